@@ -28,6 +28,12 @@ class Reals:
         below = sp.true if self.upper == sp.oo else (sp.Lt if self.upper_open else sp.Le)(value, self.upper)
         return sp.And(above, below)
 
+    def simple_point(self, k: int) -> sp.Expr:
+        """The k-th of some distinct members that are easy to read."""
+        if self.lower == -sp.oo:
+            return sp.Integer((k + 1) // 2 * (-1) ** (k + 1)) if self.upper == sp.oo else self.upper - k - 1
+        return self.lower + k + 1 if self.upper == sp.oo else self.lower + (self.upper - self.lower) / (k + 2)
+
     def xreplace(self, rule: Mapping[sp.Basic, sp.Basic]) -> Reals:
         return replace(self, lower=self.lower.xreplace(rule), upper=self.upper.xreplace(rule))
 
@@ -48,6 +54,9 @@ class Integers:
         between = Reals(self.lower, self.upper, False, False).contains(value)
         return sp.And(between, sp.Eq(sp.Mod(value, 1), 0))
 
+    def simple_point(self, k: int) -> sp.Expr:
+        return Reals(upper=self.upper + 1).simple_point(k) if self.lower == -sp.oo else self.lower + k
+
     def xreplace(self, rule: Mapping[sp.Basic, sp.Basic]) -> Integers:
         return Integers(self.lower.xreplace(rule), self.upper.xreplace(rule))
 
@@ -66,6 +75,9 @@ class Finite:
 
     def contains(self, value: sp.Expr) -> Boolean:
         return sp.Or(*(sp.Eq(value, member) for member in self.values))
+
+    def simple_point(self, k: int) -> sp.Expr:
+        return self.values[k % len(self.values)]
 
     def xreplace(self, rule: Mapping[sp.Basic, sp.Basic]) -> Finite:
         return replace(self, values=tuple(value.xreplace(rule) for value in self.values))

@@ -1,0 +1,165 @@
+"""Expand an expression as t tends to infinity. SymPy's `series` is too slow for this, and knows too few scales."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+
+import sympy as sp
+from flint import arb
+
+from symfam.algebra.functions import differentiate
+from symfam.algebra.growth import CONSTANT, Arithmetic, Expansion, Unexpandable, level
+from symfam.algebra.logarithms import HYPERBOLIC
+from symfam.algebra.precise import Balls, compiled
+
+Z = sp.Dummy("z", positive=True)
+_SMALL = sp.Function("O")
+"""`_SMALL(e)` stands for a remainder no larger than a multiple of e."""
+
+_STIRLING = (Z - sp.S.Half) * sp.log(Z) - Z + sp.log(2 * sp.pi) / 2 + 1 / (12 * Z) + _SMALL(Z**-3)
+_ERFC = sp.exp(-(Z**2)) / (Z * sp.sqrt(sp.pi)) * (1 - 1 / (2 * Z**2) + _SMALL(Z**-4))
+_ATAN = sp.pi / 2 - 1 / Z + 1 / (3 * Z**3) + _SMALL(Z**-5)
+# For each function and its other arguments: its behaviour as its last argument is Z, and -Z, for large Z.
+_AT_INFINITY: dict[type, Callable[..., tuple[sp.Expr | None, sp.Expr | None]]] = {
+    sp.loggamma: lambda: (_STIRLING, None),
+    sp.erfc: lambda: (_ERFC, 2 - _ERFC),
+    sp.erf: lambda: (1 - _ERFC, _ERFC - 1),
+    sp.atan: lambda: (_ATAN, -_ATAN),
+    sp.polygamma: lambda n: (None if n.free_symbols else sp.diff(_STIRLING.subs(_SMALL(Z**-3), 0), Z, n + 1), None),
+    sp.besseli: lambda _: (sp.exp(Z) / sp.sqrt(2 * sp.pi * Z) * (1 + _SMALL(1 / Z)), None),
+    sp.besselk: lambda _: (sp.exp(-Z) * sp.sqrt(sp.pi / (2 * Z)) * (1 + _SMALL(1 / Z)), None),
+    sp.uppergamma: lambda a: (Z ** (a - 1) * sp.exp(-Z) * (1 + _SMALL(1 / Z)), None),
+    sp.lowergamma: lambda a: (sp.gamma(a) + _SMALL(Z ** (a - 1) * sp.exp(-Z)), None),
+    sp.floor: lambda: (Z + _SMALL(1), -Z + _SMALL(1)),
+    sp.ceiling: lambda: (Z + _SMALL(1), -Z + _SMALL(1)),
+    sp.sin: lambda: (_SMALL(1), _SMALL(1)),
+    sp.cos: lambda: (_SMALL(1), _SMALL(1)),
+}
+# The same as its last argument Z falls to zero, for those that have no Taylor series there.
+_AT_ZERO: dict[type, Callable[..., sp.Expr]] = {
+    sp.loggamma: lambda: -sp.log(Z) + _SMALL(Z),
+    sp.besseli: lambda nu: (Z / 2) ** nu / sp.gamma(nu + 1) * (1 + Z**2 / (4 * nu + 4) + _SMALL(Z**4)),
+    sp.besselk: lambda nu: (
+        -sp.log(Z) + _SMALL(1) if nu == 0 else sp.gamma(abs(nu)) / 2 * (Z / 2) ** -abs(nu) * (1 + _SMALL(1 / sp.log(Z)))
+    ),
+    sp.lowergamma: lambda a: Z**a / a * (1 + _SMALL(Z)),
+}
+_REWRITES: dict[type, Callable[..., sp.Expr]] = {
+    sp.gamma: lambda z: sp.exp(sp.loggamma(z), evaluate=False),
+    sp.factorial: lambda n: sp.gamma(n + 1, evaluate=False),
+    sp.binomial: lambda n, k: sp.gamma(n + 1) / (sp.gamma(k + 1) * sp.gamma(n - k + 1)),
+    sp.beta: lambda a, b: sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b),
+    sp.RisingFactorial: lambda a, n: sp.gamma(a + n) / sp.gamma(a),
+    sp.harmonic: lambda n: sp.polygamma(0, n + 1) + sp.EulerGamma,
+    sp.tan: lambda z: sp.sin(z) / sp.cos(z),
+    sp.cot: lambda z: sp.cos(z) / sp.sin(z),
+    sp.sec: lambda z: 1 / sp.cos(z),
+    sp.csc: lambda z: 1 / sp.sin(z),
+    sp.asinh: lambda z: sp.log(z + sp.sqrt(z**2 + 1)),
+    sp.acosh: lambda z: sp.log(z + sp.sqrt(z**2 - 1)),
+    sp.atanh: lambda z: (sp.log(1 + z) - sp.log(1 - z)) / 2,
+    sp.asin: lambda z: 2 * sp.atan(z / (1 + sp.sqrt(1 - z**2))),
+    sp.acos: lambda z: sp.pi / 2 - sp.asin(z),
+    **{kind: (lambda z, kind=kind: kind(Z).rewrite(sp.exp).xreplace({Z: z})) for kind in HYPERBOLIC},  # type: ignore[misc]
+}
+_PERIODIC = (sp.sin, sp.cos, sp.Mod, sp.frac)
+
+
+class Expander:
+    """Expansions in the symbols of `known`; any other symbol is a constant, with the value that `at` gives it."""
+
+    def __init__(self, arithmetic: Arithmetic, known: dict[sp.Symbol, Expansion], at: Balls) -> None:
+        self.arithmetic, self.at = arithmetic, at
+        self.symbols, self._known = frozenset(known), dict[sp.Expr, Expansion](known)
+
+    @classmethod
+    def towards_infinity(cls, t: sp.Symbol, arithmetic: Arithmetic, at: Balls) -> Expander:
+        return cls(arithmetic, {t: Expansion(((level(0), sp.S.One),))}, at)
+
+    def __call__(self, expr: sp.Expr) -> Expansion:
+        if expr not in self._known:
+            try:
+                self._known[expr] = self._expand(expr)
+            except Unexpandable:
+                if not self._bounded(expr):
+                    raise
+                self._known[expr] = Expansion((), CONSTANT)
+        return self._known[expr]
+
+    def _expand(self, expr: sp.Expr) -> Expansion:
+        do = self.arithmetic
+        if isinstance(expr, _SMALL):
+            return Expansion((), do.size(self(expr.args[0])))
+        if self.symbols.isdisjoint(expr.free_symbols) and not expr.has(_SMALL):
+            return do.constant(expr)
+        if expr.is_Add:
+            return do.add(*map(self, expr.args))
+        if expr.is_Mul:
+            return reduce(do.multiply, map(self, expr.args))
+        if isinstance(expr, sp.exp):
+            return do.exp(self(expr.args[0]))
+        if expr.is_Pow and self.symbols.isdisjoint(expr.exp.free_symbols):
+            return do.power(self(expr.base), expr.exp)
+        if expr.is_Pow:
+            return do.exp(do.multiply(self(expr.exp), self._log(expr.base)))
+        if isinstance(expr, sp.log):
+            return self._log(expr.args[0])
+        if isinstance(expr, sp.Abs):
+            inner = self(expr.args[0])
+            return do.multiply(do.constant(do.sign(inner.terms[0][1])), inner) if inner.terms else inner
+        if expr.func in _REWRITES and not (expr.func is sp.harmonic and len(expr.args) > 1):
+            return self(_REWRITES[expr.func](*expr.args))
+        if isinstance(expr, sp.Function) and not any(arg.free_symbols & self.symbols for arg in expr.args[:-1]):
+            if not isinstance(expr, sp.Piecewise):
+                return self._call(expr)
+        raise Unexpandable(expr)
+
+    def _log(self, argument: sp.Expr) -> Expansion:
+        """Products come apart first, since the logarithm needs far fewer digits of them than they would."""
+        if isinstance(argument, sp.exp):
+            return self(argument.args[0])
+        if argument.is_Mul:
+            return self.arithmetic.add(*(self(sp.log(factor, evaluate=False)) for factor in argument.args))
+        if argument.is_Pow:
+            return self.arithmetic.multiply(self(argument.exp), self(sp.log(argument.base, evaluate=False)))
+        if argument.func in (sp.gamma, sp.factorial, sp.binomial, sp.beta, sp.RisingFactorial):
+            return self._log(_REWRITES[argument.func](*argument.args))
+        return self.arithmetic.log(self(argument))
+
+    def _call(self, call: sp.Expr) -> Expansion:
+        do, others = self.arithmetic, call.args[:-1]
+        inner = self(call.args[-1])
+        growing, constant, small = do.split(inner)
+        if growing.terms:
+            side = do.sign(growing.terms[0][1])
+            behaviour = _AT_INFINITY[call.func](*others)[side < 0] if call.func in _AT_INFINITY else None
+            if behaviour is None:
+                raise Unexpandable(call)
+            return Expander(do, {Z: do.multiply(do.constant(side), inner)}, self.at)(behaviour)
+        if call.func in _AT_ZERO and do.sign(constant**2) == 0:
+            return Expander(do, {Z: inner}, self.at)(_AT_ZERO[call.func](*others))
+        if isinstance(call, sp.floor | sp.ceiling):
+            return Expansion((), CONSTANT)
+        z = sp.Dummy(real=True)
+        derivatives = [call.func(*others, z)]
+
+        def taylor(k: int) -> sp.Expr:
+            while len(derivatives) <= k:
+                derivatives.append(differentiate(derivatives[-1], z))
+            value = derivatives[k].xreplace({z: constant}) / sp.factorial(k)
+            if value.has(sp.Derivative) or not compiled(value)(self.at).is_finite():
+                raise Unexpandable(call)
+            return value
+
+        return do.series(taylor, small)
+
+    def _bounded(self, expr: sp.Expr) -> bool:
+        """Whether it moves only through periodic parts, and is finite whatever their values."""
+        waves = {part: sp.Dummy() for part in expr.atoms(*_PERIODIC)}
+        waves |= {part: sp.Dummy() for part in expr.atoms(sp.Pow) if part.base == -1}
+        still = expr.xreplace(waves)
+        if not waves or not self.symbols.isdisjoint(still.free_symbols):
+            return False
+        ranges = {dummy: compiled(part.args[1])(self.at) if part.func is sp.Mod else arb(1) for part, dummy in waves.items()}
+        return bool(compiled(still)({**self.at, **{dummy: arb(0, 1) * top for dummy, top in ranges.items()}}).is_finite())

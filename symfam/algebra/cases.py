@@ -1,0 +1,220 @@
+"""Steps, kinks and tables: decide them where a region does, and cut a domain into pieces on which it does."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cmp_to_key
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symfam.algebra.domains import Domain, Finite, Integers, Reals, symbol_on
+from symfam.algebra.logarithms import factored, magnitude
+from symfam.algebra.precise import compiled
+from symfam.algebra.regions import Region
+from symfam.algebra.roots import invert, singularities, switches
+from symfam.errors import Undecided
+
+_STEPS = (sp.Heaviside, sp.KroneckerDelta, sp.sign, sp.Max, sp.Min)
+NOT_SMOOTH = (sp.Piecewise, sp.Abs, sp.floor, sp.ceiling, sp.frac, sp.Mod, *_STEPS)
+_LONGEST_PERIOD = 24
+
+
+def resolve(expr: sp.Expr, region: Region) -> sp.Expr:
+    """The expression with every kind of step as a `Piecewise`, less the branches and bars that the region decides."""
+    if not expr.has(*NOT_SMOOTH) and not any(power.base == 0 for power in expr.atoms(sp.Pow)):
+        return expr
+    if isinstance(expr, sp.Piecewise):
+        kept = []
+        for value, stated in expr.args:
+            condition = resolve_condition(stated, region)
+            if condition is not sp.false:
+                kept.append((resolve(value, region.where(condition)), condition))
+                if condition is sp.true:
+                    break
+                region = region.where(~condition)
+        return sp.Piecewise(*kept) if kept else sp.nan
+    args = [resolve(arg, region) if isinstance(arg, sp.Expr) else arg for arg in expr.args]
+    if isinstance(expr, sp.Abs):
+        return magnitude(args[0], region)
+    if expr.is_Pow and args[0] == 0:
+        return resolve(sp.Piecewise((1, sp.Eq(args[1], 0)), (0, True)), region)
+    if isinstance(expr, sp.floor | sp.ceiling | sp.frac | sp.Mod):
+        return _rounded(expr.func(*args), region)
+    rebuilt = expr.func(*args)
+    return resolve(_as_piecewise(rebuilt), region) if isinstance(rebuilt, _STEPS) else rebuilt
+
+
+def _as_piecewise(step: sp.Expr) -> sp.Expr:
+    args = step.args
+    if isinstance(step, sp.KroneckerDelta):
+        return sp.Piecewise((1, sp.Eq(*args[:2])), (0, True))
+    if isinstance(step, sp.Max | sp.Min):
+        wins = sp.Ge if isinstance(step, sp.Max) else sp.Le
+        return sp.Piecewise(*((a, sp.And(*(wins(a, b) for b in args[i + 1 :]))) for i, a in enumerate(args)))
+    below, middle = (-1, 0) if isinstance(step, sp.sign) else (0, args[1])
+    return sp.Piecewise((1, args[0] > 0), (middle, sp.Eq(args[0], 0)), (below, True))
+
+
+def _rounded(call: sp.Expr, region: Region) -> sp.Expr:
+    """A floor that is the same on the whole region is that number."""
+    if isinstance(call, sp.frac | sp.Mod) and not all(arg.is_integer for arg in call.args):
+        value, period = (*call.args, sp.S.One)[:2]
+        return value - period * _rounded(sp.floor(value / period), region)
+    if isinstance(call, sp.floor | sp.ceiling) and region.typical:
+        whole = compiled(call)(region.typical[0]).unique_fmpz()
+        if whole is not None and region.truth(sp.Abs(call.args[0] - int(whole)) <= 1):  # noqa: SIM102
+            if region.sign(call - int(whole)) == 0:
+                return sp.Integer(int(whole))
+    return call
+
+
+def resolve_condition(condition: Boolean, region: Region) -> Boolean:
+    """The condition without the parts that the region decides. A continuous quantity is never exactly zero."""
+    if isinstance(condition, sp.ITE):
+        condition = condition.to_nnf(simplify=False)
+    if isinstance(condition, sp.And | sp.Or | sp.Not):
+        condition = condition.func(*(resolve_condition(part, region) for part in condition.args))
+    elif condition.is_Relational:
+        condition = _comparison(condition, region)
+    verdict = None if condition in (sp.true, sp.false) else region.truth(condition)
+    return condition if verdict is None else sp.S(verdict)
+
+
+def _comparison(relation: sp.Rel, region: Region) -> Boolean:
+    sides = [resolve(side, region) for side in relation.args]
+    difference = sides[0] - sides[1]
+    if len(difference.free_symbols) > 1:
+        factors = sp.Mul.make_args(factored(difference))
+        fixed = {f: next(iter(signs)) for f in factors if (signs := region.signs(f)) in ({1}, {-1})}
+        if any(factor.free_symbols for factor in fixed):
+            sides = [sp.Mul(*(fixed.get(factor, factor) for factor in factors)), sp.S.Zero]
+    relation = relation.func(*sides)
+    if isinstance(relation, sp.Eq | sp.Ne) and len(relation.free_symbols) == 1 and not relation.lhs.is_Symbol:
+        [symbol] = relation.free_symbols
+        if (difference := relation.lhs - relation.rhs).as_poly(symbol) and sp.degree(difference, symbol) == 1:
+            return relation.func(symbol, invert(difference, sp.S.Zero, symbol)[0])
+    return relation
+
+
+class DependsOnSign(Undecided):
+    """How a domain is cut depends on the sign of `difference`, which the other symbols do not fix."""
+
+    def __init__(self, difference: sp.Expr) -> None:
+        super().__init__(f"The pieces of the support depend on the sign of {difference}.")
+        self.difference = difference
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A part of a domain on which `expr` is smooth. The original variable is `origin`, in terms of `variable`."""
+
+    variable: sp.Symbol
+    domain: Domain
+    expr: sp.Expr
+    origin: sp.Expr
+    region: Region
+
+
+def pieces(expr: sp.Expr, x: sp.Symbol, domain: Domain, condition: Boolean, outer: Region) -> list[Piece]:
+    """Cut the part of the domain where the condition holds at the kinks and singularities of the expression."""
+    if isinstance(domain, Finite):
+        return [p for value in domain.values for p in _piece(expr, x, Finite((value,)), condition, outer)]
+    if isinstance(domain, Integers) and (period := _period(sp.Tuple(expr, condition), x)) > 1:
+        found = []
+        for residue in range(period):
+            bounds = Integers(sp.ceiling((domain.lower - residue) / period), sp.floor((domain.upper - residue) / period))
+            k = sp.Dummy("k", **symbol_on("k", bounds).assumptions0)
+            rule = {x: period * k + residue}
+            opened = expr.xreplace(rule).replace(lambda e: isinstance(e, sp.Function | sp.Pow), _multiplied_out)
+            for p in pieces(opened, k, bounds, condition.xreplace(rule), outer):
+                found.append(Piece(p.variable, p.domain, p.expr, period * p.origin + residue, p.region))
+        return found
+    parts = _between(cuts(sp.Tuple(expr, condition), x, domain, outer), domain)
+    return [p for part in parts for p in _piece(expr, x, part, condition, outer)]
+
+
+def _multiplied_out(call: sp.Expr) -> sp.Expr:
+    return call.func(*(sp.expand_mul(arg) if isinstance(arg, sp.Expr) else arg for arg in call.args))
+
+
+def _period(expr: sp.Basic, x: sp.Symbol) -> int:
+    """The period in an integer x of the parts that jump from one integer to the next."""
+    rates = [node.args[0] / node.args[1] for node in expr.atoms(sp.Mod)]
+    rates += [node.args[0] for node in expr.atoms(sp.floor, sp.ceiling)]
+    rates += [node.args[0] / (2 * sp.pi) for node in expr.atoms(sp.sin, sp.cos)]
+    rates += [node.exp / 2 for node in expr.atoms(sp.Pow) if node.base == -1]
+    slopes = [slope for rate in rates if rate.has(x) and (slope := rate.diff(x)).is_Rational]
+    period = int(sp.ilcm(1, 1, *(slope.q for slope in slopes)))
+    return period if period <= _LONGEST_PERIOD else 1
+
+
+def _piece(expr: sp.Expr, x: sp.Symbol, part: Domain, condition: Boolean, outer: Region) -> list[Piece]:
+    if isinstance(part, Finite):
+        region, rule = outer, {x: part.values[0]}
+        expr, condition = expr.xreplace(rule), sp.S(condition.xreplace(rule))
+    else:
+        region = outer.with_symbol(x, part)
+    if not region.typical:
+        return []
+    left = resolve_condition(condition, region)
+    if left is sp.false:
+        return []
+    if left is not sp.true:
+        undecided = [switch for switch in switches(left) if not switch.has(x)]
+        if undecided:
+            raise DependsOnSign(undecided[0])
+        raise Undecided(f"The set where {left} could not be written as intervals of {x}.")
+    smooth = resolve(expr, region)
+    return [] if smooth.has(sp.zoo, -sp.oo) else [Piece(x, part, smooth, x, region)]
+
+
+def cuts(expr: sp.Basic, x: sp.Symbol, domain: Reals | Integers, outer: Region) -> list[sp.Expr]:
+    """The points of the domain at which the expression is not smooth, in order."""
+    singular = [log.args[0] for log in expr.atoms(sp.log)] if domain.discrete else singularities(expr)
+    found: list[sp.Expr] = []
+    for critical in dict.fromkeys(part for part in (*switches(expr), *singular) if part.has(x)):
+        for root in invert(critical, sp.S.Zero, x):
+            signs = outer.signs(root)
+            if signs <= {None} or not _is_root(critical, x, root, outer):
+                continue
+            if None in signs:
+                raise DependsOnSign(next(s for s in singularities(root) if outer.sign(s) is None))
+            sides = [_order(root, bound, outer) for bound in domain.bounds]
+            inside = sides[0] >= 0 >= sides[1] if domain.discrete else sides[0] > 0 > sides[1]
+            if inside and all(_order(root, other, outer) for other in found):
+                found.append(root)
+    return sorted(found, key=cmp_to_key(lambda a, b: _order(a, b, outer)))
+
+
+def _is_root(critical: sp.Expr, x: sp.Symbol, root: sp.Expr, outer: Region) -> bool:
+    values = (compiled(critical)({**at, x: compiled(root)(at)}) for at in outer.typical)
+    return any(abs(value.mid()) < 1e-25 for value in values)
+
+
+def _order(first: sp.Expr, second: sp.Expr, outer: Region) -> int:
+    if second.is_infinite:
+        return -1 if second > 0 else 1
+    if (side := outer.sign(first - second)) is None:
+        raise DependsOnSign(first - second)
+    return side
+
+
+def _between(points: list[sp.Expr], domain: Reals | Integers) -> list[Domain]:
+    if not points:
+        return [domain]
+    if isinstance(domain, Reals):
+        edges = [domain.lower, *points, domain.upper]
+        return [Reals(lower, upper) for lower, upper in zip(edges, edges[1:], strict=False)]
+    parts: list[Domain] = []
+    lower = domain.lower
+    for point in points:
+        parts.append(Integers(lower, sp.ceiling(point) - 1))
+        if point.is_number and not point.is_integer:
+            lower = sp.ceiling(point)
+        elif point.is_integer:
+            parts.append(Finite((point,)))
+            lower = point + 1
+        else:
+            lower = sp.ceiling(point)
+    return [*parts, Integers(lower, domain.upper)]

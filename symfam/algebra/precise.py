@@ -1,0 +1,234 @@
+"""Evaluate expressions in ball arithmetic, so that a sign or a non-zero is certain and a zero is good to many digits.
+
+A value that is undefined or not real is a NaN ball.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from functools import lru_cache, reduce
+from itertools import product
+from typing import Any
+
+import sympy as sp
+from flint import acb, arb, ctx, fmpq
+
+from symfam.algebra.functions import Partial
+
+BITS = 640
+# FLINT has one precision for the whole process. Setting it once keeps threads from disturbing each other.
+ctx.prec = max(ctx.prec, BITS)
+
+Point = Mapping[sp.Symbol, Any]
+"""Values for symbols: exact SymPy numbers, or balls."""
+Balls = dict[sp.Symbol, arb]
+Compiled = Callable[[Balls], Any]
+
+NAN = arb.nan()
+_NEGLIGIBLE = arb(2) ** -100
+
+
+def evaluate(expr: sp.Basic, point: Point | None = None) -> Any:
+    """The ball of an expression, or the truth of a condition."""
+    return compiled(expr)(balls(point or {}))
+
+
+def balls(point: Point) -> Balls:
+    return {s: value if isinstance(value, arb) else compiled(sp.S(value))({}) for s, value in point.items()}
+
+
+def sign(value: arb) -> int | None:
+    """-1, 0 or 1, or None for a value that is undefined or too vague to tell."""
+    if value > 0:
+        return 1
+    if value < 0:
+        return -1
+    return 0 if value.is_finite() and value.rad() < _NEGLIGIBLE else None
+
+
+def close(first: arb, second: arb, digits: int = 25) -> bool:
+    """Whether two values agree to so many digits, absolute below one and relative above."""
+    return bool(abs(first - second) < (1 + abs(first)) * 10.0**-digits)
+
+
+def rational(value: arb, denominators: int = 10**6) -> sp.Rational | None:
+    """The simple fraction that the ball holds, if there is one."""
+    if not value.is_finite() or not abs(value) < 10**40:
+        return None
+    guess = as_fraction(value).limit_denominator(denominators)
+    return guess if sign(value - arb(fmpq(guess.p, guess.q))) == 0 else None
+
+
+def as_fraction(value: arb) -> sp.Rational:
+    """The middle of a finite ball, to 200 bits after the point."""
+    return sp.Rational(int((value.mid() * 2**200).floor().unique_fmpz() or 0), 2**200)
+
+
+def _snapped(value: arb) -> arb:
+    """The integer that a narrow ball holds, so that floor(6 * (1/3)) and (-1)**(6 * (1/3)) have values."""
+    if value.is_exact() or not value.rad() < _NEGLIGIBLE:
+        return value
+    whole = value.unique_fmpz()
+    return value if whole is None else arb(whole)
+
+
+def _power(base: arb, exponent: arb) -> arb:
+    return base**exponent if base > 0 else _snapped(base) ** _snapped(exponent)
+
+
+def _exp(value: arb) -> arb:
+    return arb(0) if value < -(2**600) else value.exp()
+
+
+def _log(value: arb) -> arb:
+    return arb.neg_inf() if value.is_zero() else value.log()
+
+
+def _binomial(n: arb, k: arb) -> arb:
+    n, k = _snapped(n), _snapped(k)
+    if n < 0 and k.is_integer() and k >= 0:
+        return (n - k + 1).rising(k) * (k + 1).rgamma()
+    return (n + 1).gamma() * (k + 1).rgamma() * _snapped(n - k + 1).rgamma()
+
+
+def _real(value: acb) -> arb:
+    return value.real if value.imag.contains(0) else NAN
+
+
+def _lambert(z: arb, branch: arb | int = 0) -> arb:
+    return arb(-1) if sign(z + arb(-1).exp()) == 0 else z.lambertw(int(float(branch)))
+
+
+def _step(value: arb, below: float, at: Any, above: float) -> arb:
+    side = sign(value)
+    return NAN if side is None else arb((at, above, below)[side])
+
+
+_METHODS = "sin cos tan cot sec csc sinh cosh tanh coth sech csch asin acos atan asinh acosh atanh sinc"
+_METHODS += " erf erfc erfi erfinv erfcinv gamma"
+_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    **{getattr(sp, name): getattr(arb, name) for name in _METHODS.split()},
+    sp.Pow: _power,
+    sp.exp: _exp,
+    sp.log: _log,
+    sp.Abs: abs,
+    sp.re: lambda z: z,
+    sp.sign: lambda z: _step(z, -1, 0, 1),
+    sp.Heaviside: lambda z, middle=0.5: _step(z, 0, middle, 1),
+    sp.KroneckerDelta: lambda i, j: _step(i - j, 0, 1, 0),
+    sp.floor: lambda z: _snapped(z).floor(),
+    sp.ceiling: lambda z: _snapped(z).ceil(),
+    sp.frac: lambda z: z - _snapped(z).floor(),
+    sp.Mod: lambda a, b: a - b * _snapped(a / b).floor(),
+    sp.Max: lambda *values: reduce(arb.max, values),
+    sp.Min: lambda *values: reduce(arb.min, values),
+    sp.atan2: arb.atan2,
+    sp.loggamma: arb.lgamma,
+    sp.factorial: lambda n: (n + 1).gamma(),
+    sp.binomial: _binomial,
+    sp.RisingFactorial: lambda a, n: a.rising(n),
+    sp.FallingFactorial: lambda a, n: (a - n + 1).rising(n),
+    sp.beta: lambda a, b: a.gamma() * b.gamma() * (a + b).rgamma(),
+    sp.polygamma: lambda n, z: z.digamma() if n.is_zero() else _real(acb(z).polygamma(n)),
+    sp.lowergamma: lambda a, z: z.gamma_lower(a),
+    sp.uppergamma: lambda a, z: z.gamma_upper(_snapped(a)),
+    sp.expint: lambda s, z: z.expint(s),
+    sp.Ei: arb.ei,
+    sp.besseli: lambda order, z: z.bessel_i(_snapped(order)),
+    sp.besselk: lambda order, z: z.bessel_k(_snapped(order)),
+    sp.besselj: lambda order, z: z.bessel_j(_snapped(order)),
+    sp.airyai: arb.airy_ai,
+    sp.zeta: lambda s, a=None: s.zeta() if a is None else s.zeta(a),
+    sp.polylog: lambda s, z: s.zeta() if z == 1 else _real(acb(z).polylog(_snapped(s))),
+    sp.lerchphi: lambda z, s, a: _real(acb(z).lerch_phi(s, a)),
+    sp.LambertW: _lambert,
+    sp.Not: operator.not_,
+    sp.ITE: lambda test, yes, no: yes if test else no,
+}
+_SIGNS = {sp.Eq: (0,), sp.Ne: (-1, 1), sp.Lt: (-1,), sp.Le: (-1, 0), sp.Gt: (1,), sp.Ge: (0, 1)}
+_RECIPROCALS = {sp.gamma: 0, sp.factorial: 1}
+
+
+@lru_cache(maxsize=1 << 15)
+def compiled(expr: sp.Basic) -> Compiled:
+    """A function from the balls of the symbols to the ball of the expression."""
+    if expr.is_Symbol:
+        return operator.itemgetter(expr)
+    if expr.is_Atom:
+        value = _constant(expr)
+        return lambda _: value
+    if hasattr(expr, "ball"):
+        return expr.ball
+    if isinstance(expr, sp.Piecewise):
+        branches = [(compiled(value), compiled(condition)) for value, condition in expr.args]
+        return lambda at: next((value(at) for value, holds in branches if holds(at)), NAN)
+    if isinstance(expr, sp.hyper):
+        upper, lower, z = [*map(compiled, expr.ap)], [*map(compiled, expr.bq)], compiled(expr.argument)
+        return lambda at: z(at).hypgeom([_snapped(a(at)) for a in upper], [_snapped(b(at)) for b in lower])
+    if isinstance(expr, Partial):
+        return _differenced(expr)
+    if expr.is_Pow and expr.base.func in _RECIPROCALS and expr.exp.is_negative:
+        # 1/gamma is zero at the poles, which is how 1/(n - x)! ends a support.
+        inner, power = compiled(expr.base.args[0] + _RECIPROCALS[expr.base.func]), compiled(-expr.exp)
+        return lambda at: _power(_snapped(inner(at)).rgamma(), power(at))
+    if not (expr.is_Add or expr.is_Mul or expr.func in _FUNCTIONS or expr.func in (*_SIGNS, sp.And, sp.Or)):
+        return lambda at: _through_sympy(expr, at)
+    return _applied(expr.func, [compiled(arg) for arg in expr.args])
+
+
+def _applied(head: Any, parts: list[Compiled]) -> Compiled:
+    if head in (sp.Add, sp.Mul):
+        combine, first, rest = (sum if head is sp.Add else math.prod), parts[0], parts[1:]
+        return lambda at: combine([part(at) for part in rest], start=first(at))
+    if head in (sp.And, sp.Or):
+        quantifier = all if head is sp.And else any
+        return lambda at: quantifier(part(at) for part in parts)
+    if head in _SIGNS:
+        return lambda at: sign(parts[0](at) - parts[1](at)) in _SIGNS[head]
+    function = _FUNCTIONS[head]
+    return lambda at: function(*[part(at) for part in parts])
+
+
+def _constant(atom: sp.Basic) -> Any:
+    if atom in (sp.true, sp.false):
+        return bool(atom)
+    if atom.is_Rational or atom.is_Float:
+        exact = sp.Rational(atom)
+        return arb(fmpq(exact.p, exact.q))
+    if atom.is_NumberSymbol:
+        return arb(str(atom.evalf(BITS // 3))) + arb(0, 2.0**-BITS)
+    return {sp.oo: arb.pos_inf(), -sp.oo: arb.neg_inf()}.get(atom, NAN)
+
+
+def _differenced(node: Partial) -> Compiled:
+    """Central differences, with a step so small that the error is far below what any check looks at."""
+    dummies = [sp.Dummy() for _ in node.arguments]
+    function, arguments = compiled(type(node).base(*dummies)), [*map(compiled, node.arguments)]
+    step = arb(2) ** -(BITS // (2 * sum(node.orders) + 4))
+
+    def value(at: Balls) -> arb:
+        centre, total = [argument(at) for argument in arguments], arb(0)
+        for offsets in product(*(range(order + 1) for order in node.orders)):
+            moved, weight = list(centre), arb(1)
+            for slot, (k, order) in enumerate(zip(offsets, node.orders, strict=True)):
+                moved[slot] += step * (order / 2 - k)
+                weight *= (-1) ** k * math.comb(order, k) / step**order
+            total += weight * function(dict(zip(dummies, moved, strict=True)))
+        return total * (1 + arb(0, 1000 * step**2))
+
+    return value
+
+
+def _through_sympy(expr: sp.Basic, at: Balls) -> arb:
+    """A rare function, by SymPy's own evaluation: good to 50 digits, but not certain."""
+    values = {symbol: at[symbol] for symbol in expr.free_symbols}
+    if not all(value.is_finite() and abs(value) < 10**6 for value in values.values()):
+        return NAN
+    exact = {s: rational(v, 1) or sp.Float(as_fraction(v), 60) for s, v in values.items()}
+    try:
+        result = expr.subs(exact).doit().evalf(55, chop=True)
+    except (ArithmeticError, ValueError, TypeError):
+        return NAN
+    return _constant(result) * (1 + arb(0, 1e-50)) if result.is_Number else NAN

@@ -1,0 +1,122 @@
+"""What holds on a whole region: the sign of an expression, the truth of a condition, an identity."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symfam.algebra.domains import Domain, Space
+from symfam.algebra.precise import Balls, Point, balls, close, compiled, sign
+from symfam.algebra.sampling import covering_points, enumerate_points, sample_points
+
+_ENUMERATED = 256
+
+
+class Region:
+    """A space, over some given values of further symbols.
+
+    A question is put to SymPy's assumptions first. Then it is put to points: over ten decades, and in every cell
+    between the zeros and kinks of the expression, so that an answer is exact wherever those can be solved for.
+    """
+
+    def __init__(self, space: Space, given: Sequence[Point] = ({},)) -> None:
+        self.space, self.given = space, tuple(given)
+        self._signs: dict[sp.Expr, frozenset[int | None]] = {}
+        self.memo: dict[object, object] = {}
+
+    def where(self, condition: Boolean) -> Region:
+        return Region(replace(self.space, condition=sp.And(self.space.condition, condition)), self.given)
+
+    def with_symbol(self, symbol: sp.Symbol, domain: Domain) -> Region:
+        return Region(self.space + Space(((symbol, domain),)), self.given)
+
+    @cached_property
+    def typical(self) -> list[Balls]:
+        """A few points of moderate size."""
+        return [*map(balls, sample_points(self.space, 6, given=self.given, integers=(2, 12)))]
+
+    @cached_property
+    def spread(self) -> list[Balls]:
+        """Points over many magnitudes; all of them, in a small finite space."""
+        if len(self.given) == 1 and (every := enumerate_points(self.space, _ENUMERATED, self.given[0])):
+            return [*map(balls, every)]
+        return [*map(balls, sample_points(self.space, max(24, len(self.given)), given=self.given, wide=True))]
+
+    def points(self, expr: sp.Basic) -> Iterator[Balls]:
+        """Points at which to judge the expression, the cheap ones first."""
+        yield from self.typical
+        yield from self.spread
+        needed = self._needed(expr)
+        if needed.entries:
+            around = [sp.Abs(expr, evaluate=False) if isinstance(expr, sp.Expr) else expr]
+            yield from map(balls, covering_points(needed, 4, around, given=self.given))
+
+    def _needed(self, expr: sp.Basic) -> Space:
+        wanted = set(expr.free_symbols) | self.space.condition.free_symbols
+        for symbol, domain in reversed(self.space.entries):
+            if symbol in wanted:
+                wanted.update(*(bound.free_symbols for bound in domain.bounds))
+        return self.space.only(wanted)
+
+    def signs(self, expr: sp.Expr) -> frozenset[int | None]:
+        """The signs that the expression takes; None among them if it is somewhere not real."""
+        if expr not in self._signs:
+            self._signs[expr] = self._find_signs(expr)
+        return self._signs[expr]
+
+    def _find_signs(self, expr: sp.Expr) -> frozenset[int | None]:
+        value = compiled(expr)
+        if not expr.free_symbols:
+            return frozenset({sign(value({}))})
+        if isinstance(expr, sp.exp) or (expr.is_Symbol and expr.is_positive):
+            return frozenset({1})
+        found: set[int | None] = set()
+        for at in self.points(expr):
+            ball = value(at)
+            if ball.is_nan() or sign(ball) is not None:
+                found.add(sign(ball))
+            if {-1, 1} <= found:
+                break
+        return frozenset(found)
+
+    def sign(self, expr: sp.Expr) -> int | None:
+        """1 if the expression is never negative, -1 if never positive, 0 if it vanishes, and otherwise None."""
+        found = self.signs(expr) - {None}
+        if not found or {-1, 1} <= found:
+            return None
+        return max(found, key=abs)  # type: ignore[arg-type]
+
+    def truth(self, condition: Boolean) -> bool | None:
+        """Whether the condition holds everywhere or nowhere, or None."""
+        holds, seen = compiled(condition), set()
+        for at in self.points(condition):
+            seen.add(holds(at))
+            if len(seen) > 1:
+                return None
+        return seen.pop() if seen else None
+
+    def vanishes(self, expr: sp.Expr) -> bool:
+        """Whether an analytic expression is identically zero."""
+        return expr == 0 or (not expr.is_Atom and {sign(compiled(expr)(at)) for at in self.typical} == {0})
+
+    def agree(self, first: sp.Expr, second: sp.Expr) -> bool:
+        """Whether the second expression equals the first wherever that has a value."""
+        one, other = compiled(first), compiled(second)
+        special = first.has(*_SLOW) or second.has(*_SLOW)
+        compared = False
+        for at in self.typical[:3] if special else (*self.typical, *self.spread):
+            value = one(at)
+            if value.is_finite() and value.rel_one_accuracy_bits() > 100:
+                rival = other(at)
+                if rival.is_nan() or not (close(value, rival) or value.overlaps(rival)):
+                    return False
+                compared = True
+        return compared
+
+
+# At extreme arguments these take long, or have no accuracy.
+_SLOW = (sp.hyper, sp.polylog, sp.lerchphi, sp.besselk, sp.uppergamma, sp.lowergamma, sp.Integral, sp.Sum)

@@ -1,0 +1,174 @@
+"""Affine relations among functions on a space: found from their values, then made exact."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+from flint import arb
+
+from symfam.algebra.domains import Space
+from symfam.algebra.forms import ONE, linear_form
+from symfam.algebra.precise import Balls, Point, balls, compiled, evaluate, rational, sign
+from symfam.algebra.regions import Region
+from symfam.algebra.sampling import Exact, covering_points, enumerate_points, sample_points
+from symfam.algebra.tidy import tidy
+from symfam.errors import Undecided
+
+_ENUMERATED = 4096
+Combination = dict[int, sp.Expr]
+"""From the index of a function to its coefficient; the index -1 stands for the constant function."""
+
+
+class Elimination:
+    """Gaussian elimination on vectors of balls, one at a time. A pivot is certainly not zero."""
+
+    def __init__(self) -> None:
+        self.rows: list[tuple[int, list[arb], dict[int, arb]]] = []
+
+    def reduce(self, vector: list[arb]) -> tuple[list[arb], dict[int, arb]]:
+        """What is left of the vector, and the combination of earlier ones that was taken from it."""
+        taken: dict[int, arb] = {}
+        for pivot, row, makeup in self.rows:
+            share = vector[pivot]
+            if not share.is_zero():
+                vector = [value - share * entry for value, entry in zip(vector, row, strict=True)]
+                for index, weight in makeup.items():
+                    taken[index] = taken.get(index, 0) + share * weight
+        return vector, taken
+
+    def add(self, index: int, vector: list[arb]) -> dict[int, arb] | None:
+        """Keep an independent vector; of a dependent one, return its combination."""
+        rest, taken = self.reduce(vector)
+        candidates = [i for i, value in enumerate(rest) if not value.contains(0)]
+        if not candidates:
+            scale = max((abs(value).upper() for value in vector), default=arb(0))
+            if not all(value.rad() <= scale * 1e-25 or sign(value) == 0 for value in rest):
+                raise Undecided("Precision ran out while testing the statistics for affine relations.")
+            return {i: weight for i, weight in taken.items() if not weight.contains(0)}
+        pivot = max(candidates, key=lambda i: abs(rest[i].mid()))
+        makeup = {index: 1 / rest[pivot]} | {i: -weight / rest[pivot] for i, weight in taken.items()}
+        self.rows.append((pivot, [value / rest[pivot] for value in rest], makeup))
+        return None
+
+
+def rank(vectors: Sequence[list[arb]]) -> int:
+    elimination = Elimination()
+    return sum(elimination.add(index, vector) is None for index, vector in enumerate(vectors))
+
+
+@dataclass(frozen=True)
+class Span:
+    """Functions on `space`. Other symbols are generic: a relation must hold at each of the points `generic`."""
+
+    space: Space
+    generic: Sequence[Point]
+    region: Region
+
+    def points(self, functions: Sequence[sp.Expr], given: Point) -> list[Exact]:
+        """Points that tell the functions apart, at which all have values."""
+        points = enumerate_points(self.space, _ENUMERATED, given)
+        if points is None:
+            points = covering_points(self.space, 2 * len(functions) + 6, functions, given=[given])
+            if any(function.has(sp.floor, sp.ceiling, sp.Mod, sp.Piecewise, sp.Abs) for function in functions):
+                far = sample_points(self.space, 24, given=[given], wide=True)
+                points += [p for p in far if all(abs(evaluate(f, p)) < 1e40 for f in functions)]
+        return points
+
+    def relations(self, functions: Sequence[sp.Expr], atomic: bool = False) -> dict[int, Combination]:
+        """For each function that is an affine combination of earlier ones, that combination."""
+        found = self._numerical(functions, self.generic[0])
+        if not found:
+            return {}
+        others = sp.Tuple(*functions).free_symbols | self.space.free_symbols
+        again = self._numerical(functions, self.generic[-1]) if others - set(self.space.symbols) else found
+        exact = {}
+        for index, weights in found.items():
+            if index not in again:
+                continue
+            guesses = {i: rational(weight) for i, weight in weights.items()}
+            if all(g is not None and g == rational(again[index].get(i, arb(0))) for i, g in guesses.items()):
+                exact[index] = guesses
+                continue
+            used = [i for i in {**weights, **again[index]} if i >= 0]
+            solved = self._exact(functions[index], [functions[i] for i in used], atomic)
+            exact[index] = {i: c for i, c in zip([-1, *used], solved, strict=True) if c != 0}
+        return exact
+
+    def express(self, targets: Sequence[sp.Expr], basis: Sequence[sp.Expr]) -> list[Combination] | None:
+        """Each target as an affine combination of the basis, if all are."""
+        functions = [*basis, *targets]
+        wanted = range(len(basis), len(functions))
+        if not self._numerical(functions, self.generic[0]).keys() >= set(wanted):
+            return None
+        found = self.relations(functions)
+        return [found[index] for index in wanted] if found.keys() >= set(wanted) else None
+
+    def _numerical(self, functions: Sequence[sp.Expr], given: Point) -> dict[int, dict[int, arb]]:
+        rows = self._values(functions, [*map(balls, self.points(functions, given))])
+        elimination, found = Elimination(), {}
+        elimination.add(-1, [arb(1)] * len(rows))
+        for index in range(len(functions)):
+            if (combination := elimination.add(index, [row[index] for row in rows])) is not None:
+                found[index] = combination
+        return found
+
+    @staticmethod
+    def _values(functions: Sequence[sp.Expr], points: Sequence[Balls]) -> list[list[arb]]:
+        evaluators = [*map(compiled, functions)]
+        rows = [row for at in points if all(v.is_finite() for v in (row := [f(at) for f in evaluators]))]
+        if 2 * len(rows) < len(points) or not rows:
+            raise Undecided(f"Some of {', '.join(map(str, functions))} have no real value on much of their domain.")
+        return rows
+
+    def _exact(self, target: sp.Expr, basis: list[sp.Expr], atomic: bool) -> list[sp.Expr]:
+        """The constant and the coefficients, by comparing atoms; among atoms, by comparing exact values."""
+        functions = [ONE, *basis, target]
+        equations = self._by_values(functions) if atomic else self._by_atoms(functions)
+        elimination, chosen = Elimination(), []
+        for equation in equations:
+            values = [evaluate(entry, self.generic[0]) for entry in equation[:-1]]
+            if all(value.is_finite() for value in values) and elimination.add(len(chosen), values) is None:
+                chosen.append(equation)
+                if len(chosen) == len(basis) + 1:
+                    break
+        solution = _solved(chosen, self.region)
+        if len(solution) != len(basis) + 1 or not self.region.agree(target, sp.Add(*map(sp.Mul, solution, functions))):
+            raise Undecided(f"{target} is an affine function of {basis}, but its coefficients were not found.")
+        return solution
+
+    def _by_atoms(self, functions: list[sp.Expr]) -> list[list[sp.Expr]]:
+        forms = [linear_form(function, self.space.symbols, self.region) for function in functions]
+        atoms = list(sp.ordered({atom for form in forms for atom in form} - {ONE}))
+        rows = {i: [form.get(atom, sp.S.Zero) for form in forms] for i, atom in [*enumerate(atoms), (-1, ONE)]}
+        for index, combination in self.relations(atoms, atomic=True).items():
+            moved = rows.pop(index)
+            for other, weight in combination.items():
+                rows[other] = [kept + weight * entry for kept, entry in zip(rows[other], moved, strict=True)]
+        return list(rows.values())
+
+    def _by_values(self, functions: list[sp.Expr]) -> list[list[sp.Expr]]:
+        """Values at simple points, which may name the generic symbols through the bounds."""
+        equations = []
+        for k in range(3 * len(functions) + 2):
+            point: Exact = {}
+            for position, (symbol, domain) in enumerate(self.space.entries):
+                point[symbol] = domain.xreplace(point).simple_point(k * (position + 1) % (3 * len(functions) + 2))
+            equations.append([function.xreplace(point) for function in functions])
+        return [equation for equation in equations if not sp.Tuple(*equation).has(sp.nan, sp.zoo, sp.oo, -sp.oo)]
+
+
+def _solved(equations: list[list[sp.Expr]], region: Region) -> list[sp.Expr]:
+    """Gauss-Jordan elimination on a square system, whose last column is the right-hand side."""
+    rows = [list(equation) for equation in equations]
+    for column in range(len(rows)):
+        usable = [i for i in range(column, len(rows)) if not region.vanishes(rows[i][column])]
+        if not usable:
+            return []
+        rows.insert(column, rows.pop(min(usable, key=lambda i: sp.count_ops(rows[i]))))
+        rows[column] = [entry / rows[column][column] for entry in rows[column]]
+        for i, row in enumerate(rows):
+            if i != column and row[column] != 0:
+                rows[i] = [entry - row[column] * other for entry, other in zip(row, rows[column], strict=True)]
+    return [sp.S.Zero if region.vanishes(row[-1]) else tidy(row[-1], region) for row in rows]

@@ -1,0 +1,189 @@
+"""Sets of natural parameters, as disjoint unions of strata: open parts of subspaces, cut out by inequalities."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symfam.algebra.logarithms import factored
+from symfam.algebra.precise import Point, as_fraction, evaluate, rational
+from symfam.algebra.regions import Region
+from symfam.algebra.sampling import Exact
+from symfam.errors import Undecided
+
+Row = dict[sp.Expr, Fraction]
+"""A linear function, from each unknown (and 1) to its coefficient."""
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """Where each symbol of `equations` has its value, and each of `positive`, which name none of them, is positive."""
+
+    equations: tuple[tuple[sp.Symbol, sp.Expr], ...] = ()
+    positive: tuple[sp.Expr, ...] = ()
+
+    def on(self, expr: sp.Basic) -> sp.Basic:
+        return expr.xreplace(dict(self.equations))
+
+
+class Strata:
+    """Operations on strata in `symbols`. Any other symbol is a constant of `constants`, whose points are `generic`."""
+
+    def __init__(self, symbols: Sequence[sp.Symbol], constants: Region, generic: Sequence[Point]) -> None:
+        self.symbols, self.constants, self.generic = tuple(symbols), constants, generic
+
+    def restrict(self, stratum: Stratum, positive: Iterable[sp.Expr] = (), zero: Iterable[sp.Expr] = ()) -> Stratum | None:
+        """The part of the stratum that meets further conditions, or None if that is empty."""
+        equations = dict(stratum.equations)
+        for expr in zero:
+            expr = self._normal(expr.xreplace(equations), ())
+            if expr != 0:
+                if not expr.free_symbols & set(self.symbols):
+                    return None
+                symbol, value = self._solved(expr)
+                equations = {s: v.xreplace({symbol: value}) for s, v in equations.items()} | {symbol: value}
+        kept: list[sp.Expr] = []
+        for expr in (*stratum.positive, *positive):
+            expr = self._normal(expr.xreplace(equations), kept)
+            if expr.has(sp.nan, sp.zoo) or (expr.is_number and not expr.is_positive):
+                return None
+            if not expr.is_number and expr not in kept:
+                kept.append(expr)
+        if not self._feasible(kept):
+            return None
+        for expr in list(kept):
+            others = [other for other in kept if other != expr]
+            if others and self._linear(expr) and not self._feasible([*others, -expr]):
+                kept = others
+        return Stratum(tuple(sorted(equations.items(), key=lambda item: self.symbols.index(item[0]))), tuple(kept))
+
+    def intersect(self, first: Sequence[Stratum], second: Sequence[Stratum]) -> list[Stratum]:
+        met = (self.restrict(a, b.positive, [s - v for s, v in b.equations]) for a in first for b in second)
+        return [stratum for stratum in met if stratum is not None]
+
+    def _linear(self, expr: sp.Expr) -> bool:
+        return all(unknown.is_Atom for unknown in self._terms(expr))
+
+    def _normal(self, expr: sp.Expr, positive: Sequence[sp.Expr]) -> sp.Expr:
+        """An expression of the same sign, without the factors whose sign is known."""
+        if expr.is_number:
+            return expr
+        result = sp.S.One
+        for factor in sp.Mul.make_args(factored(expr)):
+            base, power = factor.as_base_exp()
+            if not factor.free_symbols & set(self.symbols):
+                signs = self.constants.signs(factor)
+                result *= next(iter(signs)) if signs in ({1}, {-1}, {0}) else factor
+            elif isinstance(factor, sp.exp) or (base in positive and factor != expr and factor != -expr):
+                continue
+            elif -base in positive and power.is_Integer and factor != expr and factor != -expr:
+                result *= (-1) ** (power % 2)
+            else:
+                result *= base if power.is_odd else factor
+        return result
+
+    def _solved(self, expr: sp.Expr) -> tuple[sp.Symbol, sp.Expr]:
+        slopes = [(symbol, expr.diff(symbol)) for symbol in reversed(self.symbols) if expr.has(symbol)]
+        linear = [(symbol, slope) for symbol, slope in slopes if not slope.has(symbol)]
+        if not linear:
+            raise Undecided(f"The part of the boundary of the natural space where {expr} = 0 could not be solved for.")
+        symbol, slope = min(linear, key=lambda item: len(item[1].free_symbols & set(self.symbols)))
+        return symbol, -expr.xreplace({symbol: sp.S.Zero}) / slope
+
+    def _terms(self, expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+        """Each product of symbols counts as an unknown of its own, which can only make a system look more feasible."""
+        terms: dict[sp.Expr, sp.Expr] = {}
+        for term in sp.Add.make_args(expr if expr.is_Atom else sp.expand_mul(expr)):
+            coefficient, unknown = term.as_independent(*self.symbols, as_Add=False)
+            terms[unknown] = terms.get(unknown, 0) + coefficient
+        return terms
+
+    def _rows(self, positive: Iterable[sp.Expr], constants: Point) -> list[Row]:
+        return [{u: _fraction(c, constants) for u, c in self._terms(expr).items()} for expr in positive]
+
+    def _feasible(self, positive: Sequence[sp.Expr]) -> bool:
+        varied = sp.Tuple(*positive).free_symbols - set(self.symbols)
+        points = [*self.generic, *self.constants.spread[:8]] if varied else self.generic[:1]
+        return any(_interior_point(self._rows(positive, constants), None) is not None for constants in points)
+
+    def points(self, stratum: Stratum, count: int, seed: int = 0) -> list[Exact]:
+        """Points well inside the stratum, each with values for the constants."""
+        rng, found = random.Random(seed), list[Exact]()
+        linear = [expr for expr in stratum.positive if self._linear(expr)]
+        free = [symbol for symbol in self.symbols if symbol not in dict(stratum.equations)]
+        for attempt in range(100 * count):
+            constants = self.generic[attempt % len(self.generic)]
+            inner = _interior_point(self._rows(linear, constants), rng)
+            if inner is not None:
+                point = {**constants, **{s: sp.Rational(inner.get(s) or _between(None, None, rng)) for s in free}}
+                margin = 0.3 if attempt < 60 * count else 0
+                if all(evaluate(e, point) > (0 if e in linear else margin) for e in stratum.positive):
+                    found.append(point | {symbol: value.xreplace(point) for symbol, value in stratum.equations})
+                    if len(found) == count:
+                        break
+        return found
+
+    def as_boolean(self, strata: Sequence[Stratum]) -> Boolean:
+        """The union, with a face joined to the stratum that it closes."""
+        cells = [{**{e: sp.Gt for e in s.positive}, **{x - v: sp.Eq for x, v in s.equations}} for s in strata]
+        joined = True
+        while joined:
+            joined = any(self._join(cell, face, cells) for cell in list(cells) for face in list(cells) if face is not cell)
+        return sp.Or(*(sp.And(*(self._relation(e, kind) for e, kind in cell.items())) for cell in cells))
+
+    def _join(self, cell: dict, face: dict, cells: list[dict]) -> bool:
+        for expr in (expr for expr, kind in cell.items() if kind is sp.Gt):
+            for closing in (expr, -expr):
+                if face == {**{e: k for e, k in cell.items() if e != expr}, closing: sp.Eq}:
+                    cell[expr] = sp.Ge
+                    cells.remove(face)
+                    return True
+        return False
+
+    def _relation(self, expr: sp.Expr, kind: type) -> Boolean:
+        """With the natural parameters on the left: eta > -1."""
+        constant, moving = expr.as_independent(*self.symbols, as_Add=True)
+        if moving == 0:
+            return kind(expr, 0)
+        content, moving = moving.primitive()
+        terms = sp.Add.make_args(moving)
+        if all(term.could_extract_minus_sign() for term in terms):
+            return kind(constant / content, -moving).reversed
+        return kind(moving, -constant / content)
+
+
+def _fraction(expr: sp.Expr, constants: Point) -> Fraction:
+    if not expr.is_Rational:
+        value = evaluate(expr, constants)
+        expr = rational(value) or as_fraction(value)
+    return Fraction(expr.p, expr.q)
+
+
+def _interior_point(rows: list[Row], rng: random.Random | None) -> Row | None:
+    """A point at which every row is positive, or None, by Fourier-Motzkin elimination."""
+    unknown = next((u for row in rows for u, c in row.items() if u != 1 and c), None)
+    if unknown is None:
+        return {sp.S.One: Fraction(1)} if all(row.get(sp.S.One, 0) > 1e-40 for row in rows) else None
+    scaled = [({u: c / abs(row[unknown]) for u, c in row.items()}) for row in rows if row.get(unknown)]
+    lows, highs = ([row for row in scaled if row[unknown] == side] for side in (1, -1))
+    pairs = [{u: low.get(u, Fraction()) + high.get(u, 0) for u in {**low, **high}} for low in lows for high in highs]
+    point = _interior_point([row for row in rows if not row.get(unknown)] + pairs, rng)
+    if point is None or rng is None:
+        return point
+    for other in dict.fromkeys(u for row in scaled for u in row if u not in point and u != unknown):
+        point[other] = _between(None, None, rng)
+    rests = [[sum(c * point[u] for u, c in row.items() if u != unknown) for row in side] for side in (lows, highs)]
+    point[unknown] = _between(max((-r for r in rests[0]), default=None), min(rests[1], default=None), rng)
+    return point
+
+
+def _between(lower: Fraction | int | None, upper: Fraction | int | None, rng: random.Random) -> Fraction:
+    size = Fraction(rng.randint(500, 2500), 1009)
+    if lower is None:
+        return rng.choice((-size, size)) * Fraction(2, 3) if upper is None else upper - size
+    return lower + size if upper is None else lower + (upper - lower) * Fraction(rng.randint(300, 700), 1009)

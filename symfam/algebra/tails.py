@@ -1,0 +1,158 @@
+"""Exactly where the integral or sum of exp(kernel) converges, from how the kernel grows at each end of a piece.
+
+In a variable t that tends to infinity at the end, the integral of exp(L) converges if and only if the leading
+term of L + log t + log log t + ... is negative (Bertrand's test).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symfam.algebra.asymptotics import Expander
+from symfam.algebra.cases import Piece
+from symfam.algebra.domains import Finite
+from symfam.algebra.forms import linear_form
+from symfam.algebra.growth import CONSTANT, Arithmetic, Expansion, Order, Unexpandable, level
+from symfam.algebra.precise import Balls, compiled, sign
+from symfam.algebra.regions import Region
+from symfam.algebra.steps import Statement, say
+from symfam.errors import Undecided
+
+_T = sp.Dummy("t", positive=True)
+_LOGARITHMS = 4
+
+
+@dataclass(frozen=True)
+class Tail:
+    """One end of a piece. The integral converges there if the first of `rates` that is not zero is negative."""
+
+    piece: Piece
+    end: sp.Expr
+    from_below: bool
+    rates: tuple[sp.Expr, ...]
+    leading: sp.Expr
+
+    @property
+    def place(self) -> sp.Expr:
+        """The end, in the original variable."""
+        return self.end if self.end.is_infinite else self.piece.origin.xreplace({self.piece.variable: self.end})
+
+    def describe(self, variable: sp.Symbol) -> Statement:
+        side = "" if self.end.is_infinite else " from below" if self.from_below else " from above"
+        opening = say(f"As {{}} tends to {{}}{side},", variable, self.place)
+        if self.leading == 0:
+            return opening + say("the integrand does not decay.")
+        return opening + say("the logarithm of the integrand is {} up to a bounded term.", self.leading)
+
+
+def tails(piece: Piece, outer: Region, free: Sequence[sp.Symbol] = ()) -> Iterator[Tail]:
+    """The ends at which the integral may diverge. The kernel is affine in the symbols `free`."""
+    if isinstance(piece.domain, Finite):
+        return
+    x = piece.variable
+    form = linear_form(piece.expr, [x], piece.region, against=free)
+    for end, from_below in zip(piece.domain.bounds, (False, True), strict=True):
+        if end.is_infinite:
+            atoms = form
+        elif piece.domain.discrete:
+            continue
+        else:
+            at = {**outer.typical[0], x: compiled(end)(outer.typical[0])}
+            atoms = {atom: c for atom, c in form.items() if not abs(compiled(atom)(at)) < 1e30}
+        if atoms or end.is_infinite:
+            rates, leading = _rates_everywhere(atoms, x, end, from_below, outer)
+            yield Tail(piece, end, from_below, rates, leading)
+
+
+def _rates_everywhere(
+    atoms: dict[sp.Expr, sp.Expr], x: sp.Symbol, end: sp.Expr, from_below: bool, outer: Region
+) -> tuple[tuple[sp.Expr, ...], sp.Expr]:
+    """Orders are compared at one point of the other symbols, and again at any other where a comparison differs."""
+    asked: dict[sp.Expr, int] = {}
+    result = _rates(atoms, x, end, from_below, outer.typical[0], asked)
+    for question, answer in asked.items():
+        if question.free_symbols and outer.sign(question) is None:
+            other = next((at for at in outer.points(question) if sign(compiled(question)(at)) == -answer), None)
+            if other is not None and _rates(atoms, x, end, from_below, other, {})[0] != result[0]:
+                raise Undecided(f"Which term rules as {x} tends to {end} depends on the sign of {question}.")
+    return result
+
+
+def _rates(
+    atoms: dict[sp.Expr, sp.Expr], x: sp.Symbol, end: sp.Expr, from_below: bool, at: Balls, asked: dict[sp.Expr, int]
+) -> tuple[tuple[sp.Expr, ...], sp.Expr]:
+    def decide(value: sp.Expr) -> int:
+        if value.is_Rational:
+            return (value.p > 0) - (value.p < 0)
+        if value not in asked:
+            side = sign(compiled(value)(at))
+            if side is None:
+                raise Unexpandable(value)
+            asked[value] = side
+        return asked[value]
+
+    direction = 1 if from_below else -1
+    position = direction * _T if end.is_infinite else end - direction / _T
+    distance = direction * x if end.is_infinite else 1 / (direction * (end - x))
+    for length in (3, 8, 24):
+        do = Arithmetic(decide, length)
+        expand = Expander.towards_infinity(_T, do, at)
+        try:
+            parts = [(c, _expansion(atom.xreplace({x: position}), c, expand)) for atom, c in atoms.items()]
+        except Unexpandable:
+            if length > 3:
+                raise
+            continue
+        growth = _growing_terms(parts, do)
+        leading = sp.Add(*(c * _written(order, distance) for order, c in growth.items()))
+        for k in range(1, _LOGARITHMS + 1):
+            growth[level(k)] = growth.get(level(k), 0) + (-1 if k == 1 and end.is_finite else 1)
+        error = max((e.error for _, e in parts if e.error is not None), key=do.by_growth, default=CONSTANT)
+        rates = []
+        for order in sorted(growth, key=do.by_growth, reverse=True):
+            if do.compare(order, error) <= 0:
+                break
+            rates.append(sp.S(growth[order]))
+            if rates[-1].is_number and decide(rates[-1]):
+                return tuple(rates), leading
+    raise Unexpandable(sp.Add(*(c * atom for atom, c in atoms.items())))
+
+
+def _expansion(atom: sp.Expr, coefficient: sp.Expr, expand: Expander) -> Expansion:
+    """A periodic factor of h that touches zero, such as sin(x)^2, counts as a constant."""
+    try:
+        return expand(atom)
+    except Unexpandable:
+        if isinstance(atom, sp.log) and coefficient.is_number and coefficient > 0:
+            if not (inner := expand(atom.args[0])).terms and inner.error == CONSTANT:
+                return inner
+        raise
+
+
+def _growing_terms(parts: list[tuple[sp.Expr, Expansion]], do: Arithmetic) -> dict[Order, sp.Expr]:
+    growth: dict[Order, sp.Expr] = {}
+    for coefficient, expansion in parts:
+        for order, weight in do.split(expansion)[0].terms:
+            order = next((known for known in growth if do.compare(known, order) == 0), order)
+            growth[order] = growth.get(order, 0) + coefficient * weight
+    return growth
+
+
+def _written(order: Order, t: sp.Expr) -> sp.Expr:
+    factors = []
+    for scale, weight in order:
+        if isinstance(scale, int):
+            base = t
+            for _ in range(scale - 1):
+                base = -sp.log(1 / base) if base.as_numer_denom()[0].is_number else sp.log(base)
+            factors.append(base**weight)
+        else:
+            factors.append(sp.exp(weight * _written(scale, t)))
+    return sp.Mul(*factors)
+
+
+def converges(tail: Tail, at: Balls) -> bool:
+    return next((side for rate in tail.rates if (side := sign(compiled(rate)(at)))), 1) < 0
