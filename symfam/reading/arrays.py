@@ -1,0 +1,189 @@
+"""The notation for arrays and complex numbers in text: what NumPy's operators, functions and subscripts mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import sympy as sp
+
+from symfam.algebra.arrays import rules
+from symfam.algebra.arrays.domains import ArrayDomain, Complex, Counts, Entrywise, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.arrays.nodes import (
+    ONE,
+    SCALAR,
+    Prod,
+    Shape,
+    Triangle,
+    Window,
+    axes,
+    is_column,
+    is_matrix,
+    is_scalar,
+    is_square,
+    shape_of,
+)
+from symfam.algebra.arrays.special import multigammaln
+from symfam.errors import InputError
+
+
+def _described(array: sp.Expr) -> str:
+    return f"the number {array}" if is_scalar(array) else f"{array} of shape {axes(shape_of(array))}"
+
+
+def aligned(expr: sp.Expr) -> sp.Expr:
+    """Check the shapes in an entrywise expression, and repeat a vector down the rows of a matrix as NumPy does."""
+    arrays: list[sp.Expr] = []
+    rules.entrywise(lambda array: arrays.append(array) or array, expr)  # type: ignore[func-returns-value]
+    if len({shape_of(array) for array in arrays}) < 2:
+        return expr
+    widest = max(arrays, key=is_matrix)
+    rows, columns = shape_of(widest)
+
+    def widened(array: sp.Expr) -> sp.Expr:
+        if shape_of(array) == (rows, columns):
+            return array
+        if shape_of(array) == (columns, ONE):
+            return rules.dot(rules.ones((rows, ONE)), rules.transposed(array))
+        raise InputError(f"Cannot combine {_described(widest)} with {_described(array)} entry by entry.")
+
+    return rules.entrywise(widened, expr)
+
+
+def require_scalar(density: sp.Expr) -> sp.Expr:
+    if not is_scalar(density):
+        shape = axes(shape_of(aligned(density)))
+        raise InputError(f"The density is an array of shape {shape}, not a number. Reduce it with sum, prod or @.")
+    return density
+
+
+def matmul(left: sp.Expr, right: sp.Expr) -> sp.Expr:
+    left, right = aligned(left), aligned(right)
+    if is_scalar(left) or is_scalar(right) or axes(shape_of(left))[-1] != shape_of(right)[0]:
+        raise InputError(f"Cannot multiply {_described(left)} by {_described(right)} with @. For numbers use *.")
+    if is_column(left):
+        return rules.dot(rules.transposed(right), left)
+    return rules.dot(left, right)
+
+
+def transpose(array: sp.Expr) -> sp.Expr:
+    array = aligned(array)
+    return rules.transposed(array) if is_matrix(array) else array
+
+
+def subscript(array: sp.Expr, index: sp.Expr | slice) -> sp.Expr:
+    """`x[0]`, `x[-1]`, `x[1:]` and `x[:-1]`, along the first axis."""
+    array = aligned(array)
+    size = shape_of(array)[0]
+
+    def position(value: sp.Expr) -> sp.Expr:
+        return value + size if sp.S(value).is_negative else sp.S(value)
+
+    if isinstance(index, slice):
+        start, stop = position(index.start or 0), size if index.stop is None else position(index.stop)
+    else:
+        start, stop = position(index), position(index) + 1
+    outside = start.is_negative or (stop - size).is_positive or (stop - start).is_nonpositive
+    moving = not all(end.is_integer and end.free_symbols <= size.free_symbols for end in (start, stop))
+    if is_scalar(array) or outside or moving or getattr(index, "step", None) is not None:
+        raise InputError(f"Cannot take that subscript of {_described(array)}. Write x[0], x[-1], x[1:] or x[:-1].")
+    picked = array if stop - start == size else rules.dot(Window(stop - start, size, start), array)
+    return rules.transposed(picked) if shape_of(picked)[0] == 1 else picked
+
+
+def _array(name: str, value: sp.Expr, fits: Callable[[sp.Expr], bool], wanted: str) -> sp.Expr:
+    value = aligned(value)
+    if is_scalar(value) or not fits(value):
+        raise InputError(f"{name} takes {wanted}, not {_described(value)}.")
+    return value
+
+
+def _of_square(name: str, function: Callable[[sp.Expr], sp.Expr]) -> Callable[[sp.Expr], sp.Expr]:
+    return lambda matrix: function(_array(name, matrix, is_square, "a square matrix"))
+
+
+def _vector(name: str, value: sp.Expr) -> sp.Expr:
+    return _array(name, value, is_column, "a vector")
+
+
+def _sum(array: sp.Expr, axis: sp.Expr | None = None) -> sp.Expr:
+    array = _array("sum", array, lambda _: True, "an array")
+    count = len(axes(shape_of(array)))
+    if axis is not None and axis not in range(-count, count):
+        raise InputError(f"There is no axis {axis} in {_described(array)}.")
+    if axis is None or count == 1:
+        return rules.total(array)
+    rows = array if axis % 2 else rules.transposed(array)
+    return rules.dot(rows, rules.ones((shape_of(rows)[1], ONE)))
+
+
+def _prod(array: sp.Expr, axis: sp.Expr | None = None) -> sp.Expr:
+    array = _array("prod", array, lambda _: True, "an array")
+    return Prod(array) if axis is None else sp.exp(_sum(sp.log(array), axis))
+
+
+def _cumsum(vector: sp.Expr) -> sp.Expr:
+    vector = _vector("cumsum", vector)
+    return rules.dot(Triangle(shape_of(vector)[0]), vector)
+
+
+def _diag(array: sp.Expr) -> sp.Expr:
+    array = _array("diag", array, lambda a: is_column(a) or is_square(a), "a vector or a square matrix")
+    return rules.diag(array) if is_column(array) else rules.diagonal(array)
+
+
+def _norm(array: sp.Expr) -> sp.Expr:
+    return sp.sqrt(_sum(aligned(array) * rules.conj(aligned(array))))
+
+
+def _shape(*sizes: sp.Expr) -> Shape:
+    for size in sizes:
+        if size.is_number and not (size.is_Integer and size > 1):
+            raise InputError(f"The size of an array is a name or a whole number above 1, not {size}.")
+    if not 1 <= len(sizes) <= 2:
+        raise InputError(f"An array has one or two axes, not {len(sizes)}.")
+    return sizes[0], sizes[1] if len(sizes) == 2 else ONE
+
+
+ARRAY_FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
+    "sum": _sum,
+    "prod": _prod,
+    "cumsum": _cumsum,
+    "det": _of_square("det", rules.determinant),
+    "logdet": _of_square("logdet", rules.logdet),
+    "inv": _of_square("inv", rules.inverse),
+    "trace": _of_square("trace", rules.trace),
+    "diag": _diag,
+    "norm": _norm,
+    "dot": matmul,
+    "outer": lambda left, right: rules.dot(_vector("outer", left), rules.transposed(_vector("outer", right))),
+    "eye": lambda size: rules.eye(_shape(size)[0]),
+    "ones": lambda *sizes: rules.ones(_shape(*sizes)),
+    "conjugate": lambda value: rules.conj(aligned(value)),
+    "conj": lambda value: rules.conj(aligned(value)),
+    "multigamma": lambda a, d: sp.exp(multigammaln(a, d)),
+    "multigammaln": multigammaln,
+    "re": lambda value: rules.real_part(aligned(value)),
+    "im": lambda value: rules.real_part(-sp.I * aligned(value)),
+}
+ARRAY_FUNCTIONS |= {"real": ARRAY_FUNCTIONS["re"], "imag": ARRAY_FUNCTIONS["im"]}
+
+ARRAY_DOMAINS: dict[str, Callable[..., ArrayDomain]] = {
+    "complex": lambda: Complex(SCALAR),
+    "simplex": lambda size: Simplex(_shape(size)),
+    "counts": lambda size, total: Counts(_shape(size), total),
+    "sphere": lambda size: Sphere(_shape(size)),
+    "complex_sphere": lambda size: Sphere(_shape(size), complex=True),
+    "positive_definite": lambda size: PositiveDefinite(_shape(size, size)),
+    "hermitian_positive_definite": lambda size: PositiveDefinite(_shape(size, size), complex=True),
+}
+
+
+def domain_power(base: object, *sizes: sp.Expr) -> ArrayDomain:
+    """`base^d` or `base^(n, p)`."""
+    if not isinstance(base, ArrayDomain):
+        return Entrywise(_shape(*sizes), base)  # type: ignore[arg-type]
+    if base == Complex(SCALAR):
+        return Complex(_shape(*sizes))
+    if isinstance(base, Simplex) and base.shape[1] == 1:
+        return Simplex(_shape(*sizes, base.shape[0]))
+    raise InputError(f"{base} cannot be raised to a power: only a scalar domain, complex or simplex(d) can.")

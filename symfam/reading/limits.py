@@ -1,0 +1,62 @@
+"""Limits on what is read. They are checked before SymPy evaluates, so that a refusal is immediate."""
+
+import math
+
+import sympy as sp
+
+LENGTH = 50_000
+"""Characters in one formula or domain."""
+DEPTH = 100
+"""Operations nested in one another."""
+DIGITS = 4000
+"""Digits of an exact number. Python refuses to print an integer of more than 4300."""
+ARGUMENT = 1400
+"""A number inside a special function, which SymPy may evaluate exactly: 1400! has 3799 digits."""
+DEGREE = 100
+"""The degree of an orthogonal polynomial, or another order that SymPy expands into as many terms."""
+TERMS = 2000
+"""Terms of the finite sums and products that are written out, and members of a listed set."""
+
+
+class Refused(Exception):
+    """A value that cannot be used. The caller knows its place, and makes an `InputError` of it."""
+
+
+def too_large() -> Refused:
+    return Refused(f"This number has more than {DIGITS} digits. Give it a name, and declare that as a constant.")
+
+
+def _digits(number: sp.Rational) -> float:
+    return math.log10(max(abs(number.p), number.q))
+
+
+def check_numbers(value: sp.Basic) -> None:
+    if any(_digits(number) > DIGITS for number in value.atoms(sp.Rational)):
+        raise too_large()
+
+
+def check_power(base: sp.Expr, exponent: sp.Expr) -> None:
+    """SymPy raises each numerical factor of the base to the numerical term of the exponent."""
+    size = abs(exponent.as_independent(*exponent.free_symbols, as_Add=True)[0].evalf(5))
+    factors = [factor for factor in sp.Mul.make_args(base) if factor.is_number and factor.is_finite and factor != 0]
+    if not factors or not size.is_Float:
+        return
+    digits = sum(
+        _digits(f) if f.is_Rational else max(abs(sp.log(abs(f.evalf(5)))) / math.log(10), 0.1) for f in factors
+    )
+    if size * digits > DIGITS:
+        raise too_large()
+
+
+def check_exponential(argument: sp.Expr) -> None:
+    """exp(c log b) evaluates to the power b**c."""
+    check_power(sp.E, argument)
+    for term in sp.Add.make_args(argument):
+        for logarithm in term.atoms(sp.log):
+            check_power(logarithm.args[0], term.as_coeff_Mul()[0])
+
+
+def check_argument(argument: sp.Expr, limit: int) -> None:
+    size = abs(argument.evalf(5)) if argument.is_number else sp.S.Zero
+    if size.is_Float and size > limit:
+        raise Refused(f"This function takes no number beyond {limit}. Give it a name, and declare that as a constant.")

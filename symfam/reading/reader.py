@@ -1,0 +1,32 @@
+"""The entry to this stage."""
+
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+from symfam.errors import InputError
+from symfam.reading.density import Density
+from symfam.reading.request import gather
+from symfam.reading.scalars import ScalarReader
+from symfam.specs import load_spec
+
+
+def read(
+    density: Any,
+    variables: Any = None,
+    parameters: Any = None,
+    constants: Any = None,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+) -> Density:
+    """Read a formula, a SymPy expression or a `sympy.stats` variable, with the declarations of its symbols."""
+    if not isinstance(name, str | None):
+        raise InputError(f"The name must be text, not {name!r}.")
+    request = gather(density, variables, parameters, constants)
+    return replace(ScalarReader(request).read(), name=name, description=description)
+
+
+def read_spec(source: str | PathLike[str]) -> Density:
+    """Read a spec file, or the catalog entry of this name."""
+    return read(**load_spec(source))

@@ -1,0 +1,23 @@
+"""Fixtures and markers for the whole suite."""
+
+import functools
+import shutil
+
+import pytest
+from hypothesis import settings
+
+import symfam
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("needs_tex") and not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed, so no report can be compiled")
+
+
+@pytest.fixture(scope="session")
+def catalog_family():
+    """`catalog_family(name)` is the entry's `Family`, derived once in a run."""
+    return functools.cache(lambda name: symfam.load(name))
