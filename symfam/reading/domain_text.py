@@ -1,6 +1,7 @@
 """Domains written as text."""
 
 import re
+from itertools import pairwise
 
 import sympy as sp
 from lark import Tree
@@ -117,7 +118,7 @@ class DomainText:
     def _continued(self, node: Tree, parts: list[Tree]) -> Region:
         """{0, 1, 2, ...}, {1, ..., n}, {..., -2, 0, 2, ...}"""
         values = [None if part.data == "ellipsis" else self.formula.real(part) for part in parts]
-        pairs = zip(values, values[1:], strict=False)
+        pairs = pairwise(values)
         steps = {right - left for left, right in pairs if left is not None and right is not None} or {sp.S.One}
         listed = [value for value in values if value is not None]
         step = steps.pop()
