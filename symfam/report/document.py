@@ -1,0 +1,153 @@
+"""A report as data: sections of paragraphs, displays, tables and figures, which know nothing of the page.
+
+Prose is a `Statement`. Besides its `{}` for expressions it may hold TeX between dollar signs. There, and in a `Label`,
+`@h`, `@T`, `@A` and the other letters of `notation.LETTERS` stand for letters that no symbol of the density uses.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+import sympy as sp
+from sympy.core.symbol import Str
+
+from symfam.algebra.steps import Statement, Step
+
+
+class Label(sp.Symbol):
+    """Mathematics given as TeX. It may stand inside an expression, and never holds a user's text."""
+
+
+class Form(sp.Basic):
+    """TeX with a `#` for each of the expressions that follow it."""
+
+
+def form(tex: str, *parts: sp.Basic | int) -> Form:
+    return Form(Str(tex), *(sp.sympify(part, strict=True) for part in parts))
+
+
+def verbatim(text: str) -> Statement:
+    """A user's words, which are escaped and never interpreted."""
+    return Statement("{}", (Str(text),))
+
+
+def listed(items: Iterable[Statement | sp.Basic], conjunction: str = "and") -> Statement:
+    """`a, b and c`"""
+    said = [item if isinstance(item, Statement) else Statement("{}", (item,)) for item in items]
+    *others, last = [item.text for item in said]
+    text = f"{', '.join(others)} {conjunction} {last}" if others else last
+    return Statement(text, tuple(part for item in said for part in item.parts))
+
+
+def phrase(text: str, *parts: Statement | sp.Basic | int) -> Statement:
+    """Like `say`, but a part may itself be prose."""
+    first, *rest = text.split("{}")
+    inner = [
+        part if isinstance(part, Statement) else Statement("{}", (sp.sympify(part, strict=True),)) for part in parts
+    ]
+    joined = first + "".join(part.text + after for part, after in zip(inner, rest, strict=True))
+    return Statement(joined, tuple(item for part in inner for item in part.parts))
+
+
+@dataclass(frozen=True)
+class Line:
+    """`left relation right`. A string is TeX, which may be broken at its newlines. Without a `left`, the line continues the one above.
+
+    `note` is the reason, which is printed before the line, and `condition` says where the line holds.
+    """
+
+    left: str | sp.Basic | None
+    right: str | sp.Basic
+    relation: str = "="
+    note: Statement | None = None
+    condition: sp.Basic = sp.true
+
+
+@dataclass(frozen=True)
+class Display:
+    """Lines of mathematics that are aligned on their relations. `end` is the punctuation after the last.
+
+    Short equations are set in `columns` where the page is wide enough. `special` ones hold only at points that the
+    text before them names.
+    """
+
+    lines: tuple[Line, ...]
+    end: str = "."
+    columns: int = 1
+    special: bool = False
+
+
+def display(*lines: Line, end: str = ".", columns: int = 1) -> Display:
+    return Display(lines, end, columns)
+
+
+def formula(content: str | sp.Basic, end: str = ".") -> Display:
+    """One formula, on a line of its own."""
+    return display(Line(None, content, ""), end=end)
+
+
+def chain(left: str | sp.Basic | None, *sides: str | sp.Basic) -> tuple[Line, ...]:
+    """`left = a = b`, without a side that repeats the one before it."""
+    distinct = [side for index, side in enumerate(sides) if index == 0 or side != sides[index - 1]]
+    return tuple(Line(None if index else left, side) for index, side in enumerate(distinct))
+
+
+def worked(steps: Iterable[Step], left: str | None = None) -> Display:
+    """Recorded steps, each after its reason. `left` is a name for the expression that the first starts from."""
+    lines: list[Line] = []
+    for step in steps:
+        start = (left or step.before) if not lines else None if step.before == lines[-1].right else step.before
+        lines.append(Line(start, step.after, "=", step.rule, step.condition))
+    return Display(tuple(lines))
+
+
+def is_short(expr: sp.Basic, nodes: int) -> bool:
+    return next(islice(sp.preorder_traversal(expr), nodes, None), None) is None
+
+
+Cell = Statement | Line | sp.Basic
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: tuple[tuple[Cell, ...], ...]
+    header: tuple[Statement, ...] = ()
+
+
+@dataclass(frozen=True)
+class Series:
+    """Points of a graph (`line`, `masses`), or of a `curve` or a `region` in the plane. A NaN breaks a line."""
+
+    style: Literal["line", "masses", "curve", "region", "boundary", "open boundary"]
+    points: tuple[tuple[float, float], ...]
+    legend: Statement | None = None
+
+
+@dataclass(frozen=True)
+class Panel:
+    x_label: Statement
+    y_label: Statement
+    x_range: tuple[float, float]
+    y_range: tuple[float, float]
+    series: tuple[Series, ...]
+    x_ticks: tuple[tuple[float, Statement], ...] = ()
+
+
+@dataclass(frozen=True)
+class Figure:
+    panels: tuple[Panel, ...]
+    caption: Statement
+
+
+Block = Statement | Display | Table | Figure
+
+
+@dataclass(frozen=True)
+class Section:
+    """`title` is plain text."""
+
+    title: str
+    blocks: tuple[Block, ...]

@@ -1,0 +1,221 @@
+"""The figures of a report, as data for pgfplots and matplotlib alike."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import sympy as sp
+from sympy.core.symbol import Str
+
+from symfam.algebra.domains import Finite, Space
+from symfam.algebra.precise import evaluate
+from symfam.algebra.sampling import Exact
+from symfam.algebra.steps import Statement, say
+from symfam.partition import Moments
+from symfam.reading.density import Density
+from symfam.report.document import Figure, Panel, Series, phrase
+from symfam.report.grid import Array, Quadrature, TooLarge, values
+from symfam.report.members import assignments
+
+Range = tuple[float, float]
+
+_POINTS = 121
+_TAIL = 0.002
+
+
+@np.errstate(all="ignore")
+def members_figure(density: Density, support: Space, points: Sequence[Exact]) -> Figure | None:
+    """Some members, normalized by quadrature. Of several variables, the law of the first is drawn."""
+    (x, domain), several = support.entries[0], len(support.entries) > 1
+    if not points or len(support.entries) > 3:
+        return None
+    try:
+        rules = [Quadrature(density.expression, support, point) for point in points]
+        grids = [rule.grid() for rule in rules]
+        windows = [_window(grid.at[x], grid.weights) for grid in grids]
+        low, high = min(a for a, _ in windows), max(b for _, b in windows)
+        if not np.isfinite([low, high, *(grid.log_mass for grid in grids)]).all():
+            return None
+        series, ends = [], []
+        for index, (point, rule, grid) in enumerate(zip(points, rules, grids, strict=True), 1):
+            nodes = _nodes(domain.xreplace(point), low, high)
+            cut = rule.grid(first=nodes)
+            heights = cut.weights.reshape(len(nodes), -1).sum(axis=1) * np.exp(cut.log_mass - grid.log_mass)
+            shown = density.parameters.symbols
+            legend = assignments(point, shown) if 0 < len(shown) <= 5 else Statement(f"member {index}")
+            series.append(Series("masses" if domain.discrete else "line", _pairs(nodes, heights), legend))
+            ends += [nodes[0], nodes[-1]]
+    except TooLarge:
+        return None
+    margin = 0.5 if domain.discrete else 0.0
+    top = max(_summit(each, domain.discrete) for each in series)
+    if not top > 0 or max(ends) + margin <= min(ends):
+        return None
+    series = [Series(s.style, tuple((a, min(b, 3 * top)) for a, b in s.points), s.legend) for s in series]
+    ticks = _ticks(domain, min(ends), max(ends)) if domain.discrete else ()
+    height = Statement("probability" if domain.discrete else "density")
+    panel = Panel(say("{}", x), height, (min(ends) - margin, max(ends) + margin), (0, 1.08 * top), tuple(series), ticks)
+    subject = say("The marginal law of {} for some members", x) if several else say("Some members of the family")
+    return Figure((panel,), phrase("{}{}.", subject, _with_constants(density, points[0])))
+
+
+def _with_constants(density: Density, point: Exact) -> Statement:
+    symbols = density.constants.symbols
+    return phrase(", with {}", assignments(point, symbols)) if symbols else Statement("")
+
+
+def _window(nodes: Array, weights: Array) -> Range:
+    """Where nearly all the mass is. A heavy tail is cut at a few times the width of the body."""
+    nodes = nodes.ravel()
+    cumulative = np.cumsum(weights.reshape(len(nodes), -1).sum(axis=1))
+    low, first, third, high = nodes[np.searchsorted(cumulative, [_TAIL, 0.15, 0.85, 1 - _TAIL]).clip(0, len(nodes) - 1)]
+    body = third - first or 4
+    return max(low, first - 1.5 * body), min(high, third + 1.5 * body)
+
+
+def _nodes(domain: Array, low: float, high: float) -> Array:
+    if isinstance(domain, Finite):
+        return np.array(sorted(map(float, domain.values)))
+    lower, upper = map(float, domain.bounds)
+    near = max(0.3 * (high - low), 3 * domain.discrete)
+    low, high = (lower if low - lower < near else low), (upper if upper - high < near else high)
+    if domain.discrete:
+        return np.unique(np.linspace(np.ceil(low), np.floor(high), _POINTS).round())
+    # Closer together towards the ends, where a density may be steep, and never on them.
+    t = np.linspace(-1, 1, _POINTS)
+    return low + (high - low) * np.clip(0.5 + (t + 0.6 * np.sin(np.pi * t) / np.pi) / 2, 1e-4, 1 - 1e-4)
+
+
+def _summit(series: Series, discrete: bool) -> float:
+    """The greatest height, apart from a pole at an end."""
+    heights = [height for _, height in series.points]
+    return float(max(heights) if discrete else min(max(heights), 1.3 * max(heights[6:-6])))
+
+
+def _ticks(domain: Array, low: float, high: float) -> tuple[tuple[float, Statement], ...]:
+    if isinstance(domain, Finite) and len(domain.values) <= 8 and all(value.is_number for value in domain.values):
+        labels = [Str(label[:12]) for label in domain.labels] or domain.values
+        return tuple((float(at), say("{}", label)) for at, label in zip(domain.values, labels, strict=True))
+    return tuple((k, say("{}", k)) for k in range(int(low), int(high) + 1)) if high - low <= 8 else ()
+
+
+def _pairs(xs: Array, ys: Array) -> tuple[tuple[float, float], ...]:
+    return tuple(zip(xs.tolist(), np.where(np.isfinite(ys), ys, np.nan).tolist(), strict=True))
+
+
+@np.errstate(all="ignore")
+def partition_figure(moments: Moments, points: Sequence[Exact]) -> Figure | None:
+    """A with two derivatives for order one, and the natural space for order two."""
+    factorization = moments.derivation.factorization
+    if not points or factorization.order not in (1, 2):
+        return None
+    etas = np.array([[float(evaluate(eta, point)) for eta in factorization.eta] for point in points])
+    if not np.isfinite(etas).all():
+        return None
+    try:
+        return (_curves if factorization.order == 1 else _plane)(moments, points[0], etas)
+    except TooLarge:
+        return None
+
+
+def _inside(moments: Moments, point: Exact, *coordinates: Array) -> Array:
+    derivation = moments.derivation
+    at = {s: np.float64(float(v)) for s, v in point.items()} | dict(zip(derivation.natural, coordinates, strict=True))
+    return np.broadcast_to(values(derivation.natural_space, at), coordinates[0].shape)
+
+
+def _around(etas: Array, share: float) -> Range:
+    margin = max(share * np.ptp(etas), 0.6 * np.abs(etas).max(), 1.5 if np.abs(etas).max() > 0.05 else 0) or 1.0
+    return etas.min() - margin, etas.max() + margin
+
+
+def _curves(moments: Moments, point: Exact, etas: Array) -> Figure | None:
+    derivation, factorization = moments.derivation, moments.derivation.factorization
+    trial = np.linspace(*_around(etas, 0.8), 400)
+    inside = trial[_inside(moments, point, trial)]
+    if len(inside) < 40:
+        return None
+    (eta,), nodes = derivation.natural, np.linspace(inside[3], inside[-3], 56)
+    if derivation.closed_form:
+        at = {s: np.float64(float(v)) for s, v in point.items()} | {eta: nodes}
+        formulas = derivation.generic_A, moments.generic_cumulant(0), moments.generic_cumulant(0, 0)
+        curves = [values(formula, at) + 0 * nodes for formula in formulas]
+    else:
+        kernel = factorization.h * sp.exp(eta * factorization.T[0])
+        grids = [Quadrature(kernel, factorization.support, {**point, eta: node}).grid() for node in nodes]
+        statistics = [values(factorization.T[0], grid.at) for grid in grids]
+        rows = [(g.log_mass, m := g.mean(t), g.mean((t - m) ** 2)) for g, t in zip(grids, statistics, strict=True)]
+        curves = list(np.array(rows).T)
+    panels = []
+    for curve, label in zip(curves, ("$@A(@eta)$", "$@A'(@eta)$", "$@A''(@eta)$"), strict=True):
+        if not np.isfinite(curve[4:-4]).any():
+            return None
+        low, high = np.nanmin(curve[4:-4]), np.nanmax(curve[4:-4])
+        pad = 0.15 * (high - low) if high - low > 1e-6 * abs(high) else abs(high) / 2 or 1
+        line = Series("line", _pairs(nodes, np.clip(curve, low - 5 * pad, high + 5 * pad)))
+        panels.append(Panel(say("$@eta$"), say(label), (inside[0], inside[-1]), (low - pad, high + pad), (line,)))
+    caption = "The log-partition function, and its derivatives: the mean and the variance of $@T$"
+    return Figure(tuple(panels), phrase(caption + "{}.", _with_constants(factorization.density, point)))
+
+
+def _plane(moments: Moments, point: Exact, etas: Array) -> Figure | None:
+    derivation = moments.derivation
+    curved = derivation.factorization.kind == "curved"
+    window = np.array([_around(column, 0.4) for column in etas.T])
+    window = np.column_stack([np.minimum(window[:, 0], -0.2 * np.ptp(window, axis=1)), np.maximum(window[:, 1], 0.2 * np.ptp(window, axis=1))])  # fmt: skip
+    if derivation.natural_space == sp.true and not curved:
+        return None
+    series = [*_region(moments, point, etas.mean(axis=0), window), *(_curve(moments, point, window) if curved else ())]
+    ranges = [(float(low), float(high)) for low, high in window]
+    panel = Panel(say("$@eta_{1}$"), say("$@eta_{2}$"), ranges[0], ranges[1], tuple(series))
+    caption = "The natural space (shaded)" + ", and the curve that the family traces in it" * curved + "{}."
+    dashed = " A dashed edge does not belong to it." * any(each.style == "open boundary" for each in series)
+    return Figure((panel,), phrase(caption + dashed, _with_constants(derivation.factorization.density, point)))
+
+
+def _region(moments: Moments, point: Exact, centre: Array, window: Array) -> list[Series]:
+    """A convex set meets each ray from a point of it in one segment, whose end is found by bisection."""
+    angles = np.linspace(0, 2 * np.pi, 1441)
+    rays = np.array([np.cos(angles), np.sin(angles)]) * np.ptp(window, axis=1)[:, None]
+    frame = np.min(np.abs((np.where(rays > 0, window[:, 1:], window[:, :1]) - centre[:, None]) / rays), axis=0)
+    near, far = np.zeros_like(frame), frame
+    for _ in range(45):
+        middle = (near + far) / 2
+        holds = _inside(moments, point, *(centre[:, None] + middle * rays))
+        near, far = np.where(holds, middle, near), np.where(holds, far, middle)
+    edge = (centre[:, None] + far * rays).round(9)
+    series = [Series("region", _corners(edge))]
+    closed = _inside(moments, point, *edge)
+    kinds = np.where(far == frame, 0, np.where(closed, 1, 2))
+    for run in np.split(np.arange(len(kinds)), np.flatnonzero(np.diff(kinds)) + 1):
+        if kinds[run[0]] and len(run) > 2:
+            series.append(Series("boundary" if kinds[run[0]] == 1 else "open boundary", _corners(edge[:, run])))
+    return series
+
+
+def _corners(path: Array) -> tuple[tuple[float, float], ...]:
+    """The path without the points on its straight stretches."""
+    heading = np.unwrap(np.arctan2(*np.diff(path)))
+    turns = np.diff((heading / 0.02 + 0.37).round()) != 0
+    return _pairs(*path[:, np.concatenate([[True], turns, [True]])])
+
+
+def _curve(moments: Moments, point: Exact, window: Array) -> list[Series]:
+    derivation = moments.derivation
+    eta = sp.Tuple(*derivation.factorization.eta)
+    moving = [(s, domain) for s, domain in derivation.parameters.entries if eta.has(s)]
+    if len(moving) != 1 or moving[0][1].discrete:
+        return []
+    ((symbol, domain),) = moving
+    lower, upper = (float(bound.xreplace(point)) for bound in domain.bounds)
+    s = np.linspace(-9, 9, 360)
+    if np.isfinite([lower, upper]).all():
+        nodes = lower + (upper - lower) / (1 + np.exp(-s))
+    else:
+        nodes = lower + np.exp(s) if np.isfinite(lower) else upper - np.exp(s) if np.isfinite(upper) else np.sinh(s / 2)
+    at = {key: np.float64(float(value)) for key, value in point.items()} | {symbol: nodes}
+    path = np.array([values(each, at) + 0 * nodes for each in eta])
+    span = np.ptp(window, axis=1)[:, None]
+    near = np.all((path > window[:, :1] - span) & (path < window[:, 1:] + span), axis=0)
+    visible = near & values(derivation.parameters.condition, at)
+    shown = visible | np.roll(visible, 1)
+    return [Series("curve", _pairs(*np.where(visible, path, np.nan)[:, shown]))]

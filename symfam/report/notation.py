@@ -1,0 +1,125 @@
+"""The letters of one report: how each symbol prints, and which letters are left for h, T, A and the rest."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+import sympy as sp
+
+from symfam.algebra.domains import Finite
+from symfam.reading.density import Density
+from symfam.report.text import symbol_tex, word_tex
+
+LETTERS = {
+    "f": ("f", "p", "q"),
+    "h": ("h", "g", "m"),
+    "T": ("T", "S", "U"),
+    "A": ("A", "F", "C"),
+    "B": ("B", "D", "C"),
+    "H": ("H", r"\mathcal{H}"),
+    "eta": (r"\eta", r"\xi", r"\omega"),
+    "n": ("n", "N", "M"),
+    "i": ("i", "j", r"\ell"),
+    "j": ("j", "l", "r"),
+    "k": ("k", "m", "r"),
+    "c": ("c", "v", "w"),
+    "J": ("J", "G", "D"),
+    "Z": ("Z", "C", "M"),
+    "Q": ("Q", "R", "V"),
+    "psi": (r"\psi", r"\Psi"),
+    "zeta": (r"\zeta", r"\zeta_{\mathrm{R}}"),
+    "Phi": (r"\Phi", r"\Phi_{\mathrm{N}}"),
+    "pi": (r"\pi", r"\pi_{\circ}"),
+    "e": ("e", r"\mathrm{e}"),
+}
+"""Each role's letters, in order of preference. `@x`, `@X`, `@xi`, `@dx` and `@theta` are made from the density's symbols."""
+
+_WRITTEN_OUT = 3
+_SPARE = "uvwtszyrqkjl"
+
+
+class Notation:
+    def __init__(self, density: Density, natural: Sequence[sp.Symbol] = (), unicode: bool = False) -> None:
+        self.unicode = unicode
+        self.variables = density.variables.symbols
+        self._names: dict[str, str] = {}
+        self._taken: set[str] = set()
+        own = (*self.variables, *density.parameters.symbols, *density.constants.symbols)
+        for name in sorted((symbol.name for symbol in own), key=lambda name: (-len(name), name)):
+            tex = symbol_tex(name, unicode)
+            self._names[name] = word_tex(name, unicode) if tex in self._names.values() else tex
+        self._taken = {_stem(tex) for tex in self._names.values()}
+        self.letters = {role: self.fresh(*choices) for role, choices in LETTERS.items()}
+        self.letters["x"] = self._vector(self.variables, "x", "y", "z")
+        self.letters["theta"] = self._vector(density.parameters.symbols, r"\theta", r"\vartheta", r"\phi")
+        self.letters["X"] = ", ".join(map(self.random, self.letters["x"].split(", ")))
+        written = self.letters["x"].split(", ")
+        self.letters["dx"] = r"\,".join(f"d{tex}" for tex in written)
+        self.letters["xi"] = ", ".join(_indexed(tex, self.letters["i"]) for tex in written)
+        eta = self.letters["eta"]
+        self._symbols = {s: f"{eta}_{{{i}}}" if len(natural) > 1 else eta for i, s in enumerate(natural, 1)}
+        self.outcomes = {
+            symbol: dict(zip(domain.values, domain.labels, strict=True))
+            for symbol, domain in density.variables.entries
+            if isinstance(domain, Finite) and domain.labels
+        }
+
+    def fresh(self, *choices: str) -> str:
+        """The first of these letters that has no meaning yet."""
+
+        def candidates() -> Iterator[str]:
+            yield from choices
+            yield from (rf"\{font}{{{choices[0]}}}" for font in ("mathsf", "check", "breve"))
+            yield from (f"{{{choices[0]}^{{[{index}]}}}}" for index in count(1))
+
+        letter = next(letter for letter in candidates() if letter not in self._taken)
+        self._taken.add(letter)
+        return letter
+
+    def symbol(self, symbol: sp.Basic) -> str:
+        if symbol not in self._symbols:
+            name = symbol.name
+            if name.endswith("'") and name[:-1] in self._names and name not in self._names:
+                tex = self._names[name[:-1]] + "'"
+            elif symbol.is_Dummy:
+                tex = self._dummy(name)
+            else:
+                tex = self._names.get(name) or symbol_tex(name, self.unicode)
+            self._symbols[symbol] = tex
+        return self._symbols[symbol]
+
+    def random(self, tex: str) -> str:
+        """The random variable whose values are written `tex`: its capital, if that is free."""
+        capital = tex[0].upper() + tex[1:]
+        return tex if _stem(capital) in self._taken else capital
+
+    def resolve(self, tex: str) -> str:
+        return re.sub(r"@([A-Za-z]+)", lambda found: self._spaced(self.letters[found[1]]), tex)
+
+    @staticmethod
+    def _spaced(letter: str) -> str:
+        return f"{{{letter}}}" if "," not in letter and re.search("[_^]", letter) else letter
+
+    def _dummy(self, name: str) -> str:
+        """A bound symbol must not look like one of the density's."""
+        key = f"bound {name}"
+        if key not in self._names:
+            tex = symbol_tex(name, self.unicode)
+            self._names[key] = self.fresh(*_SPARE) if tex in self._names.values() else tex
+        return self._names[key]
+
+    def _vector(self, symbols: Sequence[sp.Symbol], *choices: str) -> str:
+        """A few symbols are written out. Many share one letter: their own, if they are `s1`, `s2`, ..."""
+        written = [self._names[symbol.name] for symbol in symbols]
+        if 0 < len(written) <= _WRITTEN_OUT and not any(r"\mathit" in tex or r"\text" in tex for tex in written[1:]):
+            return ", ".join(written)
+        stems = set(map(_stem, written))
+        return stems.pop() if len(stems) == 1 and stems.isdisjoint(self._names.values()) else self.fresh(*choices)
+
+
+def _indexed(tex: str, index: str) -> str:
+    return f"{tex[:-1]},{index}}}" if "_{" in tex else f"{tex}_{{{index}}}"
+
+
+def _stem(tex: str) -> str:
+    return tex.split("_{")[0]

@@ -1,0 +1,117 @@
+"""From sections to text, through the templates."""
+
+from collections.abc import Sequence
+
+import jinja2
+import sympy as sp
+
+from symfam.errors import InputError
+from symfam.factoring.records import Classification
+from symfam.partition import Moments
+from symfam.reading.density import Density
+from symfam.report import typesetting
+from symfam.report.document import Section
+from symfam.report.notation import Notation
+from symfam.report.sections import derivation_sections, summary, verdict_sections
+from symfam.report.typesetting import Context, Medium, Typesetter
+from symfam.templating import Folder, environment
+
+Subject = Moments | Classification
+
+_FORMS = {
+    "latex": (typesetting.DOCUMENT, "latex/report.tex.jinja"),
+    "fragment": (typesetting.FRAGMENT, "latex/fragment.tex.jinja"),
+    "markdown": (typesetting.MARKDOWN, "markdown/report.md.jinja"),
+}
+_NOTEBOOK = {
+    "text/html": (typesetting.HTML, "html/notebook.html.jinja"),
+    "text/markdown": (typesetting.MARKDOWN, "markdown/notebook.md.jinja"),
+}
+
+
+def render(
+    subject: Subject,
+    form: str = "latex",
+    templates: Folder = None,
+    *,
+    extra: Sequence[Section] = (),
+    figures: bool = True,
+) -> str:
+    """The report of a family or a verdict: a `latex` document, a `fragment` of one, or `markdown`."""
+    medium, template = chosen(_FORMS, form)
+    return filled(template, report_context(subject, medium, extra, figures), templates)
+
+
+def render_sections(
+    title: str | None, sections: Sequence[Section], density: Density, form: str = "latex", templates: Folder = None
+) -> str:
+    """Any sections as a document, in the notation of the density."""
+    medium, template = chosen(_FORMS, form)
+    return filled(template, _context(title, sections, density, setter(density, medium)), templates)
+
+
+def notebook(subject: Subject, templates: Folder = None) -> dict[str, str]:
+    """The result as a typeset table, by MIME type."""
+    if isinstance(subject, Classification):
+        blocks = summary.verdict(subject).blocks + (() if subject.factorization else (subject.reason,))
+    else:
+        factored = subject.derivation.factorization
+        blocks = (summary.nature(factored), *summary.tables(factored, subject.derivation))
+    return notebook_sections([Section("", blocks)], *stated(subject), templates=templates)
+
+
+def notebook_sections(
+    sections: Sequence[Section], density: Density, natural: Sequence[sp.Symbol] = (), templates: Folder = None
+) -> dict[str, str]:
+    return {
+        mime: filled(
+            template, _context(density.name or "", sections, density, setter(density, medium, natural)), templates
+        )
+        for mime, (medium, template) in _NOTEBOOK.items()
+    }
+
+
+def report_context(subject: Subject, medium: Medium, extra: Sequence[Section] = (), figures: bool = True) -> Context:
+    drawn = figures and medium.is_tex
+    density, natural = stated(subject)
+    if isinstance(subject, Classification):
+        title, sections = "Is this an exponential family?", [*verdict_sections(subject, drawn), *extra]
+    else:
+        title, sections = "Derivation of an exponential family", derivation_sections(subject, extra, drawn)
+    return _context(density.name or title, sections, density, setter(density, medium, natural))
+
+
+def stated(subject: Subject) -> tuple[Density, Sequence[sp.Symbol]]:
+    """The density, and the natural parameters if there are any."""
+    if isinstance(subject, Classification):
+        return subject.density, ()
+    return subject.derivation.factorization.density, subject.derivation.natural
+
+
+def setter(density: Density, medium: Medium, natural: Sequence[sp.Symbol] = ()) -> Typesetter:
+    return Typesetter(Notation(density, natural, unicode=not medium.is_tex), medium)
+
+
+def _context(title: str | None, sections: Sequence[Section], density: Density, typesetter: Typesetter) -> Context:
+    escape, typeset = typesetter.medium.escape, [typesetter.section(section) for section in sections]
+    return {
+        "title": escape(title or ""),
+        "description": escape(density.description or ""),
+        "sections": typeset,
+        "has_figures": any(block["kind"] == "figure" for section in typeset for block in section["blocks"]),
+    }
+
+
+def chosen(forms: dict[str, tuple[Medium, str]], form: str) -> tuple[Medium, str]:
+    if form not in forms:
+        raise InputError(f"There is no form {form!r} for this document. Choose from {', '.join(forms)}.")
+    return forms[form]
+
+
+def filled(template: str, context: Context, templates: Folder) -> str:
+    try:
+        return environment(templates).get_template(template).render(context).lstrip()
+    except jinja2.TemplateSyntaxError as error:
+        raise InputError(f"The template {error.name}, line {error.lineno}: {error.message}") from error
+    except jinja2.TemplateError as error:
+        raise InputError(f"The template {template}, or one that it uses, failed: {error}") from error

@@ -1,0 +1,171 @@
+"""The log-partition function, the set where it is finite, and its derivatives."""
+
+from itertools import combinations_with_replacement
+
+import sympy as sp
+
+from symfam.algebra.functions import differentiate
+from symfam.algebra.steps import Statement, say
+from symfam.partition import Moments
+from symfam.partition.records import Derivation
+from symfam.report.document import (
+    Block,
+    Display,
+    Line,
+    Section,
+    chain,
+    display,
+    form,
+    formula,
+    is_short,
+    phrase,
+    worked,
+)
+from symfam.report.sections.wording import WORKED_ORDER, component, dot, integral_sign, natural_space, total_word
+
+_WORKED_COVARIANCE = 3
+
+
+def log_partition(derivation: Derivation) -> Section:
+    factored = derivation.factorization
+    total = integral_sign(factored.support).replace("#", rf"@h(@x)\,@e^{{@eta{dot(factored.order)}@T(@x)}}")
+    blocks: list[Block] = [
+        Statement(
+            f"The log-partition function makes the {total_word(factored.support)} over the support equal to one:"
+        ),
+        formula(rf"@A(@eta) = \log {total}"),
+    ]
+    if derivation.steps:
+        blocks.append(worked(derivation.steps))
+    if derivation.closed_form:
+        blocks.append(say("Hence"))
+    else:
+        blocks.append(Statement(f"No closed form was found, so the {total_word(factored.support)} is kept as it is:"))
+    blocks += [display(Line("@A(@eta)", derivation.A)), *_natural_space(derivation), *_in_parameters(derivation)]
+    return Section("The log-partition function", tuple(blocks))
+
+
+def _natural_space(derivation: Derivation) -> list[Block]:
+    factored, word = derivation.factorization, total_word(derivation.factorization.support)
+    reasons = [each for each in derivation.requirements if each.reason.text]
+    said = Statement(f"The natural space is the set on which the {word} is finite.")
+    for each in reasons:
+        said += each.reason + (say("") if each.condition == sp.true else phrase("This requires {}.", each.condition))
+    space = natural_space(derivation.natural_space, factored.order)
+    if derivation.natural_space == sp.true:
+        return [said + phrase("It is finite for every {}, so the family is regular.", space)]
+    shape = "It is open, so the family is regular." if derivation.regular else (
+        "It holds part of its boundary, so the family is not regular, and the derivatives of $@A$ may be infinite there."
+    )  # fmt: skip
+    if factored.kind == "curved":
+        shape = shape.replace("the family", "the enclosing full family")
+    convex = say("By Hölder’s inequality this set is convex, and $@A$ is convex on it. " + shape)
+    return [said + say("So the natural space is given by"), formula(space), convex]
+
+
+def _in_parameters(derivation: Derivation) -> list[Block]:
+    if derivation.normalized:
+        text = "At $@eta = @eta(@theta)$ this agrees with the $@B(@theta)$ of the factorization, which confirms that "
+        blocks: list[Block] = [say(text + "the density is normalized.")]
+    else:
+        blocks = [
+            say("At $@eta = @eta(@theta)$ this gives the normalizer:"),
+            display(
+                Line("@B(@theta)", derivation.B),
+                Line(r"\log @Z(@theta)", r"@B(@theta) - \tilde{@B}(@theta)"),
+                *([Line(None, derivation.log_mass)] if derivation.factorization.offset != 0 else []),
+            ),
+        ]
+    if derivation.factorization.kind == "curved":
+        text = "Since the family is curved, $@B$ gives $@A$ only on a thin set, and the moments of $@T$ cannot be had "
+        blocks[-1:] = [blocks[-1] + say(text + "from $@B$ alone.")] if derivation.normalized else blocks[-1:]
+    return blocks
+
+
+def derivatives(moments: Moments) -> Section:
+    derivation = moments.derivation
+    order = derivation.factorization.order
+    opening = r"The cumulant generating function of $@T$ is $@c \mapsto @A(@eta + @c) - @A(@eta)$. So, inside the "
+    opening += "natural space, the derivatives of $@A$ are the cumulants of $@T$"
+    if not derivation.closed_form:
+        blocks = [
+            say(opening + ". Differentiating term by term, or under the integral sign,"),
+            *_as_integrals(derivation),
+        ]
+        return Section("Moments of the statistic", tuple(blocks))
+    means = range(order if order <= WORKED_ORDER else 2)
+    pairs = [*combinations_with_replacement(range(order if order <= _WORKED_COVARIANCE else 2), 2)]
+    if not is_short(derivation.generic_A, 1500):
+        return Section("Moments of the statistic", (say(opening + ":"), *_as_integrals(derivation)))
+    blocks = [
+        say(opening + (". The first is the mean:" if order == 1 else ". The gradient is the mean:")),
+        display(*(line for i in means for line in _cumulant(moments, i))),
+        say("The second derivative is the variance:" if order == 1 else "The Hessian is the covariance matrix:"),
+        display(*(line for pair in pairs for line in _cumulant(moments, *pair))),
+    ]
+    if order > _WORKED_COVARIANCE:
+        blocks.append(say("The other entries are found in the same way."))
+    if derivation.faces and order <= _WORKED_COVARIANCE:
+        blocks += _on_faces(moments)
+    return Section("Moments of the statistic", tuple(blocks))
+
+
+def moment_name(order: int, *indices: int) -> str:
+    names = [component("@T", index, order) for index in indices]
+    if len(set(indices)) > 1:
+        return rf"\operatorname{{Cov}}({', '.join(names)})"
+    return rf"\operatorname{{{'E' if len(indices) == 1 else 'Var'}}} {names[0]}"
+
+
+def _cumulant(moments: Moments, *indices: int) -> tuple[Line, ...]:
+    derivation = moments.derivation
+    natural, order = derivation.natural, derivation.factorization.order
+    lower = moments.generic_cumulant(indices[0]) if indices[1:] else derivation.generic_A
+    value, symbol = moments.generic_cumulant(*indices), natural[indices[-1]]
+    if order == 1:
+        derivative = form("@A" + "'" * len(indices) + "(@eta)")
+    elif len(set(indices)) == 1:
+        power = "^{2}" * (len(indices) - 1)
+        derivative = form(rf"\frac{{\partial{power} @A}}{{\partial #{power}}}", symbol)
+    else:
+        derivative = form(r"\frac{\partial^{2} @A}{\partial #\,\partial #}", natural[indices[0]], symbol)
+    raw = differentiate(lower, symbol)
+    shown = [raw] if raw != value and is_short(raw, 60) else []
+    in_parameters = [moments.in_parameters(value)] if is_short(value, 400) else []
+    return chain(moment_name(order, *indices), derivative, *shown, value, *in_parameters)
+
+
+def _as_integrals(derivation: Derivation) -> list[Block]:
+    order, total = derivation.factorization.order, integral_sign(derivation.factorization.support)
+    weight = rf"\,@h(@x)\,@e^{{@eta{dot(order)}@T(@x) - @A(@eta)}}"
+    if order == 1:
+        names = r"\operatorname{E} @T = @A'(@eta)", r"\operatorname{Var} @T = @A''(@eta)"
+        integrands = "@T(@x)", r"\bigl(@T(@x) - \operatorname{E} @T\bigr)^{2}"
+    else:
+        names = (
+            r"\operatorname{E} @T_{@j} = \frac{\partial @A}{\partial @eta_{@j}}",
+            r"\operatorname{Cov}(@T_{@i}, @T_{@j}) = \frac{\partial^{2} @A}{\partial @eta_{@i}\,\partial @eta_{@j}}",
+        )
+        integrands = "@T_{@j}(@x)", r"@T_{@i}(@x)\,@T_{@j}(@x)"
+    sums = [total.replace("#", integrand + weight) for integrand in integrands]
+    sums[1] += "\n" + r"- \operatorname{E} @T_{@i} \operatorname{E} @T_{@j}" if order > 1 else ""
+    lines = [line for name, value in zip(names, sums, strict=True) for line in chain(*name.split(" = "), value)]
+    return [display(*lines)]
+
+
+def _on_faces(moments: Moments) -> list[Block]:
+    order, blocks = moments.derivation.factorization.order, []
+    for face in moments.derivation.faces[:3]:
+        at = dict(face.equations)
+        values = {(i,): moments.mean_T[i] for i in range(order)}
+        values |= {(i, j): moments.cov_T[i, j] for i, j in combinations_with_replacement(range(order), 2)}
+        lines = [Line(moment_name(order, *key), _branch(value, face.condition, at)) for key, value in values.items()]
+        blocks += [
+            phrase("These formulas do not apply where {}. There,", face.condition),
+            Display(tuple(lines), columns=2, special=True),
+        ]
+    return blocks
+
+
+def _branch(value: sp.Expr, condition: sp.Basic, at: dict[sp.Symbol, sp.Expr]) -> sp.Expr:
+    return value.xreplace({condition: sp.true}).subs(at)

@@ -1,0 +1,53 @@
+"""The density, its domains and its support."""
+
+from symfam.algebra.domains import Space
+from symfam.algebra.steps import Statement, say
+from symfam.factoring.records import Classification
+from symfam.partition.records import Derivation
+from symfam.reading.density import Density
+from symfam.report.document import Block, Line, Section, display, phrase
+from symfam.report.sections.wording import domains, total_word
+
+GIVEN = r"@f(@x \mid @theta)"
+KERNEL = r"\tilde{@f}(@x \mid @theta)"
+
+
+def of_family(derivation: Derivation) -> Section:
+    factored = derivation.factorization
+    blocks = _stated(factored.density, derivation.parameters, derivation.normalized)
+    if derivation.parameters != factored.density.parameters:
+        blocks[-1] += say("The range of the parameters is that on which the density is integrable.")
+    blocks.append(_fixed_support(factored.density, factored.support))
+    if not derivation.normalized:
+        text = f"Its {total_word(factored.support)} $@Z(@theta)$ is not one, so the family is "
+        blocks.append(Statement(text + r"$@f = \tilde{@f}/@Z$. The normalizer $@Z$ is found below."))
+    return Section("The density", tuple(blocks))
+
+
+def of_verdict(classification: Classification) -> Section:
+    density, factored = classification.density, classification.factorization
+    blocks = _stated(density, density.parameters, True)
+    if factored is not None:
+        blocks.append(_fixed_support(density, factored.support))
+    return Section("The density", tuple(blocks))
+
+
+def _stated(density: Density, parameters: Space, normalized: bool) -> list[Block]:
+    kinds = {domain.discrete for _, domain in density.variables.entries}
+    noun = "probability mass function" if kinds == {True} else "density"
+    if len(kinds) > 1:
+        noun += r" with respect to $\lambda$, the product of counting and Lebesgue measure,"
+    opening = f"The {noun} is" if normalized else f"The {noun} is proportional to"
+    ranges = phrase("for {}", domains(density.variables))
+    for space, name in ((parameters, "parameter"), (density.constants, "known constant")):
+        if space.entries:
+            joint = ", with the" if space is parameters or not parameters.entries else ", and the"
+            ranges = phrase(f"{{}}{joint} {name}{'s' * (len(space.entries) > 1)} {{}}", ranges, domains(space))
+    stated = display(Line(GIVEN if normalized else KERNEL, density.expression), end="")
+    return [Statement(opening), stated, ranges.ended()]
+
+
+def _fixed_support(density: Density, support: Space) -> Statement:
+    where = say("on this whole range") if support == density.variables else phrase("just where {}", domains(support))
+    text = "It is positive {}, whatever the parameters are. So all members share one support, as they must in an "
+    return phrase(text + "exponential family, where only the factor $@h(@x)$ can vanish.", where)

@@ -1,0 +1,116 @@
+"""The factorization, what it says about a sample, and why it is minimal."""
+
+import sympy as sp
+
+from symfam.algebra.steps import Statement, say
+from symfam.factoring.records import Factorization
+from symfam.partition.records import Derivation
+from symfam.report.document import Block, Line, Section, display, formula, phrase, worked
+from symfam.report.sections.density import GIVEN, KERNEL
+from symfam.report.sections.wording import WORKED_ORDER, component, dot, equations, in_words
+
+_MOST_RELATIONS = 6
+
+
+def factoring(factored: Factorization, derivation: Derivation | None = None) -> Section:
+    order, normalized = factored.order, derivation is None or derivation.normalized
+    steps = [step for step in factored.steps if step.before != step.after]
+    offset = "@B(@theta)" if normalized else r"\tilde{@B}(@theta)"
+    blocks: list[Block] = [worked(steps, rf"\log {GIVEN if normalized else KERNEL}")] if steps else []
+    if not order:
+        return Section("Factorization", (*blocks, say("No term holds both the observation and a parameter.")))
+    blocks.append(Statement(rf"This is $\log @h(@x) + @eta(@theta){dot(order)}@T(@x) - {offset}$, with"))
+    ends = Line("@h(@x)", factored.h), Line(offset, factored.offset)
+    if order <= WORKED_ORDER:
+        statistics = equations([component("@T", i, order) + "(@x)" for i in range(order)], factored.T)
+        coefficients = equations([component("@eta", i, order) for i in range(order)], factored.eta)
+        pairs = [line for pair in zip(statistics, coefficients, strict=True) for line in pair]
+        blocks.append(display(*pairs, *ends, columns=2))
+    else:
+        blocks += [display(*ends, end=","), say("and with $@T$ and $@eta$ as in the table above.")]
+    return Section("Factorization", (*blocks, *_sample(factored)))
+
+
+def _sample(factored: Factorization) -> list[Block]:
+    joint = (
+        r"\prod_{@i = 1}^{@n} @f(@xi \mid @theta) = \prod_{@i = 1}^{@n} @h(@xi)"
+        "\n"
+        rf"\times \exp\Bigl\{{@eta(@theta){dot(factored.order)}\sum_{{@i = 1}}^{{@n}} @T(@xi) - @n\,@B(@theta)\Bigr\}}"
+    )
+    return [
+        say("For $@n$ independent observations, the joint density is"),
+        formula(joint),
+        Statement(
+            r"The parameters meet the data only through $\sum_{@i} @T(@xi)$. By the Fisher–Neyman factorization "
+            "theorem that sum is sufficient, however large the sample."
+        ),
+    ]
+
+
+def minimality(factored: Factorization, derivation: Derivation | None = None) -> Section:
+    if not factored.order:
+        return Section("", ())
+    blocks = _relations(factored)
+    if factored.order == 1:
+        text = "The statistic is not constant on the support, nor is $@eta$ constant in the parameters. So the "
+        text += r"representation is minimal, and $\operatorname{Var} @T > 0$."
+    else:
+        text = f"No affine relation {'remains' if blocks else 'holds'} among the {in_words(factored.order)} components "
+        text += r"of $@T$ on the support, nor among those of $@eta(@theta)$. So the representation is minimal. For "
+        text += r"$@c \ne 0$ the variable $@c \cdot @T$ is then not constant, and its variance "
+        text += r"$@c^{\top} \operatorname{Cov}(@T)\,@c$ is positive: $\operatorname{Cov}(@T)$ is positive definite."
+    blocks += [Statement(text), *_rank(factored, derivation)]
+    if derivation is not None:
+        blocks += _inverse(derivation)
+    return Section("Minimality and rank", tuple(blocks))
+
+
+def _relations(factored: Factorization) -> list[Block]:
+    blocks: list[Block] = []
+    for among, opening in (
+        ("statistics", "The functions of the observation that first appeared are not independent. On the support,"),
+        ("coefficients", "The coefficients that first appeared are not independent. For all parameters,"),
+    ):
+        lines = [Line(each.dependent, each.combination) for each in factored.relations if each.among == among]
+        if lines:
+            more = len(lines) - _MOST_RELATIONS
+            blocks += [say(opening), display(*lines[:_MOST_RELATIONS])]
+            which = "This relation was" if len(lines) == 1 else "These relations were each"
+            which = f"These relations, and {more} more, were each" if more > 0 else which
+            blocks.append(Statement(f"{which} used to remove a term above."))
+    return blocks
+
+
+def _rank(factored: Factorization, derivation: Derivation | None) -> list[Block]:
+    order, rank = factored.order, factored.rank
+    if rank == order:
+        image = "an interval" if order == 1 else rf"an open set in $\mathbb{{R}}^{{{order}}}$"
+        why = "" if order == 1 else rf"The Jacobian of $@eta(@theta)$ has rank {in_words(order)}. "
+        text = f"{why}As the parameters vary, $@eta$ covers {image}. So the family has full rank, and the "
+        return [Statement(text + "sufficient statistic of a sample is complete as well as minimal.")]
+    shape = {0: "isolated points", 1: "a curve", 2: "a surface"}.get(rank, f"a set of dimension {in_words(rank)}")
+    why = f"The Jacobian of $@eta(@theta)$ has rank {in_words(rank)}. " if rank else ""
+    text = rf"{why}As the parameters vary, $@eta$ covers only {shape} in $\mathbb{{R}}^{{{order}}}$, so the family is "
+    blocks: list[Block] = [Statement(text + "curved. Its statistic is minimal sufficient, but need not be complete.")]
+    if derivation is not None and derivation.constraints:
+        lines = (Line(constraint, sp.S.Zero) for constraint in derivation.constraints)
+        blocks += [say("Eliminating the parameters shows that every member satisfies"), display(*lines)]
+    return blocks
+
+
+def _inverse(derivation: Derivation) -> list[Block]:
+    symbols = derivation.parameters.symbols
+    if derivation.identifiable is False:
+        text = "Different values of the parameters give the same $@eta$, and so the same distribution: "
+        return [say(text + "the parameters are not identifiable, although $@eta$ is.")]
+    if derivation.inverse is None:
+        one_to_one = "The map from the parameters to $@eta$ is one to one, though its inverse has no known closed form."
+        return [say(one_to_one)] if derivation.identifiable else []
+    where = "" if derivation.factorization.kind == "full" else "On that set, "
+    opening = (
+        f"{where}{'the' if where else 'The'} parameter{'s are' if symbols[1:] else ' is'} recovered from $@eta$ by"
+    )
+    shown = equations(symbols[: 2 * WORKED_ORDER], derivation.inverse[: 2 * WORKED_ORDER])
+    if len(shown) < len(symbols):
+        return [say(opening), display(*shown[:2], end=","), phrase("and so on, up to {}.", symbols[-1])]
+    return [say(opening), display(*shown)]

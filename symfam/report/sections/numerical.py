@@ -1,0 +1,84 @@
+"""The formulas beside a quadrature of the density as it was given."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import sympy as sp
+
+from symfam.algebra.precise import evaluate
+from symfam.algebra.sampling import Exact
+from symfam.algebra.steps import Statement, say
+from symfam.factoring.records import Factorization
+from symfam.partition import Moments
+from symfam.report.document import Label, Section, Table, phrase
+from symfam.report.grid import Grid, Quadrature, TooLarge, values
+from symfam.report.members import assignments, number
+from symfam.report.sections.cumulants import moment_name
+from symfam.report.sections.information import is_closed, is_explicit
+from symfam.report.sections.wording import total_word
+
+_SHOWN = 2
+_DIGITS = 8
+
+
+@np.errstate(all="ignore")
+def check(moments: Moments, points: Sequence[Exact]) -> Section:
+    """The first member is used at which two resolutions of the quadrature agree."""
+    derivation = moments.derivation
+    factored = derivation.factorization
+    keys = [(i,) * power for power in (1, 2) for i in range(min(factored.order, _SHOWN))]
+    for point in points:
+        try:
+            rule = Quadrature(factored.density.expression, factored.support, point)
+            fine, coarse = (_measured(rule.grid(fineness), factored, keys) for fineness in (1, 0.8))
+        except TooLarge:
+            break
+        if np.allclose(fine, coarse, rtol=1e-8, atol=1e-10):
+            return _section(moments, point, keys, fine)
+    return Section("", ())
+
+
+def _measured(grid: Grid, factored: Factorization, keys: list[tuple[int, ...]]) -> list[float]:
+    found = [float(np.exp(grid.log_mass))]
+    for key in keys:
+        statistic = values(factored.T[key[0]], grid.at)
+        mean = grid.mean(statistic)
+        found.append(grid.mean((statistic - mean) ** 2) if key[1:] else mean)
+    return [*found, grid.mean(grid.log_mass - grid.log_density)]
+
+
+def _section(moments: Moments, point: Exact, keys: list[tuple[int, ...]], measured: list[float]) -> Section:
+    derivation = moments.derivation
+    factored = derivation.factorization
+    symbols = derivation.parameters.symbols + factored.density.constants.symbols
+    member = phrase("at {}", assignments(point, symbols)) if 0 < len(symbols) <= 8 else say("for one member")
+    method = "summation" if total_word(factored.support) == "sum" else "quadrature"
+    names = [say("Total mass"), *(Label(moment_name(factored.order, *key)) for key in keys), say("Entropy")]
+    if not derivation.closed_form or not is_closed(derivation.generic_A):
+        rows = tuple((name, _shown(value)) for name, value in zip(names, measured, strict=True))
+        opening = phrase(f"These values were found by {method} of the density as it was given, {{}}.", member)
+        return Section("Numerical values", (opening, Table(rows, (say("Quantity"), say("Value")))))
+    at = point | {s: evaluate(eta, point) for s, eta in zip(derivation.natural, factored.eta, strict=True)}
+    formulas = [sp.exp(derivation.log_mass), *(moments.cumulant(*key) for key in keys)]
+    if is_explicit(derivation) and is_closed(moments.entropy):
+        formulas.append(moments.entropy)
+    exact = [float(evaluate(formula, at)) for formula in formulas]
+    compared = tuple(
+        (name, _shown(value), _shown(found), _gap(value, found))
+        for name, value, found in zip(names, exact, measured, strict=False)
+        if math.isfinite(value)
+    )
+    opening = phrase(f"The formulas are compared with direct {method} of the density as it was given, {{}}.", member)
+    header = tuple(map(Statement, ("Quantity", "Formula", method.capitalize(), "Difference")))
+    return Section("Numerical check", (opening, Table(compared, header)))
+
+
+def _shown(value: float) -> Label:
+    return number(round(value, 11), _DIGITS)
+
+
+def _gap(first: float, second: float) -> Label:
+    """A bound, since the last digits of a rounding error differ from machine to machine."""
+    gap = abs(first - second) / max(1, abs(first))
+    return Label(f"< 10^{{{max(math.floor(math.log10(gap or 1e-20)) + 1, -10)}}}")

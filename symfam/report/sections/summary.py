@@ -1,0 +1,81 @@
+"""The result, in one table."""
+
+import sympy as sp
+
+from symfam.algebra.steps import Statement, say
+from symfam.factoring.records import Classification, Factorization
+from symfam.partition.records import Derivation
+from symfam.report.document import Block, Cell, Line, Section, Table, formula, listed, phrase
+from symfam.report.sections.wording import WORKED_ORDER, domains, dot, in_words, natural_space, vector
+
+Row = tuple[Cell, ...]
+
+VERDICTS = {
+    "support-varies": "This is not an exponential family, because its support depends on the parameters.",
+    "not-exponential": "This is not an exponential family: its log-density does not separate into finitely many "
+    "products of a function of the observation and a function of the parameters.",
+    "undecided": "It was not decided whether this is an exponential family.",
+}
+
+
+def result(derivation: Derivation) -> Section:
+    factored = derivation.factorization
+    opening = nature(factored)
+    if not factored.order:
+        return Section("Result", (opening + say("The parameters do not change the distribution."),))
+    if not derivation.normalized:
+        opening += say("The density as given is not normalized. Once it is,")
+    else:
+        opening += say("On its support,")
+    canonical = rf"@f(@x \mid @theta) = @h(@x) \exp\bigl\{{@eta{dot(factored.order)}@T(@x) - @A(@eta)\bigr\}}"
+    return Section("Result", (opening, formula(canonical, end=","), say("where:"), *tables(factored, derivation)))
+
+
+def verdict(classification: Classification) -> Section:
+    factored = classification.factorization
+    blocks: list[Block] = [headline(classification)]
+    if factored is not None and factored.order:
+        blocks += tables(factored)
+    elif classification.fix:
+        blocks = [headline(classification) + phrase("It becomes one when {} is known.", held(classification))]
+    return Section("Result", tuple(blocks))
+
+
+def nature(factored: Factorization) -> Statement:
+    kind = "an exponential family of full rank and" if factored.kind == "full" else "a curved exponential family of"
+    return Statement(f"This is {kind} order {in_words(factored.order)}.")
+
+
+def headline(classification: Classification) -> Statement:
+    if factored := classification.factorization:
+        return nature(factored)
+    if classification.kind in VERDICTS:
+        said = Statement(VERDICTS[classification.kind])
+    else:
+        said = phrase("This is a curved exponential family of order {}.", sp.S(classification.order))
+    doubtful = not classification.proved and classification.kind != "undecided"
+    return said + say("The verdict rests on numerical evidence, not on a proof." if doubtful else "")
+
+
+def held(classification: Classification) -> Statement:
+    return listed((vector(subset) for subset in classification.fix), "or")
+
+
+def tables(factored: Factorization, derivation: Derivation | None = None) -> list[Table]:
+    """A long statistic gets a table of its own, with a row for each component."""
+    short = factored.order <= WORKED_ORDER
+    rows: list[Row] = [(say("Support"), domains(factored.support)), (say("Base measure"), Line("@h(@x)", factored.h))]
+    if short and factored.order:
+        rows.append((say("Sufficient statistic"), Line("@T(@x)", vector(factored.T))))
+        rows.append((say("Natural parameter"), Line("@eta", vector(factored.eta))))
+    if derivation is not None and factored.order:
+        if short and derivation.inverse:
+            title = "Inverse, on the curve" if factored.rank == 1 < factored.order else "Inverse"
+            parameters = vector(derivation.parameters.symbols)
+            rows.append((say(title), Line(parameters, vector(derivation.inverse))))
+        rows.append((say("Log-partition function"), Line("@A(@eta)", derivation.A)))
+        rows.append((say("Natural space"), natural_space(derivation.natural_space, factored.order)))
+    if short:
+        return [Table(tuple(rows))]
+    components = ((sp.Integer(i), *pair) for i, pair in enumerate(zip(factored.T, factored.eta, strict=True), 1))
+    return [Table(tuple(rows)), Table(tuple(components), (say("$@j$"), say("$@T_{@j}(@x)$"), say("$@eta_{@j}$")))]

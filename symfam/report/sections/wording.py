@@ -1,0 +1,95 @@
+"""Phrases and formulas that several sections use."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import sympy as sp
+from sympy.core.symbol import Str
+
+from symfam.algebra.domains import Domain, Finite, Space
+from symfam.algebra.steps import Statement
+from symfam.report.document import Label, Line, form, listed
+
+WORKED_ORDER = 5
+"""Up to this order, every component is written out."""
+
+_NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+
+
+def in_words(count: int) -> Statement:
+    return Statement(_NUMBERS[count] if count < len(_NUMBERS) else str(count))
+
+
+def component(letter: str, index: int, order: int) -> str:
+    """`T_2`, or just `T` where there is only one."""
+    return letter if order == 1 else f"{letter}_{{{index + 1}}}"
+
+
+def dot(order: int) -> str:
+    return r"\," if order == 1 else r"\cdot "
+
+
+def vector(entries: Sequence[sp.Basic]) -> sp.Basic:
+    return entries[0] if len(entries) == 1 else sp.Tuple(*entries)
+
+
+def equations(lefts: Sequence[str | sp.Basic], rights: Sequence[sp.Basic]) -> tuple[Line, ...]:
+    return tuple(Line(left, right) for left, right in zip(lefts, rights, strict=True))
+
+
+def integral_sign(support: Space) -> str:
+    """Integration over the support, as TeX with a `#` for the integrand."""
+    kinds = {domain.discrete for _, domain in support.entries}
+    if kinds == {True}:
+        return r"\sum_{@x} #"
+    return r"\int #\,@dx" if kinds == {False} else r"\int #\,d\lambda(@x)"
+
+
+def total_word(support: Space) -> str:
+    return "sum" if all(domain.discrete for _, domain in support.entries) else "integral"
+
+
+def domains(space: Space) -> Statement:
+    """`a, b > 0 and 0 < p < 1`"""
+    groups = [(domain, [symbol for symbol, _ in run]) for domain, run in groupby(space.entries, lambda entry: entry[1])]
+    said = [_membership(_several(symbols), domain) for domain, symbols in groups]
+    if len(said) > 12:
+        said[3:-1] = [Label(r"\dots")]
+    return listed([*said, *([] if space.condition == sp.true else [space.condition])])
+
+
+def _several(items: Sequence[sp.Basic], most: int = 6) -> sp.Basic:
+    if len(items) > most:
+        items = [*items[:2], Label(r"\dots"), items[-1]]
+    return form(r",\allowbreak ".join("#" * len(items)), *items) if len(items) > 1 else items[0]
+
+
+def _membership(subject: sp.Basic, domain: Domain) -> sp.Basic:
+    if isinstance(domain, Finite):
+        return form(r"# \in \{#\}", subject, _several([*map(Str, domain.labels)] or domain.values, 12))
+    lower, upper = domain.bounds
+    if (lower, upper) == (-sp.oo, sp.oo):
+        return form(r"# \in \mathbb{Z}" if domain.discrete else r"# \in \mathbb{R}", subject)
+    if domain.discrete:
+        dots = Label(r"\dots")
+        if (upper - lower).is_Integer and upper - lower < 4:
+            shown = [lower + step for step in range(upper - lower + 1)]
+        else:
+            shown = (
+                [dots, upper - 1, upper] if lower == -sp.oo else [lower, lower + 1, dots] + [upper] * (upper != sp.oo)
+            )
+        return form(r"# \in \{#\}", subject, _several(shown))
+    above, below = ("<" if is_open else r"\le" for is_open in (domain.lower_open, domain.upper_open))
+    if upper == sp.oo:
+        return form("# > #" if domain.lower_open else r"# \ge #", subject, lower)
+    if lower == -sp.oo:
+        return form(f"# {below} #", subject, upper)
+    if subject.is_Symbol:
+        return form(f"# {above} # {below} #", lower, subject, upper)
+    return form(rf"# \in {'[('[domain.lower_open]}#, #{'])'[domain.upper_open]}", subject, lower, upper)
+
+
+def natural_space(condition: sp.Basic, order: int) -> sp.Basic:
+    if condition != sp.true:
+        return condition
+    return Label(r"@eta \in \mathbb{R}" + (f"^{{{order}}}" if order > 1 else ""))

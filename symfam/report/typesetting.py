@@ -1,0 +1,248 @@
+"""Set a document's blocks for one form of output. What comes out is the context that the templates lay out."""
+
+import html
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sympy as sp
+from sympy.core.symbol import Str
+
+from symfam.algebra.steps import Statement
+from symfam.report.breaking import Breaker, pack
+from symfam.report.document import Block, Cell, Display, Figure, Line, Panel, Section, Table
+from symfam.report.measure import text_width, width
+from symfam.report.notation import Notation
+from symfam.report.printer import Printer
+from symfam.report.text import latex_text, markdown_text
+
+Context = dict[str, Any]
+
+_MARKUP = re.compile(r"(\$[^$]*\$|\{\}|\{\{|\}\})")
+_COLUMN_GAP = 1.2
+
+
+@dataclass(frozen=True)
+class Medium:
+    """`room` is the width of a line in ems. Only TeX itself can shrink a formula, and only it lacks Unicode."""
+
+    room: float
+    escape: Callable[[str], str]
+    is_tex: bool = False
+    escape_math: Callable[[str], str] = str
+
+
+DOCUMENT = Medium(40.5, latex_text, is_tex=True)
+FRAGMENT = Medium(31.5, latex_text, is_tex=True)
+MARKDOWN = Medium(40.5, markdown_text)
+HTML = Medium(48, lambda text: html.escape(text).replace("$", "<span>$</span>"), escape_math=html.escape)
+
+
+class Typesetter:
+    def __init__(self, notation: Notation, medium: Medium) -> None:
+        self.notation, self.medium = notation, medium
+        self.printer = Printer(notation)
+        self.breaker = Breaker(self.printer)
+        self._defined: set[str] = set()
+
+    def section(self, section: Section) -> Context:
+        blocks: list[Context] = []
+        for block in section.blocks:
+            blocks.append(self.block(block))
+            if _ends_sentence(block):
+                blocks += self.glossary()
+        return {"title": self.medium.escape(section.title), "blocks": [*blocks, *self.glossary()]}
+
+    def block(self, block: Block) -> Context:
+        if isinstance(block, Display):
+            return self._display(block)
+        if isinstance(block, Table):
+            return self._table(block)
+        if isinstance(block, Figure):
+            return {"kind": "figure", "panels": [*map(self._panel, block.panels)], "caption": self.prose(block.caption)}
+        return {"kind": "paragraph", "text": self.prose(block), "continues": block.text[:1].islower()}
+
+    def glossary(self) -> Iterator[Context]:
+        """State the named parts and the special functions that have been used for the first time."""
+        opening = "Here"
+        while parts := self.breaker.undefined:
+            self.breaker.undefined = []
+            yield self.block(Statement(opening)) | {"continues": True}
+            yield self._display(Display(tuple(Line(self.breaker.heading(part), part) for part in parts)))
+            opening = "In turn,"
+        if new := [clause for clause in self.printer.definitions if clause not in self._defined]:
+            self._defined.update(new)
+            clauses = f"{', '.join(new[:-1])}, and {new[-1]}" if new[1:] else new[0]
+            yield self.block(Statement(f"{opening if opening == 'Here' else 'Also,'} {clauses}.")) | {"continues": True}
+
+    def prose(self, statement: Statement, room: float | None = None) -> str:
+        parts = iter(statement.parts)
+
+        def set_token(token: str) -> str:
+            if token == "{}":
+                return self._inline(next(parts), room or 0.7 * self.medium.room)
+            if token.startswith("$"):
+                return self._math(self.notation.resolve(token[1:-1]))
+            return self.medium.escape(token[0] if token in ("{{", "}}") else token)
+
+        return "".join(map(set_token, _MARKUP.split(statement.text)))
+
+    def _inline(self, part: sp.Basic, room: float) -> str:
+        if isinstance(part, Str):
+            return self.medium.escape(part.name)
+        pieces = [self._shrunk(piece, room) for piece in self.breaker.pieces(part, room)]
+        return self._math((r" \allowbreak " if self.medium.is_tex else " ").join(pieces))
+
+    def _math(self, tex: str) -> str:
+        # Markdown takes a dollar sign after a space for text.
+        tex = re.sub(r"\\ $", "", tex if self.medium.is_tex else tex.replace(r"\allowbreak", "")).strip()
+        return f"${self.medium.escape_math(tex)}$"
+
+    def _shrunk(self, tex: str, room: float) -> str:
+        """The last resort, for a single name or number that is wider than its line."""
+        if width(tex) <= room + 1 or not self.medium.is_tex:
+            return tex
+        return rf"\resizebox{{{room:.1f}em}}{{!}}{{$\displaystyle {tex}$}}"
+
+    def _pieces(self, side: str | sp.Basic, room: float) -> list[str]:
+        if isinstance(side, str):
+            pieces = self.notation.resolve(side).split("\n")
+        else:
+            pieces = self.breaker.pieces(side, room)
+        return [self._shrunk(piece, room) for piece in pieces]
+
+    def _right(self, line: Line, room: float) -> list[str]:
+        pieces = self._pieces(line.right, room - 2.5)
+        pieces[0] = f"{line.relation} {pieces[0]}".lstrip()
+        if line.condition != sp.true:
+            first, *rest = self._pieces(line.condition, room - 5)
+            pieces += [rf"\qquad \text{{if }} {first}", *rest]
+        return pieces
+
+    def _display(self, display: Display) -> Context:
+        """Rows aligned on their relations, or flush left where a left side would take too much of the line."""
+        room = self.medium.room
+        display = replace(display, lines=tuple(self._distinct(display.lines)))
+        lefts = [[] if line.left is None else self._pieces(line.left, room - 1) for line in display.lines]
+        margin = max(width(" ".join(left)) for left in lefts)
+        flush = margin > room / 3
+        room -= 1 if flush else margin + 0.5
+        groups: list[Context] = []
+        for index, (line, left) in enumerate(zip(display.lines, lefts, strict=True)):
+            if line.note or not groups:
+                groups.append({"note": self.prose(line.note) if line.note else "", "rows": []})
+            rows, right = groups[-1]["rows"], self._right(line, room - 1)
+            following = display.lines[index + 1] if index + 1 < len(display.lines) else None
+            right[-1] += display.end if not following else "." if following.note else "," * (following.left is not None)
+            if rows and not left and width(rows[-1]["right"] + " ".join(right)) < 0.9 * room and rows[-1]["opens"]:
+                rows[-1]["right"] += " " + " ".join(right)
+                continue
+            for count, tex in enumerate(pack(left + right if flush else right, room - 1)):
+                indent = r"\quad " if count or (flush and not left) else ""
+                start = "" if count or flush else " ".join(left)
+                rows.append({"left": start, "right": indent + tex, "opens": count == 0})
+        if len(groups) == 1:
+            groups[0]["rows"] = self._side_by_side(groups[0]["rows"], display.columns)
+        return {"kind": "display", "groups": groups}
+
+    def _distinct(self, lines: Iterable[Line]) -> Iterator[Line]:
+        """The lines, less those that would print as a copy of the one above."""
+        above = None
+        for line in lines:
+            side = line.right if isinstance(line.right, str) else self.printer(line.right)
+            if line.left is not None or side != above:
+                yield line
+            above = side
+
+    def _side_by_side(self, rows: list[Context], columns: int) -> list[Context]:
+        joined = r" \qquad ".join(f"{row['left']} {row['right']}" for row in rows)
+        if len(rows) < 2 or not all(row["left"] for row in rows):
+            return rows
+        if width(joined) < 0.9 * self.medium.room:
+            return [{"left": "", "right": joined}]
+        sides = (rows[start::columns] for start in range(columns))
+        needed = sum(max(width(row[key]) for row in side) + 1.5 for side in sides for key in ("left", "right"))
+        if needed > self.medium.room:
+            return rows
+        lines = [rows[start : start + columns] for start in range(0, len(rows), columns)]
+        return [
+            first | {"right": first["right"] + "".join(rf" &\qquad {row['left']} &{row['right']}" for row in rest)}
+            for first, *rest in lines
+        ]
+
+    def _table(self, table: Table) -> Context:
+        columns = list(zip(*table.rows, *([table.header] if table.header else []), strict=True))
+        wanted = [max(map(self._natural_width, column)) for column in columns]
+        rooms = _shares(wanted, self.medium.room - _COLUMN_GAP * (len(columns) - 1))
+        rows = [[self.cell(cell, room) for cell, room in zip(row, rooms, strict=True)] for row in table.rows]
+        return {
+            "kind": "table",
+            "columns": [
+                {"width": round(room, 1), "wraps": room < want} for room, want in zip(rooms, wanted, strict=True)
+            ],
+            "header": [self.prose(cell) for cell in table.header],
+            "rows": rows,
+            "long": sum(max(map(len, row)) for row in rows) > 14,
+        }
+
+    def _natural_width(self, cell: Cell) -> float:
+        if isinstance(cell, Line):
+            return sum(self._natural_width(side) for side in (cell.left, cell.right) if side is not None) + 4
+        if isinstance(cell, Statement):
+            tokens = _MARKUP.split(cell.text)
+            spans = (self._natural_width(t[1:-1]) if t.startswith("$") else text_width(t) for t in tokens if t != "{}")
+            return sum(spans) + sum(map(self._natural_width, cell.parts))
+        if isinstance(cell, Str):
+            return 1.3 * text_width(self.medium.escape(cell.name))
+        return width(self.notation.resolve(cell) if isinstance(cell, str) else self.printer(cell))
+
+    def cell(self, cell: Cell, room: float) -> list[str]:
+        """The lines of a cell, each of them text."""
+        if isinstance(cell, Statement):
+            return [self.prose(cell, room)]
+        if isinstance(cell, Line):
+            left = [] if cell.left is None else self._pieces(cell.left, room)
+            used = width(" ".join(left))
+            pieces = left + self._right(cell, room - (used if used < room / 3 else 1))
+        else:
+            pieces = self._pieces(cell, room)
+        lines = pack(pieces, room)
+        return [self._math(r"\displaystyle " + r"\quad " * bool(index) + tex) for index, tex in enumerate(lines)]
+
+    def _panel(self, panel: Panel) -> Context:
+        return {
+            "x_label": self.prose(panel.x_label, 12),
+            "y_label": self.prose(panel.y_label, 10),
+            "x_range": [*map(_number, panel.x_range)],
+            "y_range": [*map(_number, panel.y_range)],
+            "x_ticks": [{"at": _number(at), "label": self.prose(label, 6)} for at, label in panel.x_ticks],
+            "series": [
+                {
+                    "style": series.style,
+                    "points": [(_number(x), _number(y)) for x, y in series.points],
+                    "legend": self.prose(series.legend, 12) if series.legend else "",
+                }
+                for series in panel.series
+            ],
+        }
+
+
+def _number(value: float) -> str:
+    return f"{value:.6g}"
+
+
+def _ends_sentence(block: Block) -> bool:
+    if isinstance(block, Statement):
+        return block.text.endswith(".")
+    return not isinstance(block, Display) or block.end == "."
+
+
+def _shares(wanted: Iterable[float], room: float) -> list[float]:
+    """Narrow columns get what they want, and the others share the rest equally."""
+    wants = list(wanted)
+    for count, want in enumerate(sorted(wants)):
+        if want > (share := room / (len(wants) - count)):
+            return [min(each, share) for each in wants]
+        room -= want
+    return wants
