@@ -28,15 +28,21 @@ def catalog_name(text: str) -> str | None:
     return next((name for name in catalog_names() if letters(name) == letters(text)), None)
 
 
+def catalog_text(name: str) -> str:
+    return (files("symfam.catalog") / f"{name}.toml").read_text(encoding="utf-8")
+
+
 def load_spec(source: str | PathLike[str]) -> dict[str, Any]:
     """The arguments of `read` that a catalog entry or a file holds. A catalog name wins over a file of that name."""
     if not isinstance(source, str | PathLike):
         raise InputError(f"A spec is named by a path or a catalog name, not by {source!r}.")
     if isinstance(source, str) and (name := catalog_name(source)):
-        return _parse((files("symfam.catalog") / f"{name}.toml").read_bytes(), name)
+        return _parse(catalog_text(name), name)
     path = Path(source).expanduser()
     try:
-        content = path.read_bytes()
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except FileNotFoundError:
         if path.suffix or len(path.parts) > 1:
             raise InputError(f"There is no file {path}.") from None
@@ -44,15 +50,12 @@ def load_spec(source: str | PathLike[str]) -> dict[str, Any]:
         raise InputError(f"{source} is neither a catalog entry nor a file.{hint}") from None
     except OSError as fault:
         raise InputError(f"{path} cannot be read: {fault.strerror}.") from None
-    return {"name": path.stem} | _parse(content, str(path))
+    return {"name": path.stem} | _parse(text, str(path))
 
 
-def _parse(content: bytes, title: str) -> dict[str, Any]:
+def _parse(text: str, title: str) -> dict[str, Any]:
     try:
-        text = content.decode("utf-8-sig")
-        table = tomllib.loads(text)
-    except UnicodeDecodeError:
-        raise InputError(f"{title} is not UTF-8 text. Save it again as UTF-8.") from None
+        table = tomllib.loads(text.replace("\xa0", " "))  # Text pasted from a page has no-break spaces.
     except tomllib.TOMLDecodeError as fault:
         raise InputError(f"{title} is not valid TOML: {fault}.{_faulty_line(text, str(fault))}") from None
     spec = {key.lower(): value for key, value in table.items()}

@@ -70,7 +70,7 @@ def _domain(key: Any, given: Any) -> Any:
     if given is None or isinstance(given, sp.Basic | Domain):
         return given
     if isinstance(given, range):
-        return sp.Range(given)
+        return sp.Range(given.start, given.stop, given.step)
     if isinstance(given, list | tuple | set | frozenset):
         members = sorted(given, key=str) if isinstance(given, set | frozenset) else list(given)
         if members and all(isinstance(member, str) for member in members):

@@ -46,10 +46,8 @@ class DomainText:
         self.conditions = type(formula)(formula.source, formula.scope.with_value(name, SUBJECT))
 
     def read(self, node: Tree) -> Region:
-        try:
+        with limits.located(lambda message: self.source.error(node, message)):
             return self._region(node).checked()
-        except limits.Refused as fault:
-            raise self.source.error(node, str(fault)) from None
 
     def _region(self, node: Tree) -> Region:
         parts = items(node)

@@ -88,11 +88,9 @@ def private_expression(density: sp.Expr, rule: Mapping[sp.Basic, sp.Basic]) -> s
         raise InputError(f"The density holds the undefined function {undefined[0]}. Write its formula in its place.")
     if density.has(sp.DiracDelta):
         raise InputError("The density holds DiracDelta. For point masses, use a discrete domain and KroneckerDelta.")
-    try:
+    with limits.located(lambda message: InputError(f"In the density: {message}")):
         result = written_out(substitute(density, rule))
         limits.check_numbers(result)
-    except limits.Refused as fault:
-        raise InputError(f"In the density: {fault}") from None
     if unreal(result):
         raise InputError(f"The density has no real value on the declared domains, where it is {result}.")
     return result

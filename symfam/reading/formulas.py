@@ -13,7 +13,6 @@ import sympy as sp
 from lark import Tree
 from sympy.logic.boolalg import Boolean
 
-from symfam.errors import InputError
 from symfam.reading import limits
 from symfam.reading.ambiguity import check_product
 from symfam.reading.expressions import indicator, is_condition, unreal, written_out
@@ -55,19 +54,12 @@ class Formula:
         return value
 
     def visit(self, node: Tree) -> Any:
-        try:
+        with limits.located(lambda message: self.source.error(node, message)):
             value = getattr(self, f"on_{node.data}", self.unsupported)(node)
             if isinstance(value, sp.Basic):
                 limits.check_numbers(value)
                 if self.first_unreal is None and unreal(value):
                     self.first_unreal = node
-        except InputError:
-            raise
-        except limits.Refused as fault:
-            raise self.source.error(node, str(fault)) from None
-        except (ArithmeticError, TypeError, ValueError, NotImplementedError):
-            # SymPy refuses a remainder by zero, a comparison with a complex number, and the like.
-            raise self.source.error(self.first_unreal or node, "This has no real value.") from None
         return value
 
     def number(self, node: Tree) -> sp.Expr:
@@ -244,7 +236,7 @@ class Formula:
                 return getattr(sp, name)(*map(self.condition, self.arguments(name, node, 1, limits.TERMS)))
             case "Not":
                 return sp.Not(self.condition(*self.arguments(name, node, 1, 1)))
-            case "indicator":
+            case "indicator" | "I":
                 return indicator(self.condition(*self.arguments(name, node, 1, 1)))
             case "where":
                 condition, value, otherwise = self.arguments(name, node, 3, 3)

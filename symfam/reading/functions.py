@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from symfam.reading import limits
+from symfam.reading import arrays, limits
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,12 @@ def _rational(p: sp.Expr, q: sp.Expr = sp.S.One) -> sp.Expr:
 
 _ELEMENTARY = "sin cos tan cot sec csc tanh coth asin acos atan acot asinh acosh atanh acoth sqrt cbrt Abs sign floor"
 _BY_NAME = {
-    **{name: Function(getattr(sp, name)) for name in (*_ELEMENTARY.split(), "ceiling", "frac", "sinc")},
+    **{name: Function(getattr(sp, name)) for name in (*_ELEMENTARY.split(), "ceiling", "frac", "sinc", "erf")},
     **{
         name: _special(getattr(sp, name))
         for name in (
             *("sinh", "cosh", "sech", "csch", "gamma", "loggamma", "factorial", "factorial2", "digamma", "trigamma"),
-            *("erf", "erfc", "erfi", "erfinv", "erfcinv", "Ei", "Si", "Ci", "airyai", "airybi", "elliptic_k"),
+            *("erfc", "erfi", "erfinv", "erfcinv", "Ei", "Si", "Ci", "airyai", "airybi", "elliptic_k"),
         )
     },
     **{name: _special(getattr(sp, name), 2) for name in ("beta", "besseli", "besselj", "besselk", "bessely")},
@@ -144,21 +144,16 @@ FUNCTIONS = _BY_NAME | {other: _BY_NAME[name] for name, others in _SPELLINGS.ite
 FORMS = frozenset(
     {
         *("Piecewise", "where", "indicator", "KroneckerDelta", "Eq", "Ne", "Lt", "Le", "Gt", "Ge", "And", "Or", "Not"),
-        *("Sum", "Product", "Integral", "hyper"),
+        *("I", "Sum", "Product", "Integral", "hyper"),
     }
 )
 """Functions whose arguments are not all numbers."""
 
-ARRAY_FUNCTIONS = frozenset(
-    {
-        *("sum", "prod", "cumsum", "det", "inv", "trace", "conjugate", "conj", "multigamma", "diag", "outer", "dot"),
-        *("norm", "real", "imag", "eye", "simplex", "counts", "sphere", "positive_definite"),
-    }
-)
+ARRAY_FUNCTIONS = frozenset(arrays.FUNCTIONS.keys() | arrays.DOMAINS.keys())
 
 SYMBOL_FIRST = frozenset(
     {"B", "C", "I0", "I1", "I_0", "I_1", "K0", "K1", "K_0", "K_1", "Phi", "Φ", "psi", "ψ", "ζ"}
-) | {*("i0", "i1", "k0", "k1", "rf", "ff", "iv", "jv", "kv")}
+) | {*("I", "i0", "i1", "k0", "k1", "rf", "ff", "iv", "jv", "kv")}
 """Short names that stand for a function only where the user has no symbol of that name."""
 
 CONSTANTS = {

@@ -1,8 +1,12 @@
 """Limits on what is read. They are checked before SymPy evaluates, so that a refusal is immediate."""
 
 import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import sympy as sp
+
+from symfam.errors import InputError
 
 LENGTH = 50_000
 """Characters in one formula or domain."""
@@ -16,10 +20,26 @@ DEGREE = 100
 """The degree of an orthogonal polynomial, or another order that SymPy expands into as many terms."""
 TERMS = 2000
 """Terms of the finite sums and products that are written out, and members of a listed set."""
+SECONDS = 10
+"""For all of reading: SymPy can take any time to compare two constants, such as integrals."""
 
 
 class Refused(Exception):
     """A value that cannot be used. The caller knows its place, and makes an `InputError` of it."""
+
+
+@contextmanager
+def located(error: Callable[[str], InputError]) -> Iterator[None]:
+    """Turn a refusal, ours or SymPy's, into the error that names its place."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Refused as fault:
+        raise error(str(fault)) from None
+    except (ArithmeticError, TypeError, ValueError, NotImplementedError, RecursionError) as fault:
+        # SymPy refuses a remainder by zero, a comparison with a complex number, and the like.
+        raise error("This has no real value.") from fault
 
 
 def too_large() -> Refused:

@@ -1,6 +1,7 @@
 """What the words of a formula stand for."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -25,6 +26,10 @@ def spelled_out(name: str) -> str:
         return word.capitalize() if letter[0].isupper() else word.lower()
 
     return re.sub(r"_(?=\d+$)", "", re.sub("[Α-Ωα-ω]", spell, name))
+
+
+LETTERS = frozenset({*string.ascii_letters, *(spelled_out(chr(code)) for code in range(ord("α"), ord("ω") + 1)), "lam"})
+"""Names of one letter, Latin or Greek."""
 
 
 def checked_name(name: str) -> str:
@@ -62,13 +67,13 @@ class Vocabulary:
         return ways[0] if len(ways) == 1 else [word]
 
 
-def splits(word: str, known: Collection[str], last: Collection[str] = ()) -> list[list[str]]:
-    """The ways to write a word as distinct known names in a row."""
+def splits(word: str, known: Collection[str], last: Collection[str] = (), longest: int = 5) -> list[list[str]]:
+    """The ways to write a word as up to `longest` distinct known names in a row. The final one may be of `last`."""
 
     def ways(rest: str, used: tuple[str, ...]) -> Iterator[list[str]]:
         if used and rest not in used and (rest in known or rest in last):
             yield [*used, rest]
-        for cut in range(1, len(rest)):
+        for cut in range(1, len(rest) if len(used) + 1 < longest else 0):
             if rest[:cut] in known and rest[:cut] not in used:
                 yield from ways(rest[cut:], (*used, rest[:cut]))
 

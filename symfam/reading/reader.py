@@ -4,9 +4,11 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+from symfam.algebra.deadline import within
 from symfam.errors import InputError
+from symfam.reading import limits
 from symfam.reading.density import Density
-from symfam.reading.request import gather
+from symfam.reading.request import Request, gather
 from symfam.reading.scalars import ScalarReader
 from symfam.specs import load_spec
 
@@ -23,8 +25,16 @@ def read(
     """Read a formula, a SymPy expression or a `sympy.stats` variable, with the declarations of its symbols."""
     if not isinstance(name, str | None):
         raise InputError(f"The name must be text, not {name!r}.")
-    request = gather(density, variables, parameters, constants)
-    return replace(ScalarReader(request).read(), name=name, description=description)
+
+    def give_up() -> Density:
+        raise InputError(f"Reading took over {limits.SECONDS} seconds. Give its hardest numbers names, as constants.")
+
+    result = within(limits.SECONDS, lambda: _read(gather(density, variables, parameters, constants)), give_up)
+    return replace(result, name=name, description=description)
+
+
+def _read(request: Request) -> Density:
+    return ScalarReader(request).read()
 
 
 def read_spec(source: str | PathLike[str]) -> Density:

@@ -11,7 +11,7 @@ from symfam.reading import random_variables
 from symfam.reading.declarations import Declaration, declare
 from symfam.reading.domain_text import parse_domain
 from symfam.reading.expressions import indicator, is_condition, symbols_by_name
-from symfam.reading.names import Vocabulary, spelled_out, splits
+from symfam.reading.names import LETTERS, Vocabulary, spelled_out, splits
 from symfam.reading.source import names_in
 from symfam.reading.syntax import Parsed, items, parse_density, text_of
 from symfam.suggestions import did_you_mean
@@ -130,11 +130,14 @@ def _undeclared_names(texts: list[Parsed], vocabulary: Vocabulary, taken: set[st
     for name in sorted(new):
         token, text = found[name]
         alike = [other for other in new if other != name and spelled_out(other) == spelled_out(name)]
-        ways = [way for way in splits(name, new | vocabulary.declared) if vocabulary.variables & set(way)]
-        ways += [[name[: -len(x)], x] for x in unused if name.endswith(x) and len(name) <= len(x) + 2]
+        # A coefficient is run together with what it multiplies: bx, lambdax, ae^x, and xt if x stands nowhere else.
+        last = vocabulary.variables | ({"e"} if text.source.text[token.end_pos :].startswith(("^", "**")) else set())
+        ways = splits(name, new | vocabulary.declared | {"pi"})
+        ways += [way for way in splits(name, LETTERS, last, longest=2) if way[-1] in last]
+        ways += splits(name, unused, LETTERS, longest=2)
         if alike:
             raise text.source.error(token, f"{name} and {alike[0]} both occur. Use one spelling, or declare both.")
-        if ways:
+        if ways and name not in LETTERS:
             product = "*".join(ways[0])
             raise text.source.error(token, f"{name} is ambiguous. Write {product}, or declare the parameters.")
     return new

@@ -10,19 +10,19 @@ from symfam.reading.declarations import Declaration
 from symfam.reading.density import Density
 from symfam.reading.domain_sets import region_from_assumptions, region_from_sympy
 from symfam.reading.domain_text import DomainText
-from symfam.reading.expressions import private_expression, substitute
+from symfam.reading.expressions import private_expression
 from symfam.reading.formulas import Formula, Scope
-from symfam.reading.limits import Refused
+from symfam.reading.limits import Refused, located
 from symfam.reading.regions import SUBJECT, Region
 from symfam.reading.request import Request
-from symfam.reading.source import names_in
 from symfam.reading.syntax import Parsed, items, text_of
-
-_VALUE_NODES = ("number", "signed", "product", "sum", "constant", "power", "call", "root")
+from symfam.reading.values import held_value
 
 
 class ScalarReader:
     """Holds what has been declared so far."""
+
+    formula = Formula
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -36,19 +36,22 @@ class ScalarReader:
             self.declare(declaration)
         density = self.request.density
         if isinstance(density, Parsed):
-            expression = Formula(density.source, self.scope).real(density.tree)
-        elif isinstance(density, sp.MatrixBase):
-            raise InputError("The density is a matrix, and must be a single expression.")
+            expression = self.formula(density.source, self.scope).real(density.tree)
         else:
-            expression = private_expression(density, self.private)
+            expression = self.from_sympy(density)
         if _is_infinite(expression):
             raise InputError(f"The density is infinite: it reads as {expression}.")
         public = tuple((private, symbol) for symbol, private in self.private.items() if private.is_Symbol)
         spaces = (self.spaces[role] for role in ("variable", "parameter", "constant"))
         return Density(expression, *spaces, tuple(self.undeclared), public)
 
+    def from_sympy(self, density: sp.Basic) -> sp.Expr:
+        if isinstance(density, sp.MatrixBase):
+            raise InputError("The density is a matrix, and must be a single expression.")
+        return private_expression(density, self.private)
+
     def declare(self, declaration: Declaration) -> None:
-        value, labels = self.held_value(declaration), ()
+        value, labels = held_value(declaration), ()
         if value is None:
             region = self.region(declaration)
             known = region or Region(Reals())
@@ -62,17 +65,6 @@ class ScalarReader:
         if declaration.symbol is not None:
             self.private[declaration.symbol] = value
 
-    def held_value(self, declaration: Declaration) -> sp.Expr | None:
-        """The number that stands in place of a domain, as in `n = 10`."""
-        given = declaration.domain
-        if isinstance(given, Parsed) and given.tree.data in _VALUE_NODES and not any(names_in(given.tree)):
-            given = Formula(given.source, self.scope).real(given.tree)
-        if not isinstance(given, sp.Expr) or not given.is_number:
-            return None
-        if declaration.role == "variable" or not given.is_real:
-            raise InputError(f'{declaration.name} needs a domain such as "(0, oo)", not the value {given}.')
-        return substitute(given, {})
-
     def region(self, declaration: Declaration) -> Region | None:
         """None for a parameter or constant of which nothing is known."""
         name, given, symbol = declaration.name, declaration.domain, declaration.symbol
@@ -81,16 +73,14 @@ class ScalarReader:
             return self._without_domain(declaration, assumed)
         if isinstance(given, Domain):
             return Region(given.xreplace(self.private))
-        try:
+        with located(lambda message: InputError(f"In the domain of {name}: {message}")):
             if isinstance(given, Parsed):
-                region = DomainText(name, Formula(given.source, self.scope)).read(given.tree)
+                region = DomainText(name, self.formula(given.source, self.scope)).read(given.tree)
             else:
                 region = self._from_sympy(declaration)
             if assumed:
                 _check_sign(symbol, region.domain)
             return region.whole_numbers().checked() if assumed and assumed.domain.discrete else region
-        except Refused as fault:
-            raise InputError(f"In the domain of {name}: {fault}") from None
 
     def _from_sympy(self, declaration: Declaration) -> Region:
         rule = {**self.private, declaration.symbol: SUBJECT}
