@@ -1,0 +1,5 @@
+import sys
+
+from symfam.cli import main
+
+sys.exit(main())

@@ -1,0 +1,75 @@
+"""symfam check"""
+
+from argparse import Namespace
+from typing import Any
+
+import sympy as sp
+
+from symfam.algebra.domains import Finite
+from symfam.api import check_density
+from symfam.cli.output import print_json
+from symfam.cli.source import read_source
+from symfam.cli.status import Status, status_of
+from symfam.cli.typesetting import Page
+from symfam.reading import Density
+
+_KINDS = {
+    "full": "A full-rank exponential family",
+    "curved": "A curved exponential family",
+    "support-varies": "Not an exponential family: the support moves",
+    "not-exponential": "Not an exponential family",
+    "undecided": "Undecided",
+}
+
+
+def run(arguments: Namespace) -> Status:
+    density, _ = read_source(arguments)
+    if not arguments.json:
+        show_density(Page(), density)
+    return report_verdict(check_density(density, arguments.timeout), arguments.json)
+
+
+def report_verdict(verdict: Any, as_json: bool) -> Status:
+    if as_json:
+        order = None if verdict.order is None else json_value(verdict.order)
+        print_json(
+            {"kind": verdict.kind, "order": order, "reason": verdict.reason, "fix": sorted(map(list, verdict.fix))}
+        )
+        return status_of(verdict.kind)
+    page = Page()
+    page.heading(headline(verdict))
+    page.say(verdict.reason)
+    if verdict.fix:
+        choices = ", or ".join(" and ".join(names) for names in verdict.fix)
+        page.say(f"It is an exponential family with {choices} held fixed. Declare that with --const.")
+    return status_of(verdict.kind)
+
+
+def headline(subject: Any) -> str:
+    return _KINDS[subject.kind] + ("" if subject.order is None else f" of order {subject.order}")
+
+
+def show_density(page: Page, density: Density) -> None:
+    """The density as it was read, so that a misreading is seen before the results are."""
+    page.heading(f"{density.name}, as read" if density.name else "The density, as read", first=True)
+    page.equation(f"f({page.listed(density.variables.symbols)})", density.expression)
+    print()
+    declared = density.parameters.only(set(density.parameters.symbols) - set(density.undeclared))
+    for title, space in (("Variables", density.variables), ("Parameters", declared), ("Constants", density.constants)):
+        if space.entries:
+            page.say(f"{title}: {page.space(space)}")
+    if density.undeclared:
+        page.say(f"Parameters without a stated domain: {page.listed(density.undeclared)}")
+    for symbol, domain in density.space.entries:
+        if isinstance(domain, Finite) and domain.labels:
+            codes = ", ".join(f"{label!r} is {code}" for code, label in enumerate(domain.labels))
+            page.say(f"In formulas for {page.inline(symbol)}, {codes}.")
+
+
+def json_value(value: Any) -> Any:
+    """Expressions become text, and tuples and matrices become lists."""
+    if value is None or isinstance(value, bool | int | str):
+        return value
+    if isinstance(value, sp.MatrixBase):
+        return json_value(tuple(value) if value.cols == 1 and value.rows > 1 else value.tolist())
+    return [json_value(item) for item in value] if isinstance(value, tuple | list) else str(value)

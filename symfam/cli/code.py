@@ -1,0 +1,18 @@
+"""symfam code"""
+
+from argparse import Namespace
+
+from symfam.api import derive_density
+from symfam.cli.output import check_destination, write
+from symfam.cli.source import read_source
+from symfam.cli.status import Status
+from symfam.codegen import render_module
+
+
+def run(arguments: Namespace) -> Status:
+    check_destination(arguments.output)
+    density, _ = read_source(arguments)
+    only = arguments.only and " ".join(arguments.only).replace(",", " ").split()
+    family = derive_density(density, arguments.timeout)
+    write(render_module(family.moments, only, arguments.templates), arguments.output)
+    return Status.SUCCESS

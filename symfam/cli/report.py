@@ -1,0 +1,36 @@
+"""symfam report"""
+
+from argparse import Namespace
+from typing import Any
+
+from symfam.api import derive_density
+from symfam.cli.output import check_destination, has_suffix, write_document
+from symfam.cli.source import read_source
+from symfam.cli.status import Status
+from symfam.errors import InputError, NotExponential, Undecided
+from symfam.reading import Density
+from symfam.report import render
+
+
+def run(arguments: Namespace) -> Status:
+    check_destination(arguments.output)
+    markdown = arguments.markdown or has_suffix(arguments.output, ".md", ".markdown")
+    if has_suffix(arguments.output, ".pdf") and (markdown or arguments.fragment):
+        raise InputError("Only a complete LaTeX document can be compiled. Leave out --fragment and --markdown.")
+    if markdown and arguments.fragment:
+        raise InputError("A fragment is LaTeX. Write it to a .tex file.")
+    density, _ = read_source(arguments)
+    form = "markdown" if markdown else "fragment" if arguments.fragment else "latex"
+    text = render(subject_of(density, arguments.timeout), form, arguments.templates, figures=arguments.figures)
+    write_document(text, arguments.output)
+    return Status.SUCCESS
+
+
+def subject_of(density: Density, timeout: float) -> Any:
+    """The derivation, or else the verdict that stands in its way."""
+    try:
+        return derive_density(density, timeout).moments
+    except (NotExponential, Undecided) as refusal:
+        if refusal.verdict is None:
+            raise
+        return refusal.verdict.classification

@@ -1,0 +1,81 @@
+"""Which columns hold which variable."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from symfam.data.layout import folded
+from symfam.data.tables import Table
+from symfam.errors import InputError
+from symfam.suggestions import did_you_mean
+
+
+def requested(options: Sequence[str], is_vector: Mapping[str, bool]) -> dict[str, list[str]]:
+    """The columns that --column gives to each variable. A vector takes several, with commas between them."""
+    chosen: dict[str, list[str]] = {}
+    unnamed = []
+    for option in options:
+        variable, equals, column = option.partition("=")
+        if equals and variable.strip() in is_vector:
+            chosen.setdefault(variable.strip(), []).append(column)
+        else:
+            unnamed.append(option)
+    rest = [variable for variable in is_vector if variable not in chosen]
+    if len(unnamed) == 1 and len(rest) > 1:
+        unnamed = unnamed[0].split(",")
+    if len(rest) == 1 and is_vector[rest[0]] and unnamed:
+        unnamed = [",".join(unnamed)]
+    if (unnamed and len(unnamed) != len(rest)) or any(len(c) > 1 and not is_vector[v] for v, c in chosen.items()):
+        raise InputError(f"Give one --column for each variable: {', '.join(is_vector)}.")
+    chosen |= {variable: [column] for variable, column in zip(rest, unnamed, strict=False)}
+    return {v: ",".join(columns).split(",") if is_vector[v] else columns for v, columns in chosen.items()}
+
+
+def title(table: Table, position: int) -> str:
+    return table.names[position] or f"column {position + 1}"
+
+
+def _matching(table: Table, name: str) -> list[int]:
+    exact = [position for position, header in enumerate(table.names) if header == name.strip()]
+    alike = [position for position, header in enumerate(table.names) if header and folded(header) == folded(name)]
+    if len(found := exact or alike) > 1:
+        numbers = " and ".join(str(position + 1) for position in found)
+        raise InputError(f"Columns {numbers} are both called {name}. Choose one by its number, with --column.")
+    return found
+
+
+def position_of(table: Table, name: str) -> int:
+    """A column by its name, or else by its number from 1."""
+    if found := _matching(table, name):
+        return found[0]
+    if name.strip().isdecimal() and 1 <= int(name) <= len(table.names):
+        return int(name) - 1
+    hint = did_you_mean(name, table.names) or f" Its columns are {_listed(table, range(len(table.names)))}."
+    raise InputError(f"It has no column {name}.{hint}")
+
+
+def _listed(table: Table, positions: Sequence[int]) -> str:
+    names = [repr(table.names[p]) if table.names[p] else str(p + 1) for p in positions]
+    return ", ".join(names[:12] + ["..."] * (len(names) > 12))
+
+
+def assign(
+    table: Table,
+    chosen: Mapping[str, list[str]],
+    is_vector: Mapping[str, bool],
+    is_datum: Callable[[str], bool],
+    taken: Sequence[int],
+) -> dict[str, list[int]]:
+    """A variable that was given no column takes the one of its name, or else the only one that could be meant."""
+    found = {
+        v: [position_of(table, name) for name in chosen[v]] if v in chosen else _matching(table, v) for v in is_vector
+    }
+    lacking = [variable for variable, positions in found.items() if not positions]
+    if not lacking:
+        return found
+    used = {*taken, *(position for positions in found.values() for position in positions)}
+    free = [p for p in range(len(table.names)) if p not in used and (table.names[p] or not any(table.names))]
+    with_data = [p for p in free if any(is_datum(row[p]) for row in table.head if p < len(row))] or free
+    if len(lacking) == 1 and with_data and (len(with_data) == 1 or is_vector[lacking[0]]):
+        return found | {lacking[0]: with_data}
+    hint = " If its commas are decimal marks, pass --delimiter ';'." * (table.delimiter == "," and not any(table.names))
+    choices = _listed(table, with_data or range(len(table.names)))
+    raise InputError(f"It has no column called {lacking[0]}. Choose with --column from {choices}.{hint}")

@@ -1,0 +1,199 @@
+"""The rows of a table as observations of a density's variables."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain, pairwise
+from keyword import iskeyword
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from symfam.data import columns, numbers
+from symfam.data.layout import folded
+from symfam.data.options import Options
+from symfam.data.tables import Chunk, open_table
+from symfam.errors import InputError
+from symfam.reading import Density
+from symfam.suggestions import did_you_mean
+
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average)\W*", re.IGNORECASE)
+_ROWS_NAMED = 5
+
+
+def keyword(name: str) -> str:
+    """The argument of a generated function that stands for a name."""
+    return f"{name}_" if iskeyword(name) else name
+
+
+def _is_vector(name: str, domain: Any) -> bool:
+    rows, width = getattr(domain, "shape", (1, 1))
+    if width != 1 or getattr(domain, "complex", False):
+        raise InputError(f"{name} is a matrix or is complex, and a table holds neither. Call fit from Python.")
+    return bool(rows != 1)
+
+
+class Observations:
+    """Opens a file and finds its columns at once; `summarize` reads it. `notes` tell of the rows left out."""
+
+    def __init__(self, path: Path, density: Density, options: Options, title: str | None = None) -> None:
+        self.title, self.options = title or str(path), options
+        self.used = self.skipped = 0
+        self.notes: list[str] = []
+        self.first_skipped: list[int] = []
+        domains = {symbol.name: domain for symbol, domain in density.variables.entries}
+        self.labels = {name: getattr(domain, "labels", ()) for name, domain in domains.items()}
+        self.is_vector = {name: _is_vector(name, domain) for name, domain in domains.items()}
+        chosen = columns.requested(options.column, self.is_vector)
+        wanted = [name for variable in domains for name in chosen.get(variable, [variable]) if not name.isdecimal()]
+        words = {folded(label) for labels in self.labels.values() for label in labels}
+
+        def is_datum(cell: str) -> bool:
+            return folded(cell) in words or (numbers.is_number(cell) and not all(self.labels.values()))
+
+        with self._naming_the_file():
+            self.table = open_table(path, wanted, is_datum, options)
+            self.weights = [columns.position_of(self.table, options.weights)] if options.weights else []
+            self.positions = columns.assign(self.table, chosen, self.is_vector, is_datum, self.weights)
+            self.needed = list(dict.fromkeys(chain(*self.positions.values(), self.weights)))
+            self.decimals = {position: options.decimal or self._decimal_mark(position) for position in self.needed}
+
+    @property
+    def column_names(self) -> list[str]:
+        return [columns.title(self.table, position) for position in chain(*self.positions.values())]
+
+    def summarize(
+        self,
+        module: ModuleType,
+        constants: Mapping[str, float],
+        advance: Callable[[float, str], None] = lambda share, remark: None,
+        observe: Callable[[list[np.ndarray], np.ndarray | None], None] | None = None,
+    ) -> Any:
+        """The sum of the module's summaries of the chunks. `observe` is shown each chunk's values and weights."""
+        total = None
+        with self._naming_the_file():
+            for chunk in filter(lambda chunk: len(chunk.rows), map(self._complete_rows, self._chunks())):
+                values = [self._variable(chunk, name) for name in self.positions]
+                weights = self._numbers(chunk, self.weights[0]) if self.weights else None
+                try:
+                    summary = module.summarize(*values, weights=weights, **constants)
+                except ValueError as fault:
+                    if (index := getattr(fault, "index", None)) is None:
+                        raise InputError(str(fault)) from None
+                    cells = ", ".join(
+                        f"{columns.title(self.table, p)} = {chunk.columns[p][index]}" for p in self.needed
+                    )
+                    raise InputError(f"Row {chunk.rows[index]} ({cells}): {fault.reason}") from None  # type: ignore[attr-defined]
+                total = summary if total is None else total + summary
+                self.used += len(chunk.rows)
+                advance(chunk.share, f"{self.used:,} rows")
+                if observe:
+                    observe(values, weights)
+            if total is None:
+                raise InputError(f"It holds no data in {', '.join(self.column_names)}.")
+        if self.skipped:
+            rows = ", ".join(map(str, self.first_skipped)) + ", ..." * (self.skipped > _ROWS_NAMED)
+            counted = (
+                "1 row with an empty cell: row"
+                if self.skipped == 1
+                else f"{self.skipped:,} rows with empty cells: rows"
+            )
+            self.notes.append(f"Left out {counted} {rows}.")
+        return total
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as fault:
+            raise InputError(f"In {self.title}: {fault}") from None
+
+    def _decimal_mark(self, position: int) -> str | None:
+        head = self.table.head
+        own = [row[position] for row in head if position < len(row)]
+        try:
+            return numbers.decimal_mark(own, chain(*head), self.table.delimiter)
+        except numbers.Ambiguous as doubt:
+            cell = doubt.args[0]
+            row = self.table.first_row + next(i for i, row in enumerate(head) if cell in map(str.strip, row))
+            message = "its mark may be decimal or may group thousands. Pass --decimal . or --decimal ,"
+            raise InputError(f"In row {row}, {cell} is ambiguous: {message}") from None
+
+    def _chunks(self) -> Iterator[Chunk]:
+        """The table's chunks, with text trimmed, and without the empty rows or the total that may end it."""
+        raw = self.table.chunks(list(dict.fromkeys([*self.needed, *[0] * bool(self.table.delimiter)])))
+        for chunk, following in pairwise(chain(raw, [None])):
+            assert chunk is not None
+            cells = {position: self._trimmed(column, position) for position, column in chunk.columns.items()}
+            end = len(chunk.rows)
+            if following is None and self.table.delimiter:
+                filled = np.flatnonzero(np.any([pc.is_valid(column) for column in cells.values()], axis=0))
+                end = filled[-1] + 1 if len(filled) else 0
+                if end and 0 not in self.needed and _TOTAL.fullmatch(cells[0][end - 1].as_py() or ""):
+                    end -= 1
+                    self.notes.append(f"Left out row {chunk.rows[end]}, which is marked {cells[0][end].as_py()!r}.")
+            yield Chunk({p: cells[p][:end] for p in self.needed}, chunk.rows[:end], chunk.share)
+
+    def _trimmed(self, column: pa.Array, position: int) -> pa.Array:
+        """A column of floats or of text, in which an empty cell is null."""
+        kind = column.type
+        if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+            return column
+        try:
+            text = pc.utf8_trim(column.cast(pa.string()), ' \t\r\xa0\u200b\u3000"')
+        except pa.ArrowException:
+            raise InputError(f"{columns.title(self.table, position)} holds {kind}, not numbers or labels.") from None
+        empty = pc.is_in(text, pa.array(["", *self.options.missing]))
+        return pc.if_else(empty, None, text) if empty.true_count else text
+
+    def _complete_rows(self, chunk: Chunk) -> Chunk:
+        if not any(column.null_count for column in chunk.columns.values()):
+            return chunk
+        complete = np.all([pc.is_valid(column) for column in chunk.columns.values()], axis=0)
+        self.skipped += int(np.count_nonzero(~complete))
+        self.first_skipped = [*self.first_skipped, *chunk.rows[~complete][:_ROWS_NAMED]][:_ROWS_NAMED]
+        return Chunk(
+            {p: column.filter(complete) for p, column in chunk.columns.items()}, chunk.rows[complete], chunk.share
+        )
+
+    def _variable(self, chunk: Chunk, name: str) -> np.ndarray:
+        if self.labels[name]:
+            return self._outcomes(chunk, self.positions[name][0], self.labels[name])
+        parts = [self._numbers(chunk, position) for position in self.positions[name]]
+        return np.stack(parts, axis=-1) if self.is_vector[name] else parts[0]
+
+    def _numbers(self, chunk: Chunk, position: int) -> np.ndarray:
+        column = chunk.columns[position]
+        if not pa.types.is_string(column.type):
+            return column.to_numpy(zero_copy_only=False).astype(float, copy=False)
+        result = numbers.to_floats(column, self.decimals[position])
+        if isinstance(result, np.ndarray):
+            return result
+        cell = column[result].as_py()
+        hint = (
+            "name the --decimal mark"
+            if numbers.is_number(cell)
+            else f"pass --missing {cell[:40]!r} to leave such rows out"
+        )
+        raise self._bad_cell(chunk, position, result, f"is not a number. Mend it, or {hint}.")
+
+    def _outcomes(self, chunk: Chunk, position: int, labels: tuple[str, ...]) -> np.ndarray:
+        encoded = chunk.columns[position].cast(pa.string()).dictionary_encode()
+        meant = []
+        for cell in encoded.dictionary.to_pylist():
+            alike = [cell] if cell in labels else [label for label in labels if label.casefold() == cell.casefold()]
+            if len(alike) != 1:
+                hint = did_you_mean(cell, labels) or f" They are {', '.join(labels)}."
+                hint = " Name the file's --encoding, such as cp1252." if "\ufffd" in cell else hint
+                index = pc.index(encoded.indices, len(meant)).as_py()
+                raise self._bad_cell(chunk, position, index, f"is not one of the outcomes.{hint}")
+            meant.append(alike[0])
+        return np.array(meant)[encoded.indices.to_numpy()]
+
+    def _bad_cell(self, chunk: Chunk, position: int, index: int, complaint: str) -> InputError:
+        cell = str(chunk.columns[position][index])[:40]
+        return InputError(f"In row {chunk.rows[index]} of {columns.title(self.table, position)}, {cell!r} {complaint}")
