@@ -1,0 +1,196 @@
+"""Rewrites into forms that neither overflow nor cancel.
+
+They make the first, plain evaluation succeed more often; digits do not depend on them. SymPy would undo a form such
+as erfc(-z), so each becomes a call that it knows nothing about, under the name that the generated module uses.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import sympy as sp
+
+from symfam.algebra.functions import BesselIPartial, BesselKPartial
+
+Rule = Callable[[sp.Expr], sp.Expr | None]
+_POSITIVE = frozenset({"erfc", "expit", "i0e", "kve", "k0e", "k1e", "_softplus"})
+
+
+@cache
+def form(name: str) -> sp.FunctionClass:
+    return sp.Function(name, **({"positive": True} if name in _POSITIVE else {"real": True}))
+
+
+def stabilized(expr: sp.Basic, loose: frozenset[sp.Symbol] = frozenset()) -> sp.Basic:
+    """An equal expression. Logarithms that name `loose` symbols need only be right to an absolute error."""
+
+    @cache
+    def rewritten(node: sp.Basic) -> sp.Basic:
+        if node.is_Atom or node.is_Relational or isinstance(node, sp.And | sp.Or | sp.Not):
+            return node
+        args = tuple(map(rewritten, node.args))
+        if isinstance(node, sp.log):
+            return _logarithm(args[0], bool(node.free_symbols & loose))
+        node = node if args == node.args else node.func(*args)
+        for rule in _RULES.get(node.func, ()):
+            if (better := rule(node)) is not None:
+                return better
+        return node
+
+    return rewritten(expr)
+
+
+def _is(expr: sp.Expr, name: str) -> bool:
+    return bool(expr.func == form(name))
+
+
+def _exponent(expr: sp.Expr) -> sp.Expr | None:
+    """u, where the expression is exp(u) or a power of a positive base with a symbol in its exponent."""
+    if isinstance(expr, sp.exp):
+        return expr.args[0]
+    if expr.is_Pow and expr.exp.free_symbols and expr.base.is_positive:
+        return expr.exp * sp.log(expr.base)
+    return None
+
+
+def _logarithm(argument: sp.Expr, loose: bool) -> sp.Expr:
+    if (whole := _logarithm_of_call(argument, loose)) is not None:
+        return whole
+    if argument.is_Add:
+        return _logarithm_of_sum(argument, loose)
+    # Positive factors that could overflow come out. What remains is then positive too.
+    taken, rest = [], []
+    for factor in sp.Mul.make_args(argument):
+        base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
+        inner = _logarithm_of_call(base, loose) if base.is_positive else None
+        if inner is None:
+            rest.append(factor)
+        else:
+            taken.append(power * inner)
+    if not taken:
+        return sp.log(argument)
+    return sp.Add(*taken) + (_logarithm(sp.Mul(*rest), loose) if rest else 0)
+
+
+def _logarithm_of_call(argument: sp.Expr, loose: bool) -> sp.Expr | None:
+    if isinstance(argument, sp.exp):
+        return argument.args[0]
+    if isinstance(argument, sp.gamma | sp.factorial):
+        return _log_gamma(argument.args[0] + isinstance(argument, sp.factorial) * sp.S.One)
+    if isinstance(argument, sp.cosh):
+        z = sp.Abs(argument.args[0])
+        return None if not loose else z + form("log1p")(sp.exp(-2 * z)) - sp.log(2)
+    if _is(argument, "erfc"):
+        return form("log_ndtr")(-sp.sqrt(2) * argument.args[0]) + sp.log(2)
+    if _is(argument, "expit"):
+        return -form("_softplus")(-argument.args[0])
+    if _is(argument, "expm1"):
+        return argument.args[0] + _logarithm(-form("expm1")(-argument.args[0]), loose)
+    if _is(-argument, "expm1") and not loose:
+        return form("_log1mexp")((-argument).args[0])
+    return None
+
+
+def _logarithm_of_sum(total: sp.Expr, loose: bool) -> sp.Expr:
+    constant, rest = total.as_coeff_Add()
+    if constant == 1 and isinstance(rest, sp.exp):
+        return form("_softplus")(rest.args[0])
+    if all(term.is_positive for term in total.args) and any(map(_has_exp_factor, total.args)):
+        first, *others = (_logarithm(term, loose) for term in total.as_ordered_terms())
+        if constant == 1:
+            return form("_softplus")(_logarithm(rest, loose))
+        for other in others:
+            first = form("logaddexp")(first, other)
+        return first
+    return form("log1p")(rest) if constant == 1 and not loose and rest.free_symbols else sp.log(total)
+
+
+def _has_exp_factor(term: sp.Expr) -> bool:
+    return any(isinstance(factor, sp.exp) and factor.free_symbols for factor in sp.Mul.make_args(term))
+
+
+def _log_gamma(z: sp.Expr) -> sp.Expr:
+    return form("_log_factorial")(z - 1) if z.is_integer and z.free_symbols else form("gammaln")(z)
+
+
+def _complement(total: sp.Expr) -> sp.Expr | None:
+    """A constant that cancels the limit of another term joins it: exp(u) - 1, 1 + erf(u), 2 - erfc(u)."""
+    constant, rest = total.as_coeff_Add()
+    for term in sp.Add.make_args(rest) if constant else ():
+        weight, call = term.as_coeff_Mul()
+        if weight == -constant and (u := _exponent(call)) is not None and u.free_symbols:
+            joined = weight * form("expm1")(u)
+        elif isinstance(call, sp.erf) and abs(weight) == abs(constant):
+            joined = constant * form("erfc")(-weight / constant * call.args[0])
+        elif _is(call, "erfc") and 2 * weight == -constant:
+            joined = -weight * form("erfc")(-call.args[0])
+        else:
+            continue
+        return rest - term + joined
+    return None
+
+
+def _common_exponential(total: sp.Expr) -> sp.Expr | None:
+    """The exponential that all terms share comes out, where it can cancel against another."""
+    shared = set.intersection(*({f for f in sp.Mul.make_args(term) if isinstance(f, sp.exp)} for term in total.args))
+    factor = sp.Mul(*shared)
+    return factor * sp.Add(*(term / factor for term in total.args)) if shared else None
+
+
+def _joined_constants(total: sp.Expr) -> sp.Expr | None:
+    """log(2)/2 + log(pi)/2 as log(2 pi)/2."""
+    groups: dict[sp.Expr, list[sp.Expr]] = {}
+    for term in total.args:
+        weight, call = term.as_coeff_Mul()
+        if isinstance(call, sp.log) and call.is_number:
+            groups.setdefault(weight, []).append(call)
+    shared = {weight: calls for weight, calls in groups.items() if len(calls) > 1}
+    changes = (w * sp.log(sp.Mul(*(c.args[0] for c in calls))) - w * sp.Add(*calls) for w, calls in shared.items())
+    return total + sp.Add(*changes) if shared else None
+
+
+def _bounded_ratios(product: sp.Expr) -> sp.Expr | None:
+    """exp(k u) / (1 + exp u)**n in the logistic function, and exp(k u) / expm1(u)**n in exp(-u)."""
+    for factor in sp.Mul.make_args(product):
+        base, power = factor.as_base_exp()
+        if not (power.is_Integer and power < 0):
+            continue
+        logistic = base.is_Add and isinstance(base - 1, sp.exp)
+        if not logistic and not (_is(base, "expm1") and base.args[0].is_positive):
+            continue
+        u, rest = (base - 1 if logistic else base).args[0], product / factor
+        steps = (f.args[0] / u for f in sp.Mul.make_args(rest) if isinstance(f, sp.exp))
+        k = next((step for step in steps if step.is_Integer and 0 < step <= -power), 0)
+        if logistic:
+            return rest / sp.exp(k * u) * form("expit")(u) ** k * form("expit")(-u) ** (-power - k)
+        if k:
+            return rest * sp.exp(power * u) * (-form("expm1")(-u)) ** power
+    return None
+
+
+def _gamma_ratio(product: sp.Expr) -> sp.Expr | None:
+    powers = [factor.as_base_exp() for factor in product.args]
+    gammas = {base: k for base, k in powers if isinstance(base, sp.gamma) and base.args[0].is_positive}
+    if sum(bool(base.free_symbols) for base in gammas) < 2:
+        return None
+    rest = sp.Mul(*(base**k for base, k in powers if base not in gammas))
+    return rest * sp.exp(sp.Add(*(k * _log_gamma(base.args[0]) for base, k in gammas.items())))
+
+
+def _scaled_bessel(call: sp.Expr) -> sp.Expr:
+    *orders, z = call.args
+    letter, growth = ("i", sp.Abs(z)) if isinstance(call, sp.besseli | BesselIPartial) else ("k", -z)
+    if len(orders) == 2:
+        return form(f"_{letter}ve_partial")(*call.args) * sp.exp(growth)
+    if orders[0] in (0, 1, -1):
+        return form(f"{letter}{abs(orders[0])}e")(z) * sp.exp(growth)
+    return form(f"{letter}ve")(*call.args) * sp.exp(growth)
+
+
+_RULES: dict[type, tuple[Rule, ...]] = {
+    sp.Add: (_complement, _common_exponential, _joined_constants),
+    sp.Mul: (_bounded_ratios, _gamma_ratio),
+    sp.Pow: (_bounded_ratios,),
+    sp.erfc: (lambda call: form("erfc")(*call.args),),
+    sp.loggamma: (lambda call: _log_gamma(*call.args),),
+    **dict.fromkeys((sp.besseli, sp.besselk, BesselIPartial, BesselKPartial), (_scaled_bessel,)),
+}

@@ -1,0 +1,281 @@
+"""Evaluating a formula to ten digits: in plain floats where that is enough, and with more care entry by entry."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from symfam.numerics.arguments import _common_shape, _numbers, _undefined
+from symfam.numerics.arithmetic import _Precise, _precision, _reinterpreted, _Tracked, _Wide
+
+# Formulas test this name, which is false when they run on numbers that track their error.
+_PLAIN = True
+# Terms below this size cannot cancel to an error above the tolerance.
+_MODERATE = 5e4
+_TOLERANCE = 4e-11
+# The temporaries of this many entries stay in the cache.
+_BLOCK = 32768
+
+
+def _least(value: Any) -> Any:
+    return value.item(value.argmin()) if type(value) is np.ndarray else value
+
+
+def _most(value: Any) -> Any:
+    return value.item(value.argmax()) if type(value) is np.ndarray else value
+
+
+def _peak(value: Any) -> Any:
+    return max(value.item(value.argmax()), -value.item(value.argmin())) if type(value) is np.ndarray else abs(value)
+
+
+def _every(holds: Any) -> Any:
+    return holds.item(holds.argmin()) if type(holds) is np.ndarray else holds
+
+
+class _Exact:
+    """A formula that broadcasts, works in blocks, and keeps ten digits of the larger of |value| and `floor`.
+
+    Plain floats are tried first, unless `plain` is false; the formula returns None where they are not enough.
+    `check` raises for bad values of the last arguments. The value is `outside` where `support` is false, for the
+    first `variables` arguments and the last ones. A `guarded` formula returns None in both cases too.
+    With `table`, the first argument is an integer, so that repeated values can be looked up.
+    """
+
+    def __init__(
+        self,
+        formula: Any,
+        floor: float = 1e-290,
+        plain: bool = True,
+        guarded: bool = False,
+        check: Any = None,
+        support: Any = None,
+        variables: int = 0,
+        outside: float = -np.inf,
+        table: bool = False,
+    ) -> None:
+        self.formula, self.floor, self.plain, self.guarded, self.check = formula, floor, plain, guarded, check
+        self.support, self.variables, self.outside, self.table = support, variables, outside, table
+        self.names = formula.__code__.co_varnames[: formula.__code__.co_argcount]
+
+    @np.errstate(all="raise")
+    def quickly(self, *arguments: Any) -> Any:
+        """The same as a call, for a formula with one new array as its value, and with less overhead."""
+        floats, shape = [], ()
+        try:
+            for value in arguments:
+                if type(value) is not np.ndarray:
+                    floats.append(_FLOAT_TYPES[type(value)](value))
+                elif value.shape == (shape := shape or value.shape) and 0 < value.size <= _BLOCK:
+                    floats.append(value.astype(np.float64, casting="safe", copy=False))
+                else:
+                    raise KeyError
+            value = self.formula(*floats) if self.guarded else None
+            if value.shape == shape and math.isfinite(np.vdot(value, value) if shape else value):  # type: ignore[union-attr]
+                return value if shape else value[()]  # type: ignore[index]
+        except (ArithmeticError, AttributeError, KeyError, TypeError):
+            pass
+        return self(*arguments)
+
+    def __call__(self, *arguments: Any) -> Any:
+        arrays = [_numbers(value, name) for value, name in zip(arguments, self.names, strict=True)]
+        shape = _common_shape(arrays, self.names)
+        size = math.prod(shape)
+        repeats = self.table and size > 1024 and all(array.size == 1 for array in arrays[1:])
+        if repeats and (found := _looked_up(self, *arrays)) is not None:
+            return found.reshape(shape)
+        if size <= _BLOCK:
+            values = self.block(arrays)
+            results = [np.full(shape, value, dtype=np.float64)[()] for value in _each(values)]
+        else:
+            values = self.block([array[(slice(1),) * array.ndim] for array in arrays])
+            results = [np.empty(shape) for _ in _each(values)]
+
+            def fill(index: tuple[slice, ...]) -> None:
+                values = self.block([_part(array, index) for array in arrays])
+                for result, value in zip(results, _each(values), strict=True):
+                    result[index] = value
+
+            _in_threads(fill, list(_block_indices(shape)))
+        return tuple(results) if type(values) is tuple else results[0]
+
+    def block(self, arrays: Sequence[Any]) -> Any:
+        floats = [array.astype(np.float64, copy=False)[()] for array in arrays]
+        if self.guarded and (values := self.plainly(floats)) is not None:
+            return values
+        with np.errstate(all="ignore"):
+            if self.check:
+                self.check(*floats[len(floats) - self.check.__code__.co_argcount :])
+            if self.support:
+                constants = floats[len(floats) - self.support.count + self.variables :]
+                inside = self.support(*floats[: self.variables], *constants)
+            if not self.support or inside.all():
+                values = None if self.guarded else self.plainly(floats)
+                return self.carefully(floats) if values is None else values
+            shape = np.broadcast(*floats).shape
+            inside = np.broadcast_to(inside, shape)
+            values = np.full(shape, self.outside)
+            values[_undefined(floats)] = np.nan
+            if inside.any():
+                kept = _selected(floats, inside)
+                values[inside] = self.carefully(kept) if (found := self.plainly(kept)) is None else found
+            return values
+
+    @np.errstate(all="raise")
+    def plainly(self, floats: Sequence[Any]) -> Any:
+        try:
+            values = self.formula(*floats) if self.plain and all(value.size for value in floats) else None
+        except ArithmeticError:
+            return None
+        return values if values is not None and all(_every(np.isfinite(value)) for value in _each(values)) else None
+
+    def carefully(self, floats: Sequence[Any]) -> Any:
+        """In float64 with a bound on the error; then again, with more digits, where that bound is too large."""
+        try:
+            tracked = _reinterpreted(self.formula, _Tracked)(*map(_Tracked, floats))
+        except OverflowError:
+            raise ValueError("The formula holds a number too large for float64") from None
+        entries = [_Tracked.lift(entry) for entry in _each(tracked)]
+        values, sure = [entry.value for entry in entries], self.sure(entries)
+        if not _every(sure):
+            shape = np.broadcast_shapes(*(value.shape for value in floats))
+            doubtful = np.broadcast_to(~sure & ~_undefined(floats), shape)
+            values = [np.full(shape, value) for value in values]
+            if count := np.count_nonzero(doubtful):
+                better = self.widely(_selected(floats, doubtful), count, len(values))
+                for value, row in zip(values, better, strict=True):
+                    value[doubtful] = row
+        return tuple(values) if type(tracked) is tuple else values[0]
+
+    def sure(self, entries: Sequence[Any]) -> Any:
+        sure = np.True_
+        for entry in entries:
+            sure = sure & (entry.error < _TOLERANCE * np.fmax(abs(entry.value), self.floor))
+        return sure
+
+    def widely(self, floats: Sequence[Any], count: int, outputs: int) -> Any:
+        """One row for each output: in double-double if there are many entries, and what remains in mpmath."""
+        values, doubtful = np.empty((outputs, count)), np.ones(count, dtype=bool)
+        if count > 8 and any(value.ndim for value in floats):
+            with _precision(256):
+                numbers = ((_Wide if value.ndim else _Precise).lift(value) for value in floats)
+                entries = [_Wide.lift(entry) for entry in _each(_reinterpreted(self.formula, _Wide)(*numbers))]
+            for row, entry in zip(values, entries, strict=True):
+                row[:] = entry.value.high
+            doubtful &= ~self.sure(entries)
+        points = np.array([np.broadcast_to(value, count)[doubtful] for value in floats]).T.tolist()
+        found = {point: self.precisely(point) for point in dict.fromkeys(map(tuple, points))}
+        values[:, doubtful] = np.reshape([found[tuple(point)] for point in points], (-1, outputs)).T
+        return values
+
+    def precisely(self, point: Sequence[float]) -> list[float]:
+        """In mpmath. Where the formula has no value, such as 0/0 or inf - inf at an end, its limit is taken."""
+        values = self.converged(point)
+        for index, side in ((index, side) for index in range(len(point)) for side in (1, -1)):
+            if not any(map(math.isnan, values)):
+                break
+            near, nearer = (self.converged(point, index, side, depth) for depth in (1100, 1500))
+            limits = (b if a == b else (b - a) * math.inf for a, b in zip(near, nearer, strict=True))
+            values = [limit if math.isnan(value) else value for value, limit in zip(values, limits, strict=True)]
+        if any(map(math.isnan, values)):
+            where = ", ".join(f"{name} = {value!r}" for name, value in zip(self.names, point, strict=True))
+            raise ValueError(f"{self.formula.__name__.lstrip('_')} cannot be evaluated at {where}")
+        return values
+
+    def converged(self, point: Sequence[float], index: int = 0, side: int = 0, depth: int = 0) -> list[float]:
+        """At rising precision, until the bound is met. One argument may be moved to a `side` by 2**-depth."""
+        for bits in (128, 256, 512, 1280, 4096):
+            with _precision(bits + depth) as mp:
+                numbers = [mp.mpf(value) for value in point]
+                numbers[index] += side * mp.ldexp(abs(numbers[index]) or 1, -depth) if side else 0
+                results = _reinterpreted(self.formula, _Precise)(*map(_Precise, numbers))
+                entries = [_Precise.lift(entry) for entry in _each(results)]
+                sure = [not entry.error or entry.error < 1e-17 * max(abs(entry.value), self.floor) for entry in entries]
+            if all(sure):
+                break
+        return [
+            math.nan
+            if not (met or mp.isinf(entry.value))
+            else 0.0
+            if abs(entry.value) < entry.error
+            else float(entry.value)
+            for entry, met in zip(entries, sure, strict=True)
+        ]
+
+
+def _in_mpmath(function: Any) -> Callable[..., Any]:
+    """A formula on mpmath numbers, at the caller's precision."""
+    precise = _reinterpreted(getattr(function, "formula", function), _Precise)
+
+    def run(*numbers: Any) -> Any:
+        results = precise(*map(_Precise.lift, numbers))
+        values = tuple(_Precise.lift(entry).value for entry in _each(results))
+        return values if type(results) is tuple else values[0]
+
+    return run
+
+
+_FLOAT_TYPES = dict.fromkeys((float, int, np.float64, np.int64), np.float64)
+
+
+def _each(values: Any) -> tuple[Any, ...]:
+    return values if type(values) is tuple else (values,)
+
+
+def _selected(floats: Sequence[Any], mask: Any) -> list[Any]:
+    """The entries under the mask. What is the same for all of them stays a scalar."""
+    return [value.flat[0] if value.size == 1 else np.broadcast_to(value, mask.shape)[mask] for value in floats]
+
+
+def _block_indices(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
+    """Indices that cut an array of this shape into blocks."""
+    inner = math.prod(shape[1:])
+    step = max(_BLOCK // inner, 1)
+    rests = list(_block_indices(shape[1:])) if inner > _BLOCK else [(slice(None),) * (len(shape) - 1)]
+    return ((slice(start, start + step), *rest) for start in range(0, shape[0], step) for rest in rests)
+
+
+def _part(array: Any, index: tuple[slice, ...]) -> Any:
+    """An argument's share of a block. It is not broadcast, so terms in it alone are computed once for each entry."""
+    own = index[len(index) - array.ndim :]
+    return array[(*(cut if length > 1 else slice(None) for cut, length in zip(own, array.shape, strict=True)), ...)]
+
+
+def _in_threads(work: Callable[[Any], None], tasks: Sequence[Any]) -> None:
+    """NumPy and SciPy release the interpreter's lock while they loop."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = max(min(cores, len(tasks) // 4, 4), 1)
+    waiting = iter(tasks)
+
+    def drain() -> None:
+        for task in waiting:
+            work(task)
+
+    with ThreadPoolExecutor(count) as pool:
+        helpers = [pool.submit(drain) for _ in range(count - 1)]
+        try:
+            drain()
+        finally:
+            list(waiting)  # after an error or an interrupt, leave the helpers nothing to do
+    for helper in helpers:
+        helper.result()
+
+
+def _looked_up(function: Any, counts: Any, *others: Any) -> Any:
+    """The function at many integers, from a table over their range. None if they are too spread, or not integers."""
+    first, last = counts.min().item(), counts.max().item()
+    if not (last - first < counts.size / 8 and first % 1 == 0 and abs(first) < 2**52):
+        return None
+    table = function(np.arange(first, last + 1, dtype=np.float64), *(value.item() for value in others))
+    flat, values = counts.reshape(-1), np.empty(counts.size)
+    for start in range(0, flat.size, _BLOCK):
+        block = flat[start : start + _BLOCK]
+        whole = block.astype(np.intp, copy=False)
+        if block.dtype.kind == "f" and not np.array_equal(whole, block):
+            return None
+        table.take(whole - int(first) if first else whole, out=values[start : start + _BLOCK], mode="clip")
+    return values
