@@ -1,6 +1,7 @@
 """Sums, products and powers as a textbook sets them: 1 - p, a coefficient before its logarithm, one radical."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
@@ -48,10 +49,10 @@ class ArithmeticPrinter(LatexPrinter):
         terms = list(expr.args)
         if sum(term.is_Number for term in terms) > 1 or any(term.is_Add for term in terms):
             return terms
-        terms.sort(key=self._term_key)
-        if terms[-1].is_Number and terms[-1] > 0 and len(terms) == 2 and not _is_monomial(terms[0]):
-            if not terms[0].has(sp.log, sp.polygamma):
-                terms.reverse()
+        terms = sorted(_numeric_logs_joined(terms), key=self._term_key)
+        plus_number = len(terms) == 2 and terms[1].is_Number and terms[1] > 0
+        if plus_number and not _is_monomial(terms[0]) and not terms[0].has(sp.log, sp.polygamma):
+            terms.reverse()
         if _is_negative(terms[0]) and (len(terms) <= 3 or terms[-1].is_Number):
             leader = next((term for term in terms if not _is_negative(term)), terms[0])
             if len(terms) <= 3 or all(map(_is_monomial, terms)):
@@ -198,7 +199,11 @@ class ArithmeticPrinter(LatexPrinter):
             head = OPERATORS.get(type(base))
             if head and exponent.is_Integer and not isinstance(base, sp.log):
                 return f"{head}^{{{power}}}{tex.removeprefix(head)}"
-            closed = base.is_Atom and not (base.is_Number and not (base.is_Integer and base >= 0))
+            closed = (
+                base.is_Atom
+                and not tex.startswith((r"\mathit", r"\textit"))
+                and not (base.is_Number and not (base.is_Integer and base >= 0))
+            )
             if not (closed or isinstance(base, sp.Abs | sp.binomial | sp.Indexed) or _is_call(base)):
                 tex = fenced(tex)
         if base.is_Atom and ("^" in tex or tex.endswith("'")):
@@ -210,6 +215,19 @@ class ArithmeticPrinter(LatexPrinter):
         if width(power) <= _LONGEST_EXPONENT and "/(" not in power and "^" not in power.replace("^{2}", ""):
             return f"{self.notation.letters['e']}^{{{power}}}"
         return rf"\exp{fenced(self._print(expr.args[0]))}"
+
+
+def _numeric_logs_joined(terms: list[sp.Expr]) -> list[sp.Expr]:
+    """log(2)/2 + log(pi)/2 as log(2 pi)/2."""
+    others, logs = [], defaultdict(list)
+    for term in terms:
+        weight, call = term.as_coeff_Mul()
+        if isinstance(call, sp.log) and call.args[0].is_Atom and call.args[0].is_number:
+            logs[weight].append(call.args[0])
+        else:
+            others.append(term)
+    joined = [weight * sp.log(sp.Mul(*numbers), evaluate=False) for weight, numbers in logs.items()]
+    return [*others, *joined] if others else terms
 
 
 def _rank(factor: sp.Expr) -> int:

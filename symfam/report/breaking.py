@@ -1,4 +1,4 @@
-"""Make an expression fit: break it between terms, name the parts that cannot be broken, elide what nobody would read."""
+"""Make an expression fit: break it between terms, name the parts that cannot be broken, and elide the endless."""
 
 import math
 import re
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from symfam.report.arithmetic import is_tall
 from symfam.report.measure import width
 from symfam.report.printer import RELATIONS, Printer
 
@@ -91,7 +92,9 @@ class Breaker:
         if isinstance(expr, sp.MatrixBase):
             expr = sp.Tuple(*(row[0] if len(row) == 1 else sp.Tuple(*row) for row in expr.tolist()))
         if isinstance(expr, sp.Tuple | sp.FiniteSet) and len(expr.args) > 1:
-            left, right = (r"\bigl(", r"\bigr)") if isinstance(expr, sp.Tuple) else (r"\{", r"\}")
+            left, right = "()" if isinstance(expr, sp.Tuple) else (r"\{", r"\}")
+            if any(is_tall(printer(entry)) for entry in expr.args[:20]):
+                left, right = rf"\biggl{left}", rf"\biggr{right}"
             last = len(expr.args) - 1
             return [
                 Segment(left * (i == 0), e, r",\ " if i < last else right, printer) for i, e in enumerate(expr.args)
@@ -104,7 +107,8 @@ class Breaker:
         return rf"{self.printer(pair.expr)} \ {self.printer.proviso(pair.cond)}"
 
     def _shortened(self, segment: Segment, room: float, is_whole: bool = False) -> str:
-        content, trial = segment.content, {}
+        content = segment.content
+        trial: dict[sp.Basic, str] = {}
         tex = segment.write(content)
         try:
             while size(tex) > room:
@@ -173,6 +177,7 @@ def pack(pieces: list[str], room: float) -> list[str]:
         if used + needed <= room - 1:
             lines[-1], used = f"{lines[-1]} {piece}", used + needed
         else:
-            lines.append("{}" + piece)
+            # An empty group makes a leading sign binary, which it is unless a comma came before.
+            lines.append(piece if lines[-1].endswith(r",\ ") else "{}" + piece)
             used = needed
     return lines

@@ -8,7 +8,7 @@ from symfam.report import typesetting
 from symfam.report.document import Cell, verbatim
 from symfam.report.rendering import Subject, chosen, filled, report_context, setter, stated
 from symfam.report.sections.wording import vector
-from symfam.report.typesetting import Medium
+from symfam.report.typesetting import Context, Medium
 from symfam.templating import Folder
 
 _FORMS = {
@@ -28,7 +28,8 @@ def handbook(
 ) -> str:
     """`subjects` may be lazy. `progress` is called with each name once its report is written."""
     medium, template = chosen(_FORMS, form)
-    reports, rows = [], []
+    reports: list[Context] = []
+    rows = []
     for subject in subjects:
         name = stated(subject)[0].name or f"Family {len(reports) + 1}"
         reports.append(report_context(subject, medium, figures=figures) | {"title": medium.escape(name)})

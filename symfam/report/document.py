@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import sympy as sp
 from sympy.core.symbol import Str
@@ -54,9 +54,10 @@ def phrase(text: str, *parts: Statement | sp.Basic | int) -> Statement:
 
 @dataclass(frozen=True)
 class Line:
-    """`left relation right`. A string is TeX, which may be broken at its newlines. Without a `left`, the line continues the one above.
+    """`left relation right`. Without a `left`, the line continues the one above.
 
-    `note` is the reason, which is printed before the line, and `condition` says where the line holds.
+    A string is TeX, which may be broken at its newlines. `note` is the reason, which is printed before the line,
+    and `condition` says where the line holds.
     """
 
     left: str | sp.Basic | None
@@ -99,7 +100,8 @@ def worked(steps: Iterable[Step], left: str | None = None) -> Display:
     """Recorded steps, each after its reason. `left` is a name for the expression that the first starts from."""
     lines: list[Line] = []
     for step in steps:
-        start = (left or step.before) if not lines else None if step.before == lines[-1].right else step.before
+        goes_on = bool(lines) and step.before == lines[-1].right
+        start = (left or None) if goes_on else step.before if lines else left or step.before
         lines.append(Line(start, step.after, "=", step.rule, step.condition))
     return Display(tuple(lines))
 
@@ -108,7 +110,7 @@ def is_short(expr: sp.Basic, nodes: int) -> bool:
     return next(islice(sp.preorder_traversal(expr), nodes, None), None) is None
 
 
-Cell = Statement | Line | sp.Basic
+Cell: TypeAlias = Statement | Line | sp.Basic
 
 
 @dataclass(frozen=True)

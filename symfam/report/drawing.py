@@ -42,7 +42,8 @@ def plot(moments: Moments, members: Sequence[Mapping[Any, float]] | None = None)
     if not panels:
         raise SymfamError("There is nothing to draw: figures need at most three variables, or an order of one or two.")
     setter = Typesetter(Notation(density, derivation.natural, unicode=True), _MATPLOTLIB)
-    figure, axes = pyplot.subplots(1, len(panels), figsize=(0.8 + 3.2 * len(panels), 3.2), squeeze=False, layout="constrained")  # fmt: skip
+    size = (0.8 + 3.2 * len(panels), 3.2)
+    figure, axes = pyplot.subplots(1, len(panels), figsize=size, squeeze=False, layout="constrained")
     for panel, axis in zip(panels, axes[0], strict=True):
         _draw(panel, axis, setter)
     if "inline" in pyplot.get_backend():

@@ -13,12 +13,12 @@ from symfam.algebra.steps import Statement, say
 from symfam.partition import Moments
 from symfam.reading.density import Density
 from symfam.report.document import Figure, Panel, Series, phrase
-from symfam.report.grid import Array, Quadrature, TooLarge, values
+from symfam.report.grid import Array, Quadrature, TooLarge, floats, values
 from symfam.report.members import assignments
 
 Range = tuple[float, float]
 
-_POINTS = 121
+_POINTS = 81
 _TAIL = 0.002
 
 
@@ -29,33 +29,49 @@ def members_figure(density: Density, support: Space, points: Sequence[Exact]) ->
     if not points or len(support.entries) > 3:
         return None
     try:
-        rules = [Quadrature(density.expression, support, point) for point in points]
-        grids = [rule.grid() for rule in rules]
-        windows = [_window(grid.at[x], grid.weights) for grid in grids]
-        low, high = min(a for a, _ in windows), max(b for _, b in windows)
-        if not np.isfinite([low, high, *(grid.log_mass for grid in grids)]).all():
-            return None
-        series, ends = [], []
-        for index, (point, rule, grid) in enumerate(zip(points, rules, grids, strict=True), 1):
-            nodes = _nodes(domain.xreplace(point), low, high)
-            cut = rule.grid(first=nodes)
-            heights = cut.weights.reshape(len(nodes), -1).sum(axis=1) * np.exp(cut.log_mass - grid.log_mass)
-            shown = density.parameters.symbols
-            legend = assignments(point, shown) if 0 < len(shown) <= 5 else Statement(f"member {index}")
-            series.append(Series("masses" if domain.discrete else "line", _pairs(nodes, heights), legend))
-            ends += [nodes[0], nodes[-1]]
+        curves = _members([Quadrature(density.expression, support, point) for point in points])
     except TooLarge:
         return None
-    margin = 0.5 if domain.discrete else 0.0
-    top = max(_summit(each, domain.discrete) for each in series)
-    if not top > 0 or max(ends) + margin <= min(ends):
+    if not curves:
         return None
-    series = [Series(s.style, tuple((a, min(b, 3 * top)) for a, b in s.points), s.legend) for s in series]
+    margin, ends = 0.5 * domain.discrete, [end for nodes, _ in curves for end in nodes[[0, -1]]]
+    top = max(_summit(heights, domain.discrete) for _, heights in curves)
+    shown, series = density.parameters.symbols, []
+    for index, (point, (nodes, heights)) in enumerate(zip(points, curves, strict=True), 1):
+        legend = assignments(point, shown) if 0 < len(shown) <= 5 else Statement(f"member {index}")
+        series.append(Series("masses" if domain.discrete else "line", _pairs(nodes, heights.clip(0, 3 * top)), legend))
     ticks = _ticks(domain, min(ends), max(ends)) if domain.discrete else ()
     height = Statement("probability" if domain.discrete else "density")
     panel = Panel(say("{}", x), height, (min(ends) - margin, max(ends) + margin), (0, 1.08 * top), tuple(series), ticks)
     subject = say("The marginal law of {} for some members", x) if several else say("Some members of the family")
     return Figure((panel,), phrase("{}{}.", subject, _with_constants(density, points[0])))
+
+
+def _members(rules: Sequence[Quadrature]) -> list[tuple[Array, Array]]:
+    """The nodes and heights of each member, over the range in which any of them can be seen."""
+    x, domain = rules[0].support.entries[0]
+    grids = [rule.grid() for rule in rules]
+    windows = [_window(grid.at[x], grid.weights) for grid in grids]
+    if not np.isfinite([(*window, grid.log_mass) for window, grid in zip(windows, grids, strict=True)]).all():
+        return []
+
+    def curve(index: int, *ranges: Range) -> tuple[Array, Array]:
+        own = domain.xreplace({symbol: sp.Float(value) for symbol, value in rules[index].given.items()})
+        nodes = np.unique(np.concatenate([_nodes(own, *each) for each in ranges]))
+        cut = rules[index].grid(first=nodes)
+        heights = cut.weights.reshape(len(nodes), -1).sum(axis=1) * np.exp(cut.log_mass - grids[index].log_mass)
+        return nodes, np.nan_to_num(heights)
+
+    curves = [curve(index, window) for index, window in enumerate(windows)]
+    tops = [_summit(heights, domain.discrete) for _, heights in curves]
+    if not min(tops) > 0:
+        return []
+    seen = [
+        nodes[heights > min(0.005 * max(tops), 0.1 * top)] for (nodes, heights), top in zip(curves, tops, strict=True)
+    ]
+    whole = min(map(np.min, seen)), max(map(np.max, seen))
+    narrow = [not domain.discrete and np.ptp(nodes) < (whole[1] - whole[0]) / 2 for nodes in seen]
+    return [curve(i, whole, *[(nodes[0], nodes[-1])] * narrow[i]) for i, nodes in enumerate(seen)]
 
 
 def _with_constants(density: Density, point: Exact) -> Statement:
@@ -85,10 +101,9 @@ def _nodes(domain: Array, low: float, high: float) -> Array:
     return low + (high - low) * np.clip(0.5 + (t + 0.6 * np.sin(np.pi * t) / np.pi) / 2, 1e-4, 1 - 1e-4)
 
 
-def _summit(series: Series, discrete: bool) -> float:
+def _summit(heights: Array, discrete: bool) -> float:
     """The greatest height, apart from a pole at an end."""
-    heights = [height for _, height in series.points]
-    return float(max(heights) if discrete else min(max(heights), 1.3 * max(heights[6:-6])))
+    return float(max(heights) if discrete else min(max(heights), 1.3 * max(heights[6:-6], default=0)))
 
 
 def _ticks(domain: Array, low: float, high: float) -> tuple[tuple[float, Statement], ...]:
@@ -119,7 +134,7 @@ def partition_figure(moments: Moments, points: Sequence[Exact]) -> Figure | None
 
 def _inside(moments: Moments, point: Exact, *coordinates: Array) -> Array:
     derivation = moments.derivation
-    at = {s: np.float64(float(v)) for s, v in point.items()} | dict(zip(derivation.natural, coordinates, strict=True))
+    at = floats(point) | dict(zip(derivation.natural, coordinates, strict=True))
     return np.broadcast_to(values(derivation.natural_space, at), coordinates[0].shape)
 
 
@@ -136,7 +151,7 @@ def _curves(moments: Moments, point: Exact, etas: Array) -> Figure | None:
         return None
     (eta,), nodes = derivation.natural, np.linspace(inside[3], inside[-3], 56)
     if derivation.closed_form:
-        at = {s: np.float64(float(v)) for s, v in point.items()} | {eta: nodes}
+        at = floats(point) | {eta: nodes}
         formulas = derivation.generic_A, moments.generic_cumulant(0), moments.generic_cumulant(0, 0)
         curves = [values(formula, at) + 0 * nodes for formula in formulas]
     else:
@@ -161,7 +176,9 @@ def _plane(moments: Moments, point: Exact, etas: Array) -> Figure | None:
     derivation = moments.derivation
     curved = derivation.factorization.kind == "curved"
     window = np.array([_around(column, 0.4) for column in etas.T])
-    window = np.column_stack([np.minimum(window[:, 0], -0.2 * np.ptp(window, axis=1)), np.maximum(window[:, 1], 0.2 * np.ptp(window, axis=1))])  # fmt: skip
+    # The origin is kept in view, since most boundaries pass near it.
+    margin = 0.2 * np.ptp(window, axis=1)
+    window = np.column_stack([np.minimum(window[:, 0], -margin), np.maximum(window[:, 1], margin)])
     if derivation.natural_space == sp.true and not curved:
         return None
     series = [*_region(moments, point, etas.mean(axis=0), window), *(_curve(moments, point, window) if curved else ())]
@@ -212,7 +229,7 @@ def _curve(moments: Moments, point: Exact, window: Array) -> list[Series]:
         nodes = lower + (upper - lower) / (1 + np.exp(-s))
     else:
         nodes = lower + np.exp(s) if np.isfinite(lower) else upper - np.exp(s) if np.isfinite(upper) else np.sinh(s / 2)
-    at = {key: np.float64(float(value)) for key, value in point.items()} | {symbol: nodes}
+    at = floats(point) | {symbol: nodes}
     path = np.array([values(each, at) + 0 * nodes for each in eta])
     span = np.ptp(window, axis=1)[:, None]
     near = np.all((path > window[:, :1] - span) & (path < window[:, 1:] + span), axis=0)

@@ -32,19 +32,24 @@ class TooLarge(Exception):
 
 def _log_gamma(z: Array) -> Array:
     distinct, index = np.unique(z, return_inverse=True)
-    values = [
-        math.inf if (value <= 0 and value % 1 == 0) or value > 1e300 else math.lgamma(value) for value in distinct
-    ]
-    return np.array(values)[index].reshape(np.shape(z))
+    logs = [math.inf if (at <= 0 and at % 1 == 0) or at > 1e300 else math.lgamma(at) for at in distinct.tolist()]
+    return np.array(logs)[index].reshape(np.shape(z))
 
 
+_ELEMENTARY = "exp sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh floor sign"
 _UFUNCS: dict[Any, Callable[..., Array]] = {
-    **{getattr(sp, name): getattr(np, name) for name in ["exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh", "floor", "sign"]},
-    **{sp.Eq: np.equal, sp.Ne: np.not_equal, sp.Lt: np.less, sp.Le: np.less_equal, sp.Gt: np.greater, sp.Ge: np.greater_equal},
-    **{sp.Pow: np.power, sp.Abs: np.abs, sp.Mod: np.mod, sp.Not: np.logical_not, sp.loggamma: _log_gamma},
+    **{getattr(sp, name): getattr(np, name) for name in _ELEMENTARY.split()},
+    **{sp.Eq: np.equal, sp.Ne: np.not_equal, sp.Not: np.logical_not},
+    **{sp.Lt: np.less, sp.Le: np.less_equal, sp.Gt: np.greater, sp.Ge: np.greater_equal},
+    **{sp.Pow: np.power, sp.Abs: np.abs, sp.Mod: np.mod, sp.loggamma: _log_gamma},
     sp.KroneckerDelta: lambda i, j: 1.0 * (i == j),
-}  # fmt: skip
-_FOLDS = {sp.Add: np.add, sp.Mul: np.multiply, sp.And: np.logical_and, sp.Or: np.logical_or, sp.Max: np.maximum, sp.Min: np.minimum}  # fmt: skip
+}
+_FOLDS = {sp.Add: np.add, sp.Mul: np.multiply, sp.Max: np.maximum, sp.Min: np.minimum}
+_FOLDS |= {sp.And: np.logical_and, sp.Or: np.logical_or}
+
+
+def floats(point: Mapping[sp.Symbol, Any]) -> dict[sp.Symbol, Array]:
+    return {symbol: np.float64(float(value)) for symbol, value in point.items()}
 
 
 def values(expr: sp.Basic, at: Values) -> Array:
@@ -54,8 +59,10 @@ def values(expr: sp.Basic, at: Values) -> Array:
     if expr.is_Atom:
         return bool(expr) if expr in (sp.true, sp.false) else np.float64(float(expr))
     if isinstance(expr, sp.Piecewise):
-        branches = [(values(condition, at), values(value, at)) for value, condition in expr.args]
-        return reduce(lambda later, branch: np.where(*branch, later), reversed(branches), np.nan)
+        chosen: Array = np.nan
+        for value, condition in reversed(expr.args):
+            chosen = np.where(values(condition, at), values(value, at), chosen)
+        return chosen
     if isinstance(expr, sp.log):
         return log_values(expr.args[0], at)
     if expr.func in _FOLDS:
@@ -112,7 +119,7 @@ class Quadrature:
 
     def __init__(self, density: sp.Expr, support: Space, given: Mapping[sp.Symbol, Any]) -> None:
         self.density, self.support = density, support
-        self.given = {symbol: np.float64(float(value)) for symbol, value in given.items()}
+        self.given = floats(given)
         self._frames = dict.fromkeys(support.symbols, (0.0, 1.0))
         self._unfolded: dict[sp.Symbol, Array] = {}
         unbounded = sum(not d.discrete or bool({sp.oo, -sp.oo} & set(d.bounds)) for _, d in support.entries)
@@ -128,7 +135,10 @@ class Quadrature:
         at, log_weights, axes = dict(self.given), 0.0, len(self.support.entries)
         for axis, (symbol, domain) in enumerate(self.support.entries):
             shape = (-1,) + (1,) * (axes - axis - 1)
-            nodes, stretch = self._axis(symbol, domain, at, shape, fineness) if axis or first is None else (first.reshape(shape), 1.0)  # fmt: skip
+            if axis or first is None:
+                nodes, stretch = self._axis(symbol, domain, at, shape, fineness)
+            else:
+                nodes, stretch = first.reshape(shape), 1.0
             if np.broadcast(log_weights, nodes).size > _MOST_POINTS:
                 raise TooLarge
             at[symbol], log_weights = nodes, log_weights + np.log(stretch) + np.zeros_like(nodes)
@@ -153,16 +163,14 @@ class Quadrature:
             return nodes, 1.0 * ((nodes >= lower) & (nodes <= upper))
         count = int(self._count * fineness) // 2 * 2
         t, step = np.linspace(-self._reach, self._reach, count, retstep=True)
-        marks = (
-            values(mark, self.given) for mark in landmarks(self.density, x) if mark.free_symbols <= set(self.given)
-        )
+        marks = [values(mark, at) for mark in landmarks(self.density, x) if mark.free_symbols <= set(self.given)]
         cuts = sorted({mark for mark in marks if np.max(lower) < mark < np.min(upper)})
         s, ds = (centre + scale * np.sinh(t)).reshape(shape), (scale * step * np.cosh(t)).reshape(shape)
         if not cuts:
             self._unfolded[x] = s
-        pieces = [_unfold(s, a, b) for a, b in pairwise([lower, *cuts, upper])]
-        nodes, stretches = (np.concatenate(np.broadcast_arrays(*part), axis=-len(shape)) for part in zip(*((n, d * ds) for n, d in pieces), strict=True))  # fmt: skip
-        return nodes, stretches
+        places, slopes = zip(*(_unfold(s, a, b) for a, b in pairwise([lower, *cuts, upper])), strict=True)
+        parts = places, [slope * ds for slope in slopes]
+        return [np.concatenate(np.broadcast_arrays(*part), axis=-len(shape)) for part in parts]
 
     def _recentred(self, grid: Grid) -> bool:
         """Move each axis onto the mass. Whether any had to move far."""

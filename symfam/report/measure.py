@@ -11,10 +11,10 @@ _WIDTHS = {
     token: width
     for width, tokens in {
         -0.17: r"\!",
-        0.0: r"\displaystyle \allowbreak \limits \nolimits \big \bigl \bigr \Bigl \Bigr",
+        0.0: r"\displaystyle \allowbreak \limits \nolimits \big \bigl \bigr \Bigl \Bigr \biggr",
         0.17: r"\, \:",
         0.28: r"\; . ! ' [ ] | \lvert \rvert \vert",
-        0.39: r"( ) i l t \iota",
+        0.39: r"\biggl ( ) i l t \iota",
         0.45: r", ; c e j \ell \epsilon \lfloor \rfloor \lceil \rceil",
         0.5: r"0 1 2 3 4 5 6 7 8 9 / \{ \} a b g o q r s z \theta \xi \Vert \lVert \rVert",
         0.65: r"\alpha \gamma \phi \varphi \chi \psi \omega \Gamma w I J S",
@@ -29,30 +29,11 @@ _WIDTHS = {
     for token in tokens.split()
 } | {"\\ ": 0.33}
 _OPERATORS = {"+": 0.78, "-": 0.78, r"\times": 0.78, r"\cdot": 0.28, r"\pm": 0.78, r"\cup": 0.67, r"\bmod": 1.9}
-_RELATIONS = dict.fromkeys(
-    [
-        r"=",
-        r"<",
-        r">",
-        r"\le",
-        r"\ge",
-        r"\ne",
-        r"\leq",
-        r"\geq",
-        r"\neq",
-        r"\in",
-        r"\notin",
-        r"\approx",
-        r"\propto",
-        r"\sim",
-        r"\subset",
-    ],
-    0.78,
-)
-_RELATIONS |= {r"\mid": 0.28, ":": 0.28, r"\to": 1.0, r"\mapsto": 1.0}
-_WORDS = frozenset([r"\log", r"\exp", r"\sin", r"\cos", r"\tan", r"\cot", r"\sec", r"\csc", r"\sinh", r"\cosh", r"\tanh", r"\coth", r"\max", r"\min", r"\det", r"\arg", r"\lim", r"\arctan", r"\arcsin", r"\arccos", r"\sup", r"\inf"])  # fmt: skip
-_TEXTS = frozenset([r"\text", r"\textit", r"\textrm", r"\operatorname"])
-_WRAPPERS = frozenset([r"\mathrm", r"\mathit", r"\mathbb", r"\mathbf", r"\mathcal", r"\mathsf", r"\boldsymbol", r"\hat", r"\bar", r"\tilde", r"\overline", r"\ensuremath", r"\mathopen", r"\mathclose"])  # fmt: skip
+_RELATIONS = {r"\mid": 0.28, ":": 0.28, r"\to": 1.0, r"\mapsto": 1.0}
+_RELATIONS |= dict.fromkeys(("=", "<", ">", r"\le", r"\ge", r"\ne", r"\in", r"\approx", r"\propto", r"\sim"), 0.78)
+_WORD = re.compile(r"\\(log|exp|(sin|cos|tan|cot)h?|sec|csc|max|min|det|arg|lim|sup|inf)")
+_TEXT = re.compile(r"\\(text(it|rm)?|operatorname)")
+_WRAPPER = re.compile(r"\\(math[a-z]+|boldsymbol|hat|bar|tilde|overline|ensuremath)")
 
 
 @lru_cache(maxsize=4096)
@@ -89,6 +70,10 @@ def _item(token: str, tokens: Iterator[str], style: int) -> float:
         return _item(next(tokens, ""), tokens, min(inner, 3))
 
     scale = _SCALES[style]
+    if known := _WIDTHS.get(token) or _OPERATORS.get(token) or _RELATIONS.get(token):
+        return scale * known
+    if len(token) == 1 and token != "{":
+        return scale * (0.83 if token.isupper() else 0.59)
     if token == "{":
         return _row(tokens, style)[0]
     if token in (r"\frac", r"\tfrac", r"\dfrac", r"\binom"):
@@ -99,14 +84,13 @@ def _item(token: str, tokens: Iterator[str], style: int) -> float:
         return 0.88 * scale
     if token == r"\sqrt":
         return scale + argument(style)
-    if token in _TEXTS or token in _WRAPPERS:
-        return argument(style) + (0.5 if token in _TEXTS else 0)
+    if _TEXT.fullmatch(token) or _WRAPPER.fullmatch(token):
+        return argument(style) + (0.5 if _TEXT.fullmatch(token) else 0)
     if token.startswith(r"\begin"):
         return _grid(tokens, max(style, 1))
-    if token in _WORDS:
+    if _WORD.fullmatch(token):
         return scale * (0.47 * (len(token) - 1) + 0.3)
-    known = _WIDTHS.get(token, _OPERATORS.get(token) or _RELATIONS.get(token))
-    return scale * (known if known is not None else 0.83 if token.isupper() else 0.59)
+    return scale * _WIDTHS.get(token, 0.59)
 
 
 def _grid(tokens: Iterator[str], style: int) -> float:

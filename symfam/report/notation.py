@@ -8,6 +8,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Finite
 from symfam.reading.density import Density
+from symfam.report.measure import width
 from symfam.report.text import symbol_tex, word_tex
 
 LETTERS = {
@@ -32,13 +33,15 @@ LETTERS = {
     "pi": (r"\pi", r"\pi_{\circ}"),
     "e": ("e", r"\mathrm{e}"),
 }
-"""Each role's letters, in order of preference. `@x`, `@X`, `@xi`, `@dx` and `@theta` are made from the density's symbols."""
+"""Each role's letters, best first. `@x`, `@X`, `@xi`, `@dx` and `@theta` are made from the density's symbols."""
 
 _WRITTEN_OUT = 3
 _SPARE = "uvwtszyrqkjl"
 
 
 class Notation:
+    """`definitions` gathers, in order, the clauses that explain the notation used so far."""
+
     def __init__(self, density: Density, natural: Sequence[sp.Symbol] = (), unicode: bool = False) -> None:
         self.unicode = unicode
         self.variables = density.variables.symbols
@@ -50,8 +53,10 @@ class Notation:
             self._names[name] = word_tex(name, unicode) if tex in self._names.values() else tex
         self._taken = {_stem(tex) for tex in self._names.values()}
         self.letters = {role: self.fresh(*choices) for role, choices in LETTERS.items()}
-        self.letters["x"] = self._vector(self.variables, "x", "y", "z")
-        self.letters["theta"] = self._vector(density.parameters.symbols, r"\theta", r"\vartheta", r"\phi")
+        self.definitions: dict[str, None] = {}
+        self._abbreviations: dict[str, str] = {}
+        self._gather("x", "variables", self.variables, "x", "y", "z")
+        self._gather("theta", "parameters", density.parameters.symbols, r"\theta", r"\vartheta", r"\phi")
         self.letters["X"] = ", ".join(map(self.random, self.letters["x"].split(", ")))
         written = self.letters["x"].split(", ")
         self.letters["dx"] = r"\,".join(f"d{tex}" for tex in written)
@@ -94,10 +99,12 @@ class Notation:
         return tex if _stem(capital) in self._taken else capital
 
     def resolve(self, tex: str) -> str:
-        return re.sub(r"@([A-Za-z]+)", lambda found: self._spaced(self.letters[found[1]]), tex)
+        return re.sub(r"@([A-Za-z]+)", lambda found: self._letter(found[1]), tex)
 
-    @staticmethod
-    def _spaced(letter: str) -> str:
+    def _letter(self, role: str) -> str:
+        if role in self._abbreviations:
+            self.definitions[self._abbreviations[role]] = None
+        letter = self.letters[role]
         return f"{{{letter}}}" if "," not in letter and re.search("[_^]", letter) else letter
 
     def _dummy(self, name: str) -> str:
@@ -108,13 +115,16 @@ class Notation:
             self._names[key] = self.fresh(*_SPARE) if tex in self._names.values() else tex
         return self._names[key]
 
-    def _vector(self, symbols: Sequence[sp.Symbol], *choices: str) -> str:
-        """A few symbols are written out. Many share one letter: their own, if they are `s1`, `s2`, ..."""
+    def _gather(self, role: str, noun: str, symbols: Sequence[sp.Symbol], *choices: str) -> None:
+        """A few short symbols are written out. Others share one letter: their own, if they are `s1`, `s2`, ..."""
         written = [self._names[symbol.name] for symbol in symbols]
-        if 0 < len(written) <= _WRITTEN_OUT and not any(r"\mathit" in tex or r"\text" in tex for tex in written[1:]):
-            return ", ".join(written)
+        if 0 < len(written) <= _WRITTEN_OUT and width(", ".join(written)) < (4.5 if written[1:] else 3):
+            self.letters[role] = ", ".join(written)
+            return
         stems = set(map(_stem, written))
-        return stems.pop() if len(stems) == 1 and stems.isdisjoint(self._names.values()) else self.fresh(*choices)
+        shared = len(stems) == 1 and len(written) > 1 and stems.isdisjoint(self._names.values())
+        self.letters[role] = stems.pop() if shared else self.fresh(*choices)
+        self._abbreviations[role] = f"$@{role}$ stands for {f'all the {noun}' if written[1:] else f'the {noun[:-1]}'}"
 
 
 def _indexed(tex: str, index: str) -> str:

@@ -12,7 +12,7 @@ from symfam.files import replacing
 _SECONDS = 600
 _NO_TEX = (
     "A PDF needs pdflatex, which is not on the PATH. Install TeX Live or MiKTeX (on Debian and Ubuntu: "
-    "texlive-latex-recommended texlive-pictures texlive-fonts-recommended lmodern), or write a .tex or .md file instead."
+    "texlive-latex-recommended texlive-pictures texlive-fonts-recommended lmodern), or write a .tex or .md file."
 )
 
 

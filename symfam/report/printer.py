@@ -19,7 +19,6 @@ RELATIONS = {"==": "=", "!=": r"\ne", "<": "<", "<=": r"\le", ">": ">", ">=": r"
 class Printer(ArithmeticPrinter):
     def __init__(self, notation: Notation) -> None:
         super().__init__(notation)
-        self.definitions: dict[str, None] = {}
         self._plain: dict[tuple[sp.Basic, bool], str] = {}
         self._printed = self._plain
 
@@ -29,7 +28,7 @@ class Printer(ArithmeticPrinter):
     def define(self, definition: str) -> None:
         """Note a clause, such as `$W$ is Lambert's function`, for the report to state once."""
         if definition:
-            self.definitions[definition] = None
+            self.notation.definitions[definition] = None
 
     def use_names(self, named: Mapping[sp.Basic, str]) -> None:
         self.named = dict(named)
@@ -71,11 +70,8 @@ class Printer(ArithmeticPrinter):
         tex = self._print(argument)
         bare = argument.is_Symbol or argument in self.named or (argument.is_Atom and tex.lstrip("\\").isalnum())
         if isinstance(call, sp.log):
-            whole = (
-                isinstance(argument, sp.Abs | sp.binomial | sp.Integral | sp.Sum) or type(argument) in special.SPELLINGS
-            )
-            fraction = tex.startswith(r"\frac") and not argument.is_Add and _is_one_fraction(tex)
-            bare = bare or whole or fraction or isinstance(argument, sp.zeta)
+            whole = isinstance(argument, sp.Abs | sp.binomial | sp.Integral | sp.Sum) or special.spelling(argument)
+            bare = bare or whole or (tex.startswith(r"\frac") and _is_one_fraction(tex))
         return f"{head} {tex}" if bare else head + fenced(tex)
 
     def _print_Symbol(self, expr: sp.Symbol, style: str = "plain") -> str:
@@ -205,12 +201,6 @@ class Printer(ArithmeticPrinter):
     def _print_Form(self, expr: Form) -> str:
         first, *rest = self.notation.resolve(expr.args[0].name).split("#")
         return first + "".join(self._print(part) + after for part, after in zip(expr.args[1:], rest, strict=True))
-
-    def _print_Derivative(self, expr: sp.Derivative) -> str:
-        symbols = " ".join(rf"\partial {self._print(symbol)}" for symbol in expr.variables)
-        power = f"^{{{len(expr.variables)}}}" if len(expr.variables) > 1 else ""
-        tex = self._print(expr.expr)
-        return rf"\frac{{\partial{power}}}{{{symbols}}} {fenced(tex, '[', ']') if expr.expr.is_Add or tex[0] == '-' else tex}"
 
     def _print_And(self, expr: sp.And | sp.Or) -> str:
         return rf" \text{{ {type(expr).__name__.lower()} }} ".join(map(self.clause, self.clauses(expr)))

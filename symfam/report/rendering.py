@@ -1,6 +1,7 @@
 """From sections to text, through the templates."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import jinja2
 import sympy as sp
@@ -16,7 +17,7 @@ from symfam.report.sections import derivation_sections, summary, verdict_section
 from symfam.report.typesetting import Context, Medium, Typesetter
 from symfam.templating import Folder, environment
 
-Subject = Moments | Classification
+Subject: TypeAlias = Moments | Classification
 
 _FORMS = {
     "latex": (typesetting.DOCUMENT, "latex/report.tex.jinja"),

@@ -18,19 +18,14 @@ class NormalCdf(sp.Function):
     """Stands for the complementary error function while printing."""
 
 
+_TRIGONOMETRIC = ("sin", "cos", "tan", "cot", "sec", "csc")
 OPERATORS = {
-    **{
-        getattr(sp, name): "\\" + name
-        for name in ["log", "sin", "cos", "tan", "cot", "sec", "csc", "sinh", "cosh", "tanh", "coth"]
-    },
-    **{getattr(sp, f"a{name}"): rf"\arc{name}" for name in ("sin", "cos", "tan")},
-    **{
-        getattr(sp, f"a{name}"): rf"\operatorname{{ar{name}}}"
-        for name in ("sinh", "cosh", "tanh", "coth", "sech", "csch")
-    },
-    **{getattr(sp, f"a{name}"): rf"\operatorname{{arc{name}}}" for name in ("cot", "sec", "csc")},
-    **{getattr(sp, name): rf"\operatorname{{{name}}}" for name in ("sech", "csch")},
+    sp.log: r"\log",
     sp.sign: r"\operatorname{sgn}",
+    **{getattr(sp, name): "\\" + name for name in (*_TRIGONOMETRIC, "sinh", "cosh", "tanh", "coth")},
+    **{getattr(sp, name): rf"\operatorname{{{name}}}" for name in ("sech", "csch")},
+    **{getattr(sp, f"a{name}"): rf"\operatorname{{arc{name}}}" for name in _TRIGONOMETRIC},
+    **{getattr(sp, f"a{name}h"): rf"\operatorname{{ar{name}h}}" for name in _TRIGONOMETRIC},
 }
 """Functions that need no parentheses around a single letter."""
 
@@ -40,32 +35,43 @@ def _named(head: str, meaning: str, shown: str = "") -> Spelling:
     return Spelling(head, f"${shown or head.replace('#', chr(92) + 'nu')}$ is {meaning}")
 
 
-def _partial(head: str, base: str, symbol: str, meaning: str, arguments: str = "") -> Spelling:
-    return Spelling(head, f"${base}^{{[m]}}{arguments}$ is the $m$-th derivative in ${symbol}$ of {meaning}")
+def _partial(head: str, symbol: str, meaning: str, arguments: str = "") -> Spelling:
+    shown = head.replace("#", symbol) + "^{[m]}" + arguments
+    return Spelling(head + "^{[#]}", f"${shown}$ is the $m$-th derivative in ${symbol}$ of {meaning}")
 
 
 _GAMMA = _named(r"\Gamma", "the gamma function")
 _RIEMANN = _named("@zeta", "Riemann's zeta function", r"@zeta(s) = \sum_{k \ge 1} k^{-s}")
+_FIRST_KIND, _SECOND_KIND = (f"the modified Bessel function of the {kind} kind" for kind in ("first", "second"))
+_LOWER, _UPPER = (f"the {part} incomplete gamma function" for part in ("lower", "upper"))
+_LERCH = r"\Phi_{\mathrm{L}}"
+
 SPELLINGS: dict[type, Spelling] = {
     sp.gamma: _GAMMA,
     sp.loggamma: _GAMMA._replace(head=r"\log\Gamma"),
     sp.beta: _named(r"\mathrm{B}", "the beta function", r"\mathrm{B}(a, b) = \Gamma(a)\Gamma(b)/\Gamma(a + b)"),
-    sp.uppergamma: _named(r"\Gamma", "the upper incomplete gamma function", r"\Gamma(a, z) = \int_z^\infty t^{a - 1} e^{-t}\,dt"),
-    sp.lowergamma: _named(r"\gamma", "the lower incomplete gamma function", r"\gamma(a, z) = \int_0^z t^{a - 1} e^{-t}\,dt"),
-    sp.betainc: _named(r"\mathrm{B}", "the incomplete beta function", r"\mathrm{B}(a, b, y, z) = \int_y^z t^{a - 1} (1 - t)^{b - 1}\,dt"),
-    sp.betainc_regularized: _named(r"\mathrm{I}", r"the probability of $(y, z)$ under the beta law with shapes $a$ and $b$", r"\mathrm{I}(a, b, y, z)"),
+    sp.uppergamma: _named(r"\Gamma", _UPPER, r"\Gamma(a, z) = \int_z^\infty t^{a - 1} e^{-t}\,dt"),
+    sp.lowergamma: _named(r"\gamma", _LOWER, r"\gamma(a, z) = \int_0^z t^{a - 1} e^{-t}\,dt"),
+    sp.betainc: _named(
+        r"\mathrm{B}", "the incomplete beta function", r"\mathrm{B}(a, b, y, z) = \int_y^z t^{a-1} (1 - t)^{b-1}\,dt"
+    ),
+    sp.betainc_regularized: _named(
+        r"\mathrm{I}", "the mass of $(y, z)$ under the beta law with shapes $a$ and $b$", r"\mathrm{I}(a, b, y, z)"
+    ),
     NormalCdf: _named("@Phi", "the standard normal distribution function"),
     sp.erf: _named("erf", "the error function"),
-    sp.erfi: _named("erfi", "the imaginary error function", r"\operatorname{erfi}(z) = \frac{2}{\sqrt{\pi}} \int_0^z e^{t^2}\,dt"),
+    sp.erfi: _named("erfi", "the imaginary error function"),
     sp.erfinv: _named(r"\operatorname{erf}^{-1}", "the inverse of the error function"),
     sp.erfcinv: _named(r"\operatorname{erfc}^{-1}", r"the inverse of $1 - \operatorname{erf}$"),
-    sp.besseli: _named("I_{#}", r"the modified Bessel function of the first kind and order $\nu$"),
-    sp.besselk: _named("K_{#}", r"the modified Bessel function of the second kind and order $\nu$"),
-    sp.besselj: _named("J_{#}", r"the Bessel function of the first kind and order $\nu$"),
-    sp.bessely: _named("Y_{#}", r"the Bessel function of the second kind and order $\nu$"),
-    sp.polylog: _named(r"\operatorname{Li}_{#}", "the polylogarithm", r"\operatorname{Li}_s(z) = \sum_{k \ge 1} z^k / k^s"),
-    sp.lerchphi: _named(r"\Phi_{\mathrm{L}}", "Lerch's transcendent", r"\Phi_{\mathrm{L}}(z, s, a) = \sum_{k \ge 0} z^k / (k + a)^s"),
-    sp.expint: _named("E_{#}", "the generalized exponential integral", r"E_\nu(z) = \int_1^\infty t^{-\nu} e^{-zt}\,dt"),
+    sp.besseli: _named("I_{#}", _FIRST_KIND),
+    sp.besselk: _named("K_{#}", _SECOND_KIND),
+    sp.besselj: _named("J_{#}", "the Bessel function of the first kind"),
+    sp.bessely: _named("Y_{#}", "the Bessel function of the second kind"),
+    sp.polylog: _named(
+        r"\operatorname{Li}_{#}", "the polylogarithm", r"\operatorname{Li}_s(z) = \sum_{k \ge 1} z^k / k^s"
+    ),
+    sp.lerchphi: _named(_LERCH, "Lerch's transcendent", _LERCH + r"(z, s, a) = \sum_{k \ge 0} z^k / (k + a)^s"),
+    sp.expint: _named("E_{#}", "an exponential integral", r"E_\nu(z) = \int_1^\infty t^{-\nu} e^{-zt}\,dt"),
     sp.Ei: _named("Ei", "the exponential integral"),
     sp.li: _named("li", "the logarithmic integral"),
     sp.Si: _named("Si", "the sine integral"),
@@ -76,24 +82,29 @@ SPELLINGS: dict[type, Spelling] = {
     sp.airybi: _named("Bi", "the Airy function of the second kind"),
     sp.airyaiprime: _named(r"\operatorname{Ai}'", "the derivative of the Airy function of the first kind"),
     sp.airybiprime: _named(r"\operatorname{Bi}'", "the derivative of the Airy function of the second kind"),
-    sp.elliptic_k: _named(r"\mathrm{K}", "the complete elliptic integral of the first kind, with parameter $m$", r"\mathrm{K}(m)"),
-    sp.elliptic_e: _named(r"\mathrm{E}", "the elliptic integral of the second kind, with parameter $m$", r"\mathrm{E}(m)"),
+    sp.elliptic_k: _named(r"\mathrm{K}", "the elliptic integral of the first kind, of the squared modulus"),
+    sp.elliptic_e: _named(r"\mathrm{E}", "the elliptic integral of the second kind, of the squared modulus"),
     sp.atan2: _named("atan2", "the polar angle of the point $(a, b)$", r"\operatorname{atan2}(b, a)"),
     sp.sinc: _named("sinc", "the cardinal sine", r"\operatorname{sinc} z = (\sin z)/z"),
-    sp.Heaviside: _named("step", r"$0$ below zero, $1$ above it and $1/2$ at zero"),
+    sp.Heaviside: _named("step", "the unit step, which is zero for a negative argument and one for a positive"),
     sp.DiracDelta: _named(r"\delta", "Dirac's delta"),
-    functions.PolylogPartial: _partial(r"\operatorname{Li}_{#}^{[#]}", r"\operatorname{Li}_s", "s", "the polylogarithm"),
-    functions.BesselIPartial: _partial("I_{#}^{[#]}", r"I_\nu", r"\nu", "the modified Bessel function of the first kind"),
-    functions.BesselKPartial: _partial("K_{#}^{[#]}", r"K_\nu", r"\nu", "the modified Bessel function of the second kind"),
-    functions.LowerGammaPartial: _partial(r"\gamma^{[#]}", r"\gamma", "a", "the lower incomplete gamma function", "(a, z)"),
-    functions.UpperGammaPartial: _partial(r"\Gamma^{[#]}", r"\Gamma", "a", "the upper incomplete gamma function", "(a, z)"),
-    functions.ZetaPartial: _partial("@zeta^{[#]}", "@zeta", "s", "Hurwitz's zeta function", "(s, a)"),
-    functions.LerchPartial: _partial(r"\Phi_{\mathrm{L}}^{[#]}", r"\Phi_{\mathrm{L}}", "s", "Lerch's transcendent", "(z, s, a)"),
-    functions.KummerPartial: Spelling("{}_1F_1^{[#,#]}", "${}_1F_1^{[l,m]}(a, b, z)$ is Kummer's function, differentiated $l$ times in $a$ and $m$ times in $b$"),
-    functions.GaussPartial: Spelling("{}_2F_1^{[#,#,#]}", "${}_2F_1^{[k,l,m]}(a, b, c, z)$ is Gauss's hypergeometric function, differentiated $k$, $l$ and $m$ times in $a$, $b$ and $c$"),
     sp.Max: Spelling(r"\max"),
     sp.Min: Spelling(r"\min"),
-}  # fmt: skip
+    functions.PolylogPartial: _partial(r"\operatorname{Li}_{#}", "s", "the polylogarithm"),
+    functions.BesselIPartial: _partial("I_{#}", r"\nu", _FIRST_KIND),
+    functions.BesselKPartial: _partial("K_{#}", r"\nu", _SECOND_KIND),
+    functions.LowerGammaPartial: _partial(r"\gamma", "a", _LOWER, "(a, z)"),
+    functions.UpperGammaPartial: _partial(r"\Gamma", "a", _UPPER, "(a, z)"),
+    functions.ZetaPartial: _partial("@zeta", "s", "Hurwitz's zeta function", "(s, a)"),
+    functions.LerchPartial: _partial(_LERCH, "s", "Lerch's transcendent", "(z, s, a)"),
+    functions.KummerPartial: Spelling(
+        "{}_1F_1^{[#,#]}", "${}_1F_1^{[l,m]}(a, b, z)$ is Kummer's function, differentiated $l, m$ times in $a, b$"
+    ),
+    functions.GaussPartial: Spelling(
+        "{}_2F_1^{[#,#,#]}",
+        "${}_2F_1^{[k,l,m]}(a, b, c, z)$ is the hypergeometric function, differentiated $k, l, m$ times in $a, b, c$",
+    ),
+}
 
 INDICATOR = r"$\mathbf{1}\{\cdot\}$ is one where its condition holds and zero elsewhere"
 EULER = r"$\gamma_{\mathrm{E}} = 0.5772\ldots$ is Euler's constant"
@@ -118,7 +129,7 @@ def spelling(call: sp.Basic) -> tuple[Spelling, tuple[sp.Basic, ...]] | None:
         return _named("@zeta", "Hurwitz's zeta function", r"@zeta(s, a) = \sum_{k \ge 0} (k + a)^{-s}"), arguments
     if isinstance(call, sp.LambertW):
         branch = arguments[1] if len(arguments) > 1 else sp.S.Zero
-        return _named("W_{#}", "branch $k$ of Lambert's function, the inverse of $w e^w$", "W_k"), (
+        return _named("W_{#}", "branch $k$ of the inverse of $w e^w$", "W_k"), (
             branch,
             arguments[0],
         )

@@ -11,20 +11,25 @@ _GREEK_NAMES = (
 _GREEK = dict(zip("αβγδεζηθικλμνξπρςστυϕχψωϑφϖϱϵΓΔΘΛΞΠΣΥΦΨΩℓ", _GREEK_NAMES.split(), strict=True))
 _SPELLINGS = {name: name for name in _GREEK.values()} | {"lam": "lambda", "lamda": "lambda", "lambda_": "lambda"}
 _LIKE_LATIN = str.maketrans("ΑΒΕΖΗΙΚΜΝΟΡΤΧοµ", "ABEZHIKMNOPTXoμ")
-_MATH = {character: "\\" + name for character, name in _GREEK.items()} | {
-    **dict(zip("≤≥≠≈∞∈→±×·∝∑∫∂∇", [r"\le", r"\ge", r"\ne", r"\approx", r"\infty", r"\in", r"\to", r"\pm", r"\times", r"\cdot", r"\propto", r"\sum", r"\int", r"\partial", r"\nabla"], strict=True)),
-    **{"−": "-", "′": "'", "√": r"\surd", "°": r"^\circ", "<": "<", ">": ">", "|": r"\vert"},
-}  # fmt: skip
-_TEXT = {character: "\\" + character for character in "&%$#_{}"} | {
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"},
-    **{"[": "{[}", "]": "{]}", "*": "{*}", '"': r"\textquotedbl{}", "–": "--", "—": "---", "‐": "-"},
-    **{"‘": "`", "’": "'", "“": "``", "”": "''", "€": r"\texteuro{}", "©": r"\textcopyright{}", "⁄": "/"},
-    **{
-        character: f"\\{name}{{}}"
-        for character, name in zip("ßæÆœŒøØłŁıđĐðÐþÞ£§", ["ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L", "i", "dj", "DJ", "dh", "DH", "th", "TH", "pounds", "S"], strict=True)
-    },
-}  # fmt: skip
-_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327\u0328", "`'^~=u.\"rHvdck", strict=True))  # fmt: skip
+_SIGNS = r"\le \ge \ne \approx \infty \in \to \pm \times \cdot \propto \sum \int \partial \nabla \surd ^\circ \vert"
+_MATH = {
+    **{character: "\\" + name for character, name in _GREEK.items()},
+    **dict(zip("≤≥≠≈∞∈→±×·∝∑∫∂∇√°|", _SIGNS.split(), strict=True)),
+    **{"−": "-", "′": "'", "<": "<", ">": ">"},
+}
+_COMMANDS = "ss ae AE oe OE o O l L i dj DJ dh DH th TH pounds S texteuro textcopyright"
+_COMMANDS += " textbackslash textasciitilde textasciicircum textasciigrave textquotedbl"
+_TEXT = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{c: f"\\{name}{{}}" for c, name in zip('ßæÆœŒøØłŁıđĐðÐþÞ£§€©\\~^`"', _COMMANDS.split(), strict=True)},
+    # After a line break in a table, these would be read as its options.
+    **{character: f"{{{character}}}" for character in "[]*"},
+    **{"–": "--", "—": "---", "‐": "-", "‘": "`", "’": "'", "“": "``", "”": "''", "⁄": "/"},
+}
+_MARKS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327\u0328"
+_ACCENTS = dict(zip(_MARKS, "`'^~=u.\"rHvdck", strict=True))
+_MATHJAX = {"\\": r"\backslash ", "|": r"\vert ", "~": r"\sim ", "^": r"\wedge ", "<": r"\lt ", ">": r"\gt "}
+_MATHJAX |= {character: "\\" + character for character in "&%$#_{} "}
 _MATH_ACCENTS = {"hat": r"\hat", "bar": r"\bar", "tilde": r"\tilde"}
 _LONGEST_WORD = 24
 
@@ -91,16 +96,7 @@ def word_tex(name: str, unicode: bool = False, font: str = "it") -> str:
         return rf"\math{font}{{{name.replace('_', chr(92) + '_')}}}"
     if not unicode:
         return rf"\text{font}{{{latex_text(name)}}}"
-    special = {
-        "\\": r"\backslash ",
-        "|": r"\vert ",
-        "~": r"\sim ",
-        "^": r"\wedge ",
-        "<": r"\lt ",
-        ">": r"\gt ",
-        " ": "\\ ",
-    }
-    letters = (special.get(c, "\\" + c if c in "&%$#_{}" else c if c.isprintable() else "") for c in name)
+    letters = (_MATHJAX.get(character, character) for character in name if character.isprintable())
     return rf"\math{font}{{{''.join(letters)}}}"
 
 

@@ -71,7 +71,7 @@ class Typesetter:
             yield self.block(Statement(opening)) | {"continues": True}
             yield self._display(Display(tuple(Line(self.breaker.heading(part), part) for part in parts)))
             opening = "In turn,"
-        if new := [clause for clause in self.printer.definitions if clause not in self._defined]:
+        if new := [clause for clause in self.notation.definitions if clause not in self._defined]:
             self._defined.update(new)
             clauses = f"{', '.join(new[:-1])}, and {new[-1]}" if new[1:] else new[0]
             yield self.block(Statement(f"{opening if opening == 'Here' else 'Also,'} {clauses}.")) | {"continues": True}
@@ -106,10 +106,7 @@ class Typesetter:
         return rf"\resizebox{{{room:.1f}em}}{{!}}{{$\displaystyle {tex}$}}"
 
     def _pieces(self, side: str | sp.Basic, room: float) -> list[str]:
-        if isinstance(side, str):
-            pieces = self.notation.resolve(side).split("\n")
-        else:
-            pieces = self.breaker.pieces(side, room)
+        pieces = self.notation.resolve(side).split("\n") if isinstance(side, str) else self.breaker.pieces(side, room)
         return [self._shrunk(piece, room) for piece in pieces]
 
     def _right(self, line: Line, room: float) -> list[str]:
@@ -148,12 +145,12 @@ class Typesetter:
 
     def _distinct(self, lines: Iterable[Line]) -> Iterator[Line]:
         """The lines, less those that would print as a copy of the one above."""
-        above = None
+        above = first = None
         for line in lines:
             side = line.right if isinstance(line.right, str) else self.printer(line.right)
-            if line.left is not None or side != above:
+            if line.left not in (None, first) or side != above:
                 yield line
-            above = side
+            above, first = side, first if line.left is None else line.left
 
     def _side_by_side(self, rows: list[Context], columns: int) -> list[Context]:
         joined = r" \qquad ".join(f"{row['left']} {row['right']}" for row in rows)
@@ -211,7 +208,10 @@ class Typesetter:
         return [self._math(r"\displaystyle " + r"\quad " * bool(index) + tex) for index, tex in enumerate(lines)]
 
     def _panel(self, panel: Panel) -> Context:
+        legends = [series.legend for series in panel.series if series.legend]
+        most_parts = max((len(legend.parts) for legend in legends), default=0)
         return {
+            "wide_legend": any(self._natural_width(legend) > 0.28 * self.medium.room for legend in legends),
             "x_label": self.prose(panel.x_label, 12),
             "y_label": self.prose(panel.y_label, 10),
             "x_range": [*map(_number, panel.x_range)],
@@ -221,7 +221,7 @@ class Typesetter:
                 {
                     "style": series.style,
                     "points": [(_number(x), _number(y)) for x, y in series.points],
-                    "legend": self.prose(series.legend, 12) if series.legend else "",
+                    "legend": self.prose(series.legend, 24 / max(most_parts, 2)) if series.legend else "",
                 }
                 for series in panel.series
             ],

@@ -54,31 +54,28 @@ def _natural_space(derivation: Derivation) -> list[Block]:
     space = natural_space(derivation.natural_space, factored.order)
     if derivation.natural_space == sp.true:
         return [said + phrase("It is finite for every {}, so the family is regular.", space)]
-    shape = "It is open, so the family is regular." if derivation.regular else (
-        "It holds part of its boundary, so the family is not regular, and the derivatives of $@A$ may be infinite there."
-    )  # fmt: skip
-    if factored.kind == "curved":
-        shape = shape.replace("the family", "the enclosing full family")
+    family = "the enclosing full family" if factored.kind == "curved" else "the family"
+    shape = f"It is open, so {family} is regular."
+    if not derivation.regular:
+        shape = f"It holds part of its boundary, where $@T$ need not have moments, so {family} is not regular."
     convex = say("By Hölder’s inequality this set is convex, and $@A$ is convex on it. " + shape)
     return [said + say("So the natural space is given by"), formula(space), convex]
 
 
 def _in_parameters(derivation: Derivation) -> list[Block]:
+    blocks: list[Block]
     if derivation.normalized:
-        text = "At $@eta = @eta(@theta)$ this agrees with the $@B(@theta)$ of the factorization, which confirms that "
-        blocks: list[Block] = [say(text + "the density is normalized.")]
+        text = "At $@eta = @eta(@theta)$, $@A$ equals the $@B(@theta)$ of the factorization"
+        blocks = [say(text + ", which confirms that the density is normalized.")]
     else:
-        blocks = [
-            say("At $@eta = @eta(@theta)$ this gives the normalizer:"),
-            display(
-                Line("@B(@theta)", derivation.B),
-                Line(r"\log @Z(@theta)", r"@B(@theta) - \tilde{@B}(@theta)"),
-                *([Line(None, derivation.log_mass)] if derivation.factorization.offset != 0 else []),
-            ),
-        ]
+        lines = [Line("@B(@theta)", derivation.B)]
+        if derivation.factorization.offset == 0:
+            lines = [Line(r"\log @Z(@theta)", "@B(@theta)"), Line(None, derivation.B)]
+        else:
+            lines += chain(r"\log @Z(@theta)", r"@B(@theta) - \tilde{@B}(@theta)", derivation.log_mass)
+        blocks = [say("Its value $@B(@theta)$ at $@eta = @eta(@theta)$ gives the normalizer:"), display(*lines)]
     if derivation.factorization.kind == "curved":
-        text = "Since the family is curved, $@B$ gives $@A$ only on a thin set, and the moments of $@T$ cannot be had "
-        blocks[-1:] = [blocks[-1] + say(text + "from $@B$ alone.")] if derivation.normalized else blocks[-1:]
+        blocks.append(say("In a curved family $@B$ fixes $@A$ only on a thin set, so it cannot give the moments."))
     return blocks
 
 
@@ -154,11 +151,12 @@ def _as_integrals(derivation: Derivation) -> list[Block]:
 
 
 def _on_faces(moments: Moments) -> list[Block]:
-    order, blocks = moments.derivation.factorization.order, []
+    order = moments.derivation.factorization.order
+    blocks: list[Block] = []
     for face in moments.derivation.faces[:3]:
         at = dict(face.equations)
-        values = {(i,): moments.mean_T[i] for i in range(order)}
-        values |= {(i, j): moments.cov_T[i, j] for i, j in combinations_with_replacement(range(order), 2)}
+        keys = (key for count in (1, 2) for key in combinations_with_replacement(range(order), count))
+        values = {key: moments.cumulant(*key) for key in keys}
         lines = [Line(moment_name(order, *key), _branch(value, face.condition, at)) for key, value in values.items()]
         blocks += [
             phrase("These formulas do not apply where {}. There,", face.condition),

@@ -16,7 +16,7 @@ def of_family(derivation: Derivation) -> Section:
     factored = derivation.factorization
     blocks = _stated(factored.density, derivation.parameters, derivation.normalized)
     if derivation.parameters != factored.density.parameters:
-        blocks[-1] += say("The range of the parameters is that on which the density is integrable.")
+        blocks.append(say("That range of the parameters is where the density is integrable."))
     blocks.append(_fixed_support(factored.density, factored.support))
     if not derivation.normalized:
         text = f"Its {total_word(factored.support)} $@Z(@theta)$ is not one, so the family is "

@@ -5,9 +5,9 @@ import sympy as sp
 from symfam.algebra.steps import Statement, say
 from symfam.factoring.records import Factorization
 from symfam.partition.records import Derivation
-from symfam.report.document import Block, Line, Section, display, formula, phrase, worked
+from symfam.report.document import Block, Line, Section, display, formula, is_short, phrase, worked
 from symfam.report.sections.density import GIVEN, KERNEL
-from symfam.report.sections.wording import WORKED_ORDER, component, dot, equations, in_words
+from symfam.report.sections.wording import WORKED_ORDER, component, dot, equations, in_words, is_compact
 
 _MOST_RELATIONS = 6
 
@@ -21,11 +21,16 @@ def factoring(factored: Factorization, derivation: Derivation | None = None) -> 
         return Section("Factorization", (*blocks, say("No term holds both the observation and a parameter.")))
     blocks.append(Statement(rf"This is $\log @h(@x) + @eta(@theta){dot(order)}@T(@x) - {offset}$, with"))
     ends = Line("@h(@x)", factored.h), Line(offset, factored.offset)
-    if order <= WORKED_ORDER:
+    if is_compact(factored):
         statistics = equations([component("@T", i, order) + "(@x)" for i in range(order)], factored.T)
         coefficients = equations([component("@eta", i, order) for i in range(order)], factored.eta)
         pairs = [line for pair in zip(statistics, coefficients, strict=True) for line in pair]
-        blocks.append(display(*pairs, *ends, columns=2))
+        together = is_short(sp.Tuple(factored.h, factored.offset), 25)
+        blocks += (
+            [display(*pairs, *ends, columns=2)]
+            if together
+            else [display(*pairs, end=",", columns=2), say("and"), display(*ends)]
+        )
     else:
         blocks += [display(*ends, end=","), say("and with $@T$ and $@eta$ as in the table above.")]
     return Section("Factorization", (*blocks, *_sample(factored)))
@@ -33,9 +38,9 @@ def factoring(factored: Factorization, derivation: Derivation | None = None) -> 
 
 def _sample(factored: Factorization) -> list[Block]:
     joint = (
-        r"\prod_{@i = 1}^{@n} @f(@xi \mid @theta) = \prod_{@i = 1}^{@n} @h(@xi)"
+        r"\prod_{@i = 1}^{@n} @f(@xi \mid @theta) = \Bigl(\prod_{@i = 1}^{@n} @h(@xi)\Bigr)"
         "\n"
-        rf"\times \exp\Bigl\{{@eta(@theta){dot(factored.order)}\sum_{{@i = 1}}^{{@n}} @T(@xi) - @n\,@B(@theta)\Bigr\}}"
+        rf"\exp\Bigl\{{@eta(@theta){dot(factored.order)}\sum_{{@i = 1}}^{{@n}} @T(@xi) - @n\,@B(@theta)\Bigr\}}"
     )
     return [
         say("For $@n$ independent observations, the joint density is"),

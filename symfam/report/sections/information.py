@@ -4,6 +4,7 @@ from itertools import combinations_with_replacement
 
 import sympy as sp
 
+from symfam.algebra.domains import Finite
 from symfam.algebra.functions import differentiate
 from symfam.algebra.steps import Statement, say
 from symfam.partition import Moments
@@ -34,7 +35,7 @@ def information(moments: Moments) -> Section:
 def _observation(moments: Moments) -> list[Block]:
     factored = moments.derivation.factorization
     variables = factored.support.symbols
-    if len(variables) > 1 or variables[0] in factored.T or getattr(factored.support[variables[0]], "labels", ()):
+    if len(variables) > 1 or variables[0] in factored.T or isinstance(factored.support[variables[0]], Finite):
         return []
     lines = Line(r"\operatorname{E} @X", moments.mean), Line(r"\operatorname{Var} @X", moments.variance)
     known = [line for line in lines if is_closed(line.right)]
@@ -113,9 +114,7 @@ def likelihood(moments: Moments) -> Section:
     order = factored.order
     blocks: list[Block] = [
         say(r"Write $\bar{@T}$ for the average of $@T$ over $@n$ observations. The log-likelihood is"),
-        formula(
-            rf"\ell(@eta) = @n \bigl\{{@eta{dot(order)}\bar{{@T}} - @A(@eta)\bigr\}} + \sum_{{@i = 1}}^{{@n}} \log @h(@xi)"
-        ),
+        formula(rf"\ell(@eta) = @n \bigl\{{@eta{dot(order)}\bar{{@T}} - @A(@eta)\bigr\}} + \sum_{{@i}} \log @h(@xi)"),
     ]
     second = r"second derivative $-@n \operatorname{Var} @T$ is negative"
     second = second if order == 1 else r"Hessian $-@n \operatorname{Cov}(@T)$ is negative definite"
@@ -157,7 +156,7 @@ def _existence(derivation: Derivation, numerically: bool) -> Statement:
         "strictly between the bounds of $@T$" if one else "in the interior of the convex hull of the values of $@T$"
     )
     if derivation.regular:
-        text = rf"Since the family is regular, a solution in the natural space exists just when $\bar{{@T}}$ lies {inside}."
+        text = rf"In a regular family, a solution in the natural space exists just when $\bar{{@T}}$ lies {inside}."
     else:
         text = (
             rf"For a solution, $\bar{{@T}}$ must lie {inside}. As the family is not regular, that may not be enough, "

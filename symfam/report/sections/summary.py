@@ -6,7 +6,7 @@ from symfam.algebra.steps import Statement, say
 from symfam.factoring.records import Classification, Factorization
 from symfam.partition.records import Derivation
 from symfam.report.document import Block, Cell, Line, Section, Table, formula, listed, phrase
-from symfam.report.sections.wording import WORKED_ORDER, domains, dot, in_words, natural_space, vector
+from symfam.report.sections.wording import WORKED_ORDER, domains, dot, in_words, is_compact, natural_space, vector
 
 Row = tuple[Cell, ...]
 
@@ -63,13 +63,13 @@ def held(classification: Classification) -> Statement:
 
 def tables(factored: Factorization, derivation: Derivation | None = None) -> list[Table]:
     """A long statistic gets a table of its own, with a row for each component."""
-    short = factored.order <= WORKED_ORDER
+    short = is_compact(factored)
     rows: list[Row] = [(say("Support"), domains(factored.support)), (say("Base measure"), Line("@h(@x)", factored.h))]
     if short and factored.order:
         rows.append((say("Sufficient statistic"), Line("@T(@x)", vector(factored.T))))
         rows.append((say("Natural parameter"), Line("@eta", vector(factored.eta))))
     if derivation is not None and factored.order:
-        if short and derivation.inverse:
+        if factored.order <= WORKED_ORDER and derivation.inverse:
             title = "Inverse, on the curve" if factored.rank == 1 < factored.order else "Inverse"
             parameters = vector(derivation.parameters.symbols)
             rows.append((say(title), Line(parameters, vector(derivation.inverse))))

@@ -37,10 +37,10 @@ def remedy(classification: Classification) -> Section:
     if classification.kind not in ("support-varies", "not-exponential") or len(parameters) < 2:
         return Section("", ())
     if not fix:
-        said = say("No way was found to hold some of the parameters fixed and leave an exponential family in the rest.")
-    else:
-        text = "With {} held at a known value, what remains is an exponential family in {}."
-        rest = [listed(symbol for symbol in parameters if symbol not in subset) for subset in fix]
-        said = phrase(text, held(classification), rest[0] if len(fix) == 1 else say("the other parameters"))
-        said += say("To derive that family, declare what is held fixed as a constant.")
+        said = say("No proper subset of the parameters was found which, held fixed, leaves an exponential family.")
+        return Section("What to hold fixed", (said,))
+    text = "With {} held at a known value, what remains is an exponential family in {}."
+    rest = listed(symbol for symbol in parameters if symbol not in fix[0]) if len(fix) == 1 else say("the others")
+    said = phrase(text, held(classification), rest)
+    said += say("To derive that family, declare what is held fixed as a constant.")
     return Section("What to hold fixed", (said,))

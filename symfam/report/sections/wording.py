@@ -6,14 +6,21 @@ from itertools import groupby
 import sympy as sp
 from sympy.core.symbol import Str
 
-from symfam.algebra.domains import Domain, Finite, Space
+from symfam.algebra.domains import Domain, Finite, Integers, Space
 from symfam.algebra.steps import Statement
-from symfam.report.document import Label, Line, form, listed
+from symfam.factoring.records import Factorization
+from symfam.report.document import Label, Line, form, is_short, listed
 
 WORKED_ORDER = 5
 """Up to this order, every component is written out."""
 
 _NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+
+
+def is_compact(factored: Factorization) -> bool:
+    """Whether T and eta read well as two vectors, rather than in a table with a row for each component."""
+    vectors = sp.Tuple(*factored.T), sp.Tuple(*factored.eta)
+    return factored.order <= 2 or (factored.order <= WORKED_ORDER and all(is_short(each, 50) for each in vectors))
 
 
 def in_words(count: int) -> Statement:
@@ -70,7 +77,7 @@ def _membership(subject: sp.Basic, domain: Domain) -> sp.Basic:
     lower, upper = domain.bounds
     if (lower, upper) == (-sp.oo, sp.oo):
         return form(r"# \in \mathbb{Z}" if domain.discrete else r"# \in \mathbb{R}", subject)
-    if domain.discrete:
+    if isinstance(domain, Integers):
         dots = Label(r"\dots")
         if (upper - lower).is_Integer and upper - lower < 4:
             shown = [lower + step for step in range(upper - lower + 1)]
