@@ -1,0 +1,1 @@
+"""Families in other libraries' terms."""

@@ -1,0 +1,155 @@
+"""The sections for `fit`, `summarize` and `from_mean`: the family's formulas, in the form that the solvers take."""
+
+import hashlib
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from symfam.algebra.domains import Domain, Finite, Integers, Reals
+from symfam.algebra.regions import Region
+from symfam.algebra.tidy import tidy
+from symfam.codegen import layout
+from symfam.codegen.assembly import Section
+from symfam.codegen.integrals import plain_formula
+from symfam.codegen.plan import Plan
+
+
+def _relaxed(domain: Domain) -> Reals:
+    """The closed interval that a discrete domain spans."""
+    if isinstance(domain, Reals):
+        return domain
+    lower, upper = (sp.Min(*domain.values), sp.Max(*domain.values)) if isinstance(domain, Finite) else domain.bounds
+    return Reals(lower, upper, lower.is_infinite is True, upper.is_infinite is True)
+
+
+def _parameter_domains(plan: Plan) -> list[Domain]:
+    return [plan.derivation.parameters[symbol] for symbol in plan.parameters]
+
+
+def _allowed(plan: Plan) -> sp.Basic:
+    space = plan.derivation.parameters
+    return replace(space, entries=tuple((symbol, _relaxed(domain)) for symbol, domain in space.entries)).as_boolean()
+
+
+def _natural_box(plan: Plan) -> list[sp.Expr]:
+    """The bounds that the interior of the natural space puts on single coordinates."""
+    space = plan.derivation.natural_space
+    interior = space.xreplace({part: sp.S(isinstance(part, sp.Ne)) for part in space.atoms(sp.Eq, sp.Ne)})
+    box = []
+    for eta in plan.natural:
+        lower, upper = [-sp.oo], [sp.oo]
+        for part in sp.And.make_args(interior):
+            if part.is_Relational and part.free_symbols & set(plan.natural) == {eta}:
+                margin = part.gts - part.lts
+                if (slope := margin.diff(eta)).is_positive or slope.is_negative:
+                    (lower if slope.is_positive else upper).extend(
+                        [] if slope.has(eta) else [sp.expand(eta - margin / slope)]
+                    )
+        box += [sp.Max(*lower), sp.Min(*upper)]
+    return box
+
+
+def _has_closed_estimate(plan: Plan) -> bool:
+    return _has_inverse(plan) and _has_closed_inverse_mean(plan)
+
+
+def _has_closed_inverse_mean(plan: Plan) -> bool:
+    return plan.closed_form and plan.moments.natural_from_mean is not None
+
+
+def _has_inverse(plan: Plan) -> bool:
+    return plan.factorization.kind == "full" and plan.derivation.inverse is not None and not _why_unidentified(plan)
+
+
+def _estimate(plan: Plan) -> list[sp.Expr]:
+    """theta in the means of T. It is simplified at the means that members have, and only if that shortens it."""
+    moments = plan.moments
+    means = {mu: moments.in_parameters(mean) for mu, mean in zip(moments.mean_symbols, moments.mean_T, strict=True)}
+    rule = dict(zip(plan.natural, moments.natural_from_mean, strict=True))
+    region, estimates = Region(plan.parameter_space), []
+    for parameter, inverse in zip(plan.parameters, plan.derivation.inverse or (), strict=True):
+        direct = next((mu for mu, mean in means.items() if tidy(mean - parameter, region) == 0), None)
+        estimates.append(direct or inverse.xreplace(rule))
+    return estimates
+
+
+def _why_unidentified(plan: Plan) -> str:
+    if plan.derivation.identifiable is not False and plan.factorization.rank == len(plan.parameters):
+        return ""
+    return (
+        f"The parameters ({', '.join(plan.names.parameters)}) cannot be identified: different values give the same "
+        f"eta = {plan.text(plan.factorization.eta)}, which is all that data can tell. Fix some of them or narrow their "
+        "domains, or estimate eta by from_mean(summarize(...).mean_T)"
+    )
+
+
+def _geometry(plan: Plan) -> dict[str, Any]:
+    domains = _parameter_domains(plan)
+    closed = [str((not _relaxed(domain).lower_open, not _relaxed(domain).upper_open)) for domain in domains]
+    lattice = [
+        "None"
+        if isinstance(domain, Reals)
+        else layout.as_tuple([] if isinstance(domain, Integers) else [str(float(v)) for v in domain.values])
+        for domain in domains
+    ]
+    return {"closed": closed, "lattice": lattice}
+
+
+def _model(plan: Plan) -> dict[str, Any]:
+    found = plan.factorization
+    described = plan.text((*found.T, *found.eta, found.log_h)) + plan.where(plan.parameter_space + found.support)
+    boxed = all(isinstance(domain, Reals) for _, domain in found.support.entries) and found.support.condition is sp.true
+    return {
+        "identity": hashlib.sha256(described.encode()).hexdigest()[:16],
+        "interval": boxed and not found.support.free_symbols & set(plan.variables),
+        "has_estimate": _has_closed_estimate(plan),
+        "has_inverse": _has_inverse(plan),
+        "unidentified": _why_unidentified(plan),
+        "long_string": _long_string,
+    }
+
+
+def _long_string(text: str, indent: int) -> str:
+    """A string literal, in pieces on successive lines if it is long."""
+    width = layout.WIDTH - 30
+    pieces = [layout.string(text[start : start + width]) for start in range(0, len(text), width)]
+    return f"\n{' ' * indent}".join(pieces)
+
+
+def _observation(plan: Plan) -> tuple[sp.Symbol, ...]:
+    return *plan.variables, *plan.constants
+
+
+def _theta(plan: Plan) -> tuple[sp.Symbol, ...]:
+    return plan.theta
+
+
+def _means(plan: Plan) -> tuple[sp.Symbol, ...]:
+    return *plan.moments.mean_symbols, *plan.constants
+
+
+SECTIONS = (
+    Section("fit"),
+    Section("summarize"),
+    Section("from_mean", context=lambda plan: {"closed": _has_closed_inverse_mean(plan)}),
+    Section(
+        "_from_mean",
+        source=lambda plan: plan.formula("_from_mean", _means(plan), plan.moments.natural_from_mean),
+    ),
+    Section("_solved_from_natural"),
+    plain_formula("_estimate", _means, _estimate, "The maximum-likelihood parameters, in the sample means of T."),
+    plain_formula(
+        "_terms", _observation, lambda plan: (*plan.factorization.T, plan.factorization.log_h), "T and log h."
+    ),
+    Section("_cumulants", "numpy/integrated/cumulants.py.jinja"),
+    plain_formula("_allowed", _theta, _allowed),
+    plain_formula("_natural_box", lambda plan: plan.constants, _natural_box),
+    plain_formula(
+        "_parameter_box",
+        _theta,
+        lambda plan: [bound for domain in _parameter_domains(plan) for bound in _relaxed(domain).bounds],
+    ),
+    Section("_GEOMETRY", "numpy/geometry.py.jinja", _geometry),
+    Section("_MODEL", "numpy/model.py.jinja", _model),
+)

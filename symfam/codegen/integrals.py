@@ -1,0 +1,92 @@
+"""The sections that hand a kernel to quadrature, in place of the formulas that hold an integral or a sum."""
+
+from collections.abc import Callable, Sequence
+
+import sympy as sp
+
+from symfam.algebra.domains import Finite, Space
+from symfam.algebra.roots import landmarks
+from symfam.codegen import layout
+from symfam.codegen.assembly import Section
+from symfam.codegen.formulas import Outputs, inline
+from symfam.codegen.plan import Plan, is_closed
+
+_SHIFT = sp.Dummy("shift", real=True)
+
+
+def plain_formula(
+    name: str,
+    symbols: Callable[[Plan], Sequence[sp.Symbol]],
+    outputs: Callable[[Plan], Outputs],
+    doc: str | None = None,
+) -> Section:
+    """A formula for inner loops, in plain floats."""
+    return Section(name, source=lambda plan: plan.formula(name, symbols(plan), outputs(plan), doc, exact=False))
+
+
+def kernel_source(plan: Plan, stem: str, log_kernel: sp.Expr, space: Space, args: Sequence[sp.Symbol]) -> str:
+    """The definition of `_STEM_KERNEL`, a `_Kernel` over the space, and of the functions in it."""
+    if space.condition is not sp.true:
+        log_kernel = sp.Piecewise((log_kernel, space.condition), (-sp.oo, True))
+    symbols = (*space.symbols, *args)
+    ranges = [f"_{stem}_range_{index + 1}" for index in range(len(space.entries))]
+    fields = [f"_{stem}_log_kernel", f"_{stem}_rough_kernel", layout.as_tuple(ranges)]
+    parts = [
+        plan.formula(fields[0], (*symbols, _SHIFT), log_kernel - _SHIFT, floor=1),
+        plan.formula(fields[1], symbols, log_kernel, exact=False),
+        *(_range_source(name, space, index, log_kernel, args) for index, name in enumerate(ranges)),
+        layout.bracketed(f"_{stem.upper()}_KERNEL = _Kernel", fields),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _range_source(name: str, space: Space, index: int, log_kernel: sp.Expr, args: Sequence[sp.Symbol]) -> str:
+    variable, domain = space.entries[index]
+    known = (*space.symbols[:index], *args)
+    if isinstance(domain, Finite):
+        ends, keyword, extra = (sp.S.Zero, sp.S(len(domain.values) - 1)), "values", domain.values
+    else:
+        marks = () if domain.discrete else landmarks(log_kernel, variable)
+        usable = (m for m in marks if m.free_symbols <= set(known) and m.is_real is not False and not m.has(sp.I))
+        ends, keyword, extra = domain.bounds, "marks", tuple(m for m in usable if m not in (0, *domain.bounds))
+    local, texts = inline(known, (*ends, *extra))
+    fields = texts[:2] + ["discrete=True"] * domain.discrete + [f"{keyword}={layout.as_tuple(texts[2:])}"] * bool(extra)
+    header = layout.bracketed(f"def {name}", list(local.values()), ":")
+    return f"{header}\n{layout.bracketed('    return _Range', fields)}\n"
+
+
+def member_log_kernel(plan: Plan) -> sp.Expr:
+    """The log-density in the user's parameters, without a normalizer that has no closed form."""
+    return sp.Add(*filter(is_closed, sp.Add.make_args(plan.log_density)))
+
+
+def natural_arguments(plan: Plan) -> tuple[sp.Symbol, ...]:
+    return *plan.natural, *plan.constants
+
+
+def _natural_kernel(plan: Plan) -> str:
+    found = plan.factorization
+    log_kernel = found.log_h + sp.Add(*(eta * t for eta, t in zip(plan.natural, found.T, strict=True)))
+    return kernel_source(plan, "natural", log_kernel, found.support, natural_arguments(plan))
+
+
+def _member_kernel(plan: Plan) -> str:
+    return kernel_source(plan, "member", member_log_kernel(plan), plan.factorization.support, plan.theta)
+
+
+def _integrand(name: str, outputs: Callable[[Plan], Outputs]) -> Section:
+    return plain_formula(name, lambda plan: (*plan.factorization.support.symbols, *natural_arguments(plan)), outputs)
+
+
+_INTEGRATED = ("log_partition", "mean_T", "cov_T", "mean", "variance", "entropy", "kl", "logpdf", "logpdf_natural")
+
+SECTIONS = (
+    *(
+        Section(f"_integrated_{name}", "numpy/quadrature.py.jinja", lambda _, name=name: {"what": name})
+        for name in _INTEGRATED
+    ),  # type: ignore[misc]
+    _integrand("_integrand_T", lambda plan: plan.factorization.T),
+    _integrand("_integrand_x", lambda plan: plan.variables),
+    Section("_NATURAL_KERNEL", source=_natural_kernel),
+    Section("_MEMBER_KERNEL", source=_member_kernel),
+)

@@ -1,0 +1,186 @@
+"""The sections for `sample`, `cdf`, `sf`, `ppf` and `isf`.
+
+A small finite support is listed. Otherwise the variables are drawn one after another: each from a standard law if
+the derivation found one, and from a table of its kernel if not.
+"""
+
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+
+from symfam.algebra.domains import Finite, Integers, Reals, Space
+from symfam.algebra.regions import Region
+from symfam.algebra.sampling import enumerate_points
+from symfam.algebra.tidy import tidy
+from symfam.codegen import layout
+from symfam.codegen.assembly import Section
+from symfam.codegen.integrals import kernel_source, plain_formula
+from symfam.codegen.plan import Plan, is_closed
+from symfam.partition.records import Conditional, StandardLaw, U
+
+_MOST_LISTED = 1024
+
+
+@dataclass(frozen=True)
+class _Law:
+    """A class of `symfam.numerics.laws`, for a standard law whose arguments meet a condition."""
+
+    name: str
+    helper: str
+    arguments: Callable[..., tuple[sp.Expr, ...]] = lambda *given: given
+    applies: Callable[..., bool] = lambda *_: True
+    has_tail: bool = True
+    has_quantile: bool = True
+
+
+# The first row that applies counts. A complement such as 1 - p is a formula of its own, to keep its digits.
+_LAWS = (
+    _Law("normal", "_NormalLaw"),
+    _Law("gamma", "_ExponentialLaw", lambda _, rate: (rate,), lambda shape, _: shape == 1),
+    _Law("gamma", "_GammaLaw"),
+    _Law("beta", "_BetaLaw"),
+    _Law("beta_prime", "_BetaPrimeLaw"),
+    _Law("truncated_exponential", "_TruncatedExponentialLaw", applies=lambda _, a, b: not (b - a).has(sp.oo)),
+    _Law(
+        "generalized_inverse_gaussian",
+        "_InverseGaussianLaw",
+        lambda _, a, b: (a, b),
+        lambda p, *_: p == -sp.S.Half,
+        has_quantile=False,
+    ),
+    _Law("von_mises", "_VonMisesLaw", has_tail=False, has_quantile=False),
+    _Law("poisson", "_PoissonLaw"),
+    _Law("binomial", "_BinomialLaw", lambda n, p: (n, p, 1 - p)),
+    _Law("negative_binomial", "_GeometricLaw", lambda _, q: (-sp.log(q),), lambda r, _: r == 1),
+    _Law("negative_binomial", "_NegativeBinomialLaw", lambda r, q: (r, q, 1 - q)),
+    _Law("log_series", "_LogSeriesLaw", lambda q: (q, sp.log(1 - q)), has_tail=False, has_quantile=False),
+)
+
+
+def _row(law: StandardLaw | None) -> _Law | None:
+    return law and next((row for row in _LAWS if row.name == law.name and row.applies(*law.arguments)), None)
+
+
+def _outcomes(plan: Plan) -> list[tuple[sp.Expr, ...]] | None:
+    """The points of the support in order, if they are few numbers."""
+    support = plan.factorization.support
+    if not plan.discrete or not support.free_symbols <= set(plan.variables):
+        return None
+    has_law = plan.derivation.chain and all(_row(link.law) for link in plan.derivation.chain)
+    points = enumerate_points(support, 2 if has_law else _MOST_LISTED)
+    return points and sorted(tuple(point[symbol] for symbol in plan.variables) for point in points)
+
+
+def _chain(plan: Plan) -> Sequence[Conditional]:
+    """The derivation's chain where each link can be drawn, and otherwise links without a kernel of their own."""
+    support, chain = plan.factorization.support, plan.derivation.chain
+    order = [link.variable for link in chain]
+    in_order = all(
+        Space(((symbol, support[symbol]),)).free_symbols & set(order) <= set(order[:index])
+        for index, symbol in enumerate(order)
+    )
+    usable = (_row(link.law) or (is_closed(link.log_kernel) and support.condition is sp.true) for link in chain)
+    if chain and in_order and all(usable):
+        return chain
+    return [Conditional(symbol, None, None) for symbol in support.symbols]
+
+
+def _links(plan: Plan) -> str:
+    """`_LAW_j` is the law of variable j of the chain; it is given the earlier ones, then theta."""
+    if outcomes := _outcomes(plan):
+        columns = [
+            layout.as_tuple([str(v if v.is_Integer else float(v)) for v in c]) for c in zip(*outcomes, strict=True)
+        ]
+        table = "".join(
+            textwrap.fill(f"{c},", layout.WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 5) + "\n"
+            for c in columns
+        )
+        return f"_OUTCOMES = (\n{table})  # fmt: skip\n_LAW_1 = _Listed(_MEMBER_KERNEL.log, _OUTCOMES)\n"
+    parts, chain = [], _chain(plan)
+    for index, link in enumerate(chain):
+        name, given = f"_LAW_{index + 1}", (*(earlier.variable for earlier in chain[:index]), *plan.theta)
+        if link.law and (row := _row(link.law)):
+            parts.append(_standard(plan, name, link, link.law, row, given))
+        elif link.log_kernel is None or len(chain) == 1:
+            parts.append(
+                f"{name} = _Tabulated({layout.arguments('_MEMBER_KERNEL', [f'known={index}'] * bool(index))})\n"
+            )
+        else:
+            space = Space(((link.variable, plan.factorization.support[link.variable]),))
+            log_kernel = link.log_kernel.xreplace(dict(zip(plan.natural, plan.factorization.eta, strict=True)))
+            parts.append(kernel_source(plan, name[1:].lower(), log_kernel, space, given))
+            parts.append(f"{name} = _Tabulated({name}_KERNEL)\n")
+    return "\n\n".join(parts)
+
+
+def _standard(plan: Plan, name: str, link: Conditional, law: StandardLaw, row: _Law, given: Sequence[sp.Symbol]) -> str:
+    stem, x = name.lower(), link.variable
+    region = Region(plan.parameter_space + plan.factorization.support)
+    rule = dict(zip(plan.natural, plan.factorization.eta, strict=True))
+    arguments = [tidy(sp.S(argument).xreplace(rule), region) for argument in row.arguments(*law.arguments)]
+    doc = f"The arguments of the {law.name.replace('_', ' ')} law of {plan.text(law.to_standard.xreplace(rule))}."
+    parts = [plan.formula(f"{stem}_arguments", given, arguments, doc, exact=False)]
+    fields = [row.helper, f"{stem}_arguments"]
+    if law.to_standard != x:
+        parts.append(plan.formula(f"{stem}_to_standard", (x, *given), law.to_standard.xreplace(rule), exact=False))
+        parts.append(plan.formula(f"{stem}_from_standard", (U, *given), law.from_standard.xreplace(rule), exact=False))
+        fields += [f"{stem}_to_standard", f"{stem}_from_standard"]
+        fields += ["increasing=False"] * (not law.increasing) + ["discrete=True"] * plan.factorization.support[
+            x
+        ].discrete
+    return "\n\n".join([*parts, layout.bracketed(f"{name} = _Standard", fields)]) + "\n"
+
+
+def _draws(plan: Plan) -> dict[str, Any]:
+    """For each variable: its local name, what its law is given, and the helper that finishes it."""
+    support = plan.factorization.support
+    order = plan.variables if _outcomes(plan) else [link.variable for link in _chain(plan)]
+    local = {symbol: f"x{plan.variables.index(symbol) + 1}" for symbol in order}
+    results = []
+    for index, symbol in enumerate(plan.variables):
+        domain = support[symbol]
+        whole = domain.discrete and (not isinstance(domain, Finite) or all(v.is_integer for v in domain.values))
+        text = f"_as_counts({local[symbol]})" if whole else local[symbol]
+        results.append(f"_labelled({local[symbol]}, _LABELS[{index}])" if plan.labels[index] else f"{text}[()]")
+    bounded = len(order) == 1 and isinstance(support[order[0]], Reals) and support[order[0]] != Reals()
+    return {"listed": bool(_outcomes(plan)), "drawn": list(local.values()), "results": results, "bounded": bounded}
+
+
+def _ends(plan: Plan) -> tuple[sp.Expr, ...]:
+    domain = plan.factorization.support[plan.variables[0]]
+    return (sp.Min(*domain.values), sp.Max(*domain.values)) if isinstance(domain, Finite) else domain.bounds
+
+
+def _marginal(plan: Plan) -> str:
+    """A standard law may lack a distribution function or its inverse. A table then stands in."""
+    row = None if _outcomes(plan) else _row(_chain(plan)[0].law)
+    domain = plan.factorization.support[plan.variables[0]]
+    law = "_Tabulated(_MEMBER_KERNEL)" if row and not row.has_tail else "_LAW_1"
+    fields = [law, "_ends"] + ["discrete=True"] * domain.discrete
+    fields += ["integers=True"] * (isinstance(domain, Integers) and not _outcomes(plan))
+    fields += ["inverse=_Tabulated(_MEMBER_KERNEL)"] * bool(row and row.has_tail and not row.has_quantile)
+    return layout.bracketed("_MARGINAL = _Marginal", fields) + "\n"
+
+
+def _has_one_variable(plan: Plan) -> bool:
+    return len(plan.variables) == 1
+
+
+def _of_one_variable(name: str, template: str, upper: bool) -> Section:
+    return Section(name, f"numpy/{template}.py.jinja", lambda _: {"name": name, "upper": upper}, _has_one_variable)
+
+
+SECTIONS = (
+    Section("sample"),
+    _of_one_variable("cdf", "cdf", upper=False),
+    _of_one_variable("sf", "cdf", upper=True),
+    _of_one_variable("ppf", "ppf", upper=False),
+    _of_one_variable("isf", "ppf", upper=True),
+    Section("_draws", context=_draws),
+    Section("_LAW_1", source=_links, also=tuple(f"_LAW_{index}" for index in range(2, 100))),
+    plain_formula("_ends", lambda plan: plan.theta, _ends, "The ends of the support."),
+    Section("_MARGINAL", source=_marginal),
+)

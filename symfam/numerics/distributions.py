@@ -1,0 +1,126 @@
+"""The law of one variable, given the parameters and the variables before it: by a standard law, or by a table."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfam.numerics.exact import _BLOCK, _least, _most
+from symfam.numerics.expectations import _no_statistics
+from symfam.numerics.quadrature import _ROWS_AT_ONCE, _Integral, _Kernel, _rows
+from symfam.numerics.tables import _Table
+
+
+class _Standard(NamedTuple):
+    """A monotone map of a standard law. All three formulas take the given values last."""
+
+    law: Any
+    arguments: Callable[..., Sequence[Any]]
+    to_standard: Callable[..., Any] | None = None
+    from_standard: Callable[..., Any] | None = None
+    increasing: bool = True
+    discrete: bool = False
+
+    def draw(self, rng: Any, shape: tuple[int, ...], given: Sequence[Any]) -> Any:
+        u = self.law.draw(rng, shape, *map(np.float64, self.arguments(*given)))
+        return self.from_standard(u, *given) if self.from_standard else u
+
+    def tail(self, x: Any, upper: bool, given: Sequence[Any]) -> Any:
+        u = self.to_standard(x, *given) if self.to_standard else x
+        if self.discrete and self.to_standard:
+            u = np.floor(u + 1e-9) if self.increasing else np.ceil(u - 1e-9) - 1
+        return self.law.tail(u, upper == self.increasing, *self.arguments(*given))
+
+    def quantile(self, q: Any, upper: bool, given: Sequence[Any]) -> Any:
+        u = self.law.quantile(q, upper == self.increasing, *self.arguments(*given))
+        return self.from_standard(u, *given) if self.from_standard else u
+
+
+class _Tabulated(NamedTuple):
+    """The variable after the first `known` of a kernel. Those are the first of the given values."""
+
+    kernel: _Kernel
+    known: int = 0
+
+    def table(self, depth: float, size: int, *given: Any) -> _Table:
+        x, args = given[: self.known], given[self.known :]
+        return _Table(_Integral(self.kernel, _no_statistics, 0, False, args, x=x, size=size), depth)
+
+    def looked_up(self, read: Callable[..., Any], at: Any, given: Sequence[Any], depth: float = 45) -> Any:
+        """`read(table, row, at)` for each entry, with one row of a table for each distinct set of given values."""
+        shape, (at, *given) = _rows((at, *given))
+        at = np.broadcast_to(at, int(np.prod(shape)))
+        found = np.empty(at.shape)
+        if not any(map(np.ndim, given)):
+            table = _remembered_table(self, depth, *given)
+            for start in range(0, len(at), _BLOCK // 4):
+                found[start : start + _BLOCK // 4] = read(table, 0, at[start : start + _BLOCK // 4])
+            return found.reshape(shape)
+        row = np.zeros(len(at), int)
+        for part in filter(np.ndim, given):
+            row = np.unique(row + 1j * part, return_inverse=True)[1]
+        order = np.argsort(row, kind="stable")
+        starts = np.searchsorted(row[order], np.arange(row.max(initial=-1) + 2))
+        for first in range(0, len(starts) - 1, _ROWS_AT_ONCE):
+            some = starts[first : first + _ROWS_AT_ONCE + 1]
+            table = self.table(depth, len(some) - 1, *(a[order[some[:-1]]] if np.ndim(a) else a for a in given))
+            entries = order[some[0] : some[-1]]
+            found[entries] = read(table, row[entries] - first, at[entries])
+        return found.reshape(shape)
+
+    def draw(self, rng: Any, shape: tuple[int, ...], given: Sequence[Any]) -> Any:
+        return self.looked_up(_Table.draws, rng.random(shape), given)
+
+    def tail(self, x: Any, upper: bool, given: Sequence[Any]) -> Any:
+        def read(table: _Table, row: Any, x: Any) -> Any:
+            return table.tail(row, x, upper)
+
+        found = self.looked_up(read, x, given)
+        if (far := found < 1e-8).any():
+            x, *given = (np.broadcast_to(a, far.shape)[far] if np.ndim(a) else a for a in (x, *given))
+            found[far] = self.looked_up(read, x, given, depth=740)
+        return found
+
+    def quantile(self, q: Any, upper: bool, given: Sequence[Any]) -> Any:
+        depth = 45 if _least(q) > 1e-8 and _most(q) < 1 - 1e-8 else 740
+        return self.looked_up(lambda table, row, q: table.quantile(row, q, upper), q, given, depth)
+
+
+@lru_cache(maxsize=8)
+def _remembered_table(law: _Tabulated, depth: float, *given: Any) -> _Table:
+    return law.table(depth, 1, *given)
+
+
+class _Listed(NamedTuple):
+    """A law on a few `outcomes`, one array for each variable. With one variable they are in order."""
+
+    log_kernel: Callable[..., Any]
+    outcomes: tuple[tuple[float, ...], ...]
+
+    def sums(self, given: Sequence[Any], upper: bool = False) -> np.ndarray:
+        """The probabilities of the first 0, 1, ... outcomes, or of all but those, along the first axis."""
+        columns = np.array(self.outcomes, dtype=np.float64).reshape(
+            len(self.outcomes), -1, *[1] * max(map(np.ndim, given))
+        )
+        log_p = self.log_kernel(*columns, *given, 0.0)[:: -1 if upper else 1]
+        sums = np.zeros((len(log_p) + 1, *log_p.shape[1:]))
+        np.exp(log_p - log_p.max(axis=0)).cumsum(axis=0, out=sums[1:])
+        return (sums / sums[-1])[:: -1 if upper else 1]
+
+    def index(self, q: Any, upper: bool, given: Sequence[Any]) -> Any:
+        sums = self.sums(given, upper)[1:-1]
+        if sums.ndim == 1 and len(sums) > 4:
+            return np.searchsorted(-sums, -q) if upper else np.searchsorted(sums, q)
+        return sum(total > q if upper else total < q for total in sums)
+
+    def draws(self, rng: Any, shape: tuple[int, ...], given: Sequence[Any]) -> list[Any]:
+        index = self.index(rng.random(shape), False, given)
+        return [np.take(column, index) for column in self.outcomes]
+
+    def tail(self, x: Any, upper: bool, given: Sequence[Any]) -> Any:
+        sums, index = self.sums(given, upper), np.searchsorted(self.outcomes[0], x, side="right")
+        return sums[index] if sums.ndim == 1 else sum(total * (index == i) for i, total in enumerate(sums))
+
+    def quantile(self, q: Any, upper: bool, given: Sequence[Any]) -> Any:
+        return np.take(self.outcomes[0], self.index(q, upper, given)).astype(np.float64)

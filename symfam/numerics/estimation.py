@@ -1,0 +1,115 @@
+"""The maximum-likelihood parameters for given means of the sufficient statistics, or the reason why there are none."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfam.numerics.exact import _in_mpmath
+from symfam.numerics.inverses import _natural_at_mean
+from symfam.numerics.likelihood import _best_member, _Geometry, _hessian, _member_at, _natural_objective
+from symfam.numerics.newton import _Summit
+from symfam.numerics.observations import _Sampled
+from symfam.numerics.portable import _ThisModule
+
+
+class _Model(NamedTuple):
+    """All that fitting needs to know of a family.
+
+    The closed forms that are known: `estimate(*mu, *c)` for theta, and `inverse(*eta, *c)` for theta.
+    `unidentified` says why no data can tell the parameters, if that is so.
+    """
+
+    identity: str
+    sampled: _Sampled
+    geometry: _Geometry
+    parameters: tuple[str, ...]
+    domain: str
+    curved: bool = False
+    discrete: bool = False
+    estimate: Callable[..., Sequence[Any]] | None = None
+    inverse: Callable[..., Sequence[Any]] | None = None
+    unidentified: str = ""
+
+    def __reduce__(self) -> Any:
+        return getattr, (_ThisModule(), "_MODEL")
+
+
+class _NoEstimate(Exception):
+    """The means of the statistics are extreme: the likelihood grows without end."""
+
+
+def _precise_model(model: _Model) -> _Model:
+    """The model on mpmath numbers. Domains are still decided in floats."""
+
+    def in_floats(formula: Any) -> Any:
+        return lambda *values: formula(*map(np.float64, values))
+
+    geometry = model.geometry
+    geometry = geometry._replace(
+        cumulants=geometry.cumulants.using(_in_mpmath),
+        curve=geometry.curve.using(_in_mpmath),
+        in_natural_space=in_floats(geometry.in_natural_space),
+        allowed=in_floats(geometry.allowed),
+        parameter_box=in_floats(geometry.parameter_box),
+        unit=1e-70,
+    )
+    estimate, inverse = (formula and _in_mpmath(formula) for formula in (model.estimate, model.inverse))
+    return model._replace(geometry=geometry, estimate=estimate, inverse=inverse)
+
+
+def _usable(model: _Model, theta: Sequence[Any], c: Sequence[Any]) -> bool:
+    geometry = model.geometry
+    if not (math.isfinite(sum(theta)) and geometry.allowed(*theta, *c)) or geometry.lattice.count(None) < len(theta):
+        return False
+    return not any(map(any, geometry.closed)) or math.isfinite(sum(geometry.curve(*theta, *c)[: geometry.order]))
+
+
+def _most_likely(model: _Model, mu: Sequence[Any], c: Sequence[Any]) -> Sequence[Any]:
+    """Match moments if that gives an allowed member. If not, or if the family is curved, search the parameters."""
+    geometry, starts = model.geometry, []
+    if model.estimate and _usable(model, theta := model.estimate(*mu, *c), c):
+        return theta
+    if not model.curved:
+        summit = _natural_at_mean(geometry, mu, c)
+        if summit.reached and model.inverse and _usable(model, theta := model.inverse(*summit.point, *c), c):
+            return theta
+        if summit.reached:
+            cov = _hessian(geometry.cumulants(*summit.point, *c), geometry.order)
+            nearest, there = _member_at(geometry, summit.point, c, cov)
+            if there:
+                return nearest.point
+            starts = [nearest.point] if nearest.point and geometry.unit > 1e-14 else []
+        elif not any(map(any, geometry.closed)):
+            raise _on_the_boundary(summit) if summit.held else _NoEstimate()
+    best = _best_member(geometry, _natural_objective(geometry, mu, c), c, starts)
+    if best.reached:
+        return best.point
+    if not model.curved and not summit.reached:
+        raise _on_the_boundary(summit) if summit.held else _NoEstimate()
+    toward = " and ".join(f"{model.parameters[j]} approaches {float(bound):.6g}" for j, bound in best.held.items())
+    raise ValueError(
+        f"No estimate exists in the parameters' domain, {model.domain}: the likelihood keeps rising "
+        + (f"as {toward}, which is on its boundary" if toward else "toward its boundary")
+    )
+
+
+def _on_the_boundary(summit: _Summit) -> ValueError:
+    where = " and ".join(f"eta[{i}] = {float(bound):.6g}" for i, bound in summit.held.items())
+    return ValueError(
+        f"No estimate exists: the likelihood is greatest on the boundary of the natural parameter space, at {where}. "
+        "No member matches the sample's means; the data may be more dispersed than this family allows"
+    )
+
+
+def _confirm(model: _Model, theta: Sequence[Any], mu: Sequence[Any], c: Sequence[Any], rounding: Any) -> None:
+    """Refuse an estimate that only the rounding of extreme means has made: it moves as soon as they do."""
+    for sign in (1, -1):
+        try:
+            other = _most_likely(model, [m + m * (sign * rounding) for m in mu], c)
+        except ValueError:
+            raise _NoEstimate from None
+        etas = [model.geometry.curve(*point, *c)[: model.geometry.order] for point in (theta, other)]
+        if not all(abs(a - b) <= 1e-3 * (1 + abs(a)) for a, b in zip(*etas, strict=True)):
+            raise _NoEstimate

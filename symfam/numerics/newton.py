@@ -1,0 +1,127 @@
+"""Newton's method with bounds and a line search. It works on lists, of floats or of mpmath numbers."""
+
+import math
+from collections.abc import Callable, Sequence
+from operator import mul
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# At a point: the value, its rounding error, the gradient, and minus the Hessian; or None outside the domain.
+_Objective = Callable[[Sequence[Any]], tuple[Any, Any, Sequence[Any], Sequence[Sequence[Any]]] | None]
+
+# At a point, for each coordinate: its lower and upper bound, and whether each belongs to the domain.
+_Bounds = Callable[[Sequence[Any]], Sequence[tuple[Any, Any, bool, bool]]]
+
+
+class _Summit(NamedTuple):
+    """Where a climb ended. If no maximum was `reached`, `held` has the open bounds that it ran into, by coordinate."""
+
+    point: Sequence[Any]
+    value: Any
+    reached: bool
+    held: dict[int, Any]
+
+
+def _dot(a: Sequence[Any], b: Sequence[Any]) -> Any:
+    return sum(map(mul, a, b))
+
+
+def _solve_definite(matrix: Sequence[Sequence[Any]], vector: Sequence[Any]) -> tuple[list[Any], float] | None:
+    """The solution and the logarithm of the determinant, or None unless the matrix is positive definite."""
+    size = len(vector)
+    if size == 1:
+        return ([vector[0] / matrix[0][0]], math.log(matrix[0][0])) if 1e-320 < matrix[0][0] < math.inf else None
+    if size > 8 and isinstance(vector[0], float):
+        try:
+            lower = np.linalg.cholesky(np.asarray(matrix))
+        except np.linalg.LinAlgError:
+            return None
+        solution = np.linalg.solve(lower.T, np.linalg.solve(lower, np.asarray(vector)))
+        return list(solution), 2 * np.log(np.diagonal(lower)).sum()
+    rows, log_det = [[*row, entry] for row, entry in zip(matrix, vector, strict=True)], 0.0
+    for i, pivot in enumerate(rows):
+        if not 1e-320 < pivot[i] < math.inf:
+            return None
+        log_det += math.log(pivot[i])
+        for row in rows:
+            if row is not pivot:
+                factor = row[i] / pivot[i]
+                for j in range(i + 1, size + 1):
+                    row[j] -= factor * pivot[j]
+    return [row[size] / row[i] for i, row in enumerate(rows)], log_det
+
+
+def _bounded_step(
+    point: Sequence[Any], gradient: Sequence[Any], information: Sequence[Sequence[Any]], bounds: Sequence[Any]
+) -> tuple[list[Any], float, dict[int, tuple[Any, bool]]] | None:
+    """Newton's step. A coordinate that meets a bound stays there, or short of an open one, and the rest move on.
+
+    Merely shortening the step would jam against a boundary on which the objective stays finite.
+    """
+    step: list[Any] = [0] * len(point)
+    free, held = list(range(len(point))), dict[int, tuple[Any, bool]]()
+    while solved := _solve_definite(information, gradient):
+        change, log_det = solved
+        share, blocked = 1, None
+        for i, delta in zip(free, change, strict=True):
+            if delta:
+                bound, closed = bounds[i][int(delta > 0)], bounds[i][2 + int(delta > 0)]
+                room = ((bound - point[i]) * (1 if closed else 0.9) - step[i]) / delta
+                if room < share:
+                    share, blocked = room, (i, bound, closed)
+        for i, delta in zip(free, change, strict=True):
+            step[i] += share * delta
+        if blocked is None:
+            return step, log_det, held
+        held[blocked[0]] = blocked[1:]
+        kept = [j for j, i in enumerate(free) if i != blocked[0]]
+        if not kept:
+            return step, 0.0, held
+        free, gradient = [free[j] for j in kept], [gradient[j] * (1 - share) for j in kept]
+        information = [[information[i][j] for j in kept] for i in kept]
+    return None
+
+
+def _maximize(objective: _Objective, start: Sequence[Any], bounds: _Bounds) -> _Summit:
+    """Climb from a point of the domain.
+
+    A small gradient does not show a maximum, since it also vanishes on the way to a supremum at infinity. There the
+    curvature keeps falling, so a maximum counts as reached once a whole step has left the curvature as it was.
+    """
+    point, here = start, objective(start)
+    last_log_det, length, stalled = math.nan, 1.0, 0
+    for iteration in range(300):
+        if here is None or not (proposal := _bounded_step(point, here[2], here[3], bounds(point))):
+            break
+        (value, noise, gradient, _), (step, log_det, held) = here, proposal
+        gain = _dot(gradient, step)
+        if gain < 1e-12 + noise or all(abs(s) <= 1e-15 * abs(p) for s, p in zip(step, point, strict=True)):
+            if walls := {i: bound for i, (bound, closed) in held.items() if not closed}:
+                if (stalled := stalled + 1) > 4:
+                    return _Summit(point, value, False, walls)
+            elif abs(log_det - last_log_det) < 1e-3:
+                end = [held[i][0] if i in held else p + step[i] for i, p in enumerate(point)]
+                return _Summit(end, value + gain / 2, True, {})
+        length = min(1.0, 8 * length)
+        for attempt in range(400):
+            trial = [p + length * s for p, s in zip(point, step, strict=True)]
+            there = objective(trial)
+            if there and there[0] >= value + 1e-4 * length * gain - noise:
+                break
+            length *= 0.5 if attempt < 3 else 0.1
+            if all(abs(length * s) <= 1e-16 * abs(p) for s, p in zip(step, point, strict=True)) or length < 1e-300:
+                return _Summit(point, value, False, {i: bound for i, (bound, closed) in held.items() if not closed})
+        if length == 1 and not any(step) and not abs(log_det - last_log_det) < 0.1 and iteration > 8:
+            break  # the gradient has underflowed on the way to infinity
+        last_log_det = log_det if length == 1 else math.nan
+        # Down an exponential slope each step is about one unit long. Longer ones are taken while the slope holds.
+        slow = there and iteration > 8 and length == 1 and not held and _dot(there[2], step) > 0.2 * gain
+        while there and slow and length < 100:
+            farther = [p + 2 * length * s for p, s in zip(point, step, strict=True)]
+            beyond = objective(farther)
+            if not (beyond and beyond[0] >= there[0] and _dot(beyond[2], step) > 0):
+                break
+            trial, there, length, last_log_det = farther, beyond, 2 * length, math.nan
+        point, here = trial, there
+    return _Summit(point, here[0] if here else -math.inf, False, {})

@@ -1,0 +1,130 @@
+"""What `sample`, `cdf`, `sf`, `ppf` and `isf` do around a law: shapes, the ends of the support, types and blocks."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfam.numerics.arguments import _require
+from symfam.numerics.exact import _BLOCK, _block_indices, _in_threads, _least, _looked_up, _most, _part
+
+
+def _draw_shape(size: Any, theta: Sequence[Any]) -> tuple[int, ...]:
+    shapes = {value.shape for value in theta} - {()}
+    try:
+        if size is None:
+            return np.broadcast_shapes(*shapes)
+        shape = (size,) if type(size) is int and size >= 0 else np.broadcast_shapes(size)
+        if not shapes or np.broadcast_shapes(shape, *shapes) == shape:
+            return shape
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"size must be a count or a shape to which the parameters broadcast, not {size!r}")
+
+
+def _as_counts(x: Any) -> Any:
+    """Integers, unless some are too large for int64."""
+    x = np.asarray(x)
+    return x.astype(np.int64) if x.dtype.kind == "f" and (not x.size or -9e18 < _least(x) <= _most(x) < 9e18) else x
+
+
+def _off_the_ends(x: Any, lower: Any, upper: Any) -> Any:
+    """Rounding can put a draw on an end of the support, where the density may be infinite. Take the next float."""
+    x = np.asarray(x)
+    if x.size and (np.ndim(lower) or (lower > -np.inf and _least(x) <= lower)):
+        x = np.maximum(x, np.nextafter(lower, np.inf))
+    if x.size and (np.ndim(upper) or (upper < np.inf and _most(x) >= upper)):
+        x = np.minimum(x, np.nextafter(upper, -np.inf))
+    return x
+
+
+def _in_blocks(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    """A function of arrays that broadcast; for many entries in blocks, on several threads."""
+    shapes = {value.shape for value in arguments} - {()}
+    shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+    if (size := math.prod(shape)) <= 4 * _BLOCK:
+        return function(*arguments) if size else np.empty(shape)
+    values = np.empty(shape)
+
+    def fill(index: tuple[slice, ...]) -> None:
+        values[index] = function(*(_part(value, index) if value.ndim else value for value in arguments))
+
+    _in_threads(fill, list(_block_indices(shape)))
+    return values
+
+
+class _Marginal(NamedTuple):
+    """The law of the only variable. `ends(*theta)` gives those of its support.
+
+    With `integers`, the law's quantiles are only guesses. `inverse` stands in for a law that has no quantiles.
+    """
+
+    law: Any
+    ends: Callable[..., Sequence[Any]]
+    discrete: bool = False
+    integers: bool = False
+    inverse: Any = None
+
+    def tail(self, x: Any, upper: bool, theta: Sequence[Any]) -> Any:
+        """P(X <= x), or with `upper` P(X > x)."""
+
+        @np.errstate(all="ignore")
+        def block(x: Any, *theta: Any) -> Any:
+            first, last = self.ends(*theta)
+            x = np.floor(x) if self.integers else x
+            # The first outcome of a discrete law has mass, while a density may be singular at its end.
+            first = np.nextafter(first, -np.inf) if self.discrete else first
+            if _least(x) > _most(first) and _most(x) < _least(last):
+                return self.law.tail(x, upper, theta)
+            x, first, last = np.broadcast_arrays(x, first, last, *theta)[:3]
+            found, inside = np.where(np.isnan(x), np.nan, (x >= last) != upper), (x > first) & (x < last)
+            if inside.any():
+                given = [np.broadcast_to(value, x.shape)[inside] if value.ndim else value for value in theta]
+                found[inside] = self.law.tail(x[inside], upper, given)
+            return found
+
+        if self.integers and x.size > 256 and not any(value.ndim for value in theta):
+            found = _looked_up(lambda counts: block(counts, *theta), x)
+            if found is not None:
+                return found.reshape(x.shape)
+        return _in_blocks(block, (x, *theta))[()]
+
+    def quantile(self, q: Any, upper: bool, theta: Sequence[Any]) -> Any:
+        """The least x with P(X <= x) >= q, or with `upper` P(X > x) <= q."""
+
+        @np.errstate(all="ignore")
+        def block(q: Any, *theta: Any) -> Any:
+            first, last = self.ends(*theta)
+            if not (interior := _least(q) > 0 and _most(q) < 1):
+                _require((q >= 0) & (q <= 1), "q must be a probability, in [0, 1]", q=q)
+            p = q if interior else np.where((q > 0) & (q < 1), q, 0.5)
+            x = np.clip((self.inverse or self.law).quantile(p, upper, theta), first, last)
+            if self.integers:
+                x = _first_integer(lambda k: (self.tail(k, upper, theta) - p) * (-1 if upper else 1) >= 0, np.rint(x))
+            return x if interior else np.where(q == upper, first, np.where(q == (not upper), last, x))
+
+        return _in_blocks(block, (q, *theta))[()]
+
+
+def _first_integer(holds: Callable[[Any], Any], guess: Any) -> Any:
+    """Where a condition starts to hold for good: gallop from the guess to a bracket, then bisect."""
+    guess = np.clip(np.nan_to_num(guess), -1e300, 1e300)
+    low, high, stride = guess - 1, guess, np.maximum(1, np.spacing(np.abs(guess)))
+    for _ in range(600):
+        early, late = holds(low), ~holds(high)
+        if not (early | late).any():
+            break
+        low, high = (
+            np.where(early, low - stride, np.where(late, high, low)),
+            np.where(late, high + stride, np.where(early, low, high)),
+        )
+        stride = 4 * stride
+    while np.any(((middle := np.floor(low / 2 + high / 2)) > low) & (middle < high)):
+        met = holds(middle)
+        low, high = np.where(met, low, middle), np.where(met, middle, high)
+    return high
+
+
+def _labelled(codes: Any, labels: Sequence[str]) -> Any:
+    return np.take(labels, _as_counts(codes))

@@ -1,0 +1,173 @@
+"""What `summarize` and `fit` return."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from symfam.numerics.arithmetic import _precision
+from symfam.numerics.estimation import _confirm, _Model, _most_likely, _NoEstimate, _precise_model
+from symfam.numerics.inverses import _guarded
+from symfam.numerics.likelihood import _by_rows, _hessian, _sandwich
+from symfam.numerics.newton import _dot, _solve_definite
+from symfam.numerics.observations import _add_up
+from symfam.numerics.portable import _Portable
+
+
+@dataclass(repr=False)
+class Summary(_Portable):
+    """The sufficient statistics of a sample. Summaries of its parts add up, with `+` or `sum`, to that of the whole."""
+
+    model: _Model = field(compare=False)
+    constants: Sequence[Any]
+    totals: Sequence[Any]
+    lowest: Sequence[Any]
+    highest: Sequence[Any]
+
+    @property
+    def count(self) -> float:
+        """The number of observations, or the sum of their weights."""
+        return float(self.totals[0]) if self.totals else 0.0
+
+    @property
+    def mean_T(self) -> np.ndarray:
+        """The sample means of the sufficient statistics."""
+        return np.array([total / self.totals[0] for total in self.totals[1:-1]], dtype=np.float64)
+
+    def __add__(self, other: Any) -> "Summary":
+        if isinstance(other, int) and other == 0:
+            return self
+        if type(other).__name__ != "Summary":
+            return NotImplemented
+        if other.model.identity != self.model.identity or list(other.constants) != list(self.constants):
+            raise ValueError("Only summaries of one family, with the same constants, can be added")
+        totals = [a + b for a, b in zip(self.totals, other.totals, strict=False)] or self.totals or other.totals
+        lowest, highest = list(map(min, self.lowest, other.lowest)), list(map(max, self.highest, other.highest))
+        return Summary(self.model, self.constants, totals, lowest, highest)
+
+    __radd__ = __add__
+
+    def __repr__(self) -> str:
+        return f"Summary(count={self.count:g}, mean_T={self.mean_T.tolist()})"
+
+    @property
+    def _exact(self) -> bool:
+        return type(self.totals[0]) is Fraction and self.model.geometry.unit < 1e-14
+
+    @contextmanager
+    def _arithmetic(self) -> Iterator[tuple[_Model, Any]]:
+        """The model, and the maker of its numbers: mpmath's where the totals have more digits than floats."""
+        with np.errstate(all="ignore"):
+            if not self._exact:
+                yield self.model._replace(geometry=_guarded(self.model.geometry)), np.float64
+                return
+            with _precision(256) as mp:
+                yield _precise_model(self.model), lambda value: mp.mpf(value.numerator) / value.denominator
+
+    @np.errstate(all="ignore")
+    def fit(self) -> "Fit":
+        """The maximum-likelihood estimate."""
+        model, c = self.model, self.constants
+        if model.unidentified:
+            raise ValueError(model.unidentified)
+        if not self.totals:
+            raise ValueError("There are no data to fit: the sample is empty, or all its weights are zero")
+        try:
+            if not self._exact:
+                mu = [np.float64(total / self.totals[0]) for total in self.totals[1:-1]]
+                theta = _most_likely(model, mu, c)
+                if model.discrete and len(mu) > 1 and model.estimate:
+                    _confirm(model, theta, mu, c, 1e-15)
+            else:
+                with self._arithmetic() as (model, number):
+                    mu = [number(total / self.totals[0]) for total in self.totals[1:-1]]
+                    theta = _most_likely(model, mu, c)
+                    _confirm(model, theta, mu, c, 1e-30)
+                    theta = [_as_fraction(value) for value in theta]
+        except _NoEstimate:
+            raise ValueError(f"No estimate exists: {self._why_extreme()}") from None
+        return Fit(self, theta)
+
+    def _why_extreme(self) -> str:
+        sampled = self.model.sampled
+        if list(self.lowest) == list(self.highest):
+            named = zip(sampled.names, sampled.labels, self.lowest, strict=True)
+            values = ", ".join(f"{n} = {labels[int(v)]!r}" if labels else f"{n} = {v:.15g}" for n, labels, v in named)
+            kind = "are zero" if not any(self.lowest) and not any(sampled.labels) else "have one repeated value"
+            return f"all the observations {kind} ({values}), so the likelihood keeps rising toward a point mass there"
+        return (
+            f"the means of the sufficient statistics, {self.mean_T.tolist()}, are on the boundary of those that are "
+            "possible, or too close to it for floats. Some outcome may never occur, or too few distinct values do"
+        )
+
+
+@dataclass(repr=False)
+class Fit(_Portable):
+    """A maximum-likelihood estimate. Standard errors come from the Fisher information, and take weights as counts."""
+
+    summary: Summary
+    point: Sequence[Any]
+
+    @cached_property
+    def parameters(self) -> dict[str, float]:
+        return dict(zip(self.summary.model.parameters, map(float, self.point), strict=True))
+
+    @property
+    def natural(self) -> np.ndarray:
+        return np.array(self._inference[0])
+
+    @property
+    def loglik(self) -> float:
+        return self._inference[1]
+
+    @property
+    def standard_errors(self) -> dict[str, float]:
+        return dict(zip(self.parameters, np.sqrt(np.diagonal(self.covariance)).tolist(), strict=True))
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """The inverse of the sample's Fisher information; infinite where that is singular."""
+        return np.array(self._inference[2])
+
+    @property
+    def count(self) -> float:
+        return self.summary.count
+
+    @property
+    def aic(self) -> float:
+        return 2 * len(self.point) - 2 * self.loglik
+
+    def __repr__(self) -> str:
+        return f"Fit(parameters={self.parameters}, standard_errors={self.standard_errors}, loglik={self.loglik})"
+
+    @cached_property
+    def _inference(self) -> tuple[list[float], float, list[list[float]]]:
+        c, width = self.summary.constants, len(self.point)
+        with self.summary._arithmetic() as (model, number):
+            count, *totals, log_h = map(number, self.summary.totals)
+            curve, order = model.geometry.curve(*map(number, self.point), *c), model.geometry.order
+            cumulants = model.geometry.cumulants(*curve[:order], *c)
+            loglik = _dot(curve[:order], totals) + log_h - count * cumulants[0]
+            fisher = _sandwich(_by_rows(curve[order:], width), _hessian(cumulants, order))
+            columns = (_solve_definite(fisher, list(unit)) for unit in np.eye(width))
+            inverse = [[float(v / count) for v in column[0]] if column else [math.inf] * width for column in columns]
+        return list(map(float, curve[:order])), float(loglik), inverse
+
+
+def _as_fraction(value: Any) -> Fraction:
+    """A float or an mpmath number, exactly."""
+    from mpmath import libmp, mp
+
+    return Fraction(*map(int, libmp.to_rational(mp.mpf(value)._mpf_)))
+
+
+def _summarize(model: _Model, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Summary:
+    for constant in c:
+        if np.ndim(constant):
+            raise ValueError("Each constant must be one number, the same for all the observations")
+    return Summary(model, c, *_add_up(model.sampled, x, weights, c))
