@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cmp_to_key
 
 import sympy as sp
@@ -114,6 +114,10 @@ class Piece:
     expr: sp.Expr
     origin: sp.Expr
     region: Region
+
+    def over(self, outer: Region) -> Piece:
+        """The same piece, over other values of the other symbols."""
+        return replace(self, region=outer if isinstance(self.domain, Finite) else outer.with_symbol(self.variable, self.domain))
 
 
 def pieces(expr: sp.Expr, x: sp.Symbol, domain: Domain, condition: Boolean, outer: Region) -> list[Piece]:

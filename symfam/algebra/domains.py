@@ -154,6 +154,8 @@ def _unevaluated(statement: Boolean, rule: Mapping[sp.Symbol, sp.Symbol]) -> Boo
 
 def symbol_on(name: str, domain: Domain) -> sp.Symbol:
     """The private symbol of this name: it carries the assumptions that hold on all of the domain."""
+    if hasattr(domain, "symbol"):  # A domain of arrays makes its own.
+        return domain.symbol(name)
     if isinstance(domain, Finite):
         facts = ("integer", "positive", "negative", "nonnegative", "nonpositive")
         held = {fact: True for fact in facts if all(getattr(value, f"is_{fact}") for value in domain.values)}
@@ -165,3 +167,13 @@ def symbol_on(name: str, domain: Domain) -> sp.Symbol:
     elif domain.upper.is_nonpositive:
         held["negative" if upper_open or domain.upper.is_negative else "nonpositive"] = True
     return sp.Symbol(name, real=True, **held)
+
+
+def fresh_symbols(stem: str, count: int, space: Space) -> tuple[sp.Symbol, ...]:
+    """eta, or eta1, eta2, ...; with another stem if the user has taken one of those names."""
+    taken = {symbol.name for symbol in space.symbols}
+    while True:
+        names = [stem] if count == 1 else [f"{stem}{i}" for i in range(1, count + 1)]
+        if taken.isdisjoint(names):
+            return tuple(sp.Symbol(name, real=True) for name in names)
+        stem = {"eta": "xi", "xi": "omega", "mu": "tau"}.get(stem, stem + "_")

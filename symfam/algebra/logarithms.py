@@ -114,6 +114,10 @@ def exponential(total: sp.Expr) -> sp.Expr:
     rest = []
     for term in _terms(total):
         logs = [factor for factor in sp.Mul.make_args(term) if isinstance(factor, sp.log | sp.loggamma)]
+        if term.has(sp.Piecewise) and term.has(sp.log) and isinstance(folded := sp.piecewise_fold(term), sp.Piecewise):
+            if not logs:
+                powers[sp.Piecewise(*((exponential(value), where) for value, where in folded.args))] = sp.S.One
+                continue
         if len(logs) != 1:
             rest.append(term)
             continue

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Mapping
+from fractions import Fraction
 from functools import lru_cache, reduce
 from itertools import product
 from typing import Any
@@ -36,7 +37,11 @@ def evaluate(expr: sp.Basic, point: Point | None = None) -> Any:
 
 
 def balls(point: Point) -> Balls:
-    return {s: value if isinstance(value, arb) else compiled(sp.S(value))({}) for s, value in point.items()}
+    return {symbol: value if isinstance(value, arb) else _ball(sp.S(value)) for symbol, value in point.items()}
+
+
+def _ball(number: sp.Expr) -> arb:
+    return arb(number.p) / number.q if number.is_Rational else compiled(number)({})
 
 
 def sign(value: arb) -> int | None:
@@ -55,15 +60,23 @@ def close(first: arb, second: arb, digits: int = 25) -> bool:
 
 def rational(value: arb, denominators: int = 10**6) -> sp.Rational | None:
     """The simple fraction that the ball holds, if there is one."""
-    if not value.is_finite() or not abs(value) < 10**40:
-        return None
-    guess = as_fraction(value).limit_denominator(denominators)
-    return guess if sign(value - arb(fmpq(guess.p, guess.q))) == 0 else None
+    guess = _simple(value, denominators) if abs(value) < 10**40 else None
+    return None if guess is None else sp.Rational(guess.numerator, guess.denominator)
 
 
-def as_fraction(value: arb) -> sp.Rational:
-    """The middle of a finite ball, to 200 bits after the point."""
-    return sp.Rational(int((value.mid() * 2**200).floor().unique_fmpz() or 0), 2**200)
+def as_fraction(value: arb) -> Fraction:
+    """The simple fraction that a finite ball holds, or else its middle to 200 bits after the point."""
+    guess = _simple(value, 10**12)
+    return _middle(value) if guess is None else guess
+
+
+def _simple(value: arb, denominators: int) -> Fraction | None:
+    guess = _middle(value).limit_denominator(denominators)
+    return guess if sign(value - arb(fmpq(guess.numerator, guess.denominator))) == 0 else None
+
+
+def _middle(value: arb) -> Fraction:
+    return Fraction(int((value.mid() * 2**200).floor().unique_fmpz() or 0), 2**200)
 
 
 def _snapped(value: arb) -> arb:
@@ -226,7 +239,7 @@ def _through_sympy(expr: sp.Basic, at: Balls) -> arb:
     values = {symbol: at[symbol] for symbol in expr.free_symbols}
     if not all(value.is_finite() and abs(value) < 10**6 for value in values.values()):
         return NAN
-    exact = {s: rational(v, 1) or sp.Float(as_fraction(v), 60) for s, v in values.items()}
+    exact = {s: rational(v, 1) or sp.Rational(as_fraction(v)).evalf(60) for s, v in values.items()}
     try:
         result = expr.subs(exact).doit().evalf(55, chop=True)
     except (ArithmeticError, ValueError, TypeError):

@@ -28,6 +28,11 @@ class Region:
         self._signs: dict[sp.Expr, frozenset[int | None]] = {}
         self.memo: dict[object, object] = {}
 
+    @classmethod
+    def of_points(cls, points: Sequence[Point]) -> Region:
+        """A region that is known only by some of its points, the moderate ones first."""
+        return cls(Space(), points)
+
     def where(self, condition: Boolean) -> Region:
         return Region(replace(self.space, condition=sp.And(self.space.condition, condition)), self.given)
 
@@ -72,8 +77,8 @@ class Region:
         value = compiled(expr)
         if not expr.free_symbols:
             return frozenset({sign(value({}))})
-        if isinstance(expr, sp.exp) or (expr.is_Symbol and expr.is_positive):
-            return frozenset({1})
+        if expr.is_polynomial() and not expr.has(sp.Function) and (expr.is_positive or expr.is_negative):
+            return frozenset({1 if expr.is_positive else -1})
         found: set[int | None] = set()
         for at in self.points(expr):
             ball = value(at)

@@ -49,12 +49,15 @@ def _candidates(expr: sp.Expr, target: sp.Expr, x: sp.Symbol) -> Iterator[sp.Exp
     if target.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
         return
     moving = [arg for arg in expr.args if arg.has(x)]
-    if expr.is_Mul and target == 0:
+    if isinstance(expr, sp.Piecewise):
+        steps = [(value, target) for value, _ in expr.args if value.has(x)]
+    elif expr.is_Mul and target == 0:
         steps = [(factor, target) for factor in moving]
     elif len(moving) == 1:
         steps = [(moving[0], value) for value in _undone(expr, moving[0], target)]
     else:
-        steps = _through_common_part(expr - target, x) if moving else []
+        opens = moving and (expr.is_Add or expr.is_Mul)
+        steps = _through_common_part(expr - target, x) if opens else []
     for inner, value in steps:
         yield from _candidates(inner, value, x)
 
@@ -147,7 +150,7 @@ def _polynomial_roots(expr: sp.Expr, u: sp.Symbol) -> list[sp.Expr]:
             roots += [(radical - c[1]) / (2 * c[0]), (-radical - c[1]) / (2 * c[0])]
         elif all(value.is_Rational for value in c):
             isolated = fmpq_poly([fmpq(value.p, value.q) for value in reversed(c)]).complex_roots()
-            roots += [as_fraction(root.real) for root, _ in isolated if root.imag.is_zero()]
+            roots += [sp.Rational(as_fraction(root.real)) for root, _ in isolated if root.imag.is_zero()]
     return roots
 
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from itertools import islice
 
 import sympy as sp
+from flint import arb
 
 from symfam.algebra.domains import Domain, Finite, Space
-from symfam.algebra.precise import Point, as_fraction, balls, compiled, evaluate, rational
+from symfam.algebra.precise import Balls, Point, as_fraction, balls, compiled, evaluate
 from symfam.algebra.roots import landmarks
 
 Exact = dict[sp.Symbol, sp.Expr]
@@ -33,18 +35,17 @@ def sample_points(
     Values are of order one, or over ten decades if `wide`. An integer lies `integers` steps from its end.
     """
     rng, steps = random.Random(seed), integers or (0, max(8, count))
-    marks = {s: _landmarks(s, (*around, space.condition)) for s in space.symbols}
+    axes = [_Axis(symbol, domain, _landmarks(symbol, (*around, space.condition))) for symbol, domain in space.entries]
     inside = compiled(space.condition)
     points: list[Exact] = []
     for attempt in range(20 * count + 60):
         point = dict(given[attempt % len(given)])
-        for symbol, domain in space.entries:
-            cuts = [mark for mark in marks[symbol] if mark.free_symbols <= point.keys()]
-            turn = attempt // len(given) if len(space.entries) == 1 else rng.randrange(10**6)
-            value = _draw(domain, cuts, point, turn, rng, wide or attempt > 10 * count + 30, steps)
+        for axis in axes:
+            turn = attempt // len(given) + attempt % len(given) if len(axes) == 1 else rng.randrange(10**6)
+            value = axis.draw(point, turn, rng, wide or attempt > 10 * count + 30, steps)
             if value is None:
                 break
-            point[symbol] = value
+            point[axis.symbol] = value
         else:
             if space.condition is sp.true or inside(balls(point)):
                 points.append(point)
@@ -57,6 +58,18 @@ def covering_points(space: Space, count: int, around: Sequence[sp.Basic], **opti
     """At least `count` points, and enough to meet every cell of the expressions several times."""
     cells = math.prod(2 * len(_landmarks(symbol, around)) + 1 for symbol in space.symbols)
     return sample_points(space, count + min(4 * (cells - 1), 400), around=around, **options)  # type: ignore[arg-type]
+
+
+def simple_points(space: Space, count: int, given: Point | None = None) -> list[Exact]:
+    """Up to `count` points that are easy to read, for witnesses."""
+    points = []
+    for k in range(count):
+        point = dict(given or {})
+        for position, (symbol, domain) in enumerate(space.entries):
+            point[symbol] = domain.xreplace(point).simple_point(k * (position + 1) % count)
+        points.append(point)
+    inside = space.as_boolean()
+    return [p for p in points if not inside.free_symbols <= p.keys() or evaluate(inside, p)]
 
 
 def generic_points(space: Space, count: int, integers: int = 8) -> list[Exact]:
@@ -91,57 +104,70 @@ def _landmarks(symbol: sp.Symbol, around: Sequence[sp.Basic]) -> list[sp.Expr]:
     return list(dict.fromkeys(mark for expr in around for mark in landmarks(expr, symbol)))
 
 
-def _draw(
-    domain: Domain, marks: list[sp.Expr], point: Exact, turn: int, rng: random.Random, wide: bool, steps: tuple[int, int]
-) -> sp.Expr | None:
-    if isinstance(domain, Finite):
-        return domain.values[turn % len(domain.values)].xreplace(point)
-    lower, upper = (_number(bound, point) for bound in domain.bounds)
-    if lower is None or upper is None or lower > upper:
-        return None
-    cuts = sorted({cut for mark in marks if (cut := _number(mark, point)) is not None and lower <= cut <= upper})
-    if domain.discrete:
-        near = sorted({math.floor(cut) + shift for cut in cuts if cut.is_finite for shift in (-1, 0, 1)})
-        near = [value for value in near if lower <= value <= upper]
-        return sp.Integer(near[turn // 2 % len(near)]) if near and turn % 2 else _integer(lower, upper, rng, wide, steps)
-    edges = sorted({lower, upper, *cuts})
-    if len(edges) < 2:
-        return None
-    cell = turn % (len(edges) - 1)
-    return _real(edges[cell], edges[cell + 1], rng, wide)
+Edge = Fraction | float
+"""A number, or an infinite end."""
 
 
-def _number(expr: sp.Expr, point: Exact) -> sp.Expr | None:
+class _Axis:
+    """Draws one symbol, given values for those before it."""
+
+    def __init__(self, symbol: sp.Symbol, domain: Domain, marks: list[sp.Expr]) -> None:
+        self.symbol, self.domain, self.marks = symbol, domain, marks
+        self.needs = [*sp.Tuple(*domain.bounds, *marks).free_symbols]
+        self._known: dict[tuple[object, ...], list[Edge]] = {}
+
+    def draw(self, point: Exact, turn: int, rng: random.Random, wide: bool, steps: tuple[int, int]) -> sp.Expr | None:
+        if isinstance(self.domain, Finite):
+            return self.domain.values[turn % len(self.domain.values)].xreplace(point)
+        key = tuple(id(value) if isinstance(value, arb) else value for value in map(point.get, self.needs))
+        if key not in self._known:
+            self._known[key] = self._edges(point)
+        if not (edges := self._known[key]):
+            return None
+        if not self.domain.discrete:
+            cell = turn % (len(edges) - 1)
+            return sp.Rational(*_real(edges[cell], edges[cell + 1], rng, wide).as_integer_ratio())
+        if len(edges) > 2 and turn % 2:
+            return sp.Integer(edges[1 + turn // 2 % (len(edges) - 2)])
+        return sp.Integer(_integer(edges[0], edges[-1], rng, wide, steps))
+
+    def _edges(self, point: Exact) -> list[Edge]:
+        """The ends, and between them the landmarks; for an integer, the values at and beside those."""
+        at = balls({symbol: point[symbol] for symbol in self.needs if symbol in point})
+        lower, upper = (_number(bound, at) for bound in self.domain.bounds)
+        if lower is None or upper is None:
+            return []
+        cuts = {cut for m in self.marks if m.free_symbols <= at.keys() and (cut := _number(m, at)) is not None}
+        if not self.domain.discrete:
+            return [lower, *sorted(cut for cut in cuts if lower < cut < upper), upper] if lower < upper else []
+        first, last = (end if math.isinf(end) else Fraction(f(end)) for end, f in ((lower, math.ceil), (upper, math.floor)))
+        near = {Fraction(math.floor(cut) + shift) for cut in cuts for shift in (-1, 0, 1)}
+        return [first, *sorted(k for k in near if first <= k <= last), last] if first <= last else []
+
+
+def _number(expr: sp.Expr, at: Balls) -> Edge | None:
     if expr.is_Number:
-        return expr
-    value = evaluate(expr, point)
-    if not abs(value) < 1e30:
-        return None
-    exact = rational(value)
-    return as_fraction(value) if exact is None else exact
+        return Fraction(expr.p, expr.q) if expr.is_Rational else float(expr)
+    value = compiled(expr)(at)
+    return as_fraction(value) if abs(value) < 1e30 else None
 
 
-def _integer(lower: sp.Expr, upper: sp.Expr, rng: random.Random, wide: bool, steps: tuple[int, int]) -> sp.Expr | None:
+def _integer(first: Edge, last: Edge, rng: random.Random, wide: bool, steps: tuple[int, int]) -> int:
     step = int(10 ** rng.uniform(0, 3)) - 1 if wide else rng.randint(*steps)
-    if lower == -sp.oo:
-        return sp.Integer(rng.choice((-step, step)) if upper == sp.oo else math.floor(upper) - step)
-    first = math.ceil(lower)
-    if upper == sp.oo:
-        return sp.Integer(first + step)
-    last = math.floor(upper)
-    if last < first:
-        return None
-    step = step if step <= last - first else rng.randint(0, last - first)
-    return sp.Integer(last - step if wide and rng.random() < 0.5 else first + step)
+    if math.isinf(first):
+        return rng.choice((-step, step)) if math.isinf(last) else int(last) - step
+    if math.isinf(last):
+        return int(first) + step
+    step = step if step <= last - first else rng.randint(0, int(last - first))
+    return int(last - step if wide and rng.random() < 0.5 else first + step)
 
 
-def _real(lower: sp.Expr, upper: sp.Expr, rng: random.Random, wide: bool) -> sp.Expr:
-    size = sp.Rational(rng.randint(400, 3200), 1009)
+def _real(lower: Edge, upper: Edge, rng: random.Random, wide: bool) -> Edge:
+    size = Fraction(rng.randint(400, 3200), 1009)
     if wide:
-        size *= sp.Integer(10) ** rng.randint(-_DECADES, _DECADES)
-    if lower == -sp.oo:
-        return rng.choice((-size, size)) if upper == sp.oo else upper - size
-    if upper == sp.oo:
+        size *= Fraction(10) ** rng.randint(-_DECADES, _DECADES)
+    if math.isinf(lower):
+        return rng.choice((-size, size)) if math.isinf(upper) else upper - size
+    if math.isinf(upper):
         return lower + size
-    share = size / (1 + size) if wide else sp.Rational(rng.randint(80, 930), 1009)
-    return lower + (upper - lower) * share
+    return lower + (upper - lower) * (size / (1 + size) if wide else Fraction(rng.randint(80, 930), 1009))

@@ -12,7 +12,7 @@ from symfam.algebra.domains import Space
 from symfam.algebra.forms import ONE, linear_form
 from symfam.algebra.precise import Balls, Point, balls, compiled, evaluate, rational, sign
 from symfam.algebra.regions import Region
-from symfam.algebra.sampling import Exact, covering_points, enumerate_points, sample_points
+from symfam.algebra.sampling import Exact, covering_points, enumerate_points, sample_points, simple_points
 from symfam.algebra.tidy import tidy
 from symfam.errors import Undecided
 
@@ -117,7 +117,8 @@ class Span:
     @staticmethod
     def _values(functions: Sequence[sp.Expr], points: Sequence[Balls]) -> list[list[arb]]:
         evaluators = [*map(compiled, functions)]
-        rows = [row for at in points if all(v.is_finite() for v in (row := [f(at) for f in evaluators]))]
+        table = ([function(at) for function in evaluators] for at in points)
+        rows = [row for row in table if all(value.is_finite() for value in row)]
         if 2 * len(rows) < len(points) or not rows:
             raise Undecided(f"Some of {', '.join(map(str, functions))} have no real value on much of their domain.")
         return rows
@@ -150,12 +151,8 @@ class Span:
 
     def _by_values(self, functions: list[sp.Expr]) -> list[list[sp.Expr]]:
         """Values at simple points, which may name the generic symbols through the bounds."""
-        equations = []
-        for k in range(3 * len(functions) + 2):
-            point: Exact = {}
-            for position, (symbol, domain) in enumerate(self.space.entries):
-                point[symbol] = domain.xreplace(point).simple_point(k * (position + 1) % (3 * len(functions) + 2))
-            equations.append([function.xreplace(point) for function in functions])
+        points = simple_points(self.space, 3 * len(functions) + 2)
+        equations = [[function.xreplace(point) for function in functions] for point in points]
         return [equation for equation in equations if not sp.Tuple(*equation).has(sp.nan, sp.zoo, sp.oo, -sp.oo)]
 
 

@@ -20,9 +20,17 @@ class Statement:
     def __add__(self, other: Statement) -> Statement:
         return Statement(f"{self.text} {other.text}".strip(), self.parts + other.parts)
 
+    def ended(self, mark: str = ".") -> Statement:
+        return Statement(self.text + mark, self.parts)
+
 
 def say(text: str, *parts: object) -> Statement:
     return Statement(text, tuple(sp.sympify(part, strict=True) for part in parts))
+
+
+def say_text(text: str) -> Statement:
+    """Words with no mathematics set apart."""
+    return Statement(text.replace("{", "{{").replace("}", "}}"))
 
 
 def say_point(point: dict[sp.Symbol, sp.Expr]) -> Statement:

@@ -11,7 +11,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.logarithms import factored
-from symfam.algebra.precise import Point, as_fraction, evaluate, rational
+from symfam.algebra.precise import Point, as_fraction, evaluate
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import Exact
 from symfam.errors import Undecided
@@ -104,7 +104,7 @@ class Strata:
         return terms
 
     def _rows(self, positive: Iterable[sp.Expr], constants: Point) -> list[Row]:
-        return [{u: _fraction(c, constants) for u, c in self._terms(expr).items()} for expr in positive]
+        return [{u: as_fraction(evaluate(c, constants)) for u, c in self._terms(expr).items()} for expr in positive]
 
     def _feasible(self, positive: Sequence[sp.Expr]) -> bool:
         varied = sp.Tuple(*positive).free_symbols - set(self.symbols)
@@ -155,13 +155,6 @@ class Strata:
         if all(term.could_extract_minus_sign() for term in terms):
             return kind(constant / content, -moving).reversed
         return kind(moving, -constant / content)
-
-
-def _fraction(expr: sp.Expr, constants: Point) -> Fraction:
-    if not expr.is_Rational:
-        value = evaluate(expr, constants)
-        expr = rational(value) or as_fraction(value)
-    return Fraction(expr.p, expr.q)
 
 
 def _interior_point(rows: list[Row], rng: random.Random | None) -> Row | None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import sympy as sp
 
@@ -81,21 +82,38 @@ def _rates_everywhere(
     return result
 
 
+def limit(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, from_below: bool, at: Balls) -> sp.Expr:
+    """The one-sided limit at an end, where any other symbol is like its value in `at`."""
+    if end.is_finite and compiled(plain := expr.xreplace({x: end}))(at).is_finite():
+        return plain
+    do = Arithmetic(partial(_decide, at, {}), 3)
+    expansion = Expander.towards_infinity(_T, do, at)(expr.xreplace({x: _position(end, from_below)}))
+    growing, constant, rest = do.split(expansion)
+    if not growing.terms and not do.vanishes(rest):
+        raise Unexpandable(expr)
+    return do.sign(growing.terms[0][1]) * sp.oo if growing.terms else constant
+
+
+def _position(end: sp.Expr, from_below: bool) -> sp.Expr:
+    direction = 1 if from_below else -1
+    return direction * _T if end.is_infinite else end - direction / _T
+
+
+def _decide(at: Balls, asked: dict[sp.Expr, int], value: sp.Expr) -> int:
+    if value.is_Rational:
+        return (value.p > 0) - (value.p < 0)
+    if value not in asked:
+        side = sign(compiled(value)(at))
+        if side is None:
+            raise Unexpandable(value)
+        asked[value] = side
+    return asked[value]
+
+
 def _rates(
     atoms: dict[sp.Expr, sp.Expr], x: sp.Symbol, end: sp.Expr, from_below: bool, at: Balls, asked: dict[sp.Expr, int]
 ) -> tuple[tuple[sp.Expr, ...], sp.Expr]:
-    def decide(value: sp.Expr) -> int:
-        if value.is_Rational:
-            return (value.p > 0) - (value.p < 0)
-        if value not in asked:
-            side = sign(compiled(value)(at))
-            if side is None:
-                raise Unexpandable(value)
-            asked[value] = side
-        return asked[value]
-
-    direction = 1 if from_below else -1
-    position = direction * _T if end.is_infinite else end - direction / _T
+    decide, position, direction = partial(_decide, at, asked), _position(end, from_below), 1 if from_below else -1
     distance = direction * x if end.is_infinite else 1 / (direction * (end - x))
     for length in (3, 8, 24):
         do = Arithmetic(decide, length)

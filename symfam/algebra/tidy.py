@@ -149,6 +149,31 @@ def joined_logs(expr: sp.Expr) -> sp.Expr:
     return sp.log(sp.Mul(*(call.args[0] ** weight for weight, call in terms)))
 
 
+def joined_roots(expr: sp.Expr) -> sp.Expr:
+    """sqrt(-a) sqrt(-b) as sqrt(a b). The bases are taken to be positive."""
+
+    def join(product: sp.Expr) -> sp.Expr:
+        roots = [f for f in product.args if f.is_Pow and abs(f.exp) == sp.S.Half and f.base.free_symbols]
+        if len(roots) < 2:
+            return product
+        inside = sp.Mul(*(root.base ** (2 * root.exp) for root in roots))
+        return sp.Mul(*(factor for factor in product.args if factor not in roots)) * sp.sqrt(inside)
+
+    return expr.replace(lambda node: node.is_Mul, join)
+
+
+def absorbed_constant(expr: sp.Expr) -> sp.Expr:
+    """-log(-a)/2 - log(2)/2 as -log(-2 a)/2."""
+    terms = [term.as_coeff_Mul() for term in sp.Add.make_args(expr)]
+    logs = [(weight, call) for weight, call in terms if isinstance(call, sp.log)]
+    numbers = [(weight, call) for weight, call in logs if call.args[0].is_Rational]
+    for weight, call in logs if numbers else ():
+        scale = sp.Mul(*(number.args[0] ** (share / weight) for share, number in numbers))
+        if call.free_symbols and not call.args[0].is_Add and scale.is_Integer and scale < 10:
+            return expr - sp.Add(*map(sp.prod, numbers)) - weight * call + weight * sp.log(scale * call.args[0])
+    return expr
+
+
 def size(expr: sp.Basic) -> float:
     """How long an expression is to read. A minus sign or a small number is light."""
     if expr.is_Atom:

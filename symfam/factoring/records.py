@@ -1,5 +1,6 @@
 """The records that factoring hands on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -48,10 +49,15 @@ class Factorization:
     def kind(self) -> Kind:
         return "full" if self.rank == self.order else "curved"
 
+    def kernel(self, natural: Sequence[sp.Expr]) -> sp.Expr:
+        """log h + natural . T"""
+        return self.log_h + sp.Add(*map(sp.Mul, natural, self.T))
+
 
 @dataclass(frozen=True)
 class Classification:
-    """A verdict with its argument. The two positive kinds have a `factorization`.
+    """A verdict with its argument. The two positive kinds have an `order`, and a `factorization`
+    unless that order grows with a constant, as for a table on 0..n.
 
     `proved` is false where the reason rests on numerical evidence. `steps` lead from the logarithm of the density
     to the term that does not separate, where there is one.
@@ -64,3 +70,4 @@ class Classification:
     fix: tuple[tuple[sp.Symbol, ...], ...] = ()
     proved: bool = True
     steps: tuple[Step, ...] = ()
+    order: int | sp.Expr | None = None

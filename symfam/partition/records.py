@@ -8,7 +8,10 @@ from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.domains import Space
 from symfam.algebra.steps import Statement, Step
+from symfam.algebra.strata import Stratum
 from symfam.factoring.records import Factorization
+
+Method = Literal["finite sum", "table", "normalizer", "integration", "unevaluated"]
 
 U = sp.Dummy("u", real=True)
 """The variable of a standard law, and of the table of integrals."""
@@ -45,6 +48,15 @@ class StandardLaw:
 
 
 @dataclass(frozen=True)
+class Evaluated:
+    """The logarithm of an integral over one variable, the equalities that led to it, and the law that it normalizes."""
+
+    value: sp.Expr
+    steps: tuple[Step, ...] = ()
+    law: StandardLaw | None = None
+
+
+@dataclass(frozen=True)
 class Conditional:
     """One link of the chain rule: the law of `variable` given those before it in the chain.
 
@@ -58,10 +70,16 @@ class Conditional:
 
 @dataclass(frozen=True)
 class Face:
-    """A part of the natural space, on its boundary or at a removable singularity, where A has a formula of its own."""
+    """A part of the natural space, on its boundary or at a removable singularity, where A has a formula of its own.
+
+    If `covered`, the generic formula gives A there too, and only its derivatives fail. The expressions of
+    `positive` are positive on the part of the face that lies in the natural space.
+    """
 
     equations: tuple[tuple[sp.Symbol, sp.Expr], ...]
     A: sp.Expr
+    covered: bool = False
+    positive: tuple[sp.Expr, ...] = ()
 
     @property
     def condition(self) -> Boolean:
@@ -86,6 +104,7 @@ class Derivation:
     `parameters` is the declared space, cut down to where the density is integrable.
     `inverse` gives each parameter in the natural ones, where a closed form is known; for a curved family it holds
     on the curve, on which each of `constraints` is zero. `identifiable` is None where it could not be decided.
+    `interior` is the interior of the natural space.
     `chain` is empty for a finite table, and where more than one variable is left in an unevaluated integral.
     """
 
@@ -96,7 +115,7 @@ class Derivation:
     natural_space: Boolean
     requirements: tuple[Requirement, ...]
     regular: bool
-    method: Literal["finite sum", "table", "normalizer", "integration", "unevaluated"]
+    method: Method
     steps: tuple[Step, ...]
     chain: tuple[Conditional, ...]
     B: sp.Expr
@@ -105,6 +124,7 @@ class Derivation:
     inverse: tuple[sp.Expr, ...] | None
     identifiable: bool | None
     constraints: tuple[sp.Expr, ...]
+    interior: Stratum
 
     @property
     def normalized(self) -> bool:
@@ -116,4 +136,5 @@ class Derivation:
 
     @property
     def A(self) -> sp.Expr:
-        return sp.Piecewise(*((face.A, face.condition) for face in self.faces), (self.generic_A, True))
+        special = ((face.A, face.condition) for face in self.faces if not face.covered)
+        return sp.Piecewise(*special, (self.generic_A, True))

@@ -1,0 +1,38 @@
+"""Factor a density as h(x) exp(eta . T(x) - A(eta)), and get its moments, NumPy code and a LaTeX derivation.
+
+The names are loaded on first use, so that the command line can start without SymPy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from symfam.errors import InputError, InvalidDensity, NotExponential, SymfamError, Undecided
+
+if TYPE_CHECKING:
+    from symfam.api import check, derive, from_statistics, load
+    from symfam.family import Family
+    from symfam.verdict import Verdict
+
+__all__ = [
+    "Family",
+    "InputError",
+    "InvalidDensity",
+    "NotExponential",
+    "SymfamError",
+    "Undecided",
+    "Verdict",
+    "check",
+    "derive",
+    "from_statistics",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'symfam' has no attribute {name!r}")
+    return getattr(import_module("symfam.api"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

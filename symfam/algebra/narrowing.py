@@ -1,0 +1,78 @@
+"""Turn a condition on a space into tighter bounds, as far as it is one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import pairwise
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symfam.algebra.cases import DependsOnSign, pieces, resolve_condition
+from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
+from symfam.algebra.regions import Region
+from symfam.errors import Undecided
+
+
+def narrowed(space: Space, condition: Boolean, context: Space) -> Space:
+    """The part of the space where the condition holds. `context` has the other symbols that either names."""
+    waiting = list(sp.ordered(sp.And.make_args(sp.And(space.condition, condition))))
+    left: list[Boolean] = []
+    for index, (x, domain) in reversed(list(enumerate(space.entries))):
+        parts = [part for part in waiting if part.has(x)]
+        waiting = [part for part in waiting if not part.has(x)]
+        if parts:
+            outer = Region(context + Space(space.entries[:index], sp.And(*waiting)))
+            try:
+                domain, holes, needed = _hull(x, domain, sp.And(*parts), outer, set(space.symbols))
+            except Undecided:
+                holes, needed = sp.And(*parts), sp.true
+            space = space.with_domain(x, domain)
+            left.append(holes)
+            waiting += [part for part in sp.And.make_args(needed) if part is not sp.true]
+    return replace(space, condition=sp.And(*left, *waiting))
+
+
+def _hull(
+    x: sp.Symbol, domain: Domain, condition: Boolean, outer: Region, movable: set[sp.Symbol]
+) -> tuple[Domain, Boolean, Boolean]:
+    """The smallest domain around the set, the holes in it, and what the earlier symbols must meet for it to exist."""
+    try:
+        parts = pieces(sp.S.Zero, x, domain, condition, outer)
+    except DependsOnSign as split:
+        if not split.difference.free_symbols & movable:
+            raise
+        sides = (sp.Ge if domain.discrete else sp.Gt)(split.difference, 0), sp.Lt(split.difference, 0)
+        for side, other in (sides, (sp.Le(split.difference, 0) if domain.discrete else sides[1], split.difference > 0)):
+            if not pieces(sp.S.Zero, x, domain, condition, outer.where(other)):
+                hull, holes, needed = _hull(x, domain, condition, outer.where(side), movable)
+                return hull, holes, side & needed
+        raise
+    if not parts or any(part.variable != x for part in parts) or (isinstance(domain, Finite) and domain.labels):
+        return domain, condition, sp.true
+    if isinstance(domain, Finite):
+        return Finite(tuple(part.domain.bounds[0] for part in parts)), sp.true, sp.true
+    lower, upper = parts[0].domain.bounds[0], parts[-1].domain.bounds[-1]
+    if isinstance(domain, Integers):
+        hull: Domain = Integers(lower, upper)
+        return hull, resolve_condition(condition, outer.with_symbol(x, hull)), sp.true
+
+    def holds_at(value: sp.Expr) -> bool:
+        stated = sp.And(domain.contains(x), condition)
+        return bool(value.is_finite is not False and outer.truth(_at(stated, x, value)))
+
+    opens = [
+        was if end == old and (was or end.is_infinite) else not holds_at(end)
+        for end, old, was in ((lower, domain.lower, domain.lower_open), (upper, domain.upper, domain.upper_open))
+    ]
+    gaps = [(a.domain.bounds[1], b.domain.bounds[0]) for a, b in pairwise(parts)]
+    if any(start != stop for start, stop in gaps):
+        return Reals(lower, upper, *opens), condition, sp.true
+    return Reals(lower, upper, *opens), sp.And(*(sp.Ne(x, cut) for cut, _ in gaps if not holds_at(cut))), sp.true
+
+
+def _at(condition: Boolean, x: sp.Symbol, value: sp.Expr) -> Boolean:
+    try:
+        return sp.S(condition.xreplace({x: value}))
+    except TypeError:  # A side of a comparison has no real value there.
+        return sp.false

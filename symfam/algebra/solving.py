@@ -1,0 +1,103 @@
+"""Solve a system by elimination, when its solution is known at sample points.
+
+Every root is tested at those points as soon as it is found, so the right branch is taken and no false root survives.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symfam.algebra.precise import compiled
+from symfam.algebra.regions import Region
+from symfam.algebra.roots import invert
+from symfam.algebra.tidy import size, tidy
+
+Equation = tuple[sp.Expr, sp.Expr]
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`unused` are the targets whose equations were not needed."""
+
+    values: dict[sp.Symbol, sp.Expr]
+    unused: tuple[sp.Symbol, ...]
+
+
+def graph(region: Region, functions: Mapping[sp.Symbol, sp.Expr]) -> Region:
+    """The points of the region, each with the values of the functions there."""
+    points = (at | {s: compiled(f)(at) for s, f in functions.items()} for at in (*region.typical, *region.spread))
+    usable = [at for at in points if all(v.is_zero() or v.rel_accuracy_bits() > 200 for v in at.values())]
+    return Region.of_points(usable)
+
+
+def solve_system(functions: Mapping[sp.Symbol, sp.Expr], unknowns: Sequence[sp.Symbol], region: Region) -> Solution | None:
+    """The unknowns in terms of the targets, where each target equals its function on the region."""
+    equations: dict[sp.Expr, Equation] = {target: (function, target) for target, function in functions.items()}
+    left, known = list(unknowns), graph(region, functions)
+    if not known.given:
+        return None
+    if (shared := _shared_sum(functions.values(), unknowns)) is not None:
+        name = sp.Dummy(real=True)
+        equations = {key: (side.xreplace({shared: name}), value) for key, (side, value) in equations.items()}
+        equations[name], known = (shared - name, sp.S.Zero), graph(known, {name: shared})
+        left.append(name)
+    solved: list[tuple[sp.Symbol, sp.Expr]] = []
+    while left:
+        found = next((step for step in _eliminations(equations, left, known) if known.agree(step[1], step[2])), None)
+        if found is None:
+            return None
+        used, unknown, root = found
+        solved.append((unknown, root := tidy(root, known)))
+        left.remove(unknown)
+        equations = {
+            key: (_substituted(side, {unknown: root}, known), value)
+            for key, (side, value) in equations.items()
+            if key != used
+        }
+    values: dict[sp.Symbol, sp.Expr] = {}
+    for unknown, root in reversed(solved):
+        values[unknown] = _substituted(root, values, known)
+    return Solution({unknown: values[unknown] for unknown in unknowns}, tuple(key for key in equations if key in functions))
+
+
+def _substituted(expr: sp.Expr, values: Mapping[sp.Symbol, sp.Expr], known: Region) -> sp.Expr:
+    return tidy(expr.xreplace(values), known) if expr.free_symbols & values.keys() else expr
+
+
+def _shared_sum(functions: Iterable[sp.Expr], unknowns: Sequence[sp.Symbol]) -> sp.Expr | None:
+    """A sum of several unknowns that stands in many equations, such as 1 - p1 - p2. Naming it uncouples them."""
+    counts = Counter(part for function in functions for part in function.atoms(sp.Add))
+    shared = [part for part, count in counts.items() if count > 1 and len(part.free_symbols & set(unknowns)) > 1]
+    return max(sp.ordered(shared), key=counts.__getitem__, default=None)
+
+
+def _eliminations(
+    equations: dict[sp.Expr, Equation], unknowns: list[sp.Symbol], known: Region
+) -> Iterator[tuple[sp.Expr, sp.Symbol, sp.Expr]]:
+    """Candidates (equation, unknown, root), from the equations with the fewest unknowns first."""
+    yield from _angles(equations, unknowns)
+    holds = {key: [u for u in unknowns if u in side.free_symbols] for key, (side, _) in equations.items()}
+    uses = Counter(unknown for held in holds.values() for unknown in held)
+    for key in sorted(equations, key=lambda key: (len(holds[key]), size(equations[key][0]))):
+        side, value = equations[key]
+        for unknown in sorted(holds[key], key=lambda u: (side.count(u), uses[u])):
+            yield from ((key, unknown, root) for root in invert(side, value, unknown))
+
+
+def _angles(equations: dict[sp.Expr, Equation], unknowns: list[sp.Symbol]) -> Iterator[tuple[sp.Expr, sp.Symbol, sp.Expr]]:
+    """r cos(g) and r sin(g) give the angle on the whole circle."""
+    for key, (side, cosine) in equations.items():
+        for call in side.atoms(sp.cos):
+            for other, sine in equations.values():
+                ratio = other / side * call / sp.sin(call.args[0])
+                if not ratio.has(*unknowns) and ratio != 0:
+                    angles = [sp.atan2(flip * sine / ratio, flip * cosine) for flip in (1, -1)]
+                    for angle in (*angles, *(sp.Mod(angle, 2 * sp.pi) for angle in angles)):
+                        for unknown in (u for u in unknowns if call.has(u)):
+                            yield from ((key, unknown, root) for root in invert(call.args[0], angle, unknown))
+
+

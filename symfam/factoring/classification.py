@@ -1,0 +1,106 @@
+"""The argument of this stage, from top to bottom."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import combinations
+
+import sympy as sp
+
+from symfam.algebra.domains import Space
+from symfam.algebra.sampling import is_finite, sample_points
+from symfam.algebra.steps import Statement, say
+from symfam.errors import InputError, InvalidDensity, Undecided
+from symfam.factoring.minimal import minimal
+from symfam.factoring.order import Growing, Infinite, find_order
+from symfam.factoring.parameters import with_domains
+from symfam.factoring.records import Classification, Factorization
+from symfam.factoring.separation import Setting
+from symfam.factoring.support import fixed_support, movement, positive_part, refuse_point_masses
+from symfam.factoring.validity import divergence, never_integrable, require_nonnegative
+from symfam.reading.density import Density
+
+
+def classify(density: Density, establish: Callable[[Statement], None] = lambda _: None) -> Classification:
+    """The verdict, or `Undecided`. `establish` hears of each fact as it is settled."""
+    if not density.parameters.entries:
+        raise InputError("The density has no parameter, so it is one distribution and not a family.")
+    density = with_domains(density)
+    require_nonnegative(density)
+    refuse_point_masses(density)
+    positive = positive_part(density)
+    if witness := movement(density, positive):
+        return Classification(density, "support-varies", witness, fix=_fix(density, positive.free_symbols))
+    setting = Setting(density, fixed_support(density, positive))
+    establish(say("The support does not move with the parameters."))
+    failure = divergence(density, setting.support)
+    found = find_order(setting)
+    if isinstance(found, Infinite | Growing) and failure:
+        raise InvalidDensity(str(failure))
+    if isinstance(found, Infinite):
+        establish(found.reason)
+        fix = _fix(density, sp.Tuple(*found.separation.mixed).free_symbols)
+        return Classification(density, "not-exponential", found.reason, None, fix, found.proved, found.separation.steps)
+    if isinstance(found, Growing):
+        text = "Every family on a fixed finite support is exponential. Exact ranks at five sizes of the support give "
+        reason = say(text + "the order {}, which outgrows the number of parameters.", found.order)
+        return Classification(density, "curved", reason, proved=False, steps=found.separation.steps, order=found.order)
+    factorization = minimal(found, setting)
+    if failure and never_integrable(factorization):
+        raise InvalidDensity(str(failure))
+    reason = _reason(factorization, density)
+    establish(reason)
+    return Classification(factorization.density, factorization.kind, reason, factorization, order=factorization.order)
+
+
+def _reason(factorization: Factorization, given: Density) -> Statement:
+    T, eta, order = sp.Tuple(*factorization.T), sp.Tuple(*factorization.eta), factorization.order
+    if not order:
+        return say("The parameters do not change the distribution, so the order is zero.")
+    reason = say(
+        "The support is fixed, and the density factors with the statistic {} and the natural parameter {}.",
+        *((T[0], eta[0]) if order == 1 else (T, eta)),
+    )
+    if factorization.kind == "full":
+        reason += say("Neither satisfies an affine relation, and the natural parameter fills an open set.")
+    elif factorization.rank:
+        text = "Neither satisfies an affine relation, but the natural parameter traces a set of dimension {} in {}."
+        reason += say(text, factorization.rank, order)
+    else:
+        reason += say("Neither satisfies an affine relation, but the natural parameter takes only isolated values.")
+    if factorization.density.parameters != given.parameters:
+        reason += say("An end of a parameter's range at which it is infinite is a limit of the family, and is left out.")
+    return reason
+
+
+def _fix(density: Density, obstructing: set[sp.Symbol]) -> tuple[tuple[sp.Symbol, ...], ...]:
+    """The minimal proper subsets of the parameters which, held fixed, leave an exponential family."""
+    parameters = density.parameters.symbols
+    suspects = [p for p in parameters if p in obstructing or density.expression.has(p)]
+    found: list[tuple[sp.Symbol, ...]] = []
+    for count in range(1, len(parameters)):
+        for held in combinations(suspects, count):
+            wanted = obstructing & set(held) and not any(set(smaller) <= set(held) for smaller in found)
+            if wanted and _is_exponential(_holding(density, held)):
+                found.append(held)
+    return tuple(found)
+
+
+def _holding(density: Density, held: tuple[sp.Symbol, ...]) -> Density:
+    member = sample_points(density.constants + density.parameters, 1)[0]
+    free = [parameter for parameter in density.parameters.symbols if parameter not in held]
+    fixed = Space(density.parameters.only(held).entries).xreplace({parameter: member[parameter] for parameter in free})
+    moving = Space(density.parameters.only(free).entries, density.parameters.condition)
+    return replace(density, constants=density.constants + fixed, parameters=moving)
+
+
+def _is_exponential(density: Density) -> bool:
+    positive = positive_part(density)
+    if movement(density, positive):
+        return False
+    setting = Setting(density, fixed_support(density, positive))
+    try:
+        return not isinstance(find_order(setting), Infinite)
+    except Undecided:
+        return is_finite(setting.support)

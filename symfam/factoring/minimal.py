@@ -1,0 +1,131 @@
+"""From a separated logarithm to a minimal representation: no affine relation among the T's, nor among the eta's."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import sympy as sp
+
+from symfam.algebra.domains import Reals
+from symfam.algebra.forms import ONE, total
+from symfam.algebra.functions import differentiate
+from symfam.algebra.logarithms import exponential
+from symfam.algebra.precise import compiled
+from symfam.algebra.regions import Region
+from symfam.algebra.spans import Combination, Span, rank
+from symfam.algebra.tidy import joined_logs, size, tidy
+from symfam.errors import Undecided
+from symfam.factoring.records import Factorization, Relation
+from symfam.factoring.separation import Separation, Setting, chained
+from symfam.reading.density import Density
+
+
+def minimal(separation: Separation, setting: Setting) -> Factorization:
+    density = setting.density
+    members = Region(density.constants + density.parameters)
+    form = dict(separation.separated)
+    free = form.pop(ONE, sp.S.Zero)
+    log_h = total({atom: form.pop(atom) for atom in list(form) if not form[atom].has(*setting.parameters)})
+    T = sorted(form, key=lambda atom: _precedence(atom, setting))
+    eta, steps, relations = [form[atom] for atom in T], separation.steps, []
+
+    def state() -> sp.Expr:
+        return log_h + free + sp.Add(*map(sp.Mul, eta, T))
+
+    if found := Span(setting.support, setting.generic, setting.region).relations(T):
+        relations += _recorded("statistics", found, T)
+        T, eta, constant = _eliminated(found, T, eta)
+        free += constant
+        steps = chained(steps, "Use the affine relations that the statistics satisfy on the support.", state())
+    eta = [tidy(coefficient, members) for coefficient in eta]
+    dimension = _dimension(eta, density, members)
+    if dimension < len(eta) and (found := Span(density.parameters, setting.generic, members).relations(eta)):
+        relations += _recorded("coefficients", found, eta)
+        eta, T, constant = _eliminated(found, eta, T)
+        log_h += constant
+        steps = chained(steps, "Use the affine relations among the coefficients, which merge their statistics.", state())
+    for i, statistic in enumerate(T):
+        scale, T[i] = statistic.primitive()
+        fixed, eta[i] = _without_constant(scale * eta[i], T[i], setting)
+        log_h += fixed * T[i]
+    fixed, moving = tidy(free, members).as_independent(*setting.parameters, as_Add=True)
+    log_h, free, eta = log_h + fixed, moving, [*map(joined_logs, eta)]
+    steps = chained(steps, "Gather the terms free of the parameters, and those free of the observation.", state())
+    _verify(state(), setting)
+    density = _without_degenerate_ends(density, eta, members)
+    return Factorization(
+        density, setting.support, exponential(log_h), log_h, tuple(T), tuple(eta), -free, dimension, tuple(relations), steps
+    )
+
+
+def _precedence(atom: sp.Expr, setting: Setting) -> tuple[object, ...]:
+    """The order of textbooks: (log x, x), (x, x^2), (x, 1/x), (cos x, sin x), and the variables as declared."""
+    positions = [i for i, x in enumerate(setting.variables) if atom.has(x)]
+    length = size(atom) - 2 * isinstance(atom, sp.log) + 0.7 * (atom.is_Pow and atom.exp == -1)
+    kind = len(positions) > 1 and atom.is_Add, round(length, 3), positions
+    return *kind, sp.default_sort_key(atom.replace(sp.sin, sp.cos)), atom.has(sp.sin)
+
+
+def _recorded(among: str, found: dict[int, Combination], functions: list[sp.Expr]) -> list[Relation]:
+    basis = [*functions, ONE]
+    return [
+        Relation(among, functions[index], sp.Add(*(weight * basis[i] for i, weight in combination.items())))  # type: ignore[arg-type]
+        for index, combination in found.items()
+    ]
+
+
+def _eliminated(
+    found: dict[int, Combination], functions: list[sp.Expr], partners: list[sp.Expr]
+) -> tuple[list[sp.Expr], list[sp.Expr], sp.Expr]:
+    """The sum of functions times partners without the dependent functions, and the partner of the constant."""
+    moved = [*partners, sp.S.Zero]
+    for index, combination in found.items():
+        for i, weight in combination.items():
+            moved[i] += weight * partners[index]
+    kept = [i for i in range(len(functions)) if i not in found]
+    return [functions[i] for i in kept], [moved[i] for i in kept], moved[-1]
+
+
+def _dimension(eta: list[sp.Expr], density: Density, members: Region) -> int:
+    """The dimension of eta(Theta): the largest rank of the Jacobian in the continuous parameters."""
+    moving = [parameter for parameter, domain in density.parameters.entries if not domain.discrete]
+    columns = [[compiled(differentiate(entry, parameter)) for entry in eta] for parameter in moving]
+    best = 0
+    for at in members.typical:
+        best = max(best, rank([[entry(at) for entry in column] for column in columns]))
+        if best == min(len(eta), len(moving)):
+            break
+    return best
+
+
+def _without_constant(coefficient: sp.Expr, statistic: sp.Expr, setting: Setting) -> tuple[sp.Expr, sp.Expr]:
+    """A constant term goes to h, except in an exponent such as alpha - 1, where textbooks keep it."""
+    fixed, moving = coefficient.as_independent(*setting.parameters, as_Add=True)
+    polynomial = moving.as_poly(*setting.parameters) if fixed != 0 and isinstance(statistic, sp.log) else None
+    return (sp.S.Zero, coefficient) if polynomial is not None and polynomial.is_linear else (fixed, moving)
+
+
+def _verify(log_density: sp.Expr, setting: Setting) -> None:
+    """Against the density as it was given, on both sides of every kink."""
+    given = sp.log(setting.density.expression, evaluate=False)
+    one, other = compiled(given), compiled(log_density)
+    region = setting.region
+    for at in region.points(given) if given.has(sp.Piecewise, sp.Abs, sp.Heaviside, sp.Max, sp.Min) else region.typical:
+        value = one(at)
+        if value.is_finite() and not (value - other(at)).contains(0) and not abs(value - other(at)) < 1e-25:
+            raise Undecided("The factorization that was found failed its numerical check.")
+    if not region.agree(given, log_density):
+        raise Undecided("The factorization that was found failed its numerical check.")
+
+
+def _without_degenerate_ends(density: Density, eta: list[sp.Expr], members: Region) -> Density:
+    """At an end such as p = 0 the member is a point mass with no finite eta: a limit of the family, not in it."""
+    parameters = density.parameters
+    for parameter, domain in parameters.entries:
+        if isinstance(domain, Reals) and not (domain.lower_open and domain.upper_open):
+            at = members.typical[0]
+            ends = ({**at, parameter: compiled(end)(at)} for end in domain.bounds)
+            lower, upper = (not all(compiled(entry)(end).is_finite() for entry in eta) for end in ends)
+            opened = replace(domain, lower_open=domain.lower_open or lower, upper_open=domain.upper_open or upper)
+            parameters = parameters.with_domain(parameter, opened)
+    return replace(density, parameters=parameters)

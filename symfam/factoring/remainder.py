@@ -1,0 +1,131 @@
+"""The term that algebra did not separate: how many products it takes, by the rank of a table of its values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import sympy as sp
+from flint import arb
+
+from symfam.algebra.cases import resolve
+from symfam.algebra.domains import Integers
+from symfam.algebra.forms import total
+from symfam.algebra.precise import Point, balls, compiled, evaluate
+from symfam.algebra.roots import invert, switches
+from symfam.algebra.sampling import Exact, covering_points, enumerate_points, sample_points, simple_points
+from symfam.algebra.spans import Elimination
+from symfam.errors import Undecided
+from symfam.factoring.separation import LARGEST_TABLE, Separation, Setting
+
+_LARGEST_SKELETON = 4
+_FAR = 10**20
+
+
+@dataclass(frozen=True)
+class Rank:
+    """The doubly centered table has rank `value` at least; if `saturated`, it is as large as was looked for."""
+
+    value: int
+    saturated: bool
+
+
+def numerical_rank(expr: sp.Expr, setting: Setting, size: int, constants: Point | None = None) -> Rank:
+    """The rank of expr(x_i, theta_j), less its parts in x alone and theta alone. It bounds the order from below."""
+    given = [setting.generic[0] if constants is None else constants]
+    kinked = bool(moving_switches(expr, setting))
+    members = sample_points(setting.density.parameters, size + 3, given=given, integers=(0, 20 * size))
+    if kinked:
+        # Members whose kinks share a cell of the support add nothing, so more are taken, over all magnitudes.
+        discrete = any(domain.discrete for _, domain in setting.support.entries)
+        members += sample_points(setting.density.parameters, (5 if discrete else 1) * size, given=given, wide=True)
+    marks = [sp.Abs(s.xreplace(member), evaluate=False) for s in moving_switches(expr, setting) for member in members]
+    points = enumerate_points(setting.support, LARGEST_TABLE, given[0]) or covering_points(
+        setting.support, size + 8, [*marks, expr], given=given, integers=(0, 6 * size)
+    )
+    value, rows = compiled(expr), [*map(balls, points)]
+    columns = [[value({**row, **at}) for row in rows] for at in map(balls, members)]
+    columns = [column for column in columns if all(entry.is_finite() for entry in column)]
+    if len(columns) <= size:
+        raise Undecided(f"The term {expr} could not be evaluated at enough points to find its rank.")
+    elimination, found = Elimination(), 0
+    elimination.add(-1, [arb(1)] * len(rows))
+    for index, column in enumerate(columns[1:]):
+        try:
+            found += elimination.add(index, [a - b for a, b in zip(column, columns[0], strict=True)]) is None
+        except Undecided:
+            return Rank(found, True)
+        if found == size:
+            return Rank(found, True)
+    return Rank(found, False)
+
+
+def moving_switches(expr: sp.Expr, setting: Setting) -> list[sp.Expr]:
+    """The expressions in both x and the parameters at whose zeros there is a kink or a jump."""
+    steps = [node.args[0] - k for node in expr.atoms(sp.floor, sp.ceiling) for k in range(-2, 4)]
+    found = dict.fromkeys((*switches(expr), *sp.ordered(steps)))
+    return [s for s in found if s.has(*setting.variables) and s.has(*setting.parameters)]
+
+
+def crossed_integers(separation: Separation, setting: Setting) -> Separation | None:
+    """A kink that passes only finitely many integers is no obstacle: those become points of a table."""
+    remainder = total(separation.mixed)
+    for switch in moving_switches(remainder, setting):
+        [x, *others] = [x for x in setting.variables if switch.has(x)]
+        roots = invert(switch, sp.S.Zero, x)
+        if others or not isinstance(setting.support[x], Integers) or len(roots) != 1 or remainder.has(sp.floor, sp.ceiling):
+            continue
+        lower, upper = setting.support[x].bounds
+        place = sp.Max(lower, sp.Min(upper, roots[0], evaluate=False), evaluate=False) if lower.is_finite else roots[0]
+        if not setting.region.truth(sp.Abs(place, evaluate=False) < _FAR):
+            continue
+        places = [float(compiled(place)(at)) for at in setting.region.points(roots[0])]
+        first, last = int(min(places) // 1), int(-(-max(places) // 1))
+        if last - first > LARGEST_TABLE // 4:
+            raise Undecided(
+                f"The kink at {x} = {roots[0]} passes finitely many points, so it leaves a finite order, "
+                f"but one of about {last - first}, too large to write out."
+            )
+        table = [(remainder.xreplace({x: k}), sp.Eq(x, k)) for k in map(sp.Integer, range(first, last + 1))]
+        cases = sp.Piecewise(*table, (remainder, x < first), (remainder, x > last), evaluate=False)
+        rule = "The kink passes only finitely many integers; take those one at a time."
+        result = separation.then(rule, _resolved(cases, setting), setting)
+        if switch not in moving_switches(total(result.mixed), setting):
+            return result
+    return None
+
+
+def _resolved(cases: sp.Piecewise, setting: Setting) -> sp.Expr:
+    reachable = [(value, where) for value, where in cases.args if setting.region.truth(where) is not False]
+    parts = ((resolve(value, setting.region.where(where)), where) for value, where in reachable)
+    return sp.Add(*(sp.Piecewise((value, where), (0, True)) for value, where in parts))
+
+
+def skeleton(separation: Separation, setting: Setting, rank: int) -> Separation | None:
+    """A term of known finite rank, from its own values along a few fixed points and fixed parameters.
+
+    Each round takes away g(x, b) g(a, theta) / g(a, b), which lowers the rank by one.
+    """
+    if rank > _LARGEST_SKELETON:
+        return None
+    remainder = total(separation.mixed)
+    points, members = simple_points(setting.support, 9), simple_points(setting.density.parameters, 9)
+
+    def usable(g: sp.Expr, point: Exact, member: Exact, zero: bool) -> bool:
+        value = evaluate(g.xreplace(point).xreplace(member), setting.generic[0])
+        return bool(value.is_finite() and (zero or not value.contains(0)))
+
+    pairs = [(point, member) for point in points for member in members]
+    origin = next((pair for pair in pairs if usable(remainder, *pair, zero=True)), None)
+    if origin is None:
+        return None
+    found = remainder.xreplace(origin[0]) + remainder.xreplace(origin[1]) - remainder.xreplace(origin[0]).xreplace(origin[1])
+    for _ in range(rank):
+        rest = remainder - found
+        pivot = next((pair for pair in pairs if usable(rest, *pair, zero=False)), None)
+        if pivot is None:
+            return None
+        found += rest.xreplace(pivot[0]) * rest.xreplace(pivot[1]) / rest.xreplace(pivot[0]).xreplace(pivot[1])
+    if not setting.region.agree(remainder, found):
+        return None
+    rule = "The remaining term has finite rank, so its values at a few fixed points and parameters determine it."
+    return separation.then(rule, found, setting)

@@ -1,0 +1,165 @@
+"""Separate the logarithm of a density into products of a function of x and a function of the parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import sympy as sp
+
+from symfam.algebra.cases import resolve
+from symfam.algebra.deadline import attempt
+from symfam.algebra.domains import Space
+from symfam.algebra.forms import Form, indicator, linear_form, merged, total
+from symfam.algebra.logarithms import HYPERBOLIC, split_log
+from symfam.algebra.regions import Region
+from symfam.algebra.sampling import Exact, enumerate_points, generic_points
+from symfam.algebra.steps import Step, say
+from symfam.reading.density import Density
+
+LARGEST_TABLE = 300
+_SECONDS = 3.0
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A density on its fixed support."""
+
+    density: Density
+    support: Space
+
+    @cached_property
+    def region(self) -> Region:
+        return Region(self.density.constants + self.density.parameters + self.support)
+
+    @cached_property
+    def generic(self) -> list[Exact]:
+        return generic_points(self.density.constants, 2)
+
+    @property
+    def variables(self) -> tuple[sp.Symbol, ...]:
+        return self.support.symbols
+
+    @property
+    def parameters(self) -> tuple[sp.Symbol, ...]:
+        return self.density.parameters.symbols
+
+    def form(self, expr: sp.Expr) -> Form:
+        form = linear_form(expr, self.variables, self.region, against=self.parameters)
+        return {atom: c for atom, c in form.items() if atom == 1 or not (c.is_Add and self.region.vanishes(c))}
+
+    def log(self, expr: sp.Expr) -> sp.Expr:
+        return split_log(expr, self.region, frozenset((*self.variables, *self.density.constants.symbols)))
+
+
+@dataclass(frozen=True)
+class Separation:
+    """log f is the total of `separated`, whose atoms are free of the parameters, and of `mixed`, whose are not."""
+
+    separated: Form
+    mixed: Form
+    steps: tuple[Step, ...]
+
+    @property
+    def expr(self) -> sp.Expr:
+        return total(self.separated) + total(self.mixed)
+
+    def then(self, rule: str, remainder: sp.Expr, setting: Setting) -> Separation:
+        """With the mixed part rewritten by the rule, and separated as far as it now goes."""
+        form = merged([*self.separated.items(), *setting.form(remainder).items()])
+        mixed = {atom: c for atom, c in form.items() if atom.has(*setting.parameters)}
+        result = Separation({atom: c for atom, c in form.items() if atom not in mixed}, mixed, self.steps)
+        return replace(result, steps=chained(self.steps, rule, result.expr))
+
+
+def chained(steps: tuple[Step, ...], rule: str, after: sp.Expr) -> tuple[Step, ...]:
+    """The chain with one more equality, unless it changes nothing."""
+    return steps if steps[-1].after == after else (*steps, Step(say(rule), steps[-1].after, after))
+
+
+def separate(setting: Setting) -> Separation:
+    given = setting.density.expression
+    smooth = resolve(given, setting.region)
+    start, steps = sp.log(given, evaluate=False), tuple[Step, ...]()
+    if smooth != given:
+        rule = say("Write each step as a choice of cases, and keep those that can occur on the support.")
+        steps, start = (Step(rule, start, sp.log(smooth, evaluate=False)),), sp.log(smooth, evaluate=False)
+    logarithm = setting.log(smooth)
+    rule = say("The logarithm of a product is the sum of the logarithms, and an exponent comes down as a factor.")
+    separation = Separation({}, {}, (*steps, Step(rule, start, logarithm)))
+    return separation.then("Multiply out, and collect the terms by their function of the observation.", logarithm, setting)
+
+
+def tabulated(separation: Separation, setting: Setting) -> Separation | None:
+    """On a finite set of points or of parameter values, any function is a combination of indicators."""
+    remainder = total(separation.mixed)
+    for space, word in ((setting.support, "support"), (setting.density.parameters, "parameter space")):
+        part = space.only(_with_bounds(space, remainder.free_symbols))
+        points = enumerate_points(part, LARGEST_TABLE)
+        if points and part.entries:
+            cells = [resolve(remainder.xreplace(point), setting.region) for point in points]
+            weights = _indicators(points, part)
+            rule = f"The {word} is finite, so the remaining term is the sum of its values times indicators."
+            return separation.then(rule, sp.Add(*map(sp.Mul, weights, cells)), setting)
+    return None
+
+
+def _with_bounds(space: Space, symbols: set[sp.Symbol]) -> set[sp.Symbol]:
+    wanted = set(symbols)
+    for symbol, domain in reversed(space.entries):
+        if symbol in wanted:
+            wanted.update(*(bound.free_symbols for bound in domain.bounds))
+    return wanted
+
+
+def _indicators(points: list[Exact], space: Space) -> list[sp.Expr]:
+    if len(points) == 2 and len(space.entries) == 1:
+        [x] = space.symbols
+        first, second = (point[x] for point in points)
+        return [(x - second) / (first - second), (x - first) / (second - first)]
+    return [indicator(sp.And(*(sp.Eq(x, point[x]) for x in space.symbols))) for point in points]
+
+
+def _exponentials(expr: sp.Expr) -> sp.Expr:
+    return expr.rewrite([*HYPERBOLIC], sp.exp)
+
+
+def _inverse_functions(expr: sp.Expr) -> sp.Expr:
+    return expr.rewrite([sp.asinh, sp.acosh, sp.atanh], sp.log)
+
+
+def _within_logs(rewrite: Callable[[sp.Expr], sp.Expr]) -> Callable[[sp.Expr], sp.Expr]:
+    return lambda expr: expr.replace(sp.log, lambda argument: sp.log(rewrite(argument)))
+
+
+def _gamma_ratios(expr: sp.Expr) -> sp.Expr:
+    return sp.expand_func(expr.replace(sp.loggamma, lambda z: sp.log(sp.gamma(z))))
+
+
+_IDENTITIES: tuple[tuple[str, Callable[[sp.Expr], sp.Expr]], ...] = (
+    ("Write the hyperbolic functions as exponentials.", _exponentials),
+    ("Write the inverse hyperbolic functions as logarithms.", _inverse_functions),
+    ("Apply the recurrence of the gamma function.", _gamma_ratios),
+    ("Apply the addition formulas.", lambda expr: sp.expand_trig(sp.expand_mul(expr))),
+    ("Multiply out inside the logarithm.", _within_logs(sp.expand)),
+    ("Bring the terms over one denominator.", sp.cancel),
+    ("Apply trigonometric identities.", sp.trigsimp),
+    ("Simplify the remaining term.", sp.simplify),
+)
+
+
+def rewritten(separation: Separation, setting: Setting, patient: bool) -> Iterator[Separation]:
+    """The separation after each identity that leaves less mixed. Only the `patient` try SymPy's open-ended ones."""
+    for rule, identity in _IDENTITIES if patient else _IDENTITIES[:3]:
+        remainder = total(separation.mixed)
+        changed = attempt(_SECONDS, lambda: identity(remainder)) if patient else identity(remainder)  # noqa: B023
+        if changed is None or changed == remainder or changed.has(sp.I):
+            continue
+        candidate = separation.then(rule, changed, setting)
+        if sp.count_ops([*candidate.mixed]) < sp.count_ops([*separation.mixed]):
+            yield (separation := candidate)
+            if not separation.mixed:
+                return
+
+

@@ -1,0 +1,136 @@
+"""Where the density is positive, and whether that moves with the parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import permutations
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symfam.algebra.cases import resolve, resolve_condition
+from symfam.algebra.domains import Space
+from symfam.algebra.logarithms import branches, factored
+from symfam.algebra.narrowing import narrowed
+from symfam.algebra.precise import evaluate, sign
+from symfam.algebra.regions import Region
+from symfam.algebra.sampling import Exact, covering_points, sample_points, simple_points
+from symfam.algebra.steps import Statement, say, say_point
+from symfam.errors import InvalidDensity, Undecided
+from symfam.reading.density import Density
+
+
+def positive_part(density: Density) -> Space:
+    """The variables' space, with the condition that the density is not zero. It may name parameters."""
+    region = Region(density.space)
+    discrete = frozenset(symbol for symbol, domain in density.space.entries if domain.discrete)
+    condition = resolve_condition(_nonzero(resolve(density.expression, region), discrete, region), region)
+    if condition is sp.false:
+        raise InvalidDensity("The density is zero on the whole domain of the variables.")
+    return replace(density.variables, condition=density.variables.condition & condition)
+
+
+def _nonzero(expr: sp.Expr, discrete: frozenset[sp.Symbol], region: Region) -> Boolean:
+    """Where the expression is not zero, up to a null set."""
+    if not expr.free_symbols or isinstance(expr, sp.exp | sp.gamma | sp.factorial):
+        return sp.S(expr != 0)
+    if expr.is_Mul:
+        return sp.And(*(_nonzero(factor, discrete, region) for factor in expr.args))
+    if isinstance(expr, sp.Piecewise):
+        kept = [reached & _nonzero(v, discrete, region.where(reached)) for v, reached, _ in branches(expr)]
+        return sp.true if all(k == b[1] for k, b in zip(kept, branches(expr), strict=True)) else sp.Or(*kept)
+    if expr.is_Pow and isinstance(expr.base, sp.gamma | sp.factorial) and expr.exp.is_negative:
+        argument = expr.base.args[0]
+        return (argument >= int(isinstance(expr.base, sp.gamma))) if argument.is_integer else sp.true
+    if expr.is_Pow:
+        base = sp.true if expr.exp.is_negative else _nonzero(expr.base, discrete, region)
+        return base | sp.Eq(expr.exp, 0) if expr.exp.free_symbols <= discrete else base
+    if isinstance(expr, sp.binomial | sp.FallingFactorial) and expr.args[1].is_integer:
+        n, k = expr.args
+        return (k >= 0) & ((n - k >= 0) | (n < 0) if n.is_integer else sp.true)
+    if expr.is_Add and expr.has(sp.Piecewise, sp.Abs):
+        folded = sp.piecewise_fold(expr.replace(sp.Abs, lambda a: sp.Piecewise((a, a >= 0), (-a, True))))
+        if isinstance(folded, sp.Piecewise):
+            return _nonzero(folded, discrete, region)
+    if expr.free_symbols <= discrete or expr.has(sp.floor, sp.ceiling):
+        return sp.Ne(expr, 0)
+    if expr.is_Add and expr.free_symbols & discrete and not (product := factored(expr)).is_Add:
+        factors = [factor for factor in sp.Mul.make_args(product) if factor.free_symbols <= discrete]
+        return _nonzero(sp.Mul(*factors), discrete, region)
+    return sp.true
+
+
+def movement(density: Density, support: Space) -> Statement | None:
+    """A point that is possible for one member and impossible for another, in words, if there is one."""
+    if not support.free_symbols & set(density.parameters.symbols):
+        return None
+    for constants, first, second in _pairs(density):
+        here, there = {**constants, **first}, {**constants, **second}
+        inside = support.xreplace(there).as_boolean()
+        for point in covering_points(support, 6, [inside], given=[here]):
+            if not evaluate(inside, point) and sign(evaluate(density.expression, point)) == 1:
+                simple = _simplest(density, support, inside, point)
+                return _witness(density, simple, first, second)
+    return None
+
+
+def _pairs(density: Density) -> Iterator[tuple[Exact, Exact, Exact]]:
+    """Values of the constants with two members: easy to read first, then far apart."""
+    names = density.parameters.symbols
+    for constants in (*simple_points(density.constants, 3)[-1:], *sample_points(density.constants, 2)):
+        easy = simple_points(density.parameters, 4, constants)
+        far = sample_points(density.parameters, 10, given=[constants], wide=True)
+        for first, second in (*permutations(easy, 2), *zip(far, far[1:] + far[:1], strict=True)):
+            yield constants, {s: first[s] for s in names}, {s: second[s] for s in names}
+
+
+def _simplest(density: Density, support: Space, other: Boolean, point: Exact) -> Exact:
+    here = support.as_boolean()
+
+    def separates(candidate: Exact) -> bool:
+        return bool(evaluate(here, candidate) and not evaluate(other, candidate))
+
+    for denominator in (1, 2, 4, 10, 100, 1000):
+        rounded = point | {x: sp.Rational(round(point[x] * denominator), denominator) for x in support.symbols}
+        nearby = [rounded | {x: rounded[x] + sp.Rational(k, 10**9) for x in support.symbols} for k in (-1, 1)]
+        interior = all(domain.discrete for _, domain in support.entries) or all(map(separates, nearby))
+        if interior and separates(rounded) and sign(evaluate(density.expression, rounded)) == 1:
+            return rounded
+    return point
+
+
+def _witness(density: Density, point: Exact, first: Exact, second: Exact) -> Statement:
+    where = say_point({x: point[x] for x in density.variables.symbols})
+    reason = say("The support moves with the parameters:") + where + say("is possible at") + say_point(first)
+    reason += say("and impossible at") + say_point(second)
+    if density.constants.entries:
+        reason += say("when") + say_point({c: point[c] for c in density.constants.symbols})
+    return reason.ended() + say("Members of an exponential family share one support.")
+
+
+def fixed_support(density: Density, support: Space) -> Space:
+    """A support that does not move, free of the parameters and with its condition turned into bounds."""
+    if named := support.free_symbols & set(density.parameters.symbols):
+        member = sample_points(density.constants + density.parameters, 1)[0]
+        support = support.xreplace({parameter: member[parameter] for parameter in named})
+    if support.condition is sp.true:
+        return support
+    return narrowed(support, sp.true, density.constants)
+
+
+def refuse_point_masses(density: Density) -> None:
+    """A value given at one point of a continuous variable is meant as an atom, which an integral would drop."""
+    tests = [*density.expression.atoms(sp.Eq, sp.Ne), *density.expression.atoms(sp.KroneckerDelta)]
+    for x, domain in density.variables.entries:
+        for test in (test for test in tests if not domain.discrete and x in test.args):
+            place = test.args[test.args[0] == x]
+            region = Region(density.space)
+            at_point = density.expression.xreplace({x: place})
+            beside = resolve(density.expression, region).xreplace({x: place})
+            removable = beside.has(sp.nan, sp.zoo) and resolve(density.expression, region).has(*at_point.free_symbols)
+            if at_point != 0 and at_point.free_symbols and not removable and not region.agree(at_point, beside):
+                raise Undecided(
+                    f"The density has a value of its own at {x} = {place}, where {x} is continuous. A point mass beside "
+                    "a continuous part needs a mixed measure; state it with a 0-1 variable for the point instead."
+                )

@@ -1,0 +1,93 @@
+"""For which natural parameters the integral over one variable is finite, whatever the variables outside it are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import sympy as sp
+
+from symfam.algebra.cases import Piece
+from symfam.algebra.domains import Finite, Space
+from symfam.algebra.forms import ONE, linear_form, total
+from symfam.algebra.regions import Region
+from symfam.algebra.sampling import enumerate_points
+from symfam.algebra.strata import Strata, Stratum
+from symfam.algebra.tails import Tail, tails
+from symfam.errors import Undecided
+from symfam.partition.records import Requirement
+
+_EXTREME = sp.Integer(10) ** 15
+
+
+def convergence(
+    pieces: Sequence[Piece], x: sp.Symbol, outside: Space, outer: Region, strata: Strata, within: Stratum
+) -> tuple[list[Stratum], list[Requirement]]:
+    """The parts of `within` on which every piece has a finite integral, and the reason at each end."""
+    # A coefficient that names an outer variable gets a name of its own until the ends have been combined.
+    names: dict[sp.Expr, sp.Symbol] = {}
+    named = [_with_named_coefficients(piece, outside, strata, names) for piece in pieces]
+    local = Strata([*strata.symbols, *names.values()], strata.constants, strata.generic)
+    meaning = {name: coefficient for coefficient, name in names.items()}
+    found, requirements = [within], []
+    for piece in named:
+        for tail in tails(piece, outer, local.symbols):
+            allowed = _allowed(tail, local)
+            found = local.intersect(found, allowed)
+            if allowed != [Stratum()]:
+                reason = replace(tail, leading=tail.leading.xreplace(meaning)).describe(x)
+                requirements.append(Requirement(reason, local.as_boolean(allowed).xreplace(meaning)))
+    if names:
+        found = [part for stratum in found for part in _for_all(stratum, meaning, outside, outer, strata)]
+    return found, requirements
+
+
+def _with_named_coefficients(piece: Piece, outside: Space, strata: Strata, names: dict[sp.Expr, sp.Symbol]) -> Piece:
+    if isinstance(piece.domain, Finite) or not piece.expr.has(*outside.symbols):
+        return piece
+    form = linear_form(piece.expr, [piece.variable], piece.region, against=[*strata.symbols, *outside.symbols])
+    form.pop(ONE, None)
+    for atom, coefficient in form.items():
+        if coefficient.has(*outside.symbols):
+            side = -1 if coefficient.could_extract_minus_sign() else 1
+            form[atom] = side * names.setdefault(side * coefficient, sp.Dummy(real=True))
+    return replace(piece, expr=total(form))
+
+
+def _allowed(tail: Tail, strata: Strata) -> list[Stratum]:
+    """Where the first rate that is not zero is negative."""
+    cases = (strata.restrict(Stratum(), [-rate], tail.rates[:i]) for i, rate in enumerate(tail.rates))
+    return [case for case in cases if case is not None]
+
+
+def _for_all(stratum: Stratum, meaning: dict, outside: Space, outer: Region, strata: Strata) -> list[Stratum]:
+    """The natural parameters for which the conditions hold at almost every value of the outer variables."""
+    zero = [(symbol - value).xreplace(meaning) for symbol, value in stratum.equations]
+    start = strata.restrict(Stratum(), zero=[c for e in zero for c in _form(e, outside, outer).values()])
+    found = [start] if start else []
+    for expr in stratum.positive:
+        found = [part for s in found for part in _positive(s.on(expr.xreplace(meaning)), s, outside, outer, strata)]
+    return found
+
+
+def _form(expr: sp.Expr, outside: Space, outer: Region) -> dict[sp.Expr, sp.Expr]:
+    return linear_form(expr, outside.symbols, outer)
+
+
+def _positive(expr: sp.Expr, within: Stratum, outside: Space, outer: Region, strata: Strata) -> list[Stratum]:
+    def where(positive: list[sp.Expr], zero: Sequence[sp.Expr] = ()) -> list[Stratum]:
+        return [part] if (part := strata.restrict(within, positive, zero)) else []
+
+    if points := enumerate_points(outside.only(expr.free_symbols), 64):
+        return where([expr.xreplace(point) for point in points])
+    form = _form(expr, outside, outer)
+    signs = {atom: outer.signs(atom) for atom in form}
+    if all(found in ({1}, {-1}) for found in signs.values()) and not sp.Tuple(*form).has(*strata.symbols):
+        terms = [(atom * side, coefficient * side) for atom, coefficient in form.items() for side in signs[atom]]
+        if len(terms) < 2:
+            return where([sp.Add(*(coefficient for _, coefficient in terms))])
+        if len(terms) == 2:
+            (first, a), (second, b) = terms
+            if all(outer.sign(p - _EXTREME * q) is None for p, q in ((first, second), (second, first))):
+                return where([a, b]) + where([a], [b]) + where([b], [a])
+    raise Undecided(f"Where {expr} is positive for every {', '.join(map(str, outside.symbols))} could not be decided.")

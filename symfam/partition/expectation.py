@@ -1,0 +1,126 @@
+"""Integrals of a function against a kernel: the moments of X, E[log h], and the moments of T on a face."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from symfam.algebra.cases import pieces, resolve
+from symfam.algebra.domains import Finite, Space
+from symfam.algebra.forms import ONE, linear_form
+from symfam.algebra.functions import differentiate
+from symfam.algebra.logarithms import exponential, split_log
+from symfam.algebra.precise import compiled
+from symfam.algebra.quadrature import total as quadrature
+from symfam.algebra.strata import Stratum
+from symfam.algebra.tails import limit
+from symfam.errors import Undecided
+from symfam.partition.convergence import convergence
+from symfam.partition.faces import with_removable
+from symfam.partition.integration import Integrator
+from symfam.partition.linearity import weighted
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """An integral is `value` where `finite` holds and `otherwise` elsewhere. `value` is None with no closed form."""
+
+    value: sp.Expr | None
+    finite: sp.Basic = sp.true
+    otherwise: sp.Expr = sp.oo
+
+
+def integral(
+    weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stratum, integrator: Integrator, closed: bool = True
+) -> Weighted:
+    """The integral of one product times exp(kernel) on the stratum. Unless `closed`, only where it is finite."""
+    try:
+        if len(support.entries) == 1:
+            return _one_variable(weight, kernel, support, within, integrator, closed)
+        return _several_variables(weight, kernel, support, within, integrator)
+    except Undecided:
+        return Weighted(None)
+
+
+def _one_variable(weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stratum, integrator: Integrator, closed: bool) -> Weighted:
+    [(x, domain)] = support.entries
+    outer = integrator.region(within, Space())
+    # The weight rides along as a term of the kernel, so that the pieces are cut at its kinks too.
+    marker = sp.Dummy(real=True)
+    parts = []
+    for piece in pieces(kernel + marker * weight, x, domain, support.condition, outer):
+        own = differentiate(piece.expr, marker)
+        if own != 0:
+            parts.append((own, replace(piece, expr=piece.expr.xreplace({marker: sp.S.Zero}))))
+    sized = [replace(p, expr=p.expr + sp.log(own)) for own, p in parts if not isinstance(p.domain, Finite)]
+    strata, _ = convergence(sized, x, Space(), outer, integrator.strata, within)
+    finite = sp.true if strata == [within] else integrator.strata.as_boolean([_beyond(s, within) for s in strata])
+    otherwise = sp.oo if finite is sp.true else _infinite_value(parts, within, integrator)
+    main = next((stratum for stratum in strata if stratum.equations == within.equations), None)
+    if main is None or not closed:
+        return Weighted(None, finite, otherwise)
+    outer, values = integrator.region(main, Space()), []
+    for own, piece in parts:
+        piece = piece.over(outer)
+        for atom, coefficient in linear_form(own, [piece.variable], piece.region).items():
+            if (value := weighted(atom, piece, outer)) is None:
+                return Weighted(None, finite, otherwise)
+            values.append(coefficient * value)
+    value = sp.Add(*values)
+    at = outer.typical[0]
+    reference = quadrature(weight * sp.exp(kernel) * sp.Piecewise((1, support.condition), (0, True)), x, domain, at, 9)
+    if reference.is_finite() and not abs(reference - compiled(value)(at)) < 1e-7 * (1 + abs(reference)):
+        return Weighted(None, finite, otherwise)
+    special = []
+    for face in with_removable(value, main, integrator):
+        if (there := integral(weight, face.on(kernel), support, face, integrator).value) is None:
+            return Weighted(None, finite, otherwise)
+        special.append((there, integrator.strata.as_boolean([Stratum(face.equations)])))
+    return Weighted(sp.Piecewise(*special, (value, True)), finite, otherwise)
+
+
+def _beyond(stratum: Stratum, within: Stratum) -> Stratum:
+    """Only the conditions that `within` does not make already."""
+    equations = tuple(equation for equation in stratum.equations if equation not in within.equations)
+    return Stratum(equations, tuple(expr for expr in stratum.positive if expr not in within.positive))
+
+
+def _infinite_value(parts: list, within: Stratum, integrator: Integrator) -> sp.Expr:
+    """Infinity with the sign of the weight at the ends where it is unbounded; NaN if those signs differ."""
+    outer, ends = integrator.region(within, Space()), set()
+    for own, piece in parts:
+        if not isinstance(piece.domain, Finite):
+            for end, from_below in zip(piece.domain.bounds, (False, True), strict=True):
+                value = limit(own, piece.variable, end, from_below, outer.typical[0])
+                ends |= {value} if value.is_infinite else set()
+    return ends.pop() if len(ends) == 1 else sp.nan
+
+
+def _several_variables(weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stratum, integrator: Integrator) -> Weighted:
+    """Factors of one sign join the kernel. The others come from tilting it, which must be possible both ways."""
+    region = integrator.region(within, support)
+    merged, tilts = ONE, {}
+    for factor in sp.Mul.make_args(resolve(weight, region)):
+        base, power = factor.as_base_exp()
+        if region.signs(base) in ({1}, {-1}) and not isinstance(base, sp.log | sp.loggamma):
+            merged *= factor
+        elif power.is_Integer and power > 0:
+            tilts[base] = sp.Dummy("s", real=True), int(power)
+        else:
+            return Weighted(None)
+    rates = {rate: sp.S.Zero for rate, _ in tilts.values()}
+    wider = Integrator([*integrator.strata.symbols, *rates], integrator.constants)
+    tilted = kernel + split_log(merged, region) + sp.Add(*(rate * base for base, (rate, _) in tilts.items()))
+    for branch in wider.branches(tilted, support, within):
+        main = integrator.strata.restrict(within, [expr.xreplace(rates) for expr in branch.stratum.positive])
+        if branch.stratum.equations == within.equations and branch.closed and main:
+            value = exponential(branch.value)
+            for rate, count in tilts.values():
+                for _ in range(count):
+                    value = differentiate(value, rate)
+            value, side = value.xreplace(rates), region.sign(merged) or 1
+            if compiled(value)(integrator.region(main, Space()).typical[0]).is_finite():
+                finite = integrator.strata.as_boolean([_beyond(main, within)])
+                return Weighted(side * value, finite, side * sp.oo if region.sign(weight) else sp.nan)
+    return Weighted(None)

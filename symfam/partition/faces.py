@@ -1,0 +1,44 @@
+"""Where inside the natural space a closed form fails: at its removable singularities."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import sympy as sp
+
+from symfam.algebra.logarithms import factored
+from symfam.algebra.roots import invert, singularities
+from symfam.algebra.strata import Stratum
+from symfam.partition.integration import Integrator
+
+
+def with_removable(value: sp.Expr, stratum: Stratum, integrator: Integrator) -> list[Stratum]:
+    """The flat parts of the stratum on which a denominator, a radicand or the argument of a logarithm is zero."""
+    if value.has(sp.Integral, sp.Sum):
+        return []
+    natural = integrator.strata.symbols
+    factors = {
+        factor.base if factor.is_Pow else factor
+        for critical in singularities(value)
+        if critical.has(*natural) and not critical.is_positive
+        for factor in sp.Mul.make_args(factored(critical))
+    }
+    found = (
+        integrator.strata.restrict(stratum, zero=equations)
+        for factor in sp.ordered(factors)
+        if factor.has(*natural) and factor not in stratum.positive and -factor not in stratum.positive
+        for equations in _flat_zeros(factor, natural)
+    )
+    return list(dict.fromkeys(face for face in found if face is not None))
+
+
+def _flat_zeros(expr: sp.Expr, natural: tuple[sp.Symbol, ...]) -> Iterator[list[sp.Expr]]:
+    terms = [term.as_independent(*natural, as_Add=False) for term in sp.Add.make_args(expr)]
+    if len(terms) > 1 and all(weight.is_positive and part.is_Pow and part.exp == 2 for weight, part in terms):
+        yield [part.base for _, part in terms]
+        return
+    symbol = next(symbol for symbol in reversed(natural) if expr.has(symbol))
+    for root in invert(expr, sp.S.Zero, symbol):
+        root = sp.expand_log(root) if root.has(sp.log) else root
+        if root.is_polynomial(*natural) and root.as_poly(*natural).is_linear and not root.has(sp.LambertW):
+            yield [symbol - root]

@@ -1,0 +1,186 @@
+"""The logarithm of the integral of exp(kernel) over a support, one variable at a time, with where it is finite."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import sympy as sp
+
+from symfam.algebra.cases import DependsOnSign, Piece, pieces
+from symfam.algebra.domains import Integers, Reals, Space
+from symfam.algebra.forms import ONE, linear_form, total
+from symfam.algebra.logarithms import exponential
+from symfam.algebra.narrowing import narrowed
+from symfam.algebra.quadrature import unevaluated
+from symfam.algebra.regions import Region
+from symfam.algebra.sampling import generic_points
+from symfam.algebra.steps import Step
+from symfam.algebra.strata import Strata, Stratum
+from symfam.algebra.tidy import tidy
+from symfam.errors import Undecided
+from symfam.partition.convergence import convergence
+from symfam.partition.linearity import by_linearity
+from symfam.partition.one_variable import added, closed_form, log_sum
+from symfam.partition.records import Conditional, Evaluated, Requirement
+
+_POINTS = 12
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The log-integral on one stratum, with how it was found."""
+
+    stratum: Stratum
+    value: sp.Expr
+    steps: tuple[Step, ...] = ()
+    chain: tuple[Conditional, ...] = ()
+    requirements: tuple[Requirement, ...] = ()
+
+    @property
+    def closed(self) -> bool:
+        return not self.value.has(sp.Integral, sp.Sum)
+
+
+class Integrator:
+    """Integrals whose kernels name the symbols `natural` and those of `constants`."""
+
+    def __init__(self, natural: Sequence[sp.Symbol], constants: Space) -> None:
+        self.constants = constants
+        self.strata = Strata(natural, Region(constants), generic_points(constants, 3, integers=4))
+        self.region = cache(self._region)
+
+    def _region(self, stratum: Stratum, variables: Space) -> Region:
+        """The variables and constants, over some natural parameters of the stratum."""
+        points = self.strata.points(stratum, _POINTS)
+        if not points:
+            raise Undecided("No point could be found in a part of the natural parameter space.")
+        if sp.Tuple(*stratum.positive, *dict(stratum.equations).values()).free_symbols - set(self.strata.symbols):
+            return Region(variables, points)
+        return Region(self.constants + variables, [{s: point[s] for s in self.strata.symbols} for point in points])
+
+    def branches(self, kernel: sp.Expr, support: Space, within: Stratum) -> list[Branch]:
+        """One for each stratum of `within` on which the integral is finite. With no closed form, it is unevaluated."""
+        if not support.entries:
+            return [Branch(within, kernel)]
+        if split := _by_whole_parts(kernel, support):
+            return [replace(branch, chain=(), steps=()) for branch in self.branches(*split, within)]
+        fallback: list[Branch] | None = None
+        doubt = None
+        for x in _innermost(support):
+            try:
+                found = self._eliminate(x, kernel, support, within)
+            except DependsOnSign as split_here:
+                found = self._in_two_cases(split_here, kernel, support, within)
+            except Undecided as reason:
+                doubt = doubt or reason
+                continue
+            if all(branch.closed for branch in found if branch.stratum.equations == within.equations):
+                return found
+            fallback = found if fallback is None else fallback
+        if fallback is None:
+            raise doubt or Undecided("The variables could not be put in an order to integrate them in.")
+        return fallback
+
+    def _eliminate(self, x: sp.Symbol, kernel: sp.Expr, support: Space, within: Stratum) -> list[Branch]:
+        outside = support.only(set(support.symbols) - {x})
+        outer = self.region(within, outside)
+        form = linear_form(kernel, [x], outer.with_symbol(x, support[x]), against=[*self.strata.symbols, *outside.symbols])
+        rest = form.pop(ONE, sp.S.Zero) if outside.entries else sp.S.Zero
+        moving = total(form)
+        condition = sp.And(*(part for part in sp.And.make_args(support.condition) if part.has(x)))
+        parts = pieces(moving, x, support[x], condition, outer)
+        strata, requirements = convergence(parts, x, outside, outer, self.strata, within)
+        found = []
+        for stratum in strata:
+            region = self.region(stratum, outside)
+            own = Space(((x, support[x]),), condition)
+            moved = [replace(part.over(region), expr=stratum.on(part.expr)) for part in parts]
+            inner = self._total(stratum.on(moving), own, moved, region)
+            if inner.value.has(sp.Integral, sp.Sum) and inner.value.has(*outside.symbols):
+                outer_branches = self._without_closed_form(stratum.on(kernel), support, outside, stratum)
+                found += [replace(branch, requirements=tuple(requirements)) for branch in outer_branches]
+                continue
+            link = Conditional(x, moving, inner.law)
+            for branch in self.branches(stratum.on(rest) + inner.value, outside, stratum):
+                chain = (*branch.chain, link) if len(branch.chain) == len(outside.entries) else ()
+                needs = (*requirements, *branch.requirements)
+                found.append(Branch(branch.stratum, branch.value, inner.steps + branch.steps, chain, needs))
+        return found
+
+    def _total(self, kernel: sp.Expr, own: Space, parts: list[Piece], region: Region) -> Evaluated:
+        whole = unevaluated(exponential(kernel), own)
+        found = []
+        for part in parts:
+            if (value := closed_form(part, region) or by_linearity(part, region)) is None:
+                return Evaluated(sp.log(whole))
+            found.append(value)
+        result = added(whole, parts, found, region)
+        law = result.law if len(parts) == 1 and parts[0].variable == own.symbols[0] else None
+        return Evaluated(tidy(result.value, region), result.steps, law)
+
+    def _without_closed_form(self, kernel: sp.Expr, support: Space, outside: Space, stratum: Stratum) -> list[Branch]:
+        """A nested integral. Its convergence is known only if no outer variable has an end at which it could fail."""
+        for x, domain in outside.entries:
+            others = Space(tuple(entry for entry in support.entries if entry[0] != x))
+            if x in others.free_symbols:
+                others = others.xreplace({x: domain.simple_point(0)})
+            outer = self.region(stratum, others)
+            parts = pieces(kernel, x, domain, sp.true, outer)
+            unbounded = any(end.is_infinite for end in domain.bounds)
+            if unbounded or convergence(parts, x, others, outer, self.strata, stratum)[0] != [stratum]:
+                raise Undecided(
+                    "The integral over several variables has no known closed form, and where it converges could not "
+                    "be worked out."
+                )
+        return [Branch(stratum, sp.log(unevaluated(exponential(kernel), support)))]
+
+    def _in_two_cases(self, split: DependsOnSign, kernel: sp.Expr, support: Space, within: Stratum) -> list[Branch]:
+        """The pieces of an inner variable lie differently on two sides: of the outer variables, or of the constants."""
+        sides = [split.difference >= 0, split.difference < 0]
+        if split.difference.has(*self.strata.symbols):
+            raise split
+        if split.difference.has(*support.symbols):
+            cases = [self.branches(kernel, narrowed(support, side, self.constants), within) for side in sides]
+        else:
+            integrators = (Integrator(self.strata.symbols, narrowed(self.constants, side, Space())) for side in sides)
+            cases = [integrator.branches(kernel, support, within) for integrator in integrators]
+            if [branch.stratum for branch in cases[0]] != [branch.stratum for branch in cases[1]]:
+                raise split
+        found = []
+        for first, second in ((first, second) for first in cases[0] for second in cases[1]):
+            for stratum in self.strata.intersect([first.stratum], [second.stratum]):
+                values = [stratum.on(first.value), stratum.on(second.value)]
+                if split.difference.has(*support.symbols):
+                    value = log_sum(values, self.region(stratum, Space()))
+                else:
+                    value = sp.Piecewise((values[0], sides[0]), (values[1], True))
+                chain = () if len(support.entries) > 1 else (Conditional(support.symbols[0], kernel, None),)
+                needs = tuple(dict.fromkeys(first.requirements + second.requirements))
+                found.append(Branch(stratum, value, (), chain, needs))
+        return found
+
+
+def _innermost(support: Space) -> Iterator[sp.Symbol]:
+    """The variables that no bound names: those on the whole line first, and those with few values last."""
+    named = set[sp.Symbol]().union(*(bound.free_symbols for _, d in support.entries for bound in d.bounds))
+
+    def rank(x: sp.Symbol) -> tuple[bool, bool]:
+        domain = support[x]
+        return domain.discrete and all(bound.is_number and bound.is_finite for bound in domain.bounds), domain != Reals()
+
+    yield from sorted((x for x in reversed(support.symbols) if x not in named), key=rank)
+
+
+def _by_whole_parts(kernel: sp.Expr, support: Space) -> tuple[sp.Expr, Space] | None:
+    """A continuous x under a floor, as the sum of an integer and a fraction."""
+    for x, domain in support.entries:
+        floors = {call for call in kernel.atoms(sp.floor, sp.ceiling) if call.args[0] == x}
+        whole_ends = all(end.is_integer or end.is_infinite for end in domain.bounds)
+        if floors and isinstance(domain, Reals) and whole_ends and x not in support.free_symbols:
+            k, fraction = sp.Dummy("k", integer=True), sp.Dummy("t", positive=True)
+            rule = {call: k + int(isinstance(call, sp.ceiling)) for call in floors} | {x: k + fraction}
+            parts = ((k, Integers(domain.lower, domain.upper - 1)), (fraction, Reals(sp.S.Zero, ONE)))
+            return kernel.xreplace(rule), support.only(set(support.symbols) - {x}) + Space(parts)
+    return None

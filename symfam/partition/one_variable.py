@@ -1,0 +1,91 @@
+"""The closed form of the integral or sum over one piece, checked against quadrature before it is believed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import sympy as sp
+
+from symfam.algebra.cases import Piece, resolve
+from symfam.algebra.domains import Domain, Finite, Integers, Reals
+from symfam.algebra.forms import linear_form, total
+from symfam.algebra.logarithms import exponential
+from symfam.algebra.precise import close, compiled
+from symfam.algebra.quadrature import total as quadrature
+from symfam.algebra.regions import Region
+from symfam.algebra.steps import Step, say
+from symfam.partition.records import Evaluated
+from symfam.partition.series import sum_series
+from symfam.partition.substitution import Matcher, integral_of
+
+_CHECKED_DIGITS = 8
+
+
+def closed_form(piece: Piece, outer: Region) -> Evaluated | None:
+    if isinstance(piece.domain, Finite):
+        return Evaluated(piece.expr)
+    for found in _candidates(piece, outer, may_cut=True):
+        if found and not found.value.has(sp.nan, sp.zoo) and confirmed(found.value, piece, outer):
+            return found
+    return None
+
+
+def confirmed(value: sp.Expr, piece: Piece, outer: Region) -> bool:
+    """Whether quadrature agrees at one of the region's points, and disagrees at none before that."""
+    for at in outer.typical[:4]:
+        reference = quadrature(sp.exp(piece.expr, evaluate=False), piece.variable, piece.domain, at, _CHECKED_DIGITS + 1)
+        if reference.is_finite():
+            return close(reference.log(), compiled(value)(at), _CHECKED_DIGITS - 1)
+    return False
+
+
+def _candidates(piece: Piece, outer: Region, may_cut: bool) -> Iterator[Evaluated | None]:
+    lower, upper = piece.domain.bounds
+    if isinstance(piece.domain, Integers):
+        if not lower.is_infinite:
+            yield sum_series(piece)
+        elif upper.is_infinite:
+            yield _in_parts(piece, outer, Integers(upper=-sp.S.One), Integers(lower=sp.S.Zero))
+        else:
+            k = sp.Dummy("k", integer=True)
+            mirrored = Integers(lower=-upper)
+            found = sum_series(Piece(k, mirrored, piece.expr.xreplace({piece.variable: -k}), k, outer.with_symbol(k, mirrored)))
+            yield found and Evaluated(found.value, found.steps)
+        return
+    matcher = Matcher(piece, outer)
+    yield matcher.match()
+    if may_cut and (middle := matcher.turning_point()) is not None:
+        yield _in_parts(piece, outer, Reals(lower, middle), Reals(middle, upper))
+
+
+def _in_parts(piece: Piece, outer: Region, *domains: Domain) -> Evaluated | None:
+    parts, found = [], []
+    for domain in domains:
+        region = outer.with_symbol(piece.variable, domain)
+        parts.append(replace(piece, domain=domain, expr=resolve(piece.expr, region), region=region))
+        if not (part := next(filter(None, _candidates(parts[-1], outer, may_cut=False)), None)):
+            return None
+        found.append(part)
+    return added(integral_of(piece), parts, found, outer)
+
+
+def added(start: sp.Expr, parts: list[Piece], found: list[Evaluated], outer: Region) -> Evaluated:
+    """The total over the pieces, each of which has been evaluated."""
+    if len(found) == 1:
+        return found[0]
+    value = log_sum([part.value for part in found], outer)
+    split = sp.Add(*map(integral_of, parts), evaluate=False)
+    steps = [Step(say("Take the pieces of the support one at a time."), start, split)]
+    steps += [step for part in found for step in part.steps]
+    return Evaluated(value, (*steps, Step(say("Add the pieces."), split, exponential(value))))
+
+
+def log_sum(logs: list[sp.Expr], region: Region) -> sp.Expr:
+    """The logarithm of the sum of the exponentials, with the terms that they share taken out."""
+    if all(region.agree(logs[0], other) for other in logs[1:]):
+        return logs[0] + sp.log(len(logs))
+    symbols = sp.Tuple(*logs).free_symbols
+    terms = [set(sp.Add.make_args(total(linear_form(log, symbols, region, against=())))) for log in logs]
+    shared = set.intersection(*terms)
+    return sp.Add(*shared) + sp.log(sp.Add(*(exponential(sp.Add(*(own - shared))) for own in terms)))

@@ -1,0 +1,137 @@
+"""Closed forms of sums: hypergeometric series, known by the ratio of successive terms, and Lerch's series."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symfam.algebra.cases import Piece
+from symfam.algebra.deadline import attempt
+from symfam.algebra.forms import ONE, Form, linear_form
+from symfam.algebra.logarithms import exponential
+from symfam.algebra.steps import Step, say
+from symfam.partition.records import Evaluated, StandardLaw, U
+from symfam.partition.substitution import integral_of
+from symfam.partition.table import Law
+
+_MOST_TERMS = 12
+
+
+@dataclass(frozen=True)
+class _Series:
+    """The sum of the terms over the first one, its name, and the law of the index counted from `start`."""
+
+    value: sp.Expr
+    name: str
+    law: Law | None = None
+    start: int = 0
+
+
+def sum_series(piece: Piece) -> Evaluated | None:
+    """The sum over integers that have a least one."""
+    x, (lower, upper) = piece.variable, piece.domain.bounds
+    form = linear_form(piece.expr, [x], piece.region)
+    form.pop(ONE, None)
+    slope = form.pop(x, sp.S.Zero)
+    shapes = {atom: _affine(atom.args[0], x, lower) for atom in form if isinstance(atom, sp.log | sp.loggamma)}
+    if len(shapes) < len(form) or None in shapes.values():
+        return None
+    series = _lerch(form, shapes, slope, upper) or _hypergeometric(form, shapes, slope, upper - lower)
+    if series is None:
+        return None
+    value = piece.expr.xreplace({x: lower}) + sp.log(series.value)
+    law = series.law and StandardLaw(*series.law, x - lower + series.start, U + lower - series.start, True)
+    return Evaluated(value, (Step(say(f"This is {series.name}."), integral_of(piece), exponential(value)),), law)
+
+
+def _affine(argument: sp.Expr, x: sp.Symbol, lower: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
+    """(m, a) such that the argument is m k + a, where k = x - lower."""
+    rate = argument.diff(x)
+    return None if rate.has(x) else (rate, sp.expand(argument.xreplace({x: lower})))
+
+
+def _lerch(form: Form, shapes: dict, slope: sp.Expr, upper: sp.Expr) -> _Series | None:
+    """The sum of z^k (k + a)^-s."""
+    if len(form) != 1 or upper.is_finite or not isinstance(atom := next(iter(form)), sp.log):
+        return None
+    s, a, z = -form[atom], shapes[atom][1] / shapes[atom][0], exponential(slope)
+    if s.is_Integer and s <= 1:
+        return None
+    if z == 1:
+        return _Series((sp.zeta(s) if a == 1 else sp.zeta(s, a)) * a**s, "the series of the zeta function", ("zeta", (s,)) if a == 1 else None, 1)
+    if a.is_Integer and a <= _MOST_TERMS:
+        tail = sp.polylog(s, z, evaluate=False) - sp.Add(*(z**k * k**-s for k in map(sp.Integer, range(1, a))))
+        return _Series(tail * a**s / z**a, "the series of the polylogarithm")
+    return _Series(sp.lerchphi(z, s, a) * a**s, "Lerch's series")
+
+
+def _hypergeometric(form: Form, shapes: dict, slope: sp.Expr, last: sp.Expr) -> _Series | None:
+    """A term over the one before is z times a ratio of products of k + a, which names the series."""
+    z, roots = exponential(slope), Counter[sp.Expr]({ONE: 1})
+    for atom, power in form.items():
+        m, a = shapes[atom]
+        if not power.is_Integer or abs(power) > _MOST_TERMS:
+            return None
+        if isinstance(atom, sp.log):
+            roots[sp.expand(a / m + 1)] += int(power)
+            roots[sp.expand(a / m)] -= int(power)
+        elif m.is_Integer and abs(m) <= 4:
+            z *= m ** (m * power)
+            for i in range(m) if m > 0 else range(m, 0):
+                roots[sp.expand((a + i) / m)] += int(power) * (1 if m > 0 else -1)
+        else:
+            return None
+    above, below = ([*sp.ordered(side.elements())] for side in (+roots, -roots))
+    if last.is_infinite or sp.expand(-last) in above:
+        return _named(above, below, z, last)
+    if above == [1] and not below:
+        return _Series(last + 1 if z == 1 else (1 - z ** (last + 1)) / (1 - z), "a finite geometric series")
+    if not above and not below:
+        return _Series(sp.exp(z) * sp.uppergamma(last + 1, z) / sp.factorial(last), "a partial exponential series")
+    return None
+
+
+def _named(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr, last: sp.Expr) -> _Series:
+    match above, below:
+        case [], []:
+            return _Series(sp.exp(z), "the exponential series", ("poisson", (z,)))
+        case [a], [] if not last.is_infinite:
+            return _Series((1 - z) ** -a, "the binomial theorem", ("binomial", (-a, z / (z - 1))))
+        case [a], []:
+            name = "the geometric series" if a == 1 else "the binomial series"
+            return _Series((1 - z) ** -a, name, ("negative_binomial", (a, z)))
+        case [1, 1], [2]:
+            return _Series(-sp.log(1 - z) / z, "the logarithmic series", ("log_series", (z,)), 1)
+        case [], [b]:
+            bessel = sp.gamma(b) * z ** ((1 - b) / 2) * sp.besseli(b - 1, 2 * sp.sqrt(z))
+            return _Series(sp.expand_func(bessel), "the series of the Bessel function I")
+    return _continued(above, below, z, last) or _Series(_expanded(above, below, z), "a hypergeometric series")
+
+
+def _continued(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr, last: sp.Expr) -> _Series | None:
+    """The series is the tail of a simpler one, which starts m terms earlier."""
+    for m in (b - 1 for b in below if 1 in above and b.is_Integer and 1 < b <= _MOST_TERMS):
+        top, bottom = list(above), list(below)
+        top.remove(ONE)
+        bottom.remove(m + 1)
+        top, bottom = [a - m for a in top], [b - m for b in bottom]
+        terms = [ONE]
+        for k in range(m):
+            terms.append(terms[-1] * z * sp.Mul(*(a + k for a in top)) / sp.Mul(k + 1, *(b + k for b in bottom)))
+        if terms[-1] != 0 and not terms[-1].has(sp.zoo, sp.nan):
+            whole = _named(top, bottom, z, last + m)
+            missing = "its first term" if m == 1 else f"its first {m} terms"
+            return _Series((whole.value - sp.Add(*terms[:-1])) / terms[-1], f"{whole.name}, without {missing}")
+    return None
+
+
+def _expanded(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr) -> sp.Expr:
+    """In elementary functions, if SymPy finds a short form that stays real."""
+    w = sp.Dummy(positive=True)
+    numeric = all(value.is_Rational for value in (*above, *below))
+    found = attempt(2.0, lambda: sp.hyperexpand(sp.hyper(above, below, w))) if numeric else None
+    if found is None or found.has(sp.I, sp.exp_polar, sp.Piecewise) or sp.count_ops(found) > 40:
+        return sp.hyper(above, below, z)
+    return found.xreplace({w: z})

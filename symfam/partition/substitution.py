@@ -1,0 +1,170 @@
+"""Match an integral to the table, up to a change of variable."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import sympy as sp
+
+from symfam.algebra.cases import Piece
+from symfam.algebra.domains import Reals, Space
+from symfam.algebra.functions import differentiate
+from symfam.algebra.growth import Unexpandable
+from symfam.algebra.logarithms import HYPERBOLIC, exponential
+from symfam.algebra.quadrature import NumericalIntegral, unevaluated
+from symfam.algebra.regions import Region
+from symfam.algebra.roots import invert
+from symfam.algebra.solving import graph
+from symfam.algebra.spans import Span
+from symfam.algebra.steps import Step, say
+from symfam.algebra.tails import limit
+from symfam.algebra.tidy import size, tidy
+from symfam.errors import Undecided
+from symfam.partition.records import Evaluated, StandardLaw, U
+from symfam.partition.table import TABLE, Interval, Law, Row
+
+_MOST_SUBSTITUTIONS = 14
+
+
+@dataclass(frozen=True)
+class _Change:
+    """u = `function` of the variable, which takes the piece onto (lower, upper)."""
+
+    function: sp.Expr
+    increasing: bool
+    lower: sp.Expr
+    upper: sp.Expr
+
+    def scaled(self, shift: sp.Expr, unit: sp.Expr) -> _Change:
+        """(u - shift)/unit, for a positive unit."""
+        ends = (end if end.is_infinite else (end - shift) / unit for end in (self.lower, self.upper))
+        return _Change((self.function - shift) / unit, self.increasing, *ends)
+
+    def mirrored(self) -> _Change:
+        return _Change(-self.function, not self.increasing, -self.upper, -self.lower)
+
+
+class Matcher:
+    def __init__(self, piece: Piece, outer: Region) -> None:
+        self.piece, self.outer, self.x = piece, outer, piece.variable
+        self.span = Span(Space(((self.x, piece.domain),)), outer.typical[:2], piece.region)
+        self._changes: dict[sp.Expr, _Change | None] = {}
+
+    def match(self) -> Evaluated | None:
+        # With u = x first, for all rows: a substitution is used only where one is needed.
+        for functions in ([self.x], self.functions):
+            for row in TABLE[:-3]:
+                if found := self._try(row, functions):
+                    return found
+        return next(filter(None, (self._try(row, [self.x, *self.functions]) for row in TABLE[-3:])), None)
+
+    @cached_property
+    def functions(self) -> list[sp.Expr]:
+        """What u might be: a part of the integrand, or a near relative of one."""
+        found = set[sp.Expr]()
+        others = self.piece.expr.free_symbols & set(self.outer.given[0]) - self.piece.region.space.free_symbols
+        for part in sp.preorder_traversal(self.piece.expr):
+            if isinstance(part, sp.Expr) and part.has(self.x) and not part.has(sp.Piecewise):
+                found.update(self._relatives(part))
+        fewest = [f for f in found if f.has(self.x) and f != self.x]
+        return sorted(sp.ordered(fewest), key=lambda f: size(f) + 3 * len(f.free_symbols & others))[:_MOST_SUBSTITUTIONS]
+
+    def _relatives(self, part: sp.Expr) -> Iterator[sp.Expr]:
+        if isinstance(part, sp.Function | sp.Pow):
+            yield part
+        if isinstance(part, (*HYPERBOLIC, sp.exp)):
+            argument = part.args[0]
+            yield from (argument,) if isinstance(part, sp.exp) else (sp.exp(argument), sp.exp(2 * argument))
+        if isinstance(part, sp.sin | sp.cos | sp.tan):
+            yield from (sp.cos(part.args[0]), sp.sin(part.args[0]), sp.sin(part.args[0]) ** 2)
+        if isinstance(part, sp.log) or (part.is_Pow and not part.args[0].is_Symbol):
+            inner = part.args[0]
+            yield inner
+            constant, moving = inner.as_independent(self.x, as_Add=True)
+            if constant != 0:
+                yield moving / constant
+            elif inner.is_Add and len(inner.args) == 2:
+                yield inner.args[0] / inner.args[1]
+
+    def _try(self, row: Row, functions: list[sp.Expr]) -> Evaluated | None:
+        for change in self._onto(row.interval, functions):
+            statistics = row.statistics(change.function)
+            stretch = differentiate(change.function, self.x) * (1 if change.increasing else -1)
+            try:
+                found = self.span.express([self.piece.expr - sp.log(stretch)], statistics)
+            except Undecided:
+                continue
+            if found:
+                coefficients = [found[0].get(i, sp.S.Zero) for i in range(len(statistics))]
+                if result := row.value(change.lower, change.upper, *coefficients):
+                    return self._evaluated(row, change, coefficients, found[0].get(-1, sp.S.Zero), *result)
+        return None
+
+    def _onto(self, interval: Interval, functions: list[sp.Expr]) -> Iterator[_Change]:
+        if interval == "circle":
+            lower, upper = self.piece.domain.bounds
+            if self.x in functions and (upper - lower).is_finite and self.piece.expr.has(sp.sin, sp.cos):
+                for turns in range(1, 9):
+                    yield _Change(self.x, True, lower, upper).scaled(sp.S.Zero, (upper - lower) / (2 * sp.pi * turns))
+            return
+        for change in filter(None, map(self._monotone, functions)):
+            if change.lower.is_infinite and not change.upper.is_infinite and interval != "any":
+                change = change.mirrored()
+            bounded = not change.upper.is_infinite
+            if interval == "any" or (interval == "bounded" and bounded):
+                yield change
+            elif interval == "unit" and bounded:
+                yield change.scaled(change.lower, change.upper - change.lower)
+            elif not change.lower.is_infinite and not bounded:
+                if interval == "positive":
+                    yield change.scaled(change.lower, sp.S.One)
+                elif interval == "beyond" and self.outer.signs(change.lower) == {1}:
+                    yield change
+
+    def _monotone(self, function: sp.Expr) -> _Change | None:
+        if function not in self._changes:
+            self._changes[function] = None
+            if direction := self.piece.region.sign(differentiate(function, self.x)):
+                try:
+                    ends = zip(self.piece.domain.bounds, (False, True), strict=True)
+                    values = [limit(function, self.x, end, below, self.outer.typical[0]) for end, below in ends]
+                except Unexpandable:
+                    return None
+                self._changes[function] = _Change(function, direction > 0, *values[::direction])
+        return self._changes[function]
+
+    def _evaluated(
+        self, row: Row, change: _Change, coefficients: list[sp.Expr], constant: sp.Expr, value: sp.Expr, law: Law | None
+    ) -> Evaluated:
+        kernel = sp.Add(*map(sp.Mul, coefficients, row.statistics(U)))
+        standard = exponential(constant) * NumericalIntegral(exponential(kernel), (U, change.lower, change.upper))
+        start, steps = integral_of(self.piece), []
+        if change.function != self.x:
+            steps.append(Step(say("Substitute {}.", sp.Eq(U, change.function, evaluate=False)), start, standard))
+        result = exponential(constant + value)
+        steps.append(Step(say(f"This is {row.name}."), steps[-1].after if steps else start, result))
+        return Evaluated(constant + value, tuple(steps), law and self._standard(law, change))
+
+    def _standard(self, law: Law, change: _Change) -> StandardLaw | None:
+        known = graph(self.piece.region, {U: change.function}) if change.function != self.x else None
+        for root in invert(change.function, U, self.x):
+            if known is None or known.agree(self.x, root):
+                back = root if known is None else tidy(root, known)
+                return StandardLaw(law[0], law[1], change.function, back, change.increasing)
+        return None
+
+    def turning_point(self) -> sp.Expr | None:
+        """A point inside the piece at which a part of the integrand turns round, as x^2 does at 0."""
+        lower, upper = self.piece.domain.bounds
+        inside = Reals(lower, upper)
+        for function in (f for f in self.functions if not isinstance(f, sp.sin | sp.cos)):
+            for root in invert(differentiate(function, self.x), sp.S.Zero, self.x):
+                if None not in self.outer.signs(root) and self.outer.truth(inside.contains(root)):
+                    return root
+        return None
+
+
+def integral_of(piece: Piece) -> sp.Expr:
+    return unevaluated(exponential(piece.expr), Space(((piece.variable, piece.domain),)))

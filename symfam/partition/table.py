@@ -1,0 +1,128 @@
+"""The table of integrals. A row says what the integral of exp(c . statistics(u)) over its interval is.
+
+Where it converges is not in the table: that comes from the tails, in the same way for every kernel.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import sympy as sp
+
+from symfam.algebra.logarithms import log_gamma
+
+Law = tuple[str, tuple[sp.Expr, ...]]
+Interval = Literal["any", "bounded", "positive", "beyond", "unit", "circle"]
+"""Any interval; a bounded one; (0, oo); (a, oo) with a > 0; (0, 1); whole turns of a circle."""
+HALF = sp.S.Half
+
+
+@dataclass(frozen=True)
+class Row:
+    """`value` takes the two ends and the coefficients, and gives the log-integral with the law of u, or None."""
+
+    name: str
+    interval: Interval
+    statistics: Callable[[sp.Expr], tuple[sp.Expr, ...]]
+    value: Callable[..., tuple[sp.Expr, Law | None] | None]
+
+
+def _exponential(lower: sp.Expr, upper: sp.Expr, slope: sp.Expr) -> tuple[sp.Expr, Law]:
+    area = upper - lower if slope == 0 else (sp.exp(slope * upper) - sp.exp(slope * lower)) / slope
+    return sp.log(area), ("truncated_exponential", (slope, lower, upper))
+
+
+def _gamma(_lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr) -> tuple[sp.Expr, Law]:
+    return log_gamma(power + 1) - (power + 1) * sp.log(-slope), ("gamma", (power + 1, -slope))
+
+
+def _gaussian(lower: sp.Expr, upper: sp.Expr, slope: sp.Expr, curvature: sp.Expr) -> tuple[sp.Expr, Law] | None:
+    if curvature == 0:
+        return None
+    mean, peak = -slope / (2 * curvature), -(slope**2) / (4 * curvature)
+
+    def scaled(end: sp.Expr, side: int) -> sp.Expr:
+        return sp.sqrt(side * curvature) * end + side * slope / (2 * sp.sqrt(side * curvature))
+
+    def with_share(share: sp.Expr, side: int) -> sp.Expr:
+        return peak + (sp.log(sp.pi) - sp.log(side * curvature)) / 2 + sp.log(share)
+
+    spread = (mean, 1 / sp.sqrt(-2 * curvature))
+    if lower.is_infinite and upper.is_infinite:
+        return with_share(sp.S.One, -1), ("normal", spread)
+    law = "truncated_normal", (*spread, lower, upper)
+    if lower.is_infinite or upper.is_infinite:
+        edge = scaled(lower, -1) if upper.is_infinite else -scaled(upper, -1)
+        return with_share(sp.erfc(edge) / 2, -1), law
+    concave, convex = (
+        with_share((error(scaled(upper, side)) - error(scaled(lower, side))) / 2, side)
+        for error, side in ((sp.erf, -1), (sp.erfi, 1))
+    )
+    return sp.Piecewise((concave, curvature < 0), (convex, True)), law
+
+
+def _log_beta(a: sp.Expr, b: sp.Expr) -> sp.Expr:
+    if sp.expand(a + b) == 1 and a.free_symbols:
+        return sp.log(sp.pi) - sp.log(sp.sin(sp.expand(sp.pi * a)))
+    if 1 in (a, b):
+        return -sp.log(a * b)
+    return log_gamma(a) + log_gamma(b) - log_gamma(a + b)
+
+
+def _beta(_lower: sp.Expr, _upper: sp.Expr, left: sp.Expr, right: sp.Expr) -> tuple[sp.Expr, Law]:
+    return _log_beta(left + 1, right + 1), ("beta", (left + 1, right + 1))
+
+
+def _beta_prime(_lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, decay: sp.Expr) -> tuple[sp.Expr, Law]:
+    shapes = power + 1, -decay - power - 1
+    return _log_beta(*shapes), ("beta_prime", shapes)
+
+
+def _bessel_k(_lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr, inverse: sp.Expr) -> tuple[sp.Expr, Law]:
+    order, argument = power + 1, 2 * sp.sqrt(-slope) * sp.sqrt(-inverse)
+    bessel = sp.besselk(abs(order) if order.is_number else order, argument)
+    if order.is_Rational and order.q == 2 and abs(order) < 6:
+        n = int(abs(order))
+        series = sp.Add(*(sp.factorial(n + k) / (sp.factorial(k) * sp.factorial(n - k) * (2 * argument) ** k) for k in range(n + 1)))
+        bessel = sp.sqrt(sp.pi / 2) / sp.sqrt(argument) * sp.exp(-argument) * series
+    value = sp.log(2) + order / 2 * (sp.log(-inverse) - sp.log(-slope)) + sp.log(bessel)
+    return value, ("generalized_inverse_gaussian", (order, -2 * slope, -2 * inverse))
+
+
+def _bessel_i(lower: sp.Expr, upper: sp.Expr, cosine: sp.Expr, sine: sp.Expr) -> tuple[sp.Expr, Law | None]:
+    # I_0 is even, so one coefficient alone needs no absolute value.
+    radius = sp.sqrt(cosine**2 + sine**2)
+    value = sp.log(upper - lower) + sp.log(sp.besseli(0, cosine + sine if 0 in (cosine, sine) else radius))
+    return value, ("von_mises", (sp.atan2(sine, cosine), radius, lower)) if upper - lower == 2 * sp.pi else None
+
+
+def _kummer(_lower: sp.Expr, _upper: sp.Expr, left: sp.Expr, right: sp.Expr, slope: sp.Expr) -> tuple[sp.Expr, None]:
+    a, b = left + 1, right + 1
+    if a == b == HALF:
+        return sp.log(sp.pi) + slope / 2 + sp.log(sp.besseli(0, slope / 2)), None
+    return _log_beta(a, b) + sp.log(sp.hyper([a], [a + b], slope)), None
+
+
+def _incomplete_gamma(lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr) -> tuple[sp.Expr, None]:
+    return sp.log(sp.uppergamma(power + 1, -slope * lower)) - (power + 1) * sp.log(-slope), None
+
+
+def _hurwitz(_lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr, pole: sp.Expr) -> tuple[sp.Expr, None] | None:
+    zeta = sp.zeta(power + 1) if slope == -1 else sp.zeta(power + 1, -slope)
+    return (log_gamma(power + 1) + sp.log(zeta), None) if pole == -1 else None
+
+
+TABLE = (
+    Row("the integral of an exponential", "bounded", lambda u: (u,), _exponential),
+    Row("Euler's gamma integral", "positive", lambda u: (sp.log(u), u), _gamma),
+    Row("the Gaussian integral", "any", lambda u: (u, u**2), _gaussian),
+    Row("Euler's beta integral", "unit", lambda u: (sp.log(u), sp.log(1 - u)), _beta),
+    Row("Euler's beta integral on the half-line", "positive", lambda u: (sp.log(u), sp.log(1 + u)), _beta_prime),
+    Row("the integral for the Bessel function I", "circle", lambda u: (sp.cos(u), sp.sin(u)), _bessel_i),
+    Row("the integral for the Bessel function K", "positive", lambda u: (sp.log(u), u, 1 / u), _bessel_k),
+    Row("the incomplete gamma integral", "beyond", lambda u: (sp.log(u), u), _incomplete_gamma),
+    Row("Kummer's integral", "unit", lambda u: (sp.log(u), sp.log(1 - u), u), _kummer),
+    Row("the integral for the zeta function", "positive", lambda u: (sp.log(u), u, sp.log(1 - sp.exp(-u))), _hurwitz),
+)
