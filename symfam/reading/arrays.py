@@ -13,7 +13,6 @@ from symfam.algebra.arrays.nodes import (
     SCALAR,
     Prod,
     Shape,
-    Triangle,
     Window,
     axes,
     is_column,
@@ -121,11 +120,6 @@ def _prod(array: sp.Expr, axis: sp.Expr | None = None) -> sp.Expr:
     return Prod(array) if axis is None else sp.exp(_sum(sp.log(array), axis))
 
 
-def _cumsum(vector: sp.Expr) -> sp.Expr:
-    vector = _vector("cumsum", vector)
-    return rules.dot(Triangle(shape_of(vector)[0]), vector)
-
-
 def _diag(array: sp.Expr) -> sp.Expr:
     array = _array("diag", array, lambda a: is_column(a) or is_square(a), "a vector or a square matrix")
     return rules.diag(array) if is_column(array) else rules.diagonal(array)
@@ -144,37 +138,39 @@ def _shape(*sizes: sp.Expr) -> Shape:
     return sizes[0], sizes[1] if len(sizes) == 2 else ONE
 
 
-ARRAY_FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
-    "sum": _sum,
-    "prod": _prod,
-    "cumsum": _cumsum,
+_OF_ONE: dict[str, Callable[..., sp.Expr]] = {
+    "cumsum": lambda vector: rules.cumsum(_vector("cumsum", vector)),
     "det": _of_square("det", rules.determinant),
     "logdet": _of_square("logdet", rules.logdet),
     "inv": _of_square("inv", rules.inverse),
     "trace": _of_square("trace", rules.trace),
     "diag": _diag,
     "norm": _norm,
-    "dot": matmul,
-    "outer": lambda left, right: rules.dot(_vector("outer", left), rules.transposed(_vector("outer", right))),
     "eye": lambda size: rules.eye(_shape(size)[0]),
-    "ones": lambda *sizes: rules.ones(_shape(*sizes)),
-    "conjugate": lambda value: rules.conj(aligned(value)),
-    "conj": lambda value: rules.conj(aligned(value)),
-    "multigamma": lambda a, d: sp.exp(multigammaln(a, d)),
-    "multigammaln": multigammaln,
-    "re": lambda value: rules.real_part(aligned(value)),
-    "im": lambda value: rules.real_part(-sp.I * aligned(value)),
+    **dict.fromkeys(("conjugate", "conj"), lambda value: rules.conj(aligned(value))),
+    **dict.fromkeys(("re", "real"), lambda value: rules.real_part(aligned(value))),
+    **dict.fromkeys(("im", "imag"), lambda value: rules.real_part(-sp.I * aligned(value))),
 }
-ARRAY_FUNCTIONS |= {"real": ARRAY_FUNCTIONS["re"], "imag": ARRAY_FUNCTIONS["im"]}
+FUNCTIONS: dict[str, tuple[Callable[..., sp.Expr], int, int]] = {
+    **{name: (function, 1, 1) for name, function in _OF_ONE.items()},
+    "sum": (_sum, 1, 2),
+    "prod": (_prod, 1, 2),
+    "ones": (lambda *sizes: rules.ones(_shape(*sizes)), 1, 2),
+    "dot": (matmul, 2, 2),
+    "outer": (lambda a, b: rules.dot(_vector("outer", a), rules.transposed(_vector("outer", b))), 2, 2),
+    "multigamma": (lambda a, d: sp.exp(multigammaln(a, d)), 2, 2),
+    "multigammaln": (multigammaln, 2, 2),
+}
+"""Each with the least and the most arguments that it takes."""
 
-ARRAY_DOMAINS: dict[str, Callable[..., ArrayDomain]] = {
-    "complex": lambda: Complex(SCALAR),
-    "simplex": lambda size: Simplex(_shape(size)),
-    "counts": lambda size, total: Counts(_shape(size), total),
-    "sphere": lambda size: Sphere(_shape(size)),
-    "complex_sphere": lambda size: Sphere(_shape(size), complex=True),
-    "positive_definite": lambda size: PositiveDefinite(_shape(size, size)),
-    "hermitian_positive_definite": lambda size: PositiveDefinite(_shape(size, size), complex=True),
+DOMAINS: dict[str, tuple[Callable[..., ArrayDomain], int]] = {
+    "complex": (lambda: Complex(SCALAR), 0),
+    "simplex": (lambda size: Simplex(_shape(size)), 1),
+    "counts": (lambda size, total: Counts(_shape(size), total), 2),
+    "sphere": (lambda size: Sphere(_shape(size)), 1),
+    "complex_sphere": (lambda size: Sphere(_shape(size), complex=True), 1),
+    "positive_definite": (lambda size: PositiveDefinite(_shape(size, size)), 1),
+    "hermitian_positive_definite": (lambda size: PositiveDefinite(_shape(size, size), complex=True), 1),
 }
 
 

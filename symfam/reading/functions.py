@@ -118,7 +118,7 @@ _SPELLINGS = {
     "besseli": "iv",
     "besselj": "jv",
     "besselk": "kv",
-    "beta": "Beta B",
+    "beta": "Beta B Β",
     "binomial": "binom choose comb C",
     "ceiling": "ceil",
     "digamma": "psi ψ",
@@ -133,6 +133,7 @@ _SPELLINGS = {
     "loggamma": "lgamma gammaln",
     "ndtr": "Phi Φ",
     "pow": "power Pow",
+    "Rational": "Integer S",
     "rf": "poch RisingFactorial",
     "ff": "FallingFactorial",
     "sign": "sgn",
@@ -152,8 +153,8 @@ FORMS = frozenset(
 ARRAY_FUNCTIONS = frozenset(arrays.FUNCTIONS.keys() | arrays.DOMAINS.keys())
 
 SYMBOL_FIRST = frozenset(
-    {"B", "C", "I0", "I1", "I_0", "I_1", "K0", "K1", "K_0", "K_1", "Phi", "Φ", "psi", "ψ", "ζ"}
-) | {*("I", "i0", "i1", "k0", "k1", "rf", "ff", "iv", "jv", "kv")}
+    {"B", "Β", "C", "I0", "I1", "I_0", "I_1", "K0", "K1", "K_0", "K_1", "Phi", "Φ", "psi", "ψ", "ζ"}
+) | {*("I", "S", "i0", "i1", "k0", "k1", "rf", "ff", "iv", "jv", "kv")}
 """Short names that stand for a function only where the user has no symbol of that name."""
 
 CONSTANTS = {
@@ -162,6 +163,7 @@ CONSTANTS = {
     **dict.fromkeys(("oo", "inf", "Inf", "infinity", "Infinity", "infty", "∞"), sp.oo),
     **dict.fromkeys(("True", "true", "otherwise"), sp.true),
     **dict.fromkeys(("False", "false"), sp.false),
+    "nan": sp.nan,
     "EulerGamma": sp.EulerGamma,
 }
 

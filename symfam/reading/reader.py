@@ -4,9 +4,12 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+from sympy import MatrixSymbol
+
 from symfam.algebra.deadline import within
 from symfam.errors import InputError
 from symfam.reading import limits
+from symfam.reading.array_reader import ArrayReader
 from symfam.reading.density import Density
 from symfam.reading.request import Request, gather
 from symfam.reading.scalars import ScalarReader
@@ -34,7 +37,8 @@ def read(
 
 
 def _read(request: Request) -> Density:
-    return ScalarReader(request).read()
+    has_arrays = request.vocabulary.arrays or any(isinstance(d.symbol, MatrixSymbol) for d in request.declarations)
+    return (ArrayReader if has_arrays else ScalarReader)(request).read()
 
 
 def read_spec(source: str | PathLike[str]) -> Density:

@@ -8,6 +8,7 @@ from lark import Token, Tree
 
 from symfam.errors import InputError
 from symfam.reading import random_variables
+from symfam.reading.array_names import imaginary_units, is_array, with_sizes
 from symfam.reading.declarations import Declaration, declare
 from symfam.reading.domain_text import parse_domain
 from symfam.reading.expressions import indicator, is_condition, symbols_by_name
@@ -27,7 +28,8 @@ class Request:
 
 
 def gather(density: Any, variables: Any, parameters: Any, constants: Any) -> Request:
-    observed, implied = declare(variables, "variable"), {}
+    observed = declare(variables, "variable")
+    implied: dict[sp.Symbol, sp.Set] = {}
     if not isinstance(density, str):
         density = _expression(density)
         if random_variables.is_random(density):
@@ -44,7 +46,9 @@ def gather(density: Any, variables: Any, parameters: Any, constants: Any) -> Req
         replace(d, domain=parse_domain(d.domain, d.name, vocabulary)) if isinstance(d.domain, str) else d
         for d in declared
     ]
-    vocabulary = replace(vocabulary, arrays=frozenset(d.name for d in declared if is_array(d)))
+    declared = with_sizes(declared, density)
+    names = frozenset(d.name for d in declared) | imaginary_units(declared)
+    vocabulary = replace(vocabulary, declared=names, arrays=frozenset(d.name for d in declared if is_array(d)))
     formula = parse_density(density, vocabulary) if isinstance(density, str) else density
     stated = [formula, *(d.domain for d in declared)]
     used = [symbol for part in stated if isinstance(part, sp.Basic) for symbol in _free_symbols(part)]
@@ -60,24 +64,6 @@ def gather(density: Any, variables: Any, parameters: Any, constants: Any) -> Req
     declared = [replace(d, symbol=symbols.get(d.name)) for d in declared]
     declared = [_with_implied_domain(d, implied.get(d.symbol)) for d in declared]
     return Request(formula, tuple(declared), replace(vocabulary, declared=names | others))
-
-
-def is_array(declaration: Declaration) -> bool:
-    """Whether a symbol is a vector, a matrix or complex."""
-    if isinstance(declaration.symbol, sp.MatrixSymbol | sp.IndexedBase) or declaration.domain is sp.S.Complexes:
-        return True
-    if not isinstance(declaration.domain, Parsed):
-        return False
-    tree = declaration.domain.tree
-    if tree.data in ("power", "superscript"):
-        return items(tree)[0].data in ("bracket", "call", "name")
-    return tree.data in ("call", "name") and text_of(tree) in (
-        "simplex",
-        "counts",
-        "sphere",
-        "positive_definite",
-        "complex",
-    )
 
 
 def _expression(density: Any) -> sp.Expr:
@@ -112,7 +98,7 @@ def _check_distinct(declared: list[Declaration]) -> None:
 
 
 def _with_implied_domain(declaration: Declaration, implied: sp.Set | None) -> Declaration:
-    if declaration.domain is not None or implied is None or declaration.symbol.is_negative:
+    if declaration.domain is not None or implied is None:
         return declaration
     return replace(declaration, domain=implied)
 
@@ -123,7 +109,8 @@ def _undeclared_names(texts: list[Parsed], vocabulary: Vocabulary, taken: set[st
     for text in texts:
         _check_euler(text)
         if text.tree.data != "name" or text.source.title == "the density":
-            skipped = _indices(text.tree) | ({"complex", "R"} if text.source.title != "the density" else set())
+            skipped = _indices(text.tree) | ({"axis"} if vocabulary.arrays else set())
+            skipped |= {"complex", "R"} if text.source.title != "the density" else set()
             found |= {str(token): (token, text) for token in names_in(text.tree) if token not in skipped}
     new = found.keys() - vocabulary.declared
     unused = vocabulary.variables - found.keys() - taken

@@ -42,8 +42,8 @@ class ScalarReader:
         if _is_infinite(expression):
             raise InputError(f"The density is infinite: it reads as {expression}.")
         public = tuple((private, symbol) for symbol, private in self.private.items() if private.is_Symbol)
-        spaces = (self.spaces[role] for role in ("variable", "parameter", "constant"))
-        return Density(expression, *spaces, tuple(self.undeclared), public)
+        variables, parameters, constants = (self.spaces[role] for role in ("variable", "parameter", "constant"))
+        return Density(expression, variables, parameters, constants, tuple(self.undeclared), public)
 
     def from_sympy(self, density: sp.Basic) -> sp.Expr:
         if isinstance(density, sp.MatrixBase):
@@ -51,7 +51,8 @@ class ScalarReader:
         return private_expression(density, self.private)
 
     def declare(self, declaration: Declaration) -> None:
-        value, labels = held_value(declaration), ()
+        value = held_value(declaration)
+        labels: tuple[str, ...] = ()
         if value is None:
             region = self.region(declaration)
             known = region or Region(Reals())

@@ -1,11 +1,13 @@
 """Between the lexer and the parser: the choices that depend on a token's neighbours or on the declared names."""
 
+import re
 from collections.abc import Iterator
+from itertools import accumulate
 
 from lark import Token
 
 from symfam.reading.functions import ALL_FUNCTIONS, CONSTANTS, FUNCTIONS, SYMBOL_FIRST
-from symfam.reading.names import Vocabulary, canonical
+from symfam.reading.names import LETTERS, Vocabulary, canonical, spelled_out
 from symfam.reading.source import Source, span
 from symfam.suggestions import did_you_mean
 
@@ -34,10 +36,30 @@ def _classify_words(tokens: list[Token], source: Source, vocabulary: Vocabulary)
     words = []
     for token, following in zip(tokens, [*tokens[1:], _END], strict=False):
         words += _split(token, following, vocabulary) if token.type == "NAME" else [token]
+    _move_exponents(words, vocabulary)
     pairs = list(zip(words, [*words[1:], _END], strict=False))
     bare = {str(word) for word, following in pairs if following != "("}
     for word, following in pairs:
         yield _classify(word, following, word in bare, source, vocabulary) if word.type == "NAME" else word
+
+
+def _move_exponents(tokens: list[Token], vocabulary: Vocabulary) -> None:
+    """sin^2(x) and sin²(x) are sin(x)^2. A negative exponent stays, and is refused: sin^-1 may be the inverse."""
+    for at, token in enumerate(tokens):
+        if token.type != "NAME" or not _is_always_function(token) or vocabulary.find(token):
+            continue
+        opening = next((i for i in range(at + 2, min(at + 4, len(tokens))) if tokens[i] == "("), at)
+        exponent = tokens[at + 1 : opening]
+        if not re.fullmatch(r"(\^|\*\*)\d+|[²³⁴-⁹]", "".join(exponent)):
+            continue
+        depths = accumulate((part.type == "OPEN") - (part.type == "CLOSE") for part in tokens[opening:])
+        if closing := next((i for i, depth in enumerate(depths, opening) if not depth), None):
+            moved = [_token(part.type, part, *span(tokens[closing])) for part in exponent]
+            tokens[at + 1 : closing + 1] = tokens[opening : closing + 1] + moved
+
+
+def _is_always_function(word: str) -> bool:
+    return word in FUNCTIONS and word not in SYMBOL_FIRST and spelled_out(word).lower() not in LETTERS
 
 
 def _split(token: Token, following: Token, vocabulary: Vocabulary) -> list[Token]:
@@ -63,16 +85,21 @@ def _classify(token: Token, following: Token, also_bare: bool, source: Source, v
         return token.update(value=declared)
     if word in CONSTANTS:
         return token.update("CONSTANT", word)
-    if word in FUNCTIONS.keys() - SYMBOL_FIRST - {"beta", "gamma", "zeta", "Beta", "Gamma", "Γ"}:
+    if _is_always_function(word):
         if following.type in _STARTS_OPERAND:
             return token.update("PREFIX", word)
         if word in ("exp", "log", "ln", "sqrt") or word.startswith(("sin", "cos", "tan")):
-            raise source.error(token, f"{word} is a function. Write {word}(x), and {word}(x)^2 for its square.")
-    is_letter = len(word) == 1 and not word.isascii()
+            raise source.error(token, f"{word} is a function, and needs its argument: {word}(x).")
+    is_letter = spelled_out(word) in LETTERS and len(spelled_out(word)) > 1  # Greek, where f(x) would be Latin.
     if module or (following == "(" and span(token)[1] == span(following)[0] and not is_symbol and not is_letter):
         hint = did_you_mean(word, ALL_FUNCTIONS | vocabulary.declared) or f" For a product, write {word}*(...)."
         raise source.error(token, f"There is no function {token}.{hint}")
     return token
+
+
+def _takes_subscript(previous: Token, bracket: Token, vocabulary: Vocabulary) -> bool:
+    touching = previous.type in ("CLOSE", "_TRANSPOSE") and span(previous)[1] == span(bracket)[0]
+    return previous in vocabulary.arrays or (touching and bool(vocabulary.arrays))
 
 
 def _join(tokens: list[Token], source: Source, vocabulary: Vocabulary) -> Iterator[Token]:
@@ -86,7 +113,7 @@ def _join(tokens: list[Token], source: Source, vocabulary: Vocabulary) -> Iterat
             token = token.update("_CLOSING_BAR")
         elif token.type == "BAR" and (previous, following) == (")", "(") and span(token)[1] < span(following)[0]:
             token = token.update("_OR")
-        elif token == "[" and previous.type == "NAME" and previous in vocabulary.arrays:
+        elif token == "[" and _takes_subscript(previous, token, vocabulary):
             token = token.update("_INDEX")
         elif token.type == "ELLIPSIS" and after_operand:
             token = token.update("_TO")

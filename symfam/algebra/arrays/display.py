@@ -1,0 +1,184 @@
+"""Array expressions as they are shown, and as the caller gets them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symfam.algebra.arrays.expansion import simplified
+from symfam.algebra.arrays.explicit import Matrix, explicit
+from symfam.algebra.arrays.nodes import (
+    Append,
+    ArraySymbol,
+    Dot,
+    Fixed,
+    Hadamard,
+    Holds,
+    Node,
+    Transposed,
+    Window,
+    is_column,
+    is_scalar,
+    shape_of,
+)
+from symfam.algebra.arrays.rules import entrywise, fill, head, last
+from symfam.algebra.tidy import size
+from symfam.errors import InputError
+
+
+def with_appends(expr: sp.Basic) -> sp.Basic:
+    """A vector that was pieced together from all its entries but the last, and the last, as just that."""
+    if not expr.has(Window) or isinstance(expr, Fixed):
+        return expr
+    if isinstance(expr, sp.Expr) and is_column(expr) and _is_pieced(expr):
+        most, final = (min(part, simplified(part), key=size) for part in (head(expr), last(expr)))
+        if not _is_pieced(most):
+            return Append(with_appends(fill(most, (shape_of(expr)[0] - 1, sp.S.One))), with_appends(final))
+    return expr.func(*map(with_appends, expr.args))
+
+
+def _is_pieced(vector: sp.Expr) -> bool:
+    leaves: list[sp.Expr] = []
+    entrywise(lambda leaf: leaves.append(leaf) or leaf, vector)  # type: ignore[func-returns-value]
+    firsts = (leaf.args[0] if isinstance(leaf, Dot) else leaf for leaf in leaves)
+    return any(isinstance(first, Transposed) and isinstance(first.args[0], Window) for first in firsts)
+
+
+def for_display(expr: sp.Basic) -> sp.Basic:
+    """With a sign of its own for the entrywise product."""
+
+    def marked(product: sp.Expr) -> sp.Expr:
+        scalars, arrays = sp.sift(product.args, is_scalar, binary=True)
+        above, below = sp.sift(arrays, lambda array: not array.as_base_exp()[1].is_negative, binary=True)
+        if len(above) < 2:
+            return product
+        return sp.Mul(*scalars, Hadamard(*above), *below)
+
+    return with_appends(expr).replace(lambda part: part.is_Mul and not is_scalar(part), marked)
+
+
+class _Bound:
+    """An array expression with its symbols bound to the caller's. It evaluates once each array has a value.
+
+    The arguments are the expression with its symbols, kept from substitution, and then one value for each symbol.
+    """
+
+    args: tuple[Any, ...]
+
+    def __new__(cls, formula: _Formula, *values: Any) -> Any:
+        values = tuple(sp.sympify(value, strict=True) for value in values)
+        given = dict(zip(formula.symbols, values, strict=True))
+        arrays = {symbol: value for symbol, value in given.items() if isinstance(symbol, ArraySymbol)}
+        if all(isinstance(value, sp.MatrixBase) for value in arrays.values()):
+            sizes = _sizes(arrays)
+            if all(sp.S(n).xreplace(given | sizes).is_number for part in formula.body.atoms(Fixed) for n in part.args):
+                return explicit(formula.body, given | sizes | {s: Matrix(value) for s, value in arrays.items()})
+        return sp.Basic.__new__(cls, formula, *values)
+
+    @property
+    def shown(self) -> sp.Basic:
+        formula, *values = self.args
+        scalars = {s: v for s, v in zip(formula.symbols, values, strict=True) if not isinstance(s, ArraySymbol)}
+        return for_display(formula.body).xreplace(scalars)
+
+    @property
+    def precedence(self) -> int:
+        return sp.printing.precedence.precedence(self.shown)
+
+    def doit(self, **hints: Any) -> Any:
+        return type(self)(self.args[0], *(value.doit(**hints) for value in self.args[1:]))
+
+    def _sympystr(self, printer: Any) -> Any:
+        return printer._print(self.shown)
+
+    _latex = _pretty = _sympystr
+
+
+def _sizes(arrays: Mapping[sp.Symbol, sp.MatrixBase]) -> dict[sp.Symbol, sp.Expr]:
+    equations = [n - k for symbol, value in arrays.items() for n, k in zip(symbol.shape, value.shape, strict=True)]
+    solved = sp.solve([e for e in equations if e != 0], dict=True) if any(e != 0 for e in equations) else [{}]
+    if not solved:
+        shapes = ", ".join(f"{symbol}: {value.shape} for {symbol.shape}" for symbol, value in arrays.items())
+        raise InputError(f"The shapes of the values do not fit: {shapes}.")
+    return solved[0]
+
+
+class _Formula(sp.Atom):
+    """Opaque to SymPy, so that `subs` reaches only the values."""
+
+    __slots__ = ("body",)
+
+    def __new__(cls, body: sp.Basic) -> _Formula:
+        formula = sp.Basic.__new__(cls)
+        formula.body = body
+        return formula
+
+    def __getnewargs__(self) -> tuple[sp.Basic]:
+        return (self.body,)
+
+    def _hashable_content(self) -> tuple[sp.Basic]:
+        return (self.body,)
+
+    @property
+    def symbols(self) -> list[sp.Symbol]:
+        return sorted(self.body.free_symbols, key=str)
+
+    def _sympystr(self, printer: Any) -> str:
+        return printer._print(self.body)
+
+
+class BoundScalar(_Bound, sp.Expr):
+    is_commutative = True
+    is_number = False
+
+    def _eval_is_extended_real(self) -> bool | None:
+        return self.args[0].body.is_extended_real
+
+
+class BoundArray(_Bound, sp.MatrixExpr):
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        formula, *values = self.args
+        given = dict(zip(formula.symbols, values, strict=True))
+        known = {n: k for s, v in given.items() if isinstance(s, ArraySymbol) for n, k in zip(s.shape, v.shape or s.shape, strict=False)}
+        return tuple(n.xreplace({k: v for k, v in (given | known).items() if not k.is_number}) for n in shape_of(formula.body))
+
+
+class BoundStatement(_Bound, Boolean):
+    @property
+    def binary_symbols(self) -> set[sp.Symbol]:
+        return set()
+
+
+def public_symbol(symbol: sp.Symbol, rename: Mapping[sp.Symbol, sp.Basic]) -> sp.Basic:
+    if symbol in rename or not isinstance(symbol, ArraySymbol):
+        return rename.get(symbol, symbol)
+    return sp.MatrixSymbol(symbol.name, *(n.xreplace(rename) for n in symbol.shape))
+
+
+def to_public(expr: Any, rename: Mapping[sp.Symbol, sp.Basic]) -> Any:
+    """In the caller's symbols, or `MatrixSymbol`s. The result evaluates under `subs` with SymPy matrices."""
+    if isinstance(expr, tuple):
+        return tuple(to_public(part, rename) for part in expr)
+    if not isinstance(expr, sp.Basic):
+        return expr
+    if expr.is_Symbol or not expr.args:
+        return public_symbol(expr, rename)
+    if isinstance(expr, sp.Expr) and not is_scalar(expr):
+        bound: type = BoundArray
+    elif isinstance(expr, Node | Holds):
+        bound = BoundScalar if isinstance(expr, Node) else BoundStatement
+    elif expr.is_Relational:
+        return expr.func(*(to_public(arg, rename) for arg in expr.args), evaluate=False)
+    else:
+        return expr.func(*(to_public(arg, rename) for arg in expr.args))
+    formula = _Formula(expr)
+    return bound(formula, *(public_symbol(symbol, rename) for symbol in formula.symbols))
+
+
+def unbound(expr: sp.Basic) -> sp.Basic:
+    """The private expression that a bound one holds, or None for any other."""
+    return expr.args[0].body if isinstance(expr, _Bound) else None

@@ -1,0 +1,5 @@
+"""Factoring for vectors, matrices and complex numbers, where T and eta are tuples of blocks."""
+
+from symfam.factoring.blocks.classification import classify_blocks
+
+__all__ = ["classify_blocks"]

@@ -1,0 +1,159 @@
+"""The verdict on a family of arrays: found once by algebra, and checked at a few small sizes."""
+
+from __future__ import annotations
+
+from itertools import combinations, product
+
+import sympy as sp
+
+from symfam.algebra.arrays.bilinear import paired
+from symfam.algebra.arrays.domains import dimensions, size_of
+from symfam.algebra.arrays.expansion import simplified
+from symfam.algebra.arrays.nodes import ArraySymbol, LogDet, is_matrix, is_square
+from symfam.algebra.arrays.numeric import size
+from symfam.algebra.arrays.shadows import array_exponential
+from symfam.algebra.steps import Statement, Step, say
+from symfam.errors import InputError, SymfamError, Undecided
+from symfam.factoring import classify
+from symfam.factoring.blocks.ranks import is_identity, order_and_rank
+from symfam.factoring.blocks.records import BlockFactorization
+from symfam.factoring.blocks.separation import Separation, block_size, logarithm, separate
+from symfam.factoring.blocks.slices import scalar_slice
+from symfam.factoring.blocks.trials import Trial, generic_trials, trials_at
+from symfam.factoring.records import Classification
+from symfam.reading.density import Density
+
+
+def classify_blocks(density: Density) -> Classification:
+    if not density.parameters.entries:
+        raise InputError("The density has no parameter, so it is one distribution and not a family.")
+    try:
+        return _classified(density)
+    except Undecided as doubt:
+        return Classification(density, "undecided", Statement(str(doubt).replace("{", "{{").replace("}", "}}")), proved=False)
+
+
+def _classified(density: Density) -> Classification:
+    parameters = frozenset(density.parameters.symbols)
+    if moving := parameters & density.variables.free_symbols:
+        return _support_varies(density, moving)
+    if density.expression.has(sp.Piecewise, sp.Heaviside):
+        raise Undecided("An array density cannot be written in cases. State its support in the domains.")
+    trials = generic_trials(density)
+    log_density = logarithm(density, trials)
+    found = separate(log_density, density, parameters)
+    separated = found.log_h + paired(found.blocks) - found.offset + found.stuck
+    if not all(is_identity(form, trial) for trial in trials for form in (log_density, separated)):
+        raise Undecided("The separated logarithm of the density failed its numerical check.")
+    steps = (
+        Step(say("take logarithms"), sp.log(density.expression, evaluate=False), log_density),
+        Step(say("multiply out, and gather each statistic"), log_density, separated),
+    )
+    if found.stuck != 0:
+        return _not_exponential(density, found.stuck, log_density, steps)
+    factorization, where = _minimal(density, found, trials, log_density, steps)
+    order, rank = factorization.order, factorization.rank
+    reason = say("The log-density separates into blocks of statistics with {} free coordinates in all.", order)
+    if factorization.kind == "full":
+        reason += say("The natural parameters fill a set with interior.")
+    elif rank.has(sp.Min):
+        reason += say("The natural parameters lie on a surface of lower dimension.")
+    else:
+        reason += say("The natural parameters lie on a surface of dimension {}.", rank)
+    return Classification(density, factorization.kind, reason + where, factorization, steps=steps, order=order)  # type: ignore[arg-type]
+
+
+def _minimal(
+    density: Density, found: Separation, trials: list[Trial], log_density: sp.Expr, steps: tuple[Step, ...]
+) -> tuple[BlockFactorization, Statement]:
+    """The factorization, if its blocks have no relation left, and the sizes for which that holds."""
+    symbols = density.variables.symbols
+    T = sorted(found.blocks, key=lambda t: (not t.has(symbols[0]), t.has(LogDet), is_matrix(t), _plainness(t)))
+    eta = [found.blocks[statistic] for statistic in T]
+    sizes = [block_size(statistic) - found.idle.get(statistic, 0) for statistic in T]
+    order = sp.Add(*sizes)
+    measured = [order_and_rank(T, eta, trial, size(order, trial.constants)) for trial in trials]
+    for where, kept in _size_ranges(density, trials):
+        if kept and all(measured[k][0] == size(order, trials[k].constants) for k in kept):
+            break
+    else:
+        raise Undecided(
+            f"The family is exponential, with statistics {', '.join(map(str, T))}, "
+            "but a relation among them or their coefficients was left that no rule removes."
+        )
+    fills = {measured[k][1] == measured[k][0] for k in kept}
+    if len(fills) > 1:
+        raise Undecided(f"The family is exponential of order {order}; it is of full rank at some sizes only.")
+    count = sp.Add(*(size_of(domain) for _, domain in density.parameters.entries))
+    spare = {size(count, trials[k].constants) - measured[k][1] for k in kept}
+    rank = order if fills.pop() else count - spare.pop() if len(spare) == 1 else sp.Min(count, order - 1, evaluate=False)
+    factorization = BlockFactorization(
+        density=density,
+        support=density.variables,
+        h=array_exponential(found.log_h),
+        log_h=found.log_h,
+        T=tuple(T),
+        eta=tuple(eta),
+        offset=simplified(found.offset),
+        rank=rank,
+        relations=tuple(found.relations),
+        steps=steps,
+        sizes=tuple(sizes),
+        log_density=log_density,
+    )
+    return factorization, where
+
+
+def _plainness(statistic: sp.Expr) -> tuple[object, ...]:
+    return sum(1 for _ in sp.preorder_traversal(statistic)), sp.default_sort_key(statistic)
+
+
+def _size_ranges(density: Density, trials: list[Trial]) -> list[tuple[Statement, list[int]]]:
+    """All trials; then, since a known matrix has full rank on one side only, those in which it is tall, or wide."""
+    ranges = [(say(""), list(range(len(trials))))]
+    oblong = [c.shape for c in density.constants.symbols if isinstance(c, ArraySymbol) and is_matrix(c) and not is_square(c)]
+    for turn in (1, -1) if oblong else ():
+        pairs = [shape[::turn] for shape in oblong]
+        kept = [k for k, trial in enumerate(trials) if all(size(a - b, trial.constants) >= 0 for a, b in pairs)]
+        ranges.append((say("This holds for {}.", sp.And(*(sp.Ge(a, b, evaluate=False) for a, b in pairs))), kept))
+    return ranges
+
+
+def _support_varies(density: Density, moving: frozenset[sp.Symbol]) -> Classification:
+    x = next(x for x, domain in density.variables.entries if sp.Tuple(*domain.bounds).has(*moving))
+    theta = next(theta for theta in density.parameters.symbols if sp.Tuple(*density.variables[x].bounds).has(theta))
+    reason = say("The domain of {} moves with {}. Members of an exponential family share one support.", x, theta)
+    log_density = logarithm(density, []) if not density.expression.has(sp.Piecewise) else None
+    fix = () if log_density is None else _fix(density, log_density, moving)
+    return Classification(density, "support-varies", reason, fix=fix)
+
+
+def _not_exponential(density: Density, stuck: sp.Expr, log_density: sp.Expr, steps: tuple[Step, ...]) -> Classification:
+    count = len(dimensions(density.space))
+    sizes = trials_at(density, [[2] * count, [3] * count])[0].constants
+    for x, theta in product(density.variables.symbols, density.parameters.symbols):
+        if not (stuck.has(x) and stuck.has(theta)):
+            continue
+        sliced, values = scalar_slice(density, sizes, x, theta)
+        try:
+            verdict = classify(sliced)
+        except SymfamError:
+            continue
+        if verdict.kind == "not-exponential":
+            shown = [sp.Eq(s, sp.Tuple(*v) if getattr(v, "cols", 0) == 1 else v, evaluate=False) for s, v in values.items() if s != v]
+            reason = say("The term {} does not separate.", stuck)
+            reason += Statement(f"Take {', '.join('{}' for _ in shown)}.", tuple(shown)) + verdict.reason
+            fix = _fix(density, log_density, frozenset())
+            return Classification(density, "not-exponential", reason, fix=fix, proved=verdict.proved, steps=steps)
+    reason = say("The term {} does not separate by any rule, and no proof was found that it cannot.", stuck)
+    return Classification(density, "undecided", reason, proved=False, steps=steps)
+
+
+def _fix(density: Density, log_density: sp.Expr, needed: frozenset[sp.Symbol]) -> tuple[tuple[sp.Symbol, ...], ...]:
+    """The smallest sets of parameters without which every term separates."""
+    symbols, found = density.parameters.symbols, []
+    for held in (held for count in range(1, len(symbols)) for held in combinations(symbols, count)):
+        if needed <= set(held) and not any(set(smaller) <= set(held) for smaller in found):
+            if separate(log_density, density, frozenset(symbols) - set(held)).stuck == 0:
+                found.append(held)
+    return tuple(found)

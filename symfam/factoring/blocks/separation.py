@@ -1,0 +1,231 @@
+"""From the logarithm of an array density to blocks of statistics and coefficients, with their relations used up."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import sympy as sp
+
+from symfam.algebra.arrays.bilinear import Blocks, Sides, fold_block, paired, symmetries
+from symfam.algebra.arrays.domains import Counts, Entrywise, Sphere
+from symfam.algebra.arrays.expansion import expand, gathered, simplified, terms
+from symfam.algebra.arrays.nodes import (
+    ONE,
+    Node,
+    Total,
+    Vec,
+    facts_of,
+    is_column,
+    is_scalar,
+    shape_of,
+)
+from symfam.algebra.arrays.numeric import evaluate
+from symfam.algebra.arrays.rules import (
+    adjoint,
+    conj,
+    diag,
+    diagonal,
+    fill,
+    head,
+    inner,
+    is_complex,
+    last,
+    outer,
+    substitute,
+    total,
+    transposed,
+)
+from symfam.algebra.arrays.shadows import Shadow, split_array_log
+from symfam.algebra.arrays.sticks import sticks
+from symfam.algebra.domains import Finite, Integers, Space
+from symfam.algebra.forms import linear_form
+from symfam.algebra.forms import total as form_total
+from symfam.algebra.regions import Region
+from symfam.factoring.blocks.trials import Trial
+from symfam.factoring.records import Relation
+from symfam.reading.density import Density
+
+
+def logarithm(density: Density, trials: list[Trial]) -> sp.Expr:
+    """The logarithm as a sum. The bars of log|u| go where u has one sign at all members that were tried."""
+    split = split_array_log(density.expression, density.space)
+    barred = [log.args[0] for log in split.atoms(sp.log) if isinstance(log.args[0], sp.Abs) and not is_complex(log)]
+    points = [trial.members(40) | trial.variables(40, spread=3) for trial in trials] if barred else []
+    rule = {}
+    for bars in barred:
+        signs = {sign for point in points for sign in np.sign(evaluate(bars.args[0], point)).flat}
+        if len(signs - {0}) == 1 and bars.has(Node):
+            rule[bars] = int(max(signs, key=abs)) * bars.args[0]
+    return split.xreplace(rule)
+
+
+def two_values(domain: object) -> tuple[sp.Expr, ...] | None:
+    """The values of an entry, if it has only two."""
+    if isinstance(domain, Counts):
+        return (sp.S.Zero, ONE) if domain.total == 1 else None
+    entry = domain.entry if isinstance(domain, Entrywise) else None
+    paired_up = isinstance(entry, Finite) or (isinstance(entry, Integers) and entry.upper - entry.lower == 1)
+    return entry.bounds if entry is not None and paired_up and len(entry.bounds) == 2 else None
+
+
+def on_support(expr: sp.Expr, variables: Space) -> sp.Expr:
+    """Any function of an entry with two values is affine in it."""
+    for x, domain in variables.entries:
+        if values := two_values(domain):
+            a, b = values
+            rule = {}
+            for node in expr.atoms(Total):
+                hidden = {part: sp.Dummy() for part in node.args[0].atoms(Node)}
+                entry = node.args[0].xreplace(hidden)
+                if type(node) is Total and entry.has(x) and not any(part.has(x) for part in hidden):
+                    low, high = (entry.xreplace({x: value}) for value in values)
+                    line = (low + (high - low) * (x - a) / (b - a)).xreplace({v: k for k, v in hidden.items()})
+                    rule[node] = total(fill(line, x.shape))
+            expr = substitute(expr, rule)
+    return expr
+
+
+@dataclass
+class Separation:
+    """log f = log_h + sum <coefficient, statistic> - offset + stuck"""
+
+    blocks: Blocks
+    log_h: sp.Expr
+    offset: sp.Expr
+    stuck: sp.Expr
+    relations: list[Relation] = field(default_factory=list)
+    idle: dict[sp.Expr, sp.Expr] = field(default_factory=dict)
+    """How many coordinates of a statistic the support holds constant."""
+
+
+def separate(log_density: sp.Expr, density: Density, parameters: frozenset[sp.Symbol]) -> Separation:
+    variables = frozenset(density.variables.symbols)
+    expr, back = expand(on_support(log_density, density.variables)), {}
+    for broken in filter(None, [sticks(x, expr) for x in density.variables.symbols]):
+        expr, back = substitute(expr, broken.into), back | broken.back
+    sides = Sides(variables | frozenset(back), parameters)
+    blocks, stuck = sides.separate(expr)
+    if stuck != 0 and not is_complex(stuck):
+        opened = sp.Add(*(_opened(term, sides, density.space) for term in terms(stuck)))
+        blocks, stuck = sides.separate(expand(expr) - stuck + opened)
+    still = blocks.pop(ONE, sp.S.Zero)
+    fixed = {statistic: blocks.pop(statistic) for statistic in list(blocks) if not sides.without(blocks[statistic])}
+    found = Separation(blocks, sp.S.Zero, sp.S.Zero, stuck)
+    _add_still(found, still, sides)
+    if stuck == 0:
+        _fold_statistics(found, fixed, sides)
+        _use_constraints(found, density, sides)
+        _fold_coefficients(found, sides)
+        _match_symmetries(found)
+    found.log_h = simplified(substitute(found.log_h + paired(fixed), back))
+    found.blocks = {substitute(statistic, back): coefficient for statistic, coefficient in found.blocks.items()}
+    return found
+
+
+def _add_still(found: Separation, expr: sp.Expr, sides: Sides) -> None:
+    """Terms without a variable."""
+    moving, fixed = sp.sift(terms(expand(expr)), sides.without, binary=True)
+    found.log_h += sp.Add(*fixed)
+    found.offset -= sp.Add(*moving)
+
+
+def _opened(term: sp.Expr, sides: Sides, space: Space) -> sp.Expr:
+    """What the scalar algebra makes of a term, or of the entries under its sum: cos(x - m), (x/s)**3, exp(x - m)."""
+    sums = [factor for factor in sp.Mul.make_args(term) if type(factor) is Total and sides.mixes(factor)]
+    target = sums[0].args[0] if len(sums) == 1 else term
+    shadow = Shadow(space)
+    cast = shadow.cast(target)
+    inside, outside = ([s for s in cast.free_symbols if on(shadow.restore(s))] for on in (sides.within, sides.without))
+    if set(inside) & set(outside):
+        return term
+    opened = shadow.restore(form_total(linear_form(cast, inside, Region(shadow.space), outside)))
+    return substitute(term, {target: opened})
+
+
+def _fold_statistics(found: Separation, fixed: Blocks, sides: Sides) -> None:
+    """A statistic that is a linear function of another, as x'x is of xx', joins it."""
+    for source in (found.blocks, fixed):
+        for statistic in sorted(source, key=lambda s: len([n for n in shape_of(s) if n != 1])):
+            others = [other for other in found.blocks if other != statistic and not other.has(Vec)]
+            folded = others and not statistic.has(Vec) and fold_block(statistic, source[statistic], sides.inside, others)
+            if folded:
+                del source[statistic]
+                for other in others:
+                    found.blocks[other] = simplified(found.blocks[other] + folded[other])
+    found.blocks = {statistic: coefficient for statistic, coefficient in found.blocks.items() if coefficient != 0}
+
+
+def _use_constraints(found: Separation, density: Density, sides: Sides) -> None:
+    blocks = found.blocks
+    for x, domain in density.variables.entries:
+        square = outer(x, x) if is_column(x) else None
+        if square in blocks and isinstance(domain, Sphere):
+            found.idle[square] = ONE
+            found.relations.append(Relation("statistics", Total(x * conj(x)), ONE))
+        if square in blocks and isinstance(domain, Entrywise) and (values := two_values(domain)):
+            a, b = values
+            on_diagonal = diagonal(blocks[square])
+            blocks[square] -= diag(on_diagonal)
+            if (linear := simplified(blocks.get(x, 0) + (a + b) * on_diagonal)) != 0:
+                blocks[x] = linear
+            _add_still(found, -a * b * total(on_diagonal), sides)
+            found.idle[square] = x.shape[0]
+            found.relations.append(Relation("statistics", x**2, (a + b) * x - a * b))
+        if x in blocks and is_column(x) and (known := facts_of(x).total) is not None:
+            coefficient = blocks.pop(x)
+            blocks[head(x)] = simplified(head(coefficient) - last(coefficient))
+            _add_still(found, known * last(coefficient), sides)
+            found.relations.append(Relation("statistics", last(x), known - Total(head(x))))
+
+
+def _fold_coefficients(found: Separation, sides: Sides) -> None:
+    """A coefficient that is an affine function of others, as -a - b is of a and b, is shared out among their blocks."""
+    for statistic in sorted(found.blocks, key=lambda s: -sp.count_ops(found.blocks[s])):
+        sole = {}
+        for other, coefficient in found.blocks.items():
+            if other != statistic and not other.has(Vec) and (part := _sole_part(coefficient, sides)):
+                sole[part[0]] = (other, *part[1:])
+        coefficient = found.blocks[statistic]
+        shares = sole and not statistic.has(Vec) and fold_block(coefficient, statistic, sides.outside, sole)
+        if not shares:
+            continue
+        del found.blocks[statistic]
+        found.log_h += shares[ONE]
+        for part, (other, scale, shift) in sole.items():
+            found.log_h -= inner(shift, shares[part] / scale) if shares[part] != 0 else 0
+            found.blocks[simplified(other + shares[part] / scale)] = found.blocks.pop(other)
+        _fold_coefficients(found, sides)
+        return
+
+
+def _sole_part(coefficient: sp.Expr, sides: Sides) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+    """The coefficient as scale * part + shift, with the parameters in `part` alone."""
+    moving, fixed = sp.sift(terms(expand(coefficient)), sides.without, binary=True)
+    scaled = [sp.sift(sp.Mul.make_args(t), lambda f: is_scalar(f) and not sides.without(f), binary=True) for t in moving]
+    if len({sp.Mul(*part) for _, part in scaled}) != 1:
+        return None
+    return sp.Mul(*scaled[0][1]), sp.Add(*(sp.Mul(*scale) for scale, _ in scaled)), sp.Add(*fixed)
+
+
+def _match_symmetries(found: Separation) -> None:
+    """Of x y' only the symmetric part counts if its coefficient is symmetric; of z only the real part if it is real."""
+    for statistic in [each for each in found.blocks if not each.has(Vec)]:
+        kept = statistic
+        for symmetry in symmetries(found.blocks[statistic]):
+            kept = kept if symmetry in symmetries(kept) else (kept + symmetry(kept)) / 2
+        found.blocks[kept] = found.blocks.pop(statistic)
+
+
+def block_size(statistic: sp.Expr) -> sp.Expr:
+    """The number of free real coordinates that the symmetries of a block leave."""
+    if vectorized := statistic.atoms(Vec):
+        # The coefficients, kron(B, A) with both symmetric, span the products of two symmetric matrices.
+        return sp.Mul(*(n * (n + 1) / 2 for n in shape_of(vectorized.pop().args[0])))
+    (rows, columns), kept = shape_of(statistic), symmetries(statistic)
+    parts = 1 if conj in kept else 2
+    if transposed in kept:
+        return parts * rows * (rows + 1) / 2
+    return rows**2 if adjoint in kept else parts * rows * columns
+
+

@@ -1,0 +1,70 @@
+"""Changes of variable that bring a kernel to one of the table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import sympy as sp
+
+from symfam.algebra.arrays.domains import Counts, Entrywise, Simplex, Sphere
+from symfam.algebra.arrays.expansion import expand
+from symfam.algebra.arrays.nodes import Dot, Node, Total, Transposed, is_column, is_scalar
+from symfam.algebra.arrays.rules import fill, is_leaf, substitute, total
+from symfam.algebra.arrays.shadows import Shadow, polished, split_array_log
+from symfam.algebra.domains import Integers, Reals, Space, symbol_on
+from symfam.algebra.functions import differentiate
+from symfam.algebra.roots import invert
+from symfam.algebra.steps import say
+from symfam.partition.blocks.records import Link
+from symfam.partition.blocks.table import Integrand
+
+_ZERO = sp.S.Zero
+
+
+def changes(integrand: Integrand) -> Iterator[Link]:
+    x, domain = integrand.x, integrand.domain
+    if not isinstance(domain, Entrywise):
+        return
+    yield from _straightened(integrand, domain)
+    if not is_column(x):
+        return
+    entry, d = domain.entry, x.shape[0]
+    length = Integers(_ZERO) if entry.discrete else Reals(_ZERO)
+    s = symbol_on(_unused("s", integrand), length)
+    if entry == Integers(_ZERO):
+        direction = Counts(x.shape, s)
+    elif entry == Reals() or (isinstance(entry, Reals) and entry.bounds == (0, sp.oo)):
+        direction = (Sphere if entry == Reals() else Simplex)(x.shape)
+    else:
+        return
+    u = direction.symbol(_unused("u", integrand))
+    value, log_volume = (u, _ZERO) if entry.discrete else (s * u, (d - 1) * sp.log(s))
+    size = sp.sqrt(Total(x**2)) if entry == Reals() else Total(x)
+    rule = say("write {} as {}, where {}", x, value, sp.Eq(s, size, evaluate=False))
+    kernel = substitute(integrand.kernel, {x: value}) + log_volume
+    yield Link(x, "change", (value,), rule, kernel, new=Space(((s, length), (u, direction))))  # type: ignore[arg-type]
+
+
+def _unused(letter: str, integrand: Integrand) -> str:
+    taken = {symbol.name for symbol in (*integrand.space.symbols, *integrand.kernel.free_symbols)}
+    return next(name for name in (letter, *(f"{letter}{k}" for k in range(len(taken) + 1))) if name not in taken)
+
+
+def _straightened(integrand: Integrand, domain: Entrywise) -> Iterator[Link]:
+    """u = g(x) entry by entry, for a g under a matrix product that maps the domain onto the real line."""
+    x = integrand.x
+    factors = (f.args[0] if isinstance(f, Transposed) else f for dot in integrand.kernel.atoms(Dot) for f in dot.args)
+    inner = [f for f in sp.ordered(set(factors)) if f.free_symbols == {x} and not is_leaf(f) and not f.has(Node)]
+    for g in dict.fromkeys([*inner, sp.Add(*inner[:1]) - sp.Add(*inner[1:2])]) if inner and not domain.discrete else ():
+        shadow, line = Shadow(integrand.space), Entrywise(x.shape, Reals())
+        entry, u, t = shadow.cast(x), line.symbol(_unused("u", integrand)), sp.Dummy(real=True)
+        for root in invert(shadow.cast(g), t, entry)[:1]:
+            if {sp.limit(root, t, end) for end in (-sp.oo, sp.oo)} == set(domain.entry.bounds):
+                new, value = Space(((u, line),)), root.xreplace({t: u})  # type: ignore[arg-type]
+                slope = split_array_log(differentiate(root, t).xreplace({t: u}), new)
+                kernel = substitute(substitute(integrand.kernel, {g: u}), {x: value}) + total(fill(slope, x.shape))
+                logs = {log: split_array_log(log.args[0], new) for log in kernel.atoms(sp.log) if log.free_symbols == {u}}
+                rule = say("substitute {}", sp.Eq(u, g, evaluate=False))
+                yield Link(x, "change", (value,), rule, expand(substitute(kernel, logs)), new=new)
+
+

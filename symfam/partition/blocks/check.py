@@ -1,0 +1,113 @@
+"""The numerical check of A and its gradient: the integral itself, by importance sampling at small sizes.
+
+Nothing of the table is used. The proposal is a Student's t in the coordinates of the charts, fitted to the kernel.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import sympy as sp
+
+from symfam.algebra.arrays.charts import Point, place, take, total_width
+from symfam.algebra.arrays.domains import dimensions
+from symfam.algebra.arrays.numeric import evaluate, scalar
+from symfam.algebra.domains import Space
+from symfam.errors import Undecided
+from symfam.factoring.blocks.ranks import flat
+from symfam.factoring.blocks.records import BlockFactorization
+from symfam.factoring.blocks.trials import Trial, smallest_trials
+
+_FREEDOM = 5
+_ROUNDS, _FITTING, _FINAL = 25, 1500, 12_000
+_LARGEST_ERROR = 0.03
+_COUNT = 4
+_FEW, _SHARPER = 5, 6
+
+
+def check_integral(
+    factorization: BlockFactorization,
+    natural: Sequence[sp.Symbol],
+    kernel: sp.Expr,
+    A: sp.Expr,
+    slopes: Sequence[sp.Expr],
+    inside: sp.Basic,
+) -> None:
+    """Raise `Undecided` unless exp(A) is the integral of exp(kernel), and `slopes` the mean of T."""
+    density = factorization.density
+    sizes = dimensions(density.space)
+    trials = sorted(smallest_trials(density, _COUNT), key=lambda trial: any(trial.constants[d] < 2 for d in sizes))
+    for trial in trials[: 2 + (len(sizes) > 1)]:
+        points = _natural_points(factorization, natural, inside, trial)
+        if not any(_agrees(factorization, kernel, A, slopes, point, seed) for seed, point in enumerate(points)):
+            raise Undecided(f"The formula for A could not be confirmed by numerical integration at {trial}.")
+
+
+def _natural_points(factorization: BlockFactorization, natural: Sequence[sp.Symbol], inside: sp.Basic, trial: Trial) -> list[Point]:
+    """Midpoints between members, which for a curved family lie off the curve."""
+    found: list[Point] = []
+    for centres in ((0.8, -1.5, 2, -3), (-1.5, 2, -3), (2.5, -3)):
+        members = place(factorization.density.parameters, trial.parameter_coordinates(8, centres), trial.constants)[0]
+        values = {eta: evaluate(value, members) * np.ones((8, 1, 1)) for eta, value in zip(natural, factorization.eta, strict=True)}
+        if total_width(factorization.support, trial.constants) > _FEW:
+            # A sharper kernel is nearer to a normal one, which in many dimensions the proposal needs.
+            sharper = {eta: _SHARPER * value for eta, value in values.items()}
+            values = sharper if scalar(inside, trial.constants | sharper).any() else values
+        rows = np.flatnonzero(scalar(inside, trial.constants | values) * np.ones(8))
+        found += [trial.constants | {eta: v[pair].mean(0) for eta, v in values.items()} for pair in rows[: len(rows) // 2 * 2].reshape(-1, 2)]
+        if len(found) >= 3:
+            break
+    return found[:3]
+
+
+def _agrees(factorization: BlockFactorization, kernel: sp.Expr, A: sp.Expr, slopes: Sequence[sp.Expr], point: Point, seed: int) -> bool:
+    x, log_weights = weighted_sample(kernel, factorization.support, point, seed)
+    kept = log_weights > log_weights.max() - 40
+    if not kept.any():
+        return False
+    weights = np.exp(log_weights[kept] - log_weights.max())
+    log_integral = log_weights.max() + math.log(weights.sum() / len(log_weights))
+    weights /= weights.sum()
+    error = math.sqrt(max(weights @ weights - 1 / len(log_weights), 0))
+    statistics = flat(factorization.T, take(x, kept), len(weights))
+    mean = weights @ statistics
+    spread = np.sqrt(weights**2 @ (statistics - mean) ** 2)
+    close = np.abs(flat(slopes, point, 1)[0] - mean) <= 6 * spread + 1e-3 * (1 + np.abs(mean))
+    return bool(error < _LARGEST_ERROR and abs(scalar(A, point) - log_integral) <= 5 * error + 1e-3 and close.all())
+
+
+def weighted_sample(log_kernel: sp.Expr, space: Space, given: Point, seed: int = 0) -> tuple[Point, np.ndarray]:
+    """Points of the space, and log-weights whose exponentials average to the integral."""
+    rng, width = np.random.default_rng(seed), total_width(space, given)
+    centre, factor = np.zeros(width), 1.5 * np.eye(width)
+    constant = math.lgamma((_FREEDOM + width) / 2) - math.lgamma(_FREEDOM / 2) - width / 2 * math.log(_FREEDOM * math.pi)
+
+    def draw(count: int) -> tuple[np.ndarray, Point, np.ndarray]:
+        standard = rng.standard_normal((count, width)) / np.sqrt(rng.chisquare(_FREEDOM, (count, 1)) / _FREEDOM)
+        log_proposal = constant - np.log(np.diag(factor)).sum() - (_FREEDOM + width) / 2 * np.log1p((standard**2).sum(1) / _FREEDOM)
+        u = centre + standard @ factor.T
+        x, log_volume = place(space, u, given)
+        with np.errstate(all="ignore"):
+            log_weights = scalar(log_kernel, x) + log_volume - log_proposal
+        return u, x, np.where(np.isfinite(log_weights), log_weights, -np.inf)
+
+    settled = 0
+    for _ in range(_ROUNDS):
+        u, _, log_weights = draw(_FITTING + 100 * width)
+        if np.isfinite(log_weights).sum() < 20 * width:
+            factor = factor * 0.7
+            continue
+        # The weights are tempered until enough points count to estimate a covariance.
+        for power in 0.5 ** np.arange(40):
+            weights = np.exp(power * (log_weights - log_weights.max()))
+            weights /= weights.sum()
+            if 1 / (weights @ weights) > 30 + 8 * width:
+                break
+        centre = weights @ u
+        factor = np.linalg.cholesky((u - centre).T * weights @ (u - centre) + 1e-12 * np.eye(width))
+        settled += power == 1
+        if settled == 2:
+            break
+    return draw(_FINAL * (1 + width // 4))[1:]

@@ -1,0 +1,97 @@
+"""A scalar variable, or an array of independent entries: the scalar engine integrates one entry."""
+
+from __future__ import annotations
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symfam.algebra.arrays.bilinear import Sides
+from symfam.algebra.arrays.domains import ArrayDomain, Entrywise
+from symfam.algebra.arrays.expansion import expand, simplified, terms
+from symfam.algebra.arrays.nodes import Above, AtLeast, Node, is_scalar, shape_of
+from symfam.algebra.arrays.rules import fill, substitute, total
+from symfam.algebra.arrays.shadows import Shadow
+from symfam.algebra.domains import Reals, Space
+from symfam.algebra.steps import say
+from symfam.errors import Undecided
+from symfam.factoring import classify
+from symfam.partition import Moments, partition
+from symfam.partition.blocks.records import EntryLaw, Link
+from symfam.partition.blocks.table import Integrand, positive
+from symfam.reading.density import Density
+
+
+def by_entries(integrand: Integrand, constants: frozenset[sp.Symbol]) -> Link | None:
+    x, domain = integrand.x, integrand.domain
+    if isinstance(domain, ArrayDomain) and not isinstance(domain, Entrywise):
+        return None
+    sides = Sides(frozenset({x}), frozenset(integrand.kernel.free_symbols - constants - {x}))
+    weights: dict[sp.Expr, sp.Expr] = {}
+    for term in terms(expand(integrand.kernel)):
+        reading = next((r for r in sides.readings(term) if r[0] == 1 or is_entrywise(r[0], x)), None)
+        if reading is None:
+            return None
+        weights[reading[0]] = weights.get(reading[0], 0) + reading[1]
+    rest = weights.pop(sp.S.One, sp.S.Zero)
+    shadow, meaning, log_kernel = Shadow(integrand.space), {}, sp.S.Zero
+    entry = shadow.cast(x)
+    for k, statistic in enumerate(sp.ordered(weights)):
+        weight = simplified(weights[statistic])
+        if sides.without(weight):
+            meaning[symbol := sp.Symbol(f"_weight{k}", real=True)] = weight
+        log_kernel += (symbol if sides.without(weight) else shadow.cast(weight)) * shadow.cast(statistic)
+    if not meaning:
+        return None
+    known = shadow.space
+    parameters = Space(tuple((symbol, Reals()) for symbol in meaning))
+    density = Density(sp.exp(log_kernel), known.only([entry]), parameters, known.only(set(known.symbols) - {entry}))
+    if (factorization := classify(density).factorization) is None:
+        return None
+    derivation = partition(factorization)
+    if not derivation.closed_form:
+        return None
+    meaning |= {symbol: shadow.restore(symbol) for symbol in known.symbols}
+    natural = {eta: substitute(value, meaning) for eta, value in zip(derivation.natural, factorization.eta, strict=True)}
+    law = EntryLaw(derivation, meaning | natural)
+    log_integral = rest + total(fill(restored(_smooth_A(law) - factorization.offset, law), shape_of(x)))
+    conditions = tuple(_each(condition, law) for condition in sp.And.make_args(derivation.natural_space))
+    rule = say("a scalar integral in {}" if is_scalar(x) else "the entries of {} are independent: a scalar integral in each", x)
+    return Link(x, "entries", (), rule, log_integral, conditions, entries=law)
+
+
+def is_entrywise(statistic: sp.Expr, x: sp.Symbol) -> bool:
+    return shape_of(statistic) == shape_of(x) and not any(node.has(x) for node in statistic.atoms(Node, sp.Sum))
+
+
+def restored(expr: sp.Expr, law: EntryLaw) -> sp.Expr:
+    """An expression of the scalar family, for every entry."""
+    return substitute(expr, law.meaning)
+
+
+def _smooth_A(law: EntryLaw) -> sp.Expr:
+    """At a removable singularity A becomes its Taylor polynomial, so that each branch has the right derivatives."""
+    derivation = law.derivation
+    faces = [face for face in derivation.faces if not face.covered]
+    if not faces:
+        return derivation.generic_A
+    if len(derivation.natural) > 1:
+        raise Undecided("The family of one entry has a boundary with a formula of its own, which arrays do not support.")
+    (eta,), moments, branches = derivation.natural, Moments(derivation), []
+    for face in faces:
+        at = face.equations[0][1]
+        slopes = [moments.cumulant(*[0] * k).xreplace({eta: at}) / sp.factorial(k) * (eta - at) ** k for k in range(1, 5)]
+        branches.append((face.A + sp.Add(*slopes), face.condition))
+    return sp.Piecewise(*branches, (derivation.generic_A, True))
+
+
+def _each(condition: Boolean, law: EntryLaw) -> Boolean:
+    if condition is sp.true:
+        return condition
+    if not isinstance(condition, sp.Gt | sp.Ge | sp.Lt | sp.Le):
+        raise Undecided(f"The natural space of one entry, {condition}, has a form that arrays do not support.")
+    strict = isinstance(condition, sp.Gt | sp.Lt)
+    margin = simplified(restored(condition.gts - condition.lts, law))
+    stated = positive(margin)
+    if strict or not stated.args:
+        return stated
+    return (AtLeast if isinstance(stated, Above) else sp.Ge)(*(stated.args if isinstance(stated, Above) else (stated.gts, stated.lts)))

@@ -1,0 +1,115 @@
+"""Expectations, by averaging over one variable after another, each given the later ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import sympy as sp
+
+from symfam.algebra.arrays.bilinear import Sides, paired
+from symfam.algebra.arrays.calculus import gradient, sandwiches
+from symfam.algebra.arrays.expansion import add, expand, simplified, terms
+from symfam.algebra.arrays.nodes import ONE, Diagonal, Dot, Total, Trace, Transposed, is_column, is_scalar, shape_of
+from symfam.algebra.arrays.rules import conj, diag, dot, fill, inner, inverse, like, outer, rebuild, substitute, trace
+from symfam.algebra.arrays.shadows import Shadow
+from symfam.algebra.arrays.special import weighted
+from symfam.algebra.domains import Integers, Space
+from symfam.errors import Undecided
+from symfam.partition import Moments
+from symfam.partition.blocks.entries import is_entrywise, restored
+from symfam.partition.blocks.records import Link
+
+
+def expectation(expr: sp.Expr, links: Sequence[Link]) -> sp.Expr:
+    for link in links:
+        x = link.variable
+        if link.law == "change":
+            expr = substitute(expr, {x: link.arguments[0]})
+        elif expr.has(x):
+            expr = link.means[expr] if expr in link.means else add([_averaged(t, link) for t in terms(expand(expr))], expr)
+    return expr
+
+
+def variance(x: sp.Symbol, links: Sequence[Link]) -> sp.Expr:
+    """The covariance matrix of a vector, and otherwise the variance of each entry."""
+    index, link = next((k, link) for k, link in enumerate(links) if link.variable == x)
+    later = [each.variable for each in links[index + 1 :]]
+    if link.law != "change" and not _averaged(x, link).has(*later):
+        return expectation(_conditional_variance(link), links[index + 1 :])
+    square = (lambda v: outer(v, v)) if is_column(x) else (lambda v: v * conj(v))
+    return expectation(square(x), links) - square(expectation(x, links))
+
+
+def _conditional_variance(link: Link) -> sp.Expr:
+    if link.entries is None:
+        return link.variance
+    closed = _closed(Moments(link.entries.derivation).variance, link.variable**2)
+    each = fill(restored(closed, link.entries), shape_of(link.variable))
+    return diag(each) if is_column(each) else each
+
+
+def _averaged(term: sp.Expr, link: Link) -> sp.Expr:
+    x = link.variable
+    if not term.has(x):
+        return term
+    if term in link.means:
+        return link.means[term]
+    holding = [k for k, arg in enumerate(term.args) if arg.has(x)]
+    if len(holding) == 1 and (term.is_Mul or type(term) in (Dot, Total, Trace, Transposed, Diagonal, sp.conjugate)):
+        args = [fill(_averaged(arg, link), shape_of(arg)) if arg.has(x) else arg for arg in term.args]
+        return rebuild(term, args)
+    if (found := _of_each_entry(term, link)) is not None:
+        return found
+    if not is_scalar(term):
+        weight = like("_against", term)
+        return gradient(_averaged_scalar(inner(weight, term), link), weight)
+    return _averaged_scalar(term, link)
+
+
+def _averaged_scalar(term: sp.Expr, link: Link) -> sp.Expr:
+    """A quadratic, or a combination of the statistics whose means are known."""
+    x, known = link.variable, dict(link.means)
+    if is_column(x):
+        known[x] = _averaged(x, link)
+        known[outer(x, x)] = _conditional_variance(link) + outer(known[x], known[x])
+    if found := Sides(frozenset({x}), frozenset()).fold(term, known):
+        return paired({known.get(statistic, ONE): weight for statistic, weight in found.items() if weight != 0})
+    if link.law == "normal" and (pairs := sandwiches(gradient(term, x), x)):
+        mean, *precisions = link.arguments
+        spreads = (sp.Mul(*(trace(dot(side, inverse(p))) for side, p in zip(pair, precisions, strict=True))) for pair in pairs)
+        return substitute(term, {x: mean}) + sp.Add(*spreads) / (2 if x.is_real else 1)
+    raise Undecided(f"No formula is known for the expectation of {term}.")
+
+
+def _of_each_entry(term: sp.Expr, link: Link) -> sp.Expr | None:
+    """A function of one entry needs only the law of that entry."""
+    x, k = link.variable, sp.Dummy("k", integer=True, nonnegative=True)
+    if link.law == "multinomial" and is_entrywise(term, x):
+        n, p = link.arguments
+        log_mass = sp.loggamma(n + 1) - sp.loggamma(k + 1) - sp.loggamma(n - k + 1) + k * sp.log(p) + (n - k) * sp.log(1 - p)
+        return sp.Sum(weighted(term.xreplace({x: k}), log_mass), (k, 0, n))
+    if link.entries is None or not (is_scalar(x) or is_entrywise(term, x)):
+        return None
+    derivation = link.entries.derivation
+    factorization = derivation.factorization
+    ((entry, domain),) = factorization.support.entries
+    if is_entrywise(term, x):
+        shadow = Shadow(Space())
+        cast = shadow.cast(term.xreplace({x: entry}))
+        if isinstance(domain, Integers) and cast.has(sp.loggamma, sp.gamma):
+            closed = None
+        else:
+            closed = shadow.restore(Moments(derivation).expectation(cast))
+        if closed is not None and not (isinstance(domain, Integers) and closed.has(sp.Sum)):
+            return fill(restored(_closed(closed, term), link.entries), shape_of(term))
+    if not isinstance(domain, Integers) or not domain.lower.is_finite:
+        return None
+    log_mass = factorization.log_h + sum(map(sp.Mul, derivation.natural, factorization.T)) - derivation.generic_A
+    log_mass, *ends = (simplified(restored(part.xreplace({entry: k}), link.entries)) for part in (log_mass, *domain.bounds))
+    return sp.Sum(weighted(term.xreplace({x: k}), log_mass), (k, *ends))
+
+
+def _closed(value: sp.Expr, of: sp.Expr) -> sp.Expr:
+    if value.has(sp.Integral, sp.Sum):
+        raise Undecided(f"No formula is known for the expectation of {of}.")
+    return value

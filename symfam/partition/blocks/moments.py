@@ -1,0 +1,215 @@
+"""Moments of a family of arrays, from derivatives of A by blocks. Each is computed when it is first asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+
+from symfam.algebra.arrays.calculus import gradient, matrix_of
+from symfam.algebra.arrays.expansion import simplified
+from symfam.algebra.arrays.nodes import is_matrix, is_scalar, shape_of
+from symfam.algebra.arrays.rules import fill, inner, like, substitute
+from symfam.algebra.arrays.shadows import polished
+from symfam.algebra.arrays.solving import Solution
+from symfam.algebra.tidy import size
+from symfam.errors import InputError
+from symfam.factoring.blocks.trials import Trial, generic_trials
+from symfam.partition.blocks.derivation import agree, checked_solution, members_with
+from symfam.partition.blocks.expectations import expectation, variance
+from symfam.partition.blocks.records import BlockDerivation
+
+Blocks = tuple[sp.Expr, ...]
+
+
+def _shorter(expr: sp.Expr) -> sp.Expr:
+    return fill(min(simplified(expr), expr, key=size), shape_of(expr))
+
+
+def _pairing(left: Sequence[sp.Expr], right: Sequence[sp.Expr]) -> sp.Expr:
+    return sp.Add(*(inner(a, b) for a, b in zip(left, right, strict=True)))
+
+
+class BlockMoments:
+    """What `Moments` offers, with tuples of blocks in the place of its matrices.
+
+    A second derivative between two blocks is a matrix where they are real vectors or scalars. Otherwise it is a
+    linear map, and is given by its value at a direction: Cov(T_i, <V_j, T_j>), with V_j from `directions`.
+    """
+
+    def __init__(self, derivation: BlockDerivation) -> None:
+        self.derivation, self.factorization = derivation, derivation.factorization
+        self.natural, self.parameters = derivation.natural, derivation.parameters.symbols
+        self._eta = dict(zip(self.natural, self.factorization.eta, strict=True))
+        self._taken = {symbol.name for symbol in self.factorization.density.space.symbols}
+
+    def symbols_like(self, stem: str, models: Sequence[sp.Expr]) -> tuple[sp.Symbol, ...]:
+        numbers = [str(k + 1) * (len(models) > 1) for k in range(len(models))]
+        while not self._taken.isdisjoint(stem + number for number in numbers):
+            stem += "_"
+        return tuple(like(stem + number, model) for number, model in zip(numbers, models, strict=True))
+
+    @cached_property
+    def directions(self) -> tuple[sp.Symbol, ...]:
+        return self.symbols_like("V", self.natural)
+
+    @cached_property
+    def parameter_directions(self) -> tuple[sp.Symbol, ...]:
+        return self.symbols_like("D", self.parameters)
+
+    @cached_property
+    def mean_symbols(self) -> tuple[sp.Symbol, ...]:
+        return self.symbols_like("m", self.natural)
+
+    @cached_property
+    def _trials(self) -> list[Trial]:
+        return generic_trials(replace(self.factorization.density, parameters=self.derivation.parameters))[:2]
+
+    @cached_property
+    def mean_T(self) -> Blocks:
+        return tuple(_shorter(gradient(self.derivation.A, eta)) for eta in self.natural)
+
+    @cached_property
+    def covariance_along(self) -> tuple[Blocks, ...]:
+        """[i][j] is Cov(T_i, <V_j, T_j>)."""
+        pairs = list(zip(self.mean_T, self.directions, strict=True))
+        return tuple(tuple(_shorter(gradient(mean, eta, V)) for mean, V in pairs) for eta in self.natural)
+
+    @cached_property
+    def cov_T(self) -> tuple[Blocks, ...]:
+        return _as_matrices(self.covariance_along, self.directions)
+
+    def cumulant(self, *indices: int) -> sp.Expr:
+        """It has the shape of the first block. The k-th index, if its block is an array, is paired with W_k."""
+        return self._derivative(self.derivation.A, indices)
+
+    def moment(self, *indices: int) -> sp.Expr:
+        A = self.derivation.A
+        scale = sp.exp(A, evaluate=False)
+        return _shorter(substitute(self._derivative(scale, indices, tidy=False), {scale: 1, sp.exp(A): 1}))
+
+    def _derivative(self, expr: sp.Expr, indices: Sequence[int], tidy: bool = True) -> sp.Expr:
+        if not indices or not all(isinstance(i, int) and 0 <= i < len(self.natural) for i in indices):
+            raise InputError(f"Give one or more indices of blocks, from 0 to {len(self.natural) - 1}, not {indices}.")
+        blocks = [self.natural[i] for i in indices]
+        for eta, W in list(zip(blocks, self.symbols_like("W", blocks), strict=True))[1:]:
+            expr = inner(1 if is_scalar(eta) and eta.is_real else W, gradient(expr, eta))
+        result = gradient(expr, blocks[0])
+        return _shorter(result) if tidy else result
+
+    def in_parameters(self, expr: sp.Expr) -> sp.Expr:
+        """The tidy form is used only if it has the values of the plain one."""
+        plain = substitute(expr, self._eta)
+        tidied = fill(min(polished(plain, self.factorization.density.space), plain, key=size), shape_of(expr))
+        if plain.has(sp.Sum, sp.Piecewise) or not plain.free_symbols <= set(self.factorization.density.space.symbols):
+            return tidied
+        if plain.has(*self.factorization.support.symbols):
+            return tidied
+        return tidied if all(agree(plain, tidied, members_with({}, trial)) for trial in self._trials) else plain
+
+    @cached_property
+    def mean_T_in_parameters(self) -> Blocks:
+        return tuple(map(self.in_parameters, self.mean_T))
+
+    def expectation(self, g: sp.Expr) -> sp.Expr:
+        if g in self.factorization.T:
+            return self.mean_T_in_parameters[self.factorization.T.index(g)]
+        return self.in_parameters(fill(expectation(g, self.derivation.links), shape_of(g)))
+
+    def _for_each_variable(self, moment: Any) -> Any:
+        values = tuple(map(moment, self.factorization.support.symbols))
+        return values[0] if len(values) == 1 else values
+
+    @cached_property
+    def mean(self) -> Any:
+        return self._for_each_variable(self.expectation)
+
+    @cached_property
+    def variance(self) -> Any:
+        return self._for_each_variable(lambda x: self.in_parameters(variance(x, self.derivation.links)))
+
+    @cached_property
+    def expected_log_h(self) -> sp.Expr:
+        return self.expectation(self.factorization.log_h)
+
+    @cached_property
+    def relative_entropy(self) -> sp.Expr:
+        """-E[log(f/h)] = A - <eta, mean_T>"""
+        return self.in_parameters(self.derivation.B - _pairing(self.factorization.eta, self.mean_T_in_parameters))
+
+    @cached_property
+    def entropy(self) -> sp.Expr:
+        return self.in_parameters(self.relative_entropy - self.expected_log_h)
+
+    @cached_property
+    def eta_along(self) -> tuple[Blocks, ...]:
+        """[i][j] is the derivative of eta_i in parameter j, along its direction: the transpose of the gradient."""
+        pairs = list(zip(self.parameters, self.parameter_directions, strict=True))
+        return tuple(
+            tuple(gradient(gradient(eta, theta, V), V, D) for theta, D in pairs)
+            for eta, V in zip(self.factorization.eta, self.directions, strict=True)
+        )
+
+    @cached_property
+    def fisher(self) -> tuple[Blocks, ...]:
+        """The derivative of the mean of T, paired with that of eta."""
+
+        def block(theta: sp.Symbol, j: int) -> sp.Expr:
+            parts = (gradient(mean, theta, row[j]) for mean, row in zip(self.mean_T_in_parameters, self.eta_along, strict=True))
+            return _shorter(fill(sp.Add(*parts), shape_of(theta)))
+
+        along = tuple(tuple(block(theta, j) for j in range(len(self.parameters))) for theta in self.parameters)
+        return _as_matrices(along, self.parameter_directions)
+
+    def kl(self, other: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
+        moved = [substitute(eta, other) for eta in self.factorization.eta]
+        cross = substitute(self.derivation.B, other) - _pairing(moved, self.mean_T_in_parameters)
+        return simplified(cross - self.relative_entropy)
+
+    @cached_property
+    def parameters_from_mean(self) -> Solution | None:
+        """The closed form of the maximum likelihood estimate, in the mean of T."""
+        if self.factorization.kind != "full":
+            return None
+        rule = dict(zip(self.mean_symbols, self.mean_T_in_parameters, strict=True))
+        if found := checked_solution([item[::-1] for item in rule.items()], self.parameters, rule, self._trials):
+            return found
+        if self._natural_from_mean is None or self.derivation.inverse is None:
+            return None
+        pairs = zip(self.parameters, self.derivation.inverse, strict=True)
+        return {theta: _shorter(substitute(value, self._natural_from_mean)) for theta, value in pairs}
+
+    @cached_property
+    def _natural_from_mean(self) -> Solution | None:
+        rule = self._eta | dict(zip(self.mean_symbols, self.mean_T_in_parameters, strict=True))
+        return checked_solution([*zip(self.mean_T, self.mean_symbols, strict=True)], self.natural, rule, self._trials)
+
+    @cached_property
+    def natural_from_mean(self) -> Blocks | None:
+        if self._natural_from_mean is not None:
+            return tuple(self._natural_from_mean.values())
+        found = self.parameters_from_mean
+        return found and tuple(substitute(eta, found) for eta in self.factorization.eta)  # type: ignore[return-value]
+
+    @cached_property
+    def parameters_from_natural(self) -> Blocks | None:
+        if self.derivation.inverse is not None or self.parameters_from_mean is None:
+            return self.derivation.inverse
+        means = dict(zip(self.mean_symbols, self.mean_T, strict=True))
+        return tuple(substitute(value, means) for value in self.parameters_from_mean.values())
+
+
+def _as_matrices(along: Sequence[Blocks], directions: Sequence[sp.Symbol]) -> tuple[Blocks, ...]:
+    def block(i: int, j: int) -> sp.Expr:
+        value, V = along[i][j], directions[j]
+        if value == 0 or not (V.is_real and directions[i].is_real):
+            return value
+        if is_matrix(V):
+            return gradient(value, V) if is_scalar(value) else value
+        matrix = matrix_of(value, V)
+        return value if matrix is None else _shorter(matrix)
+
+    return tuple(tuple(block(i, j) for j in range(len(directions))) for i in range(len(directions)))

@@ -1,0 +1,274 @@
+"""The table of integrals over arrays. A row takes a log-kernel and integrates one variable out of it, if it can.
+
+The coefficients may hold the other variables, so a joint family needs no row of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symfam.algebra.arrays.bilinear import Blocks, Sides
+from symfam.algebra.arrays.calculus import gradient, sandwiches
+from symfam.algebra.arrays.domains import Complex, Counts, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.arrays.expansion import simplified, terms
+from symfam.algebra.arrays.nodes import (
+    ONE,
+    SCALAR,
+    Above,
+    Definite,
+    Diag,
+    Eye,
+    LogDet,
+    Ones,
+    Triangle,
+    Window,
+    is_column,
+    is_definite,
+    is_matrix,
+    is_scalar,
+    shape_of,
+)
+from symfam.algebra.arrays.rules import (
+    appended,
+    conj,
+    cumsum,
+    diag,
+    diagonal,
+    dot,
+    eye,
+    fill,
+    head,
+    inner,
+    inverse,
+    last,
+    definite_logdet,
+    ones,
+    outer,
+    split,
+    substitute,
+    total,
+    transposed,
+)
+from symfam.algebra.arrays.special import bessel_ratio, log_bessel, multigammaln, multipolygamma
+from symfam.algebra.arrays.sticks import sticks
+from symfam.algebra.domains import Reals, Space
+from symfam.algebra.steps import say
+from symfam.partition.blocks.records import Link
+
+
+@dataclass(frozen=True)
+class Integrand:
+    """exp(kernel), as a function of `x`. `space` holds the constants and the variables that are left."""
+
+    kernel: sp.Expr
+    x: sp.Symbol
+    space: Space
+
+    @property
+    def domain(self) -> object:
+        return self.space[self.x]
+
+    def coefficients(self, *statistics: sp.Expr) -> Blocks | None:
+        return Sides(frozenset({self.x}), frozenset()).fold(self.kernel, statistics)
+
+
+def positive(expr: sp.Expr) -> Boolean:
+    """That each entry is positive, less the factors that are so anyway."""
+    factors = sp.Mul.make_args(sp.factor_terms(expr))
+    scalar, array = split(sp.Mul(*(-1 if f.is_negative else f for f in factors if not f.is_positive)))
+    expr = scalar if isinstance(array, Ones) else scalar * array
+    constant, moving = expr.as_coeff_Add()
+    if moving.could_extract_minus_sign():
+        return sp.Lt(-moving, constant) if is_scalar(expr) else Above(constant, -moving)
+    return (sp.Gt if is_scalar(expr) else Above)(moving, -constant)
+
+
+def definite(matrix: sp.Expr) -> Boolean:
+    scalar, array = split(matrix)
+    if array == 1 or is_definite(array):
+        return positive(scalar)
+    if isinstance(array, Diag):
+        return positive(scalar * array.args[0])
+    if all(isinstance(split(term)[1], Diag | Eye) for term in terms(array)):
+        return positive(scalar * diagonal(array))
+    return Definite(sp.Mul(*(-1 if f.is_negative else f for f in sp.Mul.make_args(scalar) if not f.is_positive)) * array)
+
+
+def _linear_and_constant(integrand: Integrand) -> tuple[sp.Expr, sp.Expr] | None:
+    """The gradient of a quadratic kernel, as its part that is linear in x and its value at zero."""
+    x = integrand.x
+    moving, still = sp.sift(terms(simplified(gradient(integrand.kernel, x))), lambda term: term.has(x), binary=True)
+    linear = fill(sp.Add(*moving), shape_of(x))
+    if simplified(substitute(linear, {x: -2 * x}) + 2 * linear) != 0:
+        return None
+    return linear, fill(sp.Add(*still), shape_of(x))
+
+
+def gaussian(integrand: Integrand) -> Link | None:
+    """The kernel has gradient b - L X R. A complex entry counts as two real ones."""
+    x, domain = integrand.x, integrand.domain
+    if not (isinstance(domain, Complex) or getattr(domain, "entry", None) == Reals()):
+        return None
+    if not (parts := _linear_and_constant(integrand)) or len(pairs := sandwiches(-parts[0], x) or ()) != 1:
+        return None
+    left, right = (simplified(fill(side, shape_of(eye(n)))) for side, n in zip(pairs[0], shape_of(x), strict=True))
+    if left == 0:
+        return Link(x, "normal", (), say("nothing makes the kernel fall off"), sp.oo, (sp.false,))
+    if not is_definite(right) and right != 1:
+        scalar, left = split(left)
+        right *= scalar
+        if not is_definite(left):
+            return None
+    (rows, columns), half = shape_of(x), ONE if domain.complex else sp.S.Half  # type: ignore[attr-defined]
+    mean = fill(simplified(dot(inverse(left), parts[1], inverse(right))), shape_of(x))
+    volume = rows * columns * sp.log(2 * sp.pi) - columns * definite_logdet(left) - rows * definite_logdet(right)
+    log_integral = substitute(integrand.kernel, {x: 0}) + inner(parts[1], mean) / 2 + half * volume
+    covariance = 2 * half * inverse(left)
+    variance = outer(diagonal(covariance), diagonal(inverse(right))) if is_matrix(x) else covariance
+    means = {x: mean}
+    if is_column(x) and x.is_real:
+        grown = sp.exp(mean + diagonal(covariance) / 2)
+        means |= {sp.exp(x): grown, outer(sp.exp(x), sp.exp(x)): outer(grown, grown) * sp.exp(covariance)}
+    rule = say("complete the square in {}: a Gaussian integral", x)
+    return Link(x, "normal", (mean, left, right), rule, log_integral, (definite(left), definite(right)), means, variance)
+
+
+def improper_gaussian(integrand: Integrand) -> Link | None:
+    """One complex number, with a term in its square."""
+    z = integrand.x
+    if integrand.domain != Complex(SCALAR) or not (found := integrand.coefficients(z, z * conj(z), z**2)):
+        return None
+    b, q, r = found[z], -found[z * conj(z)], found[z**2]
+    gap = q**2 - r * conj(r)
+    mean, variance, pseudo = (q * b + r * conj(b)) / (2 * gap), q / gap, r / gap
+    log_integral = found[ONE] + sp.log(sp.pi) - sp.log(gap) / 2 + inner(b, mean) / 2
+    means = {z: mean, z**2: pseudo + mean**2, z * conj(z): variance + mean * conj(mean)}
+    rule = say("complete the square in the real and imaginary parts of {}", z)
+    return Link(z, "improper_normal", (mean, variance, pseudo), rule, log_integral, (positive(q), positive(gap)), means, variance)
+
+
+def finite_if(margin: sp.Expr, value: sp.Expr) -> sp.Expr:
+    return sp.Piecewise((value, margin > 0), (sp.oo, True))
+
+
+def wishart(integrand: Integrand) -> Link | None:
+    """The multivariate gamma integral, in X or in its inverse."""
+    X, domain = integrand.x, integrand.domain
+    if not isinstance(domain, PositiveDefinite) or domain.complex:
+        return None
+    d = domain.shape[0]
+    for sign, W in ((1, X), (-1, inverse(X))):
+        if found := integrand.coefficients(W, LogDet(X)):
+            a, rate = simplified(sign * (found[LogDet(X)] + (d + 1) / 2)), -found[W]
+            if rate == 0:
+                return Link(X, "wishart", (), say("nothing makes the kernel fall off"), sp.oo, (sp.false,))
+            scale, gap = inverse(rate), 2 * a - d - 1
+            means = {
+                W: a * scale,
+                inverse(W): 2 * finite_if(gap, 1 / gap) * rate,
+                LogDet(X): sign * (multipolygamma(0, a, d) - definite_logdet(rate)),
+            }
+            if sign > 0:
+                variance = a * (scale**2 + outer(diagonal(scale), diagonal(scale))) / 2
+            else:
+                spread = (gap + 2) * rate**2 + gap * outer(diagonal(rate), diagonal(rate))
+                variance = 4 * finite_if(gap - 2, 1 / ((gap + 1) * gap**2 * (gap - 2))) * spread
+            log_integral = found[ONE] + multigammaln(a, d) - a * definite_logdet(rate)
+            rule = say("the multivariate gamma integral in {}", W)
+            conditions = (positive(simplified(a - (d - 1) / 2)), definite(rate))
+            return Link(X, "wishart" if sign > 0 else "inverse_wishart", (a, rate), rule, log_integral, conditions, means, variance)
+    return None
+
+
+def dirichlet(integrand: Integrand) -> Link | None:
+    x = integrand.x
+    if not isinstance(integrand.domain, Simplex) or not (found := integrand.coefficients(sp.log(x))):
+        return None
+    a = fill(simplified(found[sp.log(x)] + 1), x.shape)
+    sums = simplified(total(a) if is_column(x) else dot(a, ones((x.shape[1], ONE))))
+    each = sums if is_column(x) else dot(sums, ones((ONE, x.shape[1])))
+    mean = a / each
+    variance = (diag(mean) - outer(mean, mean) if is_column(x) else mean * (1 - mean)) / (each + 1)
+    means = {x: mean, sp.log(x): sp.digamma(a) - sp.digamma(each)}
+    log_integral = found[ONE] + total(_mapped(sp.loggamma, a)) - total(_mapped(sp.loggamma, sums))
+    rule = say("the multivariate beta integral in {}", x)
+    return Link(x, "dirichlet", (a,), rule, log_integral, (positive(a),), means, variance)
+
+
+def _mapped(function: Callable[[sp.Expr], sp.Expr], array: sp.Expr) -> sp.Expr:
+    scalar, bare = split(array)
+    return fill(function(scalar if isinstance(bare, Ones) else array), shape_of(array))
+
+
+def stick_breaking(integrand: Integrand) -> Link | None:
+    """In the shares v the simplex is a cube, and the integral a product of beta integrals."""
+    x = integrand.x
+    if not isinstance(integrand.domain, Simplex) or not (broken := sticks(x, integrand.kernel)):
+        return None
+    kernel = substitute(integrand.kernel, broken.into) + total(broken.before)
+    pair = broken.taken, broken.left
+    if kernel.has(x) or not (found := Sides(frozenset(pair), frozenset()).fold(kernel, pair)):
+        return None
+    a, b = (fill(simplified(found[share] + 1), shape_of(share)) for share in pair)
+
+    def earlier(factors: sp.Expr) -> sp.Expr:
+        """The product of the factors of the earlier entries, for every entry."""
+        return appended(sp.exp(cumsum(sp.log(factors)) - sp.log(factors)), sp.exp(total(sp.log(factors))))
+
+    n = a + b
+    mean, lead = appended(a / n, ONE) * earlier(b / n), earlier((b + 1) / (n + 1))
+    # For i < j, E[x_i x_j] = mean_j lead_i a_i/(n_i + 1); and E[x_i^2] = mean_i lead_i (a_i + 1)/(n_i + 1).
+    below = (Triangle(x.shape[0]) - eye(x.shape[0])) * outer(mean, lead * appended(a / (n + 1), sp.S.Zero))
+    variance = below + transposed(below) + diag(mean * lead * appended((a + 1) / (n + 1), ONE)) - outer(mean, mean)
+    taken, left = (sp.digamma(shape) - sp.digamma(n) for shape in (a, b))
+    means = {log: substitute(value, dict(zip(pair, (taken, left), strict=True))) for log, value in broken.into.items()}
+    log_integral = found[ONE] + total(sp.loggamma(a) + sp.loggamma(b) - sp.loggamma(n))
+    rule = say("a beta integral in the share that each entry of {} takes of what is left", x)
+    return Link(x, "sticks", (a, b), rule, log_integral, (positive(a), positive(b)), means | {x: mean}, variance)
+
+
+def multinomial(integrand: Integrand) -> Link | None:
+    x, domain = integrand.x, integrand.domain
+    if not isinstance(domain, Counts):
+        return None
+    n, factorials = domain.total, total(sp.loggamma(x + 1))
+    if not (found := integrand.coefficients(x, factorials)) or (n != 1 and found[factorials] != -1):
+        return None
+    c = fill(found[x], x.shape)
+    if c.has(Window):
+        most, final = (_mapped(sp.exp, simplified(part(c))) for part in (head, last))
+        weights, mass = appended(fill(most, shape_of(head(x))), final), total(fill(most, shape_of(head(x)))) + final
+    else:
+        weights, mass = _mapped(sp.exp, c), total(_mapped(sp.exp, c))
+    p = weights / mass
+    log_integral = found[ONE] + n * sp.log(mass) - sp.loggamma(n + 1)
+    rule = say("the multinomial theorem, over {}", x)
+    return Link(x, "multinomial", (n, p), rule, log_integral, (), {x: n * p}, n * (diag(p) - outer(p, p)))
+
+
+def sphere(integrand: Integrand) -> Link | None:
+    x, domain = integrand.x, integrand.domain
+    if not isinstance(domain, Sphere) or not (found := integrand.coefficients(x)):
+        return None
+    b, half = fill(found[x], x.shape), (domain.size + 1) / 2
+    square = simplified(total(b * conj(b)))
+    ratio = bessel_ratio(half - 1, square)
+    variance = ratio * ((1 + domain.complex) * eye(x.shape[0]) + (bessel_ratio(half, square) - ratio) * outer(b, b))
+    log_integral = found[ONE] + half * sp.log(2 * sp.pi) + log_bessel(half - 1, square)
+    rule = say("Poisson's integral for the Bessel function, over the sphere of {}", x)
+    return Link(x, "sphere", (b,), rule, log_integral, (), {x: ratio * b}, variance)
+
+
+ROWS: Sequence[Callable[[Integrand], Link | None]] = (
+    gaussian,
+    improper_gaussian,
+    wishart,
+    stick_breaking,
+    dirichlet,
+    multinomial,
+    sphere,
+)
