@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from importlib.resources import files
 from os import PathLike, fspath
 from pathlib import Path
@@ -55,7 +56,8 @@ def load_spec(source: str | PathLike[str]) -> dict[str, Any]:
 
 def _parse(text: str, title: str) -> dict[str, Any]:
     try:
-        table = tomllib.loads(text.replace("\xa0", " "))  # Text pasted from a page has no-break spaces.
+        # Pasted text has no-break spaces, and accents apart from their letters.
+        table = tomllib.loads(unicodedata.normalize("NFC", text).replace("\xa0", " "))
     except tomllib.TOMLDecodeError as fault:
         raise InputError(f"{title} is not valid TOML: {fault}.{_faulty_line(text, str(fault))}") from None
     spec = {key.lower(): value for key, value in table.items()}

@@ -6,7 +6,7 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Finite
-from symfam.api import check_density
+from symfam.api import Family, Verdict, check_density
 from symfam.cli.output import print_json
 from symfam.cli.source import read_source
 from symfam.cli.status import Status, status_of
@@ -29,23 +29,17 @@ def run(arguments: Namespace) -> Status:
     return report_verdict(check_density(density, arguments.timeout), arguments.json)
 
 
-def report_verdict(verdict: Any, as_json: bool) -> Status:
+def report_verdict(verdict: Verdict, as_json: bool) -> Status:
     if as_json:
-        order = None if verdict.order is None else json_value(verdict.order)
-        print_json(
-            {"kind": verdict.kind, "order": order, "reason": verdict.reason, "fix": sorted(map(list, verdict.fix))}
-        )
-        return status_of(verdict.kind)
-    page = Page()
-    page.heading(headline(verdict))
-    page.say(verdict.reason)
-    if verdict.fix:
-        choices = ", or ".join(" and ".join(names) for names in verdict.fix)
-        page.say(f"It is an exponential family with {choices} held fixed. Declare that with --const.")
+        print_json({key: json_value(getattr(verdict, key)) for key in ("kind", "order", "reason", "proved", "fix")})
+    else:
+        page = Page()
+        page.heading(headline(verdict))
+        page.say(verdict.explanation + " Declare a constant with --const." * bool(verdict.fix))
     return status_of(verdict.kind)
 
 
-def headline(subject: Any) -> str:
+def headline(subject: Verdict | Family) -> str:
     return _KINDS[subject.kind] + ("" if subject.order is None else f" of order {subject.order}")
 
 
@@ -66,10 +60,10 @@ def show_density(page: Page, density: Density) -> None:
             page.say(f"In formulas for {page.inline(symbol)}, {codes}.")
 
 
-def json_value(value: Any) -> Any:
-    """Expressions become text, and tuples and matrices become lists."""
+def json_value(value: Any, flat: bool = False) -> Any:
+    """Expressions become text, and tuples and matrices become lists. A `flat` matrix is a vector."""
     if value is None or isinstance(value, bool | int | str):
         return value
     if isinstance(value, sp.MatrixBase):
-        return json_value(tuple(value) if value.cols == 1 and value.rows > 1 else value.tolist())
+        return json_value(tuple(value) if flat else value.tolist())
     return [json_value(item) for item in value] if isinstance(value, tuple | list) else str(value)

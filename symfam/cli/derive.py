@@ -7,22 +7,22 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.deadline import within
-from symfam.api import derive_density
+from symfam.algebra.logarithms import exponential
+from symfam.api import Family, derive_density
 from symfam.cli.check import headline, json_value, report_verdict, show_density
 from symfam.cli.output import print_json
 from symfam.cli.source import read_source
-from symfam.cli.status import Status
+from symfam.cli.status import Status, status_of
 from symfam.cli.typesetting import Page
 from symfam.errors import NotExponential, Undecided
 
-_SETTLED = (
-    *("kind", "order", "normalized", "regular", "identifiable", "variables", "parameters", "constants"),
-    *("support", "parameter_space", "h", "T", "eta", "B", "natural", "A", "natural_space"),
+_OF_T = {"mean_T": "E[T]", "cov_T": "Cov[T]"}
+_OF_X = {"mean": "Mean", "variance": "Variance", "entropy": "Entropy", "fisher": "Fisher information"}
+_VECTORS = ("mean_T", "mean")
+_ATTRIBUTES = (
+    *("name", "density", "kind", "order", "normalized", "regular", "identifiable", "variables", "parameters"),
+    *("constants", "support", "parameter_space", "h", "T", "eta", "B", "natural", "A", "natural_space", *_OF_T, *_OF_X),
 )
-_ON_DEMAND = ("mean_T", "cov_T", "mean", "variance", "entropy", "fisher")
-
-Lookup = Callable[[Callable[[], Any]], Any]
 
 
 def run(arguments: Namespace) -> Status:
@@ -34,27 +34,27 @@ def run(arguments: Namespace) -> Status:
     try:
         family = derive_density(density, arguments.timeout)
     except (NotExponential, Undecided) as refusal:
-        if refusal.verdict is None or refusal.verdict.kind in ("full", "curved"):
+        if refusal.verdict is None or status_of(refusal.verdict.kind) == Status.SUCCESS:
             raise
         return report_verdict(refusal.verdict, arguments.json)
 
-    def in_time(work: Callable[[], Any]) -> Any:
-        """None for a quantity that is not found in the time that is left."""
+    def in_time(name: str, in_parameters: bool = False) -> Any:
+        """An attribute, or None if it is not found in the time that is left."""
+        family.timeout = max(end - time.monotonic(), 0.1)
         try:
-            return within(max(end - time.monotonic(), 0.1), work, lambda: None)
+            value = getattr(family, name)
+            return family.in_parameters(value) if in_parameters else value
         except Undecided:
             return None
 
     if arguments.json:
-        values = {key: getattr(family, key) for key in _SETTLED}
-        values |= {key: in_time(lambda key=key: getattr(family, key)) for key in _ON_DEMAND}  # type: ignore[misc]
-        if isinstance(values["mean_T"], sp.MatrixBase):
-            values["mean_T"] = tuple(values["mean_T"])
-        described = {"name": density.name, "density": density.expression} | values
-        print_json({key: json_value(value) for key, value in described.items()})
-    else:
-        _show_factorization(page, family)
-        _show_moments(page, family, in_time, arguments.all)
+        print_json({key: json_value(in_time(key), flat=key in _VECTORS) for key in _ATTRIBUTES})
+        return Status.SUCCESS
+    _show_factorization(page, family)
+    if family.moments.derivation.closed_form:
+        _show(page, "Moments of T, from the derivatives of A", _OF_T, lambda name: in_time(name, in_parameters=True))
+    if arguments.all:
+        _show(page, "The distribution itself", _OF_X, in_time)
     return Status.SUCCESS
 
 
@@ -62,30 +62,30 @@ def _single(value: Any) -> Any:
     return value[0] if isinstance(value, tuple | sp.MatrixBase) and len(value) == 1 else value
 
 
-def _show_factorization(page: Page, family: Any) -> None:
-    derivation = family.moments.derivation
-    density = derivation.factorization.density
+def _show_factorization(page: Page, family: Family) -> None:
     x, theta, eta = page.listed(family.variables), page.listed(family.parameters), page.name("eta")
     page.heading(headline(family))
     page.say(f"f = h(x) exp({eta}{page.choose('·', '.')}T(x) - A({eta}))")
-    for note in _notes(page, family, derivation, density):
+    for note in _notes(page, family):
         page.say(note)
     rows = [(f"h({x})", family.h), (f"T({x})", _single(family.T))]
     rows += [(page.inline(symbol), value) for symbol, value in zip(family.natural, family.eta, strict=True)]
     rows += [(f"A({eta})", family.A), (f"B({theta})", family.B)]
     if not family.normalized:
-        rows.append((f"Z({theta})", sp.exp(derivation.log_mass)))
+        rows.append((f"Z({theta})", exponential(family.log_mass)))
     for left, value in rows:
         print()
         page.equation(left, value)
     print()
     everywhere = family.natural_space == sp.true
     page.say(f"A is finite {'everywhere' if everywhere else 'where ' + page.inline(family.natural_space)}.")
-    for constraint in derivation.constraints:
+    for constraint in family.constraints:
         page.equation("On the family, 0", constraint)
 
 
-def _notes(page: Page, family: Any, derivation: Any, density: Any) -> list[str]:
+def _notes(page: Page, family: Family) -> list[str]:
+    derivation = family.moments.derivation
+    density = derivation.factorization.density
     notes = []
     if not family.normalized:
         notes.append("The density as given does not integrate to one. Its integral is Z, and the results are for f/Z.")
@@ -102,23 +102,11 @@ def _notes(page: Page, family: Any, derivation: Any, density: Any) -> list[str]:
     return notes
 
 
-def _show_moments(page: Page, family: Any, in_time: Lookup, everything: bool) -> None:
-    def show(title: str, quantities: dict[str, Callable[[], Any]]) -> None:
-        page.heading(title)
-        for position, (left, work) in enumerate(quantities.items()):
-            value = in_time(work)
-            print(end="\n" * bool(position))
-            if value is None:
-                page.say(f"{left} was not found in time. A longer --timeout may help.")
-            else:
-                page.equation(left, _single(value))
-
-    if family.moments.derivation.closed_form:
-        of_t = {
-            "E[T]": lambda: family.in_parameters(family.mean_T),
-            "Cov[T]": lambda: family.in_parameters(family.cov_T),
-        }
-        show("Moments of T, from the derivatives of A", of_t)
-    if everything:
-        names = {"Mean": "mean", "Variance": "variance", "Entropy": "entropy", "Fisher information": "fisher"}
-        show("The distribution itself", {left: lambda key=key: getattr(family, key) for left, key in names.items()})  # type: ignore[misc]
+def _show(page: Page, heading: str, titles: dict[str, str], look_up: Callable[[str], Any]) -> None:
+    page.heading(heading)
+    for name, title in titles.items():
+        print()
+        if (value := look_up(name)) is None:
+            page.say(f"{title} was not found. A longer --timeout may help.")
+        else:
+            page.equation(title, _single(value))

@@ -18,7 +18,8 @@ from symfam.cli.source import read_source
 from symfam.cli.status import Status
 from symfam.cli.typesetting import printable
 from symfam.codegen import load_module, render_module
-from symfam.data import Observations, Options, keyword
+from symfam.codegen.names import identifier
+from symfam.data import Observations, Options
 from symfam.data.picture import Picture
 from symfam.errors import InputError
 from symfam.reading import Density
@@ -58,7 +59,7 @@ def _constants(density: Density, values: dict[str, Any]) -> dict[str, float]:
     for symbol in density.constants.symbols:
         if symbol.name not in values and symbol not in sizes:
             raise InputError(f'The constant {symbol} needs a value. Give it with --const "{symbol} = ...".')
-    return {keyword(name): int(value) if value.is_Integer else float(value) for name, value in values.items()}
+    return {identifier(name): int(value) if value.is_Integer else float(value) for name, value in values.items()}
 
 
 @contextmanager
@@ -91,7 +92,7 @@ def _show(fit: Any, density: Density, observations: Observations) -> None:
     for name, value in fit.parameters.items():
         errors = np.broadcast_to(fit.standard_errors[name], np.shape(value))
         for index, estimate in np.ndenumerate(value):
-            rows.append((f"{name}{list(index) or ''}", _digits(estimate, errors[index]), f"{errors[index]:.4g}"))
+            rows.append((f"{name}{list(index) or ''}", _digits(estimate, float(errors[index])), f"{errors[index]:.4g}"))
     widths = [max(len(row[column]) for row in rows) for column in range(3)]
     for name, estimate, error in rows:
         print(f"  {name:<{widths[0]}}  {estimate:>{widths[1]}}  {error:>{widths[2]}}")

@@ -29,6 +29,12 @@ class _Printer(PrettyPrinter):
     def _named(self, name: str, *arguments: sp.Basic) -> prettyForm:
         return self._helper_print_function(None, arguments, func_name=name)
 
+    def _as_ordered_terms(self, e: sp.Add, order: str | None = None) -> list[sp.Expr]:
+        """A sum opens with a positive term, if it has one."""
+        terms = e.as_ordered_terms()
+        first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
+        return [first, *(term for term in terms if term is not first)]
+
     def _print_ExpBase(self, e: sp.exp) -> prettyForm:
         flat = self._print(e.args[0]).height() == 1
         return super()._print_ExpBase(e) if flat else self._named("exp", e.args[0])
@@ -91,10 +97,12 @@ class Page:
     def _entries(self, left: str, value: Any) -> None:
         if isinstance(value, tuple) or value.cols == 1:
             for index, entry in enumerate(value):
+                print(end="\n" * bool(index))
                 self.equation(f"{left}[{index + 1}]", entry)
             return
         for row in range(value.rows):
             for column in range(row if value == value.T else 0, value.cols):
+                print(end="\n" * bool(row or column))
                 self.equation(f"{left}[{row + 1}, {column + 1}]", value[row, column])
 
     def _picture(self, value: Any) -> prettyForm:
@@ -109,7 +117,7 @@ class Page:
         if whole.width() <= room or not isinstance(value, sp.Add):
             return [whole]
         lines: list[prettyForm] = []
-        for term in value.as_ordered_terms():
+        for term in self.printer._as_ordered_terms(value):
             negative = term.could_extract_minus_sign()
             piece = prettyForm(
                 *self._picture(-term if negative else term).left("- " if negative else "+ " * bool(lines))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from symfam.errors import InputError
 
+_MOST_ROWS_ABOVE = 100
 _DELIMITERS = "\t;|,"
 _ONE_NUMBER = re.compile(r'\s*"?[-+−]?\d[\d. \xa0\u202f]*(,\d+([eE][-+]?\d+)?)?"?\s*')
 
@@ -26,9 +27,13 @@ class Layout:
     rows: list[Row]
 
 
+def caseless(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def folded(name: str) -> str:
     """A name without its case, spacing and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\W_]+", "", caseless(name)) or name.strip()
 
 
 def find_layout(
@@ -90,18 +95,20 @@ def _delimiter(lines: list[str], is_datum: Callable[[str], bool]) -> str:
 
 
 def _header(rows: list[Row], width: int, wanted: set[str], is_datum: Callable[[str], bool]) -> int | None:
-    """The row that holds the wanted names; else the last row of names before the data."""
-    table = [(i, row) for i, row in enumerate(rows) if _filled(row) and len(row) >= width - 1]
-    for i, row in table:
-        if wanted and wanted <= {folded(cell) for cell in row}:
+    """The row of names. In doubt the earlier one, since a name among the data is reported and a lost row is not."""
+    table = [i for i, row in enumerate(rows) if _filled(row) and len(row) >= width - 1]
+    with_data = {i for i in table if any(is_datum(cell) and folded(cell) not in wanted for cell in rows[i])}
+    # Notes above a table may hold numbers, as "Year,2024" does. An empty row sets them off.
+    in_notes = True
+    for i, row in enumerate(rows[:_MOST_ROWS_ABOVE]):
+        if in_notes and wanted and wanted <= set(map(folded, row)) and i not in with_data:
             return i
-    has_data = [any(is_datum(cell) for cell in row) for _, row in table]
-    # Above the header there may be notes that hold numbers, such as "Year,2024". Only a fuller row outranks them.
-    first = has_data.index(True) if True in has_data else min(1, len(table))
-    names = [(i, row) for (i, row), data in zip(table, has_data, strict=True) if not data]
-    after_gap = [i for i, row in names if width > 1 and _filled(row) == width and i and not _filled(rows[i - 1])]
-    if after_gap and after_gap[0] < 12 and sum(has_data) > 2 * after_gap[0]:
-        return after_gap[0]
-    above = table[:first]
-    fullest = max((_filled(row) for _, row in above), default=0)
-    return next((i for i, row in reversed(above) if _filled(row) == fullest), None)
+        in_notes = not _filled(row) or (in_notes and not (i in with_data and _filled(row) >= width - 1))
+    for i in table[:_MOST_ROWS_ABOVE]:
+        set_off = i > 0 and not _filled(rows[i - 1]) and _filled(rows[i]) == width > 1
+        if set_off and i not in with_data and len(with_data) > 2 * i:
+            return i
+    above = [i for i in table if i < min(with_data)] if with_data else table[:1]
+    fullest = max((_filled(rows[i]) for i in above), default=0)
+    candidates = {i for i in above if _filled(rows[i]) == fullest}
+    return max((i for i in candidates if i - 1 not in candidates), default=None)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_NUMBER = re.compile(r"[-+−]?(\d[\d.,' ]*|[.,]\d+)([eE][-+−]?\d+)?|true|false", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?(\d[\d.,' ]*|[.,]\d+)([eE][-+−]?\d+)?|true|false|nan|-?inf", re.IGNORECASE)
 _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 """1,234 and 1.234: the mark may be decimal, or may group thousands."""
 

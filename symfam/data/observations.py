@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain, pairwise
-from keyword import iskeyword
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from symfam.data import columns, numbers
-from symfam.data.layout import folded
+from symfam.data.layout import caseless, folded
 from symfam.data.options import Options
 from symfam.data.tables import Chunk, open_table
 from symfam.errors import InputError
@@ -22,12 +21,8 @@ from symfam.reading import Density
 from symfam.suggestions import did_you_mean
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average)\W*", re.IGNORECASE)
+_POSITION = re.compile(r"\d{1,3}")
 _ROWS_NAMED = 5
-
-
-def keyword(name: str) -> str:
-    """The argument of a generated function that stands for a name."""
-    return f"{name}_" if iskeyword(name) else name
 
 
 def _is_vector(name: str, domain: Any) -> bool:
@@ -49,7 +44,9 @@ class Observations:
         self.labels = {name: getattr(domain, "labels", ()) for name, domain in domains.items()}
         self.is_vector = {name: _is_vector(name, domain) for name, domain in domains.items()}
         chosen = columns.requested(options.column, self.is_vector)
-        wanted = [name for variable in domains for name in chosen.get(variable, [variable]) if not name.isdecimal()]
+        wanted = [
+            name for variable in domains for name in chosen.get(variable, [variable]) if not _POSITION.fullmatch(name)
+        ]
         words = {folded(label) for labels in self.labels.values() for label in labels}
 
         def is_datum(cell: str) -> bool:
@@ -183,9 +180,9 @@ class Observations:
 
     def _outcomes(self, chunk: Chunk, position: int, labels: tuple[str, ...]) -> np.ndarray:
         encoded = chunk.columns[position].cast(pa.string()).dictionary_encode()
-        meant = []
+        meant: list[str] = []
         for cell in encoded.dictionary.to_pylist():
-            alike = [cell] if cell in labels else [label for label in labels if label.casefold() == cell.casefold()]
+            alike = [cell] if cell in labels else [label for label in labels if caseless(label) == caseless(cell)]
             if len(alike) != 1:
                 hint = did_you_mean(cell, labels) or f" They are {', '.join(labels)}."
                 hint = " Name the file's --encoding, such as cp1252." if "\ufffd" in cell else hint
@@ -196,4 +193,6 @@ class Observations:
 
     def _bad_cell(self, chunk: Chunk, position: int, index: int, complaint: str) -> InputError:
         cell = str(chunk.columns[position][index])[:40]
+        if chunk.rows[index] == self.table.first_row and self.table.delimiter:
+            complaint += " If it is the column's name, pass it as --column."
         return InputError(f"In row {chunk.rows[index]} of {columns.title(self.table, position)}, {cell!r} {complaint}")

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from symfam.data.observations import keyword
 from symfam.errors import InputError
 from symfam.files import replacing
 from symfam.reading import Density
@@ -46,13 +45,11 @@ class Picture:
             self.kept = [column[smallest] for column in self.kept]
 
     def save(self, module: ModuleType, fit: Any, constants: Mapping[str, float], names: list[str]) -> None:
-        parameters = {keyword(name): value for name, value in fit.parameters.items()}
-
         def density(*points: np.ndarray) -> np.ndarray:
-            return np.asarray(module.pdf(*points, **parameters, **constants))
+            return np.asarray(module.pdf(*points, *fit.parameters.values(), **constants))
 
         _, weights, *values = self.kept
-        axes = self.figure.subplots()
+        axes: Any = self.figure.subplots()
         draw = _plane if len(values) == 2 else _masses if self.domains[0].discrete else _line
         draw(axes, density, weights / weights.sum(), *values)
         estimates = ", ".join(f"{name} = {value:.4g}" for name, value in fit.parameters.items())

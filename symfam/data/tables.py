@@ -42,7 +42,7 @@ class TextTable:
         lines = list(islice(io.StringIO(start), _HEAD_LINES))
         if not start.strip():
             raise InputError("It is empty.")
-        if "\0" in "".join(lines[:2]):
+        if "\0" in lines[0]:
             raise InputError(
                 f"It is not {options.encoding} text. Save it as CSV, or name its --encoding, such as utf-16."
             )
@@ -68,9 +68,15 @@ class TextTable:
             return "skip"
 
         keys = [str(position) for position in range(self.layout.width)]
-        reading = pa.csv.ReadOptions(False, _BLOCK_BYTES, self.layout.lines_above, 0, keys, encoding=self.encoding)
+        reading = pa.csv.ReadOptions(
+            use_threads=False,
+            block_size=_BLOCK_BYTES,
+            skip_rows=self.layout.lines_above,
+            column_names=keys,
+            encoding=self.encoding,
+        )
         parsing = pa.csv.ParseOptions(
-            self.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged
+            delimiter=self.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged
         )
         included = [keys[position] for position in positions]
         converting = pa.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.binary()), include_columns=included)

@@ -13,11 +13,15 @@ def check_product(node: Tree, source: Source, variables: Collection[str]) -> Non
     operators = [child for child in node.children if isinstance(child, Token)]
     divisor = None
     for left, operator, right in zip(factors, operators, factors[1:], strict=False):
+        gap = span(right)[0] - span(left)[1]
+        if operator == "/" and gap == 1 and _may_divide_exponent(left, right, variables):
+            raise source.error(right, "It is ambiguous whether this divides the exponent. Write e^(...) in full.")
         if operator:
             divisor = right if operator in ("/", "//") else None
             continue
-        spaced = span(left)[1] < span(right)[0]
-        if divisor is not None and not (spaced and _names(right, variables) and not _names(divisor, variables)):
+        spaced = gap > 0
+        apart = spaced or left.data == "call" or _is_exponential(right)
+        if divisor is not None and not (apart and _names(right, variables) and not _names(divisor, variables)):
             # A normalizer followed by a kernel, as in 1/Γ(a) x^(a - 1), has only one reading.
             a, b = source[divisor], source[right]
             raise source.error(right, f"It is ambiguous whether this divides. Write /({a}*{b}) or /{a} * {b}.")
@@ -37,6 +41,13 @@ def _names(node: Tree, variables: Collection[str]) -> bool:
 
 def _is_exponential(node: Tree) -> bool:
     return node.data == "power" and items(node)[0].data == "constant" and text_of(items(node)[0]) in ("e", "E")
+
+
+def _may_divide_exponent(left: Tree, right: Tree, variables: Collection[str]) -> bool:
+    """e^-x/2, as the bell curve is often typed."""
+    if not _is_exponential(left) or right.data not in ("number", "name") or _names(right, variables):
+        return False
+    return items(left)[1].data == "signed" and _names(left, variables)
 
 
 def _may_reach(left: Tree, right: Tree, spaced: bool) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.domains import Finite
 from symfam.errors import InputError
 from symfam.reading.declarations import Declaration
 
@@ -40,14 +41,26 @@ def unpack(random: Any, variables: list[Declaration]) -> tuple[sp.Expr, Declarat
     return density, variable, _argument_domains(distribution)
 
 
-def _finite(distribution: Any, x: sp.Symbol) -> tuple[sp.Expr, sp.Set]:
+def _finite(distribution: Any, x: sp.Symbol) -> tuple[sp.Expr, sp.Set | Finite]:
     if getattr(distribution, "is_symbolic", False):
-        support = sp.Intersection(sp.S.Integers, sp.Interval(distribution.low, distribution.high), evaluate=False)
-        mass = distribution.pmf(x)
-        # The mass is guarded by a test of the support, which the domain now states.
-        return mass.args[0].expr if isinstance(mass, sp.Piecewise) else mass, support
-    table = {value: mass for value, mass in distribution.dict.items() if mass != 0}
-    return sp.Piecewise(*((mass, sp.Eq(x, value)) for value, mass in table.items())), sp.FiniteSet(*table)
+        whole = sp.Intersection(sp.S.Integers, sp.Interval(distribution.low, distribution.high), evaluate=False)
+        return _formula(distribution, x), whole
+    table = {value: mass for value, mass in sorted(distribution.dict.items(), key=sp.default_sort_key) if mass != 0}
+    support = sp.FiniteSet(*table)
+    if all(value.is_Symbol for value in table):  # A coin's H and T.
+        support = Finite(tuple(map(sp.Integer, range(len(table)))), tuple(map(str, table)))
+        table = dict(zip(support.values, table.values(), strict=True))
+    elif len(table) > 2 and hasattr(distribution, "is_symbolic") and set(table) == set(range(len(table))):
+        formula = _formula(distribution, x)
+        if all(formula.xreplace({x: value}) == mass for value, mass in table.items()):
+            return formula, sp.Range(len(table))
+    return sp.Piecewise(*((mass, sp.Eq(x, value)) for value, mass in table.items())), support
+
+
+def _formula(distribution: Any, x: sp.Symbol) -> sp.Expr:
+    """The mass, without the test of the support that guards it."""
+    mass = distribution.pmf(x)
+    return mass.args[0].expr if isinstance(mass, sp.Piecewise) else mass
 
 
 def _argument_domains(distribution: Any) -> dict[sp.Symbol, sp.Set]:

@@ -25,7 +25,9 @@ class Region:
     @property
     def membership(self) -> Boolean:
         """For a value of the right kind, whole or real."""
-        domain = Reals(*self.domain.bounds, False, False) if isinstance(self.domain, Integers) else self.domain
+        domain = self.domain
+        if isinstance(domain, Integers):
+            domain = Reals(domain.lower, domain.upper, False, False)
         return sp.And(domain.contains(SUBJECT), self.condition)
 
     def where(self, condition: Boolean) -> Region:

@@ -1,6 +1,5 @@
 """A user's text, and errors that point into it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lark import Token, Tree
@@ -37,5 +36,5 @@ class Source:
         )
 
 
-def names_in(tree: Tree) -> Iterable[Token]:
-    return tree.scan_values(lambda token: isinstance(token, Token) and token.type == "NAME")
+def names_in(tree: Tree) -> list[Token]:
+    return list(tree.scan_values(lambda token: isinstance(token, Token) and token.type == "NAME"))

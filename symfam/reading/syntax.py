@@ -19,7 +19,7 @@ _HINTS = {
     "'": " A label needs both of its quotes, and a name cannot hold one.",
     ".": " A product is written with *.",
 }
-_LEFT_SIDE = re.compile(r"\s*(?:[fpP]|Pr|pdf|pmf)(?:_\w+)?\s*\([^()]*\)\s*(?:=(?!=)|∝)")
+_LEFT_SIDE = re.compile(r"\s*(?:[fgpPqy]|Pr|pdf|pmf)(?:_\w+)?\s*(?:\([^()]*\)\s*)?(?:=(?!=)|∝)")
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,8 @@ def indicator(condition):
         ("x\n  * a\xa0* b", x * a * b),
         ("B(a, b) * C(a, x)", sp.beta(a, b) * sp.binomial(a, x)),
         ("a^(x == 0)", a ** indicator(sp.Eq(x, 0))),
+        ("a sin^2(x + cos(x)) ln²(b)", a * sp.sin(x + sp.cos(x)) ** 2 * sp.log(b) ** 2),
+        ("b^a/Γ(a)x^(a-1)", b**a / sp.gamma(a) * x ** (a - 1)),
         ("I(x > 0)", indicator(x > 0)),
         ("[x > 0] * a", indicator(x > 0) * a),
         ("1{0 < x ≤ a}", indicator((x > 0) & (x <= a))),
@@ -88,7 +90,20 @@ def test_labels_stand_as_their_positions():
 
 
 @pytest.mark.parametrize(
-    "text", ["1/2x", "exp(-x²/2σ²)", "x/gamma(a) gamma(b)", "e^2x", "e^-λx", "x^2a", "√2π", "sin 2x", "log x^2", "x!!"]
+    "text",
+    [
+        "1/2x",
+        "exp(-x²/2σ²)",
+        "x/gamma(a) gamma(b)",
+        "e^2x",
+        "e^-x²/2",
+        "e^-λx",
+        "x^2a",
+        "√2π",
+        "sin 2x",
+        "log x^2",
+        "x!!",
+    ],
 )
 def test_two_readings_are_refused(text):
     with pytest.raises(InputError, match="ambiguous"):
@@ -119,7 +134,7 @@ def test_two_readings_of_a_name_are_refused_where_parameters_are_left_out(text):
         (r"\exp(x)", "\\", "LaTeX"),
         ("0,5*x", "0,5*x", "decimal"),
         ("gamma(a, x)", "gamma(a, x)", "takes 1 argument"),
-        ("sin^2(x)", "sin", "square"),
+        ("sin^-1(x)", "sin", "needs its argument"),
         ("x * sqrt(-1)", "sqrt(-1)", "no real value"),
         ("a + x/0", "x/0", "no real value"),
         ("x[0]", "[0]", "no index"),

@@ -90,7 +90,8 @@ n = sp.Symbol("n", integer=True, positive=True)
         (stats.Poisson("X", t), 2, scipy.stats.poisson(3).pmf, Integers(zero, sp.oo)),
         (stats.Geometric("X", p), 2, scipy.stats.geom(0.25).pmf, Integers(one, sp.oo)),
         (stats.Bernoulli("X", p), 0, scipy.stats.bernoulli(0.25).pmf, Finite((zero, one))),
-        (stats.Binomial("X", 2, p), 1, scipy.stats.binom(2, 0.25).pmf, Finite((zero, one, sp.S(2)))),
+        (stats.Binomial("X", 2, p), 1, scipy.stats.binom(2, 0.25).pmf, Integers(zero, sp.S(2))),
+        (stats.Coin("X", p), 0, scipy.stats.bernoulli(0.75).pmf, Finite((zero, one), ("H", "T"))),
         (stats.Binomial("X", n, p), 2, scipy.stats.binom(5, 0.25).pmf, None),
     ],
 )
