@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from symfam.codegen import layout
-from symfam.codegen.helpers import free_names, import_block, library, statement_text
+from symfam.codegen.helpers import defined_name, free_names, import_block, library, statement_text
 from symfam.errors import InputError
 from symfam.suggestions import did_you_mean
 from symfam.templating import Folder, environment
@@ -116,7 +116,7 @@ class _Assembly:
         return self.environment.get_template(template).render(plan=self.plan, names=self.plan.names, **tools, **context)
 
     def _statements(self) -> tuple[list[str], list[str]]:
-        """The sections' functions, and what runs on import: that must follow the helpers, and formulas go first."""
+        """The sections' functions, and what runs on import: that must follow the helpers."""
         functions, others = [], []
         for source in (self.texts[section] for section in self.sections if section in self.texts):
             lines = source.split("\n")
@@ -127,13 +127,23 @@ class _Assembly:
                     for part in ast.walk(head)
                 )
                 (others if waits else functions).append(statement_text(node, lines))
-        return functions, sorted(others, key=_turn)
+        return functions, _in_running_order(others)
 
 
-def _turn(statement: str) -> int:
-    """Masks are wrapped first, since formulas name them; then formulas, which anything else may name."""
-    first = statement.partition("\n")[0]
-    return 0 if " = _Mask(" in first else 1 if " = _Exact(" in first else 2
+def _in_running_order(statements: Sequence[str]) -> list[str]:
+    """Each statement after those that bind a name which it reads, and otherwise as they came."""
+    by_name = {defined_name(ast.parse(statement).body[0]) or statement: statement for statement in statements}
+    placed: dict[str, str] = {}
+
+    def place(name: str) -> None:
+        if statement := by_name.pop(name, None):
+            for other in free_names(statement):
+                place(other)
+            placed[name] = statement
+
+    for name in list(by_name):
+        place(name)
+    return list(placed.values())
 
 
 def _joined(statements: Sequence[str]) -> str:

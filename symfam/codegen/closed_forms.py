@@ -115,12 +115,8 @@ def _closed_or_integrated(name: str, source: Source, closed: Callable[[Plan], bo
     return Section(name), _formula(private, source, closed), Section(private, f"numpy/integrated/{name}.py.jinja")
 
 
-def _has_closed_A(plan: Plan) -> bool:
-    return plan.closed_form
-
-
-def _has_closed(moment: str) -> Callable[[Plan], bool]:
-    return lambda plan: plan.has_closed(moment)
+def _has_closed(*moments: str) -> Callable[[Plan], bool]:
+    return lambda plan: plan.has_closed(*moments)
 
 
 def _is_discrete(plan: Plan) -> bool:
@@ -135,8 +131,8 @@ SECTIONS = (
     *_closed_or_integrated("mean", _of_theta(lambda plan: plan.moments.mean), _has_closed("mean")),
     *_closed_or_integrated("variance", _of_theta(_variance), _has_closed("variance")),
     *_closed_or_integrated("entropy", _entropy, _has_closed("entropy")),
-    *_closed_or_integrated("fisher", _of_theta(lambda plan: _upper(plan.moments.fisher)), _has_closed_A),
-    *_closed_or_integrated("kl", _kl, _has_closed_A),
+    *_closed_or_integrated("fisher", _of_theta(lambda plan: _upper(plan.moments.fisher)), _has_closed("cov_T")),
+    *_closed_or_integrated("kl", _kl, _has_closed("mean_T")),
     Section("sufficient_statistics"),
     _formula("_statistics", _of_x(lambda plan: plan.factorization.T)),
     Section("log_base_measure"),
@@ -147,10 +143,10 @@ SECTIONS = (
     Section("from_natural"),
     _formula("_from_natural", _of_eta(lambda plan: plan.derivation.inverse)),
     Section("in_natural_space"),
-    *_closed_or_integrated("log_partition", _log_partition, _has_closed_A),
-    *_closed_or_integrated("mean_T", _of_eta(lambda plan: plan.moments.mean_T), _has_closed_A),
-    *_closed_or_integrated("cov_T", _of_eta(lambda plan: _upper(plan.moments.cov_T)), _has_closed_A),
-    *_closed_or_integrated("logpdf_natural", _logpdf_natural, _has_closed_A),
-    *_closed_or_integrated("kl_natural", _kl_natural, _has_closed_A),
-    *_closed_or_integrated("natural_gradient", _natural_gradient, _has_closed_A),
+    *_closed_or_integrated("log_partition", _log_partition, _has_closed()),
+    *_closed_or_integrated("mean_T", _of_eta(lambda plan: plan.moments.mean_T), _has_closed("mean_T")),
+    *_closed_or_integrated("cov_T", _of_eta(lambda plan: _upper(plan.moments.cov_T)), _has_closed("cov_T")),
+    *_closed_or_integrated("logpdf_natural", _logpdf_natural, _has_closed()),
+    *_closed_or_integrated("kl_natural", _kl_natural, _has_closed("mean_T")),
+    *_closed_or_integrated("natural_gradient", _natural_gradient, _has_closed("mean_T", "cov_T")),
 )

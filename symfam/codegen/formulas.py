@@ -145,7 +145,7 @@ class _Body:
 
         for root in (*self.outputs, *self.final):
             visit(root)
-        return [node for node in order if uses[node] > 1 and _is_worth_naming(node)]
+        return [node for node in order if uses[node] > 1 and _is_worth_naming(node, bool(self.entry or self.final))]
 
     def _assign(self, node: Code) -> None:
         if node not in self.names:
@@ -200,7 +200,9 @@ def _refusal(tests: Sequence[str]) -> str:
     return f"    if _PLAIN and not {tests[0] if len(tests) == 1 else '(' + ' and '.join(tests) + ')'}:"
 
 
-def _is_worth_naming(node: Code) -> bool:
-    if node.head in ("_peak", "_most"):
+def _is_worth_naming(node: Code, thrifty: bool) -> bool:
+    """A single operation such as `eta1 + 1` reads better where it stands, unless every pass over the data counts."""
+    if node.head in ("_peak", "_most") or not node.symbols:
         return False
-    return any(part.is_call for part in node.walk()) or bool(node.symbols and node.args and node.head != "neg")
+    operations = [part for part in node.walk() if part.args and part.head != "neg" and part.symbols]
+    return len(operations) > (not thrifty) or any(part.is_call for part in operations)

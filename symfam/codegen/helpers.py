@@ -63,7 +63,7 @@ def _read(stem: str, unread: dict[str, str], found: Library) -> None:
             for entry in _imports(node):
                 if found.imports.setdefault(entry.bound, entry) != entry:
                     found.ambiguous.add(entry.bound)
-        elif name := _defined(node):
+        elif name := defined_name(node):
             if name in found.definitions:
                 found.ambiguous.add(name)
             found.definitions[name] = statement_text(node, lines)
@@ -77,7 +77,7 @@ def _imports(node: ast.Import | ast.ImportFrom) -> Iterator[Import]:
             yield Import(node.module or "", alias.name, alias.asname)
 
 
-def _defined(node: ast.stmt) -> str | None:
+def defined_name(node: ast.stmt) -> str | None:
     match node:
         case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
             return name

@@ -8,7 +8,7 @@ import sympy as sp
 
 from symfam.algebra.cases import resolve
 from symfam.algebra.domains import Domain, Finite, Reals, Space
-from symfam.algebra.logarithms import factored, split_log
+from symfam.algebra.logarithms import split_log
 from symfam.algebra.regions import Region
 from symfam.algebra.steps import plain
 from symfam.codegen.formulas import Outputs, formula
@@ -64,8 +64,8 @@ class Plan:
     def has_closed_density(self) -> bool:
         return is_closed(self.log_density)
 
-    def has_closed(self, moment: str) -> bool:
-        return self.closed_form and is_closed(getattr(self.moments, moment))
+    def has_closed(self, *moments: str) -> bool:
+        return self.closed_form and all(is_closed(getattr(self.moments, moment)) for moment in moments)
 
     @cached_property
     def log_density(self) -> sp.Expr:
@@ -77,7 +77,7 @@ class Plan:
         total = split_log(resolve(self.density.expression, region), region) - self.derivation.log_mass
         weights: dict[sp.Expr, sp.Expr] = {}
         for term in sp.Add.make_args(total):
-            weight, moving = _completed(term, self.variables).as_independent(*self.variables, as_Add=False)
+            weight, moving = term.as_independent(*self.variables, as_Add=False)
             weights[moving] = weights.get(moving, 0) + weight
         return sp.Add(*(weight * moving for moving, weight in weights.items()))
 
@@ -100,14 +100,3 @@ class Plan:
         if isinstance(domain, Reals):
             return f"{'[('[domain.lower_open]}{domain.lower}, {domain.upper}{'])'[domain.upper_open]}"
         return f"{domain.lower}..{domain.upper}"
-
-
-def _completed(term: sp.Expr, variables: Sequence[sp.Symbol]) -> sp.Expr:
-    """The term with any power of a sum that was given multiplied out put back together."""
-    factors = []
-    for factor in sp.Mul.make_args(term):
-        if factor.is_Add and len(factor.args) > 2 and factor.has(*variables) and factor.is_polynomial(*variables):
-            product = factored(factor)
-            factor = factor if product.is_Add or sp.count_ops(product) >= sp.count_ops(factor) else product
-        factors.append(factor)
-    return sp.Mul(*factors)

@@ -43,12 +43,22 @@ def size_of_hazards(code: Code) -> Code | None:
     sizes = []
     for hazard in _hazards(code):
         factors = [part for factor in hazard for part in _factors(factor) if not _is_small(part)]
-        # No logarithm of a float exceeds 745.
-        if not factors or (len(factors) == 1 and factors[0].head in ("log", "log1p")):
-            continue
-        whole = [factor for factor in hazard if not _is_small(factor)]
-        sizes.append(chain("*", [*map(_largest, factors if len(factors) == 1 else whole)]))
+        if not _is_harmless(factors):
+            product = factors[0] if len(factors) == 1 else _product([part for part in hazard if not _is_small(part)])
+            product = product.args[0] if product.head == "neg" else product
+            sizes.append(call("_most" if _leaning(product) == 1 else "_peak", product))
     return chain("+", list(dict.fromkeys(sizes))) if sizes else None
+
+
+def _is_harmless(factors: list[Code]) -> bool:
+    """No logarithm of a float exceeds 745."""
+    return len(factors) <= 1 and all(factor.head in ("log", "log1p") for factor in factors)
+
+
+def _product(factors: list[Code]) -> Code:
+    below = [factor.args[1] for factor in factors if factor.head == "/" and factor.args[0] == _ONE]
+    above = [factor for factor in factors if not (factor.head == "/" and factor.args[0] == _ONE)]
+    return chain("/", [chain("*", above or [_ONE]), *below])
 
 
 def _factors(code: Code) -> list[Code]:
@@ -67,8 +77,9 @@ def _is_small(code: Code) -> bool:
     )
 
 
-def _largest(code: Code) -> Code:
-    return _largest(code.args[0]) if code.head == "neg" else call("_most" if _sign(code) == 1 else "_peak", code)
+def _leaning(code: Code) -> int:
+    """The sign, where a value above -0.13 passes for positive."""
+    return 1 if code.head == "gammaln" and _sign(code.args[0]) == 1 else _sign(code)
 
 
 @cache
@@ -127,7 +138,7 @@ def _cancelling(total: Code) -> list[Hazard]:
     terms = _terms(total)
     if _is_exact(total) or (len(terms) == 2 and all(_is_exact(term) for _, term in terms)):
         return []
-    signs = [side * _sign(term) for side, term in terms]
+    signs = [side * _leaning(term) for side, term in terms]
     choices = [
         [term for j, (_, term) in enumerate(terms) if j != i and not (sign and signs[j] == sign)]
         for i, sign in enumerate(signs)
@@ -138,8 +149,8 @@ def _cancelling(total: Code) -> list[Hazard]:
 def _cost(term: Code) -> float:
     """Terms that need no test are free, and one that grows quickly is likely to fail it."""
     factors = [factor for factor in _factors(term) if not _is_small(factor)]
-    if all(factor.head in ("log", "log1p") for factor in factors):
-        return 0.1
+    if _is_harmless(factors):
+        return 0.1 * len(factors)
     return 1 + sum(node.head in ("**", "/", "exp") for node in term.walk()) + (not any(f.is_call for f in factors)) / 2
 
 
@@ -170,7 +181,7 @@ def _own_hazards(code: Code) -> list[Hazard]:
         case "/":
             return _times(carried, call("/", _ONE, last)) + _times(_hazards(last), code, call("/", _ONE, last))
         case "**" if last.number == 2:
-            return [*carried, *_times(carried, first)]
+            return [(call("**", _product(list(hazard)), last),) for hazard in carried]  # since 2 u m <= u^2 + m^2
         case "**" | "power" | "sqrt" if not carried and not _hazards(last):
             return [] if _is_exact(first) or code.head == "sqrt" or not last.symbols else [(code, last)]
         case "exp":

@@ -6,6 +6,7 @@ as erfc(-z), so each becomes a call that it knows nothing about, under the name 
 
 from collections.abc import Callable
 from functools import cache
+from itertools import combinations
 
 import sympy as sp
 
@@ -31,9 +32,10 @@ def stabilized(expr: sp.Basic, loose: frozenset[sp.Symbol] = frozenset()) -> sp.
         if isinstance(node, sp.log):
             return _logarithm(args[0], bool(node.free_symbols & loose))
         node = node if args == node.args else node.func(*args)
-        for rule in _RULES.get(node.func, ()):
-            if (better := rule(node)) is not None:
-                return better
+        kind = node.func
+        for rule in _RULES.get(kind, ()):
+            if node.func is kind and (better := rule(node)) is not None:
+                node = better
         return node
 
     return rewritten(expr)
@@ -148,22 +150,38 @@ def _joined_constants(total: sp.Expr) -> sp.Expr | None:
     return total + sp.Add(*changes) if shared else None
 
 
-def _bounded_ratios(product: sp.Expr) -> sp.Expr | None:
-    """exp(k u) / (1 + exp u)**n in the logistic function, and exp(k u) / expm1(u)**n in exp(-u)."""
-    for factor in sp.Mul.make_args(product):
-        base, power = factor.as_base_exp()
-        if not (power.is_Integer and power < 0):
+def _completed_square(total: sp.Expr) -> sp.Expr | None:
+    """c a**2 - 2 c a b + c b**2 as c (a - b)**2."""
+    terms = total.as_ordered_terms() if 3 <= len(total.args) <= 12 else []
+    middles = {term**2: term for term in terms}
+    for first, last in combinations(terms, 2):
+        if (middle := middles.get(4 * first * last)) is not None and middle not in (first, last):
+            b, a = (middle / (2 * first)).as_numer_denom()
+            if not (a * b).has(sp.exp):
+                rest = total - first - middle - last
+                return first / a**2 * (a + b) ** 2 + (_completed_square(rest) or rest if rest.is_Add else rest)
+    return None
+
+
+def _logistic(power: sp.Expr) -> sp.Expr | None:
+    if power.exp.is_Integer and power.exp < 0 and power.base.is_Add and isinstance(power.base - 1, sp.exp):
+        return form("expit")(-(power.base - 1).args[0]) ** -power.exp
+    return None
+
+
+def _bounded_ratio(product: sp.Expr) -> sp.Expr | None:
+    """exp(u) joins a factor that would overflow with it: 1/(1 + exp u), or 1/expm1(u) for a positive u."""
+    exponents = [factor.args[0] for factor in product.args if isinstance(factor, sp.exp)]
+    for base, power in (factor.as_base_exp() for factor in product.args):
+        if _is(base, "expit") and power.is_Integer and power > 0:
+            u, joined = -base.args[0], form("expit")(-base.args[0]) / base
+        elif _is(base, "expm1") and power.is_Integer and power < 0 and base.args[0].is_positive:
+            u, joined = base.args[0], -base / form("expm1")(-base.args[0])
+        else:
             continue
-        logistic = base.is_Add and isinstance(base - 1, sp.exp)
-        if not logistic and not (_is(base, "expm1") and base.args[0].is_positive):
-            continue
-        u, rest = (base - 1 if logistic else base).args[0], product / factor
-        steps = (f.args[0] / u for f in sp.Mul.make_args(rest) if isinstance(f, sp.exp))
-        k = next((step for step in steps if step.is_Integer and 0 < step <= -power), 0)
-        if logistic:
-            return rest / sp.exp(k * u) * form("expit")(u) ** k * form("expit")(-u) ** (-power - k)
-        if k:
-            return rest * sp.exp(power * u) * (-form("expm1")(-u)) ** power
+        for k in (exponent / u for exponent in exponents):
+            if k.is_Integer and 0 < k <= abs(power):
+                return product / sp.exp(k * u) * joined**k
     return None
 
 
@@ -187,9 +205,9 @@ def _scaled_bessel(call: sp.Expr) -> sp.Expr:
 
 
 _RULES: dict[type, tuple[Rule, ...]] = {
-    sp.Add: (_complement, _common_exponential, _joined_constants),
-    sp.Mul: (_bounded_ratios, _gamma_ratio),
-    sp.Pow: (_bounded_ratios,),
+    sp.Add: (_complement, _common_exponential, _completed_square, _joined_constants),
+    sp.Mul: (_bounded_ratio, _gamma_ratio),
+    sp.Pow: (_logistic,),
     sp.erfc: (lambda call: form("erfc")(*call.args),),
     sp.loggamma: (lambda call: _log_gamma(*call.args),),
     **dict.fromkeys((sp.besseli, sp.besselk, BesselIPartial, BesselKPartial), (_scaled_bessel,)),

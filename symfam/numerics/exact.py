@@ -1,5 +1,6 @@
 """Evaluating a formula to ten digits: in plain floats where that is enough, and with more care entry by entry."""
 
+import inspect
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -107,7 +108,7 @@ class _Exact:
             return values
         with np.errstate(all="ignore"):
             if self.check:
-                self.check(*floats[len(floats) - self.check.__code__.co_argcount :])
+                self.check(*floats[len(floats) - inspect.unwrap(self.check).__code__.co_argcount :])
             if self.support:
                 constants = floats[len(floats) - self.support.count + self.variables :]
                 inside = self.support(*floats[: self.variables], *constants)

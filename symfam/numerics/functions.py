@@ -201,12 +201,36 @@ _LOG_NDTR = _Function(log_ndtr, _precise_log_ndtr, ulps=8, floor=2**-4)
 _EXPI = _Function(expi, "ei", ulps=256, floor=2**-4)
 
 
+def _trapezoid(mp: Any, height: Callable[[Any], Any], peak: Any, curvature: Any, n: int = 0) -> Any:
+    """The integral of t**n exp(height(t)) over the line. For an analytic peak, the rule converges geometrically."""
+    depth = mp.prec * mp.ln2
+    strip = min(0.7, mp.sqrt(depth / curvature))
+    step, top, total = 2 * mp.pi * strip / (depth + curvature * strip**2), height(peak), mp.zero
+    for t, stride in ((peak, step), (peak - step, -step)):
+        while (value := height(t)) > top - depth:
+            total, t = total + t**n * mp.exp(value), t + stride
+    return total * step
+
+
 def _precise_ive(mp: Any, order: Any, z: Any) -> Any:
-    return mp.besseli(order, z, maxterms=10**5) * mp.exp(-abs(z))
+    """mpmath's series do not converge where both are large. Poisson's integral, with t = tanh u, does."""
+    if order < 100 or z < 1000:
+        return mp.besseli(order, z) * mp.exp(-abs(z))
+    with mp.extraprec(20 + mp.mag(order)):
+        weight = 2 * order + 1
+        peak = mp.asinh(2 * z / weight) / 2
+        curvature = (weight + 2 * z * mp.tanh(peak)) / mp.cosh(peak) ** 2
+        total = _trapezoid(mp, lambda u: -weight * mp.ln(mp.cosh(u)) - 2 * z / (1 + mp.exp(2 * u)), peak, curvature)
+        return total * (z / 2) ** order / (mp.sqrt(mp.pi) * mp.gamma(order + 0.5))
 
 
-def _precise_kve(mp: Any, order: Any, z: Any) -> Any:
-    return mp.besselk(order, z, maxterms=10**5) * mp.exp(z)
+def _precise_kve(mp: Any, order: Any, z: Any, n: Any = 0) -> Any:
+    """exp(z) times the n-th derivative of K in its order. mpmath's own K can take minutes."""
+    if not z > 0 or (n % 2 and not order):
+        return mp.zero if z > 0 else mp.inf if z == 0 else mp.nan
+    with mp.extraprec(20 + abs(mp.mag(order or 1))):
+        peak, curvature = mp.asinh(order / z), mp.hypot(order, z)
+        return _trapezoid(mp, lambda t: order * t - 2 * z * mp.sinh(t / 2) ** 2, peak, curvature, int(n)) / 2
 
 
 _I0E = _Function(i0e, lambda mp, z: _precise_ive(mp, 0, z), ulps=8)
@@ -262,7 +286,7 @@ def _precise_polylog(mp: Any, s: Any, z: Any) -> Any:
         return total
 
 
-_KVE_PARTIAL = _Function(_kve_partial, _differentiated(_precise_kve), ulps=1024)
+_KVE_PARTIAL = _Function(_kve_partial, lambda mp, n, order, z: _precise_kve(mp, order, z, n), ulps=1024)
 
 _ive_partial = _Function(None, _differentiated(_precise_ive))
 _zeta_partial = _Function(None, lambda mp, n, s, a: mp.zeta(s, a, int(n)))

@@ -1,0 +1,96 @@
+"""Each function is as accurate, in float64 and in double-double, as the error bounds assume."""
+
+import numpy as np
+import pytest
+from mpmath import mp
+
+from symfam.numerics import functions
+from symfam.numerics.arithmetic import _POWER, _Precise, _precision, _Tracked, _Wide
+from symfam.numerics.double_double import _Double
+
+RNG = np.random.default_rng(0)
+COUNT = 60
+
+
+def decades(low, high, signed=False):
+    return 10 ** RNG.uniform(low, high, COUNT) * (RNG.choice([-1, 1], COUNT) if signed else 1)
+
+
+CASES = {
+    "exp": [decades(-12, 2.8, signed=True)],
+    "expm1": [decades(-20, 2.8, signed=True)],
+    "log": [np.r_[decades(-200, 200)[:30], 1 + decades(-14, -0.3, signed=True)[:30]]],
+    "log1p": [np.r_[decades(-30, 30)[:30], -decades(-20, -0.01)[:30]]],
+    "sqrt": [decades(-200, 200)],
+    "sin": [decades(-3, 1.3, signed=True)],
+    "cos": [decades(-3, 1.3, signed=True)],
+    "logaddexp": [decades(-2, 2, signed=True), decades(-2, 2, signed=True)],
+    "expit": [decades(-5, 2.5, signed=True)],
+    "gamma": [decades(-5, 2.2)],
+    "gammaln": [np.r_[decades(-15, 15)[:30], decades(-1, 1.5)[:30]]],
+    "digamma": [np.r_[decades(-15, 15)[:30], decades(-1, 1.5)[:30]]],
+    "trigamma": [decades(-8, 12)],
+    "log_factorial": [np.floor(decades(0, 6))],
+    "zeta": [1 + decades(-6, 2)],
+    "erfc": [decades(-2, 1.4, signed=True)],
+    "log_ndtr": [decades(-2, 3, signed=True)],
+    "i0e": [decades(-5, 9)],
+    "i1e": [decades(-5, 9)],
+    "ive": [decades(-2, 1.7), decades(-2, 4)],
+    "kve": [decades(-2, 1.7, signed=True), decades(-2, 3)],
+    "lower_gamma": [decades(-2, 2), decades(-1, 2)],
+    "upper_gamma": [decades(-2, 2), decades(-1, 2)],
+    "power": [decades(-3, 3), decades(-2, 1, signed=True)],
+}
+
+
+def form(name):
+    return _POWER if name == "power" else getattr(functions, f"_{name.upper()}")
+
+
+def worst_ratio(function, kind, arguments):
+    """The largest error, as a share of the bound that comes with the value."""
+    with _precision(300), np.errstate(all="ignore"):
+        found = kind.apply(function, *map(kind.lift, arguments))
+        value = found.value if kind is _Wide else _Double(found.value, 0 * found.value)
+        truths = [_Precise.apply(function, *point).value for point in zip(*arguments, strict=True)]
+        errors = [abs(truth - high - low) for truth, high, low in zip(truths, value.high, value.low, strict=True)]
+    return np.max(np.array(errors, float) / found.error)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_float_error_is_within_its_bound(name):
+    assert worst_ratio(form(name), _Tracked, CASES[name]) <= 1
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if form(name).double])
+def test_double_double_error_is_within_its_bound(name):
+    assert worst_ratio(form(name), _Wide, CASES[name]) <= 1
+
+
+@pytest.mark.parametrize("n", [1, 2])
+@pytest.mark.parametrize(("order", "z"), [(0.3, 0.01), (-2.5, 1.5), (40.5, 7.0), (1.25, 3e4)])
+def test_derivative_of_bessel_k_in_its_order(n, order, z):
+    with mp.workdps(30):
+        truth = mp.diff(lambda v: mp.besselk(v, z), order, n) * mp.exp(z)
+    assert functions._kve_partial(n, order, z) == pytest.approx(float(truth), rel=1e-13)
+
+
+@pytest.mark.parametrize(("s", "z"), [(2.5, 0.8), (-1.5, 0.9), (2 + 1e-9, 0.95), (0.3, 0.99)])
+def test_polylogarithm_near_one(s, z):
+    k = np.arange(1.0, 6000)
+    assert functions._polylog(s, z) == pytest.approx(np.sum(z**k / k**s), rel=1e-13)
+
+
+@pytest.mark.parametrize(("order", "z"), [(100, 1000), (150.5, 1e7), (3000, 1200)])
+def test_bessel_i_of_large_order_in_many_digits(order, z):
+    with _precision(200):
+        truth = mp.besseli(order, z, maxterms=10**5) * mp.exp(-z)
+        assert abs(functions._precise_ive(mp, mp.mpf(order), mp.mpf(z)) / truth - 1) < 1e-58
+
+
+@pytest.mark.parametrize(("order", "z"), [(0.25, 1e-30), (250.5, 1.8), (-2.5, 0.3), (0.75, 1e12)])
+def test_bessel_k_in_many_digits(order, z):
+    with _precision(200):
+        truth = mp.besselk(order, z) * mp.exp(z)
+        assert abs(functions._precise_kve(mp, mp.mpf(order), mp.mpf(z)) / truth - 1) < 1e-58
