@@ -22,9 +22,13 @@ def is_tall(tex: str) -> bool:
     return bool(_TALL.search(tex))
 
 
+def _needs_tall_fence(tex: str) -> bool:
+    return is_tall(tex) or bool(re.search(r"\\sqrt\{[^}]*\}\^", tex))
+
+
 def fenced(tex: str, left: str = "(", right: str = ")") -> str:
     space = " " if left[-1].isalpha() else ""
-    return rf"\left{left}{space}{tex}\right{right}" if is_tall(tex) else f"{left}{space}{tex}{right}"
+    return rf"\left{left}{space}{tex}\right{right}" if _needs_tall_fence(tex) else f"{left}{space}{tex}{right}"
 
 
 class ArithmeticPrinter(LatexPrinter):
@@ -59,6 +63,11 @@ class ArithmeticPrinter(LatexPrinter):
                 terms.remove(leader)
                 terms.insert(0, leader)
         return terms
+
+    def oriented(self, expr: sp.Expr) -> sp.Expr:
+        """The argument of an even function, with the variable positive: x - mu rather than mu - x."""
+        moving = [term for term in sp.Add.make_args(expr) if _symbols(term) & self._variables]
+        return -expr if moving and expr not in self.named and all(map(_is_negative, moving)) else expr
 
     def signed(self, term: sp.Expr, first: bool) -> str:
         """A term with the sign that joins it to those before."""
@@ -101,8 +110,11 @@ class ArithmeticPrinter(LatexPrinter):
         if not below:
             return sign + self._juxtaposed(above, alone=not sign and len(above) == 1)
         if self.script:
-            denominator = self._juxtaposed(below)
-            return f"{sign}{self._juxtaposed(above)}/{fenced(denominator) if len(below) > 1 else denominator}"
+            denominator = self._juxtaposed(below, closed=True)
+            numerator = self._juxtaposed(above, closed=True)
+            return f"{sign}{numerator}/{fenced(denominator) if len(below) > 1 else denominator}"
+        if len(above) == len(below) == 1 and all(_is_root(root) and root.base.is_positive for root in above + below):
+            return rf"{sign}\sqrt{{\frac{{{self._print(above[0].base)}}}{{{self._print(below[0].base)}}}}}"
         # Logarithms and tall factors follow a plain fraction, which keeps them at full size.
         plain = not any(factor not in self.named and factor.has(sp.Function, *_OPEN_ENDED) for factor in below)
         after = [factor for factor in above if self._follows_fraction(factor, plain, below)]
@@ -147,6 +159,8 @@ class ArithmeticPrinter(LatexPrinter):
                 above.append(-factor)
             elif exponent.is_Integer and base not in self.named and (multiple := as_normal_cdf(base)):
                 pending += [multiple[0] ** exponent, multiple[1] ** exponent]
+            elif exponent.is_Integer and base.is_Add and base not in self.named and all(map(_is_negative, base.args)):
+                pending += [sp.S.NegativeOne**exponent, sp.Pow(-base, exponent, evaluate=exponent == 1)]
             elif _is_negative(exponent) and (exponent.is_Rational or not base.is_Atom):
                 below.append(base if exponent == -1 else sp.Pow(base, -exponent, evaluate=False))
             else:
@@ -173,15 +187,16 @@ class ArithmeticPrinter(LatexPrinter):
 
         return sorted(factors, key=key)
 
-    def _juxtaposed(self, factors: list[sp.Expr], alone: bool = False) -> str:
+    def _juxtaposed(self, factors: list[sp.Expr], alone: bool = False, closed: bool = False) -> str:
+        """Factors side by side. One that is `alone` needs no parentheses; a `closed` row has a slash beside it."""
         if alone and len(factors) == 1:
             return self._print(factors[0])
         row = ""
         for index, factor in enumerate(factors):
             tex = self._print(factor)
             if factor not in self.named:
-                runs_on = isinstance(factor, _OPEN_ENDED) or (type(factor) in OPERATORS and self.script)
-                unfinished = runs_on and tex[-1] != ")" and (index < len(factors) - 1 or self.script)
+                runs_on = isinstance(factor, _OPEN_ENDED) or (closed and type(factor) in OPERATORS and tex[-1] != ")")
+                unfinished = runs_on and (closed or index < len(factors) - 1)
                 if factor.is_Add or factor.is_Mul or isinstance(factor, sp.Mod) or unfinished:
                     tex = fenced(tex)
             spaced = row.endswith("!") or r"\mathit" in row + tex or (row and _is_call(factor))

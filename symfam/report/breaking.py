@@ -3,7 +3,8 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import sympy as sp
@@ -15,6 +16,7 @@ from symfam.report.printer import RELATIONS, Printer
 _MOST_LINES = 10
 _LINES_BEFORE_ELLIPSIS = 2
 _MOST_ROWS = 8
+_RECURRING = 6
 _SMALLEST_PART = 3.0
 _PLACEHOLDER = re.compile(r"Q_\{\?(\d+)\}")
 
@@ -35,6 +37,26 @@ class Breaker:
         self.printer = printer
         self.names: dict[sp.Basic, str] = {}
         self.undefined: list[sp.Basic] = []
+
+    @contextmanager
+    def abbreviating(self, exprs: Iterable[sp.Basic]) -> Iterator[None]:
+        """Within the block, the bulky parts that keep recurring in these expressions print as names."""
+        whole = list(exprs)
+        standing: dict[sp.Basic, str] = {}
+        while len(standing) < 4:
+            counts = Counter(part for expr in whole for part in self._parts(expr))
+            bulk = {part: size(self.printer(part)) for part in counts if counts[part] >= _RECURRING}
+            # The innermost first: in I(sqrt(a^2 + b^2)), the root.
+            worthy = [part for part in bulk if bulk[part] > 4.2 and not part.is_Add and not part.is_Mul]
+            if not worthy:
+                break
+            part = max(worthy, key=lambda part: (counts[part], bulk[part]))
+            standing[part] = self._name(part) + self._arguments(part)
+            self.printer.use_names(standing)
+        try:
+            yield
+        finally:
+            self.printer.use_names({})
 
     def pieces(self, expr: sp.Basic, room: float) -> list[str]:
         """TeX that may be broken between any two pieces, none wider than `room` if names can help it."""
@@ -107,7 +129,7 @@ class Breaker:
         return rf"{self.printer(pair.expr)} \ {self.printer.proviso(pair.cond)}"
 
     def _shortened(self, segment: Segment, room: float, is_whole: bool = False) -> str:
-        content = segment.content
+        content, standing = segment.content, self.printer.named
         trial: dict[sp.Basic, str] = {}
         tex = segment.write(content)
         try:
@@ -118,10 +140,11 @@ class Breaker:
                 if part is None and (part := self._worth_naming(content, _SMALLEST_PART)) is None:
                     break
                 trial[part] = f"Q_{{?{len(trial)}}}{self._arguments(part)}"
-                self.printer.use_names(trial)
+                self.printer.use_names(standing | trial)
                 tex = segment.write(content)
         finally:
-            self.printer.use_names({})
+            if trial:
+                self.printer.use_names(standing)
         parts = list(trial)
         return _PLACEHOLDER.sub(lambda found: self._name(parts[int(found[1])]), tex)
 

@@ -72,13 +72,14 @@ class Display:
     """Lines of mathematics that are aligned on their relations. `end` is the punctuation after the last.
 
     Short equations are set in `columns` where the page is wide enough. `special` ones hold only at points that the
-    text before them names.
+    text before them names. In an `abbreviated` one, recurring parts get names even if there is room for them.
     """
 
     lines: tuple[Line, ...]
     end: str = "."
     columns: int = 1
     special: bool = False
+    abbreviated: bool = False
 
 
 def display(*lines: Line, end: str = ".", columns: int = 1) -> Display:

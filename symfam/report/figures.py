@@ -69,8 +69,8 @@ def _members(rules: Sequence[Quadrature]) -> list[tuple[Array, Array]]:
     seen = [
         nodes[heights > min(0.005 * max(tops), 0.1 * top)] for (nodes, heights), top in zip(curves, tops, strict=True)
     ]
-    whole = min(map(np.min, seen)), max(map(np.max, seen))
-    narrow = [not domain.discrete and np.ptp(nodes) < (whole[1] - whole[0]) / 2 for nodes in seen]
+    whole = float(min(map(np.min, seen))), float(max(map(np.max, seen)))
+    narrow = [not domain.discrete and float(np.ptp(nodes)) < (whole[1] - whole[0]) / 2 for nodes in seen]
     return [curve(i, whole, *[(nodes[0], nodes[-1])] * narrow[i]) for i, nodes in enumerate(seen)]
 
 

@@ -10,7 +10,7 @@ from symfam.algebra.sampling import Exact, sample_points
 from symfam.algebra.steps import Statement
 from symfam.report.document import Label, form
 
-_HALF_LINE = [sp.Rational(value) for value in ["2", "1", "4", "1.5", "3", "0.5"]]
+_HALF_LINE = [sp.Rational(value) for value in ["2", "1", "4", "1.5", "0.8", "2.5"]]
 _LINE = [sp.Rational(value) for value in ["0.5", "-1", "1.5", "-0.3", "1", "0.2"]]
 _SHARES = [sp.Rational(value) for value in ["0.3", "0.5", "0.8", "0.4", "0.2", "0.6"]]
 _STEPS = (4, 2, 7, 3, 5, 9)

@@ -1,5 +1,6 @@
 """Expressions as TeX, in conventional notation. The printer notes each special function that it meets."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -62,16 +63,22 @@ class Printer(ArithmeticPrinter):
         return None
 
     def applied(self, head: str, arguments: Iterable[sp.Basic]) -> str:
-        inner = ", ".join(map(self._print, arguments))
-        return head + (r"\!" if is_tall(inner) else "") + fenced(inner)
+        inner = fenced(", ".join(map(self._print, arguments)))
+        return head + r"\!" * inner.startswith(r"\left") + inner
 
     def _operator(self, head: str, call: sp.Function) -> str:
-        argument = call.args[0]
+        argument = self.oriented(call.args[0]) if isinstance(call, sp.cos | sp.cosh) else call.args[0]
         tex = self._print(argument)
         bare = argument.is_Symbol or argument in self.named or (argument.is_Atom and tex.lstrip("\\").isalnum())
         if isinstance(call, sp.log):
             whole = isinstance(argument, sp.Abs | sp.binomial | sp.Integral | sp.Sum) or special.spelling(argument)
-            bare = bare or whole or (tex.startswith(r"\frac") and _is_one_fraction(tex))
+            normal = argument.is_Mul and argument.args[0].is_Number and tex.startswith(self.notation.letters["Phi"])
+            bare = (
+                bare
+                or whole
+                or (normal and len(argument.args) == 2)
+                or (tex.startswith(r"\frac") and _is_one_fraction(tex))
+            )
         return f"{head} {tex}" if bare else head + fenced(tex)
 
     def _print_Symbol(self, expr: sp.Symbol, style: str = "plain") -> str:
@@ -95,7 +102,7 @@ class Printer(ArithmeticPrinter):
         return r"\gamma_{\mathrm{E}}"
 
     def _print_Abs(self, expr: sp.Abs, exp: None = None) -> str:
-        return fenced(self._print(expr.args[0]), r"\lvert", r"\rvert") + " "
+        return fenced(self._print(self.oriented(expr.args[0])), r"\lvert", r"\rvert") + " "
 
     def _print_Determinant(self, expr: sp.Determinant) -> str:
         return self._operator(r"\det", expr)
@@ -198,7 +205,12 @@ class Printer(ArithmeticPrinter):
         nested = isinstance(part, sp.And | sp.Or) and part not in self.named and len(self.clauses(part)) > 1
         return fenced(self._print(part)) if nested else self._print(part)
 
+    def _print_NaN(self, expr: sp.Expr) -> str:
+        return r"\text{undefined}"
+
     def _print_Form(self, expr: Form) -> str:
+        if expr.args[0].name == r"\hat{#}":  # The accent sits on the letter, not on its subscript.
+            return re.sub(r"^.*?(?=_\{|$)", lambda stem: rf"\hat{{{stem[0]}}}", self._print(expr.args[1]), count=1)
         first, *rest = self.notation.resolve(expr.args[0].name).split("#")
         return first + "".join(self._print(part) + after for part, after in zip(expr.args[1:], rest, strict=True))
 

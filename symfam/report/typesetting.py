@@ -56,7 +56,9 @@ class Typesetter:
 
     def block(self, block: Block) -> Context:
         if isinstance(block, Display):
-            return self._display(block)
+            sides = (line.right for line in block.lines if block.abbreviated and not isinstance(line.right, str))
+            with self.breaker.abbreviating(sides):
+                return self._display(block)
         if isinstance(block, Table):
             return self._table(block)
         if isinstance(block, Figure):

@@ -5,6 +5,7 @@ from itertools import combinations_with_replacement
 import sympy as sp
 
 from symfam.algebra.functions import differentiate
+from symfam.algebra.sampling import is_finite
 from symfam.algebra.steps import Statement, say
 from symfam.partition import Moments
 from symfam.partition.records import Derivation
@@ -52,6 +53,13 @@ def _natural_space(derivation: Derivation) -> list[Block]:
     for each in reasons:
         said += each.reason + (say("") if each.condition == sp.true else phrase("This requires {}.", each.condition))
     space = natural_space(derivation.natural_space, factored.order)
+    if is_finite(factored.support):
+        return [
+            phrase(
+                "The sum has finitely many terms. So the natural space is all of {}, and is open.",
+                _everything(factored.order),
+            )
+        ]
     if derivation.natural_space == sp.true:
         return [said + phrase("It is finite for every {}, so the family is regular.", space)]
     family = "the enclosing full family" if factored.kind == "curved" else "the family"
@@ -62,11 +70,15 @@ def _natural_space(derivation: Derivation) -> list[Block]:
     return [said + say("So the natural space is given by"), formula(space), convex]
 
 
+def _everything(order: int) -> sp.Basic:
+    return form(r"\mathbb{R}" + (f"^{{{order}}}" if order > 1 else ""))
+
+
 def _in_parameters(derivation: Derivation) -> list[Block]:
     blocks: list[Block]
     if derivation.normalized:
         text = "At $@eta = @eta(@theta)$, $@A$ equals the $@B(@theta)$ of the factorization"
-        blocks = [say(text + ", which confirms that the density is normalized.")]
+        blocks = [say(text + ", so the density is normalized.")] if derivation.method != "normalizer" else []
     else:
         lines = [Line("@B(@theta)", derivation.B)]
         if derivation.factorization.offset == 0:
@@ -85,20 +97,19 @@ def derivatives(moments: Moments) -> Section:
     opening = r"The cumulant generating function of $@T$ is $@c \mapsto @A(@eta + @c) - @A(@eta)$. So, inside the "
     opening += "natural space, the derivatives of $@A$ are the cumulants of $@T$"
     if not derivation.closed_form:
-        blocks = [
-            say(opening + ". Differentiating term by term, or under the integral sign,"),
-            *_as_integrals(derivation),
-        ]
-        return Section("Moments of the statistic", tuple(blocks))
+        how = "term by term" if total_word(derivation.factorization.support) == "sum" else "under the integral sign"
+        return Section(
+            "Moments of the statistic", (say(f"{opening}. Differentiating {how},"), *_as_integrals(derivation))
+        )
     means = range(order if order <= WORKED_ORDER else 2)
     pairs = [*combinations_with_replacement(range(order if order <= _WORKED_COVARIANCE else 2), 2)]
     if not is_short(derivation.generic_A, 1500):
         return Section("Moments of the statistic", (say(opening + ":"), *_as_integrals(derivation)))
-    blocks = [
+    blocks: list[Block] = [
         say(opening + (". The first is the mean:" if order == 1 else ". The gradient is the mean:")),
-        display(*(line for i in means for line in _cumulant(moments, i))),
+        Display(tuple(line for i in means for line in _cumulant(moments, i)), abbreviated=True),
         say("The second derivative is the variance:" if order == 1 else "The Hessian is the covariance matrix:"),
-        display(*(line for pair in pairs for line in _cumulant(moments, *pair))),
+        Display(tuple(line for pair in pairs for line in _cumulant(moments, *pair)), abbreviated=True),
     ]
     if order > _WORKED_COVARIANCE:
         blocks.append(say("The other entries are found in the same way."))
@@ -157,6 +168,14 @@ def _on_faces(moments: Moments) -> list[Block]:
         at = dict(face.equations)
         keys = (key for count in (1, 2) for key in combinations_with_replacement(range(order), count))
         values = {key: moments.cumulant(*key) for key in keys}
+        if any(value.has(sp.Integral, sp.Sum) for value in values.values()):
+            blocks.append(
+                phrase(
+                    "These formulas do not apply where {}. There the moments are integrals against the density.",
+                    face.condition,
+                )
+            )
+            continue
         lines = [Line(moment_name(order, *key), _branch(value, face.condition, at)) for key, value in values.items()]
         blocks += [
             phrase("These formulas do not apply where {}. There,", face.condition),

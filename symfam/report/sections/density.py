@@ -48,6 +48,7 @@ def _stated(density: Density, parameters: Space, normalized: bool) -> list[Block
 
 
 def _fixed_support(density: Density, support: Space) -> Statement:
-    where = say("on this whole range") if support == density.variables else phrase("just where {}", domains(support))
+    whole = "on this whole range" if total_word(support) == "sum" else "almost everywhere on this range"
+    where = say(whole) if support == density.variables else phrase("just where {}", domains(support))
     text = "It is positive {}, whatever the parameters are. So all members share one support, as they must in an "
     return phrase(text + "exponential family, where only the factor $@h(@x)$ can vanish.", where)

@@ -33,17 +33,16 @@ def factoring(factored: Factorization, derivation: Derivation | None = None) -> 
         )
     else:
         blocks += [display(*ends, end=","), say("and with $@T$ and $@eta$ as in the table above.")]
-    return Section("Factorization", (*blocks, *_sample(factored)))
+    return Section("Factorization", (*blocks, *_sample(factored, normalized)))
 
 
-def _sample(factored: Factorization) -> list[Block]:
-    joint = (
-        r"\prod_{@i = 1}^{@n} @f(@xi \mid @theta) = \Bigl(\prod_{@i = 1}^{@n} @h(@xi)\Bigr)"
-        "\n"
-        rf"\exp\Bigl\{{@eta(@theta){dot(factored.order)}\sum_{{@i = 1}}^{{@n}} @T(@xi) - @n\,@B(@theta)\Bigr\}}"
-    )
+def _sample(factored: Factorization, normalized: bool) -> list[Block]:
+    base = "" if factored.h == 1 else r"\Bigl(\prod_{@i = 1}^{@n} @h(@xi)\Bigr)" + "\n"
+    exponent = rf"@eta(@theta){dot(factored.order)}\sum_{{@i = 1}}^{{@n}} @T(@xi) - @n\,@B(@theta)"
+    joint = r"\prod_{@i = 1}^{@n} @f(@xi \mid @theta)" + f"\n= {base}" + rf"\exp\Bigl\{{{exponent}\Bigr\}}"
+    rescaled = "" if normalized else r"Normalizing puts $@B = \tilde{@B} + \log @Z$ in the place of $\tilde{@B}$. "
     return [
-        say("For $@n$ independent observations, the joint density is"),
+        say(rescaled + "For $@n$ independent observations, the joint density is"),
         formula(joint),
         Statement(
             r"The parameters meet the data only through $\sum_{@i} @T(@xi)$. By the Fisher–Neyman factorization "

@@ -4,14 +4,20 @@ from itertools import combinations_with_replacement
 
 import sympy as sp
 
+from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Finite
 from symfam.algebra.functions import differentiate
+from symfam.algebra.regions import Region
+from symfam.algebra.solving import solve_system
 from symfam.algebra.steps import Statement, say
+from symfam.algebra.tidy import joined_logs
 from symfam.partition import Moments
 from symfam.partition.records import Derivation
-from symfam.report.document import Block, Label, Line, Section, chain, display, form, formula, is_short, phrase
+from symfam.report.document import Block, Display, Label, Line, Section, chain, display, form, formula, is_short, phrase
 from symfam.report.sections.wording import WORKED_ORDER, component, dot
+from symfam.report.special import spelling
 
+_SECONDS = 2.0
 _MEAN = r"\operatorname{E} @T"
 
 
@@ -46,19 +52,17 @@ def _entropy(moments: Moments, explicit: bool) -> list[Block]:
     factored = moments.derivation.factorization
     flat = factored.log_h == 0
     rule = f"@A(@eta) - @eta{dot(factored.order)}{_MEAN}" + ("" if flat else r" - \operatorname{E} \log @h(@X)")
-    sides: list[str | sp.Basic] = [rule]
+    lines = [Line("@H", rule)]
     after: list[Block] = []
-    if explicit and is_closed(expected := moments.expected_log_h):
-        sides.append(moments.entropy)
+    if explicit and is_closed(expected := moments.expected_log_h) and is_closed(moments.entropy):
+        lines.append(Line(None, moments.entropy))
         if factored.log_h.has(*factored.support.symbols):
-            after = [phrase(r"This uses {}.", form(r"\operatorname{E} \log @h(@X) = #", expected))]
-    elif explicit:
-        closed = [term for term in sp.Add.make_args(moments.entropy + expected) if is_closed(term)]
+            after = [phrase("This uses {}.", form(r"\operatorname{E} \log @h(@X) = #", expected))]
+    elif explicit and not is_closed(expected):
         if is_closed(rest := moments.entropy + expected):
-            sides.append(sp.Add(rest, -Label(r"\operatorname{E} \log @h(@X)")) if closed else rule)
+            lines += [Line(None, rest), Line(None, r"\operatorname{E} \log @h(@X)", "-")]
         after = [phrase("No closed form was found for the last term, the mean of {}.", factored.log_h)]
-    opening = say(r"The entropy is the mean of $-\log @f$, in which $@T$ enters linearly:")
-    return [opening, display(*chain("@H", *sides)), *after]
+    return [say(r"The entropy is the mean of $-\log @f$, in which $@T$ enters linearly:"), display(*lines), *after]
 
 
 def _fisher(moments: Moments, explicit: bool) -> list[Block]:
@@ -86,7 +90,7 @@ def _fisher(moments: Moments, explicit: bool) -> list[Block]:
         opening,
         display(Line(name, rule)),
         say("This matrix is symmetric. Its entries on and above the diagonal, apart from zeros, are"),
-        display(*entries, columns=2),
+        Display(tuple(entries), columns=2, abbreviated=True),
         *after,
     ]
 
@@ -111,10 +115,10 @@ def _kl(moments: Moments, explicit: bool) -> list[Block]:
 def likelihood(moments: Moments) -> Section:
     derivation = moments.derivation
     factored = derivation.factorization
-    order = factored.order
+    order, base = factored.order, "" if factored.h == 1 else r" + \sum_{@i} \log @h(@xi)"
     blocks: list[Block] = [
         say(r"Write $\bar{@T}$ for the average of $@T$ over $@n$ observations. The log-likelihood is"),
-        formula(rf"\ell(@eta) = @n \bigl\{{@eta{dot(order)}\bar{{@T}} - @A(@eta)\bigr\}} + \sum_{{@i}} \log @h(@xi)"),
+        formula(rf"\ell(@eta) = @n \bigl\{{@eta{dot(order)}\bar{{@T}} - @A(@eta)\bigr\}}{base}"),
     ]
     second = r"second derivative $-@n \operatorname{Var} @T$ is negative"
     second = second if order == 1 else r"Hessian $-@n \operatorname{Cov}(@T)$ is negative definite"
@@ -127,44 +131,46 @@ def likelihood(moments: Moments) -> Section:
         return Section("Maximum likelihood", (*blocks, formula(rf"{_MEAN} = \bar{{@T}}"), _existence(derivation, True)))
     means = [moments.in_parameters(moments.generic_cumulant(i)) for i in range(order)]
     blocks.append(display(*(Line(average, mean) for average, mean in zip(averages, means, strict=True))))
-    solution = _solution(moments, averages)
+    solution = _solution(moments, means, averages)
     if solution:
         blocks += [say("The solution is"), display(*solution)]
     return Section("Maximum likelihood", (*blocks, _existence(derivation, not solution)))
 
 
-def _solution(moments: Moments, averages: list[Label]) -> list[Line]:
-    derivation, natural = moments.derivation, moments.natural_from_mean
-    if natural is None:
-        return []
-    names, values = derivation.natural, natural
-    if derivation.inverse is not None and derivation.identifiable:
-        names, values = derivation.parameters.symbols, _parameters_from_mean(moments)
-    rule = dict(zip(moments.mean_symbols, averages, strict=True))
-    return [Line(form(r"\hat{#}", name), value.xreplace(rule)) for name, value in zip(names, values, strict=True)]
-
-
-def _parameters_from_mean(moments: Moments) -> list[sp.Expr]:
+def _solution(moments: Moments, means: list[sp.Expr], averages: list[Label]) -> list[Line]:
+    """The parameters if the data determine them, and otherwise eta."""
     derivation = moments.derivation
-    rule = dict(zip(derivation.natural, moments.natural_from_mean, strict=True))
-    return [sp.factor(value.xreplace(rule)) for value in derivation.inverse]
+    if not derivation.identifiable:
+        names, values = derivation.natural, moments.natural_from_mean
+    elif any(spelling(call) for mean in means for call in mean.atoms(sp.Function)):
+        return []
+    else:
+        names, region = (
+            derivation.parameters.symbols,
+            Region(derivation.factorization.density.constants + derivation.parameters),
+        )
+        found = attempt(
+            _SECONDS, lambda: solve_system(dict(zip(moments.mean_symbols, means, strict=True)), names, region)
+        )
+        values = tuple(joined_logs(found.values[name]) for name in names) if found else None
+    rule = dict(zip(moments.mean_symbols, averages, strict=True))
+    return [
+        Line(form(r"\hat{#}", name), value.xreplace(rule)) for name, value in zip(names, values or (), strict=False)
+    ]
 
 
 def _existence(derivation: Derivation, numerically: bool) -> Statement:
     one = derivation.factorization.order == 1
-    inside = (
-        "strictly between the bounds of $@T$" if one else "in the interior of the convex hull of the values of $@T$"
-    )
+    inside = "strictly between the bounds" if one else "in the interior of the convex hull of the values"
     if derivation.regular:
-        text = rf"In a regular family, a solution in the natural space exists just when $\bar{{@T}}$ lies {inside}."
+        text = rf"In a regular family, a solution in the natural space exists just when $\bar{{@T}}$ lies {inside} "
+        text += "of $@T$."
     else:
-        text = (
-            rf"For a solution, $\bar{{@T}}$ must lie {inside}. As the family is not regular, that may not be enough, "
-        )
-        text += "and the maximum may lie on the boundary of the natural space."
-    text += " It is the estimate, provided that it comes from parameters in their range."
+        text = rf"For a solution, $\bar{{@T}}$ must lie {inside} of $@T$. As the family is not regular, that need "
+        text += "not be enough, and the maximum may lie on the boundary of the natural space."
+    text += " A solution is the maximum-likelihood estimate if its parameters are in their range."
     if numerically:
-        text += " No closed form is given here. By concavity, Newton’s method with a line search converges to it."
+        text += " No closed form was found; since the problem is concave, Newton’s method solves it numerically."
     return Statement(text)
 
 
