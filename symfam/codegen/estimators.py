@@ -8,10 +8,11 @@ import sympy as sp
 
 from symfam.algebra.domains import Domain, Finite, Integers, Reals
 from symfam.algebra.regions import Region
+from symfam.algebra.sampling import is_finite
 from symfam.algebra.tidy import tidy
 from symfam.codegen import layout
 from symfam.codegen.assembly import Section
-from symfam.codegen.integrals import plain_formula
+from symfam.codegen.integrals import kernel_source, plain_formula
 from symfam.codegen.plan import Plan
 
 
@@ -34,18 +35,14 @@ def _allowed(plan: Plan) -> sp.Basic:
 
 def _natural_box(plan: Plan) -> list[sp.Expr]:
     """The bounds that the interior of the natural space puts on single coordinates."""
-    space = plan.derivation.natural_space
-    interior = space.xreplace({part: sp.S(isinstance(part, sp.Ne)) for part in space.atoms(sp.Eq, sp.Ne)})
     box = []
     for eta in plan.natural:
         lower, upper = [-sp.oo], [sp.oo]
-        for part in sp.And.make_args(interior):
-            if part.is_Relational and part.free_symbols & set(plan.natural) == {eta}:
-                margin = part.gts - part.lts
-                if (slope := margin.diff(eta)).is_positive or slope.is_negative:
-                    (lower if slope.is_positive else upper).extend(
-                        [] if slope.has(eta) else [sp.expand(eta - margin / slope)]
-                    )
+        for margin in plan.derivation.interior.positive:
+            slope = margin.diff(eta)
+            if margin.free_symbols & set(plan.natural) == {eta} and not slope.has(eta):
+                lower += [sp.expand(eta - margin / slope)] * bool(slope.is_positive)
+                upper += [sp.expand(eta - margin / slope)] * bool(slope.is_negative)
         box += [sp.Max(*lower), sp.Min(*upper)]
     return box
 
@@ -72,6 +69,39 @@ def _estimate(plan: Plan) -> list[sp.Expr]:
         direct = next((mu for mu, mean in means.items() if tidy(mean - parameter, region) == 0), None)
         estimates.append(direct or inverse.xreplace(rule))
     return estimates
+
+
+def _center(plan: Plan) -> dict[sp.Symbol, sp.Symbol]:
+    # The space keeps these apart from any name of the user's.
+    return {x: sp.Symbol(f"{x.name} center", real=True) for x in plan.variables}
+
+
+def _move(plan: Plan) -> list[sp.Expr] | None:
+    """b and the rows of M with T(x + s) = b + M T(x), if T is polynomial, not linear, and closed under shifts."""
+    x, T = plan.variables, plan.factorization.T
+    if is_finite(plan.factorization.support) or not all(t.is_polynomial(*x) for t in T):
+        return None
+    shift = {variable: variable + s for variable, s in _center(plan).items()}
+    terms = [sp.Poly(t, *x).as_dict() for t in (sp.S.One, *T, *(t.xreplace(shift) for t in T))]
+    monomials = sorted({monomial for term in terms for monomial in term})
+    if len(monomials) != len(T) + 1 or max(map(sum, monomials)) < 2:
+        return None
+    table = sp.Matrix([[term.get(monomial, 0) for monomial in monomials] for term in terms])
+    solved = (table[len(T) + 1 :, :] * table[: len(T) + 1, :].inv()).expand()
+    return [*solved[:, 0], *solved[:, 1:]]
+
+
+def _centered_T(plan: Plan) -> list[sp.Expr]:
+    return [t.xreplace({x: x - s for x, s in _center(plan).items()}) for t in plan.factorization.T]
+
+
+def _centered_arguments(plan: Plan) -> tuple[sp.Symbol, ...]:
+    return *plan.natural, *plan.constants, *_center(plan).values()
+
+
+def _centered_kernel(plan: Plan) -> str:
+    log_kernel = plan.factorization.log_h + sp.Add(*map(sp.Mul, plan.natural, _centered_T(plan)))
+    return kernel_source(plan, "centered", log_kernel, plan.factorization.support, _centered_arguments(plan))
 
 
 def _why_unidentified(plan: Plan) -> str:
@@ -103,6 +133,7 @@ def _model(plan: Plan) -> dict[str, Any]:
     return {
         "identity": hashlib.sha256(described.encode()).hexdigest()[:16],
         "interval": boxed and not found.support.free_symbols & set(plan.variables),
+        "moves": _move(plan) is not None,
         "has_estimate": _has_closed_estimate(plan),
         "has_inverse": _has_inverse(plan),
         "unidentified": _why_unidentified(plan),
@@ -142,7 +173,16 @@ SECTIONS = (
     plain_formula(
         "_terms", _observation, lambda plan: (*plan.factorization.T, plan.factorization.log_h), "T and log h."
     ),
-    Section("_cumulants", "numpy/integrated/cumulants.py.jinja"),
+    Section("_cumulants", "numpy/integrated/cumulants.py.jinja", lambda _: {"centered": False}),
+    Section("_centered_cumulants", "numpy/integrated/cumulants.py.jinja", lambda _: {"centered": True}),
+    plain_formula("_centered_T", lambda plan: (*plan.variables, *_centered_arguments(plan)), _centered_T),
+    Section("_CENTERED_KERNEL", source=_centered_kernel),
+    plain_formula(
+        "_move",
+        lambda plan: (*_center(plan).values(), *plan.constants),
+        _move,
+        "b, and M by rows, such that T(x + center) = b + M T(x).",
+    ),
     plain_formula("_allowed", _theta, _allowed),
     plain_formula("_natural_box", lambda plan: plan.constants, _natural_box),
     plain_formula(

@@ -66,8 +66,7 @@ def natural_arguments(plan: Plan) -> tuple[sp.Symbol, ...]:
 
 def _natural_kernel(plan: Plan) -> str:
     found = plan.factorization
-    log_kernel = found.log_h + sp.Add(*(eta * t for eta, t in zip(plan.natural, found.T, strict=True)))
-    return kernel_source(plan, "natural", log_kernel, found.support, natural_arguments(plan))
+    return kernel_source(plan, "natural", found.kernel(plan.natural), found.support, natural_arguments(plan))
 
 
 def _member_kernel(plan: Plan) -> str:

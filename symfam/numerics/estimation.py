@@ -12,13 +12,15 @@ from symfam.numerics.likelihood import _best_member, _Geometry, _hessian, _membe
 from symfam.numerics.newton import _Summit
 from symfam.numerics.observations import _Sampled
 from symfam.numerics.portable import _ThisModule
+from symfam.numerics.recentering import _recentered, _working_bits
 
 
 class _Model(NamedTuple):
     """All that fitting needs to know of a family.
 
     The closed forms that are known: `estimate(*mu, *c)` for theta, and `inverse(*eta, *c)` for theta.
-    `unidentified` says why no data can tell the parameters, if that is so.
+    `unidentified` says why no data can tell the parameters, if that is so. Where A has no `closed_form`,
+    `centered` may give the cumulants about a point.
     """
 
     identity: str
@@ -31,6 +33,8 @@ class _Model(NamedTuple):
     estimate: Callable[..., Sequence[Any]] | None = None
     inverse: Callable[..., Sequence[Any]] | None = None
     unidentified: str = ""
+    closed_form: bool = True
+    centered: Callable[..., Sequence[Any]] | None = None
 
     def __reduce__(self) -> Any:
         return getattr, (_ThisModule(), "_MODEL")
@@ -40,7 +44,7 @@ class _NoEstimate(Exception):
     """The means of the statistics are extreme: the likelihood grows without end."""
 
 
-def _precise_model(model: _Model) -> _Model:
+def _precise_model(model: _Model, middle: list[Any], c: Sequence[Any]) -> _Model:
     """The model on mpmath numbers. Domains are still decided in floats."""
 
     def in_floats(formula: Any) -> Any:
@@ -48,13 +52,16 @@ def _precise_model(model: _Model) -> _Model:
 
     geometry = model.geometry
     geometry = geometry._replace(
-        cumulants=geometry.cumulants.using(_in_mpmath),
         curve=geometry.curve.using(_in_mpmath),
         in_natural_space=in_floats(geometry.in_natural_space),
         allowed=in_floats(geometry.allowed),
         parameter_box=in_floats(geometry.parameter_box),
-        unit=1e-70,
+        unit=2.0 ** (20 - _working_bits(geometry.order)),
     )
+    if model.centered:
+        geometry = _recentered(geometry, model.sampled.move, model.centered, middle, c)
+    else:
+        geometry = geometry._replace(cumulants=geometry.cumulants.using(_in_mpmath))
     estimate, inverse = (formula and _in_mpmath(formula) for formula in (model.estimate, model.inverse))
     return model._replace(geometry=geometry, estimate=estimate, inverse=inverse)
 
@@ -80,7 +87,7 @@ def _most_likely(model: _Model, mu: Sequence[Any], c: Sequence[Any]) -> Sequence
             nearest, there = _member_at(geometry, summit.point, c, cov)
             if there:
                 return nearest.point
-            starts = [nearest.point] if nearest.point and geometry.unit > 1e-14 else []
+            starts = [nearest.point] if nearest.point and not model.closed_form else []
         elif not any(map(any, geometry.closed)):
             raise _on_the_boundary(summit) if summit.held else _NoEstimate()
     best = _best_member(geometry, _natural_objective(geometry, mu, c), c, starts)

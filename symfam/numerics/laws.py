@@ -154,7 +154,7 @@ def _count_guess(q: Any, upper: bool, mean: Any, variance: Any) -> Any:
 
 
 def _rounded_normal(rng: Any, shape: Any, mean: Any, variance: Any, third: Any) -> Any:
-    """A count with a huge variance, from its first three cumulants (Cornish-Fisher), which leave an error of 1/variance."""
+    """A count with a huge variance, from three cumulants (Cornish-Fisher); the error is about 1 / variance."""
     z = rng.standard_normal(shape)
     return np.rint(mean + np.sqrt(variance) * z + third / variance * (z * z - 1) / 6)
 

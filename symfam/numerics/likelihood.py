@@ -32,9 +32,10 @@ class _Geometry(NamedTuple):
     """A family's formulas, as functions of separate numbers followed by the constants.
 
     `cumulants(*eta)` gives A, its gradient and its Hessian's upper triangle, to a relative error of `unit`.
-    `curve(*theta)` gives eta and its Jacobian by rows. `natural_box()` and `parameter_box(*theta)` give the lower and upper bound of
-    each coordinate in turn; `closed` says which of the latter belong to the domain. `allowed(*theta)` takes a
-    parameter with a `lattice` as continuous: an empty lattice is the integers.
+    `curve(*theta)` gives eta and its Jacobian by rows. `natural_box()` and `parameter_box(*theta)` give the lower and
+    upper bound of each coordinate in turn; `closed` says which of the latter belong to the domain. `allowed(*theta)`
+    takes a parameter with a `lattice` as continuous: an empty lattice is the integers. `floor` is a further error in
+    A, and `place` moves a member's eta to where a search should start.
     """
 
     cumulants: Any
@@ -47,6 +48,8 @@ class _Geometry(NamedTuple):
     lattice: tuple[tuple[float, ...] | None, ...]
     order: int
     unit: float = 1e-15
+    floor: float = 0.0
+    place: Callable[[Sequence[Any]], Sequence[Any]] = list
 
 
 def _by_rows(flat: Sequence[Any], width: int) -> list[Sequence[Any]]:
@@ -78,7 +81,7 @@ def _natural_objective(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any])
         if not math.isfinite(sum(found)):
             return None
         terms = [e * m for e, m in zip(eta, mu, strict=True)]
-        noise = geometry.unit * (sum(map(abs, terms)) + abs(found[0]) + 1)
+        noise = geometry.unit * (sum(map(abs, terms)) + abs(found[0]) + 1) + geometry.floor
         gradient = [m - found[i] for i, m in enumerate(mu, 1)]
         return sum(terms) - found[0], noise, gradient, _hessian(found, order)
 
@@ -122,7 +125,7 @@ def _parameter_objective(geometry: _Geometry, natural: _Objective, c: Sequence[A
         if bend and all(fisher[j][j] > 0 for j in range(width)):
             observed = []
             for j, row in enumerate(fisher):
-                h = geometry.unit**0.5 * (min(abs(theta[j]), row[j] ** -0.5) or row[j] ** -0.5)
+                h = max(geometry.unit, 1e-60) ** 0.5 * (min(abs(theta[j]), row[j] ** -0.5) or row[j] ** -0.5)
                 moved = [*theta[:j], theta[j] + h, *theta[j + 1 :]]
                 near, h = slope(geometry.curve(*moved, *c), residual, width), moved[j] - theta[j]
                 observed.append([f - (b - a) / h if h else f for f, a, b in zip(row, gradient, near, strict=True)])
@@ -162,7 +165,7 @@ def _match_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], start:
     box = [(*pair, False, False) for pair in _by_rows(geometry.natural_box(*c), 2)]
     objective = _natural_objective(geometry, mu, c)
     for theta in () if start else itertools.islice(_members(geometry, c), 20):
-        eta = geometry.curve(*theta, *c)[: geometry.order]
+        eta = geometry.place(geometry.curve(*theta, *c)[: geometry.order])
         if all(b[0] < e < b[1] for e, b in zip(eta, box, strict=True)) and objective(eta):
             start = eta
             break

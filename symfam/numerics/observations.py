@@ -10,12 +10,15 @@ import numpy as np
 from symfam.numerics.arguments import _codes, _numbers
 from symfam.numerics.arithmetic import _Precise, _precision, _reinterpreted, _Wide
 from symfam.numerics.exact import _BLOCK, _every
+from symfam.numerics.newton import _dot
+from symfam.numerics.recentering import _affine_map, _as_fraction, _middle, _working_bits
 
 
 class _Sampled(NamedTuple):
     """What is observed. `terms(*x, *c)` gives T and then log h; `support` describes `in_support` in words.
 
-    With `interval`, the data are in the support if the least and the greatest are.
+    With `interval`, the data are in the support if the least and the greatest are. `move(*s, *c)` gives b and
+    the rows of M if T(x + s) = b + M T(x). Data are tight if their range is below `tight` times their size.
     """
 
     names: tuple[str, ...]
@@ -24,6 +27,8 @@ class _Sampled(NamedTuple):
     in_support: Callable[..., Any]
     support: str
     interval: bool
+    move: Callable[..., Sequence[Any]] | None = None
+    tight: float = 1 / 128
 
 
 def _bad_observation(index: int, reason: str) -> ValueError:
@@ -91,7 +96,7 @@ def _add_up(
     """The totals of 1, T and log h; and each variable's least and greatest value.
 
     An estimate rests on how the statistics vary. Where that is little beside their size, as for data with mean 1e9
-    and spread 1, float totals have lost it. They are then taken again in double-double, and kept as fractions.
+    and spread 1, float totals have lost it. They are then taken again with more digits, and kept as fractions.
     """
     columns = _columns(sampled, x, weights)
     rows, low, high = [], [math.inf] * len(x), [-math.inf] * len(x)
@@ -116,11 +121,28 @@ def _add_up(
     if not rows:
         return [], low, high
     totals = rows[0] if len(rows) == 1 else [np.float64(math.fsum(column)) for column in zip(*rows, strict=True)]
-    tight = any(b - a < abs(a) / 128 for a, b in zip(low, high, strict=True))
+    tight = any(b - a < abs(a) * sampled.tight for a, b in zip(low, high, strict=True))
     for term, total in zip(terms[:-1], totals[1:], strict=False):
         mean = total / totals[0]
         tight = tight or (np.ndim(term) and abs(term[0] - mean) + abs(term[-1] - mean) < 1e-5 * abs(mean))
-    return (_exact_totals(sampled, columns, c) or totals) if tight else totals, low, high
+    if tight and sampled.move and not np.ndim(terms[-1]):
+        return _moved_totals(sampled, columns, c, _middle(low, high), totals), low, high
+    return (tight and _wide_totals(sampled, columns, c)) or totals, low, high
+
+
+def _moved_totals(
+    sampled: _Sampled, columns: list[Any], c: Sequence[Any], s: list[Any], totals: list[Any]
+) -> list[Any]:
+    """Polynomial statistics are added up about the point s, and moved back exactly."""
+    rows = []
+    for _, block, weights in _data_blocks(sampled, columns):
+        terms = sampled.terms(*(part - middle for part, middle in zip(block, s, strict=True)), *c)
+        rows.append([np.add.reduce(term if weights is None else term * weights) for term in terms[:-1]])
+    count, sums = float(totals[0]), [math.fsum(column) for column in zip(*rows, strict=True)]
+    with _precision(_working_bits(len(sums))):
+        offset, matrix = _affine_map(sampled.move, s, c, len(sums))
+        moved = [b * count + _dot(row, sums) for b, row in zip(offset, matrix, strict=True)]
+        return [*map(_as_fraction, (count, *moved, totals[-1]))]
 
 
 def _exact_sum(high: np.ndarray, low: Any = 0.0) -> Fraction:
@@ -133,8 +155,8 @@ def _exact_sum(high: np.ndarray, low: Any = 0.0) -> Fraction:
     return total + Fraction((high + low).sum())
 
 
-def _exact_totals(sampled: _Sampled, columns: list[np.ndarray], c: Sequence[Any]) -> list[Fraction] | None:
-    """None where double-double overflows, which it does a little sooner than floats."""
+def _wide_totals(sampled: _Sampled, columns: list[np.ndarray], c: Sequence[Any]) -> list[Fraction] | None:
+    """The totals in double-double; None where that overflows, which it does a little sooner than floats."""
     rows = []
     for _, block, weights in _data_blocks(sampled, columns):
         with _precision(256):

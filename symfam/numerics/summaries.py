@@ -17,6 +17,7 @@ from symfam.numerics.likelihood import _by_rows, _hessian, _sandwich
 from symfam.numerics.newton import _dot, _solve_definite
 from symfam.numerics.observations import _add_up
 from symfam.numerics.portable import _Portable
+from symfam.numerics.recentering import _as_fraction, _middle, _working_bits
 
 
 @dataclass(repr=False)
@@ -57,7 +58,7 @@ class Summary(_Portable):
 
     @property
     def _exact(self) -> bool:
-        return type(self.totals[0]) is Fraction and self.model.geometry.unit < 1e-14
+        return type(self.totals[0]) is Fraction and bool(self.model.closed_form or self.model.centered)
 
     @contextmanager
     def _arithmetic(self) -> Iterator[tuple[_Model, Any]]:
@@ -66,8 +67,9 @@ class Summary(_Portable):
             if not self._exact:
                 yield self.model._replace(geometry=_guarded(self.model.geometry)), np.float64
                 return
-            with _precision(256) as mp:
-                yield _precise_model(self.model), lambda value: mp.mpf(value.numerator) / value.denominator
+            with _precision(_working_bits(self.model.geometry.order)) as mp:
+                model = _precise_model(self.model, _middle(self.lowest, self.highest), self.constants)
+                yield model, lambda value: mp.mpf(value.numerator) / value.denominator
 
     @np.errstate(all="ignore")
     def fit(self) -> "Fit":
@@ -87,7 +89,8 @@ class Summary(_Portable):
                 with self._arithmetic() as (model, number):
                     mu = [number(total / self.totals[0]) for total in self.totals[1:-1]]
                     theta = _most_likely(model, mu, c)
-                    _confirm(model, theta, mu, c, 1e-30)
+                    if model.closed_form:
+                        _confirm(model, theta, mu, c, 1e-30)
                     theta = [_as_fraction(value) for value in theta]
         except _NoEstimate:
             raise ValueError(f"No estimate exists: {self._why_extreme()}") from None
@@ -157,13 +160,6 @@ class Fit(_Portable):
             columns = (_solve_definite(fisher, list(unit)) for unit in np.eye(width))
             inverse = [[float(v / count) for v in column[0]] if column else [math.inf] * width for column in columns]
         return list(map(float, curve[:order])), float(loglik), inverse
-
-
-def _as_fraction(value: Any) -> Fraction:
-    """A float or an mpmath number, exactly."""
-    from mpmath import libmp, mp
-
-    return Fraction(*map(int, libmp.to_rational(mp.mpf(value)._mpf_)))
 
 
 def _summarize(model: _Model, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Summary:

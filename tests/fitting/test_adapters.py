@@ -1,0 +1,104 @@
+"""Families as SciPy distributions, on Dask collections, and in other processes."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import symfam
+
+
+@pytest.mark.parametrize(
+    ("name", "theta", "reference"),
+    [
+        ("gamma", {"alpha": 2.5, "beta": 4}, stats.gamma(2.5, scale=0.25)),
+        ("pareto", {"alpha": 5, "x_m": 2}, stats.pareto(5, scale=2)),
+        ("weibull", {"lambda_": 2, "k": 1.5}, stats.weibull_min(1.5, scale=2)),
+        ("poisson", {"lambda": 3}, stats.poisson(3)),
+        ("binomial", {"p": 0.3, "n": 9}, stats.binom(9, 0.3)),
+        ("bernoulli", {"p": 0.3}, stats.bernoulli(0.3)),
+    ],
+)
+def test_a_scipy_distribution_agrees_with_scipys_own(name, theta, reference, catalog_family):
+    frozen = pickle.loads(pickle.dumps(catalog_family(name).to_scipy()(**theta)))
+    discrete = hasattr(reference, "pmf")
+    assert isinstance(frozen.dist, stats.rv_discrete if discrete else stats.rv_continuous)
+    x, q = np.array([-1, 0, 0.5, 1, 2, 3, 9]), np.array([0, 0.1, 0.8, 1])
+    calls = [("pmf" if discrete else "pdf", x), ("cdf", x), ("sf", x), ("ppf", q), ("isf", q), ("moment", 3)]
+    for method, *args in [*calls, ("mean",), ("var",), ("entropy",), ("support",), ("interval", 0.9)]:
+        np.testing.assert_allclose(getattr(frozen, method)(*args), getattr(reference, method)(*args), rtol=1e-7)
+    for state in (1, np.random.default_rng(1)):
+        assert abs(frozen.rvs(4000, random_state=state).mean() - reference.mean()) < 4 * reference.std() / 4000**0.5
+
+
+def test_scipys_tools_accept_it(catalog_family):
+    gamma = catalog_family("gamma").to_scipy()
+    assert stats.make_distribution(gamma)(alpha=2, beta=4).median() == pytest.approx(stats.gamma(2).median() / 4)
+    assert np.isnan(gamma.pdf(1, alpha=-1, beta=1))
+    with pytest.raises(ValueError, match="alpha must be in"):
+        gamma(alpha=-1, beta=1)
+
+
+def test_parameters_may_have_scipys_own_names():
+    family = symfam.derive(
+        "exp(-(x - loc)**2/(2*scale**2))", {"x": "(-oo, oo)"}, {"loc": "(-oo, oo)", "scale": "(0, oo)"}
+    )
+    assert family.to_scipy()(loc=1, scale=2).cdf(0) == pytest.approx(stats.norm(1, 2).cdf(0))
+
+
+def test_a_joint_family_is_no_scipy_distribution():
+    family = symfam.derive("exp(-a*x - a*y)", dict.fromkeys("xy", "(0, oo)"), {"a": "(0, oo)"})
+    with pytest.raises(symfam.SymfamError, match="one real variable"):
+        family.to_scipy()
+
+
+def test_families_summaries_and_fits_unpickle_in_a_new_process(catalog_family):
+    family, x = catalog_family("gamma"), [1.0, 2.0, 4.0]
+    script = (
+        "import pickle, sys; summary, fit, family = pickle.load(sys.stdin.buffer); "
+        "print([(summary + family.summarize([8.0])).fit().loglik, fit.loglik])"
+    )
+    sent = pickle.dumps((family.summarize(x), family.fit(x), family))
+    done = subprocess.run([sys.executable, "-c", script], input=sent, capture_output=True, check=True)
+    assert done.stdout.decode().strip() == str([family.fit([*x, 8.0]).loglik, family.fit(x).loglik])
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    # The scheduler serves HTTP even without a dashboard, by default on a fixed port.
+    settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(processes=True, **settings) as local, distributed.Client(local) as client:
+        yield client
+
+
+def test_dask_collections_give_the_answer_in_memory(cluster, catalog_family):
+    import dask.array as da
+    import dask.dataframe as dd
+
+    assert len(set(cluster.run(lambda: __import__("os").getpid()).values())) == 2
+    gamma, rng = catalog_family("gamma"), np.random.default_rng(0)
+    x, weights = rng.gamma(2, size=5000), rng.random(5000)
+    frame = dd.from_pandas(pd.DataFrame({"x": x, "w": weights}), npartitions=5)
+    expected = gamma.fit(x, weights=weights)
+    for data, w in [
+        (da.from_array(x, 250), da.from_array(weights, 777)),
+        (da.from_array(x, 1000), weights),
+        (frame["x"], frame["w"]),
+        (frame["x"].values, weights),
+    ]:
+        fit = gamma.fit(data, weights=w)
+        assert fit.parameters == pytest.approx(expected.parameters, rel=1e-11)
+        assert fit.loglik == pytest.approx(expected.loglik, rel=1e-11)
+    assert gamma.summarize(frame[frame["x"] > 8]["x"]).count == (x > 8).sum()
+    far = catalog_family("normal").fit(da.from_array(1e9 + x, 600))
+    assert far.parameters["sigma"] == pytest.approx(((1e9 + x) - 1e9).std(), rel=1e-10)
+    assert catalog_family("binomial").fit(da.from_array(np.arange(6), 2), n=10).parameters == {"p": 0.25}
+    x[4321] = -1
+    with pytest.raises(ValueError, match="Observation 4321"):
+        gamma.fit(da.from_array(x, 250))

@@ -1,0 +1,244 @@
+"""Estimates of generated modules, against closed forms and general optimizers."""
+
+import functools
+import pickle
+import tracemalloc
+
+import mpmath as mp
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize
+
+import symfam
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+LINE, HALF = "(-oo, oo)", "(0, oo)"
+
+OTHERS = {
+    "curved normal": ("exp(-(x - t)**2/(2*t**2))/t", {"x": LINE}, {"t": HALF}),
+    "correlation": ("exp(-(x**2 - 2*r*x*y + y**2)/(2*(1 - r**2)))", {"x": LINE, "y": LINE}, {"r": "(-1, 1)"}),
+    "no inverse": ("exp(-(a + exp(a))*x)", {"x": HALF}, {"a": HALF}),
+    "quartic": ("exp(a*x + b*x**2 + c*x**3 - d*x**4)", {"x": LINE}, {"a": LINE, "b": LINE, "c": LINE, "d": HALF}),
+    "discrete normal": ("exp(-(x - m)**2/(2*s**2))", {"x": "-oo..oo"}, {"m": LINE, "s": HALF}),
+    "closed domain": ("exp(-(x - m)**2/(2*s**2))", {"x": LINE}, {"m": "[0, oo)", "s": HALF}),
+    "open domain": ("exp(-(x - m)**2/(2*s**2))", {"x": LINE}, {"m": HALF, "s": HALF}),
+    "whole shape": ("x**(k - 1) * exp(-b*x)", {"x": HALF}, {"k": "1..oo", "b": HALF}),
+    "product": ("exp(-a*b*x)", {"x": HALF}, {"a": HALF, "b": HALF}),
+}
+
+
+@pytest.fixture(scope="module")
+def code(catalog_family):
+    return functools.cache(
+        lambda name: (symfam.derive(*OTHERS[name]) if name in OTHERS else catalog_family(name)).numeric()
+    )
+
+
+MEMBERS = {
+    "bernoulli": ([0.3], []),
+    "beta": ([0.6, 2.5], []),
+    "binomial": ([0.3], [12]),
+    "categorical-three": ([0.2, 0.5], []),
+    "continuous-bernoulli": ([0.52], []),
+    "conway-maxwell-poisson": ([3, 0.7], []),
+    "gamma": ([2.5, 3e-5], []),
+    "generalized-inverse-gaussian": ([0.7, 2, 1.5], []),
+    "inverse-gaussian": ([1.5, 2], []),
+    "normal": ([1, 2], []),
+    "poisson": ([4], []),
+    "truncated-normal": ([0.5, 2], []),
+    "von-mises": ([-3, 2], []),
+    "weibull": ([2], [1.5]),
+    "zeta": ([1.8], []),
+    "curved normal": ([40], []),
+    "correlation": ([-0.6], []),
+    "no inverse": ([0.7], []),
+    "quartic": ([0.5, 2, 0.3, 1], []),
+}
+
+
+def observations(module, theta, size):
+    draws = module.sample(*theta, size=size, rng=7)
+    return draws if isinstance(draws, tuple) else (draws,)
+
+
+@pytest.mark.parametrize("name", MEMBERS)
+def test_the_estimate_maximizes_the_likelihood(name, code):
+    module, (truth, c) = code(name), MEMBERS[name]
+    x, weights = observations(module, truth + c, 600), np.arange(600) % 3
+    fit = module.fit(*x, *c, weights=weights)
+    theta, errors = np.array([*fit.parameters.values()]), np.array([*fit.standard_errors.values()])
+
+    def loglik(point):
+        return weights @ module.logpdf(*x, *point, *c)
+
+    assert fit.loglik == pytest.approx(loglik(theta), rel=1e-10)
+    for step in np.diag(errors) * 1e-4:
+        assert abs(loglik(theta + step) - loglik(theta - step)) < 1e-8
+    assert np.all(abs(theta - truth) < 6 * errors)
+    np.testing.assert_allclose(errors**2, np.diag(np.linalg.inv(600 * module.fisher(*theta, *c))), rtol=1e-8)
+    np.testing.assert_allclose(fit.natural, module.to_natural(*theta, *c), rtol=1e-12)
+    repeated = module.fit(*(np.repeat(part, weights) for part in x), *c)
+    assert repeated.parameters == pytest.approx(fit.parameters, rel=1e-9)
+    parts = [module.summarize(*(part[cut] for part in x), *c, weights=weights[cut]) for cut in np.s_[:1, 1:2, 2:2, 2:]]
+    assert pickle.loads(pickle.dumps(sum(parts))).fit().parameters == pytest.approx(fit.parameters, rel=1e-9)
+    assert pickle.loads(pickle.dumps(fit)).standard_errors == fit.standard_errors
+
+
+@pytest.mark.parametrize(
+    ("name", "thetas"),
+    [
+        ("gamma", [[1e-3, 1e6], [1e5, 1e-9], [2, 3]]),
+        ("beta", [[0.01, 0.02], [3000, 2], [1, 1]]),
+        ("von-mises", [[3, 1e-6], [-1, 2000], [1, 1]]),
+        ("truncated-normal", [[-8, 1], [300, 2], [0, 1e-6]]),
+        ("zeta", [[1.0001], [40], [2]]),
+        ("normal", [[-3, 0.1], [0, 1e30], [1, 1]]),
+        ("conway-maxwell-poisson", [[0.5, 0.02], [900, 3], [30, 0.7]]),
+        ("quartic", [[0, 9, 0, 1], [0.1, -5, 0.3, 0.01], [40, 1, 1, 2]]),
+    ],
+)
+def test_from_mean_inverts_mean_T(name, thetas, code):
+    module = code(name)
+    eta = module.to_natural(*np.transpose(thetas))
+    np.testing.assert_allclose(module.from_mean(module.mean_T(eta)), eta, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("name", "mu"),
+    [("normal", [2, 3]), ("gamma", [1, 2]), ("poisson", [0]), ("inverse-gaussian", [-1, -2]), ("von-mises", [1, 0])],
+)
+def test_from_mean_refuses_what_is_no_mean(name, mu, code):
+    with pytest.raises(ValueError, match="No member"):
+        code(name).from_mean(mu)
+
+
+def test_from_natural_without_a_closed_form(code):
+    module = code("no inverse")
+    np.testing.assert_allclose(module.from_natural(module.to_natural([0.01, 3, 40]))["a"], [0.01, 3, 40], rtol=1e-10)
+    with pytest.raises(ValueError, match="No values"):
+        module.from_natural(module.to_natural(1) / 10)
+
+
+FAR = 1e9 + np.random.default_rng(0).normal(size=300)
+
+
+@pytest.mark.parametrize("name", ["normal", "log-normal", "gamma", "inverse-gaussian"])
+def test_data_far_from_zero_keep_their_digits(name, code):
+    with mp.workdps(60):
+        x = [mp.mpf(value) for value in FAR]
+        mean, log_mean = mp.fsum(x) / 300, mp.fsum(map(mp.log, x)) / 300
+        shape = 1 / (2 * (mp.log(mean) - log_mean)) + mp.mpf(1) / 6  # to a relative error of 1 / shape**2
+        expected = {
+            "normal": (mean, mp.sqrt(mp.fsum((v - mean) ** 2 for v in x) / 300)),
+            "log-normal": (log_mean, mp.sqrt(mp.fsum((mp.log(v) - log_mean) ** 2 for v in x) / 300)),
+            "gamma": (shape, shape / mean),
+            "inverse-gaussian": (mean, 300 / mp.fsum(1 / v - 1 / mean for v in x)),
+        }[name]
+    module = code(name)
+    for fit in (module.fit(FAR), (module.summarize(FAR[:1]) + module.summarize(FAR[1:], weights=1.0)).fit()):
+        assert list(fit.parameters.values()) == pytest.approx([*map(float, expected)], rel=1e-9)
+        assert fit.loglik == pytest.approx(-150 * np.log(2 * np.pi * np.e * (FAR - 1e9).var()), rel=1e-7)
+        assert all(0 < error < np.inf for error in fit.standard_errors.values())
+
+
+def test_far_data_without_a_closed_form(code):
+    near = np.rint(3 * (FAR - 1e9))
+    fit, far = code("discrete normal").fit(near), code("discrete normal").fit(near + 1e9)
+    assert far.parameters["s"] == pytest.approx(fit.parameters["s"], rel=1e-9)
+    assert far.parameters["m"] == pytest.approx(fit.parameters["m"] + 1e9, rel=1e-15)
+    assert far.loglik == pytest.approx(fit.loglik, rel=1e-9)
+    assert far.standard_errors == pytest.approx(fit.standard_errors, rel=1e-8)
+
+
+def test_the_parameters_domains_are_respected(code):
+    x = np.array([-3.0, -1.0, 0.5])
+    assert code("closed domain").fit(x).parameters == pytest.approx({"m": 0, "s": np.sqrt(np.mean(x**2))})
+    with pytest.raises(ValueError, match="m approaches 0"):
+        code("open domain").fit(x)
+    x = np.random.default_rng(1).gamma(3.4, size=200)
+    best = max(range(1, 9), key=lambda k: code("whole shape").logpdf(x, k, k / x.mean()).sum())
+    assert code("whole shape").fit(x).parameters == pytest.approx({"k": best, "b": best / x.mean()})
+
+
+def test_the_higher_of_two_maxima_is_found(code):
+    x, y = np.array([0.3, -0.2, 0.1]), np.array([-0.1, -0.2, -0.3])
+    hills = [
+        optimize.minimize_scalar(lambda r: -code("correlation").logpdf(x, y, r).sum(), bounds=side)
+        for side in ((-0.9999, 0), (0, 0.9999))
+    ]
+    assert min(abs(hill.x) for hill in hills) > 0.5
+    assert code("correlation").fit(x, y).parameters["r"] == pytest.approx(min(hills, key=lambda h: h.fun).x, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "message"),
+    [
+        ("gamma", [], "no data"),
+        ("gamma", [1, np.nan], r"Observation 1: x = nan is missing \(NaN\)"),
+        ("gamma", [1, 2, -3], "Observation 2: x = -3 is outside the support"),
+        ("normal", [1, np.inf], "outside the support"),
+        ("poisson", [1, 2.5], "outside the support"),
+        ("normal", ["1", "2"], "must be a real number"),
+        ("poisson", [0, 0, 0], "are zero"),
+        ("logarithmic", [1, 1], "one repeated value"),
+        ("bernoulli", [1, 1, 1], "one repeated value"),
+        ("normal", [0.1] * 7, "one repeated value"),
+        ("log-normal", [0.3] * 7, "one repeated value"),
+        ("gamma", [0.3] * 3, "one repeated value"),
+        ("von-mises", [0.3] * 3, "one repeated value"),
+        ("conway-maxwell-poisson", [4, 4], "one repeated value"),
+        ("conway-maxwell-poisson", [0, 1, 1], "on the boundary of those that are possible"),
+        ("conway-maxwell-poisson", [0, 0, 0, 0, 30], "boundary of the natural parameter space"),
+        ("categorical-three", [1, 2, 2], "may never occur"),
+        ("categorical-three", [1] * 7 + [2] * 3, "may never occur"),
+        ("categorical-three", [3, 3, 2], "may never occur"),
+        ("truncated-normal", [0.01, 0.02, 0.1, 9], "boundary of the natural parameter space"),
+        ("curved normal", [0, 0], "No estimate exists"),
+        ("product", [1, 2], "cannot be identified"),
+    ],
+)
+def test_each_failure_says_why(name, x, message, code):
+    with pytest.raises(ValueError, match=message):
+        code(name).fit(x)
+
+
+def test_one_repeated_value_is_enough_for_one_parameter(code):
+    assert code("poisson").fit([3, 3]).parameters == {"lambda_": 3}
+    assert code("exponential").fit(4.0).parameters == {"lambda_": 0.25}
+
+
+def test_bad_weights_and_mismatches(code):
+    with pytest.raises(ValueError, match="Observation 1: its weight"):
+        code("normal").fit([1, 2, 3], weights=[1, -1, 1])
+    with pytest.raises(ValueError, match="one entry for each observation"):
+        code("normal").fit([1, 2, 3], weights=[1, 1])
+    with pytest.raises(ValueError, match="same constants"):
+        code("binomial").summarize([1], 5) + code("binomial").summarize([1], 6)
+    with pytest.raises(ValueError, match="one family"):
+        code("normal").summarize([1]) + code("gamma").summarize([1])
+
+
+def test_a_bad_observation_carries_its_position(code):
+    x = np.ones(100_000)
+    x[[5, 70_001]] = -1
+    with pytest.raises(ValueError) as caught:
+        code("gamma").summarize(x, weights=np.arange(100_000) > 5)
+    assert caught.value.index == 70_001
+
+
+@pytest.mark.parametrize("make", [list, tuple, pd.Series, functools.partial(pd.Series, dtype="Int64"), np.int8])
+def test_containers_and_small_integers(make, code):
+    assert code("normal").fit(make([100, 120, 80])).parameters == pytest.approx({"mu": 100, "sigma": (800 / 3) ** 0.5})
+
+
+def test_memory_stays_flat(code):
+    x = np.random.default_rng(0).integers(1, 100, 2_000_000, dtype=np.int32)
+    module = code("log-normal")
+    tracemalloc.start()
+    fit = module.fit(x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3e6
+    assert fit.parameters["mu"] == pytest.approx(np.log(x).mean(), rel=1e-13)

@@ -1,0 +1,143 @@
+"""Draws, distribution functions and quantiles of generated modules, against the density itself."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+import symfam
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+CATALOG = {
+    "bernoulli": (0.3,),
+    "beta": (0.6, 2.5),
+    "binomial": (0.3, 12),
+    "borel": (0.6,),
+    "categorical-three": (0.2, 0.5),
+    "continuous-bernoulli": (0.8,),
+    "conway-maxwell-poisson": (3.0, 0.7),
+    "exponential": (2.0,),
+    "gamma": (2.5, 3.0),
+    "generalized-inverse-gaussian": (0.7, 2.0, 1.5),
+    "geometric": (0.2,),
+    "gumbel": (1.0, 2.0),
+    "hyperbolic-secant": (0.6,),
+    "inverse-gamma": (3.0, 2.0),
+    "inverse-gaussian": (1.5, 2.0),
+    "kumaraswamy": (3.0, 2.0),
+    "laplace": (2.0, 1.0),
+    "log-normal": (0.5, 0.7),
+    "logarithmic": (0.7,),
+    "negative-binomial": (0.4, 2.5),
+    "normal": (1.0, 2.0),
+    "pareto": (2.5, 3.0),
+    "poisson": (4.0,),
+    "truncated-normal": (-1.0, 2.0),
+    "von-mises": (2.5, 2.0),
+    "zeta": (2.5,),
+}
+
+
+@pytest.mark.parametrize("name", CATALOG)
+def test_draws_cdf_and_ppf_agree_with_the_density(name, catalog_family):
+    code, theta = catalog_family(name).numeric(), CATALOG[name]
+    q = np.array([0.02, 0.3, 0.55, 0.9, 0.99])
+    x = code.ppf(q, *theta)
+    if hasattr(code, "pmf"):
+        expected = [code.pmf(np.arange(-1, k + 1), *theta).sum() for k in x]
+        assert np.all((code.cdf(x - 1, *theta) < q) & (q <= code.cdf(x, *theta)))
+    else:
+        pieces = itertools.pairwise([code.ppf(0, *theta), *x])
+        expected = np.cumsum([integrate.quad(code.pdf, a, b, args=theta, epsabs=1e-11)[0] for a, b in pieces])
+        np.testing.assert_allclose(expected, q, rtol=1e-7)
+        np.testing.assert_allclose(code.isf(1 - q, *theta), x, rtol=1e-9)
+    np.testing.assert_allclose(code.cdf(x, *theta), expected, rtol=1e-7)
+    np.testing.assert_allclose(code.cdf(x, *theta) + code.sf(x, *theta), 1, rtol=1e-12)
+    assert code.cdf([-np.inf, np.inf], *theta).tolist() == [0, 1]
+    draws = code.sample(*theta, size=20000, rng=0)
+    assert draws.dtype.kind == ("i" if hasattr(code, "pmf") else "f")
+    assert np.isfinite(code.logpdf(draws, *theta)).all()
+    assert np.abs((draws[:, None] <= x).mean(axis=0) - expected).max() < 0.013
+
+
+@pytest.mark.parametrize("name", ["bernoulli", "gamma", "poisson", "conway-maxwell-poisson", "truncated-normal"])
+def test_shapes_and_seeds(name, catalog_family):
+    code, (first, *rest) = catalog_family(name).numeric(), CATALOG[name]
+    several = first * np.array([0.5, 1.0, 1.5])
+    assert np.shape(code.sample(first, *rest)) == np.shape(code.cdf(1, first, *rest)) == ()
+    assert code.sample(several, *rest).shape == (3,)
+    assert code.sample(first, *rest, size=0).shape == code.ppf([], first, *rest).shape == (0,)
+    draws = code.sample(several, *rest, size=(4000, 3), rng=np.random.default_rng(5))
+    np.testing.assert_array_equal(draws, code.sample(several, *rest, size=(4000, 3), rng=5))
+    errors = (draws.mean(axis=0) - code.mean(several, *rest)) / np.sqrt(code.variance(several, *rest) / 4000)
+    assert np.abs(errors).max() < 4
+    one_by_one = [[code.cdf(x, value, *rest) for value in several] for x in (0.5, 2)]
+    np.testing.assert_allclose(code.cdf([[0.5], [2]], several, *rest), one_by_one, rtol=1e-10)
+    with pytest.raises(ValueError, match="size"):
+        code.sample(several, *rest, size=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "theta", "x", "reference"),
+    [
+        ("normal", (1, 2), -70, stats.norm(1, 2)),
+        ("inverse-gamma", (3, 2), 0.005, stats.invgamma(3, scale=2)),
+        ("gumbel", (1, 2), -11, stats.gumbel_r(1, 2)),
+        ("laplace", (2, 1), -900, stats.laplace(1, 2)),
+        ("geometric", (1e-13,), 5, stats.geom(1e-13, loc=-1)),
+        ("poisson", (400,), 30, stats.poisson(400)),
+        ("inverse-gaussian", (1.5, 2), 0.004, stats.invgauss(0.75, scale=2)),
+        ("truncated-normal", (30, 1), 1, stats.truncnorm(-30, np.inf, loc=30)),
+    ],
+)
+def test_far_lower_tail(name, theta, x, reference, catalog_family):
+    code = catalog_family(name).numeric()
+    assert code.cdf(x, *theta) == pytest.approx(reference.cdf(x), rel=1e-9, abs=0)
+    assert code.ppf(code.cdf(x, *theta), *theta) == pytest.approx(x, rel=1e-8)
+
+
+@pytest.mark.parametrize(("name", "theta"), [("poisson", (1e15,)), ("geometric", (1e-14,)), ("beta", (1e-3, 1e-3))])
+def test_extreme_draws_stay_in_the_support(name, theta, catalog_family):
+    code = catalog_family(name).numeric()
+    draws = code.sample(*theta, size=4000, rng=2)
+    assert np.isfinite(code.logpdf(draws, *theta)).all()
+    assert abs(draws.mean(dtype=float) - code.mean(*theta)) < 4 * np.sqrt(code.variance(*theta) / 4000)
+
+
+JOINT = {
+    "chain of laws": (
+        "t**a * exp(-b*t - t*(x - m)**2/2)",
+        {"t": "(0, oo)", "x": "(-oo, oo)"},
+        {"a": 3.0, "b": 2.0, "m": 1.0},
+    ),
+    "dependent counts": (
+        "a**n * b**k / (factorial(k) * factorial(n - k))",
+        {"n": "0..oo", "k": "0..n"},
+        {"a": 2, "b": 0.5},
+    ),
+    "table": ("exp(a*(s*t + t*u) + b*s)", dict.fromkeys("stu", "{-1, 1}"), {"a": 0.7, "b": 0.2}),
+    "no closed form": ("exp(-a*x**4 - y**4 + b*x*y)", dict.fromkeys("xy", "(-oo, oo)"), {"a": 0.5, "b": 1.5}),
+}
+
+
+@pytest.mark.parametrize("name", JOINT)
+def test_joint_draws_have_the_means_of_the_statistics(name):
+    density, variables, theta = JOINT[name]
+    code = symfam.derive(density, variables, dict.fromkeys(theta, "(0, oo)")).numeric()
+    statistics, eta = code.sufficient_statistics(*code.sample(**theta, size=1500, rng=3)), code.to_natural(**theta)
+    errors = (statistics.mean(axis=0) - code.mean_T(eta)) / np.sqrt(np.diag(code.cov_T(eta)) / 1500)
+    assert np.abs(errors).max() < 4
+
+
+def test_labelled_outcomes_are_drawn_and_fitted_as_labels():
+    code = symfam.derive(
+        "p**(x == 'heads') * (1 - p)**(x == 'tails')", {"x": "{'heads', 'tails'}"}, {"p": "(0, 1)"}
+    ).numeric()
+    draws = code.sample(0.8, size=500, rng=1)
+    assert set(draws) == {"heads", "tails"}
+    assert code.fit(draws.tolist()).parameters["p"] == pytest.approx(np.mean(draws == "heads"))
+    assert np.mean(draws == "heads") == pytest.approx(0.8, abs=0.06)
+    with pytest.raises(ValueError, match="Observation 1: x = 'edge' is outside the support"):
+        code.fit(["heads", "edge"])
