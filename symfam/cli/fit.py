@@ -18,7 +18,7 @@ from symfam.cli.source import read_source
 from symfam.cli.status import Status
 from symfam.cli.typesetting import printable
 from symfam.codegen import load_module, render_module
-from symfam.codegen.names import identifier
+from symfam.codegen.names import identifier, identifiers
 from symfam.data import Observations, Options
 from symfam.data.picture import Picture
 from symfam.errors import InputError
@@ -43,13 +43,22 @@ def run(arguments: Namespace) -> Status:
         fit = summary.fit()
     except ValueError as fault:
         raise InputError(str(fault)) from None
+    # The module spells a keyword such as lambda with an underscore; here each parameter has its own name.
+    spelled = identifiers(density.parameters.symbols)
+    estimates = {symbol.name: fit.parameters[name] for symbol, name in spelled.items()}
+    errors = {symbol.name: fit.standard_errors[name] for symbol, name in spelled.items()}
     if arguments.json:
-        keys = ("parameters", "standard_errors", "natural", "loglik", "aic", "count")
-        print_json({key: _json(getattr(fit, key)) for key in keys} | {"skipped": observations.skipped})
+        result = {key: getattr(fit, key) for key in ("natural", "loglik", "aic", "count")}
+        print_json(
+            _json({"parameters": estimates, "standard_errors": errors, **result, "skipped": observations.skipped})
+        )
     else:
-        _show(fit, density, observations)
+        columns = ", ".join(observations.column_names)
+        print(printable(f"{density.name or 'The density'}, fitted to {observations.used:,} rows of {columns}"))
+        _show(estimates, errors)
+        print(f"\n  log-likelihood  {fit.loglik:.10g}\n  AIC             {fit.aic:.10g}")
     if picture:
-        picture.save(module, fit, constants, observations.column_names)
+        picture.save(lambda *x: module.pdf(*x, **fit.parameters, **constants), estimates, observations.column_names)
         announce(arguments.plot)
     return Status.SUCCESS
 
@@ -85,18 +94,15 @@ def _json(value: Any) -> Any:
     return value if math.isfinite(value) else None
 
 
-def _show(fit: Any, density: Density, observations: Observations) -> None:
-    columns = ", ".join(observations.column_names)
-    print(printable(f"{density.name or 'The density'}, fitted to {observations.used:,} rows of {columns}") + "\n")
+def _show(estimates: dict[str, Any], errors: dict[str, Any]) -> None:
     rows = [("parameter", "estimate", "standard error")]
-    for name, value in fit.parameters.items():
-        errors = np.broadcast_to(fit.standard_errors[name], np.shape(value))
-        for index, estimate in np.ndenumerate(value):
-            rows.append((f"{name}{list(index) or ''}", _digits(estimate, float(errors[index])), f"{errors[index]:.4g}"))
+    for name, value in estimates.items():
+        for (index, estimate), error in zip(np.ndenumerate(value), np.ravel(errors[name]), strict=True):
+            rows.append((f"{name}{list(index) or ''}", _digits(estimate, error), f"{error:.4g}"))
     widths = [max(len(row[column]) for row in rows) for column in range(3)]
+    print()
     for name, estimate, error in rows:
         print(f"  {name:<{widths[0]}}  {estimate:>{widths[1]}}  {error:>{widths[2]}}")
-    print(f"\n  log-likelihood  {fit.loglik:.10g}\n  AIC             {fit.aic:.10g}")
 
 
 def _digits(estimate: float, error: float) -> str:

@@ -12,6 +12,8 @@ from symfam.errors import InputError
 _MOST_ROWS_ABOVE = 100
 _DELIMITERS = "\t;|,"
 _ONE_NUMBER = re.compile(r'\s*"?[-+−]?\d[\d. \xa0\u202f]*(,\d+([eE][-+]?\d+)?)?"?\s*')
+_SPACED = re.compile(r"[-+.\deE]+( [-+.\deE]+)+\n?")
+_GROUPED = re.compile(r"[-+]?\d{1,3}( \d{3})+(\.\d*)?\n?")
 
 Row = list[str]
 
@@ -84,6 +86,8 @@ def _delimiter(lines: list[str], is_datum: Callable[[str], bool]) -> str:
         return _usual_width(with_data or rows) > 1 and (bool(with_data) or delimiter == ",")
 
     text = [line for line in lines if line.strip()]
+    if 2 * sum(bool(_SPACED.fullmatch(line)) and not _GROUPED.fullmatch(line) for line in text) > len(text):
+        return " "
     first = next((i for i, line in enumerate(text) if _ONE_NUMBER.fullmatch(line)), 0)
     if (
         first

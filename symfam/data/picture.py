@@ -1,8 +1,7 @@
 """The fitted density, drawn over the data."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -44,16 +43,13 @@ class Picture:
             smallest = np.argpartition(self.kept[0], _KEPT)[:_KEPT]
             self.kept = [column[smallest] for column in self.kept]
 
-    def save(self, module: ModuleType, fit: Any, constants: Mapping[str, float], names: list[str]) -> None:
-        def density(*points: np.ndarray) -> np.ndarray:
-            return np.asarray(module.pdf(*points, *fit.parameters.values(), **constants))
-
+    def save(self, density: Callable[..., np.ndarray], estimates: Mapping[str, float], names: list[str]) -> None:
         _, weights, *values = self.kept
         axes: Any = self.figure.subplots()
         draw = _plane if len(values) == 2 else _masses if self.domains[0].discrete else _line
         draw(axes, density, weights / weights.sum(), *values)
-        estimates = ", ".join(f"{name} = {value:.4g}" for name, value in fit.parameters.items())
-        axes.set_title(f"{self.name}: {estimates}" if self.name else estimates, parse_math=False, wrap=True)
+        title = ", ".join(f"{name} = {value:.4g}" for name, value in estimates.items())
+        axes.set_title(f"{self.name}: {title}" if self.name else title, parse_math=False, wrap=True)
         for set_label, name in zip((axes.set_xlabel, axes.set_ylabel), names, strict=False):
             set_label(name, parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)

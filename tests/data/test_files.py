@@ -83,6 +83,7 @@ def test_other_containers(fit):
     )
     assert fit(gzip.compress(CLEAN.encode()), "data.csv.gz")[0] == estimates(VALUES)
     assert fit(CLEAN.encode("utf-16"), encoding="utf-16")[0] == estimates(VALUES)
+    assert fit("".join(f"7 {value}\n" for value in VALUES), column=["2"])[0] == estimates(VALUES)
     assert fit(SINGLE.removeprefix("depth\n"))[0] == estimates(VALUES)
 
 
