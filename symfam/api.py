@@ -58,11 +58,20 @@ def load(source: str | PathLike[str], *, timeout: float | None = TIMEOUT) -> Fam
 
 
 def from_statistics(
-    T: Any, variables: Any, h: Any = 1, constants: Any = None, *, name: str | None = None, timeout: float | None = TIMEOUT
+    T: Any,
+    variables: Any,
+    h: Any = 1,
+    constants: Any = None,
+    *,
+    name: str | None = None,
+    timeout: float | None = TIMEOUT,
 ) -> Family:
     """The family h exp(theta . T - A), whose parameters theta1, theta2, ... are the natural ones."""
     statistics = list(T) if isinstance(T, Sequence) and not isinstance(T, str) else [T]
-    return Family(guarded(lambda: Moments(partition(with_statistics(statistics, variables, h, constants, name))), timeout), timeout)
+    return Family(
+        guarded(lambda: Moments(partition(with_statistics(statistics, variables, h, constants, name))), timeout),
+        timeout,
+    )
 
 
 def derive_density(density: Density, timeout: float | None = TIMEOUT) -> Family:

@@ -37,13 +37,17 @@ class Family(Presented):
     order = _field("The dimension of a minimal representation.", lambda f: f._factorization.order)
     normalized = _field("Whether the density as given integrates to one.", lambda f: f._derivation.normalized)
     regular = _field("Whether the natural space is open.", lambda f: f._derivation.regular)
-    identifiable = _field("Whether theta -> eta is one to one; None if undecided.", lambda f: f._derivation.identifiable)
+    identifiable = _field(
+        "Whether theta -> eta is one to one; None if undecided.", lambda f: f._derivation.identifiable
+    )
     minimal = _field("Whether the density as written was minimal; T and eta always are.", lambda f: not f.relations)
     relations = _field(
         "The affine relations that were removed to make T and eta minimal.",
         lambda f: tuple(sp.Eq(r.dependent, r.combination, evaluate=False) for r in f._factorization.relations),
     )
-    constraints = _field("Expressions in `natural` that vanish on a curved family.", lambda f: f._derivation.constraints)
+    constraints = _field(
+        "Expressions in `natural` that vanish on a curved family.", lambda f: f._derivation.constraints
+    )
 
     h = _field("The base measure.", lambda f: f._factorization.h)
     T = _field("A minimal sufficient statistic.", lambda f: f._factorization.T)
@@ -154,7 +158,9 @@ class Family(Presented):
         title = f"Family {self.name}" if self.name else "Family"
         kind = "full rank" if self.kind == "full" else self.kind
         rows = {"h": self.h, "T": self.T, "eta": self.eta, "A": self.A, "natural space": self.natural_space}
-        return "\n".join([f"{title}: {kind}, order {self.order}", *(f"  {key} = {value}" for key, value in rows.items())])
+        return "\n".join(
+            [f"{title}: {kind}, order {self.order}", *(f"  {key} = {value}" for key, value in rows.items())]
+        )
 
     def _worked_out(self, work: Callable[[], Any]) -> Any:
         return self._outgoing(guarded(work, self.timeout))

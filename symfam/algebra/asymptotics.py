@@ -161,5 +161,9 @@ class Expander:
         still = expr.xreplace(waves)
         if not waves or not self.symbols.isdisjoint(still.free_symbols):
             return False
-        ranges = {dummy: compiled(part.args[1])(self.at) if part.func is sp.Mod else arb(1) for part, dummy in waves.items()}
-        return bool(compiled(still)({**self.at, **{dummy: arb(0, 1) * top for dummy, top in ranges.items()}}).is_finite())
+        ranges = {
+            dummy: compiled(part.args[1])(self.at) if part.func is sp.Mod else arb(1) for part, dummy in waves.items()
+        }
+        return bool(
+            compiled(still)({**self.at, **{dummy: arb(0, 1) * top for dummy, top in ranges.items()}}).is_finite()
+        )

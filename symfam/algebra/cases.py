@@ -9,7 +9,8 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, symbol_on
-from symfam.algebra.logarithms import factored, magnitude
+from symfam.algebra.factors import factored
+from symfam.algebra.logarithms import magnitude
 from symfam.algebra.precise import compiled
 from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert, singularities, switches
@@ -117,7 +118,9 @@ class Piece:
 
     def over(self, outer: Region) -> Piece:
         """The same piece, over other values of the other symbols."""
-        return replace(self, region=outer if isinstance(self.domain, Finite) else outer.with_symbol(self.variable, self.domain))
+        return replace(
+            self, region=outer if isinstance(self.domain, Finite) else outer.with_symbol(self.variable, self.domain)
+        )
 
 
 def pieces(expr: sp.Expr, x: sp.Symbol, domain: Domain, condition: Boolean, outer: Region) -> list[Piece]:
@@ -127,7 +130,9 @@ def pieces(expr: sp.Expr, x: sp.Symbol, domain: Domain, condition: Boolean, oute
     if isinstance(domain, Integers) and (period := _period(sp.Tuple(expr, condition), x)) > 1:
         found = []
         for residue in range(period):
-            bounds = Integers(sp.ceiling((domain.lower - residue) / period), sp.floor((domain.upper - residue) / period))
+            bounds = Integers(
+                sp.ceiling((domain.lower - residue) / period), sp.floor((domain.upper - residue) / period)
+            )
             k = sp.Dummy("k", **symbol_on("k", bounds).assumptions0)
             rule = {x: period * k + residue}
             opened = expr.xreplace(rule).replace(lambda e: isinstance(e, sp.Function | sp.Pow), _multiplied_out)

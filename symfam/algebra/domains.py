@@ -133,7 +133,9 @@ class Space:
         and those of `rename` (by default the space's own) are put back without evaluation.
         """
         plain = {symbol: sp.Dummy(symbol.name) for symbol in (*self.symbols, *self.free_symbols)}
-        stated = sp.And(*(d.xreplace(plain).contains(plain[s]) for s, d in self.entries), self.condition.xreplace(plain))
+        stated = sp.And(
+            *(d.xreplace(plain).contains(plain[s]) for s, d in self.entries), self.condition.xreplace(plain)
+        )
         back = {dummy: (rename or {}).get(symbol, symbol) for symbol, dummy in plain.items()}
         return _unevaluated(stated, back)
 

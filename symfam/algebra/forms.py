@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 import sympy as sp
 
-from symfam.algebra.logarithms import branches, exponential, factored, magnitude, split_log
+from symfam.algebra.factors import factored
+from symfam.algebra.logarithms import branches, exponential, magnitude, split_log
 from symfam.algebra.regions import Region
 
 Form = dict[sp.Expr, sp.Expr]
@@ -101,7 +102,9 @@ class _Opener:
         if isinstance(expr, sp.log):
             whole = frozenset() if self.against is None else frozenset(expr.free_symbols - self.against)
             split = split_log(expr.args[0], self.region, whole)
-            return None if isinstance(split, sp.log) else merged(self.terms(split))
+            if isinstance(split, sp.log):
+                return {split: ONE} if isinstance(split.args[0], sp.gamma) else None
+            return merged(self.terms(split))
         if isinstance(expr, sp.Abs):
             if not isinstance(plain := magnitude(expr.args[0], self.region), sp.Abs):
                 return self.form(plain)
@@ -163,7 +166,9 @@ class _Opener:
 def _restricted(atom: sp.Expr, condition: sp.Basic) -> list[tuple[sp.Expr, sp.Expr]]:
     """The atom where the condition holds. "All but a few points" is written as everywhere, less those points."""
     holes = sp.And.make_args(condition)
-    if all(isinstance(h, sp.Ne) and h.lhs.is_Symbol and h.rhs.is_number and h.lhs == next(iter(holes)).lhs for h in holes):
+    if all(
+        isinstance(h, sp.Ne) and h.lhs.is_Symbol and h.rhs.is_number and h.lhs == next(iter(holes)).lhs for h in holes
+    ):
         values = {hole: atom.xreplace({hole.lhs: hole.rhs}) for hole in sp.ordered(holes)}
         if all(not value.free_symbols and value.is_finite for value in values.values()):
             return [(atom, ONE), *((indicator(hole.negated), -value) for hole, value in values.items())]

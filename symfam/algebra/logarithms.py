@@ -6,10 +6,11 @@ A sign that is known on the region then only removes the bars.
 
 from __future__ import annotations
 
-from functools import lru_cache
+from collections.abc import Iterator
 
 import sympy as sp
 
+from symfam.algebra.factors import factored
 from symfam.algebra.regions import Region
 
 HYPERBOLIC = (sp.sinh, sp.cosh, sp.tanh, sp.coth, sp.sech, sp.csch)
@@ -21,7 +22,6 @@ _GAMMA_PRODUCTS = {
     sp.RisingFactorial: lambda a, n: ([a + n], [a]),
     sp.FallingFactorial: lambda a, n: ([a + 1], [a - n + 1]),
 }
-_LARGEST_FACTORED = 120
 
 
 def split_log(expr: sp.Expr, region: Region, whole: frozenset[sp.Symbol] = frozenset()) -> sp.Expr:
@@ -40,15 +40,39 @@ def split_log(expr: sp.Expr, region: Region, whole: frozenset[sp.Symbol] = froze
     if expr.has(sp.Piecewise) and not expr.is_Atom and (folded := _branchwise(expr, region, whole)) is not None:
         return folded
     if not expr.free_symbols <= whole or not expr.free_symbols:
-        if expr.func in _GAMMA_PRODUCTS:
-            above, below = _GAMMA_PRODUCTS[expr.func](*expr.args)
-            if all(region.signs(argument) == {1} for argument in (*above, *below)):
-                return sp.Add(*map(log_gamma, above)) - sp.Add(*map(log_gamma, below))
-        if expr.is_Add and not (product := factored(expr)).is_Add:
+        if (gammas := split_gammas(expr, region)) is not None:
+            return gammas
+        for product in _factorings(expr, deep=not whole):
             parts = [part for part in sp.Mul.make_args(product) if part != -1]
             if len(parts) > 1 or not parts[0].is_Add:
                 return split_log(product, region, whole)
     return sp.log(magnitude(expr, region))
+
+
+def _factorings(expr: sp.Expr, deep: bool) -> Iterator[sp.Expr]:
+    """Hyperbolic functions become exponentials where that makes a product of a sum, as of 1 + tanh(a)."""
+    if expr.has(*HYPERBOLIC) and (expr.is_Add or (deep and isinstance(expr, HYPERBOLIC))):
+        product = factored(expr.rewrite([*HYPERBOLIC], sp.exp))
+        if not expr.is_Add or not any(factor.is_Add for factor in sp.Mul.make_args(product)):
+            yield product
+    if expr.is_Add:
+        yield factored(expr)
+
+
+def split_gammas(expr: sp.Expr, region: Region) -> sp.Expr | None:
+    """The logarithm of a factorial, a binomial coefficient or the like, through gamma functions of positive numbers."""
+    if expr.func in _GAMMA_PRODUCTS:
+        above, below = _GAMMA_PRODUCTS[expr.func](*expr.args)
+        if all(region.signs(argument) == {1} for argument in (*above, *below)):
+            return sp.Add(*map(log_gamma, above)) - sp.Add(*map(log_gamma, below))
+    return None
+
+
+def gamma_argument(expr: sp.Expr) -> sp.Expr | None:
+    """The z of loggamma(z), which SymPy writes as log(gamma(z)) where z is an integer."""
+    if isinstance(expr, sp.log) and isinstance(expr.args[0], sp.gamma):
+        return expr.args[0].args[0]
+    return expr.args[0] if isinstance(expr, sp.loggamma) else None
 
 
 def log_gamma(argument: sp.Expr) -> sp.Expr:
@@ -89,25 +113,6 @@ def _exclusive(first: sp.Basic, second: sp.Basic) -> bool:
     return bool(both and first.lhs == second.lhs and (first.rhs - second.rhs).is_nonzero)
 
 
-@lru_cache(maxsize=1 << 12)
-def factored(expr: sp.Expr) -> sp.Expr:
-    """The expression over one denominator and in factors, with function calls and radicals as unknowns."""
-    if sp.count_ops(expr) > _LARGEST_FACTORED:
-        return expr
-    calls = {call: sp.Dummy() for call in _opaque(expr)}
-    try:
-        return sp.factor(sp.together(expr.xreplace(calls))).xreplace({dummy: call for call, dummy in calls.items()})
-    except sp.PolynomialError:
-        return expr
-
-
-def _opaque(expr: sp.Expr) -> list[sp.Expr]:
-    """The parts that SymPy would expand inside, to no purpose. Exponentials and powers do gain by it."""
-    if expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
-        return [part for arg in expr.args for part in _opaque(arg)]
-    return [] if expr.is_Atom or isinstance(expr, sp.exp | sp.Pow) else [expr]
-
-
 def exponential(total: sp.Expr) -> sp.Expr:
     """exp(total), with each multiple of a logarithm turned back into a power."""
     powers: dict[sp.Expr, sp.Expr] = {}
@@ -122,8 +127,8 @@ def exponential(total: sp.Expr) -> sp.Expr:
             rest.append(term)
             continue
         argument = logs[0].args[0]
-        if isinstance(logs[0], sp.loggamma):
-            argument = sp.factorial(argument - 1) if argument.is_integer and argument.is_Add else sp.gamma(argument)
+        if (z := gamma_argument(logs[0])) is not None:
+            argument = sp.factorial(z - 1) if z.is_integer and z.is_Add else sp.gamma(z)
         powers[argument] = powers.get(argument, 0) + term / logs[0]
     return sp.Mul(*(base**power for base, power in powers.items())) * sp.exp(sp.Add(*rest))
 

@@ -114,6 +114,22 @@ def _lambert(z: arb, branch: arb | int = 0) -> arb:
     return arb(-1) if sign(z + arb(-1).exp()) == 0 else z.lambertw(int(float(branch)))
 
 
+def _within_reach(function: Callable[..., arb]) -> Callable[..., arb]:
+    """With two large arguments FLINT can take minutes, in which no time limit could stop it."""
+    return lambda *values: NAN if sum(not abs(value) < _REACH for value in values) > 1 else function(*values)
+
+
+def _polylog(s: arb, z: arb) -> arb:
+    if z == 1:
+        return s.zeta() if s > 1 else arb.pos_inf()
+    return _real(acb(z).polylog(_snapped(s))) if abs(s) < 100 else NAN
+
+
+def _hypergeometric(upper: list[arb], lower: list[arb], z: arb) -> arb:
+    moderate = all(abs(value) < _REACH for value in (*upper, *lower))
+    return z.hypgeom([*map(_snapped, upper)], [*map(_snapped, lower)]) if moderate else NAN
+
+
 def _step(value: arb, below: float, at: Any, above: float) -> arb:
     side = sign(value)
     return NAN if side is None else arb((at, above, below)[side])
@@ -154,13 +170,15 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     sp.besselj: lambda order, z: z.bessel_j(_snapped(order)),
     sp.airyai: arb.airy_ai,
     sp.zeta: lambda s, a=None: s.zeta() if a is None else s.zeta(a),
-    sp.polylog: lambda s, z: s.zeta() if z == 1 else _real(acb(z).polylog(_snapped(s))),
-    sp.lerchphi: lambda z, s, a: _real(acb(z).lerch_phi(s, a)),
+    sp.polylog: _polylog,
+    sp.lerchphi: lambda z, s, a: _real(acb(z).lerch_phi(s, a)) if abs(s) < 100 else NAN,
     sp.LambertW: _lambert,
     sp.Not: operator.not_,
     sp.ITE: lambda test, yes, no: yes if test else no,
 }
 _SIGNS = {sp.Eq: (0,), sp.Ne: (-1, 1), sp.Lt: (-1,), sp.Le: (-1, 0), sp.Gt: (1,), sp.Ge: (0, 1)}
+_COSTLY = (sp.besseli, sp.besselk, sp.besselj, sp.uppergamma, sp.lowergamma, sp.expint, sp.zeta)
+_REACH = 500
 _RECIPROCALS = {sp.gamma: 0, sp.factorial: 1}
 
 
@@ -179,7 +197,7 @@ def compiled(expr: sp.Basic) -> Compiled:
         return lambda at: next((value(at) for value, holds in branches if holds(at)), NAN)
     if isinstance(expr, sp.hyper):
         upper, lower, z = [*map(compiled, expr.ap)], [*map(compiled, expr.bq)], compiled(expr.argument)
-        return lambda at: z(at).hypgeom([_snapped(a(at)) for a in upper], [_snapped(b(at)) for b in lower])
+        return lambda at: _hypergeometric([a(at) for a in upper], [b(at) for b in lower], z(at))
     if isinstance(expr, Partial):
         return _differenced(expr)
     if expr.is_Pow and expr.base.func in _RECIPROCALS and expr.exp.is_negative:
@@ -200,7 +218,7 @@ def _applied(head: Any, parts: list[Compiled]) -> Compiled:
         return lambda at: quantifier(part(at) for part in parts)
     if head in _SIGNS:
         return lambda at: sign(parts[0](at) - parts[1](at)) in _SIGNS[head]
-    function = _FUNCTIONS[head]
+    function = _within_reach(_FUNCTIONS[head]) if head in _COSTLY else _FUNCTIONS[head]
     return lambda at: function(*[part(at) for part in parts])
 
 
@@ -245,3 +263,22 @@ def _through_sympy(expr: sp.Basic, at: Balls) -> arb:
     except (ArithmeticError, ValueError, TypeError):
         return NAN
     return _constant(result) * (1 + arb(0, 1e-50)) if result.is_Number else NAN
+
+
+_PARTIAL = (sp.Pow, sp.log, sp.asin, sp.acos, sp.atanh, sp.acosh, sp.gamma, sp.factorial, sp.loggamma, sp.zeta)
+
+
+def undefined_part(expr: sp.Expr, at: Balls) -> sp.Expr | None:
+    """The innermost part that is undefined at well-known arguments, and not just too large to compute."""
+    if not isinstance(expr, sp.Expr) or expr.is_Atom or compiled(expr)(at).is_finite():
+        return None
+    if isinstance(expr, sp.Piecewise):
+        return next((undefined_part(value, at) for value, holds in expr.args if compiled(holds)(at)), None)
+    if not all(isinstance(arg, sp.Expr) for arg in expr.args):
+        return None
+    values = [compiled(arg)(at) for arg in expr.args]
+    if not all(value.is_finite() for value in values):
+        return next(filter(None, (undefined_part(arg, at) for arg in expr.args)), None)
+    certain = values[0].is_zero() or values[0].rel_accuracy_bits() > 100
+    overflow = expr.is_Pow and values[0] > 0
+    return expr if isinstance(expr, _PARTIAL) and certain and not overflow else None

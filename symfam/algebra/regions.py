@@ -10,7 +10,8 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.domains import Domain, Space
-from symfam.algebra.precise import Balls, Point, balls, close, compiled, sign
+from symfam.algebra.functions import Partial
+from symfam.algebra.precise import Balls, Point, balls, close, compiled, sign, undefined_part
 from symfam.algebra.sampling import covering_points, enumerate_points, sample_points
 
 _ENUMERATED = 256
@@ -54,6 +55,8 @@ class Region:
     def points(self, expr: sp.Basic) -> Iterator[Balls]:
         """Points at which to judge the expression, the cheap ones first."""
         yield from self.typical
+        if expr.has(*_SLOWEST):
+            return
         yield from self.spread
         needed = self._needed(expr)
         if needed.entries:
@@ -82,7 +85,7 @@ class Region:
         found: set[int | None] = set()
         for at in self.points(expr):
             ball = value(at)
-            if ball.is_nan() or sign(ball) is not None:
+            if sign(ball) is not None or undefined_part(expr, at) is not None:
                 found.add(sign(ball))
             if {-1, 1} <= found:
                 break
@@ -117,11 +120,15 @@ class Region:
             value = one(at)
             if value.is_finite() and value.rel_one_accuracy_bits() > 100:
                 rival = other(at)
-                if rival.is_nan() or not (close(value, rival) or value.overlaps(rival)):
+                if rival.is_finite():
+                    if not (close(value, rival) or value.overlaps(rival)):
+                        return False
+                    compared = compared or close(value, rival)
+                elif undefined_part(second, at) is not None:
                     return False
-                compared = True
         return compared
 
 
-# At extreme arguments these take long, or have no accuracy.
-_SLOW = (sp.hyper, sp.polylog, sp.lerchphi, sp.besselk, sp.uppergamma, sp.lowergamma, sp.Integral, sp.Sum)
+# These take milliseconds or more at each point, so they are judged at a few.
+_SLOWEST = (sp.polylog, sp.lerchphi, sp.Integral, sp.Sum, Partial)
+_SLOW = (*_SLOWEST, sp.hyper, sp.besselk, sp.uppergamma, sp.lowergamma, sp.zeta)

@@ -9,6 +9,7 @@ from typing import Any
 import sympy as sp
 from flint import fmpq, fmpq_poly
 
+from symfam.algebra.factors import irreducible
 from symfam.algebra.precise import as_fraction
 
 _TURNS = range(-4, 5)
@@ -89,7 +90,7 @@ def _through_common_part(expr: sp.Expr, x: sp.Symbol) -> list[tuple[sp.Expr, sp.
     parts = [part for part in polynomial.gens if part.has(x)]
     if len(parts) == 2 and (root := next((p for p in parts if p.is_Pow and p.exp.is_Rational), None)):
         other = parts[parts[0] == root]
-        if other == root.base or other == root ** root.exp.q:
+        if other == root.base or other == root**root.exp.q:
             u = sp.Dummy()
             rational = numerator.subs(root, u).xreplace({other: u**root.exp.q})
             return [(root, value) for value in _polynomial_roots(rational, u)]
@@ -97,12 +98,12 @@ def _through_common_part(expr: sp.Expr, x: sp.Symbol) -> list[tuple[sp.Expr, sp.
         u = sp.Dummy()
         rational = polynomial.as_expr(*(u if part == parts[0] else part for part in polynomial.gens))
         return [(parts[0], value) for value in _polynomial_roots(rational, u)]
-    if all(isinstance(part, sp.log) for part in parts):
+    if parts and all(isinstance(part, sp.log) for part in parts):
         return _through_logarithms(expr, parts)
     if len(parts) == 2 and (lambert := _through_lambert(polynomial.as_expr(), parts)):
         return lambert
-    factors = [factor for factor, _ in sp.factor_list(polynomial)[1]]
-    return [(f.as_expr(), sp.S.Zero) for f in factors if f.has(x)] if len(factors) > 1 else []
+    factors = irreducible(numerator)
+    return [(factor, sp.S.Zero) for factor in factors if factor.has(x)] if len(factors) > 1 else []
 
 
 def _linear(expr: sp.Expr, parts: list[sp.Expr]) -> list[sp.Expr] | None:
@@ -120,7 +121,7 @@ def _through_logarithms(expr: sp.Expr, logs: list[sp.Expr]) -> list[tuple[sp.Exp
     *powers, rest = (sp.cancel(c / coefficients[0]) for c in coefficients)
     if not all(power.is_Rational for power in powers):
         return []
-    whole = sp.ilcm(1, *(power.q for power in powers))
+    whole = sp.ilcm(1, 1, *(power.q for power in powers))
     product = sp.Mul(*(log.args[0] ** (power * whole) for log, power in zip(logs, powers, strict=True)))
     return [(product, sp.exp(-rest * whole))]
 
@@ -140,7 +141,7 @@ def _polynomial_roots(expr: sp.Expr, u: sp.Symbol) -> list[sp.Expr]:
     if not expr.is_polynomial(u):
         return []
     whole, roots = sp.Poly(expr, u), []
-    factors = [whole] if whole.degree() == 1 else [sp.Poly(f, u) for f, _ in sp.factor_list(expr)[1] if f.has(u)]
+    factors = [whole] if whole.degree() == 1 else [sp.Poly(f, u) for f in irreducible(expr) if f.has(u)]
     for factor in factors:
         c = factor.all_coeffs()
         if not any(c[1:-1]):

@@ -140,7 +140,9 @@ class _Axis:
         cuts = {cut for m in self.marks if m.free_symbols <= at.keys() and (cut := _number(m, at)) is not None}
         if not self.domain.discrete:
             return [lower, *sorted(cut for cut in cuts if lower < cut < upper), upper] if lower < upper else []
-        first, last = (end if math.isinf(end) else Fraction(f(end)) for end, f in ((lower, math.ceil), (upper, math.floor)))
+        first, last = (
+            end if math.isinf(end) else Fraction(f(end)) for end, f in ((lower, math.ceil), (upper, math.floor))
+        )
         near = {Fraction(math.floor(cut) + shift) for cut in cuts for shift in (-1, 0, 1)}
         return [first, *sorted(k for k in near if first <= k <= last), last] if first <= last else []
 

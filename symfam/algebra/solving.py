@@ -34,7 +34,9 @@ def graph(region: Region, functions: Mapping[sp.Symbol, sp.Expr]) -> Region:
     return Region.of_points(usable)
 
 
-def solve_system(functions: Mapping[sp.Symbol, sp.Expr], unknowns: Sequence[sp.Symbol], region: Region) -> Solution | None:
+def solve_system(
+    functions: Mapping[sp.Symbol, sp.Expr], unknowns: Sequence[sp.Symbol], region: Region
+) -> Solution | None:
     """The unknowns in terms of the targets, where each target equals its function on the region."""
     equations: dict[sp.Expr, Equation] = {target: (function, target) for target, function in functions.items()}
     left, known = list(unknowns), graph(region, functions)
@@ -61,7 +63,9 @@ def solve_system(functions: Mapping[sp.Symbol, sp.Expr], unknowns: Sequence[sp.S
     values: dict[sp.Symbol, sp.Expr] = {}
     for unknown, root in reversed(solved):
         values[unknown] = _substituted(root, values, known)
-    return Solution({unknown: values[unknown] for unknown in unknowns}, tuple(key for key in equations if key in functions))
+    return Solution(
+        {unknown: values[unknown] for unknown in unknowns}, tuple(key for key in equations if key in functions)
+    )
 
 
 def _substituted(expr: sp.Expr, values: Mapping[sp.Symbol, sp.Expr], known: Region) -> sp.Expr:
@@ -88,7 +92,9 @@ def _eliminations(
             yield from ((key, unknown, root) for root in invert(side, value, unknown))
 
 
-def _angles(equations: dict[sp.Expr, Equation], unknowns: list[sp.Symbol]) -> Iterator[tuple[sp.Expr, sp.Symbol, sp.Expr]]:
+def _angles(
+    equations: dict[sp.Expr, Equation], unknowns: list[sp.Symbol]
+) -> Iterator[tuple[sp.Expr, sp.Symbol, sp.Expr]]:
     """r cos(g) and r sin(g) give the angle on the whole circle."""
     for key, (side, cosine) in equations.items():
         for call in side.atoms(sp.cos):
@@ -99,5 +105,3 @@ def _angles(equations: dict[sp.Expr, Equation], unknowns: list[sp.Symbol]) -> It
                     for angle in (*angles, *(sp.Mod(angle, 2 * sp.pi) for angle in angles)):
                         for unknown in (u for u in unknowns if call.has(u)):
                             yield from ((key, unknown, root) for root in invert(call.args[0], angle, unknown))
-
-

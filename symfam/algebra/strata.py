@@ -10,7 +10,7 @@ from fractions import Fraction
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symfam.algebra.logarithms import factored
+from symfam.algebra.factors import factored, irreducible
 from symfam.algebra.precise import Point, as_fraction, evaluate
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import Exact
@@ -30,6 +30,11 @@ class Stratum:
     def on(self, expr: sp.Basic) -> sp.Basic:
         return expr.xreplace(dict(self.equations))
 
+    def beyond(self, other: Stratum) -> Stratum:
+        """Only the conditions that the other does not make already."""
+        equations = tuple(equation for equation in self.equations if equation not in other.equations)
+        return Stratum(equations, tuple(expr for expr in self.positive if expr not in other.positive))
+
 
 class Strata:
     """Operations on strata in `symbols`. Any other symbol is a constant of `constants`, whose points are `generic`."""
@@ -37,7 +42,9 @@ class Strata:
     def __init__(self, symbols: Sequence[sp.Symbol], constants: Region, generic: Sequence[Point]) -> None:
         self.symbols, self.constants, self.generic = tuple(symbols), constants, generic
 
-    def restrict(self, stratum: Stratum, positive: Iterable[sp.Expr] = (), zero: Iterable[sp.Expr] = ()) -> Stratum | None:
+    def restrict(
+        self, stratum: Stratum, positive: Iterable[sp.Expr] = (), zero: Iterable[sp.Expr] = ()
+    ) -> Stratum | None:
         """The part of the stratum that meets further conditions, or None if that is empty."""
         equations = dict(stratum.equations)
         for expr in zero:
@@ -61,6 +68,34 @@ class Strata:
             if others and self._linear(expr) and not self._feasible([*others, -expr]):
                 kept = others
         return Stratum(tuple(sorted(equations.items(), key=lambda item: self.symbols.index(item[0]))), tuple(kept))
+
+    def cases(self, stratum: Stratum, positive: Sequence[sp.Expr] = (), zero: Sequence[sp.Expr] = ()) -> list[Stratum]:
+        """As `restrict`, for conditions that may be products: each way in which the factors can have signs is a case."""
+        if not zero and not positive:
+            return [stratum]
+        wanted, expr = (0, zero[0]) if zero else (1, positive[0])
+        rest = (positive, zero[1:]) if zero else (positive[1:], zero)
+        expr = self._normal(stratum.on(expr), stratum.positive)
+        factors = [factor for factor in irreducible(expr) if factor.has(*self.symbols)]
+        if len(factors) < 2:
+            parts = [self.restrict(stratum, [expr]) if wanted else self.restrict(stratum, zero=[expr])]
+            return [case for part in parts if part for case in self.cases(part, *rest)]
+        found = []
+        first = min(factors, key=sp.count_ops)
+        for part in (
+            self.restrict(stratum, [first]),
+            self.restrict(stratum, [-first]),
+            self.restrict(stratum, zero=[first]),
+        ):
+            if part is not None:
+                side = next((s for s in (1, -1) if self.restrict(part, [s * first])), 0)
+                powers = (factor.as_base_exp() for factor in sp.Mul.make_args(factored(expr)))
+                reduced = sp.Mul(*((sp.Integer(side) if base == first else base) ** power for base, power in powers))
+                if not reduced.has(sp.nan, sp.zoo):
+                    found += self.cases(
+                        part, [reduced, *rest[0]] if wanted else rest[0], rest[1] if wanted else [reduced, *rest[1]]
+                    )
+        return found
 
     def intersect(self, first: Sequence[Stratum], second: Sequence[Stratum]) -> list[Stratum]:
         met = (self.restrict(a, b.positive, [s - v for s, v in b.equations]) for a in first for b in second)
@@ -133,7 +168,9 @@ class Strata:
         cells = [{**{e: sp.Gt for e in s.positive}, **{x - v: sp.Eq for x, v in s.equations}} for s in strata]
         joined = True
         while joined:
-            joined = any(self._join(cell, face, cells) for cell in list(cells) for face in list(cells) if face is not cell)
+            joined = any(
+                self._join(cell, face, cells) for cell in list(cells) for face in list(cells) if face is not cell
+            )
         return sp.Or(*(sp.And(*(self._relation(e, kind) for e, kind in cell.items())) for cell in cells))
 
     def _join(self, cell: dict, face: dict, cells: list[dict]) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 import sympy as sp
 
-from symfam.algebra.logarithms import exponential, factored, magnitude, split_log
+from symfam.algebra.factors import factored
+from symfam.algebra.logarithms import exponential, magnitude, split_gammas, split_log
 from symfam.algebra.regions import Region
 
 _LARGEST = 400
@@ -22,7 +23,14 @@ def tidy(expr: sp.Expr, region: Region) -> sp.Expr:
     if expr.has(sp.Integral, sp.Sum):
         return expr
     result = _shortest(_inside(expr, region), region)
+    if fractions := [call for call in result.atoms(sp.log) if _holds_fraction(call.args[0])]:
+        cleared = result.xreplace({call: _logarithm(factored(call.args[0]), region) for call in fractions})
+        result = min(result, _shortest(cleared, region), key=size)
     return result if result == expr or region.agree(expr, result) else expr
+
+
+def _holds_fraction(argument: sp.Expr) -> bool:
+    return argument.is_Add and any(f.is_Pow and f.exp.is_negative for t in argument.args for f in sp.Mul.make_args(t))
 
 
 def _inside(expr: sp.Expr, region: Region) -> sp.Expr:
@@ -39,16 +47,21 @@ def _rebuilt(expr: sp.Expr, region: Region) -> sp.Expr:
     if not isinstance(expr, sp.Expr) or isinstance(expr, sp.Piecewise | sp.hyper):
         return expr
     args = [_inside(arg, region) for arg in expr.args]
-    if expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
+    if expr.is_Add or expr.is_Mul:
         return expr.func(*args)
+    if expr.is_Pow and expr.exp.is_Integer:
+        content, base = args[0].primitive() if expr.exp < 0 else (1, args[0])
+        return content**expr.exp * base**expr.exp
+    if isinstance(expr, sp.sin | sp.cos) and isinstance(args[0], sp.Mod) and args[0].args[1] == 2 * sp.pi:
+        return expr.func(args[0].args[0])
     if isinstance(expr, sp.log):
-        return _logarithm(args[0], region)
+        return _logarithm(_shortest(args[0], region), region)
     if isinstance(expr, sp.exp):
         return exponential(_shortest(args[0], region))
     if isinstance(expr, sp.Abs):
         return magnitude(_shortest(args[0], region), region)
     if expr.is_Pow and region.sign(args[0]) == 1 and not args[0].is_Atom:
-        return exponential(_shortest(args[1], region) * _logarithm(args[0], region))
+        return exponential(_shortest(args[1], region) * _logarithm(_shortest(args[0], region), region))
     if isinstance(expr, sp.LambertW):
         return _lambert(_shortest(args[0], region), expr, region)
     return expr.func(*(_shortest(arg, region) for arg in args))
@@ -56,11 +69,17 @@ def _rebuilt(expr: sp.Expr, region: Region) -> sp.Expr:
 
 def _logarithm(argument: sp.Expr, region: Region) -> sp.Expr:
     """A sum is split only where that is no longer: log(1 - x^2) and log(1 + exp(-x)) stay."""
-    argument = _shortest(argument, region)
-    whole = split_log(argument, region, frozenset(argument.free_symbols))
-    if whole.has(sp.Abs) and not argument.has(sp.Abs):
+    split = split_log(argument, region, frozenset(argument.free_symbols))
+    if split.has(sp.Abs) and not argument.has(sp.Abs):
         return sp.log(argument)
-    return whole
+
+    def further(inner: sp.Expr) -> sp.Expr:
+        content, rest = inner.primitive()
+        if (gammas := split_gammas(inner, region)) is not None:
+            return gammas
+        return split_log(content, region) + sp.log(rest) if content.is_Integer else sp.log(inner)
+
+    return split.xreplace({call: further(call.args[0]) for call in split.atoms(sp.log)})
 
 
 def _lambert(argument: sp.Expr, call: sp.Expr, region: Region) -> sp.Expr:

@@ -70,7 +70,9 @@ def _reason(factorization: Factorization, given: Density) -> Statement:
     else:
         reason += say("Neither satisfies an affine relation, but the natural parameter takes only isolated values.")
     if factorization.density.parameters != given.parameters:
-        reason += say("An end of a parameter's range at which it is infinite is a limit of the family, and is left out.")
+        reason += say(
+            "An end of a parameter's range at which it is infinite is a limit of the family, and is left out."
+        )
     return reason
 
 

@@ -10,9 +10,10 @@ from collections.abc import Callable
 import sympy as sp
 
 from symfam.algebra.cases import NOT_SMOOTH
+from symfam.algebra.factors import factored
 from symfam.algebra.forms import ONE, Form, linear_form, total
 from symfam.algebra.functions import differentiate
-from symfam.algebra.logarithms import factored
+from symfam.algebra.logarithms import gamma_argument
 from symfam.algebra.roots import invert
 from symfam.algebra.steps import Statement, say
 from symfam.factoring.remainder import moving_switches
@@ -51,7 +52,9 @@ def _moving_kink(part: Form, x: sp.Symbol, t: sp.Symbol, setting: Setting) -> St
         return None
     for switch in moving_switches(atom, setting):
         for root in invert(switch, sp.S.Zero, x):
-            inside = setting.region.truth(sp.And(*(_beyond(root, end, side) for side, end in enumerate(setting.support[x].bounds))))
+            inside = setting.region.truth(
+                sp.And(*(_beyond(root, end, side) for side, end in enumerate(setting.support[x].bounds)))
+            )
             if root.has(t) and inside is not False:
                 text = "The term {} is not smooth at {}, which sweeps out an interval as {} moves."
                 return say(text, atom, sp.Eq(x, root, evaluate=False), t) + say(
@@ -82,12 +85,12 @@ def _moving_pole(part: Form, x: sp.Symbol, t: sp.Symbol, setting: Setting) -> St
 
 def _moving_gamma_poles(part: Form, x: sp.Symbol, t: sp.Symbol, setting: Setting) -> Statement | None:
     [atom, *others] = part
-    if others or not isinstance(atom, sp.loggamma) or not atom.args[0].is_polynomial(x) or sp.degree(atom.args[0], x) != 1:
+    if others or (z := gamma_argument(atom)) is None or not z.is_polynomial(x) or sp.degree(z, x) != 1:
         return None
-    if not _moves(invert(atom.args[0], sp.S.Zero, x)[0], t, setting):
+    if not _moves(invert(z, sp.S.Zero, x)[0], t, setting):
         return None
     text = "The term {} is singular wherever {} is zero or a negative integer, and those places move with {}."
-    return say(text, atom, atom.args[0], t) + say("Such terms are linearly independent on any infinite support.")
+    return say(text, atom, z, t) + say("Such terms are linearly independent on any infinite support.")
 
 
 def _distinct_exponentials(part: Form, x: sp.Symbol, t: sp.Symbol, setting: Setting) -> Statement | None:
@@ -118,7 +121,9 @@ def _not_exponential_polynomial(part: Form, x: sp.Symbol, t: sp.Symbol, setting:
         if isinstance(outer, sp.log) and outer.args[0] == W and len(form) == 2 and not sp.Tuple(*form).has(t):
             (p, a), (q, b) = form.items()
             if _moves(a / b, t, setting):
-                text = "Up to separable terms, {} is the logarithm of {}, which is singular at a place that moves with {}."
+                text = (
+                    "Up to separable terms, {} is the logarithm of {}, which is singular at a place that moves with {}."
+                )
                 return say(text, atom, q / p + a / b, t)
         shift = form.pop(ONE, sp.S.Zero)
         if len(form) != 1 or (u := next(iter(form))).has(t):
@@ -144,7 +149,9 @@ def _compositions(expr: sp.Expr, x: sp.Symbol, t: sp.Symbol) -> list[tuple[sp.Ex
 def _transcends(outer: sp.Expr, entire_suffices: bool) -> bool:
     """Whether the function of W has a singularity away from zero, or grows too fast, to be of the form that separates."""
     argument = outer.base if outer.is_Pow else outer.args[-1] if outer.args else outer
-    if isinstance(outer, sp.log) or (outer.is_Pow and outer.exp.is_number and not (outer.exp.is_Integer and outer.exp > 0)):
+    if isinstance(outer, sp.log) or (
+        outer.is_Pow and outer.exp.is_number and not (outer.exp.is_Integer and outer.exp > 0)
+    ):
         if argument == W:
             return not entire_suffices
         generator = [call for call in argument.atoms(sp.Function) if call.has(W)] or [W]
@@ -157,7 +164,9 @@ def _transcends(outer: sp.Expr, entire_suffices: bool) -> bool:
         return False
     if isinstance(outer, _WITH_POLES):
         return True
-    return isinstance(outer, _ENTIRE) and bool(entire_suffices or sp.degree(argument, W) > 1 or outer.func in _ENTIRE[-2:])
+    return isinstance(outer, _ENTIRE) and bool(
+        entire_suffices or sp.degree(argument, W) > 1 or outer.func in _ENTIRE[-2:]
+    )
 
 
 def _moves(expr: sp.Expr, t: sp.Symbol, setting: Setting) -> bool:

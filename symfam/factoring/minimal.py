@@ -43,7 +43,9 @@ def minimal(separation: Separation, setting: Setting) -> Factorization:
         relations += _recorded("coefficients", found, eta)
         eta, T, constant = _eliminated(found, eta, T)
         log_h += constant
-        steps = chained(steps, "Use the affine relations among the coefficients, which merge their statistics.", state())
+        steps = chained(
+            steps, "Use the affine relations among the coefficients, which merge their statistics.", state()
+        )
     for i, statistic in enumerate(T):
         scale, T[i] = statistic.primitive()
         fixed, eta[i] = _without_constant(scale * eta[i], T[i], setting)
@@ -54,7 +56,16 @@ def minimal(separation: Separation, setting: Setting) -> Factorization:
     _verify(state(), setting)
     density = _without_degenerate_ends(density, eta, members)
     return Factorization(
-        density, setting.support, exponential(log_h), log_h, tuple(T), tuple(eta), -free, dimension, tuple(relations), steps
+        density,
+        setting.support,
+        exponential(log_h),
+        log_h,
+        tuple(T),
+        tuple(eta),
+        -free,
+        dimension,
+        tuple(relations),
+        steps,
     )
 
 

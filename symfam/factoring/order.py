@@ -97,7 +97,9 @@ def _growing(separation: Separation, setting: Setting) -> Growing | None:
     tables = [enumerate_points(setting.support, LARGEST_TABLE, constants) for constants in values]
     if not all(tables) or not n.is_integer:
         raise unknown
-    orders = [numerical_rank(separation.expr, setting, len(t or ()), c).value for t, c in zip(tables, values, strict=True)]
+    orders = [
+        numerical_rank(separation.expr, setting, len(t or ()), c).value for t, c in zip(tables, values, strict=True)
+    ]
     if len(set(orders)) == 1 and orders[0] < len(tables[0] or ()) - 1:
         return None
     order = sp.interpolate([(constants[n], k) for constants, k in zip(values, orders, strict=True)], n)

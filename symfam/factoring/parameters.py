@@ -12,7 +12,7 @@ from dataclasses import replace
 import sympy as sp
 
 from symfam.algebra.domains import Finite
-from symfam.algebra.logarithms import factored
+from symfam.algebra.factors import factored
 from symfam.algebra.narrowing import narrowed
 from symfam.algebra.precise import compiled, evaluate, sign
 from symfam.algebra.regions import Region
@@ -113,7 +113,10 @@ def _union(critical: list[sp.Expr], passing: list[list[int]], seen: set[tuple[in
     if sum(all(pattern[i] == side for i, side in shared.items()) for pattern in seen) > len(passing):
         rows = [*map(list, passing)]
     return sp.Or(
-        *(sp.And(*(e > 0 if side else e < 0 for e, side in zip(critical, row, strict=True) if side is not None)) for row in rows)
+        *(
+            sp.And(*(e > 0 if side else e < 0 for e, side in zip(critical, row, strict=True) if side is not None))
+            for row in rows
+        )
     )
 
 

@@ -72,7 +72,12 @@ def crossed_integers(separation: Separation, setting: Setting) -> Separation | N
     for switch in moving_switches(remainder, setting):
         [x, *others] = [x for x in setting.variables if switch.has(x)]
         roots = invert(switch, sp.S.Zero, x)
-        if others or not isinstance(setting.support[x], Integers) or len(roots) != 1 or remainder.has(sp.floor, sp.ceiling):
+        if (
+            others
+            or not isinstance(setting.support[x], Integers)
+            or len(roots) != 1
+            or remainder.has(sp.floor, sp.ceiling)
+        ):
             continue
         lower, upper = setting.support[x].bounds
         place = sp.Max(lower, sp.Min(upper, roots[0], evaluate=False), evaluate=False) if lower.is_finite else roots[0]
@@ -118,7 +123,11 @@ def skeleton(separation: Separation, setting: Setting, rank: int) -> Separation 
     origin = next((pair for pair in pairs if usable(remainder, *pair, zero=True)), None)
     if origin is None:
         return None
-    found = remainder.xreplace(origin[0]) + remainder.xreplace(origin[1]) - remainder.xreplace(origin[0]).xreplace(origin[1])
+    found = (
+        remainder.xreplace(origin[0])
+        + remainder.xreplace(origin[1])
+        - remainder.xreplace(origin[0]).xreplace(origin[1])
+    )
     for _ in range(rank):
         rest = remainder - found
         pivot = next((pair for pair in pairs if usable(rest, *pair, zero=False)), None)

@@ -88,7 +88,9 @@ def separate(setting: Setting) -> Separation:
     logarithm = setting.log(smooth)
     rule = say("The logarithm of a product is the sum of the logarithms, and an exponent comes down as a factor.")
     separation = Separation({}, {}, (*steps, Step(rule, start, logarithm)))
-    return separation.then("Multiply out, and collect the terms by their function of the observation.", logarithm, setting)
+    return separation.then(
+        "Multiply out, and collect the terms by their function of the observation.", logarithm, setting
+    )
 
 
 def tabulated(separation: Separation, setting: Setting) -> Separation | None:
@@ -161,5 +163,3 @@ def rewritten(separation: Separation, setting: Setting, patient: bool) -> Iterat
             yield (separation := candidate)
             if not separation.mixed:
                 return
-
-

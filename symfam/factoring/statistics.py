@@ -17,7 +17,9 @@ from symfam.factoring.separation import Setting
 from symfam.reading import read
 
 
-def with_statistics(statistics: Sequence[Any], variables: Any, h: Any, constants: Any, name: str | None) -> Factorization:
+def with_statistics(
+    statistics: Sequence[Any], variables: Any, h: Any, constants: Any, name: str | None
+) -> Factorization:
     """The statistics stay as they were written, and in their order."""
     if not statistics:
         raise InputError("Give at least one statistic.")
@@ -39,5 +41,11 @@ def with_statistics(statistics: Sequence[Any], variables: Any, h: Any, constants
             + ". Leave out those that the others determine."
         )
     log_h = Setting(density, factorization.support).log(base.expression)
-    step = Step(say("The statistics were chosen, so the density is in this form already."), sp.log(density.expression, evaluate=False), log_h + exponent)
-    return replace(factorization, h=base.expression, log_h=log_h, T=T, eta=theta, offset=sp.S.Zero, relations=(), steps=(step,))
+    step = Step(
+        say("The statistics were chosen, so the density is in this form already."),
+        sp.log(density.expression, evaluate=False),
+        log_h + exponent,
+    )
+    return replace(
+        factorization, h=base.expression, log_h=log_h, T=T, eta=theta, offset=sp.S.Zero, relations=(), steps=(step,)
+    )

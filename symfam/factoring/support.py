@@ -11,7 +11,8 @@ from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.cases import resolve, resolve_condition
 from symfam.algebra.domains import Space
-from symfam.algebra.logarithms import branches, factored
+from symfam.algebra.factors import factored
+from symfam.algebra.logarithms import branches
 from symfam.algebra.narrowing import narrowed
 from symfam.algebra.precise import evaluate, sign
 from symfam.algebra.regions import Region

@@ -9,7 +9,7 @@ import sympy as sp
 from symfam.algebra.cases import pieces, resolve
 from symfam.algebra.domains import Space
 from symfam.algebra.logarithms import split_log
-from symfam.algebra.precise import Balls, Point, as_fraction, balls, compiled, rational
+from symfam.algebra.precise import Balls, Point, as_fraction, balls, compiled, rational, undefined_part
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import Exact, is_finite, sample_points, simple_points
 from symfam.algebra.steps import Statement, say, say_point
@@ -17,8 +17,6 @@ from symfam.algebra.tails import Tail, converges, tails
 from symfam.errors import InvalidDensity, Undecided
 from symfam.factoring.records import Factorization
 from symfam.reading.density import Density
-
-_PARTIAL = (sp.Pow, sp.log, sp.asin, sp.acos, sp.atanh, sp.acosh, sp.gamma, sp.factorial, sp.loggamma, sp.zeta)
 
 
 def require_nonnegative(density: Density) -> None:
@@ -61,24 +59,8 @@ def _fault(expr: sp.Expr, at: Balls) -> str | None:
     value = compiled(expr)(at)
     if value < 0:
         return "the density is negative"
-    culprit = None if value.is_finite() else _undefined_part(expr, at)
+    culprit = None if value.is_finite() else undefined_part(expr, at)
     return None if culprit is None else f"the density is undefined, since {culprit} has no finite real value"
-
-
-def _undefined_part(expr: sp.Expr, at: Balls) -> sp.Expr | None:
-    """The innermost part that is undefined at well-known arguments, and not just too large to compute."""
-    if not isinstance(expr, sp.Expr) or expr.is_Atom or compiled(expr)(at).is_finite():
-        return None
-    if isinstance(expr, sp.Piecewise):
-        return next((_undefined_part(value, at) for value, holds in expr.args if compiled(holds)(at)), None)
-    if not all(isinstance(arg, sp.Expr) for arg in expr.args):
-        return None
-    values = [compiled(arg)(at) for arg in expr.args]
-    if not all(value.is_finite() for value in values):
-        return next(filter(None, (_undefined_part(arg, at) for arg in expr.args)), None)
-    certain = values[0].is_zero() or values[0].rel_accuracy_bits() > 100
-    overflow = expr.is_Pow and values[0] > 0
-    return expr if isinstance(expr, _PARTIAL) and certain and not overflow else None
 
 
 def failing_tail(expr: sp.Expr, support: Space, member: Point) -> Statement | None:
@@ -124,7 +106,9 @@ def divergence(density: Density, support: Space) -> Statement | None:
         if found := failing_tail(density.expression, support, easy):
             member, failure = easy, found
             break
-    return say("The density is not integrable for any value of its parameters. Take") + say_point(member).ended() + failure
+    return (
+        say("The density is not integrable for any value of its parameters. Take") + say_point(member).ended() + failure
+    )
 
 
 def never_integrable(factorization: Factorization) -> bool:
@@ -140,5 +124,7 @@ def never_integrable(factorization: Factorization) -> bool:
     for piece in pieces(kernel, x, domain, support.condition, constants):
         for tail in tails(piece, constants, natural):
             rates = [rate.xreplace(rule) for rate in tail.rates]
-            conditions.append(sp.Or(*(sp.And(*(sp.Eq(r, 0) for r in rates[:i]), rates[i] < 0) for i in range(len(rates)))))
+            conditions.append(
+                sp.Or(*(sp.And(*(sp.Eq(r, 0) for r in rates[:i]), rates[i] < 0) for i in range(len(rates))))
+            )
     return Region(density.constants + density.parameters).truth(sp.And(*conditions)) is False

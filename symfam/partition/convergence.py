@@ -32,8 +32,8 @@ def convergence(
     found, requirements = [within], []
     for piece in named:
         for tail in tails(piece, outer, local.symbols):
-            allowed = _allowed(tail, local)
-            found = local.intersect(found, allowed)
+            allowed = [part.beyond(within) for part in _allowed(tail, within, local)]
+            found = [part for stratum in found for part in _allowed(tail, stratum, local)]
             if allowed != [Stratum()]:
                 reason = replace(tail, leading=tail.leading.xreplace(meaning)).describe(x)
                 requirements.append(Requirement(reason, local.as_boolean(allowed).xreplace(meaning)))
@@ -54,10 +54,13 @@ def _with_named_coefficients(piece: Piece, outside: Space, strata: Strata, names
     return replace(piece, expr=total(form))
 
 
-def _allowed(tail: Tail, strata: Strata) -> list[Stratum]:
+def _allowed(tail: Tail, within: Stratum, strata: Strata) -> list[Stratum]:
     """Where the first rate that is not zero is negative."""
-    cases = (strata.restrict(Stratum(), [-rate], tail.rates[:i]) for i, rate in enumerate(tail.rates))
-    return [case for case in cases if case is not None]
+    found, level = [], [within]
+    for rate in tail.rates:
+        found += [case for stratum in level for case in strata.cases(stratum, [-rate])]
+        level = [case for stratum in level for case in strata.cases(stratum, zero=[rate])]
+    return found
 
 
 def _for_all(stratum: Stratum, meaning: dict, outside: Space, outer: Region, strata: Strata) -> list[Stratum]:
@@ -76,7 +79,7 @@ def _form(expr: sp.Expr, outside: Space, outer: Region) -> dict[sp.Expr, sp.Expr
 
 def _positive(expr: sp.Expr, within: Stratum, outside: Space, outer: Region, strata: Strata) -> list[Stratum]:
     def where(positive: list[sp.Expr], zero: Sequence[sp.Expr] = ()) -> list[Stratum]:
-        return [part] if (part := strata.restrict(within, positive, zero)) else []
+        return strata.cases(within, positive, zero)
 
     if points := enumerate_points(outside.only(expr.free_symbols), 64):
         return where([expr.xreplace(point) for point in points])

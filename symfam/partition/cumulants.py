@@ -85,7 +85,9 @@ class Cumulants:
         else:
             value = found.value
         mean = value * exponential(-face.A)
-        return Weighted(mean if found.finite is sp.false else tidy(mean, self._where_finite(stratum, found)), found.finite)
+        return Weighted(
+            mean if found.finite is sp.false else tidy(mean, self._where_finite(stratum, found)), found.finite
+        )
 
     def _where_finite(self, stratum: Stratum, found: Weighted) -> Region:
         strict = [p.gts - p.lts for p in sp.And.make_args(found.finite) if isinstance(p, sp.Lt | sp.Gt)]
@@ -94,5 +96,3 @@ class Cumulants:
     def integral(self, weight: sp.Expr, stratum: Stratum, closed: bool = True) -> Weighted:
         support = self.derivation.factorization.support
         return integral(weight, stratum.on(self.kernel), support, stratum, self.integrator, closed)
-
-

@@ -101,7 +101,9 @@ def _with_normalizer(derivation: Derivation, members: Members) -> Derivation:
         values = [(compiled(B)(at), at) for at in region.typical[:3]]
         if not any(value.is_finite() for value, _ in values):
             raise Undecided("The integral of the density has no known closed form, and quadrature did not settle.")
-        normalized = all(close(value, compiled(factorization.offset)(at), 9) for value, at in values if value.is_finite())
+        normalized = all(
+            close(value, compiled(factorization.offset)(at), 9) for value, at in values if value.is_finite()
+        )
     if not normalized:
         return replace(derivation, B=B, log_mass=tidy(B - factorization.offset, region))
     own_is_plain = not isinstance(B, sp.Piecewise) and not factorization.offset.has(sp.Abs)

@@ -43,7 +43,9 @@ def integral(
         return Weighted(None)
 
 
-def _one_variable(weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stratum, integrator: Integrator, closed: bool) -> Weighted:
+def _one_variable(
+    weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stratum, integrator: Integrator, closed: bool
+) -> Weighted:
     [(x, domain)] = support.entries
     outer = integrator.region(within, Space())
     # The weight rides along as a term of the kernel, so that the pieces are cut at its kinks too.
@@ -55,7 +57,7 @@ def _one_variable(weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stra
             parts.append((own, replace(piece, expr=piece.expr.xreplace({marker: sp.S.Zero}))))
     sized = [replace(p, expr=p.expr + sp.log(own)) for own, p in parts if not isinstance(p.domain, Finite)]
     strata, _ = convergence(sized, x, Space(), outer, integrator.strata, within)
-    finite = sp.true if strata == [within] else integrator.strata.as_boolean([_beyond(s, within) for s in strata])
+    finite = sp.true if strata == [within] else integrator.strata.as_boolean([s.beyond(within) for s in strata])
     otherwise = sp.oo if finite is sp.true else _infinite_value(parts, within, integrator)
     main = next((stratum for stratum in strata if stratum.equations == within.equations), None)
     if main is None or not closed:
@@ -80,12 +82,6 @@ def _one_variable(weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stra
     return Weighted(sp.Piecewise(*special, (value, True)), finite, otherwise)
 
 
-def _beyond(stratum: Stratum, within: Stratum) -> Stratum:
-    """Only the conditions that `within` does not make already."""
-    equations = tuple(equation for equation in stratum.equations if equation not in within.equations)
-    return Stratum(equations, tuple(expr for expr in stratum.positive if expr not in within.positive))
-
-
 def _infinite_value(parts: list, within: Stratum, integrator: Integrator) -> sp.Expr:
     """Infinity with the sign of the weight at the ends where it is unbounded; NaN if those signs differ."""
     outer, ends = integrator.region(within, Space()), set()
@@ -97,7 +93,9 @@ def _infinite_value(parts: list, within: Stratum, integrator: Integrator) -> sp.
     return ends.pop() if len(ends) == 1 else sp.nan
 
 
-def _several_variables(weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stratum, integrator: Integrator) -> Weighted:
+def _several_variables(
+    weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stratum, integrator: Integrator
+) -> Weighted:
     """Factors of one sign join the kernel. The others come from tilting it, which must be possible both ways."""
     region = integrator.region(within, support)
     merged, tilts = ONE, {}
@@ -121,6 +119,6 @@ def _several_variables(weight: sp.Expr, kernel: sp.Expr, support: Space, within:
                     value = differentiate(value, rate)
             value, side = value.xreplace(rates), region.sign(merged) or 1
             if compiled(value)(integrator.region(main, Space()).typical[0]).is_finite():
-                finite = integrator.strata.as_boolean([_beyond(main, within)])
+                finite = integrator.strata.as_boolean([main.beyond(within)])
                 return Weighted(side * value, finite, side * sp.oo if region.sign(weight) else sp.nan)
     return Weighted(None)

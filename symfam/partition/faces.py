@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from symfam.algebra.logarithms import factored
+from symfam.algebra.factors import irreducible
 from symfam.algebra.roots import invert, singularities
 from symfam.algebra.strata import Stratum
 from symfam.partition.integration import Integrator
@@ -17,12 +17,8 @@ def with_removable(value: sp.Expr, stratum: Stratum, integrator: Integrator) -> 
     if value.has(sp.Integral, sp.Sum):
         return []
     natural = integrator.strata.symbols
-    factors = {
-        factor.base if factor.is_Pow else factor
-        for critical in singularities(value)
-        if critical.has(*natural) and not critical.is_positive
-        for factor in sp.Mul.make_args(factored(critical))
-    }
+    critical = {part for part in singularities(value) if part.has(*natural) and not part.is_positive}
+    factors = {factor for part in critical for factor in irreducible(part)}
     found = (
         integrator.strata.restrict(stratum, zero=equations)
         for factor in sp.ordered(factors)

@@ -86,7 +86,9 @@ class Integrator:
     def _eliminate(self, x: sp.Symbol, kernel: sp.Expr, support: Space, within: Stratum) -> list[Branch]:
         outside = support.only(set(support.symbols) - {x})
         outer = self.region(within, outside)
-        form = linear_form(kernel, [x], outer.with_symbol(x, support[x]), against=[*self.strata.symbols, *outside.symbols])
+        form = linear_form(
+            kernel, [x], outer.with_symbol(x, support[x]), against=[*self.strata.symbols, *outside.symbols]
+        )
         rest = form.pop(ONE, sp.S.Zero) if outside.entries else sp.S.Zero
         moving = total(form)
         condition = sp.And(*(part for part in sp.And.make_args(support.condition) if part.has(x)))
@@ -168,7 +170,9 @@ def _innermost(support: Space) -> Iterator[sp.Symbol]:
 
     def rank(x: sp.Symbol) -> tuple[bool, bool]:
         domain = support[x]
-        return domain.discrete and all(bound.is_number and bound.is_finite for bound in domain.bounds), domain != Reals()
+        return domain.discrete and all(
+            bound.is_number and bound.is_finite for bound in domain.bounds
+        ), domain != Reals()
 
     yield from sorted((x for x in reversed(support.symbols) if x not in named), key=rank)
 

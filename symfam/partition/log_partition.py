@@ -96,14 +96,20 @@ def _guesses(
     # SymPy does best when each condition for convergence is the positivity of a symbol.
     forward, back = {}, {}
     for expr in stratum.positive:
-        for symbol in (s for s in integrator.strata.symbols if expr.free_symbols & set(integrator.strata.symbols) == {s}):
+        for symbol in (
+            s for s in integrator.strata.symbols if expr.free_symbols & set(integrator.strata.symbols) == {s}
+        ):
             if symbol not in forward and not expr.diff(symbol).has(symbol):
                 margin = sp.Dummy(positive=True)
                 forward[symbol], back[margin] = (margin - expr.xreplace({symbol: 0})) / expr.diff(symbol), expr
     integrand = exponential(kernel.xreplace(forward))
     found = attempt(_SECONDS, lambda: sp.integrate(integrand, (x, *domain.bounds), conds="none", meijerg=True))
     if found is not None and not found.has(sp.Integral, sp.meijerg, sp.I, sp.exp_polar, sp.polar_lift, sp.nan, sp.zoo):
-        yield "integration", "Integrate by Mellin transforms; quadrature confirms the result.", sp.log(found.xreplace(back))
+        yield (
+            "integration",
+            "Integrate by Mellin transforms; quadrature confirms the result.",
+            sp.log(found.xreplace(back)),
+        )
 
 
 def _removable(branch: Branch, kernel: sp.Expr, support: Space, integrator: Integrator) -> list[Branch]:

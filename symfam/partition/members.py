@@ -14,7 +14,7 @@ from symfam.algebra.precise import Balls, close, compiled, evaluate
 from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert
 from symfam.algebra.solving import Solution, solve_system
-from symfam.algebra.tidy import joined_logs, tidy
+from symfam.algebra.tidy import joined_logs, joined_roots, tidy
 from symfam.factoring.records import Factorization
 
 _SECONDS = 10.0
@@ -49,7 +49,9 @@ class Members:
         if isinstance(stated, sp.Or):
             return sp.Or(*map(self.condition, stated.args))
         parts = sp.And.make_args(stated)
-        gaps = [tidy((part.lhs - part.rhs).xreplace(self.eta), self.region) for part in parts if isinstance(part, sp.Eq)]
+        gaps = [
+            tidy((part.lhs - part.rhs).xreplace(self.eta), self.region) for part in parts if isinstance(part, sp.Eq)
+        ]
         if len(gaps) > 1 and tidy(sp.Add(*(gap**2 for gap in gaps)), self.region).is_positive:
             return sp.false
         others = [part.xreplace(self.eta) for part in parts if not isinstance(part, sp.Eq)]
@@ -65,7 +67,8 @@ class Members:
             if gap.has(parameter)
             for root in invert(gap, sp.S.Zero, parameter)
             if any(
-                inside(moved := {**at, parameter: compiled(root)(at)}) and compiled(sp.Eq(gap, 0, evaluate=False))(moved)
+                inside(moved := {**at, parameter: compiled(root)(at)})
+                and compiled(sp.Eq(gap, 0, evaluate=False))(moved)
                 for at in self.region.typical
             )
         ]
@@ -78,7 +81,9 @@ class Members:
         if self.factorization.rank < continuous:
             return None
         found = attempt(_SECONDS, lambda: solve_system(self.eta, self.parameters.symbols, self.region))
-        return found and Solution({p: joined_logs(value) for p, value in found.values.items()}, found.unused)
+        return found and Solution(
+            {p: joined_roots(joined_logs(value)) for p, value in found.values.items()}, found.unused
+        )
 
     def constraints(self, inverse: Solution | None, natural_region: Region) -> tuple[sp.Expr, ...]:
         """Expressions in the natural parameters that vanish on a curved family."""
@@ -117,5 +122,3 @@ class Members:
     def _coincide(self, first: Balls, second: Balls) -> bool:
         apart = any(abs(first[p] - second[p]) > 1e-20 for p in self.parameters.symbols)
         return apart and all(close(compiled(eta)(first), compiled(eta)(second), 60) for eta in self.eta.values())
-
-

@@ -183,7 +183,9 @@ class Moments:
                 closed.append(coefficient * self._affine_mean(direct))
                 continue
             found = self._integrated(atom)
-            (left if found.value is None else closed).append(coefficient * (atom if found.value is None else found.value))
+            (left if found.value is None else closed).append(
+                coefficient * (atom if found.value is None else found.value)
+            )
             if found.finite is not sp.true:
                 finite.append(found.finite)
                 infinite.add(found.otherwise * (self._members.region.sign(coefficient) or sp.nan))
@@ -201,7 +203,10 @@ class Moments:
         reached = [face for face in derivation.faces if members.condition(face.condition) is not sp.false]
         cases = [(found.value, derivation.generic_A, sp.true)]
         for face in reached:
-            cases.insert(-1, (self._cumulants.integral(atom, Stratum(face.equations, face.positive)).value, face.A, face.condition))
+            cases.insert(
+                -1,
+                (self._cumulants.integral(atom, Stratum(face.equations, face.positive)).value, face.A, face.condition),
+            )
         if any(value is None for value, _, _ in cases):
             return Weighted(None, finite, found.otherwise)
         mean = sp.Piecewise(*((value * exponential(-A), where) for value, A, where in cases))
@@ -210,7 +215,9 @@ class Moments:
     @cached_property
     def _density(self) -> sp.Expr:
         factorization = self._factorization
-        return factorization.h * exponential(sp.Add(*map(sp.Mul, factorization.eta, factorization.T)) - self.derivation.B)
+        return factorization.h * exponential(
+            sp.Add(*map(sp.Mul, factorization.eta, factorization.T)) - self.derivation.B
+        )
 
     def _unevaluated(self, function: sp.Expr) -> sp.Expr:
         """With an unevaluated B, the normalizer stays outside, so that no integral stands within another."""
@@ -239,6 +246,7 @@ class Moments:
 
 def _arrangements(blocks: list[list[int]]) -> sp.Expr:
     """How many partitions of labelled indices give these blocks of repeated ones."""
+
     def symmetries(items: list) -> sp.Expr:
         return sp.Mul(*map(sp.factorial, Counter(items).values()))
 
@@ -252,7 +260,11 @@ def _is_infinite(value: sp.Expr) -> bool:
 
 def _where_finite(expr: sp.Expr) -> sp.Expr:
     """The formula of a quantity that is infinite outside some condition."""
-    return expr.args[0][0] if isinstance(expr, sp.Piecewise) and len(expr.args) == 2 and _is_infinite(expr.args[1][0]) else expr
+    return (
+        expr.args[0][0]
+        if isinstance(expr, sp.Piecewise) and len(expr.args) == 2 and _is_infinite(expr.args[1][0])
+        else expr
+    )
 
 
 def _like(pattern: sp.Expr, value: sp.Expr) -> sp.Expr:

@@ -34,7 +34,9 @@ def closed_form(piece: Piece, outer: Region) -> Evaluated | None:
 def confirmed(value: sp.Expr, piece: Piece, outer: Region) -> bool:
     """Whether quadrature agrees at one of the region's points, and disagrees at none before that."""
     for at in outer.typical[:4]:
-        reference = quadrature(sp.exp(piece.expr, evaluate=False), piece.variable, piece.domain, at, _CHECKED_DIGITS + 1)
+        reference = quadrature(
+            sp.exp(piece.expr, evaluate=False), piece.variable, piece.domain, at, _CHECKED_DIGITS + 1
+        )
         if reference.is_finite():
             return close(reference.log(), compiled(value)(at), _CHECKED_DIGITS - 1)
     return False
@@ -50,11 +52,13 @@ def _candidates(piece: Piece, outer: Region, may_cut: bool) -> Iterator[Evaluate
         else:
             k = sp.Dummy("k", integer=True)
             mirrored = Integers(lower=-upper)
-            found = sum_series(Piece(k, mirrored, piece.expr.xreplace({piece.variable: -k}), k, outer.with_symbol(k, mirrored)))
+            found = sum_series(
+                Piece(k, mirrored, piece.expr.xreplace({piece.variable: -k}), k, outer.with_symbol(k, mirrored))
+            )
             yield found and Evaluated(found.value, found.steps)
         return
     matcher = Matcher(piece, outer)
-    yield matcher.match()
+    yield from matcher.matches()
     if may_cut and (middle := matcher.turning_point()) is not None:
         yield _in_parts(piece, outer, Reals(lower, middle), Reals(middle, upper))
 

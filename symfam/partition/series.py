@@ -10,7 +10,7 @@ import sympy as sp
 from symfam.algebra.cases import Piece
 from symfam.algebra.deadline import attempt
 from symfam.algebra.forms import ONE, Form, linear_form
-from symfam.algebra.logarithms import exponential
+from symfam.algebra.logarithms import exponential, gamma_argument
 from symfam.algebra.steps import Step, say
 from symfam.partition.records import Evaluated, StandardLaw, U
 from symfam.partition.substitution import integral_of
@@ -35,7 +35,11 @@ def sum_series(piece: Piece) -> Evaluated | None:
     form = linear_form(piece.expr, [x], piece.region)
     form.pop(ONE, None)
     slope = form.pop(x, sp.S.Zero)
-    shapes = {atom: _affine(atom.args[0], x, lower) for atom in form if isinstance(atom, sp.log | sp.loggamma)}
+    shapes = {
+        atom: _affine(gamma_argument(atom) or atom.args[0], x, lower)
+        for atom in form
+        if isinstance(atom, sp.log | sp.loggamma)
+    }
     if len(shapes) < len(form) or None in shapes.values():
         return None
     series = _lerch(form, shapes, slope, upper) or _hypergeometric(form, shapes, slope, upper - lower)
@@ -54,13 +58,18 @@ def _affine(argument: sp.Expr, x: sp.Symbol, lower: sp.Expr) -> tuple[sp.Expr, s
 
 def _lerch(form: Form, shapes: dict, slope: sp.Expr, upper: sp.Expr) -> _Series | None:
     """The sum of z^k (k + a)^-s."""
-    if len(form) != 1 or upper.is_finite or not isinstance(atom := next(iter(form)), sp.log):
+    if len(form) != 1 or upper.is_finite or gamma_argument(atom := next(iter(form))):
         return None
     s, a, z = -form[atom], shapes[atom][1] / shapes[atom][0], exponential(slope)
     if s.is_Integer and s <= 1:
         return None
     if z == 1:
-        return _Series((sp.zeta(s) if a == 1 else sp.zeta(s, a)) * a**s, "the series of the zeta function", ("zeta", (s,)) if a == 1 else None, 1)
+        return _Series(
+            (sp.zeta(s) if a == 1 else sp.zeta(s, a)) * a**s,
+            "the series of the zeta function",
+            ("zeta", (s,)) if a == 1 else None,
+            1,
+        )
     if a.is_Integer and a <= _MOST_TERMS:
         tail = sp.polylog(s, z, evaluate=False) - sp.Add(*(z**k * k**-s for k in map(sp.Integer, range(1, a))))
         return _Series(tail * a**s / z**a, "the series of the polylogarithm")
@@ -74,7 +83,7 @@ def _hypergeometric(form: Form, shapes: dict, slope: sp.Expr, last: sp.Expr) -> 
         m, a = shapes[atom]
         if not power.is_Integer or abs(power) > _MOST_TERMS:
             return None
-        if isinstance(atom, sp.log):
+        if gamma_argument(atom) is None:
             roots[sp.expand(a / m + 1)] += int(power)
             roots[sp.expand(a / m)] -= int(power)
         elif m.is_Integer and abs(m) <= 4:

@@ -23,7 +23,7 @@ from symfam.algebra.tails import limit
 from symfam.algebra.tidy import size, tidy
 from symfam.errors import Undecided
 from symfam.partition.records import Evaluated, StandardLaw, U
-from symfam.partition.table import TABLE, Interval, Law, Row
+from symfam.partition.table import ELEMENTARY, TABLE, Interval, Law, Row
 
 _MOST_SUBSTITUTIONS = 14
 
@@ -52,13 +52,11 @@ class Matcher:
         self.span = Span(Space(((self.x, piece.domain),)), outer.typical[:2], piece.region)
         self._changes: dict[sp.Expr, _Change | None] = {}
 
-    def match(self) -> Evaluated | None:
-        # With u = x first, for all rows: a substitution is used only where one is needed.
-        for functions in ([self.x], self.functions):
-            for row in TABLE[:-3]:
-                if found := self._try(row, functions):
-                    return found
-        return next(filter(None, (self._try(row, [self.x, *self.functions]) for row in TABLE[-3:])), None)
+    def matches(self) -> Iterator[Evaluated]:
+        """The simplest first: elementary rows before the others, and no substitution before one."""
+        for rows in (TABLE[:ELEMENTARY], TABLE[ELEMENTARY:]):
+            yield from (found for row in rows for found in self._try(row, [self.x]))
+            yield from (found for row in rows for found in self._try(row, self.functions))
 
     @cached_property
     def functions(self) -> list[sp.Expr]:
@@ -69,7 +67,9 @@ class Matcher:
             if isinstance(part, sp.Expr) and part.has(self.x) and not part.has(sp.Piecewise):
                 found.update(self._relatives(part))
         fewest = [f for f in found if f.has(self.x) and f != self.x]
-        return sorted(sp.ordered(fewest), key=lambda f: size(f) + 3 * len(f.free_symbols & others))[:_MOST_SUBSTITUTIONS]
+        return sorted(sp.ordered(fewest), key=lambda f: size(f) + 3 * len(f.free_symbols & others))[
+            :_MOST_SUBSTITUTIONS
+        ]
 
     def _relatives(self, part: sp.Expr) -> Iterator[sp.Expr]:
         if isinstance(part, sp.Function | sp.Pow):
@@ -88,7 +88,7 @@ class Matcher:
             elif inner.is_Add and len(inner.args) == 2:
                 yield inner.args[0] / inner.args[1]
 
-    def _try(self, row: Row, functions: list[sp.Expr]) -> Evaluated | None:
+    def _try(self, row: Row, functions: list[sp.Expr]) -> Iterator[Evaluated]:
         for change in self._onto(row.interval, functions):
             statistics = row.statistics(change.function)
             stretch = differentiate(change.function, self.x) * (1 if change.increasing else -1)
@@ -99,8 +99,7 @@ class Matcher:
             if found:
                 coefficients = [found[0].get(i, sp.S.Zero) for i in range(len(statistics))]
                 if result := row.value(change.lower, change.upper, *coefficients):
-                    return self._evaluated(row, change, coefficients, found[0].get(-1, sp.S.Zero), *result)
-        return None
+                    yield self._evaluated(row, change, coefficients, found[0].get(-1, sp.S.Zero), *result)
 
     def _onto(self, interval: Interval, functions: list[sp.Expr]) -> Iterator[_Change]:
         if interval == "circle":

@@ -34,7 +34,9 @@ def _exponential(lower: sp.Expr, upper: sp.Expr, slope: sp.Expr) -> tuple[sp.Exp
     return sp.log(area), ("truncated_exponential", (slope, lower, upper))
 
 
-def _gamma(_lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr) -> tuple[sp.Expr, Law]:
+def _gamma(_lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr) -> tuple[sp.Expr, Law] | None:
+    if slope == 0:
+        return None
     return log_gamma(power + 1) - (power + 1) * sp.log(-slope), ("gamma", (power + 1, -slope))
 
 
@@ -80,12 +82,18 @@ def _beta_prime(_lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, decay: sp.Expr
     return _log_beta(*shapes), ("beta_prime", shapes)
 
 
-def _bessel_k(_lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr, inverse: sp.Expr) -> tuple[sp.Expr, Law]:
+def _bessel_k(
+    _lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr, inverse: sp.Expr
+) -> tuple[sp.Expr, Law] | None:
+    if 0 in (slope, inverse):
+        return None
     order, argument = power + 1, 2 * sp.sqrt(-slope) * sp.sqrt(-inverse)
     bessel = sp.besselk(abs(order) if order.is_number else order, argument)
     if order.is_Rational and order.q == 2 and abs(order) < 6:
         n = int(abs(order))
-        series = sp.Add(*(sp.factorial(n + k) / (sp.factorial(k) * sp.factorial(n - k) * (2 * argument) ** k) for k in range(n + 1)))
+        series = sp.Add(
+            *(sp.factorial(n + k) / (sp.factorial(k) * sp.factorial(n - k) * (2 * argument) ** k) for k in range(n + 1))
+        )
         bessel = sp.sqrt(sp.pi / 2) / sp.sqrt(argument) * sp.exp(-argument) * series
     value = sp.log(2) + order / 2 * (sp.log(-inverse) - sp.log(-slope)) + sp.log(bessel)
     return value, ("generalized_inverse_gaussian", (order, -2 * slope, -2 * inverse))
@@ -109,7 +117,9 @@ def _incomplete_gamma(lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp
     return sp.log(sp.uppergamma(power + 1, -slope * lower)) - (power + 1) * sp.log(-slope), None
 
 
-def _hurwitz(_lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr, pole: sp.Expr) -> tuple[sp.Expr, None] | None:
+def _hurwitz(
+    _lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr, pole: sp.Expr
+) -> tuple[sp.Expr, None] | None:
     zeta = sp.zeta(power + 1) if slope == -1 else sp.zeta(power + 1, -slope)
     return (log_gamma(power + 1) + sp.log(zeta), None) if pole == -1 else None
 
@@ -126,3 +136,5 @@ TABLE = (
     Row("Kummer's integral", "unit", lambda u: (sp.log(u), sp.log(1 - u), u), _kummer),
     Row("the integral for the zeta function", "positive", lambda u: (sp.log(u), u, sp.log(1 - sp.exp(-u))), _hurwitz),
 )
+ELEMENTARY = 6
+"""The rows after this many contain earlier ones as special cases, so they are tried last."""
