@@ -18,6 +18,7 @@ from symfam.errors import NotExponential, Undecided
 
 _OF_T = {"mean_T": "E[T]", "cov_T": "Cov[T]"}
 _OF_X = {"mean": "Mean", "variance": "Variance", "entropy": "Entropy", "fisher": "Fisher information"}
+_LARGEST_ORDER = 4
 _VECTORS = ("mean_T", "mean")
 _ATTRIBUTES = (
     *("name", "density", "kind", "order", "normalized", "regular", "identifiable", "variables", "parameters"),
@@ -52,7 +53,9 @@ def run(arguments: Namespace) -> Status:
         return Status.SUCCESS
     _show_factorization(page, family)
     if family.moments.derivation.closed_form:
-        _show(page, "Moments of T, from the derivatives of A", _OF_T, lambda name: in_time(name, in_parameters=True))
+        # A large covariance matrix is slow to tidy, and would scroll the result away.
+        shown = _OF_T if arguments.all or len(family.T) <= _LARGEST_ORDER else {"mean_T": _OF_T["mean_T"]}
+        _show(page, "Moments of T, from the derivatives of A", shown, lambda name: in_time(name, in_parameters=True))
     if arguments.all:
         _show(page, "The distribution itself", _OF_X, in_time)
     return Status.SUCCESS

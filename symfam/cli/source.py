@@ -24,7 +24,9 @@ def read_source(arguments: Namespace, keep_constants: bool = False) -> tuple[Den
     if not _is_spec(arguments):
         if not arguments.variables:
             raise InputError('A formula needs its variable and domain. Add them, as in --var "x in (0, oo)".')
-        return read(arguments.source, arguments.variables, arguments.parameters, arguments.constants, **named), {}
+        return read(
+            arguments.source.strip(), arguments.variables, arguments.parameters, arguments.constants, **named
+        ), {}
 
     spec = load_spec(arguments.source) | named
     density = read(**spec)

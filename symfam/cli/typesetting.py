@@ -14,7 +14,7 @@ from sympy.printing.pretty.stringpict import prettyForm
 from symfam.algebra.domains import Finite, Integers, Reals, Space
 from symfam.algebra.steps import plain
 
-_TALLEST = 14
+_TALLEST = 20
 _INDENT = "  "
 
 
@@ -38,6 +38,14 @@ class _Printer(PrettyPrinter):
     def _print_ExpBase(self, e: sp.exp) -> prettyForm:
         flat = self._print(e.args[0]).height() == 1
         return super()._print_ExpBase(e) if flat else self._named("exp", e.args[0])
+
+    def _print_Piecewise(self, e: sp.Piecewise) -> prettyForm:
+        if [value for value, _ in e.args] == [1, 0] and e.args[1].cond == sp.true:
+            return prettyForm(*self._print(e.args[0].cond).parens("[", "]"))
+        return super()._print_Piecewise(e)
+
+    def _print_MinMaxBase(self, e: sp.Max | sp.Min) -> prettyForm:
+        return self._named(type(e).__name__.lower(), *e.args)
 
     def _print_polygamma(self, e: sp.polygamma) -> prettyForm:
         order, z = e.args
@@ -88,6 +96,8 @@ class Page:
         if any(piece.width() > room or piece.height() > _TALLEST for piece in pieces):
             if isinstance(value, sp.MatrixBase | tuple):
                 return self._entries(left, value)
+            if isinstance(value, sp.Piecewise):
+                return self._cases(left, value)
             print(textwrap.fill(plain(value), self.width, initial_indent=lead, subsequent_indent=_INDENT * 3))
             return
         for position, piece in enumerate(pieces):
@@ -104,6 +114,12 @@ class Page:
             for column in range(row if value == value.T else 0, value.cols):
                 print(end="\n" * bool(row or column))
                 self.equation(f"{left}[{row + 1}, {column + 1}]", value[row, column])
+
+    def _cases(self, left: str, value: sp.Piecewise) -> None:
+        for position, (branch, condition) in enumerate(value.args):
+            print(end="\n" * bool(position))
+            self.say("Otherwise," if condition == sp.true else f"Where {self.inline(condition)},")
+            self.equation(left, branch)
 
     def _picture(self, value: Any) -> prettyForm:
         before = pretty_use_unicode(self.unicode)
