@@ -18,10 +18,6 @@ def is_condition(value: object) -> bool:
     return isinstance(value, Boolean) and not isinstance(value, sp.Symbol)
 
 
-def indicator(condition: Boolean) -> sp.Expr:
-    return sp.Piecewise((1, condition), (0, True))
-
-
 def unreal(value: sp.Basic) -> bool:
     return bool(value.has(sp.I, sp.nan, sp.zoo, sp.AccumBounds))
 

@@ -13,9 +13,10 @@ import sympy as sp
 from lark import Tree
 from sympy.logic.boolalg import Boolean
 
+from symfam.algebra.forms import indicator
 from symfam.reading import limits
 from symfam.reading.ambiguity import check_product
-from symfam.reading.expressions import indicator, is_condition, unreal, written_out
+from symfam.reading.expressions import is_condition, unreal, written_out
 from symfam.reading.functions import ARRAY_FUNCTIONS, CONSTANTS, FORMS, FUNCTIONS, power
 from symfam.reading.names import Vocabulary, canonical
 from symfam.reading.source import Source

@@ -6,12 +6,13 @@ from typing import Any
 import sympy as sp
 from lark import Token, Tree
 
+from symfam.algebra.forms import indicator
 from symfam.errors import InputError
 from symfam.reading import random_variables
 from symfam.reading.array_names import imaginary_units, is_array, with_sizes
 from symfam.reading.declarations import Declaration, declare
 from symfam.reading.domain_text import parse_domain
-from symfam.reading.expressions import indicator, is_condition, symbols_by_name
+from symfam.reading.expressions import is_condition, symbols_by_name
 from symfam.reading.names import LETTERS, Vocabulary, spelled_out, splits
 from symfam.reading.source import names_in
 from symfam.reading.syntax import Parsed, items, parse_density, text_of
