@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any
 
+from symfam.array_family import ArrayFamily
 from symfam.engine import TIMEOUT, Run, guarded
 from symfam.errors import NotExponential, Undecided
 from symfam.factoring import Classification
@@ -98,7 +99,7 @@ def _derive(reading: Callable[[], Density], timeout: float | None) -> Family:
         verdict = Verdict(run.undecided(doubt))
         raise Undecided(verdict.reason, verdict) from doubt.__cause__
     if not isinstance(found, Classification):
-        return Family(found, timeout)
+        return (Family if isinstance(found, Moments) else ArrayFamily)(found, timeout)
     verdict = Verdict(found)
     if found.kind in ("support-varies", "not-exponential"):
         raise NotExponential(verdict.explanation, verdict)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from numbers import Real
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.deadline import within
 from symfam.algebra.steps import Statement, say, say_text
 from symfam.errors import InputError, SymfamError, Undecided
@@ -35,6 +36,15 @@ def guarded(work: Callable[[], Result], timeout: float | None) -> Result:
         raise Undecided(f"The algebra failed on this density ({type(failure).__name__}: {failure}).") from failure
 
 
+class _Stages(NamedTuple):
+    """For scalars, or for blocks."""
+
+    classify: Callable[..., Classification]
+    require_integrable: Callable[..., None]
+    partition: Callable[..., Any]
+    moments: Callable[..., Any]
+
+
 class Run:
     """One pass of a density through the stages, which remembers how far it came."""
 
@@ -45,19 +55,29 @@ class Run:
 
     def classification(self) -> Classification:
         self._density = self._read()
-        return classify(self._density, self._established.append)
+        return self._stages.classify(self._density, self._established.append)
 
     def checked(self) -> Classification:
         """The verdict alone. Over several variables, integrability does not show along any one of them."""
         found = self.classification()
         if found.factorization is not None:
-            require_integrable(found.factorization)
+            self._stages.require_integrable(found.factorization)
         return found
 
     def moments(self) -> Moments | Classification:
         """The derived family, or else the verdict that stands in its way."""
         found = self.classification()
-        return found if found.factorization is None else Moments(partition(found.factorization))
+        stages = self._stages
+        return found if found.factorization is None else stages.moments(stages.partition(found.factorization))
+
+    @property
+    def _stages(self) -> _Stages:
+        if self._density is None or not has_arrays(self._density.space):
+            return _Stages(classify, require_integrable, partition, Moments)
+        from symfam.factoring.blocks import classify_blocks
+        from symfam.partition import blocks
+
+        return _Stages(classify_blocks, blocks.require_integrable, blocks.partition_blocks, blocks.BlockMoments)
 
     def undecided(self, doubt: Undecided) -> Classification:
         if self._density is None:

@@ -98,7 +98,8 @@ class _Assembly:
             source = self.texts[section] = self.texts.get(section) or self._source(section)
         elif name in found.definitions or name in found.imports:
             source = found.definitions.get(name, "")
-            if found.definitions.get(companion := "_" + name.lstrip("_").upper(), "").count("= _Function("):
+            companion = "_" + name.lstrip("_").upper()
+            if getattr(self.plan, "reruns_precisely", True) and "= _Function(" in found.definitions.get(companion, ""):
                 self._need(companion)
         else:
             raise (InputError if self.overridden else RuntimeError)(f"A template names {name}, which nothing defines.")

@@ -43,7 +43,10 @@ def with_sizes(declared: list[Declaration], density: Any) -> list[Declaration]:
             ends = [limit[1:] for loop in part.atoms(sp.Sum, sp.Product) for limit in loop.limits]
             sizes |= {symbol.name: symbol for symbol in sp.Tuple(*shapes, *ends).free_symbols}
     counting = Integers(sp.S.One)
-    new = [Declaration(name, "constant", counting, sizes[name]) for name in sorted(sizes.keys() - {d.name for d in declared})]
+    new = [
+        Declaration(name, "constant", counting, sizes[name])
+        for name in sorted(sizes.keys() - {d.name for d in declared})
+    ]
     return new + [replace(d, domain=counting) if d.name in sizes and d.domain is None else d for d in declared]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import sympy as sp
 from lark import Tree
 
-from symfam.algebra.arrays.domains import ArrayDomain, Complex, Entrywise
+from symfam.algebra.arrays.domains import ArrayDomain, Complex
 from symfam.algebra.arrays.nodes import SCALAR, axes
 from symfam.algebra.arrays.rules import is_complex, modulus
 from symfam.algebra.domains import Reals, Space
@@ -97,10 +97,14 @@ class ArrayReader(ScalarReader):
             super().declare(declaration)
             return
         domain, symbol = self.array_domain(declaration), declaration.symbol
-        if not all(size.is_integer and size.free_symbols <= set(self.spaces["constant"].symbols) for size in domain.shape):
+        if not all(
+            size.is_integer and size.free_symbols <= set(self.spaces["constant"].symbols) for size in domain.shape
+        ):
             message = 'must be whole numbers, or constants with a domain such as "1..oo"'
             raise InputError(f"The sizes of {declaration.name}, {axes(domain.shape)}, {message}.")
-        if isinstance(symbol, sp.MatrixSymbol) and axes(stated := self.private_shape(symbol.shape)) != axes(domain.shape):
+        if isinstance(symbol, sp.MatrixSymbol) and axes(stated := self.private_shape(symbol.shape)) != axes(
+            domain.shape
+        ):
             raise InputError(f"{symbol} has shape {stated}, but its domain {domain} has shape {axes(domain.shape)}.")
         value = domain.symbol(declaration.name)
         self.spaces[declaration.role] += Space(((value, domain),))  # type: ignore[arg-type]
@@ -118,7 +122,9 @@ class ArrayReader(ScalarReader):
         if isinstance(given, Parsed):
             if found := self.from_text(name, given.tree, ArrayFormula(given.source, self.scope)):
                 return found
-        complex_valued = given is sp.S.Complexes or (given is None and symbol.assumptions0.get("complex") and not symbol.is_real)
+        complex_valued = given is sp.S.Complexes or (
+            given is None and symbol.assumptions0.get("complex") and not symbol.is_real
+        )
         if not isinstance(symbol, sp.MatrixSymbol | sp.IndexedBase):
             return Complex(SCALAR)
         sizes = axes(self.private_shape(declared_shape(symbol, self.request.density)))
@@ -139,7 +145,9 @@ class ArrayReader(ScalarReader):
         parts = items(node)
         if node.data in ("call", "name") and text_of(node) in arrays.DOMAINS:
             build, count = arrays.DOMAINS[text_of(node)]
-            return formula.located(node, build, *map(formula.real, formula.arguments(text_of(node), node, count, count)))
+            return formula.located(
+                node, build, *map(formula.real, formula.arguments(text_of(node), node, count, count))
+            )
         if node.data == "range" and parts[1].data == "power" and items(parts[1])[0].data == "constant":
             top, exponent = items(parts[1])
             node, parts = parts[1], [Tree("range", [parts[0], top], node.meta), exponent]
@@ -159,5 +167,3 @@ def _entry(region: Any, name: str) -> Any:
     if region.condition is not sp.true or getattr(region.domain, "labels", ()):
         raise InputError(f"The entries of {name} must range over one interval, one range or one set of numbers.")
     return region.domain
-
-

@@ -10,6 +10,7 @@ from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symfam.algebra.arrays import rules
+from symfam.algebra.arrays.display import Bound
 from symfam.algebra.arrays.nodes import ONE, Prod, Window, axes, is_column, is_scalar, shape_of
 from symfam.algebra.arrays.special import multigammaln
 from symfam.errors import InputError
@@ -71,6 +72,11 @@ class Lowering:
         if expr in self.private:
             value = self.private[expr]
             return Labelled(rules.transposed(value) if getattr(expr, "rows", None) == 1 else value)
+        if isinstance(expr, Bound):
+            formula, *values = expr.args
+            return Labelled(
+                rules.substitute(formula.body, dict(zip(formula.symbols, map(self.matrix, values), strict=True)))
+            )
         if isinstance(expr, sp.Sum | sp.Product):
             return self.loop(expr)
         if isinstance(expr, sp.Indexed):
@@ -95,7 +101,11 @@ class Lowering:
         return Labelled(expr.func(*args), indices)
 
     def matrix(self, expr: sp.Basic) -> sp.Expr:
-        if expr in self.private or not isinstance(expr, sp.MatrixExpr | sp.MatrixBase | sp.Trace | sp.Determinant):
+        if (
+            expr in self.private
+            or isinstance(expr, Bound)
+            or not isinstance(expr, sp.MatrixExpr | sp.MatrixBase | sp.Trace | sp.Determinant)
+        ):
             return self.scalar(expr)
         if isinstance(expr, sp.MatrixBase) and expr.shape == (1, 1):
             return self.scalar(expr[0])
@@ -104,7 +114,11 @@ class Lowering:
             return rules.eye(shape[0]) if expr.is_Identity else rules.ones(shape) * int(not expr.is_ZeroMatrix)  # type: ignore[arg-type]
         if isinstance(expr, ElementwiseApplyFunction):
             (entry,), body = expr.function.args
-            return Lowering({**self.private, entry: (inner := sp.Dummy())}, body).scalar(body).xreplace({inner: self.matrix(expr.expr)})
+            return (
+                Lowering({**self.private, entry: (inner := sp.Dummy())}, body)
+                .scalar(body)
+                .xreplace({inner: self.matrix(expr.expr)})
+            )
         if type(expr) in _OF_MATRIX:
             return _OF_MATRIX[type(expr)](self.matrix(expr.args[0]))
         if isinstance(expr, sp.MatPow) and expr.base.shape != (1, 1) and expr.exp.is_Integer and 0 < abs(expr.exp) < 9:

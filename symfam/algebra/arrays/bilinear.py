@@ -18,7 +18,6 @@ from symfam.algebra.arrays.nodes import (
     ArraySymbol,
     Diag,
     Dot,
-    Fixed,
     Kron,
     Total,
     Trace,
@@ -37,12 +36,10 @@ from symfam.algebra.arrays.rules import (
     conj,
     diag,
     dot,
-    entrywise,
     eye,
     fill,
     inner,
     like,
-    real_part,
     split,
     substitute,
     transposed,
@@ -112,7 +109,9 @@ class Sides:
             yield from self._of_entries(factor.args[0])
         elif isinstance(factor, Dot | Trace):
             word = factor.args[0] if isinstance(factor, Trace) else factor
-            yield from self._of_word([link for f in (word.args if isinstance(word, Dot) else [word]) for link in self._links(f)])
+            yield from self._of_word(
+                [link for f in (word.args if isinstance(word, Dot) else [word]) for link in self._links(f)]
+            )
 
     def _of_entries(self, array: sp.Expr) -> Iterator[Reading]:
         moving, still = sp.sift(sp.Mul.make_args(array), self.within, binary=True)
@@ -210,7 +209,9 @@ def paired(blocks: Blocks) -> sp.Expr:
     return sp.Add(*(inner(coefficient, statistic) for statistic, coefficient in blocks.items()))
 
 
-def fold_block(statistic: sp.Expr, coefficient: sp.Expr, inside: frozenset, wanted: Collection[sp.Expr]) -> Blocks | None:
+def fold_block(
+    statistic: sp.Expr, coefficient: sp.Expr, inside: frozenset, wanted: Collection[sp.Expr]
+) -> Blocks | None:
     """One block in terms of the wanted statistics, whatever its coefficient is."""
     weight = like("_weight", statistic)
     folded = Sides(inside, frozenset({weight})).fold(inner(weight, statistic), wanted)

@@ -13,9 +13,17 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symfam.algebra.arrays.domains import ArrayDomain, Complex, Counts, Entrywise, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.arrays.domains import (
+    ArrayDomain,
+    Complex,
+    Counts,
+    Entrywise,
+    PositiveDefinite,
+    Simplex,
+    Sphere,
+    size_of,
+)
 from symfam.algebra.arrays.domains import dimensions as dimensions_of
-from symfam.algebra.arrays.domains import size_of
 from symfam.algebra.arrays.nodes import SCALAR, ArraySymbol
 from symfam.algebra.arrays.numeric import Values, evaluate, scalar, size
 from symfam.algebra.domains import Finite, Integers, Reals, Space
@@ -111,7 +119,9 @@ def constants_at(space: Space, sizes: Values, rng: np.random.Generator, whole: i
             point[symbol] = float(min(scalar(domain.lower, point) + whole - 1, scalar(domain.upper, point)))
         elif symbol not in point:
             for _ in range(50):
-                drawn, log_volume = place(Space(((symbol, domain),)), rng.normal(0.5, 0.5, (1, width(domain, point))), point)
+                drawn, log_volume = place(
+                    Space(((symbol, domain),)), rng.normal(0.5, 0.5, (1, width(domain, point))), point
+                )
                 if np.isfinite(log_volume[0]):
                     break
             point[symbol] = drawn[symbol][0]

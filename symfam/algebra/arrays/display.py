@@ -21,10 +21,12 @@ from symfam.algebra.arrays.nodes import (
     Transposed,
     Window,
     is_column,
+    is_matrix,
     is_scalar,
+    is_square,
     shape_of,
 )
-from symfam.algebra.arrays.rules import entrywise, fill, head, last
+from symfam.algebra.arrays.rules import entrywise, fill, head, last, renamed
 from symfam.algebra.tidy import size
 from symfam.errors import InputError
 
@@ -57,10 +59,14 @@ def for_display(expr: sp.Basic) -> sp.Basic:
             return product
         return sp.Mul(*scalars, Hadamard(*above), *below)
 
-    return with_appends(expr).replace(lambda part: part.is_Mul and not is_scalar(part), marked)
+    def squared(part: sp.Basic) -> bool:
+        return bool(part.is_Pow and part.exp == 2 and is_matrix(part) and is_square(part))
+
+    expr = with_appends(expr).replace(squared, lambda power: Hadamard(power.base, power.base))
+    return expr.replace(lambda part: part.is_Mul and not is_scalar(part), marked)
 
 
-class _Bound:
+class Bound:
     """An array expression with its symbols bound to the caller's. It evaluates once each array has a value.
 
     The arguments are the expression with its symbols, kept from substitution, and then one value for each symbol.
@@ -81,8 +87,10 @@ class _Bound:
     @property
     def shown(self) -> sp.Basic:
         formula, *values = self.args
-        scalars = {s: v for s, v in zip(formula.symbols, values, strict=True) if not isinstance(s, ArraySymbol)}
-        return for_display(formula.body).xreplace(scalars)
+        pairs = zip(formula.symbols, values, strict=True)
+        return for_display(formula.body).xreplace(
+            {s: renamed(s, str(v)) if isinstance(s, ArraySymbol) else v for s, v in pairs}
+        )
 
     @property
     def precedence(self) -> int:
@@ -130,7 +138,7 @@ class _Formula(sp.Atom):
         return printer._print(self.body)
 
 
-class BoundScalar(_Bound, sp.Expr):
+class BoundScalar(Bound, sp.Expr):
     is_commutative = True
     is_number = False
 
@@ -138,16 +146,23 @@ class BoundScalar(_Bound, sp.Expr):
         return self.args[0].body.is_extended_real
 
 
-class BoundArray(_Bound, sp.MatrixExpr):
+class BoundArray(Bound, sp.MatrixExpr):
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
         formula, *values = self.args
         given = dict(zip(formula.symbols, values, strict=True))
-        known = {n: k for s, v in given.items() if isinstance(s, ArraySymbol) for n, k in zip(s.shape, v.shape or s.shape, strict=False)}
-        return tuple(n.xreplace({k: v for k, v in (given | known).items() if not k.is_number}) for n in shape_of(formula.body))
+        known = {
+            n: k
+            for s, v in given.items()
+            if isinstance(s, ArraySymbol)
+            for n, k in zip(s.shape, v.shape or s.shape, strict=False)
+        }
+        return tuple(
+            n.xreplace({k: v for k, v in (given | known).items() if not k.is_number}) for n in shape_of(formula.body)
+        )
 
 
-class BoundStatement(_Bound, Boolean):
+class BoundStatement(Bound, Boolean):
     @property
     def binary_symbols(self) -> set[sp.Symbol]:
         return set()
@@ -177,8 +192,3 @@ def to_public(expr: Any, rename: Mapping[sp.Symbol, sp.Basic]) -> Any:
         return expr.func(*(to_public(arg, rename) for arg in expr.args))
     formula = _Formula(expr)
     return bound(formula, *(public_symbol(symbol, rename) for symbol in formula.symbols))
-
-
-def unbound(expr: sp.Basic) -> sp.Basic:
-    """The private expression that a bound one holds, or None for any other."""
-    return expr.args[0].body if isinstance(expr, _Bound) else None

@@ -21,7 +21,7 @@ from symfam.algebra.arrays.nodes import (
     is_scalar,
     shape_of,
 )
-from symfam.algebra.arrays.rules import conj, fill, is_complex, logdet, rebuild, remembered, split, total
+from symfam.algebra.arrays.rules import fill, is_complex, logdet, rebuild, remembered, split, total
 from symfam.algebra.arrays.special import log_bessel
 
 _MULTILINEAR = (Dot, Transposed, Total, Trace, Diag, Diagonal, Vec, Kron)
@@ -42,7 +42,12 @@ def expand(expr: sp.Expr) -> sp.Expr:
     if isinstance(expr, sp.Sum):
         return sp.Sum(expand(expr.function), *expr.limits)
     if isinstance(expr, sp.Piecewise):
-        return sp.Piecewise(*((simplified(value), rebuild(when, [*map(simplified, when.args)]) if when.args else when) for value, when in expr.args))
+        return sp.Piecewise(
+            *(
+                (simplified(value), rebuild(when, [*map(simplified, when.args)]) if when.args else when)
+                for value, when in expr.args
+            )
+        )
     if expr.is_Add:
         return rebuild(expr, [expand(arg) for arg in expr.args])
     if expr.is_Mul or type(expr) in _MULTILINEAR:
@@ -99,7 +104,7 @@ def log_of(expr: sp.Expr) -> sp.Expr:
         return sp.S.Zero
     if isinstance(expr, sp.exp) and not is_complex(expr):
         return expr.args[0]
-    if isinstance(expr, sp.gamma):
+    if isinstance(expr, sp.gamma) and not expr.args[0].is_rational:
         return sp.loggamma(expr.args[0])
     if isinstance(expr, Det):
         return logdet(expr.args[0])
@@ -177,5 +182,3 @@ def ratio(first: sp.Expr, second: sp.Expr) -> sp.Expr | None:
         return None
     ratios = {sp.cancel(one[key] / other[key]) for key in one}
     return ratios.pop() if len(ratios) == 1 and next(iter(ratios)).is_number else None
-
-

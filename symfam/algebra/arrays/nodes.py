@@ -380,7 +380,9 @@ def is_definite(expr: sp.Expr) -> bool:
     if expr.is_Mul:
         scalars, arrays = sp.sift(expr.args, is_scalar, binary=True)
         return len(arrays) == 1 and bool(sp.Mul(*scalars).is_positive) and is_definite(arrays[0])
-    return isinstance(expr, Eye) or facts_of(expr).definite or (isinstance(expr, Diag) and bool(expr.args[0].is_positive))
+    return (
+        isinstance(expr, Eye) or facts_of(expr).definite or (isinstance(expr, Diag) and bool(expr.args[0].is_positive))
+    )
 
 
 class Holds(Boolean):

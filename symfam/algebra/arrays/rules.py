@@ -225,6 +225,11 @@ def _tidiness(chain: Sequence[sp.Expr]) -> tuple[object, ...]:
 
 def _form(chain: list[sp.Expr]) -> sp.Expr:
     """A row, some matrices and a column."""
+    if chain[-1].is_Add and (mirrored := adjoint(chain[0])).is_Add and mirrored != chain[-1]:
+        # SymPy multiplies a number into a sum, which would hide that -(x - m) @ P @ (x - m) is a square.
+        for number in {a.as_coeff_Mul()[0] / mirrored.args[0].as_coeff_Mul()[0] for a in chain[-1].args}:
+            if number * mirrored == chain[-1]:
+                return number * _form([*chain[:-1], mirrored])
     chain = min(chain, [transposed(factor) for factor in reversed(chain)], key=_tidiness)
     row, column = chain[0], chain[-1]
     if len(chain) == 2 and isinstance(row, Transposed) and not isinstance(column, Transposed):
@@ -239,7 +244,11 @@ def _form(chain: list[sp.Expr]) -> sp.Expr:
 def _is_algebraic(array: sp.Expr) -> bool:
     """Whether an array is more naturally a factor of a matrix product than of an entrywise one."""
     bare = array.args[0] if isinstance(array, sp.conjugate) else array
-    return isinstance(bare, Dot | Inv | Eye | Diag) or facts_of(bare).self_adjoint or bare.func is Transposed and is_column(bare)
+    return (
+        isinstance(bare, Dot | Inv | Eye | Diag)
+        or facts_of(bare).self_adjoint
+        or (bare.func is Transposed and is_column(bare))
+    )
 
 
 @remembered
@@ -388,7 +397,11 @@ def logdet(matrix: sp.Expr) -> sp.Expr:
     if array == 1 or isinstance(array, Eye):
         return size * _log_size(scalar)
     # The number stays inside where the matrix has no sign of its own, as in log det(-2 eta).
-    kept = ONE if is_definite(array) else sp.Mul(*(f for f in sp.Mul.make_args(scalar) if f.is_number or not f.is_positive))
+    kept = (
+        ONE
+        if is_definite(array)
+        else sp.Mul(*(f for f in sp.Mul.make_args(scalar) if f.is_number or not f.is_positive))
+    )
     return size * _log_size(scalar / kept) + LogDet(kept * min(array, transposed(array), key=_flips))
 
 
@@ -457,3 +470,9 @@ def like(name: str, model: sp.Expr, **assumptions: bool) -> sp.Symbol:
     if is_scalar(model):
         return sp.Symbol(name, **kind)
     return ArraySymbol(name, shape_of(model), facts_of(ONE)._replace(self_adjoint=adjoint(model) == model), **kind)
+
+
+def renamed(symbol: sp.Symbol, name: str) -> sp.Symbol:
+    if isinstance(symbol, ArraySymbol):
+        return ArraySymbol(name, symbol.shape, symbol.facts, **symbol._assumptions_orig)
+    return sp.Symbol(name, **symbol._assumptions_orig)

@@ -107,6 +107,7 @@ def split_array_log(expr: sp.Expr, space: Space) -> sp.Expr:
 
 def array_exponential(logarithm: sp.Expr) -> sp.Expr:
     """exp(logarithm), with determinants, products and powers put back."""
+
     def undone(node: sp.Expr) -> sp.Expr:
         if isinstance(node, LogDet):
             return sp.log(Det(*node.args))
@@ -115,5 +116,3 @@ def array_exponential(logarithm: sp.Expr) -> sp.Expr:
 
     nodes = [node for node in logarithm.atoms(LogDet, Total) if not isinstance(node, Prod)]
     return exponential(logarithm.xreplace({node: undone(node) for node in nodes}))
-
-

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import sympy as sp
 
 from symfam.algebra.arrays.expansion import simplified
-from symfam.algebra.arrays.nodes import ONE, Dot, Inv, Node, Total, Transposed, facts_of, is_column, is_square, shape_of
+from symfam.algebra.arrays.nodes import ONE, Dot, Inv, Node, Total, Transposed, facts_of, is_column, shape_of
 from symfam.algebra.arrays.rules import appended, conj, dot, fill, head, inverse, last, like, substitute, transposed
 from symfam.algebra.arrays.shadows import Shadow
 from symfam.algebra.arrays.special import Special
@@ -60,8 +60,8 @@ def _isolated(left: sp.Expr, right: sp.Expr, u: sp.Symbol) -> Iterator[sp.Expr]:
         yield from _isolated(left.args[0], (inverse if isinstance(left, Inv) else transposed)(right), u)
     elif len(holding) == 1 and (left.is_Add or left.is_Mul or isinstance(left, Dot)):
         before, (inner, *after) = left.args[: holding[0]], left.args[holding[0] :]
-        if isinstance(left, Dot) and all(map(is_square, (*before, *after))):
-            yield from _isolated(inner, dot(*map(inverse, before[::-1]), right, *map(inverse, after[::-1])), u)
+        if isinstance(left, Dot) and shape_of(inner) == shape_of(left):
+            yield from _isolated(inner, dot(inverse(dot(*before)), right, inverse(dot(*after))), u)
         elif not isinstance(left, Dot) and shape_of(inner) == shape_of(left):
             others = left.func(*before, *after)
             yield from _isolated(inner, right - others if left.is_Add else right / others, u)

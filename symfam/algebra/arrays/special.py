@@ -68,7 +68,7 @@ class log_bessel(Special):
 
     @classmethod
     def eval(cls, v: sp.Expr, s: sp.Expr) -> sp.Expr | None:
-        return -v * sp.log(2) - sp.loggamma(v + 1) if s == 0 else None
+        return -v * sp.log(2) - sp.log(sp.gamma(v + 1)) if s == 0 else None
 
     @staticmethod
     def precise(v: Any, s: Any) -> Any:  # type: ignore[override]

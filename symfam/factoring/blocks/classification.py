@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import combinations, product
 
 import sympy as sp
@@ -24,16 +25,10 @@ from symfam.factoring.records import Classification
 from symfam.reading.density import Density
 
 
-def classify_blocks(density: Density) -> Classification:
+def classify_blocks(density: Density, establish: Callable[[Statement], None] = lambda _: None) -> Classification:
+    """The verdict, or `Undecided`. `establish` hears of what is settled."""
     if not density.parameters.entries:
         raise InputError("The density has no parameter, so it is one distribution and not a family.")
-    try:
-        return _classified(density)
-    except Undecided as doubt:
-        return Classification(density, "undecided", Statement(str(doubt).replace("{", "{{").replace("}", "}}")), proved=False)
-
-
-def _classified(density: Density) -> Classification:
     parameters = frozenset(density.parameters.symbols)
     if moving := parameters & density.variables.free_symbols:
         return _support_varies(density, moving)
@@ -46,8 +41,8 @@ def _classified(density: Density) -> Classification:
     if not all(is_identity(form, trial) for trial in trials for form in (log_density, separated)):
         raise Undecided("The separated logarithm of the density failed its numerical check.")
     steps = (
-        Step(say("take logarithms"), sp.log(density.expression, evaluate=False), log_density),
-        Step(say("multiply out, and gather each statistic"), log_density, separated),
+        Step(say("Take logarithms."), sp.log(density.expression, evaluate=False), log_density),
+        Step(say("Multiply out, and gather the terms of each statistic."), log_density, separated),
     )
     if found.stuck != 0:
         return _not_exponential(density, found.stuck, log_density, steps)
@@ -60,6 +55,7 @@ def _classified(density: Density) -> Classification:
         reason += say("The natural parameters lie on a surface of lower dimension.")
     else:
         reason += say("The natural parameters lie on a surface of dimension {}.", rank)
+    establish(reason + where)
     return Classification(density, factorization.kind, reason + where, factorization, steps=steps, order=order)  # type: ignore[arg-type]
 
 
@@ -86,7 +82,9 @@ def _minimal(
         raise Undecided(f"The family is exponential of order {order}; it is of full rank at some sizes only.")
     count = sp.Add(*(size_of(domain) for _, domain in density.parameters.entries))
     spare = {size(count, trials[k].constants) - measured[k][1] for k in kept}
-    rank = order if fills.pop() else count - spare.pop() if len(spare) == 1 else sp.Min(count, order - 1, evaluate=False)
+    rank = (
+        order if fills.pop() else count - spare.pop() if len(spare) == 1 else sp.Min(count, order - 1, evaluate=False)
+    )
     factorization = BlockFactorization(
         density=density,
         support=density.variables,
@@ -111,7 +109,9 @@ def _plainness(statistic: sp.Expr) -> tuple[object, ...]:
 def _size_ranges(density: Density, trials: list[Trial]) -> list[tuple[Statement, list[int]]]:
     """All trials; then, since a known matrix has full rank on one side only, those in which it is tall, or wide."""
     ranges = [(say(""), list(range(len(trials))))]
-    oblong = [c.shape for c in density.constants.symbols if isinstance(c, ArraySymbol) and is_matrix(c) and not is_square(c)]
+    oblong = [
+        c.shape for c in density.constants.symbols if isinstance(c, ArraySymbol) and is_matrix(c) and not is_square(c)
+    ]
     for turn in (1, -1) if oblong else ():
         pairs = [shape[::turn] for shape in oblong]
         kept = [k for k, trial in enumerate(trials) if all(size(a - b, trial.constants) >= 0 for a, b in pairs)]
@@ -140,7 +140,11 @@ def _not_exponential(density: Density, stuck: sp.Expr, log_density: sp.Expr, ste
         except SymfamError:
             continue
         if verdict.kind == "not-exponential":
-            shown = [sp.Eq(s, sp.Tuple(*v) if getattr(v, "cols", 0) == 1 else v, evaluate=False) for s, v in values.items() if s != v]
+            shown = [
+                sp.Eq(s, sp.Tuple(*v) if getattr(v, "cols", 0) == 1 else v, evaluate=False)
+                for s, v in values.items()
+                if s != v
+            ]
             reason = say("The term {} does not separate.", stuck)
             reason += Statement(f"Take {', '.join('{}' for _ in shown)}.", tuple(shown)) + verdict.reason
             fix = _fix(density, log_density, frozenset())

@@ -17,7 +17,9 @@ _STEP = 1e-5
 def flat(blocks: Sequence[sp.Expr], point: Point, count: int) -> np.ndarray:
     """All entries of all blocks, real and imaginary parts apart, in one row for each point."""
     values = [evaluate(block, point) for block in blocks]
-    rows = np.hstack([np.empty((count, 0)), *(np.broadcast_to(v, (count, *v.shape[-2:])).reshape(count, -1) for v in values)])
+    rows = np.hstack(
+        [np.empty((count, 0)), *(np.broadcast_to(v, (count, *v.shape[-2:])).reshape(count, -1) for v in values)]
+    )
     return np.hstack([rows.real, rows.imag])
 
 

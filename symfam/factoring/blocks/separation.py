@@ -9,7 +9,7 @@ import sympy as sp
 
 from symfam.algebra.arrays.bilinear import Blocks, Sides, fold_block, paired, symmetries
 from symfam.algebra.arrays.domains import Counts, Entrywise, Sphere
-from symfam.algebra.arrays.expansion import expand, gathered, simplified, terms
+from symfam.algebra.arrays.expansion import expand, simplified, terms
 from symfam.algebra.arrays.nodes import (
     ONE,
     Node,
@@ -148,7 +148,9 @@ def _fold_statistics(found: Separation, fixed: Blocks, sides: Sides) -> None:
     for source in (found.blocks, fixed):
         for statistic in sorted(source, key=lambda s: len([n for n in shape_of(s) if n != 1])):
             others = [other for other in found.blocks if other != statistic and not other.has(Vec)]
-            folded = others and not statistic.has(Vec) and fold_block(statistic, source[statistic], sides.inside, others)
+            folded = (
+                others and not statistic.has(Vec) and fold_block(statistic, source[statistic], sides.inside, others)
+            )
             if folded:
                 del source[statistic]
                 for other in others:
@@ -202,7 +204,9 @@ def _fold_coefficients(found: Separation, sides: Sides) -> None:
 def _sole_part(coefficient: sp.Expr, sides: Sides) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
     """The coefficient as scale * part + shift, with the parameters in `part` alone."""
     moving, fixed = sp.sift(terms(expand(coefficient)), sides.without, binary=True)
-    scaled = [sp.sift(sp.Mul.make_args(t), lambda f: is_scalar(f) and not sides.without(f), binary=True) for t in moving]
+    scaled = [
+        sp.sift(sp.Mul.make_args(t), lambda f: is_scalar(f) and not sides.without(f), binary=True) for t in moving
+    ]
     if len({sp.Mul(*part) for _, part in scaled}) != 1:
         return None
     return sp.Mul(*scaled[0][1]), sp.Add(*(sp.Mul(*scale) for scale, _ in scaled)), sp.Add(*fixed)
@@ -227,5 +231,3 @@ def block_size(statistic: sp.Expr) -> sp.Expr:
     if transposed in kept:
         return parts * rows * (rows + 1) / 2
     return rows**2 if adjoint in kept else parts * rows * columns
-
-

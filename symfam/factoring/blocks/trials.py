@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-import sympy as sp
 
 from symfam.algebra.arrays.charts import Point, constants_at, place, take, total_width
 from symfam.algebra.arrays.domains import dimensions
@@ -32,7 +31,9 @@ class Trial:
         sizes = ", ".join(f"{d} = {self.constants[d]:.0f}" for d in dimensions(self.density.space))
         return sizes or "the given sizes"
 
-    def coordinates(self, space: Space, count: int, seed: int, centre: float = 0, spread: float = _SPREAD) -> np.ndarray:
+    def coordinates(
+        self, space: Space, count: int, seed: int, centre: float = 0, spread: float = _SPREAD
+    ) -> np.ndarray:
         """Chart coordinates of up to `count` points of the space."""
         drawn = np.random.default_rng(seed).normal(centre, spread, (4 * count, total_width(space, self.constants)))
         return drawn[np.isfinite(place(space, drawn, self.constants)[1])][:count]
@@ -59,7 +60,9 @@ class Trial:
             if len(kept) >= count:
                 return np.array(kept[:count])
         if not kept:
-            raise InvalidDensity(f"The density is negative, zero or not a real number wherever it was tried, at {self}.")
+            raise InvalidDensity(
+                f"The density is negative, zero or not a real number wherever it was tried, at {self}."
+            )
         raise Undecided("The density is a positive number on too small a part of the domain of its parameters.")
 
     def members(self, count: int) -> Point:
@@ -70,7 +73,9 @@ class Trial:
         return self.members(count) | take(self.variables(count), np.s_[:, None])
 
 
-def trials_at(density: Density, choices: Iterator[Sequence[int]] | Sequence[Sequence[int]], whole: int = 7) -> list[Trial]:
+def trials_at(
+    density: Density, choices: Iterator[Sequence[int]] | Sequence[Sequence[int]], whole: int = 7
+) -> list[Trial]:
     """The trials at those of the sizes that are allowed. If none is, the bounds on the sizes are set aside."""
     symbols = dimensions(density.space)
     lengths = {n for symbol in density.space.symbols if isinstance(symbol, ArraySymbol) for n in symbol.shape}

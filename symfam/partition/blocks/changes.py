@@ -8,9 +8,9 @@ import sympy as sp
 
 from symfam.algebra.arrays.domains import Counts, Entrywise, Simplex, Sphere
 from symfam.algebra.arrays.expansion import expand
-from symfam.algebra.arrays.nodes import Dot, Node, Total, Transposed, is_column, is_scalar
+from symfam.algebra.arrays.nodes import Dot, Node, Total, Transposed, is_column
 from symfam.algebra.arrays.rules import fill, is_leaf, substitute, total
-from symfam.algebra.arrays.shadows import Shadow, polished, split_array_log
+from symfam.algebra.arrays.shadows import Shadow, split_array_log
 from symfam.algebra.domains import Integers, Reals, Space, symbol_on
 from symfam.algebra.functions import differentiate
 from symfam.algebra.roots import invert
@@ -40,7 +40,7 @@ def changes(integrand: Integrand) -> Iterator[Link]:
     u = direction.symbol(_unused("u", integrand))
     value, log_volume = (u, _ZERO) if entry.discrete else (s * u, (d - 1) * sp.log(s))
     size = sp.sqrt(Total(x**2)) if entry == Reals() else Total(x)
-    rule = say("write {} as {}, where {}", x, value, sp.Eq(s, size, evaluate=False))
+    rule = say("Write {} as {}, where {}.", x, value, sp.Eq(s, size, evaluate=False))
     kernel = substitute(integrand.kernel, {x: value}) + log_volume
     yield Link(x, "change", (value,), rule, kernel, new=Space(((s, length), (u, direction))))  # type: ignore[arg-type]
 
@@ -63,8 +63,8 @@ def _straightened(integrand: Integrand, domain: Entrywise) -> Iterator[Link]:
                 new, value = Space(((u, line),)), root.xreplace({t: u})  # type: ignore[arg-type]
                 slope = split_array_log(differentiate(root, t).xreplace({t: u}), new)
                 kernel = substitute(substitute(integrand.kernel, {g: u}), {x: value}) + total(fill(slope, x.shape))
-                logs = {log: split_array_log(log.args[0], new) for log in kernel.atoms(sp.log) if log.free_symbols == {u}}
-                rule = say("substitute {}", sp.Eq(u, g, evaluate=False))
+                logs = {
+                    log: split_array_log(log.args[0], new) for log in kernel.atoms(sp.log) if log.free_symbols == {u}
+                }
+                rule = say("Substitute {}.", sp.Eq(u, g, evaluate=False))
                 yield Link(x, "change", (value,), rule, expand(substitute(kernel, logs)), new=new)
-
-

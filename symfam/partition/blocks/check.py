@@ -45,24 +45,34 @@ def check_integral(
             raise Undecided(f"The formula for A could not be confirmed by numerical integration at {trial}.")
 
 
-def _natural_points(factorization: BlockFactorization, natural: Sequence[sp.Symbol], inside: sp.Basic, trial: Trial) -> list[Point]:
+def _natural_points(
+    factorization: BlockFactorization, natural: Sequence[sp.Symbol], inside: sp.Basic, trial: Trial
+) -> list[Point]:
     """Midpoints between members, which for a curved family lie off the curve."""
     found: list[Point] = []
     for centres in ((0.8, -1.5, 2, -3), (-1.5, 2, -3), (2.5, -3)):
         members = place(factorization.density.parameters, trial.parameter_coordinates(8, centres), trial.constants)[0]
-        values = {eta: evaluate(value, members) * np.ones((8, 1, 1)) for eta, value in zip(natural, factorization.eta, strict=True)}
+        values = {
+            eta: evaluate(value, members) * np.ones((8, 1, 1))
+            for eta, value in zip(natural, factorization.eta, strict=True)
+        }
         if total_width(factorization.support, trial.constants) > _FEW:
             # A sharper kernel is nearer to a normal one, which in many dimensions the proposal needs.
             sharper = {eta: _SHARPER * value for eta, value in values.items()}
             values = sharper if scalar(inside, trial.constants | sharper).any() else values
         rows = np.flatnonzero(scalar(inside, trial.constants | values) * np.ones(8))
-        found += [trial.constants | {eta: v[pair].mean(0) for eta, v in values.items()} for pair in rows[: len(rows) // 2 * 2].reshape(-1, 2)]
+        found += [
+            trial.constants | {eta: v[pair].mean(0) for eta, v in values.items()}
+            for pair in rows[: len(rows) // 2 * 2].reshape(-1, 2)
+        ]
         if len(found) >= 3:
             break
     return found[:3]
 
 
-def _agrees(factorization: BlockFactorization, kernel: sp.Expr, A: sp.Expr, slopes: Sequence[sp.Expr], point: Point, seed: int) -> bool:
+def _agrees(
+    factorization: BlockFactorization, kernel: sp.Expr, A: sp.Expr, slopes: Sequence[sp.Expr], point: Point, seed: int
+) -> bool:
     x, log_weights = weighted_sample(kernel, factorization.support, point, seed)
     kept = log_weights > log_weights.max() - 40
     if not kept.any():
@@ -82,11 +92,17 @@ def weighted_sample(log_kernel: sp.Expr, space: Space, given: Point, seed: int =
     """Points of the space, and log-weights whose exponentials average to the integral."""
     rng, width = np.random.default_rng(seed), total_width(space, given)
     centre, factor = np.zeros(width), 1.5 * np.eye(width)
-    constant = math.lgamma((_FREEDOM + width) / 2) - math.lgamma(_FREEDOM / 2) - width / 2 * math.log(_FREEDOM * math.pi)
+    constant = (
+        math.lgamma((_FREEDOM + width) / 2) - math.lgamma(_FREEDOM / 2) - width / 2 * math.log(_FREEDOM * math.pi)
+    )
 
     def draw(count: int) -> tuple[np.ndarray, Point, np.ndarray]:
         standard = rng.standard_normal((count, width)) / np.sqrt(rng.chisquare(_FREEDOM, (count, 1)) / _FREEDOM)
-        log_proposal = constant - np.log(np.diag(factor)).sum() - (_FREEDOM + width) / 2 * np.log1p((standard**2).sum(1) / _FREEDOM)
+        log_proposal = (
+            constant
+            - np.log(np.diag(factor)).sum()
+            - (_FREEDOM + width) / 2 * np.log1p((standard**2).sum(1) / _FREEDOM)
+        )
         u = centre + standard @ factor.T
         x, log_volume = place(space, u, given)
         with np.errstate(all="ignore"):

@@ -12,7 +12,7 @@ from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.arrays.bilinear import paired
 from symfam.algebra.arrays.calculus import gradient
-from symfam.algebra.arrays.charts import Point, place, take
+from symfam.algebra.arrays.charts import Point, place
 from symfam.algebra.arrays.domains import size_of
 from symfam.algebra.arrays.expansion import expand, simplified
 from symfam.algebra.arrays.nodes import Above, AtLeast, Definite, Vec
@@ -21,7 +21,7 @@ from symfam.algebra.arrays.rules import like, substitute
 from symfam.algebra.arrays.shadows import polished
 from symfam.algebra.arrays.solving import Solution, solutions
 from symfam.algebra.domains import Space
-from symfam.algebra.steps import Step, say
+from symfam.algebra.steps import Step
 from symfam.algebra.strata import Stratum
 from symfam.errors import InvalidDensity, Undecided
 from symfam.factoring.blocks.records import BlockFactorization
@@ -41,10 +41,7 @@ def partition_blocks(factorization: BlockFactorization) -> BlockDerivation:
     density = factorization.density
     natural, kernel, links = _integrated(factorization)
     if links is None:
-        raise Undecided(
-            f"The family is exponential, of order {factorization.order} with statistics "
-            f"{', '.join(map(str, factorization.T))}. No closed form for its A was found in symbolic dimension."
-        )
+        raise Undecided("No closed form for A was found in symbolic dimension, and no other can be checked.")
     parameters = _integrable(factorization, natural, links)
     requirements = [Requirement(link.rule, c) for link in links for c in link.conditions if c is not sp.true]
     inside = sp.And(*(requirement.condition for requirement in requirements))
@@ -72,7 +69,10 @@ def partition_blocks(factorization: BlockFactorization) -> BlockDerivation:
         requirements=tuple(requirements),
         regular=not inside.has(AtLeast, sp.Ge, sp.Le),
         method="table",
-        steps=tuple(Step(k.rule, before, k.log_integral, sp.And(*k.conditions)) for k, before in zip(links, remaining, strict=False)),
+        steps=tuple(
+            Step(k.rule, before, k.log_integral, sp.And(*k.conditions))
+            for k, before in zip(links, remaining, strict=False)
+        ),
         chain=(),
         B=B,
         log_mass=log_mass,
@@ -109,7 +109,9 @@ def _integrated(factorization: BlockFactorization) -> tuple[tuple[sp.Symbol, ...
     return natural, kernel, next(_eliminations(expand(kernel), factorization.support, density.constants), None)
 
 
-def _eliminations(kernel: sp.Expr, variables: Space, constants: Space, changed: bool = False) -> Iterator[tuple[Link, ...]]:
+def _eliminations(
+    kernel: sp.Expr, variables: Space, constants: Space, changed: bool = False
+) -> Iterator[tuple[Link, ...]]:
     """The ways through the table. A variable may go once no other's domain names it."""
     if not variables.entries:
         yield ()
@@ -124,7 +126,9 @@ def _eliminations(kernel: sp.Expr, variables: Space, constants: Space, changed: 
 
 
 def _next_links(kernel: sp.Expr, variables: Space, constants: Space, changed: bool) -> Iterator[Link]:
-    integrands = [Integrand(kernel, x, constants + variables) for x in variables.symbols if x not in variables.free_symbols]
+    integrands = [
+        Integrand(kernel, x, constants + variables) for x in variables.symbols if x not in variables.free_symbols
+    ]
     yield from filter(None, (row(integrand) for row in ROWS for integrand in integrands))
     yield from filter(None, (by_entries(integrand, frozenset(constants.symbols)) for integrand in integrands))
     for integrand in () if changed else integrands:

@@ -51,11 +51,18 @@ def by_entries(integrand: Integrand, constants: frozenset[sp.Symbol]) -> Link | 
     if not derivation.closed_form:
         return None
     meaning |= {symbol: shadow.restore(symbol) for symbol in known.symbols}
-    natural = {eta: substitute(value, meaning) for eta, value in zip(derivation.natural, factorization.eta, strict=True)}
+    natural = {
+        eta: substitute(value, meaning) for eta, value in zip(derivation.natural, factorization.eta, strict=True)
+    }
     law = EntryLaw(derivation, meaning | natural)
     log_integral = rest + total(fill(restored(_smooth_A(law) - factorization.offset, law), shape_of(x)))
     conditions = tuple(_each(condition, law) for condition in sp.And.make_args(derivation.natural_space))
-    rule = say("a scalar integral in {}" if is_scalar(x) else "the entries of {} are independent: a scalar integral in each", x)
+    rule = say(
+        "Take the scalar integral or sum over {}."
+        if is_scalar(x)
+        else "The entries of {} are independent, and each gives a scalar integral or sum.",
+        x,
+    )
     return Link(x, "entries", (), rule, log_integral, conditions, entries=law)
 
 
@@ -75,11 +82,15 @@ def _smooth_A(law: EntryLaw) -> sp.Expr:
     if not faces:
         return derivation.generic_A
     if len(derivation.natural) > 1:
-        raise Undecided("The family of one entry has a boundary with a formula of its own, which arrays do not support.")
+        raise Undecided(
+            "The family of one entry has a boundary with a formula of its own, which arrays do not support."
+        )
     (eta,), moments, branches = derivation.natural, Moments(derivation), []
     for face in faces:
         at = face.equations[0][1]
-        slopes = [moments.cumulant(*[0] * k).xreplace({eta: at}) / sp.factorial(k) * (eta - at) ** k for k in range(1, 5)]
+        slopes = [
+            moments.cumulant(*[0] * k).xreplace({eta: at}) / sp.factorial(k) * (eta - at) ** k for k in range(1, 5)
+        ]
         branches.append((face.A + sp.Add(*slopes), face.condition))
     return sp.Piecewise(*branches, (derivation.generic_A, True))
 
@@ -94,4 +105,6 @@ def _each(condition: Boolean, law: EntryLaw) -> Boolean:
     stated = positive(margin)
     if strict or not stated.args:
         return stated
-    return (AtLeast if isinstance(stated, Above) else sp.Ge)(*(stated.args if isinstance(stated, Above) else (stated.gts, stated.lts)))
+    return (AtLeast if isinstance(stated, Above) else sp.Ge)(
+        *(stated.args if isinstance(stated, Above) else (stated.gts, stated.lts))
+    )

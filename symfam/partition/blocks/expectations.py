@@ -26,7 +26,9 @@ def expectation(expr: sp.Expr, links: Sequence[Link]) -> sp.Expr:
         if link.law == "change":
             expr = substitute(expr, {x: link.arguments[0]})
         elif expr.has(x):
-            expr = link.means[expr] if expr in link.means else add([_averaged(t, link) for t in terms(expand(expr))], expr)
+            expr = (
+                link.means[expr] if expr in link.means else add([_averaged(t, link) for t in terms(expand(expr))], expr)
+            )
     return expr
 
 
@@ -76,7 +78,9 @@ def _averaged_scalar(term: sp.Expr, link: Link) -> sp.Expr:
         return paired({known.get(statistic, ONE): weight for statistic, weight in found.items() if weight != 0})
     if link.law == "normal" and (pairs := sandwiches(gradient(term, x), x)):
         mean, *precisions = link.arguments
-        spreads = (sp.Mul(*(trace(dot(side, inverse(p))) for side, p in zip(pair, precisions, strict=True))) for pair in pairs)
+        spreads = (
+            sp.Mul(*(trace(dot(side, inverse(p))) for side, p in zip(pair, precisions, strict=True))) for pair in pairs
+        )
         return substitute(term, {x: mean}) + sp.Add(*spreads) / (2 if x.is_real else 1)
     raise Undecided(f"No formula is known for the expectation of {term}.")
 
@@ -86,7 +90,9 @@ def _of_each_entry(term: sp.Expr, link: Link) -> sp.Expr | None:
     x, k = link.variable, sp.Dummy("k", integer=True, nonnegative=True)
     if link.law == "multinomial" and is_entrywise(term, x):
         n, p = link.arguments
-        log_mass = sp.loggamma(n + 1) - sp.loggamma(k + 1) - sp.loggamma(n - k + 1) + k * sp.log(p) + (n - k) * sp.log(1 - p)
+        log_mass = (
+            sp.loggamma(n + 1) - sp.loggamma(k + 1) - sp.loggamma(n - k + 1) + k * sp.log(p) + (n - k) * sp.log(1 - p)
+        )
         return sp.Sum(weighted(term.xreplace({x: k}), log_mass), (k, 0, n))
     if link.entries is None or not (is_scalar(x) or is_entrywise(term, x)):
         return None
@@ -105,7 +111,9 @@ def _of_each_entry(term: sp.Expr, link: Link) -> sp.Expr | None:
     if not isinstance(domain, Integers) or not domain.lower.is_finite:
         return None
     log_mass = factorization.log_h + sum(map(sp.Mul, derivation.natural, factorization.T)) - derivation.generic_A
-    log_mass, *ends = (simplified(restored(part.xreplace({entry: k}), link.entries)) for part in (log_mass, *domain.bounds))
+    log_mass, *ends = (
+        simplified(restored(part.xreplace({entry: k}), link.entries)) for part in (log_mass, *domain.bounds)
+    )
     return sp.Sum(weighted(term.xreplace({x: k}), log_mass), (k, *ends))
 
 

@@ -48,8 +48,8 @@ class BlockMoments:
 
     def symbols_like(self, stem: str, models: Sequence[sp.Expr]) -> tuple[sp.Symbol, ...]:
         numbers = [str(k + 1) * (len(models) > 1) for k in range(len(models))]
-        while not self._taken.isdisjoint(stem + number for number in numbers):
-            stem += "_"
+        while not self._taken.isdisjoint(stem + number for number in ("", *numbers)):
+            stem = {"V": "U", "U": "E", "W": "Y", "m": "t", "D": "Delta"}.get(stem, stem + "_")
         return tuple(like(stem + number, model) for number, model in zip(numbers, models, strict=True))
 
     @cached_property
@@ -158,7 +158,10 @@ class BlockMoments:
         """The derivative of the mean of T, paired with that of eta."""
 
         def block(theta: sp.Symbol, j: int) -> sp.Expr:
-            parts = (gradient(mean, theta, row[j]) for mean, row in zip(self.mean_T_in_parameters, self.eta_along, strict=True))
+            parts = (
+                gradient(mean, theta, row[j])
+                for mean, row in zip(self.mean_T_in_parameters, self.eta_along, strict=True)
+            )
             return _shorter(fill(sp.Add(*parts), shape_of(theta)))
 
         along = tuple(tuple(block(theta, j) for j in range(len(self.parameters))) for theta in self.parameters)
@@ -189,10 +192,9 @@ class BlockMoments:
 
     @cached_property
     def natural_from_mean(self) -> Blocks | None:
-        if self._natural_from_mean is not None:
-            return tuple(self._natural_from_mean.values())
-        found = self.parameters_from_mean
-        return found and tuple(substitute(eta, found) for eta in self.factorization.eta)  # type: ignore[return-value]
+        if found := self.parameters_from_mean:
+            return tuple(substitute(eta, found) for eta in self.factorization.eta)
+        return self._natural_from_mean and tuple(self._natural_from_mean.values())  # type: ignore[return-value]
 
     @cached_property
     def parameters_from_natural(self) -> Blocks | None:

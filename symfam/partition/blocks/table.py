@@ -36,6 +36,7 @@ from symfam.algebra.arrays.rules import (
     appended,
     conj,
     cumsum,
+    definite_logdet,
     diag,
     diagonal,
     dot,
@@ -45,7 +46,6 @@ from symfam.algebra.arrays.rules import (
     inner,
     inverse,
     last,
-    definite_logdet,
     ones,
     outer,
     split,
@@ -95,7 +95,9 @@ def definite(matrix: sp.Expr) -> Boolean:
         return positive(scalar * array.args[0])
     if all(isinstance(split(term)[1], Diag | Eye) for term in terms(array)):
         return positive(scalar * diagonal(array))
-    return Definite(sp.Mul(*(-1 if f.is_negative else f for f in sp.Mul.make_args(scalar) if not f.is_positive)) * array)
+    return Definite(
+        sp.Mul(*(-1 if f.is_negative else f for f in sp.Mul.make_args(scalar) if not f.is_positive)) * array
+    )
 
 
 def _linear_and_constant(integrand: Integrand) -> tuple[sp.Expr, sp.Expr] | None:
@@ -117,7 +119,7 @@ def gaussian(integrand: Integrand) -> Link | None:
         return None
     left, right = (simplified(fill(side, shape_of(eye(n)))) for side, n in zip(pairs[0], shape_of(x), strict=True))
     if left == 0:
-        return Link(x, "normal", (), say("nothing makes the kernel fall off"), sp.oo, (sp.false,))
+        return Link(x, "normal", (), say("Nothing makes the kernel fall off."), sp.oo, (sp.false,))
     if not is_definite(right) and right != 1:
         scalar, left = split(left)
         right *= scalar
@@ -133,8 +135,10 @@ def gaussian(integrand: Integrand) -> Link | None:
     if is_column(x) and x.is_real:
         grown = sp.exp(mean + diagonal(covariance) / 2)
         means |= {sp.exp(x): grown, outer(sp.exp(x), sp.exp(x)): outer(grown, grown) * sp.exp(covariance)}
-    rule = say("complete the square in {}: a Gaussian integral", x)
-    return Link(x, "normal", (mean, left, right), rule, log_integral, (definite(left), definite(right)), means, variance)
+    rule = say("Complete the square in {}, and take the Gaussian integral.", x)
+    return Link(
+        x, "normal", (mean, left, right), rule, log_integral, (definite(left), definite(right)), means, variance
+    )
 
 
 def improper_gaussian(integrand: Integrand) -> Link | None:
@@ -147,8 +151,17 @@ def improper_gaussian(integrand: Integrand) -> Link | None:
     mean, variance, pseudo = (q * b + r * conj(b)) / (2 * gap), q / gap, r / gap
     log_integral = found[ONE] + sp.log(sp.pi) - sp.log(gap) / 2 + inner(b, mean) / 2
     means = {z: mean, z**2: pseudo + mean**2, z * conj(z): variance + mean * conj(mean)}
-    rule = say("complete the square in the real and imaginary parts of {}", z)
-    return Link(z, "improper_normal", (mean, variance, pseudo), rule, log_integral, (positive(q), positive(gap)), means, variance)
+    rule = say("Complete the square in the real and imaginary parts of {}.", z)
+    return Link(
+        z,
+        "improper_normal",
+        (mean, variance, pseudo),
+        rule,
+        log_integral,
+        (positive(q), positive(gap)),
+        means,
+        variance,
+    )
 
 
 def finite_if(margin: sp.Expr, value: sp.Expr) -> sp.Expr:
@@ -165,7 +178,7 @@ def wishart(integrand: Integrand) -> Link | None:
         if found := integrand.coefficients(W, LogDet(X)):
             a, rate = simplified(sign * (found[LogDet(X)] + (d + 1) / 2)), -found[W]
             if rate == 0:
-                return Link(X, "wishart", (), say("nothing makes the kernel fall off"), sp.oo, (sp.false,))
+                return Link(X, "wishart", (), say("Nothing makes the kernel fall off."), sp.oo, (sp.false,))
             scale, gap = inverse(rate), 2 * a - d - 1
             means = {
                 W: a * scale,
@@ -178,9 +191,18 @@ def wishart(integrand: Integrand) -> Link | None:
                 spread = (gap + 2) * rate**2 + gap * outer(diagonal(rate), diagonal(rate))
                 variance = 4 * finite_if(gap - 2, 1 / ((gap + 1) * gap**2 * (gap - 2))) * spread
             log_integral = found[ONE] + multigammaln(a, d) - a * definite_logdet(rate)
-            rule = say("the multivariate gamma integral in {}", W)
+            rule = say("The integral in {} is the multivariate gamma integral.", W)
             conditions = (positive(simplified(a - (d - 1) / 2)), definite(rate))
-            return Link(X, "wishart" if sign > 0 else "inverse_wishart", (a, rate), rule, log_integral, conditions, means, variance)
+            return Link(
+                X,
+                "wishart" if sign > 0 else "inverse_wishart",
+                (a, rate),
+                rule,
+                log_integral,
+                conditions,
+                means,
+                variance,
+            )
     return None
 
 
@@ -195,7 +217,7 @@ def dirichlet(integrand: Integrand) -> Link | None:
     variance = (diag(mean) - outer(mean, mean) if is_column(x) else mean * (1 - mean)) / (each + 1)
     means = {x: mean, sp.log(x): sp.digamma(a) - sp.digamma(each)}
     log_integral = found[ONE] + total(_mapped(sp.loggamma, a)) - total(_mapped(sp.loggamma, sums))
-    rule = say("the multivariate beta integral in {}", x)
+    rule = say("The integral in {} is the multivariate beta integral.", x)
     return Link(x, "dirichlet", (a,), rule, log_integral, (positive(a),), means, variance)
 
 
@@ -227,7 +249,7 @@ def stick_breaking(integrand: Integrand) -> Link | None:
     taken, left = (sp.digamma(shape) - sp.digamma(n) for shape in (a, b))
     means = {log: substitute(value, dict(zip(pair, (taken, left), strict=True))) for log, value in broken.into.items()}
     log_integral = found[ONE] + total(sp.loggamma(a) + sp.loggamma(b) - sp.loggamma(n))
-    rule = say("a beta integral in the share that each entry of {} takes of what is left", x)
+    rule = say("Each entry of {} takes a share of what is left, and each share gives a beta integral.", x)
     return Link(x, "sticks", (a, b), rule, log_integral, (positive(a), positive(b)), means | {x: mean}, variance)
 
 
@@ -246,7 +268,7 @@ def multinomial(integrand: Integrand) -> Link | None:
         weights, mass = _mapped(sp.exp, c), total(_mapped(sp.exp, c))
     p = weights / mass
     log_integral = found[ONE] + n * sp.log(mass) - sp.loggamma(n + 1)
-    rule = say("the multinomial theorem, over {}", x)
+    rule = say("Sum over {} by the multinomial theorem.", x)
     return Link(x, "multinomial", (n, p), rule, log_integral, (), {x: n * p}, n * (diag(p) - outer(p, p)))
 
 
@@ -259,7 +281,7 @@ def sphere(integrand: Integrand) -> Link | None:
     ratio = bessel_ratio(half - 1, square)
     variance = ratio * ((1 + domain.complex) * eye(x.shape[0]) + (bessel_ratio(half, square) - ratio) * outer(b, b))
     log_integral = found[ONE] + half * sp.log(2 * sp.pi) + log_bessel(half - 1, square)
-    rule = say("Poisson's integral for the Bessel function, over the sphere of {}", x)
+    rule = say("Over the sphere, {} gives Poisson's integral for the Bessel function.", x)
     return Link(x, "sphere", (b,), rule, log_integral, (), {x: ratio * b}, variance)
 
 

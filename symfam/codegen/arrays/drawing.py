@@ -1,0 +1,99 @@
+"""The formulas behind `sample`: the variables are drawn in the reverse of the order in which they were integrated."""
+
+from __future__ import annotations
+
+import sympy as sp
+
+from symfam.algebra.arrays.nodes import Diag, Eye, Inv, axes, is_matrix, is_scalar, shape_of
+from symfam.algebra.arrays.rules import fill, split
+from symfam.codegen.arrays.lowering import Lowering, call, rank
+from symfam.codegen.arrays.plan import ArrayPlan
+from symfam.codegen.samplers import _row
+from symfam.partition.blocks.entries import restored
+from symfam.partition.blocks.records import Link
+from symfam.partition.records import U
+
+_HELPERS = {
+    "improper_normal": "_improper_normals",
+    "wishart": "_wisharts",
+    "inverse_wishart": "_inverse_wisharts",
+    "dirichlet": "_dirichlets",
+    "sticks": "_broken_sticks",
+    "multinomial": "_multinomials",
+    "sphere": "_directions",
+}
+_RNG, _BATCH = sp.Dummy("rng", real=True), sp.Dummy("batch", real=True)
+
+
+def can_draw(plan: ArrayPlan) -> bool:
+    entries = (link.entries.derivation for link in plan.derivation.links if link.entries)
+    return all(_is_coin(each) or (each.chain and _row(each.chain[0].law)) for each in entries)
+
+
+def _is_coin(derivation: object) -> bool:
+    ((_, domain),) = derivation.factorization.support.entries  # type: ignore[attr-defined]
+    return bool(
+        domain.discrete and len(domain.bounds) == 2 and (hasattr(domain, "values") or domain.upper - domain.lower == 1)
+    )
+
+
+def draws(plan: ArrayPlan) -> dict[str, object]:
+    """One formula for each variable, given those that were drawn before it."""
+    links, formulas = plan.derivation.links[::-1], []
+    for k, link in enumerate(links):
+        given = [_RNG, _BATCH, *(earlier.variable for earlier in links[:k]), *plan.theta]
+        formulas.append(plan.formula(f"_draw_{k + 1}", given, lambda lower, link=link: _drawn(plan, link, lower)))
+    order = [link.variable for link in links]
+    return {"formulas": formulas, "places": [order.index(x) for x in plan.variables]}
+
+
+def _drawn(plan: ArrayPlan, link: Link, lower: Lowering) -> sp.Expr:
+    x = link.variable
+    shape = call("_own_shape", _BATCH, *axes(shape_of(x)))
+    arguments = [plan.moments.in_parameters(argument) for argument in link.arguments]
+    if link.law == "change":
+        return lower.output(arguments[0])
+    if link.entries:
+        return _entries(plan, link, lower, shape)
+    first = lower.output(fill(arguments[0], shape_of(x)) if link.law in ("normal", "sphere") else arguments[0])
+    if link.law in ("normal", "sphere") and not x.is_real:
+        first = call("np.complex128", first)
+    if link.law in ("normal", "sphere") and arguments[0] == 0:
+        first = call("np.zeros", shape, *[call("complex")] * (not x.is_real))
+    if link.law.endswith("wishart"):
+        return call(_HELPERS[link.law], _RNG, shape, first, _colouring(arguments[1], lower))
+    if link.law != "normal":
+        return call(_HELPERS[link.law], _RNG, shape, first, *map(lower.output, arguments[1:]))
+    scalar, array = split(arguments[1])
+    if not is_matrix(x) and (is_scalar(x) or isinstance(array, Eye | Diag)):
+        precision = scalar * (array.args[0] if isinstance(array, Diag) else 1)
+        return call("_normal_entries", _RNG, shape, first, lower.widened(precision, rank(x)))
+    roots = (_colouring(precision, lower) for precision in arguments[1 : 1 + rank(x)])
+    return call("_normal_matrices" if is_matrix(x) else "_normal_vectors", _RNG, shape, first, *roots)
+
+
+def _colouring(precision: sp.Expr, lower: Lowering) -> sp.Expr:
+    """C with C C* = inv(precision): the Cholesky factor itself, where the precision is an inverse."""
+    scalar, array = split(precision)
+    if isinstance(array, Inv) and (found := lower.factored(array.args[0])):
+        return found[1] * lower.widened(sp.sqrt(found[0] / scalar), 2)
+    return call("_colouring", lower.output(precision))
+
+
+def _entries(plan: ArrayPlan, link: Link, lower: Lowering, shape: sp.Expr) -> sp.Expr:
+    assert link.entries is not None
+    derivation = link.entries.derivation
+
+    def code(expr: sp.Expr) -> sp.Expr:
+        return lower.widened(plan.moments.in_parameters(restored(sp.S(expr), link.entries)), rank(link.variable))
+
+    if _is_coin(derivation):
+        ((entry, domain),) = derivation.factorization.support.entries
+        kernel, (low, high) = derivation.factorization.kernel(derivation.natural), domain.bounds
+        log_odds = kernel.xreplace({entry: high}) - kernel.xreplace({entry: low})
+        return call("_coins", _RNG, shape, code(log_odds), code(low), code(high))
+    law = derivation.chain[0].law
+    row = _row(law)
+    drawn = call(f"{row.helper}.draw", _RNG, shape, *map(code, row.arguments(*law.arguments)))
+    standard = link.variable.func(*("_standard", shape_of(link.variable))[: 1 + bool(rank(link.variable))], real=True)
+    return code(law.from_standard.xreplace({U: standard})).xreplace({standard: drawn})
