@@ -77,7 +77,7 @@ class Run:
         from symfam.factoring.blocks import classify_blocks
         from symfam.partition import blocks
 
-        return _Stages(classify_blocks, blocks.require_integrable, blocks.partition_blocks, blocks.BlockMoments)
+        return _Stages(classify_blocks, blocks.require_integrable, blocks.partition_blocks, blocks.block_moments)
 
     def undecided(self, doubt: Undecided) -> Classification:
         if self._density is None:

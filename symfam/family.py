@@ -12,6 +12,7 @@ import sympy as sp
 from symfam.algebra.domains import Space
 from symfam.engine import TIMEOUT, guarded
 from symfam.errors import InputError
+from symfam.inference.methods import Buildable
 from symfam.partition import Moments
 from symfam.verdict import Folder, Presented
 
@@ -23,7 +24,7 @@ def _field(doc: str, read: Callable[[Family], Any]) -> Any:
     return attribute
 
 
-class Family(Presented):
+class Family(Presented, Buildable):
     """The exponential family h(x) exp(eta . T(x) - A(eta)) that `symfam.derive` found."""
 
     name = _field("The name that it was given, if any.", lambda f: f._density.name)
@@ -71,8 +72,8 @@ class Family(Presented):
         self._factorization = self._derivation.factorization
         self._density = self._factorization.density
 
-    def __reduce__(self) -> tuple[type, tuple[Moments, float | None]]:
-        return type(self), (self.moments, self.timeout)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.moments, self.timeout), {"origin": self.origin}
 
     @property
     def _subject(self) -> Moments:

@@ -120,12 +120,15 @@ class Expander:
         if isinstance(argument, sp.exp):
             return self(argument.args[0])
         if argument.is_Mul:
-            return self.arithmetic.add(*(self(sp.log(factor, evaluate=False)) for factor in argument.args))
+            return self.arithmetic.add(*map(self._log_of_part, argument.args))
         if argument.is_Pow:
-            return self.arithmetic.multiply(self(argument.exp), self(sp.log(argument.base, evaluate=False)))
+            return self.arithmetic.multiply(self(argument.exp), self._log_of_part(argument.base))
         if argument.func in (sp.gamma, sp.factorial, sp.binomial, sp.beta, sp.RisingFactorial):
             return self._log(_REWRITES[argument.func](*argument.args))
         return self.arithmetic.log(self(argument))
+
+    def _log_of_part(self, part: sp.Expr) -> Expansion:
+        return self(sp.log(part, evaluate=False)) if part.free_symbols & self.symbols else self._log(part)
 
     def _call(self, call: sp.Expr) -> Expansion:
         do, others = self.arithmetic, call.args[:-1]

@@ -88,7 +88,7 @@ def _comparison(relation: sp.Rel, region: Region) -> Boolean:
     if len(difference.free_symbols) > 1:
         factors = sp.Mul.make_args(factored(difference))
         fixed = {f: next(iter(signs)) for f in factors if (signs := region.signs(f)) in ({1}, {-1})}
-        if any(factor.free_symbols for factor in fixed):
+        if any(factor.free_symbols for factor in fixed) or sp.Mul(*factors).free_symbols < difference.free_symbols:
             sides = [sp.Mul(*(fixed.get(factor, factor) for factor in factors)), sp.S.Zero]
     relation = relation.func(*sides)
     if isinstance(relation, sp.Eq | sp.Ne) and len(relation.free_symbols) == 1 and not relation.lhs.is_Symbol:
@@ -175,6 +175,8 @@ def _piece(expr: sp.Expr, x: sp.Symbol, part: Domain, condition: Boolean, outer:
             raise DependsOnSign(undecided[0])
         raise Undecided(f"The set where {left} could not be written as intervals of {x}.")
     smooth = resolve(expr, region)
+    if smooth.has(sp.nan):
+        raise Undecided(f"The integrand has no value at {x} = {part.bounds[0]}.")
     return [] if smooth.has(sp.zoo, -sp.oo) else [Piece(x, part, smooth, x, region)]
 
 

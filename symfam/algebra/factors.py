@@ -1,32 +1,127 @@
-"""Polynomial factoring of expressions that hold other functions too."""
+"""Polynomial factoring, by FLINT, of expressions that hold other functions too.
 
+Each function call is an unknown. Powers of one base share an unknown, so exp(2 a) - 1 and x - sqrt(x) factor.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
 from functools import lru_cache
 
 import sympy as sp
+from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
-_LARGEST_FACTORED = 120
+_HIGHEST_DEGREE, _MOST_TERMS = 200, 3000
+Key = tuple[sp.Expr, sp.Expr]
+"""A base, and the part of an exponent that is not a number."""
+Ratio = tuple[fmpq_mpoly, fmpq_mpoly]
+
+
+class _TooLarge(Exception):
+    """FLINT cannot be interrupted, so it is never given a large problem."""
 
 
 @lru_cache(maxsize=1 << 12)
 def factored(expr: sp.Expr) -> sp.Expr:
-    """The expression over one denominator and in factors, with function calls and radicals as unknowns."""
-    if sp.count_ops(expr) > _LARGEST_FACTORED:
+    """The expression over one denominator and in irreducible factors; as it is, if that would be very large."""
+    if not expr.has(sp.Add) or expr.has(sp.oo, -sp.oo, sp.nan, sp.zoo):
         return expr
-    calls = {call: sp.Dummy() for call in _opaque(expr)}
     try:
-        return sp.factor(sp.together(expr.xreplace(calls))).xreplace({dummy: call for call, dummy in calls.items()})
-    except sp.PolynomialError:
+        ring = _Ring(expr)
+        parts = [part for factor in sp.Mul.make_args(expr) for part in ring.factors(factor)]
+    except (_TooLarge, ZeroDivisionError):
         return expr
-
-
-def _opaque(expr: sp.Expr) -> list[sp.Expr]:
-    """The parts that SymPy would expand inside, to no purpose. Exponentials and powers do gain by it."""
-    if expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
-        return [part for arg in expr.args for part in _opaque(arg)]
-    return [] if expr.is_Atom or isinstance(expr, sp.exp | sp.Pow) else [expr]
+    numbers, others = sp.sift(parts, lambda part: part.is_Rational, binary=True)
+    content, product = sp.Mul(*numbers), sp.Mul(*others)
+    # SymPy would multiply a number into a lone sum.
+    return sp.Mul(content, product, evaluate=False) if product.is_Add and content not in (0, 1) else content * product
 
 
 def irreducible(expr: sp.Expr) -> list[sp.Expr]:
     """The distinct factors of numerator and denominator, without their powers and without numbers."""
     factors = sp.Mul.make_args(factored(expr))
     return [factor.base if factor.is_Pow else factor for factor in factors if factor.free_symbols]
+
+
+def _is_polynomial_step(expr: sp.Expr) -> bool:
+    return bool(expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer))
+
+
+def _powers(leaf: sp.Expr) -> Iterator[tuple[Key, sp.Rational]]:
+    base, exponent = leaf.as_base_exp() if isinstance(leaf, sp.Pow | sp.exp) else (leaf, sp.S.One)
+    for term in sp.Add.make_args(exponent if exponent.is_Atom else sp.expand_mul(exponent, deep=False)):
+        share, rest = term.as_coeff_Mul(rational=True)
+        yield (base, rest), share
+
+
+def _leaves(expr: sp.Expr) -> Iterator[sp.Expr]:
+    if _is_polynomial_step(expr):
+        for arg in expr.args:
+            yield from _leaves(arg)
+    elif not expr.is_Rational:
+        yield expr
+
+
+class _Ring:
+    def __init__(self, expr: sp.Expr) -> None:
+        self.powers = {leaf: [*_powers(leaf)] for leaf in _leaves(expr)}
+        self.roots: dict[Key, int] = {}
+        for key, share in (power for powers in self.powers.values() for power in powers):
+            self.roots[key] = math.lcm(self.roots.get(key, 1), share.q)
+        keys = sorted(self.roots, key=lambda key: (key[0].sort_key(), key[1].sort_key()))
+        self.unknowns = [base ** (rest / self.roots[base, rest]) for base, rest in keys]
+        self.context = fmpq_mpoly_ctx.get(("v", max(len(keys), 1)), "lex")
+        self.generators = dict(zip(keys, self.context.gens(), strict=False))
+        self.one = self.context.constant(1)
+
+    def factors(self, expr: sp.Expr) -> Iterator[sp.Expr]:
+        base, power = expr.args if expr.is_Pow and expr.exp.is_Integer else (expr, 1)
+        if not base.is_Add:
+            yield expr
+            return
+        for polynomial, side in zip(self.ratio(base), (power, -power), strict=True):
+            content, factors = polynomial.factor()
+            yield sp.Rational(int(content.p), int(content.q)) ** side
+            yield from (self.expression(factor) ** (int(count) * side) for factor, count in factors)
+
+    def ratio(self, expr: sp.Expr) -> Ratio:
+        if expr.is_Rational:
+            return self.one * fmpq(expr.p, expr.q), self.one
+        if expr.is_Pow and expr.exp.is_Integer:
+            return _raised(self.ratio(expr.base), int(expr.exp))
+        if _is_polynomial_step(expr):
+            parts = [*map(self.ratio, expr.args)]
+        else:
+            shares = self.powers[expr]
+            parts = [_raised((self.generators[key], self.one), int(share * self.roots[key])) for key, share in shares]
+        top, bottom = parts[0]
+        for above, below in parts[1:]:
+            if max(len(top), len(bottom)) * max(len(above), len(below)) > 30 * _MOST_TERMS:
+                raise _TooLarge
+            top, bottom = top * below + above * bottom if expr.is_Add else top * above, bottom * below
+            if not bottom.is_constant():
+                common = top.gcd(bottom)
+                top, bottom = top / common, bottom / common
+        if max(len(top), len(bottom)) > _MOST_TERMS:
+            raise _TooLarge
+        return top, bottom
+
+    def expression(self, polynomial: fmpq_mpoly) -> sp.Expr:
+        return sp.Add(
+            *(
+                sp.Mul(
+                    sp.Rational(int(c.p), int(c.q)), *(u ** int(k) for u, k in zip(self.unknowns, m, strict=False) if k)
+                )
+                for m, c in polynomial.terms()
+            )
+        )
+
+
+def _raised(ratio: Ratio, power: int) -> Ratio:
+    top, bottom = ratio if power >= 0 else ratio[::-1]
+    count = abs(power)
+    degree, terms = max(top.total_degree(), bottom.total_degree()), max(len(top), len(bottom))
+    if count * degree > _HIGHEST_DEGREE or math.comb(terms + count - 1, count) > 30 * _MOST_TERMS:
+        raise _TooLarge
+    return top**count, bottom**count

@@ -71,7 +71,12 @@ class _Opener:
             return merged([(ONE, constant), *self.atom(moving).items()])
         if isinstance(expr, sp.Piecewise) and (self.mixes(expr) or len(expr.args) > 2 or expr.args[-1][0] != 0):
             return self.piecewise(expr)
-        return (self.mixes(expr) and self.opened(expr)) or {expr: ONE}
+        if self.mixes(expr) and (opened := self.opened(expr)):
+            return opened
+        if expr.is_Pow and expr.exp.is_Integer and expr.base.is_Add:
+            content, base = expr.base.primitive()
+            return {base**expr.exp: content**expr.exp}
+        return {expr: ONE}
 
     def atom(self, expr: sp.Expr) -> Form:
         """One atom, without a constant factor or a leading minus sign."""

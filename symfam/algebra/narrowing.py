@@ -57,18 +57,16 @@ def _hull(
         hull: Domain = Integers(lower, upper)
         return hull, resolve_condition(condition, outer.with_symbol(x, hull)), sp.true
 
-    def holds_at(value: sp.Expr) -> bool:
-        stated = sp.And(domain.contains(x), condition)
-        return bool(value.is_finite is not False and outer.truth(_at(stated, x, value)))
+    def holds_at(value: sp.Expr) -> bool | None:
+        return not value.is_infinite and outer.truth(_at(sp.And(domain.contains(x), condition), x, value))
 
-    opens = [
-        was if end == old and (was or end.is_infinite) else not holds_at(end)
-        for end, old, was in ((lower, domain.lower, domain.lower_open), (upper, domain.upper, domain.upper_open))
-    ]
+    ends = ((lower, domain.lower, domain.lower_open), (upper, domain.upper, domain.upper_open))
+    closed = [not (end == old and was_open) and holds_at(end) for end, old, was_open in ends]
+    hull = Reals(lower, upper, *(state is False for state in closed))
     gaps = [(a.domain.bounds[1], b.domain.bounds[0]) for a, b in pairwise(parts)]
-    if any(start != stop for start, stop in gaps):
-        return Reals(lower, upper, *opens), condition, sp.true
-    return Reals(lower, upper, *opens), sp.And(*(sp.Ne(x, cut) for cut, _ in gaps if not holds_at(cut))), sp.true
+    if None in closed or any(start != stop for start, stop in gaps):
+        return hull, condition, sp.true
+    return hull, sp.And(*(sp.Ne(x, cut) for cut, _ in gaps if not holds_at(cut))), sp.true
 
 
 def _at(condition: Boolean, x: sp.Symbol, value: sp.Expr) -> Boolean:

@@ -114,15 +114,50 @@ def _lambert(z: arb, branch: arb | int = 0) -> arb:
     return arb(-1) if sign(z + arb(-1).exp()) == 0 else z.lambertw(int(float(branch)))
 
 
-def _within_reach(function: Callable[..., arb]) -> Callable[..., arb]:
-    """With two large arguments FLINT can take minutes, in which no time limit could stop it."""
-    return lambda *values: NAN if sum(not abs(value) < _REACH for value in values) > 1 else function(*values)
+def _costly(function: Callable[..., arb]) -> Callable[..., arb]:
+    """Values are kept, since the same seeded points come up again and again.
+
+    With two large arguments FLINT can take minutes, in which no time limit could stop it, so those have no value.
+    """
+    known: dict[tuple[object, ...], arb] = {}
+
+    def value(*values: arb) -> arb:
+        if not all(v.is_finite() for v in values) or sum(not abs(v) < _REACH for v in values) > 1:
+            return NAN
+        key = tuple((v.mid().man_exp(), v.rad().man_exp()) for v in values)
+        if key not in known:
+            if len(known) > 10_000:
+                known.clear()
+            known[key] = function(*values)
+        return known[key]
+
+    return value
+
+
+def _bessel_k(order: arb, z: arb) -> arb:
+    """At a whole order FLINT takes a slow limit, unless its series for large z has enough digits for the precision."""
+    if not (_snapped(order).is_integer() and z > 10):
+        return z.bessel_k(_snapped(order))
+    try:
+        ctx.prec = _BESSEL_BITS
+        return z.bessel_k(_snapped(order))
+    finally:
+        ctx.prec = BITS
 
 
 def _polylog(s: arb, z: arb) -> arb:
     if z == 1:
         return s.zeta() if s > 1 else arb.pos_inf()
-    return _real(acb(z).polylog(_snapped(s))) if abs(s) < 100 else NAN
+    if not abs(s) < 100:
+        return NAN
+    if not abs(z) < 0.8:
+        return _real(acb(z).polylog(_snapped(s)))
+    # FLINT goes through the Hurwitz zeta function, which is slow and all but singular near whole orders.
+    total, k, term = arb(0), 1, z
+    while k < 10 * abs(float(s)) + 2 or abs(term) > abs(total) * 2.0**-BITS:
+        total, k = total + term, k + 1
+        term = z**k / arb(k) ** s
+    return total + arb(0, 20 * abs(term).upper())
 
 
 def _hypergeometric(upper: list[arb], lower: list[arb], z: arb) -> arb:
@@ -166,7 +201,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     sp.expint: lambda s, z: z.expint(s),
     sp.Ei: arb.ei,
     sp.besseli: lambda order, z: z.bessel_i(_snapped(order)),
-    sp.besselk: lambda order, z: z.bessel_k(_snapped(order)),
+    sp.besselk: _bessel_k,
     sp.besselj: lambda order, z: z.bessel_j(_snapped(order)),
     sp.airyai: arb.airy_ai,
     sp.zeta: lambda s, a=None: s.zeta() if a is None else s.zeta(a),
@@ -177,8 +212,20 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     sp.ITE: lambda test, yes, no: yes if test else no,
 }
 _SIGNS = {sp.Eq: (0,), sp.Ne: (-1, 1), sp.Lt: (-1,), sp.Le: (-1, 0), sp.Gt: (1,), sp.Ge: (0, 1)}
-_COSTLY = (sp.besseli, sp.besselk, sp.besselj, sp.uppergamma, sp.lowergamma, sp.expint, sp.zeta)
-_REACH = 500
+_COSTLY = (
+    sp.besseli,
+    sp.besselk,
+    sp.besselj,
+    sp.uppergamma,
+    sp.lowergamma,
+    sp.expint,
+    sp.zeta,
+    sp.polylog,
+    sp.lerchphi,
+)
+_FUNCTIONS |= {head: _costly(_FUNCTIONS[head]) for head in _COSTLY}
+_REACH, _BESSEL_BITS = 500, 192
+_SWITCHES = (sp.Heaviside, sp.Piecewise, sp.KroneckerDelta, sp.Max)
 _RECIPROCALS = {sp.gamma: 0, sp.factorial: 1}
 
 
@@ -204,6 +251,10 @@ def compiled(expr: sp.Basic) -> Compiled:
         # 1/gamma is zero at the poles, which is how 1/(n - x)! ends a support.
         inner, power = compiled(expr.base.args[0] + _RECIPROCALS[expr.base.func]), compiled(-expr.exp)
         return lambda at: _power(_snapped(inner(at)).rgamma(), power(at))
+    if expr.is_Mul and (steps := [compiled(factor) for factor in expr.args if isinstance(factor, _SWITCHES)]):
+        # A step that is zero switches off the other factors, even where they have no value.
+        whole = _applied(sp.Mul, [*map(compiled, expr.args)])
+        return lambda at: arb(0) if any(step(at).is_zero() for step in steps) else whole(at)
     if not (expr.is_Add or expr.is_Mul or expr.func in _FUNCTIONS or expr.func in (*_SIGNS, sp.And, sp.Or)):
         return lambda at: _through_sympy(expr, at)
     return _applied(expr.func, [compiled(arg) for arg in expr.args])
@@ -218,7 +269,7 @@ def _applied(head: Any, parts: list[Compiled]) -> Compiled:
         return lambda at: quantifier(part(at) for part in parts)
     if head in _SIGNS:
         return lambda at: sign(parts[0](at) - parts[1](at)) in _SIGNS[head]
-    function = _within_reach(_FUNCTIONS[head]) if head in _COSTLY else _FUNCTIONS[head]
+    function = _FUNCTIONS[head]
     return lambda at: function(*[part(at) for part in parts])
 
 

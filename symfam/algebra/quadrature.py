@@ -22,6 +22,7 @@ from symfam.algebra.roots import landmarks
 Function = Callable[[arb], arb]
 DIGITS = 12
 _SCAN = sorted({side * s for side in (-1, 1) for s in (*(k / 4 for k in range(24)), *range(6, 20), *range(20, 61, 4))})
+_FEWEST_BITS = 20
 _MOST_PEAKS, _MOST_PANELS = 12, 600
 
 
@@ -205,7 +206,8 @@ class _Numerical:
         return total(integrand, x, (Integers if self.discrete else Reals)(lower, upper), at, digits)
 
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
-        if self.free_symbols:
+        # SymPy asks for a few bits whenever it wonders about a sign, which is not worth a quadrature.
+        if self.free_symbols or prec < _FEWEST_BITS:
             return None
         nested = len(self.limits) > 1 or self.function.has(sp.Integral, sp.Sum)
         digits = DIGITS if nested else min(max(prec // 3, DIGITS), 60)

@@ -12,6 +12,7 @@ from sympy.logic.boolalg import Boolean
 from symfam.algebra.domains import Domain, Space
 from symfam.algebra.functions import Partial
 from symfam.algebra.precise import Balls, Point, balls, close, compiled, sign, undefined_part
+from symfam.algebra.roots import landmarks
 from symfam.algebra.sampling import covering_points, enumerate_points, sample_points
 
 _ENUMERATED = 256
@@ -59,8 +60,8 @@ class Region:
             return
         yield from self.spread
         needed = self._needed(expr)
-        if needed.entries:
-            around = [sp.Abs(expr, evaluate=False) if isinstance(expr, sp.Expr) else expr]
+        around = [sp.Abs(expr, evaluate=False) if isinstance(expr, sp.Expr) else expr]
+        if any(landmarks(around[0], symbol) for symbol in needed.symbols):
             yield from map(balls, covering_points(needed, 4, around, given=self.given))
 
     def _needed(self, expr: sp.Basic) -> Space:
@@ -80,8 +81,8 @@ class Region:
         value = compiled(expr)
         if not expr.free_symbols:
             return frozenset({sign(value({}))})
-        if expr.is_polynomial() and not expr.has(sp.Function) and (expr.is_positive or expr.is_negative):
-            return frozenset({1 if expr.is_positive else -1})
+        if (known := self._sign_by_form(expr)) is not None:
+            return frozenset({known})
         found: set[int | None] = set()
         for at in self.points(expr):
             ball = value(at)
@@ -90,6 +91,21 @@ class Region:
             if {-1, 1} <= found:
                 break
         return frozenset(found)
+
+    def _sign_by_form(self, expr: sp.Expr) -> int | None:
+        """The strict sign, where it follows from those of the parts."""
+        if expr.is_Symbol or expr.is_Add:
+            simple = expr.is_Symbol or not expr.has(sp.Function)
+            return None if not simple else 1 if expr.is_positive else -1 if expr.is_negative else None
+        if expr.is_Mul:
+            signs = [self.signs(factor) for factor in expr.args]
+            return (-1) ** signs.count(frozenset({-1})) if all(found in ({1}, {-1}) for found in signs) else None
+        if isinstance(expr, sp.exp):
+            return 1
+        positive = expr.args[-1:] if isinstance(expr, sp.besselk) else expr.args[:1] if expr.is_Pow else expr.args
+        if isinstance(expr, sp.Pow | sp.besselk | sp.gamma | sp.beta) and all(self.signs(a) == {1} for a in positive):
+            return 1
+        return None
 
     def sign(self, expr: sp.Expr) -> int | None:
         """1 if the expression is never negative, -1 if never positive, 0 if it vanishes, and otherwise None."""
@@ -130,5 +146,5 @@ class Region:
 
 
 # These take milliseconds or more at each point, so they are judged at a few.
-_SLOWEST = (sp.polylog, sp.lerchphi, sp.Integral, sp.Sum, Partial)
-_SLOW = (*_SLOWEST, sp.hyper, sp.besselk, sp.uppergamma, sp.lowergamma, sp.zeta)
+_SLOWEST = (sp.besselk, sp.polylog, sp.lerchphi, sp.Integral, sp.Sum, Partial)
+_SLOW = (*_SLOWEST, sp.hyper, sp.uppergamma, sp.lowergamma, sp.zeta)

@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy as sp
 from flint import fmpq, fmpq_poly
+from sympy.polys.polyerrors import BasePolynomialError
 
 from symfam.algebra.factors import irreducible
 from symfam.algebra.precise import as_fraction
@@ -85,7 +86,7 @@ def _through_common_part(expr: sp.Expr, x: sp.Symbol) -> list[tuple[sp.Expr, sp.
     numerator = sp.together(expr).as_numer_denom()[0]
     try:
         polynomial = sp.Poly(numerator)
-    except sp.PolynomialError:
+    except BasePolynomialError:
         return []
     parts = [part for part in polynomial.gens if part.has(x)]
     if len(parts) == 2 and (root := next((p for p in parts if p.is_Pow and p.exp.is_Rational), None)):

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from symfam.algebra.finishing import size
 from symfam.algebra.precise import compiled
 from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert
-from symfam.algebra.tidy import size, tidy
+from symfam.algebra.tidy import tidy
 
 Equation = tuple[sp.Expr, sp.Expr]
 
@@ -45,7 +46,7 @@ def solve_system(
     if (shared := _shared_sum(functions.values(), unknowns)) is not None:
         name = sp.Dummy(real=True)
         equations = {key: (side.xreplace({shared: name}), value) for key, (side, value) in equations.items()}
-        equations[name], known = (shared - name, sp.S.Zero), graph(known, {name: shared})
+        equations[name], known = (shared / name, sp.S.One), graph(known, {name: shared})
         left.append(name)
     solved: list[tuple[sp.Symbol, sp.Expr]] = []
     while left:

@@ -10,7 +10,7 @@ from flint import arb
 
 from symfam.algebra.domains import Space
 from symfam.algebra.forms import ONE, linear_form
-from symfam.algebra.precise import Balls, Point, balls, compiled, evaluate, rational, sign
+from symfam.algebra.precise import Balls, Point, balls, close, compiled, evaluate, rational, sign
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import Exact, covering_points, enumerate_points, sample_points, simple_points
 from symfam.algebra.tidy import tidy
@@ -82,18 +82,19 @@ class Span:
         if not found:
             return {}
         others = sp.Tuple(*functions).free_symbols | self.space.free_symbols
-        again = self._numerical(functions, self.generic[-1]) if others - set(self.space.symbols) else found
+        again = self._numerical(functions, self._unlike_first()) if others - set(self.space.symbols) else found
         exact = {}
-        for index, weights in found.items():
-            if index not in again:
-                continue
-            guesses = {i: rational(weight) for i, weight in weights.items()}
-            if all(g is not None and g == rational(again[index].get(i, arb(0))) for i, g in guesses.items()):
-                exact[index] = guesses
-                continue
-            used = [i for i in {**weights, **again[index]} if i >= 0]
-            solved = self._exact(functions[index], [functions[i] for i in used], atomic)
-            exact[index] = {i: c for i, c in zip([-1, *used], solved, strict=True) if c != 0}
+        for index in sorted(found.keys() & again.keys()):
+            pairs = {
+                i: [both[index].get(i, arb(0)) for both in (found, again)] for i in {**found[index], **again[index]}
+            }
+            known = {i: _recognized(a) for i, (a, b) in pairs.items() if close(a, b)}
+            known = {i: value for i, value in known.items() if value is not None}
+            if len(known) < len(pairs):
+                rest = functions[index] - sp.Add(*(c * functions[i] for i, c in known.items() if i >= 0))
+                used = [i for i in pairs if i >= 0 and i not in known]
+                known |= zip([-1, *used], self._exact(rest, [functions[i] for i in used], atomic), strict=True)
+            exact[index] = {i: c for i, c in known.items() if c != 0}
         return exact
 
     def express(self, targets: Sequence[sp.Expr], basis: Sequence[sp.Expr]) -> list[Combination] | None:
@@ -103,7 +104,16 @@ class Span:
         if not self._numerical(functions, self.generic[0]).keys() >= set(wanted):
             return None
         found = self.relations(functions)
-        return [found[index] for index in wanted] if found.keys() >= set(wanted) else None
+        if not found.keys() >= set(wanted):
+            return None
+        # Two generic points might both be special, as when another variable has only the values 0 and 1.
+        totals = (sp.Add(*(c * [*functions, ONE][i] for i, c in found[index].items())) for index in wanted)
+        return [found[index] for index in wanted] if all(map(self.region.agree, targets, totals)) else None
+
+    def _unlike_first(self) -> Point:
+        """The generic point that shares the fewest values with the first, so that no constant passes for a number."""
+        first = balls(self.generic[0])
+        return min(self.generic, key=lambda other: sum(v.overlaps(first[s]) for s, v in balls(other).items()))
 
     def _numerical(self, functions: Sequence[sp.Expr], given: Point) -> dict[int, dict[int, arb]]:
         rows = self._values(functions, [*map(balls, self.points(functions, given))])
@@ -154,6 +164,15 @@ class Span:
         points = simple_points(self.space, 3 * len(functions) + 2)
         equations = [[function.xreplace(point) for function in functions] for point in points]
         return [equation for equation in equations if not sp.Tuple(*equation).has(sp.nan, sp.zoo, sp.oo, -sp.oo)]
+
+
+def _recognized(value: arb) -> sp.Expr | None:
+    """A number as a fraction, a fraction of a familiar constant, or the logarithm of a fraction."""
+    for unit in (ONE, sp.log(2), sp.pi, 1 / sp.pi, sp.sqrt(2)):
+        if (share := rational(value / evaluate(unit))) is not None:
+            return share * unit
+    argument = rational(value.exp()) if abs(value) < 20 else None
+    return None if argument is None else sp.log(argument)
 
 
 def _solved(equations: list[list[sp.Expr]], region: Region) -> list[sp.Expr]:

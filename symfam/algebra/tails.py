@@ -64,20 +64,25 @@ def tails(piece: Piece, outer: Region, free: Sequence[sp.Symbol] = ()) -> Iterat
             at = {**outer.typical[0], x: compiled(end)(outer.typical[0])}
             atoms = {atom: c for atom, c in form.items() if not abs(compiled(atom)(at)) < 1e30}
         if atoms or end.is_infinite:
-            rates, leading = _rates_everywhere(atoms, x, end, from_below, outer)
+            rates, leading = _rates_everywhere(atoms, x, end, from_below, outer, free)
             yield Tail(piece, end, from_below, rates, leading)
 
 
 def _rates_everywhere(
-    atoms: dict[sp.Expr, sp.Expr], x: sp.Symbol, end: sp.Expr, from_below: bool, outer: Region
+    atoms: dict[sp.Expr, sp.Expr],
+    x: sp.Symbol,
+    end: sp.Expr,
+    from_below: bool,
+    outer: Region,
+    free: Sequence[sp.Symbol],
 ) -> tuple[tuple[sp.Expr, ...], sp.Expr]:
     """Orders are compared at one point of the other symbols, and again at any other where a comparison differs."""
     asked: dict[sp.Expr, int] = {}
-    result = _rates(atoms, x, end, from_below, outer.typical[0], asked)
+    result = _rates(atoms, x, end, from_below, outer.typical[0], asked, free)
     for question, answer in asked.items():
         if question.free_symbols and outer.sign(question) is None:
             other = next((at for at in outer.points(question) if sign(compiled(question)(at)) == -answer), None)
-            if other is not None and _rates(atoms, x, end, from_below, other, {})[0] != result[0]:
+            if other is not None and _rates(atoms, x, end, from_below, other, {}, free)[0] != result[0]:
                 raise Undecided(f"Which term rules as {x} tends to {end} depends on the sign of {question}.")
     return result
 
@@ -111,7 +116,13 @@ def _decide(at: Balls, asked: dict[sp.Expr, int], value: sp.Expr) -> int:
 
 
 def _rates(
-    atoms: dict[sp.Expr, sp.Expr], x: sp.Symbol, end: sp.Expr, from_below: bool, at: Balls, asked: dict[sp.Expr, int]
+    atoms: dict[sp.Expr, sp.Expr],
+    x: sp.Symbol,
+    end: sp.Expr,
+    from_below: bool,
+    at: Balls,
+    asked: dict[sp.Expr, int],
+    free: Sequence[sp.Symbol],
 ) -> tuple[tuple[sp.Expr, ...], sp.Expr]:
     decide, position, direction = partial(_decide, at, asked), _position(end, from_below), 1 if from_below else -1
     distance = direction * x if end.is_infinite else 1 / (direction * (end - x))
@@ -128,15 +139,24 @@ def _rates(
         leading = sp.Add(*(c * _written(order, distance) for order, c in growth.items()))
         for k in range(1, _LOGARITHMS + 1):
             growth[level(k)] = growth.get(level(k), 0) + (-1 if k == 1 and end.is_finite else 1)
-        error = max((e.error for _, e in parts if e.error is not None), key=do.by_growth, default=CONSTANT)
-        rates = []
+        # A rate counts only if those before it are zero, and then so is any multiple of one of those.
+        rates, zero = [], set[sp.Expr]()
         for order in sorted(growth, key=do.by_growth, reverse=True):
-            if do.compare(order, error) <= 0:
+            errors = (e.error for c, e in parts if e.error is not None and _free_part(c, free) not in zero)
+            if any(do.compare(order, error) <= 0 for error in errors):
                 break
-            rates.append(sp.S(growth[order]))
-            if rates[-1].is_number and decide(rates[-1]):
-                return tuple(rates), leading
+            rate = sp.S(growth[order])
+            if rate != 0 and _free_part(rate, free) not in zero:
+                rates.append(rate)
+                if rate.is_number and decide(rate):
+                    return tuple(rates), leading
+                if rate.has(*free):
+                    zero.add(_free_part(rate, free))
     raise Unexpandable(sp.Add(*(c * atom for atom, c in atoms.items())))
+
+
+def _free_part(rate: sp.Expr, free: Sequence[sp.Symbol]) -> sp.Expr:
+    return rate.as_independent(*free, as_Add=False)[1] if free else sp.S.One
 
 
 def _expansion(atom: sp.Expr, coefficient: sp.Expr, expand: Expander) -> Expansion:

@@ -69,8 +69,11 @@ def _beyond(root: sp.Expr, end: sp.Expr, side: int) -> sp.Basic:
 
 def _moving_pole(part: Form, x: sp.Symbol, t: sp.Symbol, setting: Setting) -> Statement | None:
     """Functions in a finite span have their complex singularities in one discrete set."""
-    slope = differentiate(total(part), x)
-    if not slope.is_rational_function(x):
+    slope = total(part)
+    for _ in range(3):
+        if (slope := differentiate(slope, x)).is_rational_function(x):
+            break
+    else:
         return None
     for factor in sp.Mul.make_args(factored(slope).as_numer_denom()[1]):
         base = factor.as_base_exp()[0]

@@ -7,13 +7,14 @@ from dataclasses import replace
 import sympy as sp
 
 from symfam.algebra.domains import Reals
+from symfam.algebra.finishing import joined_logs, size
 from symfam.algebra.forms import ONE, total
 from symfam.algebra.functions import differentiate
 from symfam.algebra.logarithms import exponential
 from symfam.algebra.precise import compiled
 from symfam.algebra.regions import Region
 from symfam.algebra.spans import Combination, Span, rank
-from symfam.algebra.tidy import joined_logs, size, tidy
+from symfam.algebra.tidy import tidy
 from symfam.errors import Undecided
 from symfam.factoring.records import Factorization, Relation
 from symfam.factoring.separation import Separation, Setting, chained
@@ -37,7 +38,9 @@ def minimal(separation: Separation, setting: Setting) -> Factorization:
         T, eta, constant = _eliminated(found, T, eta)
         free += constant
         steps = chained(steps, "Use the affine relations that the statistics satisfy on the support.", state())
-    eta = [tidy(coefficient, members) for coefficient in eta]
+    for i, statistic in enumerate(T):
+        fixed, moving = _without_constant(eta[i], statistic, setting)
+        log_h, eta[i] = log_h + fixed * statistic, tidy(moving, members)
     dimension = _dimension(eta, density, members)
     if dimension < len(eta) and (found := Span(density.parameters, setting.generic, members).relations(eta)):
         relations += _recorded("coefficients", found, eta)

@@ -35,7 +35,7 @@ class Setting:
 
     @cached_property
     def generic(self) -> list[Exact]:
-        return generic_points(self.density.constants, 2)
+        return generic_points(self.density.constants, 5)
 
     @property
     def variables(self) -> tuple[sp.Symbol, ...]:

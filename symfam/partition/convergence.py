@@ -17,6 +17,9 @@ from symfam.algebra.tails import Tail, tails
 from symfam.errors import Undecided
 from symfam.partition.records import Requirement
 
+NO_CRITERION = (
+    "The integral over several variables has no known closed form, and where it converges could not be decided."
+)
 _EXTREME = sp.Integer(10) ** 15
 
 
@@ -40,6 +43,29 @@ def convergence(
     if names:
         found = [part for stratum in found for part in _for_all(stratum, meaning, outside, outer, strata)]
     return found, requirements
+
+
+def dominant_rates(kernel: sp.Expr, support: Space, outside: Space) -> list[sp.Expr]:
+    """For a polynomial ruled by a pure power of each unbounded variable, those powers' coefficients at the outer ends.
+
+    By Young's inequality they outgrow every monomial whose degrees, as shares of theirs, add up to less than one.
+    """
+    unbounded = [x for x, domain in support.entries if any(end.is_infinite for end in domain.bounds)]
+    if not set(unbounded) & set(outside.symbols):
+        return []
+    polynomial = kernel.as_poly(*unbounded) if not support.free_symbols & set(support.symbols) else None
+    if polynomial is None or 0 in (degrees := polynomial.degree_list()):
+        raise Undecided(NO_CRITERION)
+    leading = {x: polynomial.coeff_monomial(x**degree) for x, degree in zip(unbounded, degrees, strict=True)}
+    large = [powers for powers in polynomial.monoms() if sum(map(sp.Rational, powers, degrees)) >= 1]
+    if len(large) != len(unbounded) or any(c == 0 or c.has(*support.symbols) for c in leading.values()):
+        raise Undecided(NO_CRITERION)
+    return [
+        leading[x] * sp.sign(end) ** degree
+        for x, degree in zip(unbounded, degrees, strict=True)
+        for end in support[x].bounds
+        if end.is_infinite and x in outside.symbols
+    ]
 
 
 def _with_named_coefficients(piece: Piece, outside: Space, strata: Strata, names: dict[sp.Expr, sp.Symbol]) -> Piece:

@@ -17,7 +17,7 @@ from symfam.algebra.logarithms import exponential
 from symfam.algebra.quadrature import unevaluated
 from symfam.algebra.regions import Region
 from symfam.algebra.strata import Stratum
-from symfam.algebra.tidy import joined_roots, tidy
+from symfam.algebra.tidy import tidy
 from symfam.partition.expectation import Weighted, integral
 from symfam.partition.integration import Integrator
 from symfam.partition.records import Derivation, Face
@@ -39,12 +39,7 @@ class Cumulants:
         return self.tidied(raw, self.derivation.interior)
 
     def tidied(self, expr: sp.Expr, stratum: Stratum) -> sp.Expr:
-        if expr.has(sp.Integral, sp.Sum):
-            return expr
-        region = self.integrator.region(stratum, Space())
-        plain = tidy(expr, region)
-        joined = joined_roots(plain)
-        return joined if joined == plain or region.agree(plain, joined) else plain
+        return tidy(expr, self.integrator.region(stratum, Space()))
 
     def _everywhere(self, indices: tuple[int, ...]) -> sp.Expr:
         special = [(self.on_face(face, indices), face.condition) for face in self.derivation.faces]

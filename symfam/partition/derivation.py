@@ -76,7 +76,7 @@ def require_integrable(factorization: Factorization) -> None:
 def _integrable(members: Members, natural_space: sp.Basic) -> Space:
     """The declared parameters whose eta lies in the natural space."""
     condition = members.condition(natural_space)
-    if condition is sp.true or members.region.truth(condition):
+    if condition is sp.true:
         return members.parameters
     constants = members.factorization.density.constants
     parameters = narrowed(members.parameters, condition, constants)

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from symfam.algebra.cases import pieces, resolve
+from symfam.algebra.cases import Piece, pieces, resolve
 from symfam.algebra.domains import Finite, Space
 from symfam.algebra.forms import ONE, linear_form
 from symfam.algebra.functions import differentiate
 from symfam.algebra.logarithms import exponential, split_log
 from symfam.algebra.precise import compiled
 from symfam.algebra.quadrature import total as quadrature
+from symfam.algebra.regions import Region
 from symfam.algebra.strata import Stratum
 from symfam.algebra.tails import limit
 from symfam.errors import Undecided
@@ -55,7 +56,8 @@ def _one_variable(
         own = differentiate(piece.expr, marker)
         if own != 0:
             parts.append((own, replace(piece, expr=piece.expr.xreplace({marker: sp.S.Zero}))))
-    sized = [replace(p, expr=p.expr + sp.log(own)) for own, p in parts if not isinstance(p.domain, Finite)]
+    # A weight that is bounded on a piece cannot make its integral diverge.
+    sized = [replace(p, expr=p.expr + sp.log(own)) for own, p in parts if not _bounded(own, p, outer)]
     strata, _ = convergence(sized, x, Space(), outer, integrator.strata, within)
     finite = sp.true if strata == [within] else integrator.strata.as_boolean([s.beyond(within) for s in strata])
     otherwise = sp.oo if finite is sp.true else _infinite_value(parts, within, integrator)
@@ -80,6 +82,14 @@ def _one_variable(
             return Weighted(None, finite, otherwise)
         special.append((there, integrator.strata.as_boolean([Stratum(face.equations)])))
     return Weighted(sp.Piecewise(*special, (value, True)), finite, otherwise)
+
+
+def _bounded(weight: sp.Expr, piece: Piece, outer: Region) -> bool:
+    if isinstance(piece.domain, Finite):
+        return True
+    at = outer.typical[0]
+    ends = [compiled(end)(at) for end in piece.domain.bounds]
+    return all(end.is_finite() and abs(compiled(weight)({**at, piece.variable: end})) < 1e30 for end in ends)
 
 
 def _infinite_value(parts: list, within: Stratum, integrator: Integrator) -> sp.Expr:

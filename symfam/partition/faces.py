@@ -6,7 +6,10 @@ from collections.abc import Iterator
 
 import sympy as sp
 
+from symfam.algebra.domains import Space
 from symfam.algebra.factors import irreducible
+from symfam.algebra.functions import differentiate
+from symfam.algebra.precise import compiled
 from symfam.algebra.roots import invert, singularities
 from symfam.algebra.strata import Stratum
 from symfam.partition.integration import Integrator
@@ -14,18 +17,27 @@ from symfam.partition.integration import Integrator
 
 def with_removable(value: sp.Expr, stratum: Stratum, integrator: Integrator) -> list[Stratum]:
     """The flat parts of the stratum on which a denominator, a radicand or the argument of a logarithm is zero."""
-    if value.has(sp.Integral, sp.Sum):
-        return []
     natural = integrator.strata.symbols
     critical = {part for part in singularities(value) if part.has(*natural) and not part.is_positive}
     factors = {factor for part in critical for factor in irreducible(part)}
     found = (
         integrator.strata.restrict(stratum, zero=equations)
         for factor in sp.ordered(factors)
-        if factor.has(*natural) and factor not in stratum.positive and -factor not in stratum.positive
+        if factor.has(*natural)
+        and factor.free_symbols <= value.free_symbols
+        and factor not in stratum.positive
+        and -factor not in stratum.positive
         for equations in _flat_zeros(factor, natural)
     )
-    return list(dict.fromkeys(face for face in found if face is not None))
+    return [face for face in dict.fromkeys(found) if face is not None and _fails_on(face, value, integrator)]
+
+
+def _fails_on(face: Stratum, value: sp.Expr, integrator: Integrator) -> bool:
+    """A zero in one case of a `Piecewise` may lie where another case applies."""
+    if not value.has(sp.Piecewise):
+        return True
+    tests = [value, *(differentiate(value, symbol) for symbol, _ in face.equations)]
+    return not all(compiled(test)(at).is_finite() for test in tests for at in integrator.region(face, Space()).typical)
 
 
 def _flat_zeros(expr: sp.Expr, natural: tuple[sp.Symbol, ...]) -> Iterator[list[sp.Expr]]:

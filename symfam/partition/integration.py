@@ -20,7 +20,7 @@ from symfam.algebra.steps import Step
 from symfam.algebra.strata import Strata, Stratum
 from symfam.algebra.tidy import tidy
 from symfam.errors import Undecided
-from symfam.partition.convergence import convergence
+from symfam.partition.convergence import NO_CRITERION, convergence, dominant_rates
 from symfam.partition.linearity import by_linearity
 from symfam.partition.one_variable import added, closed_form, log_sum
 from symfam.partition.records import Conditional, Evaluated, Requirement
@@ -123,20 +123,22 @@ class Integrator:
         return Evaluated(tidy(result.value, region), result.steps, law)
 
     def _without_closed_form(self, kernel: sp.Expr, support: Space, outside: Space, stratum: Stratum) -> list[Branch]:
-        """A nested integral. Its convergence is known only if no outer variable has an end at which it could fail."""
+        """A nested integral, where its convergence over the outer variables can be told without its value."""
         for x, domain in outside.entries:
             others = Space(tuple(entry for entry in support.entries if entry[0] != x))
             if x in others.free_symbols:
                 others = others.xreplace({x: domain.simple_point(0)})
-            outer = self.region(stratum, others)
-            parts = pieces(kernel, x, domain, sp.true, outer)
-            unbounded = any(end.is_infinite for end in domain.bounds)
-            if unbounded or convergence(parts, x, others, outer, self.strata, stratum)[0] != [stratum]:
-                raise Undecided(
-                    "The integral over several variables has no known closed form, and where it converges could not "
-                    "be worked out."
-                )
-        return [Branch(stratum, sp.log(unevaluated(exponential(kernel), support)))]
+            if not any(end.is_infinite for end in domain.bounds):
+                outer = self.region(stratum, others)
+                parts = pieces(kernel, x, domain, sp.true, outer)
+                if convergence(parts, x, others, outer, self.strata, stratum)[0] != [stratum]:
+                    raise Undecided(NO_CRITERION)
+        found, faces = [stratum], []
+        for rate in dominant_rates(kernel, support, outside):
+            faces += [face for part in found for face in self.strata.cases(part, zero=[rate])]
+            found = [case for part in found for case in self.strata.cases(part, [-rate])]
+        inside = [Branch(part, sp.log(unevaluated(exponential(kernel), support))) for part in found]
+        return inside + [branch for face in faces for branch in self.branches(face.on(kernel), support, face)]
 
     def _in_two_cases(self, split: DependsOnSign, kernel: sp.Expr, support: Space, within: Stratum) -> list[Branch]:
         """The pieces of an inner variable lie differently on two sides: of the outer variables, or of the constants."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import cycle
 
 import sympy as sp
 from sympy.simplify.fu import TR8
@@ -26,7 +27,6 @@ from symfam.partition.records import Evaluated
 from symfam.partition.substitution import integral_of
 
 _MOST_TERMS = 12
-_SLIGHT = sp.Rational(-1, 97)
 
 
 def by_linearity(piece: Piece, outer: Region) -> Evaluated | None:
@@ -66,7 +66,8 @@ def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
             continue
         rates = {g: sp.Dummy("s", real=True) for g in tilts}
         kernel = piece.expr + sp.log(side * merged) + sp.Add(*(s * g for g, s in rates.items()))
-        near = Region(outer.space, [{**point, **dict.fromkeys(rates.values(), _SLIGHT)} for point in outer.given])
+        slight = [{s: sp.Rational(-1, 97 + 2 * i + j) for j, s in enumerate(rates.values())} for i in range(12)]
+        near = Region(outer.space, [{**point, **tilt} for point, tilt in zip(cycle(outer.given), slight)])
         tilted = replace(piece, expr=kernel, region=near.with_symbol(x, piece.domain))
         if found := closed_form(tilted, near):
             value = exponential(found.value)

@@ -16,7 +16,7 @@ from symfam.algebra.quadrature import unevaluated
 from symfam.algebra.sampling import enumerate_points
 from symfam.algebra.steps import Step, say
 from symfam.algebra.strata import Stratum
-from symfam.algebra.tidy import absorbed_constant, joined_roots, tidy
+from symfam.algebra.tidy import tidy
 from symfam.errors import InvalidDensity
 from symfam.factoring.records import Factorization
 from symfam.partition.faces import with_removable
@@ -54,7 +54,7 @@ def log_partition(factorization: Factorization, integrator: Integrator, normaliz
             return _finite_sum(factorization, natural, points)
         method, interior = _otherwise(interior, kernel, support, integrator, normalizer)
     strata = tuple(branch.stratum for branch in branches)
-    if not interior.closed:
+    if not interior.closed and len(support.entries) == 1:
         return LogPartition(interior, (), strata, method)
     interior = replace(interior, value=_presented(interior, integrator))
     special = [*(b for b in branches if b.stratum.equations), *_removable(interior, kernel, support, integrator)]
@@ -118,10 +118,7 @@ def _removable(branch: Branch, kernel: sp.Expr, support: Space, integrator: Inte
 
 
 def _presented(branch: Branch, integrator: Integrator) -> sp.Expr:
-    region = integrator.region(branch.stratum, Space())
-    plain = tidy(branch.value, region)
-    joined = absorbed_constant(joined_roots(plain))
-    return joined if joined == plain or region.agree(plain, joined) else plain
+    return tidy(branch.value, integrator.region(branch.stratum, Space()))
 
 
 def _face(branch: Branch, interior: Branch, integrator: Integrator) -> Face:

@@ -9,12 +9,14 @@ import sympy as sp
 
 from symfam.algebra.cases import resolve_condition
 from symfam.algebra.deadline import attempt
+from symfam.algebra.domains import Reals
+from symfam.algebra.finishing import joined_logs
 from symfam.algebra.functions import differentiate
 from symfam.algebra.precise import Balls, close, compiled, evaluate
 from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert
 from symfam.algebra.solving import Solution, solve_system
-from symfam.algebra.tidy import joined_logs, joined_roots, tidy
+from symfam.algebra.tidy import tidy
 from symfam.factoring.records import Factorization
 
 _SECONDS = 10.0
@@ -27,6 +29,13 @@ class Members:
         density = factorization.density
         self.factorization, self.parameters = factorization, density.parameters
         self.region = Region(density.constants + density.parameters)
+        self._closed_ends = [
+            (parameter, end)
+            for parameter, domain in density.parameters.entries
+            if isinstance(domain, Reals)
+            for end, is_open in zip(domain.bounds, (domain.lower_open, domain.upper_open), strict=True)
+            if not is_open
+        ]
         self.eta = dict(zip(natural, factorization.eta, strict=True))
 
     def rewritten(self, expr: sp.Expr, where: sp.Basic = sp.true) -> sp.Expr:
@@ -54,8 +63,16 @@ class Members:
         ]
         if len(gaps) > 1 and tidy(sp.Add(*(gap**2 for gap in gaps)), self.region).is_positive:
             return sp.false
-        others = [part.xreplace(self.eta) for part in parts if not isinstance(part, sp.Eq)]
-        return sp.And(*map(self._vanishing, gaps), *(resolve_condition(sp.S(other), self.region) for other in others))
+        others = (self._inequality(part.xreplace(self.eta)) for part in parts if not isinstance(part, sp.Eq))
+        return sp.And(*map(self._vanishing, gaps), *others)
+
+    def _inequality(self, stated: sp.Basic) -> sp.Basic:
+        """Sample points are never on a closed end of a parameter's range, so that is looked at apart."""
+        resolved = resolve_condition(sp.S(stated), self.region)
+        if resolved is sp.true and isinstance(stated, sp.Lt | sp.Gt) and self._closed_ends:
+            ends = ({**at, p: compiled(end)(at)} for p, end in self._closed_ends for at in self.region.typical)
+            return resolved if all(map(compiled(stated), ends)) else stated
+        return resolved
 
     def _vanishing(self, gap: sp.Expr) -> sp.Basic:
         if self.region.sign(gap) == 0:
@@ -81,9 +98,7 @@ class Members:
         if self.factorization.rank < continuous:
             return None
         found = attempt(_SECONDS, lambda: solve_system(self.eta, self.parameters.symbols, self.region))
-        return found and Solution(
-            {p: joined_roots(joined_logs(value)) for p, value in found.values.items()}, found.unused
-        )
+        return found and Solution({p: joined_logs(value) for p, value in found.values.items()}, found.unused)
 
     def constraints(self, inverse: Solution | None, natural_region: Region) -> tuple[sp.Expr, ...]:
         """Expressions in the natural parameters that vanish on a curved family."""

@@ -11,6 +11,7 @@ from sympy.utilities.iterables import multiset_partitions
 
 from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Space, fresh_symbols
+from symfam.algebra.finishing import joined_logs
 from symfam.algebra.forms import ONE, linear_form
 from symfam.algebra.functions import differentiate
 from symfam.algebra.logarithms import exponential
@@ -20,7 +21,7 @@ from symfam.algebra.sampling import enumerate_points, generic_points
 from symfam.algebra.solving import solve_system
 from symfam.algebra.spans import Combination, Span
 from symfam.algebra.strata import Stratum
-from symfam.algebra.tidy import joined_logs, tidy
+from symfam.algebra.tidy import tidy
 from symfam.errors import InputError, Undecided
 from symfam.partition.cumulants import Cumulants
 from symfam.partition.expectation import Weighted
@@ -37,6 +38,7 @@ class Moments:
         self._cumulants = Cumulants(derivation)
         self._members = Members(derivation.factorization, derivation.natural)
         self._in_parameters: dict[tuple[int, ...], sp.Expr] = {}
+        self._means: dict[sp.Expr, Weighted] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Derivation]]:
         return type(self), (self.derivation,)
@@ -176,21 +178,27 @@ class Moments:
             return self._affine_mean(direct)
         if points := enumerate_points(support, _LISTED):
             return self._tidied(sp.Add(*((function * self._density).xreplace(point) for point in points)))
-        form = linear_form(function, support.symbols, self._span.region)
         closed, left, finite, infinite = [], [], [], set[sp.Expr]()
-        for atom, coefficient in form.items():
-            if (direct := self._through_T(atom)) is not None:
-                closed.append(coefficient * self._affine_mean(direct))
-                continue
-            found = self._integrated(atom)
-            (left if found.value is None else closed).append(
-                coefficient * (atom if found.value is None else found.value)
-            )
-            if found.finite is not sp.true:
-                finite.append(found.finite)
-                infinite.add(found.otherwise * (self._members.region.sign(coefficient) or sp.nan))
-        value = self._tidied(sp.Add(*closed)) + (self._unevaluated(sp.Add(*left)) if left else 0)
+        for term in sp.Add.make_args(function):
+            form = linear_form(term, support.symbols, self._span.region)
+            means = {atom: self._mean_of_product(atom) for atom in form}
+            if any(found.value is None for found in means.values()):
+                left.append(term)
+            else:
+                closed += [form[atom] * found.value for atom, found in means.items()]
+            for atom, found in means.items():
+                if found.finite is not sp.true:
+                    finite.append(found.finite)
+                    infinite.add(found.otherwise * (self._members.region.sign(form[atom]) or sp.nan))
+        factor, rest = sp.Add(*left).as_independent(*support.symbols, as_Add=False)
+        value = self._tidied(sp.Add(*closed)) + (factor * self._unevaluated(rest) if left else 0)
         return sp.Piecewise((value, sp.And(*finite)), (infinite.pop() if len(infinite) == 1 else sp.nan, True))
+
+    def _mean_of_product(self, atom: sp.Expr) -> Weighted:
+        if atom not in self._means:
+            direct = self._through_T(atom)
+            self._means[atom] = self._integrated(atom) if direct is None else Weighted(self._affine_mean(direct))
+        return self._means[atom]
 
     def _affine_mean(self, combination: Combination) -> sp.Expr:
         return self._tidied(sp.Add(*(c * (self._cumulant_at(i) if i >= 0 else ONE) for i, c in combination.items())))
@@ -230,7 +238,7 @@ class Moments:
     @cached_property
     def _span(self) -> Span:
         constants, support = self._factorization.density.constants, self._factorization.support
-        return Span(support, generic_points(constants, 2), Region(constants + self._members.parameters + support))
+        return Span(support, generic_points(constants, 5), Region(constants + self._members.parameters + support))
 
     def _through_T(self, function: sp.Expr) -> Combination | None:
         if not function.has(*self._factorization.support.symbols):

@@ -11,9 +11,10 @@ from symfam.algebra.cases import Piece, resolve
 from symfam.algebra.domains import Domain, Finite, Integers, Reals
 from symfam.algebra.forms import linear_form, total
 from symfam.algebra.logarithms import exponential
-from symfam.algebra.precise import close, compiled
+from symfam.algebra.precise import balls, close, compiled, undefined_part
 from symfam.algebra.quadrature import total as quadrature
 from symfam.algebra.regions import Region
+from symfam.algebra.sampling import simple_points
 from symfam.algebra.steps import Step, say
 from symfam.partition.records import Evaluated
 from symfam.partition.series import sum_series
@@ -32,14 +33,24 @@ def closed_form(piece: Piece, outer: Region) -> Evaluated | None:
 
 
 def confirmed(value: sp.Expr, piece: Piece, outer: Region) -> bool:
-    """Whether quadrature agrees at one of the region's points, and disagrees at none before that."""
-    for at in outer.typical[:4]:
+    """Whether quadrature agrees. A discrete symbol has special values, so the formula must have a value at each."""
+    discrete = [symbol for symbol, domain in outer.space.entries if domain.discrete and value.has(symbol)]
+    if discrete and any(
+        undefined_part(value, balls(p)) is not None for p in simple_points(outer.space, 4, outer.given[0])
+    ):
+        return False
+    agreed = 0
+    for at in outer.typical[:5]:
         reference = quadrature(
             sp.exp(piece.expr, evaluate=False), piece.variable, piece.domain, at, _CHECKED_DIGITS + 1
         )
         if reference.is_finite():
-            return close(reference.log(), compiled(value)(at), _CHECKED_DIGITS - 1)
-    return False
+            if not close(reference.log(), compiled(value)(at), _CHECKED_DIGITS - 1):
+                return False
+            agreed += 1
+            if agreed == (3 if discrete or value.has(sp.Piecewise) else 1):
+                break
+    return agreed > 0
 
 
 def _candidates(piece: Piece, outer: Region, may_cut: bool) -> Iterator[Evaluated | None]:

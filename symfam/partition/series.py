@@ -114,8 +114,11 @@ def _named(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr, last: sp.Expr
         case [1, 1], [2]:
             return _Series(-sp.log(1 - z) / z, "the logarithmic series", ("log_series", (z,)), 1)
         case [], [b]:
-            bessel = sp.gamma(b) * z ** ((1 - b) / 2) * sp.besseli(b - 1, 2 * sp.sqrt(z))
-            return _Series(sp.expand_func(bessel), "the series of the Bessel function I")
+            w = 2 * sp.sqrt(z)
+            if b in (sp.S.Half, 1 + sp.S.Half):
+                return _Series(sp.cosh(w) if b < 1 else sp.sinh(w) / w, "every other term of the exponential series")
+            bessel = sp.gamma(b) * z ** ((1 - b) / 2) * sp.besseli(b - 1, w)
+            return _Series(bessel, "the series of a modified Bessel function")
     return _continued(above, below, z, last) or _Series(_expanded(above, below, z), "a hypergeometric series")
 
 

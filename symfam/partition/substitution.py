@@ -10,6 +10,7 @@ import sympy as sp
 
 from symfam.algebra.cases import Piece
 from symfam.algebra.domains import Reals, Space
+from symfam.algebra.finishing import size
 from symfam.algebra.functions import differentiate
 from symfam.algebra.growth import Unexpandable
 from symfam.algebra.logarithms import HYPERBOLIC, exponential
@@ -20,7 +21,7 @@ from symfam.algebra.solving import graph
 from symfam.algebra.spans import Span
 from symfam.algebra.steps import Step, say
 from symfam.algebra.tails import limit
-from symfam.algebra.tidy import size, tidy
+from symfam.algebra.tidy import tidy
 from symfam.errors import Undecided
 from symfam.partition.records import Evaluated, StandardLaw, U
 from symfam.partition.table import ELEMENTARY, TABLE, Interval, Law, Row
@@ -49,7 +50,7 @@ class _Change:
 class Matcher:
     def __init__(self, piece: Piece, outer: Region) -> None:
         self.piece, self.outer, self.x = piece, outer, piece.variable
-        self.span = Span(Space(((self.x, piece.domain),)), outer.typical[:2], piece.region)
+        self.span = Span(Space(((self.x, piece.domain),)), outer.typical, piece.region)
         self._changes: dict[sp.Expr, _Change | None] = {}
 
     def matches(self) -> Iterator[Evaluated]:

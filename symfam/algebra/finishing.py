@@ -1,0 +1,58 @@
+"""Last touches that join what normal form keeps apart. They assume positive arguments, so callers check them."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import sympy as sp
+
+
+@lru_cache(maxsize=1 << 14)
+def size(expr: sp.Basic) -> float:
+    """How long an expression is to read. A minus sign or a small number is light."""
+    if expr.is_Atom:
+        return 0.2 if expr is sp.S.NegativeOne else 0.8 if expr.is_Number else 1
+    return (0.3 if expr.is_Mul or expr.is_Pow else 1) + sum(map(size, expr.args))
+
+
+def finished(expr: sp.Expr) -> sp.Expr:
+    """exp(a) exp(b) as exp(a + b), sqrt(-a) sqrt(-b) as sqrt(a b), and log 2 + log pi as log(2 pi)."""
+    if expr.is_Atom or not isinstance(expr, sp.Expr) or isinstance(expr, sp.Piecewise | sp.hyper):
+        return expr
+    args = [*map(finished, expr.args)]
+    if expr.is_Mul:
+        exponentials = [factor for factor in args if isinstance(factor, sp.exp)]
+        roots = [f for f in args if f.is_Pow and abs(f.exp) == sp.S.Half and f.base.free_symbols]
+        if len(exponentials) > 1 or len(roots) > 1:
+            joined = sp.exp(sp.Add(*(factor.args[0] for factor in exponentials)))
+            radical = (
+                sp.sqrt(sp.Mul(*(root.base ** (2 * root.exp) for root in roots))) if len(roots) > 1 else sp.Mul(*roots)
+            )
+            return sp.Mul(joined, radical, *(factor for factor in args if factor not in exponentials + roots))
+    # A factored number times a sum is not in SymPy's own form until it is built again.
+    rebuilt = expr if args == list(expr.args) and not (expr.is_Mul and args[0].is_Number) else expr.func(*args)
+    return _with_joined_numbers(rebuilt) if rebuilt.is_Add else rebuilt
+
+
+def _with_joined_numbers(total: sp.Expr) -> sp.Expr:
+    """Logarithms of numbers become one, or go into another logarithm: -log(-a)/2 - log(2)/2 is -log(-2 a)/2."""
+    logs = [(w, call) for w, call in (term.as_coeff_Mul() for term in total.args) if isinstance(call, sp.log)]
+    numbers = [(weight, call) for weight, call in logs if call.args[0].is_Rational]
+    for weight, call in logs if numbers else ():
+        scale = sp.Mul(*(number.args[0] ** (share / weight) for share, number in numbers))
+        argument = call.args[0]
+        if (
+            scale.is_Integer
+            and scale < 10
+            and (argument == sp.pi or argument.could_extract_minus_sign() and argument.is_Mul)
+        ):
+            return total - sp.Add(*map(sp.prod, numbers)) - weight * call + weight * sp.log(scale * argument)
+    return total
+
+
+def joined_logs(expr: sp.Expr) -> sp.Expr:
+    """log p - log(1 - p) as log(p/(1 - p)), for an expression that is nothing but such a sum."""
+    terms = [term.as_coeff_Mul() for term in sp.Add.make_args(expr)]
+    if len(terms) < 2 or not all(weight.is_Integer and isinstance(call, sp.log) for weight, call in terms):
+        return expr
+    return sp.log(sp.Mul(*(call.args[0] ** weight for weight, call in terms)))
