@@ -76,39 +76,48 @@ class _Generated:
     def _shape_info(self) -> list[Any]:
         return [_ShapeInfo(name, *given) for name, given in zip(self.shape_names, self.ranges, strict=True)]
 
-    def _argcheck(self, *theta: Any) -> Any:
-        return self.module._GEOMETRY.allowed(*map(np.float64, theta)) & np.isfinite(np.broadcast_arrays(*theta)).all(0)
+    def theta(self, given: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
+        """The shapes in order. SciPy passes them by position, but `make_distribution` by keyword."""
+        return [*map(np.float64, (*given, *(named[name] for name in self.shape_names[len(given) :])))]
 
-    def _get_support(self, *theta: Any) -> Any:
-        return self.module._ends(*map(np.float64, theta))
+    def member(self, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        return self.module._parameters(*map(_collapsed, self.theta(given, named)))
 
-    def _cdf(self, x: Any, *theta: Any) -> Any:
-        return self.module.cdf(x, *map(_collapsed, theta))
+    def _argcheck(self, *given: Any, **named: Any) -> Any:
+        return self.module._in_parameter_space(*self.theta(given, named))
 
-    def _sf(self, x: Any, *theta: Any) -> Any:
-        return self.module.sf(x, *map(_collapsed, theta))
+    def _get_support(self, *given: Any, **named: Any) -> Any:
+        return self.module._ends(*self.theta(given, named))
 
-    def _ppf(self, q: Any, *theta: Any) -> Any:
-        return self.module._MARGINAL.quantile(np.float64(q), False, self.module._parameters(*map(_collapsed, theta)))
+    def _log_density(self, x: Any, /, *given: Any, **named: Any) -> Any:
+        return self.module.logpdf(x, *self.member(given, named))
 
-    def _isf(self, q: Any, *theta: Any) -> Any:
-        return self.module._MARGINAL.quantile(np.float64(q), True, self.module._parameters(*map(_collapsed, theta)))
+    def _density(self, x: Any, /, *given: Any, **named: Any) -> Any:
+        return self.module.pdf(x, *self.member(given, named))
 
-    def _stats(self, *theta: Any) -> tuple[Any, ...]:
+    def _cdf(self, x: Any, /, *given: Any, **named: Any) -> Any:
+        return self.module.cdf(x, *self.member(given, named))
+
+    def _sf(self, x: Any, /, *given: Any, **named: Any) -> Any:
+        return self.module.sf(x, *self.member(given, named))
+
+    def _ppf(self, q: Any, /, *given: Any, **named: Any) -> Any:
+        return self.module._MARGINAL.quantile(np.float64(q), False, self.member(given, named))
+
+    def _isf(self, q: Any, /, *given: Any, **named: Any) -> Any:
+        return self.module._MARGINAL.quantile(np.float64(q), True, self.member(given, named))
+
+    def _stats(self, *given: Any, **named: Any) -> tuple[Any, ...]:
+        theta = self.theta(given, named)
         return self.module.mean(*theta), self.module.variance(*theta), None, None
 
-    def _entropy(self, *theta: Any) -> Any:
-        return self.module.entropy(*theta)
+    def _entropy(self, *given: Any, **named: Any) -> Any:
+        return self.module.entropy(*self.theta(given, named))
 
-    def _rvs(self, *theta: Any, size: Any = None, random_state: Any = None) -> Any:
+    def _rvs(self, *given: Any, size: Any = None, random_state: Any = None, **named: Any) -> Any:
         legacy = isinstance(random_state, np.random.RandomState)
         rng = random_state.randint(2**32, size=4, dtype=np.uint64) if legacy else random_state
-        return self.module._variables(self.module._draws(self.module._parameters(*map(_collapsed, theta)), size, rng))[
-            0
-        ]
-
-    def _log_density(self, x: Any, *theta: Any) -> Any:
-        return self.module.logpdf(x, *map(_collapsed, theta))
+        return self.module._variables(self.module._draws(self.member(given, named), size, rng))[0]
 
 
 def _collapsed(value: Any) -> Any:
@@ -118,14 +127,8 @@ def _collapsed(value: Any) -> Any:
 
 
 class _Continuous(_Generated, stats.rv_continuous):
-    _logpdf = _Generated._log_density
-
-    def _pdf(self, x: Any, *theta: Any) -> Any:
-        return np.exp(self._logpdf(x, *theta))
+    _logpdf, _pdf = _Generated._log_density, _Generated._density
 
 
 class _Discrete(_Generated, stats.rv_discrete):
-    _logpmf = _Generated._log_density
-
-    def _pmf(self, x: Any, *theta: Any) -> Any:
-        return np.exp(self._logpmf(x, *theta))
+    _logpmf, _pmf = _Generated._log_density, _Generated._density

@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Domain, Finite, Integers, Reals
+from symfam.algebra.functions import Partial, ZetaPartial
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import is_finite
 from symfam.algebra.tidy import tidy
@@ -45,6 +46,14 @@ def _natural_box(plan: Plan) -> list[sp.Expr]:
                 upper += [sp.expand(eta - margin / slope)] * bool(slope.is_negative)
         box += [sp.Max(*lower), sp.Min(*upper)]
     return box
+
+
+def _has_quick_cumulants(plan: Plan) -> bool:
+    """Whether formulas for them exist, and beat quadrature. For one variable, those that need mpmath do not."""
+    if not plan.has_closed("mean_T", "cov_T"):
+        return False
+    calls = plan.moments.cov_T.atoms(Partial, sp.polylog, sp.lerchphi, sp.hyper)
+    return len(plan.variables) > 1 or all(isinstance(call, ZetaPartial) for call in calls)
 
 
 def _has_closed_estimate(plan: Plan) -> bool:
@@ -105,7 +114,8 @@ def _centered_kernel(plan: Plan) -> str:
 
 
 def _why_unidentified(plan: Plan) -> str:
-    if plan.derivation.identifiable is not False and plan.factorization.rank == len(plan.parameters):
+    continuous = sum(not domain.discrete for domain in _parameter_domains(plan))
+    if plan.derivation.identifiable is not False and plan.factorization.rank >= continuous:
         return ""
     return (
         f"The parameters ({', '.join(plan.names.parameters)}) cannot be identified: different values give the same "
@@ -123,7 +133,7 @@ def _geometry(plan: Plan) -> dict[str, Any]:
         else layout.as_tuple([] if isinstance(domain, Integers) else [str(float(v)) for v in domain.values])
         for domain in domains
     ]
-    return {"closed": closed, "lattice": lattice}
+    return {"closed": closed, "lattice": lattice, "formulas": _has_quick_cumulants(plan)}
 
 
 def _model(plan: Plan) -> dict[str, Any]:
@@ -133,6 +143,7 @@ def _model(plan: Plan) -> dict[str, Any]:
     return {
         "identity": hashlib.sha256(described.encode()).hexdigest()[:16],
         "interval": boxed and not found.support.free_symbols & set(plan.variables),
+        "formulas": _has_quick_cumulants(plan),
         "moves": _move(plan) is not None,
         "has_estimate": _has_closed_estimate(plan),
         "has_inverse": _has_inverse(plan),

@@ -110,7 +110,9 @@ def _on_the_boundary(summit: _Summit) -> ValueError:
     )
 
 
-def _confirm(model: _Model, theta: Sequence[Any], mu: Sequence[Any], c: Sequence[Any], rounding: Any) -> None:
+def _confirm(
+    model: _Model, theta: Sequence[Any], mu: Sequence[Any], c: Sequence[Any], rounding: float, change: float
+) -> None:
     """Refuse an estimate that only the rounding of extreme means has made: it moves as soon as they do."""
     for sign in (1, -1):
         try:
@@ -118,5 +120,5 @@ def _confirm(model: _Model, theta: Sequence[Any], mu: Sequence[Any], c: Sequence
         except ValueError:
             raise _NoEstimate from None
         etas = [model.geometry.curve(*point, *c)[: model.geometry.order] for point in (theta, other)]
-        if not all(abs(a - b) <= 1e-3 * (1 + abs(a)) for a, b in zip(*etas, strict=True)):
+        if not all(abs(a - b) <= change * (1 + abs(a)) for a, b in zip(*etas, strict=True)):
             raise _NoEstimate

@@ -90,7 +90,7 @@ def _maximize(objective: _Objective, start: Sequence[Any], bounds: _Bounds) -> _
     curvature keeps falling, so a maximum counts as reached once a whole step has left the curvature as it was.
     """
     point, here = start, objective(start)
-    last_log_det, length, stalled = math.nan, 1.0, 0
+    last_log_det, length, stalled, cramped = math.nan, 1.0, 0, 0
     for iteration in range(300):
         if here is None or not (proposal := _bounded_step(point, here[2], here[3], bounds(point))):
             break
@@ -103,7 +103,7 @@ def _maximize(objective: _Objective, start: Sequence[Any], bounds: _Bounds) -> _
             elif abs(log_det - last_log_det) < 1e-3:
                 end = [held[i][0] if i in held else p + step[i] for i, p in enumerate(point)]
                 return _Summit(end, value + gain / 2, True, {})
-        length = min(1.0, 8 * length)
+        length, previous = min(1.0, 8 * length), length
         for attempt in range(400):
             trial = [p + length * s for p, s in zip(point, step, strict=True)]
             there = objective(trial)
@@ -114,6 +114,8 @@ def _maximize(objective: _Objective, start: Sequence[Any], bounds: _Bounds) -> _
                 return _Summit(point, value, False, {i: bound for i, (bound, closed) in held.items() if not closed})
         if length == 1 and not any(step) and not abs(log_det - last_log_det) < 0.1 and iteration > 8:
             break  # the gradient has underflowed on the way to infinity
+        if (cramped := cramped + 1 if length < min(0.1, 1.1 * previous) else 0) > 3:
+            break  # ever shorter steps toward the edge of what can be evaluated
         last_log_det = log_det if length == 1 else math.nan
         # Down an exponential slope each step is about one unit long. Longer ones are taken while the slope holds.
         slow = there and iteration > 8 and length == 1 and not held and _dot(there[2], step) > 0.2 * gain

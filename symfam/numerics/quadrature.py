@@ -126,7 +126,7 @@ class _Totals:
         self.started = False
 
     def measure(self, panels: _Panels) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """For each panel: its integrals, the integrals of the checked sizes, their errors, and their rounding."""
+        """For each panel: its integrals, the integrals of the checked sizes, their errors, and the avoidable part."""
         x, weights, half = _rule(panels.lo, panels.hi, self.span.discrete)
         inner = self.integral.at(np.repeat(panels.row, _NODE_COUNT), x.ravel(), self.span.values).estimate()
         log_f, d = inner.log_mass.reshape(x.shape), inner.mean.reshape(*x.shape, -1)
@@ -153,7 +153,14 @@ class _Totals:
         error = np.abs(weights[:, 1:] @ checked).sum(axis=1)
         doubt = np.where(live[..., 0], inner.error.reshape(x.shape) + 4e-16 * np.abs(log_f), 0)
         noise = (np.abs(weights[:, :1]) * np.fmin(doubt, 1)[:, None] @ np.abs(checked))[:, 0]
-        return np.concatenate(sums, axis=1), size, error, noise
+        # Statistics are rounded too. Whether that matters shows in the error, but splitting does not help it.
+        grain = 1e-15 * np.abs(self.center[panels.row])
+        width = grain.shape[1]
+        floor = 4 * noise
+        floor[:, 1 : 1 + width] += grain * size[:, :1]
+        if self.integral.second:
+            floor[:, 1 + width :] += 2 * grain * size[:, 1 : 1 + width]
+        return np.concatenate(sums, axis=1), size, error + noise, error - floor
 
     def start(self, row: np.ndarray, height: np.ndarray, statistics: np.ndarray) -> None:
         """Take each row's scale and center from its heaviest node."""
@@ -167,11 +174,11 @@ class _Totals:
 
     def over(self, panels: _Panels) -> "_Totals":
         def accept(panels: _Panels, final: np.ndarray) -> np.ndarray:
-            sums, size, error, noise = self.measure(panels)
+            sums, size, error, avoidable = self.measure(panels)
             scale = self.size.copy()
             np.add.at(scale, panels.row, size)
-            taken = final | ~(error > _PANEL_TOLERANCE * scale[panels.row] + 4 * noise).any(axis=1)
-            for total, part in ((self.sums, sums), (self.size, size), (self.error, error + noise)):
+            taken = final | ~(avoidable > _PANEL_TOLERANCE * scale[panels.row]).any(axis=1)
+            for total, part in ((self.sums, sums), (self.size, size), (self.error, error)):
                 np.add.at(total, panels.row[taken], part[taken])
             return taken
 

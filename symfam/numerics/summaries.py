@@ -84,13 +84,15 @@ class Summary(_Portable):
                 mu = [np.float64(total / self.totals[0]) for total in self.totals[1:-1]]
                 theta = _most_likely(model, mu, c)
                 if model.discrete and len(mu) > 1 and model.estimate:
-                    _confirm(model, theta, mu, c, 1e-15)
+                    _confirm(model, theta, mu, c, 1e-15, 1e-3)
+                elif len(mu) > 1 and type(self.totals[0]) is Fraction:  # tight data, and no way to use their digits
+                    _confirm(model, theta, mu, c, 1e-14, 1e-5)
             else:
                 with self._arithmetic() as (model, number):
                     mu = [number(total / self.totals[0]) for total in self.totals[1:-1]]
                     theta = _most_likely(model, mu, c)
                     if model.closed_form:
-                        _confirm(model, theta, mu, c, 1e-30)
+                        _confirm(model, theta, mu, c, 1e-30, 1e-4)
                     theta = [_as_fraction(value) for value in theta]
         except _NoEstimate:
             raise ValueError(f"No estimate exists: {self._why_extreme()}") from None

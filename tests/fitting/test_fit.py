@@ -18,7 +18,7 @@ LINE, HALF = "(-oo, oo)", "(0, oo)"
 OTHERS = {
     "curved normal": ("exp(-(x - t)**2/(2*t**2))/t", {"x": LINE}, {"t": HALF}),
     "correlation": ("exp(-(x**2 - 2*r*x*y + y**2)/(2*(1 - r**2)))", {"x": LINE, "y": LINE}, {"r": "(-1, 1)"}),
-    "no inverse": ("exp(-(a + exp(a))*x)", {"x": HALF}, {"a": HALF}),
+    "no inverse": ("exp(-(a + exp(a) + a**3)*x)", {"x": HALF}, {"a": HALF}),
     "quartic": ("exp(a*x + b*x**2 + c*x**3 - d*x**4)", {"x": LINE}, {"a": LINE, "b": LINE, "c": LINE, "d": HALF}),
     "discrete normal": ("exp(-(x - m)**2/(2*s**2))", {"x": "-oo..oo"}, {"m": LINE, "s": HALF}),
     "closed domain": ("exp(-(x - m)**2/(2*s**2))", {"x": LINE}, {"m": "[0, oo)", "s": HALF}),

@@ -118,7 +118,7 @@ JOINT = {
         {"a": 2, "b": 0.5},
     ),
     "table": ("exp(a*(s*t + t*u) + b*s)", dict.fromkeys("stu", "{-1, 1}"), {"a": 0.7, "b": 0.2}),
-    "no closed form": ("exp(-a*x**4 - y**4 + b*x*y)", dict.fromkeys("xy", "(-oo, oo)"), {"a": 0.5, "b": 1.5}),
+    "no closed form": ("exp(-a*x**4 - y**4 + b*x*y**2)", dict.fromkeys("xy", "(-1, 2)"), {"a": 0.5, "b": 1.5}),
 }
 
 
