@@ -118,14 +118,15 @@ class Printer:
         return _with_sign(*self._sum(total.as_ordered_terms()))
 
     def _sum(self, terms: list[sp.Expr]) -> Signed:
+        """The terms that vary least are summed apart, and take the minus sign if one is needed."""
         parts = [self._signed(term) for term in terms]
-        for grouped in (lambda term: not self._moves(term), lambda term: not term.free_symbols):
-            if 0 < len(fixed := [term for term in terms if grouped(term)]) < len(terms):
-                parts = [*(self._signed(term) for term in terms if not grouped(term)), self._sum(fixed)]
+        for steady in (lambda term: not self._moves(term), lambda term: not term.free_symbols):
+            if 0 < len(fixed := [term for term in terms if steady(term)]) < len(terms):
+                parts = [*(self._signed(term) for term in terms if not steady(term)), self._sum(fixed)]
+                if all(minus for minus, _ in parts):
+                    return False, chain("-", [_with_sign(*parts[-1]), *(code for _, code in parts[:-1])])
                 break
         if all(minus for minus, _ in parts):
-            if len(parts) > 1 and any(map(self._moves, terms)):  # the sign goes to the part that is computed once
-                return False, chain("-", [_with_sign(*parts[-1]), *(code for _, code in parts[:-1])])
             return True, chain("+", [code for _, code in parts])
         _, result = parts.pop(next(index for index, (minus, _) in enumerate(parts) if not minus))
         for minus, code in parts:

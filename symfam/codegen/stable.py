@@ -38,7 +38,15 @@ def stabilized(expr: sp.Basic, loose: frozenset[sp.Symbol] = frozenset()) -> sp.
                 node = better
         return node
 
-    return rewritten(expr)
+    return _on_one_side(rewritten(expr))
+
+
+def _on_one_side(expr: sp.Basic) -> sp.Basic:
+    """Beside a division by erfc(-z), erfc(z) is written through it. Terms as large as exp(z**2) then cancel exactly."""
+    divisors = {power.base for power in expr.atoms(sp.Pow) if _is(power.base, "erfc") and power.exp.is_negative}
+    mirrored = {form("erfc")(-call.args[0]): 2 - call for call in divisors}
+    rule = {call: value for call, value in mirrored.items() if call not in divisors and expr.has(call)}
+    return sp.expand_mul(expr.xreplace(rule)) if rule else expr
 
 
 def _is(expr: sp.Expr, name: str) -> bool:

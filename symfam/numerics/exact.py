@@ -1,5 +1,6 @@
 """Evaluating a formula to ten digits: in plain floats where that is enough, and with more care entry by entry."""
 
+import contextvars
 import inspect
 import math
 import os
@@ -18,6 +19,18 @@ _MODERATE = 5e4
 _TOLERANCE = 4e-11
 # The temporaries of this many entries stay in the cache.
 _BLOCK = 32768
+_FLOAT64 = np.dtype(np.float64)
+_FLOAT_TYPES = dict.fromkeys((float, int, np.float64, np.int64), np.float64)
+
+
+def _strict_context() -> contextvars.Context:
+    """A context in which NumPy raises on overflow, underflow and NaN. It is quicker to enter than `np.errstate`."""
+    context = contextvars.Context()
+    context.run(np.seterr, all="raise")
+    return context
+
+
+_STRICT = _strict_context()
 
 
 def _least(value: Any) -> Any:
@@ -61,22 +74,25 @@ class _Exact:
         self.support, self.variables, self.outside, self.table = support, variables, outside, table
         self.names = formula.__code__.co_varnames[: formula.__code__.co_argcount]
 
-    @np.errstate(all="raise")
     def quickly(self, *arguments: Any) -> Any:
-        """The same as a call, for a formula with one new array as its value, and with less overhead."""
+        """The same as a call, for a formula whose value is one new array. Common arguments take a shorter way."""
         floats, shape = [], ()
         try:
             for value in arguments:
                 if type(value) is not np.ndarray:
                     floats.append(_FLOAT_TYPES[type(value)](value))
-                elif value.shape == (shape := shape or value.shape) and 0 < value.size <= _BLOCK:
-                    floats.append(value.astype(np.float64, casting="safe", copy=False))
-                else:
+                elif value.shape != (shape := shape or value.shape) or not 0 < (size := value.size) <= _BLOCK:
                     raise KeyError
-            value = self.formula(*floats) if self.guarded else None
-            if value.shape == shape and math.isfinite(np.vdot(value, value) if shape else value):  # type: ignore[union-attr]
-                return value if shape else value[()]  # type: ignore[index]
-        except (ArithmeticError, AttributeError, KeyError, TypeError):
+                elif size == 1:
+                    floats.append(_FLOAT_TYPES[type(number := value.item())](number))
+                else:
+                    floats.append(value if value.dtype is _FLOAT64 else value.astype(_FLOAT64, casting="safe"))
+            found = _STRICT.copy().run(self.formula, *floats) if self.guarded else None
+            if type(found) is np.float64 and math.isfinite(found):
+                return _filled(shape, found) if shape else found
+            if type(found) is np.ndarray and found.shape == shape and _every(np.isfinite(found)):
+                return found if shape else found[()]
+        except (ArithmeticError, KeyError, TypeError):
             pass
         return self(*arguments)
 
@@ -89,9 +105,11 @@ class _Exact:
             return found.reshape(shape)
         if size <= _BLOCK:
             values = self.block(arrays)
-            results = [np.full(shape, value, dtype=np.float64)[()] for value in _each(values)]
+            results = [_filled(shape, value)[()] for value in _each(values)]
         else:
             values = self.block([array[(slice(1),) * array.ndim] for array in arrays])
+            # Once it has freed something this large, glibc keeps the temporaries' pages from block to block.
+            np.empty(32 * _BLOCK)
             results = [np.empty(shape) for _ in _each(values)]
 
             def fill(index: tuple[slice, ...]) -> None:
@@ -124,10 +142,11 @@ class _Exact:
                 values[inside] = self.carefully(kept) if (found := self.plainly(kept)) is None else found
             return values
 
-    @np.errstate(all="raise")
     def plainly(self, floats: Sequence[Any]) -> Any:
+        if not (self.plain and all(value.size for value in floats)):
+            return None
         try:
-            values = self.formula(*floats) if self.plain and all(value.size for value in floats) else None
+            values = _STRICT.copy().run(self.formula, *floats)
         except ArithmeticError:
             return None
         return values if values is not None and all(_every(np.isfinite(value)) for value in _each(values)) else None
@@ -159,6 +178,12 @@ class _Exact:
     def widely(self, floats: Sequence[Any], count: int, outputs: int) -> Any:
         """One row for each output: in double-double if there are many entries, and what remains in mpmath."""
         values, doubtful = np.empty((outputs, count)), np.ones(count, dtype=bool)
+        if count > _BLOCK // 4:  # double-double has many more temporaries
+            for part in np.array_split(np.arange(count), count // (_BLOCK // 8)):
+                values[:, part] = self.widely(
+                    [value[part] if value.ndim else value for value in floats], len(part), outputs
+                )
+            return values
         if count > 8 and any(value.ndim for value in floats):
             with _precision(256):
                 numbers = ((_Wide if value.ndim else _Precise).lift(value) for value in floats)
@@ -218,7 +243,10 @@ def _in_mpmath(function: Any) -> Callable[..., Any]:
     return run
 
 
-_FLOAT_TYPES = dict.fromkeys((float, int, np.float64, np.int64), np.float64)
+def _filled(shape: tuple[int, ...], value: Any) -> Any:
+    array = np.empty(shape)
+    array[...] = value
+    return array
 
 
 def _each(values: Any) -> tuple[Any, ...]:
@@ -233,8 +261,8 @@ def _selected(floats: Sequence[Any], mask: Any) -> list[Any]:
 def _block_indices(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
     """Indices that cut an array of this shape into blocks."""
     inner = math.prod(shape[1:])
-    step = max(_BLOCK // inner, 1)
-    rests = list(_block_indices(shape[1:])) if inner > _BLOCK else [(slice(None),) * (len(shape) - 1)]
+    step = max(2 * _BLOCK // inner, 1)
+    rests = list(_block_indices(shape[1:])) if inner > 2 * _BLOCK else [(slice(None),) * (len(shape) - 1)]
     return ((slice(start, start + step), *rest) for start in range(0, shape[0], step) for rest in rests)
 
 
@@ -249,7 +277,7 @@ def _in_threads(work: Callable[[Any], None], tasks: Sequence[Any]) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = max(min(cores, len(tasks) // 4, 4), 1)
+    count = max(min(cores, len(tasks) // 2, 4), 1)
     waiting = iter(tasks)
 
     def drain() -> None:

@@ -74,6 +74,7 @@ from symfam.numerics.double_double import (
     _double_sin,
     _double_sqrt,
 )
+from symfam.numerics.exact import _every, _least, _most
 
 _PI = _Function(pi, "pi")
 _euler_gamma = np.euler_gamma
@@ -157,9 +158,9 @@ def _log_factorials() -> Any:
 
 def _log_factorial(k: Any) -> Any:
     """log k! for integers; from a table, where it reaches."""
-    if type(k) is np.ndarray and k.size > 200 and k.min() >= 0 and k.max() < 16384:
+    if type(k) is np.ndarray and k.size > 64 and _least(k) >= 0 and _most(k) < 16384:
         whole = k.astype(np.intp)
-        if (whole == k).all():
+        if _every(whole == k):
             return _log_factorials().take(whole)
     return gammaln(k + 1)
 
