@@ -78,15 +78,17 @@ class ArithmeticPrinter(LatexPrinter):
 
     def _term_key(self, term: sp.Expr) -> tuple[Any, ...]:
         symbols = _symbols(term)
+        if any(isinstance(factor, sp.Sum) for factor in sp.Mul.make_args(term)):
+            return (5, spelled(term))
         if not symbols:
-            return (3 + term.is_Number, _is_negative(term), _spelled(term))
+            return (3 + term.is_Number, _is_negative(term), spelled(term))
         moving = symbols & self._variables
         if not moving:
-            return (2, _is_negative(term), 0, _spelled(term.as_coeff_Mul()[1]))
+            return (2, _is_negative(term), 0, spelled(term.as_coeff_Mul()[1]))
         statistic = [factor for factor in sp.Mul.make_args(term) if _symbols(factor) & moving]
         degree = sum(f.exp if f.is_Pow and f.exp.is_Integer else int(f.is_Symbol) for f in statistic)
-        coefficients = sorted(_spelled(symbol) for symbol in symbols - moving if symbol.name.startswith("eta"))
-        return (int(moving != symbols), coefficients, abs(degree), [*map(_spelled, statistic)], _spelled(term))
+        coefficients = sorted(spelled(symbol) for symbol in symbols - moving if symbol.name.startswith("eta"))
+        return (int(moving != symbols), coefficients, abs(degree), [*map(spelled, statistic)], spelled(term))
 
     def _print_Add(self, expr: sp.Add, order: None = None) -> str:
         if as_normal_cdf(expr):
@@ -183,7 +185,7 @@ class ArithmeticPrinter(LatexPrinter):
         def key(factor: sp.Expr) -> tuple[Any, ...]:
             rank = 4 if factor in self.named else _rank(factor)
             moving = bool(_symbols(factor) & self._variables)
-            return (rank > 4 and rank, moving, rank, _spelled(factor))
+            return (rank > 4 and rank, moving, rank, spelled(factor))
 
         return sorted(factors, key=key)
 
@@ -195,9 +197,13 @@ class ArithmeticPrinter(LatexPrinter):
         for index, factor in enumerate(factors):
             tex = self._print(factor)
             if factor not in self.named:
-                runs_on = isinstance(factor, _OPEN_ENDED) or (closed and type(factor) in OPERATORS and tex[-1] != ")")
-                unfinished = runs_on and (closed or index < len(factors) - 1)
-                if factor.is_Add or factor.is_Mul or isinstance(factor, sp.Mod) or unfinished:
+                following = factors[index + 1] if index + 1 < len(factors) else None
+                if (
+                    factor.is_Add
+                    or factor.is_Mul
+                    or isinstance(factor, sp.Mod)
+                    or _runs_on(factor, tex, following, closed)
+                ):
                     tex = fenced(tex)
             spaced = row.endswith("!") or r"\mathit" in row + tex or (row and _is_call(factor))
             row += tex if not row else rf" \cdot {tex}" if tex[0].isdigit() else rf"\, {tex}" if spaced else f" {tex}"
@@ -248,7 +254,7 @@ def _numeric_logs_joined(terms: list[sp.Expr]) -> list[sp.Expr]:
 def _rank(factor: sp.Expr) -> int:
     """Where a factor stands in its product. Those above 4 would swallow what follows them."""
     base = factor.base if factor.is_Pow else factor
-    if isinstance(base, (*_OPEN_ENDED, sp.Piecewise)):
+    if isinstance(base, (*_OPEN_ENDED, sp.Piecewise)) and not is_indicator(base):
         return 7
     if type(base) in OPERATORS or isinstance(base, sp.loggamma):
         return 6
@@ -259,6 +265,21 @@ def _rank(factor: sp.Expr) -> int:
     if isinstance(base, sp.binomial) or (base.is_Atom and base.is_number):
         return 0
     return 1 if base.is_Atom else 4 if base.is_Function else 2
+
+
+def _runs_on(factor: sp.Expr, tex: str, following: sp.Expr | None, closed: bool) -> bool:
+    """Whether what comes next would be read as part of a sum's term or of a logarithm's argument."""
+    if isinstance(factor, _OPEN_ENDED):
+        return closed or following is not None
+    if type(factor) not in OPERATORS or tex.endswith(")"):
+        return False
+    return closed if following is None else _rank(following) != 6
+
+
+def is_indicator(expr: sp.Expr) -> bool:
+    return (
+        isinstance(expr, sp.Piecewise) and [value for value, _ in expr.args] == [1, 0] and expr.args[1].cond == sp.true
+    )
 
 
 def _is_call(expr: sp.Expr) -> bool:
@@ -292,11 +313,11 @@ def _symbols(expr: sp.Basic) -> frozenset[sp.Symbol]:
 
 
 @lru_cache(maxsize=8192)
-def _spelled(expr: sp.Basic) -> str:
+def spelled(expr: sp.Basic) -> str:
     """A cheap key that is the same in every run, and puts `a2` before `a10` and a symbol beside its powers."""
     if expr.is_Symbol:
         return re.sub(r"\d+", lambda digits: digits[0].zfill(6), expr.name)
     if expr.is_Rational:
         return f"{abs(expr.p):06}/{expr.q}"
-    inner = ",".join(map(_spelled, expr.args))
+    inner = ",".join(map(spelled, expr.args))
     return inner if expr.is_Pow or expr.is_Mul or expr.is_Add else f"~{type(expr).__name__}({inner})"

@@ -69,7 +69,7 @@ class Breaker:
         pieces = [piece for segment in segments[:kept] for piece in self._opened(segment, room)]
         if kept < len(segments):
             joint = "+ " if expr.is_Add else segments[1].before
-            pieces += [rf"{joint}\cdots{segments[1].after}", *self._opened(segments[-1], room)]
+            pieces += [rf"{joint.rstrip('(')}\cdots{segments[1].after.lstrip(')')}", *self._opened(segments[-1], room)]
             pieces.append(rf"\quad \text{{({len(segments)} {'terms ' if expr.is_Add else ''}in all)}}")
         return pieces
 
@@ -77,7 +77,8 @@ class Breaker:
         """How many of the segments to show."""
         total, shown = 0.0, 1
         for count, segment in enumerate(segments, 1):
-            total += min(size(segment.write(segment.content)), room) + 1
+            wide = size(segment.write(segment.content))
+            total += 1 + (wide if isinstance(segment.content, sp.And | sp.Or) else min(wide, room))
             shown = count if total <= _LINES_BEFORE_ELLIPSIS * room else shown
             if total > _MOST_LINES * max(room, 30):
                 return shown
@@ -153,7 +154,7 @@ class Breaker:
         counts = Counter(self._parts(expr))
 
         def saving(part: sp.Basic) -> float:
-            natural = isinstance(part, sp.Add | sp.Piecewise | sp.Integral | sp.Sum) or counts[part] > 1
+            natural = isinstance(part, sp.Add | sp.Piecewise) or counts[part] > 1
             weight = 3 if part in self.names else 1 if natural else 0 if only_sums else 0.55
             return weight * counts[part] * (min(size(self.printer(part)), 1000) - 2)
 

@@ -41,6 +41,7 @@ def handbook(
         "header": list(_COLUMNS),
         "rows": rows,
         "long": True,
+        "tall": True,
     }
     context = {"title": "A handbook of exponential families", "overview": overview, "reports": reports}
     return filled(template, context | {"has_figures": any(report["has_figures"] for report in reports)}, templates)

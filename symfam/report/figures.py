@@ -26,7 +26,7 @@ _TAIL = 0.002
 def members_figure(density: Density, support: Space, points: Sequence[Exact]) -> Figure | None:
     """Some members, normalized by quadrature. Of several variables, the law of the first is drawn."""
     (x, domain), several = support.entries[0], len(support.entries) > 1
-    if not points or len(support.entries) > 3:
+    if not points or len(support.entries) > 3 or len(density.parameters.entries) > 6:
         return None
     try:
         curves = _members([Quadrature(density.expression, support, point) for point in points])
@@ -37,8 +37,8 @@ def members_figure(density: Density, support: Space, points: Sequence[Exact]) ->
     margin, ends = 0.5 * domain.discrete, [end for nodes, _ in curves for end in nodes[[0, -1]]]
     top = max(_summit(heights, domain.discrete) for _, heights in curves)
     shown, series = density.parameters.symbols, []
-    for index, (point, (nodes, heights)) in enumerate(zip(points, curves, strict=True), 1):
-        legend = assignments(point, shown) if 0 < len(shown) <= 5 else Statement(f"member {index}")
+    for point, (nodes, heights) in zip(points, curves, strict=True):
+        legend = assignments(point, shown)
         series.append(Series("masses" if domain.discrete else "line", _pairs(nodes, heights.clip(0, 3 * top)), legend))
     ticks = _ticks(domain, min(ends), max(ends)) if domain.discrete else ()
     height = Statement("probability" if domain.discrete else "density")

@@ -59,8 +59,8 @@ class Notation:
         self._gather("theta", "parameters", density.parameters.symbols, r"\theta", r"\vartheta", r"\phi")
         self.letters["X"] = ", ".join(map(self.random, self.letters["x"].split(", ")))
         written = self.letters["x"].split(", ")
-        self.letters["dx"] = r"\,".join(f"d{tex}" for tex in written)
-        self.letters["xi"] = ", ".join(_indexed(tex, self.letters["i"]) for tex in written)
+        self.letters["dx"] = "".join(map(differential, written))
+        self.letters["xi"] = ", ".join(self._observed(tex) for tex in written)
         eta = self.letters["eta"]
         self._symbols = {s: f"{eta}_{{{i}}}" if len(natural) > 1 else eta for i, s in enumerate(natural, 1)}
         self.outcomes = {
@@ -107,6 +107,13 @@ class Notation:
         letter = self.letters[role]
         return f"{{{letter}}}" if "," not in letter and re.search("[_^]", letter) else letter
 
+    def _observed(self, tex: str) -> str:
+        """A variable in the i-th observation. Where `s` gathers `s1`, `s2`, ..., a subscript means one of those."""
+        index = self.letters["i"]
+        if "x" in self._abbreviations and len(self.variables) > 1:
+            return f"{tex}^{{({index})}}"
+        return f"{tex[:-1]},{index}}}" if "_{" in tex else f"{tex}_{{{index}}}"
+
     def _dummy(self, name: str) -> str:
         """A bound symbol must not look like one of the density's."""
         key = f"bound {name}"
@@ -118,7 +125,7 @@ class Notation:
     def _gather(self, role: str, noun: str, symbols: Sequence[sp.Symbol], *choices: str) -> None:
         """A few short symbols are written out. Others share one letter: their own, if they are `s1`, `s2`, ..."""
         written = [self._names[symbol.name] for symbol in symbols]
-        if 0 < len(written) <= _WRITTEN_OUT and width(", ".join(written)) < (4.5 if written[1:] else 3):
+        if 0 < len(written) <= _WRITTEN_OUT and width(", ".join(written)) < (4.5 if written[1:] else 7):
             self.letters[role] = ", ".join(written)
             return
         stems = set(map(_stem, written))
@@ -127,8 +134,8 @@ class Notation:
         self._abbreviations[role] = f"$@{role}$ stands for {f'all the {noun}' if written[1:] else f'the {noun[:-1]}'}"
 
 
-def _indexed(tex: str, index: str) -> str:
-    return f"{tex[:-1]},{index}}}" if "_{" in tex else f"{tex}_{{{index}}}"
+def differential(tex: str) -> str:
+    return rf"\,d\,{tex}" if tex.startswith((r"\mathit", r"\textit")) else rf"\,d{tex}"
 
 
 def _stem(tex: str) -> str:

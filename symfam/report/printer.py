@@ -9,9 +9,9 @@ from sympy.core.symbol import Str
 from sympy.printing.precedence import precedence_traditional
 
 from symfam.report import special
-from symfam.report.arithmetic import ArithmeticPrinter, fenced, is_tall
+from symfam.report.arithmetic import ArithmeticPrinter, fenced, is_indicator, is_tall, spelled
 from symfam.report.document import Form, Label, form
-from symfam.report.notation import Notation
+from symfam.report.notation import Notation, differential
 from symfam.report.text import word_tex
 
 RELATIONS = {"==": "=", "!=": r"\ne", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}
@@ -53,8 +53,8 @@ class Printer(ArithmeticPrinter):
     def _call(self, expr: sp.Basic) -> str | None:
         if head := special.OPERATORS.get(type(expr)):
             return self._operator(head, expr)
-        if spelled := special.spelling(expr):
-            (head, definition), arguments = spelled
+        if found := special.spelling(expr):
+            (head, definition), arguments = found
             self.define(definition)
             head = self.notation.resolve(head)
             first, *after = head.split("#")
@@ -134,7 +134,9 @@ class Printer(ArithmeticPrinter):
 
     def _print_Integral(self, expr: sp.Integral) -> str:
         signs = " ".join(rf"\int{self._limits(*bounds)}" for _, *bounds in reversed(expr.limits))
-        return f"{signs} {self._summand(expr.function)}" + "".join(rf"\,d{self._print(s)}" for s, *_ in expr.limits)
+        return f"{signs} {self._summand(expr.function)}" + "".join(
+            differential(self._print(s)) for s, *_ in expr.limits
+        )
 
     def _print_Sum(self, expr: sp.Sum) -> str:
         signs = (rf"\sum_{{{self._print(s)} = {self.in_script(a)}}}^{{{self.in_script(b)}}}" for s, a, b in expr.limits)
@@ -162,7 +164,7 @@ class Printer(ArithmeticPrinter):
         return rf"\displaystyle {tex}" if is_tall(tex) else tex
 
     def _print_Piecewise(self, expr: sp.Piecewise) -> str:
-        if [value for value, _ in expr.args] == [1, 0] and expr.args[1].cond == sp.true:
+        if is_indicator(expr):
             return self._indicator(expr.args[0].cond)
         rows = [f"{self._display_cell(value)} & {self.proviso(condition)}" for value, condition in expr.args]
         return rf"\begin{{cases}} {_stacked(rows)} \end{{cases}}"
@@ -189,9 +191,14 @@ class Printer(ArithmeticPrinter):
 
     def clauses(self, expr: sp.And | sp.Or) -> list[sp.Basic]:
         """The parts of a condition in a steady order, with two bounds on one quantity joined as `0 < p < 1`."""
-        parts = sorted(expr.args, key=lambda part: (not part.is_Relational, self._print(part)))
+        parts = sorted(
+            expr.args, key=lambda part: (0 if part.is_Relational else len(part.args), spelled(_subject(part)))
+        )
         if isinstance(expr, sp.Or):
             return parts
+        zeros = [part for part in parts if isinstance(part, sp.Eq) and part.lhs.is_Symbol and part.rhs == 0]
+        if len(zeros) > 1:
+            parts = [*(part for part in parts if part not in zeros), _all_zero([part.lhs for part in zeros])]
         bounds = [part for part in parts if part.is_Relational and part.rel_op not in ("==", "!=")]
         for lower in bounds:
             upper = next((part for part in bounds if part in parts and part.lts == lower.gts), None)
@@ -221,6 +228,19 @@ class Printer(ArithmeticPrinter):
 
     def _print_Not(self, expr: sp.Not) -> str:
         return rf"\text{{not }} {fenced(self._print(expr.args[0]))}"
+
+
+def _subject(part: sp.Basic) -> sp.Basic:
+    return sp.Tuple(*sorted(part.free_symbols, key=spelled), part)
+
+
+def _all_zero(symbols: list[sp.Symbol]) -> Form:
+    """`a = b = 0`, with dots for the middle of a long run of numbered symbols."""
+    names = [re.fullmatch(r"(\D+)(\d+)", symbol.name) for symbol in symbols]
+    starts = {name and (name[1], int(name[2]) - index) for index, name in enumerate(names)}
+    if len(symbols) > 3 and len(starts) == 1 and None not in starts:
+        return form(r"# = \dots = # = 0", symbols[0], symbols[-1])
+    return form("# = " * len(symbols) + "0", *symbols)
 
 
 def _stacked(rows: list[str]) -> str:

@@ -10,6 +10,7 @@ import sympy as sp
 from sympy.core.symbol import Str
 
 from symfam.algebra.steps import Statement
+from symfam.report.arithmetic import is_tall
 from symfam.report.breaking import Breaker, pack
 from symfam.report.document import Block, Cell, Display, Figure, Line, Panel, Section, Table
 from symfam.report.measure import text_width, width
@@ -133,14 +134,17 @@ class Typesetter:
                 groups.append({"note": self.prose(line.note) if line.note else "", "rows": []})
             rows, right = groups[-1]["rows"], self._right(line, room - 1)
             following = display.lines[index + 1] if index + 1 < len(display.lines) else None
-            right[-1] += display.end if not following else "." if following.note else "," * (following.left is not None)
-            if rows and not left and width(rows[-1]["right"] + " ".join(right)) < 0.9 * room and rows[-1]["opens"]:
+            mark = display.end if not following else "." if following.note else "," * (following.left is not None)
+            right[-1] = _punctuated(right[-1], mark)
+            is_term = line.relation in ("+", "-")
+            joins = rows and not left and (is_term or not rows[-1]["continues"])
+            if joins and width(" ".join([rows[-1]["right"], *right])) < 0.95 * room:
                 rows[-1]["right"] += " " + " ".join(right)
                 continue
-            for count, tex in enumerate(pack(left + right if flush else right, room - 1)):
-                indent = r"\quad " if count or (flush and not left) else ""
+            for count, tex in enumerate(pack(left + right if flush else right, room)):
+                indent = r"\quad " if count or is_term or (flush and not left) else ""
                 start = "" if count or flush else " ".join(left)
-                rows.append({"left": start, "right": indent + tex, "opens": count == 0})
+                rows.append({"left": start, "right": indent + tex, "continues": count > 0})
         if len(groups) == 1:
             groups[0]["rows"] = self._side_by_side(groups[0]["rows"], display.columns)
         return {"kind": "display", "groups": groups}
@@ -159,7 +163,7 @@ class Typesetter:
         if len(rows) < 2 or not all(row["left"] for row in rows):
             return rows
         if width(joined) < 0.9 * self.medium.room:
-            return [{"left": "", "right": joined}]
+            return [{"left": "", "right": joined, "continues": False}]
         sides = (rows[start::columns] for start in range(columns))
         needed = sum(max(width(row[key]) for row in side) + 1.5 for side in sides for key in ("left", "right"))
         if needed > self.medium.room:
@@ -175,14 +179,19 @@ class Typesetter:
         wanted = [max(map(self._natural_width, column)) for column in columns]
         rooms = _shares(wanted, self.medium.room - _COLUMN_GAP * (len(columns) - 1))
         rows = [[self.cell(cell, room) for cell, room in zip(row, rooms, strict=True)] for row in table.rows]
+        long = sum(max(map(len, row)) for row in rows) > 14
+        # A long table that measured its own columns would need a second run of TeX.
+        slack = min(1.0, max(self.medium.room - sum(rooms) - _COLUMN_GAP * len(rooms), 0) / len(rooms)) * long
         return {
             "kind": "table",
             "columns": [
-                {"width": round(room, 1), "wraps": room < want} for room, want in zip(rooms, wanted, strict=True)
+                {"width": round(room + slack, 1), "wraps": long or room < want}
+                for room, want in zip(rooms, wanted, strict=True)
             ],
             "header": [self.prose(cell) for cell in table.header],
             "rows": rows,
-            "long": sum(max(map(len, row)) for row in rows) > 14,
+            "long": long,
+            "tall": any(len(cell) > 1 or is_tall(cell[0]) for row in rows for cell in row),
         }
 
     def _natural_width(self, cell: Cell) -> float:
@@ -228,6 +237,11 @@ class Typesetter:
                 for series in panel.series
             ],
         }
+
+
+def _punctuated(tex: str, mark: str) -> str:
+    ending = r" \end{cases}"
+    return tex.removesuffix(ending) + mark + ending if tex.endswith(ending) else tex + mark
 
 
 def _number(value: float) -> str:

@@ -101,7 +101,7 @@ def _factoring(factored: BlockFactorization) -> list[Section]:
     blocks: list[Block] = []
     for relation in factored.relations:
         equality = sp.Eq(for_display(relation.dependent), for_display(relation.combination), evaluate=False)
-        blocks.append(phrase("On the support {}, which leaves fewer free coordinates.", equality))
+        blocks.append(phrase("The relation {} leaves fewer free coordinates.", equality))
     rows = tuple((for_display(T), sp.S(size)) for T, size in zip(factored.T, factored.sizes, strict=True))
     closing = "No affine relation is left among these coordinates or among their coefficients: at several small sizes, the rank of the log-densities equals their number."
     if factored.kind == "full":

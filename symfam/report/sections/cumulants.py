@@ -7,8 +7,7 @@ import sympy as sp
 from symfam.algebra.functions import differentiate
 from symfam.algebra.sampling import is_finite
 from symfam.algebra.steps import Statement, say
-from symfam.partition import Moments
-from symfam.partition.records import Derivation
+from symfam.partition.records import Derivation, Face
 from symfam.report.document import (
     Block,
     Display,
@@ -22,7 +21,17 @@ from symfam.report.document import (
     phrase,
     worked,
 )
-from symfam.report.sections.wording import WORKED_ORDER, component, dot, integral_sign, natural_space, total_word
+from symfam.report.sections.formulas import Formulas
+from symfam.report.sections.information import observation
+from symfam.report.sections.wording import (
+    WORKED_ORDER,
+    component,
+    dot,
+    equations,
+    integral_sign,
+    natural_space,
+    total_word,
+)
 
 _WORKED_COVARIANCE = 3
 
@@ -91,31 +100,31 @@ def _in_parameters(derivation: Derivation) -> list[Block]:
     return blocks
 
 
-def derivatives(moments: Moments) -> Section:
-    derivation = moments.derivation
-    order = derivation.factorization.order
+def derivatives(formulas: Formulas) -> Section:
+    derivation = formulas.derivation
     opening = r"The cumulant generating function of $@T$ is $@c \mapsto @A(@eta + @c) - @A(@eta)$. So, inside the "
-    opening += "natural space, the derivatives of $@A$ are the cumulants of $@T$"
-    if not derivation.closed_form:
+    opening += "natural space, the derivatives of $@A$ are the cumulants of $@T$."
+    if derivation.closed_form and is_short(derivation.generic_A, 150):
+        blocks = _worked(formulas, opening)
+    else:
         how = "term by term" if total_word(derivation.factorization.support) == "sum" else "under the integral sign"
-        return Section(
-            "Moments of the statistic", (say(f"{opening}. Differentiating {how},"), *_as_integrals(derivation))
-        )
+        blocks = [say(f"{opening} Differentiating {how},"), *_as_integrals(derivation)]
+    return Section("Moments", (*blocks, *observation(formulas)))
+
+
+def _worked(formulas: Formulas, opening: str) -> list[Block]:
+    order = formulas.factorization.order
     means = range(order if order <= WORKED_ORDER else 2)
-    pairs = [*combinations_with_replacement(range(order if order <= _WORKED_COVARIANCE else 2), 2)]
-    if not is_short(derivation.generic_A, 1500):
-        return Section("Moments of the statistic", (say(opening + ":"), *_as_integrals(derivation)))
+    pairs = combinations_with_replacement(range(order if order <= _WORKED_COVARIANCE else 2), 2)
     blocks: list[Block] = [
-        say(opening + (". The first is the mean:" if order == 1 else ". The gradient is the mean:")),
-        Display(tuple(line for i in means for line in _cumulant(moments, i)), abbreviated=True),
+        say(opening + (" The first is the mean:" if order == 1 else " The gradient is the mean:")),
+        Display(tuple(line for i in means for line in _cumulant(formulas, i)), abbreviated=True),
         say("The second derivative is the variance:" if order == 1 else "The Hessian is the covariance matrix:"),
-        Display(tuple(line for pair in pairs for line in _cumulant(moments, *pair)), abbreviated=True),
+        Display(tuple(line for pair in pairs for line in _cumulant(formulas, *pair)), abbreviated=True),
     ]
     if order > _WORKED_COVARIANCE:
         blocks.append(say("The other entries are found in the same way."))
-    if derivation.faces and order <= _WORKED_COVARIANCE:
-        blocks += _on_faces(moments)
-    return Section("Moments of the statistic", tuple(blocks))
+    return [*blocks, *(block for face in formulas.derivation.faces[:3] for block in _on_face(formulas, face))]
 
 
 def moment_name(order: int, *indices: int) -> str:
@@ -125,11 +134,10 @@ def moment_name(order: int, *indices: int) -> str:
     return rf"\operatorname{{{'E' if len(indices) == 1 else 'Var'}}} {names[0]}"
 
 
-def _cumulant(moments: Moments, *indices: int) -> tuple[Line, ...]:
-    derivation = moments.derivation
+def _cumulant(formulas: Formulas, *indices: int) -> tuple[Line, ...]:
+    derivation = formulas.derivation
     natural, order = derivation.natural, derivation.factorization.order
-    lower = moments.generic_cumulant(indices[0]) if indices[1:] else derivation.generic_A
-    value, symbol = moments.generic_cumulant(*indices), natural[indices[-1]]
+    symbol = natural[indices[-1]]
     if order == 1:
         derivative = form("@A" + "'" * len(indices) + "(@eta)")
     elif len(set(indices)) == 1:
@@ -137,10 +145,9 @@ def _cumulant(moments: Moments, *indices: int) -> tuple[Line, ...]:
         derivative = form(rf"\frac{{\partial{power} @A}}{{\partial #{power}}}", symbol)
     else:
         derivative = form(r"\frac{\partial^{2} @A}{\partial #\,\partial #}", natural[indices[0]], symbol)
-    raw = differentiate(lower, symbol)
-    shown = [raw] if raw != value and is_short(raw, 60) else []
-    in_parameters = [moments.in_parameters(value)] if is_short(value, 400) else []
-    return chain(moment_name(order, *indices), derivative, *shown, value, *in_parameters)
+    raw = differentiate(formulas.cumulant(indices[0]) if indices[1:] else derivation.generic_A, symbol)
+    sides = raw if is_short(raw, 45) else None, formulas.cumulant(*indices), formulas.cumulant_in_parameters(*indices)
+    return chain(moment_name(order, *indices), derivative, *(side for side in sides if side is not None))
 
 
 def _as_integrals(derivation: Derivation) -> list[Block]:
@@ -161,28 +168,11 @@ def _as_integrals(derivation: Derivation) -> list[Block]:
     return [display(*lines)]
 
 
-def _on_faces(moments: Moments) -> list[Block]:
-    order = moments.derivation.factorization.order
-    blocks: list[Block] = []
-    for face in moments.derivation.faces[:3]:
-        at = dict(face.equations)
-        keys = (key for count in (1, 2) for key in combinations_with_replacement(range(order), count))
-        values = {key: moments.cumulant(*key) for key in keys}
-        if any(value.has(sp.Integral, sp.Sum) for value in values.values()):
-            blocks.append(
-                phrase(
-                    "These formulas do not apply where {}. There the moments are integrals against the density.",
-                    face.condition,
-                )
-            )
-            continue
-        lines = [Line(moment_name(order, *key), _branch(value, face.condition, at)) for key, value in values.items()]
-        blocks += [
-            phrase("These formulas do not apply where {}. There,", face.condition),
-            Display(tuple(lines), columns=2, special=True),
-        ]
-    return blocks
-
-
-def _branch(value: sp.Expr, condition: sp.Basic, at: dict[sp.Symbol, sp.Expr]) -> sp.Expr:
-    return value.xreplace({condition: sp.true}).subs(at)
+def _on_face(formulas: Formulas, face: Face) -> list[Block]:
+    order, said = formulas.factorization.order, phrase("These formulas do not apply where {}.", face.condition)
+    keys = [key for count in (1, 2) for key in combinations_with_replacement(range(order), count)]
+    values = formulas.on_face(face, keys) if order <= _WORKED_COVARIANCE else None
+    if values is None:
+        return [said + say("There the moments are found from the density itself.")]
+    lines = equations([moment_name(order, *key) for key in keys], values)
+    return [said + say("There,"), Display(lines, columns=2, special=True)]

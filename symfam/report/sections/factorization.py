@@ -75,8 +75,12 @@ def _relations(factored: Factorization) -> list[Block]:
         ("statistics", "The functions of the observation that first appeared are not independent. On the support,"),
         ("coefficients", "The coefficients that first appeared are not independent. For all parameters,"),
     ):
-        lines = [Line(each.dependent, each.combination) for each in factored.relations if each.among == among]
-        if lines:
+        relations = [each for each in dict.fromkeys(factored.relations) if each.among == among]
+        if any(each.dependent == each.combination for each in relations):
+            blocks.append(say("Terms that had the same coefficient were merged into one statistic."))
+        if lines := [
+            Line(each.dependent, each.combination) for each in relations if each.dependent != each.combination
+        ]:
             more = len(lines) - _MOST_RELATIONS
             blocks += [say(opening), display(*lines[:_MOST_RELATIONS])]
             which = "This relation was" if len(lines) == 1 else "These relations were each"

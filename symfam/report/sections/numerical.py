@@ -10,12 +10,11 @@ from symfam.algebra.precise import evaluate
 from symfam.algebra.sampling import Exact
 from symfam.algebra.steps import Statement, say
 from symfam.factoring.records import Factorization
-from symfam.partition import Moments
 from symfam.report.document import Label, Section, Table, phrase
 from symfam.report.grid import Grid, Quadrature, TooLarge, values
 from symfam.report.members import assignments, number
 from symfam.report.sections.cumulants import moment_name
-from symfam.report.sections.information import is_closed, is_explicit
+from symfam.report.sections.formulas import Formulas
 from symfam.report.sections.wording import total_word
 
 _SHOWN = 2
@@ -23,9 +22,9 @@ _DIGITS = 8
 
 
 @np.errstate(all="ignore")
-def check(moments: Moments, points: Sequence[Exact]) -> Section:
+def check(formulas: Formulas, points: Sequence[Exact]) -> Section:
     """The first member is used at which two resolutions of the quadrature agree."""
-    derivation = moments.derivation
+    derivation = formulas.derivation
     factored = derivation.factorization
     keys = [(i,) * power for power in (1, 2) for i in range(min(factored.order, _SHOWN))]
     for point in points:
@@ -34,9 +33,20 @@ def check(moments: Moments, points: Sequence[Exact]) -> Section:
             fine, coarse = (_measured(rule.grid(fineness), factored, keys) for fineness in (1, 0.8))
         except TooLarge:
             break
-        if np.allclose(fine, coarse, rtol=1e-8, atol=1e-10):
-            return _section(moments, point, keys, fine)
+        if np.allclose(fine, coarse, rtol=1e-8, atol=1e-10) and not _is_exceptional(formulas, point):
+            return _section(formulas, point, keys, fine)
     return Section("", ())
+
+
+def _is_exceptional(formulas: Formulas, point: Exact) -> bool:
+    return any(evaluate(face.condition, _with_natural(formulas, point)) for face in formulas.derivation.faces)
+
+
+def _with_natural(formulas: Formulas, point: Exact) -> Exact:
+    derivation = formulas.derivation
+    return point | {
+        s: evaluate(eta, point) for s, eta in zip(derivation.natural, derivation.factorization.eta, strict=True)
+    }
 
 
 def _measured(grid: Grid, factored: Factorization, keys: list[tuple[int, ...]]) -> list[float]:
@@ -48,22 +58,22 @@ def _measured(grid: Grid, factored: Factorization, keys: list[tuple[int, ...]]) 
     return [*found, grid.mean(grid.log_mass - grid.log_density)]
 
 
-def _section(moments: Moments, point: Exact, keys: list[tuple[int, ...]], measured: list[float]) -> Section:
-    derivation = moments.derivation
+def _section(formulas: Formulas, point: Exact, keys: list[tuple[int, ...]], measured: list[float]) -> Section:
+    derivation = formulas.derivation
     factored = derivation.factorization
     symbols = derivation.parameters.symbols + factored.density.constants.symbols
-    member = phrase("at {}", assignments(point, symbols)) if 0 < len(symbols) <= 8 else say("for one member")
+    member = phrase("at {}", assignments(point, symbols))
+    if len(symbols) > 10:
+        member = say("with the values {} for the symbols in order", sp.Tuple(*(number(point[s], 6) for s in symbols)))
     method = "summation" if total_word(factored.support) == "sum" else "quadrature"
     names = [say("Total mass"), *(Label(moment_name(factored.order, *key)) for key in keys), say("Entropy")]
-    if not derivation.closed_form or not is_closed(derivation.generic_A):
+    if not derivation.closed_form:
         rows = tuple((name, _shown(value)) for name, value in zip(names, measured, strict=True))
         opening = phrase(f"These values were found by {method} of the density as it was given, {{}}.", member)
         return Section("Numerical values", (opening, Table(rows, (say("Quantity"), say("Value")))))
-    at = point | {s: evaluate(eta, point) for s, eta in zip(derivation.natural, factored.eta, strict=True)}
-    formulas = [sp.exp(derivation.log_mass), *(moments.cumulant(*key) for key in keys)]
-    if is_explicit(derivation) and is_closed(moments.entropy):
-        formulas.append(moments.entropy)
-    exact = [float(evaluate(formula, at)) for formula in formulas]
+    at = _with_natural(formulas, point)
+    claims = [sp.exp(derivation.log_mass), *(formulas.cumulant(*key) for key in keys)]
+    exact = [float(evaluate(claim, at)) for claim in (*claims, formulas.entropy) if claim is not None]
     compared = tuple(
         (name, _shown(value), _shown(found), _gap(value, found))
         for name, value, found in zip(names, exact, measured, strict=False)

@@ -14,6 +14,7 @@ from symfam.report.document import Label, Line, form, is_short, listed
 WORKED_ORDER = 5
 """Up to this order, every component is written out."""
 
+MEAN = r"\operatorname{E} @T"
 _NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 
 
@@ -49,7 +50,7 @@ def integral_sign(support: Space) -> str:
     kinds = {domain.discrete for _, domain in support.entries}
     if kinds == {True}:
         return r"\sum_{@x} #"
-    return r"\int #\,@dx" if kinds == {False} else r"\int #\,d\lambda(@x)"
+    return r"\int #@dx" if kinds == {False} else r"\int #\,d\lambda(@x)"
 
 
 def total_word(support: Space) -> str:

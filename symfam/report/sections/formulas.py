@@ -1,0 +1,129 @@
+"""The formulas that a report shows if they can be had and are short enough to read. A missing one is None."""
+
+from collections.abc import Callable
+from functools import cached_property, reduce
+
+import sympy as sp
+
+from symfam.algebra.deadline import attempt
+from symfam.algebra.domains import Finite
+from symfam.algebra.functions import differentiate
+from symfam.algebra.regions import Region
+from symfam.algebra.solving import solve_system
+from symfam.algebra.finishing import joined_logs
+from symfam.partition import Moments
+from symfam.partition.records import Face
+from symfam.report.document import is_short
+from symfam.report.sections.wording import WORKED_ORDER
+from symfam.report.special import spelling
+
+_SECONDS = 5.0
+_LARGEST_A, _LARGEST_FORMULA = 130, 150
+
+
+class Formulas:
+    """`explicit` says whether the family is small enough for formulas in its parameters.
+
+    `excepted` becomes true once a formula has been given without its cases for isolated values.
+    """
+
+    def __init__(self, moments: Moments) -> None:
+        self.moments, self.derivation = moments, moments.derivation
+        self.factorization = self.derivation.factorization
+        few = max(self.factorization.order, len(self.derivation.parameters.entries)) <= WORKED_ORDER
+        self.explicit = few and self.derivation.closed_form and is_short(self.derivation.generic_A, _LARGEST_A)
+        self.excepted = False
+        self._in_parameters: dict[tuple[int, ...], sp.Expr | None] = {}
+
+    def _found(self, work: Callable[[], sp.Basic]) -> sp.Basic | None:
+        return attempt(_SECONDS, work) if self.explicit else None
+
+    def _readable(self, expr: sp.Basic | None, count: int = 1) -> sp.Basic | None:
+        if expr is None:
+            return None
+        plain = expr.replace(sp.Piecewise, _generic)
+        if plain.has(sp.Integral, sp.Sum) or not is_short(plain, count * _LARGEST_FORMULA):
+            return None
+        self.excepted |= plain != expr
+        return plain
+
+    def cumulant(self, *indices: int) -> sp.Expr:
+        """Tidying the derivative of a large A is slow, and seldom makes it shorter."""
+        if (tidied := self._found(lambda: self.moments.generic_cumulant(*indices))) is not None:
+            return tidied
+        return reduce(differentiate, (self.derivation.natural[index] for index in indices), self.derivation.generic_A)
+
+    def cumulant_in_parameters(self, *indices: int) -> sp.Expr | None:
+        if indices not in self._in_parameters:
+            found = self._found(lambda: self.moments.in_parameters(self.cumulant(*indices)))
+            self._in_parameters[indices] = self._readable(found)
+        return self._in_parameters[indices]
+
+    def on_face(self, face: Face, keys: list[tuple[int, ...]]) -> sp.Tuple | None:
+        """These cumulants where the generic formulas fail."""
+        values = self._found(lambda: sp.Tuple(*(self.moments.cumulant(*key) for key in keys)))
+        there = values and values.xreplace({face.condition: sp.true}).subs(face.equations)
+        return there if there and not there.has(sp.Integral, sp.Sum) else None
+
+    @cached_property
+    def mean(self) -> sp.Expr | None:
+        """Of a single numerical observation that is not itself a statistic."""
+        (variable, domain), *others = self.factorization.support.entries
+        if others or variable in self.factorization.T or isinstance(domain, Finite):
+            return None
+        return self._readable(self._found(lambda: self.moments.mean))
+
+    @cached_property
+    def variance(self) -> sp.Expr | None:
+        return None if self.mean is None else self._readable(self._found(lambda: self.moments.variance))
+
+    @cached_property
+    def _expected_log_h(self) -> sp.Expr | None:
+        return self._found(lambda: self.moments.expected_log_h)
+
+    @cached_property
+    def expected_log_h(self) -> sp.Expr | None:
+        return self._readable(self._expected_log_h)
+
+    @cached_property
+    def entropy(self) -> sp.Expr | None:
+        return None if self.expected_log_h is None else self._readable(self._found(lambda: self.moments.entropy))
+
+    @cached_property
+    def entropy_without_h(self) -> sp.Expr | None:
+        """The entropy less its last term, where that has no closed form."""
+        if self._expected_log_h is None or not self._expected_log_h.has(sp.Integral, sp.Sum):
+            return None
+        return self._readable(self._found(lambda: self.moments.entropy + self._expected_log_h))
+
+    @cached_property
+    def fisher(self) -> sp.ImmutableMatrix | None:
+        return self._readable(self._found(lambda: self.moments.fisher), len(self.derivation.parameters.entries))
+
+    @cached_property
+    def kl(self) -> sp.Expr | None:
+        """To the member whose parameters carry primes."""
+        primed = {s: sp.Symbol(f"{s.name}'", **s.assumptions0) for s in self.derivation.parameters.symbols}
+        return self._readable(self._found(lambda: self.moments.kl(primed)))
+
+    def estimates(self, means: list[sp.Expr]) -> dict[sp.Symbol, sp.Expr] | None:
+        """The parameters in terms of `Moments.mean_symbols` if the data determine them, and otherwise eta."""
+        derivation, moments = self.derivation, self.moments
+        if not derivation.identifiable:
+            natural = self._found(lambda: moments.natural_from_mean)
+            return natural and dict(zip(derivation.natural, natural, strict=True))
+        if any(spelling(call) for mean in means for call in mean.atoms(sp.Function)):
+            return None
+        region = Region(self.factorization.density.constants + derivation.parameters)
+        equations = dict(zip(moments.mean_symbols, means, strict=True))
+        found = self._found(lambda: solve_system(equations, derivation.parameters.symbols, region))
+        return found and {name: joined_logs(value) for name, value in found.values.items()}
+
+
+def _generic(*cases: sp.Tuple) -> sp.Expr:
+    """The cases without those for an isolated value of a continuous symbol."""
+
+    def is_isolated(part: sp.Basic) -> bool:
+        return isinstance(part, sp.Eq) and not all(symbol.is_integer for symbol in part.free_symbols)
+
+    return sp.Piecewise(*([c for c in cases if not any(map(is_isolated, sp.And.make_args(c.cond)))] or cases))
