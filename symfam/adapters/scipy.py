@@ -117,7 +117,7 @@ class _Generated:
     def _rvs(self, *given: Any, size: Any = None, random_state: Any = None, **named: Any) -> Any:
         legacy = isinstance(random_state, np.random.RandomState)
         rng = random_state.randint(2**32, size=4, dtype=np.uint64) if legacy else random_state
-        return self.module._variables(self.module._draws(self.member(given, named), size, rng))[0]
+        return self.module._variables(self.module._sample(self.module._draws, self.member(given, named), size, rng))[0]
 
 
 def _collapsed(value: Any) -> Any:

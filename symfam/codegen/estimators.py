@@ -8,11 +8,14 @@ import sympy as sp
 
 from symfam.algebra.domains import Domain, Finite, Integers, Reals
 from symfam.algebra.functions import Partial, ZetaPartial
+from symfam.algebra.precise import compiled
 from symfam.algebra.regions import Region
+from symfam.algebra.roots import invert
 from symfam.algebra.sampling import is_finite
 from symfam.algebra.tidy import tidy
 from symfam.codegen import layout
 from symfam.codegen.assembly import Section
+from symfam.codegen.formulas import inline
 from symfam.codegen.integrals import kernel_source, plain_formula
 from symfam.codegen.plan import Plan
 
@@ -56,6 +59,19 @@ def _has_quick_cumulants(plan: Plan) -> bool:
     return len(plan.variables) > 1 or all(isinstance(call, ZetaPartial) for call in calls)
 
 
+def _profile(plan: Plan) -> list[sp.Expr] | None:
+    """eta, with a coordinate that solves its own equation, where that is linear in it or in its reciprocal."""
+    if plan.order == 1 or not _has_quick_cumulants(plan) or _has_closed_inverse_mean(plan):
+        return None
+    for index, (eta, mu) in enumerate(zip(plan.natural, plan.moments.mean_symbols, strict=True)):
+        mean = plan.moments.generic_cumulant(index)
+        if mean.is_rational_function(eta) and sp.Poly(sp.together(mean - mu).as_numer_denom()[0], eta).degree() == 1:
+            return next(
+                ([*plan.natural[:index], root, *plan.natural[index + 1 :]] for root in invert(mean, mu, eta)), None
+            )
+    return None
+
+
 def _has_closed_estimate(plan: Plan) -> bool:
     return _has_inverse(plan) and _has_closed_inverse_mean(plan)
 
@@ -69,15 +85,46 @@ def _has_inverse(plan: Plan) -> bool:
 
 
 def _estimate(plan: Plan) -> list[sp.Expr]:
-    """theta in the means of T. It is simplified at the means that members have, and only if that shortens it."""
-    moments = plan.moments
-    means = {mu: moments.in_parameters(mean) for mu, mean in zip(moments.mean_symbols, moments.mean_T, strict=True)}
+    """theta in the means of T, tidied for the means that members have."""
+    moments, derivation = plan.moments, plan.derivation
+    means = dict(zip(moments.mean_symbols, map(moments.in_parameters, moments.mean_T), strict=True))
+    members = Region(plan.parameter_space)
+    points = [
+        {**at, **{mu: compiled(mean)(at) for mu, mean in means.items()}} for at in (*members.typical, *members.spread)
+    ]
+    region = Region.of_points([{s: at[s] for s in _means(plan)} for at in points])
     rule = dict(zip(plan.natural, moments.natural_from_mean, strict=True))
-    region, estimates = Region(plan.parameter_space), []
-    for parameter, inverse in zip(plan.parameters, plan.derivation.inverse or (), strict=True):
-        direct = next((mu for mu, mean in means.items() if tidy(mean - parameter, region) == 0), None)
-        estimates.append(direct or inverse.xreplace(rule))
-    return estimates
+    return [tidy(inverse.xreplace(rule), region) for inverse in derivation.inverse or ()]
+
+
+def _sums(plan: Plan) -> str:
+    """The totals of T and log h. Each is a combination of totals of parts, and some parts have a quick total."""
+    x, found = plan.variables, plan.factorization
+    rows = [[term.as_independent(*x, as_Add=False) for term in sp.Add.make_args(t)] for t in (*found.T, found.log_h)]
+    parts = list(dict.fromkeys(part for row in rows for _, part in row if part.has(*x)))
+    totals, operands = {part: sp.Symbol(f"total {index + 1}") for index, part in enumerate(parts)}, {}
+    for part in parts:
+        if isinstance(part, sp.log) and part.args[0] in x and sum(other.has(part) for other in parts) == 1:
+            operands[part] = ("_log_total", part.args[0])
+        else:
+            operands[part] = ("_square_total", part.base) if part.is_Pow and part.exp == 2 else ("_plain_total", part)
+    count = sp.Symbol("count ")
+    sums = [sp.Add(*(weight * totals.get(part, count * part) for weight, part in row)) for row in rows]
+    summands = list(dict.fromkeys(operand for _, operand in operands.values() if operand not in x))
+    stand_ins = {operand: sp.Symbol(f"part {index + 1}") for index, operand in enumerate(summands)}
+    local, texts = inline((*_observation(plan), count, *stand_ins.values(), *totals.values()), sums)
+    arguments = [local[symbol] for symbol in _observation(plan)]
+    lines = [layout.bracketed("def _sums", arguments, ":"), '    """The totals of T and log h."""']
+    if any(total.has(count) for total in sums):
+        lines.append(f"    {local[count]} = {arguments[0]}.size")
+    if summands:
+        targets = [local[symbol] for symbol in stand_ins.values()]
+        lines.append(f"    {layout.as_tuple(targets)} = _summands({layout.arguments(arguments)})")
+    for part, (helper, operand) in operands.items():
+        lines.append(f"    {local[totals[part]]} = {helper}({local[stand_ins.get(operand, operand)]})")
+    lines.append(f"    return {layout.as_tuple(texts)}")
+    source = "\n".join(lines) + "\n"
+    return source + ("\n\n" + plan.formula("_summands", _observation(plan), summands, exact=False) if summands else "")
 
 
 def _center(plan: Plan) -> dict[sp.Symbol, sp.Symbol]:
@@ -133,7 +180,12 @@ def _geometry(plan: Plan) -> dict[str, Any]:
         else layout.as_tuple([] if isinstance(domain, Integers) else [str(float(v)) for v in domain.values])
         for domain in domains
     ]
-    return {"closed": closed, "lattice": lattice, "formulas": _has_quick_cumulants(plan)}
+    return {
+        "closed": closed,
+        "lattice": lattice,
+        "formulas": _has_quick_cumulants(plan),
+        "profiled": bool(_profile(plan)),
+    }
 
 
 def _model(plan: Plan) -> dict[str, Any]:
@@ -144,6 +196,7 @@ def _model(plan: Plan) -> dict[str, Any]:
         "identity": hashlib.sha256(described.encode()).hexdigest()[:16],
         "interval": boxed and not found.support.free_symbols & set(plan.variables),
         "formulas": _has_quick_cumulants(plan),
+        "labels": [layout.as_tuple([*map(layout.string, labels)]) for labels in plan.labels],
         "moves": _move(plan) is not None,
         "has_estimate": _has_closed_estimate(plan),
         "has_inverse": _has_inverse(plan),
@@ -184,6 +237,10 @@ SECTIONS = (
     plain_formula(
         "_terms", _observation, lambda plan: (*plan.factorization.T, plan.factorization.log_h), "T and log h."
     ),
+    plain_formula("_profile", lambda plan: (*plan.natural, *_means(plan)), _profile),
+    Section("_sums", source=_sums),
+    plain_formula("_in_constant_space", lambda plan: plan.constants, lambda plan: plan.density.constants.as_boolean()),
+    Section("_given_constants", "numpy/given.py.jinja", lambda _: {"kind": "constants", "mask": "_in_constant_space"}),
     Section("_cumulants", "numpy/integrated/cumulants.py.jinja", lambda _: {"centered": False}),
     Section("_centered_cumulants", "numpy/integrated/cumulants.py.jinja", lambda _: {"centered": True}),
     plain_formula("_centered_T", lambda plan: (*plan.variables, *_centered_arguments(plan)), _centered_T),

@@ -179,6 +179,11 @@ SECTIONS = (
     _of_one_variable("sf", "cdf", upper=True),
     _of_one_variable("ppf", "ppf", upper=False),
     _of_one_variable("isf", "ppf", upper=True),
+    Section(
+        "_given_parameters",
+        "numpy/given.py.jinja",
+        lambda _: {"kind": "parameters", "mask": "_in_parameter_space.formula"},
+    ),
     Section("_draws", context=_draws),
     Section("_LAW_1", source=_links, also=tuple(f"_LAW_{index}" for index in range(2, 100))),
     plain_formula("_ends", lambda plan: plan.theta, _ends, "The ends of the support."),

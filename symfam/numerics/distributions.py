@@ -23,7 +23,7 @@ class _Standard(NamedTuple):
     discrete: bool = False
 
     def draw(self, rng: Any, shape: tuple[int, ...], given: Sequence[Any]) -> Any:
-        u = self.law.draw(rng, shape, *map(np.float64, self.arguments(*given)))
+        u = self.law.draw(rng, shape, *self.arguments(*given))
         return self.from_standard(u, *given) if self.from_standard else u
 
     def tail(self, x: Any, upper: bool, given: Sequence[Any]) -> Any:

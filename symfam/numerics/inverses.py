@@ -1,12 +1,24 @@
 """The inverses of the mean map and of eta(theta), for arrays."""
 
+import math
 from collections.abc import Callable, Sequence
+from operator import sub
 from typing import Any
 
 import numpy as np
 
-from symfam.numerics.likelihood import _Geometry, _Joined, _match_mean, _member_at, _natural_objective
-from symfam.numerics.newton import _Summit
+from symfam.numerics.arguments import _stack, _symmetric
+from symfam.numerics.exact import _every, _least, _most
+from symfam.numerics.likelihood import (
+    _PLAIN_UNIT,
+    _first_member,
+    _Geometry,
+    _Joined,
+    _match_mean,
+    _member_at,
+    _natural_objective,
+)
+from symfam.numerics.newton import _dot, _Summit
 
 
 def _guarded(geometry: _Geometry) -> _Geometry:
@@ -17,10 +29,47 @@ def _guarded(geometry: _Geometry) -> _Geometry:
     return geometry
 
 
-def _natural_at_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], start: Any = None) -> _Summit:
+def _quick_steps(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: Sequence[Any]) -> tuple[Any, Any]:
+    """Newton's method without safeguards, on numbers or arrays: the last eta, and where it is the answer.
+
+    The root is unique, so it does not matter how it is found. Near a bound A is mostly a logarithm of the distance,
+    for which a step in the reciprocal of that distance is exact; it also cannot cross the bound.
+    """
+    _, mean_T, cov_T = geometry.cumulants.calls
+    box, last, done = geometry.natural_box(*c), math.nan, np.False_
+    walls = [low if _most(high) == math.inf else high for low, high in zip(box[::2], box[1::2], strict=True)]
+    for _ in range(24):
+        eta = geometry.profile(*eta, *mu, *c) if geometry.profile else eta
+        gap, cov = list(map(sub, mu, mean_T(*eta, *c))), cov_T(*eta, *c)
+        if len(gap) == 1:
+            det, step = cov[0], [gap[0] / cov[0]]
+        elif len(gap) == 2:
+            det = cov[0] * cov[2] - cov[1] * cov[1]
+            step = [(cov[2] * gap[0] - cov[1] * gap[1]) / det, (cov[0] * gap[1] - cov[1] * gap[0]) / det]
+        else:
+            det = np.linalg.det(matrix := _symmetric(cov))
+            matrix = np.where((det > 0)[..., None, None], matrix, np.eye(len(gap)))
+            step = list(np.moveaxis(np.linalg.solve(matrix, _stack(gap)[..., None])[..., 0], -1, 0))
+        done, last = (abs(_dot(gap, step)) < 1e-12) & (abs(det - last) < 3e-3 * det), det
+        moved = []
+        for value, change, wall in zip(eta, step, walls, strict=True):
+            shrink = 1 - change / (value - wall)
+            moved.append(value + change / (shrink if _least(shrink) > 0.05 else np.maximum(shrink, 0.05)))
+        eta = moved
+        if _every(done):
+            break
+    return eta, done & geometry.in_natural_space(*eta, *c)
+
+
+def _natural_at_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any]) -> _Summit:
     """Newton's method, in plain floats and if that fails with care. The answer may lie on the boundary."""
-    summit = _match_mean(geometry, mu, c, start)
-    if not summit.reached and 1e-20 < geometry.unit < 1e-14:
+    plain = geometry.unit == _PLAIN_UNIT
+    if plain and (first := _first_member(geometry, *c)):
+        eta, done = _quick_steps(geometry, mu, c, first)
+        if done:
+            return _Summit(eta, math.nan, True, {})
+    summit = _match_mean(geometry, mu, c)
+    if not summit.reached and plain:
         summit = _match_mean(geometry := _guarded(geometry), mu, c)
     if summit.held:
         edge = [np.float64(summit.held.get(i, value)) for i, value in enumerate(summit.point)]
@@ -47,13 +96,30 @@ def _invert_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any]) -> An
     last: dict[tuple[Any, ...], Any] = {}
 
     def solve(mu: list[Any], c: list[Any]) -> Any:
-        summit = _match_mean(geometry, mu, c, last[tuple(c)]) if tuple(c) in last else None
+        summit = (
+            _match_mean(geometry, mu, c, last[tuple(c)]) if tuple(c) in last and geometry.unit != _PLAIN_UNIT else None
+        )
         if not (summit and summit.reached) and not (summit := _natural_at_mean(geometry, mu, c)).reached:
             raise _not_a_mean(mu)
         last[tuple(c)] = summit.point
         return summit.point
 
-    return _entrywise(solve, mu, c, geometry.order)
+    table = _stack([*mu, *c])
+    if geometry.unit != _PLAIN_UNIT or table[..., 0].size < 8:
+        return _entrywise(solve, mu, c, geometry.order)
+    # Many means take their steps together, from the answer at a typical one, and the stragglers go on alone.
+    rows = table.reshape(-1, table.shape[-1])
+    typical = rows[np.argpartition(rows[:, 0], len(rows) // 2)[len(rows) // 2]]
+    found = np.empty((len(rows), len(mu)))
+    with np.errstate(all="ignore"):
+        first = solve(list(typical[: len(mu)]), list(typical[len(mu) :]))
+        for start in range(0, len(rows), 8192):
+            block, part = rows[start : start + 8192].T, found[start : start + 8192]
+            eta, done = _quick_steps(geometry, block[: len(mu)], block[len(mu) :], first)
+            part[:] = _stack(eta)
+            if not done.all():
+                part[~done] = _entrywise(solve, block[: len(mu), ~done], block[len(mu) :, ~done], len(mu))
+    return found.reshape(*table.shape[:-1], len(mu))
 
 
 def _checked_inverse(inverse: Any, forward: Any, inside: Any, mu: Sequence[Any], c: Sequence[Any]) -> Any:

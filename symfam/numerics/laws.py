@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from symfam.numerics.exact import _every, _least, _most
+
 # NumPy's generators of counts are exact, and fit in int64, below this mean.
 _LARGEST_MEAN = 1e12
 
@@ -16,10 +18,7 @@ _LARGEST_MEAN = 1e12
 class _NormalLaw:
     @staticmethod
     def draw(rng: Any, shape: Any, mean: Any, sd: Any) -> Any:
-        u = rng.standard_normal(shape)
-        u *= sd
-        u += mean
-        return u
+        return rng.normal(mean, sd, shape)
 
     @staticmethod
     def tail(u: Any, upper: bool, mean: Any, sd: Any) -> Any:
@@ -33,9 +32,7 @@ class _NormalLaw:
 class _ExponentialLaw:
     @staticmethod
     def draw(rng: Any, shape: Any, rate: Any) -> Any:
-        u = rng.standard_exponential(shape)
-        u *= 1 / rate
-        return u
+        return rng.standard_exponential(shape) * (1 / rate)
 
     @staticmethod
     def tail(u: Any, upper: bool, rate: Any) -> Any:
@@ -49,9 +46,7 @@ class _ExponentialLaw:
 class _GammaLaw:
     @staticmethod
     def draw(rng: Any, shape: Any, a: Any, rate: Any) -> Any:
-        u = rng.standard_gamma(a, shape)
-        u *= 1 / rate
-        return u
+        return rng.gamma(a, 1 / rate, shape)
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, rate: Any) -> Any:
@@ -78,7 +73,7 @@ class _BetaLaw:
 
 def _beta_tail(a: Any, b: Any, u: Any, rest: Any, upper: bool) -> Any:
     """The beta's tail at u, from whichever of u and `rest` = 1 - u is the smaller, and so has all its digits."""
-    if np.all(u <= 0.999):
+    if _most(u) <= 0.999:
         return _BetaLaw.tail(u, upper, a, b)
     return np.where(u <= 0.999, _BetaLaw.tail(u, upper, a, b), _BetaLaw.tail(rest, not upper, b, a))
 
@@ -125,7 +120,7 @@ class _InverseGaussianLaw:
 
     @staticmethod
     def draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
-        if np.all(a * b > 1e-8):
+        if _least(a * b) > 1e-8:
             return rng.wald(np.sqrt(b / a), b, shape)
         y, root = rng.standard_normal(shape) ** 2, np.sqrt(a * b)  # the same method, with no cancellation
         u = 2 * b / (2 * root + y + np.sqrt(y * (y + 4 * root)))
@@ -162,8 +157,9 @@ def _rounded_normal(rng: Any, shape: Any, mean: Any, variance: Any, third: Any) 
 class _PoissonLaw:
     @staticmethod
     def draw(rng: Any, shape: Any, mean: Any) -> Any:
-        if not (huge := mean > _LARGEST_MEAN).any():
+        if _most(mean) <= _LARGEST_MEAN:
             return rng.poisson(mean, shape)
+        huge = np.greater(mean, _LARGEST_MEAN)
         return np.where(huge, _rounded_normal(rng, shape, mean, mean, mean), rng.poisson(mean * ~huge, shape))
 
     @staticmethod
@@ -180,8 +176,8 @@ class _BinomialLaw:
 
     @staticmethod
     def draw(rng: Any, shape: Any, n: Any, p: Any, rest: Any) -> Any:
-        n = n.astype(np.int64)
-        if (p <= 0.999).all():
+        n = n.astype(np.int64) if type(n) is np.ndarray else int(n)
+        if _most(p) <= 0.999:
             return rng.binomial(n, p, shape)
         rare = rng.binomial(n, np.minimum(p, rest), shape)
         return np.where(p <= rest, rare, n - rare)
@@ -201,7 +197,7 @@ class _NegativeBinomialLaw:
 
     @staticmethod
     def draw(rng: Any, shape: Any, r: Any, p: Any, rest: Any) -> Any:
-        if ((p > 1e-3) & (r < 1e-3 * _LARGEST_MEAN * rest) & (rest > 1e-9)).all():
+        if _every((p > 1e-3) & (r < 1e-3 * _LARGEST_MEAN * rest) & (rest > 1e-9)):
             return rng.negative_binomial(r, rest, shape)
         return _PoissonLaw.draw(rng, shape, np.asarray(rng.standard_gamma(r, shape) * (p / rest)))
 
@@ -235,6 +231,6 @@ class _LogSeriesLaw:
 
     @staticmethod
     def draw(rng: Any, shape: Any, p: Any, log_rest: Any) -> Any:
-        if (p < 0.999).all():
+        if _most(p) < 0.999:
             return rng.logseries(p, shape)
         return 1 + _GeometricLaw.draw(rng, shape, -np.log1p(-np.exp(log_rest * rng.random(shape))))

@@ -3,12 +3,15 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from symfam.numerics.newton import _Bounds, _dot, _maximize, _Objective, _solve_definite, _Summit
+
+# The relative error of formulas in plain floats.
+_PLAIN_UNIT = 1e-15
 
 
 class _Joined:
@@ -35,7 +38,8 @@ class _Geometry(NamedTuple):
     `curve(*theta)` gives eta and its Jacobian by rows. `natural_box()` and `parameter_box(*theta)` give the lower and
     upper bound of each coordinate in turn; `closed` says which of the latter belong to the domain. `allowed(*theta)`
     takes a parameter with a `lattice` as continuous: an empty lattice is the integers. `floor` is a further error in
-    A, and `place` moves a member's eta to where a search should start.
+    A, and `place` moves a member's eta to where a search should start. `profile(*eta, *mu)` is eta with one
+    coordinate set so that its mean is matched.
     """
 
     cumulants: Any
@@ -47,8 +51,9 @@ class _Geometry(NamedTuple):
     closed: tuple[tuple[bool, bool], ...]
     lattice: tuple[tuple[float, ...] | None, ...]
     order: int
-    unit: float = 1e-15
+    unit: float = _PLAIN_UNIT
     floor: float = 0.0
+    profile: Callable[..., Sequence[Any]] | None = None
     place: Callable[[Sequence[Any]], Sequence[Any]] = list
 
 
@@ -160,16 +165,23 @@ def _members(geometry: _Geometry, c: Sequence[Any]) -> Iterator[list[Any]]:
             yield theta
 
 
+@lru_cache(maxsize=16)
+def _first_member(geometry: _Geometry, *c: Any) -> Sequence[Any] | None:
+    """An eta well inside the natural space."""
+    box, objective = geometry.natural_box(*c), _natural_objective(geometry, [0] * geometry.order, c)
+    for theta in itertools.islice(_members(geometry, c), 20):
+        eta = geometry.place(geometry.curve(*theta, *c)[: geometry.order])
+        if all(low < e < high for low, e, high in zip(box[::2], eta, box[1::2], strict=True)) and objective(eta):
+            return eta
+    return None
+
+
 def _match_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], start: Any = None) -> _Summit:
     """The eta at which the mean of T is mu. The problem is concave, so any member will do as a start."""
     box = [(*pair, False, False) for pair in _by_rows(geometry.natural_box(*c), 2)]
-    objective = _natural_objective(geometry, mu, c)
-    for theta in () if start else itertools.islice(_members(geometry, c), 20):
-        eta = geometry.place(geometry.curve(*theta, *c)[: geometry.order])
-        if all(b[0] < e < b[1] for e, b in zip(eta, box, strict=True)) and objective(eta):
-            start = eta
-            break
-    return _maximize(objective, start, lambda _: box) if start else _Summit([], -math.inf, False, {})
+    if start := start or _first_member(geometry, *c):
+        return _maximize(_natural_objective(geometry, mu, c), start, lambda _: box)
+    return _Summit([], -math.inf, False, {})
 
 
 def _parameter_bounds(geometry: _Geometry, c: Sequence[Any], fixed: dict[int, Any]) -> _Bounds:

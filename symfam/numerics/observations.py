@@ -9,13 +9,18 @@ import numpy as np
 
 from symfam.numerics.arguments import _codes, _numbers
 from symfam.numerics.arithmetic import _Precise, _precision, _reinterpreted, _Wide
-from symfam.numerics.exact import _BLOCK, _every
+from symfam.numerics.exact import _every, _least, _most
 from symfam.numerics.newton import _dot
 from symfam.numerics.recentering import _affine_map, _as_fraction, _middle, _working_bits
+from symfam.numerics.totals import _plain_total
+
+_DATA_BLOCK = 65536
+_FLOAT = np.dtype(np.float64)
 
 
 class _Sampled(NamedTuple):
-    """What is observed. `terms(*x, *c)` gives T and then log h; `support` describes `in_support` in words.
+    """What is observed. `terms(*x, *c)` gives T and then log h, and `sums(*x, *c)` their totals over a block.
+    `support` describes `in_support` in words.
 
     With `interval`, the data are in the support if the least and the greatest are. `move(*s, *c)` gives b and
     the rows of M if T(x + s) = b + M T(x). Data are tight if their range is below `tight` times their size.
@@ -24,6 +29,7 @@ class _Sampled(NamedTuple):
     names: tuple[str, ...]
     labels: tuple[tuple[str, ...], ...]
     terms: Callable[..., Sequence[Any]]
+    sums: Callable[..., Sequence[Any]]
     in_support: Callable[..., Any]
     support: str
     interval: bool
@@ -53,24 +59,30 @@ def _columns(sampled: _Sampled, x: Sequence[Any], weights: Any) -> list[np.ndarr
     return [array if array.ndim == 1 else array.reshape(-1) for array in arrays]
 
 
-def _data_blocks(sampled: _Sampled, columns: list[np.ndarray]) -> Iterator[tuple[Any, list[np.ndarray], Any]]:
+def _data_block(sampled: _Sampled, columns: list[np.ndarray], start: int) -> tuple[Any, list[np.ndarray], Any]:
     """Positions, variables and weights, as floats. An observation of weight zero is not there."""
-    for start in range(0, len(columns[0]), _BLOCK):
-        block = [column[start : start + _BLOCK] for column in columns]
-        x = [
-            _codes(part, labels, name) if labels else part.astype(np.float64, copy=False)
-            for part, name, labels in zip(block, sampled.names, sampled.labels, strict=False)
-        ]
-        positions, weights = range(start, start + _BLOCK), None
-        if len(block) > len(x):
-            weights = block[-1].astype(np.float64, copy=False)
-            if not (weights.min() >= 0 and weights.max() < np.inf):
-                i = np.argmin((weights >= 0) & (weights < np.inf))
-                raise _bad_observation(start + int(i), f"its weight must be finite and not negative, not {weights[i]}")
-            if not (kept := weights > 0).all():
-                positions, x, weights = start + np.flatnonzero(kept), [part[kept] for part in x], weights[kept]  # type: ignore[assignment]
+    block = [column[start : start + _DATA_BLOCK] for column in columns]
+    x = [
+        _codes(part, labels, name) if labels else part.astype(np.float64, copy=False)
+        for part, name, labels in zip(block, sampled.names, sampled.labels, strict=False)
+    ]
+    if len(block) == len(x):
+        return range(start, start + _DATA_BLOCK), x, None
+    weights = block[-1].astype(np.float64, copy=False)
+    if not (_least(weights) >= 0 and _most(weights) < np.inf):
+        i = np.argmin((weights >= 0) & (weights < np.inf))
+        raise _bad_observation(start + int(i), f"its weight must be finite and not negative, not {weights[i]}")
+    if _least(weights) > 0:
+        return range(start, start + _DATA_BLOCK), x, weights
+    kept = np.flatnonzero(weights)
+    return start + kept, [part[kept] for part in x], weights[kept]
+
+
+def _data_blocks(sampled: _Sampled, columns: list[np.ndarray]) -> Iterator[tuple[list[np.ndarray], Any]]:
+    for start in range(0, len(columns[0]), _DATA_BLOCK):
+        _, x, weights = _data_block(sampled, columns, start)
         if len(x[0]):
-            yield positions, x, weights
+            yield x, weights
 
 
 def _first_fault(sampled: _Sampled, columns: list[Any], positions: Any, x: list[Any], c: Sequence[Any]) -> ValueError:
@@ -89,55 +101,82 @@ def _first_fault(sampled: _Sampled, columns: list[Any], positions: Any, x: list[
     return _bad_observation(positions[i], reason)
 
 
-@np.errstate(all="ignore")
-def _add_up(
-    sampled: _Sampled, x: Sequence[Any], weights: Any, c: Sequence[Any]
-) -> tuple[list[Any], list[Any], list[Any]]:
+def _block_totals(sampled: _Sampled, x: list[np.ndarray], weights: Any, c: Sequence[Any]) -> list[Any]:
+    if weights is None:
+        return [float(len(x[0])), *sampled.sums(*x, *c)]
+    count = _plain_total(weights)
+    return [count, *(_plain_total(term * weights) if np.ndim(term) else term * count for term in sampled.terms(*x, *c))]
+
+
+def _checked_block(sampled: _Sampled, x: list[np.ndarray], weights: Any, c: Sequence[Any]) -> Any:
+    """The totals, and each variable's least and greatest value; or None if an observation is bad."""
+    low, high = [], []
+    for part in x:
+        low.append(part[part.argmin()])
+        high.append(part[part.argmax()])
+    if sampled.interval:
+        inside = sampled.in_support(*low, *c) and sampled.in_support(*high, *c)
+    else:
+        inside = _every(sampled.in_support(*x, *c))
+    totals = _block_totals(sampled, x, weights, c)
+    return (totals, low, high) if inside and all(map(math.isfinite, totals + low + high)) else None
+
+
+def _is_tight(sampled: _Sampled, totals: list[Any], low: list[Any], high: list[Any], c: Sequence[Any]) -> bool:
+    """Whether the data, or one of several statistics, vary by little beside their size."""
+    for a, b in zip(low, high, strict=True):
+        if b - a < abs(a) * sampled.tight:
+            return True
+    if len(totals) == 3 or sampled.move or not sampled.interval:
+        return False
+    for term, total in zip(sampled.terms(*low, *c), totals[1:-1], strict=False):
+        if abs(term * totals[0] - total) < 1e-5 * abs(total):
+            return True
+    return False
+
+
+def _add_up(sampled: _Sampled, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Any:
     """The totals of 1, T and log h; and each variable's least and greatest value.
 
     An estimate rests on how the statistics vary. Where that is little beside their size, as for data with mean 1e9
     and spread 1, float totals have lost it. They are then taken again with more digits, and kept as fractions.
     """
+    first = x[0]
+    if len(x) == 1 and weights is None and type(first) is np.ndarray and first.dtype is _FLOAT and first.ndim == 1:
+        found = 0 < len(first) <= _DATA_BLOCK and _checked_block(sampled, [first], None, c)
+        if found and not _is_tight(sampled, *found, c):  # type: ignore[call-arg]
+            return found
     columns = _columns(sampled, x, weights)
-    rows, low, high = [], [math.inf] * len(x), [-math.inf] * len(x)
-    for positions, block, w in _data_blocks(sampled, columns):
-        least, most = [part[part.argmin()] for part in block], [part[part.argmax()] for part in block]
-        if sampled.interval:
-            inside = sampled.in_support(*least, *c) and sampled.in_support(*most, *c)
-        else:
-            inside = _every(sampled.in_support(*block, *c))
-        terms, count = sampled.terms(*block, *c), len(block[0]) if w is None else np.add.reduce(w)
-        row = [count]
-        for term in terms:
-            row.append(
-                np.add.reduce(term if w is None else term * w)
-                if type(term) is np.ndarray and term.ndim
-                else term * count
-            )
-        if not (inside and math.isfinite(sum(row) + sum(least) + sum(most))):
-            raise _first_fault(sampled, columns, positions, block, c)
-        rows.append(row)
-        low, high = list(map(min, low, least)), list(map(max, high, most))
-    if not rows:
-        return [], low, high
-    totals = rows[0] if len(rows) == 1 else [np.float64(math.fsum(column)) for column in zip(*rows, strict=True)]
-    tight = any(b - a < abs(a) * sampled.tight for a, b in zip(low, high, strict=True))
-    for term, total in zip(terms[:-1], totals[1:], strict=False):
-        mean = total / totals[0]
-        tight = tight or (np.ndim(term) and abs(term[0] - mean) + abs(term[-1] - mean) < 1e-5 * abs(mean))
-    if tight and sampled.move and not np.ndim(terms[-1]):
+    totals, low, high = _float_totals(sampled, columns, c)
+    if not (totals and _is_tight(sampled, totals, low, high, c)):
+        return totals, low, high
+    if sampled.move and not np.ndim(sampled.terms(*np.array([low, high]).T, *c)[-1]):
         return _moved_totals(sampled, columns, c, _middle(low, high), totals), low, high
-    return (tight and _wide_totals(sampled, columns, c)) or totals, low, high
+    return _wide_totals(sampled, columns, c) or totals, low, high
+
+
+def _float_totals(sampled: _Sampled, columns: list[np.ndarray], c: Sequence[Any]) -> Any:
+    blocks = []
+    for start in range(0, len(columns[0]), _DATA_BLOCK):
+        positions, x, weights = _data_block(sampled, columns, start)
+        if len(x[0]):
+            blocks.append(_checked_block(sampled, x, weights, c))
+            if not blocks[-1]:
+                raise _first_fault(sampled, columns, positions, x, c)
+    if len(blocks) <= 1:
+        return blocks[0] if blocks else ([], [math.inf] * len(sampled.names), [-math.inf] * len(sampled.names))
+    totals, low, high = (zip(*part, strict=True) for part in zip(*blocks, strict=True))
+    return [np.float64(math.fsum(column)) for column in totals], [*map(min, low)], [*map(max, high)]
 
 
 def _moved_totals(
     sampled: _Sampled, columns: list[Any], c: Sequence[Any], s: list[Any], totals: list[Any]
 ) -> list[Any]:
     """Polynomial statistics are added up about the point s, and moved back exactly."""
-    rows = []
-    for _, block, weights in _data_blocks(sampled, columns):
-        terms = sampled.terms(*(part - middle for part, middle in zip(block, s, strict=True)), *c)
-        rows.append([np.add.reduce(term if weights is None else term * weights) for term in terms[:-1]])
+    rows = [
+        _block_totals(sampled, [part - middle for part, middle in zip(block, s, strict=True)], weights, c)[1:-1]
+        for block, weights in _data_blocks(sampled, columns)
+    ]
     count, sums = float(totals[0]), [math.fsum(column) for column in zip(*rows, strict=True)]
     with _precision(_working_bits(len(sums))):
         offset, matrix = _affine_map(sampled.move, s, c, len(sums))
@@ -149,7 +188,7 @@ def _exact_sum(high: np.ndarray, low: Any = 0.0) -> Fraction:
     """The sum of a block to 32 digits. Parts that are rounded to a common grid add up with no error (Rump)."""
     total = Fraction(0)
     for _ in range(2):
-        grid = math.ldexp(4 * _BLOCK, math.frexp(np.abs(high).max())[1])
+        grid = math.ldexp(4 * _DATA_BLOCK, math.frexp(np.abs(high).max())[1])
         part = (high + grid) - grid
         total, high = total + Fraction(part.sum()), high - part
     return total + Fraction((high + low).sum())
@@ -158,7 +197,7 @@ def _exact_sum(high: np.ndarray, low: Any = 0.0) -> Fraction:
 def _wide_totals(sampled: _Sampled, columns: list[np.ndarray], c: Sequence[Any]) -> list[Fraction] | None:
     """The totals in double-double; None where that overflows, which it does a little sooner than floats."""
     rows = []
-    for _, block, weights in _data_blocks(sampled, columns):
+    for block, weights in _data_blocks(sampled, columns):
         with _precision(256):
             terms = _reinterpreted(sampled.terms, _Wide)(*map(_Wide.lift, block), *map(_Precise.lift, c))
             values = [_Wide.lift(term).value for term in (1.0, *terms)]

@@ -7,7 +7,43 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfam.numerics.arguments import _require
-from symfam.numerics.exact import _BLOCK, _block_indices, _in_threads, _least, _looked_up, _most, _part
+from symfam.numerics.exact import _BLOCK, _block_indices, _each, _in_threads, _least, _looked_up, _most, _part
+
+_SCALAR_TYPES = frozenset((float, int, np.float64, np.int64))
+_BATCH = 65536
+
+
+def _plain_numbers(values: Sequence[Any], allowed: Callable[..., Any]) -> list[Any] | None:
+    """The quick way through for single numbers that are allowed. Anything else is left to the full check."""
+    try:
+        if _SCALAR_TYPES.issuperset(map(type, values)) and math.isfinite(sum(values)) and allowed(*values):
+            return [*map(np.float64, values)]
+    except (ArithmeticError, TypeError, RuntimeWarning):
+        pass
+    return None
+
+
+def _sample(draws: Callable[..., Any], theta: Sequence[Any], size: Any, rng: Any) -> Any:
+    """Many draws are made in batches on several threads, each from a stream that `rng` seeds."""
+    rng = rng if type(rng) is np.random.Generator else np.random.default_rng(rng)
+    single = np.ndarray not in map(type, theta)
+    shape = (size,) if single and type(size) is int and size >= 0 else _draw_shape(size, theta)
+    if not single or (count := math.prod(shape)) <= 2 * _BATCH:
+        return draws(theta, shape, rng)
+    seeds = rng.integers(2**63, size=(-(-count // _BATCH), 4))
+    found = [np.empty(count, part.dtype) for part in _each(draws(theta, (1,), rng))]
+
+    def work(index: int) -> None:
+        cut = slice(index * _BATCH, min(count, (index + 1) * _BATCH))
+        parts = _each(draws(theta, (cut.stop - cut.start,), np.random.default_rng(seeds[index])))
+        for whole, part in zip(found, parts, strict=True):
+            np.copyto(whole[cut], part, casting="safe")
+
+    try:
+        _in_threads(work, range(len(seeds)))
+    except TypeError:  # some counts are too large for int64
+        return draws(theta, shape, rng)
+    return tuple(whole.reshape(shape) for whole in found) if len(found) > 1 else found[0].reshape(shape)
 
 
 def _draw_shape(size: Any, theta: Sequence[Any]) -> tuple[int, ...]:
@@ -15,7 +51,7 @@ def _draw_shape(size: Any, theta: Sequence[Any]) -> tuple[int, ...]:
     try:
         if size is None:
             return np.broadcast_shapes(*shapes)
-        shape = (size,) if type(size) is int and size >= 0 else np.broadcast_shapes(size)
+        shape = np.broadcast_shapes(size)
         if not shapes or np.broadcast_shapes(shape, *shapes) == shape:
             return shape
     except (TypeError, ValueError):
@@ -31,10 +67,9 @@ def _as_counts(x: Any) -> Any:
 
 def _off_the_ends(x: Any, lower: Any, upper: Any) -> Any:
     """Rounding can put a draw on an end of the support, where the density may be infinite. Take the next float."""
-    x = np.asarray(x)
-    if x.size and (np.ndim(lower) or (lower > -np.inf and _least(x) <= lower)):
+    if x.size and (type(lower) is np.ndarray or (lower > -np.inf and _least(x) <= lower)):
         x = np.maximum(x, np.nextafter(lower, np.inf))
-    if x.size and (np.ndim(upper) or (upper < np.inf and _most(x) >= upper)):
+    if x.size and (type(upper) is np.ndarray or (upper < np.inf and _most(x) >= upper)):
         x = np.minimum(x, np.nextafter(upper, -np.inf))
     return x
 

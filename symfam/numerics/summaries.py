@@ -74,14 +74,18 @@ class Summary(_Portable):
     @np.errstate(all="ignore")
     def fit(self) -> "Fit":
         """The maximum-likelihood estimate."""
+        return self._fit()
+
+    def _fit(self) -> "Fit":
         model, c = self.model, self.constants
         if model.unidentified:
             raise ValueError(model.unidentified)
         if not self.totals:
             raise ValueError("There are no data to fit: the sample is empty, or all its weights are zero")
         try:
-            if not self._exact:
-                mu = [np.float64(total / self.totals[0]) for total in self.totals[1:-1]]
+            count = self.totals[0]
+            if type(count) is float or not self._exact:
+                mu = [np.float64(total / count) for total in self.totals[1:-1]]
                 theta = _most_likely(model, mu, c)
                 if model.discrete and len(mu) > 1 and model.estimate:
                     _confirm(model, theta, mu, c, 1e-15, 1e-3)
@@ -164,8 +168,18 @@ class Fit(_Portable):
         return list(map(float, curve[:order])), float(loglik), inverse
 
 
-def _summarize(model: _Model, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Summary:
+def _summary(model: _Model, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Summary:
     for constant in c:
-        if np.ndim(constant):
+        if constant.ndim:
             raise ValueError("Each constant must be one number, the same for all the observations")
     return Summary(model, c, *_add_up(model.sampled, x, weights, c))
+
+
+@np.errstate(all="ignore")
+def _summarize(model: _Model, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Summary:
+    return _summary(model, x, weights, c)
+
+
+@np.errstate(all="ignore")
+def _fit(model: _Model, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Fit:
+    return _summary(model, x, weights, c)._fit()
