@@ -1,5 +1,6 @@
 """The errors that symfam raises. This module imports nothing heavy."""
 
+from collections.abc import Sequence
 from typing import Any
 
 
@@ -9,6 +10,14 @@ class SymfamError(Exception):
 
 class InputError(SymfamError, ValueError):
     """A formula, domain, file or argument that cannot be used."""
+
+
+class NotConjugate(InputError):
+    """A prior, or a latent variable's complete conditional, is not conjugate; `variables` names those at fault."""
+
+    def __init__(self, message: str, variables: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.variables = tuple(variables)
 
 
 class InvalidDensity(SymfamError):

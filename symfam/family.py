@@ -24,7 +24,7 @@ def _field(doc: str, read: Callable[[Family], Any]) -> Any:
     return attribute
 
 
-class Family(Presented, Buildable):
+class Family(Buildable, Presented):
     """The exponential family h(x) exp(eta . T(x) - A(eta)) that `symfam.derive` found."""
 
     name = _field("The name that it was given, if any.", lambda f: f._density.name)

@@ -21,21 +21,26 @@ class Presented:
 
     def to_latex(self, *, fragment: bool = False, templates: Folder = None, **options: Any) -> str:
         """The report as a complete LaTeX document, or as a fragment to `\\input`."""
-        from symfam.report import render
-
-        return render(self._subject, "fragment" if fragment else "latex", templates, **options)
+        return self._rendered("fragment" if fragment else "latex", templates, **options)
 
     def to_markdown(self, *, templates: Folder = None, **options: Any) -> str:
         """The report as Markdown with mathematics."""
-        from symfam.report import render
-
-        return render(self._subject, "markdown", templates, **options)
+        return self._rendered("markdown", templates, **options)
 
     def to_pdf(self, path: str | PathLike[str], *, templates: Folder = None, **options: Any) -> None:
         """Compile the report with `pdflatex`."""
         from symfam.report import write_pdf
 
         write_pdf(self.to_latex(templates=templates, **options), path)
+
+    def _sections(self) -> list[Any]:
+        """What the report has beyond that of the subject."""
+        return []
+
+    def _rendered(self, form: str, templates: Folder, extra: Any = (), **options: Any) -> str:
+        from symfam.report import render
+
+        return render(self._subject, form, templates, extra=(*self._sections(), *extra), **options)
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         from symfam.report import notebook

@@ -1,0 +1,207 @@
+"""The algebra of a conjugate prior.
+
+The log-likelihood of a sample is eta(theta) . totals - count B(theta), up to a term without theta. As 1 and the T's
+are independent, a prior with the statistic S(theta) is conjugate just when each eta and B is affine in S, and the
+step that this adds to the prior's natural parameter stays within the prior's family.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import sympy as sp
+
+from symfam.algebra.cases import resolve
+from symfam.algebra.domains import Integers, Reals, Space, fresh_symbols, symbol_on
+from symfam.algebra.functions import differentiate
+from symfam.algebra.logarithms import exponential, split_log
+from symfam.algebra.regions import Region
+from symfam.algebra.sampling import generic_points
+from symfam.algebra.solving import graph
+from symfam.algebra.spans import Span
+from symfam.algebra.steps import plain
+from symfam.algebra.tidy import size, tidy
+from symfam.errors import NotConjugate, Undecided
+from symfam.inference.stating import names_in, unused
+from symfam.partition.records import Derivation
+from symfam.reading.density import Density
+
+_LARGEST_JACOBIAN = 6
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A sample of a family, as the likelihood sees it: its `count`, and the `totals` of T."""
+
+    derivation: Derivation
+    count: sp.Symbol
+    totals: tuple[sp.Symbol, ...]
+
+    @classmethod
+    def of(cls, derivation: Derivation, others: Space) -> Sample:
+        space = derivation.factorization.density.space + others
+        count = symbol_on(unused("N", names_in(space), "_1"), Integers(sp.S.One))
+        return cls(derivation, count, fresh_symbols("t", len(derivation.natural), space))
+
+    @property
+    def one(self) -> dict[sp.Symbol, sp.Expr]:
+        """The count and the totals of a single observation."""
+        return {self.count: sp.S.One, **dict(zip(self.totals, self.derivation.factorization.T, strict=True))}
+
+    def region(self, outer: Space) -> Region:
+        """Points at which the totals are those of some data."""
+        factored = self.derivation.factorization
+        copies = {x: sp.Dummy(x.name, **x.assumptions0) for x in factored.support.symbols}
+        space = outer + factored.support + factored.support.xreplace(copies) + Space(((self.count, Integers(sp.S(2))),))
+        totals = (T + (self.count - 1) * T.xreplace(copies) for T in factored.T)
+        return graph(Region(space), dict(zip(self.totals, totals, strict=True)))
+
+
+def standard_prior(derivation: Derivation) -> tuple[Density, sp.Expr]:
+    """The density exp(chi . eta - nu B), and the Jacobian that is a factor of it.
+
+    The density is with respect to eta where theta is a smooth chart for eta, so that it does not depend on the chart.
+    """
+    factored, parameters = derivation.factorization, derivation.parameters
+    density = factored.density
+    chi, [nu] = fresh_symbols("chi", factored.order, density.space), fresh_symbols("nu", 1, density.space)
+    region = Region(density.constants + parameters)
+    log_jacobian = _log_jacobian(derivation, region)
+    B = resolve(derivation.B, region) if derivation.closed_form else derivation.B
+    exponent = sp.Add(*(c * eta for c, eta in zip(chi, factored.eta, strict=True))) - nu * B + log_jacobian
+    expression = exponential(exponent)
+    needed = expression.free_symbols | parameters.free_symbols
+    needed |= density.constants.only(needed).free_symbols
+    hyper = Space(tuple((symbol, Reals()) for symbol in (*chi, nu)))
+    public = tuple(pair for pair in density.public if pair[0] not in factored.support.symbols)
+    return Density(expression, parameters, hyper, density.constants.only(needed), public=public), exponential(
+        log_jacobian
+    )
+
+
+def _log_jacobian(derivation: Derivation, region: Region) -> sp.Expr:
+    factored, entries = derivation.factorization, derivation.parameters.entries
+    smooth = not any(domain.discrete for _, domain in entries)
+    if not (
+        smooth and derivation.identifiable and factored.rank == factored.order == len(entries) <= _LARGEST_JACOBIAN
+    ):
+        return sp.S.Zero
+    jacobian = sp.Matrix([[differentiate(eta, symbol) for symbol, _ in entries] for eta in factored.eta])
+    logarithm = tidy(split_log(tidy(jacobian.det(method="berkowitz"), region), region), region)
+    return logarithm.as_independent(*derivation.parameters.symbols, as_Add=True)[1]
+
+
+class Conjugacy:
+    """The proof that a prior is conjugate, and what follows from it. The prior's variables have the parameters' names."""
+
+    def __init__(self, sample: Sample, prior: Derivation, update: Mapping[sp.Symbol, sp.Expr] | None = None) -> None:
+        self.sample, self.prior = sample, prior
+        likelihood, stated = sample.derivation, prior.factorization
+        own = {symbol.name: symbol for symbol in stated.support.symbols}
+        self._theta = {symbol: own[symbol.name] for symbol in likelihood.parameters.symbols}
+        constants = likelihood.factorization.density.constants
+        self.constants = constants + stated.density.constants.only(
+            set(stated.density.constants.symbols) - set(constants.symbols)
+        )
+        self._require_support()
+        self.coefficients = [f.xreplace(self._theta) for f in (*likelihood.factorization.eta, -likelihood.B)]
+        self.combinations = self._combinations()
+        weights = (*sample.totals, sample.count)
+        *steps, self.offset = (
+            sp.Add(*(weight * found.get(k, 0) for weight, found in zip(weights, self.combinations, strict=True)))
+            for k in (*range(stated.order), -1)
+        )
+        self.natural = tuple(eta + step for eta, step in zip(stated.eta, steps, strict=True))
+        self.update = update or self._solved()
+
+    def _require_support(self) -> None:
+        support = self.prior.factorization.support
+        inner = Space(
+            tuple((s, Reals(*d.bounds) if isinstance(d, Reals) else d) for s, d in support.entries), support.condition
+        )
+        parameters = self.sample.derivation.parameters
+        allowed = sp.And(*(d.xreplace(self._theta).contains(self._theta[s]) for s, d in parameters.entries))
+        allowed &= parameters.condition.xreplace(self._theta)
+        if allowed is not sp.true and not Region(self.constants + inner).truth(allowed):
+            raise NotConjugate(
+                "The prior puts mass on values that are not parameters of the family, which needs "
+                f"{plain(parameters.as_boolean())}. Truncate the prior, or take another.",
+                [symbol.name for symbol in parameters.symbols],
+            )
+
+    def _combinations(self) -> list[dict[int, sp.Expr]]:
+        stated = self.prior.factorization
+        region = Region(self.constants + stated.support)
+        span, found = Span(stated.support, generic_points(self.constants, 2), region), []
+        for coefficient in self.coefficients:
+            smooth = coefficient if coefficient.has(sp.Integral, sp.Sum) else resolve(coefficient, region)
+            if (combination := span.express([smooth], stated.T)) is None:
+                raise NotConjugate(
+                    f"The prior is not conjugate. The log-likelihood has a term in {smooth}, which is not a constant "
+                    f"plus a linear combination of the prior's statistics, {', '.join(map(str, stated.T))}. So the "
+                    "posterior is not in the prior's family. Leave the prior out, to have a conjugate one derived.",
+                    [symbol.name for symbol in stated.support.symbols if smooth.has(symbol)],
+                )
+            found += combination
+        return found
+
+    @cached_property
+    def single_region(self) -> Region:
+        return Region(self.constants + self.prior.parameters + self.sample.derivation.factorization.support)
+
+    @cached_property
+    def sample_region(self) -> Region:
+        return self.sample.region(self.constants + self.prior.parameters)
+
+    def _solved(self) -> dict[sp.Symbol, sp.Expr] | None:
+        """The prior's own parameters after a sample, if they have a closed form."""
+        prior = self.prior
+        if prior.inverse is None:
+            if prior.factorization.kind == "full" and prior.identifiable is not False:
+                return None
+            raise Undecided(
+                "The posterior has the prior's statistics, but the prior's parameters could not be found from its "
+                "natural ones. State the prior with one free parameter for each statistic."
+            )
+        rule = dict(zip(prior.natural, self.natural, strict=True))
+        update = {h: inverse.xreplace(rule) for h, inverse in zip(prior.parameters.symbols, prior.inverse, strict=True)}
+        self._require_closure({h: value.xreplace(self.sample.one) for h, value in update.items()})
+        return {h: shortened(h, value, self.sample_region) for h, value in update.items()}
+
+    def _require_closure(self, update: Mapping[sp.Symbol, sp.Expr]) -> None:
+        """One observation leads from any member to a member, and so any number do."""
+        region, space = self.single_region, self.prior.parameters
+        names = [symbol.name for symbol in self._theta]
+        for eta, moved in zip(self.prior.factorization.eta, self.natural, strict=True):
+            if not region.agree(moved := moved.xreplace(self.sample.one), eta.xreplace(update)):
+                raise NotConjugate(
+                    f"The prior is not conjugate. Its statistics are the right ones, but its natural parameters are "
+                    f"tied, and an observation breaks the tie: it moves {eta} to {moved}, which no member has beside "
+                    "the others. Give the prior one free parameter for each statistic.",
+                    names,
+                )
+        for h, domain in space.entries:
+            inside = sp.And(domain.xreplace(update).contains(update[h]), space.condition.xreplace(update))
+            if inside is not sp.true and not region.truth(inside):
+                raise NotConjugate(
+                    f"The prior is not conjugate as declared: an observation moves {h} to {tidy(update[h], region)}, "
+                    f"which can leave the prior's parameter space, {plain(space.as_boolean())}. Widen that domain.",
+                    names,
+                )
+
+    @cached_property
+    def log_normalizer_ratio(self) -> sp.Expr:
+        """The log-evidence, less the total of log h."""
+        prior = self.prior
+        if self.update is None:
+            after = prior.A.xreplace(dict(zip(prior.natural, self.natural, strict=True)))
+        else:
+            after = prior.B.xreplace(self.update)
+        return self.offset + after - prior.B
+
+
+def shortened(old: sp.Symbol, new: sp.Expr, region: Region) -> sp.Expr:
+    """As it stands, or as the old value and an increment."""
+    return min(old + tidy(new - old, region), tidy(new, region), key=size)

@@ -1,0 +1,311 @@
+"""A family with a conjugate prior: the update, the evidence and the predictive density, as formulas and as numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+
+from symfam.algebra.domains import Space
+from symfam.algebra.regions import Region
+from symfam.algebra.steps import say
+from symfam.algebra.tidy import tidy
+from symfam.api import load
+from symfam.engine import guarded
+from symfam.errors import InputError, InvalidDensity, Undecided
+from symfam.family import Family
+from symfam.inference.conjugacy import Conjugacy, Sample, shortened, standard_prior
+from symfam.inference.numbers import (
+    ByName,
+    Formula,
+    Values,
+    as_floats,
+    keywords,
+    observed,
+    outcomes,
+    spellings,
+    values_of,
+)
+from symfam.inference.presented import BuiltOn
+from symfam.inference.priors import over_parameters
+from symfam.inference.stating import built, density_of, require_scalars, titled
+from symfam.report.document import Section, formula
+
+if TYPE_CHECKING:
+    from symfam.inference.learners import Learner
+
+
+def conjugate(family: Family, prior: Family | str | None) -> Conjugate:
+    if prior is None:
+        return StandardConjugate(family)
+    if isinstance(prior, str):
+        prior = load(prior, timeout=family.timeout)
+    if not isinstance(prior, Family):
+        raise InputError(f"The prior must be a Family, a catalog name or a spec file, not {prior!r:.60}.")
+    require_scalars(family, "A prior")
+    return GivenConjugate(family, prior)
+
+
+class Conjugate(BuiltOn):
+    """`hyper` is a dict of the prior's parameters, and the keywords are the constants."""
+
+    prior: Family
+    _conjugacy: Conjugacy
+    _sample: Sample
+    _hyper: Space
+    _constants: Space
+    _aliases: Mapping[str, sp.Symbol] = {}
+    _update: Mapping[sp.Symbol, sp.Expr] | None
+
+    # Formulas.
+
+    @property
+    def hyperparameters(self) -> tuple[sp.Symbol, ...]:
+        return self._outgoing(self._hyper.symbols)
+
+    @property
+    def count(self) -> sp.Symbol:
+        """The symbol for the size of a sample."""
+        return self._sample.count
+
+    @property
+    def totals(self) -> tuple[sp.Symbol, ...]:
+        """The symbols for the sums of T over a sample."""
+        return self._sample.totals
+
+    @cached_property
+    def update(self) -> dict[sp.Symbol, sp.Expr]:
+        """Each hyperparameter after one observation."""
+        return ByName(self._outgoing(tuple(guarded(lambda: self._single_update, self.family.timeout).items())))
+
+    @property
+    def sample_update(self) -> dict[sp.Symbol, sp.Expr]:
+        """Each hyperparameter after a sample, in `count` and `totals`."""
+        return ByName(self._outgoing(tuple(self._closed_update.items())))
+
+    @property
+    def evidence(self) -> sp.Expr:
+        """The log-evidence of a sample, in `count` and `totals`, less the sum of log h over the observations."""
+        return self._outgoing(self._conjugacy.log_normalizer_ratio)
+
+    @property
+    def predictive(self) -> sp.Expr:
+        """The log-density of one observation, with the parameters integrated out."""
+        return self._outgoing(self._predictive)
+
+    @property
+    def _closed_update(self) -> Mapping[sp.Symbol, sp.Expr]:
+        if self._update is None:
+            raise Undecided(
+                "The prior's parameters have no closed form in its natural ones; posterior() solves for them."
+            )
+        return self._update
+
+    @cached_property
+    def _single_update(self) -> dict[sp.Symbol, sp.Expr]:
+        region = Region(self._constants + self._hyper + self._sample.derivation.factorization.support)
+        return {h: shortened(h, value.xreplace(self._sample.one), region) for h, value in self._closed_update.items()}
+
+    @cached_property
+    def _predictive(self) -> sp.Expr:
+        def work() -> sp.Expr:
+            found, one = self._conjugacy, self._sample.one
+            ratio = found.log_normalizer_ratio.xreplace(one)
+            if self._update is not None:
+                ratio = found.offset.xreplace(one) + found.prior.B.xreplace(self._single_update) - found.prior.B
+            return self._sample.derivation.factorization.log_h + tidy(ratio, found.single_region)
+
+        return guarded(work, self.family.timeout)
+
+    def _outgoing(self, value: Any) -> Any:
+        return self.family._outgoing(value)
+
+    # Numbers.
+
+    def posterior(self, hyper: Mapping[Any, Any], /, *x: Any, weights: Any = None, **constants: Any) -> dict[Any, Any]:
+        """The hyperparameters after these observations, under the keys of `hyper`."""
+        values = self._values(hyper, constants)
+        after = self._after(values, self._totals(x, weights, values))
+        known = {**self._aliases, **spellings(self._hyper.symbols)}
+        return {key: as_floats(after.get(known.get(str(key)), value)) for key, value in hyper.items()}
+
+    def log_evidence(self, hyper: Mapping[Any, Any], /, *x: Any, weights: Any = None, **constants: Any) -> Any:
+        """The log-density of all the observations together, with the parameters integrated out."""
+        values = self._proper(self._values(hyper, constants))
+        return self._log_evidence(values, self._totals(x, weights, values))
+
+    def predictive_logpdf(self, hyper: Mapping[Any, Any], /, *x: Any, **constants: Any) -> Any:
+        """The log-density of each observation alone. For the next one after some data, pass their posterior."""
+        return self._predicted(self._proper(self._values(hyper, constants)), observed(self.family, x))
+
+    def learner(self, hyper: Mapping[Any, Any], /, **constants: Any) -> Learner:
+        """An online learner that predicts with the posterior predictive density."""
+        from symfam.inference.learners import BayesLearner
+
+        return BayesLearner(self, self._proper(self._values(hyper, constants)))
+
+    def _values(self, hyper: Mapping[Any, Any], constants: Mapping[str, Any]) -> Values:
+        """The prior's own constants may stand in either."""
+        own = [s for s in self._constants.symbols if s not in density_of(self.family).constants.symbols]
+        aliases = {key: s for key, s in self._aliases.items() if s in own or s in self._hyper.symbols}
+        values = values_of(hyper, self._hyper.symbols, "hyperparameter", spellings(own) | aliases)
+        needed = [symbol for symbol in self._constants.symbols if symbol not in values]
+        return values | values_of(constants, needed, "constant", {k: s for k, s in aliases.items() if s in own})
+
+    def _proper(self, values: Values) -> Values:
+        density = density_of(self.prior)
+        by_name = {symbol.name: value for symbol, value in values.items()}
+        try:
+            self.prior.numeric().to_natural(
+                *(by_name[s.name] for s in (density.parameters + density.constants).symbols)
+            )
+        except ValueError as error:
+            raise InputError(f"These hyperparameters give no proper prior: {error}") from None
+        return values
+
+    def _family_constants(self, values: Values) -> dict[str, Any]:
+        return keywords(values, self._sample.derivation.factorization.density.constants.symbols)
+
+    def _totals(self, x: Sequence[Any], weights: Any, values: Values) -> Sequence[Any]:
+        """The count, the totals of T and the total of log h."""
+        summary = self.family.summarize(*observed(self.family, x), weights=weights, **self._family_constants(values))
+        return summary.totals or [0.0] * (len(self.totals) + 2)
+
+    def _with_totals(self, values: Values, totals: Sequence[Any]) -> Values:
+        return values | dict(zip((self.count, *self.totals), totals, strict=False))
+
+    def _after(self, values: Values, totals: Sequence[Any]) -> Values:
+        if self._update is not None:
+            after = self._update_code(self._with_totals(values, totals))
+        else:
+            after = (
+                self.prior.numeric()
+                .from_natural(self._natural(values, totals)[0], *self._prior_constants(values))
+                .values()
+            )
+        return values | dict(zip(self._hyper.symbols, after, strict=True))
+
+    def _log_evidence(self, values: Values, totals: Sequence[Any]) -> Any:
+        if self._conjugacy.prior.closed_form:
+            [ratio] = self._evidence_code(self._with_totals(values, totals))
+            return as_floats(ratio) + float(totals[-1]) if np.ndim(ratio) else float(ratio + totals[-1])
+        return as_floats(self._integrated(values, totals) + float(totals[-1]))
+
+    def _predicted(self, values: Values, x: Sequence[Any]) -> Any:
+        module, constants = self.family.numeric(), self._family_constants(values)
+        log_h = module.log_base_measure(*x, **constants)
+        values = values | dict(
+            zip(self._sample.derivation.factorization.support.symbols, outcomes(self.family, x), strict=True)
+        )
+        if np.all(log_h > -np.inf):
+            return self._on_support(values, log_h)[()]
+        inside, log_h, *arrays = np.broadcast_arrays(log_h > -np.inf, log_h, *map(as_floats, values.values()))
+        result = log_h.copy()
+        if inside.any():
+            result[inside] = self._on_support(
+                {s: a[inside] for s, a in zip(values, arrays, strict=True)}, log_h[inside]
+            )
+        return result[()]
+
+    def _on_support(self, values: Values, log_h: Any) -> Any:
+        if self._conjugacy.prior.closed_form:
+            [found] = self._predictive_code(values)
+            return np.broadcast_arrays(as_floats(found), log_h)[0] + 0.0
+        return np.asarray(log_h + self._integrated(values, [1.0, *self._statistic_code(values)]))
+
+    def _integrated(self, values: Values, totals: Sequence[Any]) -> Any:
+        """The ratio of the normalizers, where the prior's generated code finds them by quadrature."""
+        (before, _), (after, offset) = (self._natural(values, t) for t in ([0.0] * len(totals), totals))
+        A, constants = self.prior.numeric().log_partition, self._prior_constants(values)
+        return offset + A(after, *constants) - A(before, *constants)
+
+    def _natural(self, values: Values, totals: Sequence[Any]) -> tuple[Any, Any]:
+        *natural, offset = map(as_floats, self._natural_code(self._with_totals(values, totals)))
+        return np.stack(np.broadcast_arrays(*natural), axis=-1), offset
+
+    def _prior_constants(self, values: Values) -> list[Any]:
+        return [values[symbol] for symbol in density_of(self.prior).constants.symbols]
+
+    @cached_property
+    def _update_code(self) -> Formula:
+        return Formula([*self._closed_update.values()])
+
+    @cached_property
+    def _evidence_code(self) -> Formula:
+        return Formula([self._conjugacy.log_normalizer_ratio], floor=1)
+
+    @cached_property
+    def _predictive_code(self) -> Formula:
+        return Formula([self._predictive], floor=1, moving=self._sample.derivation.factorization.support.symbols)
+
+    @cached_property
+    def _natural_code(self) -> Formula:
+        return Formula([*self._conjugacy.natural, self._conjugacy.offset])
+
+    @cached_property
+    def _statistic_code(self) -> Formula:
+        return Formula(self._sample.derivation.factorization.T)
+
+    def section(self) -> Section:
+        from symfam.inference.sections import conjugate_section
+
+        return conjugate_section(self)
+
+    def __repr__(self) -> str:
+        moves = (f"  {h} -> {value}" for h, value in (self.update.items() if self._update else ()))
+        return "\n".join([f"Conjugate prior over {', '.join(map(str, self.family.parameters))}", *moves])
+
+
+class GivenConjugate(Conjugate):
+    def __init__(self, family: Family, prior: Family) -> None:
+        self.family = family
+        self.prior, self._aliases = over_parameters(prior, family)
+        derivation = self.prior.moments.derivation
+        self._sample = Sample.of(family.moments.derivation, derivation.factorization.density.space)
+        self._conjugacy = guarded(lambda: Conjugacy(self._sample, derivation), family.timeout)
+        self._hyper, self._constants, self._update = (
+            derivation.parameters,
+            self._conjugacy.constants,
+            self._conjugacy.update,
+        )
+
+    def _values(self, hyper: Mapping[Any, Any], constants: Mapping[str, Any]) -> Values:
+        return super()._proper(super()._values(hyper, constants))
+
+    def _proper(self, values: Values) -> Values:
+        return values
+
+    def _outgoing(self, value: Any) -> Any:
+        return self.prior._outgoing(super()._outgoing(value))
+
+
+class StandardConjugate(Conjugate):
+    """The prior exp(chi . eta - nu B). Its update needs no normalizer, so the prior is derived only when it is used."""
+
+    def __init__(self, family: Family) -> None:
+        require_scalars(family, "A derived prior")
+        self.family, derivation = family, family.moments.derivation
+        self.stated, self.jacobian = guarded(lambda: standard_prior(derivation), family.timeout)
+        self._hyper, self._constants = self.stated.parameters, derivation.factorization.density.constants
+        self._sample = Sample.of(derivation, self._hyper)
+        self._update = {h: h + step for h, step in zip(self._hyper.symbols, (*self.totals, self.count), strict=True)}
+
+    @cached_property
+    def prior(self) -> Family:  # type: ignore[override]
+        """Its `parameter_space` is where it is proper, and its `log_mass` is the logarithm of its normalizer."""
+        blocks = say("This is the conjugate prior for the density"), formula(density_of(self.family).expression)
+        try:
+            return built(self.stated, self.family.timeout, titled(self.family, "conjugate prior of the {}"), *blocks)
+        except (Undecided, InvalidDensity) as doubt:
+            raise Undecided(
+                f"The conjugate prior is proportional to {self.stated.expression}, but its normalizer was not found. "
+                f"{doubt} The update and posterior() need none."
+            ) from doubt
+
+    @cached_property
+    def _conjugacy(self) -> Conjugacy:  # type: ignore[override]
+        derivation = self.prior.moments.derivation
+        return guarded(lambda: Conjugacy(self._sample, derivation, self._update), self.family.timeout)

@@ -1,0 +1,185 @@
+"""A family whose statistic is the observation, as the random part of a generalized linear model."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import sympy as sp
+
+from symfam.algebra.domains import Finite, Reals, Space, fresh_symbols, symbol_on
+from symfam.algebra.factors import factored
+from symfam.algebra.finishing import joined_logs
+from symfam.algebra.regions import Region
+from symfam.algebra.sampling import generic_points
+from symfam.algebra.spans import Span
+from symfam.algebra.tidy import size, tidy
+from symfam.api import derive_density
+from symfam.codegen.names import identifier
+from symfam.engine import guarded
+from symfam.errors import InputError, SymfamError
+from symfam.family import Family
+from symfam.inference.presented import BuiltOn
+from symfam.inference.stating import density_of, names_in, require_scalars, unused
+from symfam.report.document import Section
+
+
+class GLM(BuiltOn):
+    """Formulas in the mean `mu` and the observation `y`, whose variance is `dispersion * variance_function`.
+
+    A constant that only scales the variance makes up the dispersion, and is then in none of the other formulas.
+    """
+
+    def __init__(self, family: Family) -> None:
+        self.family, self.canonical = family, _in_the_observation(family)
+        self._moments = self.canonical.moments
+        self._derivation = derivation = self._moments.derivation
+        self._constants = derivation.factorization.density.constants
+        [(self._x, domain)] = derivation.factorization.support.entries
+        self.discrete = domain.discrete
+        self.ends = (sp.Min(*domain.values), sp.Max(*domain.values)) if isinstance(domain, Finite) else domain.bounds
+        means, taken = Reals(*self.ends), names_in(self._constants)
+        self.mu = symbol_on(unused("mu", taken, "_y"), means)
+        self.y = symbol_on(unused("y", taken), Reals(*self.ends, not self.discrete, not self.discrete))
+        self._region = Region(self._constants + Space(((self.mu, means), (self.y, means))))
+
+    @cached_property
+    def link(self) -> sp.Expr:
+        """The canonical link: the natural parameter at the mean `mu`, times the dispersion."""
+        return self._result(lambda: joined_logs(self._tidied(self._dispersion * self._natural)))
+
+    @cached_property
+    def variance_function(self) -> sp.Expr:
+        return self._result(lambda: self._tidied(self._variance / self._dispersion))
+
+    @cached_property
+    def dispersion(self) -> sp.Expr:
+        return self._result(lambda: self._dispersion)
+
+    @cached_property
+    def deviance(self) -> sp.Expr:
+        """The unit deviance: twice the dispersion times the log-likelihood of y at its best, less that at `mu`."""
+        return self._result(self._deviance)
+
+    @property
+    def closed_form(self) -> bool:
+        """If not, the formulas hold a function `natural`, which solves for the natural parameter when evaluated."""
+        return guarded(lambda: self._moments.natural_from_mean, self.family.timeout) is not None
+
+    def to_statsmodels(self, link: Any = None, **constants: Any) -> Any:
+        try:
+            from symfam.inference.regression import statsmodels_family
+        except ModuleNotFoundError as missing:
+            raise SymfamError(f"to_statsmodels needs {missing.name}: pip install 'symfam[statsmodels]'.") from missing
+        return statsmodels_family(self, link, constants)
+
+    def _result(self, work: Any) -> sp.Expr:
+        return self.family._outgoing(guarded(work, self.family.timeout))
+
+    def _tidied(self, expr: sp.Expr) -> sp.Expr:
+        return tidy(expr, self._region) if self.closed_form else expr
+
+    def _at_mean(self, expr: sp.Expr) -> sp.Expr:
+        return expr.xreplace({self._derivation.natural[0]: self._natural})
+
+    @cached_property
+    def _natural(self) -> sp.Expr:
+        if self.closed_form:
+            return self._moments.natural_from_mean[0].xreplace({self._moments.mean_symbols[0]: self.mu})
+        return type("natural", (_Natural,), {"glm": self})(self.mu, *self._constants.symbols)
+
+    @cached_property
+    def _variance(self) -> sp.Expr:
+        variance = self._at_mean(self._moments.cumulant(0, 0))
+        # The variance is also the inverse of the slope of the link.
+        return (
+            min(map(self._tidied, (variance, 1 / self._natural.diff(self.mu))), key=size)
+            if self.closed_form
+            else variance
+        )
+
+    @cached_property
+    def _dispersion(self) -> sp.Expr:
+        if not self.closed_form or self.discrete:
+            return sp.S.One
+        scale, shape = factored(self._variance).as_independent(self.mu, as_Add=False)
+        alone = scale.free_symbols and scale.free_symbols.isdisjoint(sp.Tuple(shape, *self.ends).free_symbols)
+        return scale * (self._region.sign(scale) or 1) if alone else sp.S.One
+
+    def _deviance(self) -> sp.Expr:
+        """At an end of a discrete support the best member is the limit that gives y probability one."""
+        mu, y, factor = self.mu, self.y, 2 * self._dispersion
+        gain = y * self._natural - self._at_mean(self._derivation.A)
+        log_h = self._derivation.factorization.log_h
+        extremes = [
+            (self._tidied(-factor * (gain.xreplace({y: end}) + log_h.xreplace({self._x: end}))), sp.Eq(y, end))
+            for end in self.ends
+            if self.discrete and not end.is_infinite
+        ]
+        return sp.Piecewise(*extremes, (self._tidied(factor * (gain.xreplace({mu: y}) - gain)), True))
+
+    def section(self) -> Section:
+        from symfam.inference.sections import glm_section
+
+        return glm_section(self)
+
+    def __repr__(self) -> str:
+        fields = ("link", "variance_function", "dispersion", "deviance")
+        return "\n".join(["GLM", *(f"  {name} = {getattr(self, name)}" for name in fields)])
+
+
+class _Natural(sp.Function):
+    """The natural parameter at a mean and some constants, where it has no closed form. It has a float's digits."""
+
+    glm: ClassVar[GLM]
+    is_real = True
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        moments = self.glm._moments
+        constants = self.glm._constants.symbols
+        rule = {moments.derivation.natural[0]: self, **dict(zip(constants, self.args[1:], strict=True))}
+        slope = sp.S.One if argindex == 1 else -moments.cumulant(0).diff(constants[argindex - 2])
+        return (slope / moments.cumulant(0, 0)).xreplace(rule)
+
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        if self.free_symbols:
+            return None
+        mean, *constants = map(float, self.args)
+        try:
+            return sp.Float(self.glm.canonical.numeric().from_mean([mean], *constants)[0], precision=prec)
+        except ValueError:
+            return sp.nan
+
+
+def _in_the_observation(family: Family) -> Family:
+    """The same distributions, with T = x."""
+    require_scalars(family, "A GLM")
+    density, T = density_of(family), family.moments.derivation.factorization.T
+    x = density.variables.symbols
+    if len(x) == 1 and T == x:
+        return family
+    span = Span(density.variables, generic_points(density.constants, 2), Region(density.space))
+    if len(x) > 1 or len(T) > 1 or not span.express(x, T):
+        raise InputError(
+            f"A GLM needs one variable that is its own sufficient statistic, but T = {T}. {_way_out(family)}"
+        )
+    [theta] = fresh_symbols("theta", 1, density.space)
+    expression = family.moments.derivation.factorization.h * sp.exp(theta * x[0])
+    return derive_density(
+        replace(density, expression=expression, parameters=Space(((theta, Reals()),))), family.timeout
+    )
+
+
+def _way_out(family: Family) -> str:
+    factored = family.moments.derivation.factorization
+    if factored.order == 1:
+        return "Model T instead, through statistic().glm()."
+    others = sp.Tuple(
+        *(eta for T, eta in zip(factored.T, factored.eta, strict=True) if T not in factored.support.symbols)
+    )
+    held = [symbol.name for symbol in factored.density.parameters.symbols if others.has(symbol)]
+    if len(factored.support.entries) > 1 or len(held) == len(factored.density.parameters.symbols):
+        return "Hold some of its parameters fixed, with given()."
+    arguments = ", ".join(f'{identifier(name)}="{name}"' for name in held)
+    return f"Make the dispersion a constant: given({arguments}).glm()."

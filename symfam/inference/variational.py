@@ -1,0 +1,275 @@
+"""Mean field: independent factors for the latent variables, each improved in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from symfam.algebra.domains import Reals, Space
+from symfam.algebra.forms import indicator
+from symfam.algebra.logarithms import exponential
+from symfam.algebra.steps import plain, say
+from symfam.engine import TIMEOUT, guarded
+from symfam.errors import InputError
+from symfam.family import Family
+from symfam.inference.factors import Expectation, Factor
+from symfam.inference.joint import read_joint
+from symfam.inference.numbers import ByName, Formula, Values, as_floats, keywords, observed, values_of
+from symfam.inference.presented import Standalone
+from symfam.inference.stating import built, density_of, redeclared
+from symfam.reading.density import Density
+from symfam.report.document import Section, formula
+
+
+def mean_field(
+    joint: Any,
+    latent: Any,
+    observed: Any,
+    constants: Any = None,
+    *,
+    local: Iterable[Any] | str = (),
+    timeout: float | None = TIMEOUT,
+) -> MeanField:
+    """Derive coordinate ascent for a joint density of latent variables and one observation, which stands for many.
+
+    Each observation has its own copy of the latent variables in `local`. `NotConjugate` names a variable whose
+    complete conditional is not a family with a closed form.
+    """
+    return MeanField(
+        guarded(lambda: Expectation(read_joint(joint, latent, observed, constants, local, timeout), timeout), timeout)
+    )
+
+
+class Member(NamedTuple):
+    """A family, and the values of its parameters and constants as keywords for its generated functions."""
+
+    family: Family
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Approximation:
+    """`factors` has the distribution of each latent variable, and `elbo` the bound after each sweep."""
+
+    factors: Mapping[str, Member]
+    elbo: np.ndarray
+    converged: bool
+
+    @property
+    def mean(self) -> dict[str, Any]:
+        return ByName({name: family.numeric().mean(**values) for name, (family, values) in self.factors.items()})
+
+    @property
+    def variance(self) -> dict[str, Any]:
+        return ByName({name: family.numeric().variance(**values) for name, (family, values) in self.factors.items()})
+
+    def __repr__(self) -> str:
+        return f"Approximation(mean={self.mean}, elbo={self.elbo[-1]}, sweeps={len(self.elbo)}, converged={self.converged})"
+
+
+class _Step(NamedTuple):
+    """The generated code of one factor."""
+
+    factor: Factor
+    update: Formula
+    proper: Formula
+    means: Formula
+    entropy: Formula
+
+
+class MeanField(Standalone):
+    """The formulas name the size of the sample, `count`, the sums in `totals`, and the means in `expectations`."""
+
+    title = "Mean-field inference"
+
+    def __init__(self, expectation: Expectation) -> None:
+        self._expectation, self._likelihood = expectation, expectation.joint.likelihood
+        self._notation = self._density = expectation.joint.density
+        self._factored = self._likelihood.moments.derivation.factorization
+        self._data = dict(zip(expectation.data, self._factored.T, strict=True))
+        self._atoms = {m: T for factor in expectation.factors for m, T in zip(factor.means, factor.T, strict=True)}
+        self.count = expectation.count
+
+    @property
+    def expectations(self) -> dict[sp.Symbol, sp.Expr]:
+        """What each symbol E[...] is the mean of."""
+        return {mean: self._outgoing(atom) for mean, atom in self._atoms.items()}
+
+    @property
+    def totals(self) -> dict[sp.Symbol, sp.Expr]:
+        """What each total sums over the observations. In `updates` and `elbo` it stands for its mean."""
+        return {t: self._outgoing(summand.xreplace(self._atoms)) for t, summand in self._expectation.totals.items()}
+
+    @cached_property
+    def factors(self) -> dict[str, Family]:
+        """The family of each factor, in its natural parameters."""
+        return ByName({factor.variable.name: factor.family for factor in self._expectation.factors})
+
+    @cached_property
+    def updates(self) -> dict[str, tuple[sp.Expr, ...]]:
+        """The best natural parameter of each factor, in the means of the others."""
+        found = self._expectation
+        return ByName({f.variable.name: tuple(map(self._outgoing, found.update(f))) for f in found.factors})
+
+    @cached_property
+    def conditionals(self) -> dict[str, Family]:
+        """The law of each latent variable, with all else that it depends on for its parameters."""
+        return ByName({factor.variable.name: self._conditional(factor) for factor in self._expectation.factors})
+
+    @property
+    def elbo(self) -> sp.Expr:
+        """The bound, less the sum of log h over the data and the `entropies` of the local factors."""
+        found = self._expectation
+        return self._outgoing(found.whole + sp.Add(*(factor.entropy for factor in found.factors if not factor.local)))
+
+    @property
+    def entropies(self) -> dict[str, sp.Expr]:
+        """Of each factor, relative to its base measure."""
+        return ByName({factor.variable.name: self._outgoing(factor.entropy) for factor in self._expectation.factors})
+
+    def _outgoing(self, expr: sp.Expr) -> sp.Expr:
+        return self._likelihood._outgoing(expr.xreplace(self._data))
+
+    def _conditional(self, factor: Factor) -> Family:
+        found, density, z = self._expectation, self._density, factor.variable
+        exponent = sp.Add(*map(sp.Mul, found.update(factor), factor.T)).xreplace(self._atoms | self._data)
+        expression = factor.family.h * exponential(exponent)
+        sums = Space(((self.count, Reals(sp.S.Zero)), *((symbol, Reals()) for symbol in found.totals)))
+        constants = density_of(factor.family).constants
+        free = expression.free_symbols | density.constants.only(expression.free_symbols).free_symbols
+        given = (density.space + sums).only(free - {z, *constants.symbols})
+        if not given.entries:
+            return factor.family
+        stated = redeclared(Density(expression, density.parameters.only([z]), given, constants, public=density.public))
+        blocks = (
+            say("Keep the factors that name {} in the product, over the observations, of", z),
+            formula(density.expression),
+        )
+        return built(stated, self._likelihood.timeout, f"complete conditional of {z}", *blocks)
+
+    def fit(
+        self,
+        /,
+        *x: Any,
+        start: Mapping[str, Any] | None = None,
+        sweeps: int = 1000,
+        tolerance: float = 1e-10,
+        **constants: Any,
+    ) -> Approximation:
+        """Sweep over the factors, the local ones first, until no natural parameter moves by `tolerance` of itself.
+
+        The factors start as point masses, at the values in `start` or else at simple ones.
+        """
+        if not (isinstance(sweeps, Integral) and sweeps > 0 and isinstance(tolerance, Real) and tolerance >= 0):
+            raise InputError(
+                f"sweeps must be a positive integer and tolerance not negative; got {sweeps!r} and {tolerance!r}."
+            )
+        values = values_of(constants, self._density.constants.symbols, "constant")
+        log_h = self._observe(observed(self._likelihood, x), values)
+        self._begin(values, start or {})
+        bounds, settled = [], False
+        while len(bounds) < sweeps and not settled:
+            settled = all([self._improve(step, values, tolerance) for step in self._steps])  # noqa: C419
+            entropies = (step.entropy(values)[0] for step in self._steps)
+            entropy = sum(
+                self._total(e, values) if s.factor.local else e for s, e in zip(self._steps, entropies, strict=True)
+            )
+            bounds.append(float(self._whole_code(values)[0] + entropy + log_h))
+        members = {factor.variable.name: self._member(factor, values) for factor in self._expectation.factors}
+        return Approximation(ByName(members), np.array(bounds), settled)
+
+    def _observe(self, x: Sequence[Any], values: Values) -> Any:
+        """Put the data's statistics among the values, and return the total of log h."""
+        found, constants = self._expectation, keywords(values, self._density.constants.symbols)
+        summary = self._likelihood.summarize(*x, **constants)
+        if not summary.totals:
+            raise InputError("There are no data to fit.")
+        count, *totals, log_h = map(float, summary.totals) if found.joint.local else summary.totals
+        values[self.count], sums = count, dict(zip(found.data, totals, strict=True))
+        values |= {symbol: sums[summand] for symbol, summand in found.totals.items() if summand in sums}
+        if found.joint.local:
+            statistics = self._likelihood.numeric().sufficient_statistics(*x, **constants)
+            values |= zip(found.data, statistics.reshape(-1, len(found.data)).T, strict=True)
+        return log_h
+
+    def _begin(self, values: Values, start: Mapping[str, Any]) -> None:
+        space = self._density.parameters
+        given = values_of(start, space.symbols, "latent variable", complete=False)
+        for index, factor in enumerate(self._expectation.factors):
+            # Points that differ keep interchangeable variables apart.
+            simple = (
+                space[factor.variable]
+                .simple_point(0 if factor.local else index)
+                .subs({c: values[c] for c in self._density.constants.symbols})
+            )
+            point = given.get(factor.variable, float(simple))
+            try:
+                T = factor.family.numeric().sufficient_statistics(point, **self._member_constants(factor, values))
+            except ValueError as error:
+                raise InputError(f"{factor.variable} cannot start there: {error}") from None
+            values |= zip(factor.means, np.moveaxis(T, -1, 0), strict=True)
+
+    def _improve(self, step: _Step, values: Values, tolerance: float) -> bool:
+        """Give the factor its best natural parameter, and say whether it stayed where it was."""
+        factor = step.factor
+        before, after = [values.get(symbol, np.nan) for symbol in factor.natural], step.update(values)
+        values |= zip(factor.natural, after, strict=True)
+        if not np.all(step.proper(values)[0]):
+            raise InputError(
+                f"The factor of {factor.variable} is improper: its natural parameter left {plain(factor.family.natural_space)}. "
+                "The posterior may be improper too; give a proper prior or more data."
+            )
+        values |= zip(factor.means, step.means(values), strict=True)
+        if factor.local and step is [s for s in self._steps if s.factor.local][-1]:
+            values |= zip(
+                self._expectation.totals, (self._total(v, values) for v in self._summand_code(values)), strict=True
+            )
+        return all(np.all(abs(b - a) <= tolerance * (abs(a) + tolerance)) for a, b in zip(after, before, strict=True))
+
+    def _total(self, value: Any, values: Values) -> float:
+        return np.broadcast_to(value, int(values[self.count])).sum()
+
+    def _member_constants(self, factor: Factor, values: Values) -> dict[str, Any]:
+        return keywords(values, factor.family.constants)
+
+    def _member(self, factor: Factor, values: Values) -> Member:
+        shape = (int(values[self.count]),) * factor.local
+        natural = [np.full(shape, as_floats(values[symbol]))[()] for symbol in factor.natural]
+        names = (symbol.name for symbol in factor.family.parameters)
+        return Member(factor.family, dict(zip(names, natural, strict=True)) | self._member_constants(factor, values))
+
+    @cached_property
+    def _steps(self) -> list[_Step]:
+        return [
+            _Step(
+                factor,
+                Formula(self._expectation.update(factor)),
+                Formula([indicator(factor.at_natural(factor.family.natural_space))]),
+                Formula(list(factor.at_natural(factor.family.mean_T))),
+                Formula([factor.entropy], floor=1),
+            )
+            for factor in sorted(self._expectation.factors, key=lambda factor: not factor.local)
+        ]
+
+    @cached_property
+    def _whole_code(self) -> Formula:
+        return Formula([self._expectation.whole], floor=1)
+
+    @cached_property
+    def _summand_code(self) -> Formula:
+        return Formula([*self._expectation.totals.values()])
+
+    def section(self) -> Section:
+        from symfam.inference.sections import mean_field_section
+
+        return mean_field_section(self)
+
+    def __repr__(self) -> str:
+        rows = (f"  {name}: T = {self.factors[name].T}, eta = {update}" for name, update in self.updates.items())
+        return "\n".join(["Mean field", *rows, *(f"  {t} = sum of {summand}" for t, summand in self.totals.items())])
