@@ -53,11 +53,15 @@ def run(arguments: Namespace) -> Status:
         return Status.SUCCESS
     _show_factorization(page, family)
     if family.moments.derivation.closed_form:
-        # A large covariance matrix is slow to tidy, and would scroll the result away.
-        shown = _OF_T if arguments.all or len(family.T) <= _LARGEST_ORDER else {"mean_T": _OF_T["mean_T"]}
+        # A large covariance is slow to tidy, and would scroll the result away.
+        is_small = isinstance(family.order, int) and family.order <= _LARGEST_ORDER
+        shown = _OF_T if arguments.all or is_small else {"mean_T": _OF_T["mean_T"]}
         _show(page, "Moments of T, from the derivatives of A", shown, lambda name: in_time(name, in_parameters=True))
     if arguments.all:
         _show(page, "The distribution itself", _OF_X, in_time)
+        if any(hasattr(domain, "shape") for _, domain in density.space.entries):
+            print()
+            page.say("Where a block is no plain matrix, it is shown applied to a direction, which has a new letter.")
     return Status.SUCCESS
 
 

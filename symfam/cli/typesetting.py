@@ -1,5 +1,6 @@
 """Mathematics for a terminal of a given width."""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -63,6 +64,8 @@ class _Printer(PrettyPrinter):
         return self._print_Function(e)
 
     def _print_Function(self, e: Any, *rest: Any, **options: Any) -> prettyForm:
+        if "_" in (name := type(e).__name__):  # SymPy would make a subscript of the rest of the name.
+            return self._named(name.replace("_", "-"), *e.args)
         # A node with a notation of its own, such as a product of matrices, is shown as it would be typed.
         return prettyForm(str(e)) if hasattr(e, "_sympystr") else super()._print_Function(e, *rest, **options)
 
@@ -167,4 +170,4 @@ class Page:
             return "..".join(map(self.inline, domain.bounds))
         if isinstance(domain, Finite):
             return "{" + (", ".join(map(repr, domain.labels)) or self.listed(domain.values)) + "}"
-        return str(domain)
+        return re.sub(r"\boo\b", self.choose("∞", "oo"), str(domain))

@@ -1,5 +1,6 @@
 """Which columns hold which variable."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 from symfam.data.layout import folded
@@ -64,10 +65,20 @@ def assign(
     is_datum: Callable[[str], bool],
     taken: Sequence[int],
 ) -> dict[str, list[int]]:
-    """A variable that was given no column takes the one of its name, or else the only one that could be meant."""
-    found = {
-        v: [position_of(table, name) for name in chosen[v]] if v in chosen else _matching(table, v) for v in is_vector
-    }
+    """A variable that was given no column takes the one of its name, or else the only one that could be meant.
+
+    A vector x takes x1, x2, ..., or else every column of data.
+    """
+
+    def by_name(variable: str) -> list[int]:
+        if variable in chosen:
+            return [position_of(table, name) for name in chosen[variable]]
+        if not is_vector[variable]:
+            return _matching(table, variable)
+        entry = re.compile(re.escape(folded(variable)) + r"\d+")
+        return [position for position, header in enumerate(table.names) if entry.fullmatch(folded(header))]
+
+    found = {variable: by_name(variable) for variable in is_vector}
     lacking = [variable for variable, positions in found.items() if not positions]
     if not lacking:
         return found

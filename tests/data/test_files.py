@@ -184,3 +184,15 @@ def test_each_variable_finds_its_column(command):
     options = "--var", "x > 0", "--var", "y > 0", "--param", "a, b > 0", "--json"
     result = command("exp(-a x - b y)", "Y,wait\n1,3\n3,5\n", *options, "--column", "x=wait")
     assert result["parameters"] == pytest.approx({"a": 1 / 4, "b": 1 / 2})
+
+
+@pytest.mark.parametrize(
+    ("header", "options"), [("x,y,note", ()), ("x_1,x_2,id", ()), ("a,b,id", ("--column", "a,b"))], ids=str
+)
+def test_a_vector_takes_several_columns(command, header, options):
+    points = np.random.default_rng(3).normal(size=(20, 2))
+    last = "text" if header.endswith("note") else "7"
+    table = "\n".join([header, *(f"{first},{second},{last}" for first, second in points)])
+    result = command("multivariate-normal", table, *options, "--json")["parameters"]
+    assert result["mu"] == pytest.approx(points.mean(axis=0))
+    assert np.array(result["Sigma"]) == pytest.approx(np.cov(points.T, bias=True))
