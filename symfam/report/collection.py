@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
+from symfam.algebra.arrays.display import for_display
+from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.steps import say
 from symfam.factoring.records import Classification
 from symfam.report import typesetting
@@ -15,7 +17,7 @@ _FORMS = {
     "latex": (typesetting.DOCUMENT, "latex/handbook.tex.jinja"),
     "markdown": (typesetting.MARKDOWN, "markdown/handbook.md.jinja"),
 }
-_COLUMNS = {"Family": 6.8, "Statistic $T$": 8.0, r"Natural parameter $\eta$": 10.0, r"$A(\eta)$": 13.0}
+_COLUMNS = {"Family": 7.8, "Statistic $T$": 9.0, r"Natural parameter $\eta$": 11.0, r"$A(\eta)$": 16.8}
 
 
 def handbook(
@@ -54,12 +56,8 @@ def _row(name: str, subject: Subject, medium: Medium) -> list[list[str]]:
         cells: list[Cell] = [verbatim(name), say(subject.kind.replace("-", " ")), say(""), say("")]
     else:
         derivation = subject.derivation
-        cells = [
-            verbatim(name),
-            vector(derivation.factorization.T),
-            vector(derivation.factorization.eta),
-            derivation.generic_A,
-        ]
+        formulas = [vector(derivation.factorization.T), vector(derivation.factorization.eta), derivation.generic_A]
+        cells = [verbatim(name), *(map(for_display, formulas) if has_arrays(density.space) else formulas)]
     row = []
     for cell, room in zip(cells, _COLUMNS.values(), strict=True):
         typesetter = setter(density, medium, natural)

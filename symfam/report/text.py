@@ -36,7 +36,7 @@ _LONGEST_WORD = 24
 
 def latex_text(text: str) -> str:
     """Text as ASCII that pdflatex prints as meant. A character that its fonts lack is shown by its code point."""
-    return re.sub(r"\s+|\S+", lambda run: " " if run[0].isspace() else _word(run[0]), text)
+    return re.sub(r"\s+|[^\s-]+-*|-+", lambda run: " " if run[0].isspace() else _word(run[0]), text)
 
 
 def markdown_text(text: str) -> str:
