@@ -125,9 +125,10 @@ class Observations:
         raw = self.table.chunks(list(dict.fromkeys([*self.needed, *[0] * bool(self.table.delimiter)])))
         for chunk, following in pairwise(chain(raw, [None])):
             assert chunk is not None
-            cells = {position: self._trimmed(column, position) for position, column in chunk.columns.items()}
+            cells = {position: self._trimmed(chunk.columns[position], position) for position in self.needed}
             end = len(chunk.rows)
             if following is None and self.table.delimiter:
+                cells[0] = self._trimmed(chunk.columns[0], 0)
                 filled = np.flatnonzero(np.any([pc.is_valid(column) for column in cells.values()], axis=0))
                 end = filled[-1] + 1 if len(filled) else 0
                 if end and 0 not in self.needed and _TOTAL.fullmatch(cells[0][end - 1].as_py() or ""):
