@@ -15,6 +15,7 @@ from symfam.report.special import OPERATORS, as_normal_cdf
 
 _TALL = re.compile(r"\\(?:frac|binom|int|sum|prod|begin|left)")
 _OPEN_ENDED = (sp.Integral, sp.Sum, sp.Product)
+_ROUND = 10**6
 _LONGEST_EXPONENT = 7.5
 
 
@@ -59,7 +60,7 @@ class ArithmeticPrinter(LatexPrinter):
             terms.reverse()
         if _is_negative(terms[0]) and (len(terms) <= 3 or terms[-1].is_Number):
             leader = next((term for term in terms if not _is_negative(term)), terms[0])
-            if len(terms) <= 3 or all(map(_is_monomial, terms)):
+            if len(terms) <= 3 or leader is terms[-1] or all(map(_is_monomial, terms)):
                 terms.remove(leader)
                 terms.insert(0, leader)
         return terms
@@ -78,7 +79,9 @@ class ArithmeticPrinter(LatexPrinter):
 
     def _term_key(self, term: sp.Expr) -> tuple[Any, ...]:
         symbols = _symbols(term)
-        if any(isinstance(factor, sp.Sum) for factor in sp.Mul.make_args(term)):
+        if any(
+            isinstance(factor, sp.Sum | sp.Piecewise) and not is_indicator(factor) for factor in sp.Mul.make_args(term)
+        ):
             return (5, spelled(term))
         if not symbols:
             return (3 + term.is_Number, _is_negative(term), spelled(term))
@@ -99,7 +102,7 @@ class ArithmeticPrinter(LatexPrinter):
         return self.product(expr.args)
 
     def _print_Rational(self, expr: sp.Rational) -> str:
-        return str(expr.p) if expr.q == 1 else self.product([expr])
+        return str(expr.p) if expr.q == 1 and (expr.p % _ROUND or not expr.p) else self.product([expr])
 
     def _print_erfc(self, expr: sp.erfc, exp: None = None) -> str:
         return self.product([expr])
@@ -107,8 +110,8 @@ class ArithmeticPrinter(LatexPrinter):
     def product(self, factors: Iterable[sp.Expr]) -> str:
         coefficient, above, below = self._quotient(factors)
         sign = "-" if coefficient < 0 else ""
-        above = [sp.Integer(abs(coefficient.p))] * (abs(coefficient.p) != 1) + above
-        below = [sp.Integer(coefficient.q)] * (coefficient.q != 1) + below
+        above = _digits(abs(coefficient.p)) + above
+        below = _digits(coefficient.q) + below
         if not below:
             return sign + self._juxtaposed(above, alone=not sign and len(above) == 1)
         if self.script:
@@ -132,6 +135,8 @@ class ArithmeticPrinter(LatexPrinter):
         """The factors in reading order, with the number and a short denominator gathered in the first."""
         coefficient, above, below = self._quotient(expr.args)
         reciprocals = [sp.Pow(factor, -1, evaluate=False) for factor in below]
+        if coefficient == -1 and not below:
+            return [sp.Mul(coefficient, above[0], evaluate=False), *above[1:]]
         front = [coefficient] * (coefficient != 1) + reciprocals[:4]
         return [*([sp.Mul(*front, evaluate=False)] if front else []), *reciprocals[4:], *above]
 
@@ -163,6 +168,8 @@ class ArithmeticPrinter(LatexPrinter):
                 pending += [multiple[0] ** exponent, multiple[1] ** exponent]
             elif exponent.is_Integer and base.is_Add and base not in self.named and all(map(_is_negative, base.args)):
                 pending += [sp.S.NegativeOne**exponent, sp.Pow(-base, exponent, evaluate=exponent == 1)]
+            elif exponent == sp.S.Half and all(f.is_Pow and f.exp == -1 for f in sp.Mul.make_args(base)):
+                below.append(sp.Pow(1 / base, exponent, evaluate=False))
             elif _is_negative(exponent) and (exponent.is_Rational or not base.is_Atom):
                 below.append(base if exponent == -1 else sp.Pow(base, -exponent, evaluate=False))
             else:
@@ -205,7 +212,12 @@ class ArithmeticPrinter(LatexPrinter):
                     or _runs_on(factor, tex, following, closed)
                 ):
                     tex = fenced(tex)
-            spaced = row.endswith("!") or r"\mathit" in row + tex or (row and _is_call(factor))
+            spaced = (
+                row.endswith("!")
+                or (index and _is_root(factors[index - 1]))
+                or r"\mathit" in row + tex
+                or (row and _is_call(factor))
+            )
             row += tex if not row else rf" \cdot {tex}" if tex[0].isdigit() else rf"\, {tex}" if spaced else f" {tex}"
         return row or "1"
 
@@ -221,9 +233,7 @@ class ArithmeticPrinter(LatexPrinter):
             if head and exponent.is_Integer and not isinstance(base, sp.log):
                 return f"{head}^{{{power}}}{tex.removeprefix(head)}"
             closed = (
-                base.is_Atom
-                and not tex.startswith((r"\mathit", r"\textit"))
-                and not (base.is_Number and not (base.is_Integer and base >= 0))
+                base.is_Atom and not tex.startswith((r"\mathit", r"\textit")) and (not base.is_Number or tex.isdigit())
             )
             if not (closed or isinstance(base, sp.Abs | sp.binomial | sp.Indexed) or _is_call(base)):
                 tex = fenced(tex)
@@ -249,6 +259,13 @@ def _numeric_logs_joined(terms: list[sp.Expr]) -> list[sp.Expr]:
             others.append(term)
     joined = [weight * sp.log(sp.Mul(*numbers), evaluate=False) for weight, numbers in logs.items()]
     return [*others, *joined] if others else terms
+
+
+def _digits(whole: int) -> list[sp.Expr]:
+    """A whole number as factors: none for one, and a power of ten for a long run of zeros."""
+    zeros = sp.multiplicity(10, whole) if whole and not whole % _ROUND else 0
+    leading = whole // 10**zeros
+    return [sp.Integer(leading)] * (leading != 1) + [sp.Pow(10, zeros, evaluate=False)] * bool(zeros)
 
 
 def _rank(factor: sp.Expr) -> int:

@@ -78,7 +78,7 @@ class Breaker:
         total, shown = 0.0, 1
         for count, segment in enumerate(segments, 1):
             wide = size(segment.write(segment.content))
-            total += 1 + (wide if isinstance(segment.content, sp.And | sp.Or) else min(wide, room))
+            total += 1 + (wide if isinstance(segment.content, sp.And | sp.Or) or wide <= room else room / 3)
             shown = count if total <= _LINES_BEFORE_ELLIPSIS * room else shown
             if total > _MOST_LINES * max(room, 30):
                 return shown
@@ -100,7 +100,7 @@ class Breaker:
             first, *rest = printer.terms(expr)
             later = (Segment("", term, "", lambda term: printer.signed(term, False)) for term in rest)
             return [Segment("", first, "", lambda term: printer.signed(term, True)), *later]
-        if expr.is_Mul and not self._worth_naming(expr, room / 2, only_sums=True):
+        if _has_many_factors(expr) or (expr.is_Mul and not self._worth_naming(expr, room / 2, only_sums=True)):
             groups = printer.factor_groups(expr)
             return [Segment(r"\times " * bool(i), group, "", printer.factor) for i, group in enumerate(groups)]
         if expr.is_Relational:
@@ -154,7 +154,7 @@ class Breaker:
         counts = Counter(self._parts(expr))
 
         def saving(part: sp.Basic) -> float:
-            natural = isinstance(part, sp.Add | sp.Piecewise) or counts[part] > 1
+            natural = isinstance(part, sp.Add | sp.Piecewise) or _has_many_factors(part) or counts[part] > 1
             weight = 3 if part in self.names else 1 if natural else 0 if only_sums else 0.55
             return weight * counts[part] * (min(size(self.printer(part)), 1000) - 2)
 
@@ -175,8 +175,14 @@ class Breaker:
         """A part shows the variables that it depends on, since it may stand under an integral sign."""
         notation, free = self.printer.notation, part.free_symbols
         moving = [s for s in notation.variables if s in free] + sorted((s for s in free if s.is_Dummy), key=str)
-        shown = notation.letters["x"] if len(moving) > 3 else ", ".join(map(notation.symbol, moving))
-        return f"({shown})" if moving else ""
+        if not moving:
+            return ""
+        shown = (
+            notation.resolve("@x")
+            if len(moving) > 3 or moving == list(notation.variables)
+            else ", ".join(map(notation.symbol, moving))
+        )
+        return f"({shown})"
 
     def _name(self, part: sp.Basic) -> str:
         if part not in self.names:
@@ -187,6 +193,10 @@ class Breaker:
     def heading(self, part: sp.Basic) -> str:
         """The left side of a part's definition."""
         return self.names[part] + self._arguments(part)
+
+
+def _has_many_factors(expr: sp.Basic) -> bool:
+    return expr.is_Mul and len(expr.args) > 9
 
 
 def size(tex: str) -> float:

@@ -186,12 +186,13 @@ class Quadrature:
 
 
 def _unfold(s: Array, lower: Array, upper: Array) -> tuple[Array, Array]:
-    """A map from the real line onto the interval, and its derivative. Nodes that round to an end get no weight."""
+    """An increasing map from the real line onto the interval, and its derivative. Its ends get no weight."""
     if np.all(np.isinf(lower)) and np.all(np.isinf(upper)):
         return s, np.ones_like(s)
     if np.all(np.isinf(lower)) or np.all(np.isinf(upper)):
-        stretch = np.exp(s)
-        x = upper - stretch if np.all(np.isinf(lower)) else lower + stretch
+        side = -1 if np.all(np.isinf(lower)) else 1
+        stretch = np.exp(side * s)
+        x = upper - stretch if side < 0 else lower + stretch
     else:
         x, stretch = lower + (upper - lower) / (1 + np.exp(-s)), (upper - lower) / (2 + 2 * np.cosh(s))
     return x, np.where((x > lower) & (x < upper) & (np.abs(x) < 1e100), stretch, 0.0)

@@ -11,6 +11,7 @@ from sympy.core.symbol import Str
 
 from symfam.algebra.steps import Statement
 from symfam.report.arithmetic import is_tall
+from symfam.report.axes import Axis
 from symfam.report.breaking import Breaker, pack
 from symfam.report.document import Block, Cell, Display, Figure, Line, Panel, Section, Table
 from symfam.report.measure import text_width, width
@@ -179,6 +180,12 @@ class Typesetter:
         wanted = [max(map(self._natural_width, column)) for column in columns]
         rooms = _shares(wanted, self.medium.room - _COLUMN_GAP * (len(columns) - 1))
         rows = [[self.cell(cell, room) for cell, room in zip(row, rooms, strict=True)] for row in table.rows]
+        for index, column in enumerate(columns):
+            if not any(isinstance(cell, Statement) for cell in column[: len(rows)]):
+                used = max(width(line) for row in rows for line in row[index])
+                rooms[index] = min(
+                    rooms[index], max([used, *map(self._natural_width, table.header[index : index + 1])])
+                )
         long = sum(max(map(len, row)) for row in rows) > 14
         # A long table that measured its own columns would need a second run of TeX.
         slack = min(1.0, max(self.medium.room - sum(rooms) - _COLUMN_GAP * len(rooms), 0) / len(rooms)) * long
@@ -221,17 +228,18 @@ class Typesetter:
     def _panel(self, panel: Panel) -> Context:
         legends = [series.legend for series in panel.series if series.legend]
         most_parts = max((len(legend.parts) for legend in legends), default=0)
+        across, up = Axis.over(*panel.x_range), Axis.over(*panel.y_range)
         return {
             "wide_legend": any(self._natural_width(legend) > 0.28 * self.medium.room for legend in legends),
-            "x_label": self.prose(panel.x_label, 12),
-            "y_label": self.prose(panel.y_label, 10),
-            "x_range": [*map(_number, panel.x_range)],
-            "y_range": [*map(_number, panel.y_range)],
-            "x_ticks": [{"at": _number(at), "label": self.prose(label, 6)} for at, label in panel.x_ticks],
+            "x_label": self.prose(across.label(panel.x_label), 12),
+            "y_label": self.prose(up.label(panel.y_label), 10),
+            "x_range": [*map(across.place, panel.x_range)],
+            "y_range": [*map(up.place, panel.y_range)],
+            "x_ticks": [{"at": across.place(at), "label": self.prose(label, 6)} for at, label in panel.x_ticks],
             "series": [
                 {
                     "style": series.style,
-                    "points": [(_number(x), _number(y)) for x, y in series.points],
+                    "points": [(across.place(x), up.place(y)) for x, y in series.points],
                     "legend": self.prose(series.legend, 24 / max(most_parts, 2)) if series.legend else "",
                 }
                 for series in panel.series
@@ -242,10 +250,6 @@ class Typesetter:
 def _punctuated(tex: str, mark: str) -> str:
     ending = r" \end{cases}"
     return tex.removesuffix(ending) + mark + ending if tex.endswith(ending) else tex + mark
-
-
-def _number(value: float) -> str:
-    return f"{value:.6g}"
 
 
 def _ends_sentence(block: Block) -> bool:

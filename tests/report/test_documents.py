@@ -102,6 +102,22 @@ def test_the_report_says_what_is_special(name, said):
     assert said in report.render(subject(name), "markdown")
 
 
+def test_moments_on_a_face_are_those_of_that_face():
+    density = reading.read("exp(a*x - b*x**2)", {"x": HALF_LINE}, {"a": LINE, "b": HALF_LINE})
+    text = report.render(Moments(partition(classify(density).factorization)), "markdown")
+    # Where b is zero the law is exponential, with rate -eta1.
+    face = text[text.index(r"do not apply where $\eta_{2} = 0$") :].replace("&", "")
+    assert r"\operatorname{E} T_{1} = -\frac{1}{\eta_{1}}" in face
+    assert r"\operatorname{Var} T_{2} = \frac{20}{\eta_{1}^{4}}" in face
+
+
+def test_an_axis_far_from_zero_is_shifted():
+    density = reading.read("exp(-(x - 1000000 - m)**2)", {"x": LINE}, {"m": LINE})
+    latex = report.render(classify(density))
+    assert "xlabel={$x$ $-$ $1000000$}" in latex
+    assert -6 < float(re.search(r"xmin=(\S+),", latex)[1]) < 0
+
+
 def test_markdown_tables_keep_their_columns():
     rows = [line for line in report.render(subject("laplace"), "markdown").split("\n\n") if line.startswith("|")]
     assert rows

@@ -54,6 +54,12 @@ def test_a_plot_draws_the_normalized_density(pyplot):
         assert line.get_ydata() == pytest.approx(stats.gamma.pdf(line.get_xdata(), shape), abs=1e-7)
 
 
+def test_both_sides_of_a_hole_in_the_support_are_drawn(pyplot):
+    family = symfam.derive("Piecewise((exp(-a*Abs(x)), Abs(x) > 1), (0, True))", {"x": "(-oo, oo)"}, {"a": "(0, oo)"})
+    low, high = family.plot().axes[0].get_xlim()
+    assert low == pytest.approx(-high, rel=0.2)
+
+
 @pytest.mark.parametrize(("member", "message"), [({"alpha": 1}, "alpha, beta"), ({"alpha": -1, "beta": 1}, "outside")])
 def test_a_bad_member_is_named(pyplot, catalog_family, member, message):
     with pytest.raises(InputError, match=message):

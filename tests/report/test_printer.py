@@ -35,6 +35,8 @@ def printer():
         (1 / (b * sp.sqrt(2 * sp.pi)), r"\frac{1}{b \sqrt{2 \pi}}"),
         (a**x / sp.factorial(x), r"\frac{a^{x}}{x!}"),
         (sp.digamma(a) - sp.log(b), r"\psi(a) - \log b"),
+        (3 * x / 10**23, r"\frac{3 x}{10^{23}}"),
+        ((-a - 1) / b, r"-\frac{a + 1}{b}"),
         (sp.trigamma(a), r"\psi'(a)"),
         (sp.besseli(1, a) / sp.besseli(0, a), r"\frac{I_{1}(a)}{I_{0}(a)}"),
         (sp.erfc(-a / sp.sqrt(2)) / 2, r"\Phi(a)"),
@@ -91,6 +93,14 @@ def test_a_long_exponent_is_named_and_broken():
     pieces = breaker.pieces(exponent, 30)
     assert len(pieces) == 20
     assert max(map(width, pieces)) < 30
+
+
+def test_a_long_product_is_broken_between_its_factors():
+    breaker = Breaker(printer())
+    product = sp.Mul(*((a + k) ** (x + k) for k in range(1, 15)))
+    pieces = breaker.pieces(product, 30)
+    assert (len(pieces), breaker.names) == (14, {})
+    assert read(" ".join(pieces), VALUES) == pytest.approx(float(product.evalf(subs=POINT)))
 
 
 def test_an_endless_sum_is_cut_short_and_says_so():

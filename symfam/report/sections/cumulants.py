@@ -26,6 +26,7 @@ from symfam.report.sections.information import observation
 from symfam.report.sections.wording import (
     WORKED_ORDER,
     component,
+    coordinates,
     dot,
     equations,
     integral_sign,
@@ -45,6 +46,10 @@ def log_partition(derivation: Derivation) -> Section:
         ),
         formula(rf"@A(@eta) = \log {total}"),
     ]
+    if derivation.steps and len(factored.support.entries) > 1:
+        blocks.append(
+            say("Take the variables one at a time, and set aside the factors that do not hold the one in hand.")
+        )
     if derivation.steps:
         blocks.append(worked(derivation.steps))
     if derivation.closed_form:
@@ -57,16 +62,16 @@ def log_partition(derivation: Derivation) -> Section:
 
 def _natural_space(derivation: Derivation) -> list[Block]:
     factored, word = derivation.factorization, total_word(derivation.factorization.support)
-    reasons = [each for each in derivation.requirements if each.reason.text]
     said = Statement(f"The natural space is the set on which the {word} is finite.")
-    for each in reasons:
-        said += each.reason + (say("") if each.condition == sp.true else phrase("This requires {}.", each.condition))
+    for each in derivation.requirements:
+        stated = each.condition != sp.true and is_short(each.condition, 24)
+        said += each.reason + (phrase("This requires {}.", each.condition) if stated else say(""))
     space = natural_space(derivation.natural_space, factored.order)
     if is_finite(factored.support):
         return [
             phrase(
                 "The sum has finitely many terms. So the natural space is all of {}, and is open.",
-                _everything(factored.order),
+                form(coordinates(factored.order)),
             )
         ]
     if derivation.natural_space == sp.true:
@@ -76,11 +81,7 @@ def _natural_space(derivation: Derivation) -> list[Block]:
     if not derivation.regular:
         shape = f"It holds part of its boundary, where $@T$ need not have moments, so {family} is not regular."
     convex = say("By Hölder’s inequality this set is convex, and $@A$ is convex on it. " + shape)
-    return [said + say("So the natural space is given by"), formula(space), convex]
-
-
-def _everything(order: int) -> sp.Basic:
-    return form(r"\mathbb{R}" + (f"^{{{order}}}" if order > 1 else ""))
+    return [said + say("In all, the natural space is given by"), formula(space), convex]
 
 
 def _in_parameters(derivation: Derivation) -> list[Block]:
@@ -146,7 +147,8 @@ def _cumulant(formulas: Formulas, *indices: int) -> tuple[Line, ...]:
     else:
         derivative = form(r"\frac{\partial^{2} @A}{\partial #\,\partial #}", natural[indices[0]], symbol)
     raw = differentiate(formulas.cumulant(indices[0]) if indices[1:] else derivation.generic_A, symbol)
-    sides = raw if is_short(raw, 45) else None, formulas.cumulant(*indices), formulas.cumulant_in_parameters(*indices)
+    value, rewritten = formulas.cumulant(*indices), formulas.cumulant_in_parameters(*indices)
+    sides = raw if is_short(raw, 45) else None, value if rewritten is None or is_short(value, 80) else None, rewritten
     return chain(moment_name(order, *indices), derivative, *(side for side in sides if side is not None))
 
 

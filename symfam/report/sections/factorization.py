@@ -7,9 +7,13 @@ from symfam.factoring.records import Factorization
 from symfam.partition.records import Derivation
 from symfam.report.document import Block, Line, Section, display, formula, is_short, phrase, worked
 from symfam.report.sections.density import GIVEN, KERNEL
-from symfam.report.sections.wording import WORKED_ORDER, component, dot, equations, in_words, is_compact
+from symfam.report.sections.wording import WORKED_ORDER, component, coordinates, dot, equations, in_words, is_compact
 
 _MOST_RELATIONS = 6
+_MERGED = {
+    "statistics": "A function of the observation that is a sum of others was shared out among them.",
+    "coefficients": "Terms that had the same coefficient were merged into one statistic.",
+}
 
 
 def factoring(factored: Factorization, derivation: Derivation | None = None) -> Section:
@@ -32,12 +36,12 @@ def factoring(factored: Factorization, derivation: Derivation | None = None) -> 
             else [display(*pairs, end=",", columns=2), say("and"), display(*ends)]
         )
     else:
-        blocks += [display(*ends, end=","), say("and with $@T$ and $@eta$ as in the table above.")]
+        blocks += [display(*ends, end=","), say("and with $@T$ and $@eta$ as in the table of the result.")]
     return Section("Factorization", (*blocks, *_sample(factored, normalized)))
 
 
 def _sample(factored: Factorization, normalized: bool) -> list[Block]:
-    base = "" if factored.h == 1 else r"\Bigl(\prod_{@i = 1}^{@n} @h(@xi)\Bigr)" + "\n"
+    base = "" if factored.h == 1 else r"\Bigl(\prod_{@i = 1}^{@n} @h(@xi)\Bigr)" + "\n\\times "
     exponent = rf"@eta(@theta){dot(factored.order)}\sum_{{@i = 1}}^{{@n}} @T(@xi) - @n\,@B(@theta)"
     joint = r"\prod_{@i = 1}^{@n} @f(@xi \mid @theta)" + f"\n= {base}" + rf"\exp\Bigl\{{{exponent}\Bigr\}}"
     rescaled = "" if normalized else r"Normalizing puts $@B = \tilde{@B} + \log @Z$ in the place of $\tilde{@B}$. "
@@ -77,7 +81,7 @@ def _relations(factored: Factorization) -> list[Block]:
     ):
         relations = [each for each in dict.fromkeys(factored.relations) if each.among == among]
         if any(each.dependent == each.combination for each in relations):
-            blocks.append(say("Terms that had the same coefficient were merged into one statistic."))
+            blocks.append(say(_MERGED[among]))
         if lines := [
             Line(each.dependent, each.combination) for each in relations if each.dependent != each.combination
         ]:
@@ -92,13 +96,13 @@ def _relations(factored: Factorization) -> list[Block]:
 def _rank(factored: Factorization, derivation: Derivation | None) -> list[Block]:
     order, rank = factored.order, factored.rank
     if rank == order:
-        image = "an interval" if order == 1 else rf"an open set in $\mathbb{{R}}^{{{order}}}$"
+        image = "an interval" if order == 1 else f"an open set in ${coordinates(order)}$"
         why = "" if order == 1 else rf"The Jacobian of $@eta(@theta)$ has rank {in_words(order)}. "
         text = f"{why}As the parameters vary, $@eta$ covers {image}. So the family has full rank, and the "
         return [Statement(text + "sufficient statistic of a sample is complete as well as minimal.")]
     shape = {0: "isolated points", 1: "a curve", 2: "a surface"}.get(rank, f"a set of dimension {in_words(rank)}")
     why = f"The Jacobian of $@eta(@theta)$ has rank {in_words(rank)}. " if rank else ""
-    text = rf"{why}As the parameters vary, $@eta$ covers only {shape} in $\mathbb{{R}}^{{{order}}}$, so the family is "
+    text = rf"{why}As the parameters vary, $@eta$ covers only {shape} in ${coordinates(order)}$, so the family is "
     blocks: list[Block] = [Statement(text + "curved. Its statistic is minimal sufficient, but need not be complete.")]
     if derivation is not None and derivation.constraints:
         lines = (Line(constraint, sp.S.Zero) for constraint in derivation.constraints)

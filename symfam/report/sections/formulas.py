@@ -7,10 +7,10 @@ import sympy as sp
 
 from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Finite
+from symfam.algebra.finishing import joined_logs
 from symfam.algebra.functions import differentiate
 from symfam.algebra.regions import Region
 from symfam.algebra.solving import solve_system
-from symfam.algebra.finishing import joined_logs
 from symfam.partition import Moments
 from symfam.partition.records import Face
 from symfam.report.document import is_short
@@ -62,8 +62,10 @@ class Formulas:
     def on_face(self, face: Face, keys: list[tuple[int, ...]]) -> sp.Tuple | None:
         """These cumulants where the generic formulas fail."""
         values = self._found(lambda: sp.Tuple(*(self.moments.cumulant(*key) for key in keys)))
-        there = values and values.xreplace({face.condition: sp.true}).subs(face.equations)
-        return there if there and not there.has(sp.Integral, sp.Sum) else None
+        cases = {other.condition: sp.S(other is face) for other in self.derivation.faces}
+        there = values and values.xreplace(cases).subs(face.equations)
+        plain = there and not there.has(sp.Integral, sp.Sum, sp.zoo) and all(is_short(value, 30) for value in there)
+        return there if plain else None
 
     @cached_property
     def mean(self) -> sp.Expr | None:

@@ -6,7 +6,17 @@ from symfam.algebra.steps import Statement, say
 from symfam.factoring.records import Classification, Factorization
 from symfam.partition.records import Derivation
 from symfam.report.document import Block, Cell, Line, Section, Table, formula, listed, phrase
-from symfam.report.sections.wording import WORKED_ORDER, domains, dot, in_words, is_compact, natural_space, vector
+from symfam.report.sections.wording import (
+    WORKED_ORDER,
+    component,
+    domains,
+    dot,
+    equations,
+    in_words,
+    is_compact,
+    natural_space,
+    vector,
+)
 
 Row = tuple[Cell, ...]
 
@@ -63,13 +73,15 @@ def held(classification: Classification) -> Statement:
 
 def tables(factored: Factorization, derivation: Derivation | None = None) -> list[Table]:
     """A long statistic gets a table of its own, with a row for each component."""
-    short = is_compact(factored)
+    short = factored.order <= WORKED_ORDER
     rows: list[Row] = [(say("Support"), domains(factored.support)), (say("Base measure"), Line("@h(@x)", factored.h))]
     if short and factored.order:
         rows.append((say("Sufficient statistic"), Line("@T(@x)", vector(factored.T))))
-        rows.append((say("Natural parameter"), Line("@eta", vector(factored.eta))))
+        names = [component("@eta", index, factored.order) for index in range(factored.order)]
+        lines = [Line("@eta", vector(factored.eta))] if is_compact(factored) else equations(names, factored.eta)
+        rows += [(say("" if index else "Natural parameter"), line) for index, line in enumerate(lines)]
     if derivation is not None and factored.order:
-        if factored.order <= WORKED_ORDER and derivation.inverse:
+        if short and derivation.inverse:
             title = "Inverse, on the curve" if factored.rank == 1 < factored.order else "Inverse"
             parameters = vector(derivation.parameters.symbols)
             rows.append((say(title), Line(parameters, vector(derivation.inverse))))

@@ -19,7 +19,7 @@ _NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eigh
 
 
 def is_compact(factored: Factorization) -> bool:
-    """Whether T and eta read well as two vectors, rather than in a table with a row for each component."""
+    """Whether T and eta read well as two vectors, rather than component by component."""
     vectors = sp.Tuple(*factored.T), sp.Tuple(*factored.eta)
     return factored.order <= 2 or (factored.order <= WORKED_ORDER and all(is_short(each, 50) for each in vectors))
 
@@ -31,6 +31,10 @@ def in_words(count: int) -> Statement:
 def component(letter: str, index: int, order: int) -> str:
     """`T_2`, or just `T` where there is only one."""
     return letter if order == 1 else f"{letter}_{{{index + 1}}}"
+
+
+def coordinates(order: int) -> str:
+    return r"\mathbb{R}" + (f"^{{{order}}}" if order > 1 else "")
 
 
 def dot(order: int) -> str:
@@ -100,4 +104,4 @@ def _membership(subject: sp.Basic, domain: Domain) -> sp.Basic:
 def natural_space(condition: sp.Basic, order: int) -> sp.Basic:
     if condition != sp.true:
         return condition
-    return Label(r"@eta \in \mathbb{R}" + (f"^{{{order}}}" if order > 1 else ""))
+    return Label(rf"@eta \in {coordinates(order)}")
