@@ -1,6 +1,7 @@
 """Putting a module together: the sections that are asked for, then all that they name, and nothing else."""
 
 import ast
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -63,7 +64,8 @@ class _Assembly:
             docstring=layout.docstring(docstring, 0),
             imports=import_block(imports, layout.WIDTH),
             exports=layout.bracketed("__all__ = ", [*map(layout.string, sorted(public))], brackets="[]"),
-            functions=_joined(definitions),
+            functions=(functions := _joined(definitions)),
+            short_names=re.search(r"^(def \w+\(|def .*, | +)[lIO][,)]", functions, re.MULTILINE),
             helpers=_joined(helpers),
             assignments=_joined(assignments),
         )

@@ -109,7 +109,7 @@ class _Body:
         arguments = identifiers(symbols, self.taken)
         self.arguments = list(arguments.values())
         self.taken.update(self.arguments)
-        self.names = {Code(symbol.name, symbol=symbol): name for symbol, name in arguments.items()}
+        self.names = {Code("symbol", symbol=symbol): name for symbol, name in arguments.items()}
         if missing := {node.symbol for node in nodes} - {None, *symbols}:
             raise ValueError(f"The formula names {missing}, which are not among its arguments.")
         self.statements: list[str] = []

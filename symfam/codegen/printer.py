@@ -101,7 +101,7 @@ class Printer:
         return not self.moving.isdisjoint(expr.free_symbols)
 
     def _print_Symbol(self, symbol: sp.Symbol) -> Code:
-        return Code(symbol.name, symbol=symbol)
+        return Code("symbol", symbol=symbol)
 
     def _print_Float(self, number: sp.Float) -> Code:
         return self(sp.Rational(number))

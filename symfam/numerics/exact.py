@@ -159,7 +159,7 @@ class _Exact:
             raise ValueError("The formula holds a number too large for float64") from None
         entries = [_Tracked.lift(entry) for entry in _each(tracked)]
         values, sure = [entry.value for entry in entries], self.sure(entries)
-        if not _every(sure):
+        if not sure.all():
             shape = np.broadcast_shapes(*(value.shape for value in floats))
             doubtful = np.broadcast_to(~sure & ~_undefined(floats), shape)
             values = [np.full(shape, value) for value in values]

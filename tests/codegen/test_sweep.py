@@ -1,0 +1,116 @@
+"""Every formula of every catalog entry, over many decades of its parameters, against mpmath at 120 digits."""
+
+import inspect
+import math
+import random
+
+import mpmath
+import numpy as np
+import pytest
+import sympy as sp
+
+from symfam.algebra.functions import Partial
+from symfam.codegen import load_module
+from symfam.specs import catalog_names, load_spec
+
+pytestmark = pytest.mark.filterwarnings("error")
+POINTS = 6
+# mpmath's own Bessel K and derivatives are too slow for extreme arguments.
+SLOW = (sp.besselk, Partial)
+
+
+def is_scalar(name):
+    return not any("^" in str(domain) or str(domain)[0].isalpha() for domain in load_spec(name)["variables"].values())
+
+
+def draw(domain, point, rng, decades):
+    if hasattr(domain, "values"):
+        return float(rng.choice(domain.values))
+    lower, upper = (float(bound.xreplace(point)) for bound in domain.bounds)
+    size = 10 ** rng.uniform(-decades * 0.75, decades)
+    if math.isfinite(lower) and math.isfinite(upper):
+        step = (upper - lower) / (1 + max(size, 1 / size))
+        value = rng.choice([lower + step, upper - step])
+    else:
+        value = lower + size if math.isfinite(lower) else upper - size if math.isfinite(upper) else rng.choice([-size, size])
+    return float(round(value)) if domain.discrete else value
+
+
+def draw_point(space, rng, decades, given=None):
+    point = dict(given or {})
+    for symbol, domain in space.entries:
+        point[symbol] = draw(domain, point, rng, decades)
+    return point
+
+
+def reference(expr, point, digits):
+    """The value by mpmath alone, to which SymPy's 2 - erfc(z) is handed as erfc(-z)."""
+    functions = {
+        type(call).__name__: lambda n, s, *rest, f=type(call).numeric: mpmath.diff(lambda t: f(t, *rest), s, int(n))
+        for call in expr.atoms(Partial)
+    }
+    if expr.has(sp.erf, sp.erfc):
+        functions["mirrored"], mirrored = lambda z: mpmath.erfc(-z), sp.Function("mirrored")
+        expr = expr.replace(sp.erf, lambda z: mirrored(z) - 1).replace(sp.erfc, lambda z: 2 - mirrored(z))
+        expr = sp.expand_mul(expr)
+    anonymous = {symbol: sp.Dummy(**symbol.assumptions0) for symbol in point}
+    function = sp.lambdify(list(anonymous.values()), expr.xreplace(anonymous), [functions, "mpmath"])
+    with mpmath.workdps(digits):
+        return function(*map(mpmath.mpf, point.values()))
+
+
+def typical_outcome(module, support, point, theta, rng, decades):
+    """Near the mean, where the terms of the log-density cancel most; and anywhere, if that is not possible."""
+    anywhere = draw_point(support, rng, decades, point)
+    x = support.symbols[0]
+    if len(support.symbols) == 1 and hasattr(module, "mean"):
+        near = float(module.mean(*theta)) + rng.uniform(-1, 2) * math.sqrt(module.variance(*theta))
+        near = float(np.round(near)) if support[x].discrete else near
+        if math.isfinite(near) and support[x].contains(sp.Rational(near)).xreplace(point) == sp.true:
+            return {**point, x: near}
+    return anywhere
+
+
+@pytest.mark.parametrize("name", [*filter(is_scalar, catalog_names())])
+def test_ten_digits_over_many_decades(name, catalog_family):
+    family = catalog_family(name)
+    moments, derivation = family.moments, family.moments.derivation
+    found, rng = derivation.factorization, random.Random(name)
+    if not derivation.closed_form:
+        pytest.skip("its numerical A is tested against quadrature instead")
+    density, parameters = found.density, derivation.parameters.symbols
+    others = {symbol: sp.Dummy(**symbol.assumptions0) for symbol in parameters}
+    of_theta = {"to_natural": found.eta, "fisher": moments.fisher}
+    of_theta |= {key: [getattr(moments, key)] for key in ("mean", "variance", "entropy")}
+    of_theta = {key: list(value) for key, value in of_theta.items() if not sp.Tuple(*value).has(sp.Integral, sp.Sum)}
+    of_eta = {"log_partition": [derivation.A], "mean_T": list(moments.mean_T), "cov_T": list(moments.cov_T)}
+    functions = [*of_theta, *of_eta, "logpdf", "kl", "in_natural_space"]
+    module = load_module(family.to_numpy(only=functions))
+    slow = moments.cov_T.has(*SLOW)
+    decades, digits, count = (1, 40, 1) if slow else (12, 120, POINTS)
+    log_density, divergence = sp.log(density.expression) - derivation.log_mass, moments.kl(others)
+
+    def check(call, got, exprs, point, floor=1e-80):
+        truth = np.array([float(mpmath.re(reference(sp.S(expr), point, digits))) for expr in exprs])
+        with np.errstate(invalid="ignore"):
+            close = (np.ravel(got) == truth) | (abs(np.ravel(got) - truth) <= 1e-10 * np.maximum(abs(truth), floor))
+        assert close.all(), f"{call} at {point}: {got}, not {truth}"
+
+    for _ in range(count):
+        point = draw_point(density.constants + derivation.parameters, rng, decades)
+        p, c = [point[symbol] for symbol in parameters], [point[symbol] for symbol in density.constants.symbols]
+        for call, exprs in of_theta.items():
+            floor = 1 if call == "entropy" and not found.support.entries[0][1].discrete else 1e-80
+            check(call, getattr(module, call)(*p, *c), exprs, point, floor)
+        at = typical_outcome(module if "variance" in of_theta else None, found.support, point, p + c, rng, decades)
+        check("logpdf", module.logpdf(*(at[x] for x in found.support.symbols), *p, *c), [log_density], at, 1)
+        q = [p[0] * (1 - 10 ** rng.uniform(-9, -2)), *p[1:]]
+        if derivation.parameters[parameters[0]].contains(sp.Rational(q[0])).xreplace(point) == sp.true:
+            keys = inspect.getfullargspec(module.to_natural).args
+            got = module.kl(dict(zip(keys, p, strict=False)), dict(zip(keys, q, strict=False)), *c)
+            check("kl", got, [divergence], point | dict(zip(others.values(), q, strict=True)))
+        eta = module.to_natural(*p, *c)
+        if module.in_natural_space(eta, *c):
+            for call, exprs in of_eta.items():
+                at = point | dict(zip(derivation.natural, eta.tolist(), strict=True))
+                check(call, getattr(module, call)(eta, *c), exprs, at)
