@@ -1,6 +1,7 @@
 """The sections for `fit`, `summarize` and `from_mean`: the family's formulas, in the form that the solvers take."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -132,19 +133,48 @@ def _center(plan: Plan) -> dict[sp.Symbol, sp.Symbol]:
     return {x: sp.Symbol(f"{x.name} center", real=True) for x in plan.variables}
 
 
+def _in_statistics(plan: Plan, polynomials: Sequence[sp.Expr]) -> sp.Matrix | None:
+    """A row for each polynomial: its coefficients of 1 and T. None unless T spans all the monomials in use."""
+    x, T = plan.variables, plan.factorization.T
+    terms = [sp.Poly(t, *x).as_dict() for t in (sp.S.One, *T, *polynomials)]
+    monomials = sorted({monomial for term in terms for monomial in term})
+    if len(monomials) != len(T) + 1:
+        return None
+    table = sp.Matrix([[term.get(monomial, 0) for monomial in monomials] for term in terms])
+    return table[len(T) + 1 :, :] * table[: len(T) + 1, :].inv()
+
+
 def _move(plan: Plan) -> list[sp.Expr] | None:
-    """b and the rows of M with T(x + s) = b + M T(x), if T is polynomial, not linear, and closed under shifts."""
+    """T(x + s) in 1 and T by rows, if T is polynomial, not linear, and closed under shifts; then `_base_move`."""
     x, T = plan.variables, plan.factorization.T
     if is_finite(plan.factorization.support) or not all(t.is_polynomial(*x) for t in T):
         return None
     shift = {variable: variable + s for variable, s in _center(plan).items()}
-    terms = [sp.Poly(t, *x).as_dict() for t in (sp.S.One, *T, *(t.xreplace(shift) for t in T))]
-    monomials = sorted({monomial for term in terms for monomial in term})
-    if len(monomials) != len(T) + 1 or max(map(sum, monomials)) < 2:
+    solved = _in_statistics(plan, [t.xreplace(shift) for t in T])
+    if solved is None or not solved[:, 1:].has(*_center(plan).values()):
         return None
-    table = sp.Matrix([[term.get(monomial, 0) for monomial in monomials] for term in terms])
-    solved = (table[len(T) + 1 :, :] * table[: len(T) + 1, :].inv()).expand()
-    return [*solved[:, 0], *solved[:, 1:]]
+    base = _base_move(plan)
+    return [*solved, *(() if base is None else base)]
+
+
+def _base_move(plan: Plan) -> sp.Matrix | None:
+    """log h(x + s) - log h(x) in 1 and T, where it is a combination of them."""
+    log_h = plan.factorization.log_h
+    if not log_h.is_polynomial(*plan.variables):
+        return None
+    return _in_statistics(plan, [log_h.xreplace({x: x + s for x, s in _center(plan).items()}) - log_h])
+
+
+def _placed(plan: Plan) -> list[sp.Expr]:
+    """The natural parameters of eta . T((x - mean) / sd), with the mean and sd of x that mu holds."""
+    mu, standard, values = sp.Matrix([1, *plan.moments.mean_symbols]), {}, {}
+    for x, center in _center(plan).items():
+        first, second, scale = _in_statistics(plan, [x]), _in_statistics(plan, [x**2]), sp.Dummy(positive=True)
+        values[center] = sp.S.Zero if first is None else first.dot(mu)
+        values[scale] = sp.S.One if second is None else 1 / sp.sqrt(second.dot(mu) - values[center] ** 2)
+        standard[x] = (x - center) * scale
+    solved: Any = _in_statistics(plan, [t.xreplace(standard) for t in plan.factorization.T])
+    return list((sp.Matrix([plan.natural]) * solved[:, 1:]).xreplace(values))
 
 
 def _centered_T(plan: Plan) -> list[sp.Expr]:
@@ -156,7 +186,8 @@ def _centered_arguments(plan: Plan) -> tuple[sp.Symbol, ...]:
 
 
 def _centered_kernel(plan: Plan) -> str:
-    log_kernel = plan.factorization.log_h + sp.Add(*map(sp.Mul, plan.natural, _centered_T(plan)))
+    shift = {} if _base_move(plan) is None else {x: x - s for x, s in _center(plan).items()}
+    log_kernel = plan.factorization.log_h.xreplace(shift) + sp.Add(*map(sp.Mul, plan.natural, _centered_T(plan)))
     return kernel_source(plan, "centered", log_kernel, plan.factorization.support, _centered_arguments(plan))
 
 
@@ -185,6 +216,7 @@ def _geometry(plan: Plan) -> dict[str, Any]:
         "lattice": lattice,
         "formulas": _has_quick_cumulants(plan),
         "profiled": bool(_profile(plan)),
+        "placed": bool(_move(plan)) and not _has_closed_inverse_mean(plan),
     }
 
 
@@ -238,6 +270,7 @@ SECTIONS = (
         "_terms", _observation, lambda plan: (*plan.factorization.T, plan.factorization.log_h), "T and log h."
     ),
     plain_formula("_profile", lambda plan: (*plan.natural, *_means(plan)), _profile),
+    plain_formula("_placed", lambda plan: (*plan.natural, *_means(plan)), _placed),
     Section("_sums", source=_sums),
     plain_formula("_in_constant_space", lambda plan: plan.constants, lambda plan: plan.density.constants.as_boolean()),
     Section("_given_constants", "numpy/given.py.jinja", lambda _: {"kind": "constants", "mask": "_in_constant_space"}),
@@ -249,7 +282,7 @@ SECTIONS = (
         "_move",
         lambda plan: (*_center(plan).values(), *plan.constants),
         _move,
-        "b, and M by rows, such that T(x + center) = b + M T(x).",
+        "By rows, in terms of 1 and T(x): T(x + center), and any change of log h that is such a combination.",
     ),
     plain_formula("_allowed", _theta, _allowed),
     plain_formula("_natural_box", lambda plan: plan.constants, _natural_box),

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import sympy as sp
+from sympy.functions.elementary.hyperbolic import HyperbolicFunction
+from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symfam.algebra.domains import Finite, Integers, Reals, Space
 from symfam.algebra.regions import Region
@@ -17,6 +19,7 @@ from symfam.algebra.sampling import enumerate_points
 from symfam.algebra.tidy import tidy
 from symfam.codegen import layout
 from symfam.codegen.assembly import Section
+from symfam.codegen.formulas import inline
 from symfam.codegen.integrals import kernel_source, plain_formula
 from symfam.codegen.plan import Plan, is_closed
 from symfam.partition.records import Conditional, StandardLaw, U
@@ -61,12 +64,25 @@ _LAWS = (
 
 
 def _row(law: StandardLaw | None) -> _Law | None:
-    return law and next((row for row in _LAWS if row.name == law.name and row.applies(*law.arguments)), None)
+    if law is None or not _keeps_digits(law):
+        return None
+    return next((row for row in _LAWS if row.name == law.name and row.applies(*law.arguments)), None)
+
+
+def _keeps_digits(law: StandardLaw) -> bool:
+    """False for a map that magnifies a place where floats are sparse, or run out: a table then does better."""
+    if law.name == "beta":
+        return not law.from_standard.diff(U).has(U)
+    underflows = law.name in ("gamma", "beta_prime") and law.arguments[0] != 1 and law.from_standard.has(sp.log)
+    return not (underflows or law.to_standard.has(TrigonometricFunction, HyperbolicFunction))
 
 
 def _outcomes(plan: Plan) -> list[tuple[sp.Expr, ...]] | None:
-    """The points of the support in order, if they are few numbers."""
+    """The points of the support, if it is a finite set or has few."""
     support = plan.factorization.support
+    domain = support.entries[0][1]
+    if len(plan.variables) == 1 and isinstance(domain, Finite) and support.condition is sp.true:
+        return [(value,) for value in domain.values]
     if not plan.discrete or not support.free_symbols <= set(plan.variables):
         return None
     has_law = plan.derivation.chain and all(_row(link.law) for link in plan.derivation.chain)
@@ -91,14 +107,13 @@ def _chain(plan: Plan) -> Sequence[Conditional]:
 def _links(plan: Plan) -> str:
     """`_LAW_j` is the law of variable j of the chain; it is given the earlier ones, then theta."""
     if outcomes := _outcomes(plan):
-        columns = [
-            layout.as_tuple([str(v if v.is_Integer else float(v)) for v in c]) for c in zip(*outcomes, strict=True)
-        ]
-        table = "".join(
-            textwrap.fill(f"{c},", layout.WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 5) + "\n"
-            for c in columns
+        local, texts = inline(plan.theta, [value for column in zip(*outcomes, strict=True) for value in column])
+        table = textwrap.indent(
+            textwrap.fill(", ".join(texts) + ",", layout.WIDTH - 8, break_on_hyphens=False), " " * 8
         )
-        return f"_OUTCOMES = (\n{table})  # fmt: skip\n_LAW_1 = _Listed(_MEMBER_KERNEL.log, _OUTCOMES)\n"
+        header = layout.bracketed("def _outcomes", list(local.values()), ":")
+        fields = f"_MEMBER_KERNEL.log, _outcomes, variables={len(plan.variables)}"
+        return f"{header}\n    return (\n{table}\n    )  # fmt: skip\n\n\n_LAW_1 = _Listed({fields})\n"
     parts, chain = [], _chain(plan)
     for index, link in enumerate(chain):
         name, given = f"_LAW_{index + 1}", (*(earlier.variable for earlier in chain[:index]), *plan.theta)

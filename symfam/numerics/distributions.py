@@ -1,7 +1,9 @@
 """The law of one variable, given the parameters and the variables before it: by a standard law, or by a table."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,10 @@ from symfam.numerics.exact import _BLOCK, _least, _most
 from symfam.numerics.expectations import _no_statistics
 from symfam.numerics.quadrature import _ROWS_AT_ONCE, _Integral, _Kernel, _rows
 from symfam.numerics.tables import _Table
+
+# A table reaches this many nats into the tails, and is trusted for probabilities that stop `_TAIL_MARGIN` nats short.
+_TABLE_DEPTHS = (45, 100, 740)
+_TAIL_MARGIN = 27
 
 
 class _Standard(NamedTuple):
@@ -47,7 +53,9 @@ class _Tabulated(NamedTuple):
         x, args = given[: self.known], given[self.known :]
         return _Table(_Integral(self.kernel, _no_statistics, 0, False, args, x=x, size=size), depth)
 
-    def looked_up(self, read: Callable[..., Any], at: Any, given: Sequence[Any], depth: float = 45) -> Any:
+    def looked_up(
+        self, read: Callable[..., Any], at: Any, given: Sequence[Any], depth: float = _TABLE_DEPTHS[0]
+    ) -> Any:
         """`read(table, row, at)` for each entry, with one row of a table for each distinct set of given values."""
         shape, (at, *given) = _rows((at, *given))
         at = np.broadcast_to(at, int(np.prod(shape)))
@@ -77,13 +85,15 @@ class _Tabulated(NamedTuple):
             return table.tail(row, x, upper)
 
         found = self.looked_up(read, x, given)
-        if (far := found < 1e-8).any():
-            x, *given = (np.broadcast_to(a, far.shape)[far] if np.ndim(a) else a for a in (x, *given))
-            found[far] = self.looked_up(read, x, given, depth=740)
+        for depth, deeper in pairwise(_TABLE_DEPTHS):
+            if (far := found < math.exp(_TAIL_MARGIN - depth)).any():
+                some, *theta = (np.broadcast_to(a, far.shape)[far] if np.ndim(a) else a for a in (x, *given))
+                found[far] = self.looked_up(read, some, theta, deeper)
         return found
 
     def quantile(self, q: Any, upper: bool, given: Sequence[Any]) -> Any:
-        depth = 45 if _least(q) > 1e-8 and _most(q) < 1 - 1e-8 else 740
+        needed = _TAIL_MARGIN - math.log(min(_least(q), 1 - _most(q)))
+        depth = next((depth for depth in _TABLE_DEPTHS if depth >= needed), _TABLE_DEPTHS[-1])
         return self.looked_up(lambda table, row, q: table.quantile(row, q, upper), q, given, depth)
 
 
@@ -93,34 +103,50 @@ def _remembered_table(law: _Tabulated, depth: float, *given: Any) -> _Table:
 
 
 class _Listed(NamedTuple):
-    """A law on a few `outcomes`, one array for each variable. With one variable they are in order."""
+    """A law on a few outcomes. `outcomes(*theta)` lists them, one variable after another."""
 
     log_kernel: Callable[..., Any]
-    outcomes: tuple[tuple[float, ...], ...]
+    outcomes: Callable[..., Sequence[Any]]
+    variables: int = 1
 
-    def sums(self, given: Sequence[Any], upper: bool = False) -> np.ndarray:
-        """The probabilities of the first 0, 1, ... outcomes, or of all but those, along the first axis."""
-        columns = np.array(self.outcomes, dtype=np.float64).reshape(
-            len(self.outcomes), -1, *[1] * max(map(np.ndim, given))
-        )
+    def listing(self, given: Sequence[Any], upper: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Each variable's values, and the probabilities of the first 0, 1, ... outcomes, or of all but those."""
+        values = self.outcomes(*given)
+        values = np.array(np.broadcast_arrays(*values) if np.ndarray in map(type, values) else values, dtype=np.float64)
+        padding = (1,) * (max(map(np.ndim, given)) + 1 - values.ndim)
+        columns = values.reshape(self.variables, -1, *padding, *values.shape[1:])
+        if self.variables == 1:
+            columns.sort(axis=1)
         log_p = self.log_kernel(*columns, *given, 0.0)[:: -1 if upper else 1]
         sums = np.zeros((len(log_p) + 1, *log_p.shape[1:]))
         np.exp(log_p - log_p.max(axis=0)).cumsum(axis=0, out=sums[1:])
-        return (sums / sums[-1])[:: -1 if upper else 1]
+        return columns, (sums / sums[-1])[:: -1 if upper else 1]
 
-    def index(self, q: Any, upper: bool, given: Sequence[Any]) -> Any:
-        sums = self.sums(given, upper)[1:-1]
-        if sums.ndim == 1 and len(sums) > 4:
-            return np.searchsorted(-sums, -q) if upper else np.searchsorted(sums, q)
-        return sum(total > q if upper else total < q for total in sums)
+    def at(self, q: Any, upper: bool, given: Sequence[Any]) -> list[Any]:
+        columns, sums = self.listing(given, upper)
+        index = _count_below(-sums[1:-1], -q, "left") if upper else _count_below(sums[1:-1], q, "left")
+        return [_entry(column, index) for column in columns]
 
     def draws(self, rng: Any, shape: tuple[int, ...], given: Sequence[Any]) -> list[Any]:
-        index = self.index(rng.random(shape), False, given)
-        return [np.take(column, index) for column in self.outcomes]
+        return self.at(rng.random(shape), False, given)
 
     def tail(self, x: Any, upper: bool, given: Sequence[Any]) -> Any:
-        sums, index = self.sums(given, upper), np.searchsorted(self.outcomes[0], x, side="right")
-        return sums[index] if sums.ndim == 1 else sum(total * (index == i) for i, total in enumerate(sums))
+        (values,), sums = self.listing(given, upper)
+        return _entry(sums, _count_below(values, x, "right"))
 
     def quantile(self, q: Any, upper: bool, given: Sequence[Any]) -> Any:
-        return np.take(self.outcomes[0], self.index(q, upper, given)).astype(np.float64)
+        return self.at(q, upper, given)[0]
+
+
+def _count_below(edges: np.ndarray, values: Any, side: Any) -> Any:
+    """`searchsorted` along the first axis of `edges`, whose other axes broadcast with the values."""
+    if edges.ndim == 1 and len(edges) > 4:
+        return np.searchsorted(edges, values, side)
+    return sum(edge < values if side == "left" else edge <= values for edge in edges)
+
+
+def _entry(table: np.ndarray, index: Any) -> Any:
+    """`take` along the first axis of the table, whose other axes broadcast with the index."""
+    if table.size == len(table):
+        return table.take(index)
+    return sum(np.where(index == i, row, 0) for i, row in enumerate(table))

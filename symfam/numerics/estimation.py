@@ -1,5 +1,6 @@
 """The maximum-likelihood parameters for given means of the sufficient statistics, or the reason why there are none."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -8,7 +9,16 @@ import numpy as np
 
 from symfam.numerics.exact import _in_mpmath
 from symfam.numerics.inverses import _natural_at_mean
-from symfam.numerics.likelihood import _best_member, _Geometry, _hessian, _member_at, _natural_objective
+from symfam.numerics.likelihood import (
+    _PLAIN_UNIT,
+    _best_member,
+    _Geometry,
+    _hessian,
+    _member_at,
+    _members,
+    _natural_objective,
+    _promising,
+)
 from symfam.numerics.newton import _Summit
 from symfam.numerics.observations import _Sampled
 from symfam.numerics.portable import _ThisModule
@@ -56,6 +66,7 @@ def _precise_model(model: _Model, middle: list[Any], c: Sequence[Any]) -> _Model
         in_natural_space=in_floats(geometry.in_natural_space),
         allowed=in_floats(geometry.allowed),
         parameter_box=in_floats(geometry.parameter_box),
+        placed=geometry.placed and _in_mpmath(geometry.placed),
         unit=2.0 ** (20 - _working_bits(geometry.order)),
     )
     if model.centered:
@@ -73,8 +84,11 @@ def _usable(model: _Model, theta: Sequence[Any], c: Sequence[Any]) -> bool:
     return not any(map(any, geometry.closed)) or math.isfinite(sum(geometry.curve(*theta, *c)[: geometry.order]))
 
 
-def _most_likely(model: _Model, mu: Sequence[Any], c: Sequence[Any]) -> Sequence[Any]:
-    """Match moments if that gives an allowed member. If not, or if the family is curved, search the parameters."""
+def _most_likely(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any = ((), ())) -> Sequence[Any]:
+    """Match moments if that gives an allowed member. If not, or if the family is curved, search the parameters.
+
+    `extent` holds the least and the greatest observations, which hint at where to search.
+    """
     geometry, starts = model.geometry, []
     if model.estimate and _usable(model, theta := model.estimate(*mu, *c), c):
         return theta
@@ -90,7 +104,13 @@ def _most_likely(model: _Model, mu: Sequence[Any], c: Sequence[Any]) -> Sequence
             starts = [nearest.point] if nearest.point and not model.closed_form else []
         elif not any(map(any, geometry.closed)):
             raise _on_the_boundary(summit) if summit.held else _NoEstimate()
-    best = _best_member(geometry, _natural_objective(geometry, mu, c), c, starts)
+    natural = _natural_objective(geometry, mu, c)
+    if not starts:
+        data = [(a / 2 + b / 2, (b - a) / 4) for a, b in zip(*extent, strict=True) if 0 < b - a < math.inf]
+        quick = geometry.unit == _PLAIN_UNIT
+        members = itertools.islice(_members(geometry, c, data), None if quick else 10 + 10 * len(model.parameters))
+        starts = _promising(geometry, natural, c, members)[: None if quick else 3]
+    best = _best_member(geometry, natural, c, starts)
     if best.reached:
         return best.point
     if not model.curved and not summit.reached:
@@ -114,11 +134,15 @@ def _confirm(
     model: _Model, theta: Sequence[Any], mu: Sequence[Any], c: Sequence[Any], rounding: float, change: float
 ) -> None:
     """Refuse an estimate that only the rounding of extreme means has made: it moves as soon as they do."""
+    geometry = model.geometry
     for sign in (1, -1):
-        try:
-            other = _most_likely(model, [m + m * (sign * rounding) for m in mu], c)
-        except ValueError:
-            raise _NoEstimate from None
-        etas = [model.geometry.curve(*point, *c)[: model.geometry.order] for point in (theta, other)]
-        if not all(abs(a - b) <= change * (1 + abs(a)) for a, b in zip(*etas, strict=True)):
+        moved = [m + m * (sign * rounding) for m in mu]
+        if model.estimate and _usable(model, other := model.estimate(*moved, *c), c):
+            found = geometry.curve(*other, *c)
+        elif (climb := _best_member(geometry, _natural_objective(geometry, moved, c), c, [theta])).reached:
+            found = geometry.curve(*climb.point, *c)
+        else:
+            raise _NoEstimate
+        eta = geometry.curve(*theta, *c)[: geometry.order]
+        if not all(abs(a - b) <= change * (1 + abs(a)) for a, b in zip(eta, found, strict=False)):
             raise _NoEstimate

@@ -45,8 +45,8 @@ def _cov_of(kernel: _Kernel, statistics: Callable[..., Sequence[Any]], width: in
 def _cumulants_of(
     kernel: _Kernel, statistics: Callable[..., Sequence[Any]], width: int, args: Sequence[Any]
 ) -> list[Any]:
-    """A, its gradient and its Hessian's upper triangle, at one point."""
-    shift, log_mass, mean, cov = _expectations(kernel, _plus_kernel(statistics), width, args, second=True)
+    """A, its gradient and its Hessian's upper triangle, at one point. Wild trial points fail quickly."""
+    shift, log_mass, mean, cov = _expectations(kernel, _plus_kernel(statistics), width, args, second=True, limit=1e11)
     return [shift + log_mass, *mean, *cov[np.triu_indices(width)]]
 
 

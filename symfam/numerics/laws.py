@@ -81,7 +81,11 @@ def _beta_tail(a: Any, b: Any, u: Any, rest: Any, upper: bool) -> Any:
 class _BetaPrimeLaw:
     @staticmethod
     def draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
-        return rng.standard_gamma(a, shape) / rng.standard_gamma(b, shape)
+        if min(_least(a), _least(b)) > 0.05:
+            return rng.standard_gamma(a, shape) / rng.standard_gamma(b, shape)
+        # A gamma of small shape underflows. It is one of the next shape times a power of a uniform variable.
+        logs = [np.log(rng.standard_gamma(s + 1, shape)) - rng.standard_exponential(shape) / s for s in (a, b)]
+        return np.exp(logs[0] - logs[1])
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -37,9 +37,10 @@ class _Geometry(NamedTuple):
     `cumulants(*eta)` gives A, its gradient and its Hessian's upper triangle, to a relative error of `unit`.
     `curve(*theta)` gives eta and its Jacobian by rows. `natural_box()` and `parameter_box(*theta)` give the lower and
     upper bound of each coordinate in turn; `closed` says which of the latter belong to the domain. `allowed(*theta)`
-    takes a parameter with a `lattice` as continuous: an empty lattice is the integers. `floor` is a further error in
-    A, and `place` moves a member's eta to where a search should start. `profile(*eta, *mu)` is eta with one
-    coordinate set so that its mean is matched.
+    takes a parameter with a `lattice` as continuous: an empty lattice is the integers. `floor` is a further error in A.
+
+    Two formulas may help a search to start. `profile(*eta, *mu)` is eta with one coordinate set so that its mean is
+    matched, and `placed(*eta, *mu)` is the member eta, shifted and scaled to the mean and variance of x that mu holds.
     """
 
     cumulants: Any
@@ -54,7 +55,7 @@ class _Geometry(NamedTuple):
     unit: float = _PLAIN_UNIT
     floor: float = 0.0
     profile: Callable[..., Sequence[Any]] | None = None
-    place: Callable[[Sequence[Any]], Sequence[Any]] = list
+    placed: Callable[..., Sequence[Any]] | None = None
 
 
 def _by_rows(flat: Sequence[Any], width: int) -> list[Sequence[Any]]:
@@ -149,18 +150,20 @@ def _spread_out(width: int) -> list[list[float]]:
     return [[0.0] * width, [1.0] * width, [-1.0] * width, *z.tolist()]
 
 
-def _members(geometry: _Geometry, c: Sequence[Any]) -> Iterator[list[Any]]:
-    """Parameter values from all over their domain."""
-    for z in _spread_out(len(geometry.closed)):
+def _members(geometry: _Geometry, c: Sequence[Any], data: Sequence[tuple[Any, Any]] = ()) -> Iterator[list[Any]]:
+    """Parameter values from all over their domain. Every other one is near the `data`: some centers and widths."""
+    for index, z in enumerate(_spread_out(len(geometry.closed))):
+        center, width = data[index // 2 % len(data)] if data and index % 2 == 0 else (0, 1)
         theta = [np.float64(0)] * len(z)
         for j, s in enumerate(z):
             lower, upper = geometry.parameter_box(*theta, *c)[2 * j : 2 * j + 2]
-            if lower == -math.inf:
-                theta[j] = np.float64(math.sinh(s) if upper == math.inf else upper - math.exp(-s))
+            if lower > -math.inf and upper < math.inf:
+                value = lower + (upper - lower) / (1 + math.exp(-s))
+            elif lower > -math.inf or upper < math.inf:
+                value = lower + width * math.exp(s) if upper == math.inf else upper - width * math.exp(-s)
             else:
-                theta[j] = np.float64(
-                    lower + (math.exp(s) if upper == math.inf else (upper - lower) / (1 + math.exp(-s)))
-                )
+                value = center + width * math.sinh(s)
+            theta[j] = np.float64(value)
         if geometry.allowed(*theta, *c):
             yield theta
 
@@ -168,10 +171,11 @@ def _members(geometry: _Geometry, c: Sequence[Any]) -> Iterator[list[Any]]:
 @lru_cache(maxsize=16)
 def _first_member(geometry: _Geometry, *c: Any) -> Sequence[Any] | None:
     """An eta well inside the natural space."""
-    box, objective = geometry.natural_box(*c), _natural_objective(geometry, [0] * geometry.order, c)
+    box = geometry.natural_box(*c)
     for theta in itertools.islice(_members(geometry, c), 20):
-        eta = geometry.place(geometry.curve(*theta, *c)[: geometry.order])
-        if all(low < e < high for low, e, high in zip(box[::2], eta, box[1::2], strict=True)) and objective(eta):
+        eta = geometry.curve(*theta, *c)[: geometry.order]
+        inside = all(low < e < high for low, e, high in zip(box[::2], eta, box[1::2], strict=True))
+        if inside and geometry.in_natural_space(*eta, *c):
             return eta
     return None
 
@@ -179,9 +183,10 @@ def _first_member(geometry: _Geometry, *c: Any) -> Sequence[Any] | None:
 def _match_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], start: Any = None) -> _Summit:
     """The eta at which the mean of T is mu. The problem is concave, so any member will do as a start."""
     box = [(*pair, False, False) for pair in _by_rows(geometry.natural_box(*c), 2)]
-    if start := start or _first_member(geometry, *c):
-        return _maximize(_natural_objective(geometry, mu, c), start, lambda _: box)
-    return _Summit([], -math.inf, False, {})
+    objective = _natural_objective(geometry, mu, c)
+    if not start and (start := _first_member(geometry, *c)) and geometry.placed:
+        start = placed if objective(placed := geometry.placed(*start, *mu, *c)) else start
+    return _maximize(objective, start, lambda _: box) if start else _Summit([], -math.inf, False, {})
 
 
 def _parameter_bounds(geometry: _Geometry, c: Sequence[Any], fixed: dict[int, Any]) -> _Bounds:
@@ -199,13 +204,16 @@ def _highest(summits: Sequence[_Summit]) -> _Summit:
     return max(summits, key=lambda s: s.value + s.reached * 1e-11 * (1e-9 + abs(s.value)))
 
 
-def _best_member(geometry: _Geometry, natural: _Objective, c: Sequence[Any], starts: Sequence[Any] = ()) -> _Summit:
+def _promising(geometry: _Geometry, natural: _Objective, c: Sequence[Any], members: Iterable[Any]) -> list[Any]:
+    """The best few of some members, and others from further down, which may lie on other hills."""
+    plain = _parameter_objective(geometry, natural, c, bend=False)
+    heights = [(found[0], theta) for theta in members if (found := plain(theta))]
+    ranked = [theta for _, theta in sorted(heights, key=lambda pair: -pair[0])]
+    return [ranked[i] for i in (0, 1, 2, 4, 8, 16, 32, 64)[: 2 + 2 * len(geometry.closed)] if i < len(ranked)]
+
+
+def _best_member(geometry: _Geometry, natural: _Objective, c: Sequence[Any], starts: Sequence[Any]) -> _Summit:
     """The parameters at which an objective in eta is highest. There may be several hills, so several are climbed."""
-    if not starts:
-        plain = _parameter_objective(geometry, natural, c, bend=False)
-        heights = [(found[0], theta) for theta in _members(geometry, c) if (found := plain(theta))]
-        ranked = [theta for _, theta in sorted(heights, key=lambda pair: -pair[0])]
-        starts = [ranked[i] for i in (0, 1, 2, 4, 8, 16, 32, 64)[: 2 + 2 * len(geometry.closed)] if i < len(ranked)]
     objective = _parameter_objective(geometry, natural, c, bend=True)
     climbs = [_maximize(objective, start, _parameter_bounds(geometry, c, {})) for start in starts]
     best = _highest(climbs or [_Summit([], -math.inf, False, {})])
@@ -226,6 +234,7 @@ def _neighbours(value: Any, lattice: tuple[float, ...]) -> Sequence[float]:
 
 def _member_at(geometry: _Geometry, eta: Sequence[Any], c: Sequence[Any], metric: Any) -> tuple[_Summit, bool]:
     """The member nearest to eta, and whether it is there."""
-    nearest = _best_member(geometry, _distance_objective(eta, metric), c)
+    distance = _distance_objective(eta, metric)
+    nearest = _best_member(geometry, distance, c, _promising(geometry, distance, c, _members(geometry, c)))
     found = nearest.reached and geometry.curve(*nearest.point, *c)[: geometry.order]
-    return nearest, bool(found and _distance_objective(eta, metric)(found)[0] > -1e-17)  # type: ignore[index]
+    return nearest, bool(found and distance(found)[0] > -1e-17)  # type: ignore[index]

@@ -90,20 +90,22 @@ def _maximize(objective: _Objective, start: Sequence[Any], bounds: _Bounds) -> _
     curvature keeps falling, so a maximum counts as reached once a whole step has left the curvature as it was.
     """
     point, here = start, objective(start)
-    last_log_det, length, stalled, cramped = math.nan, 1.0, 0, 0
+    last_log_det, radius, stalled, cramped = math.nan, 1.0, 0, 0
     for iteration in range(300):
         if here is None or not (proposal := _bounded_step(point, here[2], here[3], bounds(point))):
             break
         (value, noise, gradient, _), (step, log_det, held) = here, proposal
-        gain = _dot(gradient, step)
+        gain, walls = _dot(gradient, step), {i: bound for i, (bound, closed) in held.items() if not closed}
         if gain < 1e-12 + noise or all(abs(s) <= 1e-15 * abs(p) for s, p in zip(step, point, strict=True)):
-            if walls := {i: bound for i, (bound, closed) in held.items() if not closed}:
+            if walls:
                 if (stalled := stalled + 1) > 4:
                     return _Summit(point, value, False, walls)
             elif abs(log_det - last_log_det) < 1e-3:
                 end = [held[i][0] if i in held else p + step[i] for i, p in enumerate(point)]
                 return _Summit(end, value + gain / 2, True, {})
-        length, previous = min(1.0, 8 * length), length
+        # The first trial goes a few times as far as the last step did, in standard deviations of the statistics.
+        size = float(abs(gain)) ** 0.5
+        length = min(1.0, 4 * max(radius, 0.5) / size) if size else 1.0
         for attempt in range(400):
             trial = [p + length * s for p, s in zip(point, step, strict=True)]
             there = objective(trial)
@@ -111,11 +113,12 @@ def _maximize(objective: _Objective, start: Sequence[Any], bounds: _Bounds) -> _
                 break
             length *= 0.5 if attempt < 3 else 0.1
             if all(abs(length * s) <= 1e-16 * abs(p) for s, p in zip(step, point, strict=True)) or length < 1e-300:
-                return _Summit(point, value, False, {i: bound for i, (bound, closed) in held.items() if not closed})
+                return _Summit(point, value, False, walls)
         if length == 1 and not any(step) and not abs(log_det - last_log_det) < 0.1 and iteration > 8:
             break  # the gradient has underflowed on the way to infinity
-        if (cramped := cramped + 1 if length < min(0.1, 1.1 * previous) else 0) > 3:
-            break  # ever shorter steps toward the edge of what can be evaluated
+        cramped, radius = (cramped + 1 if attempt > 2 and length * size < 1.1 * radius else 0), length * size
+        if cramped > 3:  # ever shorter steps toward the edge of what can be evaluated
+            return _Summit(point, value, False, walls)
         last_log_det = log_det if length == 1 else math.nan
         # Down an exponential slope each step is about one unit long. Longer ones are taken while the slope holds.
         slow = there and iteration > 8 and length == 1 and not held and _dot(there[2], step) > 0.2 * gain

@@ -11,7 +11,7 @@ from symfam.numerics.arguments import _codes, _numbers
 from symfam.numerics.arithmetic import _Precise, _precision, _reinterpreted, _Wide
 from symfam.numerics.exact import _every, _least, _most
 from symfam.numerics.newton import _dot
-from symfam.numerics.recentering import _affine_map, _as_fraction, _middle, _working_bits
+from symfam.numerics.recentering import _affine_rows, _as_fraction, _middle, _working_bits
 from symfam.numerics.totals import _plain_total
 
 _DATA_BLOCK = 65536
@@ -22,8 +22,8 @@ class _Sampled(NamedTuple):
     """What is observed. `terms(*x, *c)` gives T and then log h, and `sums(*x, *c)` their totals over a block.
     `support` describes `in_support` in words.
 
-    With `interval`, the data are in the support if the least and the greatest are. `move(*s, *c)` gives b and
-    the rows of M if T(x + s) = b + M T(x). Data are tight if their range is below `tight` times their size.
+    With `interval`, the data are in the support if the least and the greatest are. `move(*s, *c)` is there
+    if T(x + s) is affine in T(x). Data are tight if their range is below `tight` times their size.
     """
 
     names: tuple[str, ...]
@@ -125,7 +125,7 @@ def _checked_block(sampled: _Sampled, x: list[np.ndarray], weights: Any, c: Sequ
 def _is_tight(sampled: _Sampled, totals: list[Any], low: list[Any], high: list[Any], c: Sequence[Any]) -> bool:
     """Whether the data, or one of several statistics, vary by little beside their size."""
     for a, b in zip(low, high, strict=True):
-        if b - a < abs(a) * sampled.tight:
+        if b - a < abs(a) * sampled.tight or sampled.tight == math.inf:
             return True
     if len(totals) == 3 or sampled.move or not sampled.interval:
         return False
@@ -150,9 +150,8 @@ def _add_up(sampled: _Sampled, x: Sequence[Any], weights: Any, c: Sequence[Any])
     totals, low, high = _float_totals(sampled, columns, c)
     if not (totals and _is_tight(sampled, totals, low, high, c)):
         return totals, low, high
-    if sampled.move and not np.ndim(sampled.terms(*np.array([low, high]).T, *c)[-1]):
-        return _moved_totals(sampled, columns, c, _middle(low, high), totals), low, high
-    return _wide_totals(sampled, columns, c) or totals, low, high
+    exact = sampled.move and _moved_totals(sampled, columns, c, _middle(low, high), len(totals) - 2)
+    return exact or _wide_totals(sampled, columns, c) or totals, low, high
 
 
 def _float_totals(sampled: _Sampled, columns: list[np.ndarray], c: Sequence[Any]) -> Any:
@@ -169,19 +168,19 @@ def _float_totals(sampled: _Sampled, columns: list[np.ndarray], c: Sequence[Any]
     return [np.float64(math.fsum(column)) for column in totals], [*map(min, low)], [*map(max, high)]
 
 
-def _moved_totals(
-    sampled: _Sampled, columns: list[Any], c: Sequence[Any], s: list[Any], totals: list[Any]
-) -> list[Any]:
-    """Polynomial statistics are added up about the point s, and moved back exactly."""
-    rows = [
-        _block_totals(sampled, [part - middle for part, middle in zip(block, s, strict=True)], weights, c)[1:-1]
-        for block, weights in _data_blocks(sampled, columns)
-    ]
-    count, sums = float(totals[0]), [math.fsum(column) for column in zip(*rows, strict=True)]
-    with _precision(_working_bits(len(sums))):
-        offset, matrix = _affine_map(sampled.move, s, c, len(sums))
-        moved = [b * count + _dot(row, sums) for b, row in zip(offset, matrix, strict=True)]
-        return [*map(_as_fraction, (count, *moved, totals[-1]))]
+def _moved_totals(sampled: _Sampled, columns: list[Any], c: Sequence[Any], s: list[Any], order: int) -> Any:
+    """Polynomial statistics are added up about the point s, and moved back exactly. None if log h cannot be."""
+    with _precision(_working_bits(order)):
+        rows = _affine_rows(sampled.move, s, c, order)
+        if len(rows) == order:
+            return None
+        blocks = [
+            _block_totals(sampled, [part - middle for part, middle in zip(x, s, strict=True)], weights, c)
+            for x, weights in _data_blocks(sampled, columns)
+        ]
+        *sums, log_h = (math.fsum(column) for column in zip(*blocks, strict=True))
+        moved = [_dot(row, sums) for row in rows]
+        return [*map(_as_fraction, (sums[0], *moved[:-1], moved[-1] + log_h))]
 
 
 def _exact_sum(high: np.ndarray, low: Any = 0.0) -> Fraction:

@@ -54,7 +54,7 @@ def _has_rounded_nodes(lo: np.ndarray, hi: np.ndarray, discrete: bool) -> np.nda
     """Whether rounding moves the nodes enough to matter, but keeps them apart."""
     size, length = np.maximum(np.abs(lo), np.abs(hi)), hi - lo
     moved = length < np.maximum(size * 2.0**-9, discrete * 2.0**48)
-    return moved & (length >= _FINE_GRID * np.maximum(np.spacing(size), discrete))
+    return moved & (length >= _FINE_GRID * np.maximum(4 * np.spacing(size), discrete))
 
 
 def _rule(lo: np.ndarray, hi: np.ndarray, discrete: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

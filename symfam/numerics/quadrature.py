@@ -31,18 +31,20 @@ class _Kernel(NamedTuple):
 
 
 class _Estimate(NamedTuple):
-    """Results by row. `error` is relative."""
+    """Results by row. `error` is relative, and `spread` is the scale on which a mean near zero is judged."""
 
     log_mass: np.ndarray
     mean: np.ndarray
     cov: np.ndarray
     error: np.ndarray
+    spread: np.ndarray
 
 
 class _Integral(NamedTuple):
     """The integrals over the variables that are not yet in `x`, for each entry of the arrays in `x` and `args`.
 
     `statistics(log_kernel, *x, *args)` gives `width` values. With `second`, their covariance is found too.
+    An integral whose logarithm is beyond `limit` is not attempted.
     """
 
     kernel: _Kernel
@@ -54,6 +56,7 @@ class _Integral(NamedTuple):
     careful: bool = False
     x: tuple[np.ndarray, ...] = ()
     size: int = 1
+    limit: float = np.inf
 
     def at(self, rows: np.ndarray, x: np.ndarray | None = None, values: tuple[Any, ...] = ()) -> "_Integral":
         """Some of the rows, and with `x` the next variable set."""
@@ -94,7 +97,7 @@ class _Integral(NamedTuple):
     def estimate(self) -> _Estimate:
         if len(self.x) == len(self.kernel.ranges):
             table = self.columns(self.kernel.log(*self.x, *self.args, self.shift))
-            return _Estimate(table[:, 0], table[:, 1:], np.zeros((0, 0, 0)), np.zeros(self.size))
+            return _Estimate(table[:, 0], table[:, 1:], np.zeros((0, 0, 0)), np.zeros(self.size), np.zeros((0, 0)))
         if self.size > _ROWS_AT_ONCE:
             return _Estimate(*map(np.concatenate, zip(*(part.estimate() for part in self.parts()), strict=True)))
         span = self.kernel.ranges[len(self.x)](*self.x, *self.args)
@@ -104,6 +107,8 @@ class _Integral(NamedTuple):
             whole = _Panels(np.arange(self.size), ends[:, 0], ends[:, 1], ends[:, 0])
             return _Totals(self, span).over(_pieces(whole, ends)).result()
         survey = self.survey()[1]
+        if not self.x and np.any(np.abs(survey.peak[:, 0]) > self.limit):
+            raise OverflowError("The integral is too large or too small to be worth finding")
         totals = _Totals(self, span).over(survey.panels)
         ends = survey.ends
         for i in np.flatnonzero(ends.weight > 10 - _DEPTH):
@@ -150,6 +155,9 @@ class _Totals:
             sums.append(products.reshape(len(x), -1))
         checked = np.concatenate(values, axis=2)
         size = (np.abs(weights[:, :1]) @ np.abs(checked))[:, 0]
+        if len(inner.spread):
+            spread = np.where(live, values[0] * inner.spread.reshape(d.shape), 0)
+            size[:, 1 : 1 + d.shape[2]] += (np.abs(weights[:, :1]) @ spread)[:, 0]
         error = np.abs(weights[:, 1:] @ checked).sum(axis=1)
         doubt = np.where(live[..., 0], inner.error.reshape(x.shape) + 4e-16 * np.abs(log_f), 0)
         noise = (np.abs(weights[:, :1]) * np.fmin(doubt, 1)[:, None] @ np.abs(checked))[:, 0]
@@ -207,7 +215,7 @@ class _Totals:
         error = np.where((self.error == 0) | np.isinf(size), 0, self.error / size).max(axis=1)
         error[~(mass[:, 0] < np.inf)] = np.inf
         log_mass = np.where(mass[:, 0] == 0, -np.inf, self.top + np.log(mass[:, 0]))
-        return _Estimate(log_mass, self.center + offset, cov, error)
+        return _Estimate(log_mass, self.center + offset, cov, error, self.size[:, 1 : 1 + width] / mass)
 
 
 def _rows(args: Sequence[Any]) -> tuple[tuple[int, ...], tuple[Any, ...]]:
@@ -243,7 +251,12 @@ def _leveled(integral: _Integral) -> tuple[_Integral, _Estimate]:
 
 
 def _expectations(
-    kernel: _Kernel, statistics: Callable[..., Sequence[Any]], width: int, args: Sequence[Any], second: bool = False
+    kernel: _Kernel,
+    statistics: Callable[..., Sequence[Any]],
+    width: int,
+    args: Sequence[Any],
+    second: bool = False,
+    limit: float = np.inf,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """A shift, the logarithm of the mass minus that shift, and the mean and covariance of the statistics."""
     shape, args = _rows(args)
@@ -251,6 +264,6 @@ def _expectations(
     if not count:
         return np.zeros(shape), np.zeros(shape), np.zeros((*shape, width)), np.zeros((*shape, width, width))
     with np.errstate(all="ignore"):
-        integral, found = _leveled(_Integral(kernel, statistics, width, second, args, size=count))
+        integral, found = _leveled(_Integral(kernel, statistics, width, second, args, size=count, limit=limit))
     shift, log_mass = np.broadcast_to(integral.shift, count).reshape(shape), found.log_mass.reshape(shape)
     return shift, log_mass, found.mean.reshape(*shape, width), found.cov.reshape(shape + found.cov.shape[1:])

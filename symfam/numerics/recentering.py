@@ -30,10 +30,9 @@ def _middle(low: Sequence[Any], high: Sequence[Any]) -> list[Any]:
     return [a / 2 + b / 2 for a, b in zip(low, high, strict=True)]
 
 
-def _affine_map(move: Any, s: Sequence[Any], c: Sequence[Any], order: int) -> tuple[Sequence[Any], list[Sequence[Any]]]:
-    """b and the rows of M, in mpmath."""
-    flat = _in_mpmath(move)(*s, *c)
-    return flat[:order], _by_rows(flat[order:], order)
+def _affine_rows(move: Any, s: Sequence[Any], c: Sequence[Any], order: int) -> list[Sequence[Any]]:
+    """In mpmath, a row (b, M) for each statistic; and one for log h(y + s) - log h(y), if that has one."""
+    return _by_rows(_in_mpmath(move)(*s, *c), order + 1)
 
 
 def _recentered(
@@ -41,15 +40,15 @@ def _recentered(
 ) -> _Geometry:
     """A geometry on mpmath numbers, from the cumulants of T(x - s) in floats: `centered(*phi, *c, *s)`."""
     order = geometry.order
-    offset, matrix = _affine_map(move, s, c, order)
-    transposed = list(zip(*matrix, strict=True))
-    back = list(zip(*_affine_map(move, [-part for part in s], c, order)[1], strict=True))
+    rows = _affine_rows(move, s, c, order)
+    columns = list(zip(*rows, strict=True))
 
     def cumulants(*values: Any) -> list[Any]:
-        eta = values[:order]
-        found = [*map(float, centered(*(np.float64(_dot(row, eta)) for row in transposed), *c, *s))]
-        mean = [b + _dot(row, found[1 : order + 1]) for b, row in zip(offset, matrix, strict=True)]
-        cov = _sandwich(transposed, _hessian(found, order))
-        return [_dot(eta, offset) + found[0], *mean, *(entry for i, row in enumerate(cov) for entry in row[i:])]
+        # Any row for log h counts with the coefficient 1.
+        offset, *phi = (_dot(column, (*values[:order], 1)) for column in columns)
+        found = [*map(float, centered(*map(np.float64, phi), *c, *s))]
+        mean = [_dot(row, (1, *found[1 : order + 1])) for row in rows[:order]]
+        cov = _sandwich([column[:order] for column in columns[1:]], _hessian(found, order))
+        return [offset + found[0], *mean, *(entry for i, row in enumerate(cov) for entry in row[i:])]
 
-    return geometry._replace(cumulants=cumulants, floor=1e-11, place=lambda eta: [_dot(row, eta) for row in back])
+    return geometry._replace(cumulants=cumulants, floor=1e-11)

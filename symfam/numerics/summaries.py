@@ -58,7 +58,8 @@ class Summary(_Portable):
 
     @property
     def _exact(self) -> bool:
-        return type(self.totals[0]) is Fraction and bool(self.model.closed_form or self.model.centered)
+        usable = self.model.closed_form or self.model.centered
+        return bool(type(self.totals[0]) is Fraction and usable and list(self.lowest) != list(self.highest))
 
     @contextmanager
     def _arithmetic(self) -> Iterator[tuple[_Model, Any]]:
@@ -86,20 +87,20 @@ class Summary(_Portable):
             count = self.totals[0]
             if type(count) is float or not self._exact:
                 mu = [np.float64(total / count) for total in self.totals[1:-1]]
-                theta = _most_likely(model, mu, c)
+                theta = _most_likely(model, mu, c, (self.lowest, self.highest))
                 if model.discrete and len(mu) > 1 and model.estimate:
                     _confirm(model, theta, mu, c, 1e-15, 1e-3)
-                elif len(mu) > 1 and type(self.totals[0]) is Fraction:  # tight data, and no way to use their digits
+                elif type(count) is Fraction:  # one repeated value, or tight data and no way to use their digits
                     _confirm(model, theta, mu, c, 1e-14, 1e-5)
             else:
                 with self._arithmetic() as (model, number):
                     mu = [number(total / self.totals[0]) for total in self.totals[1:-1]]
-                    theta = _most_likely(model, mu, c)
+                    theta = _most_likely(model, mu, c, (self.lowest, self.highest))
                     if model.closed_form:
                         _confirm(model, theta, mu, c, 1e-30, 1e-4)
                     theta = [_as_fraction(value) for value in theta]
         except _NoEstimate:
-            raise ValueError(f"No estimate exists: {self._why_extreme()}") from None
+            raise ValueError(self._why_extreme()) from None
         return Fit(self, theta)
 
     def _why_extreme(self) -> str:
@@ -108,10 +109,12 @@ class Summary(_Portable):
             named = zip(sampled.names, sampled.labels, self.lowest, strict=True)
             values = ", ".join(f"{n} = {labels[int(v)]!r}" if labels else f"{n} = {v:.15g}" for n, labels, v in named)
             kind = "are zero" if not any(self.lowest) and not any(sampled.labels) else "have one repeated value"
-            return f"all the observations {kind} ({values}), so the likelihood keeps rising toward a point mass there"
+            return f"No estimate exists: all the observations {kind} ({values}), which only a point mass would match"
+        if type(self.totals[0]) is Fraction and not self._exact:
+            return "No estimate was found: the data vary too little beside their size for this family's quadrature"
         return (
-            f"the means of the sufficient statistics, {self.mean_T.tolist()}, are on the boundary of those that are "
-            "possible, or too close to it for floats. Some outcome may never occur, or too few distinct values do"
+            f"No estimate exists: the means of the sufficient statistics, {self.mean_T.tolist()}, are on the boundary "
+            "of those that are possible, or within rounding of it. Some outcome may never occur, or too few values do"
         )
 
 
