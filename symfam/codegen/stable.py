@@ -71,7 +71,7 @@ def _logarithm(argument: sp.Expr, loose: bool) -> sp.Expr:
     taken, rest = [], []
     for factor in sp.Mul.make_args(argument):
         base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
-        inner = _logarithm_of_call(base, loose) if base.is_positive else None
+        inner = _logarithm_of_call(base, loose) if base.is_positive or _is_gamma_product(base) else None
         if inner is None:
             rest.append(factor)
         else:
@@ -86,6 +86,9 @@ def _logarithm_of_call(argument: sp.Expr, loose: bool) -> sp.Expr | None:
         return argument.args[0]
     if isinstance(argument, sp.gamma | sp.factorial):
         return _log_gamma(argument.args[0] + isinstance(argument, sp.factorial) * sp.S.One)
+    if _is_gamma_product(argument):
+        powers = (factor.as_base_exp() for factor in sp.Mul.make_args(argument.rewrite(sp.gamma, piecewise=False)))
+        return sp.Add(*(power * _logarithm(base, loose) for base, power in powers))
     if isinstance(argument, sp.cosh):
         z = sp.Abs(argument.args[0])
         return None if not loose else z + form("log1p")(sp.exp(-2 * z)) - sp.log(2)
@@ -98,6 +101,15 @@ def _logarithm_of_call(argument: sp.Expr, loose: bool) -> sp.Expr | None:
     if _is(-argument, "expm1") and not loose:
         return form("_log1mexp")((-argument).args[0])
     return None
+
+
+def _is_gamma_product(call: sp.Expr) -> bool:
+    """Whether it is a ratio of gamma functions, none with a pole above the line."""
+    if isinstance(call, sp.binomial):
+        return bool((call.args[0] + 1).is_positive)
+    return isinstance(call, sp.beta | sp.RisingFactorial) and bool(
+        call.args[0].is_positive and call.args[1].is_nonnegative
+    )
 
 
 def _logarithm_of_sum(total: sp.Expr, loose: bool) -> sp.Expr:
@@ -137,6 +149,18 @@ def _complement(total: sp.Expr) -> sp.Expr | None:
             continue
         return rest - term + joined
     return None
+
+
+def _erf_difference(total: sp.Expr) -> sp.Expr | None:
+    """erf(a) - erf(b) through the tails on the side where a and b lie, which do not round to one."""
+    calls = [term.as_coeff_Mul() for term in total.as_ordered_terms() if isinstance(term.as_coeff_Mul()[1], sp.erf)]
+    if len(calls) != 2 or abs(calls[0][0]) != abs(calls[1][0]):
+        return None
+    (weight, first), (other, second) = calls
+    a, b = first.args[0], -other / weight * second.args[0]
+    side = sp.Piecewise((-1, sp.Lt(a, -b, evaluate=False)), (1, True), evaluate=False)
+    tails = form("erfc")(side * b) - form("erfc")(side * a)
+    return total - weight * first - other * second + weight * side * tails
 
 
 def _common_exponential(total: sp.Expr) -> sp.Expr | None:
@@ -213,7 +237,7 @@ def _scaled_bessel(call: sp.Expr) -> sp.Expr:
 
 
 _RULES: dict[type, tuple[Rule, ...]] = {
-    sp.Add: (_complement, _common_exponential, _completed_square, _joined_constants),
+    sp.Add: (_complement, _erf_difference, _common_exponential, _completed_square, _joined_constants),
     sp.Mul: (_bounded_ratio, _gamma_ratio),
     sp.Pow: (_logistic,),
     sp.erfc: (lambda call: form("erfc")(*call.args),),

@@ -203,7 +203,7 @@ class _Exact:
             if not any(map(math.isnan, values)):
                 break
             near, nearer = (self.converged(point, index, side, depth) for depth in (1100, 1500))
-            limits = (b if a == b else (b - a) * math.inf for a, b in zip(near, nearer, strict=True))
+            limits = (b if math.isclose(a, b) else (b - a) * math.inf for a, b in zip(near, nearer, strict=True))
             values = [limit if math.isnan(value) else value for value, limit in zip(values, limits, strict=True)]
         if any(map(math.isnan, values)):
             where = ", ".join(f"{name} = {value!r}" for name, value in zip(self.names, point, strict=True))
@@ -221,14 +221,8 @@ class _Exact:
                 sure = [not entry.error or entry.error < 1e-17 * max(abs(entry.value), self.floor) for entry in entries]
             if all(sure):
                 break
-        return [
-            math.nan
-            if not (met or mp.isinf(entry.value))
-            else 0.0
-            if abs(entry.value) < entry.error
-            else float(entry.value)
-            for entry, met in zip(entries, sure, strict=True)
-        ]
+        values = [0.0 if abs(entry.value) < entry.error else float(entry.value) for entry in entries]
+        return [value if met else math.nan for value, met in zip(values, sure, strict=True)]
 
 
 def _in_mpmath(function: Any) -> Callable[..., Any]:

@@ -291,8 +291,31 @@ _KVE_PARTIAL = _Function(_kve_partial, lambda mp, n, order, z: _precise_kve(mp, 
 
 _ive_partial = _Function(None, _differentiated(_precise_ive))
 _zeta_partial = _Function(None, lambda mp, n, s, a: mp.zeta(s, a, int(n)))
-_polylog = _Function(None, _precise_polylog)
-_polylog_partial = _Function(None, _differentiated(_precise_polylog))
+_any_polylog = _Function(
+    None, lambda mp, n, s, z: _differentiated(_precise_polylog)(mp, n, s, z) if n else _precise_polylog(mp, s, z)
+)
+
+
+def _polylog_partial(n: int, s: Any, z: Any) -> Any:
+    """The n-th derivative in s: by the power series in floats, where a million terms are enough."""
+
+    def summed(s: float, z: float) -> Any:
+        count = (60 + 8 * max(-s, 0) + max(s, 0) * bool(n)) / -np.log(z) if 0 < z < 1 and abs(s) < 50 else inf
+        if count > 1e6:
+            return _any_polylog(n, s, z)
+        k = np.arange(1.0, count + 3)
+        with np.errstate(under="ignore"):
+            return np.sum(z**k * k**-s * (-np.log(k)) ** n)
+
+    return np.vectorize(summed, otypes=[float])(s, z)[()]
+
+
+def _polylog(s: Any, z: Any) -> Any:
+    return _polylog_partial(0, s, z)
+
+
+_POLYLOG = _Function(_polylog, _precise_polylog, ulps=16)
+_POLYLOG_PARTIAL = _Function(_polylog_partial, _any_polylog.precise, ulps=16)
 _lerchphi = _Function(None, "lerchphi")
 _lerchphi_partial = _Function(None, _differentiated(lambda mp, s, z, a: mp.lerchphi(z, s, a)))
 _lower_gamma_partial = _Function(None, _differentiated(lambda mp, a, z: mp.gammainc(a, 0, z)))

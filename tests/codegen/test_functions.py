@@ -76,10 +76,10 @@ def test_derivative_of_bessel_k_in_its_order(n, order, z):
     assert functions._kve_partial(n, order, z) == pytest.approx(float(truth), rel=1e-13)
 
 
-@pytest.mark.parametrize(("s", "z"), [(2.5, 0.8), (-1.5, 0.9), (2 + 1e-9, 0.95), (0.3, 0.99)])
-def test_polylogarithm_near_one(s, z):
-    k = np.arange(1.0, 6000)
-    assert functions._polylog(s, z) == pytest.approx(np.sum(z**k / k**s), rel=1e-13)
+@pytest.mark.parametrize(("s", "z"), [(2.5, 0.8), (-1.5, 0.9), (2 + 1e-9, 0.95), (0.3, 0.99), (-30, 0.5)])
+def test_two_series_for_the_polylogarithm_agree(s, z):
+    for n in (0, 2):
+        assert functions._polylog_partial(n, s, z) == pytest.approx(functions._any_polylog(n, s, z), rel=2e-15)
 
 
 @pytest.mark.parametrize(("order", "z"), [(100, 1000), (150.5, 1e7), (3000, 1200)])

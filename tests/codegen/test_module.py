@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 
 import symfam
+from symfam.codegen import load_module
 
 pytestmark = pytest.mark.filterwarnings("error")
 POSITIVE, REAL = "(0, oo)", "(-oo, oo)"
@@ -161,6 +162,14 @@ def test_many_points_at_an_extreme_shape(code, varying):
             point, a = mpmath.mpf(point), mpmath.mpf(a)
             truth = a * mpmath.log(3) + (a - 1) * mpmath.log(point) - 3 * point - mpmath.loggamma(a)
             assert value == pytest.approx(float(truth), rel=1e-12)
+
+
+def test_a_box_far_in_the_tail_of_a_normal():
+    family = symfam.derive("exp(-(x - m)**2/(2*s**2))", {"x": "[0, 1]"}, {"m": REAL, "s": POSITIVE})
+    box = load_module(family.to_numpy(only=["logpdf", "mean"]))
+    # The density is exp(-k x - x**2/2), so an exponential with k = 1e6 but for terms in 1/k**2.
+    assert box.mean([-1e6, 1e6 + 1], 1) == pytest.approx([1e-6, 1 - 1e-6], rel=1e-10)
+    assert box.logpdf(1e-6, -1e6, 1) == pytest.approx(math.log(1e6) - 1, rel=1e-10)
 
 
 def test_many_close_members(code):
