@@ -26,6 +26,9 @@ class ArrayFamily(Family):
         """The V_j in `cov_T`, where a block is the linear map V_j -> Cov(T_i, <V_j, T_j>)."""
         return self._outgoing(self.moments.directions)  # type: ignore[attr-defined]
 
+    def in_parameters(self, expr: Any) -> Any:
+        return tuple(map(self.in_parameters, expr)) if isinstance(expr, tuple) else super().in_parameters(expr)
+
     def kl(self, other: Mapping[Any, Any]) -> sp.Expr:
         own = {symbol.name: symbol for symbol in self._density.parameters.symbols}
         if unknown := [str(key) for key in other if str(key) not in own]:
@@ -49,8 +52,6 @@ class ArrayFamily(Family):
 
     def _incoming(self, value: Any) -> Any:
         """A symbol is known by its name."""
-        if isinstance(value, tuple):
-            return tuple(map(self._incoming, value))
         symbols = (*self._density.space.symbols, *self._derivation.natural, *self.moments.directions)  # type: ignore[attr-defined]
         own, expr = {symbol.name: symbol for symbol in symbols}, _expression(value)
         used = (expr.free_symbols - expr.atoms(sp.Indexed)) | expr.atoms(sp.IndexedBase)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from symfam.algebra.arrays.charts import place, take
 from symfam.algebra.arrays.domains import dimensions
 from symfam.algebra.arrays.nodes import axes, shape_of
-from symfam.algebra.arrays.numeric import scalar, size
+from symfam.algebra.arrays.numeric import log_and_sign, size
 from symfam.algebra.domains import Reals
 from symfam.codegen.names import identifier
 from symfam.factoring.blocks.trials import trials_at
@@ -66,11 +66,9 @@ def logpdf_is_the_density_and_integrates_to_one(m):
     _, log_weights = weighted_sample(m.family.moments.factorization.log_density, m.density.variables, m.point)
     log_mass = np.logaddexp.reduce(log_weights) - np.log(len(log_weights))
     x = m.first(5)
-    columns = {
-        s: v.reshape(5, *(v.shape[1:] + (1, 1))[:2]) for s, v in zip(m.density.variables.symbols, x, strict=True)
-    }
-    gap = np.log(scalar(m.density.expression, m.point | columns)) - m.module.logpdf(*x, **m.theta, **m.c)
-    assert_allclose(gap, 0 if m.family.normalized else gap[0], atol=1e-8)
+    columns = {s: v.reshape(5, *(*v.shape[1:], 1, 1)[:2]) for s, v in zip(m.density.variables.symbols, x, strict=True)}
+    gap = log_and_sign(m.density.expression, m.point | columns)[0] - m.module.logpdf(*x, **m.theta, **m.c)
+    assert_allclose(gap, 0 if m.family.normalized else gap[0], atol=1e-7)
     assert gap[0] == pytest.approx(log_mass, abs=0.15)
 
 
@@ -128,6 +126,19 @@ def entropy_and_divergence_are_averages(m):
     assert module.kl_natural(m.eta, module.to_natural(**m.other, **m.c), **m.c) == pytest.approx(divergence, rel=1e-7)
 
 
+def information_is_the_curvature_of_the_divergence(m):
+    module, step, fisher = m.module, 1e-3, m.module.fisher(**m.theta, **m.c)
+    side, units = module._PARAMETER_SIDE, np.random.default_rng(0).normal(size=len(fisher))
+    changes, curvature = side.tangents(units, module._parameters(*m.theta.values(), *m.c.values())), 0
+    for sign in (1, -1):
+        moved = [value + sign * step * D for value, D in zip(m.theta.values(), changes, strict=True)]
+        moved = [
+            v / np.linalg.norm(v) if "sphere" in s.kind else v for s, v in zip(side.theta.blocks, moved, strict=True)
+        ]
+        curvature += module.kl(m.theta, dict(zip(m.theta, moved, strict=True)), **m.c) / step**2
+    assert curvature == pytest.approx(units @ fisher @ units, rel=1e-2)
+
+
 def fit_maximizes_the_likelihood(m):
     module = m.module
     fit = module.fit(*m.x, **m.c)
@@ -173,6 +184,7 @@ PROPERTIES = (
     the_maps_invert_each_other,
     moments_of_X_are_averages,
     entropy_and_divergence_are_averages,
+    information_is_the_curvature_of_the_divergence,
     fit_maximizes_the_likelihood,
     everything_broadcasts_over_members,
 )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 _IMAGINARY_UNIT = 1j
 # How far a sum or a length may be from 1, and a matrix from symmetric: data in float32 are that far.
@@ -27,10 +27,12 @@ def _inner(a: Any, b: Any) -> Any:
     """The sum of a * b over the last axis."""
     if b.ndim == 1:
         return a @ b
-    return b @ a if a.ndim == 1 else np.einsum("...i,...i->...", a, b)
+    if a.ndim == 1:
+        return b @ a
+    return np.vecdot(a, b) if a.shape[-1] > 32 and a.dtype.kind == "f" else np.einsum("...i,...i->...", a, b)
 
 
-def _total(a: Any) -> Any:
+def _entry_sum(a: Any) -> Any:
     return np.add.reduce(a) if a.ndim == 1 else a @ np.ones(a.shape[-1])
 
 
@@ -39,6 +41,8 @@ def _outer(a: Any, b: Any) -> Any:
 
 
 def _matvec(matrix: Any, vector: Any) -> Any:
+    if matrix.ndim == vector.ndim == 2:
+        return (matrix @ vector.T).T if vector.flags.f_contiguous else vector @ matrix.T
     return vector @ matrix.T if matrix.ndim == 2 else (matrix @ vector[..., None])[..., 0]
 
 
@@ -77,14 +81,14 @@ def _sums_from(vector: Any) -> Any:
 def _logsumexp(vector: Any, other: Any) -> Any:
     """log(sum(exp(vector)) + exp(other))"""
     top = vector.max(-1)
-    return np.logaddexp(top + np.log(_total(np.exp(vector - top[..., None]))), other)
+    return np.logaddexp(top + np.log(_entry_sum(np.exp(vector - top[..., None]))), other)
 
 
 def _softmax(vector: Any, other: Any) -> Any:
     """exp(vector) / (sum(exp(vector)) + exp(other))"""
     top = np.maximum(vector.max(-1), other)
     weights = np.exp(vector - top[..., None])
-    return weights / (_total(weights) + np.exp(other - top))[..., None]
+    return weights / (_entry_sum(weights) + np.exp(other - top))[..., None]
 
 
 def _nan_where_refused(function: Callable[[Any], Any], matrices: Any) -> Any:
@@ -103,12 +107,12 @@ def _cholesky(matrix: Any) -> Any:
     """The lower triangular L with L L* = matrix."""
     if matrix.ndim > 2:
         return _nan_where_refused(np.linalg.cholesky, matrix)
-    lower, failed = (lapack.zpotrf if matrix.dtype.kind == "c" else lapack.dpotrf)(matrix, lower=True)
+    lower, failed = (lapack.zpotrf if matrix.dtype.kind == "c" else lapack.dpotrf)(matrix, True)
     return np.full_like(lower, np.nan) if failed else lower
 
 
 def _cholesky_logdet(lower: Any) -> Any:
-    return 2 * _total(np.log(_diagonal_of(lower).real))
+    return 2 * _entry_sum(np.log(_diagonal_of(lower).real))
 
 
 def _triangular_inverse(lower: Any) -> Any:
@@ -121,13 +125,15 @@ def _whitened(lower: Any, vector: Any) -> Any:
     """inv(L) @ vector. For many vectors, one product with the inverse factor is the faster solve."""
     if lower.ndim == 2 and vector.ndim == 1 and lower.dtype.kind == vector.dtype.kind == "f":
         return lapack.dtrtrs(lower, vector, lower=True)[0]
+    if lower.ndim == vector.ndim == 2 and len(lower) > 32 and lower.dtype.kind == vector.dtype.kind == "f":
+        return blas.dtrmm(1.0, _triangular_inverse(lower), vector.T, lower=True).T
     return _matvec(_triangular_inverse(lower), vector)
 
 
 def _mahalanobis(lower: Any, vector: Any) -> Any:
     """vector* inv(L L*) vector"""
     white = _whitened(lower, vector)
-    return _inner(white.conj(), white).real
+    return _inner(white, white) if white.dtype.kind == "f" else _inner(white.conj(), white).real
 
 
 def _cholesky_solve(lower: Any, vector: Any) -> Any:
@@ -152,15 +158,16 @@ def _lu_logdet(matrix: Any) -> Any:
 
 def _throughout(holds: Any, axes: int) -> Any:
     """For each value in a batch, whether all its entries hold; just True where the whole batch does."""
-    if axes == 0 or holds.all():
-        return holds if axes == 0 else True
+    if holds is np.True_ or np.count_nonzero(holds) == holds.size:
+        return True
     return holds.all(tuple(range(-axes, 0)))
 
 
 def _all_of(*conditions: Any) -> Any:
     holds = True
     for condition in conditions:
-        holds = holds if condition is True or condition is np.True_ else holds & condition
+        if condition is not True and condition is not np.True_:
+            holds = holds & _throughout(np.asarray(condition), 0)
     return holds
 
 
@@ -169,12 +176,12 @@ def _is_near(value: Any, target: Any, axes: int) -> Any:
 
 
 def _is_factored(lower: Any) -> Any:
-    return lower[..., -1, -1].real > 0
+    return _throughout(lower[..., -1, -1].real > 0, 0)
 
 
 def _is_self_adjoint(matrix: Any) -> Any:
-    mirrored = matrix.conj().mT
-    if (matrix == mirrored).all():
+    mirrored = matrix.mT if matrix.dtype.kind == "f" else matrix.conj().mT
+    if not np.count_nonzero(matrix != mirrored):
         return True
     scale = np.sqrt(abs(_diagonal_of(matrix)))
     return _throughout(abs(matrix - mirrored) <= _SLACK * _outer(scale, scale), 2)

@@ -37,15 +37,15 @@ class _Slot:
             return math.prod(shape[:-1]) * (shape[-1] - 1)
         return math.prod(shape) * (1 + self.complex)
 
-    def converted(self, value: Any, sizes: dict[str, int]) -> Any:
-        """The value as floats. The dimensions that its shape tells go into `sizes`."""
+    def numbers(self, value: Any) -> Any:
         if value is None:
             raise ValueError(f"{self.name} must be given")
-        if type(value) is not np.ndarray or value.dtype != np.float64 or self.complex:
-            value = (
-                np.asarray(value, complex) if self.complex and np.iscomplexobj(value) else _numbers(value, self.name)
-            )
-            value = value.astype(complex if self.complex else np.float64, copy=False)
+        value = np.asarray(value) if self.complex and np.iscomplexobj(value) else _numbers(value, self.name)
+        return value.astype(complex if self.complex else np.float64, copy=False)[()]
+
+    def converted(self, value: Any, sizes: dict[str, int]) -> Any:
+        """The value as floats. The dimensions that its shape tells go into `sizes`."""
+        value = self.numbers(value)
         fits = value.ndim >= self.rank
         for (name, shift), length in zip(self.axes, value.shape[value.ndim - self.rank :], strict=False):
             fits = fits and sizes.setdefault(name, length - shift) == length - shift
@@ -59,13 +59,14 @@ class _Slot:
             )
         if "data" not in self.kind and not np.isfinite(value).all():
             raise ValueError(f"{self.name} must be finite")
-        return value[()]
+        return value
 
     def coordinates(self, value: Any, doubled: bool) -> Any:
         """On one last axis: the upper triangle of a symmetric matrix, and real parts before imaginary ones.
 
         Each entry above the diagonal stands for two, so on one side of an inner product it is `doubled`.
         """
+        value = value if self.complex else value.real
         if self.symmetric:
             rows, columns = np.triu_indices(value.shape[-1])
             flat = value[..., rows, columns] * (np.where(rows == columns, 1, 2) if doubled else 1)
@@ -147,7 +148,9 @@ class _Bound(NamedTuple):
     def shaped(self, value: Any, slot: _Slot | None = None) -> Any:
         """A result as an array of its own, with the whole batch."""
         shape = self.batch + (slot.shape(self.sizes) if slot else ())
-        return np.array(np.broadcast_to(value, shape), complex if slot and slot.complex else float)[()]
+        if slot and slot.complex:
+            return np.array(np.broadcast_to(value, shape), complex)[()]
+        return np.array(np.broadcast_to(np.real(value), shape), float)[()]
 
     def flat(self, layout: _Layout, values: Sequence[Any]) -> Any:
         return layout.joined(values, self.sizes, self.batch).astype(float, copy=False)
@@ -192,39 +195,6 @@ def _insist(rules: Sequence[str], truths: Sequence[Any], opening: str = "") -> N
         if holds is not True and not np.all(holds):
             where = f", and is not at index {np.argwhere(~holds)[0].tolist()}" if np.ndim(holds) else ""
             raise ValueError(f"{opening}{rule}{where}")
-
-
-def _on_array_support(value: Any, inside: Any, slots: Sequence[_Slot], bound: _Bound) -> Any:
-    """The value where `inside` holds; NaN for a NaN observation; and otherwise -inf."""
-    if (inside is True or inside.all()) and np.shape(value) == bound.batch and not np.isnan(np.add.reduce(value, None)):
-        return value
-    missing = np.False_
-    for slot, x in zip(slots, bound.values, strict=False):
-        own = tuple(range(-slot.rank, 0))
-        missing, inside = missing | np.isnan(x).any(own), inside & np.isfinite(x).all(own)
-    return bound.shaped(np.where(missing, np.nan, np.where(inside, value, -np.inf)))
-
-
-def _array_logpdf(
-    formula: Callable[..., Any], check: Callable[..., Any], slots: Sequence[_Slot], count: int, bound: _Bound
-) -> Any:
-    """`formula` gives the value, whether x is in the support, and whether the parameters pass `check`."""
-    x, theta = bound.values[:count], bound.values[count:]
-    rows, entries = bound.batch[0] if bound.batch else 1, sum(part.size for part in x)
-    step = max(_PIECE * rows // max(entries, 1), 4 * max(bound.sizes.values()) * (slots[0].rank < 2), 16)
-    batched = [np.ndim(value) > slot.rank for slot, value in zip(slots, bound.values, strict=True)]
-    if (
-        rows > step
-        and not any(batched[count:])
-        and all(part.shape[: part.ndim - s.rank] == bound.batch for part, s in zip(x, slots, strict=False))
-    ):
-        pieces = ([part[start : start + step] for part in x] for start in range(0, rows, step))
-        bounds = (_Bound(piece + theta, bound.sizes, (len(piece[0]), *bound.batch[1:])) for piece in pieces)
-        return np.concatenate([_array_logpdf(formula, check, slots, count, each) for each in bounds])
-    value, inside, valid = formula(*bound.values)
-    if valid is not True and not np.all(valid):
-        check(*theta)
-    return _on_array_support(value, inside, slots[:count], bound)
 
 
 def _each_shaped(bound: _Bound, values: Sequence[Any], *slots: _Slot) -> Any:

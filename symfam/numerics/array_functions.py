@@ -25,7 +25,7 @@ def _log_bessel(v: float, s: Any) -> Any:
     scaled = ive(v, r)
     usable = (scaled > 1e-280) & (s > 1e-6)
     value = np.log(scaled) + r - v * np.log(r)
-    if usable.all():
+    if usable is np.True_ or usable.all():
         return value
     # The power series where its terms fall from the start. Otherwise v or r is large, and Debye's expansion holds.
     term = series = np.ones_like(r)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfam.numerics.array_algebra import _all_of, _inner
-from symfam.numerics.array_arguments import _Bound, _Layout
+from symfam.numerics.array_arguments import _Bound, _Layout, _Slot
 
 # Past this many coordinates, Newton's step comes from conjugate gradients, and the Hessian is never built.
 _MOST_DENSE = 1200
@@ -119,6 +119,7 @@ class _ParameterSide(NamedTuple):
     rules: Callable[..., Any]
     to_natural: Callable[..., Any]
     eta_along: Callable[..., Any]
+    fisher_along: Callable[..., Any]
     start: Callable[..., Any]
 
     def natural_at(self, member: _Bound) -> _Bound:
@@ -141,12 +142,17 @@ class _ParameterSide(NamedTuple):
             rows.append(self.natural.eta.joined(changes, member.sizes, (len(units), *member.batch)))
         return np.concatenate(rows)
 
-    def information(self, member: _Bound, slopes: Any = None) -> Any:
-        slopes, at = self.slopes(member) if slopes is None else slopes, self.natural_at(member)
-        moved = np.concatenate(
-            [self.natural.along(part, at) for part in np.array_split(slopes, 1 + slopes.size // 2**21) if len(part)]
-        )
-        matrix = np.moveaxis(slopes, 0, -2) @ np.moveaxis(moved, 0, -1)
+    def information(self, member: _Bound) -> Any:
+        """From its own formula: through the Hessian of A, a large mean would cancel all the digits."""
+        count, sizes = self.theta.count(member.sizes), member.sizes
+        # The last entry of a simplex changes too, so the pairing runs over all entries.
+        entries = _Layout("", tuple(_Slot("", "complex" * slot.complex, *slot.axes) for slot in self.theta.blocks))
+        basis, rows = [], []
+        for units in _unit_vectors(count, member.batch):
+            changes, batch = self.tangents(units, member), (len(units), *member.batch)
+            basis.append(entries.joined(changes, sizes, batch))
+            rows.append(entries.joined(self.fisher_along(*changes, *member.values), sizes, batch))
+        matrix = np.moveaxis(np.concatenate(basis), 0, -2) @ np.moveaxis(np.concatenate(rows), 0, -1)
         return (matrix + matrix.mT) / 2
 
     def some_member(self, c: _Bound) -> _Bound:
@@ -177,7 +183,7 @@ class _ParameterSide(NamedTuple):
         def proposal(member: _Bound) -> tuple[Any, float]:
             slopes = self.slopes(member)
             score = slopes @ (mean - natural.T.joined(natural.mean(*self.natural_at(member).values), member.sizes))
-            step = _pseudo_inverse(self.information(member, slopes))[0] @ score
+            step = _pseudo_inverse(self.information(member))[0] @ score
             return step, step @ score
 
         def moved(member: _Bound, step: Any) -> _Bound:

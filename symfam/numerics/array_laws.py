@@ -28,6 +28,10 @@ def _own_shape(batch: tuple[int, ...], *sizes: int) -> tuple[int, ...]:
     return (*batch, *sizes)
 
 
+def _spread_over(shape: tuple[int, ...], *values: Any) -> list[Any]:
+    return [np.broadcast_to(value, shape) if np.ndim(value) else np.float64(value) for value in values]
+
+
 def _noise(rng: Any, shape: tuple[int, ...], is_complex: bool) -> Any:
     return rng.standard_normal(shape) + 1j * rng.standard_normal(shape) if is_complex else rng.standard_normal(shape)
 

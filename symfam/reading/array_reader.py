@@ -119,16 +119,14 @@ class ArrayReader(ScalarReader):
         name, given, symbol = declaration.name, declaration.domain, declaration.symbol
         if isinstance(given, ArrayDomain):
             return given.xreplace(self.private)
-        if isinstance(given, Parsed):
-            if found := self.from_text(name, given.tree, ArrayFormula(given.source, self.scope)):
-                return found
-        complex_valued = given is sp.S.Complexes or (
-            given is None and symbol.assumptions0.get("complex") and not symbol.is_real
-        )
+        if isinstance(given, Parsed) and (
+            found := self.from_text(name, given.tree, ArrayFormula(given.source, self.scope))
+        ):
+            return found
         if not isinstance(symbol, sp.MatrixSymbol | sp.IndexedBase):
             return Complex(SCALAR)
         sizes = axes(self.private_shape(declared_shape(symbol, self.request.density)))
-        if complex_valued:
+        if given is sp.S.Complexes or (given is None and symbol.assumptions0.get("complex") and not symbol.is_real):
             return arrays.domain_power(Complex(SCALAR), *sizes)
         # The domain, or else the assumptions, are those of each entry.
         entry = sp.Symbol(name, **symbol.assumptions0) if isinstance(symbol, sp.IndexedBase) else None
@@ -164,6 +162,6 @@ class ArrayReader(ScalarReader):
 
 
 def _entry(region: Any, name: str) -> Any:
-    if region.condition is not sp.true or getattr(region.domain, "labels", ()):
+    if region.condition is not sp.true or getattr(region.domain, "labels", None):
         raise InputError(f"The entries of {name} must range over one interval, one range or one set of numbers.")
     return region.domain

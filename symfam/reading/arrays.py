@@ -132,7 +132,8 @@ def _norm(array: sp.Expr) -> sp.Expr:
 def _shape(*sizes: sp.Expr) -> Shape:
     for size in sizes:
         if size.is_number and not (size.is_Integer and size > 1):
-            raise InputError(f"The size of an array is a name or a whole number above 1, not {size}.")
+            way = " Leave it a constant: the generated functions also take arrays of one entry." * (size == 1)
+            raise InputError(f"The size of an array is a name or a whole number above 1, not {size}.{way}")
     if not 1 <= len(sizes) <= 2:
         raise InputError(f"An array has one or two axes, not {len(sizes)}.")
     return sizes[0], sizes[1] if len(sizes) == 2 else ONE

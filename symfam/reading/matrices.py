@@ -1,9 +1,11 @@
-"""SymPy's two notations for arrays, `MatrixSymbol` and `IndexedBase` under `Sum` and `Product`, as array expressions."""
+"""SymPy's `MatrixSymbol`, and `IndexedBase` under `Sum` and `Product`, as array expressions."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import random
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import product
 
 import sympy as sp
 from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
@@ -12,11 +14,12 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from symfam.algebra.arrays import rules
 from symfam.algebra.arrays.display import Bound
 from symfam.algebra.arrays.nodes import ONE, Prod, Window, axes, is_column, is_scalar, shape_of
-from symfam.algebra.arrays.special import multigammaln
+from symfam.algebra.arrays.special import multigamma, multigammaln
 from symfam.errors import InputError
 from symfam.reading.expressions import substitute
 
-_OF_MATRIX = {
+_MOST_FORMS = 64
+_OF_MATRIX: dict[type, Callable[[sp.Expr], sp.Expr]] = {
     sp.Transpose: rules.transposed,
     sp.Adjoint: rules.adjoint,
     sp.Inverse: rules.inverse,
@@ -24,7 +27,7 @@ _OF_MATRIX = {
     sp.Determinant: rules.determinant,
     sp.DiagMatrix: lambda vector: rules.diag(vector if is_column(vector) else rules.transposed(vector)),
 }
-_OF_COMPLEX = {
+_OF_COMPLEX: dict[type, Callable[..., sp.Expr]] = {
     sp.conjugate: rules.conj,
     sp.re: rules.real_part,
     sp.im: lambda z: rules.real_part(-sp.I * z),
@@ -42,6 +45,45 @@ def declared_shape(symbol: sp.Basic, density: sp.Basic) -> tuple[sp.Expr, ...]:
             if entry.base == symbol and set(entry.indices) <= spans.keys():
                 return tuple(spans[index] for index in entry.indices)
     raise InputError(f'The size of {symbol} is not known. Give it a shape, or a domain such as "(-oo, oo)^d".')
+
+
+def _rolled_up(total: sp.Expr) -> sp.Expr | None:
+    """SymPy writes out the one entry of u.T * M * v if the size is a number, and M's inverse with it.
+
+    The terms are matched with a combination of such forms, exactly, at random whole numbers.
+    """
+    written, rest = sp.sift(total.args, lambda term: term.has(MatrixElement), binary=True)
+    entries = sp.Add(*written).atoms(MatrixElement)
+    arrays = list(sp.ordered({entry.parent for entry in entries}))
+    if len(written) < 2 or not all(
+        isinstance(a, sp.MatrixSymbol) and not sp.Tuple(*a.shape).free_symbols for a in arrays
+    ):
+        return None
+    if not all(entry.i.is_Integer and entry.j.is_Integer for entry in entries):
+        return None
+    firsts = {a[0, 0]: a for a in arrays if a.cols == 1}
+    sums = [part for part in sp.ordered(total.atoms(sp.Add)) if all(t.as_coeff_Mul()[1] in firsts for t in part.args)]
+    vectors = [*(sp.MatAdd(*(t.xreplace(firsts) for t in part.args)) for part in sums), *firsts.values()]
+    middles = [m for a in arrays if a.is_square for m in (a, sp.Inverse(a))]
+    forms = [
+        sp.MatMul(u.T, *between, v)
+        for u, v in product(vectors, repeat=2)
+        for between in ((), *((m,) for m in middles))
+        if u.rows == v.rows and all(m.rows == u.rows for m in between)
+    ]
+    if not 0 < len(forms) <= _MOST_FORMS:
+        return None
+    rng, rows = random.Random(0), []
+    for _ in range(len(forms) + 3):
+        at = {a: sp.ImmutableMatrix(*a.shape, lambda *_: rng.randint(1, 999)) for a in arrays}
+        values = sp.Add(*written).xreplace({entry: at[entry.parent][entry.i, entry.j] for entry in entries})
+        rows.append([*(form.xreplace(at).doit()[0, 0] for form in forms), values])
+    if not all(row[-1].is_Rational for row in rows):
+        return None
+    reduced, pivots = sp.Matrix(rows).rref()
+    if len(forms) in pivots:
+        return None
+    return sp.Add(*rest, *(reduced[row, -1] * sp.Trace(forms[k]) for row, k in enumerate(pivots)))
 
 
 @dataclass(frozen=True)
@@ -83,12 +125,14 @@ class Lowering:
             return self.entry(expr, self.private[expr.base], expr.indices, self.first)
         if isinstance(expr, MatrixElement):
             matrix = self.matrix(expr.parent)
-            indices = [index for index, size in zip(expr.args[1:], shape_of(matrix), strict=True) if size != 1]
-            return self.entry(expr, rules.transposed(matrix) if shape_of(matrix)[0] == 1 else matrix, indices, 0)
+            kept = [index for index, size in zip(expr.args[1:], shape_of(matrix), strict=True) if size != 1]
+            return self.entry(expr, rules.transposed(matrix) if shape_of(matrix)[0] == 1 else matrix, kept, 0)
         if isinstance(expr, sp.MatrixExpr | sp.MatrixBase | sp.Trace | sp.Determinant):
             return Labelled(self.matrix(expr))
         if not expr.args:
             return Labelled(substitute(expr, {}))
+        if expr.is_Add and (rolled := _rolled_up(expr)) is not None:
+            return self.lowered(rolled)
         parts = [self.lowered(arg) for arg in expr.args]
         if isinstance(expr, sp.Function | sp.Pow) and not all(part.indices or is_scalar(part.array) for part in parts):
             raise InputError(f"{expr} is a function of a whole matrix. For one of each entry, use applyfunc.")
@@ -96,7 +140,7 @@ class Lowering:
         args = [self.spread(part, indices) for part in parts]
         if type(expr) in _OF_COMPLEX:
             return Labelled(_OF_COMPLEX[type(expr)](*args), indices)
-        if isinstance(expr, sp.multigamma):
+        if isinstance(expr, sp.multigamma | multigamma):
             return Labelled(sp.exp(multigammaln(*args)), indices)
         return Labelled(expr.func(*args), indices)
 
@@ -111,7 +155,7 @@ class Lowering:
             return self.scalar(expr[0])
         if isinstance(expr, sp.Identity | sp.OneMatrix | sp.ZeroMatrix):
             shape = tuple(map(self.scalar, expr.shape))
-            return rules.eye(shape[0]) if expr.is_Identity else rules.ones(shape) * int(not expr.is_ZeroMatrix)  # type: ignore[arg-type]
+            return rules.eye(shape[0]) if expr.is_Identity else rules.ones(shape) * int(not expr.is_ZeroMatrix)
         if isinstance(expr, ElementwiseApplyFunction):
             (entry,), body = expr.function.args
             return (
@@ -206,7 +250,7 @@ class Lowering:
         return Labelled(sp.Mul(*(self.spread(factor, indices) for factor in factors)), indices)
 
     def contracted(self, factors: list[Labelled], index: sp.Symbol) -> Labelled:
-        weights, matrices = ONE, {}
+        weights, matrices = ONE, dict[sp.Symbol, sp.Expr]()
         for factor in factors:
             if others := [other for other in factor.indices if other != index]:
                 matrices[others[0]] = matrices.get(others[0], ONE) * self.spread(factor, (others[0], index))

@@ -162,11 +162,12 @@ class Sides:
         """trace(X' B X A) = <kron(B, A'), vec(X) vec(X)'>"""
         for turned in (word[i:] + word[:i] for i in range(len(word))):
             places = [i for i, factor in enumerate(turned) if self.within(factor)]
-            if len(places) == 2 and places[0] == 0 and isinstance(matrix := turned[places[1]], ArraySymbol):
-                if turned[0] == transposed(matrix) and is_matrix(matrix):
-                    between, after = dot(*turned[1 : places[1]]), dot(*turned[places[1] + 1 :])
-                    yield Dot(Vec(matrix), Transposed(Vec(matrix))), Kron(between, transposed(after))
-                    return
+            matrix = turned[places[-1]]
+            paired_up = len(places) == 2 and places[0] == 0 and turned[0] == transposed(matrix)
+            if paired_up and isinstance(matrix, ArraySymbol) and is_matrix(matrix):
+                between, after = dot(*turned[1 : places[1]]), dot(*turned[places[1] + 1 :])
+                yield Dot(Vec(matrix), Transposed(Vec(matrix))), Kron(between, transposed(after))
+                return
 
 
 def _repeated(factor: sp.Expr) -> list[sp.Expr]:
@@ -221,6 +222,8 @@ def fold_block(
 def _unsliced(statistic: sp.Expr, weight: sp.Expr) -> Iterator[Reading]:
     """f(x[:-1]) is a slice of f(x)."""
     leaves = statistic.atoms(Dot)
-    if len(leaves) == 1 and isinstance((leaf := leaves.pop()).args[0], Window) and len(leaf.args) == 2:
-        if not statistic.xreplace({leaf: sp.Dummy()}).has(ArraySymbol) and is_column(leaf.args[1]):
-            yield statistic.xreplace({leaf: leaf.args[1]}), dot(transposed(leaf.args[0]), weight)
+    for leaf in leaves if len(leaves) == 1 else ():
+        window, *rest = leaf.args
+        alone = not statistic.xreplace({leaf: sp.Dummy()}).has(ArraySymbol)
+        if alone and isinstance(window, Window) and len(rest) == 1 and is_column(rest[0]):
+            yield statistic.xreplace({leaf: rest[0]}), dot(transposed(window), weight)

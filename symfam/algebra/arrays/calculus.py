@@ -64,8 +64,18 @@ def _backwards(expr: sp.Expr, weight: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
         return weight
     moving = [(i, arg) for i, arg in enumerate(expr.args) if symbol in arg.free_symbols]
     if isinstance(expr, sp.Piecewise):
-        return sp.Piecewise(*((_backwards(value, weight, symbol), condition) for value, condition in expr.args))
+        return _through_cases(expr, weight, symbol)
     return add([_backwards(arg, fill(_passed(expr, i, weight), shape_of(arg)), symbol) for i, arg in moving], symbol)
+
+
+def _through_cases(expr: sp.Piecewise, weight: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
+    """Each entry takes a case of its own, so the cases are differentiated as one function of the entries."""
+    leaves = {leaf: sp.Dummy(real=True) for leaf in sp.ordered(expr.atoms(Node, sp.Symbol)) if leaf.has(symbol)}
+    entry, back, parts = expr.xreplace(leaves), {dummy: leaf for leaf, dummy in leaves.items()}, []
+    for leaf, dummy in leaves.items():
+        passed = fill(weight * differentiate(entry, dummy).xreplace(back), shape_of(expr))
+        parts.append(_backwards(leaf, total(passed) if is_scalar(leaf) else passed, symbol))
+    return add(parts, symbol)
 
 
 def _passed(expr: sp.Expr, index: int, weight: sp.Expr) -> sp.Expr:

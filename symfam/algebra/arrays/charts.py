@@ -63,7 +63,8 @@ def _chart(domain: Any, u: np.ndarray, values: Values) -> Mapped:
     rows, columns = (size(n, values) for n in (domain.shape if isinstance(domain, ArrayDomain) else SCALAR))
     match domain:
         case Entrywise() | Reals() | Integers() | Finite():
-            value, log_slope = _scalar_chart(getattr(domain, "entry", domain), u.reshape(-1, rows, columns), values)
+            entry = domain.entry if isinstance(domain, Entrywise) else domain
+            value, log_slope = _scalar_chart(entry, u.reshape(-1, rows, columns), values)
             return value, np.broadcast_to(log_slope, value.shape).sum(_AXES)
         case Complex():
             return (u[:, ::2] + 1j * u[:, 1::2]).reshape(-1, rows, columns), 0
@@ -85,8 +86,8 @@ def _chart(domain: Any, u: np.ndarray, values: Values) -> Mapped:
             return (entries / radius[:, None])[..., None], log_law - u.shape[1] * np.log(radius)
         case PositiveDefinite():
             below, factor = u[:, rows:], np.zeros((len(u), rows, rows), complex if domain.complex else float)
-            factor[:, *np.tril_indices(rows, -1)] = below[:, ::2] + 1j * below[:, 1::2] if domain.complex else below
-            factor[:, *np.diag_indices(rows)] = np.exp(u[:, :rows] / 2)
+            factor[:, np.tri(rows, k=-1, dtype=bool)] = below[:, ::2] + 1j * below[:, 1::2] if domain.complex else below
+            factor[:, np.eye(rows, dtype=bool)] = np.exp(u[:, :rows] / 2)
             remaining = np.arange(rows)[::-1] * (1 if domain.complex else 0.5)
             # Past this, rounding would leave the product indefinite.
             sound = np.exp(u[:, :rows].min(1)) > 1e-9 * (abs(factor) ** 2).sum(_AXES)

@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symfam.algebra.arrays.conditions import Holds
 from symfam.algebra.arrays.expansion import simplified
 from symfam.algebra.arrays.explicit import Matrix, explicit
 from symfam.algebra.arrays.nodes import (
@@ -16,10 +17,11 @@ from symfam.algebra.arrays.nodes import (
     Dot,
     Fixed,
     Hadamard,
-    Holds,
     Node,
+    Total,
     Transposed,
     Window,
+    as_argument,
     is_column,
     is_matrix,
     is_scalar,
@@ -27,7 +29,8 @@ from symfam.algebra.arrays.nodes import (
     shape_of,
 )
 from symfam.algebra.arrays.rules import entrywise, fill, head, last, renamed
-from symfam.algebra.tidy import size
+from symfam.algebra.arrays.special import multigamma, multigammaln
+from symfam.algebra.finishing import size
 from symfam.errors import InputError
 
 
@@ -37,7 +40,7 @@ def with_appends(expr: sp.Basic) -> sp.Basic:
         return expr
     if isinstance(expr, sp.Expr) and is_column(expr) and _is_pieced(expr):
         most, final = (min(part, simplified(part), key=size) for part in (head(expr), last(expr)))
-        if not _is_pieced(most):
+        if most != 0 and not any(isinstance(part.args[0], Window) for part in sp.Tuple(most, final).atoms(Transposed)):
             return Append(with_appends(fill(most, (shape_of(expr)[0] - 1, sp.S.One))), with_appends(final))
     return expr.func(*map(with_appends, expr.args))
 
@@ -47,6 +50,12 @@ def _is_pieced(vector: sp.Expr) -> bool:
     entrywise(lambda leaf: leaves.append(leaf) or leaf, vector)  # type: ignore[func-returns-value]
     firsts = (leaf.args[0] if isinstance(leaf, Dot) else leaf for leaf in leaves)
     return any(isinstance(first, Transposed) and isinstance(first.args[0], Window) for first in firsts)
+
+
+def _with_multigamma(expr: sp.Basic) -> sp.Basic:
+    return expr.xreplace(
+        {sp.exp(k * call): multigamma(*call.args) ** k for call in expr.atoms(multigammaln) for k in (1, -1)}
+    )
 
 
 def for_display(expr: sp.Basic) -> sp.Basic:
@@ -62,6 +71,13 @@ def for_display(expr: sp.Basic) -> sp.Basic:
     def squared(part: sp.Basic) -> bool:
         return bool(part.is_Pow and part.exp == 2 and is_matrix(part) and is_square(part))
 
+    def as_product(total: sp.Expr) -> sp.Expr:
+        array = total.args[0]
+        pair = [array.base] * 2 if array.is_Pow and array.exp == 2 else sp.Mul.make_args(array)
+        plain = len(pair) == 2 and all(isinstance(f, ArraySymbol | sp.conjugate) and is_column(f) for f in pair)
+        return Dot(Transposed(pair[0]), pair[1]) if plain else total
+
+    expr = _with_multigamma(expr).replace(lambda part: type(part) is Total, as_product)
     expr = with_appends(expr).replace(squared, lambda power: Hadamard(power.base, power.base))
     return expr.replace(lambda part: part.is_Mul and not is_scalar(part), marked)
 
@@ -100,9 +116,12 @@ class Bound:
         return type(self)(self.args[0], *(value.doit(**hints) for value in self.args[1:]))
 
     def _sympystr(self, printer: Any) -> Any:
+        return as_argument(printer, self.shown) if isinstance(self, sp.MatrixExpr) else printer._print(self.shown)
+
+    def _latex(self, printer: Any) -> Any:
         return printer._print(self.shown)
 
-    _latex = _pretty = _sympystr
+    _pretty = _latex
 
 
 def _sizes(arrays: Mapping[sp.Symbol, sp.MatrixBase]) -> dict[sp.Symbol, sp.Expr]:
@@ -180,6 +199,7 @@ def to_public(expr: Any, rename: Mapping[sp.Symbol, sp.Basic]) -> Any:
         return tuple(to_public(part, rename) for part in expr)
     if not isinstance(expr, sp.Basic):
         return expr
+    expr = _with_multigamma(expr)
     if expr.is_Symbol or not expr.args:
         return public_symbol(expr, rename)
     if isinstance(expr, sp.Expr) and not is_scalar(expr):

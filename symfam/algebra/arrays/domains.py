@@ -9,23 +9,8 @@ from typing import Any, Self
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symfam.algebra.arrays.nodes import (
-    ONE,
-    SCALAR,
-    Above,
-    Among,
-    ArraySymbol,
-    AtLeast,
-    Definite,
-    Dot,
-    Equals,
-    Facts,
-    Ones,
-    Shape,
-    Total,
-    Whole,
-    axes,
-)
+from symfam.algebra.arrays.conditions import Above, Among, AtLeast, Definite, Equals, Whole
+from symfam.algebra.arrays.nodes import ONE, SCALAR, ArraySymbol, Dot, Facts, Ones, Shape, Total, axes
 from symfam.algebra.domains import Finite, Integers, Reals, Space, symbol_on
 
 ZERO = sp.S.Zero
@@ -56,7 +41,7 @@ class ArrayDomain:
     def xreplace(self, rule: Mapping[sp.Basic, sp.Basic]) -> Self:
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
         changed = {name: part.xreplace(rule) for name, part in parts.items() if hasattr(part, "xreplace")}
-        return replace(self, shape=tuple(sp.S(size.xreplace(rule)) for size in self.shape), **changed)  # type: ignore[arg-type]
+        return replace(self, shape=tuple(sp.S(size.xreplace(rule)) for size in self.shape), **changed)
 
     def _symbol(self, name: str, facts: Facts | None = None, **assumptions: bool) -> sp.Symbol:
         return ArraySymbol(name, self.shape, facts, **(assumptions or {"complex" if self.complex else "real": True}))

@@ -89,6 +89,8 @@ def _opened(expr: sp.Expr) -> sp.Expr:
     """Logarithms and exponentials of products and sums, where no sign is in doubt."""
     if isinstance(expr, sp.log):
         return log_of(expr.args[0])
+    if isinstance(expr, sp.exp) and expr.has(sp.I) and not is_complex(angle := expand(expr.args[0] / sp.I)):
+        return sp.cos(angle) + sp.I * sp.sin(angle)
     if isinstance(expr, sp.exp) and (inner := expand(expr.args[0])).has(sp.log):
         return sp.Mul(*map(sp.exp, sp.Add.make_args(inner)))
     if isinstance(expr, sp.Abs) and expr.args[0].is_Mul:

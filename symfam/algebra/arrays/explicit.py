@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 
-from symfam.algebra.arrays import nodes
+from symfam.algebra.arrays import conditions, nodes
 
-Matrix = sp.ImmutableMatrix
+Matrix: TypeAlias = sp.ImmutableMatrix
 
 
 def explicit(expr: sp.Basic, values: Mapping[sp.Symbol, Any]) -> Any:
@@ -18,7 +18,7 @@ def explicit(expr: sp.Basic, values: Mapping[sp.Symbol, Any]) -> Any:
     if expr in values or not expr.args:
         return values.get(expr, expr)
     args = [explicit(arg, values) for arg in expr.args]
-    if isinstance(expr, nodes.Node | nodes.Holds):
+    if isinstance(expr, nodes.Node | conditions.Holds):
         if isinstance(expr, nodes.Fixed):
             return _FIXED[type(expr)](*map(int, args))
         result = _OPERATIONS[type(expr)](*(arg if isinstance(arg, sp.MatrixBase) else Matrix([arg]) for arg in args))
@@ -42,7 +42,7 @@ def _everywhere(test: Callable[..., Any]) -> Callable[..., Any]:
 
 def _definite(matrix: Matrix) -> Any:
     minors = (sp.expand(matrix[:k, :k].det()) > 0 for k in range(1, matrix.rows + 1))
-    return sp.And(_OPERATIONS[nodes.Equals](matrix, matrix.H), *minors)
+    return sp.And(_OPERATIONS[conditions.Equals](matrix, matrix.H), *minors)
 
 
 _FIXED: dict[type, Callable[..., Matrix]] = {
@@ -66,10 +66,10 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
     nodes.Diagonal: lambda a: a.diagonal().T,
     nodes.Vec: lambda a: a.reshape(len(a), 1),
     nodes.Kron: lambda a, b: Matrix(sp.kronecker_product(a, b)),
-    nodes.Above: _everywhere(sp.Gt),
-    nodes.AtLeast: _everywhere(sp.Ge),
-    nodes.Equals: _everywhere(lambda a, b: abs(a - b) < 1e-9 if (a - b).has(sp.Float) else sp.Eq(a, b)),
-    nodes.Whole: _everywhere(lambda a: sp.Eq(sp.Mod(a, 1), 0)),
-    nodes.Among: _everywhere(lambda a, *members: sp.Or(*(sp.Eq(a, member) for member in members))),
-    nodes.Definite: _definite,
+    conditions.Above: _everywhere(sp.Gt),
+    conditions.AtLeast: _everywhere(sp.Ge),
+    conditions.Equals: _everywhere(lambda a, b: abs(a - b) < 1e-9 if (a - b).has(sp.Float) else sp.Eq(a, b)),
+    conditions.Whole: _everywhere(lambda a: sp.Eq(sp.Mod(a, 1), 0)),
+    conditions.Among: _everywhere(lambda a, *members: sp.Or(*(sp.Eq(a, member) for member in members))),
+    conditions.Definite: _definite,
 }

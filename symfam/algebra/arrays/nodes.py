@@ -9,7 +9,6 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sympy as sp
-from sympy.logic.boolalg import Boolean
 from sympy.printing.precedence import PRECEDENCE
 
 Shape = tuple[sp.Expr, sp.Expr]
@@ -42,6 +41,11 @@ class ArraySymbol(sp.Symbol):
 
     def _hashable_content(self) -> tuple[Any, ...]:
         return (*super()._hashable_content(), sp.Tuple(*self.shape), str(tuple(self.facts)))
+
+    def _sympystr(self, printer: Any) -> Any:
+        return printer._print_Symbol(self)  # SymPy's printers know another class of this name.
+
+    _latex = _pretty = _sympystr
 
     def sort_key(self, order: Any = None) -> tuple[Any, ...]:
         return ((5, 0, "Array"), *super().sort_key(order)[1:])  # Scalars are written before arrays.
@@ -99,7 +103,7 @@ class Node(sp.Expr):
         return all(arg.is_real for arg in self.args) or None
 
     def _sympystr(self, printer: Any) -> str:
-        return self.text.format(*map(printer._print, self.args))
+        return self.text.format(*(as_argument(printer, arg) for arg in self.args))
 
     def _latex(self, printer: Any) -> str:
         return self.tex.format(*map(printer._print, self.args))
@@ -195,6 +199,9 @@ class Dot(Node):
         return all(arg.is_positive or isinstance(arg, Window | Triangle) for arg in bare) or None
 
     def _sympystr(self, printer: Any) -> str:
+        return self.written(printer, printer._print_level > 1)
+
+    def written(self, printer: Any, enclosed: bool) -> str:
         first, rest = self.args[0], chain_of(self.args[1:])
         if isinstance(first, Window):
             return f"{printer.parenthesize(rest, PRECEDENCE['Pow'])}[{first.subscript}]"
@@ -204,10 +211,10 @@ class Dot(Node):
             if is_column(factor):
                 row, *others = self.args[cut:]
                 right = chain_of([*(_flipped(other) for other in reversed(others)), _flipped(row)])
-                return f"outer({printer._print(chain_of(self.args[:cut]))}, {printer._print(right)})"
+                return f"outer({as_argument(printer, chain_of(self.args[:cut]))}, {as_argument(printer, right)})"
         parts = (_flipped(first) if is_row(first) else first, *self.args[1:])
         text = " @ ".join(printer.parenthesize(part, PRECEDENCE["Mul"] + 1) for part in _sliced(parts))
-        return f"({text})" if printer._print_level > 1 else text
+        return f"({text})" if enclosed else text
 
     def _latex(self, printer: Any) -> str:
         first, rest = self.args[0], chain_of(self.args[1:])
@@ -223,6 +230,11 @@ class Dot(Node):
         if isinstance(self.args[0], Window | Triangle):
             return printer._print(sp.Symbol(str(self)))
         return printer._print_seq(_sliced(self.args), None, None, "⋅" if printer._use_unicode else "@", _is_compound)
+
+
+def as_argument(printer: Any, expr: sp.Basic) -> str:
+    """`@` binds as `*` does, so a product needs parentheses unless it stands alone."""
+    return expr.written(printer, False) if isinstance(expr, Dot) else printer._print(expr)
 
 
 def chain_of(factors: Any) -> sp.Expr:
@@ -252,7 +264,7 @@ def _is_compound(expr: sp.Expr) -> bool:
 
 
 def _tex_operand(printer: Any, expr: sp.Expr, level: str) -> str:
-    scripted = level == "Pow" and (expr.is_Pow or isinstance(expr, Dot | Inv | Transposed | sp.exp))
+    scripted = level == "Pow" and (expr.is_Pow or isinstance(expr, Dot | Inv | Transposed | sp.Function))
     wrapped = _is_compound(expr) or isinstance(expr, Hadamard) or scripted
     return rf"\left({printer._print(expr)}\right)" if wrapped else printer._print(expr)
 
@@ -383,63 +395,3 @@ def is_definite(expr: sp.Expr) -> bool:
     return (
         isinstance(expr, Eye) or facts_of(expr).definite or (isinstance(expr, Diag) and bool(expr.args[0].is_positive))
     )
-
-
-class Holds(Boolean):
-    """A statement about a whole array, which the assumptions of its symbols do not decide."""
-
-    text = tex = ""
-    precedence = PRECEDENCE["Relational"]
-    _sympystr, _latex = Node._sympystr, Node._latex
-
-    def _pretty(self, printer: Any) -> Any:
-        return printer.emptyPrinter(self)
-
-    @property
-    def binary_symbols(self) -> set[sp.Symbol]:
-        return set()
-
-
-class Above(Holds):
-    """Each entry of the first argument exceeds that of the second."""
-
-    signs = (">", "<"), (">", "<")
-
-    @property
-    def text(self) -> str:  # type: ignore[override]
-        return self._written(*self.signs[0])
-
-    @property
-    def tex(self) -> str:  # type: ignore[override]
-        return self._written(*self.signs[1])
-
-    def _written(self, greater: str, less: str) -> str:
-        return f"{{1}} {less} {{0}}" if is_scalar(self.args[0]) else f"{{0}} {greater} {{1}}"
-
-
-class AtLeast(Above):
-    signs = (">=", "<="), (r"\geq", r"\leq")
-
-
-class Equals(Holds):
-    """Equality up to rounding, entry by entry."""
-
-    text, tex = "{} = {}", "{} = {}"
-
-
-class Whole(Holds):
-    text, tex = "{} is whole", r"{} \text{{ whole}}"
-
-
-class Among(Holds):
-    """Each entry of the first argument is one of the others."""
-
-    def _sympystr(self, printer: Any) -> str:
-        return f"{printer._print(self.args[0])} in {{{', '.join(map(printer._print, self.args[1:]))}}}"
-
-    def _latex(self, printer: Any) -> str:
-        return rf"{printer._print(self.args[0])} \in \{{{', '.join(map(printer._print, self.args[1:]))}\}}"
-
-
-class Definite(Holds):
-    text, tex = "{} is positive definite", r"{} \succ 0"

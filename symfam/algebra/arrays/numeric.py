@@ -5,6 +5,7 @@ Every value, a scalar too, has a row axis and a column axis after those of the b
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from functools import lru_cache, reduce
 from typing import Any
@@ -13,7 +14,7 @@ import mpmath
 import numpy as np
 import sympy as sp
 
-from symfam.algebra.arrays import nodes, special
+from symfam.algebra.arrays import conditions, nodes, special
 from symfam.errors import Undecided
 
 Values = Mapping[sp.Symbol, Any]
@@ -38,6 +39,33 @@ def scalar(expr: sp.Basic, values: Values) -> np.ndarray:
     return _real(evaluate(expr, values))[..., 0, 0]
 
 
+def log_and_sign(expr: sp.Expr, values: Values) -> tuple[np.ndarray, np.ndarray]:
+    """log|expr| and its sign, which is NaN where it is not real. A product of huge and tiny factors stays finite."""
+
+    def parts(node: sp.Expr) -> tuple[Any, Any]:
+        if node.is_Rational and node != 0:
+            return np.full((1, 1), math.log(abs(node.p)) - math.log(node.q)), np.full((1, 1), float(sp.sign(node)))
+        if node.is_Mul:
+            logs, signs = zip(*map(parts, node.args), strict=True)
+            return sum(logs), math.prod(signs)
+        if isinstance(node, nodes.Prod):
+            log, sign = np.broadcast_arrays(*parts(node.args[0]))
+            return log.sum(_AXES, keepdims=True), sign.prod(_AXES, keepdims=True)
+        if node.is_Pow or isinstance(node, sp.exp):
+            base, exponent = node.args if node.is_Pow else (sp.E, node.args[0])
+            (log, sign), power = parts(base), _real(evaluate(exponent, values))
+            return np.where(power == 0, 0, power * log), np.where(np.isnan(power), np.nan, sign**power)
+        if isinstance(node, sp.gamma | sp.factorial):
+            argument = _real(evaluate(node.args[0], values)) + isinstance(node, sp.factorial)
+            return _scipy("gammaln")(argument), _scipy("gammasgn")(argument)
+        value = _real(evaluate(node, values))
+        return np.log(abs(value)), np.sign(value)
+
+    with np.errstate(all="ignore"):
+        log, sign = np.broadcast_arrays(*parts(expr))
+    return log[..., 0, 0], sign[..., 0, 0]
+
+
 def size(expr: sp.Expr, values: Values) -> int:
     return round(float(scalar(sp.S(expr), values).flat[0]))
 
@@ -53,6 +81,8 @@ def _computed(node: sp.Basic, value_of: Callable[[sp.Basic], np.ndarray]) -> Any
         return bool(node) if node in (sp.true, sp.false) else float(node) if node.is_extended_real else complex(node)
     if isinstance(node, sp.Piecewise):
         return np.select([value_of(c) for _, c in node.args], [value_of(v) for v, _ in node.args], np.nan)
+    if isinstance(node, sp.log) and node.args[0].is_Integer and node.args[0] > 0:
+        return math.log(node.args[0].p)
     if isinstance(node, sp.log) and isinstance(node.args[0], sp.gamma):
         return _scipy("gammaln")(_real(value_of(node.args[0].args[0])))
     args = [value_of(arg) for arg in node.args]
@@ -99,7 +129,7 @@ def _on_finite(function: Callable[[np.ndarray], np.ndarray], matrix: np.ndarray)
     return np.where(usable, function(np.where(usable, matrix, np.eye(matrix.shape[-1]))), np.nan)
 
 
-def _all(truth: np.ndarray) -> np.ndarray:
+def _all(truth: np.ndarray) -> Any:
     return truth.all(_AXES, keepdims=True)
 
 
@@ -141,6 +171,7 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
     sp.And: lambda *args: reduce(np.logical_and, args),
     sp.Or: lambda *args: reduce(np.logical_or, args),
     sp.conjugate: np.conj,
+    sp.KroneckerDelta: lambda a, b: 1.0 * (a == b),
     sp.exp: np.exp,
     sp.log: lambda a: np.log(_if_real(a)),
     sp.loggamma: lambda a: _scipy("gammaln")(a),
@@ -160,12 +191,12 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
     nodes.Diagonal: lambda a: np.diagonal(a, 0, *_AXES)[..., None],
     nodes.Vec: lambda a: a.reshape(*a.shape[:-2], -1, 1),
     nodes.Kron: _kron,
-    nodes.Above: lambda a, b: _all(_real(a) > _real(b)),
-    nodes.AtLeast: lambda a, b: _all(_real(a) >= _real(b)),
-    nodes.Equals: lambda a, b: _all(abs(a - b) < 1e-9),
-    nodes.Whole: lambda a: _all(a == np.round(a)),
-    nodes.Among: lambda a, *members: _all(reduce(np.logical_or, (a == member for member in members))),
-    nodes.Definite: lambda a: _all(_on_finite(lambda m: np.linalg.eigvalsh(m)[..., None], a) > 0),
+    conditions.Above: lambda a, b: _all(_real(a) > _real(b)),
+    conditions.AtLeast: lambda a, b: _all(_real(a) >= _real(b)),
+    conditions.Equals: lambda a, b: _all(abs(a - b) < 1e-9),
+    conditions.Whole: lambda a: _all(a == np.round(a)),
+    conditions.Among: lambda a, *members: _all(reduce(np.logical_or, (a == member for member in members))),
+    conditions.Definite: lambda a: _all(_on_finite(lambda m: np.linalg.eigvalsh(m)[..., None], a) > 0),
     special.multigammaln: lambda a, d: d * (d - 1) / 4 * np.log(np.pi) + sum(map(_scipy("gammaln"), _halves(a, d))),
     special.multipolygamma: lambda k, a, d: sum(_OPERATIONS[sp.polygamma](k, half) for half in _halves(a, d)),
     special.log_bessel: _precise(special.log_bessel),

@@ -12,6 +12,7 @@ from itertools import pairwise
 
 import sympy as sp
 
+from symfam.algebra.arrays.conditions import Holds
 from symfam.algebra.arrays.nodes import (
     ONE,
     SCALAR,
@@ -22,7 +23,6 @@ from symfam.algebra.arrays.nodes import (
     Dot,
     Eye,
     Fixed,
-    Holds,
     Inv,
     LogDet,
     Node,
@@ -438,16 +438,16 @@ def rebuild(expr: sp.Basic, args: Sequence[sp.Basic]) -> sp.Basic:
     """An expression with new arguments, in normal form."""
     if isinstance(expr, Node | Holds):
         filled = (fill(new, shape_of(old)) for new, old in zip(args, expr.args, strict=True))
-        return BUILDERS.get(type(expr), expr.func)(*filled)
+        return (BUILDERS.get(type(expr)) or expr.func)(*filled)
     if isinstance(expr, sp.conjugate):
         return sp.conjugate(args[0]) if args[0].is_Symbol else conj(args[0])
     shape = next((shape for shape in map(shape_of, (expr, *args)) if shape != SCALAR), SCALAR)
     if shape == SCALAR or not isinstance(expr, sp.Expr):
         return expr.func(*args)
-    return fill(expr.func(*map(_without_ones, args)), shape)
+    return fill(expr.func(*map(without_ones, args)), shape)
 
 
-def _without_ones(expr: sp.Basic) -> sp.Basic:
+def without_ones(expr: sp.Basic) -> sp.Basic:
     if not isinstance(expr, sp.Expr):
         return expr
     scalar, array = split(expr)

@@ -12,9 +12,10 @@ from symfam.algebra.arrays.nodes import ONE, ArraySymbol, Det, Fixed, LogDet, No
 from symfam.algebra.arrays.rules import fill, is_complex, logdet, rebuild, substitute, total
 from symfam.algebra.arrays.special import Special, log_bessel
 from symfam.algebra.domains import Domain, Integers, Reals, Space, symbol_on
+from symfam.algebra.finishing import size
 from symfam.algebra.logarithms import exponential, split_log
 from symfam.algebra.regions import Region
-from symfam.algebra.tidy import size, tidy
+from symfam.algebra.tidy import tidy
 
 
 class Shadow:

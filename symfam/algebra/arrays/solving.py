@@ -11,8 +11,13 @@ from symfam.algebra.arrays.nodes import ONE, Dot, Inv, Node, Total, Transposed, 
 from symfam.algebra.arrays.rules import appended, conj, dot, fill, head, inverse, last, like, substitute, transposed
 from symfam.algebra.arrays.shadows import Shadow
 from symfam.algebra.arrays.special import Special
+from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Space
+from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert
+from symfam.algebra.solving import solve_system
+
+_SECONDS = 2.0
 
 Equation = tuple[sp.Expr, sp.Expr]
 Solution = dict[sp.Symbol, sp.Expr]
@@ -33,6 +38,31 @@ def solutions(equations: Sequence[Equation], unknowns: Sequence[sp.Symbol]) -> I
             free[free.index(u) : free.index(u) + 1] = most, final
     for found in _eliminated(equations, free):
         yield {u: simplified(substitute(joined.get(u, u), found)) for u in unknowns}
+
+
+def entrywise_solution(
+    equations: Sequence[Equation], unknowns: Sequence[sp.Symbol], space: Space
+) -> Iterator[Solution]:
+    """Where the entries do not meet, the scalar solver takes the system of one entry."""
+    lefts = sp.Tuple(*(left for left, _ in equations))
+    alike = len({shape_of(part) for part in (*lefts, *unknowns)}) == 1 and set(unknowns) <= set(space.symbols)
+    if (
+        not alike
+        or lefts.has(Node, Special, sp.conjugate, sp.polygamma, sp.besseli, sp.Piecewise)
+        or len(lefts) < len(unknowns)
+    ):
+        return
+    shadow = Shadow(space)
+    targets = {sp.Dummy(real=True): equation for equation in equations}
+    functions, entries = (
+        {target: shadow.cast(left) for target, (left, _) in targets.items()},
+        [*map(shadow.cast, unknowns)],
+    )
+    if found := attempt(_SECONDS, lambda: solve_system(functions, entries, Region(shadow.space))):
+        rights = {target: right for target, (_, right) in targets.items()}
+        yield {
+            u: shadow.restore(found.values[entry]).xreplace(rights) for u, entry in zip(unknowns, entries, strict=True)
+        }
 
 
 def _eliminated(equations: list[Equation], unknowns: list[sp.Symbol]) -> Iterator[Solution]:

@@ -36,11 +36,22 @@ class multigammaln(Special):
     definition = r"$\Gamma_d(a) = \pi^{d(d-1)/4} \prod_{j=0}^{d-1} \Gamma(a - j/2)$ is the multivariate gamma function"
 
     @staticmethod
-    def precise(a: Any, d: Any) -> Any:  # type: ignore[override]
+    def precise(a: Any, d: Any) -> Any:
         return d * (d - 1) / 4 * mpmath.log(mpmath.pi) + sum(mpmath.loggamma(a - j / 2) for j in range(int(d)))
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return multipolygamma(0, *self.args) if argindex == 1 else super().fdiff(argindex)
+
+
+class multigamma(Special):
+    """For display: the algebra has it as exp(multigammaln)."""
+
+    tex = r"\Gamma_{{{1}}}\left({0}\right)"
+    definition = multigammaln.definition
+
+    @staticmethod
+    def precise(a: Any, d: Any) -> Any:
+        return mpmath.exp(multigammaln.precise(a, d))
 
 
 class multipolygamma(Special):
@@ -53,7 +64,7 @@ class multipolygamma(Special):
         return r"\psi_{{{2}}}" + ("^{{({0})}}" if self.args[0] else "") + r"\left({1}\right)"
 
     @staticmethod
-    def precise(k: Any, a: Any, d: Any) -> Any:  # type: ignore[override]
+    def precise(k: Any, a: Any, d: Any) -> Any:
         return sum(mpmath.psi(int(k), a - j / 2) for j in range(int(d)))
 
     def fdiff(self, argindex: int = 2) -> sp.Expr:
@@ -71,7 +82,7 @@ class log_bessel(Special):
         return -v * sp.log(2) - sp.log(sp.gamma(v + 1)) if s == 0 else None
 
     @staticmethod
-    def precise(v: Any, s: Any) -> Any:  # type: ignore[override]
+    def precise(v: Any, s: Any) -> Any:
         series = mpmath.hyp0f1(v + 1, s / 4, maxterms=10**6)
         return mpmath.log(series) - v * mpmath.log(2) - mpmath.loggamma(v + 1)
 
@@ -91,7 +102,7 @@ class bessel_ratio(Special):
         return 1 / (2 * v + 2) if s == 0 else None
 
     @staticmethod
-    def precise(v: Any, s: Any) -> Any:  # type: ignore[override]
+    def precise(v: Any, s: Any) -> Any:
         return mpmath.exp(log_bessel.precise(v + 1, s) - log_bessel.precise(v, s))
 
     def fdiff(self, argindex: int = 2) -> sp.Expr:

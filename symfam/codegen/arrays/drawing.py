@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import sympy as sp
 
-from symfam.algebra.arrays.nodes import Diag, Eye, Inv, axes, is_matrix, is_scalar, shape_of
+from symfam.algebra.arrays.domains import Entrywise
+from symfam.algebra.arrays.nodes import SCALAR, Diag, Eye, Inv, axes, is_matrix, is_scalar, shape_of
 from symfam.algebra.arrays.rules import fill, split
 from symfam.codegen.arrays.lowering import Lowering, call, rank
 from symfam.codegen.arrays.plan import ArrayPlan
+from symfam.codegen.integrals import kernel_source, natural_arguments
+from symfam.codegen.plan import Plan
 from symfam.codegen.samplers import _row
+from symfam.factoring.blocks.separation import two_values
+from symfam.partition import Derivation, Moments
 from symfam.partition.blocks.entries import restored
 from symfam.partition.blocks.records import Link
 from symfam.partition.records import U
@@ -25,16 +30,25 @@ _HELPERS = {
 _RNG, _BATCH = sp.Dummy("rng", real=True), sp.Dummy("batch", real=True)
 
 
-def can_draw(plan: ArrayPlan) -> bool:
-    entries = (link.entries.derivation for link in plan.derivation.links if link.entries)
-    return all(_is_coin(each) or (each.chain and _row(each.chain[0].law)) for each in entries)
+def _is_coin(derivation: Derivation) -> bool:
+    return two_values(Entrywise(SCALAR, derivation.factorization.support.entries[0][1])) is not None
 
 
-def _is_coin(derivation: object) -> bool:
-    ((_, domain),) = derivation.factorization.support.entries  # type: ignore[attr-defined]
-    return bool(
-        domain.discrete and len(domain.bounds) == 2 and (hasattr(domain, "values") or domain.upper - domain.lower == 1)
-    )
+def is_tabulated(link: Link) -> bool:
+    """Whether its entries have no standard law, and are drawn from a table of their kernel."""
+    derivation = link.entries and link.entries.derivation
+    return bool(derivation and not (_is_coin(derivation) or (derivation.chain and _row(derivation.chain[0].law))))
+
+
+def _table(link: Link, stem: str) -> str:
+    derivation = link.entries.derivation  # type: ignore[union-attr]
+    found, scalar = derivation.factorization, Plan(Moments(derivation))
+    kernel = kernel_source(scalar, stem, found.kernel(derivation.natural), found.support, natural_arguments(scalar))
+    return f"{kernel}_{stem.upper()}_LAW = _Tabulated(_{stem.upper()}_KERNEL)"
+
+
+def _stem(plan: ArrayPlan, link: Link) -> str:
+    return f"entry{plan.derivation.links.index(link) + 1}"
 
 
 def draws(plan: ArrayPlan) -> dict[str, object]:
@@ -44,7 +58,8 @@ def draws(plan: ArrayPlan) -> dict[str, object]:
         given = [_RNG, _BATCH, *(earlier.variable for earlier in links[:k]), *plan.theta]
         formulas.append(plan.formula(f"_draw_{k + 1}", given, lambda lower, link=link: _drawn(plan, link, lower)))
     order = [link.variable for link in links]
-    return {"formulas": formulas, "places": [order.index(x) for x in plan.variables]}
+    tables = [_table(link, _stem(plan, link)) for link in links if is_tabulated(link)]
+    return {"formulas": formulas, "tables": tables, "places": [order.index(x) for x in plan.variables]}
 
 
 def _drawn(plan: ArrayPlan, link: Link, lower: Lowering) -> sp.Expr:
@@ -81,19 +96,24 @@ def _colouring(precision: sp.Expr, lower: Lowering) -> sp.Expr:
 
 
 def _entries(plan: ArrayPlan, link: Link, lower: Lowering, shape: sp.Expr) -> sp.Expr:
-    assert link.entries is not None
-    derivation = link.entries.derivation
+    entries = link.entries
+    assert entries is not None
+    derivation = entries.derivation
 
     def code(expr: sp.Expr) -> sp.Expr:
-        return lower.widened(plan.moments.in_parameters(restored(sp.S(expr), link.entries)), rank(link.variable))
+        return lower.widened(plan.moments.in_parameters(restored(sp.S(expr), entries)), rank(link.variable))
 
     if _is_coin(derivation):
         ((entry, domain),) = derivation.factorization.support.entries
         kernel, (low, high) = derivation.factorization.kernel(derivation.natural), domain.bounds
         log_odds = kernel.xreplace({entry: high}) - kernel.xreplace({entry: low})
         return call("_coins", _RNG, shape, code(log_odds), code(low), code(high))
+    if is_tabulated(link):
+        given = map(code, (*derivation.natural, *derivation.factorization.density.constants.symbols))
+        return call(f"_{_stem(plan, link).upper()}_LAW.draw", _RNG, shape, call("_spread_over", shape, *given))
     law = derivation.chain[0].law
     row = _row(law)
+    assert law is not None and row is not None
     drawn = call(f"{row.helper}.draw", _RNG, shape, *map(code, row.arguments(*law.arguments)))
     standard = link.variable.func(*("_standard", shape_of(link.variable))[: 1 + bool(rank(link.variable))], real=True)
     return code(law.from_standard.xreplace({U: standard})).xreplace({standard: drawn})

@@ -71,7 +71,7 @@ def estimate(plan: ArrayPlan) -> str:
 
 
 def start(plan: ArrayPlan) -> str:
-    scale, values = sp.Dummy("scale", positive=True), {}
+    scale, values = sp.Dummy("scale", positive=True), dict[sp.Symbol, sp.Expr]()
     for theta, domain in plan.density.parameters.entries:
         values[theta] = substitute(_inside(domain, scale), values)
     return plan.formula("_some_parameters", [scale, *plan.constants], [*values.values()])

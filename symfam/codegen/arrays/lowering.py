@@ -12,40 +12,31 @@ from functools import reduce
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from symfam.algebra.arrays import nodes, rules, special
+from symfam.algebra.arrays import conditions, nodes, rules, special
 from symfam.algebra.arrays.display import with_appends
-from symfam.algebra.arrays.expansion import ratio
-from symfam.algebra.arrays.nodes import Diag, Dot, Inv, Ones, Total, Transposed, Triangle, Window, axes, shape_of
+from symfam.algebra.arrays.expansion import ratio, vanishes
+from symfam.algebra.arrays.nodes import Diag, Dot, Inv, Ones, Transposed, Triangle, Window, axes, shape_of
+from symfam.codegen.arrays.softmax import with_softmax
 from symfam.errors import Undecided
 
 _REAL_VALUED = ("np.real", "_cholesky_logdet", "_lu_logdet", "_mahalanobis")
+_LINEAR = {
+    **dict.fromkeys(("_padded", "_sliced", "_entry_at", "_entry_sum", "_unrolled", "_diagonal_of", "_sums_from"), 1),
+    **dict.fromkeys(("_inner", "_outer", "_matvec", "_cholesky_solve", "np.matmul"), 2),
+    **dict.fromkeys(("_diagonal_matrix", "np.cumsum", "np.matrix_transpose"), 1),
+}
+"""Helpers that are linear in so many of their first arguments."""
 _SPECIAL = (special.multigammaln, special.multipolygamma, special.log_bessel, special.bessel_ratio)
 
 
 def call(name: str, *args: sp.Basic | int, positive: bool | None = None) -> sp.Expr:
+    if name in _LINEAR and 0 in args[: _LINEAR[name]]:  # Arrays that cancelled have left a bare zero.
+        return sp.S.Zero
     return sp.Function(name, **({"positive": True} if positive else {"real": True}))(*args)
 
 
 def rank(expr: sp.Basic) -> int:
     return len(axes(shape_of(expr)))
-
-
-class LogSumExp(nodes.Node):
-    """log(sum(exp(vector)) + exp(other))"""
-
-
-class Softmax(nodes.SameShape):
-    """exp(vector - LogSumExp(vector, other))"""
-
-
-def with_softmax(expr: sp.Basic) -> sp.Basic:
-    """Sums of exponentials, and the exponentials in them, through `LogSumExp`, so that what is huge cancels."""
-    for total in sp.ordered(expr.atoms(Total)):
-        if type(total) is Total and isinstance(grown := total.args[0], sp.exp) and nodes.is_column(grown):
-            whole, other = (total + 1, sp.S.Zero) if expr.has(total + 1) else (total, -sp.oo)
-            size = sp.exp(LogSumExp(grown.args[0], other))
-            expr = rules.substitute(expr, {whole: size, grown: Softmax(grown.args[0], other) * size})
-    return expr
 
 
 class Lowering:
@@ -70,19 +61,29 @@ class Lowering:
 
     def __call__(self, expr: sp.Basic) -> sp.Expr:
         if expr not in self._done:
-            code = self._lowered(expr)
-            is_real = isinstance(expr, sp.Expr) and rules.is_complex(expr) and rules.conj(expr) == expr
+            code = self._with_shape(self._lowered(expr), expr)
+            is_real = isinstance(expr, sp.Expr) and rules.is_complex(expr) and _equals_conjugate(expr)
             self._done[expr] = _real(code) if is_real else code
         return self._done[expr]
+
+    def _with_shape(self, code: sp.Expr, expr: sp.Basic) -> sp.Expr:
+        """Arrays may cancel, as in w/w, and leave only scalars."""
+        if isinstance(expr, nodes.Node) or not isinstance(expr, sp.Expr) or not rank(expr) or code == 0:
+            return code
+        widened = (part for part in code.atoms(AppliedUndef) if part.name in ("_per_vector", "_per_matrix"))
+        rest = code.xreplace({part: sp.Dummy() for part in widened})
+        return code if rest.has(AppliedUndef, nodes.ArraySymbol) else code * self._Ones(*shape_of(expr))
 
     def _lowered(self, expr: sp.Basic) -> sp.Expr:
         if not expr.args:
             return call("_IMAGINARY_UNIT") if expr == sp.I else expr
-        if isinstance(expr, nodes.Node | nodes.Holds | sp.Sum | sp.And):
+        if isinstance(expr, nodes.Node | conditions.Holds | sp.Sum | sp.And):
             method = getattr(self, f"_{type(expr).__name__}", None)
             if method is None:
                 raise Undecided(f"No NumPy code is known for {expr}.")
             return method(*expr.args)
+        if isinstance(expr, sp.log) and expr.args[0].is_Integer and expr.args[0] > 2**53:
+            return expr.evalf(17)
         if isinstance(expr, sp.conjugate):
             return call("np.conj", self(expr.args[0]))
         if isinstance(expr, _SPECIAL):
@@ -125,7 +126,7 @@ class Lowering:
         return None
 
     def _Ones(self, *sizes: sp.Expr) -> sp.Expr:
-        return reduce(lambda a, b: call("_outer", a, b), (call("np.ones", n) for n in axes(sizes)))  # type: ignore[arg-type]
+        return reduce(lambda a, b: call("_outer", a, b), (call("np.ones", n) for n in axes(sizes)))
 
     def _Eye(self, size: sp.Expr) -> sp.Expr:
         return call("np.eye", size)
@@ -180,16 +181,16 @@ class Lowering:
         logs += [f for f in factors if isinstance(f, sp.log) and f.args[0].is_Add and not f.args[0].is_positive]
         if logs and len(factors) > 1:  # 0 log 0 is 0, at an end of a closed interval.
             entries = call("xlogy", self.widened(array / logs[0], rank(array)), self(logs[0].args[0]))
-            return call("_total", call("_unrolled", entries) if rank(array) == 2 else entries)
+            return call("_entry_sum", call("_unrolled", entries) if rank(array) == 2 else entries)
         moving, fixed = sp.sift(factors, lambda factor: factor.has(*self.moving), binary=True)
         pair = (sp.Mul(*moving), sp.Mul(*fixed)) if moving and fixed else (factors[0], sp.Mul(*factors[1:]))
         if all(map(rank, pair)):
             return call("_inner", *map(self.flat, pair))
-        return call("_total", self.flat(array), positive=array.is_positive)
+        return call("_entry_sum", self.flat(array), positive=array.is_positive)
 
     def _Trace(self, matrix: sp.Expr) -> sp.Expr:
         if not isinstance(matrix, Dot):
-            return call("_total", call("_diagonal_of", self(matrix)))
+            return call("_entry_sum", call("_diagonal_of", self(matrix)))
         cut = len(matrix.args) // 2
         left, right = nodes.chain_of(matrix.args[:cut]), nodes.chain_of(matrix.args[cut:])
         return call("_inner", self.flat(rules.transposed(left)), self.flat(right))
@@ -207,9 +208,9 @@ class Lowering:
         return reduce(lambda left, right: call("np.matmul", left, right), map(self, chain))
 
     def _form(self, row: sp.Expr, middle: list[sp.Expr], column: sp.Expr) -> sp.Expr:
-        if len(middle) == 1 and isinstance(middle[0], Inv) and row == rules.adjoint(column):
-            if found := self.factored(middle[0].args[0]):
-                return call("_mahalanobis", found[1], self(column)) / found[0]
+        is_square = len(middle) == 1 and isinstance(middle[0], Inv) and row == rules.adjoint(column)
+        if is_square and (found := self.factored(middle[0].args[0])):
+            return call("_mahalanobis", found[1], self(column)) / found[0]
         # The matrices go onto the side that is the same for all observations.
         if column.has(*self.moving) and not row.has(*self.moving) and not isinstance(row, Window) and middle:
             row, *middle, column = map(rules.transposed, (column, *reversed(middle), row))
@@ -222,7 +223,7 @@ class Lowering:
                 positive=column.is_positive and not middle,
             )
         other = rules.transposed(row)
-        return call("_total", vector) if isinstance(other, Ones) else call("_inner", self(other), vector)
+        return call("_entry_sum", vector) if isinstance(other, Ones) else call("_inner", self(other), vector)
 
     def _applied(self, vector: sp.Expr, matrix: sp.Expr) -> sp.Expr:
         bare = matrix.args[0] if isinstance(matrix, Transposed) else None
@@ -235,7 +236,7 @@ class Lowering:
         if isinstance(matrix, Triangle) or isinstance(bare, Triangle):
             return call("np.cumsum", vector, -1) if bare is None else call("_sums_from", vector)
         if isinstance(matrix, Diag):
-            return self(matrix.args[0]) * vector
+            return call("np.multiply", self(matrix.args[0]), vector)
         if isinstance(matrix, Inv) and (found := self.factored(matrix.args[0])):
             return call("_cholesky_solve", found[1], vector) / found[0]
         return call("_matvec", self(matrix), vector)
@@ -245,15 +246,15 @@ class Lowering:
         name, given = self.auxiliary(k, term.args)
         return call("_mean_over_counts", call(name), self(least), self(most), rank(term), *given)
 
-    def _And(self, *conditions: sp.Basic) -> sp.Expr:
-        if not any(condition.has(nodes.Holds) for condition in conditions):
-            return sp.And(*map(self, conditions))
-        return self.all_of(conditions)
+    def _And(self, *parts: sp.Basic) -> sp.Expr:
+        if not any(condition.has(conditions.Holds) for condition in parts):
+            return sp.And(*map(self, parts))
+        return self.all_of(parts)
 
-    def all_of(self, conditions: Iterable[sp.Basic]) -> sp.Expr:
-        codes = [self(condition) for condition in conditions if condition is not sp.true]
+    def all_of(self, parts: Iterable[sp.Basic]) -> sp.Expr:
+        codes = [self(condition) for condition in parts if condition is not sp.true]
         codes = [part for code in codes for part in (code.args if str(code.func) == "_all_of" else [code])]
-        return call("_all_of", *codes) if len(codes) > 1 else codes[0] if codes else sp.true
+        return call("_all_of", *codes) if codes else sp.true
 
     def _compared(self, relation: type, left: sp.Expr, right: sp.Expr) -> sp.Expr:
         count = max(rank(left), rank(right))
@@ -282,6 +283,10 @@ class Lowering:
     def _Definite(self, matrix: sp.Expr) -> sp.Expr:
         factored = call("_is_factored", call("_cholesky", self(matrix)))
         return call("_all_of", call("_is_self_adjoint", matrix), factored) if matrix.is_Symbol else factored
+
+
+def _equals_conjugate(expr: sp.Expr) -> bool:
+    return bool(rules.conj(expr) == expr or (expr.has(sp.I) and vanishes(expr - rules.conj(expr))))
 
 
 def _from_either_end(index: sp.Expr, size: sp.Expr) -> sp.Expr:

@@ -8,10 +8,11 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.arrays.conditions import Definite, Whole
 from symfam.algebra.arrays.display import with_appends
 from symfam.algebra.arrays.domains import ArrayDomain, Complex, Simplex, Sphere, dimensions
 from symfam.algebra.arrays.expansion import simplified, vanishes
-from symfam.algebra.arrays.nodes import Definite, axes, facts_of, shape_of
+from symfam.algebra.arrays.nodes import axes, facts_of, shape_of
 from symfam.algebra.arrays.rules import conj, renamed, substitute
 from symfam.algebra.domains import Reals, Space
 from symfam.codegen import layout
@@ -96,7 +97,8 @@ class ArrayPlan:
             "data": data,
         }
         kind, own = " ".join(word for word, holds in kinds.items() if holds), axes(shape_of(model))
-        return f"_Slot({layout.arguments(layout.string(name), [layout.string(kind)] * bool(kind or own), map(self._axis, own))})"
+        words = map(layout.string, [name, kind] if kind or own else [name])
+        return f"_Slot({layout.arguments(words, map(self._axis, own))})"
 
     def _axis(self, length: sp.Expr) -> str:
         shift, size = length.as_coeff_Add()
@@ -115,8 +117,11 @@ class ArrayPlan:
             holds = (
                 domain.contains(symbol) if isinstance(domain, ArrayDomain) else Space(((symbol, domain),)).as_boolean()
             )
-            if symbol in self.sizes:
-                holds = sp.And(*(part for part in sp.And.make_args(holds) if not part.has(sp.Mod)))
+            # SymPy would take a whole symbol's remainder for zero; and a size is whole by its type.
+            whole = (part for part in sp.And.make_args(holds) if part.is_Relational and isinstance(part.lhs, sp.Mod))
+            if next(whole, None) is not None:
+                others = (part for part in sp.And.make_args(holds) if not part.has(sp.Mod))
+                holds = sp.And(*others, symbol in self.sizes or Whole(symbol))
             wanted = (
                 "symmetric and positive definite" if isinstance(holds, Definite) else f"in {self.domain_text(domain)}"
             )

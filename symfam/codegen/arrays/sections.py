@@ -24,6 +24,7 @@ Plan = ArrayPlan
 
 def render_array_module(moments: BlockMoments, only: Iterable[str] | None = None, templates: Folder = None) -> str:
     plan = ArrayPlan(moments)
+    plan.reruns_precisely = any(map(drawing.is_tabulated, plan.derivation.links))
     overview = (
         environment(templates).get_template("numpy/arrays/overview.txt.jinja").render(plan=plan, names=plan.names)
     )
@@ -121,7 +122,7 @@ _SECTIONS = (
         for name in ("mean", "variance", "entropy")
     ),
     *(_templated(name) for name in ("fisher", "kl")),
-    _templated("sample", lambda plan: drawing.draws(plan) if drawing.can_draw(plan) else {"formulas": None}),
+    _templated("sample", drawing.draws),
     *(
         _templated(name)
         for name in ("fit", "summarize", "to_natural", "from_natural", "logpdf_natural", "log_partition")
@@ -167,6 +168,12 @@ _SECTIONS = (
         "The change of eta for a change D of the parameters.",
     ),
     _formula(
+        "_fisher_along",
+        lambda plan: [*plan.moments.parameter_directions, *plan.theta],
+        lambda plan: _summed(plan.moments.fisher_along, plan.parameters),
+        "The Fisher information applied to a change D of the parameters.",
+    ),
+    _formula(
         "_kl", lambda plan: [*plan.parameters, *plan.divergence[0], *plan.constants], lambda plan: plan.divergence[1]
     ),
     _formula("_relative_entropy", _theta, lambda plan: plan.moments.relative_entropy, "A - eta . E[T]"),
@@ -181,7 +188,12 @@ _SECTIONS = (
     _constant("_VARIABLES", lambda plan: plan.slots(plan.variables, data=True)),
     _constant("_PARAMETERS", lambda plan: plan.slots(plan.parameters)),
     _constant("_CONSTANTS", lambda plan: plan.slots(plan.constants)),
-    _constant("_ALL", lambda plan: "(*_VARIABLES, *_PARAMETERS, *_CONSTANTS)"),
+    _constant(
+        "_LOG_DENSITY",
+        lambda plan: (
+            f"_ArrayDensity(_logpdf, _parameters, (*_VARIABLES, *_PARAMETERS, *_CONSTANTS), {len(plan.variables)})"
+        ),
+    ),
     _constant("_BLOCKS", lambda plan: plan.slots(plan.natural)),
     _constant("_ETA", lambda plan: '_Layout("eta", _BLOCKS, doubled=True)'),
     _constant("_MU", lambda plan: '_Layout("mu", _BLOCKS)'),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import combinations, product
 
 import sympy as sp
@@ -12,7 +13,9 @@ from symfam.algebra.arrays.domains import dimensions, size_of
 from symfam.algebra.arrays.expansion import simplified
 from symfam.algebra.arrays.nodes import ArraySymbol, LogDet, is_matrix, is_square
 from symfam.algebra.arrays.numeric import size
+from symfam.algebra.arrays.resizing import resized, stand_ins
 from symfam.algebra.arrays.shadows import array_exponential
+from symfam.algebra.domains import Integers, Space
 from symfam.algebra.steps import Statement, Step, say
 from symfam.errors import InputError, SymfamError, Undecided
 from symfam.factoring import classify
@@ -29,10 +32,27 @@ def classify_blocks(density: Density, establish: Callable[[Statement], None] = l
     """The verdict, or `Undecided`. `establish` hears of what is settled."""
     if not density.parameters.entries:
         raise InputError("The density has no parameter, so it is one distribution and not a family.")
+    if not (symbols := stand_ins(density.space)):
+        return _classified(density, establish)
+    values = {symbol: number for number, symbol in symbols.items() if symbol.is_Symbol}
+    general = resized(density, symbols)
+    counting = Space(tuple((symbol, Integers(sp.S.One)) for symbol in values))
+    found = _classified(replace(general, constants=counting + general.constants), lambda _: None)
+    if found.factorization is None:
+        return replace(resized(found, values), reason=found.reason)
+    fixed = resized(found, values)
+    if any((bound.lhs - bound.rhs).is_negative for bound in sp.Tuple(*fixed.reason.parts).atoms(sp.Ge)):
+        raise Undecided("A known matrix is too wide for the statistic that it enters to be minimal.")
+    establish(fixed.reason)
+    factorization = replace(fixed.factorization, general=(found.factorization, values))
+    return replace(fixed, factorization=factorization, order=factorization.order)
+
+
+def _classified(density: Density, establish: Callable[[Statement], None]) -> Classification:
     parameters = frozenset(density.parameters.symbols)
     if moving := parameters & density.variables.free_symbols:
         return _support_varies(density, moving)
-    if density.expression.has(sp.Piecewise, sp.Heaviside):
+    if any(cases.has(*density.variables.symbols) for cases in density.expression.atoms(sp.Piecewise, sp.Heaviside)):
         raise Undecided("An array density cannot be written in cases. State its support in the domains.")
     trials = generic_trials(density)
     log_density = logarithm(density, trials)
@@ -51,7 +71,7 @@ def classify_blocks(density: Density, establish: Callable[[Statement], None] = l
     reason = say("The log-density separates into blocks of statistics with {} free coordinates in all.", order)
     if factorization.kind == "full":
         reason += say("The natural parameters fill a set with interior.")
-    elif rank.has(sp.Min):
+    elif sp.S(rank).has(sp.Min):
         reason += say("The natural parameters lie on a surface of lower dimension.")
     else:
         reason += say("The natural parameters lie on a surface of dimension {}.", rank)
@@ -69,10 +89,11 @@ def _minimal(
     sizes = [block_size(statistic) - found.idle.get(statistic, 0) for statistic in T]
     order = sp.Add(*sizes)
     measured = [order_and_rank(T, eta, trial, size(order, trial.constants)) for trial in trials]
-    for where, kept in _size_ranges(density, trials):
-        if kept and all(measured[k][0] == size(order, trials[k].constants) for k in kept):
-            break
-    else:
+    matching = {k for k, trial in enumerate(trials) if measured[k][0] == size(order, trial.constants)}
+    where, kept = next(
+        (each for each in _size_ranges(density, trials) if each[1] and matching >= set(each[1])), (say(""), [])
+    )
+    if not kept:
         raise Undecided(
             f"The family is exponential, with statistics {', '.join(map(str, T))}, "
             "but a relation among them or their coefficients was left that no rule removes."
@@ -129,7 +150,8 @@ def _support_varies(density: Density, moving: frozenset[sp.Symbol]) -> Classific
 
 
 def _not_exponential(density: Density, stuck: sp.Expr, log_density: sp.Expr, steps: tuple[Step, ...]) -> Classification:
-    count = len(dimensions(density.space))
+    count, moving = len(dimensions(density.space)), frozenset(density.parameters.symbols)
+    written = sp.Add(*(term for term in sp.Add.make_args(log_density) if separate(term, density, moving).stuck != 0))
     sizes = trials_at(density, [[2] * count, [3] * count])[0].constants
     for x, theta in product(density.variables.symbols, density.parameters.symbols):
         if not (stuck.has(x) and stuck.has(theta)):
@@ -145,19 +167,19 @@ def _not_exponential(density: Density, stuck: sp.Expr, log_density: sp.Expr, ste
                 for s, v in values.items()
                 if s != v
             ]
-            reason = say("The term {} does not separate.", stuck)
+            reason = say("The term {} does not separate.", written)
             reason += Statement(f"Take {', '.join('{}' for _ in shown)}.", tuple(shown)) + verdict.reason
             fix = _fix(density, log_density, frozenset())
             return Classification(density, "not-exponential", reason, fix=fix, proved=verdict.proved, steps=steps)
-    reason = say("The term {} does not separate by any rule, and no proof was found that it cannot.", stuck)
+    reason = say("The term {} does not separate by any rule, and no proof was found that it cannot.", written)
     return Classification(density, "undecided", reason, proved=False, steps=steps)
 
 
 def _fix(density: Density, log_density: sp.Expr, needed: frozenset[sp.Symbol]) -> tuple[tuple[sp.Symbol, ...], ...]:
     """The smallest sets of parameters without which every term separates."""
-    symbols, found = density.parameters.symbols, []
+    symbols, found = density.parameters.symbols, list[tuple[sp.Symbol, ...]]()
     for held in (held for count in range(1, len(symbols)) for held in combinations(symbols, count)):
-        if needed <= set(held) and not any(set(smaller) <= set(held) for smaller in found):
-            if separate(log_density, density, frozenset(symbols) - set(held)).stuck == 0:
-                found.append(held)
+        wanted = needed <= set(held) and not any(set(smaller) <= set(held) for smaller in found)
+        if wanted and separate(log_density, density, frozenset(symbols) - set(held)).stuck == 0:
+            found.append(held)
     return tuple(found)

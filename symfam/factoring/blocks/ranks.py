@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from symfam.algebra.arrays.charts import Point, place
-from symfam.algebra.arrays.numeric import evaluate, scalar
+from symfam.algebra.arrays.numeric import evaluate, log_and_sign, scalar
 from symfam.factoring.blocks.trials import Trial
 
 _STEP = 1e-5
@@ -26,9 +26,9 @@ def flat(blocks: Sequence[sp.Expr], point: Point, count: int) -> np.ndarray:
 def is_identity(logarithm: sp.Expr, trial: Trial) -> bool:
     """Whether this is the logarithm of the density as it was written."""
     point = trial.pairs(6)
-    written, claimed = np.broadcast_arrays(scalar(trial.density.expression, point), scalar(logarithm, point))
-    usable = (written > 1e-300) & np.isfinite(written)
-    return bool(usable.any() and np.allclose(claimed[usable], np.log(written[usable]), rtol=1e-8, atol=1e-8))
+    written, claimed = np.broadcast_arrays(log_and_sign(trial.density.expression, point)[0], scalar(logarithm, point))
+    usable = np.isfinite(written)
+    return bool(usable.any() and np.allclose(claimed[usable], written[usable], rtol=1e-8, atol=1e-8))
 
 
 def _span(rows: np.ndarray, tolerance: float) -> np.ndarray:

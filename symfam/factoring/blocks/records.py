@@ -17,9 +17,11 @@ class BlockFactorization(Factorization):
 
     sizes: tuple[sp.Expr, ...]
     log_density: sp.Expr
+    general: "tuple[BlockFactorization, dict[sp.Expr, sp.Expr]] | None" = None
+    """Where sizes are large numbers: the factorization with symbols in their place, and the value of each."""
 
     @property
-    def order(self) -> sp.Expr | int:  # type: ignore[override]
+    def order(self) -> sp.Expr | int:
         order = sp.Add(*self.sizes)
         return int(order) if order.is_Integer else order
 

@@ -101,7 +101,7 @@ class Separation:
 
 def separate(log_density: sp.Expr, density: Density, parameters: frozenset[sp.Symbol]) -> Separation:
     variables = frozenset(density.variables.symbols)
-    expr, back = expand(on_support(log_density, density.variables)), {}
+    expr, back = expand(on_support(log_density, density.variables)), dict[sp.Expr, sp.Expr]()
     for broken in filter(None, [sticks(x, expr) for x in density.variables.symbols]):
         expr, back = substitute(expr, broken.into), back | broken.back
     sides = Sides(variables | frozenset(back), parameters)
@@ -116,6 +116,7 @@ def separate(log_density: sp.Expr, density: Density, parameters: frozenset[sp.Sy
     if stuck == 0:
         _fold_statistics(found, fixed, sides)
         _use_constraints(found, density, sides)
+        _use_known_sums(found, sides)
         _fold_coefficients(found, sides)
         _match_symmetries(found)
     found.log_h = simplified(substitute(found.log_h + paired(fixed), back))
@@ -174,11 +175,26 @@ def _use_constraints(found: Separation, density: Density, sides: Sides) -> None:
             _add_still(found, -a * b * total(on_diagonal), sides)
             found.idle[square] = x.shape[0]
             found.relations.append(Relation("statistics", x**2, (a + b) * x - a * b))
+        if square in blocks and isinstance(domain, Counts) and domain.total == 1:
+            blocks[x] = simplified(blocks.get(x, 0) + diagonal(blocks.pop(square)))
+            found.relations.append(Relation("statistics", square, diag(x)))
         if x in blocks and is_column(x) and (known := facts_of(x).total) is not None:
             coefficient = blocks.pop(x)
             blocks[head(x)] = simplified(head(coefficient) - last(coefficient))
             _add_still(found, known * last(coefficient), sides)
             found.relations.append(Relation("statistics", last(x), known - Total(head(x))))
+
+
+def _use_known_sums(found: Separation, sides: Sides) -> None:
+    """If the entries of a coefficient have a fixed sum, the last follows from the others."""
+    for statistic, coefficient in list(found.blocks.items()):
+        if is_column(statistic) and not sides.without(
+            known := simplified(total(fill(coefficient, shape_of(statistic))))
+        ):
+            del found.blocks[statistic]
+            found.blocks[simplified(head(statistic) - last(statistic))] = simplified(head(coefficient))
+            found.log_h += known * last(statistic)
+            found.relations.append(Relation("coefficients", last(coefficient), known - Total(head(coefficient))))
 
 
 def _fold_coefficients(found: Separation, sides: Sides) -> None:

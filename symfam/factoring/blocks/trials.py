@@ -8,15 +8,15 @@ from itertools import product
 
 import numpy as np
 
-from symfam.algebra.arrays.charts import Point, constants_at, place, take, total_width
-from symfam.algebra.arrays.domains import dimensions
+from symfam.algebra.arrays.charts import Point, constants_at, place, take, total_width, width
+from symfam.algebra.arrays.domains import PositiveDefinite, dimensions
 from symfam.algebra.arrays.nodes import ArraySymbol
-from symfam.algebra.arrays.numeric import scalar
+from symfam.algebra.arrays.numeric import log_and_sign, scalar
 from symfam.algebra.domains import Space
 from symfam.errors import InvalidDensity, Undecided
 from symfam.reading.density import Density
 
-_SPREAD = 0.7
+_SPREAD, _WIDE = 0.7, 1.7
 _PROBES = 12
 
 
@@ -35,7 +35,13 @@ class Trial:
         self, space: Space, count: int, seed: int, centre: float = 0, spread: float = _SPREAD
     ) -> np.ndarray:
         """Chart coordinates of up to `count` points of the space."""
-        drawn = np.random.default_rng(seed).normal(centre, spread, (4 * count, total_width(space, self.constants)))
+        # A wide spread would leave a definite matrix too ill-conditioned for checks in floats.
+        spreads = [
+            min(spread, _SPREAD) if isinstance(domain, PositiveDefinite) else spread
+            for _, domain in space.entries
+            for _ in range(width(domain, self.constants))
+        ]
+        drawn = np.random.default_rng(seed).normal(centre, spreads, (4 * count, len(spreads)))
         return drawn[np.isfinite(place(space, drawn, self.constants)[1])][:count]
 
     def variables(self, count: int, spread: float = _SPREAD) -> Point:
@@ -45,13 +51,15 @@ class Trial:
         drawn = np.concatenate([self.coordinates(space, 2 * count, 0, centre * k, spread + wider) for k in (0, 1, 2)])
         return place(space, drawn[:count], self.constants)[0]
 
-    def parameter_coordinates(self, count: int, centres: Sequence[float] = (0, -1.5, 1.5, -3)) -> np.ndarray:
+    def parameter_coordinates(
+        self, count: int, centres: Sequence[float] = (0, -1.5, 1.5, -3), spread: float = _SPREAD
+    ) -> np.ndarray:
         """Of members at which the formula has positive values: a declared domain may hold others too."""
         space, x = self.density.parameters, take(self.variables(_PROBES), np.s_[:, None])
         kept = []
-        for seed, centre in enumerate(centres):
-            drawn = self.coordinates(space, count + 8, seed, centre)
-            values = scalar(self.density.expression, place(space, drawn, x)[0]) * np.ones((1, len(drawn)))
+        for seed, centre in enumerate([*centres, 3] * 5):
+            drawn = self.coordinates(space, count + 8, seed, centre, spread)
+            values = log_and_sign(self.density.expression, place(space, drawn, x)[0])[1] * np.ones((1, len(drawn)))
             positive, wrong = (values > 0).any(0), ~(values >= 0).all(0)
             if (positive & wrong).any() and not self.density.undeclared:
                 what = "negative" if (values[:, positive] < 0).any() else "not a real number"
@@ -66,7 +74,8 @@ class Trial:
         raise Undecided("The density is a positive number on too small a part of the domain of its parameters.")
 
     def members(self, count: int) -> Point:
-        return place(self.density.parameters, self.parameter_coordinates(count), self.constants)[0]
+        """Spread widely, so that a formula which holds on one branch only is found out."""
+        return place(self.density.parameters, self.parameter_coordinates(count, spread=_WIDE), self.constants)[0]
 
     def pairs(self, count: int) -> Point:
         """Variables along a first axis, and parameters along a second."""

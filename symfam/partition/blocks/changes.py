@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import Counts, Entrywise, Simplex, Sphere
-from symfam.algebra.arrays.expansion import expand
-from symfam.algebra.arrays.nodes import Dot, Node, Total, Transposed, is_column
-from symfam.algebra.arrays.rules import fill, is_leaf, substitute, total
+from symfam.algebra.arrays.domains import ArrayDomain, Counts, Entrywise, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.arrays.expansion import expand, simplified
+from symfam.algebra.arrays.nodes import Det, Dot, LogDet, Node, Total, Transposed, is_column, is_definite, shape_of
+from symfam.algebra.arrays.rules import appended, fill, head, inner, is_leaf, last, substitute, total
 from symfam.algebra.arrays.shadows import Shadow, split_array_log
+from symfam.algebra.arrays.special import multigammaln
 from symfam.algebra.domains import Integers, Reals, Space, symbol_on
 from symfam.algebra.functions import differentiate
 from symfam.algebra.roots import invert
@@ -23,6 +24,10 @@ _ZERO = sp.S.Zero
 
 def changes(integrand: Integrand) -> Iterator[Link]:
     x, domain = integrand.x, integrand.domain
+    if isinstance(domain, Simplex) and is_column(x):
+        yield from _log_ratios(integrand)
+    if isinstance(domain, PositiveDefinite):
+        yield from _mixed_over_rates(integrand, domain)
     if not isinstance(domain, Entrywise):
         return
     yield from _straightened(integrand, domain)
@@ -31,6 +36,7 @@ def changes(integrand: Integrand) -> Iterator[Link]:
     entry, d = domain.entry, x.shape[0]
     length = Integers(_ZERO) if entry.discrete else Reals(_ZERO)
     s = symbol_on(_unused("s", integrand), length)
+    direction: ArrayDomain
     if entry == Integers(_ZERO):
         direction = Counts(x.shape, s)
     elif entry == Reals() or (isinstance(entry, Reals) and entry.bounds == (0, sp.oo)):
@@ -50,12 +56,38 @@ def _unused(letter: str, integrand: Integrand) -> str:
     return next(name for name in (letter, *(f"{letter}{k}" for k in range(len(taken) + 1))) if name not in taken)
 
 
+def _log_ratios(integrand: Integrand) -> Iterator[Link]:
+    """u = log(x[:-1]/x[-1]) takes the simplex onto a whole space, with the volume element prod(x)."""
+    x, log_last = integrand.x, sp.Dummy(real=True)
+    line = Entrywise(shape_of(head(x)), Reals())
+    u = line.symbol(_unused("u", integrand))
+    logs = {sp.log(head(x)): u + log_last, sp.log(last(x)): log_last, sp.log(x): appended(u + log_last, log_last)}
+    kernel = simplified(substitute(expand(integrand.kernel + total(sp.log(x))), logs))
+    if not kernel.has(x, log_last):
+        rule = say("Substitute {}.", sp.Eq(u, sp.log(head(x) / last(x)), evaluate=False))
+        value = appended(sp.exp(u), sp.S.One) / (1 + total(sp.exp(u)))
+        yield Link(x, "change", (value,), rule, kernel, new=Space(((u, line),)))  # type: ignore[arg-type]
+
+
+def _mixed_over_rates(integrand: Integrand, domain: PositiveDefinite) -> Iterator[Link]:
+    """det(C + X)^-c is a multivariate gamma integral over a further matrix W, given which X is a Wishart."""
+    X, d = integrand.x, domain.shape[0]
+    for shifted in sp.ordered(node for node in integrand.kernel.atoms(LogDet) if X in sp.Add.make_args(node.args[0])):
+        if shifted.args[0] != X and is_definite(shifted.args[0]):
+            U, W = (domain.symbol(_unused(letter, integrand)) for letter in "UW")
+            c = -expand(integrand.kernel).coeff(shifted)
+            mixed = (c - (d + 1) / 2) * LogDet(W) - inner(W, shifted.args[0]) - multigammaln(c, d)
+            kernel = substitute(expand(integrand.kernel + c * shifted + mixed), {X: U})
+            rule = say("Write {} for {}, and the power of {} as an integral over {}.", U, X, Det(*shifted.args), W)
+            yield Link(X, "change", (U,), rule, kernel, new=Space(((U, domain), (W, domain))))  # type: ignore[arg-type]
+
+
 def _straightened(integrand: Integrand, domain: Entrywise) -> Iterator[Link]:
     """u = g(x) entry by entry, for a g under a matrix product that maps the domain onto the real line."""
     x = integrand.x
     factors = (f.args[0] if isinstance(f, Transposed) else f for dot in integrand.kernel.atoms(Dot) for f in dot.args)
-    inner = [f for f in sp.ordered(set(factors)) if f.free_symbols == {x} and not is_leaf(f) and not f.has(Node)]
-    for g in dict.fromkeys([*inner, sp.Add(*inner[:1]) - sp.Add(*inner[1:2])]) if inner and not domain.discrete else ():
+    maps = [f for f in sp.ordered(set(factors)) if f.free_symbols == {x} and not is_leaf(f) and not f.has(Node)]
+    for g in dict.fromkeys([*maps, sp.Add(*maps[:1]) - sp.Add(*maps[1:2])]) if maps and not domain.discrete else ():
         shadow, line = Shadow(integrand.space), Entrywise(x.shape, Reals())
         entry, u, t = shadow.cast(x), line.symbol(_unused("u", integrand)), sp.Dummy(real=True)
         for root in invert(shadow.cast(g), t, entry)[:1]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count, islice
+from functools import reduce
+from itertools import chain, count, islice
 
 import numpy as np
 import sympy as sp
@@ -12,18 +13,20 @@ from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.arrays.bilinear import paired
 from symfam.algebra.arrays.calculus import gradient
-from symfam.algebra.arrays.charts import Point, place
+from symfam.algebra.arrays.charts import Point, place, take
+from symfam.algebra.arrays.conditions import Above, AtLeast, Definite
 from symfam.algebra.arrays.domains import size_of
 from symfam.algebra.arrays.expansion import expand, simplified
-from symfam.algebra.arrays.nodes import Above, AtLeast, Definite, Vec
-from symfam.algebra.arrays.numeric import evaluate, scalar
+from symfam.algebra.arrays.nodes import Vec
+from symfam.algebra.arrays.numeric import evaluate, log_and_sign, scalar
+from symfam.algebra.arrays.resizing import resized
 from symfam.algebra.arrays.rules import like, substitute
 from symfam.algebra.arrays.shadows import polished
-from symfam.algebra.arrays.solving import Solution, solutions
+from symfam.algebra.arrays.solving import Solution, entrywise_solution, solutions
 from symfam.algebra.domains import Space
 from symfam.algebra.steps import Step
 from symfam.algebra.strata import Stratum
-from symfam.errors import InvalidDensity, Undecided
+from symfam.errors import InputError, InvalidDensity, Undecided
 from symfam.factoring.blocks.records import BlockFactorization
 from symfam.factoring.blocks.separation import block_size
 from symfam.factoring.blocks.trials import Trial, generic_trials
@@ -38,7 +41,22 @@ _CANDIDATES = 6
 
 
 def partition_blocks(factorization: BlockFactorization) -> BlockDerivation:
+    if factorization.general is None:
+        return _derived(factorization)
+    general, values = _derived(factorization.general[0]), factorization.general[1]
+    fixed = replace(resized(general, values), factorization=factorization, general=general)
+    # The numbers in the density normalize it at its own sizes, if at all.
+    trials = generic_trials(replace(general.factorization.density, parameters=general.parameters))
+    B, offset = (substitute(part, values) for part in (general.B, general.factorization.offset))
+    if all(agree(B, offset, trial.members(6)) for trial in trials):
+        return replace(fixed, log_mass=sp.S.Zero, B=factorization.offset)
+    return fixed
+
+
+def _derived(factorization: BlockFactorization) -> BlockDerivation:
     density = factorization.density
+    if not factorization.T:
+        raise InputError("The parameters do not change the distribution, so there is no family to derive.")
     natural, kernel, links = _integrated(factorization)
     if links is None:
         raise Undecided("No closed form for A was found in symbolic dimension, and no other can be checked.")
@@ -55,7 +73,7 @@ def partition_blocks(factorization: BlockFactorization) -> BlockDerivation:
     for members in (members_with(rule, trial) for trial in trials):
         if not agree(A, B, members):
             raise Undecided("A, rewritten in the parameters, failed its numerical check.")
-    if all(agree(A, factorization.offset, members_with(rule, trial)) for trial in trials):
+    if log_mass == 0 or all(agree(A, factorization.offset, members_with(rule, trial)) for trial in trials):
         log_mass, B = sp.S.Zero, factorization.offset
     inverse = checked_solution([*zip(factorization.eta, natural, strict=True)], parameters.symbols, rule, trials)
     free = sp.Add(*(size_of(domain) for _, domain in parameters.entries))
@@ -77,7 +95,7 @@ def partition_blocks(factorization: BlockFactorization) -> BlockDerivation:
         B=B,
         log_mass=log_mass,
         parameters=parameters,
-        inverse=inverse and tuple(inverse.values()),
+        inverse=tuple(inverse.values()) if inverse else None,
         identifiable=True if inverse else None if sp.expand(free - factorization.rank) == 0 else False,
         constraints=(),
         interior=Stratum(),
@@ -87,6 +105,7 @@ def partition_blocks(factorization: BlockFactorization) -> BlockDerivation:
 
 def require_integrable(factorization: BlockFactorization) -> None:
     """Raise `InvalidDensity` if the table shows that no member has a finite integral."""
+    factorization = factorization.general[0] if factorization.general else factorization
     try:
         natural, _, links = _integrated(factorization)
         if links is not None:
@@ -104,7 +123,8 @@ def _integrated(factorization: BlockFactorization) -> tuple[tuple[sp.Symbol, ...
     kernel = factorization.log_h + paired(dict(zip(factorization.T, natural, strict=True)))
     # A block that the support constrains has no symbol with just its free coordinates.
     blocks = zip(factorization.T, natural, factorization.sizes, strict=True)
-    if not natural or any(T.has(Vec) or sp.expand(block_size(eta) - size) != 0 for T, eta, size in blocks):
+    irregular = factorization.support.condition is not sp.true
+    if irregular or not natural or any(T.has(Vec) or sp.expand(block_size(eta) - size) != 0 for T, eta, size in blocks):
         return natural, kernel, None
     return natural, kernel, next(_eliminations(expand(kernel), factorization.support, density.constants), None)
 
@@ -141,16 +161,24 @@ def _integrable(factorization: BlockFactorization, natural: Sequence[sp.Symbol],
     space = density.parameters
     conditions = [_in_parameters(c, rule, density.space) for link in links for c in link.conditions]
     conditions = [condition for condition in dict.fromkeys(conditions) if condition is not sp.true]
-    cutting, reached = set(), not conditions
-    for trial in generic_trials(density) if conditions else ():
+    if sp.false in conditions:
+        raise InvalidDensity("The density has no finite integral for any value of its parameters.")
+    cutting, reached = set(), False
+    for trial in generic_trials(density):
         spread = [trial.coordinates(space, 50, k, centre, 1) for k, centre in enumerate((0, 1.5, -1.5, 4, -4))]
         points = place(space, np.concatenate(spread), trial.constants)[0]
         truths = [scalar(condition, points) for condition in conditions]
         cutting |= {condition for condition, truth in zip(conditions, truths, strict=True) if not truth.all()}
-        reached |= bool(np.all(np.broadcast_arrays(*truths), 0).any())
+        signs = log_and_sign(density.expression, points | take(trial.variables(1), 0))[1]
+        integrable = reduce(np.logical_and, truths, np.ones(signs.shape, bool))
+        reached |= bool(integrable.any())
+        if (integrable & (signs < 0)).any():
+            fault = InputError if density.undeclared else InvalidDensity
+            raise fault("The density is negative for some values of its parameters. Give them domains without those.")
     if not reached:
-        needed = "" if sp.false in conditions else f" It would need {' and '.join(map(str, conditions))}."
-        raise InvalidDensity(f"The density has no finite integral for any value of its parameters.{needed}")
+        raise Undecided(
+            f"No member was found with a finite integral, which takes {' and '.join(map(str, conditions))}."
+        )
     return replace(space, condition=sp.And(space.condition, *cutting))
 
 
@@ -167,13 +195,16 @@ def _in_parameters(condition: Boolean, rule: Solution, space: Space) -> Boolean:
 
 def members_with(rule: Solution, trial: Trial) -> Point:
     """Some members, with the values of further symbols at them."""
-    members = trial.members(6)
+    members = trial.members(24)
     return members | {symbol: evaluate(value, members) for symbol, value in rule.items()}
 
 
-def agree(first: sp.Expr, second: sp.Expr, point: Point) -> bool:
-    one, other = evaluate(first, point), evaluate(second, point)
-    return bool(np.allclose(one, other, rtol=0, atol=1e-10 * (10 + np.abs(one).max())))
+def agree(first: sp.Expr, second: sp.Expr, point: Point, tolerance: float = 1e-10) -> bool:
+    """At every member where the first has a value in floats."""
+    one, other = np.broadcast_arrays(evaluate(first, point), evaluate(second, point))
+    scale = 10 + np.abs(one).max((-2, -1), keepdims=True)
+    close = np.abs(np.where(np.isfinite(scale), one, 0) - np.where(np.isfinite(scale), other, 0)) <= tolerance * scale
+    return bool(np.isfinite(scale).mean() > 0.5 and (close | np.isnan(scale)).all())
 
 
 def checked_solution(
@@ -181,7 +212,8 @@ def checked_solution(
 ) -> Solution | None:
     """The solution that gives back the members it started from. `rule` has the other symbols in the parameters."""
     points = [members_with(rule, trial) for trial in trials]
-    for found in islice(solutions(equations, unknowns), _CANDIDATES):
-        if all(agree(unknown, value, point) for point in points for unknown, value in found.items()):
+    candidates = solutions(equations, unknowns), entrywise_solution(equations, unknowns, trials[0].density.space)
+    for found in chain(islice(candidates[0], _CANDIDATES), candidates[1]):
+        if all(agree(unknown, value, point, 1e-7) for point in points for unknown, value in found.items()):
             return found
     return None

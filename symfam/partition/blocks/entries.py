@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from itertools import starmap
+
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symfam.algebra.arrays.bilinear import Sides
+from symfam.algebra.arrays.bilinear import Sides, canonical
+from symfam.algebra.arrays.conditions import Above, AtLeast
 from symfam.algebra.arrays.domains import ArrayDomain, Entrywise
 from symfam.algebra.arrays.expansion import expand, simplified, terms
-from symfam.algebra.arrays.nodes import Above, AtLeast, Node, is_scalar, shape_of
-from symfam.algebra.arrays.rules import fill, substitute, total
+from symfam.algebra.arrays.nodes import Node, is_scalar, shape_of
+from symfam.algebra.arrays.rules import fill, substitute, total, without_ones
 from symfam.algebra.arrays.shadows import Shadow
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.steps import say
@@ -28,7 +31,9 @@ def by_entries(integrand: Integrand, constants: frozenset[sp.Symbol]) -> Link | 
     sides = Sides(frozenset({x}), frozenset(integrand.kernel.free_symbols - constants - {x}))
     weights: dict[sp.Expr, sp.Expr] = {}
     for term in terms(expand(integrand.kernel)):
-        reading = next((r for r in sides.readings(term) if r[0] == 1 or is_entrywise(r[0], x)), None)
+        reading = next(
+            (r for r in starmap(canonical, sides.readings(term)) if r[0] == 1 or is_entrywise(r[0], x)), None
+        )
         if reading is None:
             return None
         weights[reading[0]] = weights.get(reading[0], 0) + reading[1]
@@ -36,7 +41,7 @@ def by_entries(integrand: Integrand, constants: frozenset[sp.Symbol]) -> Link | 
     shadow, meaning, log_kernel = Shadow(integrand.space), {}, sp.S.Zero
     entry = shadow.cast(x)
     for k, statistic in enumerate(sp.ordered(weights)):
-        weight = simplified(weights[statistic])
+        weight = without_ones(simplified(weights[statistic]))
         if sides.without(weight):
             meaning[symbol := sp.Symbol(f"_weight{k}", real=True)] = weight
         log_kernel += (symbol if sides.without(weight) else shadow.cast(weight)) * shadow.cast(statistic)

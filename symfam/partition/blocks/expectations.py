@@ -9,8 +9,32 @@ import sympy as sp
 from symfam.algebra.arrays.bilinear import Sides, paired
 from symfam.algebra.arrays.calculus import gradient, sandwiches
 from symfam.algebra.arrays.expansion import add, expand, simplified, terms
-from symfam.algebra.arrays.nodes import ONE, Diagonal, Dot, Total, Trace, Transposed, is_column, is_scalar, shape_of
-from symfam.algebra.arrays.rules import conj, diag, dot, fill, inner, inverse, like, outer, rebuild, substitute, trace
+from symfam.algebra.arrays.nodes import (
+    ONE,
+    Diagonal,
+    Dot,
+    Inv,
+    Total,
+    Trace,
+    Transposed,
+    is_column,
+    is_scalar,
+    shape_of,
+)
+from symfam.algebra.arrays.rules import (
+    conj,
+    diag,
+    dot,
+    fill,
+    inner,
+    inverse,
+    like,
+    outer,
+    rebuild,
+    split,
+    substitute,
+    trace,
+)
 from symfam.algebra.arrays.shadows import Shadow
 from symfam.algebra.arrays.special import weighted
 from symfam.algebra.domains import Integers, Space
@@ -18,6 +42,8 @@ from symfam.errors import Undecided
 from symfam.partition import Moments
 from symfam.partition.blocks.entries import is_entrywise, restored
 from symfam.partition.blocks.records import Link
+
+_UNKNOWN = "No formula is known for this expectation in symbolic dimension. Average over `sample` to estimate it."
 
 
 def expectation(expr: sp.Expr, links: Sequence[Link]) -> sp.Expr:
@@ -30,6 +56,20 @@ def expectation(expr: sp.Expr, links: Sequence[Link]) -> sp.Expr:
                 link.means[expr] if expr in link.means else add([_averaged(t, link) for t in terms(expand(expr))], expr)
             )
     return expr
+
+
+def mean_exists(x: sp.Symbol, links: Sequence[Link]) -> sp.Basic:
+    """A normal whose precision is random has a mean only if its standard deviation has one."""
+    index, link = next((k, link) for k, link in enumerate(links) if link.variable == x)
+    conditions = []
+    for later in links[index + 1 :] if link.law == "normal" else ():
+        scalar, array = (sp.Mul(*part) for part in zip(*map(split, link.arguments[1:]), strict=True))
+        if later.law.endswith("wishart") and array.has(later.variable) and array.has(Inv) == (later.law != "wishart"):
+            conditions.append(2 * later.arguments[0] > later.variable.shape[0])
+        elif later.entries is not None and scalar.has(later.variable):
+            spread = expectation(scalar.as_independent(later.variable, as_Add=False)[1] ** -sp.S.Half, [later])
+            conditions += [cases.args[0].cond for cases in spread.atoms(sp.Piecewise)]
+    return sp.And(*conditions)
 
 
 def variance(x: sp.Symbol, links: Sequence[Link]) -> sp.Expr:
@@ -45,7 +85,7 @@ def variance(x: sp.Symbol, links: Sequence[Link]) -> sp.Expr:
 def _conditional_variance(link: Link) -> sp.Expr:
     if link.entries is None:
         return link.variance
-    closed = _closed(Moments(link.entries.derivation).variance, link.variable**2)
+    closed = _closed(Moments(link.entries.derivation).variance)
     each = fill(restored(closed, link.entries), shape_of(link.variable))
     return diag(each) if is_column(each) else each
 
@@ -57,7 +97,9 @@ def _averaged(term: sp.Expr, link: Link) -> sp.Expr:
     if term in link.means:
         return link.means[term]
     holding = [k for k, arg in enumerate(term.args) if arg.has(x)]
-    if len(holding) == 1 and (term.is_Mul or type(term) in (Dot, Total, Trace, Transposed, Diagonal, sp.conjugate)):
+    if len(holding) == 1 and (
+        term.is_Mul or type(term) in (Dot, Inv, Total, Trace, Transposed, Diagonal, sp.conjugate)
+    ):
         args = [fill(_averaged(arg, link), shape_of(arg)) if arg.has(x) else arg for arg in term.args]
         return rebuild(term, args)
     if (found := _of_each_entry(term, link)) is not None:
@@ -82,7 +124,7 @@ def _averaged_scalar(term: sp.Expr, link: Link) -> sp.Expr:
             sp.Mul(*(trace(dot(side, inverse(p))) for side, p in zip(pair, precisions, strict=True))) for pair in pairs
         )
         return substitute(term, {x: mean}) + sp.Add(*spreads) / (2 if x.is_real else 1)
-    raise Undecided(f"No formula is known for the expectation of {term}.")
+    raise Undecided(_UNKNOWN)
 
 
 def _of_each_entry(term: sp.Expr, link: Link) -> sp.Expr | None:
@@ -107,7 +149,7 @@ def _of_each_entry(term: sp.Expr, link: Link) -> sp.Expr | None:
         else:
             closed = shadow.restore(Moments(derivation).expectation(cast))
         if closed is not None and not (isinstance(domain, Integers) and closed.has(sp.Sum)):
-            return fill(restored(_closed(closed, term), link.entries), shape_of(term))
+            return fill(restored(_closed(closed), link.entries), shape_of(term))
     if not isinstance(domain, Integers) or not domain.lower.is_finite:
         return None
     log_mass = factorization.log_h + sum(map(sp.Mul, derivation.natural, factorization.T)) - derivation.generic_A
@@ -117,7 +159,7 @@ def _of_each_entry(term: sp.Expr, link: Link) -> sp.Expr | None:
     return sp.Sum(weighted(term.xreplace({x: k}), log_mass), (k, *ends))
 
 
-def _closed(value: sp.Expr, of: sp.Expr) -> sp.Expr:
+def _closed(value: sp.Expr) -> sp.Expr:
     if value.has(sp.Integral, sp.Sum):
-        raise Undecided(f"No formula is known for the expectation of {of}.")
+        raise Undecided(_UNKNOWN)
     return value

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from inspect import ismethod
 from typing import Any
 
 import sympy as sp
@@ -12,14 +13,15 @@ import sympy as sp
 from symfam.algebra.arrays.calculus import gradient, matrix_of
 from symfam.algebra.arrays.expansion import simplified
 from symfam.algebra.arrays.nodes import is_matrix, is_scalar, shape_of
+from symfam.algebra.arrays.resizing import resized, stand_ins
 from symfam.algebra.arrays.rules import fill, inner, like, substitute
 from symfam.algebra.arrays.shadows import polished
 from symfam.algebra.arrays.solving import Solution
-from symfam.algebra.tidy import size
+from symfam.algebra.finishing import size
 from symfam.errors import InputError
 from symfam.factoring.blocks.trials import Trial, generic_trials
 from symfam.partition.blocks.derivation import agree, checked_solution, members_with
-from symfam.partition.blocks.expectations import expectation, variance
+from symfam.partition.blocks.expectations import expectation, mean_exists, variance
 from symfam.partition.blocks.records import BlockDerivation
 
 Blocks = tuple[sp.Expr, ...]
@@ -45,6 +47,9 @@ class BlockMoments:
         self.natural, self.parameters = derivation.natural, derivation.parameters.symbols
         self._eta = dict(zip(self.natural, self.factorization.eta, strict=True))
         self._taken = {symbol.name for symbol in self.factorization.density.space.symbols}
+
+    def __reduce__(self) -> tuple[type, tuple[BlockDerivation]]:
+        return type(self), (self.derivation,)
 
     def symbols_like(self, stem: str, models: Sequence[sp.Expr]) -> tuple[sp.Symbol, ...]:
         numbers = [str(k + 1) * (len(models) > 1) for k in range(len(models))]
@@ -96,7 +101,7 @@ class BlockMoments:
             raise InputError(f"Give one or more indices of blocks, from 0 to {len(self.natural) - 1}, not {indices}.")
         blocks = [self.natural[i] for i in indices]
         for eta, W in list(zip(blocks, self.symbols_like("W", blocks), strict=True))[1:]:
-            expr = inner(1 if is_scalar(eta) and eta.is_real else W, gradient(expr, eta))
+            expr = inner(sp.S.One if is_scalar(eta) and eta.is_real else W, gradient(expr, eta))
         result = gradient(expr, blocks[0])
         return _shorter(result) if tidy else result
 
@@ -125,7 +130,11 @@ class BlockMoments:
 
     @cached_property
     def mean(self) -> Any:
-        return self._for_each_variable(self.expectation)
+        def mean(x: sp.Symbol) -> sp.Expr:
+            exists = sp.Piecewise((1, mean_exists(x, self.derivation.links)), (sp.nan, True))
+            return self.expectation(x) * self.in_parameters(exists)
+
+        return self._for_each_variable(mean)
 
     @cached_property
     def variance(self) -> Any:
@@ -154,8 +163,8 @@ class BlockMoments:
         )
 
     @cached_property
-    def fisher(self) -> tuple[Blocks, ...]:
-        """The derivative of the mean of T, paired with that of eta."""
+    def fisher_along(self) -> tuple[Blocks, ...]:
+        """[i][j] is the information applied to a change of parameter j: the change of E[T], paired with eta's."""
 
         def block(theta: sp.Symbol, j: int) -> sp.Expr:
             parts = (
@@ -164,8 +173,11 @@ class BlockMoments:
             )
             return _shorter(fill(sp.Add(*parts), shape_of(theta)))
 
-        along = tuple(tuple(block(theta, j) for j in range(len(self.parameters))) for theta in self.parameters)
-        return _as_matrices(along, self.parameter_directions)
+        return tuple(tuple(block(theta, j) for j in range(len(self.parameters))) for theta in self.parameters)
+
+    @cached_property
+    def fisher(self) -> tuple[Blocks, ...]:
+        return _as_matrices(self.fisher_along, self.parameter_directions)
 
     def kl(self, other: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
         moved = [substitute(eta, other) for eta in self.factorization.eta]
@@ -202,6 +214,29 @@ class BlockMoments:
             return self.derivation.inverse
         means = dict(zip(self.mean_symbols, self.mean_T, strict=True))
         return tuple(substitute(value, means) for value in self.parameters_from_mean.values())
+
+
+class _AtFixedSizes:
+    """The moments at large fixed sizes are those at symbolic sizes, with the numbers put in."""
+
+    def __init__(self, derivation: BlockDerivation) -> None:
+        assert derivation.general is not None and derivation.factorization.general is not None
+        self.derivation, self.factorization = derivation, derivation.factorization
+        self._general, self._values = BlockMoments(derivation.general), derivation.factorization.general[1]
+        self._symbols = stand_ins(self.factorization.density.space)
+
+    def __reduce__(self) -> tuple[type, tuple[BlockDerivation]]:
+        return type(self), (self.derivation,)
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._general, name)
+        if not ismethod(found):
+            return resized(found, self._values)
+        return lambda *args: resized(found(*resized(args, self._symbols)), self._values)
+
+
+def block_moments(derivation: BlockDerivation) -> Any:
+    return _AtFixedSizes(derivation) if derivation.general else BlockMoments(derivation)
 
 
 def _as_matrices(along: Sequence[Blocks], directions: Sequence[sp.Symbol]) -> tuple[Blocks, ...]:

@@ -57,3 +57,5 @@ class BlockDerivation(Derivation):
 
     factorization: BlockFactorization
     links: tuple[Link, ...]
+    general: "BlockDerivation | None" = None
+    """The derivation of `factorization.general`."""

@@ -13,13 +13,12 @@ from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.arrays.bilinear import Blocks, Sides
 from symfam.algebra.arrays.calculus import gradient, sandwiches
+from symfam.algebra.arrays.conditions import Above, Definite
 from symfam.algebra.arrays.domains import Complex, Counts, PositiveDefinite, Simplex, Sphere
 from symfam.algebra.arrays.expansion import simplified, terms
 from symfam.algebra.arrays.nodes import (
     ONE,
     SCALAR,
-    Above,
-    Definite,
     Diag,
     Eye,
     LogDet,
@@ -115,7 +114,7 @@ def gaussian(integrand: Integrand) -> Link | None:
     x, domain = integrand.x, integrand.domain
     if not (isinstance(domain, Complex) or getattr(domain, "entry", None) == Reals()):
         return None
-    if not (parts := _linear_and_constant(integrand)) or len(pairs := sandwiches(-parts[0], x) or ()) != 1:
+    if not (parts := _linear_and_constant(integrand)) or len(pairs := sandwiches(-parts[0], x) or []) != 1:
         return None
     left, right = (simplified(fill(side, shape_of(eye(n)))) for side, n in zip(pairs[0], shape_of(x), strict=True))
     if left == 0:
@@ -258,9 +257,13 @@ def multinomial(integrand: Integrand) -> Link | None:
     if not isinstance(domain, Counts):
         return None
     n, factorials = domain.total, total(sp.loggamma(x + 1))
-    if not (found := integrand.coefficients(x, factorials)) or (n != 1 and found[factorials] != -1):
+    square = outer(x, x)
+    if not (found := integrand.coefficients(x, factorials, square)):
         return None
-    c = fill(found[x], x.shape)
+    if n != 1 and (found[factorials], found[square]) != (-1, 0):
+        return None
+    # Of a single count, each factorial is 1 and the square is diag(x).
+    c = fill(simplified(found[x] + diagonal(found[square])), x.shape)
     if c.has(Window):
         most, final = (_mapped(sp.exp, simplified(part(c))) for part in (head, last))
         weights, mass = appended(fill(most, shape_of(head(x))), final), total(fill(most, shape_of(head(x)))) + final

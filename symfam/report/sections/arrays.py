@@ -97,13 +97,19 @@ def _density(density: Density, parameters: Space) -> Section:
 
 def _factoring(factored: BlockFactorization) -> list[Section]:
     steps = [step for step in _steps(factored.steps) if step.before != step.after]
-    reading = r"Each term is now $\langle @eta_{@j}, @T_{@j} \rangle$ for one block, or is free of the variables or of the parameters."
+    reading = (
+        r"Each term is now $\langle @eta_{@j}, @T_{@j} \rangle$ for one block, "
+        "or is free of the variables or of the parameters."
+    )
     blocks: list[Block] = []
     for relation in factored.relations:
         equality = sp.Eq(for_display(relation.dependent), for_display(relation.combination), evaluate=False)
         blocks.append(phrase("The relation {} leaves fewer free coordinates.", equality))
     rows = tuple((for_display(T), sp.S(size)) for T, size in zip(factored.T, factored.sizes, strict=True))
-    closing = "No affine relation is left among these coordinates or among their coefficients: at several small sizes, the rank of the log-densities equals their number."
+    closing = (
+        "No affine relation is left among these coordinates or among their coefficients: "
+        "at several small sizes, the rank of the log-densities equals their number."
+    )
     if factored.kind == "full":
         closing += " There the derivative of $@eta$ in the parameters has that rank too, so the family is of full rank."
     else:

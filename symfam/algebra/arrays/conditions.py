@@ -1,0 +1,77 @@
+"""Statements about whole arrays."""
+
+from __future__ import annotations
+
+from string import Formatter
+from typing import Any
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+from sympy.printing.precedence import PRECEDENCE
+
+from symfam.algebra.arrays.nodes import Node, is_scalar
+
+
+class Holds(Boolean):
+    """A statement about a whole array, which the assumptions of its symbols do not decide."""
+
+    text = tex = ""
+    precedence = PRECEDENCE["Relational"]
+    _sympystr, _latex = Node._sympystr, Node._latex
+
+    def _pretty(self, printer: Any) -> Any:
+        if not self.text:
+            return printer.emptyPrinter(self)
+        pieces = []
+        for k, (words, field, _, _) in enumerate(Formatter().parse(self.text)):
+            pieces += [words] * bool(words) + ([] if field is None else [self.args[int(field or k)]])
+        return printer._print_seq(pieces, delimiter="")
+
+    @property
+    def binary_symbols(self) -> set[sp.Symbol]:
+        return set()
+
+
+class Above(Holds):
+    """Each entry of the first argument exceeds that of the second."""
+
+    signs = (">", "<"), (">", "<")
+
+    @property
+    def text(self) -> str:  # type: ignore[override]
+        return self._written(*self.signs[0])
+
+    @property
+    def tex(self) -> str:  # type: ignore[override]
+        return self._written(*self.signs[1])
+
+    def _written(self, greater: str, less: str) -> str:
+        return f"{{1}} {less} {{0}}" if is_scalar(self.args[0]) else f"{{0}} {greater} {{1}}"
+
+
+class AtLeast(Above):
+    signs = (">=", "<="), (r"\geq", r"\leq")
+
+
+class Equals(Holds):
+    """Equality up to rounding, entry by entry."""
+
+    text, tex = "{} = {}", "{} = {}"
+
+
+class Whole(Holds):
+    text, tex = "{} is whole", r"{} \text{{ whole}}"
+
+
+class Among(Holds):
+    """Each entry of the first argument is one of the others."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{printer._print(self.args[0])} in {{{', '.join(map(printer._print, self.args[1:]))}}}"
+
+    def _latex(self, printer: Any) -> str:
+        return rf"{printer._print(self.args[0])} \in \{{{', '.join(map(printer._print, self.args[1:]))}\}}"
+
+
+class Definite(Holds):
+    text, tex = "{} is positive definite", r"{} \succ 0"

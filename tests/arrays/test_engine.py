@@ -1,0 +1,199 @@
+"""Densities from outside the catalog. The orders and verdicts are those of the theory."""
+
+import pytest
+import sympy as sp
+from array_properties import PROPERTIES, Member
+
+import symfam
+from symfam.partition.blocks import derivation, table
+
+R, PD, POSITIVE, POSITIVES = "(-oo, oo)^d", "positive_definite(d)", "(0, oo)", "(0, oo)^d"
+MATRIX = "(-oo, oo)^(n, p)"
+NORMAL = "exp(-(x - mu) @ inv(S) @ (x - mu) / 2) / sqrt((2*pi)**d * det(S))"
+
+# The arguments of `derive`, the order, and whether the density is normalized.
+FAMILIES = {
+    "precision form": (
+        ("sqrt(det(L)/(2*pi)**d) * exp(-(x - mu) @ L @ (x - mu)/2)", {"x": R}, {"mu": R, "L": PD}),
+        "d + d*(d + 1)/2",
+        True,
+    ),
+    "information form": (("exp(b @ x - x @ L @ x/2)", {"x": R}, {"b": R, "L": PD}), "d + d*(d + 1)/2", False),
+    "matrix gamma": (
+        (
+            "det(X)**(a - (d + 1)/2) * exp(-trace(inv(S) @ X)/b) / (b**(d*a) * det(S)**a * multigamma(a, d))",
+            {"X": PD},
+            {"a": "((d - 1)/2, oo)", "b": POSITIVE, "S": PD},
+        ),
+        "1 + d*(d + 1)/2",
+        True,
+    ),
+    "inverted Dirichlet": (
+        (
+            "gamma(sum(a) + b)/gamma(b) * prod(x**(a - 1)/gamma(a)) * (1 + sum(x))**(-sum(a) - b)",
+            {"x": POSITIVES},
+            {"a": POSITIVES, "b": POSITIVE},
+        ),
+        "d + 1",
+        True,
+    ),
+    "negative multinomial": (
+        (
+            "gamma(r + sum(x))/gamma(r) * (1 - sum(p))**r * prod(p**x/factorial(x))",
+            {"x": "(0..oo)^d"},
+            {"p": "(0, 1)^d"},
+            {"r": POSITIVE},
+        ),
+        "d",
+        True,
+    ),
+    "regression": (
+        (
+            "exp(-sum((y - X @ b)**2)/(2*v)) / (2*pi*v)**(n/2)",
+            {"y": "(-oo, oo)^n"},
+            {"b": "(-oo, oo)^p", "v": POSITIVE},
+            {"X": MATRIX},
+        ),
+        "p + 1",
+        True,
+    ),
+    "logistic regression": (
+        ("prod(exp(y*(X @ b))/(1 + exp(X @ b)))", {"y": "{0, 1}^n"}, {"b": "(-oo, oo)^p"}, {"X": MATRIX}),
+        "p",
+        True,
+    ),
+    "logits": (("exp(t @ x)/sum(exp(t))", {"x": "counts(d, 1)"}, {"t": R}), "d - 1", True),
+    "Dirichlet of known concentration": (
+        ("gamma(s) * prod(x**(s*m - 1)/gamma(s*m))", {"x": "simplex(d)"}, {"m": "simplex(d)"}, {"s": POSITIVE}),
+        "d - 1",
+        True,
+    ),
+    "normal-inverse-Wishart": (
+        (
+            "det(S)**(-(nu + d + 2)/2) * exp(-trace(P @ inv(S))/2 - k*(x - m) @ inv(S) @ (x - m)/2)",
+            {"x": R, "S": PD},
+            {"m": R, "k": POSITIVE, "nu": "(d - 1, oo)", "P": PD},
+        ),
+        "d + d*(d + 1)/2 + 2",
+        False,
+    ),
+    "Kotz": (("(x @ x)**a * exp(-b * x @ x)", {"x": R}, {"a": POSITIVE, "b": POSITIVE}), "2", False),
+    "continuous Bernoulli entries": (("exp(t @ x)", {"x": "(0, 1)^d"}, {"t": R}), "d", False),
+    "Laplace entries": (("prod(exp(-abs(x)/b)/(2*b))", {"x": R}, {"b": POSITIVES}), "d", True),
+    "labelled mixture": (
+        (
+            "prod(p**z) * exp(-(x - m @ z)**2/2)/sqrt(2*pi)",
+            {"z": "counts(d, 1)", "x": "(-oo, oo)"},
+            {"p": "simplex(d)", "m": R},
+        ),
+        "2*d - 1",
+        True,
+    ),
+    "curved normal": (("prod(exp(-(x - m)**2/(2*m**2))/(m*sqrt(2*pi)))", {"x": R}, {"m": POSITIVES}), "2*d", True),
+    "fixed size": ((NORMAL, {"x": R}, {"mu": R, "S": PD}, {"d": 6}), "27", True),
+}
+
+
+def same(order, text):
+    order = sp.S(order)
+    return sp.expand(order - sp.sympify(text, {symbol.name: symbol for symbol in order.free_symbols})) == 0
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_family_outside_the_catalog_has_every_property(name):
+    arguments, order, normalized = FAMILIES[name]
+    family = symfam.derive(*arguments)
+    assert same(family.order, order)
+    assert (family.kind, family.normalized) == ("curved" if "curved" in name else "full", normalized)
+    member = Member(family)
+    for holds in PROPERTIES:
+        holds(member)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "kind", "order"),
+    [
+        (
+            (
+                "exp(-trace(inv(V) @ (X - M).T @ inv(U) @ (X - M))/2)",
+                {"X": MATRIX},
+                {"M": MATRIX, "U": "positive_definite(n)", "V": "positive_definite(p)"},
+                {"n": "2..oo", "p": "2..oo"},
+            ),
+            "curved",
+            "n*p + n*(n + 1)*p*(p + 1)/4",
+        ),
+        (("exp(-x @ A @ x)", {"x": "sphere(d)"}, {"A": PD}), "full", "d*(d + 1)/2 - 1"),
+        (("exp(k*(m @ x)**2)", {"x": "sphere(d)"}, {"m": "sphere(d)", "k": POSITIVE}), "curved", "d*(d + 1)/2 - 1"),
+        (("exp(x @ W @ x + b @ x)", {"x": "{-1, 1}^d"}, {"W": "(-oo, oo)^(d, d)", "b": R}), "full", "d*(d + 1)/2"),
+    ],
+)
+def test_a_verdict_needs_no_closed_form(arguments, kind, order):
+    verdict = symfam.check(*arguments)
+    assert verdict.kind == kind
+    assert same(verdict.order, order)
+    with pytest.raises(symfam.Undecided, match="No closed form"):
+        symfam.derive(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("density", "x", "parameters", "kind", "fix"),
+    [
+        (
+            "(1 + (x - mu) @ inv(S) @ (x - mu)/nu)**(-(nu + d)/2)",
+            R,
+            {"mu": R, "S": PD, "nu": POSITIVE},
+            "not-exponential",
+            [],
+        ),
+        ("exp(-b*sqrt((x - m) @ (x - m)))", R, {"m": R, "b": POSITIVE}, "not-exponential", [("m",)]),
+        ("prod(a*x**(a - 1)/t**a)", "(0, t)^d", {"t": POSITIVES, "a": POSITIVE}, "support-varies", [("t",)]),
+    ],
+)
+def test_negative_verdicts(density, x, parameters, kind, fix):
+    verdict = symfam.check(density, {"x": x}, parameters)
+    assert (verdict.kind, verdict.fix) == (kind, fix)
+    assert r"\section" in verdict.to_latex()
+
+
+@pytest.mark.parametrize("density", ["exp(x @ S @ x + m @ x)", "exp(m @ x) * det(S)", "(m @ x) * exp(-x @ S @ x)"])
+@pytest.mark.parametrize("call", [symfam.check, symfam.derive])
+def test_what_is_no_density_is_refused(call, density):
+    with pytest.raises(symfam.InvalidDensity):
+        call(density, {"x": R}, {"m": R, "S": PD})
+
+
+def test_a_relation_that_no_rule_removes_gives_no_order():
+    verdict = symfam.check("exp(-x @ inv(eye(d) + r*ones(d, d)) @ x/2)", {"x": R}, {"r": POSITIVE})
+    assert (verdict.kind, verdict.order) == ("undecided", None)
+
+
+@pytest.mark.parametrize("factor", ["1.000001", "2**(d - 2)", "det(S)"])
+def test_a_wrong_normalizer_is_noticed(factor):
+    assert not symfam.derive(f"{NORMAL} * {factor}", {"x": R}, {"mu": R, "S": PD}).normalized
+
+
+@pytest.mark.parametrize("error", [lambda d: sp.Rational(1, 5), lambda d: (d - 2) / 5])
+def test_a_wrong_row_of_the_table_gives_undecided(monkeypatch, error):
+    def wrong(integrand):
+        link = table.gaussian(integrand)
+        return table.Link(**vars(link) | {"log_integral": link.log_integral + error(link.variable.shape[0])})
+
+    monkeypatch.setattr(derivation, "ROWS", [wrong])
+    with pytest.raises(symfam.Undecided, match="numerical integration"):
+        symfam.derive(NORMAL, {"x": R}, {"mu": R, "S": PD})
+
+
+def test_the_parameters_are_cut_down_to_where_the_density_is_integrable():
+    family = symfam.derive("det(X)**a * exp(-trace(X))", {"X": PD}, {"a": "(-oo, oo)"})
+    (a,) = family.parameters
+    assert [bool(family.parameter_space.subs(a, value)) for value in (-1, -0.5)] == [False, True]
+
+
+def test_a_log_normal_vector_has_the_known_moments():
+    density = NORMAL.replace("(x - mu)", "(log(x) - mu)") + " / prod(x)"
+    module = symfam.derive(density, {"x": POSITIVES}, {"mu": R, "S": PD}).numeric()
+    mu, S = [0.0, 1.0], [[0.1, 0.05], [0.05, 0.2]]
+    x = module.sample(mu, S, size=200_000, rng=0)
+    assert module.mean(mu, S) == pytest.approx(x.mean(0), rel=0.01)
+    assert module.variance(mu, S)[0, 1] == pytest.approx(((x - x.mean(0)).prod(1)).mean(), rel=0.05)
