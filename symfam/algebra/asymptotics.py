@@ -46,7 +46,7 @@ _AT_ZERO: dict[type, Callable[..., sp.Expr]] = {
     sp.lowergamma: lambda a: Z**a / a * (1 + _SMALL(Z)),
 }
 _REWRITES: dict[type, Callable[..., sp.Expr]] = {
-    sp.gamma: lambda z: sp.exp(sp.loggamma(z), evaluate=False),
+    sp.gamma: lambda z: sp.exp(sp.loggamma(z, evaluate=False), evaluate=False),
     sp.factorial: lambda n: sp.gamma(n + 1, evaluate=False),
     sp.binomial: lambda n, k: sp.gamma(n + 1) / (sp.gamma(k + 1) * sp.gamma(n - k + 1)),
     sp.beta: lambda a, b: sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b),

@@ -99,10 +99,10 @@ def _comparison(relation: sp.Rel, region: Region) -> Boolean:
 
 
 class DependsOnSign(Undecided):
-    """How a domain is cut depends on the sign of `difference`, which the other symbols do not fix."""
+    """Something depends on the sign of `difference`, which the region does not fix."""
 
-    def __init__(self, difference: sp.Expr) -> None:
-        super().__init__(f"The pieces of the support depend on the sign of {difference}.")
+    def __init__(self, difference: sp.Expr, what: str = "How the support falls into pieces") -> None:
+        super().__init__(f"{what} depends on the sign of {difference}.")
         self.difference = difference
 
 

@@ -12,6 +12,8 @@ from functools import lru_cache
 import sympy as sp
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
+from symfam.algebra.finishing import size
+
 _HIGHEST_DEGREE, _MOST_TERMS = 200, 3000
 Key = tuple[sp.Expr, sp.Expr]
 """A base, and the part of an exponent that is not a number."""
@@ -42,6 +44,13 @@ def irreducible(expr: sp.Expr) -> list[sp.Expr]:
     """The distinct factors of numerator and denominator, without their powers and without numbers."""
     factors = sp.Mul.make_args(factored(expr))
     return [factor.base if factor.is_Pow else factor for factor in factors if factor.free_symbols]
+
+
+def by_pythagoras(expr: sp.Expr) -> sp.Expr:
+    """The expression shortened by sin^2 = 1 - cos^2, if that does shorten it."""
+    squares = [p for p in expr.atoms(sp.Pow) if isinstance(p.base, sp.sin) and p.exp.is_even and p.exp > 0]
+    rule = {p: (1 - sp.cos(p.base.args[0]) ** 2) ** (p.exp // 2) for p in squares}
+    return min(expr, factored(expr.xreplace(rule)), key=size) if squares else expr
 
 
 def _is_polynomial_step(expr: sp.Expr) -> bool:

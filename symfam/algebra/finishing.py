@@ -21,6 +21,10 @@ def finished(expr: sp.Expr) -> sp.Expr:
         return expr
     args = [*map(finished, expr.args)]
     if expr.is_Mul:
+        powers = dict(factor.as_base_exp() for factor in args)
+        for sine in [base for base in powers if isinstance(base, sp.sin)]:
+            if powers.get(cosine := sp.cos(sine.args[0])) == -powers[sine] and powers[sine].is_positive:
+                return finished(sp.Mul(*args) * (sp.tan(sine.args[0]) * cosine / sine) ** powers[sine])
         exponentials = [factor for factor in args if isinstance(factor, sp.exp)]
         roots = [f for f in args if f.is_Pow and abs(f.exp) == sp.S.Half and f.base.free_symbols]
         if len(exponentials) > 1 or len(roots) > 1:

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 import sympy as sp
 
-from symfam.algebra.factors import factored
+from symfam.algebra.cases import resolve_condition
+from symfam.algebra.factors import by_pythagoras, factored
 from symfam.algebra.logarithms import branches, exponential, magnitude, split_log
 from symfam.algebra.regions import Region
 
@@ -64,6 +65,8 @@ class _Opener:
             return {ONE: expr}
         if expr.is_Mul:
             return self.product(map(self.form, expr.args))
+        if expr.is_Add and expr.has(sp.sin) and (shorter := by_pythagoras(expr)) != expr:
+            return self.form(shorter)
         if expr.is_Add and self.mixes(expr):
             return merged(item for term in expr.args for item in self.form(term).items())
         if expr.is_Add:
@@ -159,6 +162,7 @@ class _Opener:
         for value, reached, _ in branches(expr):
             if self.against is not None and self.mixes(reached):
                 return {expr: ONE}
+            reached = reached if reached.is_Relational else resolve_condition(reached, self.region)
             inner = _Opener(self.symbols, self.region.where(reached), self.against)
             for atom, coefficient in merged(inner.terms(value)).items():
                 if self.moves(reached):

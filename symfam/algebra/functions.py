@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import product
 from typing import Any, ClassVar
 
 import mpmath
 import sympy as sp
+from flint import arb
+
+from symfam.algebra.precise import BITS, Balls, Compiled, as_float, compiled
+
+_ENOUGH_BITS = 170
 
 
 class Partial(sp.Function):
@@ -48,14 +55,35 @@ class Partial(sp.Function):
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return self.partial(self.orders, self.arguments, argindex - 1 - self.slots)
 
+    def ball(self, at: Balls) -> arb:
+        """By central differences, with a step so small that most of the working precision is left."""
+        function, slots = _base_function(type(self), len(self.arguments))
+        centre, total = [compiled(argument)(at) for argument in self.arguments], arb(0)
+        step = arb(2) ** -(BITS // (sum(self.orders) + 4))
+        for offsets in product(*(range(order + 1) for order in self.orders)):
+            moved, weight = list(centre), arb(1)
+            for slot, (k, order) in enumerate(zip(offsets, self.orders, strict=True)):
+                moved[slot] += step * (order / 2 - k)
+                weight *= (-1) ** k * math.comb(order, k) / step**order
+            total += weight * function(dict(zip(slots, moved, strict=True)))
+        return total * (1 + arb(0, 1000 * step**2))
+
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         if self.free_symbols:
             return None
+        if (quick := self.ball({})).is_finite() and quick.rel_accuracy_bits() >= min(prec, _ENOUGH_BITS):
+            return as_float(quick, prec)
         with mpmath.workprec(prec + 20):
             values = [argument._to_mpmath(4 * prec) for argument in self.arguments]
             leading, rest = values[: self.slots], values[self.slots :]
             value = mpmath.diff(lambda *moved: type(self).numeric(*moved, *rest), leading, self.orders)
             return sp.Expr._from_mpmath(mpmath.re(value), prec)
+
+
+@cache
+def _base_function(kind: type[Partial], count: int) -> tuple[Compiled, list[sp.Symbol]]:
+    slots = [sp.Dummy() for _ in range(count)]
+    return compiled(kind.base(*slots)), slots
 
 
 class ZetaPartial(Partial):
@@ -91,6 +119,22 @@ class BesselKPartial(Partial):
 
     base = sp.besselk
     numeric = staticmethod(mpmath.besselk)
+
+    @classmethod
+    def eval(cls, *args: sp.Expr) -> sp.Expr | None:
+        count, order, z = args
+        if count == 1 and abs(order) == sp.S.Half:
+            return 2 * order * sp.sqrt(sp.pi / (2 * z)) * sp.exp(z) * sp.expint(1, 2 * z)
+        return super().eval(*args)
+
+
+def bessel_k(order: sp.Expr, z: sp.Expr) -> sp.Expr:
+    """K, in elementary functions at a small order that is half an odd number."""
+    if not (order.is_Rational and order.q == 2 and abs(order) < 6):
+        return sp.besselk(abs(order) if order.is_number else order, z)
+    n = int(abs(order))
+    terms = (sp.rf(n - k + 1, 2 * k) / (sp.factorial(k) * (2 * z) ** k) for k in range(n + 1))
+    return sp.sqrt(sp.pi / 2) / sp.sqrt(z) * sp.exp(-z) * sp.Add(*terms)
 
 
 class LowerGammaPartial(Partial):

@@ -76,7 +76,9 @@ def gamma_argument(expr: sp.Expr) -> sp.Expr | None:
 
 
 def log_gamma(argument: sp.Expr) -> sp.Expr:
-    """SymPy would multiply out the factorial of a large integer."""
+    """SymPy would multiply out the factorial of a large integer, and apply the duplication formula to n/2."""
+    if argument.free_symbols and argument.is_rational:
+        return sp.log(sp.gamma(argument))
     return sp.loggamma(argument, evaluate=not (argument.is_Rational and argument > 30))
 
 

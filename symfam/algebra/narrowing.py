@@ -11,11 +11,16 @@ from sympy.logic.boolalg import Boolean
 from symfam.algebra.cases import DependsOnSign, pieces, resolve_condition
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
 from symfam.algebra.regions import Region
+from symfam.algebra.sampling import enumerate_points
 from symfam.errors import Undecided
+
+_LISTED = 4096
 
 
 def narrowed(space: Space, condition: Boolean, context: Space) -> Space:
     """The part of the space where the condition holds. `context` has the other symbols that either names."""
+    if len(space.entries) > 1 and enumerate_points(Space(space.entries), _LISTED):
+        return replace(space, condition=space.condition & condition)
     waiting = list(sp.ordered(sp.And.make_args(sp.And(space.condition, condition))))
     left: list[Boolean] = []
     for index, (x, domain) in reversed(list(enumerate(space.entries))):
@@ -40,7 +45,7 @@ def _hull(
     try:
         parts = pieces(sp.S.Zero, x, domain, condition, outer)
     except DependsOnSign as split:
-        if not split.difference.free_symbols & movable:
+        if not split.difference.free_symbols & movable or outer.space.condition.has(split.difference):
             raise
         sides = (sp.Ge if domain.discrete else sp.Gt)(split.difference, 0), sp.Lt(split.difference, 0)
         for side, other in (sides, (sp.Le(split.difference, 0) if domain.discrete else sides[1], split.difference > 0)):

@@ -10,13 +10,11 @@ import operator
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import lru_cache, reduce
-from itertools import product
 from typing import Any
 
+import mpmath
 import sympy as sp
 from flint import acb, arb, ctx, fmpq
-
-from symfam.algebra.functions import Partial
 
 BITS = 640
 # FLINT has one precision for the whole process. Setting it once keeps threads from disturbing each other.
@@ -68,6 +66,12 @@ def as_fraction(value: arb) -> Fraction:
     """The simple fraction that a finite ball holds, or else its middle to 200 bits after the point."""
     guess = _simple(value, 10**12)
     return _middle(value) if guess is None else guess
+
+
+def as_float(value: arb, bits: int) -> sp.Float:
+    """The middle of a finite ball, as SymPy's `evalf` wants it."""
+    mantissa, exponent = value.mid().man_exp()
+    return sp.Float(mpmath.mp.make_mpf(mpmath.libmp.from_man_exp(int(mantissa), int(exponent), bits)), precision=bits)
 
 
 def _simple(value: arb, denominators: int) -> Fraction | None:
@@ -245,8 +249,6 @@ def compiled(expr: sp.Basic) -> Compiled:
     if isinstance(expr, sp.hyper):
         upper, lower, z = [*map(compiled, expr.ap)], [*map(compiled, expr.bq)], compiled(expr.argument)
         return lambda at: _hypergeometric([a(at) for a in upper], [b(at) for b in lower], z(at))
-    if isinstance(expr, Partial):
-        return _differenced(expr)
     if expr.is_Pow and expr.base.func in _RECIPROCALS and expr.exp.is_negative:
         # 1/gamma is zero at the poles, which is how 1/(n - x)! ends a support.
         inner, power = compiled(expr.base.args[0] + _RECIPROCALS[expr.base.func]), compiled(-expr.exp)
@@ -282,25 +284,6 @@ def _constant(atom: sp.Basic) -> Any:
     if atom.is_NumberSymbol:
         return arb(str(atom.evalf(BITS // 3))) + arb(0, 2.0**-BITS)
     return {sp.oo: arb.pos_inf(), -sp.oo: arb.neg_inf()}.get(atom, NAN)
-
-
-def _differenced(node: Partial) -> Compiled:
-    """Central differences, with a step so small that the error is far below what any check looks at."""
-    dummies = [sp.Dummy() for _ in node.arguments]
-    function, arguments = compiled(type(node).base(*dummies)), [*map(compiled, node.arguments)]
-    step = arb(2) ** -(BITS // (2 * sum(node.orders) + 4))
-
-    def value(at: Balls) -> arb:
-        centre, total = [argument(at) for argument in arguments], arb(0)
-        for offsets in product(*(range(order + 1) for order in node.orders)):
-            moved, weight = list(centre), arb(1)
-            for slot, (k, order) in enumerate(zip(offsets, node.orders, strict=True)):
-                moved[slot] += step * (order / 2 - k)
-                weight *= (-1) ** k * math.comb(order, k) / step**order
-            total += weight * function(dict(zip(dummies, moved, strict=True)))
-        return total * (1 + arb(0, 1000 * step**2))
-
-    return value
 
 
 def _through_sympy(expr: sp.Basic, at: Balls) -> arb:

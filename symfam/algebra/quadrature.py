@@ -16,7 +16,7 @@ import sympy as sp
 from flint import arb
 
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
-from symfam.algebra.precise import NAN, Balls, compiled
+from symfam.algebra.precise import NAN, Balls, as_float, compiled
 from symfam.algebra.roots import landmarks
 
 Function = Callable[[arb], arb]
@@ -212,7 +212,7 @@ class _Numerical:
         nested = len(self.limits) > 1 or self.function.has(sp.Integral, sp.Sum)
         digits = DIGITS if nested else min(max(prec // 3, DIGITS), 60)
         value = self.ball({}, digits)
-        return sp.Float(value.mid().str(digits + 5, radius=False), precision=prec) if value.is_finite() else None
+        return as_float(value, prec) if value.is_finite() else None
 
     def doit(self, **hints: object) -> Any:
         return self

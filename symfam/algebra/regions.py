@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symfam.algebra.domains import Domain, Space
+from symfam.algebra.domains import Domain, Reals, Space
 from symfam.algebra.functions import Partial
 from symfam.algebra.precise import Balls, Point, balls, close, compiled, sign, undefined_part
-from symfam.algebra.roots import landmarks
-from symfam.algebra.sampling import covering_points, enumerate_points, sample_points
+from symfam.algebra.sampling import covering_points, enumerate_points, sample_points, space_landmarks
 
 _ENUMERATED = 256
 
@@ -28,7 +29,7 @@ class Region:
     def __init__(self, space: Space, given: Sequence[Point] = ({},)) -> None:
         self.space, self.given = space, tuple(given)
         self._signs: dict[sp.Expr, frozenset[int | None]] = {}
-        self.memo: dict[object, object] = {}
+        self.memo: dict[object, Any] = {}
 
     @classmethod
     def of_points(cls, points: Sequence[Point]) -> Region:
@@ -55,14 +56,20 @@ class Region:
 
     def points(self, expr: sp.Basic) -> Iterator[Balls]:
         """Points at which to judge the expression, the cheap ones first."""
-        yield from self.typical
+        needed = self._needed(expr)
+        sampled = self if len(self.space.entries) < max(len(needed.entries) + 1, 8) else self._part(needed)
+        yield from sampled.typical
         if expr.has(*_SLOWEST):
             return
-        yield from self.spread
-        needed = self._needed(expr)
+        yield from sampled.spread
         around = [sp.Abs(expr, evaluate=False) if isinstance(expr, sp.Expr) else expr]
-        if any(landmarks(around[0], symbol) for symbol in needed.symbols):
+        if any(space_landmarks(needed, tuple(around)).values()):
             yield from map(balls, covering_points(needed, 4, around, given=self.given))
+
+    def _part(self, space: Space) -> Region:
+        if space not in self.memo:
+            self.memo[space] = Region(space, self.given)
+        return self.memo[space]
 
     def _needed(self, expr: sp.Basic) -> Space:
         wanted = set(expr.free_symbols) | self.space.condition.free_symbols
@@ -81,8 +88,12 @@ class Region:
         value = compiled(expr)
         if not expr.free_symbols:
             return frozenset({sign(value({}))})
-        if (known := self._sign_by_form(expr)) is not None:
+        if (known := self.sign_by_form(expr)) is not None:
             return frozenset({known})
+        if expr.is_Mul and all(self.signs(factor) in ({1}, {-1}) for factor in expr.args):
+            return frozenset({math.prod(self.sign(factor) or 0 for factor in expr.args)})
+        if expr.is_Pow and self.signs(expr.base) == {1}:
+            return frozenset({1})
         found: set[int | None] = set()
         for at in self.points(expr):
             ball = value(at)
@@ -92,20 +103,33 @@ class Region:
                 break
         return frozenset(found)
 
-    def _sign_by_form(self, expr: sp.Expr) -> int | None:
-        """The strict sign, where it follows from those of the parts."""
-        if expr.is_Symbol or expr.is_Add:
-            simple = expr.is_Symbol or not expr.has(sp.Function)
-            return None if not simple else 1 if expr.is_positive else -1 if expr.is_negative else None
+    def sign_by_form(self, expr: sp.Expr) -> int | None:
+        """The strict sign, where it follows from the domains and the form of the expression, with no sampling."""
+        if expr in self._margins:
+            return 1
+        if expr.is_Atom or isinstance(expr, sp.exp):
+            return 1 if isinstance(expr, sp.exp) or expr.is_positive else -1 if expr.is_negative else None
+        if expr.is_Add:
+            signs = set(map(self.sign_by_form, expr.args))
+            if len(signs) == 1 and None not in signs:
+                return signs.pop()
+            simple = len(expr.args) < 8 and not expr.has(sp.Function)
+            return -1 if -expr in self._margins else 1 if simple and expr.is_positive else None
         if expr.is_Mul:
-            signs = [self.signs(factor) for factor in expr.args]
-            return (-1) ** signs.count(frozenset({-1})) if all(found in ({1}, {-1}) for found in signs) else None
-        if isinstance(expr, sp.exp):
-            return 1
-        positive = expr.args[-1:] if isinstance(expr, sp.besselk) else expr.args[:1] if expr.is_Pow else expr.args
-        if isinstance(expr, sp.Pow | sp.besselk | sp.gamma | sp.beta) and all(self.signs(a) == {1} for a in positive):
-            return 1
+            signs_ = [*map(self.sign_by_form, expr.args)]
+            return None if None in signs_ else (-1) ** signs_.count(-1)
+        if isinstance(expr, sp.Pow | sp.besselk | sp.gamma | sp.beta | sp.factorial):
+            positive = expr.args[-1:] if isinstance(expr, sp.besselk) else expr.args[:1] if expr.is_Pow else expr.args
+            if all(self.sign_by_form(arg + int(expr.func is sp.factorial)) == 1 for arg in positive):
+                return 1
         return None
+
+    @cached_property
+    def _margins(self) -> set[sp.Expr]:
+        """The distance of each symbol from its open ends."""
+        reals = [(symbol, domain) for symbol, domain in self.space.entries if isinstance(domain, Reals)]
+        above = {symbol - d.lower for symbol, d in reals if d.lower_open and not d.lower.is_infinite}
+        return above | {d.upper - symbol for symbol, d in reals if d.upper_open and not d.upper.is_infinite}
 
     def sign(self, expr: sp.Expr) -> int | None:
         """1 if the expression is never negative, -1 if never positive, 0 if it vanishes, and otherwise None."""

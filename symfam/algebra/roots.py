@@ -13,7 +13,7 @@ from sympy.polys.polyerrors import BasePolynomialError
 from symfam.algebra.factors import irreducible
 from symfam.algebra.precise import as_fraction
 
-_TURNS = range(-4, 5)
+_TURNS, _DEEPEST = range(-4, 5), 16
 _INVERSES: dict[Any, Callable[[sp.Expr], list[sp.Expr]]] = {
     sp.exp: lambda y: [sp.log(y)],
     sp.log: lambda y: [sp.exp(y)],
@@ -44,11 +44,11 @@ def invert(expr: sp.Expr, target: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, ...]:
     return tuple(root for root in found if not root.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I, sp.AccumBounds))
 
 
-def _candidates(expr: sp.Expr, target: sp.Expr, x: sp.Symbol) -> Iterator[sp.Expr]:
+def _candidates(expr: sp.Expr, target: sp.Expr, x: sp.Symbol, depth: int = 0) -> Iterator[sp.Expr]:
     if expr == x:
         yield target
         return
-    if target.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+    if depth > _DEEPEST or target.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
         return
     moving = [arg for arg in expr.args if arg.has(x)]
     if isinstance(expr, sp.Piecewise):
@@ -61,7 +61,7 @@ def _candidates(expr: sp.Expr, target: sp.Expr, x: sp.Symbol) -> Iterator[sp.Exp
         opens = moving and (expr.is_Add or expr.is_Mul)
         steps = _through_common_part(expr - target, x) if opens else []
     for inner, value in steps:
-        yield from _candidates(inner, value, x)
+        yield from _candidates(inner, value, x, depth + 1)
 
 
 def _undone(expr: sp.Expr, inner: sp.Expr, target: sp.Expr) -> list[sp.Expr]:
@@ -104,7 +104,7 @@ def _through_common_part(expr: sp.Expr, x: sp.Symbol) -> list[tuple[sp.Expr, sp.
     if len(parts) == 2 and (lambert := _through_lambert(polynomial.as_expr(), parts)):
         return lambert
     factors = irreducible(numerator)
-    return [(factor, sp.S.Zero) for factor in factors if factor.has(x)] if len(factors) > 1 else []
+    return [(factor, sp.S.Zero) for factor in factors if factor.has(x) and factor.count(x) < numerator.count(x)]
 
 
 def _linear(expr: sp.Expr, parts: list[sp.Expr]) -> list[sp.Expr] | None:
@@ -130,10 +130,16 @@ def _through_logarithms(expr: sp.Expr, logs: list[sp.Expr]) -> list[tuple[sp.Exp
 def _through_lambert(expr: sp.Expr, parts: list[sp.Expr]) -> list[tuple[sp.Expr, sp.Expr]]:
     """a log(u) + b u + c = 0, also written as a v + b exp(v) + c = 0."""
     for log, u in (parts, parts[::-1]):
-        if (sp.exp(log) == u) and (coefficients := _linear(expr, [log, u])) and all(coefficients[:2]):
-            a, b, c = coefficients
-            z = b / a * sp.exp(sp.expand_mul(-c / a))
-            return [(u, a / b * sp.LambertW(z, branch)) for branch in (0, -1)]
+        if sp.exp(log) != u:
+            continue
+        # Dividing by u turns (a v + c) exp(v) + b into the same form in -v.
+        for form, side in ((expr, 1), (sp.expand_mul(expr / u), -1)):
+            if (coefficients := _linear(form, [log, u**side])) and all(coefficients[:2]):
+                a, b, c = side * coefficients[0], *coefficients[1:]
+                z = b / a * sp.exp(sp.expand_mul(-c / a))
+                if u.is_Symbol and side == 1:
+                    return [(u, a / b * sp.LambertW(z, branch)) for branch in (0, -1)]
+                return [(log, side * (-c / a - sp.LambertW(z, branch))) for branch in (0, -1)]
     return []
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import random
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from itertools import islice
 
 import sympy as sp
@@ -17,7 +19,7 @@ from symfam.algebra.roots import landmarks
 
 Exact = dict[sp.Symbol, sp.Expr]
 
-_DECADES = 5
+_DECADES, _MOST_CRITICAL = 5, 12
 
 
 def sample_points(
@@ -35,7 +37,9 @@ def sample_points(
     Values are of order one, or over ten decades if `wide`. An integer lies `integers` steps from its end.
     """
     rng, steps = random.Random(seed), integers or (0, max(8, count))
-    axes = [_Axis(symbol, domain, _landmarks(symbol, (*around, space.condition))) for symbol, domain in space.entries]
+    crowd = Counter(s for _, domain in space.entries for bound in domain.bounds for s in bound.free_symbols)
+    marks = space_landmarks(space, (*around, space.condition))
+    axes = [_Axis(symbol, domain, marks[symbol], crowd[symbol]) for symbol, domain in space.entries]
     inside = compiled(space.condition)
     points: list[Exact] = []
     for attempt in range(20 * count + 60):
@@ -56,8 +60,10 @@ def sample_points(
 
 def covering_points(space: Space, count: int, around: Sequence[sp.Basic], **options: object) -> list[Exact]:
     """At least `count` points, and enough to meet every cell of the expressions several times."""
-    cells = math.prod(2 * len(_landmarks(symbol, around)) + 1 for symbol in space.symbols)
-    return sample_points(space, count + min(4 * (cells - 1), 400), around=around, **options)  # type: ignore[arg-type]
+    cells = math.prod(2 * len(marks) + 1 for marks in space_landmarks(space, tuple(around)).values())
+    return sample_points(
+        space, count + min(4 * (cells - 1), 1200 // max(len(space.entries), 3)), around=around, **options
+    )  # type: ignore[arg-type]
 
 
 def simple_points(space: Space, count: int, given: Point | None = None) -> list[Exact]:
@@ -100,8 +106,16 @@ def is_finite(space: Space) -> bool:
     return all(domain.discrete and not {sp.oo, -sp.oo} & set(domain.bounds) for _, domain in space.entries)
 
 
-def _landmarks(symbol: sp.Symbol, around: Sequence[sp.Basic]) -> list[sp.Expr]:
-    return list(dict.fromkeys(mark for expr in around for mark in landmarks(expr, symbol)))
+@lru_cache(maxsize=1 << 10)
+def space_landmarks(space: Space, around: tuple[sp.Basic, ...]) -> dict[sp.Symbol, list[sp.Expr]]:
+    """For each symbol, where the expressions are not smooth, and where a later symbol's landmark meets its bounds."""
+    found, critical = {}, list(around)
+    for symbol, domain in reversed(space.entries):
+        found[symbol] = list(dict.fromkeys(mark for expr in critical for mark in landmarks(expr, symbol)))
+        ends = [end for end in domain.bounds[:2] if not end.is_infinite and len(critical) < _MOST_CRITICAL]
+        gaps = (mark - end for mark in found[symbol] if mark.free_symbols for end in ends)
+        critical += [sp.Abs(gap, evaluate=False) for gap in gaps]
+    return found
 
 
 Edge = Fraction | float
@@ -109,9 +123,10 @@ Edge = Fraction | float
 
 
 class _Axis:
-    """Draws one symbol, given values for those before it."""
+    """Draws one symbol, given values for those before it. `crowd` later ones have bounds that name it."""
 
-    def __init__(self, symbol: sp.Symbol, domain: Domain, marks: list[sp.Expr]) -> None:
+    def __init__(self, symbol: sp.Symbol, domain: Domain, marks: list[sp.Expr], crowd: int) -> None:
+        self.crowd = crowd
         self.symbol, self.domain, self.marks = symbol, domain, marks
         self.needs = [*sp.Tuple(*domain.bounds, *marks).free_symbols]
         self._known: dict[tuple[object, ...], list[Edge]] = {}
@@ -126,7 +141,7 @@ class _Axis:
             return None
         if not self.domain.discrete:
             cell = turn % (len(edges) - 1)
-            return sp.Rational(*_real(edges[cell], edges[cell + 1], rng, wide).as_integer_ratio())
+            return sp.Rational(*_real(edges[cell], edges[cell + 1], rng, wide, self.crowd).as_integer_ratio())
         if len(edges) > 2 and turn % 2:
             return sp.Integer(edges[1 + turn // 2 % (len(edges) - 2)])
         return sp.Integer(_integer(edges[0], edges[-1], rng, wide, steps))
@@ -164,7 +179,7 @@ def _integer(first: Edge, last: Edge, rng: random.Random, wide: bool, steps: tup
     return int(last - step if wide and rng.random() < 0.5 else first + step)
 
 
-def _real(lower: Edge, upper: Edge, rng: random.Random, wide: bool) -> Edge:
+def _real(lower: Edge, upper: Edge, rng: random.Random, wide: bool, crowd: int) -> Edge:
     size = Fraction(rng.randint(400, 3200), 1009)
     if wide:
         size *= Fraction(10) ** rng.randint(-_DECADES, _DECADES)
@@ -172,4 +187,8 @@ def _real(lower: Edge, upper: Edge, rng: random.Random, wide: bool) -> Edge:
         return rng.choice((-size, size)) if math.isinf(upper) else upper - size
     if math.isinf(upper):
         return lower + size
-    return lower + (upper - lower) * (size / (1 + size) if wide else Fraction(rng.randint(80, 930), 1009))
+    share = size / (1 + size) if wide else Fraction(rng.randint(80, 930), 1009)
+    if crowd < 4:
+        return lower + (upper - lower) * share
+    # One of many shares of a whole: leave room for the others, and keep the fractions short.
+    return lower + Fraction(float((upper - lower) * share * 2 / crowd))

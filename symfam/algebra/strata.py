@@ -114,7 +114,7 @@ class Strata:
             if not factor.free_symbols & set(self.symbols):
                 signs = self.constants.signs(factor)
                 result *= next(iter(signs)) if signs in ({1}, {-1}, {0}) else factor
-            elif isinstance(factor, sp.exp) or (base in positive and factor != expr and factor != -expr):
+            elif factor.is_positive or (base in positive and factor != expr and factor != -expr):
                 continue
             elif -base in positive and power.is_Integer and factor != expr and factor != -expr:
                 result *= (-1) ** (power % 2)

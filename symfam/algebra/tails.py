@@ -13,14 +13,13 @@ from functools import partial
 import sympy as sp
 
 from symfam.algebra.asymptotics import Expander
-from symfam.algebra.cases import Piece
+from symfam.algebra.cases import DependsOnSign, Piece
 from symfam.algebra.domains import Finite
 from symfam.algebra.forms import linear_form
 from symfam.algebra.growth import CONSTANT, Arithmetic, Expansion, Order, Unexpandable, level
 from symfam.algebra.precise import Balls, compiled, sign
 from symfam.algebra.regions import Region
 from symfam.algebra.steps import Statement, say
-from symfam.errors import Undecided
 
 _T = sp.Dummy("t", positive=True)
 _LOGARITHMS = 4
@@ -83,7 +82,7 @@ def _rates_everywhere(
         if question.free_symbols and outer.sign(question) is None:
             other = next((at for at in outer.points(question) if sign(compiled(question)(at)) == -answer), None)
             if other is not None and _rates(atoms, x, end, from_below, other, {}, free)[0] != result[0]:
-                raise Undecided(f"Which term rules as {x} tends to {end} depends on the sign of {question}.")
+                raise DependsOnSign(question, f"Which term rules as {x} tends to {end}")
     return result
 
 

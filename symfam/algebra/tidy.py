@@ -6,12 +6,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 
 import sympy as sp
 
-from symfam.algebra.factors import factored
+from symfam.algebra.factors import by_pythagoras, factored
 from symfam.algebra.finishing import finished, size
+from symfam.algebra.functions import bessel_k
 from symfam.algebra.logarithms import exponential, magnitude, split_gammas, split_log
 from symfam.algebra.regions import Region
 
-_LARGEST = 600
+_LARGEST, _LONG_SUM = 600, 16
 _TRANSCENDENTAL = (sp.log, sp.loggamma, sp.polygamma)
 _FOR_A_PRODUCT = 2.5
 """A factored form is preferred even when it is this much longer."""
@@ -23,6 +24,10 @@ def tidy(expr: sp.Expr, region: Region) -> sp.Expr:
         return expr
     if isinstance(expr, sp.Piecewise):
         return sp.Piecewise(*((tidy(value, region), condition) for value, condition in expr.args))
+    if long := _long_sums(expr):
+        expr = expr.xreplace({total: factored(total) for total in long if size(factored(total)) < size(total) / 2})
+        if _long_sums(expr):
+            return expr
     if region.vanishes(expr) and region.agree(expr, sp.S.Zero):
         return sp.S.Zero
     if size(expr) > _LARGEST:
@@ -33,6 +38,11 @@ def tidy(expr: sp.Expr, region: Region) -> sp.Expr:
         result = min(result, _shortest(cleared, region), key=size)
     result = finished(result)
     return result if result == expr or region.agree(expr, result) else expr
+
+
+def _long_sums(expr: sp.Expr) -> set[sp.Expr]:
+    """The outermost long sums within, such as the normalizer of a table. Multiplied out, they would swamp the rest."""
+    return {s for arg in expr.args for s in ({arg} if arg.is_Add and len(arg.args) > _LONG_SUM else _long_sums(arg))}
 
 
 def _holds_fraction(expr: sp.Expr) -> bool:
@@ -86,6 +96,8 @@ def _rebuilt(expr: sp.Expr, region: Region) -> sp.Expr:
         return magnitude(args[0], region)
     if expr.is_Pow and not args[0].is_Atom and region.sign(args[0]) == 1:
         return exponential(args[1] * _logarithm(args[0], region))
+    if isinstance(expr, sp.besselk):
+        return bessel_k(*args)
     if isinstance(expr, sp.LambertW):  # W(u exp(u)) is u on one branch.
         exponents = (factor.args[0] for factor in sp.Mul.make_args(args[0]) if isinstance(factor, sp.exp))
         return next((u for u in exponents if region.agree(expr, u)), sp.LambertW(*args))
@@ -128,11 +140,7 @@ def _candidates(expr: sp.Expr, region: Region) -> Iterator[sp.Expr]:
         yield sp.Add(*(call * _shortest(weight, region, bonus=0) for call, weight in weights.items()))
         yield expr
         return
-    product = factored(expr)
-    if squares := [p for p in product.atoms(sp.Pow) if isinstance(p.base, sp.sin) and p.exp.is_even and p.exp > 0]:
-        cosines = product.xreplace({p: (1 - sp.cos(p.base.args[0]) ** 2) ** (p.exp // 2) for p in squares})
-        product = min(product, factored(cosines), key=size)
-    yield product
+    yield (product := by_pythagoras(factored(expr)))
     yield expr
     if size(product) < 8:
         return

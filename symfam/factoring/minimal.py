@@ -103,10 +103,11 @@ def _eliminated(
 def _dimension(eta: list[sp.Expr], density: Density, members: Region) -> int:
     """The dimension of eta(Theta): the largest rank of the Jacobian in the continuous parameters."""
     moving = [parameter for parameter, domain in density.parameters.entries if not domain.discrete]
-    columns = [[compiled(differentiate(entry, parameter)) for entry in eta] for parameter in moving]
+    slopes = [[differentiate(entry, parameter) for entry in eta] for parameter in moving]
     best = 0
     for at in members.typical:
-        best = max(best, rank([[entry(at) for entry in column] for column in columns]))
+        values = {slope: compiled(slope)(at) for slope in set().union(*slopes)}
+        best = max(best, rank([[values[slope] for slope in column] for column in slopes]))
         if best == min(len(eta), len(moving)):
             break
     return best

@@ -16,7 +16,7 @@ from symfam.algebra.logarithms import branches
 from symfam.algebra.narrowing import narrowed
 from symfam.algebra.precise import evaluate, sign
 from symfam.algebra.regions import Region
-from symfam.algebra.sampling import Exact, covering_points, sample_points, simple_points
+from symfam.algebra.sampling import Exact, covering_points, sample_points, simple_points, space_landmarks
 from symfam.algebra.steps import Statement, say, say_point
 from symfam.errors import InvalidDensity, Undecided
 from symfam.reading.density import Density
@@ -66,7 +66,7 @@ def movement(density: Density, support: Space) -> Statement | None:
     """A point that is possible for one member and impossible for another, in words, if there is one."""
     if not support.free_symbols & set(density.parameters.symbols):
         return None
-    for constants, first, second in _pairs(density):
+    for constants, first, second in _pairs(density, support):
         here, there = {**constants, **first}, {**constants, **second}
         inside = support.xreplace(there).as_boolean()
         for point in covering_points(support, 6, [inside], given=[here]):
@@ -76,14 +76,22 @@ def movement(density: Density, support: Space) -> Statement | None:
     return None
 
 
-def _pairs(density: Density) -> Iterator[tuple[Exact, Exact, Exact]]:
+def _pairs(density: Density, support: Space) -> Iterator[tuple[Exact, Exact, Exact]]:
     """Values of the constants with two members: easy to read first, then far apart."""
     names = density.parameters.symbols
     for constants in (*simple_points(density.constants, 3)[-1:], *sample_points(density.constants, 2)):
         easy = simple_points(density.parameters, 4, constants)
         far = sample_points(density.parameters, 10, given=[constants], wide=True)
+        marks = space_landmarks(density.parameters + support, (support.condition, *_ends(support)))
+        around = [sp.Abs(name - mark, evaluate=False) for name in names for mark in marks[name]]
+        far += covering_points(density.parameters, 0, around, given=[constants])[:30] if around else []
         for first, second in (*permutations(easy, 2), *zip(far, far[1:] + far[:1], strict=True)):
             yield constants, {s: first[s] for s in names}, {s: second[s] for s in names}
+
+
+def _ends(support: Space) -> list[sp.Expr]:
+    ends = ((x, end) for x, domain in support.entries for end in domain.bounds if end.free_symbols)
+    return [sp.Abs(x - end, evaluate=False) for x, end in ends]
 
 
 def _simplest(density: Density, support: Space, other: Boolean, point: Exact) -> Exact:

@@ -41,18 +41,14 @@ def _readable(value: object) -> sp.Expr:
 
 def bad_point(expr: sp.Expr, region: Region) -> Balls | None:
     """A point at which the expression is negative or has no real value."""
-    doubtful = sp.Mul(*(factor for factor in sp.Mul.make_args(expr) if not _plainly_positive(factor)))
+    doubtful = sp.Mul(*(factor for factor in sp.Mul.make_args(expr) if region.sign_by_form(factor) != 1))
     if doubtful.is_number and doubtful.is_positive:
         return None
-    return next((at for at in region.points(doubtful) if _fault(doubtful, at) and _fault(expr, at)), None)
-
-
-def _plainly_positive(factor: sp.Expr) -> bool:
-    if factor.is_Pow and factor.exp.is_Rational:
-        return _plainly_positive(factor.base)
-    if isinstance(factor, sp.besselk | sp.besseli):
-        return bool(factor.args[1].is_positive and (factor.func is sp.besselk or factor.args[0].is_nonnegative))
-    return bool(factor.is_positive)
+    for partial in (at for at in region.points(doubtful) if _fault(doubtful, at)):
+        rest = Space(tuple(entry for entry in region.space.entries if entry[0] not in partial))
+        if faults := [at for at in map(balls, sample_points(rest, 1, given=[partial])) if _fault(expr, at)]:
+            return faults[0]
+    return None
 
 
 def _fault(expr: sp.Expr, at: Balls) -> str | None:

@@ -8,13 +8,14 @@ from functools import cache
 
 import sympy as sp
 
-from symfam.algebra.cases import DependsOnSign, Piece, pieces
+from symfam.algebra.cases import DependsOnSign, Piece, pieces, resolve
 from symfam.algebra.domains import Integers, Reals, Space
 from symfam.algebra.forms import ONE, linear_form, total
 from symfam.algebra.logarithms import exponential
 from symfam.algebra.narrowing import narrowed
 from symfam.algebra.quadrature import unevaluated
 from symfam.algebra.regions import Region
+from symfam.algebra.roots import switches
 from symfam.algebra.sampling import generic_points
 from symfam.algebra.steps import Step
 from symfam.algebra.strata import Strata, Stratum
@@ -70,18 +71,35 @@ class Integrator:
         doubt = None
         for x in _innermost(support):
             try:
-                found = self._eliminate(x, kernel, support, within)
-            except DependsOnSign as split_here:
-                found = self._in_two_cases(split_here, kernel, support, within)
+                found = self._eliminate_by_cases(x, kernel, support, within)
             except Undecided as reason:
                 doubt = doubt or reason
                 continue
             if all(branch.closed for branch in found if branch.stratum.equations == within.equations):
                 return found
             fallback = found if fallback is None else fallback
+        if fallback is None and (switch := _joint_switch(kernel, support)) is not None:
+            return self._in_two_cases(DependsOnSign(switch), kernel, support, within, narrow=False)
         if fallback is None:
             raise doubt or Undecided("The variables could not be put in an order to integrate them in.")
         return fallback
+
+    def _eliminate_by_cases(self, x: sp.Symbol, kernel: sp.Expr, support: Space, within: Stratum) -> list[Branch]:
+        try:
+            return self._eliminate(x, kernel, support, within)
+        except DependsOnSign as split:
+            if not split.difference.has(*self.strata.symbols):
+                return self._in_two_cases(split, kernel, support, within)
+            if _joint_switch(kernel, support) is not None:
+                raise
+            sides = [self.strata.cases(within, [side * split.difference]) for side in (1, -1)]
+            if split.difference.has(*support.symbols) or not all(sides):
+                raise
+            parts = [*sides[0], *sides[1], *self.strata.cases(within, zero=[split.difference])]
+            found = [branch for part in parts for branch in self.branches(part.on(kernel), support, part)]
+            if sum(branch.stratum.equations == within.equations for branch in found) > 1:
+                raise
+            return found
 
     def _eliminate(self, x: sp.Symbol, kernel: sp.Expr, support: Space, within: Stratum) -> list[Branch]:
         outside = support.only(set(support.symbols) - {x})
@@ -140,13 +158,15 @@ class Integrator:
         inside = [Branch(part, sp.log(unevaluated(exponential(kernel), support))) for part in found]
         return inside + [branch for face in faces for branch in self.branches(face.on(kernel), support, face)]
 
-    def _in_two_cases(self, split: DependsOnSign, kernel: sp.Expr, support: Space, within: Stratum) -> list[Branch]:
+    def _in_two_cases(
+        self, split: DependsOnSign, kernel: sp.Expr, support: Space, within: Stratum, narrow: bool = True
+    ) -> list[Branch]:
         """The pieces of an inner variable lie differently on two sides: of the outer variables, or of the constants."""
         sides = [split.difference >= 0, split.difference < 0]
-        if split.difference.has(*self.strata.symbols):
-            raise split
         if split.difference.has(*support.symbols):
-            cases = [self.branches(kernel, narrowed(support, side, self.constants), within) for side in sides]
+            # Left as a condition, a side can be integrated in either order.
+            halves = (narrowed(support, s, self.constants) if narrow else support + Space((), s) for s in sides)
+            cases = [self.branches(resolve(kernel, self.region(within, half)), half, within) for half in halves]
         else:
             integrators = (Integrator(self.strata.symbols, narrowed(self.constants, side, Space())) for side in sides)
             cases = [integrator.branches(kernel, support, within) for integrator in integrators]
@@ -177,6 +197,11 @@ def _innermost(support: Space) -> Iterator[sp.Symbol]:
         ), domain != Reals()
 
     yield from sorted((x for x in reversed(support.symbols) if x not in named), key=rank)
+
+
+def _joint_switch(kernel: sp.Expr, support: Space) -> sp.Expr | None:
+    """An expression in several variables at whose zero the kernel changes its formula."""
+    return next((s for s in switches(kernel) if len(s.free_symbols & set(support.symbols)) > 1), None)
 
 
 def _by_whole_parts(kernel: sp.Expr, support: Space) -> tuple[sp.Expr, Space] | None:

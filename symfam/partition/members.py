@@ -12,6 +12,7 @@ from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Reals
 from symfam.algebra.finishing import joined_logs
 from symfam.algebra.functions import differentiate
+from symfam.algebra.logarithms import log_gamma
 from symfam.algebra.precise import Balls, close, compiled, evaluate
 from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert
@@ -50,7 +51,8 @@ class Members:
                     cases.append((self._substituted(value), condition))
             return sp.Piecewise(*cases)
         if not expr.has(sp.Piecewise) or isinstance(expr, sp.Integral | sp.Sum):
-            return expr.xreplace(self.eta)
+            gammas = {call: log_gamma(call.args[0].xreplace(self.eta)) for call in expr.atoms(sp.loggamma)}
+            return expr.xreplace(self.eta | gammas)
         return expr.func(*map(self._substituted, expr.args))
 
     def condition(self, stated: sp.Basic) -> sp.Basic:
@@ -71,8 +73,19 @@ class Members:
         resolved = resolve_condition(sp.S(stated), self.region)
         if resolved is sp.true and isinstance(stated, sp.Lt | sp.Gt) and self._closed_ends:
             ends = ({**at, p: compiled(end)(at)} for p, end in self._closed_ends for at in self.region.typical)
-            return resolved if all(map(compiled(stated), ends)) else stated
-        return resolved
+            resolved = resolved if all(map(compiled(stated), ends)) else stated
+        return self._solved(resolved) if resolved.is_Relational else resolved
+
+    def _solved(self, inequality: sp.Rel) -> sp.Basic:
+        """log(a) < 0 as a < 1."""
+        holds = compiled(inequality)
+        for parameter in (p for p in reversed(self.parameters.symbols) if inequality.has(p)):
+            for root in invert(inequality.lhs - inequality.rhs, sp.S.Zero, parameter):
+                for kind in (inequality.func, inequality.reversed.func):
+                    candidate = kind(parameter, root, evaluate=False)
+                    if all(holds(at) == compiled(candidate)(at) for at in self.region.points(inequality)):
+                        return candidate
+        return inequality
 
     def _vanishing(self, gap: sp.Expr) -> sp.Basic:
         if self.region.sign(gap) == 0:

@@ -12,9 +12,9 @@ from sympy.utilities.iterables import multiset_partitions
 from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Space, fresh_symbols
 from symfam.algebra.finishing import joined_logs
-from symfam.algebra.forms import ONE, linear_form
+from symfam.algebra.forms import ONE, linear_form, merged, total
 from symfam.algebra.functions import differentiate
-from symfam.algebra.logarithms import exponential
+from symfam.algebra.logarithms import exponential, split_log
 from symfam.algebra.quadrature import unevaluated
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import enumerate_points, generic_points
@@ -29,7 +29,7 @@ from symfam.partition.members import Members
 from symfam.partition.records import Derivation
 
 _SECONDS = 5.0
-_LISTED = 64
+_LISTED, _FEW = 64, 6
 
 
 class Moments:
@@ -79,8 +79,7 @@ class Moments:
 
     @cached_property
     def cov_T(self) -> sp.ImmutableMatrix:
-        order = self._factorization.order
-        return sp.ImmutableMatrix(order, order, lambda i, j: self.cumulant(i, j))
+        return _symmetric(self._factorization.order, self.cumulant)
 
     @cached_property
     def mean_symbols(self) -> tuple[sp.Symbol, ...]:
@@ -122,8 +121,7 @@ class Moments:
     @cached_property
     def variance(self) -> sp.Expr | sp.ImmutableMatrix:
         count = len(self._factorization.support.symbols)
-        upper = {(i, j): self._covariance(i, j) for i in range(count) for j in range(i, count)}
-        return upper[0, 0] if count == 1 else sp.ImmutableMatrix(count, count, lambda i, j: upper[min(i, j), max(i, j)])
+        return self._covariance(0, 0) if count == 1 else _symmetric(count, self._covariance)
 
     def _covariance(self, i: int, j: int) -> sp.Expr:
         variables = self._factorization.support.symbols
@@ -149,16 +147,26 @@ class Moments:
 
     @cached_property
     def fisher(self) -> sp.ImmutableMatrix:
-        """J' Cov(T) J, with J the Jacobian of eta."""
-        eta, names = self._factorization.eta, self._members.parameters.symbols
-        slopes = [{i: slope for i, e in enumerate(eta) if (slope := differentiate(e, name)) != 0} for name in names]
+        names, plain = self._members.parameters.symbols, not self.derivation.B.has(sp.Integral, sp.Sum, sp.Piecewise)
+        entry = self._curvature if plain and self._factorization.order > _FEW else self._score_covariance
+        return _symmetric(len(names), lambda a, b: self._tidied(entry(names[a], names[b])))
 
-        def entry(a: int, b: int) -> sp.Expr:
-            pairs = ((i, j) for i in slopes[a] for j in slopes[b])
-            return self._tidied(sp.Add(*(slopes[a][i] * slopes[b][j] * self._cumulant_at(i, j) for i, j in pairs)))
+    def _score_covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
+        """An entry of J' Cov(T) J, with J the Jacobian of eta."""
+        slopes = [[(i, differentiate(eta, name)) for i, eta in enumerate(self._split_eta)] for name in (first, second)]
+        pairs = ((i, a, j, b) for i, a in slopes[0] if a != 0 for j, b in slopes[1] if b != 0)
+        return sp.Add(*(a * b * self._cumulant_at(i, j) for i, a, j, b in pairs))
 
-        upper = {(a, b): entry(a, b) for a in range(len(names)) for b in range(a, len(names))}
-        return sp.ImmutableMatrix(len(names), len(names), lambda a, b: upper[min(a, b), max(a, b)])
+    def _curvature(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
+        """The same as B'' - eta'' . E[T], which takes far fewer terms where the order is high."""
+        B, *eta = (differentiate(differentiate(f, first), second) for f in (self.derivation.B, *self._split_eta))
+        weights = merged((term, self._cumulant_at(i)) for i, e in enumerate(eta) for term in sp.Add.make_args(e))
+        return B - total(weights)
+
+    @cached_property
+    def _split_eta(self) -> list[sp.Expr]:
+        region = self._members.region
+        return [split_log(eta.args[0], region) if isinstance(eta, sp.log) else eta for eta in self._factorization.eta]
 
     def kl(self, other: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
         """The Bregman divergence of A: B' - B - (eta' - eta) . E[T]."""
@@ -250,6 +258,11 @@ class Moments:
         except Undecided:
             return None
         return found and found[0]
+
+
+def _symmetric(size: int, entry: Callable[[int, int], sp.Expr]) -> sp.ImmutableMatrix:
+    upper = {(i, j): entry(i, j) for i in range(size) for j in range(i, size)}
+    return sp.ImmutableMatrix(size, size, lambda i, j: upper[min(i, j), max(i, j)])
 
 
 def _arrangements(blocks: list[list[int]]) -> sp.Expr:

@@ -11,6 +11,7 @@ from typing import Literal
 
 import sympy as sp
 
+from symfam.algebra.functions import bessel_k
 from symfam.algebra.logarithms import log_gamma
 
 Law = tuple[str, tuple[sp.Expr, ...]]
@@ -88,14 +89,7 @@ def _bessel_k(
     if 0 in (slope, inverse):
         return None
     order, argument = power + 1, 2 * sp.sqrt(-slope) * sp.sqrt(-inverse)
-    bessel = sp.besselk(abs(order) if order.is_number else order, argument)
-    if order.is_Rational and order.q == 2 and abs(order) < 6:
-        n = int(abs(order))
-        series = sp.Add(
-            *(sp.factorial(n + k) / (sp.factorial(k) * sp.factorial(n - k) * (2 * argument) ** k) for k in range(n + 1))
-        )
-        bessel = sp.sqrt(sp.pi / 2) / sp.sqrt(argument) * sp.exp(-argument) * series
-    value = sp.log(2) + order / 2 * (sp.log(-inverse) - sp.log(-slope)) + sp.log(bessel)
+    value = sp.log(2) + order / 2 * (sp.log(-inverse) - sp.log(-slope)) + sp.log(bessel_k(order, argument))
     return value, ("generalized_inverse_gaussian", (order, -2 * slope, -2 * inverse))
 
 
