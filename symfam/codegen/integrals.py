@@ -1,6 +1,7 @@
 """The sections that hand a kernel to quadrature, in place of the formulas that hold an integral or a sum."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import sympy as sp
 
@@ -8,7 +9,7 @@ from symfam.algebra.domains import Finite, Space
 from symfam.algebra.roots import landmarks
 from symfam.codegen import layout
 from symfam.codegen.assembly import Section
-from symfam.codegen.formulas import Outputs, inline
+from symfam.codegen.formulas import inline
 from symfam.codegen.plan import Plan, is_closed
 
 _SHIFT = sp.Dummy("shift", real=True)
@@ -17,7 +18,7 @@ _SHIFT = sp.Dummy("shift", real=True)
 def plain_formula(
     name: str,
     symbols: Callable[[Plan], Sequence[sp.Symbol]],
-    outputs: Callable[[Plan], Outputs],
+    outputs: Callable[[Plan], Any],
     doc: str | None = None,
 ) -> Section:
     """A formula for inner loops, in plain floats."""
@@ -64,6 +65,10 @@ def natural_arguments(plan: Plan) -> tuple[sp.Symbol, ...]:
     return *plan.natural, *plan.constants
 
 
+def mean_arguments(plan: Plan) -> tuple[sp.Symbol, ...]:
+    return *plan.moments.mean_symbols, *plan.constants
+
+
 def _natural_kernel(plan: Plan) -> str:
     found = plan.factorization
     return kernel_source(plan, "natural", found.kernel(plan.natural), found.support, natural_arguments(plan))
@@ -73,17 +78,18 @@ def _member_kernel(plan: Plan) -> str:
     return kernel_source(plan, "member", member_log_kernel(plan), plan.factorization.support, plan.theta)
 
 
-def _integrand(name: str, outputs: Callable[[Plan], Outputs]) -> Section:
+def _integrand(name: str, outputs: Callable[[Plan], Any]) -> Section:
     return plain_formula(name, lambda plan: (*plan.factorization.support.symbols, *natural_arguments(plan)), outputs)
+
+
+def _integrated(name: str) -> Section:
+    return Section(f"_integrated_{name}", "numpy/quadrature.py.jinja", lambda _: {"what": name})
 
 
 _INTEGRATED = ("log_partition", "mean_T", "cov_T", "mean", "variance", "entropy", "kl", "logpdf", "logpdf_natural")
 
 SECTIONS = (
-    *(
-        Section(f"_integrated_{name}", "numpy/quadrature.py.jinja", lambda _, name=name: {"what": name})
-        for name in _INTEGRATED
-    ),  # type: ignore[misc]
+    *map(_integrated, _INTEGRATED),
     _integrand("_integrand_T", lambda plan: plan.factorization.T),
     _integrand("_integrand_x", lambda plan: plan.variables),
     Section("_NATURAL_KERNEL", source=_natural_kernel),

@@ -87,7 +87,7 @@ def _outcomes(plan: Plan) -> list[tuple[sp.Expr, ...]] | None:
         return None
     has_law = plan.derivation.chain and all(_row(link.law) for link in plan.derivation.chain)
     points = enumerate_points(support, 2 if has_law else _MOST_LISTED)
-    return points and sorted(tuple(point[symbol] for symbol in plan.variables) for point in points)
+    return sorted(tuple(point[symbol] for symbol in plan.variables) for point in points) if points else None
 
 
 def _chain(plan: Plan) -> Sequence[Conditional]:

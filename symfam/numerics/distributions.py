@@ -111,8 +111,8 @@ class _Listed(NamedTuple):
 
     def listing(self, given: Sequence[Any], upper: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Each variable's values, and the probabilities of the first 0, 1, ... outcomes, or of all but those."""
-        values = self.outcomes(*given)
-        values = np.array(np.broadcast_arrays(*values) if np.ndarray in map(type, values) else values, dtype=np.float64)
+        flat = self.outcomes(*given)
+        values = np.array(np.broadcast_arrays(*flat) if np.ndarray in map(type, flat) else flat, dtype=np.float64)
         padding = (1,) * (max(map(np.ndim, given)) + 1 - values.ndim)
         columns = values.reshape(self.variables, -1, *padding, *values.shape[1:])
         if self.variables == 1:

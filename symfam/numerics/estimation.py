@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symfam.numerics.arithmetic import _precision
 from symfam.numerics.exact import _in_mpmath
 from symfam.numerics.inverses import _natural_at_mean
 from symfam.numerics.likelihood import (
@@ -28,7 +29,8 @@ from symfam.numerics.recentering import _recentered, _working_bits
 class _Model(NamedTuple):
     """All that fitting needs to know of a family.
 
-    The closed forms that are known: `estimate(*mu, *c)` for theta, and `inverse(*eta, *c)` for theta.
+    `solve` is the simplest of the `_by_` functions that will do. The closed forms that are known are
+    `estimate(*mu, *c)` for theta, and `inverse(*eta, *c)` for theta.
     `unidentified` says why no data can tell the parameters, if that is so. Where A has no `closed_form`,
     `centered` may give the cumulants about a point.
     """
@@ -38,6 +40,7 @@ class _Model(NamedTuple):
     geometry: _Geometry
     parameters: tuple[str, ...]
     domain: str
+    solve: Callable[..., Sequence[Any]]
     curved: bool = False
     discrete: bool = False
     estimate: Callable[..., Sequence[Any]] | None = None
@@ -77,24 +80,48 @@ def _precise_model(model: _Model, middle: list[Any], c: Sequence[Any]) -> _Model
     return model._replace(geometry=geometry, estimate=estimate, inverse=inverse)
 
 
-def _usable(model: _Model, theta: Sequence[Any], c: Sequence[Any]) -> bool:
+def _matched(model: _Model, theta: Sequence[Any], c: Sequence[Any]) -> Sequence[Any]:
+    """The member that matches the moments. The likelihood has no other local maximum, so an open domain has none."""
     geometry = model.geometry
-    if not (math.isfinite(sum(theta)) and geometry.allowed(*theta, *c)) or geometry.lattice.count(None) < len(theta):
-        return False
-    return not any(map(any, geometry.closed)) or math.isfinite(sum(geometry.curve(*theta, *c)[: geometry.order]))
+    if math.isfinite(sum(theta)) and geometry.allowed(*theta, *c):
+        return theta
+    if not (math.isfinite(sum(theta)) and math.isfinite(sum(geometry.curve(*theta, *c)))):
+        raise _NoEstimate
+    found = ", ".join(f"{name} = {float(value):.6g}" for name, value in zip(model.parameters, theta, strict=True))
+    raise ValueError(
+        f"No estimate exists in the parameters' domain, {model.domain}: the likelihood keeps rising toward {found}, "
+        "which is outside it"
+    )
 
 
-def _most_likely(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any = ((), ())) -> Sequence[Any]:
+def _by_formula(model: Any, mu: Sequence[Any], c: Sequence[Any], extent: Any = None) -> Sequence[Any]:
+    return _matched(model, model.estimate(*mu, *c), c)
+
+
+def _by_newton(model: Any, mu: Sequence[Any], c: Sequence[Any], extent: Any = None) -> Sequence[Any]:
+    summit = _natural_at_mean(model.geometry, mu, c)
+    if not summit.reached:
+        raise _no_match(summit)
+    return _matched(model, model.inverse(*summit.point, *c), c)
+
+
+def _usable(geometry: _Geometry, theta: Sequence[Any], c: Sequence[Any]) -> bool:
+    continuous = geometry.lattice.count(None) == len(theta)
+    allowed = continuous and math.isfinite(sum(theta)) and geometry.allowed(*theta, *c)
+    return bool(allowed and math.isfinite(sum(geometry.curve(*theta, *c)[: geometry.order])))
+
+
+def _by_search(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any = ((), ())) -> Sequence[Any]:
     """Match moments if that gives an allowed member. If not, or if the family is curved, search the parameters.
 
     `extent` holds the least and the greatest observations, which hint at where to search.
     """
     geometry, starts = model.geometry, []
-    if model.estimate and _usable(model, theta := model.estimate(*mu, *c), c):
+    if model.estimate and _usable(geometry, theta := model.estimate(*mu, *c), c):
         return theta
     if not model.curved:
         summit = _natural_at_mean(geometry, mu, c)
-        if summit.reached and model.inverse and _usable(model, theta := model.inverse(*summit.point, *c), c):
+        if summit.reached and model.inverse and _usable(geometry, theta := model.inverse(*summit.point, *c), c):
             return theta
         if summit.reached:
             cov = _hessian(geometry.cumulants(*summit.point, *c), geometry.order)
@@ -102,8 +129,6 @@ def _most_likely(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any
             if there:
                 return nearest.point
             starts = [nearest.point] if nearest.point and not model.closed_form else []
-        elif not any(map(any, geometry.closed)):
-            raise _on_the_boundary(summit) if summit.held else _NoEstimate()
     natural = _natural_objective(geometry, mu, c)
     if not starts:
         data = [(a / 2 + b / 2, (b - a) / 4) for a, b in zip(*extent, strict=True) if 0 < b - a < math.inf]
@@ -114,7 +139,7 @@ def _most_likely(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any
     if best.reached:
         return best.point
     if not model.curved and not summit.reached:
-        raise _on_the_boundary(summit) if summit.held else _NoEstimate()
+        raise _no_match(summit)
     toward = " and ".join(f"{model.parameters[j]} approaches {float(bound):.6g}" for j, bound in best.held.items())
     raise ValueError(
         f"No estimate exists in the parameters' domain, {model.domain}: the likelihood keeps rising "
@@ -122,7 +147,9 @@ def _most_likely(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any
     )
 
 
-def _on_the_boundary(summit: _Summit) -> ValueError:
+def _no_match(summit: _Summit) -> Exception:
+    if not summit.held:
+        return _NoEstimate()
     where = " and ".join(f"eta[{i}] = {float(bound):.6g}" for i, bound in summit.held.items())
     return ValueError(
         f"No estimate exists: the likelihood is greatest on the boundary of the natural parameter space, at {where}. "
@@ -130,19 +157,23 @@ def _on_the_boundary(summit: _Summit) -> ValueError:
     )
 
 
-def _confirm(
-    model: _Model, theta: Sequence[Any], mu: Sequence[Any], c: Sequence[Any], rounding: float, change: float
-) -> None:
-    """Refuse an estimate that only the rounding of extreme means has made: it moves as soon as they do."""
-    geometry = model.geometry
-    for sign in (1, -1):
-        moved = [m + m * (sign * rounding) for m in mu]
-        if model.estimate and _usable(model, other := model.estimate(*moved, *c), c):
-            found = geometry.curve(*other, *c)
-        elif (climb := _best_member(geometry, _natural_objective(geometry, moved, c), c, [theta])).reached:
-            found = geometry.curve(*climb.point, *c)
-        else:
+def _most_likely(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any, rounding: float) -> Sequence[Any]:
+    """The estimate, unless only the `rounding` of extreme means has made it: then it moves as soon as they do."""
+    geometry, theta = model.geometry, model.solve(model, mu, c, extent)
+    for sign in (1, -1) if rounding else ():
+        try:
+            other = model.solve(model, [m + m * (sign * rounding) for m in mu], c, extent)
+        except ValueError:
+            raise _NoEstimate from None
+        etas = (geometry.curve(*point, *c)[: geometry.order] for point in (theta, other))
+        if not all(abs(a - b) <= 1e-5 * (1 + abs(a)) for a, b in zip(*etas, strict=True)):
             raise _NoEstimate
-        eta = geometry.curve(*theta, *c)[: geometry.order]
-        if not all(abs(a - b) <= change * (1 + abs(a)) for a, b in zip(eta, found, strict=False)):
-            raise _NoEstimate
+    return theta
+
+
+def _about_the_mean(model: _Model, mean: Callable[..., Any], mu: Sequence[Any], c: Sequence[Any]) -> _Summit:
+    """The eta with this mean of T, sought from the mean of x, where powers of x can be told apart."""
+    with _precision(_working_bits(len(mu))) as mp:
+        geometry = _precise_model(model, [*map(np.float64, mean(*mu, *c))], c).geometry
+        summit = _natural_at_mean(geometry, [*map(mp.mpf, mu)], c)
+        return summit._replace(point=[*map(np.float64, summit.point)])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from symfam.numerics.exact import _every
 from symfam.numerics.quadrature import _expectations, _Kernel
 
 
@@ -50,25 +51,37 @@ def _cumulants_of(
     return [shift + log_mass, *mean, *cov[np.triu_indices(width)]]
 
 
-def _entropy_of(kernel: _Kernel, args: Sequence[Any]) -> Any:
-    _, log_mass, mean, _ = _expectations(kernel, lambda log_kernel, *_: (log_kernel,), 1, args)
-    return log_mass - mean[..., 0]
+def _entropy_of(kernel: _Kernel, args: Sequence[Any], discrete: bool = False, shift: Any = 0.0) -> Any:
+    shift, log_mass, mean, _ = _expectations(kernel, lambda log_kernel, *_: (log_kernel,), 1, args, shift=shift)
+    entropy = log_mass - mean[..., 0]
+    if not (discrete and np.any(entropy < 1e-3)):
+        return entropy
+
+    # Where one outcome has nearly all the mass, the entropy is in the others: p + others = 1 would round it away.
+    def split(log_p: Any, *_: Any) -> tuple[Any, ...]:
+        others = log_p < -1
+        return others, others * log_p, ~others * log_p
+
+    others, weighted, top = np.moveaxis(_expectations(kernel, split, 3, args, shift=shift + log_mass)[2], -1, 0)
+    with np.errstate(all="ignore"):
+        return np.where(entropy < 1e-3, top * others / (1 - others) - weighted - np.log1p(-others), entropy)[()]
 
 
 @np.errstate(all="ignore")
 def _entropy_of_counts(kernel: _Kernel, log_partition: Callable[..., Any], args: Sequence[Any]) -> Any:
     """Where A is known, so is the mass that a short sum leaves out. Mostly that is none, and nothing is searched."""
-    span, shift = kernel.ranges[0](*args), np.asarray(log_partition(*args))
-    if shift.size < 1e4 and not span.values and ((abs(shift) < 2000) & (span.lower > -np.inf)).all():
-        lower, upper, shift, *columns = (a[..., None] if np.ndim(a) else a for a in (*span[:2], shift, *args))
+    span, known = kernel.ranges[0](*args), np.asarray(log_partition(*args))
+    if known.size < 1e4 and not span.values and _every((abs(known) < 2000) & (span.lower > -np.inf)):
+        given: Any = (span.lower, span.upper, known[()], *args)
+        lower, upper, shift, *columns = (a[..., None] if type(a) is np.ndarray else a for a in given)
         for length in (96, 512, 2560):
             x = np.arange(length) + np.ceil(lower)
             log_p = np.where(x <= upper, np.maximum(kernel.rough(x, *columns) - shift, -700), -700)
             p = np.exp(log_p)
             mass, entropy = p.sum(axis=-1), -np.vecdot(p, log_p)
-            if ((abs(mass - 1) < 1e-11) & (log_p[..., -1] < -45) & (entropy > 1e-3)).all():
+            if _every((abs(mass - 1) < 1e-11) & (log_p[..., -1] < -45) & (entropy > 1e-3)):
                 return np.log(mass) + entropy / mass
-    return _entropy_of(kernel, args)
+    return _entropy_of(kernel, args, True, np.nan_to_num(known, posinf=0, neginf=0))
 
 
 @np.errstate(all="ignore")

@@ -92,14 +92,16 @@ def _not_a_mean(mu: Sequence[Any]) -> ValueError:
     return ValueError(f"No member of the family has the mean mu = {np.array(mu).tolist()} of its sufficient statistics")
 
 
-def _invert_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any]) -> Any:
+def _invert_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], last_resort: Any = None) -> Any:
     last: dict[tuple[Any, ...], Any] = {}
 
     def solve(mu: list[Any], c: list[Any]) -> Any:
         summit = (
             _match_mean(geometry, mu, c, last[tuple(c)]) if tuple(c) in last and geometry.unit != _PLAIN_UNIT else None
         )
-        if not (summit and summit.reached) and not (summit := _natural_at_mean(geometry, mu, c)).reached:
+        if not (summit and summit.reached):
+            summit = _natural_at_mean(geometry, mu, c)
+        if not summit.reached and not (last_resort and (summit := last_resort(mu, c)).reached):
             raise _not_a_mean(mu)
         last[tuple(c)] = summit.point
         return summit.point

@@ -40,7 +40,7 @@ class _Geometry(NamedTuple):
     takes a parameter with a `lattice` as continuous: an empty lattice is the integers. `floor` is a further error in A.
 
     Two formulas may help a search to start. `profile(*eta, *mu)` is eta with one coordinate set so that its mean is
-    matched, and `placed(*eta, *mu)` is the member eta, shifted and scaled to the mean and variance of x that mu holds.
+    matched, and `placed(share, *eta, *mu)` is a blend of eta and a normal, with the place and scale that mu holds.
     """
 
     cumulants: Any
@@ -185,7 +185,10 @@ def _match_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], start:
     box = [(*pair, False, False) for pair in _by_rows(geometry.natural_box(*c), 2)]
     objective = _natural_objective(geometry, mu, c)
     if not start and (start := _first_member(geometry, *c)) and geometry.placed:
-        start = placed if objective(placed := geometry.placed(*start, *mu, *c)) else start
+        # The normal itself may lie on the boundary, so as much of the member is kept as does no harm.
+        blends = [geometry.placed(share, *start, *mu, *c) for share in (1, 0.05, 1e-3, 1e-6, 1e-12)]
+        heights = [(found[0], blend) for blend in blends if (found := objective(blend))]
+        start = next((blend for height, blend in heights if height > max(h for h, _ in heights) - 1), start)
     return _maximize(objective, start, lambda _: box) if start else _Summit([], -math.inf, False, {})
 
 

@@ -11,7 +11,7 @@ import numpy as np
 _Objective = Callable[[Sequence[Any]], tuple[Any, Any, Sequence[Any], Sequence[Sequence[Any]]] | None]
 
 # At a point, for each coordinate: its lower and upper bound, and whether each belongs to the domain.
-_Bounds = Callable[[Sequence[Any]], Sequence[tuple[Any, Any, bool, bool]]]
+_Bounds = Callable[[Sequence[Any]], Sequence[Sequence[Any]]]
 
 
 class _Summit(NamedTuple):

@@ -86,8 +86,9 @@ def _data_blocks(sampled: _Sampled, columns: list[np.ndarray]) -> Iterator[tuple
 
 
 def _first_fault(sampled: _Sampled, columns: list[Any], positions: Any, x: list[Any], c: Sequence[Any]) -> ValueError:
-    finite, inside = np.isfinite(x).all(axis=0), np.broadcast_to(sampled.in_support(*x, *c), len(x[0]))
-    usable = np.isfinite(np.broadcast_arrays(x[0], *sampled.terms(*x, *c))).all(axis=0)
+    finite: Any = np.isfinite(x).all(axis=0)
+    inside = np.broadcast_to(sampled.in_support(*x, *c), len(x[0]))
+    usable: Any = np.isfinite(np.broadcast_arrays(x[0], *sampled.terms(*x, *c))).all(axis=0)
     i = int(np.argmin(finite & inside & usable))
     shown = ", ".join(f"{name} = {a.item(positions[i])!r}" for name, a in zip(sampled.names, columns, strict=False))
     if np.isnan([part[i] for part in x]).any():

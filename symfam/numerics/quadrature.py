@@ -102,10 +102,10 @@ class _Integral(NamedTuple):
             return _Estimate(*map(np.concatenate, zip(*(part.estimate() for part in self.parts()), strict=True)))
         span = self.kernel.ranges[len(self.x)](*self.x, *self.args)
         if span.discrete and np.all(span.upper - span.lower < 8 * _NODE_COUNT):
-            ends = np.empty((self.size, 2))
-            ends[:, 0], ends[:, 1] = np.ceil(span.lower), np.floor(span.upper) + 1
-            whole = _Panels(np.arange(self.size), ends[:, 0], ends[:, 1], ends[:, 0])
-            return _Totals(self, span).over(_pieces(whole, ends)).result()
+            edges = np.empty((self.size, 2))
+            edges[:, 0], edges[:, 1] = np.ceil(span.lower), np.floor(span.upper) + 1
+            whole = _Panels(np.arange(self.size), edges[:, 0], edges[:, 1], edges[:, 0])
+            return _Totals(self, span).over(_pieces(whole, edges)).result()
         survey = self.survey()[1]
         if not self.x and np.any(np.abs(survey.peak[:, 0]) > self.limit):
             raise OverflowError("The integral is too large or too small to be worth finding")
@@ -241,8 +241,8 @@ def _leveled(integral: _Integral) -> tuple[_Integral, _Estimate]:
         integral = integral._replace(careful=True)
         integral = integral._replace(shift=np.nan_to_num(integral.heights()[:, 0], posinf=0, neginf=0))
         estimate = integral.estimate()
-    if np.any(np.abs(estimate.log_mass) > 1e3):
-        integral = integral._replace(shift=integral.shift + np.nan_to_num(estimate.log_mass), careful=True)
+    if np.any(np.abs(estimate.log_mass) > 1e4):
+        integral = integral._replace(shift=integral.shift + np.nan_to_num(estimate.log_mass))
         estimate = integral.estimate()
     error = np.where(np.isfinite(estimate.log_mass), estimate.error, np.inf)
     if not np.all(error < _WORST_ERROR):
@@ -257,13 +257,19 @@ def _expectations(
     args: Sequence[Any],
     second: bool = False,
     limit: float = np.inf,
+    shift: Any = 0.0,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """A shift, the logarithm of the mass minus that shift, and the mean and covariance of the statistics."""
-    shape, args = _rows(args)
+    """A shift, the logarithm of the mass minus that shift, and the mean and covariance of the statistics.
+
+    A `shift` near the logarithm of the mass saves a pass.
+    """
+    shape, (shift, *args) = _rows((shift, *args))
     count = int(np.prod(shape))
     if not count:
         return np.zeros(shape), np.zeros(shape), np.zeros((*shape, width)), np.zeros((*shape, width, width))
     with np.errstate(all="ignore"):
-        integral, found = _leveled(_Integral(kernel, statistics, width, second, args, size=count, limit=limit))
+        careful = bool(np.any(np.abs(shift) > 1e9))
+        integral = _Integral(kernel, statistics, width, second, tuple(args), shift, careful, size=count, limit=limit)
+        integral, found = _leveled(integral)
     shift, log_mass = np.broadcast_to(integral.shift, count).reshape(shape), found.log_mass.reshape(shape)
     return shift, log_mass, found.mean.reshape(*shape, width), found.cov.reshape(shape + found.cov.shape[1:])

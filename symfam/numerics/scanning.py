@@ -78,8 +78,8 @@ def _segments(span: _Range, count: int) -> tuple[np.ndarray, np.ndarray, np.ndar
         cuts[:, j] = cut
     cuts = np.fmin(np.fmax(np.ceil(cuts) if span.discrete else cuts, cuts[:, :1]), cuts[:, 1:2])
     cuts.sort(axis=1)
-    row, j = np.nonzero(cuts[:, 1:] > cuts[:, :-1])
-    return row, cuts[row, j], cuts[row, j + 1]
+    row, column = np.nonzero(cuts[:, 1:] > cuts[:, :-1])
+    return row, cuts[row, column], cuts[row, column + 1]
 
 
 def _first_points(a: np.ndarray, b: np.ndarray, discrete: bool, ladder: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

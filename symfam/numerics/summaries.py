@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from symfam.numerics.arithmetic import _precision
-from symfam.numerics.estimation import _confirm, _Model, _most_likely, _NoEstimate, _precise_model
+from symfam.numerics.estimation import _Model, _most_likely, _NoEstimate, _precise_model
 from symfam.numerics.inverses import _guarded
 from symfam.numerics.likelihood import _by_rows, _hessian, _sandwich
 from symfam.numerics.newton import _dot, _solve_definite
@@ -83,25 +83,23 @@ class Summary(_Portable):
             raise ValueError(model.unidentified)
         if not self.totals:
             raise ValueError("There are no data to fit: the sample is empty, or all its weights are zero")
+        count, totals, extent = self.totals[0], self.totals[1:-1], (self.lowest, self.highest)
         try:
-            count = self.totals[0]
             if type(count) is float or not self._exact:
-                mu = [np.float64(total / count) for total in self.totals[1:-1]]
-                theta = _most_likely(model, mu, c, (self.lowest, self.highest))
-                if model.discrete and len(mu) > 1 and model.estimate:
-                    _confirm(model, theta, mu, c, 1e-15, 1e-3)
-                elif type(count) is Fraction:  # one repeated value, or tight data and no way to use their digits
-                    _confirm(model, theta, mu, c, 1e-14, 1e-5)
-            else:
-                with self._arithmetic() as (model, number):
-                    mu = [number(total / self.totals[0]) for total in self.totals[1:-1]]
-                    theta = _most_likely(model, mu, c, (self.lowest, self.highest))
-                    if model.closed_form:
-                        _confirm(model, theta, mu, c, 1e-30, 1e-4)
-                    theta = [_as_fraction(value) for value in theta]
+                # Means can be extreme if some outcome never occurs, or if the data are tight.
+                doubtful = type(count) is Fraction or (model.discrete and model.estimate and len(totals) > 1)
+                mu = [np.float64(total / count) for total in totals]
+                return Fit(self, _most_likely(model, mu, c, extent, 1e-15 if doubtful else 0))
+            with self._arithmetic() as (model, number):
+                rounding = 0 if not model.closed_form else 1e-45 if model.sampled.move else 1e-30
+                theta = _most_likely(model, [number(total / count) for total in totals], c, extent, rounding)
+                return Fit(self, [*map(_as_fraction, theta)])
         except _NoEstimate:
             raise ValueError(self._why_extreme()) from None
-        return Fit(self, theta)
+        except ValueError:
+            if len(totals) > 1 and list(self.lowest) == list(self.highest):
+                raise ValueError(self._why_extreme()) from None
+            raise
 
     def _why_extreme(self) -> str:
         sampled = self.model.sampled

@@ -155,7 +155,7 @@ def test_far_data_without_a_closed_form(code):
 def test_the_parameters_domains_are_respected(code):
     x = np.array([-3.0, -1.0, 0.5])
     assert code("closed domain").fit(x).parameters == pytest.approx({"m": 0, "s": np.sqrt(np.mean(x**2))})
-    with pytest.raises(ValueError, match="m approaches 0"):
+    with pytest.raises(ValueError, match=r"toward m = -1\.16667"):
         code("open domain").fit(x)
     x = np.random.default_rng(1).gamma(3.4, size=200)
     best = max(range(1, 9), key=lambda k: code("whole shape").logpdf(x, k, k / x.mean()).sum())

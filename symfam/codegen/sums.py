@@ -1,0 +1,51 @@
+"""The sections that evaluate T and log h on data, and add them up."""
+
+import sympy as sp
+
+from symfam.codegen import layout
+from symfam.codegen.assembly import Section
+from symfam.codegen.formulas import inline
+from symfam.codegen.integrals import plain_formula
+from symfam.codegen.plan import Plan
+
+
+def _observation(plan: Plan) -> tuple[sp.Symbol, ...]:
+    return *plan.variables, *plan.constants
+
+
+def _sums(plan: Plan) -> str:
+    """The totals of T and log h. Each is a combination of totals of parts, and some parts have a quick total."""
+    x, found = plan.variables, plan.factorization
+    rows = [[term.as_independent(*x, as_Add=False) for term in sp.Add.make_args(t)] for t in (*found.T, found.log_h)]
+    parts = list(dict.fromkeys(part for row in rows for _, part in row if part.has(*x)))
+    totals, operands = {part: sp.Symbol(f"total {index + 1}") for index, part in enumerate(parts)}, {}
+    for part in parts:
+        if isinstance(part, sp.log) and part.args[0] in x and sum(other.has(part) for other in parts) == 1:
+            operands[part] = ("_log_total", part.args[0])
+        else:
+            operands[part] = ("_square_total", part.base) if part.is_Pow and part.exp == 2 else ("_plain_total", part)
+    count = sp.Symbol("count ")
+    sums = [sp.Add(*(weight * totals.get(part, count * part) for weight, part in row)) for row in rows]
+    summands = list(dict.fromkeys(operand for _, operand in operands.values() if operand not in x))
+    stand_ins = {operand: sp.Symbol(f"part {index + 1}") for index, operand in enumerate(summands)}
+    local, texts = inline((*_observation(plan), count, *stand_ins.values(), *totals.values()), sums)
+    arguments = [local[symbol] for symbol in _observation(plan)]
+    lines = [layout.bracketed("def _sums", arguments, ":"), '    """The totals of T and log h."""']
+    if any(total.has(count) for total in sums):
+        lines.append(f"    {local[count]} = {arguments[0]}.size")
+    if summands:
+        targets = [local[symbol] for symbol in stand_ins.values()]
+        lines.append(f"    {layout.as_tuple(targets)} = _summands({layout.arguments(arguments)})")
+    for part, (helper, operand) in operands.items():
+        lines.append(f"    {local[totals[part]]} = {helper}({local[stand_ins.get(operand, operand)]})")
+    lines.append(f"    return {layout.as_tuple(texts)}")
+    source = "\n".join(lines) + "\n"
+    return source + ("\n\n" + plan.formula("_summands", _observation(plan), summands, exact=False) if summands else "")
+
+
+SECTIONS = (
+    plain_formula(
+        "_terms", _observation, lambda plan: (*plan.factorization.T, plan.factorization.log_h), "T and log h."
+    ),
+    Section("_sums", source=_sums),
+)
