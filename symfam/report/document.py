@@ -98,11 +98,11 @@ def chain(left: str | sp.Basic | None, *sides: str | sp.Basic) -> tuple[Line, ..
 
 
 def worked(steps: Iterable[Step], left: str | None = None) -> Display:
-    """Recorded steps, each after its reason. `left` is a name for the expression that the first starts from."""
+    """Recorded steps, each after its reason. `left` names the expression that the chain starts from."""
     lines: list[Line] = []
     for step in steps:
-        goes_on = bool(lines) and step.before == lines[-1].right
-        start = (left or None) if goes_on else step.before if lines else left or step.before
+        goes_on = not lines or step.before == lines[-1].right
+        start = left if left and goes_on else step.before
         lines.append(Line(start, step.after, "=", step.rule, step.condition))
     return Display(tuple(lines))
 
@@ -120,11 +120,14 @@ class Table:
     header: tuple[Statement, ...] = ()
 
 
+Style = Literal["line", "masses", "curve", "region", "boundary", "open boundary"]
+
+
 @dataclass(frozen=True)
 class Series:
     """Points of a graph (`line`, `masses`), or of a `curve` or a `region` in the plane. A NaN breaks a line."""
 
-    style: Literal["line", "masses", "curve", "region", "boundary", "open boundary"]
+    style: Style
     points: tuple[tuple[float, float], ...]
     legend: Statement | None = None
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.precise import evaluate
 from symfam.algebra.sampling import Exact
 from symfam.errors import InputError, SymfamError
@@ -32,6 +33,8 @@ def plot(moments: Moments, members: Sequence[Mapping[Any, float]] | None = None)
     except ImportError:
         raise SymfamError("Plotting needs matplotlib: pip install 'symfam[plot]'.") from None
     derivation = moments.derivation
+    if has_arrays(derivation.factorization.density.space):
+        raise SymfamError("There is nothing to draw for a family of vectors, matrices or complex numbers.")
     density, support = derivation.factorization.density, derivation.factorization.support
     if members is None:
         points = chosen.members(density.constants, derivation.parameters, 3)
@@ -40,7 +43,9 @@ def plot(moments: Moments, members: Sequence[Mapping[Any, float]] | None = None)
     figures = members_figure(density, support, points), partition_figure(moments, points)
     panels = [panel for figure in figures if figure for panel in figure.panels]
     if not panels:
-        raise SymfamError("There is nothing to draw: figures need at most three variables, or an order of one or two.")
+        raise SymfamError(
+            "There is nothing to draw: figures need few variables and parameters, or an order below three."
+        )
     setter = Typesetter(Notation(density, derivation.natural, unicode=True), _MATPLOTLIB)
     size = (0.8 + 3.2 * len(panels), 3.2)
     figure, axes = pyplot.subplots(1, len(panels), figsize=size, squeeze=False, layout="constrained")

@@ -12,7 +12,7 @@ from symfam.algebra.sampling import Exact
 from symfam.algebra.steps import Statement, say
 from symfam.partition import Moments
 from symfam.reading.density import Density
-from symfam.report.document import Figure, Panel, Series, phrase
+from symfam.report.document import Figure, Panel, Series, Style, phrase
 from symfam.report.grid import Array, Quadrature, TooLarge, floats, values
 from symfam.report.members import assignments
 
@@ -36,10 +36,11 @@ def members_figure(density: Density, support: Space, points: Sequence[Exact]) ->
         return None
     margin, ends = 0.5 * domain.discrete, [end for nodes, _ in curves for end in nodes[[0, -1]]]
     top = max(_summit(heights, domain.discrete) for _, heights in curves)
+    style: Style = "masses" if domain.discrete and max(ends) - min(ends) < _POINTS else "line"
     shown, series = density.parameters.symbols, []
     for point, (nodes, heights) in zip(points, curves, strict=True):
         legend = assignments(point, shown)
-        series.append(Series("masses" if domain.discrete else "line", _pairs(nodes, heights.clip(0, 3 * top)), legend))
+        series.append(Series(style, _pairs(nodes, heights.clip(0, 3 * top)), legend))
     ticks = _ticks(domain, min(ends), max(ends)) if domain.discrete else ()
     height = Statement("probability" if domain.discrete else "density")
     panel = Panel(say("{}", x), height, (min(ends) - margin, max(ends) + margin), (0, 1.08 * top), tuple(series), ticks)
@@ -54,6 +55,8 @@ def _members(rules: Sequence[Quadrature]) -> list[tuple[Array, Array]]:
     windows = [_window(grid.at[x], grid.weights) for grid in grids]
     if not np.isfinite([(*window, grid.log_mass) for window, grid in zip(windows, grids, strict=True)]).all():
         return []
+    if any(abs(rule.grid(0.7).log_mass - grid.log_mass) > 0.02 for rule, grid in zip(rules, grids, strict=True)):
+        return []  # The quadrature has not settled, and the heights would be wrong.
 
     def curve(index: int, *ranges: Range) -> tuple[Array, Array]:
         own = domain.xreplace({symbol: sp.Float(value) for symbol, value in rules[index].given.items()})
@@ -70,7 +73,7 @@ def _members(rules: Sequence[Quadrature]) -> list[tuple[Array, Array]]:
         nodes[heights > min(0.005 * max(tops), 0.1 * top)] for (nodes, heights), top in zip(curves, tops, strict=True)
     ]
     whole = float(min(map(np.min, seen))), float(max(map(np.max, seen)))
-    narrow = [not domain.discrete and float(np.ptp(nodes)) < (whole[1] - whole[0]) / 2 for nodes in seen]
+    narrow = [float(np.ptp(nodes)) < (whole[1] - whole[0]) / 2 for nodes in seen]
     return [curve(i, whole, *[(nodes[0], nodes[-1])] * narrow[i]) for i, nodes in enumerate(seen)]
 
 
@@ -103,7 +106,7 @@ def _nodes(domain: Array, low: float, high: float) -> Array:
 
 def _summit(heights: Array, discrete: bool) -> float:
     """The greatest height, apart from a pole at an end."""
-    return float(max(heights) if discrete else min(max(heights), 1.3 * max(heights[6:-6], default=0)))
+    return float(max(heights) if discrete else min(max(heights), 2.5 * max(heights[6:-6], default=0)))
 
 
 def _ticks(domain: Array, low: float, high: float) -> tuple[tuple[float, Statement], ...]:

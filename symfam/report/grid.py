@@ -126,9 +126,11 @@ class Quadrature:
         if unbounded > max(_NODES) or len(support.entries) > 18:
             raise TooLarge
         self._count, self._reach = _NODES[max(unbounded, 1)]
-        for _ in range(8):
+        self._searching = True
+        for _ in range(12):
             if not self._recentred(self.grid(0.4 if unbounded > 1 else 1)):
                 break
+        self._searching = False
 
     def grid(self, fineness: float = 1, first: Array = None) -> Grid:
         """With `first`, the first variable takes just those values, each with unit weight."""
@@ -155,12 +157,10 @@ class Quadrature:
         lower, upper = bounds
         centre, scale = self._frames[x]
         if domain.discrete:
-            first, last = np.ceil(np.min(lower)), np.floor(np.max(upper))
-            reach = int(fineness * (6000 if len(self.support.entries) == 1 else self._count))
-            start = first if last - first < 2 * self._count else max(first, min(round(centre), last) - reach)
-            stop = last if last - first < 2 * self._count else min(last, max(round(centre), start) + reach)
-            self._unfolded[x] = nodes = np.arange(start, stop + 1).reshape(shape)
-            return nodes, 1.0 * ((nodes >= lower) & (nodes <= upper))
+            nodes = self._integers(np.ceil(np.min(lower)), np.floor(np.max(upper)), centre, scale, fineness)
+            self._unfolded[x] = nodes.reshape(shape)
+            gaps = np.gradient(nodes).reshape(shape) if len(nodes) > 1 else 1.0
+            return self._unfolded[x], gaps * ((self._unfolded[x] >= lower) & (self._unfolded[x] <= upper))
         count = int(self._count * fineness) // 2 * 2
         t, step = np.linspace(-self._reach, self._reach, count, retstep=True)
         marks = [values(mark, at) for mark in landmarks(self.density, x) if mark.free_symbols <= set(self.given)]
@@ -171,6 +171,16 @@ class Quadrature:
         places, slopes = zip(*(_unfold(s, a, b) for a, b in pairwise([lower, *cuts, upper])), strict=True)
         parts = places, [slope * ds for slope in slopes]
         return [np.concatenate(np.broadcast_arrays(*part), axis=-len(shape)) for part in parts]
+
+    def _integers(self, first: float, last: float, centre: float, scale: float, fineness: float) -> Array:
+        """All of a short range. Of a long one, those near the mass; and ever sparser ones while it is being found."""
+        if last - first < 2 * self._count:
+            return np.arange(first, last + 1)
+        if self._searching:
+            return np.unique((centre + scale * np.sinh(np.linspace(-9, 9, self._count))).round().clip(first, last))
+        reach = int(fineness * (6000 if len(self.support.entries) == 1 else self._count))
+        middle = min(max(round(centre), first), last)
+        return np.arange(max(first, middle - reach), min(last, middle + reach) + 1, dtype=float)
 
     def _recentred(self, grid: Grid) -> bool:
         """Move each axis onto the mass. Whether any had to move far."""

@@ -105,7 +105,7 @@ class Notation:
         if role in self._abbreviations:
             self.definitions[self._abbreviations[role]] = None
         letter = self.letters[role]
-        return f"{{{letter}}}" if "," not in letter and re.search("[_^]", letter) else letter
+        return f"{{{letter}}}" if role in LETTERS and re.search("[_^]", letter) else letter
 
     def _observed(self, tex: str) -> str:
         """A variable in the i-th observation. Where `s` gathers `s1`, `s2`, ..., a subscript means one of those."""

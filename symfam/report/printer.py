@@ -9,9 +9,10 @@ from sympy.core.symbol import Str
 from sympy.printing.precedence import precedence_traditional
 
 from symfam.report import special
-from symfam.report.arithmetic import ArithmeticPrinter, fenced, is_indicator, is_tall, spelled
+from symfam.report.arithmetic import ArithmeticPrinter, fenced, is_tall
 from symfam.report.document import Form, Label, form
 from symfam.report.notation import Notation, differential
+from symfam.report.ordering import is_indicator, spelled
 from symfam.report.text import word_tex
 
 RELATIONS = {"==": "=", "!=": r"\ne", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}

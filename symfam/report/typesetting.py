@@ -223,7 +223,10 @@ class Typesetter:
         else:
             pieces = self._pieces(cell, room)
         lines = pack(pieces, room)
-        return [self._math(r"\displaystyle " + r"{}\quad " * bool(index) + tex) for index, tex in enumerate(lines)]
+        return [
+            self._math(r"\displaystyle " * is_tall(tex) + r"{}\quad " * bool(index) + tex)
+            for index, tex in enumerate(lines)
+        ]
 
     def _panel(self, panel: Panel) -> Context:
         legends = [series.legend for series in panel.series if series.legend]

@@ -54,6 +54,13 @@ def test_a_plot_draws_the_normalized_density(pyplot):
         assert line.get_ydata() == pytest.approx(stats.gamma.pdf(line.get_xdata(), shape), abs=1e-7)
 
 
+def test_a_distant_narrow_mass_function_is_found(pyplot):
+    family = symfam.load("binomial")
+    (line,) = family.plot({"n": 10**6, "p": 0.8}).axes[0].lines
+    assert line.get_ydata() == pytest.approx(stats.binom.pmf(line.get_xdata(), 10**6, 0.8), rel=1e-5)
+    assert max(line.get_ydata()) > 9e-4
+
+
 def test_both_sides_of_a_hole_in_the_support_are_drawn(pyplot):
     family = symfam.derive("Piecewise((exp(-a*Abs(x)), Abs(x) > 1), (0, True))", {"x": "(-oo, oo)"}, {"a": "(0, oo)"})
     low, high = family.plot().axes[0].get_xlim()

@@ -37,6 +37,7 @@ def printer():
         (sp.digamma(a) - sp.log(b), r"\psi(a) - \log b"),
         (3 * x / 10**23, r"\frac{3 x}{10^{23}}"),
         ((-a - 1) / b, r"-\frac{a + 1}{b}"),
+        (sp.gamma(a / 2 + sp.S.Half), r"\Gamma\!\left(\frac{a + 1}{2}\right)"),
         (sp.trigamma(a), r"\psi'(a)"),
         (sp.besseli(1, a) / sp.besseli(0, a), r"\frac{I_{1}(a)}{I_{0}(a)}"),
         (sp.erfc(-a / sp.sqrt(2)) / 2, r"\Phi(a)"),
@@ -55,7 +56,9 @@ def test_notation_is_conventional(expr, tex):
 
 def random_expression(rng, depth):
     if not depth:
-        return rng.choice([x, a, b, p, sp.pi, sp.Integer(rng.randint(2, 5)), sp.Rational(rng.randint(-3, 3) or 1, 4)])
+        return rng.choice(
+            [x, a, b, p, sp.pi, sp.Integer(rng.randint(2, 5)), sp.Rational(rng.randint(-3, 3) or 1, 4), (a - x) / 2]
+        )
     u, v = (random_expression(rng, rng.randint(max(depth - 2, 0), depth - 1)) for _ in range(2))
     positive = u if u.is_positive else u**2 + 1
     small = u if abs(u.evalf(subs=POINT)) < 4 else a
@@ -71,7 +74,7 @@ def random_expression(rng, depth):
     return rng.choice(builders)()
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(10))
 def test_what_is_printed_reads_back_as_the_same_number(seed):
     rng = random.Random(seed)
     for _ in range(25):

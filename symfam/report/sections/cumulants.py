@@ -175,6 +175,6 @@ def _on_face(formulas: Formulas, face: Face) -> list[Block]:
     keys = [key for count in (1, 2) for key in combinations_with_replacement(range(order), count)]
     values = formulas.on_face(face, keys) if order <= _WORKED_COVARIANCE else None
     if values is None:
-        return [said + say("There the moments are found from the density itself.")]
+        return [said + say("There one integrates directly.")]
     lines = equations([moment_name(order, *key) for key in keys], values)
     return [said + say("There,"), Display(lines, columns=2, special=True)]

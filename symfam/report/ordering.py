@@ -1,0 +1,110 @@
+"""The order in which terms and factors are read."""
+
+import re
+from collections import defaultdict
+from functools import lru_cache
+from typing import Any
+
+import sympy as sp
+
+from symfam.report.special import OPERATORS
+
+OPEN_ENDED = (sp.Integral, sp.Sum, sp.Product)
+
+
+def ordered_terms(expr: sp.Add, variables: frozenset[sp.Symbol]) -> list[sp.Expr]:
+    """The terms in reading order: those of the variables first, and never a leading minus if it can be helped."""
+    terms = list(expr.args)
+    if sum(term.is_Number for term in terms) > 1 or any(term.is_Add for term in terms):
+        return terms
+    terms = sorted(_numeric_logs_joined(terms), key=lambda term: _term_key(term, variables))
+    plus_number = len(terms) == 2 and terms[1].is_Number and terms[1] > 0
+    if plus_number and not is_monomial(terms[0]) and not terms[0].has(sp.log, sp.polygamma):
+        terms.reverse()
+    if is_negative(terms[0]) and (len(terms) <= 3 or terms[-1].is_Number):
+        leader = next((term for term in terms if not is_negative(term)), terms[0])
+        if len(terms) <= 3 or leader is terms[-1] or all(map(is_monomial, terms)):
+            terms.remove(leader)
+            terms.insert(0, leader)
+    return terms
+
+
+def _term_key(term: sp.Expr, variables: frozenset[sp.Symbol]) -> tuple[Any, ...]:
+    symbols = symbols_of(term)
+    if any(isinstance(factor, sp.Sum | sp.Piecewise) and not is_indicator(factor) for factor in sp.Mul.make_args(term)):
+        return (5, spelled(term))
+    if not symbols:
+        return (3 + term.is_Number, is_negative(term), spelled(term))
+    moving = symbols & variables
+    if not moving:
+        return (2, is_negative(term), 0, spelled(term.as_coeff_Mul()[1]))
+    statistic = [factor for factor in sp.Mul.make_args(term) if symbols_of(factor) & moving]
+    degree = sum(f.exp if f.is_Pow and f.exp.is_Integer else int(f.is_Symbol) for f in statistic)
+    coefficients = sorted(spelled(symbol) for symbol in symbols - moving if symbol.name.startswith("eta"))
+    return (int(moving != symbols), coefficients, abs(degree), [*map(spelled, statistic)], spelled(term))
+
+
+def _numeric_logs_joined(terms: list[sp.Expr]) -> list[sp.Expr]:
+    """log(2)/2 + log(pi)/2 as log(2 pi)/2."""
+    others, logs = [], defaultdict(list)
+    for term in terms:
+        weight, call = term.as_coeff_Mul()
+        if isinstance(call, sp.log) and call.args[0].is_Atom and call.args[0].is_number:
+            logs[weight].append(call.args[0])
+        else:
+            others.append(term)
+    joined = [weight * sp.log(sp.Mul(*numbers), evaluate=False) for weight, numbers in logs.items()]
+    return [*others, *joined] if others else terms
+
+
+def factor_rank(factor: sp.Expr) -> int:
+    """Where a factor stands in its product. Those above 4 would swallow what follows them."""
+    base = factor.base if factor.is_Pow else factor
+    if isinstance(base, (*OPEN_ENDED, sp.Piecewise)) and not is_indicator(base):
+        return 7
+    if type(base) in OPERATORS or isinstance(base, sp.loggamma):
+        return 6
+    if isinstance(base, sp.exp):
+        return 5
+    if is_root(factor):
+        return 3
+    if isinstance(base, sp.binomial) or (base.is_Atom and base.is_number):
+        return 0
+    return 1 if base.is_Atom else 4 if base.is_Function else 2
+
+
+def is_indicator(expr: sp.Expr) -> bool:
+    return (
+        isinstance(expr, sp.Piecewise) and [value for value, _ in expr.args] == [1, 0] and expr.args[1].cond == sp.true
+    )
+
+
+def is_root(factor: sp.Expr) -> bool:
+    return factor.is_Pow and factor.exp == sp.S.Half
+
+
+def is_negative(term: sp.Expr) -> bool:
+    leading = term.args[0] if term.is_Mul else term
+    return bool(leading.is_Number and leading.is_extended_negative)
+
+
+def is_monomial(term: sp.Expr) -> bool:
+    return all(
+        f.is_Atom or (f.is_Pow and f.base.is_Atom and f.exp.is_Integer and f.exp > 0) for f in sp.Mul.make_args(term)
+    )
+
+
+@lru_cache(maxsize=8192)
+def symbols_of(expr: sp.Basic) -> frozenset[sp.Symbol]:
+    return frozenset([expr]) if expr.is_Symbol else frozenset().union(*map(symbols_of, expr.args))
+
+
+@lru_cache(maxsize=8192)
+def spelled(expr: sp.Basic) -> str:
+    """A cheap key that is the same in every run, and puts `a2` before `a10` and a symbol beside its powers."""
+    if expr.is_Symbol:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(6), expr.name)
+    if expr.is_Rational:
+        return f"{abs(expr.p):06}/{expr.q}"
+    inner = ",".join(map(spelled, expr.args))
+    return inner if expr.is_Pow or expr.is_Mul or expr.is_Add else f"~{type(expr).__name__}({inner})"
