@@ -84,8 +84,12 @@ def text(code: Code, names: Mapping[Code, str]) -> str:
         return {"neg": "-", "~": "~"}[code.head] + operand(inner, _ATOM)
     left, right = code.args
     if code.head == "**":
-        joint = "**" if simple(left) and simple(right) and not (left.head == "neg" and left not in names) else " ** "
-        return operand(left, _ATOM) + joint + operand(right, _ATOM)
+        if simple(right) and simple(left) and (left in names or not left.args):
+            return f"{operand(left, _ATOM)}**{operand(right, level - 1)}"
+        return f"{operand(left, _ATOM)} ** {operand(right, _ATOM)}"
+    if code.head in _COMPARISONS and operand(left, 0).isupper() and not operand(right, 0).isupper() and right.symbols:
+        # Linters take a name in capitals for a constant, and want it on the right.
+        return text(call(code.head.translate(str.maketrans("<>", "><")), right, left), names)
     if code.head == "|":
         return f"{operand(left, level if left.head == '|' else _ATOM - 2)} | {operand(right, _ATOM - 2)}"
     return f"{operand(left, level)} {code.head} {operand(right, level + 1)}"

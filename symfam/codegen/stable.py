@@ -217,6 +217,14 @@ def _bounded_ratio(product: sp.Expr) -> sp.Expr | None:
     return None
 
 
+def _joined_powers(product: sp.Expr) -> sp.Expr | None:
+    bases = [factor.as_base_exp()[0] for factor in product.args if not isinstance(factor, sp.exp)]
+    repeated = {base for base in bases if base.is_positive and bases.count(base) > 1}
+    powers = [factor.as_base_exp() for factor in product.args]
+    joined = (base ** sp.Add(*(power for other, power in powers if other == base)) for base in repeated)
+    return sp.Mul(*joined, *(base**power for base, power in powers if base not in repeated)) if repeated else None
+
+
 def _gamma_ratio(product: sp.Expr) -> sp.Expr | None:
     powers = [factor.as_base_exp() for factor in product.args]
     gammas = {base: k for base, k in powers if isinstance(base, sp.gamma) and base.args[0].is_positive}
@@ -238,7 +246,7 @@ def _scaled_bessel(call: sp.Expr) -> sp.Expr:
 
 _RULES: dict[type, tuple[Rule, ...]] = {
     sp.Add: (_complement, _erf_difference, _common_exponential, _completed_square, _joined_constants),
-    sp.Mul: (_bounded_ratio, _gamma_ratio),
+    sp.Mul: (_joined_powers, _bounded_ratio, _gamma_ratio),
     sp.Pow: (_logistic,),
     sp.erfc: (lambda call: form("erfc")(*call.args),),
     sp.loggamma: (lambda call: _log_gamma(*call.args),),

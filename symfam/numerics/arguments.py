@@ -142,7 +142,7 @@ def _upper(matrix: Any) -> tuple[Any, ...]:
 def _coordinates(value: Any, count: int, name: str) -> tuple[Any, ...]:
     """The same as `_unstack`, for natural parameters: a NaN is an error."""
     array = _floats(value, name)
-    _require(array == array, f"{name} must be a number", **{name: array})
+    _require(~np.isnan(array), f"{name} must be a number", **{name: array})
     return _unstack(array, count, name)
 
 

@@ -43,18 +43,10 @@ class _Function:
         _FORMS[self.plain] = self
 
     def __call__(self, *values: Any) -> Any:
-        with _precision(64):
-            return self.entrywise(*(_Double(value) for value in values)).high
-
-    def entrywise(self, *values: _Double) -> _Double:
-        from mpmath import mp
-
-        def at(*parts: float) -> Any:
-            numbers = (mp.mpf(high) + low for high, low in zip(parts[::2], parts[1::2], strict=True))
-            return _precise_value(self, mp.prec, *numbers)
-
-        parts = [part for value in values for part in (value.high, value.low)]
-        return _Double.rounded(np.frompyfunc(at, len(parts), 1)(*parts))
+        with _precision(64) as mp:
+            entrywise = np.vectorize(lambda *row: _precise_value(self, 64, *map(mp.mpf, row)), otypes=[object])
+            with np.errstate(all="ignore"):
+                return entrywise(*values).astype(np.float64)[()]
 
 
 @lru_cache(maxsize=1024)
@@ -242,14 +234,23 @@ class _Wide(_Tracked):
 
     @classmethod
     def call(cls, function: _Function, values: Sequence[Any]) -> tuple[Any, Any]:
-        value = (function.double or function.entrywise)(*values)
+        value = function.double(*values)
         return value, 4 * function.ulps * cls.unit * (abs(value) + 8 * function.floor) + cls.underflow
 
     @classmethod
     def apply(cls, function: _Function, *arguments: Any) -> Any:
-        if any(isinstance(argument, cls) for argument in arguments):
+        if not any(isinstance(argument, cls) for argument in arguments):
+            return _Precise.apply(function, *arguments)
+        if function.double:
             return super().apply(function, *arguments)
-        return _Precise.apply(function, *arguments)
+        # Its own rounding is often not the one that matters.
+        result = _Tracked.apply(
+            function, *(cls.lift(entry).rounded() if isinstance(entry, _Tracked) else entry for entry in arguments)
+        )
+        return cls(_Double(result.value), result.error)
+
+    def rounded(self) -> _Tracked:
+        return _Tracked(self.value.high, self.error + abs(self.value.low))
 
     def side(self) -> Any:
         return self.value.high

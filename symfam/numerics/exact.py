@@ -3,22 +3,21 @@
 import contextvars
 import inspect
 import math
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from symfam.numerics.arguments import _common_shape, _numbers, _undefined
 from symfam.numerics.arithmetic import _Precise, _precision, _reinterpreted, _Tracked, _Wide
+from symfam.numerics.blocks import _BLOCK, _block_indices, _in_threads, _looked_up, _part
+from symfam.numerics.wide_range import _Ranged
 
 # Formulas test this name, which is false when they run on numbers that track their error.
 _PLAIN = True
 # Terms below this size cannot cancel to an error above the tolerance.
 _MODERATE = 5e4
 _TOLERANCE = 4e-11
-# The temporaries of this many entries stay in the cache.
-_BLOCK = 32768
 _FLOAT64 = np.dtype(np.float64)
 _FLOAT_TYPES = dict.fromkeys((float, int, np.float64, np.int64), np.float64)
 
@@ -176,7 +175,7 @@ class _Exact:
         return sure
 
     def widely(self, floats: Sequence[Any], count: int, outputs: int) -> Any:
-        """One row for each output: in double-double if there are many entries, and what remains in mpmath."""
+        """One row for each output: on whole arrays while there are many entries, and what remains in mpmath."""
         values, doubtful = np.empty((outputs, count)), np.ones(count, dtype=bool)
         if count > _BLOCK // 4:  # double-double has many more temporaries
             for part in np.array_split(np.arange(count), count // (_BLOCK // 8)):
@@ -184,17 +183,25 @@ class _Exact:
                     [value[part] if value.ndim else value for value in floats], len(part), outputs
                 )
             return values
-        if count > 8 and any(value.ndim for value in floats):
-            with _precision(256):
-                numbers = ((_Wide if value.ndim else _Precise).lift(value) for value in floats)
-                entries = [_Wide.lift(entry) for entry in _each(_reinterpreted(self.formula, _Wide)(*numbers))]
-            for row, entry in zip(values, entries, strict=True):
-                row[:] = entry.value.high
-            doubtful &= ~self.sure(entries)
+        for arithmetic in (self.in_double_double, self.in_wide_range):
+            if np.count_nonzero(doubtful) > 8 and any(value.ndim for value in floats):
+                entries = arithmetic([value[doubtful] if value.ndim else value for value in floats])
+                for row, entry in zip(values, entries, strict=True):
+                    row[doubtful] = entry.value
+                doubtful[doubtful] = ~self.sure(entries)
         points = np.array([np.broadcast_to(value, count)[doubtful] for value in floats]).T.tolist()
         found = {point: self.precisely(point) for point in dict.fromkeys(map(tuple, points))}
         values[:, doubtful] = np.reshape([found[tuple(point)] for point in points], (-1, outputs)).T
         return values
+
+    def in_double_double(self, floats: Sequence[Any]) -> list[_Tracked]:
+        with _precision(256):
+            numbers = ((_Wide if value.ndim else _Precise).lift(value) for value in floats)
+            return [_Wide.lift(entry).rounded() for entry in _each(_reinterpreted(self.formula, _Wide)(*numbers))]
+
+    def in_wide_range(self, floats: Sequence[Any]) -> list[_Tracked]:
+        results = _reinterpreted(self.formula, _Ranged)(*map(_Ranged.lift, floats))
+        return [_Ranged.lift(entry).rounded() for entry in _each(results)]
 
     def precisely(self, point: Sequence[float]) -> list[float]:
         """In mpmath. Where the formula has no value, such as 0/0 or inf - inf at an end, its limit is taken."""
@@ -250,55 +257,3 @@ def _each(values: Any) -> tuple[Any, ...]:
 def _selected(floats: Sequence[Any], mask: Any) -> list[Any]:
     """The entries under the mask. What is the same for all of them stays a scalar."""
     return [value.flat[0] if value.size == 1 else np.broadcast_to(value, mask.shape)[mask] for value in floats]
-
-
-def _block_indices(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
-    """Indices that cut an array of this shape into blocks."""
-    inner = math.prod(shape[1:])
-    step = max(2 * _BLOCK // inner, 1)
-    rests = list(_block_indices(shape[1:])) if inner > 2 * _BLOCK else [(slice(None),) * (len(shape) - 1)]
-    return ((slice(start, start + step), *rest) for start in range(0, shape[0], step) for rest in rests)
-
-
-def _part(array: Any, index: tuple[slice, ...]) -> Any:
-    """An argument's share of a block. It is not broadcast, so terms in it alone are computed once for each entry."""
-    own = index[len(index) - array.ndim :]
-    return array[(*(cut if length > 1 else slice(None) for cut, length in zip(own, array.shape, strict=True)), ...)]
-
-
-def _in_threads(work: Callable[[Any], None], tasks: Sequence[Any]) -> None:
-    """NumPy and SciPy release the interpreter's lock while they loop."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = max(min(cores, len(tasks) // 2, 4), 1)
-    waiting = iter(tasks)
-
-    def drain() -> None:
-        for task in waiting:
-            work(task)
-
-    with ThreadPoolExecutor(count) as pool:
-        helpers = [pool.submit(drain) for _ in range(count - 1)]
-        try:
-            drain()
-        finally:
-            list(waiting)  # after an error or an interrupt, leave the helpers nothing to do
-    for helper in helpers:
-        helper.result()
-
-
-def _looked_up(function: Any, counts: Any, *others: Any) -> Any:
-    """The function at many integers, from a table over their range. None if they are too spread, or not integers."""
-    first, last = counts.min().item(), counts.max().item()
-    if not (last - first < counts.size / 8 and first % 1 == 0 and abs(first) < 2**52):
-        return None
-    table = function(np.arange(first, last + 1, dtype=np.float64), *(value.item() for value in others))
-    flat, values = counts.reshape(-1), np.empty(counts.size)
-    for start in range(0, flat.size, _BLOCK):
-        block = flat[start : start + _BLOCK]
-        whole = block.astype(np.intp, copy=False)
-        if block.dtype.kind == "f" and not np.array_equal(whole, block):
-            return None
-        table.take(whole - int(first) if first else whole, out=values[start : start + _BLOCK], mode="clip")
-    return values

@@ -172,6 +172,16 @@ def test_a_box_far_in_the_tail_of_a_normal():
     assert box.logpdf(1e-6, -1e6, 1) == pytest.approx(math.log(1e6) - 1, rel=1e-10)
 
 
+def test_many_entries_that_overflow_on_the_way(code, monkeypatch):
+    for name in ("gumbel", "zero-truncated-poisson", "hyperbolic-secant"):
+        monkeypatch.delattr(code(name)._Exact, "precisely")  # they must not go one by one
+    x = np.linspace(-5000, -700, 4301)
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(code("gumbel").logpdf(x, 0, 1), -x - np.exp(-x), rtol=1e-12)
+    np.testing.assert_allclose(code("zero-truncated-poisson").variance(-x), -x, rtol=1e-10)
+    np.testing.assert_allclose(code("hyperbolic-secant").logpdf(x, 0), np.pi * x / 2, rtol=1e-12)
+
+
 def test_many_close_members(code):
     rate = np.linspace(1, 2, 1000)
     step = (rate * (1 + 1e-9) - rate) / rate
