@@ -120,7 +120,8 @@ class _Assembly:
 
     def _statements(self) -> tuple[list[str], list[str]]:
         """The sections' functions, and what runs on import: that must follow the helpers."""
-        functions, others = [], []
+        functions: list[str] = []
+        others: list[str] = []
         for source in (self.texts[section] for section in self.sections if section in self.texts):
             lines = source.split("\n")
             for node in ast.parse(source).body:

@@ -98,4 +98,4 @@ def text(code: Code, names: Mapping[Code, str]) -> str:
 def _negated_first(product: Code, names: Mapping[Code, str]) -> Code:
     if product.head in ("*", "/") and product not in names:
         return call(product.head, _negated_first(product.args[0], names), product.args[1])
-    return call("neg", product)
+    return product.args[0] if product.head == "neg" and product not in names else call("neg", product)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
+from typing import TypeAlias
 
 import sympy as sp
 
@@ -14,7 +15,7 @@ from symfam.codegen.names import identifier, identifiers
 from symfam.codegen.printer import Printer
 from symfam.codegen.stable import stabilized
 
-Outputs = sp.Basic | Sequence[sp.Basic]
+Outputs: TypeAlias = sp.Basic | Sequence[sp.Basic]
 
 
 def formula(

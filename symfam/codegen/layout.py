@@ -38,7 +38,7 @@ def string(content: str) -> str:
 
 def bracketed(opening: str, items: Sequence[str], closing: str = "", brackets: str = "()") -> str:
     """`opening(items)closing` on one line if it fits, and otherwise an item to a line."""
-    left, right = brackets
+    left, right = brackets[0], brackets[1]
     if len(line := f"{opening}{left}{', '.join(items)}{right}{closing}") <= WIDTH:
         return line
     indent = " " * (len(opening) - len(opening.lstrip()))

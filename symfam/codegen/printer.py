@@ -221,4 +221,6 @@ class Printer:
 
 
 def _with_sign(minus: bool, code: Code) -> Code:
-    return call("neg", code) if minus else code
+    if not minus:
+        return code
+    return code.args[0] if code.head == "neg" else call("neg", code)

@@ -191,7 +191,8 @@ def _own_hazards(code: Code) -> list[Hazard]:
         case "log":
             return [] if exact or not code.symbols else [(), *_times(carried, call("/", _ONE, first))]
         case "log1p":
-            slope = [] if _sign(first) == 1 else [call("/", _ONE, call("+", _ONE, first))]
+            whole = call("-", _ONE, first.args[0]) if first.head == "neg" else call("+", _ONE, first)
+            slope = [] if _sign(first) == 1 else [call("/", _ONE, whole)]
             return _times([*carried, *([(first,)] if slope and not exact else [])], *slope)
         case "logaddexp":
             return [(), *carried, *_hazards(last)]

@@ -38,7 +38,8 @@ class _Function:
     """
 
     def __init__(self, plain: Any, precise: Any, double: Any = None, ulps: float = 2, floor: float = 0) -> None:
-        self.plain, self.precise, self.double = plain or self, precise, double
+        self.plain: Any = plain or self
+        self.precise, self.double = precise, double
         self.ulps, self.floor = ulps, floor
         _FORMS[self.plain] = self
 
@@ -330,7 +331,7 @@ def _ratio(numerator: int, denominator: int) -> float:
 
 
 @cache
-def _reinterpreted(formula: Any, kind: type[_Tracked]) -> Callable[..., Any]:
+def _reinterpreted(formula: Any, kind: Any) -> Callable[..., Any]:
     """The same code, with each function and constant that it names replaced by its form for this kind of number."""
     special = {np.where: kind.where, _ratio: kind.ratio}
     names, constants = dict(formula.__globals__, _PLAIN=False), {}

@@ -75,7 +75,8 @@ class _Exact:
 
     def quickly(self, *arguments: Any) -> Any:
         """The same as a call, for a formula whose value is one new array. Common arguments take a shorter way."""
-        floats, shape = [], ()
+        floats: list[Any] = []
+        shape: tuple[int, ...] = ()
         try:
             for value in arguments:
                 if type(value) is not np.ndarray:
@@ -162,7 +163,7 @@ class _Exact:
             shape = np.broadcast_shapes(*(value.shape for value in floats))
             doubtful = np.broadcast_to(~sure & ~_undefined(floats), shape)
             values = [np.full(shape, value) for value in values]
-            if count := np.count_nonzero(doubtful):
+            if count := int(np.count_nonzero(doubtful)):
                 better = self.widely(_selected(floats, doubtful), count, len(values))
                 for value, row in zip(values, better, strict=True):
                     value[doubtful] = row

@@ -57,6 +57,7 @@ from scipy.special import (
     k0e,
     k1e,
     kve,
+    lambertw,
     log_ndtr,
     polygamma,
     zeta,
@@ -323,7 +324,6 @@ _upper_gamma_partial = _Function(None, _differentiated(lambda mp, a, z: mp.gamma
 _hyp1f1_partial = _Function(None, _differentiated(lambda mp, *rest: mp.hyp1f1(*rest), 2))
 _hyp2f1_partial = _Function(None, _differentiated(lambda mp, *rest: mp.hyp2f1(*rest), 3))
 _hyper = _Function(None, lambda mp, p, *rest: mp.hyper(rest[: int(p)], rest[int(p) : -1], rest[-1]))
-_lambertw = _Function(None, lambda mp, z, branch=0: mp.lambertw(z, int(branch)))
 _binomial = _Function(None, "binomial")
 _rising = _Function(None, "rf")
 _factorial2 = _Function(None, "fac2")
@@ -341,6 +341,21 @@ _hermite = _Function(None, "hermite")
 _laguerre = _Function(None, lambda mp, n, z: mp.laguerre(n, 0, z))
 _chebyshevt = _Function(None, "chebyt")
 _chebyshevu = _Function(None, "chebyu")
+
+
+_any_lambertw = _Function(None, lambda mp, z, branch=0: mp.lambertw(z, int(branch)))
+
+
+def _lambertw(z: Any, branch: int = 0) -> Any:
+    """SciPy's, but for the entries beside the branch point, where it loses digits."""
+    found = lambertw(z, int(branch), tol=1e-12)
+    values, close = np.where(found.imag == 0, found.real, nan), abs(found + 1) < 0.002
+    if close.any():
+        values[close] = _any_lambertw(np.asarray(z)[close], branch)
+    return values[()]
+
+
+_LAMBERTW = _Function(_lambertw, _any_lambertw.precise, ulps=2048)
 
 
 def _solved(size: int, *entries: Any) -> tuple[Any, ...]:

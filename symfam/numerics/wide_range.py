@@ -23,8 +23,9 @@ class _Scaled:
 
     @staticmethod
     def exp(z: Any) -> "_Scaled":
-        whole = np.rint(z / np.log(2))
-        return _Scaled(np.exp(np.clip(z - whole * np.log(2), -1, 1)), whole)
+        """NaN where sums of exponents could no longer be exact."""
+        whole = np.where(abs(z) < 1e13, np.rint(z / np.log(2)), np.nan)
+        return _Scaled(np.exp(z - whole * np.log(2)), whole)
 
     def log(self) -> Any:
         return np.log(self.mantissa) + self.exponent * np.log(2)

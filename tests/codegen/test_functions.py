@@ -40,6 +40,7 @@ CASES = {
     "kve": [decades(-2, 1.7, signed=True), decades(-2, 3)],
     "lower_gamma": [decades(-2, 2), decades(-1, 2)],
     "upper_gamma": [decades(-2, 2), decades(-1, 2)],
+    "lambertw": [np.r_[decades(-20, 20)[:30], decades(-14, -0.5)[:30] - np.exp(-1)]],
     "power": [decades(-3, 3), decades(-2, 1, signed=True)],
 }
 
