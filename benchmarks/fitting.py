@@ -1,4 +1,4 @@
-"""Time fit, sample and cdf beside the fastest of SciPy's interfaces, and measure the memory that fit takes.
+"""Time fit, sample, cdf and entropy beside the fastest of SciPy's interfaces, and measure the memory that fit takes.
 
     python benchmarks/fitting.py [FAMILY ...]
 
@@ -34,6 +34,7 @@ FAMILIES = {
     "von-mises": ((0.0, 2.0), stats.vonmises(2), {"fscale": 1}),
     "inverse-gamma": ((3.0, 1.0), stats.invgamma(3), {"floc": 0}),
     "weibull": ((1.0, 1.5), stats.weibull_min(1.5), {"f0": 1.5, "floc": 0}),
+    "laplace": ((2.0, 0.0), stats.laplace(scale=2), {"floc": 0}),
     "poisson": ((4.0,), stats.poisson(4), {"mu": (0, 100)}),
     "binomial": ((0.3, 20), stats.binom(20, 0.3), {"n": (20, 20)}),
 }
@@ -82,7 +83,8 @@ def row(name):
         theirs = [partial(frozen.rvs, size, rng), *(partial(other.sample, size, rng=rng) for other in newer)]
         compare(("sample", size), partial(code.sample, *theta, size=size, rng=rng), theirs)
         compare(("cdf", size), partial(code.cdf, x, *theta), [partial(other.cdf, x) for other in (frozen, *newer)])
-    return [ratios[work, size] for work in ("fit", "sample", "cdf") for size in SIZES]
+    compare("entropy", partial(code.entropy, *theta), [other.entropy for other in (frozen, *newer)])
+    return [*(ratios[work, size] for work in ("fit", "sample", "cdf") for size in SIZES), ratios["entropy"]]
 
 
 def fit_memory():
@@ -94,8 +96,8 @@ def fit_memory():
 
 def main():
     warnings.simplefilter("ignore")
-    print("| family | fit, 100 | fit, 10⁶ | sample, 100 | sample, 10⁶ | cdf, 100 | cdf, 10⁶ |")
-    print("|---|" + "--:|" * 6)
+    print("| family | fit, 100 | fit, 10⁶ | sample, 100 | sample, 10⁶ | cdf, 100 | cdf, 10⁶ | entropy |")
+    print("|---|" + "--:|" * 7)
     for name in sys.argv[1:] or FAMILIES:
         print(f"| {name} | " + " | ".join(f"{r:.0f}" if r >= 20 else f"{r:.2f}" for r in row(name)) + " |", flush=True)
     print(f"\nSciPy fits the discrete families by a search, so their large fit has {SEARCH_SIZE} points.")

@@ -6,7 +6,7 @@ the derivation found one, and from a table of its kernel if not.
 
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sympy as sp
@@ -20,7 +20,7 @@ from symfam.algebra.tidy import tidy
 from symfam.codegen import layout
 from symfam.codegen.assembly import Section
 from symfam.codegen.formulas import inline
-from symfam.codegen.integrals import kernel_source, plain_formula
+from symfam.codegen.integrals import kernel_source, member_log_kernel, plain_formula
 from symfam.codegen.plan import Plan, is_closed
 from symfam.partition.records import Conditional, StandardLaw, U
 
@@ -44,6 +44,8 @@ _LAWS = (
     _Law("normal", "_NormalLaw"),
     _Law("gamma", "_ExponentialLaw", lambda _, rate: (rate,), lambda shape, _: shape == 1),
     _Law("gamma", "_GammaLaw"),
+    _Law("laplace", "_LaplaceLaw"),
+    _Law("truncated_normal", "_TruncatedNormalLaw", has_tail=False, has_quantile=False),
     _Law("beta", "_BetaLaw"),
     _Law("beta_prime", "_BetaPrimeLaw"),
     _Law("truncated_exponential", "_TruncatedExponentialLaw", applies=lambda _, a, b: not (b - a).has(sp.oo)),
@@ -60,6 +62,7 @@ _LAWS = (
     _Law("negative_binomial", "_GeometricLaw", lambda _, q: (-sp.log(q),), lambda r, _: r == 1),
     _Law("negative_binomial", "_NegativeBinomialLaw", lambda r, q: (r, q, 1 - q)),
     _Law("log_series", "_LogSeriesLaw", lambda q: (q, sp.log(1 - q)), has_tail=False, has_quantile=False),
+    _Law("zeta", "_ZetaLaw", has_quantile=False),
 )
 
 
@@ -90,9 +93,23 @@ def _outcomes(plan: Plan) -> list[tuple[sp.Expr, ...]] | None:
     return sorted(tuple(point[symbol] for symbol in plan.variables) for point in points) if points else None
 
 
+def _adjusted(plan: Plan, link: Conditional) -> Conditional:
+    """Drop a truncated normal if some members are not one, and spot a Laplace law: the derivation has its halves."""
+    x, support = link.variable, plan.factorization.support
+    if link.law and link.law.name == "truncated_normal":
+        sd = link.law.arguments[1].xreplace(dict(zip(plan.natural, plan.factorization.eta, strict=True)))
+        return link if Region(plan.parameter_space + support).signs(sd) == {1} else replace(link, law=None)
+    if link.law is None and support[x] == Reals() and support.condition is sp.true:
+        weight, distance = member_log_kernel(plan).as_independent(x, as_Add=True)[1].as_independent(x, as_Add=False)
+        if len(plan.variables) == 1 and isinstance(distance, sp.Abs) and (slope := distance.args[0].diff(x)) in (1, -1):
+            center = x - slope * distance.args[0]
+            return replace(link, law=StandardLaw("laplace", (-weight,), x - center, U + center, True))
+    return link
+
+
 def _chain(plan: Plan) -> Sequence[Conditional]:
     """The derivation's chain where each link can be drawn, and otherwise links without a kernel of their own."""
-    support, chain = plan.factorization.support, plan.derivation.chain
+    support, chain = plan.factorization.support, [_adjusted(plan, link) for link in plan.derivation.chain]
     order = [link.variable for link in chain]
     in_order = all(
         Space(((symbol, support[symbol]),)).free_symbols & set(order) <= set(order[:index])

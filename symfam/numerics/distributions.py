@@ -109,7 +109,7 @@ class _Listed(NamedTuple):
     outcomes: Callable[..., Sequence[Any]]
     variables: int = 1
 
-    def listing(self, given: Sequence[Any], upper: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def listing(self, given: Sequence[Any], upper: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each variable's values, and the probabilities of the first 0, 1, ... outcomes, or of all but those."""
         flat = self.outcomes(*given)
         values = np.array(np.broadcast_arrays(*flat) if np.ndarray in map(type, flat) else flat, dtype=np.float64)
@@ -122,8 +122,13 @@ class _Listed(NamedTuple):
         np.exp(log_p - log_p.max(axis=0)).cumsum(axis=0, out=sums[1:])
         return columns, (sums / sums[-1])[:: -1 if upper else 1]
 
+    def listed(self, given: Sequence[Any], upper: bool) -> tuple[np.ndarray, np.ndarray]:
+        return (
+            self.listing(given, upper) if np.ndarray in map(type, given) else _remembered_listing(self, upper, *given)
+        )
+
     def at(self, q: Any, upper: bool, given: Sequence[Any]) -> list[Any]:
-        columns, sums = self.listing(given, upper)
+        columns, sums = self.listed(given, upper)
         index = _count_below(-sums[1:-1], -q, "left") if upper else _count_below(sums[1:-1], q, "left")
         return [_entry(column, index) for column in columns]
 
@@ -131,11 +136,16 @@ class _Listed(NamedTuple):
         return self.at(rng.random(shape), False, given)
 
     def tail(self, x: Any, upper: bool, given: Sequence[Any]) -> Any:
-        (values,), sums = self.listing(given, upper)
+        (values,), sums = self.listed(given, upper)
         return _entry(sums, _count_below(values, x, "right"))
 
     def quantile(self, q: Any, upper: bool, given: Sequence[Any]) -> Any:
         return self.at(q, upper, given)[0]
+
+
+@lru_cache(maxsize=8)
+def _remembered_listing(law: _Listed, upper: bool, *given: Any) -> tuple[np.ndarray, np.ndarray]:
+    return law.listing(given, upper)
 
 
 def _count_below(edges: np.ndarray, values: Any, side: Any) -> Any:

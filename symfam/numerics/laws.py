@@ -1,7 +1,7 @@
 """Standard laws: a variable that is a monotone map of one of these needs no table.
 
 Each has `draw(rng, shape, *arguments)`. Some have `tail(u, upper, *arguments)`, which is P(U <= u) or with `upper`
-P(U > u), and its inverse `quantile(q, upper, *arguments)`; on the integers, that need only be a fair guess.
+P(U > u), and its inverse `quantile(q, upper, *arguments)`.
 """
 
 from typing import Any
@@ -9,10 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from symfam.numerics.exact import _every, _least, _most
-
-# NumPy's generators of counts are exact, and fit in int64, below this mean.
-_LARGEST_MEAN = 1e12
+from symfam.numerics.exact import _least, _most
 
 
 class _NormalLaw:
@@ -69,6 +66,34 @@ class _BetaLaw:
     @staticmethod
     def quantile(q: Any, upper: bool, a: Any, b: Any) -> Any:
         return (special.betainccinv if upper else special.betaincinv)(a, b, q)
+
+
+class _LaplaceLaw:
+    @staticmethod
+    def draw(rng: Any, shape: Any, rate: Any) -> Any:
+        return np.copysign(_ExponentialLaw.draw(rng, shape, rate), rng.random(shape) - 0.5)
+
+    @staticmethod
+    def tail(u: Any, upper: bool, rate: Any) -> Any:
+        beyond = np.exp(-rate * abs(u)) / 2
+        return np.where(u > 0 if upper else u < 0, beyond, 1 - beyond)
+
+    @staticmethod
+    def quantile(q: Any, upper: bool, rate: Any) -> Any:
+        return np.copysign(np.log(2 * np.minimum(q, 1 - q)) / rate, 0.5 - q if upper else q - 0.5)
+
+
+class _TruncatedNormalLaw:
+    @staticmethod
+    def draw(rng: Any, shape: Any, mean: Any, sd: Any, low: Any, high: Any) -> Any:
+        """By inversion in logarithms, reflected so that the interval is not in the upper tail."""
+        sd = np.where(high - mean > mean - low, -sd, sd)
+        near, far = np.where(sd < 0, low, high), np.where(sd < 0, high, low)
+        z, q = (near - mean) / sd, rng.random(shape)
+        top, bottom = special.log_ndtr(z), special.log_ndtr((far - mean) / sd)
+        fall = np.log1p(q * np.expm1(bottom - top))
+        # Far enough out the law is exponential, while mean + sd z would cancel.
+        return np.where(z < -1e4, near - sd * fall / z, mean + sd * special.ndtri_exp(top + fall))
 
 
 def _beta_tail(a: Any, b: Any, u: Any, rest: Any, upper: bool) -> Any:
@@ -146,95 +171,3 @@ class _VonMisesLaw:
         u = rng.vonmises(location - (low + np.pi), concentration, shape)
         u += low + np.pi
         return u
-
-
-def _count_guess(q: Any, upper: bool, mean: Any, variance: Any) -> Any:
-    return _NormalLaw.quantile(q, upper, mean, np.sqrt(variance))
-
-
-def _rounded_normal(rng: Any, shape: Any, mean: Any, variance: Any, third: Any) -> Any:
-    """A count with a huge variance, from three cumulants (Cornish-Fisher); the error is about 1 / variance."""
-    z = rng.standard_normal(shape)
-    return np.rint(mean + np.sqrt(variance) * z + third / variance * (z * z - 1) / 6)
-
-
-class _PoissonLaw:
-    @staticmethod
-    def draw(rng: Any, shape: Any, mean: Any) -> Any:
-        if _most(mean) <= _LARGEST_MEAN:
-            return rng.poisson(mean, shape)
-        huge = np.greater(mean, _LARGEST_MEAN)
-        return np.where(huge, _rounded_normal(rng, shape, mean, mean, mean), rng.poisson(mean * ~huge, shape))
-
-    @staticmethod
-    def tail(u: Any, upper: bool, mean: Any) -> Any:
-        return _GammaLaw.tail(mean, not upper, u + 1, 1)
-
-    @staticmethod
-    def quantile(q: Any, upper: bool, mean: Any) -> Any:
-        return _count_guess(q, upper, mean, mean)
-
-
-class _BinomialLaw:
-    """`rest` is 1 - p."""
-
-    @staticmethod
-    def draw(rng: Any, shape: Any, n: Any, p: Any, rest: Any) -> Any:
-        n = n.astype(np.int64) if type(n) is np.ndarray else int(n)
-        if _most(p) <= 0.999:
-            return rng.binomial(n, p, shape)
-        rare = rng.binomial(n, np.minimum(p, rest), shape)
-        return np.where(p <= rest, rare, n - rare)
-
-    @staticmethod
-    def tail(u: Any, upper: bool, n: Any, p: Any, rest: Any) -> Any:
-        # SciPy's betainc is several times as fast as its complement.
-        return _beta_tail(u + 1, n - u, p, rest, False) if upper else _beta_tail(n - u, u + 1, rest, p, False)
-
-    @staticmethod
-    def quantile(q: Any, upper: bool, n: Any, p: Any, rest: Any) -> Any:
-        return _count_guess(q, upper, n * p, n * p * rest)
-
-
-class _NegativeBinomialLaw:
-    """Mass gamma(u + r) p**u / u!, with `rest` = 1 - p."""
-
-    @staticmethod
-    def draw(rng: Any, shape: Any, r: Any, p: Any, rest: Any) -> Any:
-        if _every((p > 1e-3) & (r < 1e-3 * _LARGEST_MEAN * rest) & (rest > 1e-9)):
-            return rng.negative_binomial(r, rest, shape)
-        return _PoissonLaw.draw(rng, shape, np.asarray(rng.standard_gamma(r, shape) * (p / rest)))
-
-    @staticmethod
-    def tail(u: Any, upper: bool, r: Any, p: Any, rest: Any) -> Any:
-        return _beta_tail(u + 1, r, p, rest, False) if upper else _beta_tail(r, u + 1, rest, p, False)
-
-    @staticmethod
-    def quantile(q: Any, upper: bool, r: Any, p: Any, rest: Any) -> Any:
-        return _count_guess(q, upper, r * p / rest, r * p / rest**2)
-
-
-class _GeometricLaw:
-    """The whole part of an exponential variable."""
-
-    @staticmethod
-    def draw(rng: Any, shape: Any, rate: Any) -> Any:
-        return np.floor(_ExponentialLaw.draw(rng, shape, rate))
-
-    @staticmethod
-    def tail(u: Any, upper: bool, rate: Any) -> Any:
-        return _ExponentialLaw.tail(u + 1, upper, rate)
-
-    @staticmethod
-    def quantile(q: Any, upper: bool, rate: Any) -> Any:
-        return np.floor(_ExponentialLaw.quantile(q, upper, rate))
-
-
-class _LogSeriesLaw:
-    """A mixture of geometric laws (Kemp). `log_rest` is log(1 - p)."""
-
-    @staticmethod
-    def draw(rng: Any, shape: Any, p: Any, log_rest: Any) -> Any:
-        if _most(p) < 0.999:
-            return rng.logseries(p, shape)
-        return 1 + _GeometricLaw.draw(rng, shape, -np.log1p(-np.exp(log_rest * rng.random(shape))))

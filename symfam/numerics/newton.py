@@ -83,6 +83,29 @@ def _bounded_step(
     return None
 
 
+def _line_search(objective: _Objective, point: Sequence[Any], here: Any, step: Sequence[Any], length: float) -> Any:
+    """A length along the step that gains enough, with the point there and the objective at it; or None."""
+    value, noise, gradient, _ = here
+    gain, rejected = _dot(gradient, step), None
+
+    def attempt(length: float) -> Any:
+        trial = [p + length * s for p, s in zip(point, step, strict=True)]
+        there = objective(trial)
+        return (length, trial, there) if there and there[0] >= value + 1e-4 * length * gain - noise else None
+
+    while not (found := attempt(length)):
+        rejected, length = length, length * (0.5 if length > 0.01 else 0.1)
+        if length < 1e-300 or all(abs(length * s) <= 1e-16 * abs(p) for s, p in zip(step, point, strict=True)):
+            return None
+    # A faint, distant mode is a cliff that the derivatives do not show until they are on its edge. Go there.
+    for _ in range(24 if rejected else 0):
+        if _dot(found[2][2], step) < 0.9 * gain:
+            break
+        middle = (found[0] + rejected) / 2
+        found, rejected = (farther, rejected) if (farther := attempt(middle)) else (found, middle)
+    return found
+
+
 def _maximize(objective: _Objective, start: Sequence[Any], bounds: _Bounds) -> _Summit:
     """Climb from a point of the domain.
 
@@ -97,36 +120,28 @@ def _maximize(objective: _Objective, start: Sequence[Any], bounds: _Bounds) -> _
         (value, noise, gradient, _), (step, log_det, held) = here, proposal
         gain, walls = _dot(gradient, step), {i: bound for i, (bound, closed) in held.items() if not closed}
         if gain < 1e-12 + noise or all(abs(s) <= 1e-15 * abs(p) for s, p in zip(step, point, strict=True)):
-            if walls:
-                if (stalled := stalled + 1) > 4:
-                    return _Summit(point, value, False, walls)
-            elif abs(log_det - last_log_det) < 1e-3:
+            if walls and (stalled := stalled + 1) > 4:
+                return _Summit(point, value, False, walls)
+            if not walls and abs(log_det - last_log_det) < 1e-3:
                 end = [held[i][0] if i in held else p + step[i] for i, p in enumerate(point)]
                 return _Summit(end, value + gain / 2, True, {})
+            if not any(step) and iteration > 8:
+                break  # the gradient has underflowed on the way to infinity
         # The first trial goes a few times as far as the last step did, in standard deviations of the statistics.
         size = float(abs(gain)) ** 0.5
-        length = min(1.0, 4 * max(radius, 0.5) / size) if size else 1.0
-        for attempt in range(400):
-            trial = [p + length * s for p, s in zip(point, step, strict=True)]
-            there = objective(trial)
-            if there and there[0] >= value + 1e-4 * length * gain - noise:
-                break
-            length *= 0.5 if attempt < 3 else 0.1
-            if all(abs(length * s) <= 1e-16 * abs(p) for s, p in zip(step, point, strict=True)) or length < 1e-300:
-                return _Summit(point, value, False, walls)
-        if length == 1 and not any(step) and not abs(log_det - last_log_det) < 0.1 and iteration > 8:
-            break  # the gradient has underflowed on the way to infinity
-        cramped, radius = (cramped + 1 if attempt > 2 and length * size < 1.1 * radius else 0), length * size
-        if cramped > 3:  # ever shorter steps toward the edge of what can be evaluated
+        found = _line_search(objective, point, here, step, min(1.0, 4 * max(radius, 0.5) / size) if size else 1.0)
+        # Being stopped with the slope undiminished means that the objective cannot be evaluated farther on.
+        cramped += not found or (found[0] < 0.5 and found[0] * size < radius and _dot(found[2][2], step) > 0.9 * gain)
+        if not found or cramped > 2:
             return _Summit(point, value, False, walls)
-        last_log_det = log_det if length == 1 else math.nan
+        length, trial, there = found
         # Down an exponential slope each step is about one unit long. Longer ones are taken while the slope holds.
-        slow = there and iteration > 8 and length == 1 and not held and _dot(there[2], step) > 0.2 * gain
-        while there and slow and length < 100:
+        slow = iteration > 8 and length == 1 and not held and _dot(there[2], step) > 0.2 * gain
+        while slow and length < 100:
             farther = [p + 2 * length * s for p, s in zip(point, step, strict=True)]
             beyond = objective(farther)
             if not (beyond and beyond[0] >= there[0] and _dot(beyond[2], step) > 0):
                 break
-            trial, there, length, last_log_det = farther, beyond, 2 * length, math.nan
-        point, here = trial, there
+            length, trial, there = 2 * length, farther, beyond
+        point, here, radius, last_log_det = trial, there, length * size, log_det if length == 1 else math.nan
     return _Summit(point, here[0] if here else -math.inf, False, {})

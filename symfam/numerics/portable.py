@@ -3,7 +3,24 @@
 import dataclasses
 import importlib
 import operator
+import zlib
+from functools import cache
 from typing import Any
+
+
+class _Call:
+    """Unpickles as the value of a call."""
+
+    def __init__(self, function: Any, *arguments: Any) -> None:
+        self.call = function, arguments
+
+    def __reduce__(self) -> Any:
+        return self.call
+
+
+@cache
+def _packed_source() -> bytes:
+    return zlib.compress(globals()["__source__"].encode())
 
 
 class _ThisModule:
@@ -12,7 +29,7 @@ class _ThisModule:
     def __reduce__(self) -> Any:
         names = globals()
         if "__source__" in names:
-            return names["__reload__"], (names["__source__"],)
+            return names["__reload__"], (_Call(bytes.decode, _Call(zlib.decompress, _packed_source())),)
         return importlib.import_module, (__name__,)
 
 

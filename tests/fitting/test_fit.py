@@ -8,7 +8,7 @@ import mpmath as mp
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize
+from scipy import optimize, special
 
 import symfam
 
@@ -20,6 +20,7 @@ OTHERS = {
     "correlation": ("exp(-(x**2 - 2*r*x*y + y**2)/(2*(1 - r**2)))", {"x": LINE, "y": LINE}, {"r": "(-1, 1)"}),
     "no inverse": ("exp(-(a + exp(a) + a**3)*x)", {"x": HALF}, {"a": HALF}),
     "quartic": ("exp(a*x + b*x**2 + c*x**3 - d*x**4)", {"x": LINE}, {"a": LINE, "b": LINE, "c": LINE, "d": HALF}),
+    "quartic location": ("exp(-(x - m)**4)", {"x": LINE}, {"m": LINE}),
     "discrete normal": ("exp(-(x - m)**2/(2*s**2))", {"x": "-oo..oo"}, {"m": LINE, "s": HALF}),
     "closed domain": ("exp(-(x - m)**2/(2*s**2))", {"x": LINE}, {"m": "[0, oo)", "s": HALF}),
     "open domain": ("exp(-(x - m)**2/(2*s**2))", {"x": LINE}, {"m": HALF, "s": HALF}),
@@ -150,6 +151,32 @@ def test_far_data_without_a_closed_form(code):
     assert far.parameters["m"] == pytest.approx(fit.parameters["m"] + 1e9, rel=1e-15)
     assert far.loglik == pytest.approx(fit.loglik, rel=1e-9)
     assert far.standard_errors == pytest.approx(fit.standard_errors, rel=1e-8)
+
+
+@pytest.mark.parametrize(("center", "scale"), [(0, 1e-6), (0, 1e6), (2000, 10), (1e9, 1)])
+def test_a_polynomial_exponent_fits_at_any_place_and_scale(center, scale, code):
+    y = np.rint(np.random.default_rng(0).uniform(-64, 64, 200)) / 64
+    expected = code("quartic").fit(y).loglik - 200 * np.log(scale)
+    assert code("quartic").fit(center + scale * y).loglik == pytest.approx(expected, rel=1e-10)
+
+
+@pytest.mark.parametrize("seed", [1, 4])
+def test_heavy_tails_are_matched_by_a_faint_distant_mode(seed, code):
+    module, x = code("quartic"), np.random.default_rng(seed).normal(size=300)
+    np.testing.assert_allclose(module.mean_T(module.fit(x).natural), module.summarize(x).mean_T, rtol=1e-7)
+
+
+def test_a_curved_family_without_a_closed_form_far_from_zero(code):
+    y = np.array([-0.75, 0.125, 0.25, 1.0])
+    offset = optimize.brentq(lambda m: np.sum((y - m) ** 3), -1, 1, xtol=1e-14)
+    fit = code("quartic location").fit(1e6 + y)
+    assert fit.parameters["m"] == pytest.approx(1e6 + offset, abs=1e-9)
+    assert fit.loglik == pytest.approx(-np.sum((y - offset) ** 4) - 4 * np.log(2 * special.gamma(1.25)), rel=1e-10)
+
+
+def test_many_means_are_inverted_at_once(code):
+    eta = code("beta").to_natural(np.geomspace(0.01, 300, 50)[:, None], np.geomspace(0.02, 500, 9))
+    np.testing.assert_allclose(code("beta").from_mean(code("beta").mean_T(eta)), eta, rtol=1e-8)
 
 
 def test_the_parameters_domains_are_respected(code):

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 import symfam
 
@@ -98,12 +98,33 @@ def test_far_lower_tail(name, theta, x, reference, catalog_family):
     assert code.ppf(code.cdf(x, *theta), *theta) == pytest.approx(x, rel=1e-8)
 
 
-@pytest.mark.parametrize(("name", "theta"), [("poisson", (1e15,)), ("geometric", (1e-14,)), ("beta", (1e-3, 1e-3))])
+@pytest.mark.parametrize(
+    ("name", "theta"),
+    [
+        ("poisson", (1e15,)),
+        ("geometric", (1e-14,)),
+        ("beta", (1e-3, 1e-3)),
+        ("truncated-normal", (-1e7, 1)),
+        ("truncated-normal", (-40, 1)),
+    ],
+)
 def test_extreme_draws_stay_in_the_support(name, theta, catalog_family):
     code = catalog_family(name).numeric()
     draws = code.sample(*theta, size=4000, rng=2)
     assert np.isfinite(code.logpdf(draws, *theta)).all()
     assert abs(draws.mean(dtype=float) - code.mean(*theta)) < 4 * np.sqrt(code.variance(*theta) / 4000)
+
+
+def test_a_heavy_tail_is_not_cut_at_the_largest_integer(catalog_family):
+    draws = catalog_family("zeta").numeric().sample(1.05, size=20000, rng=0)
+    for k in (1, 3, 1e3, 1e25):
+        assert np.mean(draws > k) == pytest.approx(special.zeta(1.05, k + 1) / special.zeta(1.05), abs=0.012)
+
+
+def test_outcomes_may_depend_on_constants():
+    code = symfam.derive("exp(a*x)", {"x": "{c, 0, -c/2}"}, {"a": "(-oo, oo)"}, {"c": "(0, oo)"}).numeric()
+    np.testing.assert_allclose(code.cdf([[-1], [0], [2]], 0, [1, 3]), [[0, 1 / 3], [2 / 3, 2 / 3], [1, 2 / 3]])
+    assert set(code.sample(0.1, 3, size=100, rng=0)) == {-1.5, 0, 3}
 
 
 JOINT = {
