@@ -45,7 +45,7 @@ def _list(names: list[str]) -> None:
 
 def _write_handbook(names: list[str], arguments: Namespace) -> None:
     check_destination(arguments.output)
-    from symfam.cli.report import subject_of
+    from symfam.cli.report import presented
     from symfam.reading import read_spec
     from symfam.report import handbook
 
@@ -56,7 +56,7 @@ def _write_handbook(names: list[str], arguments: Namespace) -> None:
                 advance(done / len(names), name)
                 if not sys.stderr.isatty():
                     print(f"[{done + 1}/{len(names)}] {name}", file=sys.stderr)
-                yield subject_of(read_spec(name), arguments.timeout)
+                yield presented(read_spec(name), arguments.timeout)._subject
 
         form = "markdown" if has_suffix(arguments.output, ".md", ".markdown") else "latex"
         text = handbook(subjects(), form, arguments.templates)

@@ -9,7 +9,6 @@ from symfam.cli.source import read_source
 from symfam.cli.status import Status
 from symfam.errors import InputError, NotExponential, Undecided
 from symfam.reading import Density
-from symfam.report import render
 
 
 def run(arguments: Namespace) -> Status:
@@ -20,17 +19,20 @@ def run(arguments: Namespace) -> Status:
     if markdown and arguments.fragment:
         raise InputError("A fragment is LaTeX. Write it to a .tex file.")
     density, _ = read_source(arguments)
-    form = "markdown" if markdown else "fragment" if arguments.fragment else "latex"
-    text = render(subject_of(density, arguments.timeout), form, arguments.templates, figures=arguments.figures)
+    found, options = (
+        presented(density, arguments.timeout),
+        {"templates": arguments.templates, "figures": arguments.figures},
+    )
+    text = found.to_markdown(**options) if markdown else found.to_latex(fragment=arguments.fragment, **options)
     write_document(text, arguments.output)
     return Status.SUCCESS
 
 
-def subject_of(density: Density, timeout: float) -> Any:
-    """The derivation, or else the verdict that stands in its way."""
+def presented(density: Density, timeout: float) -> Any:
+    """The family, or else the verdict that stands in its way."""
     try:
-        return derive_density(density, timeout).moments
+        return derive_density(density, timeout)
     except (NotExponential, Undecided) as refusal:
         if refusal.verdict is None:
             raise
-        return refusal.verdict.classification
+        return refusal.verdict

@@ -13,6 +13,7 @@ from functools import cached_property
 
 import sympy as sp
 
+from symfam.algebra.arrays.rules import substitute
 from symfam.algebra.cases import resolve
 from symfam.algebra.domains import Integers, Reals, Space, fresh_symbols, symbol_on
 from symfam.algebra.functions import differentiate
@@ -24,6 +25,7 @@ from symfam.algebra.spans import Span
 from symfam.algebra.steps import plain
 from symfam.algebra.tidy import size, tidy
 from symfam.errors import NotConjugate, Undecided
+from symfam.factoring.records import Factorization
 from symfam.inference.stating import names_in, unused
 from symfam.partition.records import Derivation
 from symfam.reading.density import Density
@@ -59,10 +61,10 @@ class Sample:
         return graph(Region(space), dict(zip(self.totals, totals, strict=True)))
 
 
-def standard_prior(derivation: Derivation) -> tuple[Density, sp.Expr]:
-    """The density exp(chi . eta - nu B), and the Jacobian that is a factor of it.
+def standard_prior(derivation: Derivation) -> tuple[Density, bool]:
+    """The density exp(chi . eta - nu B), and whether that is with respect to eta, so that it has a Jacobian in theta.
 
-    The density is with respect to eta where theta is a smooth chart for eta, so that it does not depend on the chart.
+    It is where theta is a smooth chart for eta. The prior then does not depend on the chart.
     """
     factored, parameters = derivation.factorization, derivation.parameters
     density = factored.density
@@ -70,51 +72,58 @@ def standard_prior(derivation: Derivation) -> tuple[Density, sp.Expr]:
     region = Region(density.constants + parameters)
     log_jacobian = _log_jacobian(derivation, region)
     B = resolve(derivation.B, region) if derivation.closed_form else derivation.B
-    exponent = sp.Add(*(c * eta for c, eta in zip(chi, factored.eta, strict=True))) - nu * B + log_jacobian
+    exponent = sp.Add(*(c * eta for c, eta in zip(chi, factored.eta, strict=True))) - nu * B + (log_jacobian or 0)
     expression = exponential(exponent)
     needed = expression.free_symbols | parameters.free_symbols
     needed |= density.constants.only(needed).free_symbols
     hyper = Space(tuple((symbol, Reals()) for symbol in (*chi, nu)))
     public = tuple(pair for pair in density.public if pair[0] not in factored.support.symbols)
-    return Density(expression, parameters, hyper, density.constants.only(needed), public=public), exponential(
-        log_jacobian
-    )
+    return Density(
+        expression, parameters, hyper, density.constants.only(needed), public=public
+    ), log_jacobian is not None
 
 
-def _log_jacobian(derivation: Derivation, region: Region) -> sp.Expr:
+def _log_jacobian(derivation: Derivation, region: Region) -> sp.Expr | None:
     factored, entries = derivation.factorization, derivation.parameters.entries
     smooth = not any(domain.discrete for _, domain in entries)
     if not (
         smooth and derivation.identifiable and factored.rank == factored.order == len(entries) <= _LARGEST_JACOBIAN
     ):
-        return sp.S.Zero
+        return None
     jacobian = sp.Matrix([[differentiate(eta, symbol) for symbol, _ in entries] for eta in factored.eta])
     logarithm = tidy(split_log(tidy(jacobian.det(method="berkowitz"), region), region), region)
     return logarithm.as_independent(*derivation.parameters.symbols, as_Add=True)[1]
 
 
 class Conjugacy:
-    """The proof that a prior is conjugate, and what follows from it. The prior's variables have the parameters' names."""
+    """The proof that a prior is conjugate, and what follows from it. Its variables have the parameters' names."""
 
     def __init__(self, sample: Sample, prior: Derivation, update: Mapping[sp.Symbol, sp.Expr] | None = None) -> None:
         self.sample, self.prior = sample, prior
+        self.update: Mapping[sp.Symbol, sp.Expr] | None
         likelihood, stated = sample.derivation, prior.factorization
         own = {symbol.name: symbol for symbol in stated.support.symbols}
         self._theta = {symbol: own[symbol.name] for symbol in likelihood.parameters.symbols}
-        constants = likelihood.factorization.density.constants
-        self.constants = constants + stated.density.constants.only(
-            set(stated.density.constants.symbols) - set(constants.symbols)
+        self.constants = merged_constants(likelihood, prior)
+        if update:
+            self.update, (self.natural, self.offset) = update, moved_by(update, stated)
+        else:
+            self._require_support()
+            self.natural, self.offset = self._stepped()
+            self.update = self._solved()
+
+    def _stepped(self) -> tuple[tuple[sp.Expr, ...], sp.Expr]:
+        """The posterior's natural parameter, and the term of the log-likelihood that is free of theta."""
+        weights, combinations, stated = (
+            (*self.sample.totals, self.sample.count),
+            self._combinations(),
+            self.prior.factorization,
         )
-        self._require_support()
-        self.coefficients = [f.xreplace(self._theta) for f in (*likelihood.factorization.eta, -likelihood.B)]
-        self.combinations = self._combinations()
-        weights = (*sample.totals, sample.count)
-        *steps, self.offset = (
-            sp.Add(*(weight * found.get(k, 0) for weight, found in zip(weights, self.combinations, strict=True)))
+        *steps, offset = (
+            sp.Add(*(weight * found.get(k, 0) for weight, found in zip(weights, combinations, strict=True)))
             for k in (*range(stated.order), -1)
         )
-        self.natural = tuple(eta + step for eta, step in zip(stated.eta, steps, strict=True))
-        self.update = update or self._solved()
+        return tuple(map(sp.Add, stated.eta, steps)), offset
 
     def _require_support(self) -> None:
         support = self.prior.factorization.support
@@ -125,25 +134,17 @@ class Conjugacy:
         allowed = sp.And(*(d.xreplace(self._theta).contains(self._theta[s]) for s, d in parameters.entries))
         allowed &= parameters.condition.xreplace(self._theta)
         if allowed is not sp.true and not Region(self.constants + inner).truth(allowed):
-            raise NotConjugate(
-                "The prior puts mass on values that are not parameters of the family, which needs "
-                f"{plain(parameters.as_boolean())}. Truncate the prior, or take another.",
-                [symbol.name for symbol in parameters.symbols],
-            )
+            raise outside_support(parameters)
 
     def _combinations(self) -> list[dict[int, sp.Expr]]:
         stated = self.prior.factorization
         region = Region(self.constants + stated.support)
         span, found = Span(stated.support, generic_points(self.constants, 2), region), []
-        for coefficient in self.coefficients:
+        likelihood = self.sample.derivation
+        for coefficient in sp.Tuple(*likelihood.factorization.eta, -likelihood.B).xreplace(self._theta):
             smooth = coefficient if coefficient.has(sp.Integral, sp.Sum) else resolve(coefficient, region)
             if (combination := span.express([smooth], stated.T)) is None:
-                raise NotConjugate(
-                    f"The prior is not conjugate. The log-likelihood has a term in {smooth}, which is not a constant "
-                    f"plus a linear combination of the prior's statistics, {', '.join(map(str, stated.T))}. So the "
-                    "posterior is not in the prior's family. Leave the prior out, to have a conjugate one derived.",
-                    [symbol.name for symbol in stated.support.symbols if smooth.has(symbol)],
-                )
+                raise outside_span(smooth, stated)
             found += combination
         return found
 
@@ -200,6 +201,33 @@ class Conjugacy:
         else:
             after = prior.B.xreplace(self.update)
         return self.offset + after - prior.B
+
+
+def moved_by(update: Mapping[sp.Symbol, sp.Expr], prior: Factorization) -> tuple[tuple[sp.Expr, ...], sp.Expr]:
+    """The posterior's natural parameter, and the offset, where the likelihood is the ratio of two members' formulas."""
+    return tuple(substitute(eta, update) for eta in prior.eta), prior.offset - substitute(prior.offset, update)
+
+
+def merged_constants(likelihood: Derivation, prior: Derivation) -> Space:
+    constants, others = likelihood.factorization.density.constants, prior.factorization.density.constants
+    return constants + others.only(set(others.symbols) - set(constants.symbols))
+
+
+def outside_support(parameters: Space) -> NotConjugate:
+    return NotConjugate(
+        "The prior puts mass on values that are not parameters of the family, which needs "
+        f"{plain(parameters.as_boolean())}. Truncate the prior, or take another.",
+        [symbol.name for symbol in parameters.symbols],
+    )
+
+
+def outside_span(term: sp.Expr, prior: Factorization) -> NotConjugate:
+    return NotConjugate(
+        f"The prior is not conjugate. The log-likelihood has a term in {term}, which is not a constant plus a linear "
+        f"combination of the prior's statistics, {', '.join(map(str, prior.T))}. So the posterior is not in the "
+        "prior's family. Leave the prior out, to have a conjugate one derived.",
+        [symbol.name for symbol in prior.support.symbols if term.has(symbol)],
+    )
 
 
 def shortened(old: sp.Symbol, new: sp.Expr, region: Region) -> sp.Expr:

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from symfam.algebra.domains import Space
 from symfam.algebra.regions import Region
-from symfam.algebra.steps import say
 from symfam.algebra.tidy import tidy
-from symfam.api import load
 from symfam.engine import guarded
-from symfam.errors import InputError, InvalidDensity, Undecided
+from symfam.errors import InputError, Undecided
 from symfam.family import Family
-from symfam.inference.conjugacy import Conjugacy, Sample, shortened, standard_prior
+from symfam.inference.conjugacy import Conjugacy, Sample, shortened
+from symfam.inference.learners import BayesLearner, Learner
 from symfam.inference.numbers import (
     ByName,
     Formula,
@@ -26,34 +25,23 @@ from symfam.inference.numbers import (
     keywords,
     observed,
     outcomes,
+    require_values,
     spellings,
     values_of,
 )
 from symfam.inference.presented import BuiltOn
-from symfam.inference.priors import over_parameters
-from symfam.inference.stating import built, density_of, require_scalars, titled
-from symfam.report.document import Section, formula
-
-if TYPE_CHECKING:
-    from symfam.inference.learners import Learner
-
-
-def conjugate(family: Family, prior: Family | str | None) -> Conjugate:
-    if prior is None:
-        return StandardConjugate(family)
-    if isinstance(prior, str):
-        prior = load(prior, timeout=family.timeout)
-    if not isinstance(prior, Family):
-        raise InputError(f"The prior must be a Family, a catalog name or a spec file, not {prior!r:.60}.")
-    require_scalars(family, "A prior")
-    return GivenConjugate(family, prior)
+from symfam.inference.stating import density_of
+from symfam.report.document import Section
 
 
 class Conjugate(BuiltOn):
     """`hyper` is a dict of the prior's parameters, and the keywords are the constants."""
 
     prior: Family
-    _conjugacy: Conjugacy
+    _proof: Any = Conjugacy
+    _sample_of = staticmethod(Sample.of)
+    _learner: Any = BayesLearner
+    _conjugacy: Any
     _sample: Sample
     _hyper: Space
     _constants: Space
@@ -143,9 +131,7 @@ class Conjugate(BuiltOn):
 
     def learner(self, hyper: Mapping[Any, Any], /, **constants: Any) -> Learner:
         """An online learner that predicts with the posterior predictive density."""
-        from symfam.inference.learners import BayesLearner
-
-        return BayesLearner(self, self._proper(self._values(hyper, constants)))
+        return self._learner(self, self._proper(self._values(hyper, constants)))
 
     def _values(self, hyper: Mapping[Any, Any], constants: Mapping[str, Any]) -> Values:
         """The prior's own constants may stand in either."""
@@ -153,7 +139,12 @@ class Conjugate(BuiltOn):
         aliases = {key: s for key, s in self._aliases.items() if s in own or s in self._hyper.symbols}
         values = values_of(hyper, self._hyper.symbols, "hyperparameter", spellings(own) | aliases)
         needed = [symbol for symbol in self._constants.symbols if symbol not in values]
-        return values | values_of(constants, needed, "constant", {k: s for k, s in aliases.items() if s in own})
+        aliases = {key: symbol for key, symbol in aliases.items() if symbol in own}
+        return self._complete(values | values_of(constants, needed, "constant", aliases, complete=False))
+
+    def _complete(self, values: Values) -> Values:
+        require_values(values, self._constants.symbols, "constant")
+        return values
 
     def _proper(self, values: Values) -> Values:
         density = density_of(self.prior)
@@ -172,6 +163,9 @@ class Conjugate(BuiltOn):
     def _totals(self, x: Sequence[Any], weights: Any, values: Values) -> Sequence[Any]:
         """The count, the totals of T and the total of log h."""
         summary = self.family.summarize(*observed(self.family, x), weights=weights, **self._family_constants(values))
+        return self._totals_of(summary, values)
+
+    def _totals_of(self, summary: Any, values: Values) -> Sequence[Any]:
         return summary.totals or [0.0] * (len(self.totals) + 2)
 
     def _with_totals(self, values: Values, totals: Sequence[Any]) -> Values:
@@ -191,7 +185,7 @@ class Conjugate(BuiltOn):
     def _log_evidence(self, values: Values, totals: Sequence[Any]) -> Any:
         if self._conjugacy.prior.closed_form:
             [ratio] = self._evidence_code(self._with_totals(values, totals))
-            return as_floats(ratio) + float(totals[-1]) if np.ndim(ratio) else float(ratio + totals[-1])
+            return np.real(ratio) + float(totals[-1]) if np.ndim(ratio) else float((ratio + totals[-1]).real)
         return as_floats(self._integrated(values, totals) + float(totals[-1]))
 
     def _predicted(self, values: Values, x: Sequence[Any]) -> Any:
@@ -229,17 +223,20 @@ class Conjugate(BuiltOn):
     def _prior_constants(self, values: Values) -> list[Any]:
         return [values[symbol] for symbol in density_of(self.prior).constants.symbols]
 
+    def _code(self, outputs: Sequence[sp.Expr], floor: int = 0, moving: Sequence[sp.Symbol] = ()) -> Formula:
+        return Formula(outputs, floor, moving)
+
     @cached_property
     def _update_code(self) -> Formula:
-        return Formula([*self._closed_update.values()])
+        return self._code([*self._closed_update.values()])
 
     @cached_property
     def _evidence_code(self) -> Formula:
-        return Formula([self._conjugacy.log_normalizer_ratio], floor=1)
+        return self._code([self._conjugacy.log_normalizer_ratio], floor=1)
 
     @cached_property
     def _predictive_code(self) -> Formula:
-        return Formula([self._predictive], floor=1, moving=self._sample.derivation.factorization.support.symbols)
+        return self._code([self._predictive], floor=1, moving=self._sample.derivation.factorization.support.symbols)
 
     @cached_property
     def _natural_code(self) -> Formula:
@@ -247,7 +244,7 @@ class Conjugate(BuiltOn):
 
     @cached_property
     def _statistic_code(self) -> Formula:
-        return Formula(self._sample.derivation.factorization.T)
+        return self._code(self._sample.derivation.factorization.T)
 
     def section(self) -> Section:
         from symfam.inference.sections import conjugate_section
@@ -257,55 +254,3 @@ class Conjugate(BuiltOn):
     def __repr__(self) -> str:
         moves = (f"  {h} -> {value}" for h, value in (self.update.items() if self._update else ()))
         return "\n".join([f"Conjugate prior over {', '.join(map(str, self.family.parameters))}", *moves])
-
-
-class GivenConjugate(Conjugate):
-    def __init__(self, family: Family, prior: Family) -> None:
-        self.family = family
-        self.prior, self._aliases = over_parameters(prior, family)
-        derivation = self.prior.moments.derivation
-        self._sample = Sample.of(family.moments.derivation, derivation.factorization.density.space)
-        self._conjugacy = guarded(lambda: Conjugacy(self._sample, derivation), family.timeout)
-        self._hyper, self._constants, self._update = (
-            derivation.parameters,
-            self._conjugacy.constants,
-            self._conjugacy.update,
-        )
-
-    def _values(self, hyper: Mapping[Any, Any], constants: Mapping[str, Any]) -> Values:
-        return super()._proper(super()._values(hyper, constants))
-
-    def _proper(self, values: Values) -> Values:
-        return values
-
-    def _outgoing(self, value: Any) -> Any:
-        return self.prior._outgoing(super()._outgoing(value))
-
-
-class StandardConjugate(Conjugate):
-    """The prior exp(chi . eta - nu B). Its update needs no normalizer, so the prior is derived only when it is used."""
-
-    def __init__(self, family: Family) -> None:
-        require_scalars(family, "A derived prior")
-        self.family, derivation = family, family.moments.derivation
-        self.stated, self.jacobian = guarded(lambda: standard_prior(derivation), family.timeout)
-        self._hyper, self._constants = self.stated.parameters, derivation.factorization.density.constants
-        self._sample = Sample.of(derivation, self._hyper)
-        self._update = {h: h + step for h, step in zip(self._hyper.symbols, (*self.totals, self.count), strict=True)}
-
-    @cached_property
-    def prior(self) -> Family:  # type: ignore[override]
-        """Its `parameter_space` is where it is proper, and its `log_mass` is the logarithm of its normalizer."""
-        blocks = say("This is the conjugate prior for the density"), formula(density_of(self.family).expression)
-        try:
-            return built(self.stated, self.family.timeout, titled(self.family, "conjugate prior of the {}"), *blocks)
-        except (Undecided, InvalidDensity) as doubt:
-            raise Undecided(
-                f"The conjugate prior is proportional to {self.stated.expression}, but its normalizer was not found. "
-                f"{doubt} The update and posterior() need none."
-            ) from doubt
-
-    @cached_property
-    def _conjugacy(self) -> Conjugacy:  # type: ignore[override]
-        derivation = self.prior.moments.derivation
-        return guarded(lambda: Conjugacy(self._sample, derivation, self._update), self.family.timeout)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -10,69 +12,179 @@ import sympy as sp
 
 from symfam.algebra.arrays.domains import Entrywise
 from symfam.algebra.arrays.nodes import Prod
+from symfam.algebra.arrays.rules import fill, total
+from symfam.algebra.arrays.shadows import array_exponential
 from symfam.algebra.domains import Finite, Integers, Space, symbol_on
+from symfam.algebra.logarithms import split_log
+from symfam.algebra.regions import Region
+from symfam.algebra.steps import Step, say
+from symfam.engine import guarded
 from symfam.errors import InputError, Undecided
+from symfam.factoring.blocks.records import BlockFactorization
+from symfam.factoring.records import Factorization
 from symfam.family import Family
-from symfam.inference.stating import built, density_of, names_in, redeclared, require_scalars, titled, unused
+from symfam.inference.stating import (
+    ORIGIN,
+    Origin,
+    built,
+    density_of,
+    names_in,
+    redeclared,
+    require_scalars,
+    titled,
+    unused,
+)
+from symfam.partition.blocks import BlockMoments, block_moments, partition_blocks
 from symfam.reading.density import Density
 from symfam.reading.names import checked_name
-from symfam.report.document import formula, phrase
+from symfam.report.document import Section, formula, phrase
 
 _MOST_WRITTEN_OUT = 12
 
 
 def iid(family: Family, n: Any) -> Family:
-    """Each variable becomes a vector of n. Where arrays cannot state that, a few copies are written out instead."""
+    """Each variable becomes a vector of n. Where arrays have no code for that, a few copies are written out."""
     require_scalars(family, "iid")
     density, count = _with_count(density_of(family), n)
+    if count == 1:
+        return family
     blocks = (
         phrase("The observation is a sample of {} independent draws, each with the density", count),
         formula(density.expression),
         phrase("In the product of their densities the statistics add, and $@A$ is {} times that of one draw.", count),
     )
+    density = replace(density, name=titled(family, "{} sample"), description=None)
+    if count.is_Integer and count <= _MOST_WRITTEN_OUT and _obstacle(family):
+        sample = built(_written_out(density, int(count)), family.timeout, density.name, *blocks)
+    else:
+        sample = Copies(family, density, count)
+    sample.origin = Origin(Section(ORIGIN, blocks), family, count)
+    return sample
 
-    def derived(sample: Density) -> Family:
-        return built(sample, family.timeout, titled(family, "{} sample"), *blocks, copies=family, count=count)
 
-    try:
-        return derived(_as_vectors(density, count))
-    except Undecided as doubt:
-        if not (count.is_Integer and count <= _MOST_WRITTEN_OUT):
-            advice = f"With a number up to {_MOST_WRITTEN_OUT} for n, the copies are written out one by one."
-            raise Undecided(f"The sample could not be derived as a vector. {doubt} {advice}") from doubt
-    return derived(_written_out(density, int(count)))
+def _scaled(name: str) -> Any:
+    return cached_property(lambda sample: sample._times(getattr(sample.single, name)))
+
+
+class Copies(Family):
+    """Its formulas follow from those of one draw. The array engine is asked only for code, reports and moments of X."""
+
+    A, B, log_mass, mean_T, cov_T = map(_scaled, ("A", "B", "log_mass", "mean_T", "cov_T"))
+    entropy, fisher = map(_scaled, ("entropy", "fisher"))
+
+    def __init__(self, single: Family, density: Density, count: sp.Expr) -> None:
+        self.single, self.timeout, self._one, self._count = single, single.timeout, density, count
+        self._derivation = single.moments.derivation
+        self._factorization: BlockFactorization = _for_vectors(self._derivation.factorization, density, count)
+        self._density = self._factorization.density
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Copies, (self.single, self._one, self._count), {"origin": self.origin}
+
+    @property
+    def _subject(self) -> Any:
+        return (self.single if _obstacle(self.single) else self).moments
+
+    def cumulant(self, *indices: int) -> sp.Expr:
+        return self._times(self.single.cumulant(*indices))
+
+    def kl(self, other: Mapping[Any, Any]) -> sp.Expr:
+        return self._times(self.single.kl(other))
+
+    def in_parameters(self, expr: Any) -> Any:
+        private = self._incoming(expr)
+        if not private.has(self._count) or self._count.is_number:
+            return self.single.in_parameters(private)
+        if not (each := private / self._count).has(self._count):
+            return self._times(self.single.in_parameters(each))
+        return self._outgoing(
+            private.xreplace(dict(zip(self._derivation.natural, self._factorization.eta, strict=True)))
+        )
+
+    def _times(self, value: Any) -> Any:
+        return self._outgoing(self._count) * value
+
+    @cached_property
+    def moments(self) -> BlockMoments:  # type: ignore[override]
+        if obstacle := _obstacle(self.single):
+            raise Undecided(
+                f"This sample has formulas, but no code as a vector: {obstacle}. Use the code of one draw, "
+                f"whose summarize and fit take a sample, or a number up to {_MOST_WRITTEN_OUT} for n."
+            )
+        return guarded(self._derived, self.timeout)
+
+    def _derived(self) -> BlockMoments:
+        """A number of copies is put in afterwards, since the engine checks its work at small sizes."""
+        if self._count.is_Symbol:
+            return block_moments(partition_blocks(self._factorization))
+        density, size = _with_count(self._one, unused("size", names_in(self._one.space)))
+        general, sizes = _for_vectors(self._derivation.factorization, density, size), {size: self._count}
+        return block_moments(partition_blocks(replace(self._factorization, general=(general, sizes))))
+
+
+def _obstacle(single: Family) -> str | None:
+    derivation = single.moments.derivation
+    support = derivation.factorization.support
+    labelled = any(isinstance(domain, Finite) and domain.labels for _, domain in support.entries)
+    if labelled or support.condition is not sp.true or support.free_symbols & set(support.symbols):
+        return "the entries of a vector range over one interval, one range or one set of numbers"
+    if sp.Tuple(derivation.factorization.density.expression, *derivation.factorization.T).has(
+        sp.Piecewise, sp.KroneckerDelta
+    ):
+        return "its density is written in cases"
+    if not derivation.closed_form or (derivation.faces and len(derivation.natural) > 1):
+        return "its A is not one closed formula"
+    return None
 
 
 def _with_count(density: Density, n: Any) -> tuple[Density, sp.Expr]:
-    if isinstance(n, Integral) and not isinstance(n, bool) and n >= 1:
+    if isinstance(n, Integral) and not isinstance(n, bool) and int(n) >= 1:
         return density, sp.Integer(n)
     if not isinstance(n, str | sp.Symbol):
         raise InputError(f"The number of copies must be a positive whole number, a symbol or a name, not {n!r}.")
     name, taken = checked_name(str(n)), names_in(density.space)
     if name in taken:
-        raise InputError(
-            f'The family already has a symbol {name}. Call the number of copies otherwise, such as "{unused("m", taken, "m")}".'
-        )
+        other = unused("m", taken, "m")
+        raise InputError(f'The family already has a symbol {name}. Call the number of copies "{other}", say.')
     count = symbol_on(name, Integers(sp.S.One))
     constants = Space(((count, Integers(sp.S.One)),)) + density.constants
     public = density.public + ((count, n),) * isinstance(n, sp.Symbol)
     return replace(density, constants=constants, public=public), count
 
 
-def _as_vectors(density: Density, count: sp.Expr) -> Density:
-    support = density.variables
-    labelled = any(isinstance(domain, Finite) and domain.labels for _, domain in support.entries)
-    if labelled or support.condition is not sp.true or support.free_symbols & set(support.symbols):
-        raise Undecided("The entries of a vector range over one interval, one range or one set of numbers.")
-    if count == 1:
-        return density
-    domains = {x: Entrywise((count, sp.S.One), domain) for x, domain in support.entries}
-    vectors = {x: domain.symbol(x.name) for x, domain in domains.items()}
-    return replace(
+def _for_vectors(single: Factorization, density: Density, count: sp.Expr) -> BlockFactorization:
+    shape, vectors, entries = (count, sp.S.One), dict[sp.Basic, sp.Basic](), []
+    for x, entry in density.variables.entries:
+        vectors[x] = Entrywise(shape, entry).symbol(x.name)
+        entries.append((vectors[x], Entrywise(shape, entry.xreplace(vectors))))
+    support = Space(tuple(entries), density.variables.condition.xreplace(vectors))  # type: ignore[arg-type]
+
+    def summed(expr: sp.Expr) -> sp.Expr:
+        return total(fill(expr.xreplace(vectors), shape))
+
+    sample = replace(
         density,
-        expression=Prod(density.expression.xreplace(vectors)),
-        variables=Space(tuple((vectors[x], domain) for x, domain in domains.items())),  # type: ignore[misc]
+        expression=Prod(fill(density.expression.xreplace(vectors), shape)),
+        variables=support,
         public=tuple(pair for pair in density.public if pair[0] not in vectors),
+    )
+    log_h, T = summed(single.log_h), tuple(map(summed, single.T))
+    separated = log_h + sp.Add(*map(sp.Mul, single.eta, T)) - count * single.offset
+    step = Step(say("Add the logarithms of the draws."), sp.log(sample.expression, evaluate=False), separated)
+    written = summed(split_log(density.expression, Region(density.space)))
+    return BlockFactorization(
+        sample,
+        support,
+        array_exponential(log_h),
+        log_h,
+        T,
+        single.eta,
+        count * single.offset,
+        sp.S(single.rank),
+        (),
+        (step,),
+        (sp.S.One,) * len(T),
+        written,
     )
 
 

@@ -94,8 +94,9 @@ def _section(family: Family, targets: Sequence[sp.Expr], values: Sequence[Any]) 
         say("One member $@f$ of this family is among them, the one with"),
         display(*map(Line, factored.eta, map(shown, values))),
         say(
-            r"Its $\log(@f/@h)$ is affine in $@T$, and so has one mean under all of them. Hence the entropy of another, "
-            r"relative to $@h$, is that of $@f$ less its Kullback–Leibler divergence from $@f$, which is positive."
+            r"Its $\log(@f/@h)$ is affine in $@T$, and so has one mean under all of them. Hence the entropy of "
+            r"another, relative to $@h$, is that of $@f$ less its Kullback–Leibler divergence from $@f$, which is "
+            r"positive."
         ),
     )
     return Section("Maximum entropy", blocks)

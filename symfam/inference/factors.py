@@ -164,7 +164,7 @@ class Expectation:
         varying = [*self.data, *(mean for factor in self.factors if factor.local for mean in factor.means)]
         return merged(
             reversed(term.as_independent(*varying, as_Add=False)) for term in sp.Add.make_args(sp.expand_mul(self.each))
-        )  # type: ignore[misc]
+        )
 
     @cached_property
     def totals(self) -> dict[sp.Symbol, sp.Expr]:

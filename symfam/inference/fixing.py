@@ -8,7 +8,8 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import ArrayDomain, has_arrays
+from symfam.algebra.arrays.domains import ArrayDomain, Entrywise, dimensions, has_arrays
+from symfam.algebra.arrays.resizing import resized
 from symfam.algebra.domains import Domain, Finite, Space
 from symfam.algebra.narrowing import narrowed
 from symfam.algebra.regions import Region
@@ -56,7 +57,9 @@ def given(family: Family, values: Mapping[str, Any]) -> Family:
 def _with_value(density: Density, symbol: sp.Symbol, stated: Any) -> tuple[Density, sp.Expr]:
     if str(stated) == symbol.name:
         return _as_constant(density, symbol), symbol
-    if isinstance(density.space[symbol], ArrayDomain):
+    if isinstance(density.space[symbol], ArrayDomain) and not (
+        isinstance(density.space[symbol], Entrywise) and _is_number(stated)
+    ):
         raise InputError(f'{symbol} is an array. Make it a constant, by {symbol}="{symbol}", and pass it to the code.')
     if isinstance(stated, bool) or not (isinstance(stated, str | sp.Expr) or _is_number(stated)):
         raise InputError(f"The value of {symbol} must be a finite number or a formula, not {stated!r}.")
@@ -69,10 +72,12 @@ def _with_value(density: Density, symbol: sp.Symbol, stated: Any) -> tuple[Densi
     allowed = density.constants + (density.parameters if symbol in density.parameters.symbols else Space())
     if strangers := sorted(map(str, value.free_symbols - set(allowed.symbols) | value.free_symbols & {symbol})):
         raise InputError(f"The value of {symbol} names {strangers[0]}. It can name only the family's other symbols.")
-    role = "parameters" if symbol in density.parameters.symbols else "constants"
-    space: Space = getattr(density, role)
-    left = _without(space, symbol, value, density.constants if role == "parameters" else Space())
-    return substituted(replace(density, **{role: left}), {symbol: value}), value
+    if symbol in density.parameters.symbols:
+        left = replace(density, parameters=_without(density.parameters, symbol, value, density.constants))
+    else:
+        left = replace(density, constants=_without(density.constants, symbol, value, Space()))
+    change = resized if symbol in dimensions(density.space) else substituted
+    return change(left, {symbol: value}), value
 
 
 def _is_number(value: Any) -> bool:
@@ -82,7 +87,9 @@ def _is_number(value: Any) -> bool:
 def _without(space: Space, symbol: sp.Symbol, value: sp.Expr, context: Space) -> Space:
     """The other symbols, where they leave this one room for its value."""
     others = tuple(entry for entry in space.entries if entry[0] != symbol)
-    condition = sp.And(space[symbol].contains(value), space.condition.xreplace({symbol: value}))
+    condition = sp.And(
+        getattr(space[symbol], "entry", space[symbol]).contains(value), space.condition.xreplace({symbol: value})
+    )
     # A later bound that named this symbol may now name a symbol that is not before it.
     entries = []
     for index, (other, domain) in enumerate(others):

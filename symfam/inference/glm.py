@@ -25,6 +25,10 @@ from symfam.inference.stating import density_of, names_in, require_scalars, unus
 from symfam.report.document import Section
 
 
+def _field(doc: str, private: str) -> Any:
+    return property(lambda glm: glm.family._worked_out(lambda: getattr(glm, private)), doc=doc)
+
+
 class GLM(BuiltOn):
     """Formulas in the mean `mu` and the observation `y`, whose variance is `dispersion * variance_function`.
 
@@ -40,27 +44,20 @@ class GLM(BuiltOn):
         self.discrete = domain.discrete
         self.ends = (sp.Min(*domain.values), sp.Max(*domain.values)) if isinstance(domain, Finite) else domain.bounds
         means, taken = Reals(*self.ends), names_in(self._constants)
+        # A parameter that is called mu keeps that name to itself, unless it is the mean.
+        for parameter in derivation.parameters.symbols:
+            is_mean = parameter.name == "mu" and self._moments.in_parameters(self._moments.cumulant(0)) == parameter
+            taken |= set() if is_mean else {parameter.name}
         self.mu = symbol_on(unused("mu", taken, "_y"), means)
-        self.y = symbol_on(unused("y", taken), Reals(*self.ends, not self.discrete, not self.discrete))
+        self.y = symbol_on(
+            unused("y", taken), replace(means, lower_open=not self.discrete, upper_open=not self.discrete)
+        )
         self._region = Region(self._constants + Space(((self.mu, means), (self.y, means))))
 
-    @cached_property
-    def link(self) -> sp.Expr:
-        """The canonical link: the natural parameter at the mean `mu`, times the dispersion."""
-        return self._result(lambda: joined_logs(self._tidied(self._dispersion * self._natural)))
-
-    @cached_property
-    def variance_function(self) -> sp.Expr:
-        return self._result(lambda: self._tidied(self._variance / self._dispersion))
-
-    @cached_property
-    def dispersion(self) -> sp.Expr:
-        return self._result(lambda: self._dispersion)
-
-    @cached_property
-    def deviance(self) -> sp.Expr:
-        """The unit deviance: twice the dispersion times the log-likelihood of y at its best, less that at `mu`."""
-        return self._result(self._deviance)
+    link = _field("The canonical link: the natural parameter at the mean, times the dispersion.", "_link")
+    variance_function = _field("The variance at the mean, over the dispersion.", "_variance_function")
+    dispersion = _field("The factor of the variance that a constant gives, or 1.", "_dispersion")
+    deviance = _field("The unit deviance: twice the dispersion times the log-likelihood lost at the mean.", "_deviance")
 
     @property
     def closed_form(self) -> bool:
@@ -74,8 +71,13 @@ class GLM(BuiltOn):
             raise SymfamError(f"to_statsmodels needs {missing.name}: pip install 'symfam[statsmodels]'.") from missing
         return statsmodels_family(self, link, constants)
 
-    def _result(self, work: Any) -> sp.Expr:
-        return self.family._outgoing(guarded(work, self.family.timeout))
+    @cached_property
+    def _link(self) -> sp.Expr:
+        return joined_logs(self._tidied(self._dispersion * self._natural))
+
+    @cached_property
+    def _variance_function(self) -> sp.Expr:
+        return self._tidied(self._variance / self._dispersion)
 
     def _tidied(self, expr: sp.Expr) -> sp.Expr:
         return tidy(expr, self._region) if self.closed_form else expr
@@ -85,8 +87,8 @@ class GLM(BuiltOn):
 
     @cached_property
     def _natural(self) -> sp.Expr:
-        if self.closed_form:
-            return self._moments.natural_from_mean[0].xreplace({self._moments.mean_symbols[0]: self.mu})
+        if inverse := self._moments.natural_from_mean:
+            return inverse[0].xreplace({self._moments.mean_symbols[0]: self.mu})
         return type("natural", (_Natural,), {"glm": self})(self.mu, *self._constants.symbols)
 
     @cached_property
@@ -107,6 +109,7 @@ class GLM(BuiltOn):
         alone = scale.free_symbols and scale.free_symbols.isdisjoint(sp.Tuple(shape, *self.ends).free_symbols)
         return scale * (self._region.sign(scale) or 1) if alone else sp.S.One
 
+    @cached_property
     def _deviance(self) -> sp.Expr:
         """At an end of a discrete support the best member is the limit that gives y probability one."""
         mu, y, factor = self.mu, self.y, 2 * self._dispersion
@@ -157,7 +160,7 @@ def _in_the_observation(family: Family) -> Family:
     require_scalars(family, "A GLM")
     density, T = density_of(family), family.moments.derivation.factorization.T
     x = density.variables.symbols
-    if len(x) == 1 and T == x:
+    if len(x) == 1 and x == T:
         return family
     span = Span(density.variables, generic_points(density.constants, 2), Region(density.space))
     if len(x) > 1 or len(T) > 1 or not span.express(x, T):

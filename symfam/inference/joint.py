@@ -114,7 +114,7 @@ def _for_one(density: Density) -> tuple[Density, sp.Expr, list[sp.Symbol]]:
             raise refusal
 
     def scalars(space: Space) -> Space:
-        kept = ((entries[s], d.entry) if s in vectors else (s, d) for s, d in space.entries if s != n)  # type: ignore[union-attr]
+        kept = ((entries.get(s, s), getattr(domain, "entry", domain)) for s, domain in space.entries if s != n)
         return Space(tuple(kept), space.condition)
 
     one = replace(

@@ -12,7 +12,7 @@ import numpy as np
 
 from symfam.errors import InputError
 from symfam.family import Family
-from symfam.inference.numbers import Formula, Values, keywords, observed, outcomes
+from symfam.inference.numbers import Formula, Values, as_floats, keywords, observed, outcomes
 from symfam.inference.presented import BuiltOn
 from symfam.report.document import Section
 
@@ -29,9 +29,7 @@ class Learner(BuiltOn):
         self.family, self._values = family, values
         self._factored = family.moments.derivation.factorization
         self._constants = keywords(values, self._factored.density.constants.symbols)
-        self.summary = family.numeric().summarize(*[np.empty(0)] * len(family.variables), **self._constants)
-        if self.summary.model.unidentified:
-            raise InputError(self.summary.model.unidentified)
+        self.summary = self._empty_summary()
 
     def logpdf(self, *x: Any) -> Any:
         """The log-density that is predicted for the next observation."""
@@ -71,6 +69,14 @@ class Learner(BuiltOn):
     def _totals(self) -> Sequence[Any]:
         return self.summary.totals or [0.0] * (self._factored.order + 2)
 
+    def _empty_summary(self) -> Any:
+        if any(map(np.ndim, self._values.values())):
+            raise InputError("Each hyperparameter and constant of a learner must be one number.")
+        summary = self.family.numeric().summarize(*[np.empty(0)] * len(self.family.variables), **self._constants)
+        if summary.model.unidentified:
+            raise InputError(summary.model.unidentified)
+        return summary
+
     def _summary_with(self, x: Sequence[Any]) -> Any:
         """`summarize` takes one observation for tightly spread data and adds digits, which is seldom needed here."""
         summary, model = self.summary, self.summary.model.sampled
@@ -90,14 +96,22 @@ class Learner(BuiltOn):
             raise InputError(f"A sequence of observations has one axis, but the shape is {columns[0].shape}.")
         return list(columns)
 
-    def _prefixes(self, columns: Sequence[np.ndarray]) -> Iterator[tuple[list[np.ndarray], np.ndarray]]:
-        """Blocks of observations, each with the count and the totals before each observation, as rows."""
-        carried = np.array(self._totals[:-1], dtype=np.float64)
+    def _prefixes(
+        self, columns: Sequence[np.ndarray], imagined: Any = 0.0
+    ) -> Iterator[tuple[Sequence[np.ndarray], Any]]:
+        """Blocks of checked observations, each with the count and the totals before each observation, as rows.
+
+        The rows are overwritten by those of the next block.
+        """
+        carried = np.array(self._totals[:-1], dtype=np.float64) + imagined
+        places = np.arange(min(len(columns[0]), _BLOCK) + 1.0)
+        room = np.empty((len(carried), len(places)))
         for start in range(0, len(columns[0]), _BLOCK):
             block = [column[start : start + _BLOCK] for column in columns]
+            rows = room[:, : len(block[0]) + 1]
+            rows[:, 0] = carried
+            np.add(places[: rows.shape[1]], carried[0], out=rows[0])
             values = self._values | dict(zip(self._factored.support.symbols, outcomes(self.family, block), strict=True))
-            rows = np.empty((len(carried), len(block[0]) + 1))
-            rows[0], rows[1:, 0] = np.arange(carried[0], carried[0] + rows.shape[1]), carried[1:]
             for row, statistic in zip(rows[1:], self._statistic_code(values), strict=True):
                 row[1:] = statistic
                 np.cumsum(row, out=row)
@@ -106,7 +120,7 @@ class Learner(BuiltOn):
 
     @cached_property
     def _statistic_code(self) -> Formula:
-        return Formula(self._factored.T, floor=1)
+        return Formula(self._factored.T, exact=False)
 
     def section(self) -> Section:
         from symfam.inference.sections import learner_section
@@ -121,16 +135,14 @@ class BayesLearner(Learner):
     """By the chain rule its loss is minus the log-evidence, so learning a sequence takes only its totals."""
 
     def __init__(self, conjugate: Conjugate, values: Values) -> None:
-        if any(map(np.ndim, values.values())):
-            raise InputError("Each hyperparameter and constant of a learner must be one number.")
         super().__init__(conjugate.family, values)
         self.conjugate = conjugate
 
     @property
-    def hyper(self) -> dict[str, float]:
+    def hyper(self) -> dict[str, Any]:
         """The hyperparameters of the posterior."""
         after = self.conjugate._after(self._values, self._totals)
-        return {symbol.name: float(after[symbol]) for symbol in self.conjugate._hyper.symbols}
+        return {symbol.name: as_floats(after[symbol]) for symbol in self.conjugate._hyper.symbols}
 
     @property
     def loss(self) -> float:

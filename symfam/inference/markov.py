@@ -94,7 +94,8 @@ class MarkovLearner(Standalone):
         if isinstance(x, str) and len(x) == 1:
             return np.array(-1)
         if isinstance(x, str) and all(isinstance(symbol, str) and len(symbol) == 1 for symbol in self.symbols):
-            return _looked_up(np.array([x]).view(np.uint32)[: len(x)], {ord(s): c for s, c in self._codes.items()})  # type: ignore[arg-type]
+            by_ordinal = {ord(str(symbol)): code for symbol, code in self._codes.items()}
+            return _looked_up(np.array([x]).view(np.uint32)[: len(x)], by_ordinal)
         if isinstance(x, np.ndarray):
             return _looked_up(x, self._codes)
         return (
@@ -144,7 +145,7 @@ def _looked_up(items: np.ndarray, codes: dict[Any, int]) -> np.ndarray:
     if (
         items.dtype.kind in "iu"
         and items.size
-        and 0 <= items.min()
+        and items.min() >= 0
         and (top := int(items.max())) < max(items.size, 256)
     ):
         return np.array([codes.get(item, -1) for item in range(top + 1)]).take(items)

@@ -23,6 +23,11 @@ class Buildable:
         return cast("Family", self)
 
     def _sections(self) -> list[Any]:
+        from symfam.inference.overview import overview
+
+        return [*self._history(), overview(self._family)]
+
+    def _history(self) -> list[Any]:
         return [self.origin.section] if self.origin else []
 
     def given(self, /, **values: Any) -> Family:
@@ -60,7 +65,7 @@ class Buildable:
 
     def conjugate(self, prior: Family | str | None = None) -> Conjugate:
         """The conjugate prior; or, given a family or its catalog name, that prior with the proof that it is one."""
-        from symfam.inference.conjugate import conjugate
+        from symfam.inference.priors import conjugate
 
         return conjugate(self._family, prior)
 
@@ -69,9 +74,9 @@ class Buildable:
 
         They are smoothed by `weight` imaginary observations from the member with the parameters `start`.
         """
-        from symfam.inference.plug_in import PlugInLearner
+        from symfam.inference.plug_in import plug_in_learner
 
-        return PlugInLearner(self._family, start, weight, constants)
+        return plug_in_learner(self._family, start, weight, constants)
 
     def glm(self) -> GLM:
         """The canonical link, variance function and unit deviance, where the observation is the statistic."""

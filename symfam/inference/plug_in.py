@@ -12,13 +12,26 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.sampling import sample_points, simple_points
 from symfam.errors import InputError
 from symfam.family import Family
 from symfam.inference.learners import Learner
 from symfam.inference.numbers import observed, values_of
-from symfam.inference.stating import density_of, require_scalars
+from symfam.inference.stating import density_of
 from symfam.reading.expressions import exact_number
+
+
+def plug_in_learner(
+    family: Family, start: Mapping[str, Any] | None, weight: float, constants: Mapping[str, Any]
+) -> Learner:
+    if not (isinstance(weight, Real) and 0 < weight < math.inf):
+        raise InputError(f"The weight of the starting member must be a positive number, not {weight!r}.")
+    if has_arrays(density_of(family).space):
+        from symfam.inference.arrays.learners import ArrayPlugInLearner
+
+        return ArrayPlugInLearner(family, start, float(weight), constants)
+    return PlugInLearner(family, start, float(weight), constants)
 
 
 class PlugInLearner(Learner):
@@ -31,18 +44,15 @@ class PlugInLearner(Learner):
     def __init__(
         self, family: Family, start: Mapping[str, Any] | None, weight: float, constants: Mapping[str, Any]
     ) -> None:
-        require_scalars(family, "A learner")
         density = density_of(family)
         super().__init__(family, values_of(constants, density.constants.symbols, "constant"))
-        if not (isinstance(weight, Real) and 0 < weight < math.inf):
-            raise InputError(f"The weight of the starting member must be a positive number, not {weight!r}.")
-        self._symbols, self.weight, self._loss = density.parameters.symbols, float(weight), 0.0
+        self._symbols, self.weight, self._loss = density.parameters.symbols, weight, 0.0
         self._discrete = any(domain.discrete for _, domain in density.parameters.entries)
         self._member, mean = self._start(start)
         self._imagined = self.weight * np.array([1.0, *mean])
 
     def _start(self, start: Mapping[str, Any] | None) -> tuple[list[float], np.ndarray]:
-        """The given member, or else the first simple one that has a mean and a covariance."""
+        """The given member, or else the first simple one that gives T a mean."""
         if start is not None:
             candidates = [values_of(start, self._symbols, "parameter")]
         else:
@@ -79,40 +89,38 @@ class PlugInLearner(Learner):
             self._advance(self._summary_with(x), -self.logpdf(*x), self._member)
 
     def run(self, *x: Any) -> np.ndarray:
-        columns, summary = self._sequence(x), self._summary_with(x)
-        losses, member, start = np.empty(len(columns[0])), self._member, 0
-        for block, totals in self._prefixes(columns):
+        columns, summary, member = self._sequence(x), self._summary_with(x), self._member
+        losses, start = np.empty(len(columns[0])), 0
+        for block, totals in self._prefixes(columns, self._imagined):
             members = self._members(totals, member)
             gains = self.family.numeric().logpdf(*block, *members, **self._constants)
             np.negative(gains, out=losses[start : (start := start + len(gains))])
-            member = [float(row[-1]) for row in members]
+            member = [row[-1] for row in members]
         self._advance(summary, losses.sum(), member)
         return losses
 
-    def _advance(self, summary: Any, loss: float, last: list[float]) -> None:
+    def _advance(self, summary: Any, loss: float, last: Sequence[float]) -> None:
         if summary.totals:
-            totals = np.array(summary.totals[:-1], dtype=np.float64)[:, np.newaxis]
-            self._member = [float(row[0]) for row in self._members(totals, last)]
+            totals = np.array(summary.totals[:-1], dtype=np.float64) + self._imagined
+            self._member = [float(row[0]) for row in self._members(totals[:, np.newaxis], last)]
             self.summary, self._loss = summary, self._loss + float(loss)
 
     @np.errstate(all="ignore")
-    def _members(self, totals: np.ndarray, last: Sequence[float]) -> Sequence[np.ndarray]:
-        """The smoothed estimate at each column of counts and totals, which are overwritten."""
-        totals += self._imagined[:, np.newaxis]
+    def _members(self, totals: np.ndarray, last: Sequence[float]) -> Any:
+        """The estimate at each column of counts and totals, which are overwritten."""
         means = np.divide(totals[1:], totals[0], out=totals[1:])
-        model, constants = self.summary.model, self.summary.constants
         members = self._matching(means)
-        usable = model.geometry.allowed(*members, *constants) & np.isfinite(sum(members[1:], members[0]))
-        if usable.all():
+        allowed = self.summary.model.geometry.allowed(*members, *self.summary.constants)
+        if np.all(allowed) and all(math.isfinite(row.sum()) for row in members):
             return members
-        members = np.array(members)
-        for index in np.flatnonzero(~usable):
+        table = np.array(members)
+        for index in np.flatnonzero(~(allowed & np.isfinite(table).all(axis=0))):
             one = replace(self.summary, totals=[1.0, *means[:, index], 0.0], lowest=[-math.inf], highest=[math.inf])
             try:
-                members[:, index] = one.fit().point
+                table[:, index] = one.fit().point
             except ValueError:
-                members[:, index] = members[:, index - 1] if index else last
-        return members
+                table[:, index] = table[:, index - 1] if index else last
+        return table
 
     def _matching(self, means: np.ndarray) -> Sequence[np.ndarray]:
         """The parameters at which T has these means, all at once; NaN where that does not serve."""

@@ -24,10 +24,10 @@ class BuiltOn(Presented):
 
     @property
     def _subject(self) -> object:
-        return self.family.moments
+        return self.family._subject
 
     def _sections(self) -> list[Section]:
-        return [*self.family._sections(), self.section()]
+        return [*self.family._history(), self.section()]
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         density = self.family.moments.derivation.factorization.density

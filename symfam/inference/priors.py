@@ -1,72 +1,89 @@
-"""A user's prior, restated over the parameters of the family."""
+"""The two kinds of conjugate prior: a user's own, and the one that is derived."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
 
-import sympy as sp
-
-from symfam.algebra.arrays.domains import ArrayDomain
-from symfam.api import derive_density
-from symfam.errors import InputError
+from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.steps import say
+from symfam.api import load
+from symfam.engine import guarded
+from symfam.errors import InputError, InvalidDensity, Undecided
 from symfam.family import Family
-from symfam.inference.numbers import spellings
-from symfam.inference.stating import density_of, names_in, redeclared, unused
+from symfam.inference.conjugacy import standard_prior
+from symfam.inference.conjugate import Conjugate
+from symfam.inference.matching import over_parameters
+from symfam.inference.numbers import (
+    Values,
+)
+from symfam.inference.stating import built, density_of, titled
+from symfam.report.document import formula
+
+_PROPER = " It is proper at least where nu > 0 and chi/nu is inside the convex hull of the values of T."
 
 
-def over_parameters(prior: Family, family: Family) -> tuple[Family, dict[str, sp.Symbol]]:
-    """The prior with the family's parameters for its variables, and its own symbols under their former names.
+def conjugate(family: Family, prior: Family | str | None) -> Conjugate:
+    if isinstance(prior, str):
+        prior = load(prior, timeout=family.timeout)
+    if not isinstance(prior, Family | None):
+        raise InputError(f"The prior must be a Family, a catalog name or a spec file, not {prior!r:.60}.")
+    if has_arrays(density_of(family).space):
+        from symfam.inference.arrays.conjugate import GivenArrayConjugate, StandardArrayConjugate
 
-    Variables are matched by name, and otherwise in order. A hyperparameter whose name is taken gets the suffix _0.
-    """
-    stated, model = density_of(prior), density_of(family)
-    names = _matched(stated.variables.symbols, model.parameters.symbols)
-    names |= _sizes(stated.variables.entries, {s.name: domain for s, domain in model.parameters.entries}, names)
-    # A prior that was written for this family means the family's constants by their names.
-    shared = names_in(model.constants) if all(symbol.name == name for symbol, name in names.items()) else set()
-    taken = names_in(model.space, stated.parameters, stated.constants)
-    for symbol in (*stated.parameters.symbols, *stated.constants.symbols):
-        if symbol not in names and symbol.name in names_in(model.space):
-            is_shared = symbol.name in shared and symbol in stated.constants.symbols
-            names[symbol] = symbol.name if is_shared else unused(symbol.name, taken)
-    common = {s.name: (s, domain) for s, domain in model.constants.entries}
-    entries = tuple((s, common[names[s]][1] if names.get(s) in common else d) for s, d in stated.constants.entries)
-    renamed = redeclared(replace(stated, constants=replace(stated.constants, entries=entries)), names)
-    public = dict(renamed.public) | {
-        own: given for own in renamed.space.symbols for private, given in model.public if own.name == private.name
-    }
-    renamed = replace(renamed, public=tuple(public.items()))
-    if renamed.space != stated.space or public != dict(stated.public):
-        prior = derive_density(renamed, prior.timeout)
-    former = spellings((*stated.parameters.symbols, *stated.constants.symbols))
-    now = {symbol.name: symbol for symbol in density_of(prior).space.symbols}
-    return prior, {key: now[names.get(symbol, symbol.name)] for key, symbol in former.items()}
+        return GivenArrayConjugate(family, prior) if prior else StandardArrayConjugate(family)
+    return GivenConjugate(family, prior) if prior else StandardConjugate(family)
 
 
-def _matched(variables: tuple[sp.Symbol, ...], parameters: tuple[sp.Symbol, ...]) -> dict[sp.Symbol, str]:
-    if len(variables) != len(parameters):
-        raise InputError(
-            f"The prior is over {', '.join(map(str, variables))}, but the family's parameters are "
-            f"{', '.join(map(str, parameters))}. It needs one variable for each; use given() for those that are known."
+class GivenConjugate(Conjugate):
+    def __init__(self, family: Family, prior: Family) -> None:
+        self.family = family
+        self.prior, self._aliases = over_parameters(prior, family)
+        derivation = self.prior.moments.derivation
+        self._sample = self._sample_of(family.moments.derivation, derivation.factorization.density.space)
+        self._conjugacy = guarded(lambda: self._proof(self._sample, derivation), family.timeout)
+        self._hyper, self._constants, self._update = (
+            derivation.parameters,
+            self._conjugacy.constants,
+            self._conjugacy.update,
         )
-    wanted, offered = [symbol.name for symbol in parameters], [symbol.name for symbol in variables]
-    left = (name for name in wanted if name not in offered)
-    return {symbol: symbol.name if symbol.name in wanted else next(left) for symbol in variables}
+
+    def _values(self, hyper: Mapping[Any, Any], constants: Mapping[str, Any]) -> Values:
+        return super()._proper(super()._values(hyper, constants))
+
+    def _proper(self, values: Values) -> Values:
+        return values
+
+    def _outgoing(self, value: Any) -> Any:
+        return self.prior._outgoing(super()._outgoing(value))
 
 
-def _sizes(entries: tuple, domains: dict, names: dict[sp.Symbol, str]) -> dict[sp.Symbol, str]:
-    """The prior's dimensions are the family's."""
-    found = {}
-    for symbol, domain in entries:
-        other = domains[names[symbol]]
-        if isinstance(domain, ArrayDomain) != isinstance(other, ArrayDomain):
-            raise InputError(
-                f"One of the prior's {symbol} and the family's {names[symbol]} is an array, and the other is not."
-            )
-        if isinstance(domain, ArrayDomain):
-            found |= {
-                own: size.name
-                for own, size in zip(domain.shape, other.shape, strict=True)
-                if own.is_Symbol and size.is_Symbol
-            }
-    return found
+class StandardConjugate(Conjugate):
+    """The prior exp(chi . eta - nu B). Its update needs no normalizer, so the prior is derived only when it is used."""
+
+    _state = staticmethod(standard_prior)
+
+    def __init__(self, family: Family) -> None:
+        self.family, derivation = family, family.moments.derivation
+        self.stated, self.invariant = guarded(lambda: self._state(derivation), family.timeout)
+        self._hyper, self._constants = self.stated.parameters, derivation.factorization.density.constants
+        self._sample = self._sample_of(derivation, self._hyper)
+        self._update = {h: h + step for h, step in zip(self._hyper.symbols, (*self.totals, self.count), strict=True)}
+
+    @cached_property
+    def prior(self) -> Family:  # type: ignore[override]
+        """Its `parameter_space` is where it is proper, and its `log_mass` is the logarithm of its normalizer."""
+        blocks = say("This is the conjugate prior for the density"), formula(density_of(self.family).expression)
+        try:
+            return built(self.stated, self.family.timeout, titled(self.family, "conjugate prior of the {}"), *blocks)
+        except (Undecided, InvalidDensity) as doubt:
+            raise Undecided(
+                f"The conjugate prior is proportional to {self.stated.expression}, but its normalizer was not found. "
+                f"{doubt} The update and posterior() need none.{_PROPER * self.invariant}"
+            ) from doubt
+
+    @cached_property
+    def _conjugacy(self) -> Any:
+        derivation = self.prior.moments.derivation
+        return guarded(lambda: self._proof(self._sample, derivation, self._update), self.family.timeout)

@@ -81,13 +81,13 @@ def product(*families: Family, shared: Iterable[str] | str = ()) -> Family:
                 names[symbol] = unused(f"{symbol.name}{'_' * symbol.name[-1].isdigit()}{number}", taken)
                 taken.add(names[symbol])
         factors.append(redeclared(density, names))
-    spaces = [
+    variables, parameters, constants = (
         _merged([getattr(factor, role) for factor in factors]) for role in ("variables", "parameters", "constants")
-    ]
-    if twice := sorted(names_in(spaces[1]) & names_in(spaces[2])):
+    )
+    if twice := sorted(names_in(parameters) & names_in(constants)):
         raise InputError(f"{twice[0]} cannot be shared: it is a parameter of one family and a constant of another.")
     public = tuple(dict(pair for factor in factors for pair in factor.public).items())
-    joint = Density(sp.Mul(*(factor.expression for factor in factors)), *spaces, public=public)
+    joint = Density(sp.Mul(*(factor.expression for factor in factors)), variables, parameters, constants, (), public)
     name = " and ".join(family.name for family in families) if all(family.name for family in families) else None
     return built(
         joint,

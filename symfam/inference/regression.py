@@ -39,7 +39,7 @@ def statsmodels_family(glm: GLM, link: Any, constants: Mapping[str, Any]) -> fam
 
 
 class _Response:
-    """The generated functions, at these constants and in the mean. `free` finds a dispersion constant from the scale."""
+    """The generated functions, at these constants and in the mean. `free` gives a dispersion constant at a scale."""
 
     def __init__(self, glm: GLM, values: Values, free: tuple[sp.Symbol, sp.Symbol, Formula] | None = None) -> None:
         self.family, self._given, self._free, self._symbols = glm.canonical, values, free, glm._constants.symbols
@@ -211,7 +211,7 @@ class EstimatedScale(families.Family):
 
 
 class KnownScale(EstimatedScale, families.Poisson):
-    """statsmodels holds the scale at one only for three classes of its own, so this derives from one, and uses none of it."""
+    """statsmodels holds the scale at one only for three of its classes. So this derives from one, and overrides it."""
 
     def loglike_obs(self, endog: np.ndarray, mu: np.ndarray, var_weights: Any = 1.0, scale: float = 1.0) -> np.ndarray:
         return var_weights / scale * self.response.log_density(endog, mu)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.arrays.domains import ArrayDomain, dimensions, has_arrays
+from symfam.algebra.arrays.resizing import resized
 from symfam.algebra.arrays.rules import substitute
 from symfam.algebra.domains import Space, symbol_on
 from symfam.api import derive_density
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from symfam.family import Family
 
 
+ORIGIN = "Where this family comes from"
+
+
 @dataclass(frozen=True)
 class Origin:
     """How a family was built, for its report. A sample of independent copies also knows `copies` and their `count`."""
@@ -34,9 +38,12 @@ class Origin:
 
 def density_of(family: Family) -> Density:
     """The density on its support, over the parameters that give a member."""
-    derivation = family.moments.derivation
-    found = derivation.factorization
-    return replace(found.density, variables=found.support, parameters=derivation.parameters, undeclared=())
+    return replace(
+        family._density,
+        variables=family._factorization.support,
+        parameters=family._derivation.parameters,
+        undeclared=(),
+    )
 
 
 def require_scalars(family: Family, task: str) -> None:
@@ -49,7 +56,9 @@ def require_scalars(family: Family, task: str) -> None:
 
 def redeclared(density: Density, names: Mapping[sp.Symbol, str] | None = None) -> Density:
     """With some symbols renamed, and each symbol's assumptions those of its present domain."""
-    names, rule = names or {}, dict[sp.Basic, sp.Basic]()
+    names, rule = dict(names or {}), dict[sp.Basic, sp.Basic]()
+    if sizes := {d: symbol_on(names.pop(d), density.space[d]) for d in dimensions(density.space) if d in names}:
+        density, names = resized(density, sizes), {resized(symbol, sizes): name for symbol, name in names.items()}
     for symbol, domain in density.space.entries:
         rule[symbol] = symbol_on(names.get(symbol, symbol.name), domain.xreplace(rule))
     public = tuple((rule[own], given) for own, given in density.public if own in rule and own not in names)
@@ -68,10 +77,10 @@ def substituted(density: Density, rule: Mapping[sp.Basic, sp.Basic]) -> Density:
     )
 
 
-def built(density: Density, timeout: float | None, name: str | None, *blocks: Block, **sample: Any) -> Family:
+def built(density: Density, timeout: float | None, name: str | None, *blocks: Block) -> Family:
     """The family of a new density, whose report says in these blocks where it comes from."""
     family = derive_density(replace(density, name=name, description=None), timeout)
-    family.origin = Origin(Section("Where this family comes from", blocks), **sample)
+    family.origin = Origin(Section(ORIGIN, blocks))
     return family
 
 
@@ -115,8 +124,13 @@ def read_beside(density: Density, formula: Any, variables: Any = None, constants
             return part
         return part.xreplace({symbol: names[symbol.name] for symbol in part.free_symbols if symbol.name in own})
 
-    variables = variables or dict(density.variables.entries)
-    scope = {symbol: domain for symbol, domain in density.space.entries if symbol not in variables}
+    def declared(entries: Iterable[tuple[sp.Symbol, Any]]) -> dict[Any, Any]:
+        return dict((s.name, str(domain)) if isinstance(domain, ArrayDomain) else (s, domain) for s, domain in entries)
+
+    scope = declared(
+        entry for entry in density.space.entries if entry[0] not in (variables or density.variables.symbols)
+    )
+    variables = variables or declared(density.variables.entries)
     found = read(known(formula), known(variables), None, [scope, known(constants)])
     found = substituted(found, {symbol: own[symbol.name] for symbol in found.space.symbols if symbol.name in own})
     further = [symbol for symbol in found.constants.symbols if symbol.name not in own]

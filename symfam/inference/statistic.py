@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -95,7 +96,7 @@ def _image(single: Family, t: Sequence[sp.Symbol], count: sp.Expr, constants: Sp
         return _tabulated(_convolved(masses, int(count)), t)
     if count == 1:
         return _changed(derivation, t, constants)
-    if factored.order == 1 and factored.T != factored.support.symbols:
+    if factored.order == 1 and factored.support.symbols != factored.T:
         # T may have a standard law where the observation has none.
         with suppress(Undecided):
             if found := summed(statistic(single).moments.derivation, derivation, t, count, constants):
@@ -126,13 +127,18 @@ def _tabulated(masses: Masses, t: Sequence[sp.Symbol]) -> Measure:
     columns = [
         tuple(sp.ordered(set(column), lambda v: float(v) if v.is_number else 0)) for column in zip(*masses, strict=True)
     ]
-    support = Space(tuple((symbol, Finite(column)) for symbol, column in zip(t, columns, strict=True)))
+    support = Space(tuple((symbol, _domain(column)) for symbol, column in zip(t, columns, strict=True)))
     cells = {value: sp.And(*map(sp.Eq, t, value)) for value in masses}
     if len(masses) < sp.prod(map(len, columns)):
         support = replace(support, condition=sp.Or(*cells.values()))
     by_mass = sp.sift(masses, masses.get)
     *cases, (last, _) = ((mass, sp.Or(*map(cells.get, values))) for mass, values in by_mass.items())
     return Measure(support, sp.Piecewise(*cases, (last, True)), say("Add it up over the outcomes that share a value."))
+
+
+def _domain(values: tuple[sp.Expr, ...]) -> Domain:
+    consecutive = len(values) > 2 and values[0].is_Integer and all(b - a == 1 for a, b in pairwise(values))
+    return Integers(values[0], values[-1]) if consecutive else Finite(values)
 
 
 def _changed(derivation: Derivation, t: Sequence[sp.Symbol], constants: Space) -> Measure:
@@ -183,7 +189,9 @@ def _branch(statistic: sp.Expr, x: sp.Symbol, domain: Domain, h: sp.Expr, t: sp.
         raise Undecided(f"The values of {statistic} are not a range of integers, so no domain holds its law.")
     if not (direction := region.sign(slope)):
         raise refusal
-    ends = [_limit(statistic, x, end, side) for end, side in zip(domain.bounds, "+-", strict=True)][::direction]
+    ends: list[Any] = [_limit(statistic, x, end, side) for end, side in zip(domain.bounds, "+-", strict=True)][
+        ::direction
+    ]
     roots = (root for root in invert(statistic, t, x) if region.agree(x, root.xreplace({t: statistic})))
     if None in ends or (root := next(roots, None)) is None:
         raise refusal

@@ -78,6 +78,7 @@ def summed(
         return None
     eta = [value.xreplace(members[0]) for value in factored.eta]
     arguments = [value.xreplace(dict(zip(single.natural, eta, strict=True))) for value in law.arguments]
+    found: tuple[Space, sp.Expr] | None
     if law.name == "normal" and (law.to_standard, law.to_standard**2) == factored.T:
         found = _with_squares(t, n, *arguments)
     else:
@@ -86,9 +87,7 @@ def summed(
         return None
     support, log_density = found
     log_h = log_density - (sp.Add(*map(sp.Mul, base.factorization.eta, t)) - n * base.B).xreplace(members[0])
-    reason = say(
-        f"It is the convolution of the old one with itself, which is known as sums of {law.name.replace('_', ' ')} variables are."
-    )
+    reason = say("It is a convolution power of the old one, read off a standard law that is closed under addition.")
     return Measure(support, exponential(tidy(log_h, Region(constants + support))), reason)
 
 

@@ -70,7 +70,8 @@ class Approximation:
         return ByName({name: family.numeric().variance(**values) for name, (family, values) in self.factors.items()})
 
     def __repr__(self) -> str:
-        return f"Approximation(mean={self.mean}, elbo={self.elbo[-1]}, sweeps={len(self.elbo)}, converged={self.converged})"
+        ending = f"sweeps={len(self.elbo)}, converged={self.converged}"
+        return f"Approximation(mean={self.mean}, elbo={self.elbo[-1]}, {ending})"
 
 
 class _Step(NamedTuple):
@@ -222,8 +223,9 @@ class MeanField(Standalone):
         values |= zip(factor.natural, after, strict=True)
         if not np.all(step.proper(values)[0]):
             raise InputError(
-                f"The factor of {factor.variable} is improper: its natural parameter left {plain(factor.family.natural_space)}. "
-                "The posterior may be improper too; give a proper prior or more data."
+                f"The factor of {factor.variable} is improper: its natural parameter left "
+                f"{plain(factor.family.natural_space)}. The posterior may be improper too; give a proper prior or "
+                "more data."
             )
         values |= zip(factor.means, step.means(values), strict=True)
         if factor.local and step is [s for s in self._steps if s.factor.local][-1]:

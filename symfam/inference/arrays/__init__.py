@@ -1,0 +1,1 @@
+"""Conjugate priors and learners for families of vectors, matrices and complex numbers."""

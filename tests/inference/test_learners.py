@@ -1,0 +1,186 @@
+"""Losses are held to plain loops, and regret to its theorems."""
+
+import itertools
+import math
+import pickle
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+import symfam
+from symfam import InputError
+
+
+def test_the_plug_in_learner_is_a_smoothed_fit(catalog_family):
+    x, learner = np.random.default_rng(0).normal(3, 2, 30), catalog_family("normal").learner({"mu": 1, "sigma": 3}, 2)
+    losses = []
+    for count, value in enumerate(x):
+        mean = (2 * 1 + x[:count].sum()) / (2 + count)
+        spread = math.sqrt((2 * 10 + (x[:count] ** 2).sum()) / (2 + count) - mean**2)
+        losses.append(-stats.norm(mean, spread).logpdf(value))
+        assert learner.logpdf(value) == pytest.approx(-losses[-1])
+        learner.update(value)
+    assert learner.regret == pytest.approx(sum(losses) + stats.norm(x.mean(), x.std()).logpdf(x).sum())
+    assert catalog_family("normal").learner({"mu": 1, "sigma": 3}, 2).run(x) == pytest.approx(losses)
+
+
+@pytest.mark.parametrize(
+    ("name", "member", "constants"),
+    [
+        ("binomial", (0.3,), {"n": 4}),
+        ("gamma", (2, 3), {}),
+        ("categorical-three", (0.2, 0.5), {}),
+        ("pareto", (2,), {"x_m": 3}),
+    ],
+)
+def test_one_by_one_and_all_at_once(catalog_family, name, member, constants):
+    family = catalog_family(name)
+    x = family.numeric().sample(*member, **constants, size=25, rng=1)
+    single, whole = family.learner(**constants), family.learner(**constants)
+    for value in x:
+        single.update(value)
+    whole.update(x[:10])
+    whole.update(list(x[10:]))
+    assert (single.count, single.regret, single.logpdf(x[0])) == pytest.approx((25, whole.regret, whole.logpdf(x[0])))
+
+
+def test_blocks_carry_their_totals(catalog_family):
+    x = np.random.default_rng(2).poisson(3, 70_000)
+    rates = (1 + np.cumsum(x) - x) / np.arange(1, len(x) + 1)
+    assert np.allclose(catalog_family("poisson").learner({"lambda": 1}).run(x), -stats.poisson.logpmf(x, rates))
+
+
+def test_regret_from_outside_the_catalog(lindley, maxwell):
+    x = np.random.default_rng(3).gamma(2, 1, 40)
+    for family, logpdf in [
+        (lindley, lambda a: np.log(a**2 / (1 + a) * (1 + x)) - a * x),
+        (maxwell, lambda a: stats.maxwell.logpdf(x, 0, a)),
+    ]:
+        best = optimize.minimize_scalar(lambda a, logpdf=logpdf: -logpdf(a).sum(), bounds=(0.1, 5)).fun
+        learner = family.learner()
+        assert learner.run(x).sum() - best == pytest.approx(learner.regret)
+
+
+def test_no_regret_until_a_best_member_exists(catalog_family):
+    learner = catalog_family("bernoulli").learner()
+    assert math.isnan(learner.regret)
+    learner.update([0, 0, 0])
+    assert math.isnan(learner.regret)
+    assert learner.logpdf(1) == pytest.approx(math.log(1 / 8))
+    learner.update(1)
+    assert learner.regret == pytest.approx(-math.log(1 / 2 * 3 / 4 * 5 / 6 * 1 / 8) + math.log(0.75**3 * 0.25))
+
+
+def test_predictions_stay_in_the_parameter_space():
+    low = symfam.derive("p**x * (1 - p)**(1 - x)", {"x": "{0, 1}"}, {"p": "(0, 1/2]"}).learner({"p": 0.25})
+    assert low.run([1, 1, 1]) == pytest.approx(-np.log([0.25, 0.5, 0.5]))
+    curved = symfam.derive("exp(-(x - m)**2/(2*m**2))/m", {"x": "(-oo, oo)"}, {"m": "(0, oo)"}).learner({"m": 1})
+    curved.update([2.0, 5.0])
+    first, second = (1 + 7) / 3, (2 + 29) / 3
+    assert curved.parameters["m"] == pytest.approx((math.sqrt(first**2 + 4 * second) - first) / 2)
+
+
+def test_the_state_does_not_grow_and_a_bad_observation_leaves_it(catalog_family):
+    learner, sizes = catalog_family("exponential").learner(), []
+    for _ in range(3):
+        learner.update(np.random.default_rng(4).exponential(size=1000))
+        sizes.append(len(pickle.dumps(learner)))
+    assert max(sizes) - min(sizes) < 50
+    for bad in (-1.0, math.nan, [1.0, -1.0], [[1.0]]):
+        with pytest.raises(ValueError, match=r"support|missing|one axis"):
+            learner.update(bad)
+    assert (learner.count, learner.loss) == (3000, pickle.loads(pickle.dumps(learner)).loss)
+
+
+def test_the_bayes_learner_is_krichevsky_trofimov(catalog_family):
+    learner = catalog_family("bernoulli").conjugate("beta").learner({"alpha": 0.5, "beta": 0.5})
+    assert np.exp(-learner.run([1, 1, 0])) == pytest.approx([1 / 2, 3 / 4, 1 / 6])
+    learner.update(0)
+    assert learner.hyper == {"alpha": 2.5, "beta": 2.5}
+    assert learner.regret == pytest.approx(-math.log(1 / 2 * 3 / 4 * 1 / 6 * 3 / 8) + 4 * math.log(1 / 2))
+
+
+@pytest.mark.parametrize(("name", "member"), [("poisson", (3.0,)), ("normal", (1.0, 2.0))])
+def test_expected_regret_grows_as_half_k_log_n(catalog_family, name, member):
+    family, growth, errors = catalog_family(name), [], []
+    for x in family.numeric().sample(*member, size=(150, 10_000), rng=5):
+        learner, seen = family.learner(), []
+        for part in (x[:100], x[100:]):
+            learner.update(part)
+            seen.append((learner.regret, next(iter(learner.parameters.values())) - member[0]))
+        growth.append(seen[1][0] - seen[0][0])
+        errors.append([error for _, error in seen])
+    assert np.mean(growth) == pytest.approx(len(member) / 2 * math.log(100), abs=4 * stats.sem(growth))
+    early, late = np.sqrt(np.mean(np.square(errors), axis=0))
+    assert early / late == pytest.approx(10, rel=0.3)
+
+
+def test_a_learner_of_vectors(catalog_family):
+    learner, x = catalog_family("categorical").learner(d=3), np.eye(3)[[0, 1, 1, 2]]
+    predicted = [1 / 3, 1 / 6, 4 / 9, 1 / 12]
+    assert np.exp(-learner.run(x[:3])) == pytest.approx(predicted[:3])
+    learner.update(x[3])
+    assert learner.regret == pytest.approx(-np.log(predicted).sum() + math.log(1 / 64))
+
+
+def markov_regret(sequence, m):
+    counts, loss = np.zeros((m, m)), math.log(m)
+    for a, b in itertools.pairwise(sequence):
+        loss -= math.log((counts[a, b] + 0.5) / (counts[a].sum() + m / 2))
+        counts[a, b] += 1
+    return loss, loss + sum(math.log(counts[a, b] / counts[a].sum()) for a, b in itertools.pairwise(sequence))
+
+
+def markov_bound(m, n):
+    return m * (m - 1) / 2 * math.log(1 + (n - 1) / m) + (m + 1) * math.log(m)
+
+
+@pytest.mark.parametrize(("m", "longest"), [(2, 10), (3, 6), (4, 4)])
+def test_markov_regret_on_every_short_sequence(m, longest):
+    for n in range(1, longest + 1):
+        probability = 0
+        for sequence in itertools.product(range(m), repeat=n):
+            learner = symfam.markov_learner(m)
+            learner.update(sequence)
+            assert np.allclose((learner.loss, learner.regret), markov_regret(sequence, m))
+            assert 0 < learner.regret <= markov_bound(m, n)
+            probability += math.exp(-learner.loss)
+        assert (probability, learner.bound) == pytest.approx((1, markov_bound(m, n)))
+
+
+@pytest.mark.parametrize("m", [2, 5, 20])
+def test_markov_regret_on_long_sequences(m):
+    rng, learner = np.random.default_rng(m), symfam.markov_learner(m)
+    x = np.cumsum(rng.choice(m, 400_000, p=rng.dirichlet(np.full(m, 20)))) % m
+    losses = learner.run(x[:20_000])
+    assert (losses.sum(), learner.regret) == pytest.approx(markov_regret(x[:20_000], m))
+    early = learner.regret
+    learner.update(x[20_000:])
+    assert learner.regret <= learner.bound
+    assert learner.regret - early == pytest.approx(m * (m - 1) / 2 * math.log(20), rel=0.1)
+
+
+def test_markov_symbols_of_any_kind():
+    expected = markov_regret([0, 1, 1, 0, 2], 3)[0]
+    for symbols, x in [
+        ("abc", "abbac"),
+        (["up", "down", 7], ["up", "down", "down", "up", 7]),
+        ([5, 6, -1], np.array([5, 6, 6, 5, -1])),
+    ]:
+        single, whole, loss = symfam.markov_learner(symbols), symfam.markov_learner(symbols), 0
+        for symbol in x:
+            loss -= single.logpdf(symbol)
+            single.update(symbol)
+        assert (loss, single.loss, whole.run(x).sum()) == pytest.approx((expected,) * 3)
+        assert whole.logpdf("z") == -np.inf
+
+
+def test_markov_refuses():
+    for symbols in (1, "aa", 2.5, 10**9):
+        with pytest.raises(InputError):
+            symfam.markov_learner(symbols)
+    learner = symfam.markov_learner("ab")
+    with pytest.raises(InputError, match="Item 2, 'c'"):
+        learner.update("abc")
+    assert learner.count == 0

@@ -1,0 +1,74 @@
+"""The member has the means, by quadrature, and the entropy that a general optimizer finds."""
+
+import numpy as np
+import pytest
+import sympy as sp
+from scipy import integrate, optimize, special, stats
+
+import symfam
+
+
+def test_mean_and_variance_give_the_normal():
+    family, parameters = symfam.maximum_entropy({"x": 1, "x**2": 5}, {"x": "(-oo, oo)"})
+    assert family.numeric().logpdf(0.3, **parameters) == pytest.approx(stats.norm(1, 2).logpdf(0.3))
+
+
+def test_a_loaded_die():
+    faces = np.arange(1, 7)
+    constraints = {"type": "eq", "fun": lambda p: [p.sum() - 1, p @ faces - 4.5]}
+    best = optimize.minimize(
+        lambda p: special.xlogy(p, p).sum(),
+        np.full(6, 1 / 6),
+        constraints=constraints,
+        bounds=[(1e-9, 1)] * 6,
+        tol=1e-14,
+    )
+    family, parameters = symfam.maximum_entropy({"x": 4.5}, {"x": "1..6"})
+    assert family.numeric().pmf(faces, **parameters) == pytest.approx(best.x, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("statistics", "functions", "domain", "ends", "h"),
+    [
+        ({"x**2": 1, "x**4": 1.5}, [lambda x: x**2, lambda x: x**4], "(-oo, oo)", (-9, 9), 1),
+        ({"sqrt(x)": 1.1, "sin(x)": 0.5}, [np.sqrt, np.sin], "(0, 3)", (0, 3), "1 + x"),
+    ],
+)
+def test_statistics_from_outside_the_catalog(statistics, functions, domain, ends, h):
+    family, parameters = symfam.maximum_entropy(statistics, {"x": domain}, h)
+
+    def kernel(x):
+        return (1 if h == 1 else 1 + x) * np.exp(
+            sum(theta * f(x) for theta, f in zip(parameters.values(), functions, strict=True))
+        )
+
+    means = [
+        integrate.quad(lambda x, f=f: f(x) * kernel(x), *ends)[0] / integrate.quad(kernel, *ends)[0] for f in functions
+    ]
+    assert means == pytest.approx(list(statistics.values()))
+    assert family.order == 2
+
+
+def test_symbolic_means():
+    x, m = sp.symbols("x m", positive=True)
+    assert symfam.maximum_entropy({x: m}, x).parameters == {"theta": -1 / m}
+
+
+@pytest.mark.parametrize(
+    ("means", "domain"),
+    [
+        ({"x": 1, "x**2": 0.5}, "(-oo, oo)"),
+        ({"x": 6}, "1..6"),
+        ({"x": -1}, "(0, oo)"),
+        ({"x": 1, "x**2": 3}, "(0, oo)"),
+    ],
+)
+def test_no_member_has_the_means(means, domain):
+    with pytest.raises(ValueError, match="No member"):
+        symfam.maximum_entropy(means, {"x": domain})
+
+
+@pytest.mark.parametrize("means", [{}, ["x"], {"x": "one"}, {"x": np.nan}, {"x": 1, "2*x": 2}])
+def test_bad_means(means):
+    with pytest.raises(symfam.InputError):
+        symfam.maximum_entropy(means, {"x": "(0, oo)"})

@@ -1,0 +1,158 @@
+"""The bound is held to the evidence by quadrature, and the factors to textbook updates."""
+
+import math
+
+import numpy as np
+import pytest
+import sympy as sp
+from scipy import integrate, special, stats
+
+import symfam
+from symfam import InputError, NotConjugate
+
+REALS, POSITIVE = "(-oo, oo)", "(0, oo)"
+X = np.array([0.5, 1.25, -2, 3, 1])
+COUNTS = np.array([0, 3, 1, 7, 2])
+HIERARCHY = "rate**x*exp(-rate)/x! * b**a*rate**(a - 1)*exp(-b*rate)/gamma(a)"
+HYPERPRIOR = "d**c*b**(c - 1)*exp(-d*b)/gamma(c)"
+
+
+def assert_rises_below(fit, evidence, gap):
+    assert fit.converged
+    assert np.diff(fit.elbo).min() > -1e-11
+    assert evidence - gap < fit.elbo[-1] < evidence
+
+
+@pytest.fixture(scope="module")
+def normal():
+    likelihood = "sqrt(tau/(2*pi))*exp(-tau*(x - mu)**2/2)"
+    prior = "sqrt(k*tau/(2*pi))*exp(-k*tau*(mu - m)**2/2) * b**a*tau**(a - 1)*exp(-b*tau)/gamma(a)"
+    constants = {"m": REALS, "k": POSITIVE, "a": POSITIVE, "b": POSITIVE}
+    return symfam.mean_field(f"{likelihood} * {prior}", {"mu": REALS, "tau": POSITIVE}, {"x": REALS}, constants)
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_a_normal_with_unknown_mean_and_precision(normal, offset):
+    fit = normal.fit(offset + X, m=offset + 1, k=2, a=3, b=4)
+    evidence = stats.multivariate_t(np.ones(5), 4 / 3 * (np.eye(5) + 1 / 2), df=6).logpdf(X)
+    assert_rises_below(fit, evidence, 0.1)
+    centre = (2 + X.sum()) / 7
+    precision = (3 + 5 / 2) / (4 + (((X - centre) ** 2).sum() + 2 * (centre - 1) ** 2) / 2)
+    assert fit.mean == pytest.approx({"mu": offset + centre, "tau": precision})
+    assert fit.variance["mu"] == pytest.approx(1 / (7 * precision))
+
+
+def test_the_bound_is_the_mean_log_ratio(normal):
+    fit = normal.fit(X, m=1, k=2, a=3, b=4, sweeps=1)
+    mean, variance = fit.mean, fit.variance
+    q_mu = stats.norm(mean["mu"], variance["mu"] ** 0.5)
+    q_tau = stats.gamma(mean["tau"] ** 2 / variance["tau"], scale=variance["tau"] / mean["tau"])
+    nodes, weights = np.polynomial.hermite_e.hermegauss(4)
+    mu = q_mu.mean() + q_mu.std() * nodes
+
+    def log_joint(tau):
+        each = stats.norm.logpdf(X[:, None], mu, tau**-0.5).sum(0) + stats.norm.logpdf(mu, 1, (2 * tau) ** -0.5)
+        return each @ weights / weights.sum() + stats.gamma.logpdf(tau, 3, scale=1 / 4)
+
+    assert not fit.converged
+    assert fit.elbo == pytest.approx([q_tau.expect(log_joint) + q_mu.entropy() + q_tau.entropy()])
+
+
+def test_the_conditionals_are_families(normal):
+    values = {"mu": 0.3, "tau": 2, "m": 1, "k": 2, "a": 3, "b": 4, "N": 5, "t1": X.sum(), "t2": X @ X}
+    rate = 4 + (((X - 0.3) ** 2).sum() + 2 * 0.7**2) / 2
+    expected = {
+        "mu": stats.norm((2 + X.sum()) / 7, 14**-0.5).logpdf(0.3),
+        "tau": stats.gamma(6, scale=1 / rate).logpdf(2),
+    }
+    for name, family in normal.conditionals.items():
+        log_density = sp.log(family.h) + sum(map(sp.Mul, family.eta, family.T)) - family.B
+        assert float(log_density.subs({s: values[s.name] for s in log_density.free_symbols})) == pytest.approx(
+            expected[name]
+        )
+    assert list(map(str, normal.updates[sp.Symbol("mu")])) == ["E[tau]*k*m + E[tau]*t1", "-E[tau]*N/2 - E[tau]*k/2"]
+
+
+def test_a_gamma_poisson_hierarchy():
+    constants = dict.fromkeys("acd", POSITIVE)
+    latent = {"rate": POSITIVE, "b": POSITIVE}
+    model = symfam.mean_field(f"{HIERARCHY} * {HYPERPRIOR}", latent, {"x": "0..oo"}, constants, local="rate")
+    fit = model.fit(COUNTS, a=2, c=3, d=4)
+    evidence = stats.gamma(3, scale=1 / 4).expect(lambda b: stats.nbinom.pmf(COUNTS, 2, b / (1 + b)).prod(), epsabs=0)
+    assert_rises_below(fit, math.log(evidence), 0.4)
+    assert fit.mean["rate"] == pytest.approx((2 + COUNTS) / (1 + fit.mean["b"]))
+    assert fit.mean["b"] == pytest.approx((3 + 5 * 2) / (4 + fit.mean["rate"].sum()))
+
+    vectors = {"rate": f"{POSITIVE}^n", "b": POSITIVE}, {"x": "(0..oo)^n"}
+    whole = symfam.mean_field(f"prod({HIERARCHY}) * {HYPERPRIOR}", *vectors, constants)
+    assert whole.fit(COUNTS, a=2, c=3, d=4).elbo == pytest.approx(fit.elbo)
+
+    one_rate = symfam.mean_field(f"{HIERARCHY} * {HYPERPRIOR}", latent, {"x": "0..oo"}, constants)
+    prior = stats.betaprime(2, 3, scale=4)
+    evidence = prior.expect(lambda rate: stats.poisson.pmf(COUNTS, rate).prod(), epsabs=0)
+    assert_rises_below(one_rate.fit(COUNTS, a=2, c=3, d=4), math.log(evidence), 0.1)
+
+
+def test_a_maxwell_law_whose_scale_is_a_product():
+    x, u, v = sp.symbols("x u v", positive=True)
+    joint = sp.sqrt(2 / sp.pi) * (u * v) ** sp.Rational(3, 2) * x**2 * sp.exp(-u * v * x**2 / 2) * sp.exp(-u - v)
+    model, data = symfam.mean_field(joint, [u, v], x), np.array([0.5, 1.5, 1.1])
+    # The product of two exponential variables has the density 2 K0(2 sqrt(w)).
+    evidence = integrate.quad(lambda w: 2 * special.k0(2 * w**0.5) * stats.maxwell.pdf(data, 0, w**-0.5).prod(), 0, 60)[
+        0
+    ]
+    assert_rises_below(model.fit(data), math.log(evidence), 1)
+    assert model.conditionals[u].variables == (u,)
+
+
+def test_a_mixture_against_enumeration():
+    joint = "w**z*(1 - w)**(1 - z) * (z*a + (1 - z)*b)**x * exp(-(z*a + (1 - z)*b))/x! * exp(-a/8)/8 * exp(-b)"
+    latent = {"w": "(0, 1)", "a": POSITIVE, "b": POSITIVE, "z": "{0, 1}"}
+    x = np.array([0, 1, 0, 14, 11, 1])
+    fit = symfam.mean_field(joint, latent, {"x": "0..oo"}, local=["z"]).fit(x, start={"a": 10, "b": 1})
+
+    def marginal(part, rate):
+        return rate * special.gamma(part.sum() + 1) / (rate + len(part)) ** (part.sum() + 1)
+
+    masks = (np.array(bits, dtype=bool) for bits in np.ndindex(*[2] * 6))
+    total = sum(special.beta(z.sum() + 1, 7 - z.sum()) * marginal(x[z], 1 / 8) * marginal(x[~z], 1) for z in masks)
+    assert_rises_below(fit, math.log(total / special.factorial(x).prod()), 0.1)
+    assert fit.mean["z"] == pytest.approx(1.0 * (x > 5), abs=1e-3)
+
+
+def test_one_latent_variable_makes_the_bound_tight():
+    model = symfam.mean_field("p**x*(1 - p)**(1 - x)", {"p": "(0, 1)"}, {"x": "{0, 1}"})
+    assert model.fit([1, 0, 0, 0]).elbo[-1] == pytest.approx(special.betaln(2, 4))
+
+
+@pytest.mark.parametrize(
+    ("joint", "domain", "culprits"),
+    [
+        ("b**a*x**(a - 1)*exp(-b*x)/gamma(a) * exp(-a - b)", POSITIVE, ("a",)),
+        ("exp(-a - b)/(1 + (x - b)**2)", REALS, ("b",)),
+        ("a*exp(-a*x) * exp(-a - b)/(1 + a*b)", POSITIVE, ("a", "b")),
+        ("a*exp(-a*x) * b*exp(-a*b) * exp(-log(b)**2)", POSITIVE, ("b",)),
+        ("exp(-a - b)/b", "(0, b)", ("b",)),
+    ],
+)
+def test_the_variable_that_is_not_conjugate_is_named(joint, domain, culprits):
+    with pytest.raises(NotConjugate, match="not conditionally conjugate") as caught:
+        symfam.mean_field(joint, {"a": POSITIVE, "b": POSITIVE}, {"x": domain})
+    assert caught.value.variables == culprits
+
+
+def test_bad_arguments(normal):
+    constants = {"m": 1, "k": 2, "a": 3, "b": 4}
+    for x, changes, message in [
+        ([], {}, "no data"),
+        (X, {"k": -1}, "k must be"),
+        (X, {"start": {"tau": -1}}, "cannot start"),
+        (X, {"sweeps": 0}, "sweeps"),
+        ([1, np.nan], {}, "missing"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            normal.fit(x, **constants | changes)
+    with pytest.raises(InputError, match="c is not declared"):
+        symfam.mean_field("a*exp(-a*x - c*a)", {"a": POSITIVE}, {"x": POSITIVE})
+    with pytest.raises(InputError, match="improper"):
+        symfam.mean_field("a**x*exp(-a)/x!/a", {"a": POSITIVE}, {"x": "0..oo"}).fit([0, 0])
