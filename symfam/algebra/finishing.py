@@ -21,21 +21,24 @@ def finished(expr: sp.Expr) -> sp.Expr:
         return expr
     args = [*map(finished, expr.args)]
     if expr.is_Mul:
-        powers = dict(factor.as_base_exp() for factor in args)
-        for sine in [base for base in powers if isinstance(base, sp.sin)]:
-            if powers.get(cosine := sp.cos(sine.args[0])) == -powers[sine] and powers[sine].is_positive:
-                return finished(sp.Mul(*args) * (sp.tan(sine.args[0]) * cosine / sine) ** powers[sine])
-        exponentials = [factor for factor in args if isinstance(factor, sp.exp)]
-        roots = [f for f in args if f.is_Pow and abs(f.exp) == sp.S.Half and f.base.free_symbols]
-        if len(exponentials) > 1 or len(roots) > 1:
-            joined = sp.exp(sp.Add(*(factor.args[0] for factor in exponentials)))
-            radical = (
-                sp.sqrt(sp.Mul(*(root.base ** (2 * root.exp) for root in roots))) if len(roots) > 1 else sp.Mul(*roots)
-            )
-            return sp.Mul(joined, radical, *(factor for factor in args if factor not in exponentials + roots))
-    # A factored number times a sum is not in SymPy's own form until it is built again.
-    rebuilt = expr if args == list(expr.args) and not (expr.is_Mul and args[0].is_Number) else expr.func(*args)
+        return _joined_factors(sp.Mul(*args))
+    rebuilt = expr if args == list(expr.args) else expr.func(*args)
     return _with_joined_numbers(rebuilt) if rebuilt.is_Add else rebuilt
+
+
+def _joined_factors(product: sp.Expr) -> sp.Expr:
+    if not product.is_Mul:
+        return product
+    powers: dict[sp.Expr, sp.Expr] = {}
+    for base, power in (f.as_base_exp() if isinstance(f, sp.Pow | sp.exp) else (f, sp.S.One) for f in product.args):
+        powers[base] = powers.get(base, 0) + power
+    for sine in [base for base, power in powers.items() if isinstance(base, sp.sin) and power.is_positive]:
+        if powers.get(cosine := sp.cos(sine.args[0])) == -powers[sine]:
+            powers[sp.tan(sine.args[0])] = powers.pop(sine)
+            del powers[cosine]
+    roots = [base for base, power in powers.items() if power in (sp.S.Half, -sp.S.Half) and base.free_symbols]
+    radical = sp.sqrt(sp.Mul(*(base ** (2 * powers.pop(base)) for base in roots))) if len(roots) > 1 else 1
+    return sp.Mul(radical, *(base**power for base, power in powers.items()))
 
 
 def _with_joined_numbers(total: sp.Expr) -> sp.Expr:

@@ -37,9 +37,9 @@ def split_log(expr: sp.Expr, region: Region, whole: frozenset[sp.Symbol] = froze
         return expr.exp * split_log(expr.base, region, whole)
     if isinstance(expr, sp.Abs):
         return split_log(expr.args[0], region, whole)
-    if expr.has(sp.Piecewise) and not expr.is_Atom and (folded := _branchwise(expr, region, whole)) is not None:
-        return folded
     if not expr.free_symbols <= whole or not expr.free_symbols:
+        if expr.has(sp.Piecewise) and (folded := _branchwise(expr, region, whole)) is not None:
+            return folded
         if (gammas := split_gammas(expr, region)) is not None:
             return gammas
         for product in _factorings(expr, deep=not whole):

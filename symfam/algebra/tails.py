@@ -43,9 +43,10 @@ class Tail:
     def describe(self, variable: sp.Symbol) -> Statement:
         side = "" if self.end.is_infinite else " from below" if self.from_below else " from above"
         opening = say(f"As {{}} tends to {{}}{side},", variable, self.place)
+        what = "term" if self.piece.domain.discrete else "integrand"
         if self.leading == 0:
-            return opening + say("the integrand does not decay.")
-        return opening + say("the logarithm of the integrand is {} up to a bounded term.", self.leading)
+            return opening + say(f"the {what} does not decay.")
+        return opening + say(f"the logarithm of the {what} is {{}} up to a bounded term.", self.leading)
 
 
 def tails(piece: Piece, outer: Region, free: Sequence[sp.Symbol] = ()) -> Iterator[Tail]:

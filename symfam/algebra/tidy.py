@@ -24,6 +24,8 @@ def tidy(expr: sp.Expr, region: Region) -> sp.Expr:
         return expr
     if isinstance(expr, sp.Piecewise):
         return sp.Piecewise(*((tidy(value, region), condition) for value, condition in expr.args))
+    if len(expr.args) > 4 * _LONG_SUM:
+        return expr
     if long := _long_sums(expr):
         expr = expr.xreplace({total: factored(total) for total in long if size(factored(total)) < size(total) / 2})
         if _long_sums(expr):
@@ -88,6 +90,7 @@ def _rebuilt(expr: sp.Expr, region: Region) -> sp.Expr:
     if isinstance(expr, sp.sin | sp.cos) and isinstance(args[0], sp.Mod) and args[0].args[1] == 2 * sp.pi:
         return expr.func(args[0].args[0])
     args = [_shortest(arg, region, bonus=0) for arg in args]
+    args = [sp.Mul(*arg.args) if arg.is_Mul else arg for arg in args]  # 2 (a + b) is not a form that SymPy keeps.
     if isinstance(expr, sp.log):
         return _logarithm(args[0], region)
     if isinstance(expr, sp.exp):

@@ -82,7 +82,7 @@ def separate(setting: Setting) -> Separation:
     given = setting.density.expression
     smooth = resolve(given, setting.region)
     start, steps = sp.log(given, evaluate=False), tuple[Step, ...]()
-    if smooth != given:
+    if smooth != given.replace(sp.KroneckerDelta, lambda *sides: indicator(sp.Eq(*sides))):
         rule = say("Write each step as a choice of cases, and keep those that can occur on the support.")
         steps, start = (Step(rule, start, sp.log(smooth, evaluate=False)),), sp.log(smooth, evaluate=False)
     logarithm = setting.log(smooth)

@@ -35,11 +35,11 @@ def convergence(
     found, requirements = [within], []
     for piece in named:
         for tail in tails(piece, outer, local.symbols):
-            allowed = [part.beyond(within) for part in _allowed(tail, within, local)]
-            found = [part for stratum in found for part in _allowed(tail, stratum, local)]
-            if allowed != [Stratum()]:
+            own = [part.beyond(within) for part in allowed(tail, within, local)]
+            found = [part for stratum in found for part in allowed(tail, stratum, local)]
+            if own != [Stratum()]:
                 reason = replace(tail, leading=tail.leading.xreplace(meaning)).describe(x)
-                requirements.append(Requirement(reason, local.as_boolean(allowed).xreplace(meaning)))
+                requirements.append(Requirement(reason, local.as_boolean(own).xreplace(meaning)))
     if names:
         found = [part for stratum in found for part in _for_all(stratum, meaning, outside, outer, strata)]
     return found, requirements
@@ -80,7 +80,7 @@ def _with_named_coefficients(piece: Piece, outside: Space, strata: Strata, names
     return replace(piece, expr=total(form))
 
 
-def _allowed(tail: Tail, within: Stratum, strata: Strata) -> list[Stratum]:
+def allowed(tail: Tail, within: Stratum, strata: Strata) -> list[Stratum]:
     """Where the first rate that is not zero is negative."""
     found, level = [], [within]
     for rate in tail.rates:

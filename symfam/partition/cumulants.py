@@ -6,7 +6,11 @@ is the series of d^m Z_m / m!, where Z_m integrates the m-th power of the statis
 
 from __future__ import annotations
 
-from functools import cache
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, lru_cache
 from itertools import product
 
 import sympy as sp
@@ -15,12 +19,13 @@ from symfam.algebra.domains import Space
 from symfam.algebra.functions import differentiate
 from symfam.algebra.logarithms import exponential
 from symfam.algebra.quadrature import unevaluated
-from symfam.algebra.regions import Region
 from symfam.algebra.strata import Stratum
 from symfam.algebra.tidy import tidy
-from symfam.partition.expectation import Weighted, integral
 from symfam.partition.integration import Integrator
 from symfam.partition.records import Derivation, Face
+from symfam.partition.weighted_integrals import Weighted, integral
+
+Indices = tuple[int, ...]
 
 
 class Cumulants:
@@ -28,66 +33,135 @@ class Cumulants:
         self.derivation, factorization = derivation, derivation.factorization
         self.integrator = Integrator(derivation.natural, factorization.density.constants)
         self.kernel = factorization.kernel(derivation.natural)
-        self.generic, self.everywhere = cache(self._generic), cache(self._everywhere)
-        self.on_face, self._face_moment = cache(self._on_face), cache(self._moment)
+        self.generic, self.on_face = cache(self._generic), cache(self._on_face)
+        self._derivative, self._generic_moment = cache(self._next_derivative), cache(self._moment_from_cumulants)
+        self._across, self._face_moment = cache(self._moment_across), cache(self._moment_on_face)
+        self._face_cumulant = cache(self._cumulant_from_moments)
 
-    def _generic(self, indices: tuple[int, ...]) -> sp.Expr:
-        if not indices:
-            return self.derivation.generic_A
-        # Each lower derivative is tidied first, which keeps high orders short.
-        raw = differentiate(self.generic(indices[:-1]), self.derivation.natural[indices[-1]])
-        return self.tidied(raw, self.derivation.interior)
-
-    def tidied(self, expr: sp.Expr, stratum: Stratum) -> sp.Expr:
-        return tidy(expr, self.integrator.region(stratum, Space()))
-
-    def _everywhere(self, indices: tuple[int, ...]) -> sp.Expr:
+    def cumulant(self, indices: Indices) -> sp.Expr:
         special = [(self.on_face(face, indices), face.condition) for face in self.derivation.faces]
         return sp.Piecewise(*special, (self.generic(indices), True)) if special else self.generic(indices)
 
-    def _on_face(self, face: Face, indices: tuple[int, ...]) -> sp.Expr:
-        natural, stratum = self.derivation.natural, Stratum(face.equations, face.positive)
-        distances = [symbol - value for symbol, value in face.equations]
-        reach = [sum(distance.has(natural[i]) for i in indices) for distance in distances]
-        powers = [m for m in product(*(range(r + 1) for r in reach)) if 0 < sum(m) <= len(indices)]
-        moments = [self._face_moment(face, m) for m in powers]
-        finite = sp.And(*(moment.finite for moment in moments))
-        if finite is not sp.true:
-            weight = sp.Mul(*(self.derivation.factorization.T[i] for i in indices))
-            infinite = self.integral(weight, stratum, closed=False).otherwise
-            if finite is sp.false:
-                return infinite
-        terms = (
-            moment.value * sp.Mul(*(d**k / sp.factorial(k) for d, k in zip(distances, m, strict=True)))
-            for m, moment in zip(powers, moments, strict=True)
-        )
-        result = face.A + sp.log(1 + sp.Add(*terms))
-        for i in indices:
-            result = differentiate(result, natural[i])
-        result = stratum.on(result)
-        if finite is sp.true:
-            return self.tidied(result, stratum)
-        return sp.Piecewise((result, finite), (infinite, True))
-
-    def _moment(self, face: Face, powers: tuple[int, ...]) -> Weighted:
-        """The mean on the face of a product of powers of the statistics that lead off it."""
-        statistic = dict(zip(self.derivation.natural, self.derivation.factorization.T, strict=True))
-        weight = sp.Mul(*(statistic[symbol] ** k for (symbol, _), k in zip(face.equations, powers, strict=True)))
-        stratum = Stratum(face.equations, face.positive)
-        found = self.integral(weight, stratum)
-        if found.value is None:
-            value = unevaluated(weight * exponential(stratum.on(self.kernel)), self.derivation.factorization.support)
-        else:
-            value = found.value
-        mean = value * exponential(-face.A)
-        return Weighted(
-            mean if found.finite is sp.false else tidy(mean, self._where_finite(stratum, found)), found.finite
-        )
-
-    def _where_finite(self, stratum: Stratum, found: Weighted) -> Region:
-        strict = [p.gts - p.lts for p in sp.And.make_args(found.finite) if isinstance(p, sp.Lt | sp.Gt)]
-        return self.integrator.region(self.integrator.strata.restrict(stratum, strict) or stratum, Space())
+    def moment(self, indices: Indices) -> sp.Expr:
+        special = [(self._raw_on_face(face, indices), face.condition) for face in self.derivation.faces]
+        return sp.Piecewise(*special, (self._tidied(self._generic_moment(indices), self.derivation.interior), True))
 
     def integral(self, weight: sp.Expr, stratum: Stratum, closed: bool = True) -> Weighted:
         support = self.derivation.factorization.support
         return integral(weight, stratum.on(self.kernel), support, stratum, self.integrator, closed)
+
+    def _tidied(self, expr: sp.Expr, stratum: Stratum) -> sp.Expr:
+        return tidy(expr, self.integrator.region(stratum, Space()))
+
+    # Off the faces.
+
+    def _generic(self, indices: Indices) -> sp.Expr:
+        if not indices:
+            return self.derivation.generic_A
+        return self._tidied(self._derivative(indices), self.derivation.interior)
+
+    def _next_derivative(self, indices: Indices) -> sp.Expr:
+        """Past the second, derivatives are kept as sums of products, in which like terms gather."""
+        if len(indices) <= 2:
+            return differentiate(self.generic(indices[:-1]), self.derivation.natural[indices[-1]])
+        return _derivative_by_terms(self._derivative(indices[:-1]), self.derivation.natural[indices[-1]])
+
+    def _moment_from_cumulants(self, indices: Indices) -> sp.Expr:
+        terms = (ways * self.generic(block) * self._generic_moment(rest) for ways, block, rest in _blocks(indices))
+        return sp.Add(*terms) if indices else sp.S.One
+
+    # On a face.
+
+    def _on_face(self, face: Face, indices: Indices) -> sp.Expr:
+        finite = self._finite(face, indices)
+        if finite is sp.true:
+            return self._tidied(self._face_cumulant(face, indices), face.stratum)
+        # The sign of an infinite cumulant is that of the centered statistics, far out where it diverges.
+        means = [self._face_moment(face, (i,)) if self._finite(face, (i,)) is sp.true else 0 for i in indices]
+        weight = sp.Mul(*(self.derivation.factorization.T[i] - mean for i, mean in zip(indices, means, strict=True)))
+        infinite = self.integral(weight, face.stratum, closed=False).otherwise
+        if finite is sp.false:
+            return infinite
+        value = self._tidied(self._face_cumulant(face, indices), self._part(face, finite))
+        return sp.Piecewise((value, finite), (infinite, True))
+
+    def _raw_on_face(self, face: Face, indices: Indices) -> sp.Expr:
+        if self._finite(face, indices) is sp.true:
+            return self._tidied(self._face_moment(face, indices), face.stratum)
+        # A product such as x (1/x) can have a mean where its factors have none.
+        found = self._mean_on_face(face, sp.Mul(*(self.derivation.factorization.T[i] for i in indices)))
+        return sp.Piecewise((found.value, found.finite), (found.otherwise, True))
+
+    def _finite(self, face: Face, indices: Indices) -> sp.Basic:
+        return sp.And(*(self._across(face, powers).finite for powers in self._powers(face, indices)))
+
+    def _part(self, face: Face, condition: sp.Basic) -> Stratum:
+        strict = [part.gts - part.lts for part in sp.And.make_args(condition) if isinstance(part, sp.Lt | sp.Gt)]
+        return self.integrator.strata.restrict(face.stratum, strict) or face.stratum
+
+    def _powers(self, face: Face, indices: Indices) -> list[tuple[int, ...]]:
+        """The terms of the series that these derivatives can reach."""
+        natural = self.derivation.natural
+        reach = [sum((symbol - value).has(natural[i]) for i in indices) for symbol, value in face.equations]
+        return [m for m in product(*(range(most + 1) for most in reach)) if 0 < sum(m) <= len(indices)]
+
+    def _moment_across(self, face: Face, powers: tuple[int, ...]) -> Weighted:
+        """The mean on the face of a product of powers of the statistics that lead off it."""
+        factorization = self.derivation.factorization
+        statistic = dict(zip(self.derivation.natural, factorization.T, strict=True))
+        weight = sp.Mul(*(statistic[symbol] ** k for (symbol, _), k in zip(face.equations, powers, strict=True)))
+        return self._mean_on_face(face, weight)
+
+    def _mean_on_face(self, face: Face, weight: sp.Expr) -> Weighted:
+        found = self.integral(weight, face.stratum)
+        value = found.value
+        if value is None:
+            kernel = exponential(face.stratum.on(self.kernel))
+            value = unevaluated(weight * kernel, self.derivation.factorization.support)
+        mean = value * exponential(-face.A)
+        return replace(
+            found, value=mean if found.finite is sp.false else self._tidied(mean, self._part(face, found.finite))
+        )
+
+    def _moment_on_face(self, face: Face, indices: Indices) -> sp.Expr:
+        natural, distances = self.derivation.natural, [symbol - value for symbol, value in face.equations]
+        series = sp.S.One
+        for powers in self._powers(face, indices):
+            if sum(powers) == len(indices) or len(distances) < len(natural):
+                monomial = sp.Mul(*(d**k / math.factorial(k) for d, k in zip(distances, powers, strict=True)))
+                series += self._across(face, powers).value * monomial
+        for i in indices:  # The derivative of exp(A) times the series, over exp(A).
+            series = _derivative_by_terms(series, natural[i]) + series * differentiate(face.A, natural[i])
+        return face.stratum.on(series)
+
+    def _cumulant_from_moments(self, face: Face, indices: Indices) -> sp.Expr:
+        lower = ((ways, block, rest) for ways, block, rest in _blocks(indices) if rest)
+        others = (
+            ways * self._face_cumulant(face, block) * self._face_moment(face, rest) for ways, block, rest in lower
+        )
+        return sp.Add(*_terms(self._face_moment(face, indices) - sp.Add(*others)))
+
+
+def _blocks(indices: Indices) -> Iterator[tuple[int, Indices, Indices]]:
+    """A moment is the sum, over the blocks that hold its first index, of the block's cumulant times the rest's moment."""
+    counts = Counter(indices[1:])
+    for taken in product(*(range(count + 1) for count in counts.values())):
+        chosen = Counter(dict(zip(counts, taken, strict=True)))
+        ways = math.prod(map(math.comb, counts.values(), taken))
+        yield ways, (*indices[:1], *chosen.elements()), tuple((counts - chosen).elements())
+
+
+def _derivative_by_terms(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
+    if isinstance(expr, sp.Piecewise):
+        return sp.Piecewise(*((_derivative_by_terms(value, symbol), where) for value, where in expr.args))
+    return sp.Add(*(new for term in _terms(expr) for new in _terms(differentiate(term, symbol))))
+
+
+@lru_cache(maxsize=1 << 12)
+def _terms(expr: sp.Expr) -> tuple[sp.Expr, ...]:
+    """Products of sums multiplied out. Powers and denominators stay as they are."""
+    if expr.is_Add:
+        return tuple(term for arg in expr.args for term in _terms(arg))
+    if expr.is_Mul and any(factor.is_Add for factor in expr.args):
+        return tuple(sp.Mul(*choice) for choice in product(*map(_terms, expr.args)))
+    return (expr,)

@@ -23,7 +23,7 @@ from symfam.partition.faces import with_removable
 from symfam.partition.integration import Branch, Integrator
 from symfam.partition.records import Face, Method
 
-_LONGEST_LIST, _LARGEST_TABLE = 24, 1 << 14
+_LONGEST_LIST, LARGEST_TABLE = 24, 1 << 14
 _SECONDS = 2.0
 
 
@@ -39,7 +39,7 @@ def log_partition(factorization: Factorization, integrator: Integrator, normaliz
     """`normalizer` is the density's own, rewritten in the natural parameters. It is a guess until checked."""
     natural, support = integrator.strata.symbols, factorization.support
     kernel = factorization.kernel(natural)
-    points = enumerate_points(support, _LARGEST_TABLE)
+    points = enumerate_points(support, LARGEST_TABLE)
     ranges = all(isinstance(d, Integers) for _, d in support.entries) and not kernel.has(sp.Piecewise)
     if points and not (ranges and len(points) > 4):
         return _finite_sum(factorization, natural, points)

@@ -82,6 +82,10 @@ class Face:
     positive: tuple[sp.Expr, ...] = ()
 
     @property
+    def stratum(self) -> Stratum:
+        return Stratum(self.equations, self.positive)
+
+    @property
     def condition(self) -> Boolean:
         return sp.And(*(sp.Eq(symbol, value) for symbol, value in self.equations))
 

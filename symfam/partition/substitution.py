@@ -26,7 +26,7 @@ from symfam.errors import Undecided
 from symfam.partition.records import Evaluated, StandardLaw, U
 from symfam.partition.table import ELEMENTARY, TABLE, Interval, Law, Row
 
-_MOST_SUBSTITUTIONS = 14
+_MOST_SUBSTITUTIONS, _MOST_TERMS = 14, 8
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class Matcher:
 
     def matches(self) -> Iterator[Evaluated]:
         """The simplest first: elementary rows before the others, and no substitution before one."""
+        if len({term.as_independent(self.x)[1] for term in sp.Add.make_args(self.piece.expr)}) > _MOST_TERMS:
+            return
         for rows in (TABLE[:ELEMENTARY], TABLE[ELEMENTARY:]):
             yield from (found for row in rows for found in self._try(row, [self.x]))
             yield from (found for row in rows for found in self._try(row, self.functions))

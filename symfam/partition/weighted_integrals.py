@@ -15,9 +15,9 @@ from symfam.algebra.precise import compiled
 from symfam.algebra.quadrature import total as quadrature
 from symfam.algebra.regions import Region
 from symfam.algebra.strata import Stratum
-from symfam.algebra.tails import limit
+from symfam.algebra.tails import limit, tails
 from symfam.errors import Undecided
-from symfam.partition.convergence import convergence
+from symfam.partition.convergence import allowed, convergence
 from symfam.partition.faces import with_removable
 from symfam.partition.integration import Integrator
 from symfam.partition.linearity import weighted
@@ -57,10 +57,10 @@ def _one_variable(
         if own != 0:
             parts.append((own, replace(piece, expr=piece.expr.xreplace({marker: sp.S.Zero}))))
     # A weight that is bounded on a piece cannot make its integral diverge.
-    sized = [replace(p, expr=p.expr + sp.log(own)) for own, p in parts if not _bounded(own, p, outer)]
-    strata, _ = convergence(sized, x, Space(), outer, integrator.strata, within)
+    sized = [(own, replace(p, expr=p.expr + sp.log(own))) for own, p in parts if not _bounded(own, p, outer)]
+    strata, _ = convergence([piece for _, piece in sized], x, Space(), outer, integrator.strata, within)
     finite = sp.true if strata == [within] else integrator.strata.as_boolean([s.beyond(within) for s in strata])
-    otherwise = sp.oo if finite is sp.true else _infinite_value(parts, within, integrator)
+    otherwise = sp.oo if finite is sp.true else _infinite_value(sized, within, integrator)
     main = next((stratum for stratum in strata if stratum.equations == within.equations), None)
     if main is None or not closed:
         return Weighted(None, finite, otherwise)
@@ -92,15 +92,15 @@ def _bounded(weight: sp.Expr, piece: Piece, outer: Region) -> bool:
     return all(end.is_finite() and abs(compiled(weight)({**at, piece.variable: end})) < 1e30 for end in ends)
 
 
-def _infinite_value(parts: list, within: Stratum, integrator: Integrator) -> sp.Expr:
-    """Infinity with the sign of the weight at the ends where it is unbounded; NaN if those signs differ."""
-    outer, ends = integrator.region(within, Space()), set()
-    for own, piece in parts:
-        if not isinstance(piece.domain, Finite):
-            for end, from_below in zip(piece.domain.bounds, (False, True), strict=True):
-                value = limit(own, piece.variable, end, from_below, outer.typical[0])
-                ends |= {value} if value.is_infinite else set()
-    return ends.pop() if len(ends) == 1 else sp.nan
+def _infinite_value(sized: list[tuple[sp.Expr, Piece]], within: Stratum, integrator: Integrator) -> sp.Expr:
+    """Infinity with the sign of the weight at the ends where the integral can diverge; NaN if those signs differ."""
+    outer, signs = integrator.region(within, Space()), set()
+    for weight, piece in sized:
+        for tail in tails(piece, outer, integrator.strata.symbols):
+            if allowed(tail, within, integrator.strata) != [within]:
+                side = limit(weight / abs(weight), piece.variable, tail.end, tail.from_below, outer.typical[0])
+                signs.add(outer.sign(side) or sp.nan)
+    return signs.pop() * sp.oo if len(signs) == 1 else sp.nan
 
 
 def _several_variables(

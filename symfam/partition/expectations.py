@@ -1,0 +1,172 @@
+"""Means of functions of X, in the user's parameters: through the moments of T where they can be, else by integration."""
+
+from __future__ import annotations
+
+from functools import cache, cached_property
+
+import sympy as sp
+
+from symfam.algebra.deadline import attempt
+from symfam.algebra.forms import ONE, linear_form, merged, total
+from symfam.algebra.logarithms import exponential
+from symfam.algebra.quadrature import unevaluated
+from symfam.algebra.regions import Region
+from symfam.algebra.sampling import Exact, enumerate_points, generic_points
+from symfam.algebra.spans import Combination, Span
+from symfam.algebra.tidy import tidy
+from symfam.errors import Undecided
+from symfam.partition.cumulants import Cumulants
+from symfam.partition.independence import independent_parts
+from symfam.partition.log_partition import LARGEST_TABLE
+from symfam.partition.members import Members
+from symfam.partition.records import Derivation, Face
+from symfam.partition.weighted_integrals import Weighted
+
+_LISTED = 12
+_SECONDS = 10.0
+
+
+class Expectations:
+    def __init__(self, derivation: Derivation) -> None:
+        self.derivation, self._factorization = derivation, derivation.factorization
+        self.cumulants = Cumulants(derivation)
+        self.members = Members(derivation.factorization, derivation.natural)
+        self._cumulant, self._product = cache(self._cumulant_in_parameters), cache(self._mean_of_product)
+        self.of = cache(self._mean)
+
+    def cumulant(self, *indices: int) -> sp.Expr:
+        return self._cumulant(tuple(sorted(indices)))
+
+    def tidied(self, expr: sp.Expr) -> sp.Expr:
+        foldable = 0 < len(expr.atoms(sp.Piecewise)) <= 8 and not expr.has(sp.Integral, sp.Sum)
+        return tidy(sp.piecewise_fold(expr) if foldable else expr, self.members.region)
+
+    def covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
+        if self._parts:
+            part = self._parts[first]
+            return part.covariance(first, second) if part is self._parts[second] else sp.S.Zero
+        if not self._masses and (a := self._through_T(first)) and (b := self._through_T(second)):
+            return self.tidied(sp.Add(*(a[i] * b[j] * self.cumulant(i, j) for i in a for j in b if min(i, j) >= 0)))
+        means = [_where_finite(self.of(x)) for x in (first, second)]
+        product = self.of(first * second)
+        if product.has(sp.Integral, sp.Sum) and not sp.Tuple(*means).has(sp.Integral, sp.Sum, sp.oo, sp.nan):
+            return _like(product, self._unevaluated((first - means[0]) * (second - means[1])))
+        return _like(product, self.tidied(_where_finite(product) - means[0] * means[1]))
+
+    def _mean(self, function: sp.Expr) -> sp.Expr:
+        """E[g(X)]. It may be infinite, or NaN where it is undefined."""
+        variables = self._factorization.support.symbols
+        if self._masses and function.has(*variables):
+            return self.tidied(total(merged((mass, function.xreplace(point)) for point, mass in self._masses)))
+        if (by_parts := self._by_parts(function)) is not None:
+            return by_parts
+        if (direct := self._through_T(function)) is not None:
+            return self._affine_mean(direct)
+        closed, left, finite, infinite = [], [], [], set[sp.Expr]()
+        for term in sp.Add.make_args(function):
+            form = linear_form(term, variables, self._span.region)
+            means = {atom: self._product(atom) for atom in form}
+            if any(found.value is None for found in means.values()):
+                left.append(term)
+            else:
+                closed += [form[atom] * found.value for atom, found in means.items()]
+            for atom, found in means.items():
+                if found.finite is not sp.true:
+                    finite.append(found.finite)
+                    infinite.add(found.otherwise * (self.members.region.sign(form[atom]) or sp.nan))
+        factor, rest = sp.Add(*left).as_independent(*variables, as_Add=False)
+        value = self.tidied(sp.Add(*closed)) + (factor * self._unevaluated(rest) if left else 0)
+        return sp.Piecewise((value, sp.And(*finite)), (infinite.pop() if len(infinite) == 1 else sp.nan, True))
+
+    @cached_property
+    def _parts(self) -> dict[sp.Symbol, Expectations]:
+        """For each variable, the law of its group, if the variables fall into independent groups."""
+        parts = [] if self._masses else map(Expectations, independent_parts(self.derivation))
+        return {x: part for part in parts for x in part._factorization.support.symbols}
+
+    def _by_parts(self, function: sp.Expr) -> sp.Expr | None:
+        """A sum of terms that each name one group."""
+        terms = sp.sift(sp.Add.make_args(function), lambda t: frozenset(p for x, p in self._parts.items() if t.has(x)))
+        if not self._parts or any(len(parts) > 1 for parts in terms):
+            return None
+        return sp.Add(*(next(iter(parts)).of(sp.Add(*own)) if parts else sp.Add(*own) for parts, own in terms.items()))
+
+    def _cumulant_in_parameters(self, indices: tuple[int, ...]) -> sp.Expr:
+        special = [(self.cumulants.on_face(face, indices), face.condition) for face in self._reached]
+        return self.members.rewritten(sp.Piecewise(*special, (self.cumulants.generic(indices), True)))
+
+    @cached_property
+    def _reached(self) -> list[Face]:
+        return [face for face in self.derivation.faces if self.members.condition(face.condition) is not sp.false]
+
+    def _mean_of_product(self, atom: sp.Expr) -> Weighted:
+        if (direct := self._through_T(atom)) is not None:
+            return Weighted(self._affine_mean(direct))
+        return attempt(_SECONDS, lambda: self._integrated(atom)) or Weighted(None)
+
+    def _affine_mean(self, combination: Combination) -> sp.Expr:
+        return self.tidied(sp.Add(*(c * (self.cumulant(i) if i >= 0 else ONE) for i, c in combination.items())))
+
+    def _integrated(self, atom: sp.Expr) -> Weighted:
+        found = self.cumulants.integral(atom, self.derivation.interior)
+        finite = self.members.condition(found.finite)
+        cases = [(self.cumulants.integral(atom, face.stratum).value, face.A, face.condition) for face in self._reached]
+        cases.append((found.value, self.derivation.generic_A, sp.true))
+        if any(value is None for value, _, _ in cases):
+            return Weighted(None, finite, found.otherwise)
+        mean = sp.Piecewise(*((value * exponential(-A), where) for value, A, where in cases))
+        return Weighted(self.members.rewritten(mean, finite), finite, found.otherwise)
+
+    @cached_property
+    def _masses(self) -> list[tuple[Exact, sp.Expr]]:
+        """Each point of a finite table, with its probability."""
+        limit = LARGEST_TABLE if self.derivation.method == "finite sum" else _LISTED
+        points = enumerate_points(self._factorization.support, limit) or []
+        return [(point, self._weight(point) * exponential(-self.derivation.B)) for point in points]
+
+    def _weight(self, point: Exact) -> sp.Expr:
+        factorization = self._factorization
+        terms = (
+            eta * statistic.xreplace(point) for eta, statistic in zip(factorization.eta, factorization.T, strict=True)
+        )
+        return factorization.h.xreplace(point) * exponential(sp.Add(*terms))
+
+    def _unevaluated(self, function: sp.Expr) -> sp.Expr:
+        """With an unevaluated B, the normalizer stays outside, so that no integral stands within another."""
+        support, B = self._factorization.support, self.derivation.B
+        if B.has(sp.Integral, sp.Sum, sp.Piecewise):
+            return unevaluated(function * self._weight({}), support) * sp.exp(-B)
+        return unevaluated(function * self._weight({}) * exponential(-B), support)
+
+    @cached_property
+    def _span(self) -> Span:
+        constants, support = self._factorization.density.constants, self._factorization.support
+        return Span(support, generic_points(constants, 5), Region(constants + self.members.parameters + support))
+
+    def _through_T(self, function: sp.Expr) -> Combination | None:
+        if not function.has(*self._factorization.support.symbols):
+            return {-1: function}
+        if function.has(*self.members.parameters.symbols):
+            return None
+        try:
+            found = self._span.express([function], self._factorization.T)
+        except Undecided:
+            return None
+        return found and found[0]
+
+
+def _is_infinite(value: sp.Expr) -> bool:
+    return value in (sp.oo, -sp.oo, sp.nan)
+
+
+def _where_finite(expr: sp.Expr) -> sp.Expr:
+    """The formula of a quantity that is infinite outside some condition."""
+    guarded = isinstance(expr, sp.Piecewise) and len(expr.args) == 2 and _is_infinite(expr.args[1][0])
+    return expr.args[0][0] if guarded else expr
+
+
+def _like(pattern: sp.Expr, value: sp.Expr) -> sp.Expr:
+    """The value where the pattern is finite, and the pattern elsewhere."""
+    if _where_finite(pattern) is not pattern:
+        return sp.Piecewise((value, pattern.args[0][1]), pattern.args[1])
+    return pattern if _is_infinite(pattern) else value

@@ -1,0 +1,39 @@
+"""Groups of variables that are independent under every member, each as a family of its own."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import sympy as sp
+from sympy.utilities.iterables import connected_components
+
+from symfam.algebra.logarithms import exponential
+from symfam.errors import SymfamError
+from symfam.factoring.records import Factorization
+from symfam.partition.derivation import partition
+from symfam.partition.records import Derivation
+
+
+def independent_parts(derivation: Derivation) -> list[Derivation]:
+    """One derivation for each group; none if there is just one group, or one that the parameters do not reach."""
+    factorization, support = derivation.factorization, derivation.factorization.support
+    ties = [term for part in (factorization.log_h, *factorization.T) for term in sp.Add.make_args(part)]
+    ties += [*sp.And.make_args(support.condition), *(sp.Tuple(x, *domain.bounds) for x, domain in support.entries)]
+    edges = [(x, y) for tie in ties for x in support.symbols if tie.has(x) for y in support.symbols if tie.has(y)]
+    groups = connected_components((list(support.symbols), edges))
+    try:
+        return [partition(_restricted(factorization, group)) for group in groups] if len(groups) > 1 else []
+    except SymfamError:
+        return []
+
+
+def _restricted(factorization: Factorization, group: list[sp.Symbol]) -> Factorization:
+    """Its rank is given as zero, since no way back to the parameters is wanted."""
+
+    def own(expr: sp.Expr) -> sp.Expr:
+        return sp.Add(*(term for term in sp.Add.make_args(expr) if term.has(*group)))
+
+    terms = [(own(statistic), eta) for statistic, eta in zip(factorization.T, factorization.eta, strict=True)]
+    T, eta = (tuple(term[side] for term in terms if term[0] != 0) for side in (0, 1))
+    log_h, support = own(factorization.log_h), factorization.support.only(group)
+    return replace(factorization, support=support, h=exponential(log_h), log_h=log_h, T=T, eta=eta, rank=0)
