@@ -170,9 +170,19 @@ def memory(case: Case, module: Any) -> float:
     return peak / result.nbytes
 
 
+def extreme_shapes() -> None:
+    """What the digits cost: the gamma's logpdf at a million points in its bulk, over the time at shape 2.5."""
+    module, rng = symfam.load("gamma").numeric(), np.random.default_rng(0)
+    shapes = {"10³": 1e3, "10⁴": 1e4, "10¹²": 1e12, "10¹², arrays": rng.uniform(1e12, 2e12, MILLION)}
+    works = [partial(module.logpdf, rng.gamma(shape, size=MILLION), shape, 1) for shape in (2.5, *shapes.values())]
+    ordinary, *others = seconds(*works)
+    print(f"\n| shape | {' | '.join(shapes)} |\n|---|{'---:|' * len(shapes)}")
+    print(f"| time over that at 2.5 | {' | '.join(f'{other / ordinary:.1f}' for other in others)} |")
+
+
 def main(names: list[str]) -> None:
     titles = [f"{'10⁶' if size == MILLION else size}{', arrays' * arrays}" for size, arrays in CELLS]
-    titles += ["EFAX, 10⁶", "entropy", "entropy, 100", "memory"]
+    titles += ["EFAX, 10⁶", "entropy, 100", "memory"]
     print(f"| family | {' | '.join(titles)} |\n|---|{'---:|' * len(titles)}")
     ratios = []
     for case in (case for case in CASES if not names or case.name in names):
@@ -180,10 +190,11 @@ def main(names: list[str]) -> None:
         method = "logpmf" if hasattr(module, "logpmf") else "logpdf"
         row = [over_scipy(case, module, method, theta, x) for x, theta in (inputs(case, *cell) for cell in CELLS)]
         ratios += row
-        entropies = [over_scipy(case, module, "entropy", inputs(case, 100, arrays)[1]) for arrays in (False, True)]
-        cells = ["" if ratio is None else f"{ratio:.1f}" for ratio in (*row, over_efax(case, module), *entropies)]
+        entropy = over_scipy(case, module, "entropy", inputs(case, 100, True)[1])
+        cells = ["" if ratio is None else f"{ratio:.1f}" for ratio in (*row, over_efax(case, module), entropy)]
         print(f"| {case.name} | {' | '.join(cells)} | {memory(case, module):.2f} |", flush=True)
     print(f"\nlogpdf over SciPy: geometric mean {statistics.geometric_mean(ratios):.1f}, least {min(ratios):.1f}.")
+    extreme_shapes()
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ SECTIONS = (
     Section(
         "_in_support",
         source=lambda plan: _mask(
-            plan, "_in_support", (*plan.variables, *plan.constants), plan.factorization.support.as_boolean()
+            plan, "_in_support", (*plan.variables, *plan.constants), plan.float_support.as_boolean()
         ),
     ),
     Section(

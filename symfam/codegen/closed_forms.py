@@ -40,7 +40,7 @@ def _unless_same(members: dict[sp.Symbol, sp.Symbol], divergence: sp.Expr) -> sp
 
 def _logpdf(plan: Plan, name: str) -> str:
     options = {"check": "_parameters", **_on_support(plan)}
-    domain = plan.parameter_space + plan.factorization.support
+    domain = plan.parameter_space + plan.float_support
     return plan.formula(name, (*plan.variables, *plan.theta), plan.log_density, floor=1, domain=domain, options=options)
 
 

@@ -1,6 +1,7 @@
 """What every section of a generated module may ask about its family."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from symfam.algebra.domains import Domain, Finite, Reals, Space
 from symfam.algebra.logarithms import split_log
 from symfam.algebra.regions import Region
 from symfam.algebra.steps import plain
-from symfam.codegen.formulas import Outputs, formula
+from symfam.codegen.formulas import formula
 from symfam.codegen.names import Names
 
 if TYPE_CHECKING:
@@ -38,22 +39,24 @@ class Plan:
         self.coordinates = [self.names.own(f"eta{index + 1}") for index in range(self.order)]
         self.labels = [getattr(self.density.variables[symbol], "labels", ()) for symbol in self.variables]
 
-    def formula(
-        self,
-        name: str,
-        symbols: Sequence[sp.Symbol],
-        outputs: Outputs,
-        doc: str | None = None,
-        floor: int = 0,
-        exact: bool = True,
-        **settings: Any,
-    ) -> str:
-        """See `formulas.formula`. Terms without the family's variables are grouped."""
-        return formula(name, symbols, outputs, doc, floor, exact, **{"moving": self.variables, **settings})
+    def formula(self, *arguments: Any, **settings: Any) -> str:
+        """`formulas.formula`, with the terms that hold none of the family's variables grouped."""
+        return formula(*arguments, **{"moving": self.variables, **settings})
 
     @property
     def parameter_space(self) -> Space:
         return self.density.constants + self.derivation.parameters
+
+    @cached_property
+    def float_support(self) -> Space:
+        """The support for floats. The one nearest to -pi is above -pi, so it belongs to (-pi, pi]."""
+        support = self.factorization.support
+        for symbol, domain in support.entries:
+            for end, side in (("lower", 1), ("upper", -1)) if isinstance(domain, Reals) else ():
+                bound = getattr(domain, end)
+                if bound.is_number and bound.is_irrational and side * (sp.Rational(float(bound)) - bound) > 0:
+                    support = support.with_domain(symbol, replace(support[symbol], **{f"{end}_open": False}))
+        return support
 
     @property
     def natural_rule(self) -> str:

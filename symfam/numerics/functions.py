@@ -349,7 +349,7 @@ _any_lambertw = _Function(None, lambda mp, z, branch=0: mp.lambertw(z, int(branc
 def _lambertw(z: Any, branch: int = 0) -> Any:
     """SciPy's, but for the entries beside the branch point, where it loses digits."""
     found = lambertw(z, int(branch), tol=1e-12)
-    values, close = np.where(found.imag == 0, found.real, nan), abs(found + 1) < 0.002
+    values, close = np.where(found.imag == 0, found.real, nan), ~(abs(found + 1) > 0.002)
     if close.any():
         values[close] = _any_lambertw(np.asarray(z)[close], branch)
     return values[()]

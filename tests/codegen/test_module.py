@@ -23,7 +23,16 @@ def code(catalog_family):
 
 @pytest.mark.parametrize(
     ("shape_x", "shape_alpha"),
-    [((), ()), ((1,), ()), ((), (1, 1)), ((5,), (5,)), ((4, 1), (3,)), ((0,), ()), ((300_000,), ()), ((3, 1), (70_000,))],
+    [
+        ((), ()),
+        ((1,), ()),
+        ((), (1, 1)),
+        ((5,), (5,)),
+        ((4, 1), (3,)),
+        ((0,), ()),
+        ((300_000,), ()),
+        ((3, 1), (70_000,)),
+    ],
 )
 def test_logpdf_broadcasts(code, shape_x, shape_alpha):
     rng = np.random.default_rng(0)
@@ -50,6 +59,7 @@ def test_outside_the_support_and_at_its_ends(code):
     assert code("poisson").pmf([-1, 0.5, np.inf], 2).tolist() == [0, 0, 0]
     assert code("binomial").logpmf(4, 0.5, n=3) == code("normal").logpdf(-np.inf, 0, 1) == -np.inf
     assert np.isnan(code("normal").logpdf([np.nan, 1], 0, 1)).tolist() == [True, False]
+    assert code("von-mises").logpdf([-np.pi, np.pi], 1, 2) == pytest.approx(stats.vonmises.logpdf(np.pi, 2, 1))
     assert code("normal").logpdf(1e200, 0, 1) == -np.inf
 
 

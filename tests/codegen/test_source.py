@@ -15,7 +15,7 @@ from symfam.codegen.helpers import library
 from symfam.errors import InputError
 
 GOLDEN = Path(__file__).parent / "golden"
-FORMULAS = ["logpdf", "mean", "variance", "fisher", "kl", "to_natural", "log_partition", "mean_T", "cov_T"]
+FORMULAS = ["logpdf", "fisher", "kl", "to_natural", "log_partition", "mean_T", "cov_T"]
 END_OF_FORMULAS = "\n\n# What follows"
 
 

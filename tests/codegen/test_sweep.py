@@ -32,7 +32,13 @@ def draw(domain, point, rng, decades):
         step = (upper - lower) / (1 + max(size, 1 / size))
         value = rng.choice([lower + step, upper - step])
     else:
-        value = lower + size if math.isfinite(lower) else upper - size if math.isfinite(upper) else rng.choice([-size, size])
+        value = (
+            lower + size
+            if math.isfinite(lower)
+            else upper - size
+            if math.isfinite(upper)
+            else rng.choice([-size, size])
+        )
     return float(round(value)) if domain.discrete else value
 
 
