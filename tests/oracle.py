@@ -6,6 +6,8 @@ import sympy as sp
 from symfam.algebra.domains import Finite
 from symfam.algebra.sampling import sample_points
 
+LINE, HALF_LINE, UNIT = "(-oo, oo)", "(0, oo)", "(0, 1)"
+
 _FUNCTIONS = {
     "KroneckerDelta": lambda i, j: int(i == j),
     "Mod": lambda a, b: a % b,

@@ -79,7 +79,14 @@ def _integrable(members: Members, natural_space: sp.Basic) -> Space:
     if condition is sp.true:
         return members.parameters
     constants = members.factorization.density.constants
-    parameters = narrowed(members.parameters, condition, constants)
+    if condition.has(sp.Eq):  # Bounds alone would lose the members on a face.
+        closure = sp.Or(*(case for case in sp.Or.make_args(condition) if not case.has(sp.Eq)))
+        closure = closure.replace(sp.Lt, sp.Le).replace(sp.Gt, sp.Ge)
+        parameters = narrowed(members.parameters, sp.true if closure is sp.false else closure, constants) + Space(
+            (), condition
+        )
+    else:
+        parameters = narrowed(members.parameters, condition, constants)
     if condition is sp.false or not Region(constants + parameters).typical:
         raise InvalidDensity(
             f"The density is not integrable for any value of its parameters: that takes {natural_space}, where "

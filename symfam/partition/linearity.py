@@ -13,7 +13,7 @@ from itertools import cycle
 import sympy as sp
 from sympy.simplify.fu import TR8
 
-from symfam.algebra.cases import Piece
+from symfam.algebra.cases import Piece, pieces
 from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Finite
 from symfam.algebra.forms import ONE, linear_form, total
@@ -22,6 +22,7 @@ from symfam.algebra.logarithms import HYPERBOLIC, exponential
 from symfam.algebra.precise import compiled
 from symfam.algebra.regions import Region
 from symfam.algebra.steps import Step, say
+from symfam.errors import Undecided
 from symfam.partition.one_variable import closed_form, confirmed
 from symfam.partition.records import Evaluated
 from symfam.partition.substitution import integral_of
@@ -77,7 +78,23 @@ def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
             value = side * value.xreplace(dict.fromkeys(rates.values(), sp.S.Zero))
             if compiled(value)(outer.typical[0]).is_finite():
                 return value
-    return None
+    return _by_sign(weight, piece, outer) if piece.region.sign(weight) is None else None
+
+
+def _by_sign(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
+    """Where the weight has one sign, it can join the kernel."""
+    try:
+        parts = [
+            p
+            for side in (weight > 0, weight < 0)
+            for p in pieces(piece.expr, piece.variable, piece.domain, side, outer)
+        ]
+    except Undecided:
+        return None
+    if any(part.variable != piece.variable or part.domain == piece.domain for part in parts):
+        return None
+    values = [weighted(weight, part, outer) for part in parts]
+    return None if None in values else sp.Add(*values)
 
 
 def _splits(weight: sp.Expr, piece: Piece) -> Iterator[tuple[sp.Expr, dict[sp.Expr, int]]]:

@@ -1,0 +1,182 @@
+"""A, the natural space and the moments, for kernels outside the catalog, against mpmath and known results."""
+
+import math
+import pickle
+import re
+
+import mpmath
+import pytest
+import sympy as sp
+from oracle import HALF_LINE, LINE, UNIT, expectation, member, natural, number, total
+
+import symfam
+
+
+def derive(density, domain, constants=None, **parameters):
+    return symfam.derive(density, domain if isinstance(domain, dict) else {"x": domain}, parameters or None, constants)
+
+
+def at_eta(family, *values):
+    return dict(zip(family.natural, map(sp.nsimplify, values), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("density", "domain", "constants"),
+    [
+        ("(1 + x)*exp(-a*x)", HALF_LINE, None),
+        ("x**2*exp(b*x - a*x**2)", LINE, None),
+        ("exp(-a*Abs(x - m)**k)", LINE, {"m": LINE, "k": "(1, oo)"}),
+        ("exp(-a*Abs(x - m))", HALF_LINE, {"m": LINE}),
+        ("x**(k - 1)/(1 + x**k)**(a + 1)", HALF_LINE, {"k": "(1, oo)"}),
+        ("(1 + x**2)**(-a - 1)", LINE, None),
+        ("exp(-b*x)/(1 + exp(-x))**(a + b)", LINE, None),
+        ("sin(x)**a", "(0, pi)", None),
+        ("(-log(x))**a*x**b", UNIT, None),
+        ("x**a*exp(-b*x)", UNIT, None),
+        ("x**a*exp(-b*x)", "(1, oo)", None),
+        ("exp(b*x + a*x**2)", UNIT, None),
+        ("x**a/(exp(x) - 1)", HALF_LINE, None),
+        ("erfc(x)**a*exp(-x**2)", LINE, None),
+        ("a**x/factorial(x)*b**Mod(x, 2)", "0..oo", None),
+        ("exp(-a*Abs(x))", "-oo..oo", None),
+        ("a**x/factorial(x)**2", "0..oo", None),
+        ("a**x/factorial(x)", "0..n", {"n": "1..oo"}),
+        ("binomial(n, x)*a**x", "1..n", {"n": "2..oo"}),
+        ("binomial(2*x, x)/(x + 1)*exp(-(a + 2)*x)", "0..oo", None),
+        ("exp(-a*x)/(x + c)**b", "0..oo", {"c": HALF_LINE}),
+    ],
+)
+def test_a_kernel_gets_a_closed_form_that_quadrature_confirms(density, domain, constants):
+    family = derive(
+        density, domain, constants, **dict.fromkeys(sorted(set(re.findall(r"\b[ab]\b", density))), HALF_LINE)
+    )
+    at = member(family)
+    assert not family.normalized
+    assert not family.A.has(sp.Integral, sp.Sum)
+    assert number(family.log_mass, at) == pytest.approx(math.log(total(family, family.density, at)), abs=1e-7)
+    assert number(family.mean_T[-1], natural(family, at)) == pytest.approx(expectation(family, family.T[-1], at))
+
+
+def test_a_floor_is_summed_by_whole_parts():
+    family = derive("exp(-a*floor(x) - x)", HALF_LINE, a=HALF_LINE)
+    assert number(family.B, {family.parameters[0]: sp.S.One}) == pytest.approx(
+        math.log((1 - 1 / math.e) / (1 - math.e**-2))
+    )
+
+
+@pytest.mark.parametrize(
+    ("density", "domain", "inside", "outside"),
+    [
+        ("x**a*log(x)**b", "(2, oo)", [(-2, 9), (-1, -2)], [(-1, -1), (-0.9, -9)]),
+        ("exp(a*x + b*sqrt(1 + x**2))", LINE, [(1, -2)], [(1, -1), (-2, -1)]),
+        ("exp(a*x)*binomial(2*x, x)/(x + 1)", "0..oo", [(-2 * sp.log(2),)], [(-1.38,)]),
+        ("exp(a*x + b*x**2 + c*x**3)", HALF_LINE, [(9, 9, -1), (9, -1, 0), (-1, 0, 0)], [(0, 0, 0), (-9, 1, 0)]),
+        ("exp(a*x + b*y + c*x*y)", {"x": HALF_LINE, "y": HALF_LINE}, [(-1, -1, -1), (-1, -1, 0)], [(-1, -1, 0.1), (0, -1, -1)]),
+        ("exp(a*x + b*y + c*x*y)/(x!*y!)", {"x": "0..oo", "y": "0..oo"}, [(5, 5, -1), (5, 5, 0)], [(-5, -5, 0.1)]),
+        ("exp(a*x**4 + b*x*y - y**4)", {"x": LINE, "y": LINE}, [(-1, 9)], [(0, 0), (0, 1), (1, 0)]),
+    ],
+)  # fmt: skip
+def test_the_natural_space_is_exact_to_its_boundary(density, domain, inside, outside):
+    family = derive(density, domain, **dict.fromkeys("abc"[: len(inside[0])], LINE))
+    for point in (*inside, *outside):
+        at = dict(zip(family.parameters, map(sp.nsimplify, point), strict=True))
+        assert family.natural_space.subs(natural(family, at)) is sp.S(point in inside)
+        assert family.parameter_space.subs(at) is sp.S(point in inside)
+
+
+def test_A_and_its_derivatives_hold_at_a_removable_singularity():
+    family = derive("exp(t*x)", UNIT, t=LINE)
+    zero = at_eta(family, 0)
+    assert family.regular
+    # The cumulants of the uniform law are the Bernoulli numbers over their index.
+    found = [family.A.subs(zero), *(family.cumulant(*[0] * n).subs(zero) for n in (1, 2, 3, 4, 6))]
+    assert found == [0, sp.S.Half, sp.Rational(1, 12), 0, sp.Rational(-1, 120), sp.Rational(1, 252)]
+
+
+def test_moments_on_a_boundary_are_those_of_the_boundary_member(catalog_family):
+    half_line = catalog_family("truncated-normal")
+    exponential = at_eta(half_line, -2, 0)
+    assert not half_line.regular
+    assert list(half_line.mean_T.subs(exponential)) == [sp.S.Half, sp.S.Half]
+    assert half_line.cov_T.subs(exponential)[1, 1] == sp.Rational(24 - 4, 16)
+    wald = catalog_family("inverse-gaussian")
+    levy = at_eta(wald, 0, -1)
+    assert [wald.mean_T[0].subs(levy), wald.cov_T[0, 1].subs(levy), wald.moment(0, 1).subs(levy)] == [sp.oo, -sp.oo, 1]
+
+
+def test_a_moment_of_X_is_infinite_or_undefined_where_the_tail_says_so():
+    family = derive("(1 + x**2)**(-a)", LINE, a="(1/2, oo)")
+    [a] = family.parameters
+    assert [family.mean.subs(a, value) for value in (sp.Rational(3, 4), 2)] == [sp.nan, 0]
+    assert [family.variance.subs(a, value) for value in (sp.Rational(5, 4), 3)] == [sp.oo, sp.Rational(1, 3)]
+
+
+def test_with_no_closed_form_the_integral_evaluates_even_with_a_narrow_far_peak():
+    family = derive("exp(a*x**2 - b*x**4 + c*x)", LINE, a=LINE, b=HALF_LINE, c=LINE)
+    assert family.A.has(sp.Integral)
+    with mpmath.workdps(30):
+        peaks = [sign * 30 + step / 8 for sign in (-1, 1) for step in range(-4, 5)]
+        mass = mpmath.quad(lambda x: mpmath.exp(x / 30 + 1800 * x**2 - x**4 - 810000), peaks)
+        assert family.A.subs(at_eta(family, sp.Rational(1, 30), 1800, -1)).evalf(20) - 810000 == pytest.approx(
+            float(mpmath.log(mass))
+        )
+
+
+@pytest.mark.parametrize(
+    ("density", "variables", "mass"),
+    [
+        ("x**a*(y - x)**b*exp(-y)", {"x": HALF_LINE, "y": "(x, oo)"}, lambda a, b: math.gamma(a + 1) * math.gamma(b + 1)),
+        ("Heaviside(1 - x - y)*x**a*y**b", {"x": HALF_LINE, "y": HALF_LINE}, lambda a, b: math.gamma(a + 1) * math.gamma(b + 1) / math.gamma(a + b + 3)),
+        ("b**z*exp(-(x - a*z)**2)", {"z": "{0, 1}", "x": LINE}, lambda a, b: math.sqrt(math.pi) * (1 + b)),
+        ("exp(-a*Min(x, y) - b*Abs(x - y))", {"x": HALF_LINE, "y": HALF_LINE}, lambda a, b: 2 / (a * b)),
+        ("Heaviside(1 - x**2 - y**2)*(1 - x**2 - y**2)**(a + b)", {"x": LINE, "y": LINE}, lambda a, b: math.pi / (a + b + 1)),
+    ],
+)  # fmt: skip
+def test_several_variables_integrate_one_at_a_time(density, variables, mass):
+    family = derive(density, variables, a=HALF_LINE, b=HALF_LINE)
+    at = member(family)
+    assert number(family.log_mass, at) == pytest.approx(math.log(mass(*map(float, at.values()))))
+
+
+@pytest.mark.parametrize(
+    ("density", "domain", "inside", "outside"),
+    [
+        ("b**a*x**(a - 1)*exp(-b*x)/gamma(a)", HALF_LINE, [(0.1, 9)], [(-1.5, 1), (1, -1)]),
+        ("a**x*(1 - a)**(1 - x)", "{0, 1}", [(0.01,), (0.99,)], [(-0.1,), (1.1,)]),
+        ("exp(-(x - a)**2/b**2)/sqrt(b**2)", LINE, [(-3, 1), (3, -1)], [(1, 0)]),
+        ("a**x/factorial(x)**b", "0..oo", [(9, 1), (0.5, 0)], [(1, 0), (-1, 1), (0.5, -1)]),
+        ("x**(a - 1001)*(1 + x)**(-1/1000)", HALF_LINE, [(1000.0005,)], [(1000,), (1000.001,)]),
+    ],
+)
+def test_a_parameter_without_a_domain_gets_the_one_on_which_the_density_is_valid(density, domain, inside, outside):
+    family = derive(density, domain)
+    for point in (*inside, *outside):
+        at = {symbol: sp.Rational(str(value)) for symbol, value in zip(family.parameters, point, strict=True)}
+        assert family.parameter_space.subs(at) is sp.S(point in inside)
+
+
+def test_minimal_full_regular_and_identifiable_are_told_apart():
+    squares = derive("exp(a*sin(x)**2 + b*cos(x)**2)", "(0, pi)", a=LINE, b=LINE)
+    assert (squares.minimal, squares.kind, squares.regular, squares.identifiable) == (False, "full", True, False)
+    assert [sp.simplify(relation.lhs - relation.rhs) for relation in squares.relations] == [0]
+    signless = derive("exp(-a**2*x)", UNIT, a=LINE)
+    assert (signless.minimal, signless.kind, signless.identifiable) == (True, "full", False)
+    parabola = derive("exp(-(x - t)**2/(2*t**2))", LINE, t=HALF_LINE)
+    [constraint] = parabola.constraints
+    assert (parabola.kind, parabola.identifiable, parabola.in_parameters(constraint)) == ("curved", True, 0)
+    assert constraint.subs(at_eta(parabola, 1, -1)) != 0
+    assert parabola.in_parameters(parabola.mean_T[1]) == 2 * parabola.parameters[0] ** 2
+
+
+def test_from_statistics_keeps_the_statistics_as_chosen():
+    x = sp.Symbol("x", positive=True)
+    family = symfam.from_statistics([2 * x, sp.log(x)], x, h=1 / x)
+    assert (family.T, family.h, family.eta) == ((2 * x, sp.log(x)), 1 / x, family.parameters)
+    assert number(family.A, at_eta(family, -1, 3)) == pytest.approx(math.log(2 / 2**3))
+    with pytest.raises(symfam.InputError, match="Only 1 of the 2"):
+        symfam.from_statistics(["x", "x**2"], {"x": "{0, 1}"})
+
+
+def test_a_family_pickles_with_its_unevaluated_sum(catalog_family):
+    family = catalog_family("conway-maxwell-poisson")
+    assert pickle.loads(pickle.dumps(family)).cov_T == family.cov_T

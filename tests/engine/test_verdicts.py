@@ -1,0 +1,136 @@
+"""Verdicts on densities outside the catalog. Each expected answer follows from a short argument by hand."""
+
+import pytest
+import sympy as sp
+from oracle import HALF_LINE, LINE, UNIT
+
+import symfam
+
+CIRCLE = "(-pi, pi]"
+
+
+def check(density, domain, constants=None, **parameters):
+    return symfam.check(density, domain if isinstance(domain, dict) else {"x": domain}, parameters or None, constants)
+
+
+@pytest.mark.parametrize(
+    ("density", "domain", "parameters", "kind", "order"),
+    [
+        ("exp(-Max(t*x, (t - 1)*x)/s)", LINE, {"t": UNIT, "s": HALF_LINE}, "full", 2),
+        ("w*KroneckerDelta(x, 0) + (1 - w)*p*(1 - p)**x", "0..oo", {"w": UNIT, "p": UNIT}, "full", 2),
+        ("w*Heaviside(1 - x) + (1 - w)*Heaviside(x - 1)", "(0, 2)", {"w": UNIT}, "full", 1),
+        ("exp(-a*Abs(x - m))", "(5, oo)", {"m": UNIT, "a": HALF_LINE}, "full", 1),
+        ("exp(-Abs(x - m))", "-oo..oo", {"m": UNIT}, "full", 1),
+        ("exp(-Abs(x - m))", "-oo..oo", {"m": "(0, 3)"}, "curved", 3),
+        ("(1 + (-1)**x)*r**x/factorial(x)", "0..oo", {"r": HALF_LINE}, "full", 1),
+        ("sqrt(x**2*a**2 + 2*a**2*x + a**2)*exp(-a*x)", HALF_LINE, {"a": HALF_LINE}, "full", 1),
+        ("gamma(x + a + 1)/gamma(x + a)/(x + a)*exp(-a*x)", HALF_LINE, {"a": HALF_LINE}, "full", 1),
+        ("exp(a*atan((x + t)/(1 - x*t)))", UNIT, {"a": LINE, "t": UNIT}, "full", 1),
+        ("Heaviside(x)*x**a*exp(-x)", LINE, {"a": HALF_LINE}, "full", 1),
+        ("x*(t + x)", "0..3", {"t": HALF_LINE}, "curved", 2),
+        ("1/(1 + (x - t)**2)", LINE, {"t": "{0, 1, 2}"}, "curved", 2),
+        ("exp(-(x - t)**40)", LINE, {"t": LINE}, "curved", 39),
+        ("1/(cosh((x - t)**14) + sinh((x - t)**14))", LINE, {"t": LINE}, "curved", 13),
+        ("exp(cos(x - t)**9)", CIRCLE, {"t": CIRCLE}, "curved", 10),
+        (
+            "Piecewise((a, Eq(x, 0)), (9, Eq(x, 1)), (197, Eq(x, 3)), (36, Eq(x, 2)), (27, True))*exp(b*x)",
+            "{0, 1, 2, 3, 5}",
+            {"a": HALF_LINE, "b": LINE},
+            "full",
+            2,
+        ),
+    ],
+)
+def test_a_disguise_does_not_hide_the_order(density, domain, parameters, kind, order):
+    verdict = check(density, domain, **parameters)
+    assert (verdict.kind, verdict.order) == (kind, order), verdict.reason
+
+
+def test_a_table_on_a_symbolic_range_has_an_order_in_its_size():
+    verdict = check("binomial(n, x)*beta(x + a, n - x + b)", "0..n", {"n": "1..oo"}, a=HALF_LINE, b=HALF_LINE)
+    assert (verdict.kind, str(verdict.order)) == ("curved", "n")
+
+
+@pytest.mark.parametrize(
+    ("density", "domain", "parameters", "fix", "argument"),
+    [
+        ("(1 + t*x)/2", "(-1, 1)", {"t": "(-1, 1)"}, [], "singular"),
+        ("1/(1 + r**2 - 2*r*cos(x))", CIRCLE, {"r": UNIT}, [], "singular"),
+        ("(a + b*x)**(x - 1)*exp(-b*x)/factorial(x)", "0..oo", {"a": HALF_LINE, "b": UNIT}, [], "singular"),
+        ("x*exp(-s*x**2)*besseli(0, v*x)", HALF_LINE, {"s": HALF_LINE, "v": HALF_LINE}, [("v",)], "Levi-Civita"),
+        ("exp(-a*x - Max(0, x - 10**6*b))", HALF_LINE, {"a": HALF_LINE, "b": "(1, 2)"}, [("b",)], "kinks"),
+        ("exp(b*x - c*exp(b*x))", HALF_LINE, {"b": HALF_LINE, "c": HALF_LINE}, [("b",)], "different rates"),
+        ("gamma(x + a)/gamma(x + 9)*q**x", "0..oo", {"a": HALF_LINE, "q": UNIT}, [("a",)], "negative integer"),
+    ],
+)
+def test_an_infinite_order_comes_with_a_proof(density, domain, parameters, fix, argument):
+    verdict = check(density, domain, **parameters)
+    assert (verdict.kind, verdict.order, verdict.fix, verdict.proved) == ("not-exponential", None, fix, True)
+    assert argument in verdict.reason
+
+
+def test_without_a_proof_the_reason_says_so():
+    verdict = check("exp(-Abs(x - m))", "-oo..oo", m=LINE)
+    assert (verdict.kind, verdict.proved) == ("not-exponential", False)
+    assert "numerical evidence" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("density", "domain", "parameters", "fix"),
+    [
+        ("exp(-r*x)", "(a, b)", {"a": UNIT, "b": "(1, 2)", "r": LINE}, [("a", "b")]),
+        ("exp(-r*x)*Heaviside(x + a)", HALF_LINE, {"a": "(-1/10**8, oo)", "r": HALF_LINE}, [("a",)]),
+        ("binomial(n, x)*q**x", "0..oo", {"n": "1..oo", "q": UNIT}, [("n",)]),
+        ("Max(0, a - x**2 - y**2)", {"x": LINE, "y": LINE}, {"a": HALF_LINE}, []),
+    ],
+)
+def test_a_moving_support_comes_with_a_true_witness(density, domain, parameters, fix):
+    verdict = check(density, domain, **parameters)
+    assert (verdict.kind, verdict.fix) == ("support-varies", fix)
+    read = verdict.classification.density
+    equations, count = verdict.classification.reason.parts, len(read.variables.symbols)
+    members = (equations[count : count + len(parameters)], equations[count + len(parameters) :])
+    points = [dict(equation.args for equation in (*equations[:count], *member)) for member in members]
+    possible = [bool(read.variables.as_boolean().subs(at) and read.expression.subs(at) > 0) for at in points]
+    assert possible == [True, False]
+
+
+def test_derive_raises_with_the_verdict_and_the_way_out():
+    with pytest.raises(symfam.NotExponential, match="With k held fixed") as refusal:
+        symfam.derive("x**(k - 1)*exp(-r*x**k)", {"x": HALF_LINE}, {"k": HALF_LINE, "r": HALF_LINE})
+    assert refusal.value.verdict.fix == [("k",)]
+
+
+@pytest.mark.parametrize(
+    ("density", "domain", "cause"),
+    [
+        ("((x - 5)**2 - 1/10**6)*exp(-a*x)", HALF_LINE, "At x = 5.* negative"),
+        ("(1000 - x)*exp(-a*x)", HALF_LINE, "negative"),
+        ("sqrt(x)*exp(-a*x**2)", LINE, "undefined"),
+        ("a**x/x", "0..oo", "undefined"),
+        ("exp(-a*x)/x", HALF_LINE, "tends to 0"),
+        ("1/(x + a)", "1..oo", "tends to oo"),
+        ("exp(-a*(x - y)**2)", {"x": LINE, "y": LINE}, "not integrable"),
+        ("Heaviside(-x)*exp(-a*x)", HALF_LINE, "zero on the whole"),
+    ],
+)
+def test_an_invalid_density_is_refused_with_the_place(density, domain, cause):
+    with pytest.raises(symfam.InvalidDensity, match=cause):
+        check(density, domain, a=HALF_LINE)
+
+
+def test_a_point_mass_in_a_continuous_variable_is_not_dropped_in_silence():
+    verdict = check("Piecewise((w, Eq(x, 0)), ((1 - w)*r*exp(-r*x), True))", "[0, oo)", w=UNIT, r=HALF_LINE)
+    assert verdict.kind == "undecided"
+    assert "point mass" in verdict.reason
+
+
+def test_results_are_in_the_callers_symbols_and_as_a_textbook_prints_them():
+    x, mu, p = sp.Symbol("x", real=True), sp.Symbol("mu", real=True), sp.Symbol("p")
+    y, sigma, alpha, beta = sp.symbols("y sigma alpha beta", positive=True)
+    normal = symfam.derive(sp.exp(-((x - mu) ** 2) / (2 * sigma**2)) / (sigma * sp.sqrt(2 * sp.pi)), x)
+    assert (normal.T, normal.eta) == ((x, x**2), (mu / sigma**2, -1 / (2 * sigma**2)))
+    gamma = symfam.derive(beta**alpha * y ** (alpha - 1) * sp.exp(-beta * y) / sp.gamma(alpha), y)
+    assert (gamma.T, gamma.eta, gamma.mean) == ((sp.log(y), y), (alpha - 1, -beta), alpha / beta)
+    coin = symfam.derive(p**x * (1 - p) ** (1 - x), {x: "{0, 1}"}, {p: UNIT})
+    assert (coin.eta, coin.A) == ((sp.log(p / (1 - p)),), sp.log(1 + sp.exp(coin.natural[0])))
