@@ -165,5 +165,8 @@ def test_the_handbook_has_a_table_contents_and_progress(tmp_path):
     latex = report.handbook(map(subject, ["gamma", "poisson", "kink"]), progress=done.append, figures=False)
     assert len(done) == 3
     report.write_pdf(latex, tmp_path / "handbook.pdf")
-    text = subprocess.run(["pdftotext", "handbook.pdf", "-"], cwd=tmp_path, capture_output=True, text=True).stdout
+    text = subprocess.run(
+        ["pdftotext", "-layout", "handbook.pdf", "-"], cwd=tmp_path, capture_output=True, text=True
+    ).stdout
     assert text.count("R&D: 100%") == 3  # in the table, in the contents and as a heading
+    assert re.search(r"gamma\s+1\s", text[text.index("Contents") :])
