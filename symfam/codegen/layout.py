@@ -22,7 +22,7 @@ def docstring(content: str, indent: int = 4) -> str:
         hanging = " " * (len(paragraph) - len(paragraph.lstrip()))
         lines += textwrap.wrap(
             paragraph,
-            WIDTH - indent,
+            WIDTH - indent - 3,
             subsequent_indent=hanging + hanging,
             break_long_words=False,
             break_on_hyphens=False,

@@ -205,6 +205,10 @@ class Printer:
         if isinstance(relation.lhs, sp.Mod) and (relation.lhs.args[1], relation.rel_op, relation.rhs) == (1, "==", 0):
             return call("==", whole := self(relation.lhs.args[0]), call("floor", whole))
         relation = relation if relation.lhs.free_symbols else relation.reversed
+        if relation.lhs.is_Symbol and relation.rhs.is_Rational and not relation.rhs.is_Integer:
+            # The float 0.1 stands for the outcome 1/10, and must pick the same branch in any precision.
+            nearest = _with_sign(bool(relation.rhs < 0), Code(repr(float(abs(relation.rhs)))))
+            return call(relation.rel_op, self(relation.lhs), nearest)
         return call(relation.rel_op, self(relation.lhs), self(relation.rhs))
 
     def _print_And(self, expr: sp.And) -> Code:

@@ -5,7 +5,7 @@ as erfc(-z), so each becomes a call that it knows nothing about, under the name 
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations
 
 import sympy as sp
@@ -23,22 +23,22 @@ def form(name: str) -> sp.FunctionClass:
 
 def stabilized(expr: sp.Basic, loose: frozenset[sp.Symbol] = frozenset()) -> sp.Basic:
     """An equal expression. Logarithms that name `loose` symbols need only be right to an absolute error."""
+    return _on_one_side(_rewritten(expr, loose))
 
-    @cache
-    def rewritten(node: sp.Basic) -> sp.Basic:
-        if node.is_Atom or node.is_Relational or isinstance(node, sp.And | sp.Or | sp.Not):
-            return node
-        args = tuple(map(rewritten, node.args))
-        if isinstance(node, sp.log):
-            return _logarithm(args[0], bool(node.free_symbols & loose))
-        node = node if args == node.args else node.func(*args)
-        kind = node.func
-        for rule in _RULES.get(kind, ()):
-            if node.func is kind and (better := rule(node)) is not None:
-                node = better
+
+@lru_cache(maxsize=1 << 12)
+def _rewritten(node: sp.Basic, loose: frozenset[sp.Symbol]) -> sp.Basic:
+    if node.is_Atom or node.is_Relational or isinstance(node, sp.And | sp.Or | sp.Not):
         return node
-
-    return _on_one_side(rewritten(expr))
+    args = tuple(_rewritten(arg, loose) for arg in node.args)
+    if isinstance(node, sp.log):
+        return _logarithm(args[0], bool(node.free_symbols & loose))
+    node = node if args == node.args else node.func(*args)
+    kind = node.func
+    for rule in _RULES.get(kind, ()):
+        if node.func is kind and (better := rule(node)) is not None:
+            node = better
+    return node
 
 
 def _on_one_side(expr: sp.Basic) -> sp.Basic:
@@ -153,7 +153,7 @@ def _complement(total: sp.Expr) -> sp.Expr | None:
 
 def _erf_difference(total: sp.Expr) -> sp.Expr | None:
     """erf(a) - erf(b) through the tails on the side where a and b lie, which do not round to one."""
-    calls = [term.as_coeff_Mul() for term in total.as_ordered_terms() if isinstance(term.as_coeff_Mul()[1], sp.erf)]
+    calls = [term.as_coeff_Mul() for term in total.args if isinstance(term.as_coeff_Mul()[1], sp.erf)]
     if len(calls) != 2 or abs(calls[0][0]) != abs(calls[1][0]):
         return None
     (weight, first), (other, second) = calls
@@ -184,14 +184,13 @@ def _joined_constants(total: sp.Expr) -> sp.Expr | None:
 
 def _completed_square(total: sp.Expr) -> sp.Expr | None:
     """c a**2 - 2 c a b + c b**2 as c (a - b)**2."""
-    terms = total.as_ordered_terms() if 3 <= len(total.args) <= 12 else []
+    terms = [term for term in total.args if not term.has(sp.exp)] if 3 <= len(total.args) <= 12 else []
     middles = {term**2: term for term in terms}
     for first, last in combinations(terms, 2):
         if (middle := middles.get(4 * first * last)) is not None and middle not in (first, last):
             b, a = (middle / (2 * first)).as_numer_denom()
-            if not (a * b).has(sp.exp):
-                rest = total - first - middle - last
-                return first / a**2 * (a + b) ** 2 + (_completed_square(rest) or rest if rest.is_Add else rest)
+            rest = total - first - middle - last
+            return first / a**2 * (a + b) ** 2 + (_completed_square(rest) or rest if rest.is_Add else rest)
     return None
 
 
@@ -219,7 +218,7 @@ def _bounded_ratio(product: sp.Expr) -> sp.Expr | None:
 
 def _joined_powers(product: sp.Expr) -> sp.Expr | None:
     bases = [factor.as_base_exp()[0] for factor in product.args if not isinstance(factor, sp.exp)]
-    repeated = {base for base in bases if base.is_positive and bases.count(base) > 1}
+    repeated = {base for base in bases if bases.count(base) > 1 and base.is_positive}
     powers = [factor.as_base_exp() for factor in product.args]
     joined = (base ** sp.Add(*(power for other, power in powers if other == base)) for base in repeated)
     return sp.Mul(*joined, *(base**power for base, power in powers if base not in repeated)) if repeated else None

@@ -3,6 +3,7 @@
 import inspect
 import math
 import random
+from functools import partial
 
 import mpmath
 import numpy as np
@@ -49,12 +50,13 @@ def draw_point(space, rng, decades, given=None):
     return point
 
 
+def derivative(function, order, at, *rest):
+    return mpmath.diff(lambda moved: function(moved, *rest), at, int(order))
+
+
 def reference(expr, point, digits):
     """The value by mpmath alone, to which SymPy's 2 - erfc(z) is handed as erfc(-z)."""
-    functions = {
-        type(call).__name__: lambda n, s, *rest, f=type(call).numeric: mpmath.diff(lambda t: f(t, *rest), s, int(n))
-        for call in expr.atoms(Partial)
-    }
+    functions = {type(call).__name__: partial(derivative, type(call).numeric) for call in expr.atoms(Partial)}
     if expr.has(sp.erf, sp.erfc):
         functions["mirrored"], mirrored = lambda z: mpmath.erfc(-z), sp.Function("mirrored")
         expr = expr.replace(sp.erf, lambda z: mirrored(z) - 1).replace(sp.erfc, lambda z: 2 - mirrored(z))
