@@ -20,16 +20,21 @@ Result = TypeVar("Result")
 TIMEOUT = 60.0
 
 
-def guarded(work: Callable[[], Result], timeout: float | None) -> Result:
-    """The result of symbolic work, or `Undecided`."""
+def limited(work: Callable[[], Result], timeout: float | None) -> Result:
+    """The result of the work, or `Undecided` once the time is up."""
     if timeout is not None and not (isinstance(timeout, Real) and timeout > 0):
         raise InputError(f"timeout is a positive number of seconds, or None for no limit; got {timeout!r}.")
 
     def expired() -> Result:
         raise Undecided(f"No answer within {timeout:g} s; a larger timeout may give one.")
 
+    return within(timeout, work, expired)
+
+
+def guarded(work: Callable[[], Result], timeout: float | None) -> Result:
+    """As `limited`, for symbolic work, whose failures also mean "undecided"."""
     try:
-        return within(timeout, work, expired)
+        return limited(work, timeout)
     except (SymfamError, OSError):
         raise
     except Exception as failure:  # SymPy gives up with errors of every kind.

@@ -10,14 +10,14 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Space
-from symfam.engine import TIMEOUT, guarded
+from symfam.engine import TIMEOUT, guarded, limited
 from symfam.errors import InputError
 from symfam.inference.methods import Buildable
 from symfam.partition import Moments
 from symfam.verdict import Folder, Presented
 
 
-def _field(doc: str, read: Callable[[Family], Any]) -> Any:
+def _field(doc: str, read: Callable[[Any], Any]) -> Any:
     """An attribute that is worked out on first use, within the time limit."""
     attribute = cached_property(lambda family: family._worked_out(lambda: read(family)))
     attribute.__doc__ = doc
@@ -119,7 +119,7 @@ class Family(Buildable, Presented):
         """The source of a standalone NumPy module, or of just the named functions."""
         from symfam.codegen import render_module
 
-        return render_module(self.moments, only, templates)
+        return limited(lambda: render_module(self.moments, only, templates), self.timeout)
 
     def numeric(self) -> ModuleType:
         """The module of `to_numpy`, imported."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.engine import TIMEOUT, limited
 from symfam.factoring.records import Classification, Kind
 
 Folder = str | PathLike[str] | None
@@ -14,6 +15,8 @@ Folder = str | PathLike[str] | None
 
 class Presented:
     """What has a report. The report package is imported late, since most runs never need it."""
+
+    timeout: float | None = TIMEOUT
 
     @property
     def _subject(self) -> Any:
@@ -40,7 +43,10 @@ class Presented:
     def _rendered(self, form: str, templates: Folder, extra: Any = (), **options: Any) -> str:
         from symfam.report import render
 
-        return render(self._subject, form, templates, extra=(*self._sections(), *extra), **options)
+        def report() -> str:
+            return render(self._subject, form, templates, extra=(*self._sections(), *extra), **options)
+
+        return limited(report, self.timeout)
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         from symfam.report import notebook

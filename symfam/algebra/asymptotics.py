@@ -61,7 +61,7 @@ _REWRITES: dict[type, Callable[..., sp.Expr]] = {
     sp.atanh: lambda z: (sp.log(1 + z) - sp.log(1 - z)) / 2,
     sp.asin: lambda z: 2 * sp.atan(z / (1 + sp.sqrt(1 - z**2))),
     sp.acos: lambda z: sp.pi / 2 - sp.asin(z),
-    **{kind: (lambda z, kind=kind: kind(Z).rewrite(sp.exp).xreplace({Z: z})) for kind in HYPERBOLIC},  # type: ignore[misc]
+    **{kind: (lambda z, kind=kind: kind(Z).rewrite(sp.exp).xreplace({Z: z})) for kind in HYPERBOLIC},
 }
 _PERIODIC = (sp.sin, sp.cos, sp.Mod, sp.frac)
 
@@ -110,9 +110,9 @@ class Expander:
             return do.multiply(do.constant(do.sign(inner.terms[0][1])), inner) if inner.terms else inner
         if expr.func in _REWRITES and not (expr.func is sp.harmonic and len(expr.args) > 1):
             return self(_REWRITES[expr.func](*expr.args))
-        if isinstance(expr, sp.Function) and not any(arg.free_symbols & self.symbols for arg in expr.args[:-1]):
-            if not isinstance(expr, sp.Piecewise):
-                return self._call(expr)
+        plain_call = isinstance(expr, sp.Function) and not isinstance(expr, sp.Piecewise)
+        if plain_call and not any(arg.free_symbols & self.symbols for arg in expr.args[:-1]):
+            return self._call(expr)
         raise Unexpandable(expr)
 
     def _log(self, argument: sp.Expr) -> Expansion:

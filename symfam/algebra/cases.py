@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cmp_to_key
+from itertools import pairwise
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -64,9 +65,9 @@ def _rounded(call: sp.Expr, region: Region) -> sp.Expr:
         return value - period * _rounded(sp.floor(value / period), region)
     if isinstance(call, sp.floor | sp.ceiling) and region.typical:
         whole = compiled(call)(region.typical[0]).unique_fmpz()
-        if whole is not None and region.truth(sp.Abs(call.args[0] - int(whole)) <= 1):  # noqa: SIM102
-            if region.sign(call - int(whole)) == 0:
-                return sp.Integer(int(whole))
+        near = whole is not None and region.truth(sp.Abs(call.args[0] - int(whole)) <= 1)
+        if near and region.sign(call - int(whole)) == 0:
+            return sp.Integer(int(whole))
     return call
 
 
@@ -216,7 +217,7 @@ def _between(points: list[sp.Expr], domain: Reals | Integers) -> list[Domain]:
         return [domain]
     if isinstance(domain, Reals):
         edges = [domain.lower, *points, domain.upper]
-        return [Reals(lower, upper) for lower, upper in zip(edges, edges[1:], strict=False)]
+        return [Reals(lower, upper) for lower, upper in pairwise(edges)]
     parts: list[Domain] = []
     lower = domain.lower
     for point in points:

@@ -51,7 +51,7 @@ def _with_joined_numbers(total: sp.Expr) -> sp.Expr:
         if (
             scale.is_Integer
             and scale < 10
-            and (argument == sp.pi or argument.could_extract_minus_sign() and argument.is_Mul)
+            and (argument == sp.pi or (argument.is_Mul and argument.could_extract_minus_sign()))
         ):
             return total - sp.Add(*map(sp.prod, numbers)) - weight * call + weight * sp.log(scale * argument)
     return total

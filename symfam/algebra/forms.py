@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import sympy as sp
 
@@ -151,9 +151,8 @@ class _Opener:
             return self.exponential(exponent * split_log(base, self.region, whole))
         return None
 
-    def by_factors(self, expr: sp.Expr, multiplicative: object) -> Form:
+    def by_factors(self, expr: sp.Expr, multiplicative: Callable[[sp.Expr], sp.Expr]) -> Form:
         """A multiplicative function of `expr`, taken factor by factor."""
-        assert callable(multiplicative)
         constant, moving = (factored(expr) if expr.is_Add else expr).as_independent(*self.symbols, as_Add=False)
         return {multiplicative(moving): multiplicative(constant)}
 

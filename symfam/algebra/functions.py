@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import product
 from typing import Any, ClassVar
 
@@ -12,9 +12,10 @@ import mpmath
 import sympy as sp
 from flint import arb
 
-from symfam.algebra.precise import BITS, Balls, Compiled, as_float, compiled
+from symfam.algebra.precise import BITS, Balls, as_float, compiled
 
 _ENOUGH_BITS = 170
+_SLOTS = sp.symbols("slot:4", cls=sp.Dummy)
 
 
 class Partial(sp.Function):
@@ -57,7 +58,8 @@ class Partial(sp.Function):
 
     def ball(self, at: Balls) -> arb:
         """By central differences, with a step so small that most of the working precision is left."""
-        function, slots = _base_function(type(self), len(self.arguments))
+        slots = _SLOTS[: len(self.arguments)]
+        function = compiled(type(self).base(*slots))
         centre, total = [compiled(argument)(at) for argument in self.arguments], arb(0)
         step = arb(2) ** -(BITS // (sum(self.orders) + 4))
         for offsets in product(*(range(order + 1) for order in self.orders)):
@@ -78,12 +80,6 @@ class Partial(sp.Function):
             leading, rest = values[: self.slots], values[self.slots :]
             value = mpmath.diff(lambda *moved: type(self).numeric(*moved, *rest), leading, self.orders)
             return sp.Expr._from_mpmath(mpmath.re(value), prec)
-
-
-@cache
-def _base_function(kind: type[Partial], count: int) -> tuple[Compiled, list[sp.Symbol]]:
-    slots = [sp.Dummy() for _ in range(count)]
-    return compiled(kind.base(*slots)), slots
 
 
 class ZetaPartial(Partial):

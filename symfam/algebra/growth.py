@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cmp_to_key
+from typing import Any
 
 import sympy as sp
 
@@ -72,10 +73,9 @@ class Arithmetic:
             self._compared[first, second] = leading[1]
         return self._compared[first, second]
 
-    def _scale_key(self, scale: int | Order) -> object:
+    def _scale_key(self, scale: int | Order) -> Any:
         def compare(a: int | Order, b: int | Order) -> int:
-            both = isinstance(a, int) and isinstance(b, int)
-            return b - a if both else self.compare(_as_order(a), _as_order(b))  # type: ignore[operator]
+            return b - a if isinstance(a, int) and isinstance(b, int) else self.compare(_as_order(a), _as_order(b))
 
         return cmp_to_key(compare)(scale)
 

@@ -6,7 +6,7 @@ A sign that is known on the region then only removes the bars.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import sympy as sp
 
@@ -14,7 +14,7 @@ from symfam.algebra.factors import factored
 from symfam.algebra.regions import Region
 
 HYPERBOLIC = (sp.sinh, sp.cosh, sp.tanh, sp.coth, sp.sech, sp.csch)
-_GAMMA_PRODUCTS = {
+_GAMMA_PRODUCTS: dict[type, Callable[..., tuple[list[sp.Expr], list[sp.Expr]]]] = {
     sp.factorial: lambda n: ([n + 1], []),
     sp.gamma: lambda z: ([z], []),
     sp.binomial: lambda n, k: ([n + 1], [k + 1, n - k + 1]),
@@ -99,7 +99,7 @@ def _branchwise(expr: sp.Expr, region: Region, whole: frozenset[sp.Symbol]) -> s
 
 def branches(piecewise: sp.Piecewise) -> list[tuple[sp.Expr, sp.Basic, sp.Basic]]:
     """For each branch its value, the condition under which it is reached, and the condition as stated."""
-    found, earlier = [], []
+    found, earlier = [], list[sp.Basic]()
     for value, stated in piecewise.args:
         clashing = [c for c in earlier if not _exclusive(c, stated)]
         reached = sp.And(stated, *(sp.Not(c).to_nnf(simplify=False) for c in clashing))
@@ -121,10 +121,10 @@ def exponential(total: sp.Expr) -> sp.Expr:
     rest = []
     for term in _terms(total):
         logs = [factor for factor in sp.Mul.make_args(term) if isinstance(factor, sp.log | sp.loggamma)]
-        if term.has(sp.Piecewise) and term.has(sp.log) and isinstance(folded := sp.piecewise_fold(term), sp.Piecewise):
-            if not logs:
-                powers[sp.Piecewise(*((exponential(value), where) for value, where in folded.args))] = sp.S.One
-                continue
+        folded = sp.piecewise_fold(term) if not logs and term.has(sp.Piecewise) and term.has(sp.log) else None
+        if isinstance(folded, sp.Piecewise):
+            powers[sp.Piecewise(*((exponential(value), where) for value, where in folded.args))] = sp.S.One
+            continue
         if len(logs) != 1:
             rest.append(term)
             continue

@@ -59,7 +59,7 @@ def _hull(
         return Finite(tuple(part.domain.bounds[0] for part in parts)), sp.true, sp.true
     lower, upper = parts[0].domain.bounds[0], parts[-1].domain.bounds[-1]
     if isinstance(domain, Integers):
-        hull: Domain = Integers(lower, upper)
+        hull = Integers(lower, upper)
         return hull, resolve_condition(condition, outer.with_symbol(x, hull)), sp.true
 
     def holds_at(value: sp.Expr) -> bool | None:

@@ -44,7 +44,7 @@ def total(expr: sp.Expr, x: sp.Symbol, domain: Domain, at: Balls, digits: int = 
     marks = [cut for mark in landmarks(expr, x) if bounds[0] < (cut := compiled(mark)(at)) < bounds[1]]
     try:
         if domain.discrete:
-            return _sum(function, *bounds, marks, digits)
+            return _sum(function, bounds[0], bounds[1], marks, digits)
         edges = [bounds[0], *sorted(marks, key=float), bounds[1]]
         return sum((_integral(function, a, b, digits) for a, b in pairwise(edges) if a < b), arb(0))
     except _Unsettled:

@@ -147,7 +147,7 @@ def _polynomial_roots(expr: sp.Expr, u: sp.Symbol) -> list[sp.Expr]:
     """Exact roots of factors of degree two or with two terms; for other factors with numbers only, close ones."""
     if not expr.is_polynomial(u):
         return []
-    whole, roots = sp.Poly(expr, u), []
+    whole, roots = sp.Poly(expr, u), list[sp.Expr]()
     factors = [whole] if whole.degree() == 1 else [sp.Poly(f, u) for f in irreducible(expr) if f.has(u)]
     for factor in factors:
         c = factor.all_coeffs()

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import islice
+from typing import Any
 
 import sympy as sp
 from flint import arb
@@ -58,12 +59,12 @@ def sample_points(
     return points
 
 
-def covering_points(space: Space, count: int, around: Sequence[sp.Basic], **options: object) -> list[Exact]:
+def covering_points(space: Space, count: int, around: Sequence[sp.Basic], **options: Any) -> list[Exact]:
     """At least `count` points, and enough to meet every cell of the expressions several times."""
     cells = math.prod(2 * len(marks) + 1 for marks in space_landmarks(space, tuple(around)).values())
     return sample_points(
         space, count + min(4 * (cells - 1), 1200 // max(len(space.entries), 3)), around=around, **options
-    )  # type: ignore[arg-type]
+    )
 
 
 def simple_points(space: Space, count: int, given: Point | None = None) -> list[Exact]:

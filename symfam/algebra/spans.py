@@ -137,7 +137,7 @@ class Span:
         """The constant and the coefficients, by comparing atoms; among atoms, by comparing exact values."""
         functions = [ONE, *basis, target]
         equations = self._by_values(functions) if atomic else self._by_atoms(functions)
-        elimination, chosen = Elimination(), []
+        elimination, chosen = Elimination(), list[list[sp.Expr]]()
         for equation in equations:
             values = [evaluate(entry, self.generic[0]) for entry in equation[:-1]]
             if all(value.is_finite() for value in values) and elimination.add(len(chosen), values) is None:

@@ -70,7 +70,7 @@ class Strata:
         return Stratum(tuple(sorted(equations.items(), key=lambda item: self.symbols.index(item[0]))), tuple(kept))
 
     def cases(self, stratum: Stratum, positive: Sequence[sp.Expr] = (), zero: Sequence[sp.Expr] = ()) -> list[Stratum]:
-        """As `restrict`, for conditions that may be products: each way in which the factors can have signs is a case."""
+        """As `restrict`, for conditions that may be products: each pattern of signs of the factors is a case."""
         if not zero and not positive:
             return [stratum]
         wanted, expr = (0, zero[0]) if zero else (1, positive[0])
@@ -165,7 +165,7 @@ class Strata:
 
     def as_boolean(self, strata: Sequence[Stratum]) -> Boolean:
         """The union, with a face joined to the stratum that it closes."""
-        cells = [{**{e: sp.Gt for e in s.positive}, **{x - v: sp.Eq for x, v in s.equations}} for s in strata]
+        cells = [{**dict.fromkeys(s.positive, sp.Gt), **{x - v: sp.Eq for x, v in s.equations}} for s in strata]
         joined = True
         while joined:
             joined = any(

@@ -55,6 +55,8 @@ def tails(piece: Piece, outer: Region, free: Sequence[sp.Symbol] = ()) -> Iterat
         return
     x = piece.variable
     form = linear_form(piece.expr, [x], piece.region, against=free)
+    if not piece.domain.discrete:
+        _require_no_hidden_pole(form, piece)
     for end, from_below in zip(piece.domain.bounds, (False, True), strict=True):
         if end.is_infinite:
             atoms = form
@@ -164,10 +166,23 @@ def _expansion(atom: sp.Expr, coefficient: sp.Expr, expand: Expander) -> Expansi
     try:
         return expand(atom)
     except Unexpandable:
-        if isinstance(atom, sp.log) and coefficient.is_number and coefficient > 0:
-            if not (inner := expand(atom.args[0])).terms and inner.error == CONSTANT:
-                return inner
+        if _is_factor_of_h(atom, coefficient) and expand(atom.args[0]) == Expansion((), CONSTANT):
+            return Expansion((), CONSTANT)
         raise
+
+
+def _is_factor_of_h(atom: sp.Expr, coefficient: sp.Expr) -> bool:
+    return bool(isinstance(atom, sp.log) and coefficient.is_number and coefficient > 0)
+
+
+def _require_no_hidden_pole(form: dict[sp.Expr, sp.Expr], piece: Piece) -> None:
+    """A zero that could not be solved for was not cut out, and the integral might diverge there."""
+    for atom, coefficient in form.items():
+        poles = [power.base for power in atom.atoms(sp.Pow) if power.exp.is_negative]
+        poles += [] if _is_factor_of_h(atom, coefficient) else [log.args[0] for log in atom.atoms(sp.log)]
+        for part in (pole.replace(sp.Abs, lambda inner: inner) for pole in poles if pole.has(piece.variable)):
+            if {-1, 1} <= piece.region.signs(part):
+                raise Undecided(f"The zeros of {part}, where the density is singular, could not be found.")
 
 
 def _growing_terms(parts: list[tuple[sp.Expr, Expansion]], do: Arithmetic) -> dict[Order, sp.Expr]:

@@ -53,7 +53,7 @@ def _holds_fraction(expr: sp.Expr) -> bool:
 
 def _with_common_gammas(expr: sp.Expr) -> sp.Expr:
     """Gamma functions whose arguments differ by whole numbers, through the lowest of them."""
-    rule = {}
+    rule: dict[sp.Expr, sp.Expr] = {}
     for calls in _groups(
         expr.atoms(sp.gamma), lambda call: (call.args[0].as_coeff_Add()[1], call.args[0].as_coeff_Add()[0] % 1)
     ):

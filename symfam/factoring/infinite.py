@@ -10,7 +10,7 @@ from collections.abc import Callable
 import sympy as sp
 
 from symfam.algebra.cases import NOT_SMOOTH
-from symfam.algebra.factors import factored
+from symfam.algebra.factors import factored, irreducible
 from symfam.algebra.forms import ONE, Form, linear_form, total
 from symfam.algebra.functions import differentiate
 from symfam.algebra.logarithms import gamma_argument
@@ -75,14 +75,12 @@ def _moving_pole(part: Form, x: sp.Symbol, t: sp.Symbol, setting: Setting) -> St
             break
     else:
         return None
-    for factor in sp.Mul.make_args(factored(slope).as_numer_denom()[1]):
-        base = factor.as_base_exp()[0]
-        if base.has(x) and (polynomial := base.as_poly(x)) is not None:
-            if any(_moves(c / polynomial.LC(), t, setting) for c in polynomial.all_coeffs()):
-                text = "As a function of complex {}, the log-density is singular where {}, which moves with {}."
-                return say(text, x, sp.Eq(base, 0, evaluate=False), t) + say(
-                    "Functions with singularities in different places are linearly independent."
-                )
+    for polynomial in filter(None, (base.as_poly(x) for base in irreducible(factored(slope).as_numer_denom()[1]))):
+        if any(_moves(c / polynomial.LC(), t, setting) for c in polynomial.all_coeffs()):
+            text = "As a function of complex {}, the log-density is singular where {}, which moves with {}."
+            return say(text, x, sp.Eq(polynomial.as_expr(), 0, evaluate=False), t) + say(
+                "Functions with singularities in different places are linearly independent."
+            )
     return None
 
 
@@ -150,7 +148,7 @@ def _compositions(expr: sp.Expr, x: sp.Symbol, t: sp.Symbol) -> list[tuple[sp.Ex
 
 
 def _transcends(outer: sp.Expr, entire_suffices: bool) -> bool:
-    """Whether the function of W has a singularity away from zero, or grows too fast, to be of the form that separates."""
+    """Whether the function of W is singular away from zero, or grows too fast, to be one that separates."""
     argument = outer.base if outer.is_Pow else outer.args[-1] if outer.args else outer
     if isinstance(outer, sp.log) or (
         outer.is_Pow and outer.exp.is_number and not (outer.exp.is_Integer and outer.exp > 0)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import sympy as sp
 
+from symfam.algebra.cases import NOT_SMOOTH
 from symfam.algebra.domains import Reals
 from symfam.algebra.finishing import joined_logs, size
 from symfam.algebra.forms import ONE, total
@@ -123,14 +124,20 @@ def _without_constant(coefficient: sp.Expr, statistic: sp.Expr, setting: Setting
 def _verify(log_density: sp.Expr, setting: Setting) -> None:
     """Against the density as it was given, on both sides of every kink."""
     given = sp.log(setting.density.expression, evaluate=False)
-    one, other = compiled(given), compiled(log_density)
-    region = setting.region
-    for at in region.points(given) if given.has(sp.Piecewise, sp.Abs, sp.Heaviside, sp.Max, sp.Min) else region.typical:
-        value = one(at)
-        if value.is_finite() and not (value - other(at)).contains(0) and not abs(value - other(at)) < 1e-25:
-            raise Undecided("The factorization that was found failed its numerical check.")
-    if not region.agree(given, log_density):
+    gap, region = compiled(given - log_density), setting.region
+    kinked = given.has(*NOT_SMOOTH)
+    if not region.agree(given, log_density) or (kinked and any(abs(gap(at)) > 1e-25 for at in region.points(given))):
         raise Undecided("The factorization that was found failed its numerical check.")
+    # A case for a single value of a parameter was dropped as a null set. It must be the same member up to a factor.
+    for test in (test for test in given.atoms(sp.Eq, sp.Ne) if test.lhs in setting.parameters):
+        first, *others = region.typical
+        fixed = {symbol: first[symbol] for symbol in first.keys() - set(setting.variables)}
+        fixed[test.lhs] = compiled(test.rhs)(first)
+        exponent = compiled(given - log_density.as_independent(*setting.variables, as_Add=True)[1])
+        if any(abs(exponent(at | fixed) - exponent(first | fixed)) > 1e-25 for at in others):
+            raise Undecided(
+                f"At {test.lhs} = {test.rhs} the density has a shape of its own, apart from the other members."
+            )
 
 
 def _without_degenerate_ends(density: Density, eta: list[sp.Expr], members: Region) -> Density:

@@ -48,6 +48,8 @@ def find_order(setting: Setting) -> Separation | Infinite | Growing:
     rank = numerical_rank(remainder, setting, min(_GLANCE + 2 * hidden, _LARGEST_RANK))
     if is_finite(setting.support.only(remainder.free_symbols)) and (growing := _growing(separation, setting)):
         return growing
+    if rank.saturated and is_finite(setting.density.parameters.only(remainder.free_symbols)):
+        raise Undecided("Finitely many members always form an exponential family, but these are too many to write out.")
     if rank.saturated:
         if _GLANCE + 2 * hidden <= _LARGEST_RANK and (proof := prove_infinite(separation.mixed, setting)):
             return Infinite(separation, proof, True)

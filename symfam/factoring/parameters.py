@@ -12,7 +12,7 @@ from dataclasses import replace
 import sympy as sp
 
 from symfam.algebra.domains import Finite
-from symfam.algebra.factors import factored
+from symfam.algebra.factors import irreducible
 from symfam.algebra.narrowing import narrowed
 from symfam.algebra.precise import compiled, evaluate, sign
 from symfam.algebra.regions import Region
@@ -63,12 +63,14 @@ def _critical(density: Density) -> Iterator[sp.Expr]:
     expr, variables = density.expression, density.variables
     bounds = [upper - lower for _, d in variables.entries if not isinstance(d, Finite) for lower, upper in [d.bounds]]
     for part in (*singularities(expr), *_factors(expr), *(width for width in bounds if width.is_finite)):
-        for free in _without_variables(part, density):
-            for factor in sp.Mul.make_args(factored(free)):
-                base = factor.base if factor.is_Pow else factor
-                if base.has(*density.undeclared) and not base.has(sp.exp, sp.gamma, sp.Piecewise, sp.nan, sp.zoo):
-                    if base.is_Symbol or base.is_Add or isinstance(base, sp.log | sp.cos | sp.sin):
-                        yield base
+        for base in (base for free in _without_variables(part, density) for base in irreducible(free)):
+            simple = base.is_Symbol or base.is_Add or isinstance(base, sp.log | sp.cos | sp.sin)
+            if (
+                simple
+                and base.has(*density.undeclared)
+                and not base.has(sp.exp, sp.gamma, sp.Piecewise, sp.nan, sp.zoo)
+            ):
+                yield base
 
 
 def _factors(expr: sp.Expr) -> list[sp.Expr]:
@@ -111,7 +113,7 @@ def _union(critical: list[sp.Expr], passing: list[list[int]], seen: set[tuple[in
     shared = {i: sides.pop() for i in range(len(critical)) if len(sides := {row[i] for row in passing}) == 1}
     rows = [[shared.get(i) for i in range(len(critical))]]
     if sum(all(pattern[i] == side for i, side in shared.items()) for pattern in seen) > len(passing):
-        rows = [*map(list, passing)]
+        rows = [[*row] for row in passing]
     return sp.Or(
         *(
             sp.And(*(e > 0 if side else e < 0 for e, side in zip(critical, row, strict=True) if side is not None))

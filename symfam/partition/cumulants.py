@@ -143,7 +143,7 @@ class Cumulants:
 
 
 def _blocks(indices: Indices) -> Iterator[tuple[int, Indices, Indices]]:
-    """A moment is the sum, over the blocks that hold its first index, of the block's cumulant times the rest's moment."""
+    """A moment sums, over the blocks that hold its first index, the block's cumulant times the rest's moment."""
     counts = Counter(indices[1:])
     for taken in product(*(range(count + 1) for count in counts.values())):
         chosen = Counter(dict(zip(counts, taken, strict=True)))

@@ -53,7 +53,7 @@ def partition(factorization: Factorization) -> Derivation:
         B=factorization.offset,
         log_mass=sp.S.Zero,
         parameters=parameters,
-        inverse=inverse and tuple(inverse.values.values()),
+        inverse=tuple(inverse.values.values()) if inverse else None,
         identifiable=members.identifiable(inverse),
         constraints=members.constraints(inverse, integrator.region(found.interior.stratum, Space())),
         interior=found.interior.stratum,

@@ -1,4 +1,4 @@
-"""Means of functions of X, in the user's parameters: through the moments of T where they can be, else by integration."""
+"""Means of functions of X, in the user's parameters: through the moments of T, or else by integration."""
 
 from __future__ import annotations
 
@@ -152,7 +152,7 @@ class Expectations:
             found = self._span.express([function], self._factorization.T)
         except Undecided:
             return None
-        return found and found[0]
+        return found[0] if found else None
 
 
 def _is_infinite(value: sp.Expr) -> bool:

@@ -70,7 +70,7 @@ class Moments:
             return None
         region = self._cumulants.integrator.region(self.derivation.interior, Space())
         found = attempt(_SECONDS, lambda: solve_system(means, natural, region))
-        return found and tuple(joined_logs(found.values[symbol]) for symbol in natural)
+        return tuple(joined_logs(found.values[symbol]) for symbol in natural) if found else None
 
     # In the user's parameters.
 

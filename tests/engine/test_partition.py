@@ -71,17 +71,27 @@ def test_a_floor_is_summed_by_whole_parts():
         ("exp(a*x + b*sqrt(1 + x**2))", LINE, [(1, -2)], [(1, -1), (-2, -1)]),
         ("exp(a*x)*binomial(2*x, x)/(x + 1)", "0..oo", [(-2 * sp.log(2),)], [(-1.38,)]),
         ("exp(a*x + b*x**2 + c*x**3)", HALF_LINE, [(9, 9, -1), (9, -1, 0), (-1, 0, 0)], [(0, 0, 0), (-9, 1, 0)]),
-        ("exp(a*x + b*y + c*x*y)", {"x": HALF_LINE, "y": HALF_LINE}, [(-1, -1, -1), (-1, -1, 0)], [(-1, -1, 0.1), (0, -1, -1)]),
+        (
+            "exp(a*x + b*y + c*x*y)",
+            {"x": HALF_LINE, "y": HALF_LINE},
+            [(-1, -1, -1), (-1, -1, 0)],
+            [(-1, -1, 0.1), (0, -1, -1)],
+        ),
         ("exp(a*x + b*y + c*x*y)/(x!*y!)", {"x": "0..oo", "y": "0..oo"}, [(5, 5, -1), (5, 5, 0)], [(-5, -5, 0.1)]),
         ("exp(a*x**4 + b*x*y - y**4)", {"x": LINE, "y": LINE}, [(-1, 9)], [(0, 0), (0, 1), (1, 0)]),
     ],
-)  # fmt: skip
+)
 def test_the_natural_space_is_exact_to_its_boundary(density, domain, inside, outside):
     family = derive(density, domain, **dict.fromkeys("abc"[: len(inside[0])], LINE))
     for point in (*inside, *outside):
         at = dict(zip(family.parameters, map(sp.nsimplify, point), strict=True))
         assert family.natural_space.subs(natural(family, at)) is sp.S(point in inside)
         assert family.parameter_space.subs(at) is sp.S(point in inside)
+
+
+def test_a_singularity_that_cannot_be_located_is_not_overlooked():
+    with pytest.raises(symfam.Undecided, match="zeros of"):
+        derive("Abs(x - cos(x))**a", UNIT, a=HALF_LINE)
 
 
 def test_A_and_its_derivatives_hold_at_a_removable_singularity():
@@ -125,13 +135,25 @@ def test_with_no_closed_form_the_integral_evaluates_even_with_a_narrow_far_peak(
 @pytest.mark.parametrize(
     ("density", "variables", "mass"),
     [
-        ("x**a*(y - x)**b*exp(-y)", {"x": HALF_LINE, "y": "(x, oo)"}, lambda a, b: math.gamma(a + 1) * math.gamma(b + 1)),
-        ("Heaviside(1 - x - y)*x**a*y**b", {"x": HALF_LINE, "y": HALF_LINE}, lambda a, b: math.gamma(a + 1) * math.gamma(b + 1) / math.gamma(a + b + 3)),
+        (
+            "x**a*(y - x)**b*exp(-y)",
+            {"x": HALF_LINE, "y": "(x, oo)"},
+            lambda a, b: math.gamma(a + 1) * math.gamma(b + 1),
+        ),
+        (
+            "Heaviside(1 - x - y)*x**a*y**b",
+            {"x": HALF_LINE, "y": HALF_LINE},
+            lambda a, b: math.gamma(a + 1) * math.gamma(b + 1) / math.gamma(a + b + 3),
+        ),
         ("b**z*exp(-(x - a*z)**2)", {"z": "{0, 1}", "x": LINE}, lambda a, b: math.sqrt(math.pi) * (1 + b)),
         ("exp(-a*Min(x, y) - b*Abs(x - y))", {"x": HALF_LINE, "y": HALF_LINE}, lambda a, b: 2 / (a * b)),
-        ("Heaviside(1 - x**2 - y**2)*(1 - x**2 - y**2)**(a + b)", {"x": LINE, "y": LINE}, lambda a, b: math.pi / (a + b + 1)),
+        (
+            "Heaviside(1 - x**2 - y**2)*(1 - x**2 - y**2)**(a + b)",
+            {"x": LINE, "y": LINE},
+            lambda a, b: math.pi / (a + b + 1),
+        ),
     ],
-)  # fmt: skip
+)
 def test_several_variables_integrate_one_at_a_time(density, variables, mass):
     family = derive(density, variables, a=HALF_LINE, b=HALF_LINE)
     at = member(family)

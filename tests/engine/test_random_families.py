@@ -20,20 +20,38 @@ half = sp.S.Half
 
 # A domain, base measures, and affinely independent statistics, each with a sign that keeps the integral finite.
 BASES = [
-    ("(0, oo)", [sp.exp(-y), y * sp.exp(-y), sp.exp(-(y**2))], [(sp.log(y), 1), (y, -1), (1 / y, -1), (sp.sqrt(y), -1), (y**2, -1)]),
-    ("(-oo, oo)", [sp.exp(-(y**2)), sp.exp(-(y**4))], [(y, 1), (y**2, -1), (sp.Abs(y), -1), (sp.cos(y), 1), (sp.log(1 + y**2), -1)]),
+    (
+        "(0, oo)",
+        [sp.exp(-y), y * sp.exp(-y), sp.exp(-(y**2))],
+        [(sp.log(y), 1), (y, -1), (1 / y, -1), (sp.sqrt(y), -1), (y**2, -1)],
+    ),
+    (
+        "(-oo, oo)",
+        [sp.exp(-(y**2)), sp.exp(-(y**4))],
+        [(y, 1), (y**2, -1), (sp.Abs(y), -1), (sp.cos(y), 1), (sp.log(1 + y**2), -1)],
+    ),
     ("(0, 1)", [sp.S.One, 1 + y], [(sp.log(y), 1), (sp.log(1 - y), 1), (y, 1), (y**2, -1), (sp.log(1 + y), 1)]),
-    ("0..oo", [1 / sp.factorial(y), half**y], [(y, -1), (y**2, -1), (sp.KroneckerDelta(y, 0), 1), (sp.log(y + 1), -1), (sp.Mod(y, 2), 1)]),
+    (
+        "0..oo",
+        [1 / sp.factorial(y), half**y],
+        [(y, -1), (y**2, -1), (sp.KroneckerDelta(y, 0), 1), (sp.log(y + 1), -1), (sp.Mod(y, 2), 1)],
+    ),
     ("0..5", [sp.S.One, sp.binomial(5, y)], [(y, 1), (y**2, -1), (sp.KroneckerDelta(y, 2), 1), (sp.log(y + 1), 1)]),
-]  # fmt: skip
+]
 # y as a function of x, and the domain of x.
 CHANGES = {
-    "(0, oo)": [(-x, "(-oo, 0)"), (x**2, "(0, oo)"), (sp.exp(x), "(-oo, oo)"), (3 * x - 6, "(2, oo)"), (1 / x, "(0, oo)")],
+    "(0, oo)": [
+        (-x, "(-oo, 0)"),
+        (x**2, "(0, oo)"),
+        (sp.exp(x), "(-oo, oo)"),
+        (3 * x - 6, "(2, oo)"),
+        (1 / x, "(0, oo)"),
+    ],
     "(-oo, oo)": [(2 * x + 1, "(-oo, oo)"), (sp.log(x), "(0, oo)"), (-x, "(-oo, oo)")],
     "(0, 1)": [(1 - x, "(0, 1)"), (x / (1 + x), "(0, oo)"), (sp.sin(x) ** 2, "(0, pi/2)"), (sp.exp(-x), "(0, oo)")],
     "0..oo": [(x - 3, "3..oo"), (-x, "-oo..0")],
     "0..5": [(5 - x, "0..5"), (x + 2, "-2..3")],
-}  # fmt: skip
+}
 # One-to-one maps onto positive numbers, with their domains.
 POSITIVE = [
     (lambda t: t, "(0, oo)"),

@@ -125,6 +125,11 @@ def test_a_point_mass_in_a_continuous_variable_is_not_dropped_in_silence():
     assert "point mass" in verdict.reason
 
 
+def test_a_member_that_is_special_cased_is_not_dropped_in_silence():
+    assert check("Piecewise((1, Eq(t, 0)), (t*exp(t*x)/(exp(t) - 1), True))", UNIT, t=LINE).kind == "full"
+    assert check("Piecewise((2*x, Eq(t, 0)), (exp(t*x), True))", UNIT, t=LINE).kind == "undecided"
+
+
 def test_results_are_in_the_callers_symbols_and_as_a_textbook_prints_them():
     x, mu, p = sp.Symbol("x", real=True), sp.Symbol("mu", real=True), sp.Symbol("p")
     y, sigma, alpha, beta = sp.symbols("y sigma alpha beta", positive=True)
