@@ -42,10 +42,19 @@ def _rewritten(node: sp.Basic, loose: frozenset[sp.Symbol]) -> sp.Basic:
 
 
 def _on_one_side(expr: sp.Basic) -> sp.Basic:
-    """Beside a division by erfc(-z), erfc(z) is written through it. Terms as large as exp(z**2) then cancel exactly."""
+    """Beside a division by erfc(-z), erfc(z) and erf(z) are written through it, so that huge terms cancel exactly."""
     divisors = {power.base for power in expr.atoms(sp.Pow) if _is(power.base, "erfc") and power.exp.is_negative}
-    mirrored = {form("erfc")(-call.args[0]): 2 - call for call in divisors}
-    rule = {call: value for call, value in mirrored.items() if call not in divisors and expr.has(call)}
+    rule = {}
+    for call in sp.ordered(divisors):
+        (z,) = call.args
+        side = -1 if z.could_extract_minus_sign() else 1
+        rule |= {form("erfc")(-z): 2 - call, sp.erf(side * z): side * (1 - call)}
+    rule = {call: value for call, value in rule.items() if call not in divisors and expr.has(call)}
+    rule |= {
+        power: sp.expand_multinomial(rule[power.base] ** power.exp, deep=False)
+        for power in expr.atoms(sp.Pow)
+        if power.base in rule
+    }
     return sp.expand_mul(expr.xreplace(rule)) if rule else expr
 
 

@@ -60,7 +60,7 @@ def reference(expr, point, digits):
     if expr.has(sp.erf, sp.erfc):
         functions["mirrored"], mirrored = lambda z: mpmath.erfc(-z), sp.Function("mirrored")
         expr = expr.replace(sp.erf, lambda z: mirrored(z) - 1).replace(sp.erfc, lambda z: 2 - mirrored(z))
-        expr = sp.expand_mul(expr)
+        expr = sp.expand(expr, power_exp=False, power_base=False, log=False)
     anonymous = {symbol: sp.Dummy(**symbol.assumptions0) for symbol in point}
     function = sp.lambdify(list(anonymous.values()), expr.xreplace(anonymous), [functions, "mpmath"])
     with mpmath.workdps(digits):
