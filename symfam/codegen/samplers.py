@@ -4,7 +4,6 @@ A small finite support is listed. Otherwise the variables are drawn one after an
 the derivation found one, and from a table of its kernel if not.
 """
 
-import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +14,6 @@ from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symfam.algebra.domains import Finite, Integers, Reals, Space
 from symfam.algebra.regions import Region
-from symfam.algebra.sampling import enumerate_points
 from symfam.algebra.tidy import tidy
 from symfam.codegen import layout
 from symfam.codegen.assembly import Section
@@ -24,7 +22,8 @@ from symfam.codegen.integrals import kernel_source, member_log_kernel, plain_for
 from symfam.codegen.plan import Plan, is_closed
 from symfam.partition.records import Conditional, StandardLaw, U
 
-_MOST_LISTED = 1024
+_LONGEST_LISTED = 64
+_MOST_LISTED = 2**20
 
 
 @dataclass(frozen=True)
@@ -80,17 +79,20 @@ def _keeps_digits(law: StandardLaw) -> bool:
     return not (underflows or law.to_standard.has(TrigonometricFunction, HyperbolicFunction))
 
 
-def _outcomes(plan: Plan) -> list[tuple[sp.Expr, ...]] | None:
-    """The points of the support, if it is a finite set or has few."""
-    support = plan.factorization.support
-    domain = support.entries[0][1]
-    if len(plan.variables) == 1 and isinstance(domain, Finite) and support.condition is sp.true:
-        return [(value,) for value in domain.values]
-    if not plan.discrete or not support.free_symbols <= set(plan.variables):
+def _grid(plan: Plan) -> list[Sequence[sp.Expr]] | None:
+    """The values of each variable, if the support is all their combinations and is to be listed."""
+    support, chain = plan.factorization.support, plan.derivation.chain
+    domains = [support[symbol] for symbol in plan.variables]
+    if support.condition is not sp.true or not plan.discrete:
         return None
-    has_law = plan.derivation.chain and all(_row(link.law) for link in plan.derivation.chain)
-    points = enumerate_points(support, 2 if has_law else _MOST_LISTED)
-    return sorted(tuple(point[symbol] for symbol in plan.variables) for point in points) if points else None
+    if len(domains) == 1 and isinstance(domains[0], Finite):
+        return [domains[0].values]
+    if support.free_symbols or (chain and all(_row(link.law) for link in chain)):
+        return None
+    sizes = [len(d.values) if isinstance(d, Finite) else d.upper - d.lower + 1 for d in domains]
+    if max(sizes) > _LONGEST_LISTED or sp.Mul(*sizes) > _MOST_LISTED:
+        return None
+    return [d.values if isinstance(d, Finite) else [*map(sp.S, range(d.lower, d.upper + 1))] for d in domains]
 
 
 def _adjusted(plan: Plan, link: Conditional) -> Conditional:
@@ -123,14 +125,12 @@ def _chain(plan: Plan) -> Sequence[Conditional]:
 
 def _links(plan: Plan) -> str:
     """`_LAW_j` is the law of variable j of the chain; it is given the earlier ones, then theta."""
-    if outcomes := _outcomes(plan):
-        local, texts = inline(plan.theta, [value for column in zip(*outcomes, strict=True) for value in column])
-        table = textwrap.indent(
-            textwrap.fill(", ".join(texts) + ",", layout.WIDTH - 8, break_on_hyphens=False), " " * 8
-        )
+    if grid := _grid(plan):
+        local, texts = inline(plan.theta, [value for values in grid for value in values])
+        rest = iter(texts)
+        rows = "".join(f"        {layout.as_tuple([next(rest) for _ in values])},\n" for values in grid)
         header = layout.bracketed("def _outcomes", list(local.values()), ":")
-        fields = f"_MEMBER_KERNEL.log, _outcomes, variables={len(plan.variables)}"
-        return f"{header}\n    return (\n{table}\n    )  # fmt: skip\n\n\n_LAW_1 = _Listed({fields})\n"
+        return f"{header}\n    return (\n{rows}    )\n\n\n_LAW_1 = _Listed(_MEMBER_KERNEL.log, _outcomes)\n"
     parts, chain = [], _chain(plan)
     for index, link in enumerate(chain):
         name, given = f"_LAW_{index + 1}", (*(earlier.variable for earlier in chain[:index]), *plan.theta)
@@ -169,7 +169,7 @@ def _standard(plan: Plan, name: str, link: Conditional, law: StandardLaw, row: _
 def _draws(plan: Plan) -> dict[str, Any]:
     """For each variable: its local name, what its law is given, and the helper that finishes it."""
     support = plan.factorization.support
-    order = plan.variables if _outcomes(plan) else [link.variable for link in _chain(plan)]
+    order = plan.variables if _grid(plan) else [link.variable for link in _chain(plan)]
     local = {symbol: f"x{plan.variables.index(symbol) + 1}" for symbol in order}
     results = []
     for index, symbol in enumerate(plan.variables):
@@ -178,7 +178,7 @@ def _draws(plan: Plan) -> dict[str, Any]:
         text = f"_as_counts({local[symbol]})" if whole else local[symbol]
         results.append(f"_labelled({local[symbol]}, _LABELS[{index}])" if plan.labels[index] else f"{text}[()]")
     bounded = len(order) == 1 and isinstance(support[order[0]], Reals) and support[order[0]] != Reals()
-    return {"listed": bool(_outcomes(plan)), "drawn": list(local.values()), "results": results, "bounded": bounded}
+    return {"listed": bool(_grid(plan)), "drawn": list(local.values()), "results": results, "bounded": bounded}
 
 
 def _ends(plan: Plan) -> tuple[sp.Expr, ...]:
@@ -188,11 +188,11 @@ def _ends(plan: Plan) -> tuple[sp.Expr, ...]:
 
 def _marginal(plan: Plan) -> str:
     """A standard law may lack a distribution function or its inverse. A table then stands in."""
-    row = None if _outcomes(plan) else _row(_chain(plan)[0].law)
+    row = None if _grid(plan) else _row(_chain(plan)[0].law)
     domain = plan.factorization.support[plan.variables[0]]
     law = "_Tabulated(_MEMBER_KERNEL)" if row and not row.has_tail else "_LAW_1"
     fields = [law, "_ends"] + ["discrete=True"] * domain.discrete
-    fields += ["integers=True"] * (isinstance(domain, Integers) and not _outcomes(plan))
+    fields += ["integers=True"] * (isinstance(domain, Integers) and not _grid(plan))
     fields += ["inverse=_Tabulated(_MEMBER_KERNEL)"] * bool(row and row.has_tail and not row.has_quantile)
     return layout.bracketed("_MARGINAL = _Marginal", fields) + "\n"
 

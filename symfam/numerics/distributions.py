@@ -103,20 +103,20 @@ def _remembered_table(law: _Tabulated, depth: float, *given: Any) -> _Table:
 
 
 class _Listed(NamedTuple):
-    """A law on a few outcomes. `outcomes(*theta)` lists them, one variable after another."""
+    """A law on all the combinations of a few values of each variable, which `outcomes(*theta)` gives."""
 
     log_kernel: Callable[..., Any]
     outcomes: Callable[..., Sequence[Any]]
-    variables: int = 1
 
     def listing(self, given: Sequence[Any], upper: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each variable's values, and the probabilities of the first 0, 1, ... outcomes, or of all but those."""
-        flat = self.outcomes(*given)
-        values = np.array(np.broadcast_arrays(*flat) if np.ndarray in map(type, flat) else flat, dtype=np.float64)
-        padding = (1,) * (max(map(np.ndim, given)) + 1 - values.ndim)
-        columns = values.reshape(self.variables, -1, *padding, *values.shape[1:])
-        if self.variables == 1:
-            columns.sort(axis=1)
+        values = self.outcomes(*given)
+        if len(values) == 1:
+            columns = np.sort(np.array([np.broadcast_arrays(*values[0])], dtype=np.float64), axis=1)
+        else:
+            columns = np.array(np.meshgrid(*values, indexing="ij"), dtype=np.float64).reshape(len(values), -1)
+        padding = (1,) * (max(map(np.ndim, given)) + 2 - columns.ndim)
+        columns = columns.reshape(*columns.shape[:2], *padding, *columns.shape[2:])
         log_p = self.log_kernel(*columns, *given, 0.0)[:: -1 if upper else 1]
         sums = np.zeros((len(log_p) + 1, *log_p.shape[1:]))
         np.exp(log_p - log_p.max(axis=0)).cumsum(axis=0, out=sums[1:])

@@ -32,7 +32,7 @@ def _solve_definite(matrix: Sequence[Sequence[Any]], vector: Sequence[Any]) -> t
     size = len(vector)
     if size == 1:
         return ([vector[0] / matrix[0][0]], math.log(matrix[0][0])) if 1e-320 < matrix[0][0] < math.inf else None
-    if size > 8 and isinstance(vector[0], float):
+    if size > 8 and isinstance(matrix[0][0] + vector[0], float):
         try:
             lower = np.linalg.cholesky(np.asarray(matrix))
         except np.linalg.LinAlgError:

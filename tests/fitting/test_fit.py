@@ -174,6 +174,14 @@ def test_a_curved_family_without_a_closed_form_far_from_zero(code):
     assert fit.loglik == pytest.approx(-np.sum((y - offset) ** 4) - 4 * np.log(2 * special.gamma(1.25)), rel=1e-10)
 
 
+def test_many_parameters():
+    density = "exp(" + " + ".join(f"a{k}*KroneckerDelta(x, {k})" for k in range(1, 11)) + ")"
+    module = symfam.derive(density, {"x": "0..10"}, {f"a{k}": LINE for k in range(1, 11)}).numeric()
+    fit, counts = module.fit(np.arange(11), weights=np.arange(1, 12)), np.arange(2, 12)
+    np.testing.assert_allclose(list(fit.parameters.values()), np.log(counts), rtol=1e-10)
+    np.testing.assert_allclose(list(fit.standard_errors.values()), np.sqrt(1 + 1 / counts), rtol=1e-10)
+
+
 def test_many_means_are_inverted_at_once(code):
     eta = code("beta").to_natural(np.geomspace(0.01, 300, 50)[:, None], np.geomspace(0.02, 500, 9))
     np.testing.assert_allclose(code("beta").from_mean(code("beta").mean_T(eta)), eta, rtol=1e-8)

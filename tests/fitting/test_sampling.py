@@ -138,6 +138,7 @@ JOINT = {
         {"n": "0..oo", "k": "0..n"},
         {"a": 2, "b": 0.5},
     ),
+    "triangle": ("exp(a*j - b*j*k)", {"j": "0..4", "k": "0..j"}, {"a": 0.5, "b": 0.2}),
     "table": ("exp(a*(s*t + t*u) + b*s)", dict.fromkeys("stu", "{-1, 1}"), {"a": 0.7, "b": 0.2}),
     "no closed form": ("exp(-a*x**4 - y**4 + b*x*y**2)", dict.fromkeys("xy", "(-1, 2)"), {"a": 0.5, "b": 1.5}),
 }
