@@ -16,6 +16,7 @@ import sympy as sp
 from symfam.algebra.arrays.rules import substitute
 from symfam.algebra.cases import resolve
 from symfam.algebra.domains import Integers, Reals, Space, fresh_symbols, symbol_on
+from symfam.algebra.factors import factored as in_factors
 from symfam.algebra.functions import differentiate
 from symfam.algebra.logarithms import exponential, split_log
 from symfam.algebra.regions import Region
@@ -70,20 +71,21 @@ def standard_prior(derivation: Derivation) -> tuple[Density, bool]:
     density = factored.density
     chi, [nu] = fresh_symbols("chi", factored.order, density.space), fresh_symbols("nu", 1, density.space)
     region = Region(density.constants + parameters)
-    log_jacobian = _log_jacobian(derivation, region)
+    jacobian = log_jacobian(derivation)
     B = resolve(derivation.B, region) if derivation.closed_form else derivation.B
-    exponent = sp.Add(*(c * eta for c, eta in zip(chi, factored.eta, strict=True))) - nu * B + (log_jacobian or 0)
+    exponent = sp.Add(*(c * eta for c, eta in zip(chi, factored.eta, strict=True))) - nu * B + (jacobian or 0)
     expression = exponential(exponent)
     needed = expression.free_symbols | parameters.free_symbols
     needed |= density.constants.only(needed).free_symbols
-    hyper = Space(tuple((symbol, Reals()) for symbol in (*chi, nu)))
+    # With nu first, the proper region is stated as bounds on chi.
+    hyper = Space(tuple((symbol, Reals()) for symbol in (nu, *chi)))
     public = tuple(pair for pair in density.public if pair[0] not in factored.support.symbols)
-    return Density(
-        expression, parameters, hyper, density.constants.only(needed), public=public
-    ), log_jacobian is not None
+    return Density(expression, parameters, hyper, density.constants.only(needed), public=public), jacobian is not None
 
 
-def _log_jacobian(derivation: Derivation, region: Region) -> sp.Expr | None:
+def log_jacobian(derivation: Derivation) -> sp.Expr | None:
+    """Of eta in the parameters, up to a constant; None if they are not a smooth chart."""
+    region = Region(derivation.factorization.density.constants + derivation.parameters)
     factored, entries = derivation.factorization, derivation.parameters.entries
     smooth = not any(domain.discrete for _, domain in entries)
     if not (
@@ -91,7 +93,7 @@ def _log_jacobian(derivation: Derivation, region: Region) -> sp.Expr | None:
     ):
         return None
     jacobian = sp.Matrix([[differentiate(eta, symbol) for symbol, _ in entries] for eta in factored.eta])
-    logarithm = tidy(split_log(tidy(jacobian.det(method="berkowitz"), region), region), region)
+    logarithm = tidy(split_log(in_factors(jacobian.applyfunc(in_factors).det(method="berkowitz")), region), region)
     return logarithm.as_independent(*derivation.parameters.symbols, as_Add=True)[1]
 
 

@@ -157,6 +157,10 @@ class Conjugate(BuiltOn):
             raise InputError(f"These hyperparameters give no proper prior: {error}") from None
         return values
 
+    @property
+    def _closed_form(self) -> bool:
+        return self._conjugacy.prior.closed_form
+
     def _family_constants(self, values: Values) -> dict[str, Any]:
         return keywords(values, self._sample.derivation.factorization.density.constants.symbols)
 
@@ -183,7 +187,7 @@ class Conjugate(BuiltOn):
         return values | dict(zip(self._hyper.symbols, after, strict=True))
 
     def _log_evidence(self, values: Values, totals: Sequence[Any]) -> Any:
-        if self._conjugacy.prior.closed_form:
+        if self._closed_form:
             [ratio] = self._evidence_code(self._with_totals(values, totals))
             return np.real(ratio) + float(totals[-1]) if np.ndim(ratio) else float((ratio + totals[-1]).real)
         return as_floats(self._integrated(values, totals) + float(totals[-1]))
@@ -205,7 +209,7 @@ class Conjugate(BuiltOn):
         return result[()]
 
     def _on_support(self, values: Values, log_h: Any) -> Any:
-        if self._conjugacy.prior.closed_form:
+        if self._closed_form:
             [found] = self._predictive_code(values)
             return np.broadcast_arrays(as_floats(found), log_h)[0] + 0.0
         return np.asarray(log_h + self._integrated(values, [1.0, *self._statistic_code(values)]))

@@ -47,7 +47,7 @@ def _prior(family: Family) -> list[Block]:
     prior, invariant = guarded(lambda: standard_prior(family._derivation), family.timeout)
     if not is_short(prior.expression, _NODES):
         return []
-    *chi, nu = prior.parameters.symbols
+    nu, *chi = prior.parameters.symbols
     text = "With {} and {} for those, it is proportional"
     text += (
         ", after a Jacobian has turned it from a density in $@eta$ into one in the parameters, to"

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any
 
+import numpy as np
+import sympy as sp
+
 from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.domains import Reals
 from symfam.algebra.steps import say
 from symfam.api import load
 from symfam.engine import guarded
 from symfam.errors import InputError, InvalidDensity, Undecided
 from symfam.family import Family
-from symfam.inference.conjugacy import standard_prior
+from symfam.inference.conjugacy import log_jacobian, standard_prior
 from symfam.inference.conjugate import Conjugate
 from symfam.inference.matching import over_parameters
 from symfam.inference.numbers import (
+    Formula,
     Values,
+    as_floats,
 )
 from symfam.inference.stating import built, density_of, titled
 from symfam.report.document import formula
@@ -69,19 +75,66 @@ class StandardConjugate(Conjugate):
         self.stated, self.invariant = guarded(lambda: self._state(derivation), family.timeout)
         self._hyper, self._constants = self.stated.parameters, derivation.factorization.density.constants
         self._sample = self._sample_of(derivation, self._hyper)
-        self._update = {h: h + step for h, step in zip(self._hyper.symbols, (*self.totals, self.count), strict=True)}
+        self._update = {h: h + step for h, step in zip(self._hyper.symbols, (self.count, *self.totals), strict=True)}
 
-    @cached_property
+    @property
     def prior(self) -> Family:  # type: ignore[override]
         """Its `parameter_space` is where it is proper, and its `log_mass` is the logarithm of its normalizer."""
+        if isinstance(self._derived, str):
+            raise Undecided(
+                f"The conjugate prior is proportional to {self.stated.expression}, but its normalizer was not found. "
+                f"{self._derived} The update and posterior() need none.{_PROPER * self.invariant}"
+            )
+        return self._derived
+
+    @cached_property
+    def _derived(self) -> Family | str:
+        """The prior, or why there is none."""
         blocks = say("This is the conjugate prior for the density"), formula(density_of(self.family).expression)
         try:
             return built(self.stated, self.family.timeout, titled(self.family, "conjugate prior of the {}"), *blocks)
         except (Undecided, InvalidDensity) as doubt:
-            raise Undecided(
-                f"The conjugate prior is proportional to {self.stated.expression}, but its normalizer was not found. "
-                f"{doubt} The update and posterior() need none.{_PROPER * self.invariant}"
-            ) from doubt
+            return str(doubt).partition(" This much was established.")[0]
+
+    @cached_property
+    def _by_quadrature(self) -> bool:
+        """Whether there is no prior family, but the parameters fill a box in one or two dimensions."""
+        space = self.stated.variables
+        is_box = space.condition is sp.true and space.free_symbols.isdisjoint(space.symbols)
+        small = len(space.entries) <= 2 and all(isinstance(domain, Reals) for _, domain in space.entries)
+        return is_box and small and not has_arrays(density_of(self.family).space) and isinstance(self._derived, str)
+
+    @property
+    def _closed_form(self) -> bool:
+        return not self._by_quadrature and super()._closed_form
+
+    def _proper(self, values: Values) -> Values:
+        return values if self._by_quadrature else super()._proper(values)
+
+    def _integrated(self, values: Values, totals: Sequence[Any]) -> Any:
+        if not self._by_quadrature:
+            return super()._integrated(values, totals)
+        log_mass = np.vectorize(cache(lambda *point: self._log_mass(dict(zip(values, point, strict=True)))))
+        before, after = (log_mass(*map(as_floats, at.values())) for at in (values, self._after(values, totals)))
+        return after - before
+
+    def _log_mass(self, values: Values) -> float:
+        from symfam.inference.normalizer import log_integral
+
+        module, constants, space = self.family.numeric(), self._family_constants(values), self.stated.variables
+        nu, *chi = (values[symbol] for symbol in self._hyper.symbols)
+
+        def log_density(theta: Sequence[np.ndarray]) -> np.ndarray:
+            eta = module.to_natural(*theta, **constants)
+            [jacobian] = self._jacobian_code(values | dict(zip(space.symbols, theta, strict=True)))
+            return eta @ chi - nu * module.log_partition(eta, **constants) + jacobian
+
+        box = [[float(end.subs(values)) for end in domain.bounds] for _, domain in space.entries]
+        return guarded(lambda: log_integral(log_density, box), self.family.timeout)
+
+    @cached_property
+    def _jacobian_code(self) -> Formula:
+        return Formula([log_jacobian(self._sample.derivation) or sp.S.Zero], floor=1)
 
     @cached_property
     def _conjugacy(self) -> Any:

@@ -51,7 +51,7 @@ def conjugate_section(conjugate: Conjugate) -> Section:
 
 
 def _standard(conjugate: StandardConjugate) -> list[Block]:
-    *chi, nu = conjugate._hyper.symbols
+    nu, *chi = conjugate._hyper.symbols
     text = "Give the prior the same form, with {} and {} in their places"
     text += (
         r", as a density in $@eta$, which a Jacobian turns into one in the parameters." if conjugate.invariant else "."

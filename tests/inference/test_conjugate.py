@@ -9,6 +9,7 @@ from scipy import integrate, special, stats
 
 import symfam
 from symfam import InputError, NotConjugate
+from symfam.inference.normalizer import log_integral
 
 
 def lindley_density(x, theta):
@@ -88,7 +89,7 @@ def test_the_derived_prior_of_a_family_from_outside_the_catalog(lindley):
 
 def test_a_derived_prior_is_proper_where_the_theorem_says(catalog_family):
     found = catalog_family("bernoulli").conjugate()
-    chi, nu = found.prior.parameters
+    nu, chi = found.prior.parameters
     proper = [
         bool(found.prior.parameter_space.subs({chi: a, nu: b})) for a, b in [(1, 2), (2, 1), (-0.1, 1), (0.1, 0.2)]
     ]
@@ -115,8 +116,24 @@ def test_a_derived_prior_whose_normalizer_takes_quadrature(catalog_family):
     assert np.exp(found.predictive_logpdf({"chi": 3, "nu": 2}, np.arange(80))).sum() == pytest.approx(1)
 
 
-def test_the_update_needs_no_normalizer(bell):
-    assert bell.conjugate().posterior({"chi": 1, "nu": 1}, [0, 2, 3]) == {"chi": 14, "nu": 4}
+def test_a_prior_for_a_family_whose_own_normalizer_is_a_series(bell):
+    found, squares = bell.conjugate(), np.arange(400) ** 2
+    assert found.posterior({"chi": 1, "nu": 1}, [0, 2, 3]) == {"chi": 14, "nu": 4}
+
+    def mass(chi, nu):
+        return integrate.quad(lambda eta: np.exp(chi * eta) / np.exp(eta * squares).sum() ** nu, -60, 0, epsabs=0)[0]
+
+    assert found.log_evidence({"chi": 3, "nu": 4}, [0, 2, 3]) == pytest.approx(math.log(mass(16, 7) / mass(3, 4)))
+    with pytest.raises(InputError, match="no proper prior"):
+        found.log_evidence({"chi": -1, "nu": 4}, [1])
+
+
+def test_quadrature_over_two_parameters():
+    def log_density(theta):
+        mu, tau = theta
+        return stats.gamma.logpdf(tau, 40, scale=9) + stats.norm.logpdf(mu, 5, tau**-0.5) + 7
+
+    assert log_integral(log_density, [(-np.inf, np.inf), (0, np.inf)]) == pytest.approx(7, abs=1e-7)
 
 
 @pytest.mark.parametrize(

@@ -40,10 +40,10 @@ def _log_likelihood(derivation: Derivation, totals: Sequence[sp.Expr], count: sp
 def standard_array_prior(derivation: Derivation) -> tuple[Density, bool]:
     """The density exp(chi . eta - nu B), with respect to the parameters themselves."""
     density, T = derivation.factorization.density, derivation.factorization.T
-    names = (*fresh_symbols("chi", len(T), density.space), *fresh_symbols("nu", 1, density.space))
-    domains = [*map(_domain_like, T), Reals(sp.S.Zero)]
+    names = (*fresh_symbols("nu", 1, density.space), *fresh_symbols("chi", len(T), density.space))
+    domains = [Reals(sp.S.Zero), *map(_domain_like, T)]
     hyper = Space(tuple((symbol_on(name.name, domain), domain) for name, domain in zip(names, domains, strict=True)))
-    *chi, nu = hyper.symbols
+    nu, *chi = hyper.symbols
     expression = array_exponential(_log_likelihood(derivation, chi, nu))
     return Density(expression, derivation.parameters, hyper, density.constants), False
 
