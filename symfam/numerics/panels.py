@@ -22,6 +22,7 @@ _FINE_GRID = 256
 
 _PANEL_TOLERANCE = 1e-12
 _PANELS_PER_ROW = 40_000
+_PANELS_AT_ONCE = 2048
 
 
 @cache
@@ -116,12 +117,19 @@ def _refined(panels: _Panels, discrete: bool, accept: Callable[[_Panels, np.ndar
     Its second argument marks the panels that it has to take: floats cannot split them, or their row has had its share.
     """
     spent = np.zeros(panels.row.max(initial=0) + 1)
+    first = True  # the first offer sets each row's scale, so it is not cut into batches
     while len(panels.row):
         panels = _summable(panels) if discrete else panels
         spent += np.bincount(panels.row, minlength=len(spent))
         finest = np.maximum(1e-14 * np.abs(panels.lo), _NODE_COUNT if discrete else 256 / _FARTHEST)
         final = (panels.hi - panels.lo <= finest) | (spent[panels.row] > _PANELS_PER_ROW)
-        taken = accept(panels, final)
+        cuts = (
+            np.arange(start, min(start + _PANELS_AT_ONCE, len(final)))
+            for start in range(0, len(final), _PANELS_AT_ONCE)
+        )
+        whole = first or len(final) <= _PANELS_AT_ONCE
+        taken = accept(panels, final) if whole else np.concatenate([accept(panels.take(i), final[i]) for i in cuts])
+        first = False
         if taken.all():
             return
         panels = _quarters(panels.take(~taken), discrete)

@@ -114,7 +114,7 @@ def test_many_narrow_modes_are_all_found():
     [
         (lambda x: -np.log(x), _Range(1.0, INF)),
         (lambda x: -np.log(x) - 2 * np.log(np.log(x)), _Range(2.0, INF)),
-        (lambda x: np.sin(1e9 * x), _Range(0.0, 1e-2)),
+        (lambda x: np.sin(1e9 * x), UNIT),
         (lambda x: np.where(x < 2, -x, np.nan), HALF_LINE),
         (lambda x: -1e6 * (x - 1e15) ** 2, LINE),
     ],
