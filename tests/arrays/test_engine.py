@@ -62,6 +62,26 @@ FAMILIES = {
         "p",
         True,
     ),
+    "picked probability": (("x @ p", {"x": "counts(d, 1)"}, {"p": "simplex(d)"}), "d - 1", True),
+    "ridge posterior": (
+        (
+            "exp(-sum((y - X @ b)**2)/2 - b @ b/(2*t))",
+            {"b": "(-oo, oo)^p"},
+            {"y": "(-oo, oo)^n", "t": POSITIVE},
+            {"X": MATRIX},
+        ),
+        "p + 1",
+        False,
+    ),
+    "complex matrix": (
+        (
+            "exp(-trace(conjugate(Z - M).T @ (Z - M))/v)/(pi*v)**(n*p)",
+            {"Z": "complex^(n, p)"},
+            {"M": "complex^(n, p)", "v": POSITIVE},
+        ),
+        "2*n*p + 1",
+        True,
+    ),
     "logits": (("exp(t @ x)/sum(exp(t))", {"x": "counts(d, 1)"}, {"t": R}), "d - 1", True),
     "Dirichlet of known concentration": (
         ("gamma(s) * prod(x**(s*m - 1)/gamma(s*m))", {"x": "simplex(d)"}, {"m": "simplex(d)"}, {"s": POSITIVE}),

@@ -158,3 +158,9 @@ def test_only_gives_a_small_module_that_stands_alone(catalog_family):
     assert "def fit" not in source
     assert "sympy" not in source
     assert load_module(source).logpdf([0.5, 0.5], [2, 2]) == pytest.approx(np.log(1.5))
+
+
+def test_a_mean_that_does_not_exist_is_nan(module):
+    # The vector is a t with nu - d + 1 degrees of freedom.
+    means = module("normal-wishart").mean([1, 2], 1, [1.5, 2.5], np.eye(2))[0]
+    assert_allclose(means, [[np.nan, np.nan], [1, 2]])

@@ -17,6 +17,7 @@ from symfam.algebra.arrays.nodes import (
     ONE,
     ArraySymbol,
     Diag,
+    Diagonal,
     Dot,
     Kron,
     Total,
@@ -120,6 +121,8 @@ class Sides:
             return
         yield statistic, weight
         yield from _unsliced(statistic, weight)
+        if isinstance(statistic, Diagonal):
+            yield statistic.args[0], diag(weight)
         pair = [part for factor in moving for part in _repeated(factor)]
         if len(pair) == 2 and is_column(array):
             yield dot(pair[0], transposed(pair[1])), diag(weight)
@@ -142,15 +145,17 @@ class Sides:
         """Cut a cyclic product in two, with all the inside factors in one part."""
         if any(map(self.mixes, word)):
             return
-        cuts = []
+        known = (symbol for symbol in sp.Tuple(*word).free_symbols - self.inside - self.outside if is_matrix(symbol))
+        tall, cuts = {symbol.shape[0] for symbol in known if not is_square(symbol)}, []
         for start, length in product(range(len(word)), range(1, len(word) + 1)):
             turned = word[start:] + word[:start]
             kept, left = turned[:length], turned[length:]
             if not any(map(self.without, kept)) and not any(map(self.within, left)):
-                # A fixed square matrix goes with the coefficient, and any other with the statistic, which it shortens.
+                # A known square matrix goes with the coefficient. Any other goes where it shortens the block.
                 loose = sum(not is_square(f) and not self.without(f) for f in left)
                 padded = any(isinstance(f, Window) for f in (transposed(kept[0]), kept[-1]))
-                cuts.append(((padded, loose, length), kept, left))
+                longer = sum(size in tall for size in (shape_of(kept[0])[0], shape_of(kept[-1])[1]))
+                cuts.append(((padded, longer, loose, length), kept, left))
         for _, kept, left in sorted(cuts, key=lambda cut: cut[0]):
             statistic = dot(*kept)
             if not is_scalar(statistic):

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from functools import cache
+
 import sympy as sp
 
 from symfam.algebra.arrays.nodes import (
@@ -26,6 +29,7 @@ from symfam.algebra.arrays.special import log_bessel
 
 _MULTILINEAR = (Dot, Transposed, Total, Trace, Diag, Diagonal, Vec, Kron)
 _HIGHEST_POWER = 4
+_MOST_TERMS, _MOST_NODES = 200, 2500
 _LARGEST_FACTORED = 400
 
 
@@ -171,6 +175,19 @@ def simplified(expr: sp.Expr) -> sp.Expr:
     result = sp.Add(*parts)
     has_fractions = result.is_Add and any(p.exp.is_negative and p.base.has(Node) for p in result.atoms(sp.Pow))
     return _shorter(result) if has_fractions else result
+
+
+def is_manageable(expr: sp.Expr) -> bool:
+    """Whether multiplying out is quick, and could give something short."""
+
+    @cache
+    def count(part: sp.Basic) -> int:
+        counts = [*map(count, part.args)]
+        if part.is_Pow and part.exp.is_Integer and 1 < part.exp <= _HIGHEST_POWER:
+            return counts[0] ** int(part.exp)
+        return sum(counts) if part.is_Add else math.prod(counts) if part.is_Mul or type(part) in _MULTILINEAR else 1
+
+    return count(expr) <= _MOST_TERMS and sum(1 for _ in sp.preorder_traversal(expr)) <= _MOST_NODES
 
 
 def vanishes(expr: sp.Expr) -> bool:

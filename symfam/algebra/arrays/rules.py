@@ -71,7 +71,7 @@ def split(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
 
 def is_leaf(expr: sp.Basic) -> bool:
     """Whether an expression is not an entrywise function of others."""
-    return isinstance(expr, Node) or not expr.args or is_scalar(expr)
+    return isinstance(expr, Node | sp.conjugate) or not expr.args or is_scalar(expr)
 
 
 def entrywise(function: Callable[[sp.Expr], sp.Expr], expr: sp.Expr) -> sp.Expr:
@@ -122,7 +122,7 @@ def transposed(expr: sp.Expr) -> sp.Expr:
         return Dot(*map(transposed, reversed(expr.args)))
     if isinstance(expr, Inv):
         return Inv(transposed(expr.args[0]))
-    if facts_of(expr).self_adjoint:
+    if facts_of(expr.args[0] if isinstance(expr, sp.conjugate) else expr).self_adjoint:
         return sp.conjugate(expr)
     if is_leaf(expr):
         return Transposed(expr)
@@ -204,6 +204,8 @@ def _act(left: sp.Expr, right: sp.Expr) -> list[sp.Expr] | None:
     if isinstance(right, Transposed) and isinstance(right.args[0], Window):
         first, second = left.args, right.args[0].args
         return [sp.S.Zero] if first[2] + first[0] == second[2] or second[2] + second[0] == first[2] else None
+    if isinstance(right, Window):
+        return [Window(left.args[0], right.args[1], left.args[2] + right.args[2])]
     if isinstance(right, Triangle) and left.args[2] == 0:
         return [Triangle(left.shape[0]), left] if left.shape[0] != 1 else [left]
     if isinstance(right, Triangle) and left.args[2] == left.args[1] - 1:

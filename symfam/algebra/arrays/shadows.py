@@ -7,7 +7,7 @@ from collections.abc import Callable
 import sympy as sp
 
 from symfam.algebra.arrays.domains import ArrayDomain, Counts, Entrywise, Simplex
-from symfam.algebra.arrays.expansion import simplified
+from symfam.algebra.arrays.expansion import is_manageable, simplified
 from symfam.algebra.arrays.nodes import ONE, ArraySymbol, Det, Fixed, LogDet, Node, Ones, Prod, Total, shape_of
 from symfam.algebra.arrays.rules import fill, is_complex, logdet, rebuild, substitute, total
 from symfam.algebra.arrays.special import Special, log_bessel
@@ -78,6 +78,8 @@ def polished(expr: sp.Expr, space: Space) -> sp.Expr:
             return part
         return min(part, entry_by_entry(tidy, part, space), key=size)
 
+    if not is_manageable(expr):
+        return expr
     once = simplified(expr)
     return once if (better := tidied(once)) == once else min(better, simplified(better), key=size)
 

@@ -11,13 +11,10 @@ from symfam.algebra.arrays.nodes import ONE, Dot, Inv, Node, Total, Transposed, 
 from symfam.algebra.arrays.rules import appended, conj, dot, fill, head, inverse, last, like, substitute, transposed
 from symfam.algebra.arrays.shadows import Shadow
 from symfam.algebra.arrays.special import Special
-from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Space
 from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert
 from symfam.algebra.solving import solve_system
-
-_SECONDS = 2.0
 
 Equation = tuple[sp.Expr, sp.Expr]
 Solution = dict[sp.Symbol, sp.Expr]
@@ -58,7 +55,7 @@ def entrywise_solution(
         {target: shadow.cast(left) for target, (left, _) in targets.items()},
         [*map(shadow.cast, unknowns)],
     )
-    if found := attempt(_SECONDS, lambda: solve_system(functions, entries, Region(shadow.space))):
+    if found := solve_system(functions, entries, Region(shadow.space)):
         rights = {target: right for target, (_, right) in targets.items()}
         yield {
             u: shadow.restore(found.values[entry]).xreplace(rights) for u, entry in zip(unknowns, entries, strict=True)

@@ -38,6 +38,7 @@ def sticks(x: sp.Symbol, expr: sp.Expr) -> Sticks | None:
         sp.log(y): taken + before,
         rest: left + before,
         whole: before,
+        sp.log(head(1 - cumsum(y))): head(left + before),
         sp.log(last(x)): total(left),
         sp.log(x): appended(taken + before, total(left)),
         sp.log(1 - cumsum(x) + x): appended(before, total(left)),

@@ -11,8 +11,8 @@ import sympy as sp
 from symfam.algebra.arrays.bilinear import paired
 from symfam.algebra.arrays.domains import dimensions, size_of
 from symfam.algebra.arrays.expansion import simplified
-from symfam.algebra.arrays.nodes import ArraySymbol, LogDet, is_matrix, is_square
-from symfam.algebra.arrays.numeric import size
+from symfam.algebra.arrays.nodes import LogDet, is_matrix, is_square
+from symfam.algebra.arrays.numeric import scalar, size
 from symfam.algebra.arrays.resizing import resized, stand_ins
 from symfam.algebra.arrays.shadows import array_exponential
 from symfam.algebra.domains import Integers, Space
@@ -38,10 +38,10 @@ def classify_blocks(density: Density, establish: Callable[[Statement], None] = l
     general = resized(density, symbols)
     counting = Space(tuple((symbol, Integers(sp.S.One)) for symbol in values))
     found = _classified(replace(general, constants=counting + general.constants), lambda _: None)
-    if found.factorization is None:
+    if not isinstance(found.factorization, BlockFactorization):
         return replace(resized(found, values), reason=found.reason)
     fixed = resized(found, values)
-    if any((bound.lhs - bound.rhs).is_negative for bound in sp.Tuple(*fixed.reason.parts).atoms(sp.Ge)):
+    if found.factorization.assumed.xreplace(values) is sp.false:
         raise Undecided("A known matrix is too wide for the statistic that it enters to be minimal.")
     establish(fixed.reason)
     factorization = replace(fixed.factorization, general=(found.factorization, values))
@@ -66,7 +66,7 @@ def _classified(density: Density, establish: Callable[[Statement], None]) -> Cla
     )
     if found.stuck != 0:
         return _not_exponential(density, found.stuck, log_density, steps)
-    factorization, where = _minimal(density, found, trials, log_density, steps)
+    factorization = _minimal(density, found, trials, log_density, steps)
     order, rank = factorization.order, factorization.rank
     reason = say("The log-density separates into blocks of statistics with {} free coordinates in all.", order)
     if factorization.kind == "full":
@@ -75,14 +75,16 @@ def _classified(density: Density, establish: Callable[[Statement], None]) -> Cla
         reason += say("The natural parameters lie on a surface of lower dimension.")
     else:
         reason += say("The natural parameters lie on a surface of dimension {}.", rank)
-    establish(reason + where)
-    return Classification(density, factorization.kind, reason + where, factorization, steps=steps, order=order)  # type: ignore[arg-type]
+    if factorization.assumed is not sp.true:
+        reason += say("This holds for {}.", factorization.assumed)
+    establish(reason)
+    return Classification(density, factorization.kind, reason, factorization, steps=steps, order=order)  # type: ignore[arg-type]
 
 
 def _minimal(
     density: Density, found: Separation, trials: list[Trial], log_density: sp.Expr, steps: tuple[Step, ...]
-) -> tuple[BlockFactorization, Statement]:
-    """The factorization, if its blocks have no relation left, and the sizes for which that holds."""
+) -> BlockFactorization:
+    """The factorization, if its blocks have no relation left."""
     symbols = density.variables.symbols
     T = sorted(found.blocks, key=lambda t: (not t.has(symbols[0]), t.has(LogDet), is_matrix(t), _plainness(t)))
     eta = [found.blocks[statistic] for statistic in T]
@@ -90,10 +92,9 @@ def _minimal(
     order = sp.Add(*sizes)
     measured = [order_and_rank(T, eta, trial, size(order, trial.constants)) for trial in trials]
     matching = {k for k, trial in enumerate(trials) if measured[k][0] == size(order, trial.constants)}
-    where, kept = next(
-        (each for each in _size_ranges(density, trials) if each[1] and matching >= set(each[1])), (say(""), [])
-    )
-    if not kept:
+    assumed = sp.true if len(matching) == len(trials) else _tall(density)
+    kept = [k for k, trial in enumerate(trials) if scalar(assumed, trial.constants)]
+    if not kept or not matching >= set(kept):
         raise Undecided(
             f"The family is exponential, with statistics {', '.join(map(str, T))}, "
             "but a relation among them or their coefficients was left that no rule removes."
@@ -106,7 +107,7 @@ def _minimal(
     rank = (
         order if fills.pop() else count - spare.pop() if len(spare) == 1 else sp.Min(count, order - 1, evaluate=False)
     )
-    factorization = BlockFactorization(
+    return BlockFactorization(
         density=density,
         support=density.variables,
         h=array_exponential(found.log_h),
@@ -119,25 +120,18 @@ def _minimal(
         steps=steps,
         sizes=tuple(sizes),
         log_density=log_density,
+        assumed=assumed,
     )
-    return factorization, where
 
 
 def _plainness(statistic: sp.Expr) -> tuple[object, ...]:
     return sum(1 for _ in sp.preorder_traversal(statistic)), sp.default_sort_key(statistic)
 
 
-def _size_ranges(density: Density, trials: list[Trial]) -> list[tuple[Statement, list[int]]]:
-    """All trials; then, since a known matrix has full rank on one side only, those in which it is tall, or wide."""
-    ranges = [(say(""), list(range(len(trials))))]
-    oblong = [
-        c.shape for c in density.constants.symbols if isinstance(c, ArraySymbol) and is_matrix(c) and not is_square(c)
-    ]
-    for turn in (1, -1) if oblong else ():
-        pairs = [shape[::turn] for shape in oblong]
-        kept = [k for k, trial in enumerate(trials) if all(size(a - b, trial.constants) >= 0 for a, b in pairs)]
-        ranges.append((say("This holds for {}.", sp.And(*(sp.Ge(a, b, evaluate=False) for a, b in pairs))), kept))
-    return ranges
+def _tall(density: Density) -> sp.Basic:
+    """That no known matrix has more columns than rows, so that a generic one has independent columns."""
+    oblong = (c.shape for c in density.constants.symbols if is_matrix(c) and not is_square(c))
+    return sp.And(*(sp.Ge(*shape) for shape in oblong))
 
 
 def _support_varies(density: Density, moving: frozenset[sp.Symbol]) -> Classification:

@@ -17,6 +17,8 @@ class BlockFactorization(Factorization):
 
     sizes: tuple[sp.Expr, ...]
     log_density: sp.Expr
+    assumed: sp.Basic = sp.true
+    """The sizes for which the blocks are minimal."""
     general: "tuple[BlockFactorization, dict[sp.Expr, sp.Expr]] | None" = None
     """Where sizes are large numbers: the factorization with symbols in their place, and the value of each."""
 

@@ -72,6 +72,11 @@ def two_values(domain: object) -> tuple[sp.Expr, ...] | None:
 def on_support(expr: sp.Expr, variables: Space) -> sp.Expr:
     """Any function of an entry with two values is affine in it."""
     for x, domain in variables.entries:
+        if isinstance(domain, Counts) and domain.total == 1:
+            # A single count picks one entry, so log(x . w) is x . log(w).
+            picks = (log for log in expr.atoms(sp.log) if type(log.args[0]) is Total and x in log.args[0].args[0].args)
+            weights = {log: log.args[0].args[0] / x for log in picks if log.args[0].args[0].is_Mul}
+            expr = substitute(expr, {log: total(x * sp.log(w)) for log, w in weights.items() if not w.has(x)})
         if values := two_values(domain):
             a, b = values
             rule = {}

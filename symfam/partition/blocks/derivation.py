@@ -23,6 +23,8 @@ from symfam.algebra.arrays.resizing import resized
 from symfam.algebra.arrays.rules import like, substitute
 from symfam.algebra.arrays.shadows import polished
 from symfam.algebra.arrays.solving import Solution, entrywise_solution, solutions
+from symfam.algebra.arrays.special import Special
+from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Space
 from symfam.algebra.steps import Step
 from symfam.algebra.strata import Stratum
@@ -38,6 +40,7 @@ from symfam.partition.blocks.table import ROWS, Integrand, definite, positive
 from symfam.partition.records import Requirement
 
 _CANDIDATES = 6
+_SECONDS = 8.0
 
 
 def partition_blocks(factorization: BlockFactorization) -> BlockDerivation:
@@ -211,9 +214,14 @@ def checked_solution(
     equations: Sequence[tuple[sp.Expr, sp.Expr]], unknowns: Sequence[sp.Symbol], rule: Solution, trials: Sequence[Trial]
 ) -> Solution | None:
     """The solution that gives back the members it started from. `rule` has the other symbols in the parameters."""
+    moving = sp.Tuple(*(left for left, _ in equations)).atoms(sp.polygamma, Special, sp.besseli)
+    if sp.Tuple(*moving).has(*unknowns):  # No rule undoes these.
+        return None
     points = [members_with(rule, trial) for trial in trials]
-    candidates = solutions(equations, unknowns), entrywise_solution(equations, unknowns, trials[0].density.space)
-    for found in chain(islice(candidates[0], _CANDIDATES), candidates[1]):
-        if all(agree(unknown, value, point, 1e-7) for point in points for unknown, value in found.items()):
-            return found
-    return None
+
+    def holds(found: Solution) -> bool:
+        return all(agree(unknown, value, point, 1e-7) for point in points for unknown, value in found.items())
+
+    peeled = islice(solutions(equations, unknowns), _CANDIDATES)
+    candidates = chain(peeled, entrywise_solution(equations, unknowns, trials[0].density.space))
+    return attempt(_SECONDS, lambda: next(filter(holds, candidates), None))

@@ -11,6 +11,7 @@ from symfam.algebra.arrays.calculus import gradient, sandwiches
 from symfam.algebra.arrays.expansion import add, expand, simplified, terms
 from symfam.algebra.arrays.nodes import (
     ONE,
+    Diag,
     Diagonal,
     Dot,
     Inv,
@@ -64,6 +65,7 @@ def mean_exists(x: sp.Symbol, links: Sequence[Link]) -> sp.Basic:
     conditions = []
     for later in links[index + 1 :] if link.law == "normal" else ():
         scalar, array = (sp.Mul(*part) for part in zip(*map(split, link.arguments[1:]), strict=True))
+        scalar *= array.args[0] if isinstance(array, Diag) else 1
         if later.law.endswith("wishart") and array.has(later.variable) and array.has(Inv) == (later.law != "wishart"):
             conditions.append(2 * later.arguments[0] > later.variable.shape[0])
         elif later.entries is not None and scalar.has(later.variable):
@@ -98,7 +100,7 @@ def _averaged(term: sp.Expr, link: Link) -> sp.Expr:
         return link.means[term]
     holding = [k for k, arg in enumerate(term.args) if arg.has(x)]
     if len(holding) == 1 and (
-        term.is_Mul or type(term) in (Dot, Inv, Total, Trace, Transposed, Diagonal, sp.conjugate)
+        term.is_Mul or type(term) in (Dot, Inv, Total, Trace, Transposed, Diag, Diagonal, sp.conjugate)
     ):
         args = [fill(_averaged(arg, link), shape_of(arg)) if arg.has(x) else arg for arg in term.args]
         return rebuild(term, args)

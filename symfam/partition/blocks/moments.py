@@ -11,7 +11,7 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.arrays.calculus import gradient, matrix_of
-from symfam.algebra.arrays.expansion import simplified
+from symfam.algebra.arrays.expansion import is_manageable, simplified
 from symfam.algebra.arrays.nodes import is_matrix, is_scalar, shape_of
 from symfam.algebra.arrays.resizing import resized, stand_ins
 from symfam.algebra.arrays.rules import fill, inner, like, substitute
@@ -28,7 +28,7 @@ Blocks = tuple[sp.Expr, ...]
 
 
 def _shorter(expr: sp.Expr) -> sp.Expr:
-    return fill(min(simplified(expr), expr, key=size), shape_of(expr))
+    return fill(min(simplified(expr), expr, key=size), shape_of(expr)) if is_manageable(expr) else expr
 
 
 def _pairing(left: Sequence[sp.Expr], right: Sequence[sp.Expr]) -> sp.Expr:

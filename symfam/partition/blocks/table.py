@@ -130,7 +130,7 @@ def gaussian(integrand: Integrand) -> Link | None:
     log_integral = substitute(integrand.kernel, {x: 0}) + inner(parts[1], mean) / 2 + half * volume
     covariance = 2 * half * inverse(left)
     variance = outer(diagonal(covariance), diagonal(inverse(right))) if is_matrix(x) else covariance
-    means = {x: mean}
+    means = {x: mean} | ({x * conj(x): variance + mean * conj(mean)} if is_matrix(x) else {})
     if is_column(x) and x.is_real:
         grown = sp.exp(mean + diagonal(covariance) / 2)
         means |= {sp.exp(x): grown, outer(sp.exp(x), sp.exp(x)): outer(grown, grown) * sp.exp(covariance)}

@@ -119,6 +119,8 @@ def _factoring(factored: BlockFactorization) -> list[Section]:
         Table(rows, (say("Block"), say("Free coordinates"))),
         say(closing),
     ]
+    if factored.assumed is not sp.true:
+        blocks.append(say("This holds for {}.", factored.assumed))
     return [
         Section("Factoring", (worked(steps, r"\log @f(@x \mid @theta)"), say(reading))),
         Section("Minimality", tuple(blocks)),
