@@ -35,7 +35,10 @@ def number(expr, at):
 
 def total(family, expr, at, cuts=(-1, 0, 1, 3, 10)):
     """The integral or sum of the expression over the declared domain of the one variable."""
-    [x], [(_, domain)] = family.variables, family.moments.derivation.factorization.density.variables.xreplace(at).entries
+    [x], [(_, domain)] = (
+        family.variables,
+        family.moments.derivation.factorization.density.variables.xreplace(at).entries,
+    )
     function = sp.lambdify(x, sp.sympify(expr).subs(_rounded(at)), [_FUNCTIONS, "mpmath"])
     with mpmath.workdps(20):
         if isinstance(domain, Finite):

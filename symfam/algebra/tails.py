@@ -20,6 +20,7 @@ from symfam.algebra.growth import CONSTANT, Arithmetic, Expansion, Order, Unexpa
 from symfam.algebra.precise import Balls, compiled, sign
 from symfam.algebra.regions import Region
 from symfam.algebra.steps import Statement, say
+from symfam.errors import Undecided
 
 _T = sp.Dummy("t", positive=True)
 _LOGARITHMS = 4

@@ -11,14 +11,15 @@ import sympy as sp
 from symfam.algebra.domains import Space
 from symfam.algebra.sampling import is_finite, sample_points
 from symfam.algebra.steps import Statement, say
-from symfam.errors import InputError, InvalidDensity, Undecided
+from symfam.errors import InputError, Undecided
+from symfam.factoring.integrability import require_some_integrable
 from symfam.factoring.minimal import minimal
 from symfam.factoring.order import Growing, Infinite, find_order
 from symfam.factoring.parameters import with_domains
 from symfam.factoring.records import Classification, Factorization
 from symfam.factoring.separation import Setting
 from symfam.factoring.support import fixed_support, movement, positive_part, refuse_point_masses
-from symfam.factoring.validity import divergence, never_integrable, require_nonnegative
+from symfam.factoring.validity import require_nonnegative
 from symfam.reading.density import Density
 
 
@@ -34,10 +35,8 @@ def classify(density: Density, establish: Callable[[Statement], None] = lambda _
         return Classification(density, "support-varies", witness, fix=_fix(density, positive.free_symbols))
     setting = Setting(density, fixed_support(density, positive))
     establish(say("The support does not move with the parameters."))
-    failure = divergence(density, setting.support)
+    require_some_integrable(density, setting.support)
     found = find_order(setting)
-    if isinstance(found, Infinite | Growing) and failure:
-        raise InvalidDensity(str(failure))
     if isinstance(found, Infinite):
         establish(found.reason)
         fix = _fix(density, sp.Tuple(*found.separation.mixed).free_symbols)
@@ -47,8 +46,6 @@ def classify(density: Density, establish: Callable[[Statement], None] = lambda _
         reason = say(text + "the order {}, which outgrows the number of parameters.", found.order)
         return Classification(density, "curved", reason, proved=False, steps=found.separation.steps, order=found.order)
     factorization = minimal(found, setting)
-    if failure and never_integrable(factorization):
-        raise InvalidDensity(str(failure))
     reason = _reason(factorization, density)
     establish(reason)
     return Classification(factorization.density, factorization.kind, reason, factorization, order=factorization.order)

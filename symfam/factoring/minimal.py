@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import sympy as sp
+from flint import arb
 
 from symfam.algebra.cases import NOT_SMOOTH
 from symfam.algebra.domains import Reals
@@ -126,7 +127,7 @@ def _verify(log_density: sp.Expr, setting: Setting) -> None:
     given = sp.log(setting.density.expression, evaluate=False)
     gap, region = compiled(given - log_density), setting.region
     kinked = given.has(*NOT_SMOOTH)
-    if not region.agree(given, log_density) or (kinked and any(abs(gap(at)) > 1e-25 for at in region.points(given))):
+    if not region.agree(given, log_density) or (kinked and any(map(_certainly_apart, map(gap, region.points(given))))):
         raise Undecided("The factorization that was found failed its numerical check.")
     # A case for a single value of a parameter was dropped as a null set. It must be the same member up to a factor.
     for test in (test for test in given.atoms(sp.Eq, sp.Ne) if test.lhs in setting.parameters):
@@ -134,10 +135,14 @@ def _verify(log_density: sp.Expr, setting: Setting) -> None:
         fixed = {symbol: first[symbol] for symbol in first.keys() - set(setting.variables)}
         fixed[test.lhs] = compiled(test.rhs)(first)
         exponent = compiled(given - log_density.as_independent(*setting.variables, as_Add=True)[1])
-        if any(abs(exponent(at | fixed) - exponent(first | fixed)) > 1e-25 for at in others):
+        if any(_certainly_apart(exponent(at | fixed) - exponent(first | fixed)) for at in others):
             raise Undecided(
                 f"At {test.lhs} = {test.rhs} the density has a shape of its own, apart from the other members."
             )
+
+
+def _certainly_apart(gap: arb) -> bool:
+    return bool(gap.is_finite() and abs(gap) > 1e-25)
 
 
 def _without_degenerate_ends(density: Density, eta: list[sp.Expr], members: Region) -> Density:

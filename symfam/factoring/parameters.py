@@ -19,7 +19,8 @@ from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert, singularities
 from symfam.algebra.sampling import Exact, covering_points, sample_points
 from symfam.errors import InputError, InvalidDensity
-from symfam.factoring.validity import bad_point, failing_tail
+from symfam.factoring.integrability import failing_tail
+from symfam.factoring.validity import bad_point
 from symfam.reading.density import Density
 
 _MOST_CRITICAL = 10

@@ -141,5 +141,5 @@ def refuse_point_masses(density: Density) -> None:
             if at_point != 0 and at_point.free_symbols and not removable and not region.agree(at_point, beside):
                 raise Undecided(
                     f"The density has a value of its own at {x} = {place}, where {x} is continuous. A point mass "
-                    "beside a continuous part needs a mixed measure; state it with a 0-1 variable for the point instead."
+                    "beside a continuous part needs a mixed measure; state the point with a 0-1 variable."
                 )

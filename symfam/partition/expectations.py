@@ -15,6 +15,7 @@ from symfam.algebra.sampling import Exact, enumerate_points, generic_points
 from symfam.algebra.spans import Combination, Span
 from symfam.algebra.tidy import tidy
 from symfam.errors import Undecided
+from symfam.partition.conditioning import mean_by_conditioning
 from symfam.partition.cumulants import Cumulants
 from symfam.partition.independence import independent_parts
 from symfam.partition.log_partition import LARGEST_TABLE
@@ -109,6 +110,13 @@ class Expectations:
 
     def _integrated(self, atom: sp.Expr) -> Weighted:
         found = self.cumulants.integral(atom, self.derivation.interior)
+        if (
+            found.value is None
+            and not self._reached
+            and (chained := mean_by_conditioning(atom, self.derivation)).value is not None
+        ):
+            finite = self.members.condition(chained.finite)
+            return Weighted(self.members.rewritten(chained.value, finite), finite, chained.otherwise)
         finite = self.members.condition(found.finite)
         cases = [(self.cumulants.integral(atom, face.stratum).value, face.A, face.condition) for face in self._reached]
         cases.append((found.value, self.derivation.generic_A, sp.true))

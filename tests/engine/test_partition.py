@@ -84,7 +84,7 @@ def test_a_floor_is_summed_by_whole_parts():
 def test_the_natural_space_is_exact_to_its_boundary(density, domain, inside, outside):
     family = derive(density, domain, **dict.fromkeys("abc"[: len(inside[0])], LINE))
     for point in (*inside, *outside):
-        at = dict(zip(family.parameters, map(sp.nsimplify, point), strict=True))
+        at = dict(zip(family.parameters, map(sp.S, point), strict=True))
         assert family.natural_space.subs(natural(family, at)) is sp.S(point in inside)
         assert family.parameter_space.subs(at) is sp.S(point in inside)
 
@@ -119,6 +119,13 @@ def test_a_moment_of_X_is_infinite_or_undefined_where_the_tail_says_so():
     [a] = family.parameters
     assert [family.mean.subs(a, value) for value in (sp.Rational(3, 4), 2)] == [sp.nan, 0]
     assert [family.variance.subs(a, value) for value in (sp.Rational(5, 4), 3)] == [sp.oo, sp.Rational(1, 3)]
+
+
+def test_a_heavy_tailed_margin_of_a_joint_law_has_the_moments_of_students_t():
+    family = derive("t**(a - 1/2)*exp(-t - t*(x - m)**2/2)", {"t": HALF_LINE, "x": LINE}, a=HALF_LINE, m=LINE)
+    a, m = family.parameters
+    assert [family.mean[1].subs(a, value) for value in (sp.Rational(1, 2), 1)] == [sp.nan, m]
+    assert [family.variance[1, 1].subs(a, value) for value in (1, 3)] == [sp.oo, sp.Rational(1, 2)]
 
 
 def test_with_no_closed_form_the_integral_evaluates_even_with_a_narrow_far_peak():

@@ -119,6 +119,14 @@ def test_an_invalid_density_is_refused_with_the_place(density, domain, cause):
         check(density, domain, a=HALF_LINE)
 
 
+def test_a_narrow_range_of_integrable_members_is_found():
+    simplex = {"x": UNIT, "y": "(0, 1 - x)"}
+    assert (
+        check("x**a*y**b*(1 - x - y)**(c - 9*a - 9*b - 99)", simplex, c=LINE, a=HALF_LINE, b=HALF_LINE).kind == "full"
+    )
+    assert check("x**(a - 1001)*(b + x)**(-1/1000)", HALF_LINE, a=LINE, b=HALF_LINE).kind == "not-exponential"
+
+
 def test_a_point_mass_in_a_continuous_variable_is_not_dropped_in_silence():
     verdict = check("Piecewise((w, Eq(x, 0)), ((1 - w)*r*exp(-r*x), True))", "[0, oo)", w=UNIT, r=HALF_LINE)
     assert verdict.kind == "undecided"

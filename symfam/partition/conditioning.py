@@ -1,0 +1,57 @@
+"""A mean over several variables as a chain of conditional means, for heavy tails, which cannot be tilted."""
+
+from __future__ import annotations
+
+import sympy as sp
+
+from symfam.algebra.domains import Space
+from symfam.algebra.tidy import tidy
+from symfam.partition.integration import Integrator
+from symfam.partition.records import Conditional, Derivation
+from symfam.partition.weighted_integrals import Weighted, integral
+
+
+def mean_by_conditioning(weight: sp.Expr, derivation: Derivation) -> Weighted:
+    """E[weight] inside the natural space.
+
+    A weight of both signs has a mean only if its absolute value has one. Under a normal law that is, within a
+    constant factor, the root of its mean square, which therefore decides.
+    """
+    support, links = derivation.factorization.support, derivation.chain
+    if len(links) < 2 or support.condition is not sp.true:
+        return Weighted(None)
+    region = Integrator(derivation.natural, derivation.factorization.density.constants).region(
+        derivation.interior, support
+    )
+    square = None if region.sign(weight) else weight**2
+    for count in range(len(links), 1, -1):
+        chain = links[:count]
+        if weight.has(chain[-1].variable) or (square is not None and square.has(chain[-1].variable)):
+            law = chain[-1].law
+            if square is not None and not (law and law.name == "normal" and weight.is_polynomial(chain[-1].variable)):
+                return Weighted(None)
+            means = [_conditional_mean(g, chain, derivation) for g in (weight, square) if g is not None]
+            if any(mean.value is None or mean.finite is not sp.true for mean in means):
+                return Weighted(None)
+            weight, square = means[0].value, None if square is None else means[1].value
+    found = _conditional_mean(weight, links[:1], derivation)
+    if square is None:
+        return found
+    return Weighted(found.value, _conditional_mean(sp.sqrt(square), links[:1], derivation, False).finite, sp.nan)
+
+
+def _conditional_mean(
+    weight: sp.Expr, chain: tuple[Conditional, ...], derivation: Derivation, closed: bool = True
+) -> Weighted:
+    """Over the last variable of the chain, with those before it as constants."""
+    factorization, link = derivation.factorization, chain[-1]
+    earlier = factorization.support.only(other.variable for other in chain[:-1])
+    integrator = Integrator(derivation.natural, factorization.density.constants + earlier)
+    own = factorization.support.only([link.variable])
+    top = integral(weight, link.log_kernel, own, derivation.interior, integrator, closed)
+    bottom = integral(sp.S.One, link.log_kernel, own, derivation.interior, integrator, closed)
+    if top.value is None or bottom.value is None:
+        return Weighted(None, top.finite, top.otherwise)
+    return Weighted(
+        tidy(top.value / bottom.value, integrator.region(derivation.interior, Space())), top.finite, top.otherwise
+    )
