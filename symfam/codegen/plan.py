@@ -55,7 +55,8 @@ class Plan:
             for end, side in (("lower", 1), ("upper", -1)) if isinstance(domain, Reals) else ():
                 bound = getattr(domain, end)
                 if bound.is_number and bound.is_irrational and side * (sp.Rational(float(bound)) - bound) > 0:
-                    support = support.with_domain(symbol, replace(support[symbol], **{f"{end}_open": False}))
+                    closed: dict[str, Any] = {f"{end}_open": False}
+                    support = support.with_domain(symbol, replace(support[symbol], **closed))
         return support
 
     @property

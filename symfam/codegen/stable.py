@@ -44,7 +44,7 @@ def _rewritten(node: sp.Basic, loose: frozenset[sp.Symbol]) -> sp.Basic:
 def _on_one_side(expr: sp.Basic) -> sp.Basic:
     """Beside a division by erfc(-z), erfc(z) and erf(z) are written through it, so that huge terms cancel exactly."""
     divisors = {power.base for power in expr.atoms(sp.Pow) if _is(power.base, "erfc") and power.exp.is_negative}
-    rule = {}
+    rule: dict[sp.Expr, sp.Expr] = {}
     for call in sp.ordered(divisors):
         (z,) = call.args
         side = -1 if z.could_extract_minus_sign() else 1

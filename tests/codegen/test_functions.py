@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from mpmath import mp
 
-from symfam.numerics import functions
+from symfam.numerics import functions, higher_functions
 from symfam.numerics.arithmetic import _POWER, _Precise, _precision, _Tracked, _Wide
 from symfam.numerics.double_double import _Double
 
@@ -46,7 +46,7 @@ CASES = {
 
 
 def form(name):
-    return _POWER if name == "power" else getattr(functions, f"_{name.upper()}")
+    return {"_POWER": _POWER, **vars(functions), **vars(higher_functions)}[f"_{name.upper()}"]
 
 
 def worst_ratio(function, kind, arguments):
@@ -74,24 +74,26 @@ def test_double_double_error_is_within_its_bound(name):
 def test_derivative_of_bessel_k_in_its_order(n, order, z):
     with mp.workdps(30):
         truth = mp.diff(lambda v: mp.besselk(v, z), order, n) * mp.exp(z)
-    assert functions._kve_partial(n, order, z) == pytest.approx(float(truth), rel=1e-13)
+    assert higher_functions._kve_partial(n, order, z) == pytest.approx(float(truth), rel=1e-13)
 
 
 @pytest.mark.parametrize(("s", "z"), [(2.5, 0.8), (-1.5, 0.9), (2 + 1e-9, 0.95), (0.3, 0.99), (-30, 0.5)])
 def test_two_series_for_the_polylogarithm_agree(s, z):
     for n in (0, 2):
-        assert functions._polylog_partial(n, s, z) == pytest.approx(functions._any_polylog(n, s, z), rel=2e-15)
+        assert higher_functions._polylog_partial(n, s, z) == pytest.approx(
+            higher_functions._any_polylog(n, s, z), rel=2e-15
+        )
 
 
 @pytest.mark.parametrize(("order", "z"), [(100, 1000), (150.5, 1e7), (3000, 1200)])
 def test_bessel_i_of_large_order_in_many_digits(order, z):
     with _precision(200):
         truth = mp.besseli(order, z, maxterms=10**5) * mp.exp(-z)
-        assert abs(functions._precise_ive(mp, mp.mpf(order), mp.mpf(z)) / truth - 1) < 1e-58
+        assert abs(higher_functions._precise_ive(mp, mp.mpf(order), mp.mpf(z)) / truth - 1) < 1e-58
 
 
 @pytest.mark.parametrize(("order", "z"), [(0.25, 1e-30), (250.5, 1.8), (-2.5, 0.3), (0.75, 1e12)])
 def test_bessel_k_in_many_digits(order, z):
     with _precision(200):
         truth = mp.besselk(order, z) * mp.exp(z)
-        assert abs(functions._precise_kve(mp, mp.mpf(order), mp.mpf(z)) / truth - 1) < 1e-58
+        assert abs(higher_functions._precise_kve(mp, mp.mpf(order), mp.mpf(z)) / truth - 1) < 1e-58

@@ -1,0 +1,165 @@
+"""Bessel functions, polylogarithms, and what SciPy lacks. They are declared as in `functions`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy import arcsinh, exp, expm1, inf, nan, sign, sinh, sqrt, where
+from scipy.special import i0e, i1e, ive, jv, k0e, k1e, kve, lambertw
+
+from symfam.numerics.arithmetic import _Function
+
+
+def _trapezoid(mp: Any, height: Callable[[Any], Any], peak: Any, curvature: Any, n: int = 0) -> Any:
+    """The integral of t**n exp(height(t)) over the line. For an analytic peak, the rule converges geometrically."""
+    depth = mp.prec * mp.ln2
+    strip = min(0.7, mp.sqrt(depth / curvature))
+    step, top, total = 2 * mp.pi * strip / (depth + curvature * strip**2), height(peak), mp.zero
+    for t, stride in ((peak, step), (peak - step, -step)):
+        while (value := height(t)) > top - depth:
+            total, t = total + t**n * mp.exp(value), t + stride
+    return total * step
+
+
+def _precise_ive(mp: Any, order: Any, z: Any) -> Any:
+    """mpmath's series do not converge where both are large. Poisson's integral, with t = tanh u, does."""
+    if order < 100 or z < 1000:
+        return mp.besseli(order, z) * mp.exp(-abs(z))
+    with mp.extraprec(20 + mp.mag(order)):
+        weight = 2 * order + 1
+        peak = mp.asinh(2 * z / weight) / 2
+        curvature = (weight + 2 * z * mp.tanh(peak)) / mp.cosh(peak) ** 2
+        total = _trapezoid(mp, lambda u: -weight * mp.ln(mp.cosh(u)) - 2 * z / (1 + mp.exp(2 * u)), peak, curvature)
+        return total * (z / 2) ** order / (mp.sqrt(mp.pi) * mp.gamma(order + 0.5))
+
+
+def _precise_kve(mp: Any, order: Any, z: Any, n: Any = 0) -> Any:
+    """exp(z) times the n-th derivative of K in its order. mpmath's own K can take minutes."""
+    if not z > 0 or (n % 2 and not order):
+        return mp.zero if z > 0 else mp.inf if z == 0 else mp.nan
+    with mp.extraprec(20 + abs(mp.mag(order or 1))):
+        peak, curvature = mp.asinh(order / z), mp.hypot(order, z)
+        return _trapezoid(mp, lambda t: order * t - 2 * z * mp.sinh(t / 2) ** 2, peak, curvature, int(n)) / 2
+
+
+_I0E = _Function(i0e, lambda mp, z: _precise_ive(mp, 0, z), ulps=8)
+_I1E = _Function(i1e, lambda mp, z: _precise_ive(mp, 1, z), ulps=16)
+_IVE = _Function(ive, _precise_ive, ulps=1024)
+_K0E = _Function(k0e, lambda mp, z: _precise_kve(mp, 0, z), ulps=16)
+_K1E = _Function(k1e, lambda mp, z: _precise_kve(mp, 1, z), ulps=16)
+_KVE = _Function(kve, _precise_kve, ulps=1024)
+_JV = _Function(jv, "besselj", ulps=1024, floor=2**-4)
+
+
+def _differentiated(function: Callable[..., Any], slots: int = 1) -> Callable[..., Any]:
+    """The mpmath form of a derivative. Its arguments are the orders, then those of the function."""
+
+    def derivative(mp: Any, *arguments: Any) -> Any:
+        orders, leading, rest = arguments[:slots], arguments[slots : 2 * slots], arguments[2 * slots :]
+        return mp.diff(lambda *moved: function(mp, *moved, *rest), leading, tuple(map(int, orders)))
+
+    return derivative
+
+
+def _kve_partial(n: int, order: Any, z: Any) -> Any:
+    """exp(z) times the n-th derivative of K in its order, or NaN where this rule is too coarse.
+
+    K is the integral of exp(-z cosh t) cosh(order t) over t > 0, on which the trapezoid rule converges geometrically.
+    """
+    size, z, end = np.abs(order)[..., None], np.asarray(z)[..., None], 1.0
+    for _ in range(8):
+        end = 2 * arcsinh(sqrt((60 + size * end) / (2 * z)))
+    step, total = end / 192, 0.0
+    for nodes in np.arange(0.5, 192).reshape(6, -1):
+        t = step * nodes
+        with np.errstate(under="ignore"):
+            mirror = -expm1(-2 * size * t) if n % 2 else 1 + exp(-2 * size * t)
+            total += (t**n * exp(size * t - 2 * z * sinh(t / 2) ** 2) * mirror).sum(axis=-1, keepdims=True)
+    fine = (step < 0.2) & (step**2 * np.hypot(size, z) < 0.3)
+    return where(fine, total * step / 2, nan)[..., 0] * (sign(order) if n % 2 else 1)
+
+
+def _precise_polylog(mp: Any, s: Any, z: Any) -> Any:
+    """mpmath sums the power series however slowly it converges. Near 1, the series in log z is quick."""
+    if z == 1:
+        return mp.zeta(s) if s > 1 else mp.inf
+    if not 0.75 < z < 1 or mp.isint(s):
+        return mp.polylog(s, z)
+    bits = mp.prec
+    with mp.extraprec(20 + 2 * max(-mp.mag(s - mp.nint(s)), 0)):
+        u = mp.log(z)
+        total, weight, k, term = mp.gamma(1 - s) * (-u) ** (s - 1), mp.one, 0, mp.inf
+        while k < 4 or abs(weight) * (abs(term) + 1) > mp.ldexp(abs(total), -bits - 10):
+            term, k = mp.zeta(s - k), k + 1
+            total, weight = total + weight * term, weight * u / k
+        return total
+
+
+_KVE_PARTIAL = _Function(_kve_partial, lambda mp, n, order, z: _precise_kve(mp, order, z, n), ulps=1024)
+
+_ive_partial = _Function(None, _differentiated(_precise_ive))
+_zeta_partial = _Function(None, lambda mp, n, s, a: mp.zeta(s, a, int(n)))
+_any_polylog = _Function(
+    None, lambda mp, n, s, z: _differentiated(_precise_polylog)(mp, n, s, z) if n else _precise_polylog(mp, s, z)
+)
+
+
+def _polylog_partial(n: int, s: Any, z: Any) -> Any:
+    """The n-th derivative in s: by the power series in floats, where a million terms are enough."""
+
+    def summed(s: float, z: float) -> Any:
+        count = (60 + 8 * max(-s, 0) + max(s, 0) * bool(n)) / -np.log(z) if 0 < z < 1 and abs(s) < 50 else inf
+        if count > 1e6:
+            return _any_polylog(n, s, z)
+        k = np.arange(1.0, count + 3)
+        with np.errstate(under="ignore"):
+            return np.sum(z**k * k**-s * (-np.log(k)) ** n)
+
+    return np.vectorize(summed, otypes=[float])(s, z)[()]
+
+
+def _polylog(s: Any, z: Any) -> Any:
+    return _polylog_partial(0, s, z)
+
+
+_POLYLOG = _Function(_polylog, _precise_polylog, ulps=16)
+_POLYLOG_PARTIAL = _Function(_polylog_partial, _any_polylog.precise, ulps=16)
+_lerchphi = _Function(None, "lerchphi")
+_lerchphi_partial = _Function(None, _differentiated(lambda mp, s, z, a: mp.lerchphi(z, s, a)))
+_lower_gamma_partial = _Function(None, _differentiated(lambda mp, a, z: mp.gammainc(a, 0, z)))
+_upper_gamma_partial = _Function(None, _differentiated(lambda mp, a, z: mp.gammainc(a, z)))
+_hyp1f1_partial = _Function(None, _differentiated(lambda mp, *rest: mp.hyp1f1(*rest), 2))
+_hyp2f1_partial = _Function(None, _differentiated(lambda mp, *rest: mp.hyp2f1(*rest), 3))
+_hyper = _Function(None, lambda mp, p, *rest: mp.hyper(rest[: int(p)], rest[int(p) : -1], rest[-1]))
+_binomial = _Function(None, "binomial")
+_rising = _Function(None, "rf")
+_factorial2 = _Function(None, "fac2")
+_expint = _Function(None, "expint")
+_erfinv = _Function(None, "erfinv")
+_bessely = _Function(None, "bessely")
+_airyai = _Function(None, lambda mp, z, derivative=0: mp.airyai(z, int(derivative)))
+_airybi = _Function(None, lambda mp, z, derivative=0: mp.airybi(z, int(derivative)))
+_sine_integral = _Function(None, "si")
+_cosine_integral = _Function(None, "ci")
+_ellipk = _Function(None, "ellipk")
+_ellipe = _Function(None, "ellipe")
+_legendre = _Function(None, "legendre")
+_hermite = _Function(None, "hermite")
+_laguerre = _Function(None, lambda mp, n, z: mp.laguerre(n, 0, z))
+_chebyshevt = _Function(None, "chebyt")
+_chebyshevu = _Function(None, "chebyu")
+
+
+_any_lambertw = _Function(None, lambda mp, z, branch=0: mp.lambertw(z, int(branch)))
+
+
+def _lambertw(z: Any, branch: int = 0) -> Any:
+    """SciPy's, but for the entries beside the branch point, where it loses digits."""
+    found = lambertw(z, int(branch), tol=1e-12)
+    values, close = np.where(found.imag == 0, found.real, nan), ~(abs(found + 1) > 0.002)
+    if close.any():
+        values[close] = _any_lambertw(np.asarray(z)[close], branch)
+    return values[()]
+
+
+_LAMBERTW = _Function(_lambertw, _any_lambertw.precise, ulps=2048)
