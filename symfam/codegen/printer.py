@@ -9,7 +9,7 @@ from symfam.codegen.code import Code, call, chain
 from symfam.errors import Undecided
 
 _SAME_NAME = "exp log sin cos tan sinh cosh tanh floor sign gamma erf erfc erfi zeta"
-_UNDERSCORED = "polylog lerchphi binomial factorial2 expint erfinv bessely airyai airybi legendre hermite laguerre"
+_UNDERSCORED = "polylog lerchphi binomial factorial2 erfinv bessely airyai airybi legendre hermite laguerre"
 _CALLS = {
     **{name: name for name in _SAME_NAME.split()},
     **{name: f"_{name}" for name in (*_UNDERSCORED.split(), "chebyshevt", "chebyshevu")},
@@ -180,6 +180,10 @@ class Printer:
         if order in (0, 1):
             return call("_trigamma" if order else "digamma", self(z))
         return call("polygamma", self(order), self(z))
+
+    def _print_expint(self, expr: sp.expint) -> Code:
+        order, z = expr.args
+        return call("exp1", self(z)) if order == 1 else call("_expint", self(order), self(z))
 
     def _print_hyper(self, expr: sp.hyper) -> Code:
         return call("_hyper", *map(self, (sp.Integer(len(expr.ap)), *expr.ap, *expr.bq, expr.argument)))

@@ -17,7 +17,9 @@ _MOST_HAZARDS = 12
 # Their slope is at most one, and they do not magnify a relative error much.
 _GENTLE = frozenset({"abs", "tanh", "arctan", "arcsinh", "erf", "expit", "_softplus", "i0e", "i1e"})
 # They do not magnify a relative error much, within the range of floats.
-_CONDITIONED = frozenset({"_trigamma", "k0e", "k1e", "kve", "ive", "sinh", "cosh", "gamma", "erfc", "_log1mexp"})
+_CONDITIONED = frozenset(
+    {"_trigamma", "k0e", "k1e", "kve", "ive", "sinh", "cosh", "gamma", "erfc", "exp1", "_log1mexp"}
+)
 # The same, but for an absolute error near their zeros.
 _WITH_ZEROS = frozenset({"gammaln", "_log_factorial", "digamma", "log_ndtr"})
 _BOUNDED = frozenset({"sin", "cos", "tanh", "arctan", "erf", "erfc", "expit", "sign", "i0e", "i1e"})

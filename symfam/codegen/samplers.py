@@ -128,9 +128,9 @@ def _links(plan: Plan) -> str:
     if grid := _grid(plan):
         local, texts = inline(plan.theta, [value for values in grid for value in values])
         rest = iter(texts)
-        rows = "".join(f"        {layout.as_tuple([next(rest) for _ in values])},\n" for values in grid)
+        rows = layout.as_tuple([layout.as_tuple([next(rest) for _ in values]) for values in grid])
         header = layout.bracketed("def _outcomes", list(local.values()), ":")
-        return f"{header}\n    return (\n{rows}    )\n\n\n_LAW_1 = _Listed(_MEMBER_KERNEL.log, _outcomes)\n"
+        return f"{header}\n    return {rows}\n\n\n_LAW_1 = _Listed(_MEMBER_KERNEL.log, _outcomes)\n"
     parts, chain = [], _chain(plan)
     for index, link in enumerate(chain):
         name, given = f"_LAW_{index + 1}", (*(earlier.variable for earlier in chain[:index]), *plan.theta)

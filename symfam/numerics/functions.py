@@ -43,6 +43,7 @@ from scipy.special import (
     erf,
     erfc,
     erfi,
+    exp1,
     expi,
     expit,
     gamma,
@@ -191,6 +192,7 @@ _ERF = _Function(erf, "erf", ulps=4)
 _ERFC = _Function(erfc, _precise_erfc, ulps=512)
 _ERFI = _Function(erfi, "erfi", ulps=512)
 _LOG_NDTR = _Function(log_ndtr, _precise_log_ndtr, ulps=8, floor=2**-4)
+_EXP1 = _Function(exp1, "e1", ulps=32)
 _EXPI = _Function(expi, "ei", ulps=256, floor=2**-4)
 
 

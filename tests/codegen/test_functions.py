@@ -34,6 +34,7 @@ CASES = {
     "zeta": [1 + decades(-6, 2)],
     "erfc": [decades(-2, 1.4, signed=True)],
     "log_ndtr": [decades(-2, 3, signed=True)],
+    "exp1": [decades(-3, 2.5)],
     "i0e": [decades(-5, 9)],
     "i1e": [decades(-5, 9)],
     "ive": [decades(-2, 1.7), decades(-2, 4)],
