@@ -6,8 +6,6 @@ rounding down, so that a sum is the integral of a step function.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -23,8 +21,7 @@ from symfam.algebra.arrays.domains import (
     Sphere,
     size_of,
 )
-from symfam.algebra.arrays.domains import dimensions as dimensions_of
-from symfam.algebra.arrays.nodes import SCALAR, ArraySymbol
+from symfam.algebra.arrays.nodes import SCALAR
 from symfam.algebra.arrays.numeric import Values, evaluate, scalar, size
 from symfam.algebra.domains import Finite, Integers, Reals, Space
 
@@ -129,13 +126,3 @@ def constants_at(space: Space, sizes: Values, rng: np.random.Generator, whole: i
         elif not scalar(domain.contains(plain := sp.Dummy()), point | {plain: point[symbol]}):
             return None
     return point
-
-
-def small_sizes(whole: Space, largest: int) -> Iterator[Point]:
-    """Values of the dimensions at which every array has entries, and each fixed matrix is at least as tall as wide."""
-    symbols = dimensions_of(whole)
-    lengths = {n for symbol in whole.symbols if isinstance(symbol, ArraySymbol) for n in symbol.shape}
-    for values in sorted(product(range(1, largest + 1), repeat=len(symbols)), key=sum):
-        sizes = dict(zip(symbols, map(float, values), strict=True))
-        if all(scalar(length, sizes) >= 1 for length in lengths):
-            yield sizes
