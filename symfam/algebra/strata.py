@@ -30,6 +30,10 @@ class Stratum:
     def on(self, expr: sp.Basic) -> sp.Basic:
         return expr.xreplace(dict(self.equations))
 
+    @property
+    def subspace(self) -> Boolean:
+        return sp.And(*(sp.Eq(symbol, value) for symbol, value in self.equations))
+
     def beyond(self, other: Stratum) -> Stratum:
         """Only the conditions that the other does not make already."""
         equations = tuple(equation for equation in self.equations if equation not in other.equations)

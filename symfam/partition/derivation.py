@@ -57,6 +57,7 @@ def partition(factorization: Factorization) -> Derivation:
         identifiable=members.identifiable(inverse),
         constraints=members.constraints(inverse, integrator.region(found.interior.stratum, Space())),
         interior=found.interior.stratum,
+        boundary=tuple(stratum for stratum in found.strata if stratum.equations),
     )
     return _with_normalizer(derivation, members)
 

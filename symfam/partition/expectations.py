@@ -110,20 +110,31 @@ class Expectations:
 
     def _integrated(self, atom: sp.Expr) -> Weighted:
         found = self.cumulants.integral(atom, self.derivation.interior)
-        if (
-            found.value is None
-            and not self._reached
-            and (chained := mean_by_conditioning(atom, self.derivation)).value is not None
-        ):
-            finite = self.members.condition(chained.finite)
-            return Weighted(self.members.rewritten(chained.value, finite), finite, chained.otherwise)
-        finite = self.members.condition(found.finite)
-        cases = [(self.cumulants.integral(atom, face.stratum).value, face.A, face.condition) for face in self._reached]
+        if found.value is None and not self._reached:
+            chained = mean_by_conditioning(atom, self.derivation)
+            if chained.value is not None:
+                finite = self.members.condition(chained.finite)
+                return Weighted(self.members.rewritten(chained.value, finite), finite, chained.otherwise)
+        finite, otherwise = self._with_boundary(atom, found)
+        on_faces = ((self.cumulants.integral(atom, face.stratum), face) for face in self._reached)
+        cases = [(there.value, face.A, face.condition) for there, face in on_faces if there.finite is not sp.false]
         cases.append((found.value, self.derivation.generic_A, sp.true))
         if any(value is None for value, _, _ in cases):
-            return Weighted(None, finite, found.otherwise)
+            return Weighted(None, finite, otherwise)
         mean = sp.Piecewise(*((value * exponential(-A), where) for value, A, where in cases))
-        return Weighted(self.members.rewritten(mean, finite), finite, found.otherwise)
+        return Weighted(self.members.rewritten(mean, self.members.condition(found.finite)), finite, otherwise)
+
+    def _with_boundary(self, atom: sp.Expr, inside: Weighted) -> tuple[sp.Basic, sp.Expr]:
+        """For which members the mean is finite, and its value for the others. Tails are heavier on the boundary."""
+        finite = self.members.condition(inside.finite)
+        others = set() if finite is sp.true else {inside.otherwise}
+        for stratum in self.derivation.boundary:
+            if (there := self.members.condition(stratum.subspace)) is not sp.false:
+                found = self.cumulants.integral(atom, stratum, closed=False)
+                if found.finite is not sp.true:
+                    finite &= ~there | self.members.condition(found.finite)
+                    others.add(found.otherwise)
+        return finite, others.pop() if len(others) == 1 else sp.nan
 
     @cached_property
     def _masses(self) -> list[tuple[Exact, sp.Expr]]:
@@ -168,13 +179,13 @@ def _is_infinite(value: sp.Expr) -> bool:
 
 
 def _where_finite(expr: sp.Expr) -> sp.Expr:
-    """The formula of a quantity that is infinite outside some condition."""
-    guarded = isinstance(expr, sp.Piecewise) and len(expr.args) == 2 and _is_infinite(expr.args[1][0])
-    return expr.args[0][0] if guarded else expr
+    """The formula of a quantity, without the cases in which it is infinite."""
+    cases = [case for case in expr.args if not _is_infinite(case[0])] if isinstance(expr, sp.Piecewise) else []
+    return sp.Piecewise(*cases[:-1], (cases[-1][0], True)) if cases else expr
 
 
 def _like(pattern: sp.Expr, value: sp.Expr) -> sp.Expr:
     """The value where the pattern is finite, and the pattern elsewhere."""
-    if _where_finite(pattern) is not pattern:
-        return sp.Piecewise((value, pattern.args[0][1]), pattern.args[1])
+    if _where_finite(pattern) != pattern:
+        return sp.Piecewise(*((case if _is_infinite(case) else value, where) for case, where in pattern.args))
     return pattern if _is_infinite(pattern) else value

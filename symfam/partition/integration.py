@@ -22,7 +22,7 @@ from symfam.algebra.strata import Strata, Stratum
 from symfam.algebra.tidy import tidy
 from symfam.errors import Undecided
 from symfam.partition.convergence import NO_CRITERION, convergence, dominant_rates
-from symfam.partition.linearity import by_linearity
+from symfam.partition.linearity import by_linearity, by_sinh
 from symfam.partition.one_variable import added, closed_form, log_sum
 from symfam.partition.records import Conditional, Evaluated, Requirement
 
@@ -133,7 +133,7 @@ class Integrator:
         whole = unevaluated(exponential(kernel), own)
         found = []
         for part in parts:
-            if (value := closed_form(part, region) or by_linearity(part, region)) is None:
+            if (value := closed_form(part, region) or by_linearity(part, region) or by_sinh(part, region)) is None:
                 return Evaluated(sp.log(whole))
             found.append(value)
         result = added(whole, parts, found, region)

@@ -15,7 +15,7 @@ from sympy.simplify.fu import TR8
 
 from symfam.algebra.cases import Piece, pieces
 from symfam.algebra.deadline import attempt
-from symfam.algebra.domains import Finite
+from symfam.algebra.domains import Finite, Reals
 from symfam.algebra.forms import ONE, linear_form, total
 from symfam.algebra.functions import differentiate
 from symfam.algebra.logarithms import HYPERBOLIC, exponential
@@ -52,6 +52,30 @@ def by_linearity(piece: Piece, outer: Region) -> Evaluated | None:
     return found if confirmed(found.value, piece, outer) else None
 
 
+def by_sinh(piece: Piece, outer: Region) -> Evaluated | None:
+    """The root of a positive quadratic becomes cosh t, and the Jacobian is a sum of two exponentials."""
+    x, t = piece.variable, sp.Dummy("t", real=True)
+    radicands = {power.base for power in piece.expr.atoms(sp.Pow) if power.exp == sp.S.Half and power.has(x)}
+    quadratic = radicands.pop().as_poly(x) if len(radicands) == 1 and piece.domain == Reals() else None
+    if quadratic is None or quadratic.degree() != 2:
+        return None
+    a, b, c = quadratic.all_coeffs()
+    least, region = sp.expand(c - b**2 / (4 * a)), outer.with_symbol(t, Reals())
+    position = sp.sqrt(least / a) * sp.sinh(t) - b / (2 * a)
+    roots = {
+        part: (sp.sqrt(least) * sp.cosh(t)) ** 2 for part in piece.expr.atoms(sp.Add) if part.as_poly(x) == quadratic
+    }
+    moved = Piece(t, Reals(), piece.expr.xreplace(roots | {x: position}) + sp.log(sp.cosh(t)), t, region)
+    if (found := by_linearity(moved, outer)) is None:
+        return None
+    scale = sp.sqrt(least / a)
+    step = Step(
+        say("Substitute {}.", sp.Eq(x, position, evaluate=False)), integral_of(piece), scale * integral_of(moved)
+    )
+    result = Evaluated(sp.log(scale) + found.value, (step, *found.steps))
+    return result if confirmed(result.value, piece, outer) else None
+
+
 def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
     """The integral over the piece of one product times exp(kernel), where it converges."""
     x = piece.variable
@@ -61,6 +85,8 @@ def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
         primitive = attempt(2.0, lambda: sp.integrate(TR8(weight), (x, *piece.domain.bounds)))
         if primitive is not None and not primitive.has(sp.Integral, sp.I, sp.nan):
             return primitive * exponential(piece.expr)
+    if _cancels(weight, piece):
+        return sp.S.Zero
     for merged, tilts in _splits(weight, piece):
         side = piece.region.sign(merged)
         if not side or piece.region.signs(merged) != {side}:
@@ -79,6 +105,13 @@ def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
             if compiled(value)(outer.typical[0]).is_finite():
                 return value
     return _by_sign(weight, piece, outer) if piece.region.sign(weight) is None else None
+
+
+def _cancels(weight: sp.Expr, piece: Piece) -> bool:
+    """An odd weight against an even kernel."""
+    (lower, upper), mirror = piece.domain.bounds, {piece.variable: -piece.variable}
+    odd = lower == -upper and weight.xreplace(mirror) == -weight
+    return bool(odd and piece.region.agree(piece.expr, piece.expr.xreplace(mirror)))
 
 
 def _by_sign(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:

@@ -87,7 +87,7 @@ class Face:
 
     @property
     def condition(self) -> Boolean:
-        return sp.And(*(sp.Eq(symbol, value) for symbol, value in self.equations))
+        return self.stratum.subspace
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Derivation:
     `parameters` is the declared space, cut down to where the density is integrable.
     `inverse` gives each parameter in the natural ones, where a closed form is known; for a curved family it holds
     on the curve, on which each of `constraints` is zero. `identifiable` is None where it could not be decided.
-    `interior` is the interior of the natural space.
+    The natural space is the union of `interior` and `boundary`.
     `chain` is empty for a finite table, and where more than one variable is left in an unevaluated integral.
     """
 
@@ -129,6 +129,7 @@ class Derivation:
     identifiable: bool | None
     constraints: tuple[sp.Expr, ...]
     interior: Stratum
+    boundary: tuple[Stratum, ...] = ()
 
     @property
     def normalized(self) -> bool:

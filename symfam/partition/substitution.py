@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import sympy as sp
+from flint import arb
 
 from symfam.algebra.cases import Piece
 from symfam.algebra.domains import Reals, Space
@@ -14,11 +15,13 @@ from symfam.algebra.finishing import size
 from symfam.algebra.functions import differentiate
 from symfam.algebra.growth import Unexpandable
 from symfam.algebra.logarithms import HYPERBOLIC, exponential
+from symfam.algebra.precise import Balls, balls, compiled
 from symfam.algebra.quadrature import NumericalIntegral, unevaluated
 from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert
+from symfam.algebra.sampling import sample_points
 from symfam.algebra.solving import graph
-from symfam.algebra.spans import Span
+from symfam.algebra.spans import Span, rank
 from symfam.algebra.steps import Step, say
 from symfam.algebra.tails import limit
 from symfam.algebra.tidy import tidy
@@ -92,7 +95,7 @@ class Matcher:
                 yield inner.args[0] / inner.args[1]
 
     def _try(self, row: Row, functions: list[sp.Expr]) -> Iterator[Evaluated]:
-        for change in self._onto(row.interval, functions):
+        for change in (change for change in self._onto(row.interval, functions) if self._may_fit(row, change)):
             statistics = row.statistics(change.function)
             stretch = differentiate(change.function, self.x) * (1 if change.increasing else -1)
             try:
@@ -103,6 +106,24 @@ class Matcher:
                 coefficients = [found[0].get(i, sp.S.Zero) for i in range(len(statistics))]
                 if result := row.value(change.lower, change.upper, *coefficients):
                     yield self._evaluated(row, change, coefficients, found[0].get(-1, sp.S.Zero), *result)
+
+    def _may_fit(self, row: Row, change: _Change) -> bool:
+        """A quick test at a few points, which most pairs of a row and a substitution fail."""
+        function, slope = compiled(change.function), compiled(differentiate(change.function, self.x))
+        statistics = [*map(compiled, row.statistics(U))]
+        table = [
+            [arb(1), *(statistic({U: function(at)}) for statistic in statistics), kernel - abs(slope(at)).log()]
+            for at, kernel in self._probes
+        ]
+        if not all(value.is_finite() and value.rad() < 1e-60 for line in table for value in line):
+            return True
+        columns = [*map(list, zip(*table, strict=True))]
+        return rank(columns) < len(columns)
+
+    @cached_property
+    def _probes(self) -> list[tuple[Balls, arb]]:
+        points = map(balls, sample_points(self.span.space, 6, given=self.outer.typical[:1]))
+        return [(at, compiled(self.piece.expr)(at)) for at in points]
 
     def _onto(self, interval: Interval, functions: list[sp.Expr]) -> Iterator[_Change]:
         if interval == "circle":

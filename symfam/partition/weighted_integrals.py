@@ -80,7 +80,7 @@ def _one_variable(
     for face in with_removable(value, main, integrator):
         if (there := integral(weight, face.on(kernel), support, face, integrator).value) is None:
             return Weighted(None, finite, otherwise)
-        special.append((there, integrator.strata.as_boolean([Stratum(face.equations)])))
+        special.append((there, face.subspace))
     return Weighted(sp.Piecewise(*special, (value, True)), finite, otherwise)
 
 

@@ -30,6 +30,7 @@ def at_eta(family, *values):
         ("x**(k - 1)/(1 + x**k)**(a + 1)", HALF_LINE, {"k": "(1, oo)"}),
         ("(1 + x**2)**(-a - 1)", LINE, None),
         ("exp(-b*x)/(1 + exp(-x))**(a + b)", LINE, None),
+        ("exp(b*x - (a + b)*sqrt(d**2 + (x - m)**2))", LINE, {"d": HALF_LINE, "m": LINE}),
         ("sin(x)**a", "(0, pi)", None),
         ("(-log(x))**a*x**b", UNIT, None),
         ("x**a*exp(-b*x)", UNIT, None),
@@ -119,6 +120,12 @@ def test_a_moment_of_X_is_infinite_or_undefined_where_the_tail_says_so():
     [a] = family.parameters
     assert [family.mean.subs(a, value) for value in (sp.Rational(3, 4), 2)] == [sp.nan, 0]
     assert [family.variance.subs(a, value) for value in (sp.Rational(5, 4), 3)] == [sp.oo, sp.Rational(1, 3)]
+
+
+def test_a_member_on_the_boundary_can_lack_a_moment_that_all_others_have():
+    family = derive("exp(-t*x**2)/(1 + x**2)", LINE, t="[0, oo)")
+    [t] = family.parameters
+    assert [family.mean.subs(t, 0), family.mean.subs(t, 1), family.variance.subs(t, 0)] == [sp.nan, 0, sp.oo]
 
 
 def test_a_heavy_tailed_margin_of_a_joint_law_has_the_moments_of_students_t():
