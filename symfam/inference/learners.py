@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from symfam.errors import InputError
 from symfam.family import Family
-from symfam.inference.numbers import Formula, Values, as_floats, keywords, observed, outcomes
+from symfam.inference.numbers import Formula, Values, as_floats, keywords, observed, outcomes, require_digits
 from symfam.inference.presented import BuiltOn
 from symfam.report.document import Section
 
@@ -68,6 +69,14 @@ class Learner(BuiltOn):
     @property
     def _totals(self) -> Sequence[Any]:
         return self.summary.totals or [0.0] * (self._factored.order + 2)
+
+    @staticmethod
+    def _is_tight(summary: Any) -> bool:
+        """Whether the summary needed more digits than floats have."""
+        return (
+            any(type(total) is Fraction for total in getattr(summary, "totals", ()))
+            and summary.model.geometry.order > 1
+        )
 
     def _empty_summary(self) -> Any:
         if any(map(np.ndim, self._values.values())):
@@ -151,12 +160,24 @@ class BayesLearner(Learner):
     def logpdf(self, *x: Any) -> Any:
         return self.conjugate._predicted(self.conjugate._after(self._values, self._totals), observed(self.family, x))
 
+    def _predicting(self, x: Sequence[Any]) -> Any:
+        def density(totals: Sequence[Any]) -> list[Any]:
+            try:
+                after = self.conjugate._proper(self.conjugate._after(self._values, totals))
+                return [np.exp(self.conjugate._predicted(after, x))]
+            except ValueError:
+                return [np.nan]
+
+        return density
+
     def update(self, *x: Any) -> None:
         self._sequence(x)
         self.summary = self._summary_with(x)
 
     def run(self, *x: Any) -> np.ndarray:
         columns, summary = self._sequence(x), self._summary_with(x)
+        if self._is_tight(summary):
+            require_digits(self._predicting(summary.lowest), [*map(float, summary.totals)], 1e-6)
         gains = [
             self.conjugate._predicted(self.conjugate._after(self._values, [*totals]), block)
             for block, totals in self._prefixes(columns)

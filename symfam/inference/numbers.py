@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -68,6 +68,16 @@ def as_floats(value: Any) -> Any:
     if np.iscomplexobj(value):
         return np.asarray(value, dtype=np.complex128)[()]
     return np.asarray(value, dtype=np.float64) if np.ndim(value) else float(value)
+
+
+def require_digits(result: Callable[[Sequence[Any]], Iterable[Any]], totals: Sequence[Any], tolerance: float) -> None:
+    """Refuse what is worked out in plain floats from a count and totals, if rounding those would spoil it."""
+    nudged = [totals[0], *(total * (1 + 1e-15 * 3 ** (k % 3)) for k, total in enumerate(totals[1:]))]
+    for a, b in zip(result(totals), result(nudged), strict=True):
+        if not np.abs(a - b).max() <= tolerance * np.abs(a).max() + 1e-13:
+            raise InputError(
+                "Floats would lose the result: the data are far from zero beside their spread. Center them."
+            )
 
 
 def spellings(symbols: Sequence[sp.Symbol]) -> dict[str, sp.Symbol]:

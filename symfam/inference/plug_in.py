@@ -17,7 +17,7 @@ from symfam.algebra.sampling import sample_points, simple_points
 from symfam.errors import InputError
 from symfam.family import Family
 from symfam.inference.learners import Learner
-from symfam.inference.numbers import observed, values_of
+from symfam.inference.numbers import observed, require_digits, values_of
 from symfam.inference.stating import density_of
 from symfam.reading.expressions import exact_number
 
@@ -102,6 +102,11 @@ class PlugInLearner(Learner):
     def _advance(self, summary: Any, loss: float, last: Sequence[float]) -> None:
         if summary.totals:
             totals = np.array(summary.totals[:-1], dtype=np.float64) + self._imagined
+            if self._is_tight(summary) and summary.model.estimate and not self._discrete:
+                with np.errstate(all="ignore"):
+                    require_digits(
+                        lambda sums: self._matching(np.divide(sums[1:], sums[0])[:, np.newaxis]), [*totals], 1e-2
+                    )
             self._member = [float(row[0]) for row in self._members(totals[:, np.newaxis], last)]
             self.summary, self._loss = summary, self._loss + float(loss)
 

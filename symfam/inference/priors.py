@@ -56,10 +56,8 @@ class GivenConjugate(Conjugate):
         )
 
     def _values(self, hyper: Mapping[Any, Any], constants: Mapping[str, Any]) -> Values:
-        return super()._proper(super()._values(hyper, constants))
-
-    def _proper(self, values: Values) -> Values:
-        return values
+        """A user's prior has a domain, which holds for the update too."""
+        return self._proper(super()._values(hyper, constants))
 
     def _outgoing(self, value: Any) -> Any:
         return self.prior._outgoing(super()._outgoing(value))

@@ -93,6 +93,19 @@ def test_the_state_does_not_grow_and_a_bad_observation_leaves_it(catalog_family)
     assert (learner.count, learner.loss) == (3000, pickle.loads(pickle.dumps(learner)).loss)
 
 
+def test_data_far_from_zero_are_refused_where_floats_would_fail(catalog_family, precise_normal):
+    x, hyper = np.random.default_rng(6).normal(size=50), {"mu": 0, "kappa": 1, "alpha": 1, "beta": 1}
+    conjugate = precise_normal.conjugate("normal-gamma")
+    near, far = conjugate.learner(hyper), conjugate.learner(hyper | {"mu": 1e9})
+    assert conjugate.learner(hyper | {"mu": 1e3}).run(1e3 + x) == pytest.approx(near.run(x))
+    for learner in (far, catalog_family("normal").learner({"mu": 1e9, "sigma": 1})):
+        with pytest.raises(InputError, match="Center them"):
+            learner.run(1e9 + x)
+    for value in 1e9 + x:
+        far.update(value)
+    assert far.regret == pytest.approx(near.regret, rel=1e-5)
+
+
 def test_the_bayes_learner_is_krichevsky_trofimov(catalog_family):
     learner = catalog_family("bernoulli").conjugate("beta").learner({"alpha": 0.5, "beta": 0.5})
     assert np.exp(-learner.run([1, 1, 0])) == pytest.approx([1 / 2, 3 / 4, 1 / 6])

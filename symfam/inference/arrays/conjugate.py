@@ -9,16 +9,12 @@ import numpy as np
 import sympy as sp
 
 from symfam.algebra.arrays.rules import substitute
-from symfam.errors import InputError
 from symfam.inference.arrays.conjugacy import ArrayConjugacy, array_sample, standard_array_prior
 from symfam.inference.arrays.learners import ArrayBayesLearner
 from symfam.inference.arrays.numbers import ArrayFormula, block_totals, with_sizes, zeros_like
 from symfam.inference.conjugate import Conjugate
-from symfam.inference.numbers import Formula, Values, as_floats
+from symfam.inference.numbers import Formula, Values, as_floats, require_digits
 from symfam.inference.priors import GivenConjugate, StandardConjugate
-
-_NUDGE = 1e-15
-_TOLERANCE = 1e-7
 
 
 class _WithArrays(Conjugate):
@@ -43,17 +39,9 @@ class _WithArrays(Conjugate):
         return block_totals(summary, zeros_like(self.totals, values))
 
     def _after(self, values: Values, totals: Sequence[Any]) -> Values:
-        """Arrays are worked in plain floats, so a result that a rounding of the totals would spoil is refused."""
-        after = super()._after(values, totals)
-        nudged = super()._after(values, [totals[0], *(t * (1 + _NUDGE * 3**k) for k, t in enumerate(totals[1:]))])
-        for h in self._hyper.symbols:
-            if not np.abs(after[h] - nudged[h]).max() <= _TOLERANCE * (
-                np.abs(after[h]).max() + np.abs(values[h]).max()
-            ):
-                raise InputError(
-                    f"The update of {h} loses its digits: the data are far from zero beside their spread. Center them."
-                )
-        return after
+        after = super()._after
+        require_digits(lambda sums: map(after(values, sums).get, self._hyper.symbols), totals, 1e-7)
+        return after(values, totals)
 
     def _log_evidence(self, values: Values, totals: Sequence[Any]) -> Any:
         self._after(values, totals)
