@@ -89,7 +89,7 @@ def test_ten_digits_over_many_decades(name, catalog_family):
     density, parameters = found.density, derivation.parameters.symbols
     others = {symbol: sp.Dummy(**symbol.assumptions0) for symbol in parameters}
     of_theta = {"to_natural": found.eta, "fisher": moments.fisher}
-    of_theta |= {key: [getattr(moments, key)] for key in ("mean", "variance", "entropy")}
+    of_theta |= {key: sp.Matrix([getattr(moments, key)]) for key in ("mean", "variance", "entropy")}
     of_theta = {key: list(value) for key, value in of_theta.items() if not sp.Tuple(*value).has(sp.Integral, sp.Sum)}
     of_eta = {"log_partition": [derivation.A], "mean_T": list(moments.mean_T), "cov_T": list(moments.cov_T)}
     functions = [*of_theta, *of_eta, "logpdf", "kl", "in_natural_space"]
@@ -102,6 +102,7 @@ def test_ten_digits_over_many_decades(name, catalog_family):
         truth = np.array([float(mpmath.re(reference(sp.S(expr), point, digits))) for expr in exprs])
         with np.errstate(invalid="ignore"):
             close = (np.ravel(got) == truth) | (abs(np.ravel(got) - truth) <= 1e-10 * np.maximum(abs(truth), floor))
+            close |= np.isnan(np.ravel(got)) & np.isnan(truth)  # a moment that does not exist
         assert close.all(), f"{call} at {point}: {got}, not {truth}"
 
     for _ in range(count):
