@@ -110,10 +110,19 @@ class Expander:
             return do.multiply(do.constant(do.sign(inner.terms[0][1])), inner) if inner.terms else inner
         if expr.func in _REWRITES and not (expr.func is sp.harmonic and len(expr.args) > 1):
             return self(_REWRITES[expr.func](*expr.args))
+        if isinstance(expr, sp.besseli) and self.symbols.isdisjoint(expr.argument.free_symbols):
+            return self._in_its_order(expr)
         plain_call = isinstance(expr, sp.Function) and not isinstance(expr, sp.Piecewise)
         if plain_call and not any(arg.free_symbols & self.symbols for arg in expr.args[:-1]):
             return self._call(expr)
         raise Unexpandable(expr)
+
+    def _in_its_order(self, bessel: sp.Expr) -> Expansion:
+        """I for a large order is its first term. SymPy writes a whole order with either sign."""
+        if not self.arithmetic.split(self(bessel.order))[0].terms:
+            raise Unexpandable(bessel)
+        order = sp.Abs(bessel.order, evaluate=False)
+        return self((bessel.argument / 2) ** order / sp.gamma(order + 1) * (1 + _SMALL(1 / order)))
 
     def _log(self, argument: sp.Expr) -> Expansion:
         """Products come apart first, since the logarithm needs far fewer digits of them than they would."""

@@ -92,7 +92,8 @@ def _rates_everywhere(
 
 def limit(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, from_below: bool, at: Balls) -> sp.Expr:
     """The one-sided limit at an end, where any other symbol is like its value in `at`."""
-    if end.is_finite and compiled(plain := expr.xreplace({x: end}))(at).is_finite():
+    plain = expr.xreplace({x: end}) if end.is_finite else sp.nan
+    if compiled(plain)(at).is_finite() and all(power.base != 0 for power in plain.atoms(sp.Pow)):
         return plain
     do = Arithmetic(partial(_decide, at, {}), 3)
     expansion = Expander.towards_infinity(_T, do, at)(expr.xreplace({x: _position(end, from_below)}))

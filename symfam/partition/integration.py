@@ -16,7 +16,7 @@ from symfam.algebra.narrowing import narrowed
 from symfam.algebra.quadrature import unevaluated
 from symfam.algebra.regions import Region
 from symfam.algebra.roots import switches
-from symfam.algebra.sampling import generic_points
+from symfam.algebra.sampling import generic_points, is_finite
 from symfam.algebra.steps import Step
 from symfam.algebra.strata import Strata, Stratum
 from symfam.algebra.tidy import tidy
@@ -88,6 +88,10 @@ class Integrator:
         try:
             return self._eliminate(x, kernel, support, within)
         except DependsOnSign as split:
+            if is_finite(support) and not split.difference.has(*support.symbols):
+                return [
+                    Branch(within, sp.log(unevaluated(exponential(kernel), support)), chain=_alone(kernel, support))
+                ]
             if not split.difference.has(*self.strata.symbols):
                 return self._in_two_cases(split, kernel, support, within)
             if _joint_switch(kernel, support) is not None:
@@ -111,6 +115,8 @@ class Integrator:
         moving = total(form)
         condition = sp.And(*(part for part in sp.And.make_args(support.condition) if part.has(x)))
         parts = pieces(moving, x, support[x], condition, outer)
+        if not parts:
+            return [Branch(within, -sp.oo)]
         strata, requirements = convergence(parts, x, outside, outer, self.strata, within)
         found = []
         for stratum in strata:
@@ -180,10 +186,14 @@ class Integrator:
                     value = log_sum(values, self.region(stratum, Space()))
                 else:
                     value = sp.Piecewise((values[0], sides[0]), (values[1], True))
-                chain = () if len(support.entries) > 1 else (Conditional(support.symbols[0], kernel, None),)
                 needs = tuple(dict.fromkeys(first.requirements + second.requirements))
-                found.append(Branch(stratum, value, (), chain, needs))
+                found.append(Branch(stratum, value, (), _alone(kernel, support), needs))
         return found
+
+
+def _alone(kernel: sp.Expr, support: Space) -> tuple[Conditional, ...]:
+    """The chain of a single variable that follows no standard law."""
+    return () if len(support.entries) > 1 else (Conditional(support.symbols[0], kernel, None),)
 
 
 def _innermost(support: Space) -> Iterator[sp.Symbol]:

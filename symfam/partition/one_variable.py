@@ -98,6 +98,7 @@ def added(start: sp.Expr, parts: list[Piece], found: list[Evaluated], outer: Reg
 
 def log_sum(logs: list[sp.Expr], region: Region) -> sp.Expr:
     """The logarithm of the sum of the exponentials, with the terms that they share taken out."""
+    logs = [log for log in logs if log != -sp.oo] or logs[:1]
     if all(region.agree(logs[0], other) for other in logs[1:]):
         return logs[0] + sp.log(len(logs))
     symbols = sp.Tuple(*logs).free_symbols

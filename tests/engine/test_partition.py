@@ -58,6 +58,17 @@ def test_a_kernel_gets_a_closed_form_that_quadrature_confirms(density, domain, c
     assert number(family.mean_T[-1], natural(family, at)) == pytest.approx(expectation(family, family.T[-1], at))
 
 
+def test_a_normalizer_of_the_users_gives_A_where_the_table_has_none():
+    skellam = derive("exp(t*x - 2*a*cosh(t))*besseli(Abs(x), 2*a)", "-oo..oo", {"a": HALF_LINE}, t=LINE)
+    assert (skellam.normalized, skellam.A) == (True, 2 * skellam.constants[0] * sp.cosh(skellam.natural[0]))
+
+
+def test_a_support_that_the_constants_shape_stays_in_the_sum():
+    urn = derive("binomial(m, x)*binomial(n, k - x)*w**x", "0..k", dict.fromkeys("kmn", "1..oo"), w=HALF_LINE)
+    at = dict(zip((*urn.constants, *urn.parameters), map(sp.S, (5, 3, 4, 1)), strict=True))
+    assert number(urn.B, at) == pytest.approx(math.log(math.comb(7, 5)))
+
+
 def test_a_floor_is_summed_by_whole_parts():
     family = derive("exp(-a*floor(x) - x)", HALF_LINE, a=HALF_LINE)
     assert number(family.B, {family.parameters[0]: sp.S.One}) == pytest.approx(
