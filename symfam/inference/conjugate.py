@@ -26,11 +26,10 @@ from symfam.inference.numbers import (
     observed,
     outcomes,
     require_values,
-    spellings,
     values_of,
 )
 from symfam.inference.presented import BuiltOn
-from symfam.inference.stating import density_of
+from symfam.inference.stating import density_of, spellings
 from symfam.report.document import Section
 
 

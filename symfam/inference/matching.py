@@ -11,8 +11,7 @@ from symfam.algebra.arrays.resizing import resized
 from symfam.api import derive_density
 from symfam.errors import InputError
 from symfam.family import Family
-from symfam.inference.numbers import spellings
-from symfam.inference.stating import density_of, names_in, redeclared, unused
+from symfam.inference.stating import density_of, names_in, redeclared, spellings, unused
 from symfam.reading.density import Density
 
 

@@ -15,6 +15,7 @@ from symfam.codegen.formulas import formula
 from symfam.codegen.names import Names, identifier
 from symfam.errors import InputError
 from symfam.family import Family
+from symfam.inference.stating import spellings
 from symfam.suggestions import did_you_mean
 
 Values = dict[sp.Symbol, Any]
@@ -78,11 +79,6 @@ def require_digits(result: Callable[[Sequence[Any]], Iterable[Any]], totals: Seq
             raise InputError(
                 "Floats would lose the result: the data are far from zero beside their spread. Center them."
             )
-
-
-def spellings(symbols: Sequence[sp.Symbol]) -> dict[str, sp.Symbol]:
-    """Each symbol under its name, and under the name that generated code has for it."""
-    return {identifier(symbol.name): symbol for symbol in symbols} | {symbol.name: symbol for symbol in symbols}
 
 
 def values_of(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -98,10 +98,15 @@ def unused(name: str, taken: Collection[str], suffix: str = "_0") -> str:
     return name
 
 
+def spellings(symbols: Sequence[sp.Symbol]) -> dict[str, sp.Symbol]:
+    """Each symbol under its name, and under the name that generated code has for it."""
+    return {identifier(symbol.name): symbol for symbol in symbols} | {symbol.name: symbol for symbol in symbols}
+
+
 def find(key: Any, symbols: Iterable[sp.Symbol], role: str) -> sp.Symbol:
     """The symbol with this name, which may be spelled as generated code does: `lambda_`."""
     symbols = list(symbols)
-    known = {identifier(symbol.name): symbol for symbol in symbols} | {symbol.name: symbol for symbol in symbols}
+    known = spellings(symbols)
     if str(key) not in known:
         choice = f" It has {', '.join(symbol.name for symbol in symbols)}." if symbols else ""
         raise InputError(f"The family has no {role} {key}.{did_you_mean(str(key), list(known))}{choice}")
