@@ -11,6 +11,7 @@ import sympy as sp
 from symfam.algebra.functions import differentiate
 from symfam.codegen.assembly import Section
 from symfam.codegen.plan import Plan
+from symfam.codegen.samplers import ENTROPY_OF_LAW
 
 Source = Callable[[Plan, str], str]
 
@@ -110,9 +111,11 @@ def _formula(name: str, source: Source, applies: Callable[[Plan], bool] | None =
     return Section(name, source=lambda plan: source(plan, name), applies=applies)
 
 
-def _closed_or_integrated(name: str, source: Source, closed: Callable[[Plan], bool]) -> tuple[Section, ...]:
-    private = f"_{name}"
-    return Section(name), _formula(private, source, closed), Section(private, f"numpy/integrated/{name}.py.jinja")
+def _closed_or_integrated(
+    name: str, source: Source, closed: Callable[[Plan], bool], *between: Section
+) -> tuple[Section, ...]:
+    integrated = Section(f"_{name}", f"numpy/integrated/{name}.py.jinja")
+    return Section(name), _formula(f"_{name}", source, closed), *between, integrated
 
 
 def _has_closed(*moments: str) -> Callable[[Plan], bool]:
@@ -130,7 +133,7 @@ SECTIONS = (
     Section("pmf", applies=_is_discrete),
     *_closed_or_integrated("mean", _of_theta(lambda plan: plan.moments.mean), _has_closed("mean")),
     *_closed_or_integrated("variance", _of_theta(_variance), _has_closed("variance")),
-    *_closed_or_integrated("entropy", _entropy, _has_closed("entropy")),
+    *_closed_or_integrated("entropy", _entropy, _has_closed("entropy"), ENTROPY_OF_LAW),
     *_closed_or_integrated("fisher", _of_theta(lambda plan: _upper(plan.moments.fisher)), _has_closed("cov_T")),
     *_closed_or_integrated("kl", _kl, _has_closed("mean_T")),
     Section("sufficient_statistics"),

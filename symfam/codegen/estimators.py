@@ -17,6 +17,7 @@ from symfam.codegen.assembly import Section
 from symfam.codegen.integrals import mean_arguments, plain_formula
 from symfam.codegen.plan import Plan
 from symfam.codegen.shifts import move
+from symfam.codegen.sums import long_sums
 
 
 def _relaxed(domain: Domain) -> Reals:
@@ -137,13 +138,29 @@ def _geometry(plan: Plan) -> dict[str, Any]:
     }
 
 
+def _is_box(plan: Plan) -> bool:
+    support = plan.factorization.support
+    boxed = all(isinstance(domain, Reals) for _, domain in support.entries) and support.condition is sp.true
+    return boxed and not support.free_symbols & set(plan.variables)
+
+
+def _has_short_way(plan: Plan) -> bool:
+    """It pays only where solving takes microseconds."""
+    return len(plan.variables) == 1 and _is_box(plan) and _has_inverse(plan) and _has_quick_cumulants(plan)
+
+
+def _fit_column(plan: Plan) -> dict[str, Any]:
+    means = [f"mu{index + 1}" for index in range(plan.order)]
+    closed = _has_closed_estimate(plan) and not any(domain.discrete for domain in _parameter_domains(plan))
+    return {"means": means, "closed": closed, **long_sums(plan)}
+
+
 def _model(plan: Plan) -> dict[str, Any]:
     found = plan.factorization
     described = plan.text((*found.T, *found.eta, found.log_h)) + plan.where(plan.parameter_space + found.support)
-    boxed = all(isinstance(domain, Reals) for _, domain in found.support.entries) and found.support.condition is sp.true
     return {
         "identity": hashlib.sha256(described.encode()).hexdigest()[:16],
-        "interval": boxed and not found.support.free_symbols & set(plan.variables),
+        "interval": _is_box(plan),
         "formulas": _has_quick_cumulants(plan),
         "labels": [layout.as_tuple([*map(layout.string, labels)]) for labels in plan.labels],
         "moves": move(plan) is not None,
@@ -167,7 +184,8 @@ def _theta(plan: Plan) -> tuple[sp.Symbol, ...]:
 
 
 SECTIONS = (
-    Section("fit"),
+    Section("fit", context=lambda plan: {"quick": _has_short_way(plan)}),
+    Section("_fit_column", context=_fit_column),
     Section("summarize"),
     Section("from_mean", context=_from_mean),
     Section(

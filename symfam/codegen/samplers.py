@@ -35,7 +35,7 @@ class _Law:
     arguments: Callable[..., tuple[sp.Expr, ...]] = lambda *given: given
     applies: Callable[..., bool] = lambda *_: True
     has_tail: bool = True
-    has_quantile: bool = True
+    has_entropy: bool = False
 
 
 # The first row that applies counts. A complement such as 1 - p is a formula of its own, to keep its digits.
@@ -44,7 +44,7 @@ _LAWS = (
     _Law("gamma", "_ExponentialLaw", lambda _, rate: (rate,), lambda shape, _: shape == 1),
     _Law("gamma", "_GammaLaw"),
     _Law("laplace", "_LaplaceLaw"),
-    _Law("truncated_normal", "_TruncatedNormalLaw", has_tail=False, has_quantile=False),
+    _Law("truncated_normal", "_TruncatedNormalLaw", has_tail=False),
     _Law("beta", "_BetaLaw"),
     _Law("beta_prime", "_BetaPrimeLaw"),
     _Law("truncated_exponential", "_TruncatedExponentialLaw", applies=lambda _, a, b: not (b - a).has(sp.oo)),
@@ -53,15 +53,14 @@ _LAWS = (
         "_InverseGaussianLaw",
         lambda _, a, b: (a, b),
         lambda p, *_: p == -sp.S.Half,
-        has_quantile=False,
     ),
-    _Law("von_mises", "_VonMisesLaw", has_tail=False, has_quantile=False),
-    _Law("poisson", "_PoissonLaw"),
-    _Law("binomial", "_BinomialLaw", lambda n, p: (n, p, 1 - p)),
+    _Law("von_mises", "_VonMisesLaw", has_tail=False),
+    _Law("poisson", "_PoissonLaw", has_entropy=True),
+    _Law("binomial", "_BinomialLaw", lambda n, p: (n, p, 1 - p), has_entropy=True),
     _Law("negative_binomial", "_GeometricLaw", lambda _, q: (-sp.log(q),), lambda r, _: r == 1),
     _Law("negative_binomial", "_NegativeBinomialLaw", lambda r, q: (r, q, 1 - q)),
-    _Law("log_series", "_LogSeriesLaw", lambda q: (q, sp.log(1 - q)), has_tail=False, has_quantile=False),
-    _Law("zeta", "_ZetaLaw", has_quantile=False),
+    _Law("log_series", "_LogSeriesLaw", lambda q: (q, sp.log(1 - q)), has_tail=False),
+    _Law("zeta", "_ZetaLaw"),
 )
 
 
@@ -187,13 +186,12 @@ def _ends(plan: Plan) -> tuple[sp.Expr, ...]:
 
 
 def _marginal(plan: Plan) -> str:
-    """A standard law may lack a distribution function or its inverse. A table then stands in."""
+    """A standard law may lack a distribution function. A table then stands in."""
     row = None if _grid(plan) else _row(_chain(plan)[0].law)
     domain = plan.factorization.support[plan.variables[0]]
     law = "_Tabulated(_MEMBER_KERNEL)" if row and not row.has_tail else "_LAW_1"
     fields = [law, "_ends"] + ["discrete=True"] * domain.discrete
     fields += ["integers=True"] * (isinstance(domain, Integers) and not _grid(plan))
-    fields += ["inverse=_Tabulated(_MEMBER_KERNEL)"] * bool(row and row.has_tail and not row.has_quantile)
     return layout.bracketed("_MARGINAL = _Marginal", fields) + "\n"
 
 
@@ -201,9 +199,17 @@ def _has_one_variable(plan: Plan) -> bool:
     return len(plan.variables) == 1
 
 
+def _law_has_entropy(plan: Plan) -> bool:
+    """A map of a discrete variable leaves its entropy as it is."""
+    row = _has_one_variable(plan) and not _grid(plan) and _row(_chain(plan)[0].law)
+    return bool(row and row.has_entropy)
+
+
 def _of_one_variable(name: str, template: str, upper: bool) -> Section:
     return Section(name, f"numpy/{template}.py.jinja", lambda _: {"name": name, "upper": upper}, _has_one_variable)
 
+
+ENTROPY_OF_LAW = Section("_entropy", "numpy/law_entropy.py.jinja", applies=_law_has_entropy)
 
 SECTIONS = (
     Section("sample"),

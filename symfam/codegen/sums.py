@@ -13,11 +13,25 @@ def _observation(plan: Plan) -> tuple[sp.Symbol, ...]:
     return *plan.variables, *plan.constants
 
 
-def _sums(plan: Plan) -> str:
-    """The totals of T and log h. Each is a combination of totals of parts, and some parts have a quick total."""
+def _split(plan: Plan) -> tuple[list[list[tuple[sp.Expr, sp.Expr]]], list[sp.Expr]]:
+    """T and log h as sums of a weight times a part, and the distinct parts that hold a variable."""
     x, found = plan.variables, plan.factorization
     rows = [[term.as_independent(*x, as_Add=False) for term in sp.Add.make_args(t)] for t in (*found.T, found.log_h)]
-    parts = list(dict.fromkeys(part for row in rows for _, part in row if part.has(*x)))
+    return rows, list(dict.fromkeys(part for row in rows for _, part in row if part.has(*x)))
+
+
+def long_sums(plan: Plan) -> dict[str, object]:
+    """For one variable: the ends at which a bad value may leave the sums finite, and whether threads will pay."""
+    (x,), parts = plan.variables, _split(plan)[1]
+    cheap = (x, x**2, sp.log(x))
+    shows = any(part in cheap or (isinstance(part, sp.Abs) and part.args[0].is_polynomial(x)) for part in parts)
+    ends = tuple(not (shows and bound.is_infinite) for bound in plan.factorization.support[x].bounds)
+    return {"ends": ends, "costly": not set(parts) <= {x, x**2}}
+
+
+def _sums(plan: Plan) -> str:
+    """The totals of T and log h. Each is a combination of totals of parts, and some parts have a quick total."""
+    x, (rows, parts) = plan.variables, _split(plan)
     totals, operands = {part: sp.Symbol(f"total {index + 1}") for index, part in enumerate(parts)}, {}
     for part in parts:
         if isinstance(part, sp.log) and part.args[0] in x and sum(other.has(part) for other in parts) == 1:

@@ -1,5 +1,6 @@
 """Standard laws on the integers, with the methods of those in `laws`. A `quantile` here is only a fair guess."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,30 @@ def _rounded_normal(rng: Any, shape: Any, mean: Any, variance: Any, third: Any) 
     return np.rint(mean + np.sqrt(variance) * z + third / variance * (z * z - 1) / 6)
 
 
+def _binomial_entropy(mean: float, p: float, rest: float) -> float:
+    """With p = 0 it is Poisson's. Masses are taken relative to the mode's, from the ratios of neighbours."""
+    variance = mean * rest
+    if variance > 2e5:  # Edgeworth's series; the next term is below 1e-12 of it
+        return (math.log(2 * math.pi * math.e) + math.log(variance) - (rest - p) ** 2 / variance / 6) / 2
+    mode, reach = math.floor(mean + p), int(9 * variance**0.5) + 12
+    trials = round(min(mean / p, 1e18)) if p else math.inf
+    first, last = max(mode - reach, 0), min(mode + reach, trials)
+    k = np.arange(first + 1.0, last + 1)
+    log_w = np.zeros(len(k) + 1)
+    np.add.accumulate(np.log(((mean + p) / k - p) / rest), out=log_w[1:])
+    log_w -= log_w[mode - first]
+    w = np.exp(log_w)
+    w[mode - first] = 0
+    others = np.add.reduce(w)
+    return math.log1p(others) - w.dot(np.fmax(log_w, -800)) / (1 + others)
+
+
+def _count_entropy(mean: Any, p: Any, rest: Any) -> Any:
+    if type(mean) is not np.ndarray:
+        return np.float64(_binomial_entropy(float(mean), float(p), float(rest)))
+    return np.vectorize(_binomial_entropy, otypes=[float])(mean, p, rest)
+
+
 class _PoissonLaw:
     @staticmethod
     def draw(rng: Any, shape: Any, mean: Any) -> Any:
@@ -37,6 +62,10 @@ class _PoissonLaw:
     @staticmethod
     def quantile(q: Any, upper: bool, mean: Any) -> Any:
         return _count_guess(q, upper, mean, mean)
+
+    @staticmethod
+    def entropy(mean: Any) -> Any:
+        return _count_entropy(mean, 0.0, 1.0)
 
 
 class _BinomialLaw:
@@ -58,6 +87,12 @@ class _BinomialLaw:
     @staticmethod
     def quantile(q: Any, upper: bool, n: Any, p: Any, rest: Any) -> Any:
         return _count_guess(q, upper, n * p, n * p * rest)
+
+    @staticmethod
+    def entropy(n: Any, p: Any, rest: Any) -> Any:
+        """Successes and failures have the same, so the rarer is counted."""
+        p, rest = (np.minimum(p, rest), np.maximum(p, rest)) if type(p) is np.ndarray else sorted((p, rest))
+        return _count_entropy(n * p, p, rest)
 
 
 class _NegativeBinomialLaw:
@@ -122,3 +157,7 @@ class _ZetaLaw:
     def tail(u: Any, upper: bool, s: Any) -> Any:
         beyond = special.zeta(s, u + 1) / special.zeta(s)
         return beyond if upper else 1 - beyond
+
+    @staticmethod
+    def quantile(q: Any, upper: bool, s: Any) -> Any:
+        return ((q if upper else 1 - q) * (s - 1) * special.zeta(s)) ** (1 / (1 - s))

@@ -10,12 +10,13 @@ import numpy as np
 
 from symfam.numerics.exact import _BLOCK, _least, _most
 from symfam.numerics.expectations import _no_statistics
-from symfam.numerics.quadrature import _ROWS_AT_ONCE, _Integral, _Kernel, _rows
+from symfam.numerics.quadrature import _ROWS_AT_ONCE, _Budget, _Integral, _Kernel, _rows
 from symfam.numerics.tables import _Table
 
 # A table reaches this many nats into the tails, and is trusted for probabilities that stop `_TAIL_MARGIN` nats short.
 _TABLE_DEPTHS = (45, 100, 740)
 _TAIL_MARGIN = 27
+_DRAW_DEPTH = 36
 
 
 class _Standard(NamedTuple):
@@ -42,6 +43,9 @@ class _Standard(NamedTuple):
         u = self.law.quantile(q, upper == self.increasing, *self.arguments(*given))
         return self.from_standard(u, *given) if self.from_standard else u
 
+    def entropy(self, given: Sequence[Any]) -> Any:
+        return self.law.entropy(*self.arguments(*given))
+
 
 class _Tabulated(NamedTuple):
     """The variable after the first `known` of a kernel. Those are the first of the given values."""
@@ -49,9 +53,10 @@ class _Tabulated(NamedTuple):
     kernel: _Kernel
     known: int = 0
 
-    def table(self, depth: float, size: int, *given: Any) -> _Table:
-        x, args = given[: self.known], given[self.known :]
-        return _Table(_Integral(self.kernel, _no_statistics, 0, False, args, x=x, size=size), depth)
+    def table(self, depth: float, size: int, given: Sequence[Any], aims: Any = None) -> _Table:
+        x, args = tuple(given[: self.known]), tuple(given[self.known :])
+        budget = _Budget(len(self.kernel.ranges) - self.known, 1 + size // 32)
+        return _Table(_Integral(self.kernel, _no_statistics, 0, False, args, budget, x=x, size=size), depth, aims)
 
     def looked_up(
         self, read: Callable[..., Any], at: Any, given: Sequence[Any], depth: float = _TABLE_DEPTHS[0]
@@ -72,13 +77,14 @@ class _Tabulated(NamedTuple):
         starts = np.searchsorted(row[order], np.arange(row.max(initial=-1) + 2))
         for first in range(0, len(starts) - 1, _ROWS_AT_ONCE):
             some = starts[first : first + _ROWS_AT_ONCE + 1]
-            table = self.table(depth, len(some) - 1, *(a[order[some[:-1]]] if np.ndim(a) else a for a in given))
-            entries = order[some[0] : some[-1]]
-            found[entries] = read(table, row[entries] - first, at[entries])
+            entries, theirs = order[some[0] : some[-1]], [a[order[some[:-1]]] if np.ndim(a) else a for a in given]
+            aims = (row[entries] - first, at[entries])
+            table = self.table(depth, len(some) - 1, theirs, aims if read is _Table.draws else None)
+            found[entries] = read(table, *aims)
         return found.reshape(shape)
 
     def draw(self, rng: Any, shape: tuple[int, ...], given: Sequence[Any]) -> Any:
-        return self.looked_up(_Table.draws, rng.random(shape), given)
+        return self.looked_up(_Table.draws, rng.random(shape), given, _DRAW_DEPTH)
 
     def tail(self, x: Any, upper: bool, given: Sequence[Any]) -> Any:
         def read(table: _Table, row: Any, x: Any) -> Any:
@@ -99,7 +105,7 @@ class _Tabulated(NamedTuple):
 
 @lru_cache(maxsize=8)
 def _remembered_table(law: _Tabulated, depth: float, *given: Any) -> _Table:
-    return law.table(depth, 1, *given)
+    return law.table(depth, 1, given)
 
 
 class _Listed(NamedTuple):

@@ -20,10 +20,10 @@ from symfam.numerics.likelihood import (
     _natural_objective,
     _promising,
 )
-from symfam.numerics.newton import _Summit
+from symfam.numerics.newton import _is_finite, _Summit
 from symfam.numerics.observations import _Sampled
 from symfam.numerics.portable import _ThisModule
-from symfam.numerics.recentering import _recentered, _working_bits
+from symfam.numerics.recentering import _working_bits
 
 
 class _Model(NamedTuple):
@@ -32,7 +32,7 @@ class _Model(NamedTuple):
     `solve` is the simplest of the `_by_` functions that will do. The closed forms that are known are
     `estimate(*mu, *c)` for theta, and `inverse(*eta, *c)` for theta.
     `unidentified` says why no data can tell the parameters, if that is so. Where A has no `closed_form`,
-    `centered` may give the cumulants about a point.
+    `recenter` may give a geometry whose integrals are taken about a point.
     """
 
     identity: str
@@ -47,7 +47,7 @@ class _Model(NamedTuple):
     inverse: Callable[..., Sequence[Any]] | None = None
     unidentified: str = ""
     closed_form: bool = True
-    centered: Callable[..., Sequence[Any]] | None = None
+    recenter: Callable[..., _Geometry] | None = None
 
     def __reduce__(self) -> Any:
         return getattr, (_ThisModule(), "_MODEL")
@@ -72,8 +72,8 @@ def _precise_model(model: _Model, middle: list[Any], c: Sequence[Any]) -> _Model
         placed=geometry.placed and _in_mpmath(geometry.placed),
         unit=2.0 ** (20 - _working_bits(geometry.order)),
     )
-    if model.centered:
-        geometry = _recentered(geometry, model.sampled.move, model.centered, middle, c)
+    if model.recenter:
+        geometry = model.recenter(geometry, middle, c)
     else:
         geometry = geometry._replace(cumulants=geometry.cumulants.using(_in_mpmath))
     estimate, inverse = (formula and _in_mpmath(formula) for formula in (model.estimate, model.inverse))
@@ -85,7 +85,7 @@ def _matched(model: _Model, theta: Sequence[Any], c: Sequence[Any]) -> Sequence[
     geometry = model.geometry
     if math.isfinite(sum(theta)) and geometry.allowed(*theta, *c):
         return theta
-    if not (math.isfinite(sum(theta)) and math.isfinite(sum(geometry.curve(*theta, *c)))):
+    if not (math.isfinite(sum(theta)) and _is_finite(sum(geometry.curve(*theta, *c)))):
         raise _NoEstimate
     found = ", ".join(f"{name} = {float(value):.6g}" for name, value in zip(model.parameters, theta, strict=True))
     raise ValueError(
@@ -108,7 +108,7 @@ def _by_newton(model: Any, mu: Sequence[Any], c: Sequence[Any], extent: Any = No
 def _usable(geometry: _Geometry, theta: Sequence[Any], c: Sequence[Any]) -> bool:
     continuous = geometry.lattice.count(None) == len(theta)
     allowed = continuous and math.isfinite(sum(theta)) and geometry.allowed(*theta, *c)
-    return bool(allowed and math.isfinite(sum(geometry.curve(*theta, *c)[: geometry.order])))
+    return bool(allowed and _is_finite(sum(geometry.curve(*theta, *c)[: geometry.order])))
 
 
 def _by_search(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any = ((), ())) -> Sequence[Any]:

@@ -22,14 +22,15 @@ _FLOAT64 = np.dtype(np.float64)
 _FLOAT_TYPES = dict.fromkeys((float, int, np.float64, np.int64), np.float64)
 
 
-def _strict_context() -> contextvars.Context:
-    """A context in which NumPy raises on overflow, underflow and NaN. It is quicker to enter than `np.errstate`."""
+def _error_context(treatment: Any) -> contextvars.Context:
+    """A context in which NumPy treats overflow, underflow and NaN so. It is quicker to enter than `np.errstate`."""
     context = contextvars.Context()
-    context.run(np.seterr, all="raise")
+    context.run(np.seterr, all=treatment)
     return context
 
 
-_STRICT = _strict_context()
+_STRICT = _error_context("raise")
+_QUIET = _error_context("ignore")
 
 
 def _least(value: Any) -> Any:

@@ -162,7 +162,33 @@ class _InverseGaussianLaw:
         scale, far = np.exp(-z * z) / 2, special.erfcx(rising + falling)
         near = special.erfcx(abs(z))
         below, above = scale * (near + far), scale * (near - far)
-        return np.where(z < 0, 1 - below, above) if upper else np.where(z < 0, below, 1 - above)
+        if not upper:
+            return np.where(z < 0, below, 1 - above)
+        above = np.where(z < 0, 1 - below, above)
+        if _least(falling) < 1e-3:  # the difference cancels, so erfcx's slope is integrated, by Gauss's rule
+            nodes = (rising - falling / np.sqrt(3), rising + falling / np.sqrt(3))
+            slopes = sum(2 / np.sqrt(np.pi) - 2 * node * special.erfcx(node) for node in nodes)
+            above = np.where(falling < 1e-3, scale * falling * np.fmax(slopes, 0), above)
+        return above
+
+    @classmethod
+    def quantile(cls, q: Any, upper: bool, a: Any, b: Any) -> Any:
+        """The tails are log-concave in log u, so Newton's method converges from a bound that lies beyond the root."""
+        p, high, a, b = np.broadcast_arrays(np.minimum(q, 1 - q), (q <= 0.5) == upper, a, b)
+        y = special.ndtri(np.where(high, p, p / 2))
+        root = np.sqrt(y * y + 4 * np.sqrt(a) * np.sqrt(b)) - y
+        u = np.where(high, np.fmin(root**2 / (4 * a), 2 * b / np.pi / p / p), 4 * b / root**2)
+        for side in (False, True):
+            v, wanted, *given = (part[high == side] for part in (u, p, a, b))
+            for _ in range(60 if v.size else 0):
+                tail, z = cls.tail(v, side, *given), np.sqrt(given[0] / 2 * v) - np.sqrt(given[1] / 2 / v)
+                step = np.log(tail / wanted) * np.exp(np.log(tail) + z * z) * np.sqrt(2 * np.pi * v / given[1])
+                step = np.where(np.isfinite(step), step, 0)
+                v = v * np.exp(step if side else -step)
+                if _most(abs(step)) < 1e-11:
+                    break
+            u[high == side] = v
+        return u
 
 
 class _VonMisesLaw:

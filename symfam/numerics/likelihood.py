@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfam.numerics.newton import _Bounds, _dot, _maximize, _Objective, _solve_definite, _Summit
+from symfam.numerics.newton import _Bounds, _dot, _is_finite, _maximize, _Objective, _solve_definite, _Summit
 
 # The relative error of formulas in plain floats.
 _PLAIN_UNIT = 1e-15
+_SMALL_MEAN = 1e-30
+_LARGE_MEAN = 1e30
 
 
 class _Joined:
@@ -84,7 +86,7 @@ def _natural_objective(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any])
             found = geometry.cumulants(*eta, *c)
         except (ArithmeticError, ValueError):
             return None
-        if not math.isfinite(sum(found)):
+        if not _is_finite(sum(found)):
             return None
         terms = [e * m for e, m in zip(eta, mu, strict=True)]
         noise = geometry.unit * (sum(map(abs, terms)) + abs(found[0]) + 1) + geometry.floor
@@ -124,7 +126,7 @@ def _parameter_objective(geometry: _Geometry, natural: _Objective, c: Sequence[A
         if not geometry.allowed(*theta, *c):
             return None
         flat, width = geometry.curve(*theta, *c), len(theta)
-        if not math.isfinite(sum(flat)) or not (found := natural(flat[:order])):
+        if not _is_finite(sum(flat)) or not (found := natural(flat[:order])):
             return None
         value, noise, residual, cov = found
         gradient, fisher = slope(flat, residual, width), _sandwich(_by_rows(flat[order:], width), cov)
@@ -180,6 +182,11 @@ def _first_member(geometry: _Geometry, *c: Any) -> Sequence[Any] | None:
     return None
 
 
+def _is_remote(mean: Any) -> bool:
+    """Whether a mean of T is so large or so small that the formulas in it may leave the range of floats."""
+    return bool(mean) and not _SMALL_MEAN < abs(mean) < _LARGE_MEAN
+
+
 def _match_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], start: Any = None) -> _Summit:
     """The eta at which the mean of T is mu. The problem is concave, so any member will do as a start."""
     box = [(*pair, False, False) for pair in _by_rows(geometry.natural_box(*c), 2)]
@@ -189,6 +196,10 @@ def _match_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], start:
         blends = [geometry.placed(share, *start, *mu, *c) for share in (1, 0.05, 1e-3, 1e-6, 1e-12)]
         heights = [(found[0], blend) for blend in blends if (found := objective(blend))]
         start = next((blend for height, blend in heights if height > max(h for h, _ in heights) - 1), start)
+    if start and any(map(_is_remote, mu)):
+        # A coordinate of eta goes as the reciprocal of its statistic's scale.
+        scaled = [e / abs(m) if _is_remote(m) else e for e, m in zip(start, mu, strict=True)]
+        start = max(start, scaled, key=lambda eta: (objective(eta) or [-math.inf])[0])
     return _maximize(objective, start, lambda _: box) if start else _Summit([], -math.inf, False, {})
 
 

@@ -27,11 +27,21 @@ def _dot(a: Sequence[Any], b: Sequence[Any]) -> Any:
     return sum(map(mul, a, b))
 
 
+def _is_finite(value: Any) -> Any:
+    """Unlike `math.isfinite`, true for an mpmath number beyond the range of floats."""
+    return abs(value) < math.inf
+
+
+def _log_pivot(value: Any) -> float | None:
+    """The logarithm of a number that is positive and safe to divide by."""
+    if hasattr(value, "context"):
+        return float(value.context.log(value)) if 0 < value < math.inf else None
+    return math.log(value) if 1e-320 < value < math.inf else None
+
+
 def _solve_definite(matrix: Sequence[Sequence[Any]], vector: Sequence[Any]) -> tuple[list[Any], float] | None:
     """The solution and the logarithm of the determinant, or None unless the matrix is positive definite."""
     size = len(vector)
-    if size == 1:
-        return ([vector[0] / matrix[0][0]], math.log(matrix[0][0])) if 1e-320 < matrix[0][0] < math.inf else None
     if size > 8 and isinstance(matrix[0][0] + vector[0], float):
         try:
             lower = np.linalg.cholesky(np.asarray(matrix))
@@ -41,9 +51,9 @@ def _solve_definite(matrix: Sequence[Sequence[Any]], vector: Sequence[Any]) -> t
         return list(solution), 2 * np.log(np.diagonal(lower)).sum()
     rows, log_det = [[*row, entry] for row, entry in zip(matrix, vector, strict=True)], 0.0
     for i, pivot in enumerate(rows):
-        if not 1e-320 < pivot[i] < math.inf:
+        if (log_pivot := _log_pivot(pivot[i])) is None:
             return None
-        log_det += math.log(pivot[i])
+        log_det += log_pivot
         for row in rows:
             if row is not pivot:
                 factor = row[i] / pivot[i]

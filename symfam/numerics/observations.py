@@ -1,7 +1,7 @@
 """Check observations and add up their statistics, block by block."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -9,8 +9,9 @@ import numpy as np
 
 from symfam.numerics.arguments import _codes, _numbers
 from symfam.numerics.arithmetic import _Precise, _precision, _reinterpreted, _Wide
-from symfam.numerics.exact import _every, _least, _most
-from symfam.numerics.newton import _dot
+from symfam.numerics.blocks import _in_threads
+from symfam.numerics.exact import _every, _in_mpmath, _least, _most
+from symfam.numerics.newton import _dot, _is_finite
 from symfam.numerics.recentering import _affine_rows, _as_fraction, _middle, _working_bits
 from symfam.numerics.totals import _plain_total
 
@@ -22,7 +23,7 @@ class _Sampled(NamedTuple):
     """What is observed. `terms(*x, *c)` gives T and then log h, and `sums(*x, *c)` their totals over a block.
     `support` describes `in_support` in words.
 
-    With `interval`, the data are in the support if the least and the greatest are. `move(*s, *c)` is there
+    With `interval`, the data are in the support if the least and the greatest are. `moved_totals` is there
     if T(x + s) is affine in T(x). Data are tight if their range is below `tight` times their size.
     """
 
@@ -33,7 +34,7 @@ class _Sampled(NamedTuple):
     in_support: Callable[..., Any]
     support: str
     interval: bool
-    move: Callable[..., Sequence[Any]] | None = None
+    moved_totals: Callable[..., Any] | None = None
     tight: float = 1 / 128
 
 
@@ -42,6 +43,10 @@ def _bad_observation(index: int, reason: str) -> ValueError:
     error = ValueError(f"Observation {index}: {reason}")
     vars(error).update(index=int(index), reason=reason)
     return error
+
+
+def _is_plain_column(x: Any) -> bool:
+    return type(x) is np.ndarray and x.dtype is _FLOAT and x.ndim == 1 and x.size > 0
 
 
 def _columns(sampled: _Sampled, x: Sequence[Any], weights: Any) -> list[np.ndarray]:
@@ -85,6 +90,16 @@ def _data_blocks(sampled: _Sampled, columns: list[np.ndarray]) -> Iterator[tuple
             yield x, weights
 
 
+def _true_terms(sampled: _Sampled, point: Sequence[Any], c: Sequence[Any]) -> Sequence[Any]:
+    """T and log h at one point, in numbers that neither overflow nor underflow."""
+    with _precision(64):
+        return _in_mpmath(sampled.terms)(*point, *c)
+
+
+def _sums_overflow() -> ValueError:
+    return ValueError("The sums of the sufficient statistics overflow float64; rescale the data or the weights")
+
+
 def _first_fault(sampled: _Sampled, columns: list[Any], positions: Any, x: list[Any], c: Sequence[Any]) -> ValueError:
     finite: Any = np.isfinite(x).all(axis=0)
     inside = np.broadcast_to(sampled.in_support(*x, *c), len(x[0]))
@@ -95,10 +110,12 @@ def _first_fault(sampled: _Sampled, columns: list[Any], positions: Any, x: list[
         reason = f"{shown} is missing (NaN); drop or fill in such values first"
     elif not (finite[i] and inside[i]):
         reason = f"{shown} is outside the support, {sampled.support}"
-    elif not usable[i]:
-        reason = f"at {shown} a sufficient statistic is not finite, or the density is zero for every member"
+    elif usable[i]:
+        return _sums_overflow()
+    elif all(map(_is_finite, _true_terms(sampled, [part[i] for part in x], c))):
+        reason = f"at {shown} a sufficient statistic or log h overflows float64; rescale the data"
     else:
-        return ValueError("The sums of the sufficient statistics overflow; rescale the data or the weights")
+        reason = f"at {shown} a sufficient statistic is not finite, or the density is zero for every member"
     return _bad_observation(positions[i], reason)
 
 
@@ -128,7 +145,7 @@ def _is_tight(sampled: _Sampled, totals: list[Any], low: list[Any], high: list[A
     for a, b in zip(low, high, strict=True):
         if b - a < abs(a) * sampled.tight or sampled.tight == math.inf:
             return True
-    if len(totals) == 3 or sampled.move or not sampled.interval:
+    if len(totals) == 3 or sampled.moved_totals or not sampled.interval:
         return False
     for term, total in zip(sampled.terms(*low, *c), totals[1:-1], strict=False):
         if abs(term * totals[0] - total) < 1e-5 * abs(total):
@@ -142,44 +159,68 @@ def _add_up(sampled: _Sampled, x: Sequence[Any], weights: Any, c: Sequence[Any])
     An estimate rests on how the statistics vary. Where that is little beside their size, as for data with mean 1e9
     and spread 1, float totals have lost it. They are then taken again with more digits, and kept as fractions.
     """
-    first = x[0]
-    if len(x) == 1 and weights is None and type(first) is np.ndarray and first.dtype is _FLOAT and first.ndim == 1:
-        found = 0 < len(first) <= _DATA_BLOCK and _checked_block(sampled, [first], None, c)
+    if len(x) == 1 and weights is None and _is_plain_column(x[0]) and len(x[0]) <= _DATA_BLOCK:
+        found = _checked_block(sampled, [x[0]], None, c)
         if found and not _is_tight(sampled, *found, c):  # type: ignore[call-arg]
             return found
     columns = _columns(sampled, x, weights)
     totals, low, high = _float_totals(sampled, columns, c)
     if not (totals and _is_tight(sampled, totals, low, high, c)):
         return totals, low, high
-    exact = sampled.move and _moved_totals(sampled, columns, c, _middle(low, high), len(totals) - 2)
+    exact = sampled.moved_totals and sampled.moved_totals(sampled, columns, c, _middle(low, high), len(totals) - 2)
     return exact or _wide_totals(sampled, columns, c) or totals, low, high
 
 
+def _by_blocks(work: Callable[[int], Any], count: int, threaded: bool = True) -> list[Any]:
+    """`work(start)` for each block of the data, in order."""
+    found = dict.fromkeys(range(0, count, _DATA_BLOCK))
+    if not threaded or len(found) < 8:
+        return [*map(work, found)]
+    _in_threads(np.errstate(all="ignore")(lambda start: found.update({start: work(start)})), [*found])
+    return [*found.values()]
+
+
+def _column_sums(rows: Iterable[Sequence[Any]]) -> list[Any]:
+    """Rounded once; NaN where floats overflow."""
+    columns = [*zip(*rows, strict=True)]
+    try:
+        return [np.float64(math.fsum(column)) for column in columns]
+    except (OverflowError, ValueError):
+        return [np.float64(math.nan)] * len(columns)
+
+
 def _float_totals(sampled: _Sampled, columns: list[np.ndarray], c: Sequence[Any]) -> Any:
-    blocks = []
-    for start in range(0, len(columns[0]), _DATA_BLOCK):
-        positions, x, weights = _data_block(sampled, columns, start)
-        if len(x[0]):
-            blocks.append(_checked_block(sampled, x, weights, c))
-            if not blocks[-1]:
-                raise _first_fault(sampled, columns, positions, x, c)
+    def work(start: int) -> Any:
+        """A fault is returned, so that the first is the one reported."""
+        try:
+            positions, x, weights = _data_block(sampled, columns, start)
+        except ValueError as error:
+            return error
+        return len(x[0]) and (_checked_block(sampled, x, weights, c) or _first_fault(sampled, columns, positions, x, c))
+
+    blocks = [*filter(None, _by_blocks(work, len(columns[0])))]
+    for block in blocks:
+        if isinstance(block, ValueError):
+            raise block
     if len(blocks) <= 1:
         return blocks[0] if blocks else ([], [math.inf] * len(sampled.names), [-math.inf] * len(sampled.names))
-    totals, low, high = (zip(*part, strict=True) for part in zip(*blocks, strict=True))
-    return [np.float64(math.fsum(column)) for column in totals], [*map(min, low)], [*map(max, high)]
+    rows, lows, highs = zip(*blocks, strict=True)
+    if not all(map(math.isfinite, totals := _column_sums(rows))):
+        raise _sums_overflow()
+    return totals, [*map(min, *lows)], [*map(max, *highs)]
 
 
-def _moved_totals(sampled: _Sampled, columns: list[Any], c: Sequence[Any], s: list[Any], order: int) -> Any:
+def _moved_totals(move: Any, sampled: _Sampled, columns: list[Any], c: Sequence[Any], s: list[Any], order: int) -> Any:
     """Polynomial statistics are added up about the point s, and moved back exactly. None if log h cannot be."""
     with _precision(_working_bits(order)):
-        rows = _affine_rows(sampled.move, s, c, order)
+        rows = _affine_rows(move, s, c, order)
         if len(rows) == order:
             return None
         blocks = [
             _block_totals(sampled, [part - middle for part, middle in zip(x, s, strict=True)], weights, c)
             for x, weights in _data_blocks(sampled, columns)
         ]
-        *sums, log_h = (math.fsum(column) for column in zip(*blocks, strict=True))
+        *sums, log_h = _column_sums(blocks)
         moved = [_dot(row, sums) for row in rows]
         return [*map(_as_fraction, (sums[0], *moved[:-1], moved[-1] + log_h))]
 

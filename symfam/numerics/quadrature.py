@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfam.numerics.panels import _NODE_COUNT, _PANEL_TOLERANCE, _pieces, _refined, _rule
-from symfam.numerics.scanning import _LADDER, _SHORT_LADDER, _Panels, _Range, _row_maxima, _Survey, _survey
+from symfam.numerics.scanning import (
+    _LADDER,
+    _SHORT_LADDER,
+    _gentle_survey,
+    _Panels,
+    _Range,
+    _row_maxima,
+    _Survey,
+    _survey,
+)
 from symfam.numerics.tails import _TAIL_TERMS, _remainder, _tail_panels
 
 # Integrands are followed until they have fallen by this many nats.
@@ -16,6 +25,22 @@ _DEPTH = 42.0
 _WORST_ERROR = 1e-8
 
 _ROWS_AT_ONCE = 128
+
+# An integral over three or more variables may evaluate its kernel this many times.
+_MOST_EVALUATIONS = 2e7
+
+
+class _Budget:
+    def __init__(self, variables: int, integrals: int = 1) -> None:
+        self.variables, self.left = variables, _MOST_EVALUATIONS * integrals if variables > 2 else np.inf
+
+    def spend(self, evaluations: int) -> None:
+        self.left -= evaluations
+        if self.left < 0:
+            raise RuntimeError(
+                f"Nested quadrature over these {self.variables} variables would take too long. Make one of them a "
+                "constant, or bound their ranges; or sample by a Markov chain, which needs no normalizer"
+            )
 
 
 class _Kernel(NamedTuple):
@@ -52,6 +77,7 @@ class _Integral(NamedTuple):
     width: int
     second: bool
     args: tuple[Any, ...]
+    budget: _Budget
     shift: Any = 0.0
     careful: bool = False
     x: tuple[np.ndarray, ...] = ()
@@ -71,6 +97,7 @@ class _Integral(NamedTuple):
         return self._replace(args=tuple(map(pick, self.args)), shift=pick(self.shift), x=known, size=len(rows))
 
     def columns(self, log_kernel: Any) -> np.ndarray:
+        self.budget.spend(self.size)
         table = np.empty((self.size, 1 + self.width))
         for j, column in enumerate((log_kernel, *self.statistics(log_kernel, *self.x, *self.args))):
             table[:, j] = column
@@ -91,8 +118,13 @@ class _Integral(NamedTuple):
 
     def survey(self, depth: float = _DEPTH) -> tuple[_Range, _Survey]:
         span = self.kernel.ranges[len(self.x)](*self.x, *self.args)
-        ladder = _LADDER if len(self.kernel.ranges) == 1 else _SHORT_LADDER
-        return span, _survey(lambda rows, x: self.at(rows, x, span.values).heights(), span, self.size, depth, ladder)
+
+        def heights(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
+            return self.at(rows, x, span.values).heights()
+
+        if len(self.kernel.ranges) == 1:
+            return span, _survey(heights, span, self.size, depth, _LADDER)
+        return span, _gentle_survey(heights, span, self.size) or _survey(heights, span, self.size, depth, _SHORT_LADDER)
 
     def estimate(self) -> _Estimate:
         if len(self.x) == len(self.kernel.ranges):
@@ -198,6 +230,7 @@ class _Totals:
         terms = self.measure(panels)[0].reshape(_TAIL_TERMS, -1, self.sums.shape[1]).sum(axis=1)
         rest, error = _remainder(terms, position)
         matters = np.abs(terms[-1]) > 1e-17 * np.abs(self.sums[row])
+        matters |= np.isinf(rest) & np.isinf(self.sums[row])  # opposite infinities leave no value
         self.sums[row] += np.where(matters, rest, 0)
         self.size[row] += np.abs(np.where(matters, rest, 0))[self.checked]
         self.error[row] += np.where(matters, error, 0)[self.checked]
@@ -269,7 +302,8 @@ def _expectations(
         return np.zeros(shape), np.zeros(shape), np.zeros((*shape, width)), np.zeros((*shape, width, width))
     with np.errstate(all="ignore"):
         careful = bool(np.any(np.abs(shift) > 1e9))
-        integral = _Integral(kernel, statistics, width, second, tuple(args), shift, careful, size=count, limit=limit)
+        budget = _Budget(len(kernel.ranges), count)
+        integral = _Integral(kernel, statistics, width, second, tuple(args), budget, shift, careful, (), count, limit)
         integral, found = _leveled(integral)
     shift, log_mass = np.broadcast_to(integral.shift, count).reshape(shape), found.log_mass.reshape(shape)
     return shift, log_mass, found.mean.reshape(*shape, width), found.cov.reshape(shape + found.cov.shape[1:])

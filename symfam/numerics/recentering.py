@@ -36,7 +36,7 @@ def _affine_rows(move: Any, s: Sequence[Any], c: Sequence[Any], order: int) -> l
 
 
 def _recentered(
-    geometry: _Geometry, move: Any, centered: Callable[..., Any], s: list[Any], c: Sequence[Any]
+    move: Any, centered: Callable[..., Any], geometry: _Geometry, s: list[Any], c: Sequence[Any]
 ) -> _Geometry:
     """A geometry on mpmath numbers, from the cumulants of T(x - s) in floats: `centered(*phi, *c, *s)`."""
     order = geometry.order

@@ -7,18 +7,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfam.numerics.arguments import _require
-from symfam.numerics.exact import _BLOCK, _block_indices, _each, _in_threads, _least, _looked_up, _most, _part
+from symfam.numerics.exact import (
+    _BLOCK,
+    _FLOAT_TYPES,
+    _QUIET,
+    _block_indices,
+    _each,
+    _in_threads,
+    _least,
+    _looked_up,
+    _most,
+    _part,
+)
 
-_SCALAR_TYPES = frozenset((float, int, np.float64, np.int64))
 _BATCH = 65536
 
 
 def _plain_numbers(values: Sequence[Any], allowed: Callable[..., Any]) -> list[Any] | None:
     """The quick way through for single numbers that are allowed. Anything else is left to the full check."""
     try:
-        if _SCALAR_TYPES.issuperset(map(type, values)) and math.isfinite(sum(values)) and allowed(*values):
-            return [*map(np.float64, values)]
-    except (ArithmeticError, TypeError, RuntimeWarning):
+        floats = []
+        for value in values:
+            floats.append(_FLOAT_TYPES[type(value)](value))
+        if math.isfinite(sum(values)) and allowed(*values):
+            return floats
+    except (ArithmeticError, KeyError, TypeError, RuntimeWarning):
         pass
     return None
 
@@ -27,7 +40,9 @@ def _sample(draws: Callable[..., Any], theta: Sequence[Any], size: Any, rng: Any
     """Many draws are made in batches on several threads, each from a stream that `rng` seeds."""
     rng = rng if type(rng) is np.random.Generator else np.random.default_rng(rng)
     single = np.ndarray not in map(type, theta)
-    shape = (size,) if single and type(size) is int and size >= 0 else _draw_shape(size, theta)
+    if single and type(size) is int and 0 <= size <= 2 * _BATCH:
+        return _QUIET.copy().run(draws, theta, (size,), rng)
+    shape, draws = _draw_shape(size, theta), np.errstate(all="ignore")(draws)
     if not single or (count := math.prod(shape)) <= 2 * _BATCH:
         return draws(theta, shape, rng)
     seeds = rng.integers(2**63, size=(-(-count // _BATCH), 4))
@@ -75,15 +90,15 @@ def _off_the_ends(x: Any, lower: Any, upper: Any) -> Any:
 
 
 def _in_blocks(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-    """A function of arrays that broadcast; for many entries in blocks, on several threads."""
+    """A function of arrays that broadcast, without warnings; for many entries in blocks, on several threads."""
     shapes = {value.shape for value in arguments} - {()}
     shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
     if (size := math.prod(shape)) <= 4 * _BLOCK:
-        return function(*arguments) if size else np.empty(shape)
+        return _QUIET.copy().run(function, *arguments) if size else np.empty(shape)
     values = np.empty(shape)
 
     def fill(index: tuple[slice, ...]) -> None:
-        values[index] = function(*(_part(value, index) if value.ndim else value for value in arguments))
+        values[index] = _QUIET.copy().run(function, *(_part(a, index) if a.ndim else a for a in arguments))
 
     _in_threads(fill, list(_block_indices(shape)))
     return values
@@ -92,19 +107,17 @@ def _in_blocks(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
 class _Marginal(NamedTuple):
     """The law of the only variable. `ends(*theta)` gives those of its support.
 
-    With `integers`, the law's quantiles are only guesses. `inverse` stands in for a law that has no quantiles.
+    With `integers`, the law's quantiles are only guesses.
     """
 
     law: Any
     ends: Callable[..., Sequence[Any]]
     discrete: bool = False
     integers: bool = False
-    inverse: Any = None
 
     def tail(self, x: Any, upper: bool, theta: Sequence[Any]) -> Any:
         """P(X <= x), or with `upper` P(X > x)."""
 
-        @np.errstate(all="ignore")
         def block(x: Any, *theta: Any) -> Any:
             first, last = self.ends(*theta)
             x = np.floor(x) if self.integers else x
@@ -120,7 +133,7 @@ class _Marginal(NamedTuple):
             return found
 
         if self.integers and x.size > 256 and not any(value.ndim for value in theta):
-            found = _looked_up(lambda counts: block(counts, *theta), x)
+            found = _looked_up(lambda counts: _QUIET.copy().run(block, counts, *theta), x)
             if found is not None:
                 return found.reshape(x.shape)
         return _in_blocks(block, (x, *theta))[()]
@@ -128,13 +141,12 @@ class _Marginal(NamedTuple):
     def quantile(self, q: Any, upper: bool, theta: Sequence[Any]) -> Any:
         """The least x with P(X <= x) >= q, or with `upper` P(X > x) <= q."""
 
-        @np.errstate(all="ignore")
         def block(q: Any, *theta: Any) -> Any:
             first, last = self.ends(*theta)
             if not (interior := _least(q) > 0 and _most(q) < 1):
                 _require((q >= 0) & (q <= 1), "q must be a probability, in [0, 1]", q=q)
             p = q if interior else np.where((q > 0) & (q < 1), q, 0.5)
-            x = np.clip((self.inverse or self.law).quantile(p, upper, theta), first, last)
+            x = np.clip(self.law.quantile(p, upper, theta), first, last)
             if self.integers:
                 x = _first_integer(lambda k: (self.tail(k, upper, theta) - p) * (-1 if upper else 1) >= 0, np.rint(x))
             return x if interior else np.where(q == upper, first, np.where(q == (not upper), last, x))

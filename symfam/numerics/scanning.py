@@ -19,6 +19,9 @@ _SHORT_LADDER = 2.0 ** np.r_[-992, -500, -250, -120, -60, -30, -20, -12:12, 12, 
 # Offsets from a peak, as fractions of the width of its bracket.
 _STAR = np.r_[-(2.0 ** np.arange(-20, 3, 0.5)), 0, 2.0 ** np.arange(-20, 3, 0.5)]
 
+# Where a finite segment is probed, as fractions of its length.
+_PROBES = np.r_[0, 1e-3, np.linspace(0, 1, 9)[1:-1], 1 - 1e-3, 1]
+
 # From rows and points to columns of logarithms: the density's first, then those of the other integrands.
 _Heights = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -130,6 +133,25 @@ def _stars(
     center = x[i] + np.where(np.isfinite(vertex), vertex, 0)
     points = center[wanted, None] + (left + right)[wanted, None] * _STAR
     return np.repeat(segment[i][wanted], len(_STAR)), points.ravel()
+
+
+def _gentle_survey(heights: _Heights, span: _Range, count: int) -> _Survey | None:
+    """One panel for each segment, if all are finite and the integrands neither peak sharply nor have singular ends."""
+    if span.discrete or not np.all(span.upper - span.lower < np.inf):
+        return None
+    rows, a, b = _segments(span, count)
+    a, b = a[:, None], b[:, None]
+    x = _within(np.where(_PROBES < 1, a + (b - a) * _PROBES, b), a, b, False)
+    if not x.size:
+        return None
+    v = heights(np.repeat(rows, len(_PROBES)), x.ravel()).reshape(*x.shape, -1)
+    log_f, most = v[..., 0], v[:, 1:-1].max(axis=1)
+    settled = np.abs(log_f[:, [0, -1]] - log_f[:, [1, -2]]) < 0.2
+    if not (settled.all() and np.all(np.ptp(log_f, axis=1) < 60) and np.all(v.max(axis=1) <= most + 1)):
+        return None
+    peak = _row_maxima(rows, most + np.log((b - a) / 8), count)
+    no_ends = _Ends(*(np.zeros(0, kind) for kind in (int, float, float, bool, float, float)))
+    return _Survey(_Panels(rows, a[:, 0], b[:, 0], a[:, 0]), no_ends, peak, np.zeros(count, bool))
 
 
 def _survey(heights: _Heights, span: _Range, count: int, depth: float, ladder: np.ndarray = _LADDER) -> _Survey:

@@ -13,9 +13,9 @@ import numpy as np
 from symfam.numerics.arithmetic import _precision
 from symfam.numerics.estimation import _Model, _most_likely, _NoEstimate, _precise_model
 from symfam.numerics.inverses import _guarded
-from symfam.numerics.likelihood import _by_rows, _hessian, _sandwich
-from symfam.numerics.newton import _dot, _solve_definite
-from symfam.numerics.observations import _add_up
+from symfam.numerics.likelihood import _by_rows, _hessian, _is_remote, _sandwich
+from symfam.numerics.newton import _dot, _is_finite, _solve_definite
+from symfam.numerics.observations import _add_up, _sums_overflow, _true_terms
 from symfam.numerics.portable import _Portable
 from symfam.numerics.recentering import _as_fraction, _middle, _working_bits
 
@@ -57,20 +57,29 @@ class Summary(_Portable):
         return f"Summary(count={self.count:g}, mean_T={self.mean_T.tolist()})"
 
     @property
+    def _varies(self) -> bool:
+        return list(self.lowest) != list(self.highest)
+
+    @property
+    def _remote(self) -> bool:
+        return any(_is_remote(total / self.totals[0]) for total in self.totals[1:-1])
+
+    @property
     def _exact(self) -> bool:
-        usable = self.model.closed_form or self.model.centered
-        return bool(type(self.totals[0]) is Fraction and usable and list(self.lowest) != list(self.highest))
+        """Whether floats lack the digits or the range, and the family's formulas can run on mpmath numbers."""
+        needed = (type(self.totals[0]) is Fraction and self._varies) or self._remote
+        return bool(needed and (self.model.closed_form or self.model.recenter))
 
     @contextmanager
     def _arithmetic(self) -> Iterator[tuple[_Model, Any]]:
-        """The model, and the maker of its numbers: mpmath's where the totals have more digits than floats."""
+        """The model, and the maker of its numbers: mpmath's where floats will not do."""
         with np.errstate(all="ignore"):
             if not self._exact:
                 yield self.model._replace(geometry=_guarded(self.model.geometry)), np.float64
                 return
             with _precision(_working_bits(self.model.geometry.order)) as mp:
                 model = _precise_model(self.model, _middle(self.lowest, self.highest), self.constants)
-                yield model, lambda value: mp.mpf(value.numerator) / value.denominator
+                yield model, lambda value: mp.fdiv(*value.as_integer_ratio())
 
     @np.errstate(all="ignore")
     def fit(self) -> "Fit":
@@ -83,27 +92,45 @@ class Summary(_Portable):
             raise ValueError(model.unidentified)
         if not self.totals:
             raise ValueError("There are no data to fit: the sample is empty, or all its weights are zero")
+        if remote := self._remote or 0 in self.totals[1:-1]:
+            self._require_range()
         count, totals, extent = self.totals[0], self.totals[1:-1], (self.lowest, self.highest)
+        wide = type(count) is Fraction
         try:
-            if type(count) is float or not self._exact:
+            if not ((wide or remote) and self._exact):
                 # Means can be extreme if some outcome never occurs, or if the data are tight.
-                doubtful = type(count) is Fraction or (model.discrete and model.estimate and len(totals) > 1)
+                doubtful = wide or (model.discrete and model.estimate and len(totals) > 1)
                 mu = [np.float64(total / count) for total in totals]
                 return Fit(self, _most_likely(model, mu, c, extent, 1e-15 if doubtful else 0))
             with self._arithmetic() as (model, number):
-                rounding = 0 if not model.closed_form else 1e-45 if model.sampled.move else 1e-30
-                theta = _most_likely(model, [number(total / count) for total in totals], c, extent, rounding)
+                rounding = 0 if not model.closed_form else 1e-45 if model.sampled.moved_totals else 1e-30
+                mu = [number(total) / number(count) for total in totals]
+                theta = _most_likely(model, mu, c, extent, rounding if wide else 1e-15 * model.closed_form)
                 return Fit(self, [*map(_as_fraction, theta)])
-        except _NoEstimate:
-            raise ValueError(self._why_extreme()) from None
-        except ValueError:
-            if len(totals) > 1 and list(self.lowest) == list(self.highest):
+        except (_NoEstimate, ValueError) as error:
+            repeated = len(totals) > 1 and not self._varies
+            if self._remote and not repeated and not (model.estimate and isinstance(error, ValueError)):
+                raise ValueError(
+                    f"No estimate was found: the means of the sufficient statistics, {self.mean_T.tolist()}, are so "
+                    "far from 1 in size that the search may overflow float64; rescale the data"
+                ) from None
+            if repeated or isinstance(error, _NoEstimate):
                 raise ValueError(self._why_extreme()) from None
             raise
 
+    def _require_range(self) -> None:
+        """A total must not have overflowed, nor consist of terms that have lost their digits to underflow."""
+        if not all(map(_is_finite, self.totals)):
+            raise _sums_overflow()
+        lost = [i for i, total in enumerate(self.totals[1:-1]) if abs(total / self.totals[0]) < 1e-307]
+        for point in (self.lowest, self.highest) if lost else ():
+            terms = _true_terms(self.model.sampled, point, self.constants)
+            if any(0 < abs(terms[i]) < 1e-300 for i in lost):
+                raise ValueError("The sufficient statistics of these data underflow float64; rescale the data")
+
     def _why_extreme(self) -> str:
         sampled = self.model.sampled
-        if list(self.lowest) == list(self.highest):
+        if not self._varies:
             named = zip(sampled.names, sampled.labels, self.lowest, strict=True)
             values = ", ".join(f"{n} = {labels[int(v)]!r}" if labels else f"{n} = {v:.15g}" for n, labels, v in named)
             kind = "are zero" if not any(self.lowest) and not any(sampled.labels) else "have one repeated value"
@@ -137,7 +164,7 @@ class Fit(_Portable):
 
     @property
     def standard_errors(self) -> dict[str, float]:
-        return dict(zip(self.parameters, np.sqrt(np.diagonal(self.covariance)).tolist(), strict=True))
+        return dict(zip(self.parameters, self._inference[3], strict=True))
 
     @property
     def covariance(self) -> np.ndarray:
@@ -156,7 +183,7 @@ class Fit(_Portable):
         return f"Fit(parameters={self.parameters}, standard_errors={self.standard_errors}, loglik={self.loglik})"
 
     @cached_property
-    def _inference(self) -> tuple[list[float], float, list[list[float]]]:
+    def _inference(self) -> tuple[list[float], float, list[list[float]], list[float]]:
         c, width = self.summary.constants, len(self.point)
         with self.summary._arithmetic() as (model, number):
             count, *totals, log_h = map(number, self.summary.totals)
@@ -165,8 +192,9 @@ class Fit(_Portable):
             loglik = _dot(curve[:order], totals) + log_h - count * cumulants[0]
             fisher = _sandwich(_by_rows(curve[order:], width), _hessian(cumulants, order))
             columns = (_solve_definite(fisher, list(unit)) for unit in np.eye(width))
-            inverse = [[float(v / count) for v in column[0]] if column else [math.inf] * width for column in columns]
-        return list(map(float, curve[:order])), float(loglik), inverse
+            inverse = [[v / count for v in column[0]] if column else [math.inf] * width for column in columns]
+            errors = [float(row[j] ** 0.5) for j, row in enumerate(inverse)]  # a variance overflows sooner
+        return [*map(float, curve[:order])], float(loglik), [[*map(float, row)] for row in inverse], errors
 
 
 def _summary(model: _Model, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Summary:

@@ -59,22 +59,36 @@ def _even_cells(row: np.ndarray, left: np.ndarray, width: np.ndarray, mass: np.n
     return row, left, width, mass[:, None] * np.eye(1, _CELL_TERMS)
 
 
+def _mass_before(row: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """For sorted rows, the sum of the earlier entries in each one's row."""
+    place, line = np.arange(len(row)) - np.searchsorted(row, row), row - row[:1]
+    table = np.zeros((line.max(initial=0) + 1, place.max(initial=0) + 2))
+    table[line, place + 1] = mass
+    return table.cumsum(axis=1)[line, place]
+
+
 class _Table:
-    """The law of the next variable of an integral, for each of its rows, down to a probability of exp(-depth)."""
+    """The law of the next variable of an integral, for each of its rows, down to a probability of exp(-depth).
+
+    A table that will only be asked for the quantiles in `aims`, rows and probabilities, has cells only around those,
+    and bounds its errors in probability rather than relative to each tail.
+    """
 
     @np.errstate(all="ignore")
-    def __init__(self, integral: _Integral, depth: float) -> None:
+    def __init__(self, integral: _Integral, depth: float, aims: tuple[np.ndarray, np.ndarray] | None = None) -> None:
         self.span, survey = integral.survey(depth)
         peak = survey.peak[:, 0]
         if not np.all(np.abs(peak) < 1e3) or survey.unreadable.any():
             integral, estimate = _leveled(integral)
             survey, peak = integral.survey(depth)[1], estimate.log_mass
         self.integral, self.peak, self.error = integral, peak, np.zeros(integral.size)
+        self.aims, self.smooth = aims, list[tuple[np.ndarray, ...]]()
         self.parts = [self.end_cells(survey.ends)] if len(survey.ends.row) else []
         _refined(survey.panels, self.span.discrete, self.accept)
+        self.cut_into_cells()
 
         row, left, width, cells = map(np.concatenate, zip(*self.parts, strict=True))
-        del self.parts
+        del self.parts, self.smooth
         order = np.lexsort((left, row))
         order = order[cells.sum(axis=1)[order] > 0]
         row, self.left, self.width, cells = row[order], left[order], width[order], cells[order]
@@ -84,9 +98,22 @@ class _Table:
         self.row, self.cells = row, np.ascontiguousarray((cells / total[row, None]).T)
         self.mass = self.cells.sum(axis=0)
         self.starts = np.searchsorted(row, np.arange(integral.size + 1))
-        masses = np.split(self.mass, self.starts[1:-1])
-        self.below = np.concatenate([np.r_[0, np.cumsum(mass[:-1])] for mass in masses])
-        self.above = np.concatenate([np.r_[np.cumsum(mass[:0:-1])[::-1], 0] for mass in masses])
+        self.below = _mass_before(row, self.mass)
+        self.above = _mass_before(-row[::-1], self.mass[::-1])[::-1].copy()
+
+    def cut_into_cells(self) -> None:
+        *fields, x, values, mass = map(np.concatenate, zip(*self.smooth, strict=True))
+        panels, wanted = _Panels(*fields), np.ones(len(x), bool)
+        if self.aims:
+            whole = _even_cells(panels.row, panels.lo, panels.hi - panels.lo, mass)
+            row, left, _, cells = map(np.concatenate, zip(whole, *self.parts, strict=True))
+            order = np.lexsort((left, row))
+            row, share = row[order], (cells[:, 0] / np.bincount(row, cells[:, 0])[row])[order]
+            start, aims = row + _mass_before(row, share), np.sort(np.add(*self.aims))
+            hit = np.searchsorted(aims, start - 1e-8) < np.searchsorted(aims, start + share + 1e-8)
+            wanted = hit[np.argsort(order)][: len(x)]
+            self.parts.append(tuple(part[~wanted] for part in whole))
+        self.parts.append(_smooth_cells(panels.take(wanted), x[wanted], values[wanted], self.span.discrete))
 
     def log_density(self, row: np.ndarray, x: np.ndarray) -> np.ndarray:
         return self.integral.at(row, x, self.span.values).estimate().log_mass - self.peak[row]
@@ -108,13 +135,16 @@ class _Table:
         few = discrete & (panels.hi - panels.lo <= _NODE_COUNT)
         # Cells are only short enough where the density varies by no more than this across a panel.
         steep = ~few & (values.max(axis=1) > 1e5 * values.min(axis=1)) & (values.min(axis=1) > 1e-300)
-        taken = final | ~(steep | (error > 30 * _PANEL_TOLERANCE * mass + 1e-300))
+        if self.aims:
+            taken = final | ~(error > 30 * _PANEL_TOLERANCE * np.maximum(mass, 0.1))
+        else:
+            taken = final | ~(steep | (error > 30 * _PANEL_TOLERANCE * mass + 1e-300))
         np.add.at(self.error, panels.row[taken], error[taken])
         i, j = np.nonzero(few[:, None] & (weights[:, 0] > 0))
         self.parts.append(_even_cells(panels.row[i], x[i, j], np.ones(len(i)), values[i, j]))
         smooth = taken & ~few
         rescaled = values[smooth] * ((panels.hi - panels.lo) / (2 * half))[smooth, None]
-        self.parts.append(_smooth_cells(panels.take(smooth), x[smooth], rescaled, discrete))
+        self.smooth.append((*panels.take(smooth), x[smooth], rescaled, mass[smooth]))
         return taken
 
     def cell(self, row: Any, edges: np.ndarray, values: np.ndarray) -> np.ndarray:

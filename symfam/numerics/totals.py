@@ -1,6 +1,5 @@
 """Sums over a block of observations, in as few passes as floats allow."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,13 @@ import numpy as np
 _LONGEST_DOT = 8192
 
 
-@cache
-def _ones() -> np.ndarray:
-    return np.ones(_LONGEST_DOT)
+_ONES = np.ones(_LONGEST_DOT)
 
 
 def _plain_total(values: np.ndarray) -> Any:
-    return values.dot(_ones()[: len(values)]) if len(values) <= _LONGEST_DOT else np.add.reduce(values)
+    if len(values) <= _LONGEST_DOT:
+        return values.dot(_ONES[: len(values)])
+    return np.add.reduce(values)
 
 
 def _square_total(values: np.ndarray) -> Any:
