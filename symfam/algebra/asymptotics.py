@@ -31,6 +31,7 @@ _AT_INFINITY: dict[type, Callable[..., tuple[sp.Expr | None, sp.Expr | None]]] =
     sp.besselk: lambda _: (sp.exp(-Z) * sp.sqrt(sp.pi / (2 * Z)) * (1 + _SMALL(1 / Z)), None),
     sp.uppergamma: lambda a: (Z ** (a - 1) * sp.exp(-Z) * (1 + _SMALL(1 / Z)), None),
     sp.lowergamma: lambda a: (sp.gamma(a) + _SMALL(Z ** (a - 1) * sp.exp(-Z)), None),
+    sp.zeta: lambda: (1 + 2**-Z + _SMALL(3**-Z), None),
     sp.floor: lambda: (Z + _SMALL(1), -Z + _SMALL(1)),
     sp.ceiling: lambda: (Z + _SMALL(1), -Z + _SMALL(1)),
     sp.sin: lambda: (_SMALL(1), _SMALL(1)),
@@ -145,12 +146,18 @@ class Expander:
         growing, constant, small = do.split(inner)
         if growing.terms:
             side = do.sign(growing.terms[0][1])
-            behaviour = _AT_INFINITY[call.func](*others)[side < 0] if call.func in _AT_INFINITY else None
+            behaviour = (
+                _AT_INFINITY[call.func](*others)[side < 0]
+                if call.func in _AT_INFINITY and not (call.func is sp.zeta and others)
+                else None
+            )
             if behaviour is None:
                 raise Unexpandable(call)
             return Expander(do, {Z: do.multiply(do.constant(side), inner)}, self.at)(behaviour)
         if call.func in _AT_ZERO and do.sign(constant**2) == 0:
             return Expander(do, {Z: inner}, self.at)(_AT_ZERO[call.func](*others))
+        if isinstance(call, sp.zeta) and not others and constant == 1:
+            return Expander(do, {Z: small}, self.at)(1 / Z + sp.EulerGamma + _SMALL(Z))
         if isinstance(call, sp.floor | sp.ceiling):
             return Expansion((), CONSTANT)
         z = sp.Dummy(real=True)

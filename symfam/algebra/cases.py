@@ -191,7 +191,9 @@ def cuts(expr: sp.Basic, x: sp.Symbol, domain: Reals | Integers, outer: Region) 
             if signs <= {None} or not _is_root(critical, x, root, outer):
                 continue
             if None in signs:
-                raise DependsOnSign(next(s for s in singularities(root) if outer.sign(s) is None))
+                if radicands := [part for part in singularities(root) if outer.sign(part) is None]:
+                    raise DependsOnSign(radicands[0])
+                raise Undecided(f"The point {x} = {root} is real for only some values of the other symbols.")
             sides = [_order(root, bound, outer) for bound in domain.bounds]
             inside = sides[0] >= 0 >= sides[1] if domain.discrete else sides[0] > 0 > sides[1]
             if inside and all(_order(root, other, outer) for other in found):

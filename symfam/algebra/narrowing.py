@@ -10,6 +10,7 @@ from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.cases import DependsOnSign, pieces, resolve_condition
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
+from symfam.algebra.precise import compiled
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import enumerate_points
 from symfam.errors import Undecided
@@ -19,8 +20,16 @@ _LISTED = 4096
 
 def narrowed(space: Space, condition: Boolean, context: Space) -> Space:
     """The part of the space where the condition holds. `context` has the other symbols that either names."""
+    plain = replace(space, condition=space.condition & condition)
     if len(space.entries) > 1 and enumerate_points(Space(space.entries), _LISTED):
-        return replace(space, condition=space.condition & condition)
+        return plain
+    bounded = _bounded(space, condition, context)
+    wanted, found = compiled(plain.as_boolean()), compiled(bounded.as_boolean())
+    whole = Region(context + Space(space.entries))
+    return bounded if all(wanted(at) == found(at) for at in (*whole.typical, *whole.spread)) else plain
+
+
+def _bounded(space: Space, condition: Boolean, context: Space) -> Space:
     waiting = list(sp.ordered(sp.And.make_args(sp.And(space.condition, condition))))
     left: list[Boolean] = []
     for index, (x, domain) in reversed(list(enumerate(space.entries))):

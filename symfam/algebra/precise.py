@@ -299,7 +299,21 @@ def _through_sympy(expr: sp.Basic, at: Balls) -> arb:
     return _constant(result) * (1 + arb(0, 1e-50)) if result.is_Number else NAN
 
 
-_PARTIAL = (sp.Pow, sp.log, sp.asin, sp.acos, sp.atanh, sp.acosh, sp.gamma, sp.factorial, sp.loggamma, sp.zeta)
+_PARTIAL = (
+    sp.LambertW,
+    sp.erfinv,
+    sp.erfcinv,
+    sp.Pow,
+    sp.log,
+    sp.asin,
+    sp.acos,
+    sp.atanh,
+    sp.acosh,
+    sp.gamma,
+    sp.factorial,
+    sp.loggamma,
+    sp.zeta,
+)
 
 
 def undefined_part(expr: sp.Expr, at: Balls) -> sp.Expr | None:

@@ -15,14 +15,17 @@ from typing import Any
 import sympy as sp
 from flint import arb
 
+from symfam.algebra.deadline import within
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
 from symfam.algebra.precise import NAN, Balls, as_float, compiled
-from symfam.algebra.roots import landmarks
+from symfam.algebra.roots import invert, landmarks
 
 Function = Callable[[arb], arb]
 DIGITS = 12
 _SCAN = sorted({side * s for side in (-1, 1) for s in (*(k / 4 for k in range(24)), *range(6, 20), *range(20, 61, 4))})
-_FEWEST_BITS = 20
+_NESTED_DIGITS, _SECONDS = 9, 60
+_FEWEST_BITS, _MOST_JUMPS = 20, 100
+_WHOLE = sp.Dummy("k", integer=True)
 _MOST_PEAKS, _MOST_PANELS = 12, 600
 
 
@@ -41,14 +44,28 @@ def total(expr: sp.Expr, x: sp.Symbol, domain: Domain, at: Balls, digits: int = 
     bounds = [compiled(bound)(at) for bound in domain.bounds]
     if isinstance(domain, Finite):
         return sum(map(function, bounds), arb(0))
-    marks = [cut for mark in landmarks(expr, x) if bounds[0] < (cut := compiled(mark)(at)) < bounds[1]]
+    places = (compiled(mark)(at) for mark in landmarks(expr, x) if mark.free_symbols <= at.keys())
+    marks = [place for place in places if bounds[0] < place < bounds[1]]
     try:
+        marks += [] if domain.discrete else _jumps(expr, x, bounds, at)
         if domain.discrete:
             return _sum(function, bounds[0], bounds[1], marks, digits)
         edges = [bounds[0], *sorted(marks, key=float), bounds[1]]
         return sum((_integral(function, a, b, digits) for a, b in pairwise(edges) if a < b), arb(0))
     except _Unsettled:
         return NAN
+
+
+def _jumps(expr: sp.Expr, x: sp.Symbol, bounds: list[arb], at: Balls) -> list[arb]:
+    """Where a floor jumps. A rule that straddles a jump can look settled and be wrong."""
+    found = []
+    for call in (call for call in expr.atoms(sp.floor, sp.ceiling) if call.has(x)):
+        ends = sorted(float(compiled(call.args[0])({**at, x: bound})) for bound in bounds)
+        if not ends[1] - ends[0] < _MOST_JUMPS or not (roots := invert(call.args[0], _WHOLE, x)):
+            raise _Unsettled
+        wholes = range(math.ceil(ends[0]), math.floor(ends[1]) + 1)
+        found += [compiled(root)({**at, _WHOLE: arb(k)}) for root in roots for k in wholes]
+    return [place for place in found if bounds[0] < place < bounds[1]]
 
 
 def _unfolding(lower: arb, upper: arb) -> Callable[[arb], tuple[arb, arb]]:
@@ -119,6 +136,8 @@ def _integral(function: Function, lower: arb, upper: arb, digits: int) -> arb:
             return fine
         if not fine.is_finite() and abs(unfolded(a)) <= tolerance:
             return arb(0)  # So far out that the integrand overflows on its way to zero.
+        if not fine.is_finite() and not unfolded(a).is_finite():
+            raise _Unsettled
         return panel(a, (a + b) / 2) + panel((a + b) / 2, b)
 
     result = arb(0)
@@ -210,8 +229,8 @@ class _Numerical:
         if self.free_symbols or prec < _FEWEST_BITS:
             return None
         nested = len(self.limits) > 1 or self.function.has(sp.Integral, sp.Sum)
-        digits = DIGITS if nested else min(max(prec // 3, DIGITS), 60)
-        value = self.ball({}, digits)
+        digits = _NESTED_DIGITS if nested else min(max(prec // 3, DIGITS), 60)
+        value = within(_SECONDS, lambda: self.ball({}, digits), lambda: NAN)
         return as_float(value, prec) if value.is_finite() else None
 
     def doit(self, **hints: object) -> Any:

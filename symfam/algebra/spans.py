@@ -10,7 +10,7 @@ from flint import arb
 
 from symfam.algebra.domains import Space
 from symfam.algebra.forms import ONE, linear_form
-from symfam.algebra.precise import Balls, Point, balls, close, compiled, evaluate, rational, sign
+from symfam.algebra.precise import Balls, Point, balls, close, compiled, evaluate, rational
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import Exact, covering_points, enumerate_points, sample_points, simple_points
 from symfam.algebra.tidy import tidy
@@ -22,9 +22,13 @@ Combination = dict[int, sp.Expr]
 
 
 class Elimination:
-    """Gaussian elimination on vectors of balls, one at a time. A pivot is certainly not zero."""
+    """Gaussian elimination on vectors of balls, one at a time. A pivot is certainly not zero.
 
-    def __init__(self) -> None:
+    A vector is dependent if what is left of it is zero to so many `digits`.
+    """
+
+    def __init__(self, digits: int = 25) -> None:
+        self.tolerance = arb(10) ** -digits
         self.rows: list[tuple[int, list[arb], dict[int, arb]]] = []
 
     def reduce(self, vector: list[arb]) -> tuple[list[arb], dict[int, arb]]:
@@ -44,7 +48,7 @@ class Elimination:
         candidates = [i for i, value in enumerate(rest) if not value.contains(0)]
         if not candidates:
             scale = max((abs(value).upper() for value in vector), default=arb(0))
-            if not all(value.rad() <= scale * 1e-25 or sign(value) == 0 for value in rest):
+            if not all(value.rad() <= (1 + scale) * self.tolerance for value in rest):
                 raise Undecided("Precision ran out while testing the statistics for affine relations.")
             return {i: weight for i, weight in taken.items() if not weight.contains(0)}
         pivot = max(candidates, key=lambda i: abs(rest[i].mid()))

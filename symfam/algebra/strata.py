@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import sympy as sp
@@ -168,23 +168,27 @@ class Strata:
         return found
 
     def as_boolean(self, strata: Sequence[Stratum]) -> Boolean:
-        """The union, with a face joined to the stratum that it closes."""
-        cells = [{**dict.fromkeys(s.positive, sp.Gt), **{x - v: sp.Eq for x, v in s.equations}} for s in strata]
-        joined = True
-        while joined:
-            joined = any(
-                self._join(cell, face, cells) for cell in list(cells) for face in list(cells) if face is not cell
-            )
-        return sp.Or(*(sp.And(*(self._relation(e, kind) for e, kind in cell.items())) for cell in cells))
-
-    def _join(self, cell: dict, face: dict, cells: list[dict]) -> bool:
-        for expr in (expr for expr, kind in cell.items() if kind is sp.Gt):
-            for closing in (expr, -expr):
-                if face == {**{e: k for e, k in cell.items() if e != expr}, closing: sp.Eq}:
-                    cell[expr] = sp.Ge
-                    cells.remove(face)
-                    return True
-        return False
+        """The union. An inequality is closed where all the faces that this adds are among the strata."""
+        left, cells = sorted(strata, key=lambda stratum: len(stratum.equations)), []
+        while left:
+            cell = left.pop(0)
+            covered, kinds = [cell], dict.fromkeys(cell.positive, sp.Gt)
+            for expr in filter(self._linear, cell.positive if left else ()):
+                opened = (
+                    replace(s, positive=tuple(e for e in s.positive if e != self._normal(s.on(expr), ())))
+                    for s in covered
+                )
+                faces = [face for stratum in opened if (face := self.restrict(stratum, zero=[expr]))]
+                matches = [
+                    next((s for s in left if s.equations == f.equations and {*s.positive} == {*f.positive}), None)
+                    for f in faces
+                ]
+                if faces and all(matches):
+                    covered, kinds[expr] = covered + faces, sp.Ge
+                    left = [stratum for stratum in left if stratum not in matches]
+            kinds |= {symbol - value: sp.Eq for symbol, value in cell.equations}
+            cells.append(sp.And(*(self._relation(expr, kind) for expr, kind in kinds.items())))
+        return sp.Or(*cells)
 
     def _relation(self, expr: sp.Expr, kind: type) -> Boolean:
         """With the natural parameters on the left: eta > -1."""

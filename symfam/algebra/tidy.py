@@ -54,6 +54,8 @@ def _holds_fraction(expr: sp.Expr) -> bool:
 def _with_common_gammas(expr: sp.Expr) -> sp.Expr:
     """Gamma functions whose arguments differ by whole numbers, through the lowest of them."""
     rule: dict[sp.Expr, sp.Expr] = {}
+    if len(expr.atoms(sp.gamma)) > 1:
+        expr = expr.replace(sp.gamma, lambda z: sp.gamma(sp.expand_mul(z)))
     for calls in _groups(
         expr.atoms(sp.gamma), lambda call: (call.args[0].as_coeff_Add()[1], call.args[0].as_coeff_Add()[0] % 1)
     ):

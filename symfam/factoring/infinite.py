@@ -20,7 +20,7 @@ from symfam.factoring.remainder import moving_switches
 from symfam.factoring.separation import Setting
 
 _CONCLUSION = say("So the log-densities span a space of infinite dimension, and no finite statistic is sufficient.")
-_WITH_ZEROS = (sp.erf, sp.erfc, sp.besseli, sp.besselj, sp.cos, sp.sin, sp.cosh, sp.sinh)
+_WITH_ZEROS = (sp.erf, sp.erfc, sp.besseli, sp.besselk, sp.besselj, sp.cos, sp.sin, sp.cosh, sp.sinh)
 _WITH_POLES = (sp.atan, sp.asinh, sp.tan, sp.tanh, sp.loggamma, sp.gamma)
 _ENTIRE = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.erf, sp.erfc)
 W = sp.Symbol("w")

@@ -51,7 +51,7 @@ def find_order(setting: Setting) -> Separation | Infinite | Growing:
     if rank.saturated and is_finite(setting.density.parameters.only(remainder.free_symbols)):
         raise Undecided("Finitely many members always form an exponential family, but these are too many to write out.")
     if rank.saturated:
-        if _GLANCE + 2 * hidden <= _LARGEST_RANK and (proof := prove_infinite(separation.mixed, setting)):
+        if _GLANCE + 2 * hidden <= rank.value and (proof := prove_infinite(separation.mixed, setting)):
             return Infinite(separation, proof, True)
         rank = numerical_rank(remainder, setting, min(_EVIDENCE + 2 * hidden, _LARGEST_RANK))
     if rank.saturated and rank.value >= _EVIDENCE // 2 + 2 * hidden:

@@ -19,6 +19,8 @@ from symfam.factoring.separation import LARGEST_TABLE, Separation, Setting
 
 _LARGEST_SKELETON = 4
 _FAR = 10**20
+_DIGITS = 60
+"""The pivots of a smooth table fall quickly, so a finite rank needs a far more exact zero."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def numerical_rank(expr: sp.Expr, setting: Setting, size: int, constants: Point 
     columns = [column for column in columns if all(entry.is_finite() for entry in column)]
     if len(columns) <= size:
         raise Undecided(f"The term {expr} could not be evaluated at enough points to find its rank.")
-    elimination, found = Elimination(), 0
+    elimination, found = Elimination(_DIGITS), 0
     elimination.add(-1, [arb(1)] * len(rows))
     for index, column in enumerate(columns[1:]):
         try:

@@ -35,6 +35,8 @@ def convergence(
     found, requirements = [within], []
     for piece in named:
         for tail in tails(piece, outer, local.symbols):
+            if sp.Tuple(*tail.rates).has(*outside.symbols):
+                raise Undecided(NO_CRITERION)
             own = [part.beyond(within) for part in allowed(tail, within, local)]
             found = [part for stratum in found for part in allowed(tail, stratum, local)]
             if own != [Stratum()]:

@@ -89,7 +89,7 @@ class Cumulants:
         if self._finite(face, indices) is sp.true:
             return self._tidied(self._face_moment(face, indices), face.stratum)
         # A product such as x (1/x) can have a mean where its factors have none.
-        found = self._mean_on_face(face, sp.Mul(*(self.derivation.factorization.T[i] for i in indices)))
+        found = self.mean_on_face(face, sp.Mul(*(self.derivation.factorization.T[i] for i in indices)))
         return sp.Piecewise((found.value, found.finite), (found.otherwise, True))
 
     def _finite(self, face: Face, indices: Indices) -> sp.Basic:
@@ -110,9 +110,9 @@ class Cumulants:
         factorization = self.derivation.factorization
         statistic = dict(zip(self.derivation.natural, factorization.T, strict=True))
         weight = sp.Mul(*(statistic[symbol] ** k for (symbol, _), k in zip(face.equations, powers, strict=True)))
-        return self._mean_on_face(face, weight)
+        return self.mean_on_face(face, weight)
 
-    def _mean_on_face(self, face: Face, weight: sp.Expr) -> Weighted:
+    def mean_on_face(self, face: Face, weight: sp.Expr) -> Weighted:
         found = self.integral(weight, face.stratum)
         value = found.value
         if value is None:

@@ -17,7 +17,7 @@ from symfam.algebra.tidy import tidy
 from symfam.errors import Undecided
 from symfam.partition.conditioning import mean_by_conditioning
 from symfam.partition.cumulants import Cumulants
-from symfam.partition.independence import independent_parts
+from symfam.partition.independence import by_whole_parts, independent_parts
 from symfam.partition.log_partition import LARGEST_TABLE
 from symfam.partition.members import Members
 from symfam.partition.records import Derivation, Face
@@ -59,6 +59,8 @@ class Expectations:
         variables = self._factorization.support.symbols
         if self._masses and function.has(*variables):
             return self.tidied(total(merged((mass, function.xreplace(point)) for point, mass in self._masses)))
+        if self._unfloored:
+            return self._unfloored[1].of(function.xreplace(self._unfloored[0]))
         if (by_parts := self._by_parts(function)) is not None:
             return by_parts
         if (direct := self._through_T(function)) is not None:
@@ -78,6 +80,11 @@ class Expectations:
         factor, rest = sp.Add(*left).as_independent(*variables, as_Add=False)
         value = self.tidied(sp.Add(*closed)) + (factor * self._unevaluated(rest) if left else 0)
         return sp.Piecewise((value, sp.And(*finite)), (infinite.pop() if len(infinite) == 1 else sp.nan, True))
+
+    @cached_property
+    def _unfloored(self) -> tuple[dict[sp.Expr, sp.Expr], Expectations] | None:
+        found = by_whole_parts(self.derivation)
+        return (found[0], Expectations(found[1])) if found else None
 
     @cached_property
     def _parts(self) -> dict[sp.Symbol, Expectations]:
@@ -104,6 +111,18 @@ class Expectations:
         if (direct := self._through_T(atom)) is not None:
             return Weighted(self._affine_mean(direct))
         return attempt(_SECONDS, lambda: self._integrated(atom)) or Weighted(None)
+
+    def entropy_on_faces(self) -> list[tuple[sp.Expr, sp.Basic]]:
+        """Where a mean of T is infinite, A - eta . E[T] - E[log h] has no value, though the entropy may."""
+        cases = []
+        for face in self._reached:
+            if any(
+                self.cumulants.on_face(face, (i,)).has(sp.oo, -sp.oo, sp.nan) for i in range(len(self._factorization.T))
+            ):
+                mean = self.cumulants.mean_on_face(face, face.stratum.on(self.cumulants.kernel))
+                value = sp.Piecewise((face.A - mean.value, mean.finite), (-mean.otherwise, True))
+                cases.append((self.members.rewritten(value), self.members.condition(face.condition)))
+        return cases
 
     def _affine_mean(self, combination: Combination) -> sp.Expr:
         return self.tidied(sp.Add(*(c * (self.cumulant(i) if i >= 0 else ONE) for i, c in combination.items())))

@@ -1,4 +1,4 @@
-"""Groups of variables that are independent under every member, each as a family of its own."""
+"""A family in simpler variables, for taking means: its independent groups, or a whole part and a fraction."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from symfam.algebra.logarithms import exponential
 from symfam.errors import SymfamError
 from symfam.factoring.records import Factorization
 from symfam.partition.derivation import partition
+from symfam.partition.integration import whole_parts
 from symfam.partition.records import Derivation
 
 
@@ -25,6 +26,18 @@ def independent_parts(derivation: Derivation) -> list[Derivation]:
         return [partition(_restricted(factorization, group)) for group in groups] if len(groups) > 1 else []
     except SymfamError:
         return []
+
+
+def by_whole_parts(derivation: Derivation) -> tuple[dict[sp.Expr, sp.Expr], Derivation] | None:
+    """The same family in the whole part and the fraction of a variable that stands under a floor."""
+    factorization = derivation.factorization
+    if not (split := whole_parts(factorization.kernel(derivation.natural), factorization.support)):
+        return None
+    rule, support = split
+    h, log_h, *T = (part.xreplace(rule) for part in (factorization.h, factorization.log_h, *factorization.T))
+    return rule, replace(
+        derivation, factorization=replace(factorization, support=support, h=h, log_h=log_h, T=tuple(T))
+    )
 
 
 def _restricted(factorization: Factorization, group: list[sp.Symbol]) -> Factorization:

@@ -9,7 +9,7 @@ from functools import cache
 import sympy as sp
 
 from symfam.algebra.cases import DependsOnSign, Piece, pieces, resolve
-from symfam.algebra.domains import Integers, Reals, Space
+from symfam.algebra.domains import Integers, Reals, Space, symbol_on
 from symfam.algebra.forms import ONE, linear_form, total
 from symfam.algebra.logarithms import exponential
 from symfam.algebra.narrowing import narrowed
@@ -65,8 +65,9 @@ class Integrator:
         """One for each stratum of `within` on which the integral is finite. With no closed form, it is unevaluated."""
         if not support.entries:
             return [Branch(within, kernel)]
-        if split := _by_whole_parts(kernel, support):
-            return [replace(branch, chain=(), steps=()) for branch in self.branches(*split, within)]
+        if split := whole_parts(kernel, support):
+            branches = self.branches(kernel.xreplace(split[0]), split[1], within)
+            return [replace(branch, chain=(), steps=()) for branch in branches]
         fallback: list[Branch] | None = None
         doubt = None
         for x in _innermost(support):
@@ -214,14 +215,20 @@ def _joint_switch(kernel: sp.Expr, support: Space) -> sp.Expr | None:
     return next((s for s in switches(kernel) if len(s.free_symbols & set(support.symbols)) > 1), None)
 
 
-def _by_whole_parts(kernel: sp.Expr, support: Space) -> tuple[sp.Expr, Space] | None:
-    """A continuous x under a floor, as the sum of an integer and a fraction."""
+def whole_parts(kernel: sp.Expr, support: Space) -> tuple[dict[sp.Expr, sp.Expr], Space] | None:
+    """The substitution that makes a continuous x under a floor the sum of an integer and a fraction, and its space."""
     for x, domain in support.entries:
-        floors = {call for call in kernel.atoms(sp.floor, sp.ceiling) if call.args[0] == x}
         whole_ends = all(end.is_integer or end.is_infinite for end in domain.bounds)
-        if floors and isinstance(domain, Reals) and whole_ends and x not in support.free_symbols:
-            k, fraction = sp.Dummy("k", integer=True), sp.Dummy("t", positive=True)
-            rule = {call: k + int(isinstance(call, sp.ceiling)) for call in floors} | {x: k + fraction}
-            parts = ((k, Integers(domain.lower, domain.upper - 1)), (fraction, Reals(sp.S.Zero, ONE)))
-            return kernel.xreplace(rule), support.only(set(support.symbols) - {x}) + Space(parts)
+        if (
+            kernel.has(sp.floor(x), sp.ceiling(x))
+            and not domain.discrete
+            and whole_ends
+            and x not in support.free_symbols
+        ):
+            wholes = Integers(domain.bounds[0], domain.bounds[1] - 1)
+            k, fraction = sp.Dummy("k", **symbol_on("k", wholes).assumptions0), sp.Dummy("t", positive=True)
+            parts = Space(((k, wholes), (fraction, Reals(sp.S.Zero, ONE))))
+            return {sp.floor(x): k, sp.ceiling(x): k + 1, x: k + fraction}, support.only(
+                set(support.symbols) - {x}
+            ) + parts
     return None

@@ -135,5 +135,6 @@ def _splits(weight: sp.Expr, piece: Piece) -> Iterator[tuple[sp.Expr, dict[sp.Ex
     powers = dict(factor.as_base_exp() for factor in sp.Mul.make_args(weight) if factor != ONE)
     whole = {base: int(power) for base, power in powers.items() if power.is_Integer and power > 0}
     logs = {base: power for base, power in whole.items() if isinstance(base, sp.log | sp.loggamma)}
-    for tilts in (logs, whole) if whole != logs else (logs,):
+    options = [logs, *([{}] if logs else []), *([whole] if whole != logs else [])]
+    for tilts in options:
         yield weight / sp.Mul(*(base**power for base, power in tilts.items())), tilts

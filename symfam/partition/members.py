@@ -7,7 +7,7 @@ from itertools import combinations
 
 import sympy as sp
 
-from symfam.algebra.cases import resolve_condition
+from symfam.algebra.cases import NOT_SMOOTH, resolve_condition
 from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Reals
 from symfam.algebra.finishing import joined_logs
@@ -82,7 +82,7 @@ class Members:
         for parameter in (p for p in reversed(self.parameters.symbols) if inequality.has(p)):
             for root in invert(inequality.lhs - inequality.rhs, sp.S.Zero, parameter):
                 for kind in (inequality.func, inequality.reversed.func):
-                    candidate = kind(parameter, root, evaluate=False)
+                    candidate = kind(parameter, tidy(root, self.region), evaluate=False)
                     if all(holds(at) == compiled(candidate)(at) for at in self.region.points(inequality)):
                         return candidate
         return inequality
@@ -99,7 +99,7 @@ class Members:
             if any(
                 inside(moved := {**at, parameter: compiled(root)(at)})
                 and compiled(sp.Eq(gap, 0, evaluate=False))(moved)
-                for at in self.region.typical
+                for at in (*self.region.typical, *self.region.spread)
             )
         ]
         if roots and len(gap.free_symbols) == 1 and not gap.has(sp.sin, sp.cos, sp.tan):
@@ -123,6 +123,10 @@ class Members:
 
     def identifiable(self, inverse: Solution | None) -> bool | None:
         """True with an inverse or a monotone coordinate; false with a flat direction or two members that coincide."""
+        at = self.region.typical[0]
+        ends = [(parameter, {**at, parameter: compiled(end)(at)}) for parameter, end in self._closed_ends]
+        if any(p == q and self._coincide(first, second) for (p, first), (q, second) in combinations(ends, 2)):
+            return False
         if inverse is not None:
             return True
         if self.factorization.rank < sum(not domain.discrete for _, domain in self.parameters.entries):
@@ -133,8 +137,16 @@ class Members:
                 return False
         [parameter, *others] = self.parameters.symbols
         connected = not others and self.parameters.condition is sp.true
-        monotone = connected and any(self.region.sign(differentiate(eta, parameter)) for eta in self.eta.values())
-        return True if monotone else None
+        slopes = [self.region.signs(differentiate(eta, parameter)) for eta in self.eta.values()] if connected else []
+        if any(len(signs & {-1, 1}) == 1 for signs in slopes):
+            return True
+        # A continuous function of one real number that turns round takes some value twice.
+        turns = (
+            len(slopes) == 1
+            and not self.parameters[parameter].discrete
+            and not self.factorization.eta[0].has(*NOT_SMOOTH)
+        )
+        return False if turns else None
 
     def _rivals(self, at: Balls) -> Iterator[Balls]:
         """Other parameters that might give the same member: other roots, changes of sign, and swaps."""

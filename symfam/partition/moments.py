@@ -101,7 +101,8 @@ class Moments:
     def entropy(self) -> sp.Expr:
         inner = sp.Add(*(eta * self._means.cumulant(i) for i, eta in enumerate(self._factorization.eta)))
         left, closed = sp.sift(sp.Add.make_args(self.expected_log_h), lambda t: t.has(sp.Integral, sp.Sum), binary=True)
-        return self._means.tidied(self.derivation.B - inner - sp.Add(*closed)) - sp.Add(*left)
+        generic = self._means.tidied(self.derivation.B - inner - sp.Add(*closed)) - sp.Add(*left)
+        return sp.Piecewise(*self._means.entropy_on_faces(), (generic, True))
 
     @cached_property
     def fisher(self) -> sp.ImmutableMatrix:
@@ -131,13 +132,18 @@ class Moments:
         parameters, B = self._members.parameters, self.derivation.B
         copies = {name: sp.Dummy(name.name, **name.assumptions0) for name in other}
         steps = (
-            (eta.xreplace(copies) - eta) * self._means.cumulant(i) for i, eta in enumerate(self._factorization.eta)
+            _times(eta.xreplace(copies) - eta, self._means.cumulant(i)) for i, eta in enumerate(self._factorization.eta)
         )
         divergence = B.xreplace(copies) - B - sp.Add(*steps)
         if not divergence.has(sp.Piecewise):
             both = self._members.region.space + parameters.only(other).xreplace(copies)
             divergence = tidy(divergence, Region(both))
         return divergence.xreplace({copies[name]: value for name, value in other.items()})
+
+
+def _times(step: sp.Expr, mean: sp.Expr) -> sp.Expr:
+    """No step along a statistic adds nothing, even where its mean is infinite."""
+    return sp.Piecewise((0, sp.Eq(step, 0)), (step * mean, True)) if mean.has(sp.oo, -sp.oo, sp.nan) else step * mean
 
 
 def _symmetric(size: int, entry: Callable[[int, int], sp.Expr]) -> sp.ImmutableMatrix:

@@ -77,7 +77,7 @@ def _one_variable(
     if reference.is_finite() and not abs(reference - compiled(value)(at)) < 1e-7 * (1 + abs(reference)):
         return Weighted(None, finite, otherwise)
     special = []
-    for face in with_removable(value, main, integrator):
+    for face in (*(stratum for stratum in strata if stratum != main), *with_removable(value, main, integrator)):
         if (there := integral(weight, face.on(kernel), support, face, integrator).value) is None:
             return Weighted(None, finite, otherwise)
         special.append((there, face.subspace))
@@ -103,15 +103,29 @@ def _infinite_value(sized: list[tuple[sp.Expr, Piece]], within: Stratum, integra
     return signs.pop() * sp.oo if len(signs) == 1 else sp.nan
 
 
+def _is_odd(weight: sp.Expr, kernel: sp.Expr, support: Space, x: sp.Symbol) -> bool:
+    """Whether turning x into -x changes the sign of the weight, and nothing else."""
+    mirror, bounds = {x: -x}, support[x].bounds
+    others = sp.Tuple(kernel, support.condition, *(end for _, domain in support.entries for end in domain.bounds))
+    return bool(
+        bounds == tuple(-end for end in bounds[::-1])
+        and weight.xreplace(mirror) == -weight
+        and others.xreplace(mirror) == others
+    )
+
+
 def _several_variables(
     weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stratum, integrator: Integrator
 ) -> Weighted:
     """Factors of one sign join the kernel. The others come from tilting it, which must be possible both ways."""
     region = integrator.region(within, support)
+    bounded = not any(end.is_infinite for _, domain in support.entries for end in domain.bounds)
+    if bounded and weight.is_polynomial() and any(_is_odd(weight, kernel, support, x) for x in support.symbols):
+        return Weighted(sp.S.Zero)
     merged, tilts = ONE, {}
     for factor in sp.Mul.make_args(resolve(weight, region)):
         base, power = factor.as_base_exp()
-        if region.signs(base) in ({1}, {-1}) and not isinstance(base, sp.log | sp.loggamma):
+        if region.signs(factor) in ({1}, {-1}) and not isinstance(base, sp.log | sp.loggamma):
             merged *= factor
         elif power.is_Integer and power > 0:
             tilts[base] = sp.Dummy("s", real=True), int(power)

@@ -74,6 +74,8 @@ def test_a_floor_is_summed_by_whole_parts():
     assert number(family.B, {family.parameters[0]: sp.S.One}) == pytest.approx(
         math.log((1 - 1 / math.e) / (1 - math.e**-2))
     )
+    steps = derive("q**floor(x)", HALF_LINE, q=UNIT)
+    assert steps.mean.subs(steps.parameters[0], sp.Rational(1, 4)) == sp.Rational(5, 6)
 
 
 @pytest.mark.parametrize(
@@ -137,6 +139,21 @@ def test_a_member_on_the_boundary_can_lack_a_moment_that_all_others_have():
     family = derive("exp(-t*x**2)/(1 + x**2)", LINE, t="[0, oo)")
     [t] = family.parameters
     assert [family.mean.subs(t, 0), family.mean.subs(t, 1), family.variance.subs(t, 0)] == [sp.nan, 0, sp.oo]
+
+
+def test_entropy_and_divergence_are_finite_on_a_boundary_where_the_mean_of_T_is_not():
+    family = derive("x**(-a)*log(x)**(-b)", "(exp(1), oo)", a=LINE, b=LINE)
+    a, b = family.parameters
+    # At a = 1 and b = 3, log X is Pareto with shape 2.
+    assert number(family.entropy, {a: sp.S(1), b: sp.S(3)}) == pytest.approx(3.5 - math.log(2))
+    assert number(family.kl({a: 1, b: 4}), {a: sp.S(1), b: sp.S(3)}) == pytest.approx(0.5 + math.log(2 / 3))
+    assert number(family.mean, {a: sp.S(2), b: sp.S(3)}) == pytest.approx(1 / 2 / float(mpmath.expint(3, 1)))
+
+
+def test_moments_on_a_disc():
+    disc = derive("(1 - x**2 - y**2)**(a - 1)", {"x": "(-1, 1)", "y": "(-sqrt(1 - x**2), sqrt(1 - x**2))"}, a=HALF_LINE)
+    assert list(disc.mean) == [0, 0]
+    assert disc.variance.subs(disc.parameters[0], 2) == sp.eye(2) / 6
 
 
 def test_a_heavy_tailed_margin_of_a_joint_law_has_the_moments_of_students_t():
@@ -208,6 +225,9 @@ def test_minimal_full_regular_and_identifiable_are_told_apart():
     assert [sp.simplify(relation.lhs - relation.rhs) for relation in squares.relations] == [0]
     signless = derive("exp(-a**2*x)", UNIT, a=LINE)
     assert (signless.minimal, signless.kind, signless.identifiable) == (True, "full", False)
+    assert derive("exp(x*(t**3 - t) - x**2)", LINE, t=LINE).identifiable is False
+    circle = [derive("exp(cos(x - t))", "(-pi, pi]", t=turn).identifiable for turn in ("[0, 2*pi]", "[0, 2*pi)")]
+    assert circle == [False, True]
     parabola = derive("exp(-(x - t)**2/(2*t**2))", LINE, t=HALF_LINE)
     [constraint] = parabola.constraints
     assert (parabola.kind, parabola.identifiable, parabola.in_parameters(constraint)) == ("curved", True, 0)
