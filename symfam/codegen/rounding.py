@@ -95,6 +95,8 @@ def _sign(code: Code) -> int:
     match code.head:
         case "neg":
             return -signs[0]
+        case "log1p" | "expm1":
+            return signs[0]
         case "*" | "/":
             return 1 if code.args[0] == code.args[1] else signs[0] * signs[1]
         case "+" | "-":

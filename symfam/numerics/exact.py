@@ -4,6 +4,7 @@ import contextvars
 import inspect
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from symfam.numerics.arguments import _common_shape, _numbers, _undefined
 from symfam.numerics.arithmetic import _Precise, _precision, _reinterpreted, _Tracked, _Wide
 from symfam.numerics.blocks import _BLOCK, _block_indices, _in_threads, _looked_up, _part
+from symfam.numerics.kernels import _filled, _Kernels
 from symfam.numerics.wide_range import _Ranged
 
 # Formulas test this name, which is false when they run on numbers that track their error.
@@ -20,6 +22,8 @@ _MODERATE = 5e4
 _TOLERANCE = 4e-11
 _FLOAT64 = np.dtype(np.float64)
 _FLOAT_TYPES = dict.fromkeys((float, int, np.float64, np.int64), np.float64)
+# A floating-point exception, or an integer beyond a table, also makes a kernel give up.
+_REFUSALS = (ArithmeticError, IndexError)
 
 
 def _error_context(treatment: Any) -> contextvars.Context:
@@ -73,27 +77,14 @@ class _Exact:
         self.formula, self.floor, self.plain, self.guarded, self.check = formula, floor, plain, guarded, check
         self.support, self.variables, self.outside, self.table = support, variables, outside, table
         self.names = formula.__code__.co_varnames[: formula.__code__.co_argcount]
+        self.kernels = _Kernels(formula)
 
     def quickly(self, *arguments: Any) -> Any:
-        """The same as a call, for a formula whose value is one new array. Common arguments take a shorter way."""
-        floats: list[Any] = []
-        shape: tuple[int, ...] = ()
+        """The same as a call. Numbers, and arrays of one shape, go first to a kernel if the formula is `guarded`."""
         try:
-            for value in arguments:
-                if type(value) is not np.ndarray:
-                    floats.append(_FLOAT_TYPES[type(value)](value))
-                elif value.shape != (shape := shape or value.shape) or not 0 < (size := value.size) <= _BLOCK:
-                    raise KeyError
-                elif size == 1:
-                    floats.append(_FLOAT_TYPES[type(number := value.item())](number))
-                else:
-                    floats.append(value if value.dtype is _FLOAT64 else value.astype(_FLOAT64, casting="safe"))
-            found = _STRICT.copy().run(self.formula, *floats) if self.guarded else None
-            if type(found) is np.float64 and math.isfinite(found):
-                return _filled(shape, found) if shape else found
-            if type(found) is np.ndarray and found.shape == shape and _every(np.isfinite(found)):
-                return found if shape else found[()]
-        except (ArithmeticError, KeyError, TypeError):
+            if self.guarded and (found := _STRICT.copy().run(self.kernels.latest, *arguments)) is not None:
+                return found
+        except _REFUSALS:
             pass
         return self(*arguments)
 
@@ -114,8 +105,12 @@ class _Exact:
             results = [np.empty(shape) for _ in _each(values)]
 
             def fill(index: tuple[slice, ...]) -> None:
-                values = self.block([_part(array, index) for array in arrays])
-                for result, value in zip(results, _each(values), strict=True):
+                parts = [_part(array, index) for array in arrays]
+                with suppress(*_REFUSALS):
+                    out = results[0][index]
+                    if self.guarded and _STRICT.copy().run(self.kernels.chosen, *parts, out=out) is not None:
+                        return
+                for result, value in zip(results, _each(self.block(parts)), strict=True):
                     result[index] = value
 
             _in_threads(fill, list(_block_indices(shape)))
@@ -244,12 +239,6 @@ def _in_mpmath(function: Any) -> Callable[..., Any]:
         return values if type(results) is tuple else values[0]
 
     return run
-
-
-def _filled(shape: tuple[int, ...], value: Any) -> Any:
-    array = np.empty(shape)
-    array[...] = value
-    return array
 
 
 def _each(values: Any) -> tuple[Any, ...]:

@@ -212,3 +212,32 @@ def test_logpdf_needs_little_more_memory_than_its_result(code):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 1.5 * result.nbytes
+
+
+def test_arguments_of_changing_kinds(code):
+    binomial, counts = code("binomial"), np.arange(600) % 7
+    xs = [3, 3.0, True, np.float32(3), np.array(3), np.array([3]), counts[:5], counts, counts.reshape(20, 30)]
+    xs += [counts[::-2], counts[:5].astype(">f8"), counts[:5].astype(np.uint64), counts[:5] > 2, counts[:5] - 2]
+    for x in xs + xs[::-1]:
+        for p, n in (
+            (0.25, 6),
+            (np.full(np.shape(x), 0.25), np.int8(6)),
+            (np.array(0.25), np.full(np.shape(x), 20000)),
+        ):
+            got = binomial.logpmf(x, p, n)
+            assert np.shape(got) == np.shape(x) and got.dtype == np.float64
+            np.testing.assert_allclose(got, stats.binom.logpmf(np.asarray(x, float), np.int64(n), p), rtol=1e-11)
+
+
+@pytest.mark.parametrize("size", [5, 1000, 140_000])
+def test_one_odd_entry_among_many(code, size):
+    for odd, expected in ((np.nan, np.nan), (np.inf, -np.inf), (-1, -np.inf), (0.5, -np.inf), (1e20, -4.4358554679e21)):
+        x = np.r_[np.ones(size - 1), odd]
+        np.testing.assert_allclose(code("poisson").logpmf(x, np.full(size, 2))[-2:], [math.log(2) - 2, expected])
+
+
+def test_a_value_that_is_an_argument_is_copied():
+    module = symfam.derive("exp(1 - t - x*exp(1 - t))", {"x": POSITIVE}, {"t": REAL}).numeric()
+    t = np.array([1.0, 2.0])
+    assert module.entropy(t) == pytest.approx(t)
+    assert not np.shares_memory(module.entropy(t), t)

@@ -1,0 +1,230 @@
+"""A formula's plain evaluation, specialized to which of its arguments are arrays.
+
+The formula is run once on stand-ins, which record its operations. The kernel repeats them, with the same roundings,
+but with constants folded, tests of whole arrays written out, and each temporary array overwritten once it is spent.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from symfam.numerics.blocks import _BLOCK
+
+# The sizes of array that one kernel takes: as a number, where the calls cost the most, and where the passes do.
+_SIZES = (range(1, 2), range(2, 513), range(513, _BLOCK + 1))
+_KERNEL_NAMES = {"sqrt": math.sqrt, "isfinite": math.isfinite, "intp": np.intp, "real": np.float64}
+# One number from an array. The Euclidean norm bounds the peak, and is the quicker to find for a short array.
+_REDUCTIONS = {
+    "_least": "{0}.item({0}.argmin())",
+    "_every": "{0}.item({0}.argmin())",
+    "_most": "{0}.item({0}.argmax())",
+    "_peak": "max({0}.item({0}.argmax()), -{0}.item({0}.argmin()))",
+    "_norm": "sqrt({0}.dot({0}))",
+}
+
+
+def _recorded(sign: str, ufunc: Any = None) -> tuple[Any, Any]:
+    """An operator of `_Register`, and its reflection."""
+    return (lambda a, b: a.tape.operate(sign, ufunc, a, b)), (lambda b, a: b.tape.operate(sign, ufunc, a, b))
+
+
+class _Register:
+    """A variable of a kernel. It is `real` if it surely holds floats; `whole` is the same array as integers."""
+
+    __array_ufunc__ = None
+
+    def __init__(self, tape: Any, name: str, array: bool, real: bool = True) -> None:
+        self.tape, self.name, self.array, self.real = tape, name, array, real
+        self.whole: _Register | None = None
+
+    __add__, __radd__ = _recorded("+", np.add)
+    __sub__, __rsub__ = _recorded("-", np.subtract)
+    __mul__, __rmul__ = _recorded("*", np.multiply)
+    __truediv__, __rtruediv__ = _recorded("/", np.divide)
+    __pow__, __rpow__ = _recorded("**", np.power)
+    __and__, __rand__ = _recorded("&")
+    __or__, __ror__ = _recorded("|")
+    __lt__, __gt__ = _recorded("<")
+    __le__, __ge__ = _recorded("<=")
+    __eq__, __ne__ = _recorded("==")[0], _recorded("!=")[0]
+
+    def __neg__(self) -> Any:
+        return self.tape.apply(np.negative, self) if self.array else self.tape.step("-{0}", self)
+
+    def __abs__(self) -> Any:
+        return self.tape.apply(np.absolute, self) if self.array else self.tape.step("abs({0})", self)
+
+    def __invert__(self) -> Any:
+        return self.tape.step("~{0}", self, real=False)
+
+    def __bool__(self) -> bool:
+        """A formula branches only to give up, so the kernel goes on where this is true."""
+        self.tape.require("{0}", self)
+        return True
+
+
+class _Tape:
+    """The steps of a kernel, each once: by its text and operands, the variable that it sets."""
+
+    def __init__(self, short: bool) -> None:
+        self.short = short
+        self.steps: dict[tuple[str, ...], _Register] = {}
+        self.names: dict[str, Any] = dict(_KERNEL_NAMES)
+        self.owned: set[str] = set()
+        self.lent: set[str] = set()
+
+    def name(self, value: Any) -> str:
+        if isinstance(value, _Register):
+            return value.name
+        self.names[name := f"c{id(value)}"] = value
+        return name
+
+    def step(self, text: str, *operands: Any, array: bool | None = None, real: bool = True) -> _Register:
+        slots = [operand for operand in operands if isinstance(operand, _Register)]
+        array = any(slot.array for slot in slots) if array is None else array
+        new = _Register(self, f"v{len(self.steps)}", array, real and any(slot.real for slot in slots))
+        return self.steps.setdefault((text, *map(self.name, operands)), new)
+
+    def require(self, test: str, *operands: Any) -> None:
+        self.step(f"if not {test}: return None", *operands)
+
+    def apply(self, function: Any, *operands: Any) -> _Register:
+        """A call. Only a ufunc is known to make a new array, and to keep no hold of its operands."""
+        places = ", ".join(f"{{{index + 1}}}" for index in range(len(operands)))
+        slots = [operand for operand in operands if isinstance(operand, _Register)]
+        if not isinstance(function, np.ufunc):
+            self.lent |= {slot.name for slot in slots}
+            return self.step(f"{{0}}({places})", function, *operands, real=False)
+        if not any(slot.array and slot.real for slot in slots):
+            return self.step(f"{{0}}({places})", function, *operands)
+        # NumPy would convert a plain number to an array on every call.
+        ready = (operand if isinstance(operand, _Register) else np.array(operand, np.float64) for operand in operands)
+        result = self.step(f"{{0}}({places}, {{out}})", function, *ready)
+        self.owned.add(result.name)
+        return result
+
+    def operate(self, sign: str, ufunc: Any, a: Any, b: Any) -> Any:
+        if sign == "==" and a is b and a.whole is not None:
+            return True
+        if not ufunc or not any(isinstance(operand, _Register) and operand.array for operand in (a, b)):
+            return self.step(f"{{0}} {sign} {{1}}", a, b, real=bool(ufunc))
+        return self.apply(np.square, a) if sign == "**" and type(b) is int and b == 2 else self.apply(ufunc, a, b)
+
+    def call(self, name: str, function: Any, *operands: Any) -> Any:
+        """What a formula gets for the function that it knows by this name."""
+        if not any(isinstance(operand, _Register) for operand in operands):
+            return function(*operands)
+        first = operands[0]
+        if name in _REDUCTIONS and not first.array:
+            return abs(first) if name == "_peak" else first
+        if name in _REDUCTIONS:
+            short = name == "_peak" and self.short and first.real
+            return self.step(_REDUCTIONS["_norm" if short else name], first, array=False)
+        if name == "floor" and first.whole is not None:
+            return first
+        # The formula has tested its domain, so these are integers. Beyond the table, `take` raises an IndexError.
+        if name == "_log_factorial" and first.array and self.call("_least", None, first) >= 0:
+            whole = self.step("{0}.astype(intp)", first) if first.whole is None else first.whole
+            return self.step("{0}.take({1})", function.__globals__["_log_factorials"](), whole)
+        return self.apply(function, *operands)
+
+    def argument(self, name: str, kind: type, dtype: Any, single: bool) -> _Register:
+        """An argument as floats."""
+        given = _Register(self, name, not single)
+        if single:
+            return (
+                given
+                if kind is np.float64
+                else self.step("real({0}.item())" if kind is np.ndarray else "real({0})", given)
+            )
+        if dtype == np.float64:
+            return given
+        floats = self.step("{0}.astype(real)", given)
+        floats.whole = given if dtype.kind == "i" else None
+        return floats
+
+    def finished(self, value: Any, shaped: bool) -> _Register:
+        """The value as a float or as a new array, tested to be finite."""
+        if not isinstance(value, _Register) or not value.array:
+            value = value if isinstance(value, _Register) and value.real else self.step("real({0})", value)
+            self.require("isfinite({0})", value)
+            return self.step("{0}(shape, {1}, out)", _filled, value) if shaped else value
+        if value.name not in self.owned:
+            value = self.step("{0}({1}, {out}, dtype=real)", np.positive, value)
+        if self.short:
+            self.require("isfinite({0}.dot({0}))", value)
+        else:
+            self.require(_REDUCTIONS["_every"], self.step("{0}({1})", np.isfinite, value))
+        return value
+
+    def lines(self, result: _Register) -> list[str]:
+        """Each temporary overwrites one that is spent. `out` serves for them too, if none is read after the result."""
+        order = {slot.name: index for index, slot in enumerate(self.steps.values())}
+        last_use = {name: index for index, (_, *operands) in enumerate(self.steps) for name in operands}
+        temporary = self.owned - self.lent - {result.name}
+        spent = ["out"] if all(last_use.get(name, 0) <= order.get(result.name, 0) for name in temporary) else []
+        lines = []
+        for index, ((text, *operands), slot) in enumerate(self.steps.items()):
+            spent += [name for name in dict.fromkeys(operands) if name in temporary and last_use[name] == index]
+            out = "out" if slot is result else spent.pop() if spent and slot.name in temporary else "None"
+            lines.append(("" if text.startswith("if ") else f"{slot.name} = ") + text.format(*operands, out=out))
+        return [*lines, f"return {result.name}"]
+
+
+class _Kernels:
+    """The kernels of one formula. Each gives a finite value or None, and writes an array to `out` if that is given.
+
+    The `latest` tests its own arguments, which is quicker than to look it up, and passes any others to `chosen`.
+    """
+
+    def __init__(self, formula: Any) -> None:
+        self.formula, self.latest = formula, self.chosen
+        self.made: dict[Any, Any] = {}
+
+    def chosen(self, *arguments: Any, out: Any = None) -> Any:
+        kinds, size = [], 1
+        for value in reversed(arguments):
+            array = type(value) is np.ndarray
+            if not (value.dtype.kind in "fiub" if array else isinstance(value, int | float | np.integer | np.floating)):
+                return None
+            kinds.append((type(value), value.dtype if array else None, value.ndim if array else 0))
+            size = value.size if kinds[-1][2] else size
+        sizes = next((sizes for sizes in _SIZES if size in sizes), None) if out is None else _SIZES[-1]
+        if sizes is None:
+            return None
+        if (kernel := self.made.get(key := (sizes, *kinds))) is None:
+            kernel = self.made[key] = self.compiled(kinds[::-1], sizes)
+        self.latest = kernel
+        return kernel(*arguments, out)
+
+    def compiled(self, kinds: Sequence[tuple[type, Any, int]], sizes: range) -> Any:
+        given = {f"a{index}": kind for index, kind in enumerate(kinds)}
+        arrays = [name for name, (_, _, axes) in given.items() if axes]
+        tape = _Tape(short=sizes is _SIZES[1] and all(axes <= 1 for *_, axes in kinds))
+        fits, floats = [], []
+        for name, (kind, dtype, axes) in given.items():
+            fits.append(f"type({name}) is {tape.name(kind)}")
+            fits += [f"{name}.dtype == {tape.name(dtype)} and {name}.ndim == {axes}"] * (kind is np.ndarray)
+            floats.append(tape.argument(name, kind, dtype, single=not axes or sizes is _SIZES[0]))
+        fits += [f"({sizes.start} <= {name}.size < {sizes.stop} or out is not None)" for name in arrays[:1]]
+        lines = [f"if not ({' and '.join(fits)}): return {tape.name(self.chosen)}({', '.join(given)})"]
+        lines += [f"shape = {name}.shape" for name in arrays[:1]]
+        lines += [f"if {name}.shape != shape: return None" for name in arrays[1:]]
+        code, scope = self.formula.__code__, self.formula.__globals__
+        names = {name: scope[name] for name in code.co_names if name in scope}
+        names |= {name: partial(tape.call, name, value) for name, value in names.items() if callable(value)}
+        value = FunctionType(code, names)(*floats)
+        lines += ["return None"] if value is None else tape.lines(tape.finished(value, bool(arrays)))
+        # The text holds only the steps above and numbered variables: nothing of the caller's or of the family's.
+        exec("\n    ".join([f"def kernel({', '.join(given)}, out=None):", *lines]), tape.names)
+        return tape.names["kernel"]
+
+
+def _filled(shape: tuple[int, ...], value: Any, out: Any = None) -> Any:
+    array = np.empty(shape) if out is None else out
+    array[...] = value
+    return array
