@@ -150,9 +150,14 @@ def _has_short_way(plan: Plan) -> bool:
 
 
 def _fit_column(plan: Plan) -> dict[str, Any]:
-    means = [f"mu{index + 1}" for index in range(plan.order)]
-    closed = _has_closed_estimate(plan) and not any(domain.discrete for domain in _parameter_domains(plan))
-    return {"means": means, "closed": closed, **long_sums(plan)}
+    return {
+        "means": [f"mu{index + 1}" for index in range(plan.order)],
+        "constants": [f"c{index + 1}" for index in range(len(plan.constants))],
+        "estimates": [f"theta[{index}]" for index in range(len(plan.parameters))],
+        "closed": _has_closed_estimate(plan) and not any(domain.discrete for domain in _parameter_domains(plan)),
+        "several": plan.order > 1 and move(plan) is None,
+        **long_sums(plan),
+    }
 
 
 def _model(plan: Plan) -> dict[str, Any]:

@@ -92,10 +92,14 @@ class Printer:
             return call(expr.name, *map(self, expr.args))
         for kind in type(expr).__mro__:
             if kind.__name__ in _CALLS:
-                return call(_CALLS[kind.__name__], *map(self, expr.args))
+                return call(_CALLS[kind.__name__], *map(self._float if kind is sp.log else self, expr.args))
             if method := getattr(self, f"_print_{kind.__name__}", None):
                 return method(expr)
         raise Undecided(f"No NumPy code is known for {type(expr).__name__}, in {expr}.")
+
+    def _float(self, expr: sp.Basic) -> Code:
+        """NumPy takes ten times as long over a function of one integer as over that of one float."""
+        return Code(f"{expr}.0") if expr.is_Integer and 0 < expr < 2**53 else self(expr)
 
     def _moves(self, expr: sp.Basic) -> bool:
         return not self.moving.isdisjoint(expr.free_symbols)
@@ -162,7 +166,7 @@ class Printer:
         if exponent == 1:
             return self(base)
         if exponent == sp.S.Half:
-            return call("sqrt", self(base))
+            return call("sqrt", self._float(base))
         if base.is_Number and exponent.is_Number:
             return call("power", self(base), self(exponent))
         if exponent in (3, 4) and self._moves(base):  # NumPy squares quickly, and calls pow for the others

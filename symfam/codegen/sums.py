@@ -20,24 +20,33 @@ def _split(plan: Plan) -> tuple[list[list[tuple[sp.Expr, sp.Expr]]], list[sp.Exp
     return rows, list(dict.fromkeys(part for row in rows for _, part in row if part.has(*x)))
 
 
+def _total_of(plan: Plan, part: sp.Expr, parts: list[sp.Expr]) -> tuple[str, sp.Expr]:
+    """The helper that adds up a part, and what it is given."""
+    if isinstance(part, sp.log) and sum(other.has(part) for other in parts) == 1:
+        if part.args[0] in plan.variables:
+            return "_log_total", part.args[0]
+        if (step := part.args[0] - 1).as_coeff_Mul()[1] in plan.variables and abs(step.as_coeff_Mul()[0]) == 1:
+            return "_log1p_total", step
+    return ("_square_total", part.base) if part.is_Pow and part.exp == 2 else ("_plain_total", part)
+
+
 def long_sums(plan: Plan) -> dict[str, object]:
-    """For one variable: the ends at which a bad value may leave the sums finite, and whether threads will pay."""
+    """For one variable: the ends at which a bad value may leave the sums finite, and how to work through the data."""
     (x,), parts = plan.variables, _split(plan)[1]
-    cheap = (x, x**2, sp.log(x))
-    shows = any(part in cheap or (isinstance(part, sp.Abs) and part.args[0].is_polynomial(x)) for part in parts)
+    operands = [_total_of(plan, part, parts)[1] for part in parts]
+    growing = (x, x**2, sp.log(x))
+    shows = any(part in growing or (isinstance(part, sp.Abs) and part.args[0].is_polynomial(x)) for part in parts)
     ends = tuple(not (shows and bound.is_infinite) for bound in plan.factorization.support[x].bounds)
-    return {"ends": ends, "costly": not set(parts) <= {x, x**2}}
+    costly = not all(operand.replace(sp.Abs, sp.Id).is_rational_function(x) for operand in operands)
+    # With no temporaries, nothing is gained by staying in the cache.
+    return {"ends": ends, "costly": costly, "block": 2**20 if set(operands) == {x} else 2**16}
 
 
 def _sums(plan: Plan) -> str:
     """The totals of T and log h. Each is a combination of totals of parts, and some parts have a quick total."""
     x, (rows, parts) = plan.variables, _split(plan)
-    totals, operands = {part: sp.Symbol(f"total {index + 1}") for index, part in enumerate(parts)}, {}
-    for part in parts:
-        if isinstance(part, sp.log) and part.args[0] in x and sum(other.has(part) for other in parts) == 1:
-            operands[part] = ("_log_total", part.args[0])
-        else:
-            operands[part] = ("_square_total", part.base) if part.is_Pow and part.exp == 2 else ("_plain_total", part)
+    totals = {part: sp.Symbol(f"total {index + 1}") for index, part in enumerate(parts)}
+    operands = {part: _total_of(plan, part, parts) for part in parts}
     count = sp.Symbol("count ")
     sums = [sp.Add(*(weight * totals.get(part, count * part) for weight, part in row)) for row in rows]
     summands = list(dict.fromkeys(operand for _, operand in operands.values() if operand not in x))

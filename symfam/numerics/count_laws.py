@@ -26,19 +26,22 @@ def _rounded_normal(rng: Any, shape: Any, mean: Any, variance: Any, third: Any) 
 def _binomial_entropy(mean: float, p: float, rest: float) -> float:
     """With p = 0 it is Poisson's. Masses are taken relative to the mode's, from the ratios of neighbours."""
     variance = mean * rest
+    if not variance:
+        return 0.0
     if variance > 2e5:  # Edgeworth's series; the next term is below 1e-12 of it
         return (math.log(2 * math.pi * math.e) + math.log(variance) - (rest - p) ** 2 / variance / 6) / 2
     mode, reach = math.floor(mean + p), int(9 * variance**0.5) + 12
     trials = round(min(mean / p, 1e18)) if p else math.inf
     first, last = max(mode - reach, 0), min(mode + reach, trials)
-    k = np.arange(first + 1.0, last + 1)
-    log_w = np.zeros(len(k) + 1)
-    np.add.accumulate(np.log(((mean + p) / k - p) / rest), out=log_w[1:])
+    # The first ratio, to a count below the window, is a factor of all the masses: any number will do.
+    k = np.arange(first, last + 1, dtype=np.float64)
+    k[0] = first or 0.5
+    log_w = np.add.accumulate(np.log((mean + p) / rest / k - p / rest))
     log_w -= log_w[mode - first]
     w = np.exp(log_w)
     w[mode - first] = 0
     others = np.add.reduce(w)
-    return math.log1p(others) - w.dot(np.fmax(log_w, -800)) / (1 + others)
+    return math.log1p(others) - w.dot(log_w if mean > 1e-300 else np.fmax(log_w, -800)) / (1 + others)
 
 
 def _count_entropy(mean: Any, p: Any, rest: Any) -> Any:

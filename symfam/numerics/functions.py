@@ -138,7 +138,7 @@ _ZETA = _Function(zeta, "zeta", ulps=32)
 
 
 def _trigamma(z: Any) -> Any:
-    return zeta(2, z)
+    return zeta(2.0, z)
 
 
 _TRIGAMMA = _Function(_trigamma, lambda mp, z: mp.psi(1, z), ulps=8)

@@ -18,7 +18,7 @@ from symfam.numerics.likelihood import (
     _member_at,
     _natural_objective,
 )
-from symfam.numerics.newton import _dot, _Summit
+from symfam.numerics.newton import _Summit
 
 
 def _guarded(geometry: _Geometry) -> _Geometry:
@@ -36,11 +36,11 @@ def _quick_steps(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: 
     for which a step in the reciprocal of that distance is exact; it also cannot cross the bound.
     """
     _, mean_T, cov_T = geometry.cumulants.calls
-    box, last, done = geometry.natural_box(*c), math.nan, np.False_
-    walls = [low if _most(high) == math.inf else high for low, high in zip(box[::2], box[1::2], strict=True)]
+    box, profile, det = geometry.natural_box(*c), geometry.profile, math.nan
+    walls = [box[i] if _most(box[i + 1]) == math.inf else box[i + 1] for i in range(0, len(box), 2)]
     for _ in range(24):
-        eta = geometry.profile(*eta, *mu, *c) if geometry.profile else eta
-        gap, cov = list(map(sub, mu, mean_T(*eta, *c))), cov_T(*eta, *c)
+        at = (*profile(*eta, *mu, *c), *c) if profile else (*eta, *c)
+        gap, cov, last = [*map(sub, mu, mean_T(*at))], cov_T(*at), det
         if len(gap) == 1:
             det, step = cov[0], [gap[0] / cov[0]]
         elif len(gap) == 2:
@@ -50,15 +50,23 @@ def _quick_steps(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: 
             det = np.linalg.det(matrix := _symmetric(cov))
             matrix = np.where((det > 0)[..., None, None], matrix, np.eye(len(gap)))
             step = list(np.moveaxis(np.linalg.solve(matrix, _stack(gap)[..., None])[..., 0], -1, 0))
-        done, last = (abs(_dot(gap, step)) < 1e-12) & (abs(det - last) < 3e-3 * det), det
-        moved = []
-        for value, change, wall in zip(eta, step, walls, strict=True):
-            shrink = 1 - change / (value - wall)
-            moved.append(value + change / (shrink if _least(shrink) > 0.05 else np.maximum(shrink, 0.05)))
-        eta = moved
-        if _every(done):
+        eta, gain = [], 0.0
+        for i, change in enumerate(step):
+            shrink, gain = 1.0 - change / (at[i] - walls[i]), gain + gap[i] * change
+            eta.append(at[i] + change / (shrink if _least(shrink) > 0.05 else np.maximum(shrink, 0.05)))
+        if _most(gain) < 1e-12 and _every(abs(det - last) < 3e-3 * det):
             break
-    return eta, done & geometry.in_natural_space(*eta, *c)
+    return eta, (abs(gain) < 1e-12) & (abs(det - last) < 3e-3 * det) & geometry.in_natural_space(*eta, *c)
+
+
+def _is_sound(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: Sequence[Any]) -> Any:
+    """Whether a root that plain floats have found is one. A small mean may be all that is left of a cancellation."""
+    sound, exact = np.True_, None
+    for i, mean in enumerate(mu):
+        if _least(abs(mean)) < 1e-4:
+            exact = exact or geometry.cumulants.parts[1](*eta, *c)
+            sound = sound & (abs(exact[i] - mean) <= 1e-10 * abs(mean) + (abs(mean) >= 1e-4))
+    return sound
 
 
 def _natural_at_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any]) -> _Summit:
@@ -66,10 +74,12 @@ def _natural_at_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any]) -
     plain = geometry.unit == _PLAIN_UNIT
     if plain and (first := _first_member(geometry, *c)):
         eta, done = _quick_steps(geometry, mu, c, first)
-        if done:
+        if done and _is_sound(geometry, mu, c, eta):
             return _Summit(eta, math.nan, True, {})
+        if done and (summit := _match_mean(_guarded(geometry), mu, c, eta)).reached:
+            return summit
     summit = _match_mean(geometry, mu, c)
-    if not summit.reached and plain:
+    if plain and not (summit.reached and _is_sound(geometry, mu, c, summit.point)):
         summit = _match_mean(geometry := _guarded(geometry), mu, c)
     if summit.held:
         edge = [np.float64(summit.held.get(i, value)) for i, value in enumerate(summit.point)]
@@ -119,6 +129,8 @@ def _invert_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], last_
             block, part = rows[start : start + 8192].T, found[start : start + 8192]
             eta, done = _quick_steps(geometry, block[: len(mu)], block[len(mu) :], first)
             part[:] = _stack(eta)
+            if done.any():
+                done[done] = _is_sound(geometry, block[: len(mu), done], block[len(mu) :, done], part[done].T)
             if not done.all():
                 part[~done] = _entrywise(solve, block[: len(mu), ~done], block[len(mu) :, ~done], len(mu))
     return found.reshape(*table.shape[:-1], len(mu))

@@ -150,7 +150,7 @@ class _InverseGaussianLaw:
     @staticmethod
     def draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
         if _least(a * b) > 1e-8:
-            return rng.wald(np.sqrt(b / a), b, shape)
+            return rng.wald((b / a) ** 0.5, b, shape)
         y, root = rng.standard_normal(shape) ** 2, np.sqrt(a * b)  # the same method, with no cancellation
         u = 2 * b / (2 * root + y + np.sqrt(y * (y + 4 * root)))
         return np.where(rng.random(shape) * (b + root * u) <= b, u, b / (a * u))
@@ -195,5 +195,4 @@ class _VonMisesLaw:
     @staticmethod
     def draw(rng: Any, shape: Any, location: Any, concentration: Any, low: Any) -> Any:
         u = rng.vonmises(location - (low + np.pi), concentration, shape)
-        u += low + np.pi
-        return u
+        return u if type(low) is float and low == -np.pi else u + (low + np.pi)

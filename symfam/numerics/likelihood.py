@@ -196,10 +196,10 @@ def _match_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], start:
         blends = [geometry.placed(share, *start, *mu, *c) for share in (1, 0.05, 1e-3, 1e-6, 1e-12)]
         heights = [(found[0], blend) for blend in blends if (found := objective(blend))]
         start = next((blend for height, blend in heights if height > max(h for h, _ in heights) - 1), start)
-    if start and any(map(_is_remote, mu)):
+    if start and any(odd := [bool(m) and not 1e-6 < abs(m) < 1e6 for m in mu]):
         # A coordinate of eta goes as the reciprocal of its statistic's scale.
-        scaled = [e / abs(m) if _is_remote(m) else e for e, m in zip(start, mu, strict=True)]
-        start = max(start, scaled, key=lambda eta: (objective(eta) or [-math.inf])[0])
+        scaled = ([(e or s) / abs(m) if o else e for e, m, o in zip(start, mu, odd, strict=True)] for s in (1, -1))
+        start = max(start, *scaled, key=lambda eta: (objective(eta) or [-math.inf])[0])
     return _maximize(objective, start, lambda _: box) if start else _Summit([], -math.inf, False, {})
 
 

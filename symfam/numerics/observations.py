@@ -1,5 +1,6 @@
 """Check observations and add up their statistics, block by block."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
@@ -140,17 +141,23 @@ def _checked_block(sampled: _Sampled, x: list[np.ndarray], weights: Any, c: Sequ
     return (totals, low, high) if inside and all(map(math.isfinite, totals + low + high)) else None
 
 
+def _is_narrow(sampled: _Sampled, low: Any, high: Any) -> Any:
+    return high - low < abs(low) * sampled.tight or sampled.tight == math.inf
+
+
+def _has_steady_term(sampled: _Sampled, totals: list[Any], low: list[Any], c: Sequence[Any]) -> bool:
+    """Whether some statistic is about the same at the least observation as on average."""
+    terms = sampled.terms(*low, *c)
+    count, *sums, _ = totals
+    return any(abs(terms[i] * count - total) < 1e-5 * abs(total) for i, total in enumerate(sums))
+
+
 def _is_tight(sampled: _Sampled, totals: list[Any], low: list[Any], high: list[Any], c: Sequence[Any]) -> bool:
     """Whether the data, or one of several statistics, vary by little beside their size."""
-    for a, b in zip(low, high, strict=True):
-        if b - a < abs(a) * sampled.tight or sampled.tight == math.inf:
-            return True
-    if len(totals) == 3 or sampled.moved_totals or not sampled.interval:
-        return False
-    for term, total in zip(sampled.terms(*low, *c), totals[1:-1], strict=False):
-        if abs(term * totals[0] - total) < 1e-5 * abs(total):
-            return True
-    return False
+    if any(map(_is_narrow, itertools.repeat(sampled), low, high)):
+        return True
+    several = len(totals) > 3 and sampled.interval and not sampled.moved_totals
+    return several and _has_steady_term(sampled, totals, low, c)
 
 
 def _add_up(sampled: _Sampled, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Any:
@@ -171,9 +178,9 @@ def _add_up(sampled: _Sampled, x: Sequence[Any], weights: Any, c: Sequence[Any])
     return exact or _wide_totals(sampled, columns, c) or totals, low, high
 
 
-def _by_blocks(work: Callable[[int], Any], count: int, threaded: bool = True) -> list[Any]:
+def _by_blocks(work: Callable[[int], Any], count: int, size: int = _DATA_BLOCK, threaded: bool = True) -> list[Any]:
     """`work(start)` for each block of the data, in order."""
-    found = dict.fromkeys(range(0, count, _DATA_BLOCK))
+    found = dict.fromkeys(range(0, count, size))
     if not threaded or len(found) < 8:
         return [*map(work, found)]
     _in_threads(np.errstate(all="ignore")(lambda start: found.update({start: work(start)})), [*found])

@@ -110,10 +110,7 @@ class Summary(_Portable):
         except (_NoEstimate, ValueError) as error:
             repeated = len(totals) > 1 and not self._varies
             if self._remote and not repeated and not (model.estimate and isinstance(error, ValueError)):
-                raise ValueError(
-                    f"No estimate was found: the means of the sufficient statistics, {self.mean_T.tolist()}, are so "
-                    "far from 1 in size that the search may overflow float64; rescale the data"
-                ) from None
+                raise ValueError(self._why_not_found()) from None
             if repeated or isinstance(error, _NoEstimate):
                 raise ValueError(self._why_extreme()) from None
             raise
@@ -128,6 +125,12 @@ class Summary(_Portable):
             if any(0 < abs(terms[i]) < 1e-300 for i in lost):
                 raise ValueError("The sufficient statistics of these data underflow float64; rescale the data")
 
+    def _why_not_found(self) -> str:
+        return (
+            f"No estimate was found: the means of the sufficient statistics, {self.mean_T.tolist()}, are so far from 1 "
+            "in size that the search may have run out of the range or the digits of float64; rescale the data"
+        )
+
     def _why_extreme(self) -> str:
         sampled = self.model.sampled
         if not self._varies:
@@ -135,6 +138,8 @@ class Summary(_Portable):
             values = ", ".join(f"{n} = {labels[int(v)]!r}" if labels else f"{n} = {v:.15g}" for n, labels, v in named)
             kind = "are zero" if not any(self.lowest) and not any(sampled.labels) else "have one repeated value"
             return f"No estimate exists: all the observations {kind} ({values}), which only a point mass would match"
+        if not self.model.estimate and any(mean and not 1e-12 < abs(mean) < 1e12 for mean in self.mean_T):
+            return self._why_not_found()
         if type(self.totals[0]) is Fraction and not self._exact:
             return "No estimate was found: the data vary too little beside their size for this family's quadrature"
         return (

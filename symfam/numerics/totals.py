@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from symfam.numerics.exact import _STRICT
+
 # A BLAS dot product is the fastest sum, but past this length it may start threads of its own.
 _LONGEST_DOT = 8192
 
@@ -20,18 +22,26 @@ def _plain_total(values: np.ndarray) -> Any:
 def _square_total(values: np.ndarray) -> Any:
     if len(values) <= _LONGEST_DOT:
         return values.dot(values)
-    if len(values) % _LONGEST_DOT:
-        return np.add.reduce(values * values)
-    rows = values.reshape(-1, _LONGEST_DOT)
-    return np.add.reduce(np.vecdot(rows, rows))
+    odd = len(values) % _LONGEST_DOT
+    rest, rows = values[:odd], values[odd:].reshape(-1, _LONGEST_DOT)
+    return np.add.reduce(np.vecdot(rows, rows)) + rest.dot(rest)
 
 
 def _log_total(values: np.ndarray) -> Any:
-    """A logarithm costs more than many products, so one is taken of sixteen values at once where that is safe."""
-    if len(values) > _LONGEST_DOT and len(values) % 16 == 0:
+    """A logarithm costs more than many products, so values are multiplied together first, as far as that is safe."""
+    total = 0.0
+    while len(values) > 1024:
+        odd = len(values) % 16
         try:
-            with np.errstate(all="raise"):
-                return _plain_total(np.log(np.multiply.reduce(values.reshape(16, -1))))
+            products = _STRICT.copy().run(np.multiply.reduce, values[odd:].reshape(16, -1))
         except FloatingPointError:
-            pass
-    return _plain_total(np.log(values))
+            break
+        total, values = total + (_plain_total(np.log(values[:odd])) if odd else 0.0), products
+    return total + _plain_total(np.log(values))
+
+
+def _log1p_total(values: np.ndarray) -> Any:
+    """Rounding 1 + value costs no digit that counts, unless the logarithms are small."""
+    if len(values) > 1024 and abs(total := _log_total(1 + values)) > 0.01 * len(values):
+        return total
+    return _plain_total(np.log1p(values))

@@ -25,6 +25,7 @@ OTHERS = {
     "closed domain": ("exp(-(x - m)**2/(2*s**2))", {"x": LINE}, {"m": "[0, oo)", "s": HALF}),
     "open domain": ("exp(-(x - m)**2/(2*s**2))", {"x": LINE}, {"m": HALF, "s": HALF}),
     "whole shape": ("x**(k - 1) * exp(-b*x)", {"x": HALF}, {"k": "1..oo", "b": HALF}),
+    "cut normal": ("exp(-a*x**2 - b*x)", {"x": HALF}, {"a": HALF, "b": LINE}),
     "product": ("exp(-a*b*x)", {"x": HALF}, {"a": HALF, "b": HALF}),
 }
 
@@ -277,3 +278,55 @@ def test_memory_stays_flat(code):
     tracemalloc.stop()
     assert peak < 3e6
     assert fit.parameters["mu"] == pytest.approx(np.log(x).mean(), rel=1e-13)
+
+
+# The power of the data's scale by which each estimate grows.
+SCALINGS = {
+    "normal": (1, 1),
+    "gamma": (0, -1),
+    "exponential": (-1,),
+    "inverse-gaussian": (1, 1),
+    "rayleigh": (1,),
+    "cut normal": (-2, -1),
+}
+
+
+@pytest.mark.parametrize("name", SCALINGS)
+@pytest.mark.parametrize("scale", [1e-300, 1e-160, 1e-100, 1e100, 1e200])
+def test_estimates_follow_the_scale_of_the_data_until_a_statistic_leaves_float64(name, scale, code):
+    module, x = code(name), np.random.default_rng(0).gamma(2.5, size=50)
+    if name in ("normal", "rayleigh", "cut normal") and not 1e-150 < scale < 1e150:
+        with pytest.raises(ValueError, match=("overflows" if scale > 1 else "underflow") + " float64"):
+            module.fit(x * scale)
+        return
+    plain, scaled, factors = module.fit(x), module.fit(x * scale), scale ** np.array(SCALINGS[name], float)
+    for field in ("parameters", "standard_errors"):
+        expected = factors * [*getattr(plain, field).values()]
+        np.testing.assert_allclose([*getattr(scaled, field).values()], expected, rtol=1e-9)
+    assert scaled.loglik + len(x) * np.log(scale) == pytest.approx(plain.loglik, rel=1e-9)
+
+
+def test_sums_that_overflow_only_across_blocks_or_summaries(code):
+    module = code("exponential")
+    with pytest.raises(ValueError, match="overflow float64"):
+        module.fit(np.full(10**6, 1e303))
+    with pytest.raises(ValueError, match="overflow float64"), np.errstate(over="ignore"):
+        (module.summarize([1e308, 1.0]) + module.summarize([1e308, 1.0])).fit()
+
+
+@pytest.mark.parametrize("name", ["normal", "exponential", "rayleigh", "beta", "log-normal", "inverse-gaussian"])
+def test_a_long_column_is_summed_in_full_and_checked_in_full(name, code):
+    module, x = code(name), np.random.default_rng(1).beta(2, 3, size=1_100_003)
+    fit = module.fit(x)
+    np.testing.assert_allclose(fit.summary.mean_T, module.sufficient_statistics(x).T.copy().mean(axis=1), rtol=1e-12)
+    for bad in [np.nan, np.inf, -np.inf] + [-0.5] * (name != "normal") + [1.5] * (name == "beta"):
+        x[[700_000, 1_090_000]] = bad
+        with pytest.raises(ValueError, match="Observation 700000"):
+            module.fit(x)
+
+
+@pytest.mark.parametrize("scale", [1e-13, 1e-28, 1e-100])
+def test_tiny_proportions_fit_a_beta_as_they_do_its_limit_the_gamma(scale, code):
+    x = np.random.default_rng(0).gamma(2.5, size=50)
+    shape, rate = code("gamma").fit(x).parameters.values()
+    np.testing.assert_allclose([*code("beta").fit(x * scale).parameters.values()], [shape, rate / scale], rtol=1e-9)

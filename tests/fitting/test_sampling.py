@@ -2,6 +2,7 @@
 
 import itertools
 
+import mpmath as mp
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
@@ -163,3 +164,60 @@ def test_labelled_outcomes_are_drawn_and_fitted_as_labels():
     assert np.mean(draws == "heads") == pytest.approx(0.8, abs=0.06)
     with pytest.raises(ValueError, match="Observation 1: x = 'edge' is outside the support"):
         code.fit(["heads", "edge"])
+
+
+@pytest.mark.parametrize("theta", [(1.5, 2.0), (1.0, 1e8), (1e6, 1e-6), (1e-3, 5.0)])
+def test_inverse_gaussian_quantiles_in_both_far_tails(theta, catalog_family):
+    code, q = catalog_family("inverse-gaussian").numeric(), np.array([1e-100, 1e-12, 0.01, 0.5])
+    with mp.workdps(150):
+        mean, shape = map(mp.mpf, theta)
+
+        def cdf(x):
+            root = mp.sqrt(shape / x)
+            return mp.ncdf(root * (x / mean - 1)) + mp.exp(2 * shape / mean) * mp.ncdf(-root * (x / mean + 1))
+
+        np.testing.assert_allclose([float(cdf(mp.mpf(x))) for x in code.ppf(q, *theta)], q, rtol=1e-9)
+        np.testing.assert_allclose([float(1 - cdf(mp.mpf(x))) for x in code.isf(q, *theta)], q, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "p, n", [(0.3, 20), (1e-14, 5), (1 - 1e-12, 40), (0.5, 1), (0.999, 3000), (0.1, 2_000_000), (0.1, 2_400_000)]
+)
+def test_binomial_entropy_is_the_sum_over_its_masses(p, n, catalog_family):
+    with mp.workdps(40):
+        q, reach = mp.mpf(p), int(9 * (n * p * (1 - p)) ** 0.5) + 30
+        first, expected = max(int(n * p) - reach, 0), 0
+        mass = mp.binomial(n, first) * q**first * (1 - q) ** (n - first)
+        for k in range(first, min(int(n * p) + reach, n) + 1):
+            expected, mass = expected - mass * mp.log(mass), mass * (n - k) / (k + 1) * q / (1 - q)
+    found = catalog_family("binomial").numeric().entropy([p, p], n)
+    np.testing.assert_allclose(found, float(expected), rtol=1e-11)
+
+
+def test_two_variables_with_no_standard_law():
+    code = symfam.derive("exp(-x**4 - y**4 + b*x*y)", dict.fromkeys("xy", "(-oo, oo)"), {"b": "(0, oo)"}).numeric()
+    x, y = code.sample(2.0, size=1500, rng=0)
+    # Given x, the distribution function of y makes it uniform.
+    grid = np.linspace(-3, 3, 1201)
+    below = integrate.cumulative_simpson(np.exp(2 * x[:, None] * grid - grid**4), x=grid, initial=0)
+    levels = [np.interp(value, grid, row / row[-1]) for value, row in zip(y, below, strict=True)]
+    assert stats.kstest(levels, "uniform").pvalue > 1e-3
+    assert len(np.unique(y)) == len(y)
+
+
+def test_three_variables_are_drawn_on_a_box_and_refused_where_that_would_take_too_long():
+    line = "(-oo, oo)"
+    cube = symfam.derive("exp(t*x*y*z)", dict.fromkeys("xyz", "(0, 1)"), {"t": line}).numeric()
+    k = np.arange(60)
+    terms = 6.0**k / special.factorial(k) / (k + 1) ** 3
+    assert cube.log_partition(6.0) == pytest.approx(np.log(terms.sum()), rel=1e-11)
+    product = np.prod(cube.sample(6.0, size=600, rng=0), axis=0)
+    assert abs(product.mean() - k @ terms / 6 / terms.sum()) < 4 * stats.sem(product)
+    space = symfam.derive("exp(t*x*y*z - x**4 - y**4 - z**4)", dict.fromkeys("xyz", line), {"t": line}).numeric()
+    with pytest.raises(RuntimeError, match="would take too long"):
+        space.sample(1.0)
+
+
+def test_a_numerical_mean_whose_tails_both_diverge_has_no_value():
+    code = symfam.derive("exp(-t*x**2 + a*atan(x))/(1 + x**2)", "x in (-oo, oo)").numeric()
+    assert np.isnan(code.mean(a=1, t=0))
