@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -48,9 +49,9 @@ def _require(holds: Any, rule: str, /, **values: Any) -> None:
 
 
 def _common_shape(arrays: Sequence[Any], names: Sequence[str]) -> tuple[int, ...]:
-    shapes = {array.shape for array in arrays} - {()}
+    shapes = {array.shape: array for array in arrays if array.shape}
     try:
-        return np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+        return np.broadcast(*shapes.values()).shape if len(shapes) > 1 else next(iter(shapes), ())
     except ValueError:
         found = ", ".join(f"{name} {array.shape}" for name, array in zip(names, arrays, strict=True))
         raise ValueError(f"These shapes do not broadcast together: {found}") from None
@@ -64,10 +65,7 @@ class _Mask:
 
     @np.errstate(all="ignore")
     def __call__(self, *arguments: Any) -> Any:
-        holds = np.True_ & self.formula(*arguments)
-        for value in arguments:
-            holds = holds & np.isfinite(value)
-        return holds
+        return reduce(np.logical_and, map(np.isfinite, arguments), self.formula(*arguments))
 
 
 def _on_support(inside: Any, function: Any, variables: Sequence[Any], *others: Any, outside: float = -np.inf) -> Any:
@@ -79,7 +77,7 @@ def _on_support(inside: Any, function: Any, variables: Sequence[Any], *others: A
 
 
 def _undefined(floats: Sequence[Any]) -> Any:
-    return np.isnan(np.broadcast_arrays(*floats)).any(axis=0)
+    return reduce(np.logical_or, map(np.isnan, floats))
 
 
 @np.errstate(all="ignore")

@@ -4,7 +4,6 @@ import contextvars
 import inspect
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ _PLAIN = True
 # Terms below this size cannot cancel to an error above the tolerance.
 _MODERATE = 5e4
 _TOLERANCE = 4e-11
-_FLOAT64 = np.dtype(np.float64)
 _FLOAT_TYPES = dict.fromkeys((float, int, np.float64, np.int64), np.float64)
 # A floating-point exception, or an integer beyond a table, also makes a kernel give up.
 _REFUSALS = (ArithmeticError, IndexError)
@@ -96,43 +94,67 @@ class _Exact:
         if repeats and (found := _looked_up(self, *arrays)) is not None:
             return found.reshape(shape)
         if size <= _BLOCK:
-            values = self.block(arrays)
-            results = [_filled(shape, value)[()] for value in _each(values)]
+            out = np.empty(shape) if self.guarded else None
+            values = self.block(arrays, out)
+            results = [(value if value is out else _filled(shape, value))[()] for value in _each(values)]
         else:
-            values = self.block([array[(slice(1),) * array.ndim] for array in arrays])
+            values = None if self.guarded else self.block([array[(slice(1),) * array.ndim] for array in arrays])
             # Once it has freed something this large, glibc keeps the temporaries' pages from block to block.
             np.empty(32 * _BLOCK)
             results = [np.empty(shape) for _ in _each(values)]
 
             def fill(index: tuple[slice, ...]) -> None:
-                parts = [_part(array, index) for array in arrays]
-                with suppress(*_REFUSALS):
-                    out = results[0][index]
-                    if self.guarded and _STRICT.copy().run(self.kernels.chosen, *parts, out=out) is not None:
-                        return
-                for result, value in zip(results, _each(self.block(parts)), strict=True):
-                    result[index] = value
+                out = results[0][index] if self.guarded else None
+                values = self.block([_part(array, index) for array in arrays], out)
+                for result, value in zip(results, _each(values), strict=True):
+                    if value is not out:
+                        result[index] = value
 
             _in_threads(fill, list(_block_indices(shape)))
         return tuple(results) if type(values) is tuple else results[0]
 
-    def block(self, arrays: Sequence[Any]) -> Any:
-        floats = [array.astype(np.float64, copy=False)[()] for array in arrays]
-        if self.guarded and (values := self.plainly(floats)) is not None:
+    def by_kernel(self, arguments: Sequence[Any], out: Any) -> Any:
+        try:
+            return _STRICT.copy().run(self.kernels.chosen, *arguments, out=out)
+        except _REFUSALS:
+            return None
+
+    def with_stand_in(self, floats: Sequence[Any], inside: Any, out: Any) -> Any:
+        """By the kernel, with one point of the support in the place of all that are not `inside` it."""
+        points = floats[: self.variables]
+        if any(x.shape != inside.shape for x in points) or not inside.item(at := inside.argmax()):
+            return None
+        values = self.by_kernel([*(np.where(inside, x, x.item(at)) for x in points), *floats[self.variables :]], out)
+        if values is not out:
+            return None
+        np.copyto(out, self.outside, where=~inside)
+        np.copyto(out, np.nan, where=_undefined(points))
+        return out
+
+    def block(self, arrays: Sequence[Any], out: Any = None) -> Any:
+        """The values. A `guarded` formula has just one, for which it may use `out`."""
+        if self.guarded and (values := self.by_kernel(arrays, out)) is not None:
             return values
+        floats = [array.astype(np.float64, copy=False)[()] for array in arrays]
+        inside = np.True_
+        if self.support:
+            constants = floats[len(floats) - self.support.count + self.variables :]
+            inside = self.support(*floats[: self.variables], *constants)
+        everywhere = not inside.size or _every(inside)
+        if self.guarded:
+            values = self.plainly(floats) if everywhere else self.with_stand_in(floats, inside, out)
+            if values is not None:
+                return values
         with np.errstate(all="ignore"):
             if self.check:
                 self.check(*floats[len(floats) - inspect.unwrap(self.check).__code__.co_argcount :])
-            if self.support:
-                constants = floats[len(floats) - self.support.count + self.variables :]
-                inside = self.support(*floats[: self.variables], *constants)
-            if not self.support or inside.all():
+            if everywhere:
                 values = None if self.guarded else self.plainly(floats)
                 return self.carefully(floats) if values is None else values
             shape = np.broadcast(*floats).shape
             inside = np.broadcast_to(inside, shape)
             values = np.full(shape, self.outside)
-            values[_undefined(floats)] = np.nan
+            np.copyto(values, np.nan, where=_undefined(floats))
             if inside.any():
                 kept = _selected(floats, inside)
                 values[inside] = self.carefully(kept) if (found := self.plainly(kept)) is None else found

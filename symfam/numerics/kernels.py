@@ -16,15 +16,17 @@ from symfam.numerics.blocks import _BLOCK
 
 # The sizes of array that one kernel takes: as a number, where the calls cost the most, and where the passes do.
 _SIZES = (range(1, 2), range(2, 513), range(513, _BLOCK + 1))
+_NUMBER_TYPES = (float, int, np.integer, np.floating)
 _KERNEL_NAMES = {"sqrt": math.sqrt, "isfinite": math.isfinite, "intp": np.intp, "real": np.float64}
-# One number from an array. The Euclidean norm bounds the peak, and is the quicker to find for a short array.
+# One number from an array.
 _REDUCTIONS = {
     "_least": "{0}.item({0}.argmin())",
     "_every": "{0}.item({0}.argmin())",
     "_most": "{0}.item({0}.argmax())",
     "_peak": "max({0}.item({0}.argmax()), -{0}.item({0}.argmin()))",
-    "_norm": "sqrt({0}.dot({0}))",
 }
+# The Euclidean norm is quicker to find for a short array, and will do for its peak while both are far from large.
+_SHORT_PEAK = "norm if (norm := sqrt({0}.dot({0}))) < 2000 else " + _REDUCTIONS["_peak"]
 
 
 def _recorded(sign: str, ufunc: Any = None) -> tuple[Any, Any]:
@@ -123,7 +125,7 @@ class _Tape:
             return abs(first) if name == "_peak" else first
         if name in _REDUCTIONS:
             short = name == "_peak" and self.short and first.real
-            return self.step(_REDUCTIONS["_norm" if short else name], first, array=False)
+            return self.step(_SHORT_PEAK if short else _REDUCTIONS[name], first, array=False)
         if name == "floor" and first.whole is not None:
             return first
         # The formula has tested its domain, so these are integers. Beyond the table, `take` raises an IndexError.
@@ -147,12 +149,12 @@ class _Tape:
         floats.whole = given if dtype.kind == "i" else None
         return floats
 
-    def finished(self, value: Any, shaped: bool) -> _Register:
-        """The value as a float or as a new array, tested to be finite."""
+    def finished(self, value: Any, arrays: Sequence[str]) -> _Register:
+        """The value as a float, or as a new array like the arguments that are `arrays`, tested to be finite."""
         if not isinstance(value, _Register) or not value.array:
             value = value if isinstance(value, _Register) and value.real else self.step("real({0})", value)
             self.require("isfinite({0})", value)
-            return self.step("{0}(shape, {1}, out)", _filled, value) if shaped else value
+            return self.step(f"{{0}}({arrays[0]}.shape, {{1}})", _filled, value) if arrays else value
         if value.name not in self.owned:
             value = self.step("{0}({1}, {out}, dtype=real)", np.positive, value)
         if self.short:
@@ -161,11 +163,11 @@ class _Tape:
             self.require(_REDUCTIONS["_every"], self.step("{0}({1})", np.isfinite, value))
         return value
 
-    def lines(self, result: _Register) -> list[str]:
+    def lines(self, result: _Register, one_shape: bool) -> list[str]:
         """Each temporary overwrites one that is spent. `out` serves for them too, if none is read after the result."""
         order = {slot.name: index for index, slot in enumerate(self.steps.values())}
         last_use = {name: index for index, (_, *operands) in enumerate(self.steps) for name in operands}
-        temporary = self.owned - self.lent - {result.name}
+        temporary = self.owned - self.lent - {result.name} if one_shape else set()
         spent = ["out"] if all(last_use.get(name, 0) <= order.get(result.name, 0) for name in temporary) else []
         lines = []
         for index, ((text, *operands), slot) in enumerate(self.steps.items()):
@@ -178,7 +180,8 @@ class _Tape:
 class _Kernels:
     """The kernels of one formula. Each gives a finite value or None, and writes an array to `out` if that is given.
 
-    The `latest` tests its own arguments, which is quicker than to look it up, and passes any others to `chosen`.
+    Arrays of several shapes need an `out`. The `latest` kernel for one shape tests its own arguments, which is quicker
+    than to look it up, and passes any others to `chosen`.
     """
 
     def __init__(self, formula: Any) -> None:
@@ -186,45 +189,51 @@ class _Kernels:
         self.made: dict[Any, Any] = {}
 
     def chosen(self, *arguments: Any, out: Any = None) -> Any:
-        kinds, size = [], 1
-        for value in reversed(arguments):
-            array = type(value) is np.ndarray
-            if not (value.dtype.kind in "fiub" if array else isinstance(value, int | float | np.integer | np.floating)):
+        kinds: list[tuple[type, Any, int]] = []
+        first, mixed = out, False
+        for value in arguments:
+            if type(value) is np.ndarray and value.dtype.kind in "fiub":
+                kinds.append((np.ndarray, value.dtype, value.ndim))
+                if value.ndim:
+                    first = value if first is None else first
+                    mixed = mixed or value.shape != first.shape
+            elif isinstance(value, _NUMBER_TYPES):
+                kinds.append((type(value), None, 0))
+            else:
                 return None
-            kinds.append((type(value), value.dtype if array else None, value.ndim if array else 0))
-            size = value.size if kinds[-1][2] else size
-        sizes = next((sizes for sizes in _SIZES if size in sizes), None) if out is None else _SIZES[-1]
-        if sizes is None:
+        size = 1 if first is None else first.size
+        if not size or (out is None and (mixed or size > _BLOCK)):
             return None
+        sizes = None if mixed else _SIZES[(size > 1) + (size >= _SIZES[1].stop)]
         if (kernel := self.made.get(key := (sizes, *kinds))) is None:
-            kernel = self.made[key] = self.compiled(kinds[::-1], sizes)
-        self.latest = kernel
+            kernel = self.made[key] = self.compiled({f"a{index}": kind for index, kind in enumerate(kinds)}, sizes)
+        if out is None:
+            self.latest = kernel
         return kernel(*arguments, out)
 
-    def compiled(self, kinds: Sequence[tuple[type, Any, int]], sizes: range) -> Any:
-        given = {f"a{index}": kind for index, kind in enumerate(kinds)}
-        arrays = [name for name, (_, _, axes) in given.items() if axes]
-        tape = _Tape(short=sizes is _SIZES[1] and all(axes <= 1 for *_, axes in kinds))
+    def compiled(self, given: dict[str, tuple[type, Any, int]], sizes: range | None) -> Any:
+        """For arguments of these types, dtypes and numbers of axes; the arrays have one shape if it has `sizes`."""
+        tape = _Tape(short=sizes is _SIZES[1] and all(axes <= 1 for *_, axes in given.values()))
+        arrays = [name for name, (*_, axes) in given.items() if axes and sizes]
         fits, floats = [], []
         for name, (kind, dtype, axes) in given.items():
             fits.append(f"type({name}) is {tape.name(kind)}")
             fits += [f"{name}.dtype == {tape.name(dtype)} and {name}.ndim == {axes}"] * (kind is np.ndarray)
             floats.append(tape.argument(name, kind, dtype, single=not axes or sizes is _SIZES[0]))
-        fits += [f"({sizes.start} <= {name}.size < {sizes.stop} or out is not None)" for name in arrays[:1]]
-        lines = [f"if not ({' and '.join(fits)}): return {tape.name(self.chosen)}({', '.join(given)})"]
-        lines += [f"shape = {name}.shape" for name in arrays[:1]]
-        lines += [f"if {name}.shape != shape: return None" for name in arrays[1:]]
+        fits += [f"{name}.size in {tape.name(sizes)}" for name in arrays[:1]]
+        fits += [f"{name}.shape == {arrays[0]}.shape" for name in arrays[1:]]
+        lines = [f"if out is None and not ({' and '.join(fits)}): return {tape.name(self.chosen)}({', '.join(given)})"]
         code, scope = self.formula.__code__, self.formula.__globals__
         names = {name: scope[name] for name in code.co_names if name in scope}
         names |= {name: partial(tape.call, name, value) for name, value in names.items() if callable(value)}
         value = FunctionType(code, names)(*floats)
-        lines += ["return None"] if value is None else tape.lines(tape.finished(value, bool(arrays)))
+        lines += ["return None"] if value is None else tape.lines(tape.finished(value, arrays), bool(sizes))
         # The text holds only the steps above and numbered variables: nothing of the caller's or of the family's.
         exec("\n    ".join([f"def kernel({', '.join(given)}, out=None):", *lines]), tape.names)
         return tape.names["kernel"]
 
 
-def _filled(shape: tuple[int, ...], value: Any, out: Any = None) -> Any:
-    array = np.empty(shape) if out is None else out
+def _filled(shape: tuple[int, ...], value: Any) -> Any:
+    array = np.empty(shape)
     array[...] = value
     return array
