@@ -198,6 +198,10 @@ def _own_hazards(code: Code) -> list[Hazard]:
             whole = call("-", _ONE, first.args[0]) if first.head == "neg" else call("+", _ONE, first)
             slope = [] if _sign(first) == 1 else [call("/", _ONE, whole)]
             return _times([*carried, *([(first,)] if slope and not exact else [])], *slope)
+        case "arctanh" if not exact:
+            return _times([(first,), *carried], call("/", _ONE, call("-", _ONE, call("*", first, first))))
+        case "gammaln" if carried:  # since |digamma z| <= 1/z + |log z|, and the logarithm refuses z <= 0
+            return [(), *_times(carried, call("/", _ONE, first)), *_times(carried, call("log", first))]
         case "logaddexp":
             return [(), *carried, *_hazards(last)]
         case "sin" | "cos":

@@ -241,3 +241,19 @@ def test_a_value_that_is_an_argument_is_copied():
     t = np.array([1.0, 2.0])
     assert module.entropy(t) == pytest.approx(t)
     assert not np.shares_memory(module.entropy(t), t)
+
+
+def test_a_difference_inside_a_gamma_function():
+    density = "binomial(3, x) * beta(x + a, 3 - x + b) / beta(a, b)"
+    module = symfam.derive(density, {"x": "0..3"}, {"a": POSITIVE, "b": POSITIVE}).numeric()
+    for b in (2.5, 1e-4, 1e-9, 1e-14):
+        truth = math.log(2 * 3 * 4 / ((2 + b) * (3 + b) * (4 + b)))
+        assert module.logpmf(3, 2, b) == pytest.approx(truth, abs=1e-10)
+
+
+def test_points_outside_the_support_among_others(code):
+    x, n = np.array([-1, 2, np.nan, 5, 2.5, np.inf]), np.array([[3], [6]])
+    for trials in (3, n, np.arange(1, 7)):
+        np.testing.assert_allclose(code("binomial").logpmf(x, 0.3, trials), stats.binom.logpmf(x, trials, 0.3))
+    with pytest.raises(ValueError, match="p must be in"):
+        code("binomial").logpmf(x, [2, 0.3, 0.3, 0.3, 0.3, 0.3], 6)
