@@ -4,11 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy import exp, log, logaddexp
 from scipy.linalg import blas, lapack
 
 _IMAGINARY_UNIT = 1j
 # How far a sum or a length may be from 1, and a matrix from symmetric: data in float32 are that far.
 _SLACK = 1e-6
+
+
+def _is_precise(array: Any) -> bool:
+    """Whether the entries are mpmath numbers."""
+    return np.asarray(array).dtype.kind == "O"
 
 
 def _per_vector(scalar: Any) -> Any:
@@ -81,14 +87,14 @@ def _sums_from(vector: Any) -> Any:
 def _logsumexp(vector: Any, other: Any) -> Any:
     """log(sum(exp(vector)) + exp(other))"""
     top = vector.max(-1)
-    return np.logaddexp(top + np.log(_entry_sum(np.exp(vector - top[..., None]))), other)
+    return logaddexp(top + log(_entry_sum(exp(vector - _per_vector(top)))), other)
 
 
 def _softmax(vector: Any, other: Any) -> Any:
     """exp(vector) / (sum(exp(vector)) + exp(other))"""
     top = np.maximum(vector.max(-1), other)
-    weights = np.exp(vector - top[..., None])
-    return weights / (_entry_sum(weights) + np.exp(other - top))[..., None]
+    weights = exp(vector - _per_vector(top))
+    return weights / _per_vector(_entry_sum(weights) + exp(other - top))
 
 
 def _nan_where_refused(function: Callable[[Any], Any], matrices: Any) -> Any:
@@ -105,6 +111,12 @@ def _nan_where_refused(function: Callable[[Any], Any], matrices: Any) -> Any:
 
 def _cholesky(matrix: Any) -> Any:
     """The lower triangular L with L L* = matrix."""
+    if matrix.dtype.kind == "O":
+        lower = np.zeros_like(matrix)
+        for k in range(matrix.shape[-1]):
+            column = matrix[..., k:, k] - (lower[..., k:, :k] * lower[..., k, None, :k]).sum(-1)
+            lower[..., k:, k] = column / column[..., :1] ** 0.5
+        return lower
     if matrix.ndim > 2:
         return _nan_where_refused(np.linalg.cholesky, matrix)
     lower, failed = (lapack.zpotrf if matrix.dtype.kind == "c" else lapack.dpotrf)(matrix, True)
@@ -112,10 +124,16 @@ def _cholesky(matrix: Any) -> Any:
 
 
 def _cholesky_logdet(lower: Any) -> Any:
-    return 2 * _entry_sum(np.log(_diagonal_of(lower).real))
+    return 2 * _entry_sum(log(_diagonal_of(lower).real))
 
 
 def _triangular_inverse(lower: Any) -> Any:
+    if lower.dtype.kind == "O":
+        inverse = np.zeros_like(lower)
+        for k, unit in enumerate(np.eye(lower.shape[-1])):
+            known = (lower[..., k, :k, None] * inverse[..., :k, :]).sum(-2)
+            inverse[..., k, :] = (unit - known) / lower[..., k, k, None]
+        return inverse
     if lower.ndim > 2:
         return _lu_inverse(lower)
     return (lapack.ztrtri if lower.dtype.kind == "c" else lapack.dtrtri)(lower, lower=True)[0]
@@ -148,19 +166,33 @@ def _cholesky_inverse(lower: Any) -> Any:
     return inverse.conj().mT @ inverse
 
 
+def _each_in_mpmath(method: str, matrices: Any, axes: str) -> Any:
+    from mpmath import mp
+
+    def one(matrix: Any) -> Any:
+        found = getattr(mp, method)(mp.matrix(matrix.tolist()))
+        return np.array(found.tolist() if axes else found, object)
+
+    return np.vectorize(one, [object], signature=f"(d,d)->({axes})")(matrices)[()]
+
+
 def _lu_inverse(matrix: Any) -> Any:
+    if matrix.dtype.kind == "O":
+        return _each_in_mpmath("inverse", matrix, "d,d")
     return _nan_where_refused(np.linalg.inv, matrix)
 
 
 def _lu_logdet(matrix: Any) -> Any:
+    if matrix.dtype.kind == "O":
+        return log(abs(_each_in_mpmath("det", matrix, "")))
     return np.linalg.slogdet(matrix)[1]
 
 
 def _throughout(holds: Any, axes: int) -> Any:
     """For each value in a batch, whether all its entries hold; just True where the whole batch does."""
-    if holds is np.True_ or np.count_nonzero(holds) == holds.size:
+    if holds is np.True_ or np.count_nonzero(holds) == np.size(holds):
         return True
-    return holds.all(tuple(range(-axes, 0)))
+    return np.all(holds, tuple(range(-axes, 0)))
 
 
 def _all_of(*conditions: Any) -> Any:

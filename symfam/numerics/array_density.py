@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from symfam.numerics.array_arguments import _PIECE, _Bound, _bound, _Slot
+from symfam.numerics.array_precision import _CANCELLATION, _to_ten_digits
+from symfam.numerics.exact import _most
 
 
 def _on_array_support(value: Any, inside: Any, slots: Sequence[_Slot], bound: _Bound) -> Any:
@@ -19,8 +21,8 @@ def _on_array_support(value: Any, inside: Any, slots: Sequence[_Slot], bound: _B
 
 
 class _ArrayDensity:
-    """`formula` gives the value, whether the first `count` arguments are in the support, and whether the rest are
-    allowed. `check` says why they are not.
+    """`formula` gives the value, the size of the terms that may cancel in it, whether the first `count` arguments are
+    in the support, and whether the rest are allowed. `check` says why they are not.
 
     What follows from the shapes of the arguments is remembered, since for one point it costs more than the formula.
     """
@@ -84,12 +86,14 @@ class _ArrayDensity:
         return sizes, bound.batch, step
 
     def computed(self, values: list[Any], batch: tuple[int, ...]) -> Any:
-        value, inside, valid = self.formula(*values)
+        value, size, inside, valid = self.formula(*values)
         if (
             valid is inside is True
+            and _most(size) < _CANCELLATION
             and np.shape(value) == batch
             and math.isfinite(np.add.reduce(value, None) if batch else value)
         ):
             return value
         self.check(*values[self.count :])
-        return _on_array_support(value, inside, self.slots[: self.count], _Bound(values, {}, batch))
+        value = _on_array_support(value, inside, self.slots[: self.count], _Bound(values, {}, batch))
+        return _to_ten_digits(self.formula, self.slots, values, value, size)

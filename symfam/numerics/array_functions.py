@@ -5,7 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma, gammaln, ive, polygamma, xlogy  # noqa: F401
+from numpy import exp
+from scipy.special import digamma, gammaln, ive, polygamma, xlogy
+
+from symfam.numerics.arithmetic import _Function
+from symfam.numerics.array_algebra import _is_precise
+from symfam.numerics.higher_functions import _precise_ive
 
 
 def _multigammaln(a: Any, d: int) -> Any:
@@ -54,20 +59,58 @@ def _bessel_ratio(v: float, s: Any) -> Any:
     return 1 / (2 * v + 2 + r - tail)
 
 
-def _mean_over_counts(terms: Callable[..., Any], least: Any, most: Any, axes: int, *given: Any) -> Any:
-    """The mean of g(k) for a count k, where terms(k, *given) is g and the logarithm of the probability."""
-    start, length = float(np.min(least)), 32
-    first = np.broadcast(*terms(np.float64(start), *given))
-    total, mass = np.zeros(first.shape), np.zeros(first.shape)
-    while start <= np.max(most):
-        k = (start + np.arange(length)).reshape(-1, *[1] * (first.ndim - axes))
-        values, log_weights = np.broadcast_arrays(*terms(k, *given))
-        weights = np.where(np.isnan(log_weights), 0, np.exp(log_weights))
-        total += np.where(weights > 0, weights * values, 0).sum(0)
-        mass += weights.sum(0)
-        if ((mass > 1 - 1e-6) & (weights[-1] < 1e-20)).all():
-            break
-        start, length = start + length, max(length, min(2 * length, 2**20 // max(first.size, 1)))
-        if start > 1e8:
-            raise ValueError("The counts are too large for their expectation to be summed")
-    return (total / mass)[()]
+def _precise_log_bessel(mp: Any, v: Any, s: Any) -> Any:
+    r = mp.sqrt(s)
+    return mp.ln(_precise_ive(mp, v, r)) + r - v * mp.ln(r) if s else -v * mp.ln2 - mp.loggamma(v + 1)
+
+
+def _precise_bessel_ratio(mp: Any, v: Any, s: Any) -> Any:
+    r = mp.sqrt(s)
+    return _precise_ive(mp, v + 1, r) / (r * _precise_ive(mp, v, r)) if s else 1 / (2 * v + 2)
+
+
+_LOG_BESSEL = _Function(_log_bessel, _precise_log_bessel)
+_BESSEL_RATIO = _Function(_bessel_ratio, _precise_bessel_ratio)
+_XLOGY = _Function(xlogy, lambda mp, x, y: x and x * mp.ln(y))
+
+
+class _TooManyTerms(ValueError):
+    pass
+
+
+def _bulk_of_counts(log_weight: Callable[[Any], Any], least: Any, most: Any) -> tuple[Any, Any]:
+    """For each entry, the counts outside which a law with one peak is below exp(-50) of that peak."""
+    steps = np.linspace(0, 1, 33).reshape(-1, *[1] * least.ndim)
+    grid, is_even = least + np.round((np.minimum(most - least, 2.0**53) + 1) ** steps - 1), False
+    while True:
+        heights = np.nan_to_num(np.broadcast_to(log_weight(grid), grid.shape).astype(float), nan=-np.inf)
+        kept = heights >= heights.max(0) - 50
+        low = np.where(np.cumsum(kept, 0) == 0, grid, grid[0]).max(0)
+        high = np.where(np.cumsum(kept[::-1], 0)[::-1] == 0, grid, grid[-1]).min(0)
+        if ((high - low < 256) | (is_even & (high - low > (grid[-1] - grid[0]) / 2))).all():
+            return low, high
+        grid, is_even = low + np.round((high - low) * steps), True
+
+
+def _mean_over_counts(terms: Callable[..., Any], least: Any, most: Any, *given: Any) -> Any:
+    """The mean of g(k) for each entry's count k, where terms(k, *given) is g and the logarithm of the probability.
+
+    Under a wide bell that touches neither end, a few hundred evenly spaced counts give the mean to every digit.
+    """
+    least, most = np.asarray(least, float), np.asarray(most, float)
+    values, log_weights = terms(least, *given)
+    least, limit = np.broadcast_arrays(least, most, values, log_weights)[0], 1e4 if _is_precise(log_weights) else 1e8
+    low, high = _bulk_of_counts(lambda k: terms(k, *given)[1], least, most)
+    start = np.where(low - least < 64, least, low)
+    stride = np.where((start > least) & (high < most), np.maximum((high - low) // 256, 1), 1)
+    total, mass, done, length = 0, 0, 0, 32
+    while done < limit and np.max((high - start) / stride) < 10 * limit:
+        k = start + stride * np.arange(done, done + length).reshape(-1, *[1] * start.ndim)
+        values, log_weights = np.broadcast_arrays(*terms(k, *given), k)[:2]
+        weights = np.where((k <= most) & (log_weights > -np.inf), stride * exp(log_weights), 0)
+        total, mass = total + np.where(weights > 0, weights * values, 0).sum(0), mass + weights.sum(0)
+        # The logarithms of the probabilities of large counts are rounded, and so is their mass.
+        if np.all((k[-1] >= most) | (weights[-1] < 1e-20)) and np.all((mass > 1 - 1e-6) | (k[-1] > np.fmax(high, 1e6))):
+            return total / mass
+        done, length = done + length, max(length, min(2 * length, 2**20 // max(start.size, 1)))
+    raise _TooManyTerms("The counts are too widely spread for their expectation to be summed")

@@ -6,11 +6,11 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import ArrayDomain, Complex, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.arrays.domains import ArrayDomain, Complex, Entrywise, PositiveDefinite, Simplex, Sphere
 from symfam.algebra.arrays.expansion import simplified, terms, vanishes
 from symfam.algebra.arrays.nodes import Dot, axes, chain_of, is_row, shape_of
 from symfam.algebra.arrays.rules import eye, fill, like, ones, split, substitute, transposed
-from symfam.algebra.domains import Finite
+from symfam.algebra.domains import Finite, Reals
 from symfam.codegen.arrays.lowering import Lowering, call, rank
 from symfam.codegen.arrays.plan import ArrayPlan
 
@@ -88,6 +88,8 @@ def _inside(domain: Any, scale: sp.Expr) -> sp.Expr:
             return ones(domain.shape) / sp.sqrt(domain.shape[0])
         case Complex():
             return ones(domain.shape) * scale / 8
+        case Entrywise(shape=(rows, columns)) if rows == columns and domain.entry == Reals():
+            return scale * eye(rows)  # It may have to be invertible.
         case ArrayDomain():
             return fill(_inside(domain.entry, scale), domain.shape)  # type: ignore[attr-defined]
         case Finite():

@@ -59,6 +59,21 @@ class Lowering:
         code = self(with_appends(with_softmax(sp.S(expr))))
         return _real(code) if real else code
 
+    def with_size(self, expr: sp.Expr) -> list[sp.Expr]:
+        """A number, and the size of the terms that may cancel in it; zero where mpmath could not do better.
+
+        One term in the data is left out, since it is no larger than the others and the sum together.
+        """
+        code = self.output(expr, real=True)
+        opened = (t if t.has(*self.moving) else sp.expand_mul(t, deep=False) for t in sp.Add.make_args(code))
+        terms = sorted(sp.ordered(sp.Add.make_args(sp.Add(*opened))), key=lambda term: term.has(*self.moving))
+        terms = [-term if term.could_extract_minus_sign() else term for term in terms]
+        nested = any(total.function.has(sp.Sum) for total in expr.atoms(sp.Sum))
+        floats_only = rules.is_complex(expr) or expr.has(nodes.Det)
+        if len(terms) < 2 or nested or floats_only:
+            return [code, sp.S.Zero]
+        return [code, call("_magnitude", *(terms[:-1] if code.has(*self.moving) else terms))]
+
     def __call__(self, expr: sp.Basic) -> sp.Expr:
         if expr not in self._done:
             code = self._with_shape(self._lowered(expr), expr)
@@ -243,8 +258,11 @@ class Lowering:
 
     def _Sum(self, term: sp.Expr, limits: sp.Tuple) -> sp.Expr:
         k, least, most = limits
-        name, given = self.auxiliary(k, term.args)
-        return call("_mean_over_counts", call(name), self(least), self(most), rank(term), *given)
+        label = k.name + "_" * sum(symbol.name.rstrip("_") == k.name for symbol in term.free_symbols - {k})
+        counts = nodes.ArraySymbol(label, shape_of(term), integer=True, nonnegative=True) if rank(term) else k
+        name, given = self.auxiliary(counts, [part.xreplace({k: counts}) for part in term.args])
+        start = self(rules.fill(least + 1, shape_of(term))) - 1
+        return call("_mean_over_counts", call(name), start, self.widened(most, rank(term)), *given)
 
     def _And(self, *parts: sp.Basic) -> sp.Expr:
         if not any(condition.has(conditions.Holds) for condition in parts):

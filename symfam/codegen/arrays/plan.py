@@ -25,8 +25,6 @@ from symfam.partition.blocks import BlockMoments
 
 
 class ArrayPlan:
-    reruns_precisely = False
-
     def __init__(self, moments: BlockMoments) -> None:
         self.moments, self.derivation, self.factorization = moments, moments.derivation, moments.factorization
         self.density = self.factorization.density

@@ -12,7 +12,7 @@ from symfam.algebra.arrays.nodes import is_column, shape_of
 from symfam.algebra.arrays.rules import conj, fill, like, outer
 from symfam.codegen import layout
 from symfam.codegen.arrays import drawing, estimation
-from symfam.codegen.arrays.lowering import Lowering
+from symfam.codegen.arrays.lowering import Lowering, rank
 from symfam.codegen.arrays.plan import ArrayPlan
 from symfam.codegen.assembly import Section, assemble
 from symfam.errors import Undecided
@@ -24,7 +24,6 @@ Plan = ArrayPlan
 
 def render_array_module(moments: BlockMoments, only: Iterable[str] | None = None, templates: Folder = None) -> str:
     plan = ArrayPlan(moments)
-    plan.reruns_precisely = any(map(drawing.is_tabulated, plan.derivation.links))
     overview = (
         environment(templates).get_template("numpy/arrays/overview.txt.jinja").render(plan=plan, names=plan.names)
     )
@@ -71,24 +70,35 @@ def _support(plan: Plan, lower: Lowering) -> sp.Expr:
 
 def _logpdf(plan: Plan) -> Callable[[Lowering], list[sp.Expr]]:
     valid = [part for _, holds in _parameter_rules(plan) for part in sp.And.make_args(holds)]
-    return lambda lower: [lower.output(plan.log_density, real=True), _support(plan, lower), lower.all_of(valid)]
+    return lambda lower: [*lower.with_size(plan.log_density), _support(plan, lower), lower.all_of(valid)]
+
+
+def _with_size(expr: sp.Expr) -> Callable[[Lowering], list[sp.Expr]]:
+    return lambda lower: lower.with_size(expr)
 
 
 def _moment(name: str) -> Callable[[Plan], dict[str, Any]]:
     """A moment of X, for which there may be no formula."""
 
     def context(plan: Plan) -> dict[str, Any]:
-        try:
-            value = getattr(plan.moments, name)
-            values = list(value) if isinstance(value, tuple) else [value]
-            source = plan.formula(f"_{name}", plan.theta, values)
-        except Undecided as doubt:
-            return {"name": name, "missing": str(doubt)}
         models = {
             "mean": plan.variables,
             "variance": [outer(x, x) if is_column(x) else x * conj(x) for x in plan.variables],
             "entropy": [sp.S.One],
         }[name]
+
+        def outputs(lower: Lowering) -> list[sp.Expr]:
+            pairs = zip(value if isinstance(value, tuple) else [value], models, strict=True)
+            return [
+                lower.output(part) if rank(part) == rank(model) else lower.widened(part, rank(model))
+                for part, model in pairs
+            ]
+
+        try:
+            value = getattr(plan.moments, name)
+            source = plan.formula(f"_{name}", plan.theta, _with_size(value) if name == "entropy" else outputs)
+        except Undecided as doubt:
+            return {"name": name, "missing": str(doubt)}
         slots = [plan.slot(name, like(name, model) if model != 1 else model) for model in models]
         return {"name": name, "missing": None, "source": source, "slots": slots, "value": value}
 
@@ -135,7 +145,7 @@ _SECTIONS = (
         "_logpdf",
         lambda plan: [*plan.variables, *plan.theta],
         _logpdf,
-        "log f; whether x is in the support; whether the parameters are allowed.",
+        "log f; the size of its terms; whether x is in the support; whether the parameters are allowed.",
     ),
     _formula("_in_support", _data, lambda plan: lambda lower: _support(plan, lower)),
     _formula("_statistics", _data, lambda plan: plan.factorization.T),
@@ -174,7 +184,9 @@ _SECTIONS = (
         "The Fisher information applied to a change D of the parameters.",
     ),
     _formula(
-        "_kl", lambda plan: [*plan.parameters, *plan.divergence[0], *plan.constants], lambda plan: plan.divergence[1]
+        "_kl",
+        lambda plan: [*plan.parameters, *plan.divergence[0], *plan.constants],
+        lambda plan: _with_size(plan.divergence[1]),
     ),
     _formula("_relative_entropy", _theta, lambda plan: plan.moments.relative_entropy, "A - eta . E[T]"),
     Section("_averages", source=estimation.averages),

@@ -1,0 +1,115 @@
+"""Ten digits where the terms of a formula are far larger than their sum. The references are textbook formulas."""
+
+import numpy as np
+import pytest
+from mpmath import mp
+from scipy import stats
+
+import symfam
+
+SHARES = np.array([0.25, 0.125, 0.625])
+SCALE = np.array([[2.0, 0.5], [0.5, 1.0]])
+
+
+@pytest.fixture(autouse=True)
+def many_digits():
+    with mp.workdps(80):
+        yield
+
+
+@pytest.fixture
+def module(catalog_family):
+    return lambda name: catalog_family(name).numeric()
+
+
+def digits(expected):
+    return pytest.approx(float(expected), rel=1e-10, abs=0)
+
+
+def exact(values):
+    return [mp.mpf(value) for value in values]
+
+
+def log_beta(a):
+    return sum(map(mp.loggamma, a)) - mp.loggamma(sum(a))
+
+
+@pytest.mark.parametrize("total", [1e4, 1e7, 1e10, 1e30])
+def test_a_concentrated_dirichlet(module, total):
+    dirichlet, alpha, other = module("dirichlet"), total * SHARES, total * SHARES * (1 + 1e-9)
+    a, b = exact(alpha), exact(other)
+    logs = [mp.digamma(each) - mp.digamma(sum(a)) for each in a]
+    points = np.array([SHARES, SHARES[::-1], [0.5, 0.6, 0.1]])
+    expected = [mp.fdot([each - 1 for each in a], map(mp.log, x)) - log_beta(a) for x in points[:2]]
+    assert dirichlet.logpdf(points, alpha).tolist() == [*map(digits, expected), -np.inf]
+    assert dirichlet.logpdf(SHARES, [[1, 1, 1], alpha]).tolist() == [digits(mp.ln2), digits(expected[0])]
+    assert dirichlet.entropy(alpha) == digits(log_beta(a) - mp.fdot([each - 1 for each in a], logs))
+    divergence = log_beta(b) - log_beta(a) + mp.fdot(exact(alpha - other), logs)
+    assert dirichlet.kl({"alpha": alpha}, {"alpha": [other, alpha]}).tolist() == [digits(divergence), 0]
+
+
+@pytest.mark.parametrize("n", [10**9, 10**13])
+def test_a_multinomial_of_many_trials(module, n):
+    multinomial, p, x = module("multinomial"), exact(SHARES), n * SHARES
+    mass = mp.loggamma(n + 1) + sum(k * mp.log(q) - mp.loggamma(k + 1) for k, q in zip(exact(x), p, strict=True))
+    assert multinomial.logpmf(x, SHARES, n=n) == digits(mass)
+    # Cichon and Golebiewski's expansion, whose next term is of order 1/n**2.
+    entropy = mp.log(2 * mp.pi * mp.e * n) + mp.log(mp.fprod(p)) / 2 + (7 - sum(1 / q for q in p)) / (12 * n)
+    assert multinomial.entropy(SHARES, n=n) == digits(entropy)
+    other = SHARES + np.array([1e-9, -1e-9, 0])
+    q = [each / sum(exact(other)) for each in exact(other)]
+    divergence = n * sum(a * mp.log(a / b) for a, b in zip(p, q, strict=True))
+    assert multinomial.kl({"p": SHARES}, {"p": other}, n=n) == digits(divergence)
+
+
+@pytest.mark.parametrize(("n", "p"), [(3, 0.5), (900, 0.3), (40_000, 0.5), (40_000, 2**-12), (10**6, 1 - 2**-20)])
+def test_counts_are_summed_wherever_their_mass_lies(module, n, p):
+    entropy = stats.entropy(stats.binom.pmf(np.arange(n + 1), n, p))
+    assert module("multinomial").entropy([[p, 1 - p]] * 2, n=n).tolist() == [digits(entropy)] * 2
+
+
+def test_a_wishart_of_many_degrees_of_freedom(module):
+    wishart, nu, V = module("wishart"), mp.mpf(1e8), mp.matrix(SCALE)
+    log_gamma = mp.log(mp.pi) / 2 + mp.loggamma(nu / 2) + mp.loggamma((nu - 1) / 2)
+    normalizer = nu * mp.ln2 + nu / 2 * mp.log(mp.det(V)) + log_gamma
+    mean_logdet = mp.digamma(nu / 2) + mp.digamma((nu - 1) / 2) + mp.log(mp.det(2 * V))
+    assert wishart.logpdf(1e8 * SCALE, 1e8, SCALE) == digits((nu - 3) / 2 * mp.log(mp.det(nu * V)) - nu - normalizer)
+    assert wishart.entropy(1e8, SCALE) == digits(normalizer + nu - (nu - 3) / 2 * mean_logdet)
+    ratio = 1 + mp.mpf(2) ** -30
+    found = wishart.kl({"nu": 1e8, "V": float(ratio) * SCALE}, {"nu": 1e8, "V": SCALE})
+    assert found == digits(nu * (ratio - 1 - mp.log(ratio)))
+
+
+@pytest.mark.parametrize("stretch", [0, 1e-9])
+def test_two_normals_that_nearly_coincide(module, stretch):
+    other, shift = SCALE + stretch * np.eye(2), mp.matrix([1e-9, 0])
+    S, P = mp.matrix(SCALE), mp.matrix(other) ** -1
+    divergence = ((P * S)[0, 0] + (P * S)[1, 1] - 2 - mp.log(mp.det(P * S)) + (shift.T * P * shift)[0]) / 2
+    found = module("multivariate-normal").kl({"mu": [0, 1], "Sigma": SCALE}, {"mu": [1e-9, 1], "Sigma": other})
+    assert found == digits(divergence)
+
+
+def test_a_concentrated_direction(module):
+    vmf, pole = module("von-mises-fisher"), np.eye(3)[0]
+    assert vmf.logpdf(pole, pole, 1e12) == digits(mp.log(1e12 / (2 * mp.pi)))
+    assert vmf.entropy(pole, 1e12) == digits(1 - mp.log(1e12 / (2 * mp.pi)))
+
+
+def test_independent_counts_of_large_means():
+    poisson = symfam.derive("prod(m**x * exp(-m)/factorial(x))", {"x": "(0..oo)^d"}, {"m": "(0, oo)^d"}).numeric()
+    large = mp.log(2 * mp.pi * mp.e * 1e10) / 2 - 1 / 12e10
+    assert poisson.entropy([1e10, 2]) == digits(large + stats.entropy(stats.poisson.pmf(np.arange(60), 2)))
+
+
+def test_nearly_equal_logits():
+    module = symfam.derive("exp(t @ x)/sum(exp(t))**n/prod(factorial(x))", {"x": "counts(d, n)"}, {"t": "(-oo, oo)^d"})
+    q = 1 / (1 + mp.exp(1e-9))
+    found = module.numeric().kl({"t": [0, 0]}, {"t": [0, 1e-9]}, n=2)
+    assert found == digits(-mp.log(4 * q * (1 - q)))
+
+
+def test_nearly_equal_square_roots_of_a_covariance():
+    family = symfam.derive("exp(-norm(inv(L) @ x)**2/2)", {"x": "(-oo, oo)^d"}, {"L": "(-oo, oo)^(d, d)"})
+    L, ratio = np.array([[1.0, 2], [0, -1]]), 1 + mp.mpf(2) ** -30
+    found = family.numeric().kl({"L": [float(ratio) * L] * 2}, {"L": L})
+    assert found.tolist() == [digits(ratio**2 - 1 - 2 * mp.log(ratio))] * 2
