@@ -7,7 +7,8 @@ import sympy as sp
 from lark import Tree
 
 from symfam.algebra.arrays.domains import ArrayDomain, Complex
-from symfam.algebra.arrays.nodes import SCALAR, axes
+from symfam.algebra.arrays.nodes import SCALAR, ArraySymbol, axes
+from symfam.algebra.arrays.resizing import resized
 from symfam.algebra.arrays.rules import is_complex, modulus
 from symfam.algebra.domains import Reals, Space
 from symfam.errors import InputError
@@ -87,7 +88,9 @@ class ArrayReader(ScalarReader):
         for name in self.request.vocabulary.declared - {d.name for d in self.request.declarations}:
             self.scope = self.scope.with_value(name, sp.I)
         density = super().read()
-        return replace(density, expression=arrays.require_scalar(density.expression))
+        density = replace(density, expression=arrays.require_scalar(density.expression))
+        single = any(isinstance(symbol, ArraySymbol) and symbol.shape == SCALAR for symbol in density.space.symbols)
+        return resized(density, {}) if single else density
 
     def from_sympy(self, density: sp.Basic) -> sp.Expr:
         return Lowering(self.private, density).scalar(density)
@@ -102,6 +105,8 @@ class ArrayReader(ScalarReader):
         ):
             message = 'must be whole numbers, or constants with a domain such as "1..oo"'
             raise InputError(f"The sizes of {declaration.name}, {axes(domain.shape)}, {message}.")
+        if isinstance(symbol, sp.MatrixSymbol | sp.IndexedBase) and domain.shape == SCALAR:
+            raise InputError(f"{symbol} has one entry. Make it a Symbol, or give its size a name.")
         if isinstance(symbol, sp.MatrixSymbol) and axes(stated := self.private_shape(symbol.shape)) != axes(
             domain.shape
         ):

@@ -11,6 +11,7 @@ from symfam.algebra.arrays.domains import ArrayDomain, Complex, Counts, Entrywis
 from symfam.algebra.arrays.nodes import (
     ONE,
     SCALAR,
+    ArraySymbol,
     Prod,
     Shape,
     Window,
@@ -27,6 +28,12 @@ from symfam.errors import InputError
 
 def _described(array: sp.Expr) -> str:
     return f"the number {array}" if is_scalar(array) else f"{array} of shape {axes(shape_of(array))}"
+
+
+def _is_single(value: sp.Expr) -> bool:
+    """Whether it is an array of one entry, and not a number that was mistaken for an array."""
+    declared = any(map(is_scalar, value.atoms(ArraySymbol)))
+    return is_scalar(value) and (declared or value == 1)
 
 
 def aligned(expr: sp.Expr) -> sp.Expr:
@@ -57,6 +64,8 @@ def require_scalar(density: sp.Expr) -> sp.Expr:
 
 def matmul(left: sp.Expr, right: sp.Expr) -> sp.Expr:
     left, right = aligned(left), aligned(right)
+    if _is_single(left) and _is_single(right):
+        return left * right
     if is_scalar(left) or is_scalar(right) or axes(shape_of(left))[-1] != shape_of(right)[0]:
         raise InputError(f"Cannot multiply {_described(left)} by {_described(right)} with @. For numbers use *.")
     if is_column(left):
@@ -91,7 +100,7 @@ def subscript(array: sp.Expr, index: sp.Expr | slice) -> sp.Expr:
 
 def _array(name: str, value: sp.Expr, fits: Callable[[sp.Expr], bool], wanted: str) -> sp.Expr:
     value = aligned(value)
-    if is_scalar(value) or not fits(value):
+    if not _is_single(value) and (is_scalar(value) or not fits(value)):
         raise InputError(f"{name} takes {wanted}, not {_described(value)}.")
     return value
 
@@ -109,7 +118,7 @@ def _sum(array: sp.Expr, axis: sp.Expr | None = None) -> sp.Expr:
     count = len(axes(shape_of(array)))
     if axis is not None and axis not in range(-count, count):
         raise InputError(f"There is no axis {axis} in {_described(array)}.")
-    if axis is None or count == 1:
+    if axis is None or count <= 1:
         return rules.total(array)
     rows = array if axis % 2 else rules.transposed(array)
     return rules.dot(rows, rules.ones((shape_of(rows)[1], ONE)))
@@ -117,6 +126,8 @@ def _sum(array: sp.Expr, axis: sp.Expr | None = None) -> sp.Expr:
 
 def _prod(array: sp.Expr, axis: sp.Expr | None = None) -> sp.Expr:
     array = _array("prod", array, lambda _: True, "an array")
+    if is_scalar(array):
+        return array
     return Prod(array) if axis is None else sp.exp(_sum(sp.log(array), axis))
 
 
@@ -129,11 +140,12 @@ def _norm(array: sp.Expr) -> sp.Expr:
     return sp.sqrt(_sum(aligned(array) * rules.conj(aligned(array))))
 
 
-def _shape(*sizes: sp.Expr) -> Shape:
+def _shape(*sizes: sp.Expr, least: int = 1) -> Shape:
     for size in sizes:
-        if size.is_number and not (size.is_Integer and size > 1):
-            way = " Leave it a constant: the generated functions also take arrays of one entry." * (size == 1)
-            raise InputError(f"The size of an array is a name or a whole number above 1, not {size}.{way}")
+        if size.is_number and not (size.is_Integer and size >= least):
+            raise InputError(f"The size of this array is a name or a whole number above {least - 1}, not {size}.")
+    if 1 in sizes and set(sizes) != {1}:
+        raise InputError("A matrix cannot have a single row or column. Write a vector, or give that size a name.")
     if not 1 <= len(sizes) <= 2:
         raise InputError(f"An array has one or two axes, not {len(sizes)}.")
     return sizes[0], sizes[1] if len(sizes) == 2 else ONE
@@ -159,19 +171,19 @@ FUNCTIONS: dict[str, tuple[Callable[..., sp.Expr], int, int]] = {
     "ones": (lambda *sizes: rules.ones(_shape(*sizes)), 1, 2),
     "dot": (matmul, 2, 2),
     "outer": (lambda a, b: rules.dot(_vector("outer", a), rules.transposed(_vector("outer", b))), 2, 2),
-    "multigamma": (lambda a, d: sp.exp(multigammaln(a, d)), 2, 2),
-    "multigammaln": (multigammaln, 2, 2),
+    "multigamma": (lambda a, d: sp.gamma(a) if d == 1 else sp.exp(multigammaln(a, d)), 2, 2),
+    "multigammaln": (lambda a, d: sp.loggamma(a) if d == 1 else multigammaln(a, d), 2, 2),
 }
 """Each with the least and the most arguments that it takes."""
 
 DOMAINS: dict[str, tuple[Callable[..., ArrayDomain], int]] = {
     "complex": (lambda: Complex(SCALAR), 0),
-    "simplex": (lambda size: Simplex(_shape(size)), 1),
-    "counts": (lambda size, total: Counts(_shape(size), total), 2),
-    "sphere": (lambda size: Sphere(_shape(size)), 1),
-    "complex_sphere": (lambda size: Sphere(_shape(size), complex=True), 1),
+    "simplex": (lambda size: Simplex(_shape(size, least=2)), 1),
+    "counts": (lambda size, total: Counts(_shape(size, least=2), total), 2),
+    "sphere": (lambda size: Sphere(_shape(size, least=2)), 1),
+    "complex_sphere": (lambda size: Sphere(_shape(size, least=2), complex=True), 1),
     "positive_definite": (lambda size: PositiveDefinite(_shape(size, size)), 1),
-    "hermitian_positive_definite": (lambda size: PositiveDefinite(_shape(size, size), complex=True), 1),
+    "hermitian_positive_definite": (lambda size: PositiveDefinite(_shape(size, size, least=2), complex=True), 1),
 }
 
 
@@ -180,7 +192,7 @@ def domain_power(base: object, *sizes: sp.Expr) -> ArrayDomain:
     if not isinstance(base, ArrayDomain):
         return Entrywise(_shape(*sizes), base)  # type: ignore[arg-type]
     if base == Complex(SCALAR):
-        return Complex(_shape(*sizes))
+        return Complex(_shape(*sizes, least=2))
     if isinstance(base, Simplex) and base.shape[1] == 1:
         return Simplex(_shape(*sizes, base.shape[0]))
     raise InputError(f"{base} cannot be raised to a power: only a scalar domain, complex or simplex(d) can.")

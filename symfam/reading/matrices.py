@@ -110,7 +110,8 @@ class Lowering:
 
     def lowered(self, expr: sp.Basic) -> Labelled:
         if expr in self.ranges:
-            raise InputError(f"The index {expr} may stand only in subscripts.")
+            low, length = self.ranges[expr]
+            return Labelled(rules.cumsum(rules.ones((length, ONE))) + low - 1, (expr,))
         if expr in self.private:
             value = self.private[expr]
             return Labelled(rules.transposed(value) if getattr(expr, "rows", None) == 1 else value)

@@ -1,8 +1,11 @@
 """Densities from outside the catalog. The orders and verdicts are those of the theory."""
 
+import numpy as np
 import pytest
 import sympy as sp
 from array_properties import PROPERTIES, Member
+from numpy.testing import assert_allclose
+from scipy import stats
 
 import symfam
 from symfam.partition.blocks import derivation, table
@@ -176,7 +179,9 @@ def test_negative_verdicts(density, x, parameters, kind, fix):
     assert r"\section" in verdict.to_latex()
 
 
-@pytest.mark.parametrize("density", ["exp(x @ S @ x + m @ x)", "exp(m @ x) * det(S)", "(m @ x) * exp(-x @ S @ x)"])
+@pytest.mark.parametrize(
+    "density", ["exp(x @ S @ x + m @ x)", "exp(m @ x) * det(S)", "(m @ x) * exp(-x @ S @ x)", "exp(-det(S)*sum(x)**2)"]
+)
 @pytest.mark.parametrize("call", [symfam.check, symfam.derive])
 def test_what_is_no_density_is_refused(call, density):
     with pytest.raises(symfam.InvalidDensity):
@@ -188,12 +193,12 @@ def test_a_relation_that_no_rule_removes_gives_no_order():
     assert (verdict.kind, verdict.order) == ("undecided", None)
 
 
-@pytest.mark.parametrize("factor", ["1.000001", "2**(d - 2)", "det(S)"])
+@pytest.mark.parametrize("factor", ["1.000001", "(1 + 10**-14)", "(1 + d/10**14)", "2**(d - 2)", "det(S)"])
 def test_a_wrong_normalizer_is_noticed(factor):
     assert not symfam.derive(f"{NORMAL} * {factor}", {"x": R}, {"mu": R, "S": PD}).normalized
 
 
-@pytest.mark.parametrize("error", [lambda d: sp.Rational(1, 5), lambda d: (d - 2) / 5])
+@pytest.mark.parametrize("error", [lambda d: sp.Rational(1, 5), lambda d: (d - 2) / 5, lambda d: sp.Rational(1, 10**5)])
 def test_a_wrong_row_of_the_table_gives_undecided(monkeypatch, error):
     def wrong(integrand):
         link = table.gaussian(integrand)
@@ -217,3 +222,50 @@ def test_a_log_normal_vector_has_the_known_moments():
     x = module.sample(mu, S, size=200_000, rng=0)
     assert module.mean(mu, S) == pytest.approx(x.mean(0), rel=0.01)
     assert module.variance(mu, S)[0, 1] == pytest.approx(((x - x.mean(0)).prod(1)).mean(), rel=0.05)
+
+
+def test_the_moments_of_a_t_exist_only_with_enough_degrees_of_freedom():
+    family = symfam.derive("(1 + x @ x)**(-(nu + d)/2)", {"x": R}, {"nu": POSITIVE})
+    module = family.numeric()
+    assert_allclose(module.mean([0.5, 1, 1.5], d=2), [[np.nan] * 2, [np.nan] * 2, [0, 0]])
+    assert_allclose(module.variance([2, 4], d=2), [[[np.inf, np.nan], [np.nan, np.inf]], np.eye(2) / 2])
+
+
+def test_the_moments_of_an_inverted_dirichlet_are_those_of_beta_primes():
+    family, a = symfam.derive(*FAMILIES["inverted Dirichlet"][0]), [1.5, 2.0]
+    for b in (0.5, 1.5, 3):
+        assert_allclose(family.numeric().mean(a, b), stats.betaprime.mean(a, b))
+        assert_allclose(np.diag(family.numeric().variance(a, b)), stats.betaprime.var(a, b))
+    at = dict(zip(family.parameters, (sp.Matrix([1, 2]), 3), strict=True)) | {family.constants[0]: 2}
+    assert list(family.mean.subs(at)) == [sp.S.Half, 1]
+    assert family.variance.subs(at)[0, 1] == sp.S.Half
+
+
+def test_a_variance_that_diverges_is_never_negative(catalog_family):
+    assert (catalog_family("inverse-wishart").numeric().variance(1.5, np.eye(2)) == np.inf).all()
+
+
+def test_a_moment_without_a_closed_form_says_so():
+    density = "exp(-sum((log(x[:-1]/x[-1]) - m)**2)/2)/prod(x)"
+    family = symfam.derive(density, {"x": "simplex(d)"}, {"m": "(-oo, oo)^(d - 1)"})
+    with pytest.raises(ValueError, match=r"The mean .* No closed form"):
+        family.numeric().mean([0, 0])
+    assert "No closed form is known for the mean" in " ".join(family.to_latex().split())
+
+
+def test_a_square_root_of_the_covariance_is_fitted():
+    density = "exp(-norm(inv(L) @ x)**2/2)/abs(det(L))"
+    x = np.random.default_rng(0).normal(size=(50, 2))
+    L = symfam.derive(density, {"x": R}, {"L": "(-oo, oo)^(d, d)"}).numeric().fit(x).parameters["L"]
+    assert_allclose(L @ L.T, x.T @ x / 50, rtol=1e-6)
+
+
+def test_an_array_of_one_entry_is_that_entry():
+    normal = symfam.derive(NORMAL, {"x": R}, {"mu": R, "S": PD}, {"d": 1})
+    assert (normal.order, normal.normalized) == (2, True)
+    assert normal.numeric().logpdf(0.3, 1, 4) == pytest.approx(stats.norm.logpdf(0.3, 1, 2))
+    density = "det(X)**(a - 1) * exp(-trace(X))/multigamma(a, 1) * prod(p**y * (1 - p)**(1 - y))"
+    joint = symfam.derive(density, {"X": "positive_definite(1)", "y": "{0, 1}^1"}, {"a": POSITIVE, "p": "(0, 1)^1"})
+    assert (joint.order, joint.normalized) == (2, True)
+    with pytest.raises(symfam.InputError, match="single row or column"):
+        symfam.check("exp(-a*sum(X**2))", {"X": "(-oo, oo)^(n, 1)"}, {"a": POSITIVE})

@@ -129,3 +129,13 @@ def test_cumulants_of_a_scalar_block(catalog_family):
     at = {family.natural[0]: -sp.eye(2), family.natural[1]: 1, size: 2}
     mean, variance = (family.cumulant(*[1] * k).subs(at).evalf() for k in (1, 2))
     assert family.moment(1, 1).subs(at).evalf() == pytest.approx(float(variance + mean**2))
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_an_index_may_stand_outside_a_subscript(first):
+    n, i = sp.Symbol("n", integer=True, positive=True), sp.Symbol("i", integer=True)
+    y, slope = sp.IndexedBase("y", real=True), sp.Symbol("slope", real=True)
+    density = sp.Product(sp.exp(-((y[i] - slope * i) ** 2) / 2) / sp.sqrt(2 * sp.pi), (i, first, n - 1 + first))
+    family = symfam.derive(density, y)
+    assert (family.order, family.normalized) == (1, True)
+    assert family.numeric().mean(2, n=3).tolist() == [2 * (k + first) for k in range(3)]

@@ -75,3 +75,8 @@ class Among(Holds):
 
 class Definite(Holds):
     text, tex = "{} is positive definite", r"{} \succ 0"
+
+    def _latex(self, printer: Any) -> str:
+        if hasattr(printer, "define"):
+            printer.define(r"$M \succ 0$ says that $M$ is positive definite")
+        return super()._latex(printer)

@@ -62,7 +62,12 @@ def for_display(expr: sp.Basic) -> sp.Basic:
     """With a sign of its own for the entrywise product."""
 
     def marked(product: sp.Expr) -> sp.Expr:
-        scalars, arrays = sp.sift(product.args, is_scalar, binary=True)
+        for factor in product.args if product.as_coeff_Mul()[0] < 0 else ():
+            base, power = factor.as_base_exp()
+            if power == -1 and base.is_Add and is_scalar(base) and base.as_coeff_Add()[0] and not base.is_positive:
+                product = -product / factor / -base  # a/(b - 1), and not -a/(1 - b)
+                break
+        scalars, arrays = sp.sift(sp.Mul.make_args(product), is_scalar, binary=True)
         above, below = sp.sift(arrays, lambda array: not array.as_base_exp()[1].is_negative, binary=True)
         if len(above) < 2:
             return product

@@ -93,6 +93,9 @@ class Entrywise(ArrayDomain):
         entry, ends = self.entry, [printer._print(bound) for bound in self.entry.bounds]
         if isinstance(entry, Reals):
             text = f"{'[('[entry.lower_open]}{', '.join(ends)}{'])'[entry.upper_open]}"
+        elif isinstance(entry, Integers) and entry.upper == sp.oo:
+            first = rf"{ends[0]}, {printer._print(entry.lower + 1)}" if entry.lower.is_finite else r"\dots, 0, 1"
+            text = rf"\{{{first}, \dots\}}"
         else:
             text = r"\{" + (", " if isinstance(entry, Finite) else r", \dots, ").join(ends) + r"\}"
         return (r"\mathbb{R}" if entry == Reals() else text) + self._tex_power(printer)
@@ -114,6 +117,8 @@ class Complex(ArrayDomain):
 
 class _Named(ArrayDomain):
     name = ""
+    definition = ""
+    """For a report: its members, and the measure that a density on it refers to."""
 
     @property
     def arguments(self) -> tuple[sp.Expr, ...]:
@@ -123,8 +128,12 @@ class _Named(ArrayDomain):
         return f"{self.name}({', '.join(map(str, self.arguments))})"
 
     def _latex(self, printer: Any) -> str:
-        name = self.name.replace("_", " ")
-        return rf"\text{{{name}}}\left({', '.join(map(printer._print, self.arguments))}\right)"
+        if hasattr(printer, "define"):
+            printer.define(f"${self._tex('k', 'n')}$ holds {self.definition}")
+        return self._tex(*map(printer._print, self.arguments))
+
+    def _tex(self, *arguments: str) -> str:
+        return rf"\text{{{self.name.replace('_', ' ')}}}({', '.join(arguments[: len(self.arguments)])})"
 
 
 @dataclass(frozen=True)
@@ -132,6 +141,7 @@ class Simplex(_Named):
     """A vector of positive entries that sum to one, or a matrix whose rows are such vectors."""
 
     name = "simplex"
+    definition = "the vectors of $k$ positive entries that sum to one, with volume measured in all but the last"
 
     @property
     def arguments(self) -> tuple[sp.Expr, ...]:
@@ -161,6 +171,7 @@ class Counts(_Named):
 
     total: sp.Expr
     name = "counts"
+    definition = "the vectors of $k$ non-negative integers that sum to $n$"
     discrete = True
 
     @property
@@ -183,6 +194,7 @@ class Counts(_Named):
 @dataclass(frozen=True)
 class Sphere(_Named):
     complex: bool = False
+    definition = "the unit vectors of $k$ entries, with surface area as its measure"
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -202,6 +214,10 @@ class Sphere(_Named):
 @dataclass(frozen=True)
 class PositiveDefinite(_Named):
     complex: bool = False
+    definition = "the positive definite matrices of $k$ rows, with volume measured in the upper triangle"
+
+    def _tex(self, *arguments: str) -> str:
+        return rf"\mathbb{{{'H' if self.complex else 'S'}}}_{{++}}^{{{arguments[0]}}}"
 
     @property
     def name(self) -> str:  # type: ignore[override]

@@ -17,6 +17,9 @@ def explicit(expr: sp.Basic, values: Mapping[sp.Symbol, Any]) -> Any:
     """A matrix, a scalar or a truth value. `values` gives every array, and every size."""
     if expr in values or not expr.args:
         return values.get(expr, expr)
+    if isinstance(expr, sp.Piecewise):
+        parts = (explicit(part, values) for case in expr.args for part in case.args)
+        return _entrywise(lambda *flat: sp.Piecewise(*zip(flat[::2], flat[1::2], strict=True)), *parts)
     args = [explicit(arg, values) for arg in expr.args]
     if isinstance(expr, nodes.Node | conditions.Holds):
         if isinstance(expr, nodes.Fixed):

@@ -173,7 +173,7 @@ class Transposed(Node):
         return f"{printer.parenthesize(self.args[0], PRECEDENCE['Pow'])}.T"
 
     def _latex(self, printer: Any) -> str:
-        return rf"{{{_tex_operand(printer, self.args[0], 'Pow')}}}^{{\top}}"
+        return _raised(printer, self.args[0], r"\top")
 
     def _pretty(self, printer: Any) -> Any:
         return printer._print(sp.Pow(self.args[0], sp.Symbol("T"), evaluate=False))
@@ -269,6 +269,11 @@ def _tex_operand(printer: Any, expr: sp.Expr, level: str) -> str:
     return rf"\left({printer._print(expr)}\right)" if wrapped else printer._print(expr)
 
 
+def _raised(printer: Any, base: sp.Expr, script: str) -> str:
+    tex = _tex_operand(printer, base, "Pow")
+    return f"{tex}^{{{script}}}" if base.is_Symbol and not {"^", "'"} & set(tex) else f"{{{tex}}}^{{{script}}}"
+
+
 class Hadamard(SameShape):
     """An entrywise product, for display only: juxtaposition would read as a matrix product."""
 
@@ -295,7 +300,7 @@ class Inv(SameShape):
     text = "inv({})"
 
     def _latex(self, printer: Any) -> str:
-        return f"{{{_tex_operand(printer, self.args[0], 'Pow')}}}^{{-1}}"
+        return _raised(printer, self.args[0], "-1")
 
     def _pretty(self, printer: Any) -> Any:
         return printer._print(sp.Pow(self.args[0], sp.Symbol("-1"), evaluate=False))

@@ -8,9 +8,9 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import ArrayDomain
-from symfam.algebra.arrays.nodes import ArraySymbol, Fixed
-from symfam.algebra.domains import Space
+from symfam.algebra.arrays.domains import ArrayDomain, Entrywise, PositiveDefinite
+from symfam.algebra.arrays.nodes import SCALAR, ArraySymbol, Fixed
+from symfam.algebra.domains import Reals, Space
 
 _LARGEST_CHECKED = 4
 Sizes = Mapping[sp.Expr, sp.Expr]
@@ -39,7 +39,11 @@ def resized(value: Any, sizes: Sizes) -> Any:
     match value:
         case ArraySymbol():
             facts = value.facts._replace(total=each(value.facts.total))
+            if value.shape == SCALAR:  # An array of one entry is that entry.
+                return sp.Symbol(value.name, **{"positive": True} if facts.definite else value._assumptions_orig)
             return ArraySymbol(value.name, tuple(map(size, value.shape)), facts, **value._assumptions_orig)
+        case Entrywise() | PositiveDefinite() if value.shape == SCALAR:
+            return each(value.entry) if isinstance(value, Entrywise) else Reals(sp.S.Zero)
         case Fixed():
             return value.func(*map(size, value.args))
         case sp.Symbol():

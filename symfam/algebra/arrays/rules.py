@@ -145,6 +145,12 @@ def dot(*factors: sp.Expr) -> sp.Expr:
     for i, pair in enumerate(pairwise(chain)):
         if (merged := _merge(*pair)) is not None:
             return coefficient * dot(*chain[:i], *merged, *chain[i + 2 :])
+    for i, factor in enumerate(chain):
+        undone = list(factor.args[0].args) if isinstance(factor, Inv) and _is_product(factor.args[0]) else []
+        for first in (i + 1, i - len(undone)) if undone else ():
+            if first >= 0 and chain[first : first + len(undone)] == undone:
+                before, after = chain[: min(i, first)], chain[max(i + 1, first + len(undone)) :]
+                return coefficient * dot(*before, Eye(factor.shape[0]), *after)
     if len(chain) == 1:
         return coefficient * chain[0]
     start = None

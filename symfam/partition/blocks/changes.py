@@ -46,7 +46,10 @@ def changes(integrand: Integrand) -> Iterator[Link]:
     u = direction.symbol(_unused("u", integrand))
     value, log_volume = (u, _ZERO) if entry.discrete else (s * u, (d - 1) * sp.log(s))
     size = sp.sqrt(Total(x**2)) if entry == Reals() else Total(x)
-    rule = say("Write {} as {}, where {}.", x, value, sp.Eq(s, size, evaluate=False))
+    words = "Write {} as {}, where {}, and add the logarithm of the volume element."
+    if entry.discrete:
+        words = "Sum over {} in two steps: first over those of its values {} for which {}."
+    rule = say(words, x, value, sp.Eq(s, size, evaluate=False))
     kernel = substitute(integrand.kernel, {x: value}) + log_volume
     yield Link(x, "change", (value,), rule, kernel, new=Space(((s, length), (u, direction))))  # type: ignore[arg-type]
 

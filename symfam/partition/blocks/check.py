@@ -1,12 +1,13 @@
-"""The numerical check of A and its gradient: the integral itself, by importance sampling at small sizes.
+"""The numerical check of A and its gradient: the integral itself, at small sizes.
 
-Nothing of the table is used. The proposal is a Student's t in the coordinates of the charts, fitted to the kernel.
+Nothing of the table is used. Importance sampling has a Student's t in the coordinates of the charts, fitted to the
+kernel. Where one or two coordinates suffice, the trapezoid rule then checks many more digits of A.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import sympy as sp
@@ -25,6 +26,7 @@ _ROUNDS, _FITTING, _FINAL = 25, 1500, 12_000
 _LARGEST_ERROR = 0.03
 _COUNT = 4
 _FEW, _SHARPER = 5, 6
+_NODES, _REACH = 81, 5.0
 
 
 def check_integral(
@@ -43,6 +45,30 @@ def check_integral(
         points = _natural_points(factorization, natural, inside, trial)
         if not any(_agrees(factorization, kernel, A, slopes, point, seed) for seed, point in enumerate(points)):
             raise Undecided(f"The formula for A could not be confirmed by numerical integration at {trial}.")
+    narrow = [trial for trial in trials if total_width(density.variables, trial.constants) <= 2]
+    for trial in narrow[:1] if not any(domain.discrete for _, domain in density.variables.entries) else ():
+        points = _natural_points(factorization, natural, inside, trial)
+        if points and not any(_agrees_closely(kernel, factorization.support, A, point) for point in points):
+            raise Undecided(f"The formula for A is off in numerical integration by the trapezoid rule at {trial}.")
+
+
+def _agrees_closely(kernel: sp.Expr, space: Space, A: sp.Expr, point: Point) -> bool:
+    """To seven digits, less what a kink or a heavy tail costs: shifted grids then differ, or have mass at an edge."""
+    centre, factor, _ = _proposal(kernel, space, point, 0)
+    width, step, ratios, edges = len(centre), 2 * _REACH / (_NODES - 1), [], []
+    for shift in (0, 0.3, 0.55, 0.8):
+        t = (np.indices([_NODES] * width).reshape(width, -1).T + shift) * step - _REACH
+        x, log_volume = place(space, centre + np.sinh(t) @ factor.T, point)
+        with np.errstate(all="ignore"):
+            logs = (
+                scalar(kernel, x) + log_volume + np.log(step * np.cosh(t) * np.diag(factor)).sum(1) - scalar(A, point)
+            )
+            masses = np.pad(np.exp(logs).reshape([_NODES] * width), 1, constant_values=np.nan)
+        missing = ~(masses > 0) | np.isinf(masses)
+        beside = np.any([np.roll(missing, side, axis) for axis in range(width) for side in (1, -1)], 0)
+        ratios.append(masses[~missing].sum())
+        edges.append(masses[beside & ~missing].sum())
+    return bool(abs(np.mean(ratios) - 1) <= 1e-7 + 10 * np.ptp(ratios) + 100 * max(edges))
 
 
 def _natural_points(
@@ -90,6 +116,14 @@ def _agrees(
 
 def weighted_sample(log_kernel: sp.Expr, space: Space, given: Point, seed: int = 0) -> tuple[Point, np.ndarray]:
     """Points of the space, and log-weights whose exponentials average to the integral."""
+    centre, _, draw = _proposal(log_kernel, space, given, seed)
+    return draw(_FINAL * (1 + len(centre) // 4))[1:]
+
+
+def _proposal(
+    log_kernel: sp.Expr, space: Space, given: Point, seed: int
+) -> tuple[np.ndarray, np.ndarray, Callable[[int], tuple[np.ndarray, Point, np.ndarray]]]:
+    """The centre and the Cholesky factor of the fitted t, and the function that draws from it."""
     rng, width = np.random.default_rng(seed), total_width(space, given)
     centre, factor = np.zeros(width), 1.5 * np.eye(width)
     constant = (
@@ -126,4 +160,4 @@ def weighted_sample(log_kernel: sp.Expr, space: Space, given: Point, seed: int =
         settled += power == 1
         if settled == 2:
             break
-    return draw(_FINAL * (1 + width // 4))[1:]
+    return centre, factor, draw

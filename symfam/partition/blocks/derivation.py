@@ -15,9 +15,9 @@ from symfam.algebra.arrays.bilinear import paired
 from symfam.algebra.arrays.calculus import gradient
 from symfam.algebra.arrays.charts import Point, place, take
 from symfam.algebra.arrays.conditions import Above, AtLeast, Definite
-from symfam.algebra.arrays.domains import size_of
+from symfam.algebra.arrays.domains import dimensions, size_of
 from symfam.algebra.arrays.expansion import expand, simplified
-from symfam.algebra.arrays.nodes import Vec
+from symfam.algebra.arrays.nodes import ArraySymbol, Node, Vec
 from symfam.algebra.arrays.numeric import evaluate, log_and_sign, scalar
 from symfam.algebra.arrays.resizing import resized
 from symfam.algebra.arrays.rules import like, substitute
@@ -51,7 +51,7 @@ def partition_blocks(factorization: BlockFactorization) -> BlockDerivation:
     # The numbers in the density normalize it at its own sizes, if at all.
     trials = generic_trials(replace(general.factorization.density, parameters=general.parameters))
     B, offset = (substitute(part, values) for part in (general.B, general.factorization.offset))
-    if all(agree(B, offset, trial.members(6)) for trial in trials):
+    if not _is_nonzero(B - offset) and all(agree(B, offset, trial.members(6)) for trial in trials):
         return replace(fixed, log_mass=sp.S.Zero, B=factorization.offset)
     return fixed
 
@@ -76,7 +76,9 @@ def _derived(factorization: BlockFactorization) -> BlockDerivation:
     for members in (members_with(rule, trial) for trial in trials):
         if not agree(A, B, members):
             raise Undecided("A, rewritten in the parameters, failed its numerical check.")
-    if log_mass == 0 or all(agree(A, factorization.offset, members_with(rule, trial)) for trial in trials):
+    if log_mass == 0 or (
+        not _is_nonzero(log_mass) and all(agree(A, factorization.offset, members_with(rule, trial)) for trial in trials)
+    ):
         log_mass, B = sp.S.Zero, factorization.offset
     inverse = checked_solution([*zip(factorization.eta, natural, strict=True)], parameters.symbols, rule, trials)
     free = sp.Add(*(size_of(domain) for _, domain in parameters.entries))
@@ -104,6 +106,15 @@ def _derived(factorization: BlockFactorization) -> BlockDerivation:
         interior=Stratum(),
         links=links,
     )
+
+
+def _is_nonzero(log_mass: sp.Expr) -> bool:
+    """Whether a function of whole numbers alone is not zero, if only by less than floats can tell."""
+    log_mass = simplified(log_mass)
+    if log_mass.has(Node, ArraySymbol) or not all(symbol.is_integer for symbol in log_mass.free_symbols):
+        return False
+    value = log_mass.xreplace(dict.fromkeys(log_mass.free_symbols, sp.Integer(11))).evalf(20)
+    return bool(value.is_Float and abs(value) > 1e-50)
 
 
 def require_integrable(factorization: BlockFactorization) -> None:
@@ -166,6 +177,10 @@ def _integrable(factorization: BlockFactorization, natural: Sequence[sp.Symbol],
     conditions = [condition for condition in dict.fromkeys(conditions) if condition is not sp.true]
     if sp.false in conditions:
         raise InvalidDensity("The density has no finite integral for any value of its parameters.")
+    sizes = dimensions(density.space)
+    for fixed in (c for c in conditions if isinstance(c, Definite) and c.free_symbols <= set(sizes)):
+        if not any(scalar(fixed, dict.fromkeys(sizes, float(size))) for size in range(3, 40)):
+            raise InvalidDensity(f"The density has no finite integral, since it is not true that {fixed}.")
     cutting, reached = set(), False
     for trial in generic_trials(density):
         spread = [trial.coordinates(space, 50, k, centre, 1) for k, centre in enumerate((0, 1.5, -1.5, 4, -4))]

@@ -43,8 +43,9 @@ from symfam.errors import Undecided
 from symfam.partition import Moments
 from symfam.partition.blocks.entries import is_entrywise, restored
 from symfam.partition.blocks.records import Link
+from symfam.partition.blocks.table import positive
 
-_UNKNOWN = "No formula is known for this expectation in symbolic dimension. Average over `sample` to estimate it."
+_UNKNOWN = "No closed form is known for the expectation in symbolic dimension. Average over `sample` to estimate it."
 
 
 def expectation(expr: sp.Expr, links: Sequence[Link]) -> sp.Expr:
@@ -63,6 +64,9 @@ def mean_exists(x: sp.Symbol, links: Sequence[Link]) -> sp.Basic:
     """A normal whose precision is random has a mean only if its standard deviation has one."""
     index, link = next((k, link) for k, link in enumerate(links) if link.variable == x)
     conditions = []
+    if link.law == "change":  # The direction may average to zero while the length has no mean.
+        length = expectation(split(link.arguments[0])[0], links[index + 1 :])
+        conditions += [cases.args[0].cond for cases in _divergent(length)]
     for later in links[index + 1 :] if link.law == "normal" else ():
         scalar, array = (sp.Mul(*part) for part in zip(*map(split, link.arguments[1:]), strict=True))
         scalar *= array.args[0] if isinstance(array, Diag) else 1
@@ -72,6 +76,30 @@ def mean_exists(x: sp.Symbol, links: Sequence[Link]) -> sp.Basic:
             spread = expectation(scalar.as_independent(later.variable, as_Add=False)[1] ** -sp.S.Half, [later])
             conditions += [cases.args[0].cond for cases in spread.atoms(sp.Piecewise)]
     return sp.And(*conditions)
+
+
+def _divergent(expr: sp.Expr) -> list[sp.Piecewise]:
+    """The scalar moments in it that are finite under one condition only."""
+    scalars = filter(is_scalar, sp.ordered(expr.atoms(sp.Piecewise)))
+    return [cases for cases in scalars if all(value in (sp.oo, -sp.oo, sp.nan) for value, _ in cases.args[1:])]
+
+
+def where_finite(moment: sp.Expr, otherwise: sp.Expr, exists: sp.Basic = sp.true) -> sp.Expr:
+    """One condition around the whole formula, since infinite parts would be multiplied by zero or subtracted."""
+    parts = _divergent(moment)
+    stated = sp.And.make_args(sp.And(exists, *(cases.args[0].cond for cases in parts)))
+    margins = [simplified(c.gts - c.lts) if isinstance(c, sp.Gt | sp.Lt) else None for c in stated]
+    known = [margin for margin in margins if margin is not None]
+    condition = sp.And(
+        *(
+            c if margin is None else positive(margin) | any((margin - other).is_positive for other in known)
+            for c, margin in zip(stated, margins, strict=True)
+        )
+    )
+    if condition is sp.true and not parts:
+        return moment
+    finite = simplified(substitute(moment, {cases: cases.args[0].expr for cases in parts}))
+    return sp.Piecewise((fill(finite, shape_of(moment)), condition), (otherwise, True))
 
 
 def variance(x: sp.Symbol, links: Sequence[Link]) -> sp.Expr:
@@ -131,7 +159,7 @@ def _averaged_scalar(term: sp.Expr, link: Link) -> sp.Expr:
 
 def _of_each_entry(term: sp.Expr, link: Link) -> sp.Expr | None:
     """A function of one entry needs only the law of that entry."""
-    x, k = link.variable, sp.Dummy("k", integer=True, nonnegative=True)
+    x, k = link.variable, sp.Dummy("j" if link.law == "multinomial" else "k", integer=True, nonnegative=True)
     if link.law == "multinomial" and is_entrywise(term, x):
         n, p = link.arguments
         log_mass = (

@@ -12,16 +12,16 @@ import sympy as sp
 
 from symfam.algebra.arrays.calculus import gradient, matrix_of
 from symfam.algebra.arrays.expansion import is_manageable, simplified
-from symfam.algebra.arrays.nodes import is_matrix, is_scalar, shape_of
+from symfam.algebra.arrays.nodes import is_column, is_definite, is_matrix, is_scalar, shape_of
 from symfam.algebra.arrays.resizing import resized, stand_ins
-from symfam.algebra.arrays.rules import fill, inner, like, substitute
+from symfam.algebra.arrays.rules import eye, fill, inner, like, substitute
 from symfam.algebra.arrays.shadows import polished
 from symfam.algebra.arrays.solving import Solution
 from symfam.algebra.finishing import size
 from symfam.errors import InputError
 from symfam.factoring.blocks.trials import Trial, generic_trials
 from symfam.partition.blocks.derivation import agree, checked_solution, members_with
-from symfam.partition.blocks.expectations import expectation, mean_exists, variance
+from symfam.partition.blocks.expectations import expectation, mean_exists, variance, where_finite
 from symfam.partition.blocks.records import BlockDerivation
 
 Blocks = tuple[sp.Expr, ...]
@@ -131,14 +131,20 @@ class BlockMoments:
     @cached_property
     def mean(self) -> Any:
         def mean(x: sp.Symbol) -> sp.Expr:
-            exists = sp.Piecewise((1, mean_exists(x, self.derivation.links)), (sp.nan, True))
-            return self.expectation(x) * self.in_parameters(exists)
+            exists = substitute(mean_exists(x, self.derivation.links), self._eta)
+            otherwise = sp.oo * eye(shape_of(x)[0]) if is_definite(x) else sp.oo if x.is_nonnegative else sp.nan
+            return where_finite(self.expectation(x), otherwise, exists)
 
         return self._for_each_variable(mean)
 
     @cached_property
     def variance(self) -> Any:
-        return self._for_each_variable(lambda x: self.in_parameters(variance(x, self.derivation.links)))
+        def spread(x: sp.Symbol) -> sp.Expr:
+            # Off the diagonal, oo times zero is the NaN of a covariance that does not exist.
+            otherwise = sp.oo * eye(shape_of(x)[0]) if is_column(x) else sp.oo
+            return where_finite(self.in_parameters(variance(x, self.derivation.links)), otherwise)
+
+        return self._for_each_variable(spread)
 
     @cached_property
     def expected_log_h(self) -> sp.Expr:

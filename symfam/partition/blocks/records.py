@@ -51,7 +51,7 @@ class Link:
     new: Space = field(default_factory=Space)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BlockDerivation(Derivation):
     """`natural` has one symbol for each block. `links` are in the order of integration."""
 

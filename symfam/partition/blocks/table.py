@@ -80,6 +80,9 @@ def positive(expr: sp.Expr) -> Boolean:
     factors = sp.Mul.make_args(sp.factor_terms(expr))
     scalar, array = split(sp.Mul(*(-1 if f.is_negative else f for f in factors if not f.is_positive)))
     expr = scalar if isinstance(array, Ones) else scalar * array
+    sign, bare = expr.as_coeff_Mul()
+    if isinstance(bare, sp.log) and bare.args[0].is_positive:
+        expr = sign * (bare.args[0] - 1)
     constant, moving = expr.as_coeff_Add()
     if moving.could_extract_minus_sign():
         return sp.Lt(-moving, constant) if is_scalar(expr) else Above(constant, -moving)
