@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
 
+from symfam.algebra.arrays.nodes import is_scalar
 from symfam.report.measure import width
 from symfam.report.notation import Notation
 from symfam.report.ordering import (
@@ -126,6 +127,8 @@ class ArithmeticPrinter(LatexPrinter):
     def _follows_fraction(self, factor: sp.Expr, plain: bool, below: list[sp.Expr]) -> bool:
         if factor in self.named:
             return False
+        if not (factor.is_Atom or is_scalar(factor)) and all(map(is_scalar, below)):
+            return True
         if not plain and any(is_tall(self._print(other)) and other.has(*OPEN_ENDED, sp.exp) for other in below):
             return False
         return (plain and isinstance(factor, sp.log)) or (
@@ -162,6 +165,7 @@ class ArithmeticPrinter(LatexPrinter):
         for power in [f for f in above if below and f.is_Pow and is_negative(f.exp) and f not in self.named]:
             above.remove(power)
             below.append(sp.Pow(power.base, -power.exp, evaluate=False))
+        above, below = _with_two_pi(above), _with_two_pi(below)
         for root in [f for f in above if is_root(f) and f.base.is_Integer and coefficient.q % f.base == 0]:
             above.remove(root)
             below.append(root)
@@ -180,7 +184,7 @@ class ArithmeticPrinter(LatexPrinter):
         def key(factor: sp.Expr) -> tuple[Any, ...]:
             rank = 4 if factor in self.named else factor_rank(factor)
             moving = bool(symbols_of(factor) & self._variables)
-            return (rank > 4 and rank, moving, rank, spelled(factor))
+            return (rank == 7, not is_scalar(factor), rank > 4 and rank, moving, rank, spelled(factor))
 
         return sorted(factors, key=key)
 
@@ -234,6 +238,14 @@ class ArithmeticPrinter(LatexPrinter):
         if width(power) <= _LONGEST_EXPONENT and "/(" not in power and "^" not in power.replace("^{2}", ""):
             return f"{self.notation.letters['e']}^{{{power}}}"
         return rf"\exp{fenced(self._print(expr.args[0]))}"
+
+
+def _with_two_pi(factors: list[sp.Expr]) -> list[sp.Expr]:
+    """Equal symbolic powers of 2 and of pi as one."""
+    for power in (f for f in factors if f.is_Pow and f.base == sp.pi and f.exp.free_symbols):
+        if other := next((f for f in factors if f.is_Pow and f.args == (2, power.exp)), None):
+            return [*(f for f in factors if f not in (power, other)), sp.Pow(2 * sp.pi, power.exp, evaluate=False)]
+    return factors
 
 
 def _digits(whole: int) -> list[sp.Expr]:

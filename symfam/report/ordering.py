@@ -48,13 +48,20 @@ def _numeric_logs_joined(terms: list[sp.Expr]) -> list[sp.Expr]:
     """log(2)/2 + log(pi)/2 as log(2 pi)/2."""
     others, logs = [], defaultdict(list)
     for term in terms:
-        weight, call = term.as_coeff_Mul()
-        if isinstance(call, sp.log) and call.args[0].is_Atom and call.args[0].is_number:
-            logs[weight].append(call.args[0])
+        calls, weight = sp.sift(sp.Mul.make_args(term), _is_numeric_log, binary=True)
+        if len(calls) == 1:
+            logs[tuple(weight)].append((calls[0].args[0], term))
         else:
             others.append(term)
-    joined = [weight * sp.log(sp.Mul(*numbers), evaluate=False) for weight, numbers in logs.items()]
+    joined = [
+        sp.Mul(*weight, sp.log(sp.Mul(*(n for n, _ in pairs)), evaluate=False)) if pairs[1:] else pairs[0][1]
+        for weight, pairs in logs.items()
+    ]
     return [*others, *joined] if others else terms
+
+
+def _is_numeric_log(factor: sp.Expr) -> bool:
+    return isinstance(factor, sp.log) and factor.args[0].is_Atom and factor.args[0].is_number
 
 
 def factor_rank(factor: sp.Expr) -> int:

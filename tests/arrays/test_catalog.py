@@ -120,6 +120,7 @@ def test_the_report_compiles(catalog_family, name, tmp_path):
 
 def test_the_report_is_in_matrix_notation(catalog_family):
     latex = catalog_family("multivariate-normal").to_latex()
-    assert r"{\Sigma}^{-1} \mu" in latex
-    assert r"x {x}^{\top}" in latex
+    assert r"\Sigma^{-1} \mu" in latex
+    assert r"x x^{\top}" in latex
+    assert r"(2 \pi)^{-d/2}" in latex
     assert r"\succ 0" in latex

@@ -10,7 +10,8 @@ import sympy as sp
 
 from symfam.algebra.arrays.display import for_display
 from symfam.algebra.arrays.domains import ArrayDomain
-from symfam.algebra.arrays.nodes import is_column, is_scalar
+from symfam.algebra.arrays.nodes import is_column, is_matrix, is_scalar
+from symfam.algebra.arrays.rules import adjoint, conj, is_complex
 from symfam.algebra.domains import Space
 from symfam.algebra.steps import Statement, Step, say
 from symfam.errors import Undecided
@@ -26,9 +27,10 @@ if TYPE_CHECKING:
 
 _CONVENTIONS = (
     r"Vectors are columns. Functions, powers, quotients and $\odot$ act entry by entry, except for an inverse or a "
-    r"transpose; a number added to an array is added to each entry. $\langle U, V \rangle$ is the real part of the sum "
-    r"of $\bar{U} \odot V$, and $\mathbf{1}$ has ones as its entries."
+    r"transpose; a number added to an array is added to each entry, and $\mathbf{1}$ has ones as its entries."
 )
+_REAL_PAIRING = r"$\langle U, V \rangle$ is the sum of the entries of $U \odot V$."
+_COMPLEX_PAIRING = r"$\langle U, V \rangle$ is the real part of the sum of the entries of $\bar{U} \odot V$."
 
 
 class _Set(sp.Atom):
@@ -84,7 +86,10 @@ def result(factored: BlockFactorization, moments: BlockMoments | None = None) ->
         space = moments.derivation.natural_space
         rows.append((say("Log-partition function"), Line("@A(@eta)", for_display(moments.derivation.A))))
         rows.append((say("Natural space"), say(r"every $@eta$") if space is sp.true else for_display(space)))
-    return [phrase(f"This is {kind} order {{}}.", sp.S(factored.order)), Table(tuple(rows))]
+    opening = phrase(f"This is {kind} order {{}}.", sp.S(factored.order))
+    if factored.assumed is not sp.true:
+        opening += say("This holds for {}.", factored.assumed)
+    return [opening, Table(tuple(rows))]
 
 
 def _density(density: Density, parameters: Space) -> Section:
@@ -92,7 +97,8 @@ def _density(density: Density, parameters: Space) -> Section:
     if density.constants.entries:
         ranges += phrase("The known constants are {}.", _domains(density.constants))
     stated = display(Line(r"@f(@x \mid @theta)", for_display(density.expression)), end=",")
-    return Section("The density", (say("The density is given as"), stated, ranges, say(_CONVENTIONS)))
+    pairing = _COMPLEX_PAIRING if is_complex(density.expression) else _REAL_PAIRING
+    return Section("The density", (say("The density is given as"), stated, ranges, say(_CONVENTIONS) + say(pairing)))
 
 
 def _factoring(factored: BlockFactorization) -> list[Section]:
@@ -114,13 +120,11 @@ def _factoring(factored: BlockFactorization) -> list[Section]:
         closing += " There the derivative of $@eta$ in the parameters has that rank too, so the family is of full rank."
     else:
         closing += " There the derivative of $@eta$ in the parameters has a lower rank, so the family is curved."
-    blocks += [
-        say("A symmetric block counts each pair of entries once, and a complex entry counts twice."),
-        Table(rows, (say("Block"), say("Free coordinates"))),
-        say(closing),
-    ]
-    if factored.assumed is not sp.true:
-        blocks.append(say("This holds for {}.", factored.assumed))
+    counting = "The order is the number of free coordinates."
+    if any(is_matrix(T) and adjoint(T) == T for T in factored.T):
+        counting += " An entry of a symmetric block and its mirror image count as one."
+    counting += " A complex entry counts twice." * any(conj(T) != T for T in factored.T)
+    blocks += [say(counting), Table(rows, (say("Block"), say("Free coordinates"))), say(closing)]
     return [
         Section("Factoring", (worked(steps, r"\log @f(@x \mid @theta)"), say(reading))),
         Section("Minimality", tuple(blocks)),
@@ -180,11 +184,12 @@ def _derivatives(moments: BlockMoments) -> Section:
 
 
 def _consequences(moments: BlockMoments) -> list[Section]:
-    variables, lines = moments.factorization.support.symbols, []
+    variables, lines, missing = moments.factorization.support.symbols, [], []
     for name in ("mean", "variance", "entropy"):
         try:
             value = getattr(moments, name)
         except Undecided:
+            missing.append(name)
             continue
         if name == "entropy":
             lines.append(Line("@H", for_display(value)))
@@ -196,7 +201,9 @@ def _consequences(moments: BlockMoments) -> list[Section]:
     words += " The variance of a matrix is that of each entry." * any(
         not (is_column(x) or is_scalar(x)) for x in variables
     )
-    sections = [Section("Moments and entropy", (say(words), display(*lines)))] if lines else []
+    known = (say(words), display(*lines)) if lines else ()
+    unknown = (say(f"No closed form is known for the {' or the '.join(missing)}."),) if missing else ()
+    sections = [Section("Moments and entropy", (*known, *unknown))]
     if moments.factorization.kind == "full":
         blocks: list[Block] = [
             say(r"The likelihood is greatest where $\operatorname{E}[@T]$ is the mean of $@T$ over the data.")
@@ -213,7 +220,9 @@ def _consequences(moments: BlockMoments) -> list[Section]:
 _CHECK = (
     "The factored form was compared with the density as written, at seeded points and several small sizes. At two "
     "or three sizes, $@A$ and its gradient were compared with an importance-sampling estimate of the integral that "
-    "uses none of the rules above, and agreed within its error of a few percent or less."
+    "uses none of the rules above, and agreed within its error of a few percent or less. Where one or two "
+    "continuous coordinates suffice, $@A$ was also compared with the trapezoid rule, to seven digits if the integrand "
+    "is smooth and its tails are light."
 )
 
 
@@ -240,7 +249,7 @@ def verdict_sections(classification: Classification) -> list[Section]:
     stated = _density(classification.density, classification.density.parameters)
     if (factored := classification.factorization) is not None:
         return [Section("Result", tuple(result(factored))), stated, *_factoring(factored)]  # type: ignore[arg-type]
-    shown = replace(classification, reason=_shown(classification.reason), steps=_steps(classification.steps))
+    shown = replace(classification, reason=_shown(classification.reason), steps=_steps(classification.steps[:1]))
     return [
         section
         for section in (summary.verdict(shown), stated, verdict.argument(shown), verdict.remedy(shown))
