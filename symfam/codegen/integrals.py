@@ -27,6 +27,8 @@ def plain_formula(
 
 def kernel_source(plan: Plan, stem: str, log_kernel: sp.Expr, space: Space, args: Sequence[sp.Symbol]) -> str:
     """The definition of `_STEM_KERNEL`, a `_Kernel` over the space, and of the functions in it."""
+    terms = sp.Add.make_args(sp.expand_mul(log_kernel, deep=False))
+    large = [term for term in terms if term.has(*space.symbols) and not _is_logarithm(term, space)]
     if space.condition is not sp.true:
         log_kernel = sp.Piecewise((log_kernel, space.condition), (-sp.oo, True))
     symbols = (*space.symbols, *args)
@@ -36,9 +38,19 @@ def kernel_source(plan: Plan, stem: str, log_kernel: sp.Expr, space: Space, args
         plan.formula(fields[0], (*symbols, _SHIFT), log_kernel - _SHIFT, floor=1),
         plan.formula(fields[1], symbols, log_kernel, exact=False),
         *(_range_source(name, space, index, log_kernel, args) for index, name in enumerate(ranges)),
-        layout.bracketed(f"_{stem.upper()}_KERNEL = _Kernel", fields),
     ]
-    return "\n\n".join(parts) + "\n"
+    if len(large) > 1:
+        fields.append(f"_{stem}_bulk")
+        parts.append(
+            plan.formula(fields[-1], symbols, sp.Add(*(sp.Abs(t, evaluate=False) for t in large)), exact=False)
+        )
+    return "\n\n".join([*parts, layout.bracketed(f"_{stem.upper()}_KERNEL = _Kernel", fields)]) + "\n"
+
+
+def _is_logarithm(term: sp.Expr, space: Space) -> bool:
+    """Whether it is a multiple of a logarithm of something algebraic, and so stays small as far as floats go."""
+    part = term.as_independent(*space.symbols, as_Add=False)[1]
+    return isinstance(part, sp.log) and bool(part.args[0].is_algebraic_expr(*space.symbols))
 
 
 def _range_source(name: str, space: Space, index: int, log_kernel: sp.Expr, args: Sequence[sp.Symbol]) -> str:

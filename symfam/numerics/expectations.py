@@ -51,8 +51,8 @@ def _cumulants_of(
     return [shift + log_mass, *mean, *cov[np.triu_indices(width)]]
 
 
-def _entropy_of(kernel: _Kernel, args: Sequence[Any], discrete: bool = False, shift: Any = 0.0) -> Any:
-    shift, log_mass, mean, _ = _expectations(kernel, lambda log_kernel, *_: (log_kernel,), 1, args, shift=shift)
+def _entropy_of(kernel: _Kernel, args: Sequence[Any], discrete: bool = False) -> Any:
+    shift, log_mass, mean, _ = _expectations(kernel, lambda log_kernel, *_: (log_kernel,), 1, args)
     entropy = log_mass - mean[..., 0]
     if not (discrete and np.any(entropy < 1e-3)):
         return entropy
@@ -68,20 +68,20 @@ def _entropy_of(kernel: _Kernel, args: Sequence[Any], discrete: bool = False, sh
 
 
 @np.errstate(all="ignore")
-def _entropy_of_counts(kernel: _Kernel, log_partition: Callable[..., Any], args: Sequence[Any]) -> Any:
-    """Where A is known, so is the mass that a short sum leaves out. Mostly that is none, and nothing is searched."""
-    span, known = kernel.ranges[0](*args), np.asarray(log_partition(*args))
-    if known.size < 1e4 and not span.values and _every((abs(known) < 2000) & (span.lower > -np.inf)):
-        given: Any = (span.lower, span.upper, known[()], *args)
-        lower, upper, shift, *columns = (a[..., None] if type(a) is np.ndarray else a for a in given)
+def _entropy_of_counts(kernel: _Kernel, args: Sequence[Any]) -> Any:
+    """For a normalized kernel, a short sum shows the mass that it leaves out. Mostly that is none: no search."""
+    span = kernel.ranges[0](*args)
+    if 0 < np.broadcast(*args).size < 1e4 and not span.values and _every(span.lower > -np.inf):
+        given: Any = (span.lower, span.upper, *args)
+        lower, upper, *columns = (a[..., None] if type(a) is np.ndarray else a for a in given)
         for length in (96, 512, 2560):
             x = np.arange(length) + np.ceil(lower)
-            log_p = np.where(x <= upper, np.maximum(kernel.rough(x, *columns) - shift, -700), -700)
+            log_p = np.where(x <= upper, np.maximum(kernel.rough(x, *columns), -700), -700)
             p = np.exp(log_p)
             mass, entropy = p.sum(axis=-1), -np.vecdot(p, log_p)
             if _every((abs(mass - 1) < 1e-11) & (log_p[..., -1] < -45) & (entropy > 1e-3)):
                 return np.log(mass) + entropy / mass
-    return _entropy_of(kernel, args, True, np.nan_to_num(known, posinf=0, neginf=0))
+    return _entropy_of(kernel, args, True)
 
 
 @np.errstate(all="ignore")

@@ -26,20 +26,29 @@ _WORST_ERROR = 1e-8
 
 _ROWS_AT_ONCE = 128
 
-# An integral over three or more variables may evaluate its kernel this many times.
+# An integral may evaluate its kernel this many times: if it has three or more variables, and in mpmath.
 _MOST_EVALUATIONS = 2e7
+_MOST_IN_MPMATH = 4000
 
 
 class _Budget:
+    """What some integrals may still cost. The error is no ArithmeticError, which a search would take for a boundary."""
+
     def __init__(self, variables: int, integrals: int = 1) -> None:
         self.variables, self.left = variables, _MOST_EVALUATIONS * integrals if variables > 2 else np.inf
+        self.left_in_mpmath = _MOST_IN_MPMATH * integrals
 
-    def spend(self, evaluations: int) -> None:
-        self.left -= evaluations
+    def spend(self, evaluations: int, in_mpmath: int = 0) -> None:
+        self.left, self.left_in_mpmath = self.left - evaluations, self.left_in_mpmath - in_mpmath
         if self.left < 0:
             raise RuntimeError(
                 f"Nested quadrature over these {self.variables} variables would take too long. Make one of them a "
                 "constant, or bound their ranges; or sample by a Markov chain, which needs no normalizer"
+            )
+        if self.left_in_mpmath < 0:
+            raise RuntimeError(
+                "Quadrature would take too long: there is mass far out, where the terms of the log-density cancel to "
+                "more than 20 digits. Move the parameters away from the boundary of their domain, or rescale x"
             )
 
 
@@ -48,11 +57,24 @@ class _Kernel(NamedTuple):
 
     `log(*x, *args, shift)` is its logarithm minus `shift`, and keeps its digits where the two nearly cancel.
     `rough(*x, *args)` is a cheap form of the logarithm. `ranges[j](*x[:j], *args)` is the range of variable j.
+    `bulk(*x, *args)` adds up the sizes of the logarithm's terms, where those may cancel.
     """
 
     log: Callable[..., Any]
     rough: Callable[..., Any]
     ranges: tuple[Callable[..., _Range], ...]
+    bulk: Callable[..., Any] | None = None
+
+    def scanned(self, x: Sequence[np.ndarray], args: Sequence[Any]) -> Any:
+        """The rough logarithm, with more digits where it is only rounding error. Far out that costs too much: NaN."""
+        log_f = self.rough(*x, *args)
+        noise = 4e-16 * self.bulk(*x, *args) if self.bulk else 0.0
+        if np.any(lost := (noise > 0.05) & (np.abs(log_f) < 1e3 * noise)):
+            log_f = np.where(lost, np.nan, log_f)
+            lost = lost & np.all([np.abs(np.frexp(part)[1]) < 100 for part in x], axis=0)
+            if lost.any():
+                log_f[lost] = self.log(*(part[lost] if np.ndim(part) else part for part in (*x, *args)), 0.0)
+        return log_f
 
 
 class _Estimate(NamedTuple):
@@ -110,8 +132,8 @@ class _Integral(NamedTuple):
         """Rough logarithms of the mass, and of the integral of each statistic's size or square."""
         if len(self.x) < len(self.kernel.ranges):
             return np.concatenate([part.survey()[1].peak for part in self.parts()])
-        given = (*self.x, *self.args)
-        table = self.columns(self.kernel.log(*given, self.shift) if self.careful else self.kernel.rough(*given))
+        kernel, x, args = self.kernel, self.x, self.args
+        table = self.columns(kernel.log(*x, *args, self.shift) if self.careful else kernel.scanned(x, args))
         table[:, 1:] = np.log(np.abs(table[:, 1:])) * (1 + self.second) + table[:, :1]
         table[table[:, 0] == -np.inf] = -np.inf
         return table
@@ -128,6 +150,8 @@ class _Integral(NamedTuple):
 
     def estimate(self) -> _Estimate:
         if len(self.x) == len(self.kernel.ranges):
+            if self.kernel.bulk:
+                self.budget.spend(0, int(np.count_nonzero(self.kernel.bulk(*self.x, *self.args) > 1e22)))
             table = self.columns(self.kernel.log(*self.x, *self.args, self.shift))
             return _Estimate(table[:, 0], table[:, 1:], np.zeros((0, 0, 0)), np.zeros(self.size), np.zeros((0, 0)))
         if self.size > _ROWS_AT_ONCE:

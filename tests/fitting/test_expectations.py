@@ -52,3 +52,9 @@ def test_a_narrow_peak_far_from_zero():
         )
     assert code.logpdf(100, 4e6) == pytest.approx(float(-mp.log(mass)), rel=1e-10)
     assert code.variance(4e6) == pytest.approx(float(second / mass - (first / mass) ** 2), rel=1e-10)
+
+
+def test_terms_that_cancel_far_out_leave_a_power_tail():
+    code = symfam.derive("exp(t*x - Abs(x))/(1 + x**4)", "x in (-oo, oo)", "t").numeric()
+    mass = mp.quad(lambda x: (1 + mp.exp(-2 * x)) / (1 + x**4), [0, 1, 10, mp.inf])
+    np.testing.assert_allclose(code.log_partition([[1.0], [-1.0]]), float(mp.log(mass)), rtol=1e-10)
