@@ -23,14 +23,14 @@ def member(family, seed=0):
     return sample_points(space, 1, seed=seed, integers=(3, 7))[0]
 
 
-def _rounded(at):
+def rounded(at):
     """Exact fractions in exponents make SymPy factor huge integers."""
     return {symbol: value if value.is_Integer else value.evalf(25) for symbol, value in at.items()}
 
 
 def number(expr, at):
     """An expression's value, the way a user would get it."""
-    return float(sp.sympify(expr).subs(_rounded(at), simultaneous=True).evalf(20))
+    return float(sp.sympify(expr).subs(rounded(at), simultaneous=True).evalf(20))
 
 
 def total(family, expr, at, cuts=(-1, 0, 1, 3, 10)):
@@ -39,7 +39,7 @@ def total(family, expr, at, cuts=(-1, 0, 1, 3, 10)):
         family.variables,
         family.moments.derivation.factorization.density.variables.xreplace(at).entries,
     )
-    function = sp.lambdify(x, sp.sympify(expr).subs(_rounded(at)), [_FUNCTIONS, "mpmath"])
+    function = sp.lambdify(x, sp.sympify(expr).subs(rounded(at)), [_FUNCTIONS, "mpmath"])
     with mpmath.workdps(20):
         if isinstance(domain, Finite):
             return float(sum(function(int(value)) for value in domain.values))
@@ -49,6 +49,8 @@ def total(family, expr, at, cuts=(-1, 0, 1, 3, 10)):
             edges = [lower, *sorted(mpmath.mpmathify(sp.N(cut, 30)) for cut in inner if lower < cut < upper), upper]
             return float(mpmath.quad(function, edges))
         first, last = int(max(lower, -400)), int(min(upper, 400))
+        if upper > last and abs(function(mpmath.mpf(last))) > 1e-20:
+            last = 2000
         head = mpmath.fsum(function(mpmath.mpf(k)) for k in range(first, last + 1))
         if upper == last or abs(function(mpmath.mpf(last))) < 1e-20:
             return float(head)

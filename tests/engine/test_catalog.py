@@ -4,7 +4,7 @@ import math
 
 import pytest
 import sympy as sp
-from oracle import expectation, member, natural, number, total
+from oracle import expectation, member, natural, number, rounded, total
 from scipy import stats
 
 from symfam.algebra.arrays.domains import has_arrays
@@ -90,7 +90,9 @@ def test_entropy_information_and_divergence_are_expectations(family):
     assert number(family.fisher[-1, -1], at) == close(
         expectation(family, score**2, at) - expectation(family, score, at) ** 2
     )
-    divergence = expectation(family, log_density - log_density.subs(other), at) + normalizers[1] - normalizers[0]
+    divergence = (
+        expectation(family, log_density - log_density.subs(rounded(other)), at) + normalizers[1] - normalizers[0]
+    )
     assert number(family.kl({theta: other[theta]}), at) == close(divergence)
 
 
