@@ -11,7 +11,7 @@ import numpy as np
 from symfam.numerics.arguments import _common_shape, _numbers, _undefined
 from symfam.numerics.arithmetic import _Precise, _precision, _reinterpreted, _Tracked, _Wide
 from symfam.numerics.blocks import _BLOCK, _block_indices, _in_threads, _looked_up, _part
-from symfam.numerics.kernels import _filled, _Kernels
+from symfam.numerics.kernels import _NUMBER_TYPES, _filled, _Kernels
 from symfam.numerics.wide_range import _Ranged
 
 # Formulas test this name, which is false when they run on numbers that track their error.
@@ -19,7 +19,7 @@ _PLAIN = True
 # Terms below this size cannot cancel to an error above the tolerance.
 _MODERATE = 5e4
 _TOLERANCE = 4e-11
-_FLOAT_TYPES = dict.fromkeys((float, int, np.float64, np.int64), np.float64)
+_FLOAT_TYPES = dict.fromkeys(_NUMBER_TYPES, np.float64)
 # A floating-point exception, or an integer beyond a table, also makes a kernel give up.
 _REFUSALS = (ArithmeticError, IndexError)
 
@@ -94,7 +94,7 @@ class _Exact:
         if repeats and (found := _looked_up(self, *arrays)) is not None:
             return found.reshape(shape)
         if size <= _BLOCK:
-            out = np.empty(shape) if self.guarded else None
+            out: Any = np.empty(shape) if self.guarded else None
             values = self.block(arrays, out)
             results = [(value if value is out else _filled(shape, value))[()] for value in _each(values)]
         else:
@@ -136,7 +136,7 @@ class _Exact:
         if self.guarded and (values := self.by_kernel(arrays, out)) is not None:
             return values
         floats = [array.astype(np.float64, copy=False)[()] for array in arrays]
-        inside = np.True_
+        inside: Any = np.True_
         if self.support:
             constants = floats[len(floats) - self.support.count + self.variables :]
             inside = self.support(*floats[: self.variables], *constants)

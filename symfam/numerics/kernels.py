@@ -16,7 +16,7 @@ from symfam.numerics.blocks import _BLOCK
 
 # The sizes of array that one kernel takes: as a number, where the calls cost the most, and where the passes do.
 _SIZES = (range(1, 2), range(2, 513), range(513, _BLOCK + 1))
-_NUMBER_TYPES = (float, int, np.integer, np.floating)
+_NUMBER_TYPES = (float, int, np.float64, np.int64)
 _KERNEL_NAMES = {"sqrt": math.sqrt, "isfinite": math.isfinite, "intp": np.intp, "real": np.float64}
 # One number from an array.
 _REDUCTIONS = {
@@ -70,7 +70,10 @@ class _Register:
 
 
 class _Tape:
-    """The steps of a kernel, each once: by its text and operands, the variable that it sets."""
+    """The steps of a kernel, each once: by its text and operands, the variable that it sets.
+
+    An array may be overwritten if it is `owned`, as one that a ufunc made, and not `lent` to another function.
+    """
 
     def __init__(self, short: bool) -> None:
         self.short = short
@@ -128,7 +131,7 @@ class _Tape:
             return self.step(_SHORT_PEAK if short else _REDUCTIONS[name], first, array=False)
         if name == "floor" and first.whole is not None:
             return first
-        # The formula has tested its domain, so these are integers. Beyond the table, `take` raises an IndexError.
+        # The formula has tested its domain, so these are integers. The kernel gives up on any that the table lacks.
         if name == "_log_factorial" and first.array and self.call("_least", None, first) >= 0:
             whole = self.step("{0}.astype(intp)", first) if first.whole is None else first.whole
             return self.step("{0}.take({1})", function.__globals__["_log_factorials"](), whole)
@@ -197,7 +200,7 @@ class _Kernels:
                 if value.ndim:
                     first = value if first is None else first
                     mixed = mixed or value.shape != first.shape
-            elif isinstance(value, _NUMBER_TYPES):
+            elif type(value) in _NUMBER_TYPES:
                 kinds.append((type(value), None, 0))
             else:
                 return None
