@@ -54,9 +54,15 @@ def total(family, expr, at, cuts=(-1, 0, 1, 3, 10)):
         head = mpmath.fsum(function(mpmath.mpf(k)) for k in range(first, last + 1))
         if upper == last or abs(function(mpmath.mpf(last))) < 1e-20:
             return float(head)
+
         # The rest by the midpoint rule, whose error falls as the square of where it starts.
-        rest = mpmath.quad(lambda s: function(mpmath.exp(s)) * mpmath.exp(s), [mpmath.log(last + 0.5), 8, 12, 20, 35])
-        return float(head + rest)
+        def rest(s):
+            return function(mpmath.exp(s)) * mpmath.exp(s)
+
+        edges = [mpmath.log(last + 0.5)]
+        while edges[-1] < 35 and abs(rest(edges[-1])) > 1e-14:
+            edges.append(edges[-1] * 1.25)
+        return float(head + mpmath.quad(rest, edges))
 
 
 def expectation(family, function, at):
