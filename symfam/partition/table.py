@@ -111,6 +111,13 @@ def _incomplete_gamma(lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp
     return sp.log(sp.uppergamma(power + 1, -slope * lower)) - (power + 1) * sp.log(-slope), None
 
 
+def _hyperboloid(lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr) -> tuple[sp.Expr, None] | None:
+    if lower != 1 or slope == 0:
+        return None
+    order = power + HALF
+    return log_gamma(power + 1) - sp.log(sp.pi) / 2 + order * sp.log(-2 / slope) + sp.log(bessel_k(order, -slope)), None
+
+
 def _hurwitz(
     _lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr, pole: sp.Expr
 ) -> tuple[sp.Expr, None] | None:
@@ -137,6 +144,7 @@ TABLE = (
         _bessel_k,
     ),
     Row("the incomplete gamma integral", "beyond", lambda u: (sp.log(u), u), _incomplete_gamma),
+    Row("an integral for a modified Bessel function", "beyond", lambda u: (sp.log(u**2 - 1), u), _hyperboloid),
     Row("Kummer's integral", "unit", lambda u: (sp.log(u), sp.log(1 - u), u), _kummer),
     Row("the integral for the zeta function", "positive", lambda u: (sp.log(u), u, sp.log(1 - sp.exp(-u))), _hurwitz),
 )

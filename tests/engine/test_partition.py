@@ -31,6 +31,7 @@ def at_eta(family, *values):
         ("(1 + x**2)**(-a - 1)", LINE, None),
         ("exp(-b*x)/(1 + exp(-x))**(a + b)", LINE, None),
         ("exp(b*x - (a + b)*sqrt(d**2 + (x - m)**2))", LINE, {"d": HALF_LINE, "m": LINE}),
+        ("(x**2 - 1)**a*exp(-b*x)", "(1, oo)", None),
         ("sin(x)**a", "(0, pi)", None),
         ("(-log(x))**a*x**b", UNIT, None),
         ("x**a*exp(-b*x)", UNIT, None),
