@@ -50,7 +50,8 @@ def _sample(draws: Callable[..., Any], theta: Sequence[Any], size: Any, rng: Any
 
     def work(index: int) -> None:
         cut = slice(index * _BATCH, min(count, (index + 1) * _BATCH))
-        parts = _each(draws(theta, (cut.stop - cut.start,), np.random.default_rng(seeds[index])))
+        stream = np.random.Generator(np.random.SFC64(seeds[index]))  # the quickest of NumPy's
+        parts = _each(draws(theta, (cut.stop - cut.start,), stream))
         for whole, part in zip(found, parts, strict=True):
             np.copyto(whole[cut], part, casting="safe")
 
