@@ -22,10 +22,8 @@ from symfam.algebra.spans import Span
 from symfam.algebra.steps import plain
 from symfam.algebra.tidy import size
 from symfam.family import Family
-from symfam.inference.joint import Joint, closed_family, not_conjugate
+from symfam.inference.joint import MOST_VALUES, Joint, closed_family, not_conjugate
 from symfam.inference.stating import names_in, unused
-
-_MOST_VALUES = 64
 
 Terms = dict[tuple[sp.Expr, ...], sp.Expr]
 """From one atom for each latent variable to the coefficient of their product."""
@@ -100,7 +98,7 @@ class Expectation:
         mixed = [atom for atom in form if atom.has(*set(self.latent) - {z}) and not self._region.vanishes(form[atom])]
         if not mixed:
             return {atom: c for atom, c in form.items() if not atom.has(*set(self.latent) - {z})}
-        if not (points := enumerate_points(self._space.only([z]), _MOST_VALUES)):
+        if not (points := enumerate_points(self._space.only([z]), MOST_VALUES)):
             raise not_conjugate(
                 mixed[0],
                 self.latent,

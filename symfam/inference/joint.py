@@ -12,19 +12,24 @@ from symfam.algebra.arrays.domains import Entrywise, has_arrays
 from symfam.algebra.arrays.expansion import expand
 from symfam.algebra.arrays.nodes import Node, Total
 from symfam.algebra.arrays.shadows import split_array_log
+from symfam.algebra.cases import resolve
 from symfam.algebra.domains import Space, symbol_on
 from symfam.algebra.forms import ONE, linear_form
 from symfam.algebra.logarithms import exponential
 from symfam.algebra.regions import Region
+from symfam.algebra.sampling import enumerate_points
 from symfam.algebra.tidy import tidy
 from symfam.api import derive_density, from_statistics
 from symfam.errors import InputError, NotConjugate, NotExponential
 from symfam.factoring.separation import Setting, separate
 from symfam.family import Family
 from symfam.inference.stating import find
+from symfam.partition.one_variable import log_sum
 from symfam.reading import read
 from symfam.reading.declarations import declare
 from symfam.reading.density import Density
+
+MOST_VALUES = 64
 
 
 @dataclass(frozen=True)
@@ -175,6 +180,8 @@ def closed_family(
 
 def _integrated(log_density: sp.Expr, z: sp.Symbol, density: Density, timeout: float | None) -> sp.Expr:
     region, latent = Region(density.constants + density.parameters), density.parameters.symbols
+    if points := enumerate_points(density.parameters.only([z]), MOST_VALUES):
+        return tidy(log_sum([resolve(log_density.xreplace(point), region) for point in points], region), region)
     form = linear_form(log_density, [z], region)
     rest = form.pop(ONE, sp.S.Zero)
     if any(atom.has(*set(latent) - {z}) for atom in form):

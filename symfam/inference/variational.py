@@ -20,7 +20,7 @@ from symfam.errors import InputError
 from symfam.family import Family
 from symfam.inference.factors import Expectation, Factor
 from symfam.inference.joint import read_joint
-from symfam.inference.numbers import ByName, Formula, Values, as_floats, keywords, observed, values_of
+from symfam.inference.numbers import ByName, Formula, Values, as_floats, keywords, observed, require_digits, values_of
 from symfam.inference.presented import Standalone
 from symfam.inference.stating import built, density_of, redeclared
 from symfam.reading.density import Density
@@ -182,8 +182,21 @@ class MeanField(Standalone):
                 self._total(e, values) if s.factor.local else e for s, e in zip(self._steps, entropies, strict=True)
             )
             bounds.append(float(self._whole_code(values)[0] + entropy + log_h))
+        if self._expectation.joint.local:
+            self._require_digits(values)
         members = {factor.variable.name: self._member(factor, values) for factor in self._expectation.factors}
         return Approximation(ByName(members), np.array(bounds), settled)
+
+    def _require_digits(self, values: Values) -> None:
+        """With local variables the means and totals are plain floats, whose rounding must not decide the updates."""
+        symbols = [self.count, *self._atoms, *self._expectation.totals, *self._data]
+
+        def updates(rounded: Sequence[Any]) -> list[Any]:
+            return [
+                eta for step in self._steps for eta in step.update(values | dict(zip(symbols, rounded, strict=True)))
+            ]
+
+        require_digits(updates, [values[symbol] for symbol in symbols], 1e-6)
 
     def _observe(self, x: Sequence[Any], values: Values) -> Any:
         """Put the data's statistics among the values, and return the total of log h."""

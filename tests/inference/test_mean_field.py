@@ -120,6 +120,21 @@ def test_a_mixture_against_enumeration():
     assert fit.mean["z"] == pytest.approx(1.0 * (x > 5), abs=1e-3)
 
 
+def test_a_normal_mixture_moves_with_its_data_until_floats_cannot_hold_it():
+    joint = "exp(-z*(x - a)**2/2 - (1 - z)*(x - b)**2/2 - ((a - c)**2 + (b - c)**2)/200)"
+    model = symfam.mean_field(joint, {"z": "{0, 1}", "a": "real", "b": "real"}, {"x": "real"}, {"c": "real"}, local="z")
+    x = np.array([-9.0, -8.0, -7.0, 7.0, 9.0])
+
+    def fit(c):
+        return model.fit(x + c, c=c, start={"a": c - 1, "b": c + 1})
+
+    # The clusters are so far apart that each mean has its conjugate posterior.
+    for c in (0, 1000):
+        assert [fit(c).mean["a"] - c, fit(c).mean["b"] - c] == pytest.approx([-24 / 3.01, 16 / 2.01])
+    with pytest.raises(symfam.InputError, match="Center"):
+        fit(1e9)
+
+
 def test_one_latent_variable_makes_the_bound_tight():
     model = symfam.mean_field("p**x*(1 - p)**(1 - x)", {"p": "(0, 1)"}, {"x": "{0, 1}"})
     assert model.fit([1, 0, 0, 0]).elbo[-1] == pytest.approx(special.betaln(2, 4))
