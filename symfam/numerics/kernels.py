@@ -89,9 +89,9 @@ class _Tape:
         return name
 
     def step(self, text: str, *operands: Any, array: bool | None = None, real: bool = True) -> _Register:
-        slots = [operand for operand in operands if isinstance(operand, _Register)]
-        array = any(slot.array for slot in slots) if array is None else array
-        new = _Register(self, f"v{len(self.steps)}", array, real and any(slot.real for slot in slots))
+        variables = [operand for operand in operands if isinstance(operand, _Register)]
+        array = any(variable.array for variable in variables) if array is None else array
+        new = _Register(self, f"v{len(self.steps)}", array, real and any(variable.real for variable in variables))
         return self.steps.setdefault((text, *map(self.name, operands)), new)
 
     def require(self, test: str, *operands: Any) -> None:
@@ -100,11 +100,11 @@ class _Tape:
     def apply(self, function: Any, *operands: Any) -> _Register:
         """A call. Only a ufunc is known to make a new array, and to keep no hold of its operands."""
         places = ", ".join(f"{{{index + 1}}}" for index in range(len(operands)))
-        slots = [operand for operand in operands if isinstance(operand, _Register)]
+        variables = [operand for operand in operands if isinstance(operand, _Register)]
         if not isinstance(function, np.ufunc):
-            self.lent |= {slot.name for slot in slots}
+            self.lent |= {variable.name for variable in variables}
             return self.step(f"{{0}}({places})", function, *operands, real=False)
-        if not any(slot.array and slot.real for slot in slots):
+        if not any(variable.array and variable.real for variable in variables):
             return self.step(f"{{0}}({places})", function, *operands)
         # NumPy would convert a plain number to an array on every call.
         ready = (operand if isinstance(operand, _Register) else np.array(operand, np.float64) for operand in operands)
@@ -137,15 +137,13 @@ class _Tape:
             return self.step("{0}.take({1})", function.__globals__["_log_factorials"](), whole)
         return self.apply(function, *operands)
 
-    def argument(self, name: str, kind: type, dtype: Any, single: bool) -> _Register:
-        """An argument as floats."""
-        given = _Register(self, name, not single)
-        if single:
-            return (
-                given
-                if kind is np.float64
-                else self.step("real({0}.item())" if kind is np.ndarray else "real({0})", given)
-            )
+    def argument(self, name: str, kind: type, dtype: Any, axes: int, single: bool) -> _Register:
+        """An argument as floats; as one number if it has no axes, or a `single` entry."""
+        given = _Register(self, name, bool(axes) and not single)
+        if dtype is None:
+            return given if kind is np.float64 else self.step("real({0})", given)
+        if not given.array:
+            return self.step("{0}[0]" if axes == 1 and dtype == np.float64 else "real({0}.item())", given)
         if dtype == np.float64:
             return given
         floats = self.step("{0}.astype(real)", given)
@@ -168,15 +166,15 @@ class _Tape:
 
     def lines(self, result: _Register, one_shape: bool) -> list[str]:
         """Each temporary overwrites one that is spent. `out` serves for them too, if none is read after the result."""
-        order = {slot.name: index for index, slot in enumerate(self.steps.values())}
+        order = {variable.name: index for index, variable in enumerate(self.steps.values())}
         last_use = {name: index for index, (_, *operands) in enumerate(self.steps) for name in operands}
         temporary = self.owned - self.lent - {result.name} if one_shape else set()
         spent = ["out"] if all(last_use.get(name, 0) <= order.get(result.name, 0) for name in temporary) else []
         lines = []
-        for index, ((text, *operands), slot) in enumerate(self.steps.items()):
+        for index, ((text, *operands), variable) in enumerate(self.steps.items()):
             spent += [name for name in dict.fromkeys(operands) if name in temporary and last_use[name] == index]
-            out = "out" if slot is result else spent.pop() if spent and slot.name in temporary else "None"
-            lines.append(("" if text.startswith("if ") else f"{slot.name} = ") + text.format(*operands, out=out))
+            out = "out" if variable is result else spent.pop() if spent and variable.name in temporary else "None"
+            lines.append(("" if text.startswith("if ") else f"{variable.name} = ") + text.format(*operands, out=out))
         return [*lines, f"return {result.name}"]
 
 
@@ -222,7 +220,7 @@ class _Kernels:
         for name, (kind, dtype, axes) in given.items():
             fits.append(f"type({name}) is {tape.name(kind)}")
             fits += [f"{name}.dtype == {tape.name(dtype)} and {name}.ndim == {axes}"] * (kind is np.ndarray)
-            floats.append(tape.argument(name, kind, dtype, single=not axes or sizes is _SIZES[0]))
+            floats.append(tape.argument(name, kind, dtype, axes, single=sizes is _SIZES[0]))
         fits += [f"{name}.size in {tape.name(sizes)}" for name in arrays[:1]]
         fits += [f"{name}.shape == {arrays[0]}.shape" for name in arrays[1:]]
         lines = [f"if out is None and not ({' and '.join(fits)}): return {tape.name(self.chosen)}({', '.join(given)})"]
