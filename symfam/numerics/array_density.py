@@ -89,6 +89,7 @@ class _ArrayDensity:
         value, size, inside, valid = self.formula(*values)
         if (
             valid is inside is True
+            and 0 not in batch
             and _most(size) < _CANCELLATION
             and np.shape(value) == batch
             and math.isfinite(np.add.reduce(value, None) if batch else value)

@@ -83,7 +83,7 @@ def _bulk_of_counts(log_weight: Callable[[Any], Any], least: Any, most: Any) -> 
     steps = np.linspace(0, 1, 33).reshape(-1, *[1] * least.ndim)
     grid, is_even = least + np.round((np.minimum(most - least, 2.0**53) + 1) ** steps - 1), False
     while True:
-        heights = np.nan_to_num(np.broadcast_to(log_weight(grid), grid.shape).astype(float), nan=-np.inf)
+        heights = np.nan_to_num(log_weight(grid).astype(float), nan=-np.inf)
         kept = heights >= heights.max(0) - 50
         low = np.where(np.cumsum(kept, 0) == 0, grid, grid[0]).max(0)
         high = np.where(np.cumsum(kept[::-1], 0)[::-1] == 0, grid, grid[-1]).min(0)
@@ -95,18 +95,24 @@ def _bulk_of_counts(log_weight: Callable[[Any], Any], least: Any, most: Any) -> 
 def _mean_over_counts(terms: Callable[..., Any], least: Any, most: Any, *given: Any) -> Any:
     """The mean of g(k) for each entry's count k, where terms(k, *given) is g and the logarithm of the probability.
 
-    Under a wide bell that touches neither end, a few hundred evenly spaced counts give the mean to every digit.
+    Under a wide bell that is far from both ends, some sixty evenly spaced counts give the mean to every digit.
     """
     least, most = np.asarray(least, float), np.asarray(most, float)
     values, log_weights = terms(least, *given)
     least, limit = np.broadcast_arrays(least, most, values, log_weights)[0], 1e4 if _is_precise(log_weights) else 1e8
-    low, high = _bulk_of_counts(lambda k: terms(k, *given)[1], least, most)
+
+    def at(k: Any) -> tuple[Any, Any]:
+        """A count that is certain to be the largest has 0 log 0 in its logarithm."""
+        values, logs = np.broadcast_arrays(*terms(k, *given), k)[:2]
+        return values, np.where((k == most) & ~(logs < np.inf), 0, logs)
+
+    low, high = _bulk_of_counts(lambda k: at(k)[1], least, most)
     start = np.where(low - least < 64, least, low)
-    stride = np.where((start > least) & (high < most), np.maximum((high - low) // 256, 1), 1)
+    stride = np.where(np.minimum(low - least, most - high) > (high - low) / 4, np.maximum((high - low) // 60, 1), 1)
     total, mass, done, length = 0, 0, 0, 32
-    while done < limit and np.max((high - start) / stride) < 10 * limit:
+    while done < limit and np.max((high - start) / stride, initial=0) < 10 * limit:
         k = start + stride * np.arange(done, done + length).reshape(-1, *[1] * start.ndim)
-        values, log_weights = np.broadcast_arrays(*terms(k, *given), k)[:2]
+        values, log_weights = at(k)
         weights = np.where((k <= most) & (log_weights > -np.inf), stride * exp(log_weights), 0)
         total, mass = total + np.where(weights > 0, weights * values, 0).sum(0), mass + weights.sum(0)
         # The logarithms of the probabilities of large counts are rounded, and so is their mass.

@@ -113,3 +113,12 @@ def test_nearly_equal_square_roots_of_a_covariance():
     L, ratio = np.array([[1.0, 2], [0, -1]]), 1 + mp.mpf(2) ** -30
     found = family.numeric().kl({"L": [float(ratio) * L] * 2}, {"L": L})
     assert found.tolist() == [digits(ratio**2 - 1 - 2 * mp.log(ratio))] * 2
+
+
+def test_no_points_need_no_digits(module):
+    assert module("multinomial").logpmf(np.empty((0, 2)), [0.5, 0.5], n=10**9).shape == (0,)
+    assert module("multinomial").entropy(np.empty((0, 2)), n=4).shape == (0,)
+
+
+def test_an_outcome_that_is_certain_in_floats(module):
+    assert module("multinomial").entropy([1, 1e-20], n=[5, 5000]) == pytest.approx([0, 0], abs=1e-10)
