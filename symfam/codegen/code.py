@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 
 import sympy as sp
 
@@ -47,9 +47,10 @@ class Code:
             yield from arg.walk()
         yield self
 
-    @property
-    def symbols(self) -> set[sp.Symbol]:
-        return {node.symbol for node in self.walk() if node.symbol is not None}
+    @cached_property
+    def symbols(self) -> frozenset[sp.Symbol]:
+        own = frozenset(() if self.symbol is None else [self.symbol])
+        return own.union(*(arg.symbols for arg in self.args))
 
 
 def call(head: str, *args: Code) -> Code:

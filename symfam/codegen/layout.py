@@ -69,7 +69,8 @@ def _broken(line: str) -> str:
     bare = re.sub(_STRING, lambda found: "_" * len(found[0]), line)
     depths = list(accumulate((letter in "([{") - (letter in ")]}") for letter in bare))
     for operator in (" | ", " & ") if content.endswith(",") and " = " not in bare else ():
-        if cuts := [found.start() for found in re.finditer(re.escape(operator), bare) if not depths[found.start()]]:
+        places = (found.start() for found in re.compile(re.escape(operator)).finditer(bare, len(indent)))
+        if cuts := [place for place in places if not depths[place]]:
             parts = (line[start:stop].strip() for start, stop in pairwise([0, *cuts, len(line)]))
             return "\n".join(_broken(indent + part) for part in parts)
     closers = [index for index, letter in enumerate(bare) if letter in ")]}" and not depths[index]]

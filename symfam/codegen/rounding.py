@@ -6,7 +6,7 @@ keeps its digits, short of overflow. One that needs only a small absolute error 
 moderate, which the generated code can test for a whole block at once.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 
 from symfam.codegen.code import Code, call, chain
 
@@ -150,6 +150,7 @@ def _cancelling(total: Code) -> list[Hazard]:
     return [(term,) for term in min(choices, key=lambda kept: sum(map(_cost, kept)))]
 
 
+@lru_cache(maxsize=1 << 12)
 def _cost(term: Code) -> float:
     """Terms that need no test are free, and one that grows quickly is likely to fail it."""
     factors = [factor for factor in _factors(term) if not _is_small(factor)]

@@ -98,3 +98,12 @@ def test_bessel_k_in_many_digits(order, z):
     with _precision(200):
         truth = mp.besselk(order, z) * mp.exp(z)
         assert abs(higher_functions._precise_kve(mp, mp.mpf(order), mp.mpf(z)) / truth - 1) < 1e-58
+
+
+def test_a_long_condition_is_broken_into_lines_that_mean_the_same():
+    total = " + ".join(f"value_{k}" for k in range(30))
+    source = f"holds = bool(\n    (value_0 < 1) & ({total} > 400),\n)"
+    values = {f"value_{k}": k for k in range(30)}
+    exec(layout.wrapped(source), values)
+    assert values["holds"] is True
+    assert layout.wrapped(source) != source
