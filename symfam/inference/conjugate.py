@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.domains import Space
 from symfam.algebra.regions import Region
 from symfam.algebra.tidy import tidy
@@ -25,6 +26,7 @@ from symfam.inference.numbers import (
     keywords,
     observed,
     outcomes,
+    per_observation,
     require_values,
     values_of,
 )
@@ -114,15 +116,15 @@ class Conjugate(BuiltOn):
 
     def posterior(self, hyper: Mapping[Any, Any], /, *x: Any, weights: Any = None, **constants: Any) -> dict[Any, Any]:
         """The hyperparameters after these observations, under the keys of `hyper`."""
-        values = self._values(hyper, constants)
-        after = self._after(values, self._totals(x, weights, values))
+        *_, last = self._batches(self._values(hyper, constants), x, weights)
+        after = self._after(*last)
         known = {**self._aliases, **spellings(self._hyper.symbols)}
         return {key: as_floats(after.get(known.get(str(key)), value)) for key, value in hyper.items()}
 
     def log_evidence(self, hyper: Mapping[Any, Any], /, *x: Any, weights: Any = None, **constants: Any) -> Any:
         """The log-density of all the observations together, with the parameters integrated out."""
         values = self._proper(self._values(hyper, constants))
-        return self._log_evidence(values, self._totals(x, weights, values))
+        return sum(self._log_evidence(*batch) for batch in self._batches(values, x, weights))
 
     def predictive_logpdf(self, hyper: Mapping[Any, Any], /, *x: Any, **constants: Any) -> Any:
         """The log-density of each observation alone. For the next one after some data, pass their posterior."""
@@ -162,6 +164,29 @@ class Conjugate(BuiltOn):
 
     def _family_constants(self, values: Values) -> dict[str, Any]:
         return keywords(values, self._sample.derivation.factorization.density.constants.symbols)
+
+    def _batches(self, values: Values, x: Sequence[Any], weights: Any) -> Iterator[tuple[Values, Sequence[Any]]]:
+        """The totals of each group of observations with equal constants, and the posterior of the groups before it."""
+        density = density_of(self.family)
+        if has_arrays(density.space) or not (varying := per_observation(values, density.constants.symbols, x)):
+            yield values, self._totals(x, weights, values)
+            return
+        if tied := [c for c in varying if c in density_of(self.prior).constants.symbols]:
+            raise InputError(
+                f"{tied[0]} must be one number, since the prior depends on it. Give a prior that does not."
+            )
+        columns = [a.ravel() for a in np.broadcast_arrays(*x, 1.0 if weights is None else weights)]
+        groups: dict[tuple[float, ...], list[int]] = {}
+        for row, key in enumerate(zip(*(values[c].ravel().tolist() for c in varying), strict=True)):
+            groups.setdefault(key, []).append(row)
+        if not groups:
+            raise InputError(f"There are no data, and no value of {varying[0]}.")
+        for key, rows in groups.items():
+            *data, weight = (column[rows] for column in columns)
+            values = values | dict(zip(varying, key, strict=True))
+            totals = self._totals(data, weight, values)
+            yield values, totals
+            values = {symbol: as_floats(value) for symbol, value in self._after(values, totals).items()}
 
     def _totals(self, x: Sequence[Any], weights: Any, values: Values) -> Sequence[Any]:
         """The count, the totals of T and the total of log h."""

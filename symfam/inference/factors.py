@@ -21,6 +21,7 @@ from symfam.algebra.sampling import enumerate_points, generic_points
 from symfam.algebra.spans import Span
 from symfam.algebra.steps import plain
 from symfam.algebra.tidy import size
+from symfam.errors import InputError
 from symfam.family import Family
 from symfam.inference.joint import MOST_VALUES, Joint, closed_family, not_conjugate
 from symfam.inference.stating import names_in, unused
@@ -72,8 +73,21 @@ class Expectation:
         for index, z in enumerate(self.latent):
             parts = self._reduced(parts, index)
             self.factors.append(self._factor(parts, index, z in joint.local, timeout))
-        self.shared, rest, *slopes = map(self._in_means, parts)
-        self.each = rest + sp.Add(*map(sp.Mul, self.data, slopes))
+        shared, rest, *slopes = map(self._in_means, parts)
+        # A normalizer that was left out of the likelihood may differ between the observations.
+        self.shared, left_out = (
+            sp.expand(shared).as_independent(*joint.covariates, as_Add=True)
+            if joint.covariates
+            else (shared, sp.S.Zero)
+        )
+        self.each = rest + left_out + sp.Add(*map(sp.Mul, self.data, slopes))
+        for factor in self.factors:
+            tied = set(factor.family.constants) | (left_out.free_symbols if left_out.has(*factor.means) else set())
+            if not factor.local and (names := [c.name for c in joint.covariates if c in tied]):
+                raise InputError(
+                    f"{names[0]} cannot be local: the prior or the statistics of {factor.variable}, which all "
+                    "observations share, depend on it."
+                )
 
     def _terms(self, expr: sp.Expr) -> Terms:
         """Finite variables go first, since any function of one is a table."""
@@ -159,7 +173,8 @@ class Expectation:
 
     @cached_property
     def _summands(self) -> Form:
-        varying = [*self.data, *(mean for factor in self.factors if factor.local for mean in factor.means)]
+        means = (mean for factor in self.factors if factor.local for mean in factor.means)
+        varying = [*self.data, *self.joint.covariates, *means]
         return merged(
             reversed(term.as_independent(*varying, as_Add=False)) for term in sp.Add.make_args(sp.expand_mul(self.each))
         )

@@ -20,7 +20,7 @@ from symfam.algebra.regions import Region
 from symfam.algebra.sampling import enumerate_points
 from symfam.algebra.tidy import tidy
 from symfam.api import derive_density, from_statistics
-from symfam.errors import InputError, NotConjugate, NotExponential
+from symfam.errors import InputError, InvalidDensity, NotConjugate, NotExponential
 from symfam.factoring.separation import Setting, separate
 from symfam.family import Family
 from symfam.inference.stating import find
@@ -36,12 +36,14 @@ MOST_VALUES = 64
 class Joint:
     """`likelihood` is the density for one observation, as a family with the latent variables for its parameters.
 
-    Of its logarithm, `shared` counts once, and the rest for each observation. So does each `local` variable.
+    Of its logarithm, `shared` counts once, and the rest for each observation. So does each `local` variable,
+    and each constant in `covariates`.
     """
 
     likelihood: Family
     shared: sp.Expr
     local: tuple[sp.Symbol, ...]
+    covariates: tuple[sp.Symbol, ...]
 
     @property
     def density(self) -> Density:
@@ -55,17 +57,18 @@ def read_joint(
     shared = None
     if has_arrays(density.space):
         density, shared, local = _for_one(density)
-    copied = tuple(
-        find(name, density.parameters.symbols, "latent variable")
+    named = [
+        find(name, (density.parameters + density.constants).symbols, "latent variable or constant")
         for name in ([local] if isinstance(local, str | sp.Symbol) else local)
-    )
+    ]
+    copied = tuple(z for z in named if z in density.parameters.symbols)
     likelihood = _likelihood(density, timeout)
     if shared is None:
         # What is left when an observation and its own latent variables are integrated out is the prior of the others.
         shared = likelihood.moments.derivation.log_mass
         for z in reversed(copied):
             shared = _integrated(shared, z, density, timeout)
-    return Joint(likelihood, shared, copied)
+    return Joint(likelihood, shared, copied, tuple(c for c in named if c not in copied))
 
 
 def _stated(joint: Any, latent: Any, observed: Any, constants: Any) -> Density:
@@ -99,13 +102,7 @@ def _for_one(density: Density) -> tuple[Density, sp.Expr, list[sp.Symbol]]:
     vectors = {s: domain for s, domain in density.space.entries if has_arrays(Space(((s, domain),)))}
     shapes = {domain.shape if isinstance(domain, Entrywise) else None for domain in vectors.values()}
     (n, columns), *others = (shape or (ONE, ONE) for shape in shapes)
-    if (
-        others
-        or columns != 1
-        or not n.is_Symbol
-        or not set(density.variables.symbols) <= vectors.keys()
-        or vectors.keys() & set(density.constants.symbols)
-    ):
+    if others or columns != 1 or not n.is_Symbol or not set(density.variables.symbols) <= vectors.keys():
         raise refusal
     entries = {s: symbol_on(s.name, domain.entry) for s, domain in vectors.items()}  # type: ignore[union-attr]
     shared, each = [], []
@@ -130,13 +127,19 @@ def _for_one(density: Density) -> tuple[Density, sp.Expr, list[sp.Symbol]]:
         constants=scalars(density.constants),
         public=tuple(pair for pair in density.public if pair[0] not in vectors),
     )
-    return one, sp.Add(*shared), [entries[z] for z in density.parameters.symbols if z in vectors]
+    return one, sp.Add(*shared), [entries[z] for z in vectors if z not in density.variables.symbols]
 
 
 def _likelihood(density: Density, timeout: float | None) -> Family:
     latent = density.parameters.symbols
     try:
         family = derive_density(density, timeout)
+    except InvalidDensity as refusal:
+        if not density.variables.symbols[1:]:
+            raise
+        raise InvalidDensity(
+            f"{refusal} If one of the data is a covariate, make it a constant and name it in `local`."
+        ) from None
     except NotExponential as refusal:
         moving = refusal.verdict.kind == "support-varies"
         parts = [] if moving else list(separate(Setting(density, density.variables)).mixed)

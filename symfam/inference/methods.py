@@ -63,8 +63,8 @@ class Buildable:
 
         return statistic(self._family)
 
-    def conjugate(self, prior: Family | str | None = None) -> Conjugate:
-        """The conjugate prior; or, given a family or its catalog name, that prior with the proof that it is one."""
+    def conjugate(self, prior: Any = None) -> Conjugate:
+        """The conjugate prior; or, given a family, its name or a formula, that prior with the proof that it is one."""
         from symfam.inference.priors import conjugate
 
         return conjugate(self._family, prior)

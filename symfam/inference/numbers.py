@@ -126,6 +126,18 @@ def observed(family: Family, x: Sequence[Any]) -> Sequence[Any]:
     return x
 
 
+def per_observation(values: Values, constants: Sequence[sp.Symbol], x: Sequence[Any]) -> list[sp.Symbol]:
+    """The scalar constants that were given one value for each observation."""
+    varying = [c for c in constants if c in values and np.ndim(values[c])]
+    for c in varying:
+        if values[c].shape != (shape := np.broadcast_shapes(*map(np.shape, x))):
+            raise InputError(
+                f"{c} has shape {values[c].shape}, but the data have {shape}. "
+                "Give one number, or one for each observation."
+            )
+    return varying
+
+
 def outcomes(family: Family, x: Sequence[Any]) -> tuple[Any, ...]:
     """The observations as floats, with any words as their codes."""
     return family.numeric()._variables(*x)

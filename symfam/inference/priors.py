@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from symfam.algebra.arrays.domains import has_arrays
-from symfam.algebra.domains import Reals
+from symfam.algebra.domains import Reals, Space
 from symfam.algebra.steps import say
-from symfam.api import load
+from symfam.api import derive, derive_density, load
 from symfam.engine import guarded
 from symfam.errors import InputError, InvalidDensity, Undecided
 from symfam.family import Family
@@ -24,22 +27,39 @@ from symfam.inference.numbers import (
     Values,
     as_floats,
 )
-from symfam.inference.stating import built, density_of, titled
+from symfam.inference.stating import built, density_of, read_beside, require_scalars, titled
 from symfam.report.document import formula
 
 _PROPER = " It is proper at least where nu > 0 and chi/nu is inside the convex hull of the values of T."
 
 
-def conjugate(family: Family, prior: Family | str | None) -> Conjugate:
-    if isinstance(prior, str):
-        prior = load(prior, timeout=family.timeout)
+def conjugate(family: Family, prior: Any) -> Conjugate:
     if not isinstance(prior, Family | None):
-        raise InputError(f"The prior must be a Family, a catalog name or a spec file, not {prior!r:.60}.")
+        prior = _read_prior(prior, family)
     if has_arrays(density_of(family).space):
         from symfam.inference.arrays.conjugate import GivenArrayConjugate, StandardArrayConjugate
 
         return GivenArrayConjugate(family, prior) if prior else StandardArrayConjugate(family)
     return GivenConjugate(family, prior) if prior else StandardConjugate(family)
+
+
+def _read_prior(prior: Any, family: Family) -> Family:
+    """A formula is a density of the family's parameters, in which any other symbol is a hyperparameter."""
+    if isinstance(prior, PathLike) or (isinstance(prior, str) and re.fullmatch(r"[^*^(]*|.*\.toml", prior)):
+        return load(prior, timeout=family.timeout)
+    if not isinstance(prior, str | sp.Expr):
+        raise InputError(f"The prior must be a Family, a catalog name, a spec file or a formula, not {prior!r:.60}.")
+    if hasattr(prior, "pspace"):
+        return derive(prior, timeout=family.timeout)
+    require_scalars(family, "A prior given as a formula")
+    density = density_of(family)
+    over = replace(density, variables=density.parameters, parameters=Space(()))
+    found = read_beside(over, prior)
+    if not found.expression.has(*density.parameters.symbols):
+        names = ", ".join(symbol.name for symbol in density.parameters.symbols)
+        raise InputError(f"Write the prior as a density of the family's parameters: {names}.")
+    constants = density.constants.only(found.expression.free_symbols | density.parameters.free_symbols)
+    return derive_density(replace(found, constants=constants), family.timeout)
 
 
 class GivenConjugate(Conjugate):

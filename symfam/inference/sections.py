@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
@@ -33,6 +33,11 @@ def _arrows(update: Mapping[sp.Symbol, sp.Expr], end: str = ".") -> Display:
     return display(*(Line(h, value, r"\mapsto") for h, value in update.items()), end=end)
 
 
+def _coefficients(statistics: Sequence[sp.Expr], values: Iterable[sp.Expr]) -> Display:
+    lines = (Line(form(r"\text{coefficient of } #", S), value) for S, value in zip(statistics, values, strict=True))
+    return display(*lines)
+
+
 def conjugate_section(conjugate: Conjugate) -> Section:
     sample = conjugate._sample
     opening = phrase(
@@ -41,7 +46,11 @@ def conjugate_section(conjugate: Conjugate) -> Section:
         sample.count,
         vector(sample.totals),
     )
-    likelihood = formula(form(r"@eta(@theta) \cdot # - #\,@B(@theta)", vector(sample.totals), sample.count))
+    general = form(r"@eta(@theta) \cdot # - #\,@B(@theta)", vector(sample.totals), sample.count)
+    factored, likelihood = sample.derivation.factorization, formula(general)
+    if sample.derivation.closed_form and not has_arrays(factored.density.space):
+        written = sp.Add(*map(sp.Mul, sample.totals, factored.eta)) - sample.count * sample.derivation.B
+        likelihood = display(Line(general, written))
     blocks = _standard(conjugate) if isinstance(conjugate, StandardConjugate) else _given(conjugate)
     if conjugate._update is None:
         blocks.append(say("The parameters of the posterior follow from those natural ones numerically."))
@@ -78,8 +87,11 @@ def _given(conjugate: Conjugate) -> list[Block]:
     return [
         phrase("The prior, for {}, is", domains(prior.parameters)),
         formula(prior.expression),
-        say("The log-likelihood is an affine function of the prior's statistics. So it adds to their coefficients:"),
-        display(*(Line(S, natural, ":") for S, natural in zip(stated.T, found.natural, strict=True))),
+        say(
+            "The log-likelihood is an affine function of the prior's statistics. So the log-posterior is one too, "
+            "but for the prior's base measure, with"
+        ),
+        _coefficients(stated.T, found.natural),
     ]
 
 
@@ -170,9 +182,10 @@ def markov_section(symbols: int) -> Section:
 def glm_section(glm: GLM) -> Section:
     mu, y, natural = glm.mu, glm.y, glm._derivation.natural[0]
     opening = phrase(
-        r"The observation {} is its own statistic. Its mean {} is $@A'(@eta)$, which increases, and its variance is "
-        r"$@A''(@eta)$. The canonical link $g$ gives the natural parameter at a mean. The unit deviance $d$ is twice "
-        r"the log-likelihood that is lost by taking that mean in place of the observation.",
+        r"Write {} for the observation, which is its own statistic. Its mean {} is $@A'(@eta)$, which increases, "
+        r"and its variance is $@A''(@eta)$. The canonical link $g$ gives the natural parameter at a mean. "
+        r"The unit deviance $d$ is twice the log-likelihood that is lost by taking that mean in place of the "
+        r"observation.",
         y,
         mu,
     )
@@ -198,10 +211,16 @@ class _Mean(sp.Function):
         return rf"\operatorname{{E}}\left[{printer._print(self.args[0])}\right]" + (f"^{{{exp}}}" if exp else "")
 
 
+def _without_constant(expr: sp.Expr, symbols: Sequence[sp.Symbol]) -> sp.Expr:
+    """Also without the constant that each observation adds."""
+    terms = (term.as_independent(*symbols, as_Add=False) for term in sp.Add.make_args(expr))
+    return sp.Add(*(weight * rest.as_independent(*symbols, as_Add=True)[1] for weight, rest in terms))
+
+
 def mean_field_section(model: MeanField) -> Section:
     found, density = model._expectation, model._density
     shown = {mean: _Mean(atom) for mean, atom in model._atoms.items()} | model._data
-    local = found.joint.local
+    local = (*found.joint.local, *found.joint.covariates)
     blocks: list[Block] = [
         phrase("With one observation, and the latent variables {}, the joint density is", domains(density.parameters)),
         formula(density.expression),
@@ -218,9 +237,9 @@ def mean_field_section(model: MeanField) -> Section:
     blocks += [
         say(
             r"The log-density is linear in some statistics of each latent variable. So each complete conditional is an "
-            r"exponential family, and the mean of the log-density is, but for base measures,"
+            r"exponential family, and the mean of the log-density is, but for base measures and a constant,"
         ),
-        formula(found.whole.xreplace(shown)),
+        formula(_without_constant(found.whole, [*shown, *found.totals]).xreplace(shown)),
         say(
             r"The evidence lower bound is that mean plus the entropy of $q$. It falls short of the log-evidence by "
             r"the divergence of $q$ from the posterior. With the other factors held, it is greatest when a factor is "
@@ -229,11 +248,20 @@ def mean_field_section(model: MeanField) -> Section:
         ),
     ]
     for factor in found.factors:
-        base = phrase("the base measure {} and", factor.family.h) if factor.family.h != 1 else say("")
+        family = factor.family
+        base = phrase("the base measure {} and", family.h) if family.h != 1 else say("")
         blocks += [
-            phrase("The factor of {} has", factor.variable) + base + say("these statistics and coefficients:"),
+            phrase("The factor of {} has", factor.variable)
+            + base
+            + phrase("the statistic {}. Its natural parameter becomes", vector(factor.T)),
             display(
-                *(Line(T, eta.xreplace(shown), ":") for T, eta in zip(factor.T, found.update(factor), strict=True))
+                *(
+                    Line(eta, new.xreplace(shown), r"\leftarrow")
+                    for eta, new in zip(family.natural, found.update(factor), strict=True)
+                ),
+                end=",",
             ),
+            say("after which the other factors use"),
+            display(*(Line(_Mean(T), mean) for T, mean in zip(factor.T, family.mean_T, strict=True))),
         ]
     return Section("Coordinate ascent", tuple(blocks))

@@ -42,7 +42,7 @@ def truncate(family: Family, domain: Any, constants: Any = None) -> Family:
         formula(original.expression, ""),
         phrase(
             "only where {}. The statistic and the natural parameter stay as they were, unless the statistics satisfy "
-            "a new relation there. The integral, and so $@A$, is taken again.",
+            "a new relation there. Only $@A$ has to be found again.",
             density.variables.as_boolean(),
         ),
     )

@@ -20,7 +20,17 @@ from symfam.errors import InputError
 from symfam.family import Family
 from symfam.inference.factors import Expectation, Factor
 from symfam.inference.joint import read_joint
-from symfam.inference.numbers import ByName, Formula, Values, as_floats, keywords, observed, require_digits, values_of
+from symfam.inference.numbers import (
+    ByName,
+    Formula,
+    Values,
+    as_floats,
+    keywords,
+    observed,
+    per_observation,
+    require_digits,
+    values_of,
+)
 from symfam.inference.presented import Standalone
 from symfam.inference.stating import built, density_of, redeclared
 from symfam.reading.density import Density
@@ -38,8 +48,8 @@ def mean_field(
 ) -> MeanField:
     """Derive coordinate ascent for a joint density of latent variables and one observation, which stands for many.
 
-    Each observation has its own copy of the latent variables in `local`. `NotConjugate` names a variable whose
-    complete conditional is not a family with a closed form.
+    Each observation has its own copy of the latent variables and constants in `local`. `NotConjugate` names a
+    variable whose complete conditional is not a family with a closed form.
     """
     return MeanField(
         guarded(lambda: Expectation(read_joint(joint, latent, observed, constants, local, timeout), timeout), timeout)
@@ -96,6 +106,7 @@ class MeanField(Standalone):
         self._data = dict(zip(expectation.data, self._factored.T, strict=True))
         self._atoms = {m: T for factor in expectation.factors for m, T in zip(factor.means, factor.T, strict=True)}
         self.count = expectation.count
+        self._by_row = bool(expectation.joint.local or expectation.joint.covariates)
 
     @property
     def expectations(self) -> dict[sp.Symbol, sp.Expr]:
@@ -174,6 +185,8 @@ class MeanField(Standalone):
         values = values_of(constants, self._density.constants.symbols, "constant")
         log_h = self._observe(observed(self._likelihood, x), values)
         self._begin(values, start or {})
+        if self._by_row:
+            self._add_up(values)
         bounds, settled = [], False
         while len(bounds) < sweeps and not settled:
             settled = all([self._improve(step, values, tolerance) for step in self._steps])  # noqa: C419
@@ -182,7 +195,7 @@ class MeanField(Standalone):
                 self._total(e, values) if s.factor.local else e for s, e in zip(self._steps, entropies, strict=True)
             )
             bounds.append(float(self._whole_code(values)[0] + entropy + log_h))
-        if self._expectation.joint.local:
+        if self._by_row:
             self._require_digits(values)
         members = {factor.variable.name: self._member(factor, values) for factor in self._expectation.factors}
         return Approximation(ByName(members), np.array(bounds), settled)
@@ -201,16 +214,30 @@ class MeanField(Standalone):
     def _observe(self, x: Sequence[Any], values: Values) -> Any:
         """Put the data's statistics among the values, and return the total of log h."""
         found, constants = self._expectation, keywords(values, self._density.constants.symbols)
-        summary = self._likelihood.summarize(*x, **constants)
-        if not summary.totals:
+        varying = per_observation(values, self._density.constants.symbols, x)
+        if undeclared := [c for c in varying if c not in found.joint.covariates]:
+            raise InputError(
+                f"{undeclared[0]} must be one number. To give each observation its own, name it in `local`."
+            )
+        if self._by_row:
+            module = self._likelihood.numeric()
+            statistics = module.sufficient_statistics(*x, **constants).reshape(-1, len(found.data))
+            values |= zip(found.data, statistics.T, strict=True)
+            count, log_h = float(len(statistics)), module.log_base_measure(*x, **constants).sum()
+            values |= {c: values[c].ravel() for c in varying}
+        else:
+            count, *totals, log_h = self._likelihood.summarize(*x, **constants).totals or (0, 0)
+            sums = dict(zip(found.data, totals, strict=False))
+            values |= {symbol: sums[summand] for symbol, summand in found.totals.items() if summand in sums}
+        if not count:
             raise InputError("There are no data to fit.")
-        count, *totals, log_h = map(float, summary.totals) if found.joint.local else summary.totals
-        values[self.count], sums = count, dict(zip(found.data, totals, strict=True))
-        values |= {symbol: sums[summand] for symbol, summand in found.totals.items() if summand in sums}
-        if found.joint.local:
-            statistics = self._likelihood.numeric().sufficient_statistics(*x, **constants)
-            values |= zip(found.data, statistics.reshape(-1, len(found.data)).T, strict=True)
+        values[self.count] = count
         return log_h
+
+    def _add_up(self, values: Values) -> None:
+        values |= zip(
+            self._expectation.totals, [self._total(v, values) for v in self._summand_code(values)], strict=True
+        )
 
     def _begin(self, values: Values, start: Mapping[str, Any]) -> None:
         space = self._density.parameters
@@ -220,7 +247,7 @@ class MeanField(Standalone):
             simple = (
                 space[factor.variable]
                 .simple_point(0 if factor.local else index)
-                .subs({c: values[c] for c in self._density.constants.symbols})
+                .subs({c: np.ravel(values[c])[0] for c in self._density.constants.symbols})
             )
             point = given.get(factor.variable, float(simple))
             try:
@@ -238,13 +265,11 @@ class MeanField(Standalone):
             raise InputError(
                 f"The factor of {factor.variable} is improper: its natural parameter left "
                 f"{plain(factor.family.natural_space)}. The posterior may be improper too; give a proper prior or "
-                "more data."
+                f"more data{', or center data that lie far from zero' * self._by_row}."
             )
         values |= zip(factor.means, step.means(values), strict=True)
         if factor.local and step is [s for s in self._steps if s.factor.local][-1]:
-            values |= zip(
-                self._expectation.totals, (self._total(v, values) for v in self._summand_code(values)), strict=True
-            )
+            self._add_up(values)
         return all(np.all(abs(b - a) <= tolerance * (abs(a) + tolerance)) for a, b in zip(after, before, strict=True))
 
     def _total(self, value: Any, values: Values) -> float:

@@ -215,3 +215,33 @@ def test_a_wishart_prior_is_not_conjugate_for_a_covariance(catalog_family):
 def test_the_derived_prior_of_the_categorical(catalog_family):
     found = catalog_family("categorical").conjugate().predictive_logpdf({"chi": [1, 2], "nu": 4}, np.eye(3))
     assert np.exp(found) == pytest.approx(stats.dirichlet([2, 3, 2]).mean())
+
+
+def test_each_observation_may_have_its_own_constants(catalog_family):
+    binomial, hyper, x, n = catalog_family("binomial"), {"alpha": 2, "beta": 3}, [1, 4, 0, 2], [3, 5, 9, 5]
+    bayes = binomial.conjugate("beta")
+    assert bayes.posterior(hyper, x, n=n) == {"alpha": 9, "beta": 18}
+    assert bayes.posterior(hyper, x, n=n, weights=[2, 1, 0, 1]) == {"alpha": 10, "beta": 11}
+    mass = integrate.quad(lambda p: stats.beta.pdf(p, 2, 3) * stats.binom.pmf(x, n, p).prod(), 0, 1)[0]
+    assert bayes.log_evidence(hyper, x, n=n) == pytest.approx(math.log(mass))
+    with pytest.raises(InputError, match="the prior depends on it"):
+        binomial.conjugate().posterior({"chi": 1, "nu": 1}, x, n=n)
+
+
+@pytest.mark.parametrize("spelling", ["text", "expression", "random variable"])
+def test_a_prior_may_be_a_formula(catalog_family, spelling):
+    from sympy.stats import Beta
+
+    text = "p**(a - 1)*(1 - p)**(b - 1)"
+    priors = {
+        "text": text,
+        "expression": sp.sympify(text),
+        "random variable": Beta("p", *sp.symbols("a b", positive=True)),
+    }
+    bayes = catalog_family("binomial").conjugate(priors[spelling])
+    assert bayes.log_evidence({"a": 2, "b": 3}, [4], n=7) == pytest.approx(stats.betabinom.logpmf(4, 7, 2, 3))
+
+
+def test_a_prior_formula_must_name_the_parameters(catalog_family):
+    with pytest.raises(InputError, match="parameters: lambda"):
+        catalog_family("poisson").conjugate("x**(a - 1)*exp(-b*x)")

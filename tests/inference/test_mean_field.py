@@ -171,3 +171,37 @@ def test_bad_arguments(normal):
         symfam.mean_field("a*exp(-a*x - c*a)", {"a": POSITIVE}, {"x": POSITIVE})
     with pytest.raises(InputError, match="improper"):
         symfam.mean_field("a**x*exp(-a)/x!/a", {"a": POSITIVE}, {"x": "0..oo"}).fit([0, 0])
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_regression_has_the_posterior_mean_and_loses_only_the_correlation(whole):
+    y, design = np.array([1.0, 2, -3, 7, 2]), np.c_[np.ones(5), COUNTS]
+    likelihood, prior = "exp(-(y - a - b*x)**2/2)/sqrt(2*pi)", "exp(-(a**2 + b**2)/2)/(2*pi)"
+    if whole:
+        stated = (f"prod({likelihood})*{prior}", {"a, b": REALS}, {"y": f"{REALS}^n"})
+        model = symfam.mean_field(*stated, {"n": "1..oo", "x": f"{REALS}^n"})
+    else:
+        model = symfam.mean_field(f"{likelihood}*{prior}", {"a, b": REALS}, {"y": REALS}, {"x": REALS}, local="x")
+    fit, precision = model.fit(y, x=COUNTS), design.T @ design + np.eye(2)
+    assert [fit.mean["a"], fit.mean["b"]] == pytest.approx(np.linalg.solve(precision, design.T @ y))
+    evidence = stats.multivariate_normal(cov=design @ design.T + np.eye(5)).logpdf(y)
+    gap = np.log(np.diag(precision).prod() / np.linalg.det(precision)) / 2
+    assert fit.elbo[-1] == pytest.approx(evidence - gap)
+
+
+def test_each_count_has_its_own_exposure():
+    stated = ("(r*t)**x*exp(-r*t)/x! * b*exp(-b*r) * exp(-b)", {"r, b": POSITIVE}, {"x": "0..oo"}, {"t": POSITIVE})
+    t, model = np.arange(1.0, 6), symfam.mean_field(*stated, local=["r", "t"])
+    fit = model.fit(COUNTS, t=t)
+    assert fit.mean["r"] == pytest.approx((COUNTS + 1) / (t + fit.mean["b"]))
+    evidence = integrate.quad(lambda b: stats.nbinom.pmf(COUNTS, 1, b / (b + t)).prod() * np.exp(-b), 0, 50, epsabs=0)
+    assert_rises_below(fit, np.log(evidence[0]), 0.5)
+    with pytest.raises(InputError, match="one for each observation"):
+        model.fit(COUNTS, t=t[1:])
+    with pytest.raises(InputError, match="name it in `local`"):
+        symfam.mean_field(*stated, local="r").fit(COUNTS, t=t)
+
+
+def test_a_shared_prior_cannot_depend_on_a_covariate():
+    with pytest.raises(InputError, match="t cannot be local"):
+        symfam.mean_field("r*exp(-r*x) * t*exp(-t*r)", {"r": POSITIVE}, {"x": POSITIVE}, {"t": POSITIVE}, local="t")
