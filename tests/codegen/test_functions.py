@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from mpmath import mp
 
+from symfam.codegen import layout
 from symfam.numerics import functions, higher_functions
 from symfam.numerics.arithmetic import _POWER, _Precise, _precision, _Tracked, _Wide
 from symfam.numerics.double_double import _Double
