@@ -11,8 +11,8 @@ from symfam.algebra.arrays.domains import dimensions
 from symfam.algebra.arrays.nodes import axes, shape_of
 from symfam.algebra.arrays.numeric import log_and_sign, size
 from symfam.algebra.domains import Reals
-from symfam.codegen.names import identifier
 from symfam.factoring.blocks.trials import trials_at
+from symfam.identifiers import identifier
 from symfam.partition.blocks.check import weighted_sample
 
 

@@ -9,8 +9,8 @@ from scipy.stats._distn_infrastructure import _ShapeInfo
 
 from symfam.algebra.domains import Domain, Finite, Reals
 from symfam.codegen import load_module
-from symfam.codegen.names import identifier
 from symfam.errors import InputError
+from symfam.identifiers import identifier
 
 # SciPy's methods have arguments of these names beside the shapes.
 _SCIPY_NAMES = {"self", "x", "k", "q", "loc", "scale", "size", "moments", "order", "confidence", "random_state"}

@@ -18,10 +18,10 @@ from symfam.cli.source import read_source
 from symfam.cli.status import Status
 from symfam.cli.typesetting import printable
 from symfam.codegen import load_module, render_module
-from symfam.codegen.names import identifier, identifiers
 from symfam.data import Observations, Options
 from symfam.data.picture import Picture
 from symfam.errors import InputError
+from symfam.identifiers import identifier, identifiers
 from symfam.reading import Density
 
 

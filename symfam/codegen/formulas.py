@@ -11,9 +11,9 @@ from symfam.algebra.domains import Finite, Reals, Space
 from symfam.codegen import rounding
 from symfam.codegen.code import Code, call, text
 from symfam.codegen.layout import WIDTH, bracketed, docstring
-from symfam.codegen.names import identifier, identifiers
 from symfam.codegen.printer import Printer
 from symfam.codegen.stable import stabilized
+from symfam.identifiers import identifier, identifiers
 
 Outputs: TypeAlias = sp.Basic | Sequence[sp.Basic]
 

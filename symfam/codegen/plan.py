@@ -13,7 +13,7 @@ from symfam.algebra.logarithms import split_log
 from symfam.algebra.regions import Region
 from symfam.algebra.steps import plain
 from symfam.codegen.formulas import formula
-from symfam.codegen.names import Names
+from symfam.identifiers import Names
 
 if TYPE_CHECKING:
     from symfam.partition import Moments

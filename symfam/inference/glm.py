@@ -16,10 +16,10 @@ from symfam.algebra.sampling import generic_points
 from symfam.algebra.spans import Span
 from symfam.algebra.tidy import size, tidy
 from symfam.api import derive_density
-from symfam.codegen.names import identifier
 from symfam.engine import guarded
 from symfam.errors import InputError, SymfamError
 from symfam.family import Family
+from symfam.identifiers import identifier
 from symfam.inference.presented import BuiltOn
 from symfam.inference.stating import density_of, names_in, require_scalars, unused
 from symfam.report.document import Section

@@ -12,9 +12,9 @@ import sympy as sp
 from symfam.codegen import load_module
 from symfam.codegen.assembly import Section, assemble
 from symfam.codegen.formulas import formula
-from symfam.codegen.names import Names, identifier
 from symfam.errors import InputError
 from symfam.family import Family
+from symfam.identifiers import Names, identifier
 from symfam.inference.stating import spellings
 from symfam.suggestions import did_you_mean
 

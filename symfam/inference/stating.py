@@ -13,8 +13,8 @@ from symfam.algebra.arrays.resizing import resized
 from symfam.algebra.arrays.rules import substitute
 from symfam.algebra.domains import Space, symbol_on
 from symfam.api import derive_density
-from symfam.codegen.names import identifier
 from symfam.errors import InputError
+from symfam.identifiers import identifier
 from symfam.reading import read
 from symfam.reading.density import Density
 from symfam.report.document import Block, Section

@@ -217,7 +217,7 @@ def _joint_switch(kernel: sp.Expr, support: Space) -> sp.Expr | None:
 
 def whole_parts(kernel: sp.Expr, support: Space) -> tuple[dict[sp.Expr, sp.Expr], Space] | None:
     """The substitution that makes a continuous x under a floor the sum of an integer and a fraction, and its space."""
-    for x, domain in support.entries:
+    for x, domain in support.entries if kernel.has(sp.floor, sp.ceiling) else ():
         whole_ends = all(end.is_integer or end.is_infinite for end in domain.bounds)
         if (
             kernel.has(sp.floor(x), sp.ceiling(x))

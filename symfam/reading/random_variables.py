@@ -77,6 +77,6 @@ def _argument_domains(distribution: Any) -> dict[sp.Symbol, sp.Set]:
     for symbol in (argument for argument in distribution.args if argument.is_Symbol):
         accepted = [value for value in _PROBES if accepts(symbol, value)]
         for domain in _USUAL_DOMAINS:
-            if accepted == [value for value in _PROBES if value in domain]:
+            if accepted == [value for value in _PROBES if domain.start < value < domain.end]:
                 found[symbol] = domain
     return found

@@ -18,9 +18,9 @@ from symfam.algebra.domains import Reals, Space
 from symfam.codegen import layout
 from symfam.codegen.arrays.lowering import Lowering, rank
 from symfam.codegen.formulas import formula
-from symfam.codegen.names import Names
 from symfam.codegen.plan import Plan
 from symfam.errors import Undecided
+from symfam.identifiers import Names
 from symfam.partition.blocks import BlockMoments
 
 
