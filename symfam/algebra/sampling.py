@@ -61,9 +61,10 @@ def sample_points(
 
 def covering_points(space: Space, count: int, around: Sequence[sp.Basic], **options: Any) -> list[Exact]:
     """At least `count` points, and enough to meet every cell of the expressions several times."""
+    each = 12 if any(domain.discrete for _, domain in space.entries) else 4
     cells = math.prod(2 * len(marks) + 1 for marks in space_landmarks(space, tuple(around)).values())
     return sample_points(
-        space, count + min(4 * (cells - 1), 1200 // max(len(space.entries), 3)), around=around, **options
+        space, count + min(each * (cells - 1), 1200 // max(len(space.entries), 3)), around=around, **options
     )
 
 
@@ -148,7 +149,7 @@ class _Axis:
         return sp.Integer(_integer(edges[0], edges[-1], rng, wide, steps))
 
     def _edges(self, point: Exact) -> list[Edge]:
-        """The ends, and between them the landmarks; for an integer, the values at and beside those."""
+        """The ends, and between them the landmarks; for an integer, the values at and beside all those."""
         at = balls({symbol: point[symbol] for symbol in self.needs if symbol in point})
         lower, upper = (_number(bound, at) for bound in self.domain.bounds)
         if lower is None or upper is None:
@@ -159,7 +160,8 @@ class _Axis:
         first, last = (
             end if math.isinf(end) else Fraction(f(end)) for end, f in ((lower, math.ceil), (upper, math.floor))
         )
-        near = {Fraction(math.floor(cut) + shift) for cut in cuts for shift in (-1, 0, 1)}
+        centres = [*cuts, *(end for end in (first, last) if cuts and not math.isinf(end))]
+        near = {Fraction(math.floor(centre) + shift) for centre in centres for shift in range(-2, 3)}
         return [first, *sorted(k for k in near if first <= k <= last), last] if first <= last else []
 
 

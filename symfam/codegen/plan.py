@@ -33,7 +33,7 @@ class Plan:
         self.variables, self.constants = self.density.variables.symbols, self.density.constants.symbols
         self.parameters, self.natural = self.density.parameters.symbols, self.derivation.natural
         self.theta = (*self.parameters, *self.constants)
-        self.order, self.closed_form = self.factorization.order, self.derivation.closed_form
+        self.order, self.closed_form = self.factorization.order, is_closed(self.derivation.A)
         self.discrete = all(domain.discrete for _, domain in self.factorization.support.entries)
         self.names = Names(self.variables, self.parameters, self.constants)
         self.coordinates = [self.names.own(f"eta{index + 1}") for index in range(self.order)]

@@ -27,6 +27,7 @@ def check(density, domain, constants=None, **parameters):
         ("gamma(x + a + 1)/gamma(x + a)/(x + a)*exp(-a*x)", HALF_LINE, {"a": HALF_LINE}, "full", 1),
         ("exp(a*atan((x + t)/(1 - x*t)))", UNIT, {"a": LINE, "t": UNIT}, "full", 1),
         ("Heaviside(x)*x**a*exp(-x)", LINE, {"a": HALF_LINE}, "full", 1),
+        ("a**Min(x, 2)*q**x", "0..oo", {"a": HALF_LINE, "q": UNIT}, "full", 2),
         ("x*(t + x)", "0..3", {"t": HALF_LINE}, "curved", 2),
         ("1/(1 + (x - t)**2)", LINE, {"t": "{0, 1, 2}"}, "curved", 2),
         ("exp(-(x - t)**40)", LINE, {"t": LINE}, "curved", 39),

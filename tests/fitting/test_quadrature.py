@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy import special
 
+import symfam
 from symfam.numerics.quadrature import _expectations, _Kernel
 from symfam.numerics.scanning import _Range
 
@@ -145,3 +146,9 @@ def test_a_range_may_depend_on_an_earlier_variable():
     shift, log_mass, mean, _ = _expectations(joint, lambda _, x, y: (x, y), 2, ())
     assert shift + log_mass == pytest.approx(special.gammaln([2, 0.5, 3]).sum() - special.gammaln(5.5), rel=1e-10)
     np.testing.assert_allclose(mean, [2 / 5.5, 0.5 / 5.5], rtol=1e-10)
+
+
+def test_a_boundary_with_no_closed_form_is_summed_though_the_interior_has_one():
+    code = symfam.derive("p**x/(x*(x + 1))", "x in 1..oo", "0 < p < 1").numeric()
+    # The sum is 1 + (1 - p) log(1 - p)/p, which telescopes to 1 at p = 1.
+    assert code.log_partition([[np.log(0.5)], [0.0]]) == pytest.approx([np.log(1 - np.log(2)), 0], abs=1e-9)
