@@ -35,8 +35,7 @@ def convergence(
     found, requirements = [within], []
     for piece in named:
         for tail in tails(piece, outer, local.symbols):
-            if sp.Tuple(*tail.rates).has(*outside.symbols):
-                raise Undecided(NO_CRITERION)
+            tail = replace(tail, rates=_without_outer(tail.rates, outside, outer, local))
             own = [part.beyond(within) for part in allowed(tail, within, local)]
             found = [part for stratum in found for part in allowed(tail, stratum, local)]
             if own != [Stratum()]:
@@ -68,6 +67,16 @@ def dominant_rates(kernel: sp.Expr, support: Space, outside: Space) -> list[sp.E
         for end in support[x].bounds
         if end.is_infinite and x in outside.symbols
     ]
+
+
+def _without_outer(rates: Sequence[sp.Expr], outside: Space, outer: Region, strata: Strata) -> tuple[sp.Expr, ...]:
+    """A rate that names an outer variable must have one sign throughout, and then ends the matter."""
+    for index, rate in enumerate(rates):
+        if rate.has(*outside.symbols):
+            if rate.has(*strata.symbols) or outer.signs(rate) not in ({1}, {-1}):
+                raise Undecided(NO_CRITERION)
+            return (*rates[:index], sp.Integer(outer.sign(rate)))
+    return tuple(rates)
 
 
 def _with_named_coefficients(piece: Piece, outside: Space, strata: Strata, names: dict[sp.Expr, sp.Symbol]) -> Piece:

@@ -188,6 +188,11 @@ def test_with_no_closed_form_the_integral_evaluates_even_with_a_narrow_far_peak(
             {"x": HALF_LINE, "y": HALF_LINE},
             lambda a, b: math.gamma(a + 1) * math.gamma(b + 1) / math.gamma(a + b + 3),
         ),
+        (
+            "gamma(2 + x + y)/(x!*y!)*(a/(1 + a + b))**x*(b/(1 + a + b))**y",
+            {"x": "0..oo", "y": "0..oo"},
+            lambda a, b: (1 + a + b) ** 2,
+        ),
         ("b**z*exp(-(x - a*z)**2)", {"z": "{0, 1}", "x": LINE}, lambda a, b: math.sqrt(math.pi) * (1 + b)),
         ("exp(-a*Min(x, y) - b*Abs(x - y))", {"x": HALF_LINE, "y": HALF_LINE}, lambda a, b: 2 / (a * b)),
         (
