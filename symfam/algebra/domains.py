@@ -121,6 +121,14 @@ class Space:
         kept = (part for part in sp.And.make_args(self.condition) if not part.free_symbols & dropped)
         return Space(tuple(entry for entry in self.entries if entry[0] not in dropped), sp.And(*kept))
 
+    def needed_for(self, symbols: Iterable[sp.Symbol]) -> Space:
+        """The entries of these symbols, and of all that their bounds depend on."""
+        wanted = set(symbols)
+        for symbol, domain in reversed(self.entries):
+            if symbol in wanted:
+                wanted.update(*(bound.free_symbols for bound in domain.bounds))
+        return self.only(wanted)
+
     def xreplace(self, rule: Mapping[sp.Basic, sp.Basic]) -> Space:
         """Substitute in bounds and condition. A symbol that is replaced by a value leaves the space."""
         entries = ((rule.get(symbol, symbol), domain.xreplace(rule)) for symbol, domain in self.entries)

@@ -56,7 +56,7 @@ class Region:
 
     def points(self, expr: sp.Basic) -> Iterator[Balls]:
         """Points at which to judge the expression, the cheap ones first."""
-        needed = self._needed(expr)
+        needed = self.space.needed_for(expr.free_symbols | self.space.condition.free_symbols)
         sampled = self if len(self.space.entries) < max(len(needed.entries) + 1, 8) else self._part(needed)
         yield from sampled.typical
         if expr.has(*_SLOWEST):
@@ -70,13 +70,6 @@ class Region:
         if space not in self.memo:
             self.memo[space] = Region(space, self.given)
         return self.memo[space]
-
-    def _needed(self, expr: sp.Basic) -> Space:
-        wanted = set(expr.free_symbols) | self.space.condition.free_symbols
-        for symbol, domain in reversed(self.space.entries):
-            if symbol in wanted:
-                wanted.update(*(bound.free_symbols for bound in domain.bounds))
-        return self.space.only(wanted)
 
     def signs(self, expr: sp.Expr) -> frozenset[int | None]:
         """The signs that the expression takes; None among them if it is somewhere not real."""

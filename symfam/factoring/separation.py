@@ -97,7 +97,7 @@ def tabulated(separation: Separation, setting: Setting) -> Separation | None:
     """On a finite set of points or of parameter values, any function is a combination of indicators."""
     remainder = total(separation.mixed)
     for space, word in ((setting.support, "support"), (setting.density.parameters, "parameter space")):
-        part = space.only(_with_bounds(space, remainder.free_symbols))
+        part = space.needed_for(remainder.free_symbols)
         points = enumerate_points(part, LARGEST_TABLE)
         if points and part.entries:
             cells = [resolve(remainder.xreplace(point), setting.region) for point in points]
@@ -105,14 +105,6 @@ def tabulated(separation: Separation, setting: Setting) -> Separation | None:
             rule = f"The {word} is finite, so the remaining term is the sum of its values times indicators."
             return separation.then(rule, sp.Add(*map(sp.Mul, weights, cells)), setting)
     return None
-
-
-def _with_bounds(space: Space, symbols: set[sp.Symbol]) -> set[sp.Symbol]:
-    wanted = set(symbols)
-    for symbol, domain in reversed(space.entries):
-        if symbol in wanted:
-            wanted.update(*(bound.free_symbols for bound in domain.bounds))
-    return wanted
 
 
 def _indicators(points: list[Exact], space: Space) -> list[sp.Expr]:
