@@ -58,7 +58,7 @@ def _own_crossings(node: sp.Basic) -> Iterator[Crossing]:
         yield node.args[0], _QUARTER_TURNS
     elif isinstance(node, sp.Function) and not isinstance(node, sp.Piecewise):
         yield from ((argument, _MODERATE) for argument in node.args)
-    elif node.is_Add and len(node.args) == 2 and not node.is_polynomial():
+    elif node.is_Add and len(node.args) == 2 and node.has(sp.Pow, sp.Function):
         # A sum changes its nature where one term overtakes the other, as 1 + (x/c)^9 does.
         first, second = node.args
         yield first**2 / second**2, (sp.S.One,)
