@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from os import PathLike
 from typing import Any
 
 from symfam.array_family import ArrayFamily
-from symfam.engine import TIMEOUT, Run, guarded
+from symfam.engine import TIMEOUT, Run, chosen, guarded
 from symfam.errors import NotExponential, Undecided
 from symfam.factoring import Classification
 from symfam.factoring.statistics import with_statistics
 from symfam.family import Family
-from symfam.partition import Moments, partition
+from symfam.partition import Moments
 from symfam.reading import read, read_spec
 from symfam.reading.density import Density
 from symfam.verdict import Verdict
@@ -69,10 +70,8 @@ def from_statistics(
 ) -> Family:
     """The family h exp(theta . T - A), whose parameters theta1, theta2, ... are the natural ones."""
     statistics = list(T) if isinstance(T, Sequence) and not isinstance(T, str) else [T]
-    return Family(
-        guarded(lambda: Moments(partition(with_statistics(statistics, variables, h, constants, name))), timeout),
-        timeout,
-    )
+    factor = partial(with_statistics, statistics, variables, h, constants, name)
+    return Family(guarded(lambda: chosen(factor), timeout), timeout)
 
 
 def derive_density(density: Density, timeout: float | None = TIMEOUT) -> Family:

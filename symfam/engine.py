@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple, TypeVar
 
 from symfam.algebra.arrays.domains import has_arrays
-from symfam.algebra.deadline import within
+from symfam.algebra.claims import presume, recording
+from symfam.algebra.deadline import is_limited, within
+from symfam.algebra.precision import precisely
 from symfam.algebra.steps import Statement, say, say_text
 from symfam.errors import InputError, SymfamError, Undecided
 from symfam.factoring import Classification, classify
+from symfam.factoring.records import Factorization
 from symfam.partition import Moments, partition
 from symfam.partition.derivation import require_integrable
 from symfam.reading.density import Density
@@ -20,8 +24,9 @@ Result = TypeVar("Result")
 TIMEOUT = 60.0
 
 
+@precisely
 def limited(work: Callable[[], Result], timeout: float | None) -> Result:
-    """The result of the work, or `Undecided` once the time is up."""
+    """The result of the work, or `Undecided` once the time is up. Within another such call, that one's limit holds."""
     if timeout is not None and not (isinstance(timeout, Real) and timeout > 0):
         raise InputError(f"timeout is a positive number of seconds, or None for no limit; got {timeout!r}.")
 
@@ -32,13 +37,21 @@ def limited(work: Callable[[], Result], timeout: float | None) -> Result:
 
 
 def guarded(work: Callable[[], Result], timeout: float | None) -> Result:
-    """As `limited`, for symbolic work, whose failures also mean "undecided"."""
+    """As `limited`, for symbolic work. An unforeseen error ends the user's whole call, and is named as what it is.
+
+    Turned into `Undecided` any earlier, it would be taken for "no closed form" by the step that met it.
+    """
+    if is_limited():
+        return work()
     try:
         return limited(work, timeout)
     except (SymfamError, OSError):
         raise
-    except Exception as failure:  # SymPy gives up with errors of every kind.
-        raise Undecided(f"The algebra failed on this density ({type(failure).__name__}: {failure}).") from failure
+    except Exception as failure:
+        name = type(failure).__name__
+        raise Undecided(
+            f"symfam failed on this density, through a fault of its own or of SymPy's ({name}: {failure})."
+        ) from failure
 
 
 class _Stages(NamedTuple):
@@ -50,6 +63,13 @@ class _Stages(NamedTuple):
     moments: Callable[..., Any]
 
 
+def chosen(factor: Callable[[], Factorization]) -> Moments:
+    """The family of a factorization that was not found by classifying a density."""
+    with recording() as unproved:
+        derivation = partition(factor())
+    return Moments(replace(derivation, unproved=tuple(unproved)))
+
+
 class Run:
     """One pass of a density through the stages, which remembers how far it came."""
 
@@ -58,22 +78,29 @@ class Run:
         self._density: Density | None = None
         self._established: list[Statement] = []
 
-    def classification(self) -> Classification:
-        self._density = self._read()
-        return self._stages.classify(self._density, self._established.append)
-
     def checked(self) -> Classification:
         """The verdict alone. Over several variables, integrability does not show along any one of them."""
-        found = self.classification()
-        if found.factorization is not None:
-            self._stages.require_integrable(found.factorization)
-        return found
+        with recording() as unproved:
+            found = self._classification()
+            if found.factorization is not None:
+                self._stages.require_integrable(found.factorization)
+        return replace(found, unproved=tuple(unproved))
 
     def moments(self) -> Moments | Classification:
         """The derived family, or else the verdict that stands in its way."""
-        found = self.classification()
-        stages = self._stages
-        return found if found.factorization is None else stages.moments(stages.partition(found.factorization))
+        with recording() as unproved:
+            found = self._classification()
+            if found.factorization is None:
+                return replace(found, unproved=tuple(unproved))
+            derivation = self._stages.partition(found.factorization)
+        return self._stages.moments(replace(derivation, unproved=tuple(unproved)))
+
+    def _classification(self) -> Classification:
+        self._density = self._read()
+        found = self._stages.classify(self._density, self._established.append)
+        for claim in (*self._density.unproved, *found.unproved):
+            presume(claim)
+        return found
 
     @property
     def _stages(self) -> _Stages:

@@ -9,6 +9,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.claims import caveats
 from symfam.algebra.domains import Space
 from symfam.engine import TIMEOUT, guarded, limited
 from symfam.errors import InputError
@@ -41,6 +42,8 @@ class Family(Buildable, Presented):
     identifiable = _field(
         "Whether theta -> eta is one to one; None if undecided.", lambda f: f._derivation.identifiable
     )
+    proved = _field("Whether every claim of the derivation is proved.", lambda f: not f.unproved)
+    unproved = _field("The claims that rest on numerical evidence.", lambda f: tuple(map(str, f._derivation.unproved)))
     minimal = _field("Whether the density as written was minimal; T and eta always are.", lambda f: not f.relations)
     relations = _field(
         "The affine relations that were removed to make T and eta minimal.",
@@ -159,9 +162,8 @@ class Family(Buildable, Presented):
         title = f"Family {self.name}" if self.name else "Family"
         kind = "full rank" if self.kind == "full" else self.kind
         rows = {"h": self.h, "T": self.T, "eta": self.eta, "A": self.A, "natural space": self.natural_space}
-        return "\n".join(
-            [f"{title}: {kind}, order {self.order}", *(f"  {key} = {value}" for key, value in rows.items())]
-        )
+        lines = [*(f"{key} = {value}" for key, value in rows.items()), *caveats(self._derivation.unproved)]
+        return f"{title}: {kind}, order {self.order}" + "".join(f"\n  {line}" for line in lines)
 
     def _worked_out(self, work: Callable[[], Any]) -> Any:
         return self._outgoing(guarded(work, self.timeout))

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.claims import caveats
 from symfam.engine import TIMEOUT, limited
 from symfam.factoring.records import Classification, Kind
 
@@ -82,8 +83,13 @@ class Verdict(Presented):
 
     @property
     def proved(self) -> bool:
-        """False where the reason rests on numerical evidence, or there is no verdict."""
-        return self.classification.proved and self.kind != "undecided"
+        """False where some claim rests on numerical evidence, or there is no verdict."""
+        return not self.unproved and self.kind != "undecided"
+
+    @property
+    def unproved(self) -> tuple[str, ...]:
+        """The claims that rest on numerical evidence."""
+        return tuple(map(str, self.classification.unproved))
 
     @property
     def fix(self) -> list[tuple[str, ...]]:
@@ -98,4 +104,5 @@ class Verdict(Presented):
 
     def __repr__(self) -> str:
         order = "" if self.order is None else f", order {self.order}"
-        return f"<Verdict: {'full rank' if self.kind == 'full' else self.kind}{order}. {self.explanation}>"
+        said = " ".join([self.explanation, *map(str, caveats(self.classification.unproved))])
+        return f"<Verdict: {'full rank' if self.kind == 'full' else self.kind}{order}. {said}>"

@@ -6,12 +6,11 @@ from collections.abc import Callable
 from functools import reduce
 
 import sympy as sp
-from flint import arb
 
+from symfam.algebra.domains import Reals, Space
 from symfam.algebra.functions import differentiate
 from symfam.algebra.growth import CONSTANT, Arithmetic, Expansion, Unexpandable, level
 from symfam.algebra.logarithms import HYPERBOLIC
-from symfam.algebra.precise import Balls, compiled
 
 Z = sp.Dummy("z", positive=True)
 _SMALL = sp.Function("O")
@@ -64,19 +63,24 @@ _REWRITES: dict[type, Callable[..., sp.Expr]] = {
     sp.acos: lambda z: sp.pi / 2 - sp.asin(z),
     **{kind: (lambda z, kind=kind: kind(Z).rewrite(sp.exp).xreplace({Z: z})) for kind in HYPERBOLIC},
 }
+Finiteness = Callable[[sp.Expr, Space], bool]
+_UNIT_BALL = Reals(-sp.S.One, sp.S.One, False, False)
 _PERIODIC = (sp.sin, sp.cos, sp.Mod, sp.frac)
 
 
 class Expander:
-    """Expansions in the symbols of `known`; any other symbol is a constant, with the value that `at` gives it."""
+    """Expansions in the symbols of `known`; any other symbol is a constant.
 
-    def __init__(self, arithmetic: Arithmetic, known: dict[sp.Symbol, Expansion], at: Balls) -> None:
-        self.arithmetic, self.at = arithmetic, at
+    `finite` says whether an expression in the constants is finite, for all values of some further symbols.
+    """
+
+    def __init__(self, arithmetic: Arithmetic, known: dict[sp.Symbol, Expansion], finite: Finiteness) -> None:
+        self.arithmetic, self.finite = arithmetic, finite
         self.symbols, self._known = frozenset(known), dict[sp.Expr, Expansion](known)
 
     @classmethod
-    def towards_infinity(cls, t: sp.Symbol, arithmetic: Arithmetic, at: Balls) -> Expander:
-        return cls(arithmetic, {t: Expansion(((level(0), sp.S.One),))}, at)
+    def towards_infinity(cls, t: sp.Symbol, arithmetic: Arithmetic, finite: Finiteness) -> Expander:
+        return cls(arithmetic, {t: Expansion(((level(0), sp.S.One),))}, finite)
 
     def __call__(self, expr: sp.Expr) -> Expansion:
         if expr not in self._known:
@@ -153,11 +157,11 @@ class Expander:
             )
             if behaviour is None:
                 raise Unexpandable(call)
-            return Expander(do, {Z: do.multiply(do.constant(side), inner)}, self.at)(behaviour)
+            return Expander(do, {Z: do.multiply(do.constant(side), inner)}, self.finite)(behaviour)
         if call.func in _AT_ZERO and do.sign(constant**2) == 0:
-            return Expander(do, {Z: inner}, self.at)(_AT_ZERO[call.func](*others))
+            return Expander(do, {Z: inner}, self.finite)(_AT_ZERO[call.func](*others))
         if isinstance(call, sp.zeta) and not others and constant == 1:
-            return Expander(do, {Z: small}, self.at)(1 / Z + sp.EulerGamma + _SMALL(Z))
+            return Expander(do, {Z: small}, self.finite)(1 / Z + sp.EulerGamma + _SMALL(Z))
         if isinstance(call, sp.floor | sp.ceiling):
             return Expansion((), CONSTANT)
         z = sp.Dummy(real=True)
@@ -167,7 +171,7 @@ class Expander:
             while len(derivatives) <= k:
                 derivatives.append(differentiate(derivatives[-1], z))
             value = derivatives[k].xreplace({z: constant}) / sp.factorial(k)
-            if value.has(sp.Derivative) or not compiled(value)(self.at).is_finite():
+            if value.has(sp.Derivative) or not self.finite(value, Space()):
                 raise Unexpandable(call)
             return value
 
@@ -175,14 +179,16 @@ class Expander:
 
     def _bounded(self, expr: sp.Expr) -> bool:
         """Whether it moves only through periodic parts, and is finite whatever their values."""
-        waves = {part: sp.Dummy() for part in expr.atoms(*_PERIODIC)}
-        waves |= {part: sp.Dummy() for part in expr.atoms(sp.Pow) if part.base == -1}
+        parts = [*expr.atoms(*_PERIODIC), *(part for part in expr.atoms(sp.Pow) if part.base == -1)]
+        waves = {
+            part: sp.Dummy(real=True) for part in sp.ordered(parts) if not self.symbols.isdisjoint(part.free_symbols)
+        }
         still = expr.xreplace(waves)
         if not waves or not self.symbols.isdisjoint(still.free_symbols):
             return False
-        ranges = {
-            dummy: compiled(part.args[1])(self.at) if part.func is sp.Mod else arb(1) for part, dummy in waves.items()
-        }
-        return bool(
-            compiled(still)({**self.at, **{dummy: arb(0, 1) * top for dummy, top in ranges.items()}}).is_finite()
+        ranges = (
+            (dummy, Reals(sp.S.Zero, abs(part.args[1]), False, False) if part.func is sp.Mod else _UNIT_BALL)
+            for part, dummy in waves.items()
         )
+        space = Space(tuple(ranges)).only(still.free_symbols)
+        return self.symbols.isdisjoint(space.free_symbols) and self.finite(still, space)

@@ -10,16 +10,17 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, symbol_on
-from symfam.algebra.factors import factored
+from symfam.algebra.factors import factored, irreducible
 from symfam.algebra.logarithms import magnitude
-from symfam.algebra.precise import compiled
+from symfam.algebra.precise import compiled, whole_number
+from symfam.algebra.prove import NONZERO
 from symfam.algebra.regions import Region
-from symfam.algebra.roots import invert, singularities, switches
+from symfam.algebra.roots import invert, period, singularities, switches
+from symfam.algebra.zeros import Zero, simple_zeros
 from symfam.errors import Undecided
 
 _STEPS = (sp.Heaviside, sp.KroneckerDelta, sp.sign, sp.Max, sp.Min)
 NOT_SMOOTH = (sp.Piecewise, sp.Abs, sp.floor, sp.ceiling, sp.frac, sp.Mod, *_STEPS)
-_LONGEST_PERIOD = 24
 
 
 def resolve(expr: sp.Expr, region: Region) -> sp.Expr:
@@ -64,10 +65,10 @@ def _rounded(call: sp.Expr, region: Region) -> sp.Expr:
         value, period = (*call.args, sp.S.One)[:2]
         return value - period * _rounded(sp.floor(value / period), region)
     if isinstance(call, sp.floor | sp.ceiling) and region.typical:
-        whole = compiled(call)(region.typical[0]).unique_fmpz()
-        near = whole is not None and region.truth(sp.Abs(call.args[0] - int(whole)) <= 1)
-        if near and region.sign(call - int(whole)) == 0:
-            return sp.Integer(int(whole))
+        whole = whole_number(compiled(call)(region.typical[0]))
+        beyond = None if whole is None else (call.args[0] - whole) * (1 if call.func is sp.floor else -1)
+        if beyond is not None and region.truth(beyond < 1) and region.truth(beyond >= 0):
+            return sp.Integer(whole)
     return call
 
 
@@ -117,6 +118,11 @@ class Piece:
     origin: sp.Expr
     region: Region
 
+    @property
+    def is_explicit(self) -> bool:
+        """Whether its ends have closed forms."""
+        return not sp.Tuple(*self.domain.bounds).has(Zero)
+
     def over(self, outer: Region) -> Piece:
         """The same piece, over other values of the other symbols."""
         return replace(
@@ -128,35 +134,24 @@ def pieces(expr: sp.Expr, x: sp.Symbol, domain: Domain, condition: Boolean, oute
     """Cut the part of the domain where the condition holds at the kinks and singularities of the expression."""
     if isinstance(domain, Finite):
         return [p for value in domain.values for p in _piece(expr, x, Finite((value,)), condition, outer)]
-    if isinstance(domain, Integers) and (period := _period(sp.Tuple(expr, condition), x)) > 1:
+    if isinstance(domain, Integers) and (length := period(sp.Tuple(expr, condition), x)) > 1:
         found = []
-        for residue in range(period):
+        for residue in range(length):
             bounds = Integers(
-                sp.ceiling((domain.lower - residue) / period), sp.floor((domain.upper - residue) / period)
+                sp.ceiling((domain.lower - residue) / length), sp.floor((domain.upper - residue) / length)
             )
             k = sp.Dummy("k", **symbol_on("k", bounds).assumptions0)
-            rule = {x: period * k + residue}
+            rule = {x: length * k + residue}
             opened = expr.xreplace(rule).replace(lambda e: isinstance(e, sp.Function | sp.Pow), _multiplied_out)
             for p in pieces(opened, k, bounds, condition.xreplace(rule), outer):
-                found.append(Piece(p.variable, p.domain, p.expr, period * p.origin + residue, p.region))
+                found.append(Piece(p.variable, p.domain, p.expr, length * p.origin + residue, p.region))
         return found
-    parts = _between(cuts(sp.Tuple(expr, condition), x, domain, outer), domain)
+    parts = between(cuts(sp.Tuple(expr, condition), x, domain, outer), domain)
     return [p for part in parts for p in _piece(expr, x, part, condition, outer)]
 
 
 def _multiplied_out(call: sp.Expr) -> sp.Expr:
     return call.func(*(sp.expand_mul(arg) if isinstance(arg, sp.Expr) else arg for arg in call.args))
-
-
-def _period(expr: sp.Basic, x: sp.Symbol) -> int:
-    """The period in an integer x of the parts that jump from one integer to the next."""
-    rates = [node.args[0] / node.args[1] for node in expr.atoms(sp.Mod)]
-    rates += [node.args[0] for node in expr.atoms(sp.floor, sp.ceiling)]
-    rates += [node.args[0] / (2 * sp.pi) for node in expr.atoms(sp.sin, sp.cos)]
-    rates += [node.exp / 2 for node in expr.atoms(sp.Pow) if node.base == -1]
-    slopes = [slope for rate in rates if rate.has(x) and (slope := rate.diff(x)).is_Rational]
-    period = int(sp.ilcm(1, 1, *(slope.q for slope in slopes)))
-    return period if period <= _LONGEST_PERIOD else 1
 
 
 def _piece(expr: sp.Expr, x: sp.Symbol, part: Domain, condition: Boolean, outer: Region) -> list[Piece]:
@@ -165,8 +160,10 @@ def _piece(expr: sp.Expr, x: sp.Symbol, part: Domain, condition: Boolean, outer:
         expr, condition = expr.xreplace(rule), sp.S(condition.xreplace(rule))
     else:
         region = outer.with_symbol(x, part)
-    if not region.typical:
+    if region.is_empty:
         return []
+    if not region.typical:
+        raise Undecided(f"No point was found where {part.contains(x)}, though there may be one.")
     left = resolve_condition(condition, region)
     if left is sp.false:
         return []
@@ -182,15 +179,16 @@ def _piece(expr: sp.Expr, x: sp.Symbol, part: Domain, condition: Boolean, outer:
 
 
 def cuts(expr: sp.Basic, x: sp.Symbol, domain: Reals | Integers, outer: Region) -> list[sp.Expr]:
-    """The points of the domain at which the expression is not smooth, in order."""
+    """Points of the domain at which the expression is not smooth, in order.
+
+    The list may be short of some. Whoever needs a piece to be smooth proves that, or leaves its kinks in the formula.
+    """
     singular = [log.args[0] for log in expr.atoms(sp.log)] if domain.discrete else singularities(expr)
     found: list[sp.Expr] = []
     for critical in dict.fromkeys(part for part in (*switches(expr), *singular) if part.has(x)):
-        for root in invert(critical, sp.S.Zero, x):
-            signs = outer.signs(root)
-            if signs <= {None} or not _is_root(critical, x, root, outer):
-                continue
-            if None in signs:
+        roots = [root for root in invert(critical, sp.S.Zero, x) if _may_be_root(critical, x, root, outer)]
+        for root in (*roots, *_other_zeros(critical, x, domain, [*roots, *found], outer)):
+            if None in outer.seen(root):
                 if radicands := [part for part in singularities(root) if outer.sign(part) is None]:
                     raise DependsOnSign(radicands[0])
                 raise Undecided(f"The point {x} = {root} is real for only some values of the other symbols.")
@@ -201,20 +199,40 @@ def cuts(expr: sp.Basic, x: sp.Symbol, domain: Reals | Integers, outer: Region) 
     return sorted(found, key=cmp_to_key(lambda a, b: _order(a, b, outer)))
 
 
-def _is_root(critical: sp.Expr, x: sp.Symbol, root: sp.Expr, outer: Region) -> bool:
-    values = (compiled(critical)({**at, x: compiled(root)(at)}) for at in outer.typical)
-    return any(abs(value.mid()) < 1e-25 for value in values)
+def _may_be_root(critical: sp.Expr, x: sp.Symbol, root: sp.Expr, outer: Region) -> bool:
+    values = (compiled(critical)({**at, x: compiled(root)(at)}) for at in outer.scattered(root))
+    return any(value.is_finite() and value.contains(0) and value.rad() < 1e-25 for value in values)
+
+
+def _other_zeros(
+    critical: sp.Expr, x: sp.Symbol, domain: Reals | Integers, known: list[sp.Expr], outer: Region
+) -> list[sp.Expr]:
+    """Those with no closed form, of the factors that name nothing but x."""
+    if not all(end.is_number for end in domain.bounds) or domain.discrete or critical.is_Symbol:
+        return []
+    ends = [compiled(end)({}) for end in domain.bounds]
+    places = [compiled(root)({}) for root in known if root.is_number]
+    found: list[sp.Expr] = []
+    for factor in irreducible(critical.replace(sp.Abs, lambda inner: inner)):
+        solved = factor.is_polynomial(x) and sp.degree(factor, x) < 3
+        endless = factor.has(sp.sin, sp.cos, sp.tan) and not (ends[1] - ends[0]).is_finite()
+        if factor.free_symbols != {x} or solved or endless or factor.has(*NOT_SMOOTH):
+            continue
+        if outer.with_symbol(x, domain).signs(factor) >= NONZERO:
+            zeros = simple_zeros(factor, x, *ends)
+            found += [zero for zero in zeros if not any(map(zero.ball({}).overlaps, places))]
+    return found
 
 
 def _order(first: sp.Expr, second: sp.Expr, outer: Region) -> int:
     if second.is_infinite:
         return -1 if second > 0 else 1
-    if (side := outer.sign(first - second)) is None:
+    if (side := outer.presumed_sign(first - second)) is None:
         raise DependsOnSign(first - second)
     return side
 
 
-def _between(points: list[sp.Expr], domain: Reals | Integers) -> list[Domain]:
+def between(points: list[sp.Expr], domain: Reals | Integers) -> list[Domain]:
     if not points:
         return [domain]
     if isinstance(domain, Reals):

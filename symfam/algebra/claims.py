@@ -6,7 +6,7 @@ or calls `presume`, and its result then says that it rests on evidence.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -52,6 +52,10 @@ def recording() -> Iterator[list[Statement]]:
         _record.reset(token)
 
 
+def may_presume() -> bool:
+    return _record.get() is not None
+
+
 def presume(claim: Statement) -> bool:
     """Take a claim on evidence, which is allowed only where a record is open to report it.
 
@@ -68,9 +72,14 @@ def accepted(answer: Answer, claim: Statement) -> bool:
     return isinstance(answer, Proved) or (answer == Unknown(supported=True) and presume(claim))
 
 
+def caveats(unproved: Iterable[Statement]) -> list[Statement]:
+    """A sentence for each claim, as every output words it."""
+    return [Statement("It is not proved, and rests on numerical evidence, that") + claim.ended() for claim in unproved]
+
+
 def tentatively(work: Callable[[], Result]) -> Result:
     """The result of an attempt. What it presumed is forgotten if it raises or gives None."""
-    if _record.get() is None:
+    if not may_presume():
         return work()
     with recording() as unproved:
         result = work()

@@ -1,63 +1,90 @@
-"""Time limits that hold in any thread, with no signal, main guard or child process.
+"""The user's time limit, which holds in any thread with no signal, main guard or child process.
 
-SymPy is pure Python, so a watcher thread can stop it by raising an exception inside the thread that runs it.
+Nothing else in symfam reads a clock. The work stops itself at a checkpoint, where no state is half changed. Only if it
+stays long inside a library does a watcher thread raise the exception in it.
 """
 
 import ctypes
+import sys
 import threading
+import time
 from collections.abc import Callable
+from contextvars import ContextVar, copy_context
+from types import FrameType
 from typing import TypeVar
+
+from sympy.core.cache import clear_cache
 
 Result = TypeVar("Result")
 
-_REPEAT = 0.05
+_GRACE, _REPEAT = 0.5, 0.02
+_FRAGILE = ("importlib._bootstrap", "sympy.core.assumptions", "sympy.core.facts", "threading", "contextlib")
+"""Modules whose work must not be cut short, since it would leave a lock held or a table half filled."""
+
+_end: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 
 class OutOfTime(BaseException):
-    """A limit has passed. It is not an `Exception`, so that no library's error handling swallows it."""
+    """The limit has passed. It is not an `Exception`, so that no library's error handling swallows it."""
+
+
+def checkpoint() -> None:
+    if (end := _end.get()) is not None and time.monotonic() > end:
+        raise OutOfTime
+
+
+def is_limited() -> bool:
+    """Whether a call further out has the clock."""
+    return _end.get() is not None
 
 
 def within(seconds: float | None, work: Callable[[], Result], otherwise: Callable[[], Result]) -> Result:
-    """The result of `work`, or of `otherwise` if the seconds run out first. Limits nest."""
-    if seconds is None:
+    """The result of `work`, or of `otherwise` if the seconds run out first.
+
+    Only the outermost limit counts, so that no result depends on which inner step was quick enough.
+    """
+    if is_limited():
+        return work()
+    seconds = float("inf") if seconds is None else seconds
+    worker, guard, done, forced = threading.get_ident(), threading.Lock(), threading.Event(), threading.Event()
+
+    def limited() -> Result:
+        _end.set(time.monotonic() + seconds)
         return work()
 
-    class Expired(OutOfTime):
-        """This limit, and not one around it."""
-
-    worker, done, guard = ctypes.c_ulong(threading.get_ident()), threading.Event(), threading.Lock()
-
     def watch() -> None:
-        delay = min(seconds, threading.TIMEOUT_MAX)
+        delay = seconds + _GRACE
         while not done.wait(delay):
             with guard:
-                if not done.is_set():
-                    ctypes.pythonapi.PyThreadState_SetAsyncExc(worker, ctypes.py_object(Expired))
-            delay = _REPEAT  # A finalizer or a bare `except` may have eaten the first one.
-
-    def stop() -> None:
-        with guard:
-            done.set()
+                if not done.is_set() and _may_stop(sys._current_frames().get(worker), limited.__code__):
+                    forced.set()
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(worker), ctypes.py_object(OutOfTime))
+            delay = _REPEAT  # A finalizer or a bare `except` may have eaten the last one.
 
     try:
         try:
-            threading.Thread(target=watch, daemon=True).start()
-            return work()
+            if seconds < threading.TIMEOUT_MAX / 2:
+                threading.Thread(target=watch, daemon=True).start()
+            return copy_context().run(limited)
         finally:
-            # The exception may land in this very clean-up, so that is repeated until it has run to its end.
-            while not done.is_set():
-                try:
-                    stop()
-                except Expired:
-                    continue
-    except Expired:
-        stop()
+            done.set()
+            with guard:  # An exception that is already on its way lands here, and not in the caller.
+                pass
+    except OutOfTime:
+        done.set()
+    if forced.is_set():
+        clear_cache()
     return otherwise()
 
 
-def attempt(seconds: float, work: Callable[[], Result]) -> Result | None:
-    """The result of one of SymPy's open-ended algorithms, or None if it fails or takes too long."""
-    try:
-        return within(seconds, work, lambda: None)
-    except Exception:  # They signal "cannot do this" with errors of every kind.
-        return None
+def _may_stop(frame: FrameType | None, start: object) -> bool:
+    """Whether the thread is within the limited work, and at no fragile point of it."""
+    if frame is not None and frame.f_code.co_name in ("__enter__", "__exit__"):
+        return False
+    innermost = True
+    while frame is not None and frame.f_code is not start:
+        module = frame.f_globals.get("__name__", "")
+        if module.startswith(_FRAGILE[0]) or (innermost and module.startswith(_FRAGILE)):
+            return False
+        frame, innermost = frame.f_back, False
+    return frame is not None

@@ -53,6 +53,19 @@ def by_pythagoras(expr: sp.Expr) -> sp.Expr:
     return min(expr, factored(expr.xreplace(rule)), key=size) if squares else expr
 
 
+def expanded_size(expr: sp.Basic) -> int:
+    """A bound on the terms that multiplying out makes, with those inside functions and from addition formulas."""
+    sizes = [*map(expanded_size, expr.args)]
+    if expr.is_Mul:
+        return math.prod(sizes)
+    if expr.is_Pow and expr.exp.is_Integer:
+        return math.comb(sizes[0] + min(abs(int(expr.exp)), _MOST_TERMS) - 1, sizes[0] - 1)
+    if isinstance(expr, sp.sin | sp.cos | sp.tan | sp.sinh | sp.cosh | sp.tanh):
+        multiples = [abs(term.as_coeff_Mul()[0]) for term in sp.Add.make_args(expr.args[0])]
+        return min(2 ** min(sizes[0], 30) * math.prod(math.ceil(m) for m in multiples), 1 << 30)
+    return min(max(sum(sizes), 1), 1 << 30)
+
+
 def _is_polynomial_step(expr: sp.Expr) -> bool:
     return bool(expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer))
 

@@ -12,7 +12,8 @@ import mpmath
 import sympy as sp
 from flint import arb
 
-from symfam.algebra.precise import BITS, Balls, as_float, compiled
+from symfam.algebra.precise import Balls, as_float, compiled
+from symfam.algebra.precision import BITS, precisely
 
 _ENOUGH_BITS = 170
 _SLOTS = sp.symbols("slot:4", cls=sp.Dummy)
@@ -70,6 +71,7 @@ class Partial(sp.Function):
             total += weight * function(dict(zip(slots, moved, strict=True)))
         return total * (1 + arb(0, 1000 * step**2))
 
+    @precisely
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         if self.free_symbols:
             return None
@@ -203,10 +205,14 @@ def differentiate(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
         return sp.Piecewise(*((differentiate(value, symbol), condition) for value, condition in args))
     if isinstance(expr, sp.Integral | sp.Sum) and not sp.Tuple(*expr.limits).has(symbol):
         return expr.func(differentiate(expr.function, symbol), *expr.limits)
-    if isinstance(expr, sp.floor | sp.ceiling | sp.sign):
+    if isinstance(expr, sp.floor | sp.ceiling | sp.sign | sp.Heaviside | sp.KroneckerDelta):
         return sp.S.Zero
     if isinstance(expr, sp.Abs):
         return sp.sign(args[0]) * differentiate(args[0], symbol)
+    if isinstance(expr, sp.Max | sp.Min):
+        wins = sp.Ge if isinstance(expr, sp.Max) else sp.Le
+        cases = ((differentiate(a, symbol), sp.And(*(wins(a, b) for b in args[i + 1 :]))) for i, a in enumerate(args))
+        return sp.Piecewise(*cases)
     if isinstance(expr, sp.Mod):
         return differentiate(args[0] - args[1] * sp.floor(args[0] / args[1], evaluate=False), symbol)
     if special := _as_partial(expr):

@@ -57,10 +57,13 @@ class Unexpandable(Undecided):
 
 
 class Arithmetic:
-    """Arithmetic on expansions of `length` terms. `sign` decides the sign of a coefficient."""
+    """Arithmetic on expansions of `length` terms. `sign` decides the sign of a coefficient.
 
-    def __init__(self, sign: Callable[[sp.Expr], int], length: int) -> None:
-        self.sign, self.length = sign, length
+    A term is dropped where `is_zero` says so. To keep one that vanishes for some values of the constants does no harm.
+    """
+
+    def __init__(self, sign: Callable[[sp.Expr], int], is_zero: Callable[[sp.Expr], bool], length: int) -> None:
+        self.sign, self.is_zero, self.length = sign, is_zero, length
         self._compared: dict[tuple[Order, Order], int] = {}
         self.by_growth = cmp_to_key(self.compare)
 
@@ -85,7 +88,7 @@ class Arithmetic:
         for order, coefficient in terms:
             order = next((known for known in summed if self.compare(known, order) == 0), order)
             summed[order] = summed.get(order, 0) + coefficient
-        live = [o for o, c in summed.items() if (error is None or self.compare(o, error) > 0) and self.sign(c**2)]
+        live = [o for o, c in summed.items() if (error is None or self.compare(o, error) > 0) and not self.is_zero(c)]
         live.sort(key=self.by_growth, reverse=True)
         if len(live) > self.length:
             live, error = live[: self.length], live[self.length]
@@ -140,6 +143,8 @@ class Arithmetic:
         if not expansion.terms:
             raise Unexpandable
         (order, coefficient), *rest = expansion.terms
+        if not self.sign(coefficient**2):
+            raise Unexpandable
         inverse = Expansion(((times(CONSTANT, order, -1), 1 / coefficient),))
         return order, coefficient, self.multiply(Expansion(tuple(rest), expansion.error), inverse)
 

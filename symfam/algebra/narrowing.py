@@ -24,6 +24,7 @@ def narrowed(space: Space, condition: Boolean, context: Space) -> Space:
     if len(space.entries) > 1 and enumerate_points(Space(space.entries), _LISTED):
         return plain
     bounded = _bounded(space, condition, context)
+    # The bounds follow from proofs about each piece; this only guards against a slip in joining them.
     wanted, found = compiled(plain.as_boolean()), compiled(bounded.as_boolean())
     whole = Region(context + Space(space.entries))
     return bounded if all(wanted(at) == found(at) for at in (*whole.typical, *whole.spread)) else plain
@@ -62,7 +63,11 @@ def _hull(
                 hull, holes, needed = _hull(x, domain, condition, outer.where(side), movable)
                 return hull, holes, side & needed
         raise
-    if not parts or any(part.variable != x for part in parts) or (isinstance(domain, Finite) and domain.labels):
+    if (
+        not parts
+        or any(part.variable != x or not part.is_explicit for part in parts)
+        or (isinstance(domain, Finite) and domain.labels)
+    ):
         return domain, condition, sp.true
     if isinstance(domain, Finite):
         return Finite(tuple(part.domain.bounds[0] for part in parts)), sp.true, sp.true
@@ -78,9 +83,9 @@ def _hull(
     closed = [not (end == old and was_open) and holds_at(end) for end, old, was_open in ends]
     hull = Reals(lower, upper, *(state is False for state in closed))
     gaps = [(a.domain.bounds[1], b.domain.bounds[0]) for a, b in pairwise(parts)]
-    if None in closed or any(start != stop for start, stop in gaps):
+    if None in closed or any(start != stop or holds_at(start) is None for start, stop in gaps):
         return hull, condition, sp.true
-    return hull, sp.And(*(sp.Ne(x, cut) for cut, _ in gaps if not holds_at(cut))), sp.true
+    return hull, sp.And(*(sp.Ne(x, cut) for cut, _ in gaps if holds_at(cut) is False)), sp.true
 
 
 def _at(condition: Boolean, x: sp.Symbol, value: sp.Expr) -> Boolean:

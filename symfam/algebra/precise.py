@@ -14,11 +14,10 @@ from typing import Any
 
 import mpmath
 import sympy as sp
-from flint import acb, arb, ctx, fmpq
+from flint import acb, arb, fmpq
 
-BITS = 640
-# FLINT has one precision for the whole process. Setting it once keeps threads from disturbing each other.
-ctx.prec = max(ctx.prec, BITS)
+from symfam.algebra.precision import BITS, precisely, with_bits
+from symfam.errors import Undecided
 
 Point = Mapping[sp.Symbol, Any]
 """Values for symbols: exact SymPy numbers, or balls."""
@@ -26,9 +25,13 @@ Balls = dict[sp.Symbol, arb]
 Compiled = Callable[[Balls], Any]
 
 NAN = arb.nan()
-_NEGLIGIBLE = arb(2) ** -100
+_NEGLIGIBLE = arb(2.0**-100)
+_TINY = arb(2) ** -(2**599)
+_LARGEST_EXACT = arb(2.0**400)
+"""Beyond this a ball is never made an integer, whose digits could fill the memory."""
 
 
+@precisely
 def evaluate(expr: sp.Basic, point: Point | None = None) -> Any:
     """The ball of an expression, or the truth of a condition."""
     return compiled(expr)(balls(point or {}))
@@ -62,8 +65,16 @@ def rational(value: arb, denominators: int = 10**6) -> sp.Rational | None:
     return None if guess is None else sp.Rational(guess.numerator, guess.denominator)
 
 
+def readable(value: arb) -> sp.Expr:
+    """A number for a message: a simple fraction, or enough digits to find a narrow feature by."""
+    exact = rational(value, 100)
+    return as_float(value, 53) if exact is None else exact
+
+
 def as_fraction(value: arb) -> Fraction:
     """The simple fraction that a finite ball holds, or else its middle to 200 bits after the point."""
+    if not abs(value) < _LARGEST_EXACT:
+        raise Undecided("A number came up that is too large to work with exactly.")
     guess = _simple(value, 10**12)
     return _middle(value) if guess is None else guess
 
@@ -83,11 +94,20 @@ def _middle(value: arb) -> Fraction:
     return Fraction(int((value.mid() * 2**200).floor().unique_fmpz() or 0), 2**200)
 
 
+def whole_number(value: arb) -> int | None:
+    """The one integer that the ball holds, if it is of a size to be written out."""
+    if not (abs(value) < _LARGEST_EXACT and value.rad() < 0.5):
+        return None
+    # FLINT would write out both ends of the ball, which takes all memory if its radius is far below its middle.
+    nearest = (value.mid() + 0.5).mid().floor()
+    return int(nearest.unique_fmpz()) if nearest.is_exact() and value.contains(nearest) else None
+
+
 def _snapped(value: arb) -> arb:
     """The integer that a narrow ball holds, so that floor(6 * (1/3)) and (-1)**(6 * (1/3)) have values."""
     if value.is_exact() or not value.rad() < _NEGLIGIBLE:
         return value
-    whole = value.unique_fmpz()
+    whole = whole_number(value)
     return value if whole is None else arb(whole)
 
 
@@ -96,7 +116,7 @@ def _power(base: arb, exponent: arb) -> arb:
 
 
 def _exp(value: arb) -> arb:
-    return arb(0) if value < -(2**600) else value.exp()
+    return arb(0, _TINY) if value < -(2**600) else value.exp()
 
 
 def _log(value: arb) -> arb:
@@ -129,24 +149,19 @@ def _costly(function: Callable[..., arb]) -> Callable[..., arb]:
         if not all(v.is_finite() for v in values) or sum(not abs(v) < _REACH for v in values) > 1:
             return NAN
         key = tuple((v.mid().man_exp(), v.rad().man_exp()) for v in values)
-        if key not in known:
+        if (found := known.get(key)) is None:
             if len(known) > 10_000:
                 known.clear()
-            known[key] = function(*values)
-        return known[key]
+            found = known[key] = function(*values)
+        return found
 
     return value
 
 
 def _bessel_k(order: arb, z: arb) -> arb:
     """At a whole order FLINT takes a slow limit, unless its series for large z has enough digits for the precision."""
-    if not (_snapped(order).is_integer() and z > 10):
-        return z.bessel_k(_snapped(order))
-    try:
-        ctx.prec = _BESSEL_BITS
-        return z.bessel_k(_snapped(order))
-    finally:
-        ctx.prec = BITS
+    order = _snapped(order)
+    return with_bits(_BESSEL_BITS, z.bessel_k, order) if order.is_integer() and z > 10 else z.bessel_k(order)
 
 
 def _polylog(s: arb, z: arb) -> arb:
@@ -238,11 +253,11 @@ def compiled(expr: sp.Basic) -> Compiled:
     """A function from the balls of the symbols to the ball of the expression."""
     if expr.is_Symbol:
         return operator.itemgetter(expr)
+    if hasattr(expr, "ball"):
+        return expr.ball
     if expr.is_Atom:
         value = _constant(expr)
         return lambda _: value
-    if hasattr(expr, "ball"):
-        return expr.ball
     if isinstance(expr, sp.Piecewise):
         branches = [(compiled(value), compiled(condition)) for value, condition in expr.args]
         return lambda at: next((value(at) for value, holds in branches if holds(at)), NAN)
@@ -275,6 +290,7 @@ def _applied(head: Any, parts: list[Compiled]) -> Compiled:
     return lambda at: function(*[part(at) for part in parts])
 
 
+@precisely
 def _constant(atom: sp.Basic) -> Any:
     if atom in (sp.true, sp.false):
         return bool(atom)

@@ -1,46 +1,109 @@
-"""What holds on a whole region: the sign of an expression, the truth of a condition, an identity."""
+"""What holds on a whole region: the sign of an expression, the truth of a condition, an identity.
+
+An answer is proved or refuted, or else it is left open. Points only refute, and suggest what to prove.
+"""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import sympy as sp
+from flint import arb
 from sympy.logic.boolalg import Boolean
 
+from symfam.algebra.claims import Answer, Proved, Refuted, Unknown, accepted, may_presume
+from symfam.algebra.deadline import checkpoint
+from symfam.algebra.definedness import requirements
 from symfam.algebra.domains import Domain, Reals, Space
+from symfam.algebra.exploring import Explorer
 from symfam.algebra.functions import Partial
 from symfam.algebra.precise import Balls, Point, balls, close, compiled, sign, undefined_part
+from symfam.algebra.prove import (
+    ANY,
+    NEGATIVE,
+    NONZERO,
+    POSITIVE,
+    ZERO,
+    Hypotheses,
+    Signs,
+    possible_signs,
+    possible_truths,
+)
+from symfam.algebra.prove.bisection import has_sign
+from symfam.algebra.prove.signs import times
 from symfam.algebra.sampling import covering_points, enumerate_points, sample_points, space_landmarks
+from symfam.algebra.steps import Statement, say
+from symfam.errors import Undecided
 
-_ENUMERATED = 256
+_ENUMERATED, _SLOW_POINTS = 256, 40
+_QUADRATURE_DIGITS = 8
+_INTEGRALS = (sp.Integral, sp.Sum)
+# These take milliseconds or more at each point, so they are judged at fewer.
+_SLOW = (*_INTEGRALS, sp.besselk, sp.polylog, sp.lerchphi, Partial, sp.hyper, sp.uppergamma, sp.lowergamma, sp.zeta)
 
 
 class Region:
-    """A space, over some given values of further symbols.
+    """A space, over further symbols of which `context` is known and `given` are some values.
 
-    A question is put to SymPy's assumptions first. Then it is put to points: over ten decades, and in every cell
-    between the zeros and kinks of the expression, so that an answer is exact wherever those can be solved for.
+    A claim may fail on a null set of the continuous symbols, except on the region `everywhere`.
     """
 
-    def __init__(self, space: Space, given: Sequence[Point] = ({},)) -> None:
-        self.space, self.given = space, tuple(given)
-        self._signs: dict[sp.Expr, frozenset[int | None]] = {}
+    def __init__(self, space: Space, given: Sequence[Point] = ({},), context: Hypotheses | None = None) -> None:
+        self.space, self.given, self.context = space, tuple(given), context or Hypotheses()
+        self._signs: dict[sp.Expr, Signs] = {}
         self.memo: dict[object, Any] = {}
 
     @classmethod
-    def of_points(cls, points: Sequence[Point]) -> Region:
-        """A region that is known only by some of its points, the moderate ones first."""
-        return cls(Space(), points)
+    def of_points(cls, points: Sequence[Point], context: Hypotheses | None = None) -> Region:
+        """A region with points of its own, the moderate ones first."""
+        return cls(Space(), points, context)
+
+    @classmethod
+    def at(cls, point: Point, space: Space | None = None) -> Region:
+        """The space, over one exact point."""
+        return cls(space or Space(), [point], Hypotheses(definitions=tuple(point.items())))
 
     def where(self, condition: Boolean) -> Region:
-        return Region(replace(self.space, condition=sp.And(self.space.condition, condition)), self.given)
+        if condition is sp.true:
+            return self
+        return Region(replace(self.space, condition=sp.And(self.space.condition, condition)), self.given, self.context)
 
     def with_symbol(self, symbol: sp.Symbol, domain: Domain) -> Region:
-        return Region(self.space + Space(((symbol, domain),)), self.given)
+        return Region(self.space + Space(((symbol, domain),)), self.given, self.context)
+
+    @cached_property
+    def everywhere(self) -> Region:
+        exact = Region(self.space, self.given, replace(self.context, everywhere=True))
+        exact.typical = self.typical
+        return exact
+
+    def along(self, symbol: sp.Symbol, domain: Domain) -> Region:
+        """With a further symbol, at every value of which a claim must hold."""
+        return Region(self.space + Space(((symbol, domain),)), self.given, replace(self.context, along=symbol))
+
+    def side(self, expr: sp.Expr, side: int) -> Region | None:
+        """The part on which the expression has this sign, with some points; None if it is proved or presumed empty."""
+        part = self.where((sp.Eq, sp.Gt, sp.Lt)[side](expr, 0, evaluate=False))
+        if side not in self.signs(expr) or (side == 0 and self.has_signs(expr, NONZERO)):
+            return None
+        if part.typical:
+            return part
+        answer = Proved() if part.is_empty else self.among(expr, ANY - {side})
+        if isinstance(answer, Refuted):
+            return Region.of_points([answer.witness], part.hypotheses)
+        if not accepted(answer, say("{} is never " + ("zero", "positive", "negative")[side], expr)):
+            raise Undecided(f"The sign of {expr} could not be settled.")
+        return None
+
+    @cached_property
+    def hypotheses(self) -> Hypotheses:
+        return self.context.extended(self.space)
+
+    # Points.
 
     @cached_property
     def typical(self) -> list[Balls]:
@@ -54,50 +117,74 @@ class Region:
             return [*map(balls, every)]
         return [*map(balls, sample_points(self.space, max(24, len(self.given)), given=self.given, wide=True))]
 
-    def points(self, expr: sp.Basic) -> Iterator[Balls]:
-        """Points at which to judge the expression, the cheap ones first."""
-        needed = self.space.needed_for(expr.free_symbols | self.space.condition.free_symbols)
-        sampled = self if len(self.space.entries) < max(len(needed.entries) + 1, 8) else self._part(needed)
-        yield from sampled.typical
-        if expr.has(*_SLOWEST):
+    def scattered(self, expr: sp.Basic) -> Iterator[Balls]:
+        """Points over many magnitudes, and in every cell between the zeros and kinks that can be solved for."""
+        yield from self.typical
+        if expr.has(*_SLOW):
             return
-        yield from sampled.spread
+        yield from self.spread
         around = [sp.Abs(expr, evaluate=False) if isinstance(expr, sp.Expr) else expr]
-        if any(space_landmarks(needed, tuple(around)).values()):
-            yield from map(balls, covering_points(needed, 4, around, given=self.given))
+        if len(self.space.entries) < 8 and any(space_landmarks(self.space, tuple(around)).values()):
+            yield from map(balls, covering_points(self.space, 4, around, given=self.given))
 
-    def _part(self, space: Space) -> Region:
-        if space not in self.memo:
-            self.memo[space] = Region(space, self.given)
-        return self.memo[space]
+    def points(self, expr: sp.Basic) -> Iterator[Balls]:
+        """The points that evidence is gathered at: scattered ones, and then some at every feature."""
+        yield from self.scattered(expr)
+        whole = sp.Abs(expr, evaluate=False) if isinstance(expr, sp.Expr) and not expr.has(*_SLOW) else expr
+        found = self.explorer.points(whole, [*self.typical[:2], *self.spread[:3]])
+        if expr.has(*_SLOW):
+            listed = [*self.spread[:6], *found]
+            found = islice(listed, 0, None, len(listed) // _SLOW_POINTS + 1)  # type: ignore[assignment]
+        yield from found
 
-    def signs(self, expr: sp.Expr) -> frozenset[int | None]:
-        """The signs that the expression takes; None among them if it is somewhere not real."""
+    @cached_property
+    def explorer(self) -> Explorer:
+        return Explorer(self.hypotheses)
+
+    def seen(self, expr: sp.Expr) -> set[int | None]:
+        """Signs that the expression has at scattered points; None among them if it is somewhere not real."""
+        value, found = compiled(expr), set[int | None]()
+        for at in self.scattered(expr) if expr.free_symbols else [{}]:
+            if (side := sign(value(at))) is not None or undefined_part(expr, at) is not None or not at:
+                found.add(side)
+        return found
+
+    # What is proved.
+
+    def signs(self, expr: sp.Expr) -> Signs:
+        """A set that holds every sign that the expression takes where it is real."""
         if expr not in self._signs:
-            self._signs[expr] = self._find_signs(expr)
+            checkpoint()
+            self._signs[expr] = self._find_signs(expr) or ANY
         return self._signs[expr]
 
-    def _find_signs(self, expr: sp.Expr) -> frozenset[int | None]:
-        value = compiled(expr)
-        if not expr.free_symbols:
-            return frozenset({sign(value({}))})
+    def _find_signs(self, expr: sp.Expr) -> Signs:
         if (known := self.sign_by_form(expr)) is not None:
             return frozenset({known})
-        if expr.is_Mul and all(self.signs(factor) in ({1}, {-1}) for factor in expr.args):
-            return frozenset({math.prod(self.sign(factor) or 0 for factor in expr.args)})
-        if expr.is_Pow and self.signs(expr.base) == {1}:
-            return frozenset({1})
-        found: set[int | None] = set()
-        for at in self.points(expr):
-            ball = value(at)
-            if sign(ball) is not None or undefined_part(expr, at) is not None:
-                found.add(sign(ball))
-            if {-1, 1} <= found:
-                break
-        return frozenset(found)
+        if expr.is_Pow and self.signs(expr.base) == POSITIVE:
+            return POSITIVE
+        if expr.is_Mul and not (product := times(*map(self.signs, expr.args))) >= NONZERO:
+            return product
+        value = compiled(expr)
+        if self._is_number(expr) and (side := sign(value(balls(self.given[0]) if expr.free_symbols else {}))):
+            return frozenset({side})
+        points = () if expr.has(*_INTEGRALS) else self.typical[: 2 if expr.has(*_SLOW) else None]
+        seen = frozenset(side for at in points if (side := sign(value(at))) is not None)
+        if seen >= NONZERO:
+            return ANY
+        found = possible_signs(expr, seen or POSITIVE, self.hypotheses)
+        for hoped in (POSITIVE, NEGATIVE) if found >= NONZERO and not seen - ZERO else ():
+            found &= possible_signs(expr, hoped | ZERO, self.hypotheses)
+        if len(found) > 1 and len(seen) == 1 and seen != ZERO and has_sign(expr, min(seen), self.hypotheses):
+            return seen
+        return found
+
+    def _is_number(self, expr: sp.Expr) -> bool:
+        values = self.context.values
+        return all(symbol in values and values[symbol].is_number for symbol in expr.free_symbols)
 
     def sign_by_form(self, expr: sp.Expr) -> int | None:
-        """The strict sign, where it follows from the domains and the form of the expression, with no sampling."""
+        """The strict sign, where it follows at a glance from the domains and the form of the expression."""
         if expr in self._margins:
             return 1
         if expr.is_Atom or isinstance(expr, sp.exp):
@@ -106,62 +193,157 @@ class Region:
             signs = set(map(self.sign_by_form, expr.args))
             if len(signs) == 1 and None not in signs:
                 return signs.pop()
-            simple = len(expr.args) < 8 and not expr.has(sp.Function)
-            return -1 if -expr in self._margins else 1 if simple and expr.is_positive else None
+            return -1 if len(expr.args) < 4 and -expr in self._margins else None
         if expr.is_Mul:
             signs_ = [*map(self.sign_by_form, expr.args)]
             return None if None in signs_ else (-1) ** signs_.count(-1)
         if isinstance(expr, sp.Pow | sp.besselk | sp.gamma | sp.beta | sp.factorial):
             positive = expr.args[-1:] if isinstance(expr, sp.besselk) else expr.args[:1] if expr.is_Pow else expr.args
-            if all(self.sign_by_form(arg + int(expr.func is sp.factorial)) == 1 for arg in positive):
+            if all(self.signs(arg + int(expr.func is sp.factorial)) == POSITIVE for arg in positive):
                 return 1
         return None
 
     @cached_property
     def _margins(self) -> set[sp.Expr]:
-        """The distance of each symbol from its open ends."""
+        """The distance of each symbol from its open ends, and what else is given to be positive."""
         reals = [(symbol, domain) for symbol, domain in self.space.entries if isinstance(domain, Reals)]
         above = {symbol - d.lower for symbol, d in reals if d.lower_open and not d.lower.is_infinite}
-        return above | {d.upper - symbol for symbol, d in reals if d.upper_open and not d.upper.is_infinite}
+        below = {d.upper - symbol for symbol, d in reals if d.upper_open and not d.upper.is_infinite}
+        return above | below | {expr for expr, signs in self.context.facts if signs == POSITIVE}
 
     def sign(self, expr: sp.Expr) -> int | None:
-        """1 if the expression is never negative, -1 if never positive, 0 if it vanishes, and otherwise None."""
-        found = self.signs(expr) - {None}
-        if not found or {-1, 1} <= found:
-            return None
-        return max(found, key=abs)  # type: ignore[arg-type]
+        """1 if the expression is never negative, -1 if never positive, 0 if it vanishes; None if none is proved."""
+        found = self.signs(expr)
+        return None if found >= NONZERO else max(found, key=abs)
 
     def truth(self, condition: Boolean) -> bool | None:
-        """Whether the condition holds everywhere or nowhere, or None."""
-        holds, seen = compiled(condition), set()
-        for at in self.points(condition):
-            seen.add(holds(at))
-            if len(seen) > 1:
-                return None
-        return seen.pop() if seen else None
+        """Whether the condition holds everywhere or nowhere; None if neither is proved."""
+        seen = {*map(compiled(condition), self.typical)}
+        if len(seen) > 1:
+            return None
+        for hoped in seen or (True, False):
+            if possible_truths(condition, hoped, self.hypotheses) == {hoped}:
+                return hoped
+        if condition.is_Relational and not (found := self.signs(condition.lhs - condition.rhs)) >= NONZERO:
+            truths = {bool(condition.func(side, 0)) for side in found}
+            return truths.pop() if len(truths) == 1 else None
+        return None
+
+    @cached_property
+    def is_empty(self) -> bool:
+        """Whether it is proved to have no point, or only a null set of them."""
+        if self.typical:
+            return False
+        ranges = [(symbol, domain) for symbol, domain in self.space.entries if len(domain.bounds) == 2]
+        inside = sp.And(*(sp.Le(*d.bounds, evaluate=False) for _, d in ranges if all(b.is_finite for b in d.bounds)))
+        whole = self.context.extended(Space(self.space.entries))
+        return True not in possible_truths(sp.And(inside, self.space.condition), False, whole)
 
     def vanishes(self, expr: sp.Expr) -> bool:
-        """Whether an analytic expression is identically zero."""
-        return expr == 0 or (not expr.is_Atom and {sign(compiled(expr)(at)) for at in self.typical} == {0})
+        """Whether the expression is proved to be zero wherever it is real."""
+        return expr == 0 or (not expr.is_Atom and self.agree(expr, sp.S.Zero))
 
     def agree(self, first: sp.Expr, second: sp.Expr) -> bool:
-        """Whether the second expression equals the first wherever that has a value."""
-        one, other = compiled(first), compiled(second)
-        special = first.has(*_SLOW) or second.has(*_SLOW)
-        compared = False
-        for at in self.typical[:3] if special else (*self.typical, *self.spread):
-            value = one(at)
-            if value.is_finite() and value.rel_one_accuracy_bits() > 100:
-                rival = other(at)
-                if rival.is_finite():
-                    if not (close(value, rival) or value.overlaps(rival)):
-                        return False
-                    compared = compared or close(value, rival)
-                elif undefined_part(second, at) is not None:
-                    return False
-        return compared
+        """Whether the two are proved equal wherever both are real, and the second has a value where the first does.
+
+        The last is only checked, so a caller whose second expression may leave the reals asks `is_real` as well.
+        """
+        if first == second:
+            return True
+        slow = first.has(*_SLOW) or second.has(*_SLOW)
+        points = () if first.has(*_INTEGRALS) else self.typical[: 1 if slow else 3]
+        if not self.typical or any(differ(first, second, at) for at in points):
+            return False
+        return possible_signs(sp.Add(first, -second, evaluate=False), ZERO, self.hypotheses) == ZERO
+
+    def is_real(self, expr: sp.Expr) -> bool:
+        """Whether it is proved that every part of the expression has a finite real value."""
+        for where, options in requirements(expr):
+            part = self.where(where)
+            if not any(all(part.has_signs(*need) for need in option) for option in options) and not part.is_empty:
+                return False
+        return True
+
+    def has_signs(self, expr: sp.Expr, wanted: Signs) -> bool:
+        if self.signs(expr) <= wanted:
+            return True
+        return wanted == NONZERO and self.truth(sp.Ne(expr, 0, evaluate=False)) is True
+
+    # Proved, refuted or unknown.
+
+    def among(self, expr: sp.Expr, wanted: Signs) -> Answer:
+        """The claim that the expression has none but these signs."""
+        if self.has_signs(expr, wanted):
+            return Proved()
+        value, supported = compiled(expr), False
+        for at in self.points(expr):
+            if (side := sign(value(at))) is not None and side not in wanted:
+                return Refuted(at) if side or value(at).is_zero() else Unknown(supported=False)
+            supported = supported or side is not None
+        return Unknown(supported)
+
+    def zero(self, expr: sp.Expr) -> Answer:
+        return self.equal(expr, sp.S.Zero)
+
+    def equal(self, first: sp.Expr, second: sp.Expr) -> Answer:
+        """The claim that two expressions are equal."""
+        return Proved() if self.agree(first, second) else self.evidence(first, second)
+
+    def evidence(self, first: sp.Expr, second: sp.Expr) -> Refuted | Unknown:
+        """What the points say of that claim."""
+        compared, difference = [], sp.Add(first, -second, evaluate=False)
+        for at in self.points(difference):
+            checkpoint()
+            if differ(first, second, at):
+                return Refuted(at)
+            if len(compared) < 60 and compiled(difference)(at).is_finite():
+                compared.append(at)
+        if not difference.has(*_INTEGRALS) and 0 not in self.signs(first - second):
+            return Refuted({})
+        return Unknown(bool(compared) and not _is_saturated(difference, compared))
+
+    def holds(self, condition: Boolean) -> Answer:
+        if self.truth(condition):
+            return Proved()
+        test, points = compiled(condition), self.points(condition)
+        witness = next((at for at in points if not test(at)), None)
+        return Unknown(bool(self.typical)) if witness is None else Refuted(witness)
+
+    # Proved, or else taken on evidence and put on record.
+
+    def presumed_equal(self, first: sp.Expr, second: sp.Expr, claim: Statement) -> bool:
+        return accepted(self.equal(first, second), claim) if may_presume() else self.agree(first, second)
+
+    def presumed_sign(self, expr: sp.Expr) -> int | None:
+        """As `sign`, for a step that cannot go on without one."""
+        if (proved := self.sign(expr)) is not None or not may_presume():
+            return proved
+        seen = {side for at in self.typical if (side := sign(compiled(expr)(at))) is not None}
+        if seen >= NONZERO or not seen:
+            return None
+        if (side := max(seen, key=abs)) == 0:
+            return 0 if accepted(self.zero(expr), say("{} is zero", expr)) else None
+        claim = say("{} is never " + ("negative" if side == 1 else "positive"), expr)
+        return side if accepted(self.among(expr, frozenset({0, side})), claim) else None
 
 
-# These take milliseconds or more at each point, so they are judged at a few.
-_SLOWEST = (sp.besselk, sp.polylog, sp.lerchphi, sp.Integral, sp.Sum, Partial)
-_SLOW = (*_SLOWEST, sp.hyper, sp.uppergamma, sp.lowergamma, sp.zeta)
+def differ(first: sp.Expr, second: sp.Expr, at: Balls, known: arb | None = None) -> bool:
+    """Whether the first has a value at the point, and the second certainly not the same one. `known` is that value."""
+    one = compiled(first)(at) if known is None else known
+    if not one.is_finite():
+        return False
+    if not (other := compiled(second)(at)).is_finite():
+        return one.rel_one_accuracy_bits() > 100 and undefined_part(second, at) is not None
+    inexact = first.has(*_INTEGRALS) or second.has(*_INTEGRALS)
+    return not one.overlaps(other) and not (inexact and close(one, other, _QUADRATURE_DIGITS))
+
+
+def _is_saturated(expr: sp.Expr, points: list[Balls]) -> bool:
+    """Whether a smooth function in it looks constant at this precision, as erf does far out: then agreement is idle."""
+    for node in sp.preorder_traversal(expr):
+        if isinstance(node, sp.Function | sp.Add) and node is not expr and node.free_symbols and not node.has(*_SLOW):
+            first, *others = map(compiled(node), points)
+            flat = others and not first.is_exact() and not first.contains(0) and all(map(first.overlaps, others))
+            if flat and node.has(sp.erf, sp.erfc, sp.exp, sp.tanh):
+                return True
+    return False

@@ -1,6 +1,6 @@
-"""Solve a system by elimination, when its solution is known at sample points.
+"""Solve a system by elimination, when the equations define a map on a region.
 
-Every root is tested at those points as soon as it is found, so the right branch is taken and no false root survives.
+A root is taken once it is proved to give the unknown back, so the right branch is taken and no false root survives.
 """
 
 from __future__ import annotations
@@ -11,12 +11,15 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from symfam.algebra.claims import accepted, may_presume, tentatively
 from symfam.algebra.finishing import size
 from symfam.algebra.precise import compiled
-from symfam.algebra.regions import Region
+from symfam.algebra.regions import Region, differ
 from symfam.algebra.roots import invert
+from symfam.algebra.steps import say
 from symfam.algebra.tidy import tidy
 
+_LARGEST = 400
 Equation = tuple[sp.Expr, sp.Expr]
 
 
@@ -32,13 +35,19 @@ def graph(region: Region, functions: Mapping[sp.Symbol, sp.Expr]) -> Region:
     """The points of the region, each with the values of the functions there."""
     points = (at | {s: compiled(f)(at) for s, f in functions.items()} for at in (*region.typical, *region.spread))
     usable = [at for at in points if all(v.is_zero() or v.rel_accuracy_bits() > 200 for v in at.values())]
-    return Region.of_points(usable)
+    return Region.of_points(usable, region.hypotheses.defining(functions.items()))
 
 
 def solve_system(
     functions: Mapping[sp.Symbol, sp.Expr], unknowns: Sequence[sp.Symbol], region: Region
 ) -> Solution | None:
     """The unknowns in terms of the targets, where each target equals its function on the region."""
+    return tentatively(lambda: _eliminated(functions, unknowns, region))
+
+
+def _eliminated(
+    functions: Mapping[sp.Symbol, sp.Expr], unknowns: Sequence[sp.Symbol], region: Region
+) -> Solution | None:
     equations: dict[sp.Expr, Equation] = {target: (function, target) for target, function in functions.items()}
     left, known = list(unknowns), graph(region, functions)
     if not known.given:
@@ -50,8 +59,8 @@ def solve_system(
         left.append(name)
     solved: list[tuple[sp.Symbol, sp.Expr]] = []
     while left:
-        found = next((step for step in _eliminations(equations, left, known) if known.agree(step[1], step[2])), None)
-        if found is None:
+        found = next((step for step in _eliminations(equations, left, known) if gives_back(*step[1:], known)), None)
+        if found is None or any(size(side) > _LARGEST for side, _ in equations.values()):
             return None
         used, unknown, root = found
         solved.append((unknown, root := tidy(root, known)))
@@ -67,6 +76,15 @@ def solve_system(
     return Solution(
         {unknown: values[unknown] for unknown in unknowns}, tuple(key for key in equations if key in functions)
     )
+
+
+def gives_back(unknown: sp.Expr, root: sp.Expr, known: Region) -> bool:
+    """Whether the root is the unknown on the whole region: by proof, or on evidence where that goes on record."""
+    if size(root) > _LARGEST or any(differ(unknown, root, at) for at in known.typical):
+        return False
+    if known.agree(unknown, root) and known.is_real(root):
+        return True
+    return may_presume() and accepted(known.evidence(unknown, root), say("{} equals {}", root, unknown))
 
 
 def _substituted(expr: sp.Expr, values: Mapping[sp.Symbol, sp.Expr], known: Region) -> sp.Expr:

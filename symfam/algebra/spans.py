@@ -1,18 +1,24 @@
-"""Affine relations among functions on a space: found from their values, then made exact."""
+"""Affine relations among functions on a space: suggested by their values, then made exact and proved.
+
+Independence needs no more than values, since a pivot that excludes zero is certain.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 from flint import arb
 
+from symfam.algebra.claims import Proved, Refuted, accepted
 from symfam.algebra.domains import Space
 from symfam.algebra.forms import ONE, linear_form
+from symfam.algebra.functions import differentiate
 from symfam.algebra.precise import Balls, Point, balls, close, compiled, evaluate, rational
 from symfam.algebra.regions import Region
-from symfam.algebra.sampling import Exact, covering_points, enumerate_points, sample_points, simple_points
+from symfam.algebra.sampling import covering_points, enumerate_points, sample_points, simple_points
+from symfam.algebra.steps import say
 from symfam.algebra.tidy import tidy
 from symfam.errors import Undecided
 
@@ -64,13 +70,17 @@ def rank(vectors: Sequence[list[arb]]) -> int:
 
 @dataclass(frozen=True)
 class Span:
-    """Functions on `space`. Other symbols are generic: a relation must hold at each of the points `generic`."""
+    """Functions on `space`. Other symbols are generic: a relation must hold on all of `region`.
+
+    `generic` has values of those symbols, and `witnesses` points at which a supposed relation has failed.
+    """
 
     space: Space
     generic: Sequence[Point]
     region: Region
+    witnesses: tuple[Point, ...] = ()
 
-    def points(self, functions: Sequence[sp.Expr], given: Point) -> list[Exact]:
+    def points(self, functions: Sequence[sp.Expr], given: Point) -> list[Point]:
         """Points that tell the functions apart, at which all have values."""
         points = enumerate_points(self.space, _ENUMERATED, given)
         if points is None:
@@ -78,10 +88,47 @@ class Span:
             if any(function.has(sp.floor, sp.ceiling, sp.Mod, sp.Piecewise, sp.Abs) for function in functions):
                 far = sample_points(self.space, 24, given=[given], wide=True)
                 points += [p for p in far if all(abs(evaluate(f, p)) < 1e40 for f in functions)]
-        return points
+        own = self.space.symbols
+        further = ({**given, **{x: witness[x] for x in own}} for witness in self.witnesses)
+        return [*points, *(point for point in further if evaluate(self.space.as_boolean(), point))]
 
-    def relations(self, functions: Sequence[sp.Expr], atomic: bool = False) -> dict[int, Combination]:
-        """For each function that is an affine combination of earlier ones, that combination."""
+    def relations(self, functions: Sequence[sp.Expr], presuming: bool = True) -> dict[int, Combination]:
+        """For each function that is an affine combination of earlier ones, that combination.
+
+        A relation that is neither proved nor refuted goes on record if `presuming`, and is otherwise `Undecided`.
+        """
+        span = self
+        for _ in range(2 * len(functions) + 2):
+            found, open_ = span._suggested(functions), {}
+            for index, combination in found.items():
+                total = sp.Add(*(c * [*functions, ONE][i] for i, c in combination.items()))
+                answer = self.region.equal(functions[index], total)
+                if isinstance(answer, Refuted) and answer.witness:
+                    break
+                if not isinstance(answer, Proved):
+                    open_[index] = answer, say("{} equals {}", functions[index], total)
+            else:
+                if open_ and self._slopes_differ([f for i, f in enumerate(functions) if i in open_ or i not in found]):
+                    return {index: combination for index, combination in found.items() if index not in open_}
+                if all(presuming and accepted(*doubt) for doubt in open_.values()):
+                    return found
+                break
+            span = span._through(answer.witness)
+        raise Undecided(f"Whether {', '.join(map(str, functions))} are affinely independent could not be settled.")
+
+    def _through(self, witness: Point) -> Span:
+        others = {symbol: witness.get(symbol, value) for symbol, value in self.generic[0].items()}
+        return replace(self, generic=[others, *self.generic], witnesses=(*self.witnesses, witness))
+
+    def _slopes_differ(self, functions: Sequence[sp.Expr]) -> bool:
+        """Independence by derivatives, which show a function that differs from a constant by less than the precision."""
+        moving = [x for x, domain in self.space.entries if not domain.discrete]
+        points = [*map(balls, self.points(functions, self.generic[0]))]
+        table = [[compiled(differentiate(f, x))(at) for f in functions] for x in moving for at in points]
+        rows = [row for row in table if all(value.is_finite() for value in row)]
+        return bool(rows) and rank([*map(list, zip(*rows, strict=True))]) == len(functions)
+
+    def _suggested(self, functions: Sequence[sp.Expr], atomic: bool = False) -> dict[int, Combination]:
         found = self._numerical(functions, self.generic[0])
         if not found:
             return {}
@@ -102,17 +149,13 @@ class Span:
         return exact
 
     def express(self, targets: Sequence[sp.Expr], basis: Sequence[sp.Expr]) -> list[Combination] | None:
-        """Each target as an affine combination of the basis, if all are."""
+        """Each target as an affine combination of the basis, proved; None if one of them is certainly not."""
         functions = [*basis, *targets]
         wanted = range(len(basis), len(functions))
         if not self._numerical(functions, self.generic[0]).keys() >= set(wanted):
             return None
-        found = self.relations(functions)
-        if not found.keys() >= set(wanted):
-            return None
-        # Two generic points might both be special, as when another variable has only the values 0 and 1.
-        totals = (sp.Add(*(c * [*functions, ONE][i] for i, c in found[index].items())) for index in wanted)
-        return [found[index] for index in wanted] if all(map(self.region.agree, targets, totals)) else None
+        found = self.relations(functions, presuming=False)
+        return [found[index] for index in wanted] if found.keys() >= set(wanted) else None
 
     def _unlike_first(self) -> Point:
         """The generic point that shares the fewest values with the first, so that no constant passes for a number."""
@@ -149,15 +192,15 @@ class Span:
                 if len(chosen) == len(basis) + 1:
                     break
         solution = _solved(chosen, self.region)
-        if len(solution) != len(basis) + 1 or not self.region.agree(target, sp.Add(*map(sp.Mul, solution, functions))):
-            raise Undecided(f"{target} is an affine function of {basis}, but its coefficients were not found.")
+        if len(solution) != len(basis) + 1:
+            raise Undecided(f"{target} seems to be an affine function of {basis}, but its coefficients were not found.")
         return solution
 
     def _by_atoms(self, functions: list[sp.Expr]) -> list[list[sp.Expr]]:
         forms = [linear_form(function, self.space.symbols, self.region) for function in functions]
         atoms = list(sp.ordered({atom for form in forms for atom in form} - {ONE}))
         rows = {i: [form.get(atom, sp.S.Zero) for form in forms] for i, atom in [*enumerate(atoms), (-1, ONE)]}
-        for index, combination in self.relations(atoms, atomic=True).items():
+        for index, combination in self._suggested(atoms, atomic=True).items():
             moved = rows.pop(index)
             for other, weight in combination.items():
                 rows[other] = [kept + weight * entry for kept, entry in zip(rows[other], moved, strict=True)]
@@ -183,7 +226,7 @@ def _solved(equations: list[list[sp.Expr]], region: Region) -> list[sp.Expr]:
     """Gauss-Jordan elimination on a square system, whose last column is the right-hand side."""
     rows = [list(equation) for equation in equations]
     for column in range(len(rows)):
-        usable = [i for i in range(column, len(rows)) if not region.vanishes(rows[i][column])]
+        usable = [i for i in range(column, len(rows)) if region.seen(rows[i][column]) - {0}]
         if not usable:
             return []
         rows.insert(column, rows.pop(min(usable, key=lambda i: sp.count_ops(rows[i]))))
@@ -191,4 +234,4 @@ def _solved(equations: list[list[sp.Expr]], region: Region) -> list[sp.Expr]:
         for i, row in enumerate(rows):
             if i != column and row[column] != 0:
                 rows[i] = [entry - row[column] * other for entry, other in zip(row, rows[column], strict=True)]
-    return [sp.S.Zero if region.vanishes(row[-1]) else tidy(row[-1], region) for row in rows]
+    return [tidy(row[-1], region) for row in rows]

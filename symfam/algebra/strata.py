@@ -10,10 +10,14 @@ from fractions import Fraction
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symfam.algebra.claims import presume
+from symfam.algebra.domains import Reals, Space
 from symfam.algebra.factors import factored, irreducible
 from symfam.algebra.precise import Point, as_fraction, evaluate
+from symfam.algebra.prove import POSITIVE, Hypotheses, possible_truths
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import Exact
+from symfam.algebra.steps import say
 from symfam.errors import Undecided
 
 Row = dict[sp.Expr, Fraction]
@@ -146,9 +150,30 @@ class Strata:
         return [{u: as_fraction(evaluate(c, constants)) for u, c in self._terms(expr).items()} for expr in positive]
 
     def _feasible(self, positive: Sequence[sp.Expr]) -> bool:
-        varied = sp.Tuple(*positive).free_symbols - set(self.symbols)
-        points = [*self.generic, *self.constants.spread[:8]] if varied else self.generic[:1]
-        return any(_interior_point(self._rows(positive, constants), None) is not None for constants in points)
+        """False only where that is proved, for all values of the constants, or is on record."""
+        if any(_interior_point(self._rows(positive, constants), None) is not None for constants in self.generic):
+            return True
+        if all(c.is_Rational for expr in positive for c in self._terms(expr).values()):
+            return False
+        known = self.constants.hypotheses
+        for expr in positive:
+            known = known.assuming(expr, POSITIVE)
+        if not possible_truths(sp.true, False, known):
+            return False
+        points = self.constants.points(sp.Tuple(*(sp.Abs(c) for e in positive for c in self._terms(e).values())))
+        if any(_interior_point(self._rows(positive, constants), None) is not None for constants in points):
+            return True
+        return not presume(say("{} never holds", sp.And(*(expr > 0 for expr in positive))))
+
+    def region(self, stratum: Stratum, variables: Space, count: int = 12) -> Region:
+        """The variables and constants, over some points of the stratum."""
+        if not (points := self.points(stratum, count)):
+            raise Undecided("No point could be found in a part of the natural parameter space.")
+        constants, natural = self.constants.space, Space(tuple((symbol, Reals()) for symbol in self.symbols))
+        known = Hypotheses(natural, tuple((expr, POSITIVE) for expr in stratum.positive), stratum.equations)
+        if sp.Tuple(*stratum.positive, *dict(stratum.equations).values()).free_symbols - set(self.symbols):
+            return Region(variables, points, replace(known, space=constants + natural))
+        return Region(constants + variables, [{s: point[s] for s in self.symbols} for point in points], known)
 
     def points(self, stratum: Stratum, count: int, seed: int = 0) -> list[Exact]:
         """Points well inside the stratum, each with values for the constants."""
@@ -206,7 +231,7 @@ def _interior_point(rows: list[Row], rng: random.Random | None) -> Row | None:
     """A point at which every row is positive, or None, by Fourier-Motzkin elimination."""
     unknown = next((u for row in rows for u, c in row.items() if u != 1 and c), None)
     if unknown is None:
-        return {sp.S.One: Fraction(1)} if all(row.get(sp.S.One, 0) > 1e-40 for row in rows) else None
+        return {sp.S.One: Fraction(1)} if all(row.get(sp.S.One, 0) > 0 for row in rows) else None
     scaled = [({u: c / abs(row[unknown]) for u, c in row.items()}) for row in rows if row.get(unknown)]
     lows, highs = ([row for row in scaled if row[unknown] == side] for side in (1, -1))
     pairs = [{u: low.get(u, Fraction()) + high.get(u, 0) for u in {**low, **high}} for low in lows for high in highs]

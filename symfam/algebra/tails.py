@@ -6,24 +6,28 @@ term of L + log t + log log t + ... is negative (Bertrand's test).
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import sympy as sp
 
 from symfam.algebra.asymptotics import Expander
-from symfam.algebra.cases import DependsOnSign, Piece
-from symfam.algebra.domains import Finite
+from symfam.algebra.cases import NOT_SMOOTH, DependsOnSign, Piece
+from symfam.algebra.domains import Finite, Space
 from symfam.algebra.forms import linear_form
 from symfam.algebra.growth import CONSTANT, Arithmetic, Expansion, Order, Unexpandable, level
+from symfam.algebra.poles import is_factor_of_h, require_no_hidden_pole
 from symfam.algebra.precise import Balls, compiled, sign
+from symfam.algebra.prove import NEGATIVE, POSITIVE, ZERO
 from symfam.algebra.regions import Region
 from symfam.algebra.steps import Statement, say
-from symfam.errors import Undecided
 
 _T = sp.Dummy("t", positive=True)
 _LOGARITHMS = 4
+
+Finding = tuple[tuple[sp.Expr, ...], sp.Expr]
+"""What must be the same on a whole region, and what goes with it."""
 
 
 @dataclass(frozen=True)
@@ -57,50 +61,106 @@ def tails(piece: Piece, outer: Region, free: Sequence[sp.Symbol] = ()) -> Iterat
     x = piece.variable
     form = linear_form(piece.expr, [x], piece.region, against=free)
     if not piece.domain.discrete:
-        _require_no_hidden_pole(form, piece)
+        require_no_hidden_pole(form, piece, outer)
     for end, from_below in zip(piece.domain.bounds, (False, True), strict=True):
         if end.is_infinite:
             atoms = form
         elif piece.domain.discrete:
             continue
         else:
-            at = {**outer.typical[0], x: compiled(end)(outer.typical[0])}
-            atoms = {atom: c for atom, c in form.items() if not abs(compiled(atom)(at)) < 1e30}
+            atoms = {atom: c for atom, c in form.items() if not is_finite_at(atom, x, end, outer)}
         if atoms or end.is_infinite:
-            rates, leading = _rates_everywhere(atoms, x, end, from_below, outer, free)
+            question = f"Which term rules as {x} tends to {end}"
+            rates, leading = _throughout(partial(_rates, atoms, x, end, from_below, free), _same_rates, outer, question)
             yield Tail(piece, end, from_below, rates, leading)
 
 
-def _rates_everywhere(
-    atoms: dict[sp.Expr, sp.Expr],
-    x: sp.Symbol,
-    end: sp.Expr,
-    from_below: bool,
-    outer: Region,
-    free: Sequence[sp.Symbol],
-) -> tuple[tuple[sp.Expr, ...], sp.Expr]:
-    """Orders are compared at one point of the other symbols, and again at any other where a comparison differs."""
-    asked: dict[sp.Expr, int] = {}
-    result = _rates(atoms, x, end, from_below, outer.typical[0], asked, free)
-    for question, answer in asked.items():
-        if question.free_symbols and outer.sign(question) is None:
-            other = next((at for at in outer.points(question) if sign(compiled(question)(at)) == -answer), None)
-            if other is not None and _rates(atoms, x, end, from_below, other, {}, free)[0] != result[0]:
-                raise DependsOnSign(question, f"Which term rules as {x} tends to {end}")
-    return result
+def is_finite_at(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, outer: Region) -> bool:
+    """Whether it is proved to have a value at a finite end, and so to be bounded near it."""
+    if not expr.has(x):
+        return True
+    if expr.has(sp.Piecewise):
+        cases = (
+            expr.xreplace({choice: value}) for choice in [*expr.atoms(sp.Piecewise)][:1] for value, _ in choice.args
+        )
+        return all(is_finite_at(case, x, end, outer) for case in cases)
+    return outer.is_real(expr.xreplace({x: end}))
 
 
-def limit(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, from_below: bool, at: Balls) -> sp.Expr:
-    """The one-sided limit at an end, where any other symbol is like its value in `at`."""
-    plain = expr.xreplace({x: end}) if end.is_finite else sp.nan
-    if compiled(plain)(at).is_finite() and all(power.base != 0 for power in plain.atoms(sp.Pow)):
-        return plain
-    do = Arithmetic(partial(_decide, at, {}), 3)
-    expansion = Expander.towards_infinity(_T, do, at)(expr.xreplace({x: _position(end, from_below)}))
-    growing, constant, rest = do.split(expansion)
-    if not growing.terms and not do.vanishes(rest):
-        raise Unexpandable(expr)
-    return do.sign(growing.terms[0][1]) * sp.oo if growing.terms else constant
+def limit(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, from_below: bool, outer: Region) -> sp.Expr:
+    """The one-sided limit at an end."""
+    if not end.is_infinite and not expr.has(*NOT_SMOOTH) and is_finite_at(expr, x, end, outer):
+        plain = expr.xreplace({x: end})
+        if all(power.base != 0 for power in plain.atoms(sp.Pow)):
+            return plain
+
+    def leading(judge: _Judge) -> Finding:
+        do = Arithmetic(judge.sign, judge.is_zero, 3)
+        expansion = Expander.towards_infinity(_T, do, judge.finite)(expr.xreplace({x: _position(end, from_below)}))
+        growing, constant, rest = do.split(expansion)
+        if not growing.terms and not do.vanishes(rest):
+            raise Unexpandable(expr)
+        value = do.sign(growing.terms[0][1]) * sp.oo if growing.terms else constant
+        return (value,), value
+
+    return _throughout(leading, _same_values, outer, f"The limit of {expr}")[1]
+
+
+class _Judge:
+    """Answers the questions of an expansion at one point of a region, and notes them, to be proved afterwards."""
+
+    def __init__(self, region: Region) -> None:
+        self.region, self.asked = region, dict[sp.Expr, int]()
+
+    def sign(self, value: sp.Expr) -> int:
+        if value.is_Rational:
+            return (value.p > 0) - (value.p < 0)
+        if value not in self.asked:
+            if (side := sign(compiled(value)(self.region.typical[0]))) is None:
+                raise Unexpandable(value)
+            self.asked[value] = side
+        return self.asked[value]
+
+    def is_zero(self, value: sp.Expr) -> bool:
+        return value == 0 or (not sign(compiled(value)(self.region.typical[0])) and self.sign(value) == 0)
+
+    def finite(self, value: sp.Expr, waves: Space) -> bool:
+        region = self.region
+        for symbol, domain in waves.entries:
+            region = region.with_symbol(symbol, domain).everywhere
+        return region.is_real(value)
+
+
+def _throughout(work: Callable[[_Judge], Finding], same: Callable[..., bool], region: Region, question: str) -> Finding:
+    """What an expansion finds at one point holds wherever its questions have the same answers. Elsewhere it is redone."""
+    judge = _Judge(region)
+    found = work(judge)
+    for value, answer in judge.asked.items():
+        if region.signs(value) == {answer}:
+            continue
+        for part in filter(None, [region.side(value, side) for side in (1, -1, 0) if side != answer]):
+            if not same(found[0], _throughout(work, same, part, question)[0], part):
+                raise DependsOnSign(value, question)
+            region = region.side(value, answer) or region
+    return found
+
+
+def _same_values(first: Sequence[sp.Expr], second: Sequence[sp.Expr], region: Region) -> bool:
+    return len(first) == len(second) and all(map(region.agree, first, second))
+
+
+def _same_rates(first: Sequence[sp.Expr], second: Sequence[sp.Expr], region: Region) -> bool:
+    """A rate that is zero says nothing, and one that has a strict sign ends the matter."""
+
+    def decisive(rates: Sequence[sp.Expr]) -> Iterator[sp.Expr]:
+        for rate in rates:
+            if (signs := region.everywhere.signs(rate)) in (POSITIVE, NEGATIVE):
+                yield sp.Integer(min(signs))
+                return
+            if signs != ZERO:
+                yield rate
+
+    return _same_values([*decisive(first)], [*decisive(second)], region)
 
 
 def _position(end: sp.Expr, from_below: bool) -> sp.Expr:
@@ -108,31 +168,19 @@ def _position(end: sp.Expr, from_below: bool) -> sp.Expr:
     return direction * _T if end.is_infinite else end - direction / _T
 
 
-def _decide(at: Balls, asked: dict[sp.Expr, int], value: sp.Expr) -> int:
-    if value.is_Rational:
-        return (value.p > 0) - (value.p < 0)
-    if value not in asked:
-        side = sign(compiled(value)(at))
-        if side is None:
-            raise Unexpandable(value)
-        asked[value] = side
-    return asked[value]
-
-
 def _rates(
     atoms: dict[sp.Expr, sp.Expr],
     x: sp.Symbol,
     end: sp.Expr,
     from_below: bool,
-    at: Balls,
-    asked: dict[sp.Expr, int],
     free: Sequence[sp.Symbol],
-) -> tuple[tuple[sp.Expr, ...], sp.Expr]:
-    decide, position, direction = partial(_decide, at, asked), _position(end, from_below), 1 if from_below else -1
+    judge: _Judge,
+) -> Finding:
+    position, direction = _position(end, from_below), 1 if from_below else -1
     distance = direction * x if end.is_infinite else 1 / (direction * (end - x))
     for length in (3, 8, 24):
-        do = Arithmetic(decide, length)
-        expand = Expander.towards_infinity(_T, do, at)
+        do = Arithmetic(judge.sign, judge.is_zero, length)
+        expand = Expander.towards_infinity(_T, do, judge.finite)
         try:
             parts = [(c, _expansion(atom.xreplace({x: position}), c, expand)) for atom, c in atoms.items()]
         except Unexpandable:
@@ -152,7 +200,7 @@ def _rates(
             rate = sp.S(growth[order])
             if rate != 0 and _free_part(rate, free) not in zero:
                 rates.append(rate)
-                if rate.is_number and decide(rate):
+                if rate.is_number and judge.sign(rate):
                     return tuple(rates), leading
                 if rate.has(*free):
                     zero.add(_free_part(rate, free))
@@ -168,23 +216,9 @@ def _expansion(atom: sp.Expr, coefficient: sp.Expr, expand: Expander) -> Expansi
     try:
         return expand(atom)
     except Unexpandable:
-        if _is_factor_of_h(atom, coefficient) and expand(atom.args[0]) == Expansion((), CONSTANT):
+        if is_factor_of_h(atom, coefficient) and expand(atom.args[0]) == Expansion((), CONSTANT):
             return Expansion((), CONSTANT)
         raise
-
-
-def _is_factor_of_h(atom: sp.Expr, coefficient: sp.Expr) -> bool:
-    return bool(isinstance(atom, sp.log) and coefficient.is_number and coefficient > 0)
-
-
-def _require_no_hidden_pole(form: dict[sp.Expr, sp.Expr], piece: Piece) -> None:
-    """A zero that could not be solved for was not cut out, and the integral might diverge there."""
-    for atom, coefficient in form.items():
-        poles = [power.base for power in atom.atoms(sp.Pow) if power.exp.is_negative]
-        poles += [] if _is_factor_of_h(atom, coefficient) else [log.args[0] for log in atom.atoms(sp.log)]
-        for part in (pole.replace(sp.Abs, lambda inner: inner) for pole in poles if pole.has(piece.variable)):
-            if {-1, 1} <= piece.region.signs(part):
-                raise Undecided(f"The zeros of {part}, where the density is singular, could not be found.")
 
 
 def _growing_terms(parts: list[tuple[sp.Expr, Expansion]], do: Arithmetic) -> dict[Order, sp.Expr]:

@@ -1,4 +1,4 @@
-"""Targeted rewrites towards the form that a textbook would print. Each result is checked against its input."""
+"""Targeted rewrites towards the form that a textbook would print. A result is used only once it is proved equal."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from symfam.algebra.factors import by_pythagoras, factored
 from symfam.algebra.finishing import finished, size
 from symfam.algebra.functions import bessel_k
 from symfam.algebra.logarithms import exponential, magnitude, split_gammas, split_log
+from symfam.algebra.precise import compiled
 from symfam.algebra.regions import Region
 
 _LARGEST, _LONG_SUM = 600, 16
@@ -200,7 +201,12 @@ def _oriented(product: sp.Expr, region: Region) -> sp.Expr:
         base, power = factor.as_base_exp()
         if base.is_Add and power.is_Integer and size(base) < 20:
             minus = [term.could_extract_minus_sign() for term in base.args]
-            if all(minus) or (any(minus) and region.sign(base) == -1):
+            if all(minus) or (any(minus) and _looks_negative(base, region)):
                 factor, flips = (-base) ** power, flips + power
         factors.append(factor)
     return sp.Mul((-1) ** (flips % 2), *factors) if flips or factors != list(sp.Mul.make_args(product)) else product
+
+
+def _looks_negative(expr: sp.Expr, region: Region) -> bool:
+    """Either way round is the same number, so this needs no proof."""
+    return bool(region.typical and compiled(expr)(region.typical[0]) < 0) and 1 not in region.seen(expr)

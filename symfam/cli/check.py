@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.claims import caveats
 from symfam.algebra.domains import Finite
 from symfam.api import Family, Verdict, check_density
 from symfam.cli.output import print_json
@@ -31,11 +32,15 @@ def run(arguments: Namespace) -> Status:
 
 def report_verdict(verdict: Verdict, as_json: bool) -> Status:
     if as_json:
-        print_json({key: json_value(getattr(verdict, key)) for key in ("kind", "order", "reason", "proved", "fix")})
+        print_json(
+            {key: json_value(getattr(verdict, key)) for key in ("kind", "order", "reason", "proved", "unproved", "fix")}
+        )
     else:
         page = Page()
         page.heading(headline(verdict))
         page.say(verdict.explanation + " Declare a constant with --const." * bool(verdict.fix))
+        for caveat in caveats(verdict.classification.unproved):
+            page.say(str(caveat))
     return status_of(verdict.kind)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.claims import caveats
 from symfam.algebra.logarithms import exponential
 from symfam.api import Family, derive_density
 from symfam.cli.check import headline, json_value, report_verdict, show_density
@@ -21,7 +22,8 @@ _OF_X = {"mean": "Mean", "variance": "Variance", "entropy": "Entropy", "fisher":
 _LARGEST_ORDER = 4
 _VECTORS = ("mean_T", "mean")
 _ATTRIBUTES = (
-    *("name", "density", "kind", "order", "normalized", "regular", "identifiable", "variables", "parameters"),
+    *("name", "density", "kind", "order", "proved", "unproved", "normalized", "regular", "identifiable"),
+    *("variables", "parameters"),
     *("constants", "support", "parameter_space", "h", "T", "eta", "B", "natural", "A", "natural_space", *_OF_T, *_OF_X),
 )
 
@@ -106,7 +108,7 @@ def _notes(page: Page, family: Family) -> list[str]:
         notes.append("It is not regular: the natural parameter space holds part of its boundary.")
     if family.identifiable is False:
         notes.append("The parameters are not identifiable: different values give the same distribution.")
-    return notes
+    return [*notes, *map(str, caveats(derivation.unproved))]
 
 
 def _show(page: Page, heading: str, titles: dict[str, str], look_up: Callable[[str], Any]) -> None:

@@ -8,6 +8,7 @@ from itertools import combinations
 
 import sympy as sp
 
+from symfam.algebra.claims import presume, tentatively
 from symfam.algebra.domains import Space
 from symfam.algebra.sampling import is_finite, sample_points
 from symfam.algebra.steps import Statement, say
@@ -16,10 +17,12 @@ from symfam.factoring.integrability import require_some_integrable
 from symfam.factoring.minimal import minimal
 from symfam.factoring.order import Growing, Infinite, find_order
 from symfam.factoring.parameters import with_domains
+from symfam.factoring.point_masses import refuse_point_masses
 from symfam.factoring.records import Classification, Factorization
 from symfam.factoring.separation import Setting
-from symfam.factoring.support import fixed_support, movement, positive_part, refuse_point_masses
-from symfam.factoring.validity import require_nonnegative
+from symfam.factoring.support import fixed_support, movement, positive_part
+from symfam.factoring.validity import refuse_plain_faults, require_nonnegative
+from symfam.factoring.zero_powers import with_zero_powers
 from symfam.reading.density import Density
 
 
@@ -27,10 +30,11 @@ def classify(density: Density, establish: Callable[[Statement], None] = lambda _
     """The verdict, or `Undecided`. `establish` hears of each fact as it is settled."""
     if not density.parameters.entries:
         raise InputError("The density has no parameter, so it is one distribution and not a family.")
-    density = with_domains(density)
-    require_nonnegative(density)
+    density = with_domains(with_zero_powers(density))
+    refuse_plain_faults(density)
     refuse_point_masses(density)
     positive = positive_part(density)
+    require_nonnegative(density, positive)
     if witness := movement(density, positive):
         return Classification(density, "support-varies", witness, fix=_fix(density, positive.free_symbols))
     setting = Setting(density, fixed_support(density, positive))
@@ -39,12 +43,15 @@ def classify(density: Density, establish: Callable[[Statement], None] = lambda _
     found = find_order(setting)
     if isinstance(found, Infinite):
         establish(found.reason)
+        if not found.proved:
+            presume(say("the order is infinite"))
         fix = _fix(density, sp.Tuple(*found.separation.mixed).free_symbols)
-        return Classification(density, "not-exponential", found.reason, None, fix, found.proved, found.separation.steps)
+        return Classification(density, "not-exponential", found.reason, fix=fix, steps=found.separation.steps)
     if isinstance(found, Growing):
         text = "Every family on a fixed finite support is exponential. Exact ranks at five sizes of the support give "
         reason = say(text + "the order {}, which outgrows the number of parameters.", found.order)
-        return Classification(density, "curved", reason, proved=False, steps=found.separation.steps, order=found.order)
+        presume(say("the order is {} at every size of the support", found.order))
+        return Classification(density, "curved", reason, steps=found.separation.steps, order=found.order)
     factorization = minimal(found, setting)
     reason = _reason(factorization, density)
     establish(reason)
@@ -81,7 +88,7 @@ def _fix(density: Density, obstructing: set[sp.Symbol]) -> tuple[tuple[sp.Symbol
     for count in range(1, len(parameters)):
         for held in combinations(suspects, count):
             wanted = obstructing & set(held) and not any(set(smaller) <= set(held) for smaller in found)
-            if wanted and _is_exponential(_holding(density, held)):
+            if wanted and tentatively(lambda: _is_exponential(_holding(density, held)) or None):  # noqa: B023
                 found.append(held)
     return tuple(found)
 
@@ -98,8 +105,7 @@ def _is_exponential(density: Density) -> bool:
     positive = positive_part(density)
     if movement(density, positive):
         return False
-    setting = Setting(density, fixed_support(density, positive))
     try:
-        return not isinstance(find_order(setting), Infinite)
+        return not isinstance(find_order(Setting(density, fixed_support(density, positive))), Infinite)
     except Undecided:
-        return is_finite(setting.support)
+        return is_finite(positive) and not positive.free_symbols & set(density.parameters.symbols)

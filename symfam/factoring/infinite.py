@@ -6,6 +6,7 @@ Each proof lets one parameter move and holds the others, since a subfamily of in
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import sympy as sp
 
@@ -14,6 +15,7 @@ from symfam.algebra.factors import factored, irreducible
 from symfam.algebra.forms import ONE, Form, linear_form, total
 from symfam.algebra.functions import differentiate
 from symfam.algebra.logarithms import gamma_argument
+from symfam.algebra.precise import compiled, sign
 from symfam.algebra.roots import invert
 from symfam.algebra.steps import Statement, say
 from symfam.factoring.remainder import moving_switches
@@ -52,15 +54,19 @@ def _moving_kink(part: Form, x: sp.Symbol, t: sp.Symbol, setting: Setting) -> St
         return None
     for switch in moving_switches(atom, setting):
         for root in invert(switch, sp.S.Zero, x):
-            inside = setting.region.truth(
-                sp.And(*(_beyond(root, end, side) for side, end in enumerate(setting.support[x].bounds)))
-            )
-            if root.has(t) and inside is not False:
+            inside = sp.And(*(_beyond(root, end, side) for side, end in enumerate(setting.support[x].bounds)))
+            if _moves(root, t, setting, inside) and _branches_differ(atom, bars, setting):
                 text = "The term {} is not smooth at {}, which sweeps out an interval as {} moves."
                 return say(text, atom, sp.Eq(x, root, evaluate=False), t) + say(
                     "Functions with kinks in different places are linearly independent."
                 )
     return None
+
+
+def _branches_differ(atom: sp.Expr, bars: list[sp.Expr], setting: Setting) -> bool:
+    """Two formulas that are one function in disguise join with no kink."""
+    values = [atom, atom.xreplace({bar: -bar for bar in bars})] if bars else [value for value, _ in atom.args]
+    return all(setting.region.seen(a - b) - {0} for a, b in pairwise(values))
 
 
 def _beyond(root: sp.Expr, end: sp.Expr, side: int) -> sp.Basic:
@@ -170,8 +176,11 @@ def _transcends(outer: sp.Expr, entire_suffices: bool) -> bool:
     )
 
 
-def _moves(expr: sp.Expr, t: sp.Symbol, setting: Setting) -> bool:
-    return expr.has(t) and not setting.region.vanishes(differentiate(expr, t))
+def _moves(expr: sp.Expr, t: sp.Symbol, setting: Setting, where: sp.Basic = sp.true) -> bool:
+    """Whether a point shows that it does."""
+    slope, inside = differentiate(expr, t), compiled(where)
+    points = setting.region.points(sp.Tuple(slope, where)) if slope != 0 else ()
+    return any(inside(at) and sign(compiled(slope)(at)) for at in points)
 
 
 _PROOFS: tuple[Callable[[Form, sp.Symbol, sp.Symbol, Setting], Statement | None], ...] = (

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import sympy as sp
 
 from symfam.algebra.cases import pieces, resolve
+from symfam.algebra.claims import recording
 from symfam.algebra.domains import Space
 from symfam.algebra.logarithms import split_log
 from symfam.algebra.precise import Point, balls
@@ -34,7 +35,6 @@ def require_some_integrable(density: Density, support: Space) -> None:
             if not found:
                 return
             yield found[0]
-        raise Undecided("No member was found whose integral is finite, though there may be one.")
 
     failures = []
     scattered = (
@@ -46,11 +46,27 @@ def require_some_integrable(density: Density, support: Space) -> None:
         if (failure := failing_tail(density.expression, support, member)) is None:
             return
         failures.append((member, failure))
-        rates = [rate.xreplace(failure[2]) for rate in failure[1].rates]
-        needed.add(sp.Or(*(sp.And(*(sp.Eq(r, 0) for r in rates[:i]), rate < 0) for i, rate in enumerate(rates))))
+        needed.add(_convergence([rate.xreplace(failure[2]) for rate in failure[1].rates]))
     member, (x, tail, _) = min(failures, key=lambda failure: len(str(failure[0])))
+    if not any(_always_fails(density, support, failure) for _, failure in failures[:: len(failures) // 3 + 1]):
+        raise Undecided("No member was found whose integral is finite, though there may be one.")
     example = say("Take") + say_point(member).ended() + tail.describe(x)
     raise InvalidDensity(f"The density is not integrable for any value of its parameters. {example}")
+
+
+def _convergence(rates: Sequence[sp.Expr]) -> sp.Basic:
+    return sp.Or(*(sp.And(*(sp.Eq(r, 0) for r in rates[:i]), rate < 0) for i, rate in enumerate(rates)))
+
+
+def _always_fails(density: Density, support: Space, failure: Failure) -> bool:
+    """Whether it is proved that the integral along the same variable diverges for every member."""
+    x = failure[0]
+    outer = Region(density.constants + density.parameters + support.only(failure[2]))
+    try:
+        ends = list(_tails_along(density.expression, x, support, outer))
+    except Undecided:
+        return False
+    return outer.everywhere.where(sp.And(*(_convergence(tail.rates) for tail in ends))).is_empty
 
 
 def failing_tail(expr: sp.Expr, support: Space, member: Point) -> Failure | None:
@@ -61,16 +77,16 @@ def failing_tail(expr: sp.Expr, support: Space, member: Point) -> Failure | None
         others = {s: inner[0][s] for s in support.symbols if s != x}
         values = {**member, **others}
         try:
-            for tail in _tails_along(expr, x, support, values):
-                if not converges(tail, balls(values)):
-                    return x, tail, others
+            with recording():  # What is found here only guides the search, so nothing rests on it.
+                ends = list(_tails_along(expr, x, support, Region.at(values)))
         except Undecided:
             continue
+        if failed := next((tail for tail in ends if not converges(tail, balls(values))), None):
+            return x, failed, others
     return None
 
 
-def _tails_along(expr: sp.Expr, x: sp.Symbol, support: Space, values: Exact) -> Iterator[Tail]:
-    outer = Region.of_points([values])
+def _tails_along(expr: sp.Expr, x: sp.Symbol, support: Space, outer: Region) -> Iterator[Tail]:
     region = outer.with_symbol(x, support[x]).where(support.condition)
     kernel = split_log(resolve(expr, region), region)
     for piece in pieces(kernel, x, support[x], support.condition, outer):

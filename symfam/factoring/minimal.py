@@ -11,13 +11,14 @@ from symfam.algebra.cases import NOT_SMOOTH
 from symfam.algebra.domains import Reals
 from symfam.algebra.finishing import joined_logs, size
 from symfam.algebra.forms import ONE, total
-from symfam.algebra.functions import differentiate
 from symfam.algebra.logarithms import exponential
 from symfam.algebra.precise import compiled
-from symfam.algebra.regions import Region
-from symfam.algebra.spans import Combination, Span, rank
+from symfam.algebra.regions import Region, differ
+from symfam.algebra.spans import Combination, Span
 from symfam.algebra.tidy import tidy
 from symfam.errors import Undecided
+from symfam.factoring.dimension import image_dimension, seen_rank
+from symfam.factoring.point_masses import special_points
 from symfam.factoring.records import Factorization, Relation
 from symfam.factoring.separation import Separation, Setting, chained
 from symfam.reading.density import Density
@@ -43,14 +44,16 @@ def minimal(separation: Separation, setting: Setting) -> Factorization:
     for i, statistic in enumerate(T):
         fixed, moving = _without_constant(eta[i], statistic, setting)
         log_h, eta[i] = log_h + fixed * statistic, tidy(moving, members)
-    dimension = _dimension(eta, density, members)
-    if dimension < len(eta) and (found := Span(density.parameters, setting.generic, members).relations(eta)):
+    if seen_rank(eta, density, members.typical) < len(eta) and (
+        found := Span(density.parameters, setting.generic, members).relations(eta)
+    ):
         relations += _recorded("coefficients", found, eta)
         eta, T, constant = _eliminated(found, eta, T)
         log_h += constant
         steps = chained(
             steps, "Use the affine relations among the coefficients, which merge their statistics.", state()
         )
+    dimension = image_dimension(eta, density, members)
     for i, statistic in enumerate(T):
         scale, T[i] = statistic.primitive()
         fixed, eta[i] = _without_constant(scale * eta[i], T[i], setting)
@@ -102,19 +105,6 @@ def _eliminated(
     return [functions[i] for i in kept], [moved[i] for i in kept], moved[-1]
 
 
-def _dimension(eta: list[sp.Expr], density: Density, members: Region) -> int:
-    """The dimension of eta(Theta): the largest rank of the Jacobian in the continuous parameters."""
-    moving = [parameter for parameter, domain in density.parameters.entries if not domain.discrete]
-    slopes = [[differentiate(entry, parameter) for entry in eta] for parameter in moving]
-    best = 0
-    for at in members.typical:
-        values = {slope: compiled(slope)(at) for slope in set().union(*slopes)}
-        best = max(best, rank([[values[slope] for slope in column] for column in slopes]))
-        if best == min(len(eta), len(moving)):
-            break
-    return best
-
-
 def _without_constant(coefficient: sp.Expr, statistic: sp.Expr, setting: Setting) -> tuple[sp.Expr, sp.Expr]:
     """A constant term goes to h, except in an exponent such as alpha - 1, where textbooks keep it."""
     fixed, moving = coefficient.as_independent(*setting.parameters, as_Add=True)
@@ -123,22 +113,23 @@ def _without_constant(coefficient: sp.Expr, statistic: sp.Expr, setting: Setting
 
 
 def _verify(log_density: sp.Expr, setting: Setting) -> None:
-    """Against the density as it was given, on both sides of every kink."""
-    given = sp.log(setting.density.expression, evaluate=False)
-    gap, region = compiled(given - log_density), setting.region
-    kinked = given.has(*NOT_SMOOTH)
-    if not region.agree(given, log_density) or (kinked and any(map(_certainly_apart, map(gap, region.points(given))))):
+    """Every step was an identity, so this only guards against a slip: on both sides of every kink."""
+    given, region = sp.log(setting.density.expression, evaluate=False), setting.region
+    points = region.scattered(given) if given.has(*NOT_SMOOTH) else region.typical
+    if any(differ(given, log_density, at) for at in points):
         raise Undecided("The factorization that was found failed its numerical check.")
     # A case for a single value of a parameter was dropped as a null set. It must be the same member up to a factor.
-    for test in (test for test in given.atoms(sp.Eq, sp.Ne) if test.lhs in setting.parameters):
-        first, *others = region.typical
-        fixed = {symbol: first[symbol] for symbol in first.keys() - set(setting.variables)}
-        fixed[test.lhs] = compiled(test.rhs)(first)
-        exponent = compiled(given - log_density.as_independent(*setting.variables, as_Add=True)[1])
-        if any(_certainly_apart(exponent(at | fixed) - exponent(first | fixed)) for at in others):
-            raise Undecided(
-                f"At {test.lhs} = {test.rhs} the density has a shape of its own, apart from the other members."
-            )
+    exponent = compiled(given - log_density.as_independent(*setting.variables, as_Add=True)[1])
+    for parameter, domain in setting.density.parameters.entries:
+        for place in special_points(given.args[0], parameter, domain, region) if isinstance(domain, Reals) else ():
+            first, *others = region.typical
+            fixed = {symbol: first[symbol] for symbol in first.keys() - set(setting.variables)}
+            fixed[parameter] = compiled(place)(first)
+            moves = place.has(*setting.variables)
+            if not moves and any(_certainly_apart(exponent(at | fixed) - exponent(first | fixed)) for at in others):
+                raise Undecided(
+                    f"At {parameter} = {place} the density has a shape of its own, apart from the other members."
+                )
 
 
 def _certainly_apart(gap: arb) -> bool:

@@ -2,6 +2,7 @@
 
 The density can turn negative or undefined only where one of a few expressions in the parameters changes sign.
 Each pattern of those signs is tried, and the domain is the union of the patterns that pass.
+This only chooses a domain. What is said of the density on it is proved afterwards, as for a declared one.
 """
 
 from __future__ import annotations
@@ -47,7 +48,7 @@ def with_domains(density: Density) -> Density:
     wanted = "valid" if "valid" in states.values() else "divergent"
     passing = [list(pattern) for pattern, state in states.items() if state == wanted]
     if not passing:
-        raise InvalidDensity("The density is negative or undefined somewhere, whatever the values of its parameters.")
+        raise InvalidDensity("The density is negative or undefined somewhere, at every value tried for its parameters.")
     condition = _union(critical, passing, set(cells)) & _without_poles(density, critical)
     return replace(density, parameters=narrowed(density.parameters, condition, density.constants))
 
@@ -98,8 +99,10 @@ def _without_variables(part: sp.Expr, density: Density) -> list[sp.Expr]:
 
 def _state(density: Density, members: list[Exact]) -> str:
     tried = members[:_TRIED] + members[-_TRIED:]
-    regions = [(member, Region(density.variables, [member])) for member in tried]
-    nonnegative = [m for m, region in regions if region.typical and bad_point(density.expression, region) is None]
+    regions = [(member, Region.at(member, density.variables)) for member in tried]
+    nonnegative = [
+        m for m, region in regions if region.typical and bad_point(density.expression, region.scattered) is None
+    ]
     if not nonnegative:
         return "negative"
     integrable = any(failing_tail(density.expression, density.variables, member) is None for member in nonnegative)

@@ -59,7 +59,7 @@ class Classification:
     """A verdict with its argument. The two positive kinds have an `order`, and a `factorization`
     unless that order grows with a constant, as for a table on 0..n.
 
-    `proved` is false where the reason rests on numerical evidence. `steps` lead from the logarithm of the density
+    `unproved` has the claims that rest on numerical evidence. `steps` lead from the logarithm of the density
     to the term that does not separate, where there is one.
     """
 
@@ -68,6 +68,6 @@ class Classification:
     reason: Statement
     factorization: Factorization | None = None
     fix: tuple[tuple[sp.Symbol, ...], ...] = ()
-    proved: bool = True
     steps: tuple[Step, ...] = ()
     order: int | sp.Expr | None = None
+    unproved: tuple[Statement, ...] = ()

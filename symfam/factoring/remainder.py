@@ -10,14 +10,16 @@ from flint import arb
 from symfam.algebra.cases import resolve
 from symfam.algebra.domains import Integers
 from symfam.algebra.forms import total
-from symfam.algebra.precise import Point, balls, compiled, evaluate
+from symfam.algebra.precise import Balls, Point, balls, compiled, evaluate
+from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert, switches
-from symfam.algebra.sampling import Exact, covering_points, enumerate_points, sample_points, simple_points
+from symfam.algebra.sampling import Exact, covering_points, enumerate_points, is_finite, sample_points, simple_points
 from symfam.algebra.spans import Elimination
+from symfam.algebra.steps import say
 from symfam.errors import Undecided
 from symfam.factoring.separation import LARGEST_TABLE, Separation, Setting
 
-_LARGEST_SKELETON = 4
+_LARGEST_SKELETON, _MOST_FEATURES = 4, 60
 _FAR = 10**20
 _DIGITS = 60
 """The pivots of a smooth table fall quickly, so a finite rank needs a far more exact zero."""
@@ -44,7 +46,7 @@ def numerical_rank(expr: sp.Expr, setting: Setting, size: int, constants: Point 
     points = enumerate_points(setting.support, LARGEST_TABLE, given[0]) or covering_points(
         setting.support, size + 8, [*marks, expr], given=given, integers=(0, 6 * size)
     )
-    value, rows = compiled(expr), [*map(balls, points)]
+    value, rows = compiled(expr), [*map(balls, points), *_at_features(expr, setting, given[0], members)]
     columns = [[value({**row, **at}) for row in rows] for at in map(balls, members)]
     columns = [column for column in columns if all(entry.is_finite() for entry in column)]
     if len(columns) <= size:
@@ -59,6 +61,20 @@ def numerical_rank(expr: sp.Expr, setting: Setting, size: int, constants: Point 
         if found == size:
             return Rank(found, True)
     return Rank(found, False)
+
+
+def _at_features(expr: sp.Expr, setting: Setting, constants: Point, members: list[Exact]) -> list[Balls]:
+    """Points of the support about each feature of the first member, at which all members have values."""
+    if is_finite(setting.support):
+        return []
+    region = Region.at({**constants, **members[0]}, setting.support)
+    found = list(region.explorer.points(expr, region.typical[:1]))
+    value, others = compiled(expr), [*map(balls, members)]
+    return [
+        at
+        for at in found[:: len(found) // _MOST_FEATURES + 1]
+        if all(abs(entry := value(at | other)) < 1e30 and entry.rad() < 1e-130 for other in others)
+    ]
 
 
 def moving_switches(expr: sp.Expr, setting: Setting) -> list[sp.Expr]:
@@ -85,7 +101,7 @@ def crossed_integers(separation: Separation, setting: Setting) -> Separation | N
         place = sp.Max(lower, sp.Min(upper, roots[0], evaluate=False), evaluate=False) if lower.is_finite else roots[0]
         if not setting.region.truth(sp.Abs(place, evaluate=False) < _FAR):
             continue
-        places = [float(compiled(place)(at)) for at in setting.region.points(roots[0])]
+        places = [float(compiled(place)(at)) for at in setting.region.scattered(roots[0])]
         first, last = int(min(places) // 1), int(-(-max(places) // 1))
         if last - first > LARGEST_TABLE // 4:
             raise Undecided(
@@ -136,7 +152,7 @@ def skeleton(separation: Separation, setting: Setting, rank: int) -> Separation 
         if pivot is None:
             return None
         found += rest.xreplace(pivot[0]) * rest.xreplace(pivot[1]) / rest.xreplace(pivot[0]).xreplace(pivot[1])
-    if not setting.region.agree(remainder, found):
+    if not setting.region.presumed_equal(remainder, found, say("{} has rank {}", remainder, rank)):
         return None
     rule = "The remaining term has finite rank, so its values at a few fixed points and parameters determine it."
     return separation.then(rule, found, setting)

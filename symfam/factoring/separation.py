@@ -9,8 +9,8 @@ from functools import cached_property
 import sympy as sp
 
 from symfam.algebra.cases import resolve
-from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Space
+from symfam.algebra.factors import expanded_size, factored
 from symfam.algebra.forms import Form, indicator, linear_form, merged, total
 from symfam.algebra.logarithms import HYPERBOLIC, split_log
 from symfam.algebra.regions import Region
@@ -19,7 +19,8 @@ from symfam.algebra.steps import Step, say
 from symfam.reading.density import Density
 
 LARGEST_TABLE = 300
-_SECONDS = 3.0
+_LARGEST_REWRITTEN = 2000
+"""Multiplying out can take exponential time, so it is tried only where it makes at most this many terms."""
 
 
 @dataclass(frozen=True)
@@ -137,18 +138,18 @@ _IDENTITIES: tuple[tuple[str, Callable[[sp.Expr], sp.Expr]], ...] = (
     ("Apply the recurrence of the gamma function.", _gamma_ratios),
     ("Apply the addition formulas.", lambda expr: sp.expand_trig(sp.expand_mul(expr))),
     ("Multiply out inside the logarithm.", _within_logs(sp.expand)),
-    ("Bring the terms over one denominator.", sp.cancel),
-    ("Apply trigonometric identities.", sp.trigsimp),
-    ("Simplify the remaining term.", sp.simplify),
+    ("Bring the terms over one denominator.", factored),
 )
 
 
 def rewritten(separation: Separation, setting: Setting, patient: bool) -> Iterator[Separation]:
-    """The separation after each identity that leaves less mixed. Only the `patient` try SymPy's open-ended ones."""
+    """The separation after each identity that leaves less mixed. Only the `patient` try those that multiply out."""
     for rule, identity in _IDENTITIES if patient else _IDENTITIES[:3]:
         remainder = total(separation.mixed)
-        changed = attempt(_SECONDS, lambda: identity(remainder)) if patient else identity(remainder)  # noqa: B023
-        if changed is None or changed == remainder or changed.has(sp.I):
+        if patient and expanded_size(remainder) > _LARGEST_REWRITTEN:
+            return
+        changed = identity(remainder)
+        if changed == remainder or changed.has(sp.I) or not setting.region.agree(remainder, changed):
             continue
         candidate = separation.then(rule, changed, setting)
         if sp.count_ops([*candidate.mixed]) < sp.count_ops([*separation.mixed]):

@@ -10,11 +10,13 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.cases import resolve, resolve_condition
-from symfam.algebra.domains import Space
+from symfam.algebra.claims import presume
+from symfam.algebra.domains import Integers, Reals, Space
 from symfam.algebra.factors import factored
 from symfam.algebra.logarithms import branches
 from symfam.algebra.narrowing import narrowed
-from symfam.algebra.precise import evaluate, sign
+from symfam.algebra.precise import compiled, evaluate, readable, sign
+from symfam.algebra.prove import NONZERO
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import Exact, covering_points, sample_points, simple_points, space_landmarks
 from symfam.algebra.steps import Statement, say, say_point
@@ -59,7 +61,10 @@ def _nonzero(expr: sp.Expr, discrete: frozenset[sp.Symbol], region: Region) -> B
     if expr.is_Add and expr.free_symbols & discrete and not (product := factored(expr)).is_Add:
         factors = [factor for factor in sp.Mul.make_args(product) if factor.free_symbols <= discrete]
         return _nonzero(sp.Mul(*factors), discrete, region)
-    return sp.true
+    # An analytic function is zero on a null set or everywhere, but a root of a square has a kink like any other.
+    kinked = any(not power.exp.is_integer and 0 in region.everywhere.signs(power.base) for power in expr.atoms(sp.Pow))
+    flat = expr.is_Add and kinked and not region.has_signs(expr, NONZERO)
+    return sp.Ne(expr, 0) if flat and 0 in region.seen(expr) else sp.true
 
 
 def movement(density: Density, support: Space) -> Statement | None:
@@ -73,6 +78,21 @@ def movement(density: Density, support: Space) -> Statement | None:
             if not evaluate(inside, point) and sign(evaluate(density.expression, point)) == 1:
                 simple = _simplest(density, support, inside, point)
                 return _witness(density, simple, first, second)
+    return _movement_at_features(density, support)
+
+
+def _movement_at_features(density: Density, support: Space) -> Statement | None:
+    """Each point at a feature of the support is tried under a moderate member too."""
+    everything = Space(tuple((x, Integers() if d.discrete else Reals()) for x, d in support.entries))
+    region, inside = Region(density.constants + density.parameters + everything), support.as_boolean()
+    names, members = density.parameters.symbols, compiled(density.parameters.as_boolean())
+    for at in region.points(sp.Tuple(inside, *_ends(support))):
+        other = at | {name: region.typical[0][name] for name in names}
+        if members(other) and compiled(inside)(at) != compiled(inside)(other):
+            here, there = (at, other) if compiled(inside)(at) else (other, at)
+            if sign(compiled(density.expression)(here)) == 1:
+                point, second = ({s: readable(value) for s, value in p.items()} for p in (here, there))
+                return _witness(density, point, {s: point[s] for s in names}, {s: second[s] for s in names})
     return None
 
 
@@ -121,25 +141,13 @@ def _witness(density: Density, point: Exact, first: Exact, second: Exact) -> Sta
 def fixed_support(density: Density, support: Space) -> Space:
     """A support that does not move, free of the parameters and with its condition turned into bounds."""
     if named := support.free_symbols & set(density.parameters.symbols):
+        bounded = narrowed(support, sp.true, density.constants + density.parameters)
+        if not bounded.free_symbols & named:
+            return bounded
+        if not presume(say("the set where {} does not move with the parameters", support.as_boolean())):
+            raise Undecided("Whether the support moves with the parameters could not be settled.")
         member = sample_points(density.constants + density.parameters, 1)[0]
         support = support.xreplace({parameter: member[parameter] for parameter in named})
     if support.condition is sp.true:
         return support
     return narrowed(support, sp.true, density.constants)
-
-
-def refuse_point_masses(density: Density) -> None:
-    """A value given at one point of a continuous variable is meant as an atom, which an integral would drop."""
-    tests = [*density.expression.atoms(sp.Eq, sp.Ne), *density.expression.atoms(sp.KroneckerDelta)]
-    for x, domain in density.variables.entries:
-        for test in (test for test in tests if not domain.discrete and x in test.args):
-            place = test.args[test.args[0] == x]
-            region = Region(density.space)
-            at_point = density.expression.xreplace({x: place})
-            beside = resolve(density.expression, region).xreplace({x: place})
-            removable = beside.has(sp.nan, sp.zoo) and resolve(density.expression, region).has(*at_point.free_symbols)
-            if at_point != 0 and at_point.free_symbols and not removable and not region.agree(at_point, beside):
-                raise Undecided(
-                    f"The density has a value of its own at {x} = {place}, where {x} is continuous. A point mass "
-                    "beside a continuous part needs a mixed measure; state the point with a 0-1 variable."
-                )

@@ -2,25 +2,46 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
+from typing import NoReturn
+
 import sympy as sp
 
+from symfam.algebra.cases import resolve
+from symfam.algebra.claims import presume
 from symfam.algebra.domains import Space
-from symfam.algebra.precise import Balls, as_fraction, balls, compiled, rational, undefined_part
+from symfam.algebra.precise import Balls, balls, compiled, readable, undefined_part
+from symfam.algebra.prove import NONNEGATIVE
 from symfam.algebra.regions import Region
-from symfam.algebra.sampling import sample_points, simple_points
-from symfam.algebra.steps import say_point
+from symfam.algebra.sampling import simple_points
+from symfam.algebra.steps import say, say_point
 from symfam.errors import InvalidDensity
 from symfam.reading.density import Density
 
 
-def require_nonnegative(density: Density) -> None:
+def refuse_plain_faults(density: Density) -> None:
+    """A first look, so that the steps before the proof can take the density to have values."""
     region = Region(density.space)
     if not region.typical:
-        raise InvalidDensity("The domains leave no point at which the density could be evaluated.")
-    if (at := bad_point(density.expression, region)) is None:
+        raise InvalidDensity("No point was found that lies in all the domains.")
+    if (at := next((at for at in region.typical if _fault(density.expression, at)), None)) is not None:
+        _refuse(density, at)
+
+
+def require_nonnegative(density: Density, positive: Space) -> None:
+    """`positive` is the part of the variables' space on which the density is not zero."""
+    support = Region(density.constants + density.parameters + positive)
+    expr = resolve(density.expression, support)
+    if support.is_real(expr) and support.signs(expr) <= NONNEGATIVE:
         return
+    if (at := bad_point(density.expression, Region(density.space).points)) is not None:
+        _refuse(density, at)
+    presume(say("the density is nowhere negative or undefined"))
+
+
+def _refuse(density: Density, at: Balls) -> NoReturn:
     easy = (p for p in simple_points(density.space, 7) if _fault(density.expression, balls(p)))
-    point = next(easy, None) or {s: _readable(at[s]) for s in density.space.symbols}
+    point = next(easy, None) or {s: readable(at[s]) for s in density.space.symbols}
     fault = _fault(density.expression, balls(point)) or _fault(density.expression, at)
     order = (*density.variables.symbols, *density.parameters.symbols, *density.constants.symbols)
     raise InvalidDensity(
@@ -28,21 +49,12 @@ def require_nonnegative(density: Density) -> None:
     )
 
 
-def _readable(value: object) -> sp.Expr:
-    exact = rational(value, 100)
-    return sp.Rational(as_fraction(value)).evalf(6) if exact is None else exact
-
-
-def bad_point(expr: sp.Expr, region: Region) -> Balls | None:
-    """A point at which the expression is negative or has no real value."""
-    doubtful = sp.Mul(*(factor for factor in sp.Mul.make_args(expr) if region.sign_by_form(factor) != 1))
-    if doubtful.is_number and doubtful.is_positive:
-        return None
-    for partial in (at for at in region.points(doubtful) if _fault(doubtful, at)):
-        rest = Space(tuple(entry for entry in region.space.entries if entry[0] not in partial))
-        if faults := [at for at in map(balls, sample_points(rest, 1, given=[partial])) if _fault(expr, at)]:
-            return faults[0]
-    return None
+def bad_point(expr: sp.Expr, points: Callable[[sp.Expr], Iterable[Balls]]) -> Balls | None:
+    """One of the points for the expression at which it is negative or has no real value."""
+    # Factor by factor too, since a zero of one is a feature that the size of the others may hide.
+    parts = [factor for factor in sp.Mul.make_args(expr) if factor.is_Add]
+    subject = sp.Tuple(expr, *(sp.Abs(part, evaluate=False) for part in parts)) if parts else expr
+    return next((at for at in points(subject) if _fault(expr, at)), None)
 
 
 def _fault(expr: sp.Expr, at: Balls) -> str | None:

@@ -15,6 +15,7 @@ import sympy as sp
 
 from symfam.algebra.arrays.rules import substitute
 from symfam.algebra.cases import resolve
+from symfam.algebra.claims import Answer, Proved, Unknown
 from symfam.algebra.domains import Integers, Reals, Space, fresh_symbols, symbol_on
 from symfam.algebra.factors import factored as in_factors
 from symfam.algebra.functions import differentiate
@@ -135,7 +136,7 @@ class Conjugacy:
         parameters = self.sample.derivation.parameters
         allowed = sp.And(*(d.xreplace(self._theta).contains(self._theta[s]) for s, d in parameters.entries))
         allowed &= parameters.condition.xreplace(self._theta)
-        if allowed is not sp.true and not Region(self.constants + inner).truth(allowed):
+        if allowed is not sp.true and not _settled(Region(self.constants + inner).holds(allowed), allowed):
             raise outside_support(parameters)
 
     def _combinations(self) -> list[dict[int, sp.Expr]]:
@@ -178,7 +179,8 @@ class Conjugacy:
         region, space = self.single_region, self.prior.parameters
         names = [symbol.name for symbol in self._theta]
         for eta, moved in zip(self.prior.factorization.eta, self.natural, strict=True):
-            if not region.agree(moved := moved.xreplace(self.sample.one), eta.xreplace(update)):
+            moved = moved.xreplace(self.sample.one)
+            if not _settled(region.equal(moved, eta.xreplace(update)), f"the prior can have {moved} for {eta}"):
                 raise NotConjugate(
                     f"The prior is not conjugate. Its statistics are the right ones, but its natural parameters are "
                     f"tied, and an observation breaks the tie: it moves {eta} to {moved}, which no member has beside "
@@ -187,7 +189,7 @@ class Conjugacy:
                 )
         for h, domain in space.entries:
             inside = sp.And(domain.xreplace(update).contains(update[h]), space.condition.xreplace(update))
-            if inside is not sp.true and not region.truth(inside):
+            if inside is not sp.true and not _settled(region.holds(inside), inside):
                 raise NotConjugate(
                     f"The prior is not conjugate as declared: an observation moves {h} to {tidy(update[h], region)}, "
                     f"which can leave the prior's parameter space, {plain(space.as_boolean())}. Widen that domain.",
@@ -203,6 +205,13 @@ class Conjugacy:
         else:
             after = prior.B.xreplace(self.update)
         return self.offset + after - prior.B
+
+
+def _settled(answer: Answer, claim: object) -> bool:
+    """Conjugacy is stated or denied only on a proof."""
+    if isinstance(answer, Unknown):
+        raise Undecided(f"Whether the prior is conjugate could not be settled: it is not proved that {claim}.")
+    return isinstance(answer, Proved)
 
 
 def moved_by(update: Mapping[sp.Symbol, sp.Expr], prior: Factorization) -> tuple[tuple[sp.Expr, ...], sp.Expr]:

@@ -43,6 +43,7 @@ def density_of(family: Family) -> Density:
         variables=family._factorization.support,
         parameters=family._derivation.parameters,
         undeclared=(),
+        unproved=family._derivation.unproved,
     )
 
 

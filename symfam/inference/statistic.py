@@ -7,12 +7,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy as sp
 
 from symfam.algebra.cases import pieces
-from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space, fresh_symbols
 from symfam.algebra.forms import indicator
 from symfam.algebra.functions import differentiate
@@ -22,6 +21,7 @@ from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert
 from symfam.algebra.sampling import enumerate_points
 from symfam.algebra.steps import Statement, say
+from symfam.algebra.tails import limit
 from symfam.algebra.tidy import tidy
 from symfam.engine import guarded
 from symfam.errors import Undecided
@@ -33,7 +33,6 @@ from symfam.report.document import Line, display, form
 
 _MOST_POINTS = 4096
 _MOST_VALUES = 300
-_SECONDS = 5.0
 
 Masses = dict[tuple[sp.Expr, ...], sp.Expr]
 
@@ -163,7 +162,7 @@ def _changed(derivation: Derivation, t: Sequence[sp.Symbol], constants: Space) -
         own = [
             next(iter(pieces(statistic, p.variable, p.domain, sp.true, Region(constants))))
             for p in smooth
-            if p.variable == x
+            if p.variable == x and p.is_explicit
         ]
         if len(own) < len(smooth):
             raise Undecided(f"No change of variable was found that gives the law of {statistic}.")
@@ -189,21 +188,15 @@ def _branch(statistic: sp.Expr, x: sp.Symbol, domain: Domain, h: sp.Expr, t: sp.
         raise Undecided(f"The values of {statistic} are not a range of integers, so no domain holds its law.")
     if not (direction := region.sign(slope)):
         raise refusal
-    ends: list[Any] = [_limit(statistic, x, end, side) for end, side in zip(domain.bounds, "+-", strict=True)][
-        ::direction
-    ]
+    sides = zip(domain.bounds, (False, True), strict=True)
+    ends = [limit(statistic, x, end, from_below, Region(constants)) for end, from_below in sides][::direction]
     roots = (root for root in invert(statistic, t, x) if region.agree(x, root.xreplace({t: statistic})))
-    if None in ends or (root := next(roots, None)) is None:
+    if (root := next(roots, None)) is None:
         raise refusal
     if domain.discrete:
         return _Branch(Integers(*ends), h.xreplace({x: root}))
     image = Region(constants + Space(((t, Reals(*ends)),)))
     return _Branch(Reals(*ends), h.xreplace({x: root}) * magnitude(tidy(differentiate(root, t), image), image))
-
-
-def _limit(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, side: str) -> sp.Expr | None:
-    found = attempt(_SECONDS, lambda: sp.limit(expr, x, end, side))
-    return None if found is None or found.has(sp.Limit, sp.AccumBounds, sp.nan, sp.zoo) else found
 
 
 def _joined(branches: Sequence[_Branch], t: sp.Symbol, constants: Space) -> tuple[Domain, sp.Expr]:

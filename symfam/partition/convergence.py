@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import sympy as sp
@@ -13,14 +14,13 @@ from symfam.algebra.forms import ONE, linear_form, total
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import enumerate_points
 from symfam.algebra.strata import Strata, Stratum
-from symfam.algebra.tails import Tail, tails
+from symfam.algebra.tails import Tail, limit, tails
 from symfam.errors import Undecided
 from symfam.partition.records import Requirement
 
 NO_CRITERION = (
     "The integral over several variables has no known closed form, and where it converges could not be decided."
 )
-_EXTREME = sp.Integer(10) ** 15
 
 
 def convergence(
@@ -44,29 +44,6 @@ def convergence(
     if names:
         found = [part for stratum in found for part in _for_all(stratum, meaning, outside, outer, strata)]
     return found, requirements
-
-
-def dominant_rates(kernel: sp.Expr, support: Space, outside: Space) -> list[sp.Expr]:
-    """For a polynomial ruled by a pure power of each unbounded variable, those powers' coefficients at the outer ends.
-
-    By Young's inequality they outgrow every monomial whose degrees, as shares of theirs, add up to less than one.
-    """
-    unbounded = [x for x, domain in support.entries if any(end.is_infinite for end in domain.bounds)]
-    if not set(unbounded) & set(outside.symbols):
-        return []
-    polynomial = kernel.as_poly(*unbounded) if not support.free_symbols & set(support.symbols) else None
-    if polynomial is None or 0 in (degrees := polynomial.degree_list()):
-        raise Undecided(NO_CRITERION)
-    leading = {x: polynomial.coeff_monomial(x**degree) for x, degree in zip(unbounded, degrees, strict=True)}
-    large = [powers for powers in polynomial.monoms() if sum(map(sp.Rational, powers, degrees)) >= 1]
-    if len(large) != len(unbounded) or any(c == 0 or c.has(*support.symbols) for c in leading.values()):
-        raise Undecided(NO_CRITERION)
-    return [
-        leading[x] * sp.sign(end) ** degree
-        for x, degree in zip(unbounded, degrees, strict=True)
-        for end in support[x].bounds
-        if end.is_infinite and x in outside.symbols
-    ]
 
 
 def _without_outer(rates: Sequence[sp.Expr], outside: Space, outer: Region, strata: Strata) -> tuple[sp.Expr, ...]:
@@ -128,6 +105,20 @@ def _positive(expr: sp.Expr, within: Stratum, outside: Space, outer: Region, str
             return where([sp.Add(*(coefficient for _, coefficient in terms))])
         if len(terms) == 2:
             (first, a), (second, b) = terms
-            if all(outer.sign(p - _EXTREME * q) is None for p, q in ((first, second), (second, first))):
+            if _is_unbounded(first / second, outside, outer) and _is_unbounded(second / first, outside, outer):
                 return where([a, b]) + where([a], [b]) + where([b], [a])
     raise Undecided(f"Where {expr} is positive for every {', '.join(map(str, outside.symbols))} could not be decided.")
+
+
+def _is_unbounded(ratio: sp.Expr, outside: Space, outer: Region) -> bool:
+    """Whether it tends to infinity at an end of one of the variables, whatever the others are."""
+    for x, domain in outside.entries:
+        others = outer.space.only(set(outer.space.symbols) - {x})
+        if isinstance(domain, Finite) or not ratio.has(x) or x in others.free_symbols or outside.condition.has(x):
+            continue
+        for end, from_below in zip(domain.bounds, (False, True), strict=True):
+            with suppress(Undecided):
+                reachable = end.is_infinite or not domain.discrete
+                if reachable and limit(ratio, x, end, from_below, Region(others, outer.given, outer.context)) == sp.oo:
+                    return True
+    return False

@@ -6,31 +6,32 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symfam.algebra.deadline import attempt
+from symfam.algebra.claims import accepted, presume, recording, tentatively
 from symfam.algebra.domains import Space, fresh_symbols
 from symfam.algebra.narrowing import narrowed
-from symfam.algebra.precise import close, compiled
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import is_finite
-from symfam.algebra.strata import Stratum
+from symfam.algebra.steps import say
 from symfam.algebra.tidy import tidy
 from symfam.errors import InputError, InvalidDensity, Undecided
 from symfam.factoring.records import Factorization
+from symfam.partition.evidence import quadrature_evidence
+from symfam.partition.identifiability import identifiable
 from symfam.partition.integration import Integrator
 from symfam.partition.log_partition import log_partition
 from symfam.partition.members import Members
 from symfam.partition.records import Derivation
 
-_SECONDS = 10.0
-
 
 def partition(factorization: Factorization) -> Derivation:
+    """What it presumes goes into the caller's record, from which `unproved` is filled in."""
     if not factorization.order:
         raise InputError("The parameters do not change the distribution, so there is no family to derive.")
     natural = fresh_symbols("eta", factorization.order, factorization.density.space)
     integrator = Integrator(natural, factorization.density.constants)
     members = Members(factorization, natural)
-    inverse = members.inverse()
+    with recording() as doubts:
+        inverse = members.inverse()
     normalizer = factorization.offset.xreplace(inverse.values) if inverse and factorization.kind == "full" else None
     found = log_partition(factorization, integrator, normalizer)
     natural_space = integrator.strata.as_boolean(found.strata)
@@ -39,6 +40,8 @@ def partition(factorization: Factorization) -> Derivation:
         factorization = replace(factorization, density=replace(factorization.density, parameters=parameters))
         members = Members(factorization, natural)
         inverse = members.inverse()
+    elif not all(map(presume, doubts)):
+        inverse = None
     derivation = Derivation(
         factorization=factorization,
         natural=natural,
@@ -54,24 +57,27 @@ def partition(factorization: Factorization) -> Derivation:
         log_mass=sp.S.Zero,
         parameters=parameters,
         inverse=tuple(inverse.values.values()) if inverse else None,
-        identifiable=members.identifiable(inverse),
+        identifiable=identifiable(members, inverse),
         constraints=members.constraints(inverse, integrator.region(found.interior.stratum, Space())),
         interior=found.interior.stratum,
         boundary=tuple(stratum for stratum in found.strata if stratum.equations),
+        unproved=(),
     )
     return _with_normalizer(derivation, members)
 
 
 def require_integrable(factorization: Factorization) -> None:
-    """Refuse a density of several variables that diverges only jointly, as exp(-(x - y)^2) does."""
+    """Refuse a density that diverges only jointly, as exp(-(x - y)^2) does, or at a zero with no closed form."""
     support = factorization.support
-    if len(support.entries) == 1 or is_finite(support):
+    if is_finite(support) or not factorization.order:
         return
     natural = fresh_symbols("eta", factorization.order, factorization.density.space)
-    integrator = Integrator(natural, factorization.density.constants)
-    branches = attempt(_SECONDS, lambda: integrator.branches(factorization.kernel(natural), support, Stratum()))
-    if branches is not None:
-        _integrable(Members(factorization, natural), integrator.strata.as_boolean([b.stratum for b in branches]))
+    integrator, kernel = Integrator(natural, factorization.density.constants), factorization.kernel(natural)
+    try:
+        strata = tentatively(lambda: integrator.finite_strata(kernel, support))
+        _integrable(Members(factorization, natural), integrator.strata.as_boolean(strata))
+    except Undecided:
+        presume(say("some member has a finite integral"))
 
 
 def _integrable(members: Members, natural_space: sp.Basic) -> Space:
@@ -88,7 +94,13 @@ def _integrable(members: Members, natural_space: sp.Basic) -> Space:
         )
     else:
         parameters = narrowed(members.parameters, condition, constants)
-    if condition is sp.false or not Region(constants + parameters).typical:
+    if (
+        condition is not sp.false
+        and not (region := Region(constants + parameters)).typical
+        and not region.everywhere.is_empty
+    ):
+        raise Undecided(f"No member was found with a finite integral, which takes {condition}; there may be one.")
+    if condition is sp.false or not region.typical:
         raise InvalidDensity(
             f"The density is not integrable for any value of its parameters: that takes {natural_space}, where "
             + ", ".join(f"{symbol} = {value}" for symbol, value in members.eta.items())
@@ -101,17 +113,16 @@ def _with_normalizer(derivation: Derivation, members: Members) -> Derivation:
     """B is the density's own normalizer if that is right, and otherwise A at eta(theta)."""
     factorization, region = derivation.factorization, members.region
     B = members.rewritten(derivation.A)
+    claim = say("the density as given integrates to one")
     if derivation.closed_form:
-        normalized = region.agree(B, factorization.offset)
+        normalized = region.presumed_equal(B, factorization.offset, claim)
     elif factorization.offset == 0 and factorization.kind == "full":
         normalized = False  # A is strictly convex, so it is not zero on an open set.
     else:
-        values = [(compiled(B)(at), at) for at in region.typical[:3]]
-        if not any(value.is_finite() for value, _ in values):
-            raise Undecided("The integral of the density has no known closed form, and quadrature did not settle.")
-        normalized = all(
-            close(value, compiled(factorization.offset)(at), 9) for value, at in values if value.is_finite()
-        )
+        kernel = factorization.kernel(factorization.eta)
+        answer = quadrature_evidence(B, factorization.offset, kernel, factorization.support, region)
+        if not (normalized := accepted(answer, claim)):
+            presume(say("the density as given does not integrate to one"))
     if not normalized:
         return replace(derivation, B=B, log_mass=tidy(B - factorization.offset, region))
     own_is_plain = not isinstance(B, sp.Piecewise) and not factorization.offset.has(sp.Abs)

@@ -6,7 +6,6 @@ from functools import cache, cached_property
 
 import sympy as sp
 
-from symfam.algebra.deadline import attempt
 from symfam.algebra.forms import ONE, linear_form, merged, total
 from symfam.algebra.logarithms import exponential
 from symfam.algebra.quadrature import unevaluated
@@ -24,7 +23,6 @@ from symfam.partition.records import Derivation, Face
 from symfam.partition.weighted_integrals import Weighted
 
 _LISTED = 12
-_SECONDS = 10.0
 
 
 class Expectations:
@@ -110,7 +108,10 @@ class Expectations:
     def _mean_of_product(self, atom: sp.Expr) -> Weighted:
         if (direct := self._through_T(atom)) is not None:
             return Weighted(self._affine_mean(direct))
-        return attempt(_SECONDS, lambda: self._integrated(atom)) or Weighted(None)
+        try:
+            return self._integrated(atom)
+        except Undecided:
+            return Weighted(None)
 
     def entropy_on_faces(self) -> list[tuple[sp.Expr, sp.Basic]]:
         """Where a mean of T is infinite, A - eta . E[T] - E[log h] has no value, though the entropy may."""

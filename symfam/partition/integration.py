@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import sympy as sp
 
 from symfam.algebra.cases import DependsOnSign, Piece, pieces, resolve
+from symfam.algebra.claims import tentatively
 from symfam.algebra.domains import Integers, Reals, Space, symbol_on
 from symfam.algebra.forms import ONE, linear_form, total
 from symfam.algebra.logarithms import exponential
@@ -21,12 +23,11 @@ from symfam.algebra.steps import Step
 from symfam.algebra.strata import Strata, Stratum
 from symfam.algebra.tidy import tidy
 from symfam.errors import Undecided
-from symfam.partition.convergence import NO_CRITERION, convergence, dominant_rates
+from symfam.partition.convergence import convergence
+from symfam.partition.joint import joint_convergence
 from symfam.partition.linearity import by_linearity, by_sinh
 from symfam.partition.one_variable import added, closed_form, log_sum
 from symfam.partition.records import Conditional, Evaluated, Requirement
-
-_POINTS = 12
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,16 @@ class Integrator:
     def __init__(self, natural: Sequence[sp.Symbol], constants: Space) -> None:
         self.constants = constants
         self.strata = Strata(natural, Region(constants), generic_points(constants, 3, integers=4))
-        self.region = cache(self._region)
+        self.region = cache(self.strata.region)
 
-    def _region(self, stratum: Stratum, variables: Space) -> Region:
-        """The variables and constants, over some natural parameters of the stratum."""
-        points = self.strata.points(stratum, _POINTS)
-        if not points:
-            raise Undecided("No point could be found in a part of the natural parameter space.")
-        if sp.Tuple(*stratum.positive, *dict(stratum.equations).values()).free_symbols - set(self.strata.symbols):
-            return Region(variables, points)
-        return Region(self.constants + variables, [{s: point[s] for s in self.strata.symbols} for point in points])
+    def finite_strata(self, kernel: sp.Expr, support: Space) -> list[Stratum]:
+        """Where the integral is finite. Over one variable that takes no search for its value."""
+        if len(support.entries) == 1 and not whole_parts(kernel, support):
+            [(x, domain)], outer = support.entries, self.region(Stratum(), Space())
+            with suppress(DependsOnSign):
+                parts = pieces(kernel, x, domain, support.condition, outer)
+                return convergence(parts, x, Space(), outer, self.strata, Stratum())[0]
+        return [branch.stratum for branch in self.branches(kernel, support, Stratum())]
 
     def branches(self, kernel: sp.Expr, support: Space, within: Stratum) -> list[Branch]:
         """One for each stratum of `within` on which the integral is finite. With no closed form, it is unevaluated."""
@@ -72,7 +73,7 @@ class Integrator:
         doubt = None
         for x in _innermost(support):
             try:
-                found = self._eliminate_by_cases(x, kernel, support, within)
+                found = tentatively(partial(self._eliminate_by_cases, x, kernel, support, within))
             except Undecided as reason:
                 doubt = doubt or reason
                 continue
@@ -80,7 +81,10 @@ class Integrator:
                 return found
             fallback = found if fallback is None else fallback
         if fallback is None and (switch := _joint_switch(kernel, support)) is not None:
-            return self._in_two_cases(DependsOnSign(switch), kernel, support, within, narrow=False)
+            with suppress(Undecided):
+                return tentatively(lambda: self._in_two_cases(DependsOnSign(switch), kernel, support, within, False))
+        if fallback is None and len(support.entries) > 1:
+            return self._without_closed_form(kernel, support, within)
         if fallback is None:
             raise doubt or Undecided("The variables could not be put in an order to integrate them in.")
         return fallback
@@ -126,8 +130,12 @@ class Integrator:
             moved = [replace(part.over(region), expr=stratum.on(part.expr)) for part in parts]
             inner = self._total(stratum.on(moving), own, moved, region)
             if inner.value.has(sp.Integral, sp.Sum) and inner.value.has(*outside.symbols):
-                outer_branches = self._without_closed_form(stratum.on(kernel), support, outside, stratum)
-                found += [replace(branch, requirements=tuple(requirements)) for branch in outer_branches]
+                if stratum.equations == within.equations:
+                    return [
+                        replace(b, requirements=tuple(requirements))
+                        for b in self._without_closed_form(kernel, support, within)
+                    ]
+                found += self._without_closed_form(stratum.on(kernel), support, stratum)
                 continue
             link = Conditional(x, moving, inner.law)
             for branch in self.branches(stratum.on(rest) + inner.value, outside, stratum):
@@ -140,36 +148,32 @@ class Integrator:
         whole = unevaluated(exponential(kernel), own)
         found = []
         for part in parts:
-            if (value := closed_form(part, region) or by_linearity(part, region) or by_sinh(part, region)) is None:
+            methods = (closed_form, by_linearity, by_sinh) if part.is_explicit else ()
+            if (value := next(filter(None, (tentatively(partial(m, part, region)) for m in methods)), None)) is None:
                 return Evaluated(sp.log(whole))
             found.append(value)
         result = added(whole, parts, found, region)
         law = result.law if len(parts) == 1 and parts[0].variable == own.symbols[0] else None
         return Evaluated(tidy(result.value, region), result.steps, law)
 
-    def _without_closed_form(self, kernel: sp.Expr, support: Space, outside: Space, stratum: Stratum) -> list[Branch]:
-        """A nested integral, where its convergence over the outer variables can be told without its value."""
-        for x, domain in outside.entries:
-            others = Space(tuple(entry for entry in support.entries if entry[0] != x))
-            if x in others.free_symbols:
-                others = others.xreplace({x: domain.simple_point(0)})
-            if not any(end.is_infinite for end in domain.bounds):
-                outer = self.region(stratum, others)
-                parts = pieces(kernel, x, domain, sp.true, outer)
-                if convergence(parts, x, others, outer, self.strata, stratum)[0] != [stratum]:
-                    raise Undecided(NO_CRITERION)
-        found, faces = [stratum], []
-        for rate in dominant_rates(kernel, support, outside):
-            faces += [face for part in found for face in self.strata.cases(part, zero=[rate])]
-            found = [case for part in found for case in self.strata.cases(part, [-rate])]
-        inside = [Branch(part, sp.log(unevaluated(exponential(kernel), support))) for part in found]
-        return inside + [branch for face in faces for branch in self.branches(face.on(kernel), support, face)]
+    def _without_closed_form(self, kernel: sp.Expr, support: Space, within: Stratum) -> list[Branch]:
+        """A nested integral, where its convergence can be told without its value. A face may yet have a closed form."""
+        found = []
+        for stratum in joint_convergence(kernel, support, within, self.strata):
+            if stratum.equations == within.equations:
+                found.append(Branch(stratum, sp.log(unevaluated(exponential(kernel), support))))
+            else:
+                found += self.branches(stratum.on(kernel), support, stratum)
+        return found
 
     def _in_two_cases(
         self, split: DependsOnSign, kernel: sp.Expr, support: Space, within: Stratum, narrow: bool = True
     ) -> list[Branch]:
         """The pieces of an inner variable lie differently on two sides: of the outer variables, or of the constants."""
         sides = [split.difference >= 0, split.difference < 0]
+        whole = self.region(within, support)
+        if any(whole.truth(side) is not None for side in sides):
+            raise split
         if split.difference.has(*support.symbols):
             # Left as a condition, a side can be integrated in either order.
             halves = (narrowed(support, s, self.constants) if narrow else support + Space((), s) for s in sides)

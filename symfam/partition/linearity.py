@@ -13,9 +13,9 @@ from itertools import cycle
 import sympy as sp
 from sympy.simplify.fu import TR8
 
-from symfam.algebra.cases import Piece, pieces
-from symfam.algebra.deadline import attempt
-from symfam.algebra.domains import Finite, Reals
+from symfam.algebra.cases import NOT_SMOOTH, Piece, pieces
+from symfam.algebra.domains import Finite, Reals, Space
+from symfam.algebra.factors import expanded_size
 from symfam.algebra.forms import ONE, linear_form, total
 from symfam.algebra.functions import differentiate
 from symfam.algebra.logarithms import HYPERBOLIC, exponential
@@ -27,7 +27,7 @@ from symfam.partition.one_variable import closed_form, confirmed
 from symfam.partition.records import Evaluated
 from symfam.partition.substitution import integral_of
 
-_MOST_TERMS = 12
+_MOST_TERMS, _SLIGHT = 12, sp.Rational(1, 90)
 
 
 def by_linearity(piece: Piece, outer: Region) -> Evaluated | None:
@@ -81,10 +81,11 @@ def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
     x = piece.variable
     if isinstance(piece.domain, Finite):
         return weight.xreplace({x: piece.domain.values[0]}) * exponential(piece.expr)
-    if not piece.expr.has(x) and not piece.domain.discrete and weight != 1:
-        primitive = attempt(2.0, lambda: sp.integrate(TR8(weight), (x, *piece.domain.bounds)))
-        if primitive is not None and not primitive.has(sp.Integral, sp.I, sp.nan):
-            return primitive * exponential(piece.expr)
+    if not piece.is_explicit:
+        return None
+    by_parts = not piece.expr.has(x) or weight.has(sp.sin, sp.cos)
+    if by_parts and not piece.domain.discrete and (value := _by_parts(weight, piece)) is not None:
+        return value
     if _cancels(weight, piece):
         return sp.S.Zero
     for merged, tilts in _splits(weight, piece):
@@ -94,7 +95,9 @@ def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
         rates = {g: sp.Dummy("s", real=True) for g in tilts}
         kernel = piece.expr + sp.log(side * merged) + sp.Add(*(s * g for g, s in rates.items()))
         slight = [{s: sp.Rational(-1, 97 + 2 * i + j) for j, s in enumerate(rates.values())} for i in range(12)]
-        near = Region(outer.space, [{**point, **tilt} for point, tilt in zip(cycle(outer.given), slight)])
+        small = Space(tuple((s, Reals(-_SLIGHT, sp.S.Zero)) for s in rates.values()))
+        points = [{**point, **tilt} for point, tilt in zip(cycle(outer.given), slight)]
+        near = Region(outer.space, points, outer.context.extended(small))
         tilted = replace(piece, expr=kernel, region=near.with_symbol(x, piece.domain))
         if found := closed_form(tilted, near):
             value = exponential(found.value)
@@ -105,6 +108,31 @@ def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
             if compiled(value)(outer.typical[0]).is_finite():
                 return value
     return _by_sign(weight, piece, outer) if piece.region.sign(weight) is None else None
+
+
+def _by_parts(weight: sp.Expr, piece: Piece) -> sp.Expr | None:
+    """A polynomial in x and in sines and cosines of multiples of x, against an exponential or a flat kernel."""
+    x, (lower, upper) = piece.variable, piece.domain.bounds
+    rate, primitive = differentiate(piece.expr, x), sp.S.Zero
+    if rate.has(x) or piece.expr.has(*NOT_SMOOTH) or expanded_size(weight) > _MOST_TERMS**2:
+        return None
+    for term in sp.Add.make_args(sp.expand_mul(TR8(weight))):
+        wave = sp.Mul(*(f for f in sp.Mul.make_args(term) if isinstance(f, sp.sin | sp.cos) and f.has(x)))
+        polynomial, frequency = term / wave, differentiate(wave.args[0], x) if wave.is_Function else sp.S.Zero
+        if not polynomial.is_polynomial(x) or not frequency.is_number or wave.is_Mul:
+            return None
+        if rate == frequency == 0:
+            primitive, polynomial = primitive + sp.Poly(polynomial, x).integrate().as_expr(), sp.S.Zero
+        while polynomial != 0:
+            wave = (rate * wave - wave.diff(x)) / (rate**2 + frequency**2)
+            primitive, polynomial = primitive + polynomial * wave, -polynomial.diff(x)
+    if rate == 0 and (lower.is_infinite or upper.is_infinite):
+        return None
+    # The integral converges, so nothing is left at an infinite end.
+    ends = [
+        0 if end.is_infinite else (primitive * exponential(piece.expr)).xreplace({x: end}) for end in (lower, upper)
+    ]
+    return ends[1] - ends[0]
 
 
 def _cancels(weight: sp.Expr, piece: Piece) -> bool:

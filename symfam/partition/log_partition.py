@@ -1,30 +1,29 @@
-"""A(eta) on the whole natural space, by the first method that gives a checked closed form."""
+"""A(eta) on the whole natural space, by the first method that gives a closed form."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from symfam.algebra.deadline import attempt
+from symfam.algebra.claims import accepted
 from symfam.algebra.domains import Integers, Space
 from symfam.algebra.forms import merged
 from symfam.algebra.logarithms import exponential
-from symfam.algebra.precise import close, compiled
+from symfam.algebra.precise import compiled
 from symfam.algebra.quadrature import unevaluated
 from symfam.algebra.sampling import enumerate_points
 from symfam.algebra.steps import Step, say
 from symfam.algebra.strata import Stratum
 from symfam.algebra.tidy import tidy
-from symfam.errors import InvalidDensity
+from symfam.errors import InvalidDensity, Undecided
 from symfam.factoring.records import Factorization
+from symfam.partition.evidence import quadrature_evidence
 from symfam.partition.faces import with_removable
 from symfam.partition.integration import Branch, Integrator
 from symfam.partition.records import Face, Method
 
 _LONGEST_LIST, LARGEST_TABLE = 24, 1 << 14
-_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,11 @@ def log_partition(factorization: Factorization, integrator: Integrator, normaliz
     if interior is None:
         reasons = " ".join(str(need.reason) for branch in branches[:1] for need in branch.requirements)
         raise InvalidDensity(f"The density is not integrable for any open range of its parameters. {reasons}".strip())
+    if (
+        sum(not branch.stratum.equations for branch in branches) > 1
+        and len({b.value for b in branches if not b.stratum.equations}) > 1
+    ):
+        raise Undecided("The integral has different formulas on different parts of the natural space.")
     method: Method = "table"
     if not interior.closed:
         if points and (len(points) <= _LONGEST_LIST or len(support.entries) > 1):
@@ -74,42 +78,17 @@ def _finite_sum(factorization: Factorization, natural: tuple[sp.Symbol, ...], po
 def _otherwise(
     branch: Branch, kernel: sp.Expr, support: Space, integrator: Integrator, normalizer: sp.Expr | None
 ) -> tuple[Method, Branch]:
-    region = integrator.region(branch.stratum, Space())
-    for method, rule, guess in _guesses(kernel, support, branch.stratum, integrator, normalizer):
-        guess = tidy(guess, region)
-        pairs = ((compiled(guess)(at), at) for at in region.typical)
-        if all(value.is_finite() and close(compiled(branch.value)(at), value, 8) for value, at in pairs):
-            step = Step(say(rule), unevaluated(exponential(kernel), support), exponential(guess))
-            return method, replace(branch, value=guess, steps=(step,))
-    return "unevaluated", replace(branch, steps=())
-
-
-def _guesses(
-    kernel: sp.Expr, support: Space, stratum: Stratum, integrator: Integrator, normalizer: sp.Expr | None
-) -> Iterator[tuple[Method, str, sp.Expr]]:
+    """The density's own normalizer, if quadrature supports it wherever the kernel has a feature."""
     if normalizer is not None and normalizer.has(*integrator.strata.symbols):
-        rule = "This is the normalizer of the density, written in the natural parameters; quadrature confirms it."
-        yield "normalizer", rule, normalizer
-    [(x, domain), *others] = support.entries
-    if others or domain.discrete or len(integrator.strata.symbols) > 2 or support.condition is not sp.true:
-        return
-    # SymPy does best when each condition for convergence is the positivity of a symbol.
-    forward, back = {}, {}
-    for expr in stratum.positive:
-        for symbol in (
-            s for s in integrator.strata.symbols if expr.free_symbols & set(integrator.strata.symbols) == {s}
-        ):
-            if symbol not in forward and not expr.diff(symbol).has(symbol):
-                margin = sp.Dummy(positive=True)
-                forward[symbol], back[margin] = (margin - expr.xreplace({symbol: 0})) / expr.diff(symbol), expr
-    integrand = exponential(kernel.xreplace(forward))
-    found = attempt(_SECONDS, lambda: sp.integrate(integrand, (x, *domain.bounds), conds="none", meijerg=True))
-    if found is not None and not found.has(sp.Integral, sp.meijerg, sp.I, sp.exp_polar, sp.polar_lift, sp.nan, sp.zoo):
-        yield (
-            "integration",
-            "Integrate by Mellin transforms; quadrature confirms the result.",
-            sp.log(found.xreplace(back)),
-        )
+        region = integrator.region(branch.stratum, Space())
+        guess = tidy(normalizer, region)
+        valued = all(compiled(guess)(at).is_finite() for at in region.typical)
+        claim = say("the density's own normalizer is right, which gives the log-partition function {}", guess)
+        if valued and accepted(quadrature_evidence(branch.value, guess, kernel, support, region), claim):
+            rule = "This is the normalizer of the density, written in the natural parameters; quadrature supports it."
+            step = Step(say(rule), unevaluated(exponential(kernel), support), exponential(guess))
+            return "normalizer", replace(branch, value=guess, steps=(step,))
+    return "unevaluated", replace(branch, steps=())
 
 
 def _removable(branch: Branch, kernel: sp.Expr, support: Space, integrator: Integrator) -> list[Branch]:
@@ -123,10 +102,13 @@ def _presented(branch: Branch, integrator: Integrator) -> sp.Expr:
 
 def _face(branch: Branch, interior: Branch, integrator: Integrator) -> Face:
     stratum, region = branch.stratum, integrator.region(branch.stratum, Space())
-    values = ((compiled(interior.value)(at), at) for at in region.typical[:3])
     generic = stratum.on(interior.value)
-    covered = not generic.has(sp.nan, sp.zoo) and all(
-        value.is_finite() and close(compiled(branch.value)(at), value, 8) for value, at in values
+    # A is continuous on the way to a face, so a formula that is continuous there gives its value.
+    continuous = (
+        not generic.has(sp.Piecewise, sp.nan, sp.zoo) and region.is_real(interior.value) and region.is_real(generic)
+    )
+    covered = continuous or (
+        not generic.has(sp.nan, sp.zoo) and region.is_real(generic) and region.agree(branch.value, generic)
     )
     A = generic if covered and not branch.closed else _presented(branch, integrator)
     return Face(stratum.equations, A, covered, stratum.positive)

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import sympy as sp
 
-from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Space, fresh_symbols
 from symfam.algebra.finishing import joined_logs
 from symfam.algebra.forms import merged, total
@@ -20,7 +19,6 @@ from symfam.errors import InputError
 from symfam.partition.expectations import Expectations
 from symfam.partition.records import Derivation
 
-_SECONDS = 5.0
 _FEW = 6
 
 
@@ -69,7 +67,7 @@ class Moments:
         if sp.Tuple(*means.values()).has(sp.Integral, sp.Sum, sp.polygamma, sp.Piecewise, sp.zeta, sp.hyper):
             return None
         region = self._cumulants.integrator.region(self.derivation.interior, Space())
-        found = attempt(_SECONDS, lambda: solve_system(means, natural, region))
+        found = solve_system(means, natural, region)
         return tuple(joined_logs(found.values[symbol]) for symbol in natural) if found else None
 
     # In the user's parameters.

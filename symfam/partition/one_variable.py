@@ -1,4 +1,8 @@
-"""The closed form of the integral or sum over one piece, checked against quadrature before it is believed."""
+"""The closed form of the integral or sum over one piece.
+
+It is proved: each row of the table is a theorem, and the integrand is proved to be of that form. Quadrature at one
+member only guards against a slip, and against values of a whole-number constant for which the row has no value.
+"""
 
 from __future__ import annotations
 

@@ -7,11 +7,11 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.domains import Space
-from symfam.algebra.steps import Statement, Step
+from symfam.algebra.steps import Statement, Step, say
 from symfam.algebra.strata import Stratum
 from symfam.factoring.records import Factorization
 
-Method = Literal["finite sum", "table", "normalizer", "integration", "unevaluated"]
+Method = Literal["finite sum", "table", "normalizer", "unevaluated"]
 
 U = sp.Dummy("u", real=True)
 """The variable of a standard law, and of the table of integrals."""
@@ -130,6 +130,8 @@ class Derivation:
     constraints: tuple[sp.Expr, ...]
     interior: Stratum
     boundary: tuple[Stratum, ...] = ()
+    unproved: tuple[Statement, ...] = (say("its results hold away from sample points, which is all that was checked"),)
+    """The claims that rest on evidence. The default is what a pickle from release 0.1.0, which has none, is read with."""
 
     @property
     def normalized(self) -> bool:

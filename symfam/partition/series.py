@@ -8,13 +8,12 @@ from dataclasses import dataclass
 import sympy as sp
 
 from symfam.algebra.cases import Piece
-from symfam.algebra.deadline import attempt
 from symfam.algebra.forms import ONE, Form, linear_form
 from symfam.algebra.logarithms import exponential, gamma_argument
 from symfam.algebra.steps import Step, say
 from symfam.partition.records import Evaluated, StandardLaw, U
 from symfam.partition.substitution import integral_of
-from symfam.partition.table import Law
+from symfam.partition.table import Law, is_long
 
 _MOST_TERMS = 12
 
@@ -97,7 +96,7 @@ def _hypergeometric(form: Form, shapes: dict, slope: sp.Expr, last: sp.Expr) -> 
         return _named(above, below, z, last)
     if above == [1] and not below:
         return _Series(last + 1 if z == 1 else (1 - z ** (last + 1)) / (1 - z), "a finite geometric series")
-    if not above and not below:
+    if not above and not below and not is_long(last):
         return _Series(sp.exp(z) * sp.uppergamma(last + 1, z) / sp.factorial(last), "a partial exponential series")
     return None
 
@@ -142,8 +141,9 @@ def _continued(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr, last: sp.
 def _expanded(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr) -> sp.Expr:
     """In elementary functions, if SymPy finds a short form that stays real."""
     w = sp.Dummy(positive=True)
-    numeric = all(value.is_Rational for value in (*above, *below))
-    found = attempt(2.0, lambda: sp.hyperexpand(sp.hyper(above, below, w))) if numeric else None
+    # SymPy takes one step for each unit by which a parameter is shifted, so only small ones are put to it.
+    small = all(value.is_Rational and abs(value) <= _MOST_TERMS for value in (*above, *below))
+    found = sp.hyperexpand(sp.hyper(above, below, w)) if small and len(above) + len(below) <= 5 else None
     if found is None or found.has(sp.I, sp.exp_polar, sp.Piecewise) or sp.count_ops(found) > 40:
         return sp.hyper(above, below, z)
     return found.xreplace({w: z})

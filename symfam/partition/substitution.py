@@ -13,7 +13,6 @@ from symfam.algebra.cases import Piece
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.finishing import size
 from symfam.algebra.functions import differentiate
-from symfam.algebra.growth import Unexpandable
 from symfam.algebra.logarithms import HYPERBOLIC, exponential
 from symfam.algebra.precise import Balls, balls, compiled
 from symfam.algebra.quadrature import NumericalIntegral, unevaluated
@@ -28,6 +27,7 @@ from symfam.algebra.tidy import tidy
 from symfam.errors import Undecided
 from symfam.partition.records import Evaluated, StandardLaw, U
 from symfam.partition.table import ELEMENTARY, TABLE, Interval, Law, Row
+from symfam.partition.transforms import transform_rows
 
 _MOST_SUBSTITUTIONS, _MOST_TERMS = 14, 8
 
@@ -63,6 +63,8 @@ class Matcher:
         for rows in (TABLE[:ELEMENTARY], TABLE[ELEMENTARY:]):
             yield from (found for row in rows for found in self._try(row, [self.x]))
             yield from (found for row in rows for found in self._try(row, self.functions))
+        for row, argument in transform_rows(self.piece.expr, self.x):
+            yield from self._try(row, [argument])
 
     @cached_property
     def functions(self) -> list[sp.Expr]:
@@ -149,14 +151,19 @@ class Matcher:
     def _monotone(self, function: sp.Expr) -> _Change | None:
         if function not in self._changes:
             self._changes[function] = None
-            if direction := self.piece.region.sign(differentiate(function, self.x)):
+            if (direction := self.piece.region.sign(differentiate(function, self.x))) and self._is_continuous(function):
                 try:
                     ends = zip(self.piece.domain.bounds, (False, True), strict=True)
-                    values = [limit(function, self.x, end, below, self.outer.typical[0]) for end, below in ends]
-                except Unexpandable:
+                    values = [limit(function, self.x, end, below, self.outer) for end, below in ends]
+                except Undecided:
                     return None
                 self._changes[function] = _Change(function, direction > 0, *values[::direction])
         return self._changes[function]
+
+    def _is_continuous(self, function: sp.Expr) -> bool:
+        """1/x falls on each side of zero, and yet is not monotone across it."""
+        inside = self.outer.along(self.x, Reals(*self.piece.domain.bounds))
+        return not function.has(sp.floor, sp.ceiling, sp.Mod, sp.sign) and inside.is_real(function)
 
     def _evaluated(
         self, row: Row, change: _Change, coefficients: list[sp.Expr], constant: sp.Expr, value: sp.Expr, law: Law | None
@@ -173,7 +180,7 @@ class Matcher:
     def _standard(self, law: Law, change: _Change) -> StandardLaw | None:
         known = graph(self.piece.region, {U: change.function}) if change.function != self.x else None
         for root in invert(change.function, U, self.x):
-            if known is None or known.agree(self.x, root):
+            if known is None or (known.agree(self.x, root) and known.is_real(root)):
                 back = root if known is None else tidy(root, known)
                 return StandardLaw(law[0], law[1], change.function, back, change.increasing)
         return None
@@ -184,7 +191,7 @@ class Matcher:
         inside = Reals(lower, upper)
         for function in (f for f in self.functions if not isinstance(f, sp.sin | sp.cos)):
             for root in invert(differentiate(function, self.x), sp.S.Zero, self.x):
-                if None not in self.outer.signs(root) and self.outer.truth(inside.contains(root)):
+                if None not in self.outer.seen(root) and self.outer.truth(inside.contains(root)):
                     return root
         return None
 

@@ -18,6 +18,7 @@ Law = tuple[str, tuple[sp.Expr, ...]]
 Interval = Literal["any", "bounded", "positive", "beyond", "unit", "circle"]
 """Any interval; a bounded one; (0, oo); (a, oo) with a > 0; (0, 1); whole turns of a circle."""
 HALF = sp.S.Half
+_MOST_TERMS = 24
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,11 @@ class Row:
     interval: Interval
     statistics: Callable[[sp.Expr], tuple[sp.Expr, ...]]
     value: Callable[..., tuple[sp.Expr, Law | None] | None]
+
+
+def is_long(count: sp.Expr) -> bool:
+    """SymPy writes an incomplete gamma function of a whole or half order out term by term, with no way to stop it."""
+    return bool(count.is_Rational and count.q <= 2 and abs(count) > _MOST_TERMS)
 
 
 def _exponential(lower: sp.Expr, upper: sp.Expr, slope: sp.Expr) -> tuple[sp.Expr, Law]:
@@ -107,7 +113,9 @@ def _kummer(_lower: sp.Expr, _upper: sp.Expr, left: sp.Expr, right: sp.Expr, slo
     return _log_beta(a, b) + sp.log(sp.hyper([a], [a + b], slope)), None
 
 
-def _incomplete_gamma(lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr) -> tuple[sp.Expr, None]:
+def _incomplete_gamma(lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr) -> tuple[sp.Expr, None] | None:
+    if is_long(power):
+        return None
     return sp.log(sp.uppergamma(power + 1, -slope * lower)) - (power + 1) * sp.log(-slope), None
 
 
@@ -123,6 +131,34 @@ def _hurwitz(
 ) -> tuple[sp.Expr, None] | None:
     zeta = sp.zeta(power + 1) if slope == -1 else sp.zeta(power + 1, -slope)
     return (log_gamma(power + 1) + sp.log(zeta), None) if pole == -1 else None
+
+
+def _gaussian_moment(
+    lower: sp.Expr, upper: sp.Expr, power: sp.Expr, slope: sp.Expr, curvature: sp.Expr
+) -> tuple[sp.Expr, None] | None:
+    """Integrating by parts lowers the power, down to the Gaussian integral."""
+    if not (power.is_Integer and 0 < power < 7) or (start := _gaussian(lower, upper, slope, curvature)) is None:
+        return None
+    moments = [sp.exp(start[0])]
+    for k in range(power):
+        moments.append((slope * moments[k] + (k * moments[k - 1] if k else 1)) / (-2 * curvature))
+    return sp.log(moments[-1]), None
+
+
+def _stieltjes(
+    _lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, decay: sp.Expr, slope: sp.Expr
+) -> tuple[sp.Expr, None] | None:
+    if decay != -1 or slope == 0 or is_long(power):
+        return None
+    return log_gamma(power + 1) - slope + sp.log(sp.uppergamma(-power, -slope)), None
+
+
+def _gauss(
+    _lower: sp.Expr, _upper: sp.Expr, left: sp.Expr, right: sp.Expr, decay: sp.Expr
+) -> tuple[sp.Expr, None] | None:
+    a, b = left + 1, right + 1
+    polynomial = decay.is_integer and decay.is_nonnegative
+    return None if polynomial else (_log_beta(a, b) + sp.log(sp.hyper([-decay, a], [a + b], -1)), None)
 
 
 TABLE = (
@@ -147,6 +183,11 @@ TABLE = (
     Row("an integral for a modified Bessel function", "beyond", lambda u: (sp.log(u**2 - 1), u), _hyperboloid),
     Row("Kummer's integral", "unit", lambda u: (sp.log(u), sp.log(1 - u), u), _kummer),
     Row("the integral for the zeta function", "positive", lambda u: (sp.log(u), u, sp.log(1 - sp.exp(-u))), _hurwitz),
+    Row("a moment of the Gaussian integral", "positive", lambda u: (sp.log(u), u, u**2), _gaussian_moment),
+    Row(
+        "an integral for the incomplete gamma function", "positive", lambda u: (sp.log(u), sp.log(1 + u), u), _stieltjes
+    ),
+    Row("Euler's hypergeometric integral", "unit", lambda u: (sp.log(u), sp.log(1 - u), sp.log(1 + u)), _gauss),
 )
 ELEMENTARY = 6
 """The rows after this many contain earlier ones as special cases, so they are tried last."""

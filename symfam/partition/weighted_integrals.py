@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symfam.algebra.cases import Piece, pieces, resolve
-from symfam.algebra.domains import Finite, Space
+from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.forms import ONE, linear_form
 from symfam.algebra.functions import differentiate
 from symfam.algebra.logarithms import exponential, split_log
@@ -15,7 +15,7 @@ from symfam.algebra.precise import compiled
 from symfam.algebra.quadrature import total as quadrature
 from symfam.algebra.regions import Region
 from symfam.algebra.strata import Stratum
-from symfam.algebra.tails import limit, tails
+from symfam.algebra.tails import is_finite_at, limit, tails
 from symfam.errors import Undecided
 from symfam.partition.convergence import allowed, convergence
 from symfam.partition.faces import with_removable
@@ -87,9 +87,11 @@ def _one_variable(
 def _bounded(weight: sp.Expr, piece: Piece, outer: Region) -> bool:
     if isinstance(piece.domain, Finite):
         return True
-    at = outer.typical[0]
-    ends = [compiled(end)(at) for end in piece.domain.bounds]
-    return all(end.is_finite() and abs(compiled(weight)({**at, piece.variable: end})) < 1e30 for end in ends)
+    x, ends = piece.variable, piece.domain.bounds
+    if any(end.is_infinite for end in ends):
+        return False
+    inside = piece.domain.discrete or outer.along(x, Reals(*ends)).is_real(weight)
+    return inside and all(is_finite_at(weight, x, end, outer) for end in ends)
 
 
 def _infinite_value(sized: list[tuple[sp.Expr, Piece]], within: Stratum, integrator: Integrator) -> sp.Expr:
@@ -98,7 +100,7 @@ def _infinite_value(sized: list[tuple[sp.Expr, Piece]], within: Stratum, integra
     for weight, piece in sized:
         for tail in tails(piece, outer, integrator.strata.symbols):
             if allowed(tail, within, integrator.strata) != [within]:
-                side = limit(weight / abs(weight), piece.variable, tail.end, tail.from_below, outer.typical[0])
+                side = limit(weight / abs(weight), piece.variable, tail.end, tail.from_below, outer)
                 signs.add(outer.sign(side) or sp.nan)
     return signs.pop() * sp.oo if len(signs) == 1 else sp.nan
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from symfam.algebra.domains import Space
+from symfam.algebra.steps import Statement
 
 
 @dataclass(frozen=True)
@@ -12,7 +13,8 @@ class Density:
     """A density, exact (it holds no floats) and in private symbols, which `symbol_on` makes from their domains.
 
     A parameter in `undeclared` came without a domain, and ranges over the real line until factoring finds its own.
-    `public` pairs a private symbol with the caller's, where the caller gave symbols.
+    `public` pairs a private symbol with the caller's, where the caller gave symbols. A density that was built
+    from a family carries what is `unproved` about that.
     """
 
     expression: sp.Expr
@@ -23,6 +25,7 @@ class Density:
     public: tuple[tuple[sp.Symbol, sp.Symbol], ...] = ()
     name: str | None = None
     description: str | None = None
+    unproved: tuple[Statement, ...] = ()
 
     @property
     def space(self) -> Space:

@@ -20,8 +20,6 @@ DEGREE = 100
 """The degree of an orthogonal polynomial, or another order that SymPy expands into as many terms."""
 TERMS = 2000
 """Terms of the finite sums and products that are written out, and members of a listed set."""
-SECONDS = 20
-"""For all of reading: SymPy can take any time to compare two constants, such as integrals."""
 
 
 class Refused(Exception):

@@ -50,7 +50,12 @@ def _finite(distribution: Any, x: sp.Symbol) -> tuple[sp.Expr, sp.Set | Finite]:
     if all(value.is_Symbol for value in table):  # A coin's H and T.
         support = Finite(tuple(map(sp.Integer, range(len(table)))), tuple(map(str, table)))
         table = dict(zip(support.values, table.values(), strict=True))
-    elif len(table) > 2 and hasattr(distribution, "is_symbolic") and set(table) == set(range(len(table))):
+    elif (
+        len(table) > 2
+        and hasattr(distribution, "is_symbolic")
+        and not distribution.has(sp.Dict)
+        and set(table) == set(range(len(table)))
+    ):
         formula = _formula(distribution, x)
         if all(formula.xreplace({x: value}) == mass for value, mass in table.items()):
             return formula, sp.Range(len(table))

@@ -6,9 +6,7 @@ from typing import Any
 
 from sympy import MatrixSymbol
 
-from symfam.algebra.deadline import within
 from symfam.errors import InputError
-from symfam.reading import limits
 from symfam.reading.array_reader import ArrayReader
 from symfam.reading.density import Density
 from symfam.reading.request import Request, gather
@@ -28,11 +26,7 @@ def read(
     """Read a formula, a SymPy expression or a `sympy.stats` variable, with the declarations of its symbols."""
     if not isinstance(name, str | None):
         raise InputError(f"The name must be text, not {name!r}.")
-
-    def give_up() -> Density:
-        raise InputError(f"Reading took over {limits.SECONDS} seconds. Give its hardest numbers names, as constants.")
-
-    result = within(limits.SECONDS, lambda: _read(gather(density, variables, parameters, constants)), give_up)
+    result = _read(gather(density, variables, parameters, constants))
     return replace(result, name=name, description=description)
 
 

@@ -12,6 +12,7 @@ from symfam.reading import random_variables
 from symfam.reading.array_names import imaginary_units, is_array, with_sizes
 from symfam.reading.declarations import Declaration, declare
 from symfam.reading.domain_text import parse_domain
+from symfam.reading.escapes import refuse_lost_backslashes
 from symfam.reading.expressions import is_condition, symbols_by_name
 from symfam.reading.names import LETTERS, Vocabulary, spelled_out, splits
 from symfam.reading.source import names_in
@@ -29,6 +30,7 @@ class Request:
 
 
 def gather(density: Any, variables: Any, parameters: Any, constants: Any) -> Request:
+    refuse_lost_backslashes([variables, parameters, constants])
     observed = declare(variables, "variable")
     implied: dict[sp.Symbol, sp.Set] = {}
     if not isinstance(density, str):
@@ -41,6 +43,7 @@ def gather(density: Any, variables: Any, parameters: Any, constants: Any) -> Req
     declared = [*declare(constants, "constant"), *declare(parameters, "parameter"), *observed]
     _check_distinct(declared)
     names = frozenset(d.name for d in declared)
+    refuse_lost_backslashes(density, names)
     vocabulary = Vocabulary(names, frozenset(d.name for d in observed), open=parameters is None)
 
     declared = [

@@ -1,6 +1,7 @@
 """Families built from pieces and then disguised, so that the right order and kind are known by construction.
 
-SYMFAM_RANDOM_FAMILIES sets how many are tried.
+Others hide a bump, cutoff, step, dip or rare periodic term at a scale from 1e-6 to 1e6.
+SYMFAM_RANDOM_FAMILIES sets how many are tried. In such a run an "undecided" is counted as skipped.
 """
 
 import math
@@ -9,6 +10,7 @@ import random
 
 import pytest
 import sympy as sp
+from hidden_features import hidden
 from oracle import member, natural, number, total
 
 import symfam
@@ -109,3 +111,14 @@ def test_a_disguised_family_has_the_order_it_was_built_with(seed):
     exponent = sp.Matrix(family.eta).dot(family.T)
     mass = total(family, family.h * sp.exp(exponent), at, cuts=(-3, -1, -half, 0, half, 1, 3))
     assert number(family.A, natural(family, at)) == pytest.approx(math.log(mass), abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SYMFAM_RANDOM_FAMILIES", 40))))
+def test_a_feature_at_any_scale_is_seen(seed):
+    case = hidden(seed)
+    try:
+        case.check()
+    except symfam.Undecided as doubt:
+        if "SYMFAM_RANDOM_FAMILIES" not in os.environ:
+            raise
+        pytest.skip(f"undecided: {case}: {doubt}")

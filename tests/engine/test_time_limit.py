@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import symfam
-from symfam.algebra.deadline import attempt, within
+from symfam.algebra.deadline import within
 
 ENDLESS = ("exp(-(x + y + z + a + b + c + 1)**60)", dict.fromkeys("xyz", "(0, 1)"), dict.fromkeys("abc", "(0, 1)"))
 

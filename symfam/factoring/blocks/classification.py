@@ -164,9 +164,9 @@ def _not_exponential(density: Density, stuck: sp.Expr, log_density: sp.Expr, ste
             reason = say("The term {} does not separate.", written)
             reason += Statement(f"Take {', '.join('{}' for _ in shown)}.", tuple(shown)) + verdict.reason
             fix = _fix(density, log_density, frozenset())
-            return Classification(density, "not-exponential", reason, fix=fix, proved=verdict.proved, steps=steps)
+            return Classification(density, "not-exponential", reason, fix=fix, unproved=verdict.unproved, steps=steps)
     reason = say("The term {} does not separate by any rule, and no proof was found that it cannot.", written)
-    return Classification(density, "undecided", reason, proved=False, steps=steps)
+    return Classification(density, "undecided", reason, steps=steps)
 
 
 def _fix(density: Density, log_density: sp.Expr, needed: frozenset[sp.Symbol]) -> tuple[tuple[sp.Symbol, ...], ...]:

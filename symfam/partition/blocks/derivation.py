@@ -24,7 +24,6 @@ from symfam.algebra.arrays.rules import like, substitute
 from symfam.algebra.arrays.shadows import polished
 from symfam.algebra.arrays.solving import Solution, entrywise_solution, solutions
 from symfam.algebra.arrays.special import Special
-from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Space
 from symfam.algebra.steps import Step
 from symfam.algebra.strata import Stratum
@@ -239,4 +238,4 @@ def checked_solution(
 
     peeled = islice(solutions(equations, unknowns), _CANDIDATES)
     candidates = chain(peeled, entrywise_solution(equations, unknowns, trials[0].density.space))
-    return attempt(_SECONDS, lambda: next(filter(holds, candidates), None))
+    return next(filter(holds, candidates), None)

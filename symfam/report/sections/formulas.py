@@ -5,19 +5,18 @@ from functools import cached_property, reduce
 
 import sympy as sp
 
-from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Finite
 from symfam.algebra.finishing import joined_logs
 from symfam.algebra.functions import differentiate
 from symfam.algebra.regions import Region
 from symfam.algebra.solving import solve_system
+from symfam.errors import Undecided
 from symfam.partition import Moments
 from symfam.partition.records import Face
 from symfam.report.document import is_short
 from symfam.report.sections.wording import WORKED_ORDER
 from symfam.report.special import spelling
 
-_SECONDS = 5.0
 _LARGEST_A, _LARGEST_FORMULA = 130, 150
 
 
@@ -36,7 +35,10 @@ class Formulas:
         self._in_parameters: dict[tuple[int, ...], sp.Expr | None] = {}
 
     def _found(self, work: Callable[[], sp.Basic]) -> sp.Basic | None:
-        return attempt(_SECONDS, work) if self.explicit else None
+        try:
+            return work() if self.explicit else None
+        except Undecided:
+            return None
 
     def _readable(self, expr: sp.Basic | None, count: int = 1) -> sp.Basic | None:
         if expr is None:

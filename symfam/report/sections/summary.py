@@ -2,6 +2,7 @@
 
 import sympy as sp
 
+from symfam.algebra.claims import caveats
 from symfam.algebra.steps import Statement, say
 from symfam.factoring.records import Classification, Factorization
 from symfam.partition.records import Derivation
@@ -38,7 +39,8 @@ def result(derivation: Derivation) -> Section:
     else:
         opening += say("On its support,")
     canonical = rf"@f(@x \mid @theta) = @h(@x) \exp\bigl\{{@eta{dot(factored.order)}@T(@x) - @A(@eta)\bigr\}}"
-    return Section("Result", (opening, formula(canonical, end=","), say("where:"), *tables(factored, derivation)))
+    blocks = opening, formula(canonical, end=","), say("where:"), *tables(factored, derivation)
+    return Section("Result", (*blocks, *caveats(derivation.unproved)))
 
 
 def verdict(classification: Classification) -> Section:
@@ -48,7 +50,7 @@ def verdict(classification: Classification) -> Section:
         blocks += tables(factored)
     elif classification.fix:
         blocks = [headline(classification) + phrase("It becomes one when {} is known.", held(classification))]
-    return Section("Result", tuple(blocks))
+    return Section("Result", (*blocks, *caveats(classification.unproved)))
 
 
 def nature(factored: Factorization) -> Statement:
@@ -60,11 +62,8 @@ def headline(classification: Classification) -> Statement:
     if factored := classification.factorization:
         return nature(factored)
     if classification.kind in VERDICTS:
-        said = Statement(VERDICTS[classification.kind])
-    else:
-        said = phrase("This is a curved exponential family of order {}.", sp.S(classification.order))
-    doubtful = not classification.proved and classification.kind != "undecided"
-    return said + say("The verdict rests on numerical evidence, not on a proof." if doubtful else "")
+        return Statement(VERDICTS[classification.kind])
+    return phrase("This is a curved exponential family of order {}.", sp.S(classification.order))
 
 
 def held(classification: Classification) -> Statement:

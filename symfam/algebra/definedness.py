@@ -1,0 +1,86 @@
+"""What must hold for each part of an expression to have a finite real value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import sympy as sp
+
+from symfam.algebra.prove import NONNEGATIVE, NONZERO, POSITIVE, Signs
+
+Option = list[tuple[sp.Expr, Signs]]
+"""Signs that together suffice."""
+
+_TOTAL = (sp.exp, sp.sin, sp.cos, sp.sinc, sp.sinh, sp.cosh, sp.tanh, sp.sech, sp.atan, sp.asinh, sp.erf, sp.erfc)
+_TOTAL += (sp.erfi, sp.airyai, sp.Abs, sp.sign, sp.floor, sp.ceiling, sp.frac, sp.Heaviside, sp.KroneckerDelta)  # type: ignore[assignment]
+_TOTAL += (sp.Max, sp.Min, sp.Add, sp.Mul, sp.re, sp.atan2)  # type: ignore[assignment]
+
+
+def _positive(*parts: sp.Expr) -> list[Option]:
+    return [[(part, POSITIVE) for part in parts]]
+
+
+def _power(base: sp.Expr, exponent: sp.Expr) -> list[Option]:
+    if exponent.is_integer:
+        return [[(exponent, NONNEGATIVE)], [(base, NONZERO)]]
+    return [[(base, POSITIVE)], [(base, NONNEGATIVE), (exponent, NONNEGATIVE)]]
+
+
+def _gamma(z: sp.Expr) -> list[Option]:
+    return [[(z, POSITIVE)], [(sp.sin(sp.pi * z, evaluate=False), NONZERO)]]
+
+
+def _bessel(order: sp.Expr, z: sp.Expr) -> list[Option]:
+    return [[]] if order.is_integer else [[(z, POSITIVE)], [(z, NONNEGATIVE), (order, NONNEGATIVE)]]
+
+
+_OPTIONS: dict[Any, Callable[..., list[Option]]] = {
+    sp.Pow: _power,
+    sp.log: _positive,
+    sp.loggamma: _positive,
+    sp.beta: _positive,
+    sp.gamma: _gamma,
+    sp.factorial: lambda n: _gamma(n + 1),
+    sp.binomial: lambda n, k: [[]] if k.is_integer else _gamma(n + 1),
+    sp.RisingFactorial: lambda a, n: [[(n, NONNEGATIVE)]] if n.is_integer else _positive(a, a + n),
+    sp.FallingFactorial: lambda a, n: [[(n, NONNEGATIVE)]] if n.is_integer else _positive(a + 1),
+    sp.harmonic: lambda n, _=1: _positive(n + 1),
+    sp.Mod: lambda _, period: [[(period, NONZERO)]],
+    **dict.fromkeys((sp.tan, sp.sec), lambda z: [[(sp.cos(z), NONZERO)]]),
+    **dict.fromkeys((sp.cot, sp.csc), lambda z: [[(sp.sin(z), NONZERO)]]),
+    **dict.fromkeys((sp.coth, sp.csch, sp.Ei), lambda z: [[(z, NONZERO)]]),
+    **dict.fromkeys((sp.asin, sp.acos), lambda z: [[(1 - z**2, NONNEGATIVE)]]),
+    **dict.fromkeys((sp.atanh, sp.erfinv), lambda z: _positive(1 - z**2)),
+    **dict.fromkeys((sp.besseli, sp.besselj), _bessel),
+    **dict.fromkeys((sp.besselk, sp.bessely, sp.expint, sp.polygamma), lambda _, z: _positive(z)),
+    sp.erfcinv: lambda z: _positive(z, 2 - z),
+    sp.acosh: lambda z: [[(z - 1, NONNEGATIVE)]],
+    sp.uppergamma: lambda a, z: [[(z, POSITIVE)], [(a, POSITIVE), (z, NONNEGATIVE)]],
+    sp.lowergamma: lambda a, z: [[(a, POSITIVE), (z, NONNEGATIVE)]],
+    sp.zeta: lambda s, a=sp.S.One: [[(s - 1, NONZERO), (a, POSITIVE)]],
+    sp.polylog: lambda s, z: [[(1 - z, POSITIVE)], [(1 - z, NONNEGATIVE), (s - 1, POSITIVE)]],
+    sp.lerchphi: lambda z, _, a: _positive(1 - z, a),
+    sp.LambertW: lambda z, branch=0: [[(z + 1 / sp.E, NONNEGATIVE), *([(-z, POSITIVE)] if branch else [])]],
+    sp.hyper: lambda upper, lower, z: _positive(*lower, *([1 - z] if len(upper) > len(lower) else [])),
+}
+
+
+def requirements(expr: sp.Basic, where: sp.Basic = sp.true) -> Iterator[tuple[sp.Basic, list[Option]]]:
+    """For each part, the condition under which it is reached, and options of which one must hold there."""
+    if expr.is_Atom:
+        if expr in (sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I):
+            yield where, []
+        return
+    if isinstance(expr, sp.Piecewise):
+        for value, condition in expr.args:
+            yield from requirements(value, where & condition)
+            where &= ~condition
+        return
+    if expr.is_Pow and isinstance(expr.base, sp.gamma | sp.factorial) and expr.exp.is_integer and expr.exp.is_negative:
+        yield from requirements(expr.base.args[0], where)
+        return
+    for argument in expr.args:
+        yield from requirements(argument, where)
+    if isinstance(expr, sp.Expr) and not isinstance(expr, _TOTAL):
+        yield where, _OPTIONS[expr.func](*expr.args) if expr.func in _OPTIONS else []

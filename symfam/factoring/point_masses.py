@@ -1,0 +1,106 @@
+"""A case that holds at only one point of a continuous variable is meant as an atom, which an integral would drop.
+
+It can be spelled with an equation, an inequality at a closed end, a gap between two inequalities or a step, so it is
+found by its effect: the formula has a value at that point which belongs to neither side.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import sympy as sp
+from flint import arb
+
+from symfam.algebra.cases import NOT_SMOOTH
+from symfam.algebra.domains import Reals
+from symfam.algebra.factors import irreducible
+from symfam.algebra.precise import Balls, compiled, sign
+from symfam.algebra.regions import Region
+from symfam.algebra.roots import invert, switches
+from symfam.algebra.zeros import simple_zeros
+from symfam.errors import Undecided
+from symfam.reading.density import Density
+
+_JUMPS = tuple(kind for kind in NOT_SMOOTH if kind not in (sp.Abs, sp.Max, sp.Min))
+_STEP, _SAME = 2.0**-160, 1e-12
+"""How far beside a point its limits are taken, and how nearly two values must agree to be one."""
+
+
+def refuse_point_masses(density: Density) -> None:
+    # A step as a factor only ends the support, whatever its value on the edge.
+    factors = sp.Mul.make_args(density.expression)
+    expr = sp.Mul(*(_switch(f) if isinstance(f, sp.Heaviside) else f for f in factors))
+    if density.variables.condition is not sp.true:
+        expr *= sp.Piecewise((1, density.variables.condition), (0, True))
+    region = Region(density.space)
+    for x, domain in density.variables.entries:
+        if isinstance(domain, Reals) and (place := next(special_points(expr, x, domain, region), None)) is not None:
+            raise Undecided(
+                f"The density has a value of its own at {x} = {place}, where {x} is continuous. A point mass "
+                "beside a continuous part needs a mixed measure; state the point with a 0-1 variable."
+            )
+
+
+def _switch(step: sp.Heaviside) -> sp.Expr:
+    return sp.Piecewise((1, step.args[0] > 0), (0, True))
+
+
+def special_points(expr: sp.Expr, x: sp.Symbol, domain: Reals, region: Region) -> Iterator[sp.Expr]:
+    """The values of x at which the expression follows a rule of its own."""
+    zero_powers = [power.exp for power in expr.atoms(sp.Pow) if power.base == 0]
+    if not expr.has(*_JUMPS) and not zero_powers:
+        return
+    closed = [
+        end for end, is_open in zip(domain.bounds, (domain.lower_open, domain.upper_open), strict=True) if not is_open
+    ]
+    tests = [test.args[0] - test.args[1] for test in expr.atoms(sp.Eq, sp.Ne, sp.KroneckerDelta)]
+    named = _zeros(tests, x, domain)
+    steps = [u.args[0] - k for u in expr.atoms(sp.floor, sp.ceiling, sp.frac) for k in (0, 1)]
+    steps += [u.args[0] - k * u.args[1] for u in expr.atoms(sp.Mod) for k in (0, 1)]
+    for place in dict.fromkeys((*named, *closed, *_zeros([*switches(expr), *zero_powers, *steps], x, domain))):
+        for at in (*region.typical, *region.spread):
+            here = compiled(place)(at)
+            lower, upper = (sign(here - compiled(end)(at)) or 0 for end in domain.bounds)
+            sides = [side for side, room in ((-1, lower > 0), (1, upper < 0)) if room]
+            reached = lower >= 0 >= upper and (len(sides) == 2 or place in closed or place in named)
+            if here.is_finite() and reached and _is_atom(expr, x, {**at, x: here}, sides):
+                yield place
+                break
+
+
+def _zeros(parts: list[sp.Expr], x: sp.Symbol, domain: Reals) -> list[sp.Expr]:
+    found: list[sp.Expr] = []
+    for part in (part for part in sp.ordered(set(parts)) if part.has(x)):
+        found += invert(part, sp.S.Zero, x)
+        for factor in irreducible(part) if all(end.is_number for end in domain.bounds) else ():
+            if factor.free_symbols == {x} and factor.count(x) > 1 and not factor.has(*NOT_SMOOTH):
+                found += simple_zeros(factor, x, *(compiled(end)({}) for end in domain.bounds))
+    return found
+
+
+def _is_atom(expr: sp.Expr, x: sp.Symbol, at: Balls, sides: list[int]) -> bool:
+    """The whole must differ from its limits, and through a part that is more than a jump with a value between."""
+    near = [{**at, x: at[x] + side * (abs(at[x]) + 1) * _STEP} for side in sides]
+
+    def apart(node: sp.Expr) -> list[arb] | None:
+        value, limits = compiled(node)(at), [*map(compiled(node), near)]
+        return limits if value.is_finite() and not any(_same(value, limit) for limit in limits) else None
+
+    def switches_here(node: sp.Basic) -> bool:
+        if isinstance(node, sp.Piecewise):
+            return any(holds(at) != holds(side) for holds in (compiled(c) for _, c in node.args) for side in near)
+        jumps = isinstance(node, _JUMPS) or (node.is_Pow and node.base == 0)
+        return jumps and not all(_same(compiled(node)(at), compiled(node)(side)) for side in near)
+
+    if not sides or not compiled(expr)(at) > 0 or apart(expr) is None:
+        return False
+    return any(
+        isinstance(node, sp.Piecewise) or len(limits) == 1 or _same(limits[0], limits[-1])
+        for node in sp.preorder_traversal(expr)
+        if isinstance(node, sp.Expr) and any(map(switches_here, sp.preorder_traversal(node)))
+        if (limits := apart(node)) is not None
+    )
+
+
+def _same(first: arb, second: arb) -> bool:
+    return bool(abs(first - second) <= (abs(first) + abs(second)) * _SAME + _STEP**0.5)
