@@ -15,6 +15,7 @@ import sympy as sp
 from flint import arb
 
 from symfam.algebra.functions import differentiate
+from symfam.algebra.periods import phase
 from symfam.algebra.precise import Balls, compiled
 from symfam.algebra.roots import invert, switches
 
@@ -23,9 +24,7 @@ Crossing = tuple[sp.Expr, tuple[sp.Expr, ...]]
 
 _ZERO = (sp.S.Zero,)
 _MODERATE = tuple(map(sp.Integer, (0, -1, 1, -6, 6, -40, 40)))
-_QUARTER_TURNS = tuple(k * sp.pi / 2 for k in range(-4, 5))
-_WHOLES = tuple(map(sp.Integer, range(-2, 4)))
-_TRIGONOMETRIC = (sp.sin, sp.cos, sp.tan, sp.cot, sp.sec, sp.csc, sp.sinc)
+_WHOLES = tuple(map(sp.Integer, range(-4, 5)))
 _MOST_CROSSINGS, _MOST_STEPS, _WORKING_BITS = 12, 200, 120
 _DECADES = [k / 2 for k in range(-24, 25)] + [side * k for side in (-1, 1) for k in (14, 17, 20, 25, 30)]
 
@@ -44,18 +43,14 @@ def crossings(expr: sp.Basic, x: sp.Symbol) -> tuple[Crossing, ...]:
 def _own_crossings(node: sp.Basic) -> Iterator[Crossing]:
     if getattr(node, "is_Relational", False) or isinstance(node, sp.Max | sp.Min | sp.KroneckerDelta):
         yield from ((switch, _ZERO) for switch in switches(node))
+    elif (moving := phase(node)) is not None:
+        yield moving, _WHOLES
     elif isinstance(node, sp.Pow):
         yield node.base, _ZERO
         if node.exp.free_symbols:
             yield node.exp, _MODERATE
     elif isinstance(node, sp.log | sp.Abs | sp.sign | sp.Heaviside):
         yield node.args[0], _ZERO
-    elif isinstance(node, sp.floor | sp.ceiling | sp.frac):
-        yield node.args[0], _WHOLES
-    elif isinstance(node, sp.Mod):
-        yield node.args[0] / node.args[1], _WHOLES
-    elif isinstance(node, _TRIGONOMETRIC):
-        yield node.args[0], _QUARTER_TURNS
     elif isinstance(node, sp.Function) and not isinstance(node, sp.Piecewise):
         yield from ((argument, _MODERATE) for argument in node.args)
     elif node.is_Add and len(node.args) == 2 and node.has(sp.Pow, sp.Function):

@@ -6,9 +6,9 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Finite, Space
-from symfam.algebra.roots import landmarks
 from symfam.codegen import layout
 from symfam.codegen.assembly import Section
+from symfam.codegen.features import Search, search_source
 from symfam.codegen.formulas import inline
 from symfam.codegen.plan import Plan, is_closed
 
@@ -25,8 +25,14 @@ def plain_formula(
     return Section(name, source=lambda plan: plan.formula(name, symbols(plan), outputs(plan), doc, exact=False))
 
 
-def kernel_source(plan: Plan, stem: str, log_kernel: sp.Expr, space: Space, args: Sequence[sp.Symbol]) -> str:
-    """The definition of `_STEM_KERNEL`, a `_Kernel` over the space, and of the functions in it."""
+def kernel_source(
+    plan: Plan, stem: str, log_kernel: sp.Expr, space: Space, args: Sequence[sp.Symbol], shape: sp.Expr | None = None
+) -> str:
+    """The definition of `_STEM_KERNEL`, a `_Kernel` over the space, and of the functions in it.
+
+    `shape` is a simpler formula with the same features, if there is one.
+    """
+    searches = [search_source(plan, stem, log_kernel, shape, space, i, args) for i in range(len(space.entries))]
     terms = sp.Add.make_args(sp.expand_mul(log_kernel, deep=False))
     large = [term for term in terms if term.has(*space.symbols) and not _is_logarithm(term, space)]
     if space.condition is not sp.true:
@@ -37,13 +43,16 @@ def kernel_source(plan: Plan, stem: str, log_kernel: sp.Expr, space: Space, args
     parts = [
         plan.formula(fields[0], (*symbols, _SHIFT), log_kernel - _SHIFT, floor=1),
         plan.formula(fields[1], symbols, log_kernel, exact=False),
-        *(_range_source(name, space, index, log_kernel, args) for index, name in enumerate(ranges)),
+        *dict.fromkeys(source for search in searches for source in search.definitions),
+        *(_range_source(name, space, index, searches[index], args) for index, name in enumerate(ranges)),
     ]
     if len(large) > 1:
         fields.append(f"_{stem}_bulk")
         parts.append(
             plan.formula(fields[-1], symbols, sp.Add(*(sp.Abs(t, evaluate=False) for t in large)), exact=False)
         )
+    if any(search.repeats for search in searches):
+        fields.append("rows=_REPEATING_ROWS")
     return "\n\n".join([*parts, layout.bracketed(f"_{stem.upper()}_KERNEL = _Kernel", fields)]) + "\n"
 
 
@@ -53,17 +62,17 @@ def _is_logarithm(term: sp.Expr, space: Space) -> bool:
     return isinstance(part, sp.log) and bool(part.args[0].is_algebraic_expr(*space.symbols))
 
 
-def _range_source(name: str, space: Space, index: int, log_kernel: sp.Expr, args: Sequence[sp.Symbol]) -> str:
-    variable, domain = space.entries[index]
+def _range_source(name: str, space: Space, index: int, search: Search, args: Sequence[sp.Symbol]) -> str:
+    domain = space.entries[index][1]
     known = (*space.symbols[:index], *args)
     if isinstance(domain, Finite):
         ends, keyword, extra = (sp.S.Zero, sp.S(len(domain.values) - 1)), "values", domain.values
     else:
-        marks = () if domain.discrete else landmarks(log_kernel, variable)
-        usable = (m for m in marks if m.free_symbols <= set(known) and m.is_real is not False and not m.has(sp.I))
-        ends, keyword, extra = domain.bounds, "marks", tuple(m for m in usable if m not in (0, *domain.bounds))
+        ends, keyword, extra = domain.bounds, "marks", search.marks
     local, texts = inline(known, (*ends, *extra))
     fields = texts[:2] + ["discrete=True"] * domain.discrete + [f"{keyword}={layout.as_tuple(texts[2:])}"] * bool(extra)
+    if search.name:
+        fields.append(f"search={search.name}")
     header = layout.bracketed(f"def {name}", list(local.values()), ":")
     return f"{header}\n{layout.bracketed('    return _Range', fields)}\n"
 
@@ -87,7 +96,8 @@ def _natural_kernel(plan: Plan) -> str:
 
 
 def _member_kernel(plan: Plan) -> str:
-    return kernel_source(plan, "member", member_log_kernel(plan), plan.factorization.support, plan.theta)
+    found = plan.factorization
+    return kernel_source(plan, "member", member_log_kernel(plan), found.support, plan.theta, found.kernel(plan.natural))
 
 
 def _integrand(name: str, outputs: Callable[[Plan], Any]) -> Section:

@@ -10,7 +10,7 @@ import numpy as np
 
 from symfam.numerics.exact import _BLOCK, _least, _most
 from symfam.numerics.expectations import _no_statistics
-from symfam.numerics.quadrature import _ROWS_AT_ONCE, _Budget, _Integral, _Kernel, _rows
+from symfam.numerics.quadrature import _Budget, _Integral, _Kernel, _rows
 from symfam.numerics.tables import _Table
 
 # A table reaches this many nats into the tails, and is trusted for probabilities that stop `_TAIL_MARGIN` nats short.
@@ -75,8 +75,8 @@ class _Tabulated(NamedTuple):
             row = np.unique(row + 1j * part, return_inverse=True)[1]
         order = np.argsort(row, kind="stable")
         starts = np.searchsorted(row[order], np.arange(row.max(initial=-1) + 2))
-        for first in range(0, len(starts) - 1, _ROWS_AT_ONCE):
-            some = starts[first : first + _ROWS_AT_ONCE + 1]
+        for first in range(0, len(starts) - 1, self.kernel.rows):
+            some = starts[first : first + self.kernel.rows + 1]
             entries, theirs = order[some[0] : some[-1]], [a[order[some[:-1]]] if np.ndim(a) else a for a in given]
             aims = (row[entries] - first, at[entries])
             table = self.table(depth, len(some) - 1, theirs, aims if read is _Table.draws else None)

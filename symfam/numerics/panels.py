@@ -70,7 +70,9 @@ def _rule(lo: np.ndarray, hi: np.ndarray, discrete: bool) -> tuple[np.ndarray, n
         # The ends themselves may be singular, or lie across a jump.
         x[:, 0] = np.where(lo == 0, 1 / _FARTHEST, np.nextafter(lo, hi))
         x[:, -1] = np.where(hi == 0, -1 / _FARTHEST, np.nextafter(hi, lo))
-    if (rounded := _has_rounded_nodes(lo, hi, discrete)).any():
+    moved = np.flatnonzero(_has_rounded_nodes(lo, hi, discrete))
+    for start in range(0, len(moved), _PANELS_AT_ONCE):
+        rounded = moved[start : start + _PANELS_AT_ONCE]
         u = np.clip((x[rounded] - lo[rounded, None]) / half[rounded, None] - 1, -1, 1)
         weights[rounded] = _functionals(u, discrete / half[rounded])
     if discrete and (few := hi - lo <= _NODE_COUNT).any():
@@ -116,7 +118,7 @@ def _refined(panels: _Panels, discrete: bool, accept: Callable[[_Panels, np.ndar
 
     Its second argument marks the panels that it has to take: floats cannot split them, or their row has had its share.
     """
-    spent = np.zeros(panels.row.max(initial=0) + 1)
+    spent = -2 * np.bincount(panels.row)  # the cuts that a row comes with are not counted against it
     first = True  # the first offer sets each row's scale, so it is not cut into batches
     while len(panels.row):
         panels = _summable(panels) if discrete else panels

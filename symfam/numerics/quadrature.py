@@ -35,7 +35,8 @@ class _Budget:
     """What some integrals may still cost. The error is no ArithmeticError, which a search would take for a boundary."""
 
     def __init__(self, variables: int, integrals: int = 1) -> None:
-        self.variables, self.left = variables, _MOST_EVALUATIONS * integrals if variables > 2 else np.inf
+        self.variables, self.allowance = variables, _MOST_EVALUATIONS * integrals
+        self.left = self.allowance if variables > 2 else np.inf
         self.left_in_mpmath = _MOST_IN_MPMATH * integrals
 
     def spend(self, evaluations: int, in_mpmath: int = 0) -> None:
@@ -58,12 +59,14 @@ class _Kernel(NamedTuple):
     `log(*x, *args, shift)` is its logarithm minus `shift`, and keeps its digits where the two nearly cancel.
     `rough(*x, *args)` is a cheap form of the logarithm. `ranges[j](*x[:j], *args)` is the range of variable j.
     `bulk(*x, *args)` adds up the sizes of the logarithm's terms, where those may cancel.
+    No more than `rows` integrals are held in memory at once.
     """
 
     log: Callable[..., Any]
     rough: Callable[..., Any]
     ranges: tuple[Callable[..., _Range], ...]
     bulk: Callable[..., Any] | None = None
+    rows: int = _ROWS_AT_ONCE
 
     def scanned(self, x: Sequence[np.ndarray], args: Sequence[Any]) -> Any:
         """The rough logarithm, with more digits where it is only rounding error. Far out that costs too much: NaN."""
@@ -126,7 +129,8 @@ class _Integral(NamedTuple):
         return table
 
     def parts(self) -> list["_Integral"]:
-        return [self.at(np.arange(i, min(i + _ROWS_AT_ONCE, self.size))) for i in range(0, self.size, _ROWS_AT_ONCE)]
+        rows = self.kernel.rows
+        return [self.at(np.arange(i, min(i + rows, self.size))) for i in range(0, self.size, rows)]
 
     def heights(self) -> np.ndarray:
         """Rough logarithms of the mass, and of the integral of each statistic's size or square."""
@@ -144,9 +148,12 @@ class _Integral(NamedTuple):
         def heights(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
             return self.at(rows, x, span.values).heights()
 
-        if len(self.kernel.ranges) == 1:
-            return span, _survey(heights, span, self.size, depth, _LADDER)
-        return span, _gentle_survey(heights, span, self.size) or _survey(heights, span, self.size, depth, _SHORT_LADDER)
+        nested = len(self.kernel.ranges) > 1
+        ladder = _SHORT_LADDER if nested else _LADDER
+        if span.search:
+            return span, span.search.survey(self, span, depth, ladder)
+        gentle = _gentle_survey(heights, span, self.size) if nested else None
+        return span, gentle or _survey(heights, span, self.size, depth, ladder)
 
     def estimate(self) -> _Estimate:
         if len(self.x) == len(self.kernel.ranges):
@@ -154,7 +161,7 @@ class _Integral(NamedTuple):
                 self.budget.spend(0, int(np.count_nonzero(self.kernel.bulk(*self.x, *self.args) > 1e22)))
             table = self.columns(self.kernel.log(*self.x, *self.args, self.shift))
             return _Estimate(table[:, 0], table[:, 1:], np.zeros((0, 0, 0)), np.zeros(self.size), np.zeros((0, 0)))
-        if self.size > _ROWS_AT_ONCE:
+        if self.size > self.kernel.rows:
             return _Estimate(*map(np.concatenate, zip(*(part.estimate() for part in self.parts()), strict=True)))
         span = self.kernel.ranges[len(self.x)](*self.x, *self.args)
         if span.discrete and np.all(span.upper - span.lower < 8 * _NODE_COUNT):
@@ -162,6 +169,8 @@ class _Integral(NamedTuple):
             edges[:, 0], edges[:, 1] = np.ceil(span.lower), np.floor(span.upper) + 1
             whole = _Panels(np.arange(self.size), edges[:, 0], edges[:, 1], edges[:, 0])
             return _Totals(self, span).over(_pieces(whole, edges)).result()
+        if span.search and (folded := span.search.by_periods(self, span)):
+            return folded
         survey = self.survey()[1]
         if not self.x and np.any(np.abs(survey.peak[:, 0]) > self.limit):
             raise OverflowError("The integral is too large or too small to be worth finding")
@@ -170,6 +179,8 @@ class _Integral(NamedTuple):
         for i in np.flatnonzero(ends.weight > 10 - _DEPTH):
             totals.add_tail(ends.row[i], ends.x[i], ends.anchor[i], ends.infinite[i])
         totals.error[survey.unreadable, 0] = np.inf
+        if survey.omitted is not None:
+            totals.error[:, 0] += survey.omitted.sum(axis=1) * totals.size[:, 0]
         return totals.result()
 
 
@@ -287,7 +298,8 @@ def _not_converged(integral: _Integral, error: np.ndarray) -> ArithmeticError:
     at = ", ".join(f"{arg[row] if np.ndim(arg) else arg:.6g}" for arg in integral.args)
     return ArithmeticError(
         f"Quadrature did not converge at ({at}): its relative error is about {error[row]:.1g}. "
-        "The density may be too narrow for floats, or too close to one that is not integrable"
+        "The density may be too narrow for floats, too close to one that is not integrable, or spread over too many "
+        "steps of a periodic term"
     )
 
 

@@ -6,7 +6,7 @@ Many integrals are scanned at once: `row` says which one a point belongs to.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,13 +27,17 @@ _Heights = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class _Range(NamedTuple):
-    """Where a variable ranges. `marks` are kinks, jumps and poles; a finite set is a range of indices into `values`."""
+    """Where a variable ranges. `marks` are kinks, jumps and poles; a finite set is a range of indices into `values`.
+
+    A kernel whose features a ladder could miss has a `search` for them, which then leads the survey.
+    """
 
     lower: np.ndarray | float
     upper: np.ndarray | float
     discrete: bool = False
     marks: tuple[np.ndarray | float, ...] = ()
     values: tuple[np.ndarray | float, ...] = ()
+    search: Any = None
 
 
 class _Panels(NamedTuple):
@@ -66,12 +70,16 @@ class _Ends(NamedTuple):
 
 
 class _Survey(NamedTuple):
-    """For each row, `peak` holds rough logarithms of the integrals, and `unreadable` whether a NaN borders on mass."""
+    """For each row, `peak` holds rough logarithms of the integrals, and `unreadable` whether a NaN borders on mass.
+
+    `omitted` bounds the share of the integrals that the panels leave out, below the mode and above it.
+    """
 
     panels: _Panels
     ends: _Ends
     peak: np.ndarray
     unreadable: np.ndarray
+    omitted: np.ndarray | None = None
 
 
 def _segments(span: _Range, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -154,10 +162,15 @@ def _gentle_survey(heights: _Heights, span: _Range, count: int) -> _Survey | Non
     return _Survey(_Panels(rows, a[:, 0], b[:, 0], a[:, 0]), no_ends, peak, np.zeros(count, bool))
 
 
-def _survey(heights: _Heights, span: _Range, count: int, depth: float, ladder: np.ndarray = _LADDER) -> _Survey:
-    """Cover with panels every place where an integrand is within a factor exp(-depth) of its largest."""
+def _survey(
+    heights: _Heights, span: _Range, count: int, depth: float, ladder: np.ndarray, points: Any = None
+) -> _Survey:
+    """Cover with panels every place where an integrand is within a factor exp(-depth) of its largest.
+
+    The scan starts from the ladder, or from the `points` that are given as `_first_points` gives them.
+    """
     rows, a, b = _segments(span, count)
-    segment, x = _first_points(a, b, span.discrete, ladder)
+    segment, x = points or _first_points(a, b, span.discrete, ladder)
 
     def read(segment: np.ndarray, x: np.ndarray) -> np.ndarray:
         return heights(rows[segment], _within(x, a[segment], b[segment], span.discrete))

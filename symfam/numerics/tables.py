@@ -81,6 +81,7 @@ class _Table:
         if not np.all(np.abs(peak) < 1e3) or survey.unreadable.any():
             integral, estimate = _leveled(integral)
             survey, peak = integral.survey(depth)[1], estimate.log_mass
+        self.omitted = survey.omitted
         self.integral, self.peak, self.error = integral, peak, np.zeros(integral.size)
         self.aims, self.smooth = aims, list[tuple[np.ndarray, ...]]()
         self.parts = [self.end_cells(survey.ends)] if len(survey.ends.row) else []
@@ -91,8 +92,10 @@ class _Table:
         del self.parts, self.smooth
         order = np.lexsort((left, row))
         order = order[cells.sum(axis=1)[order] > 0]
-        row, self.left, self.width, cells = row[order], left[order], width[order], cells[order]
+        row, self.left, self.width, cells = row[order], left[order], np.maximum(width[order], 5e-324), cells[order]
         total = np.bincount(row, cells.sum(axis=1), integral.size)
+        if self.omitted is not None:
+            self.error += self.omitted.sum(axis=1) * total
         if not np.all(self.error < _WORST_ERROR * total):
             raise _not_converged(integral, self.error / total)
         self.row, self.cells = row, np.ascontiguousarray((cells / total[row, None]).T)
@@ -155,6 +158,10 @@ class _Table:
         keys.real, keys.imag = row, values
         return np.maximum(np.searchsorted(self.row + 1j * edges, keys, side="right") - 1, self.starts[row])
 
+    def require_reach(self, row: Any, p: np.ndarray, upper: Any) -> None:
+        if self.omitted is not None and np.any(p * _WORST_ERROR < self.omitted[row, 1 * upper]):
+            raise ArithmeticError("A tail this small lies beyond more steps of a periodic term than a table can hold")
+
     def tail(self, row: Any, x: np.ndarray, upper: bool) -> np.ndarray:
         """P(X <= x), or with `upper` P(X > x)."""
         x = np.floor(x) + 1 if self.span.discrete else x
@@ -167,9 +174,15 @@ class _Table:
         mass = self.mass[i]
         below, above = self.below[i] + part, self.above[i] + np.where(t == 1, 0, mass - part)
         near, far = (above, below) if upper else (below, above)
+        self.require_reach(row, near, upper)
         return np.maximum(np.where(near < 0.5, near, 1 - far), 0)
 
     def quantile(self, row: Any, q: np.ndarray, upper: bool) -> np.ndarray:
+        if self.omitted is not None:
+            self.require_reach(row, np.minimum(q, 1 - q), (q <= 0.5) == upper)
+        return self.inverse(row, q, upper)
+
+    def inverse(self, row: Any, q: np.ndarray, upper: bool) -> np.ndarray:
         """The inverse of `tail`, by Newton's method within a cell."""
         lower_half = (q <= 0.5) != upper
         p = np.minimum(q, 1 - q)
@@ -194,5 +207,5 @@ class _Table:
         return np.where(self.width[i] == 1, self.left[i], np.floor(x)) if self.span.discrete else x
 
     def draws(self, row: Any, q: np.ndarray) -> np.ndarray:
-        x = self.quantile(row, q, False)
+        x = self.inverse(row, q, False)
         return self.integral.at(np.broadcast_to(row, x.shape), x, self.span.values).x[-1] if self.span.values else x

@@ -1,0 +1,122 @@
+"""What quadrature must be told of a kernel in one of its variables: its marks, and a search for what could hide."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symfam.algebra.domains import Domain, Finite, Space
+from symfam.algebra.features import Crossing, crossings
+from symfam.algebra.functions import differentiate
+from symfam.algebra.hiding import may_hide
+from symfam.algebra.periods import TRIGONOMETRIC, bounds, is_periodic, period, phase, waves
+from symfam.algebra.roots import invert, landmarks, singularities
+from symfam.codegen import layout
+from symfam.codegen.plan import Plan
+
+
+@dataclass(frozen=True)
+class Search:
+    """`name` is that of a `_Features` among the `definitions`, and is empty if a plain scan misses nothing."""
+
+    marks: tuple[sp.Expr, ...] = ()
+    name: str = ""
+    definitions: tuple[str, ...] = ()
+    repeats: bool = False
+
+
+def search_source(
+    plan: Plan,
+    stem: str,
+    log_kernel: sp.Expr,
+    shape: sp.Expr | None,
+    space: Space,
+    index: int,
+    args: Sequence[sp.Symbol],
+) -> Search:
+    x, domain = space.entries[index]
+    if isinstance(domain, Finite):
+        return Search()
+    known, later = (*space.symbols[:index], *args), space.entries[index + 1 :]
+    shape = log_kernel if shape is None else shape
+    if space.condition is not sp.true:
+        shape += sp.Piecewise((0, space.condition), (-1, True))
+    if not may_hide(shape, x, domain):
+        return Search(_usable(landmarks(sp.Tuple(log_kernel, space.condition), x), domain, known))
+
+    # Far from its features a kernel may be seen only through the bound, which has features of its own.
+    repeats = bool(waves(shape, x))
+    bound = bounds(log_kernel, space.symbols)[1] if repeats else sp.S.Zero
+    terms = [term.as_independent(x, as_Add=False)[1] for term in sp.Add.make_args(shape)]
+    found = _on_edges(crossings(sp.Tuple(*terms), x), later, known, x)
+    moving = {moving: wave for wave in waves(shape, x) for moving, _ in _on_edges([(phase(wave), ())], later, known, x)}
+    rows = dict(found)
+    if repeats:
+        steady = sp.Tuple(*(bounds(term, space.symbols)[side] for term in terms for side in (0, 1)))
+        rows = {**rows, **{p: v for p, v in _on_edges(crossings(steady, x), later, known, x) if p not in rows}}
+        if not later:
+            rows.setdefault(log_kernel, ())  # each period may have a sharp peak
+    name, definitions, fields = f"_{stem}_search_{index + 1}", [], []
+    for number, (part, levels) in enumerate(rows.items(), 1):
+        formula = f"_{stem}_argument_{index + 1}_{number}"
+        definitions.append(plan.formula(formula, (x, *known), (part, _slope(part, x)), exact=False))
+        fields.append(f"_Argument({layout.arguments(formula, _settings(part, levels, moving.get(part), x))})")
+    if repeats:
+        fields.append(f"bound=_{stem}_bound")
+        definitions.append(plan.formula(f"_{stem}_bound", (*space.symbols, *args), bound, exact=False))
+        length = None if later else period(shape, x, domain.discrete)
+        if length is not None and all(is_periodic(part, x) or not waves(part, x) for part, _ in found):
+            fields.append(f"period=_{stem}_period")
+            definitions.append(plan.formula(f"_{stem}_period", known, length, exact=False))
+    definitions.append(layout.bracketed(f"{name.upper()} = {'_Repeating' if repeats else '_Features'}", fields) + "\n")
+    poles = [root for part in singularities(log_kernel) if part.has(x) for root in invert(part, sp.S.Zero, x)]
+    marks = () if domain.discrete else _usable(poles, domain, known)
+    return Search(marks, name.upper(), tuple(definitions), repeats)
+
+
+def _usable(marks: Sequence[sp.Expr], domain: Domain, known: Sequence[sp.Symbol]) -> tuple[sp.Expr, ...]:
+    """Those that may be real and inside. Among integers a mark has one on each side, which sets a single count apart."""
+    lower, upper = domain.bounds
+    real = [m for m in marks if m.free_symbols <= set(known) and m.is_real is not False and not m.has(sp.I)]
+    if domain.discrete:
+        real = [m + step for m in real for step in (0, 1)]
+        real = [m for m in real if not ((lower - m).is_nonnegative or (m - upper).is_positive)]
+    return tuple(dict.fromkeys(m for m in real if m not in (0, lower) and (domain.discrete or m != upper)))
+
+
+def _on_edges(
+    found: Sequence[Crossing], later: Sequence[tuple[sp.Symbol, Domain]], known: Sequence[sp.Symbol], x: sp.Symbol
+) -> list[Crossing]:
+    """The crossings in x alone. One that names an inner variable shows outside where it meets that one's ends."""
+    for y, domain in reversed(later):
+        ends = [end for end in domain.bounds if end.is_finite] or [sp.S.Zero]
+        found = [(on, levels) for part, levels in found for on in _with_values(part, y, ends)]
+    lost = (sp.nan, sp.zoo, sp.I)
+    return [(p, v) for p, v in found if p.has(x) and p.free_symbols <= {x, *known} and not p.has(*lost)]
+
+
+def _with_values(part: sp.Expr, y: sp.Symbol, values: Sequence[sp.Expr]) -> Iterator[sp.Expr]:
+    for value in values if part.has(y) else values[:1]:
+        try:
+            yield part.xreplace({y: value})
+        except (TypeError, ValueError, ZeroDivisionError):  # SymPy will not compare or divide what has no value there
+            continue
+
+
+def _slope(part: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    """With factorials in logarithms kept from overflowing. An alternating sign has no slope to follow."""
+    if any(wave.is_Pow for wave in waves(part, x)):
+        return sp.S.Zero
+    part = part.replace(sp.log, lambda z: sp.loggamma(z.args[0] + 1) if isinstance(z, sp.factorial) else sp.log(z))
+    return differentiate(part, x)
+
+
+def _settings(part: sp.Expr, levels: Sequence[sp.Expr], wave: sp.Expr | None, x: sp.Symbol) -> list[str]:
+    settings = [layout.as_tuple([str(level) for level in sorted(levels)])] if levels else []
+    if (0 in levels and len(levels) == 1) or (wave is not None and not isinstance(wave, TRIGONOMETRIC)):
+        settings.append("sharp=True")
+    if wave is not None:
+        settings.append("repeats=True")
+    if waves(part, x):
+        settings.append("follows=True")
+    return settings
