@@ -81,7 +81,10 @@ def hidden(kind, seed):
 
     if name in SHAPES:
         term, shape = SHAPES[name][0]((x - C) / W), SHAPES[name][1]
-        feature = lambda z: shape((z - cf) / wf)
+
+        def feature(z):
+            return shape((z - cf) / wf)
+
     else:
         term, feature = {
             "count": lambda: (indicator(sp.Eq(x, C)), lambda z: 1.0 * (z == cf)),

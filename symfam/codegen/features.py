@@ -75,7 +75,7 @@ def search_source(
 
 
 def _usable(marks: Sequence[sp.Expr], domain: Domain, known: Sequence[sp.Symbol]) -> tuple[sp.Expr, ...]:
-    """Those that may be real and inside. Among integers a mark has one on each side, which sets a single count apart."""
+    """Those that may be real and inside. Among integers each has a second, which sets a single count apart."""
     lower, upper = domain.bounds
     real = [m for m in marks if m.free_symbols <= set(known) and m.is_real is not False and not m.has(sp.I)]
     if domain.discrete:

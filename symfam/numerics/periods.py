@@ -13,7 +13,7 @@ import numpy as np
 from symfam.numerics.features import _Argument, _counted_up, _cut_at, _Features, _located, _merged
 from symfam.numerics.panels import _NODE_COUNT, _quarters
 from symfam.numerics.quadrature import _DEPTH, _WORST_ERROR, _Estimate, _Integral, _Kernel, _Totals
-from symfam.numerics.scanning import _LADDER, _Ends, _Panels, _Range, _row_maxima, _Survey, _within
+from symfam.numerics.scanning import _Ends, _Panels, _Range, _row_maxima, _Survey, _within
 
 # Steps in one integral: few enough to need no bound, enough to be worth summing by periods, and the most.
 _FEW_STEPS = 512
