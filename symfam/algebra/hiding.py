@@ -11,8 +11,7 @@ import sympy as sp
 from flint import arb
 
 from symfam.algebra.domains import Domain
-from symfam.algebra.features import crossings, features
-from symfam.algebra.functions import differentiate
+from symfam.algebra.features import crossings, features, is_line, slope_of
 from symfam.algebra.periods import TRIGONOMETRIC, phase, waves
 from symfam.algebra.precise import compiled
 from symfam.algebra.roots import switches
@@ -21,23 +20,22 @@ from symfam.algebra.roots import switches
 _QUICKEST = 8
 _HIGHEST_POWER, _MOST_QUARTER_TURNS = 8, 16
 _OF_A_LINE = (sp.log, sp.loggamma, sp.Abs)
-_GAMMAS = (sp.gamma, sp.factorial, sp.binomial, sp.RisingFactorial, sp.beta)
+GAMMAS = (sp.gamma, sp.factorial, sp.binomial, sp.RisingFactorial, sp.beta)
 
 
 @lru_cache(maxsize=1 << 10)
-def may_hide(log_kernel: sp.Expr, x: sp.Symbol, domain: Domain) -> bool:
+def may_hide(log_kernel: sp.Expr, x: sp.Symbol, domain: Domain, inner: tuple[sp.Symbol, ...] = ()) -> bool:
+    """The `inner` variables are integrated out first."""
     kinks = {part for part in switches(log_kernel) if part.has(x)}
-    if not all(_is_line(part, x) and (not domain.discrete or abs(part.diff(x)) == 1) for part in kinks):
+    if any(part.has(*inner) for part in kinks):
+        return True
+    if not all(is_line(part, x) and (not domain.discrete or abs(part.diff(x)) == 1) for part in kinks):
         return True
     jumps = log_kernel.atoms(sp.core.relational.Relational, sp.sign, sp.Heaviside)
     if not domain.discrete and sum(jump.has(x) for jump in jumps) > 1:
         return True  # Two may be so close that their rounding matters.
     terms = (term.as_independent(x, as_Add=False)[1] for term in sp.Add.make_args(log_kernel))
     return not all(_is_broad(term, x) or _is_gentle(term, x, domain) for term in terms)
-
-
-def _is_line(expr: sp.Basic, x: sp.Symbol) -> bool:
-    return bool(expr.is_polynomial(x)) and not expr.has(sp.Piecewise) and not differentiate(expr, x).has(x)
 
 
 def _is_broad(expr: sp.Expr, x: sp.Symbol) -> bool:
@@ -54,13 +52,13 @@ def _is_broad(expr: sp.Expr, x: sp.Symbol) -> bool:
         mild = len(moving) == 1 or all(power.is_number and abs(power) <= _HIGHEST_POWER for power in powers)
         return mild and all(_is_broad(factor, x) for factor in moving)
     if isinstance(expr, sp.exp) or (expr.is_Pow and expr.base.is_positive and not expr.base.has(x)):
-        return _is_line(expr.exp, x)
+        return is_line(expr.exp, x)
     if expr.is_Pow and not expr.exp.has(x):
         base = expr.base.args[0] if isinstance(expr.base, sp.Abs) else expr.base
-        return _is_line(base, x) or (expr.exp.is_Integer and 0 < expr.exp <= _HIGHEST_POWER and _is_broad(base, x))
-    if isinstance(expr, sp.log) and isinstance(expr.args[0], (*_GAMMAS, sp.Abs)):
-        return all(_is_line(argument, x) for argument in expr.args[0].args)
-    return isinstance(expr, _OF_A_LINE) and _is_line(expr.args[0], x)
+        return is_line(base, x) or (expr.exp.is_Integer and 0 < expr.exp <= _HIGHEST_POWER and _is_broad(base, x))
+    if isinstance(expr, sp.log) and isinstance(expr.args[0], (*GAMMAS, sp.Abs)):
+        return all(is_line(argument, x) for argument in expr.args[0].args)
+    return isinstance(expr, _OF_A_LINE) and is_line(expr.args[0], x)
 
 
 def _is_gentle(term: sp.Expr, x: sp.Symbol, domain: Domain) -> bool:
@@ -73,15 +71,15 @@ def _is_gentle(term: sp.Expr, x: sp.Symbol, domain: Domain) -> bool:
     )
     for wave in waves(term, x):
         moving = sp.S(phase(wave))
-        if domain.discrete or not isinstance(wave, TRIGONOMETRIC) or not _is_line(moving, x):
+        if domain.discrete or not isinstance(wave, TRIGONOMETRIC) or not is_line(moving, x):
             return False
-        if not abs(compiled(differentiate(moving, x))({}) * (upper - lower)) < _MOST_QUARTER_TURNS + 1:
+        if not abs(compiled(slope_of(moving, x))({}) * (upper - lower)) < _MOST_QUARTER_TURNS + 1:
             return False
     anchors = [arb(0), *(end for end in (lower, upper) if end.is_finite())]
     for place in features(term, x, lower, upper, {}):
         distance = min(abs(place - anchor).mid() for anchor in anchors)
         for part, _ in crossings(term, x):
-            size, slope = (abs(compiled(f)({x: place})) for f in (part, differentiate(part, x)))
+            size, slope = (abs(compiled(f)({x: place})) for f in (part, slope_of(part, x)))
             if size < 2 and slope * distance > _QUICKEST * (1 + size):
                 return False
     return True

@@ -73,6 +73,20 @@ def is_periodic(expr: sp.Basic, x: sp.Symbol) -> bool:
     return not expr.xreplace(stand_ins).has(x)
 
 
+def at_phase(expr: sp.Expr, x: sp.Symbol, start: sp.Symbol) -> sp.Expr:
+    """The expression where x is whole periods from `start`, in a form that is smooth in x."""
+
+    def held(wave: sp.Expr) -> sp.Expr:
+        there, argument = wave.xreplace({x: start}), wave.args[0]
+        if isinstance(wave, sp.floor | sp.ceiling):
+            return there + argument - argument.xreplace({x: start})
+        if isinstance(wave, sp.sinc):
+            return sp.Piecewise((1, sp.Eq(argument, 0)), (sp.sin(there.args[0]) / argument, True))
+        return (-wave.base) ** wave.exp * (-1) ** wave.exp.xreplace({x: start}) if wave.is_Pow else there
+
+    return expr.xreplace({wave: held(wave) for wave in waves(expr, x)})
+
+
 def bounds(expr: sp.Expr, variables: Collection[sp.Symbol]) -> Bounds:
     """A lower and an upper bound without waves, by interval arithmetic on the formula. They may be infinite."""
     if not waves(expr, *variables):
@@ -84,11 +98,14 @@ def bounds(expr: sp.Expr, variables: Collection[sp.Symbol]) -> Bounds:
             return _least(*(low for low, _ in branches)), _most(*(high for _, high in branches))
         low, high = (sp.Piecewise(*zip(side, conditions, strict=True)) for side in zip(*branches, strict=True))
         return low, high
+    if isinstance(expr, sp.Integral | sp.Sum) and not waves(sp.Tuple(*expr.limits), *variables):
+        low, high = (expr.func(side, *expr.limits) for side in bounds(expr.function, variables))
+        return low, high
     if not all(isinstance(arg, sp.Expr) for arg in expr.args):
         return _UNBOUNDED
     parts = [bounds(arg, variables) for arg in expr.args]
     if expr.is_Add or isinstance(expr, sp.Max | sp.Min):
-        combine: Callable[..., sp.Expr] = sp.Add if expr.is_Add else _most if isinstance(expr, sp.Max) else _least
+        combine: Callable[..., sp.Expr] = _sum if expr.is_Add else _most if isinstance(expr, sp.Max) else _least
         return combine(*(low for low, _ in parts)), combine(*(high for _, high in parts))
     if expr.is_Mul:
         fixed, moving = sp.sift(parts, lambda part: part[0] == part[1], binary=True)
@@ -100,8 +117,12 @@ def bounds(expr: sp.Expr, variables: Collection[sp.Symbol]) -> Bounds:
 
 def _function(call: sp.Expr, argument: Bounds, *others: Bounds) -> Bounds:
     low, high = argument
-    if isinstance(call, sp.sin | sp.cos | sp.sinc):
-        size = 1 / _most(sp.S.One, _size(argument)[0]) if isinstance(call, sp.sinc) else sp.S.One
+    # These are tight near zero, where a quotient may count on it.
+    if isinstance(call, sp.cos):
+        return _most(-sp.S.One, 1 - _size(argument)[1] ** 2 / 2), sp.S.One
+    if isinstance(call, sp.sin | sp.sinc):
+        least, most = _size(argument)
+        size = _least(sp.S.One, most) if isinstance(call, sp.sin) else 1 / _most(sp.S.One, least)
         return -size, size
     if isinstance(call, sp.Mod):
         return _least(sp.S.Zero, others[0][0]), _most(sp.S.Zero, others[0][1])
@@ -147,10 +168,19 @@ def _power(base: Bounds, exponent: Bounds) -> Bounds:
     return sp.Piecewise((high**power, apart), (-sp.oo, True)), sp.Piecewise((low**power, apart), (sp.oo, True))
 
 
+def _sum(*values: sp.Expr) -> sp.Expr:
+    """A number goes inside a maximum, where it cancels exactly: the bound of 1 - cos(x) is then good in floats."""
+    number, rest = sp.Add(*values).as_coeff_Add()
+    weight, inner = rest.as_coeff_Mul()
+    if number.is_finite and isinstance(inner, sp.Max):
+        return weight * _most(*(value + number / weight for value in inner.args))
+    return number + rest
+
+
 def _scaled(factor: sp.Expr, part: Bounds) -> Bounds:
     low, high = (
-        sp.Piecewise((factor * first, factor > 0), (factor * second, factor < 0), (0, True))
-        for first, second in (part, part[::-1])
+        sp.Piecewise((factor * a, factor > 0), (factor * b, factor < 0), (0, sp.Eq(factor, 0)), (unknown, True))
+        for (a, b), unknown in zip((part, part[::-1]), _UNBOUNDED, strict=True)
     )
     return low, high
 
@@ -162,6 +192,10 @@ def _product(first: Bounds, second: Bounds) -> Bounds:
 
 def _size(part: Bounds) -> Bounds:
     low, high = part
+    if low == high:
+        return abs(low), abs(low)
+    if low == -high:
+        return sp.S.Zero, high
     return _most(low, -high, sp.S.Zero), _most(-low, high)
 
 

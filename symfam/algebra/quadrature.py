@@ -1,213 +1,120 @@
 """Integrals and sums to many digits: the check on every closed form, and the value where there is none.
 
-Peaks are located first, and panels grow outward from them, so narrow, distant and multiple peaks are not missed.
-A result that does not settle is NaN.
+The formula says where the integrand has its features, and the range is cut there. A result that does not settle within
+a fixed number of evaluations is NaN.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from functools import cache
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar, copy_context
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
 from flint import arb
 
-from symfam.algebra.deadline import within
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
+from symfam.algebra.features import crossings, features, in_order, seen_from_outside
+from symfam.algebra.hiding import GAMMAS, may_hide
+from symfam.algebra.periodic_totals import PeriodicTotal
+from symfam.algebra.periods import phase, waves
 from symfam.algebra.precise import NAN, Balls, as_float, compiled
-from symfam.algebra.roots import invert, landmarks
+from symfam.algebra.roots import landmarks
+from symfam.algebra.smooth_totals import Unsettled, marked_total, plain_total
 
-Function = Callable[[arb], arb]
 DIGITS = 12
-_SCAN = sorted({side * s for side in (-1, 1) for s in (*(k / 4 for k in range(24)), *range(6, 20), *range(20, 61, 4))})
-_NESTED_DIGITS, _SECONDS = 9, 60
-_FEWEST_BITS, _MOST_JUMPS = 20, 100
-_WHOLE = sp.Dummy("k", integer=True)
-_MOST_PEAKS, _MOST_PANELS = 12, 600
+_NESTED_DIGITS, _FEWEST_BITS = 9, 20
+# An evaluation takes about ten microseconds. Those of an inner integral count against the outermost one.
+_MOST_EVALUATIONS, _MOST_NESTED_EVALUATIONS = 400_000, 2_000_000
+_SEARCH_COST = 200
 
 
-class _Unsettled(Exception):
-    pass
+class _Budget:
+    def __init__(self, evaluations: int) -> None:
+        self.left = evaluations
+
+    def spend(self, evaluations: int) -> None:
+        self.left -= evaluations
+        if self.left < 0:
+            raise Unsettled
+
+
+_budget: ContextVar[_Budget | None] = ContextVar("evaluations", default=None)
 
 
 def total(expr: sp.Expr, x: sp.Symbol, domain: Domain, at: Balls, digits: int = DIGITS) -> arb:
     """The integral or sum of the expression over the domain, with the other symbols at `at`."""
-    value, point = compiled(expr), dict(at)
-
-    def function(position: arb) -> arb:
-        point[x] = position
-        return value(point)
-
-    bounds = [compiled(bound)(at) for bound in domain.bounds]
     if isinstance(domain, Finite):
-        return sum(map(function, bounds), arb(0))
-    places = (compiled(mark)(at) for mark in landmarks(expr, x) if mark.free_symbols <= at.keys())
-    marks = [place for place in places if bounds[0] < place < bounds[1]]
+        return sum((compiled(expr)({**at, x: compiled(value)(at)}) for value in domain.values), arb(0))
     try:
-        marks += [] if domain.discrete else _jumps(expr, x, bounds, at)
-        if domain.discrete:
-            return _sum(function, bounds[0], bounds[1], marks, digits)
-        edges = [bounds[0], *sorted(marks, key=float), bounds[1]]
-        return sum((_integral(function, a, b, digits) for a, b in pairwise(edges) if a < b), arb(0))
-    except _Unsettled:
+        if outer := _budget.get():
+            return _total(expr, x, domain, at, digits, outer.spend)
+        budget = _Budget(_MOST_NESTED_EVALUATIONS if expr.has(sp.Integral, sp.Sum) else _MOST_EVALUATIONS)
+        # A context of its own ends with the call, however that is interrupted.
+        context = copy_context()
+        context.run(_budget.set, budget)
+        result = context.run(_total, expr, x, domain, at, digits, budget.spend)
+        return result if budget.left >= 0 else NAN
+    except Unsettled:
         return NAN
 
 
-def _jumps(expr: sp.Expr, x: sp.Symbol, bounds: list[arb], at: Balls) -> list[arb]:
-    """Where a floor jumps. A rule that straddles a jump can look settled and be wrong."""
-    found = []
-    for call in (call for call in expr.atoms(sp.floor, sp.ceiling) if call.has(x)):
-        ends = sorted(float(compiled(call.args[0])({**at, x: bound})) for bound in bounds)
-        if not ends[1] - ends[0] < _MOST_JUMPS or not (roots := invert(call.args[0], _WHOLE, x)):
-            raise _Unsettled
-        wholes = range(math.ceil(ends[0]), math.floor(ends[1]) + 1)
-        found += [compiled(root)({**at, _WHOLE: arb(k)}) for root in roots for k in wholes]
-    return [place for place in found if bounds[0] < place < bounds[1]]
+def _total(expr: sp.Expr, x: sp.Symbol, domain: Domain, at: Balls, digits: int, spend: Callable[[int], None]) -> arb:
+    value, point = compiled(expr), dict(at)
+
+    def function(position: arb) -> arb:
+        spend(1)
+        point[x] = position
+        return value(point)
+
+    lower, upper = (compiled(bound)(at) for bound in domain.bounds)
+    marks = [compiled(mark)(at) for mark in landmarks(expr, x) if mark.free_symbols <= at.keys()]
+    marks = in_order(marks, lower, upper)
+    shape = _hiding_shape(expr, x, domain)
+    if shape is None:
+        return plain_total(function, lower, upper, marks, domain.discrete, digits)
+    if waves(shape, x):
+        return PeriodicTotal(expr, shape, x, at, domain.discrete, digits, marks, function, spend).over(lower, upper)
+    spend(_SEARCH_COST * len(crossings(shape, x)))
+    marks = in_order(features(shape, x, lower, upper, at), lower, upper, exact=marks)
+    return marked_total(function, lower, upper, marks, domain.discrete, digits)
 
 
-def _unfolding(lower: arb, upper: arb) -> Callable[[arb], tuple[arb, arb]]:
-    """A map from the real line onto the interval, with its derivative. It turns power laws into exponentials."""
-
-    def bounded(s: arb) -> tuple[arb, arb]:
-        odds = s.exp()
-        return lower + (upper - lower) * odds / (1 + odds), (upper - lower) * odds / (1 + odds) ** 2
-
-    if lower.is_finite():
-        return bounded if upper.is_finite() else lambda s: (lower + (e := s.exp()), e)
-    return (lambda s: (upper - (e := s.exp()), e)) if upper.is_finite() else arb.sinh_cosh
-
-
-def _height(value: arb) -> float:
-    return float(abs(value.mid()).log()) if value.is_finite() and not value.contains(0) else -math.inf
+@lru_cache(maxsize=1 << 10)
+def _hiding_shape(expr: sp.Expr, x: sp.Symbol, domain: Domain) -> sp.Tuple | None:
+    """The terms that make the features of the expression, or None if a plain scan sees them all."""
+    terms = list(_log_terms(expr))
+    nodes = sp.postorder_traversal(expr)
+    limits = [limit for node in nodes if isinstance(node, sp.Integral | sp.Sum) for limit in node.limits]
+    if not may_hide(_apart(terms), x, domain, tuple(limit[0] for limit in limits)):
+        return None
+    return seen_from_outside(terms, x, limits)
 
 
-def _peaks(height: Callable[[float], float]) -> list[tuple[float, float]]:
-    """The place and width of each local maximum that matters, from left to right."""
-    heights = [*map(height, _SCAN)]
-    tops = [i for i in range(1, len(_SCAN) - 1) if heights[i - 1] < heights[i] >= heights[i + 1]]
-    found = []
-    for i in sorted(tops, key=lambda i: -heights[i])[:_MOST_PEAKS]:
-        (left, middle, right), (at_left, top, at_right) = _SCAN[i - 1 : i + 2], heights[i - 1 : i + 2]
-        while top - min(at_left, at_right) > 2 and right - left > 1e-13:
-            probe = (middle + (left if middle - left > right - middle else right)) / 2
-            value = height(probe)
-            if value > top:
-                left, at_left, right, at_right = (
-                    (left, at_left, middle, top) if probe < middle else (middle, top, right, at_right)
-                )
-                middle, top = probe, value
-            elif probe < middle:
-                left, at_left = probe, value
-            else:
-                right, at_right = probe, value
-        found.append((middle, right - left, top))
-    highest = max((top for *_, top in found), default=0.0)
-    return sorted((place, width) for place, width, top in found if top > highest - 200)
+def _apart(terms: Sequence[sp.Expr]) -> sp.Expr:
+    """A sum in which the terms cannot cancel."""
+    return sp.Add(*(sp.Dummy() * term for term in terms))
 
 
-@cache
-def _gauss(count: int) -> list[tuple[arb, arb]]:
-    return [arb.legendre_p_root(count, k, weight=True) for k in range(count)]
-
-
-def _integral(function: Function, lower: arb, upper: arb, digits: int) -> arb:
-    unfold = _unfolding(lower, upper)
-
-    def unfolded(s: float | arb) -> arb:
-        position, stretch = unfold(arb(s))
-        return function(position) * stretch
-
-    peaks = _peaks(lambda s: _height(unfolded(s))) or [(0.0, 1.0)]
-    tolerance = sum((abs(unfolded(place)) * width for place, width in peaks), arb(0)) * 10.0**-digits
-    budget = iter(range(_MOST_PANELS))
-
-    def rule(a: arb, b: arb, count: int) -> arb:
-        middle, half = (a + b) / 2, (b - a) / 2
-        return sum((weight * unfolded(middle + half * node) for node, weight in _gauss(count)), arb(0)) * abs(half)
-
-    def panel(a: arb, b: arb) -> arb:
-        fine, coarse = rule(a, b, digits + 4), rule(a, b, (2 * digits + 9) // 3)
-        if next(budget, None) is None:
-            raise _Unsettled
-        if abs(fine - coarse) <= tolerance * 10:
-            return fine
-        if not fine.is_finite() and abs(unfolded(a)) <= tolerance:
-            return arb(0)  # So far out that the integrand overflows on its way to zero.
-        if not fine.is_finite() and not unfolded(a).is_finite():
-            raise _Unsettled
-        return panel(a, (a + b) / 2) + panel((a + b) / 2, b)
-
-    result = arb(0)
-    limits = [-math.inf, *((a + b) / 2 for (a, _), (b, _) in pairwise(peaks)), math.inf]
-    for (place, width), sides in zip(peaks, pairwise(limits), strict=True):
-        for limit in sides:
-            start, step = place, math.copysign(2 * width, limit - place)
-            while start != limit:
-                stop = start + step if abs(step) < abs(limit - start) else limit
-                part = panel(arb(start), arb(stop))
-                result += part
-                if math.isinf(limit) and not abs(unfolded(stop) * step) > tolerance and not abs(part) > tolerance * 1e6:
-                    break
-                if abs(stop) > 1e5:
-                    raise _Unsettled
-                start, step = stop, 2 * step
-    return result
-
-
-def _sum(function: Function, lower: arb, upper: arb, marks: Sequence[arb], digits: int) -> arb:
-    """Term by term near the ends, the peaks and the kinks; between those by Gregory's formula, as an integral."""
-    first, last = float(lower), float(upper)
-    reach, order = 8 * digits, digits
-    term = cache(lambda k: function(arb(k)))
-    if last - first <= 6 * reach:
-        return sum(map(term, range(math.ceil(first), math.floor(last) + 1)), arb(0))
-    unfold = _unfolding(lower, upper)
-
-    def nearest(s: float) -> int:
-        return int(min(max(round(float(unfold(arb(s))[0])), first), last))
-
-    centres = {nearest(place) for place, _ in _peaks(lambda s: _height(term(nearest(s))))}
-    centres |= {round(float(value)) for value in (*marks, lower, upper) if value.is_finite()}
-    windows: list[list[int]] = []
-    for centre in sorted(centres or {0}):
-        start, stop = int(max(centre - reach, first)), int(min(centre + reach, last))
-        if windows and start <= windows[-1][1] + 2 * order:
-            windows[-1][1] = stop
-        else:
-            windows.append([start, stop])
-    direct = [term(k) for start, stop in windows for k in range(start, stop + 1)]
-    result, tolerance = sum(filter(_usable, direct), arb(0)), sum(map(abs, direct), arb(0)) * 10.0 ** (-digits - 6)
-    edges = [first - 1, *(edge for window in windows for edge in window), last + 1]
-    for before, after in zip(edges[::2], edges[1::2], strict=True):
-        ends = [(int(edge) + side, side) for edge, side in ((before, 1), (after, -1)) if math.isfinite(edge)]
-        if after - before > 1 and any(abs(term(k) * (abs(k) + 1)) > tolerance for k, _ in ends):
-            result += _integral(function, arb(before + 1), arb(after - 1), digits)
-            for k, side in ends:
-                result += _gregory([term(k + side * j) for j in range(order + 1)], tolerance * 1e8)
-    return result
-
-
-def _usable(value: arb) -> bool:
-    if not value.is_finite():
-        raise _Unsettled
-    return True
-
-
-def _gregory(values: list[arb], tolerance: arb) -> arb:
-    """What a sum has over its integral at one end, from differences of the terms there."""
-    coefficients, correction, last = [arb(1)], arb(0), arb(0)
-    while values:
-        n = len(coefficients)
-        coefficients.append(sum((c * (-1) ** (n - i + 1) / (n - i + 1) for i, c in enumerate(coefficients)), arb(0)))
-        last = coefficients[-1] * values[0]
-        correction += last
-        values = [b - a for a, b in pairwise(values)]
-    if not abs(last) <= tolerance:
-        raise _Unsettled
-    return correction
+def _log_terms(expr: sp.Expr) -> Iterator[sp.Expr]:
+    """The terms of the logarithm, up to their coefficients. A factor stands for its own logarithm where it may."""
+    if expr.is_Mul:
+        for factor in expr.args:
+            yield from _log_terms(factor)
+    elif isinstance(expr, sp.Integral | sp.Sum):
+        yield from _log_terms(expr.function)
+    elif isinstance(expr, sp.Piecewise):
+        for value, condition in expr.args:
+            yield sp.Piecewise((1, condition), (0, True))
+            yield from _log_terms(value)
+    elif isinstance(expr, sp.exp):
+        yield from sp.Add.make_args(expr.exp)
+    elif expr.is_Pow and phase(expr) is None:
+        yield from _log_terms(expr.base)
+        yield from sp.Add.make_args(expr.exp)
+    else:
+        yield sp.log(expr, evaluate=False) if isinstance(expr, GAMMAS) else expr
 
 
 class _Numerical:
@@ -230,7 +137,7 @@ class _Numerical:
             return None
         nested = len(self.limits) > 1 or self.function.has(sp.Integral, sp.Sum)
         digits = _NESTED_DIGITS if nested else min(max(prec // 3, DIGITS), 60)
-        value = within(_SECONDS, lambda: self.ball({}, digits), lambda: NAN)
+        value = self.ball({}, digits)
         return as_float(value, prec) if value.is_finite() else None
 
     def doit(self, **hints: object) -> Any:

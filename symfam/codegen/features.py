@@ -1,18 +1,21 @@
 """What quadrature must be told of a kernel in one of its variables: its marks, and a search for what could hide."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import sympy as sp
 
 from symfam.algebra.domains import Domain, Finite, Space
-from symfam.algebra.features import Crossing, crossings
-from symfam.algebra.functions import differentiate
+from symfam.algebra.features import clean_period, crossings, seen_from_outside, slope_of, steady_crossings
 from symfam.algebra.hiding import may_hide
-from symfam.algebra.periods import TRIGONOMETRIC, bounds, is_periodic, period, phase, waves
+from symfam.algebra.periods import TRIGONOMETRIC, bounds, phase, waves
 from symfam.algebra.roots import invert, landmarks, singularities
 from symfam.codegen import layout
 from symfam.codegen.plan import Plan
+from symfam.codegen.printer import Printer
+from symfam.errors import Undecided
+
+_STEP = sp.Rational(1, 2**40)
 
 
 @dataclass(frozen=True)
@@ -41,31 +44,28 @@ def search_source(
     shape = log_kernel if shape is None else shape
     if space.condition is not sp.true:
         shape += sp.Piecewise((0, space.condition), (-1, True))
-    if not may_hide(shape, x, domain):
+    if not may_hide(shape, x, domain, space.symbols[index + 1 :]):
         return Search(_usable(landmarks(sp.Tuple(log_kernel, space.condition), x), domain, known))
 
-    # Far from its features a kernel may be seen only through the bound, which has features of its own.
-    repeats = bool(waves(shape, x))
-    bound = bounds(log_kernel, space.symbols)[1] if repeats else sp.S.Zero
-    terms = [term.as_independent(x, as_Add=False)[1] for term in sp.Add.make_args(shape)]
-    found = _on_edges(crossings(sp.Tuple(*terms), x), later, known, x)
-    moving = {moving: wave for wave in waves(shape, x) for moving, _ in _on_edges([(phase(wave), ())], later, known, x)}
-    rows = dict(found)
+    terms = seen_from_outside(sp.Add.make_args(shape), x, [(y, *inner.bounds) for y, inner in reversed(later)])
+    phases = {phase(wave): wave for wave in waves(terms, x)}
+    repeats, rows = bool(phases), dict(crossings(terms, x))
     if repeats:
-        steady = sp.Tuple(*(bounds(term, space.symbols)[side] for term in terms for side in (0, 1)))
-        rows = {**rows, **{p: v for p, v in _on_edges(crossings(steady, x), later, known, x) if p not in rows}}
-        if not later:
-            rows.setdefault(log_kernel, ())  # each period may have a sharp peak
+        # The survey follows the bound, which has features of its own.
+        for part, levels in steady_crossings(terms, x, space.symbols):
+            rows[part] = tuple({*rows.get(part, ()), *levels})
+        rows.setdefault(log_kernel, ())  # each period may have a sharp peak
+    rows = {part: levels for part, levels in rows.items() if part.free_symbols <= {x, *known}}
     name, definitions, fields = f"_{stem}_search_{index + 1}", [], []
     for number, (part, levels) in enumerate(rows.items(), 1):
         formula = f"_{stem}_argument_{index + 1}_{number}"
         definitions.append(plan.formula(formula, (x, *known), (part, _slope(part, x)), exact=False))
-        fields.append(f"_Argument({layout.arguments(formula, _settings(part, levels, moving.get(part), x))})")
+        fields.append(f"_Argument({layout.arguments(formula, _settings(part, levels, phases.get(part), x))})")
     if repeats:
         fields.append(f"bound=_{stem}_bound")
+        bound = bounds(log_kernel, space.symbols)[1]
         definitions.append(plan.formula(f"_{stem}_bound", (*space.symbols, *args), bound, exact=False))
-        length = None if later else period(shape, x, domain.discrete)
-        if length is not None and all(is_periodic(part, x) or not waves(part, x) for part, _ in found):
+        if not later and (length := clean_period(terms, x, domain.discrete)) is not None:
             fields.append(f"period=_{stem}_period")
             definitions.append(plan.formula(f"_{stem}_period", known, length, exact=False))
     definitions.append(layout.bracketed(f"{name.upper()} = {'_Repeating' if repeats else '_Features'}", fields) + "\n")
@@ -84,31 +84,16 @@ def _usable(marks: Sequence[sp.Expr], domain: Domain, known: Sequence[sp.Symbol]
     return tuple(dict.fromkeys(m for m in real if m not in (0, lower) and (domain.discrete or m != upper)))
 
 
-def _on_edges(
-    found: Sequence[Crossing], later: Sequence[tuple[sp.Symbol, Domain]], known: Sequence[sp.Symbol], x: sp.Symbol
-) -> list[Crossing]:
-    """The crossings in x alone. One that names an inner variable shows outside where it meets that one's ends."""
-    for y, domain in reversed(later):
-        ends = [end for end in domain.bounds if end.is_finite] or [sp.S.Zero]
-        found = [(on, levels) for part, levels in found for on in _with_values(part, y, ends)]
-    lost = (sp.nan, sp.zoo, sp.I)
-    return [(p, v) for p, v in found if p.has(x) and p.free_symbols <= {x, *known} and not p.has(*lost)]
-
-
-def _with_values(part: sp.Expr, y: sp.Symbol, values: Sequence[sp.Expr]) -> Iterator[sp.Expr]:
-    for value in values if part.has(y) else values[:1]:
-        try:
-            yield part.xreplace({y: value})
-        except (TypeError, ValueError, ZeroDivisionError):  # SymPy will not compare or divide what has no value there
-            continue
-
-
 def _slope(part: sp.Expr, x: sp.Symbol) -> sp.Expr:
     """With factorials in logarithms kept from overflowing. An alternating sign has no slope to follow."""
     if any(wave.is_Pow for wave in waves(part, x)):
         return sp.S.Zero
     part = part.replace(sp.log, lambda z: sp.loggamma(z.args[0] + 1) if isinstance(z, sp.factorial) else sp.log(z))
-    return differentiate(part, x)
+    try:
+        Printer()(slope := slope_of(part, x))
+    except Undecided:  # Only its sign is needed, and a difference has that.
+        return part.xreplace({x: x + _STEP * abs(x)}) - part
+    return slope
 
 
 def _settings(part: sp.Expr, levels: Sequence[sp.Expr], wave: sp.Expr | None, x: sp.Symbol) -> list[str]:

@@ -51,14 +51,17 @@ def kernel_source(
         parts.append(
             plan.formula(fields[-1], symbols, sp.Add(*(sp.Abs(t, evaluate=False) for t in large)), exact=False)
         )
+    if any(search.name for search in searches):
+        fields[1] = f"_rescued({fields[1]}, {fields[0]}, {len(searches)})"
     if any(search.repeats for search in searches):
         fields.append("rows=_REPEATING_ROWS")
     return "\n\n".join([*parts, layout.bracketed(f"_{stem.upper()}_KERNEL = _Kernel", fields)]) + "\n"
 
 
 def _is_logarithm(term: sp.Expr, space: Space) -> bool:
-    """Whether it is a multiple of a logarithm of something algebraic, and so stays small as far as floats go."""
+    """Whether it is a multiple of the logarithm of something algebraic in x and sines, which floats keep small."""
     part = term.as_independent(*space.symbols, as_Add=False)[1]
+    part = part.xreplace({wave: sp.Dummy() for wave in part.atoms(sp.sin, sp.cos)})
     return isinstance(part, sp.log) and bool(part.args[0].is_algebraic_expr(*space.symbols))
 
 

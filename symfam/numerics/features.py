@@ -13,6 +13,7 @@ from symfam.numerics.quadrature import _Integral
 from symfam.numerics.scanning import _FARTHEST, _LADDER, _first_points, _Panels, _Range, _segments, _Survey, _survey
 
 _MOST_CROSSINGS = 2**20
+_MOST_RESCUED = 20_000
 
 # The number of a stretch of some row's range for each point, and the points.
 _Points = tuple[np.ndarray, np.ndarray]
@@ -35,9 +36,31 @@ class _Argument(NamedTuple):
 
         def read(stretch: np.ndarray, x: np.ndarray) -> np.ndarray:
             given = (part[rows[stretch]] if np.ndim(part) else part for part in (*integral.x, *integral.args))
-            return np.broadcast_to(self.formula(x, *given)[which], x.shape).astype(float)
+            value, slope = self.formula(x, *given)
+            # A slope that is only rounding error would change its sign at every point.
+            found = np.where(np.abs(slope * x) < 1e-14 * np.abs(value), 0, slope) if which else value
+            return np.broadcast_to(found, x.shape).astype(float)
 
         return read
+
+
+def _rescued(rough: Callable[..., Any], log: Callable[..., Any], variables: int) -> Callable[..., Any]:
+    """The rough logarithm; but the careful one where that overflows on the way, since a bump may lie there."""
+
+    def value(*given: Any) -> Any:
+        found = rough(*given)
+        if np.all(found < np.inf):
+            return found
+        found, *parts = np.broadcast_arrays(found, *given)
+        lost = ~(found < np.inf) & np.all([np.abs(np.frexp(x)[1]) < 40 for x in parts[:variables]], axis=0)
+        found = found.copy()
+        if 0 < np.count_nonzero(lost) < _MOST_RESCUED:
+            found[lost] = log(*(part[lost] for part in parts), 0.0)
+        elif lost.any():
+            raise ArithmeticError("Quadrature did not converge: the formula of the density overflows in floats")
+        return found
+
+    return value
 
 
 def _sort_keys(major: np.ndarray, minor: np.ndarray) -> np.ndarray:

@@ -64,6 +64,7 @@ class _Envelope:
         heights = bounded.at(np.repeat(panels.row, 9), x.ravel()).heights()
         mass = np.fmax.reduce(heights.reshape(len(x), 9, heights.shape[1]), axis=1) + np.log(hi - lo)
         kept = np.fmax.reduce(mass - self.survey.peak[panels.row], axis=1) > -depth
+        kept |= mass[:, 0] == -np.inf  # next to mass, that may be only rounding
         self.panels, self.points, self.mass = (panels := panels.take(kept)), x[kept], mass[kept]
         steps = search.steps(integral, panels.row, self.points)
         # On the integers, steps that come thick and fast are cheaper to add term by term.

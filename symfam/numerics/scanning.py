@@ -70,7 +70,7 @@ class _Ends(NamedTuple):
 
 
 class _Survey(NamedTuple):
-    """For each row, `peak` holds rough logarithms of the integrals, and `unreadable` whether a NaN borders on mass.
+    """By row, `peak` holds rough logarithms of the integrals, and `unreadable` whether NaN or inf borders on mass.
 
     `omitted` bounds the share of the integrals that the panels leave out, below the mode and above it.
     """
@@ -236,7 +236,7 @@ def _cover(
         np.add.at(steps, np.r_[index + 2, index[1:][same]], -1)
         important = cell & (np.cumsum(steps)[:-2] > 0)
     unreadable = np.zeros(count, bool)
-    unreadable[row[1:][important & np.isnan(log_f[1:] + log_f[:-1])]] = True
+    unreadable[row[1:][important & ~(log_f[1:] + log_f[:-1] < np.inf)]] = True
 
     # One panel takes about an octave of a power law, or eight nats of anything; a flat stretch is free.
     effort = np.fmin(np.fmin(10 * change, 0.7 * np.abs(np.diff(octave))) + change / 10, 1.0)

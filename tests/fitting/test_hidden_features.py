@@ -3,15 +3,14 @@
 from functools import partial
 from types import SimpleNamespace
 
-import mpmath as mp
 import numpy as np
 import pytest
 import sympy as sp
-from hidden_features import KINDS, K, X, hidden, indicator
+from hidden_features import COUNTS, KINDS, MASSES, POSITIVE, K, X, hidden, indicator
 from scipy import special
 
 import symfam
-from symfam.algebra.domains import Integers, Reals, Space
+from symfam.algebra.domains import Space
 from symfam.codegen.assembly import Section, assemble
 from symfam.codegen.formulas import formula
 from symfam.codegen.integrals import kernel_source
@@ -46,94 +45,6 @@ def test_a_hidden_feature_is_in_the_mass_the_mean_and_the_table(kind, seed):
     values = [np.float64(value) for value in case.constants.values()]
     assert code.moments(*values) == pytest.approx((case.mass, case.mean), rel=1e-9)
     assert code.tail([case.point], False, *values) == pytest.approx([case.below], rel=1e-9)
-
-
-def summed(log_term, count=400_000):
-    return lambda: np.exp(log_term(np.arange(float(count)))).sum()
-
-
-def scaled_bessel(amplitude, rate):
-    """The integral over x > 0 of exp(amplitude (cos(x - 1) - 1) - rate x), from the first period."""
-    edges = sorted({0, 2 * mp.pi, *(1 + j / mp.sqrt(amplitude) for j in range(-12, 13))})
-    return mp.quad(lambda x: mp.exp(amplitude * (mp.cos(x - 1) - 1) - rate * x), edges) / -mp.expm1(-2 * mp.pi * rate)
-
-
-POSITIVE, COUNTS = Space(((X, Reals(sp.S.Zero, sp.oo)),)), Space(((K, Integers(sp.S.Zero, sp.oo)),))
-Y = sp.Symbol("y", positive=True)
-QUADRANT = POSITIVE + Space(((Y, Reals(sp.S.Zero, sp.oo)),))
-MASSES = {
-    "heaped power tail": (
-        -4 * sp.log(K + 1) + 3 * indicator(sp.Eq(sp.Mod(K + 1, 10), 0)),
-        COUNTS,
-        lambda: special.zeta(4) * (1 + np.expm1(3) / 10**4),
-    ),
-    "heaps over a billion counts": (
-        -K / 10**9 + 5 * indicator(sp.Eq(sp.Mod(K, 1000), 7)),
-        COUNTS,
-        lambda: -1 / np.expm1(-1e-9) - np.expm1(5) * np.exp(-7e-9) / np.expm1(-1e-6),
-    ),
-    "a heap beyond the rest": (
-        -K / 1000 + 1000 * indicator(sp.Eq(sp.Mod(K, 10**6), 999_999)),
-        COUNTS,
-        lambda: -1 / np.expm1(-1e-3) + np.exp(1e-3),
-    ),
-    "one residue only": (
-        sp.Piecewise((-K / 10**4, sp.Eq(sp.Mod(K, 5000), 4321)), (-sp.oo, True)),
-        COUNTS,
-        lambda: -np.exp(-0.4321) / np.expm1(-0.5),
-    ),
-    "two periods that rarely meet": (
-        -K / 5000 + 30 * indicator(sp.Eq(sp.Mod(K, 301), 5) & sp.Eq(sp.Mod(K, 400), 77)),
-        COUNTS,
-        summed(lambda k: -k / 5000 + 30 * ((k % 301 == 5) & (k % 400 == 77))),
-    ),
-    "squares": (
-        -K / 5000 + 9 * indicator(sp.Eq(sp.floor(sp.sqrt(K)) ** 2, K)),
-        COUNTS,
-        summed(lambda k: -k / 5000 + 9 * (np.floor(np.sqrt(k)) ** 2 == k)),
-    ),
-    "quadratic residue": (
-        -K / 5000 + 9 * indicator(sp.Eq(sp.Mod(K**2, 10007), 3)),
-        COUNTS,
-        summed(lambda k: -k / 5000 + 9 * (k * k % 10007 == 3)),
-    ),
-    "one block": (
-        -K / 5000 + 9 * indicator(sp.Eq(sp.floor(K / 10), 1234)),
-        COUNTS,
-        summed(lambda k: -k / 5000 + 9 * (k // 10 == 1234)),
-    ),
-    "a bump on a stair": (
-        -K / 5000 + 9 * sp.exp(-((sp.floor(K / 3) - 4000) ** 2)),
-        COUNTS,
-        summed(lambda k: -k / 5000 + 9 * np.exp(-((k // 3 - 4000) ** 2))),
-    ),
-    "nearly a whole turn": (
-        -K / 5000 + 9 * sp.cos(710 * K / 113),
-        COUNTS,
-        summed(lambda k: -k / 5000 + 9 * np.cos(710 * k / 113)),
-    ),
-    "a root with no formula": (
-        -K / 5000 + 9 * indicator(sp.Eq(K**5 + K, 1234**5 + 1234)),
-        COUNTS,
-        summed(lambda k: -k / 5000 + 9 * (k == 1234)),
-    ),
-    "sharp periodic peaks": (-X / 50 + 10**6 * (sp.cos(X - 1) - 1), POSITIVE, lambda: scaled_bessel(10**6, 0.02)),
-    "crests": (
-        -X / 50 + 9 * indicator(sp.cos(X) > sp.cos(sp.Rational(1, 100))),
-        POSITIVE,
-        lambda: 50 + 50 * np.expm1(9) * (-np.expm1(-2e-4) + 2 * np.sinh(2e-4) / np.expm1(np.pi / 25)),
-    ),
-    "stairs of a singular density": (
-        -sp.log(X) / 2 - sp.floor(X) / 100,
-        POSITIVE,
-        summed(lambda k: -k / 100 + np.log(2 / (np.sqrt(k + 1) + np.sqrt(k)))),
-    ),
-    "a spot in the plane": (
-        -(X + Y) / 100 + sp.log(1 + 10**6 * sp.exp(-100 * (X - 300) ** 2 - 100 * (Y - 70) ** 2)),
-        QUADRANT,
-        lambda: 1e4 + 1e4 * np.pi * np.exp(-3.7 + 5e-7),
-    ),
-}
 
 
 @pytest.mark.parametrize("name", MASSES)
