@@ -247,7 +247,7 @@ def _ordered(places: list[arb], lower: arb, upper: arb) -> list[arb]:
 
 
 def _zeros(function: Callable[[arb], arb], table: list[tuple[arb, arb]], most: int | None) -> list[arb]:
-    """One zero in each step of the table across which the sign changes; of more than `most`, those nearest the origin."""
+    """One zero in each step of the table across which the sign changes; at `most`, those nearest the origin."""
     signed = [(place, value) for place, value in table if value > 0 or value < 0]
     steps = [(a, b) for a, b in pairwise(signed) if (a[1] > 0) != (b[1] > 0)]
     nearest = sorted(steps, key=lambda step: abs(step[0][0]).mid())[:most]

@@ -18,6 +18,8 @@ from symfam.algebra.roots import switches
 
 # A part that changes by its own size within an eighth of its distance from an end or zero is too quick for the scan.
 _QUICKEST = 8
+# The scan is that fine only between these orders of distance.
+_FINE_SCAN, _AT_ANCHOR = 2.0**20, 1e-25
 _HIGHEST_POWER, _MOST_QUARTER_TURNS = 8, 16
 _OF_A_LINE = (sp.log, sp.loggamma, sp.Abs)
 GAMMAS = (sp.gamma, sp.factorial, sp.binomial, sp.RisingFactorial, sp.beta)
@@ -52,7 +54,7 @@ def _is_broad(expr: sp.Expr, x: sp.Symbol) -> bool:
         mild = len(moving) == 1 or all(power.is_number and abs(power) <= _HIGHEST_POWER for power in powers)
         return mild and all(_is_broad(factor, x) for factor in moving)
     if isinstance(expr, sp.exp) or (expr.is_Pow and expr.base.is_positive and not expr.base.has(x)):
-        return is_line(expr.exp, x)
+        return is_line(expr.exp, x) and expr.exp.xreplace({x: sp.S.Zero}) == 0  # with an offset it is a cutoff
     if expr.is_Pow and not expr.exp.has(x):
         base = expr.base.args[0] if isinstance(expr.base, sp.Abs) else expr.base
         return is_line(base, x) or (expr.exp.is_Integer and 0 < expr.exp <= _HIGHEST_POWER and _is_broad(base, x))
@@ -78,6 +80,8 @@ def _is_gentle(term: sp.Expr, x: sp.Symbol, domain: Domain) -> bool:
     anchors = [arb(0), *(end for end in (lower, upper) if end.is_finite())]
     for place in features(term, x, lower, upper, {}):
         distance = min(abs(place - anchor).mid() for anchor in anchors)
+        if not (distance < _AT_ANCHOR or 1 / _FINE_SCAN < distance < _FINE_SCAN):
+            return False
         for part, _ in crossings(term, x):
             size, slope = (abs(compiled(f)({x: place})) for f in (part, slope_of(part, x)))
             if size < 2 and slope * distance > _QUICKEST * (1 + size):

@@ -15,6 +15,7 @@ from symfam.codegen.plan import Plan
 from symfam.codegen.printer import Printer
 from symfam.errors import Undecided
 
+SHIFT = sp.Dummy("shift", real=True)
 _STEP = sp.Rational(1, 2**40)
 
 
@@ -62,9 +63,10 @@ def search_source(
         definitions.append(plan.formula(formula, (x, *known), (part, _slope(part, x)), exact=False))
         fields.append(f"_Argument({layout.arguments(formula, _settings(part, levels, phases.get(part), x))})")
     if repeats:
-        fields.append(f"bound=_{stem}_bound")
-        bound = bounds(log_kernel, space.symbols)[1]
-        definitions.append(plan.formula(f"_{stem}_bound", (*space.symbols, *args), bound, exact=False))
+        fields.append(f"bound=_Kernel(_{stem}_log_bound, _{stem}_rough_bound, ())")
+        bound, symbols = bounds(log_kernel, space.symbols)[1], (*space.symbols, *args)
+        definitions.append(plan.formula(f"_{stem}_log_bound", (*symbols, SHIFT), bound - SHIFT, floor=1))
+        definitions.append(plan.formula(f"_{stem}_rough_bound", symbols, bound, exact=False))
         if not later and (length := clean_period(terms, x, domain.discrete)) is not None:
             fields.append(f"period=_{stem}_period")
             definitions.append(plan.formula(f"_{stem}_period", known, length, exact=False))

@@ -8,11 +8,9 @@ import sympy as sp
 from symfam.algebra.domains import Finite, Space
 from symfam.codegen import layout
 from symfam.codegen.assembly import Section
-from symfam.codegen.features import Search, search_source
+from symfam.codegen.features import SHIFT, Search, search_source
 from symfam.codegen.formulas import inline
 from symfam.codegen.plan import Plan, is_closed
-
-_SHIFT = sp.Dummy("shift", real=True)
 
 
 def plain_formula(
@@ -41,7 +39,7 @@ def kernel_source(
     ranges = [f"_{stem}_range_{index + 1}" for index in range(len(space.entries))]
     fields = [f"_{stem}_log_kernel", f"_{stem}_rough_kernel", layout.as_tuple(ranges)]
     parts = [
-        plan.formula(fields[0], (*symbols, _SHIFT), log_kernel - _SHIFT, floor=1),
+        plan.formula(fields[0], (*symbols, SHIFT), log_kernel - SHIFT, floor=1),
         plan.formula(fields[1], symbols, log_kernel, exact=False),
         *dict.fromkeys(source for search in searches for source in search.definitions),
         *(_range_source(name, space, index, searches[index], args) for index, name in enumerate(ranges)),

@@ -6,6 +6,7 @@ summed as one. Whatever is left out is charged to the error at the value of the 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,8 +42,8 @@ class _Envelope:
     def __init__(self, search: "_Repeating", integral: _Integral, span: _Range, depth: float) -> None:
         self.boundless = False
 
-        def rough(*given: Any) -> Any:
-            value = search.bound(*given) + 0 * given[0]
+        def watched(formula: Callable[..., Any], *given: Any) -> Any:
+            value = formula(*given) + 0 * given[0]
             size = np.abs(given[len(integral.x)])
             self.boundless |= bool(np.any(~(value < np.inf) & (size > 2.0**-60) & (size < 2.0**60)))
             return value
@@ -50,8 +51,8 @@ class _Envelope:
         def smooth(function: Callable[..., _Range]) -> Callable[..., _Range]:
             return lambda *given: (r := function(*given))._replace(search=r.search and r.search.without_waves())
 
-        kernel = _Kernel(lambda *a: rough(*a[:-1]) - a[-1], rough, tuple(map(smooth, integral.kernel.ranges)))
-        bounded = integral._replace(kernel=kernel)
+        log, rough = partial(watched, search.bound.log), partial(watched, search.bound.rough)
+        bounded = integral._replace(kernel=_Kernel(log, rough, tuple(map(smooth, integral.kernel.ranges))))
         self.survey = bounded.survey(depth)[1]
         panels = self.survey.panels
         for _ in range(2):  # far out, a panel of the survey is eight octaves long
@@ -86,11 +87,9 @@ class _Envelope:
 
 
 class _Repeating(_Features):
-    """A search in a kernel with periodic terms. `bound` is at least its logarithm, and `period` common to them all."""
+    """A search in a kernel with periodic terms. The kernel `bound` is no smaller, and `period` fits them all."""
 
-    def __init__(
-        self, *arguments: _Argument, bound: Callable[..., Any], period: Callable[..., Any] | None = None
-    ) -> None:
+    def __init__(self, *arguments: _Argument, bound: _Kernel, period: Callable[..., Any] | None = None) -> None:
         super().__init__(*arguments)
         self.bound, self.period = bound, period
 

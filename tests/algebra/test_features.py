@@ -49,6 +49,8 @@ def test_a_zero_has_the_bits_asked_for():
         (-X + sp.exp(-((X - 40) ** 2)), POSITIVE, True),
         (-X + sp.log(1 + sp.exp(X - C)), POSITIVE, True),
         (-X + X**200 * sp.exp(-X), POSITIVE, True),
+        (-X + sp.exp(X - 100) - sp.exp(2 * X - 200), POSITIVE, True),
+        (-X + sp.exp(-((10**9 * X - 3) ** 2)), POSITIVE, True),
         (-K + sp.floor(K / 1000), COUNTS, True),
     ],
 )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sympy as sp
 from hidden_features import COUNTS, KINDS, MASSES, POSITIVE, K, X, hidden, indicator
-from scipy import special
+from scipy import special, stats
 
 import symfam
 from symfam.algebra.domains import Space
@@ -100,6 +100,13 @@ def test_a_family_with_heaps_in_every_function():
     fitted = code.fit(draws, m=5000).parameters
     found = special.softmax(-fitted["a"] * np.sqrt(k) + fitted["b"] * (k % 5000 == 0))
     assert found @ (k % 5000 == 0) == pytest.approx(np.mean(draws % 5000 == 0), rel=1e-7)
+
+
+def test_a_periodic_weight_with_a_normalizer_that_overflows():
+    code = symfam.derive("l^x/x!*exp(b*[Mod(x, 2) == 0])", "x in 0..oo", ["l > 0", "b in (-oo, oo)"]).numeric()
+    k = np.arange(2e5)
+    p = special.softmax(stats.poisson.logpmf(k, 1e5) + 3 * (k % 2 == 0))
+    assert code.cdf(100_100, 1e5, 3) == pytest.approx(p[:100_101].sum(), rel=1e-9)
 
 
 @pytest.mark.parametrize("name", ["gamma", "poisson", "von-mises", "conway-maxwell-poisson"])
