@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 import symfam
+from symfam.algebra.precision import precisely
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -15,6 +16,12 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("needs_tex") and not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed, so no report can be compiled")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    if pyfuncitem.get_closest_marker("in_balls"):
+        pyfuncitem.obj = precisely(pyfuncitem.obj)
 
 
 @pytest.fixture(scope="session")

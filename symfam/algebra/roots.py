@@ -10,6 +10,7 @@ import sympy as sp
 from flint import fmpq, fmpq_poly
 from sympy.polys.polyerrors import BasePolynomialError
 
+from symfam.algebra.deadline import checkpoint
 from symfam.algebra.factors import irreducible
 from symfam.algebra.precise import as_fraction
 
@@ -45,6 +46,7 @@ def invert(expr: sp.Expr, target: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, ...]:
 
 
 def _candidates(expr: sp.Expr, target: sp.Expr, x: sp.Symbol, depth: int = 0) -> Iterator[sp.Expr]:
+    checkpoint()
     if expr == x:
         yield target
         return

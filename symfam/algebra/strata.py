@@ -11,6 +11,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.claims import presume
+from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.factors import factored, irreducible
 from symfam.algebra.precise import Point, as_fraction, evaluate
@@ -54,6 +55,7 @@ class Strata:
         self, stratum: Stratum, positive: Iterable[sp.Expr] = (), zero: Iterable[sp.Expr] = ()
     ) -> Stratum | None:
         """The part of the stratum that meets further conditions, or None if that is empty."""
+        checkpoint()
         equations = dict(stratum.equations)
         for expr in zero:
             expr = self._normal(expr.xreplace(equations), ())

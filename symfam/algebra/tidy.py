@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 
 import sympy as sp
 
+from symfam.algebra.deadline import checkpoint
 from symfam.algebra.factors import by_pythagoras, factored
 from symfam.algebra.finishing import finished, size
 from symfam.algebra.functions import bessel_k
@@ -21,6 +22,7 @@ _FOR_A_PRODUCT = 2.5
 
 def tidy(expr: sp.Expr, region: Region) -> sp.Expr:
     """An equal expression on the region, usually shorter. Its logarithms are split, and their arguments positive."""
+    checkpoint()
     if expr.is_Atom or expr.has(sp.Integral, sp.Sum):
         return expr
     if isinstance(expr, sp.Piecewise):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from symfam.algebra.arrays.display import for_display
 from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.precision import precisely
 from symfam.algebra.steps import say
 from symfam.factoring.records import Classification
 from symfam.report import typesetting
@@ -20,6 +21,7 @@ _FORMS = {
 _COLUMNS = {"Family": 7.8, "Statistic $T$": 9.0, r"Natural parameter $\eta$": 11.0, r"$A(\eta)$": 16.8}
 
 
+@precisely
 def handbook(
     subjects: Iterable[Subject],
     form: str = "latex",

@@ -7,6 +7,7 @@ import jinja2
 import sympy as sp
 
 from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.precision import precisely
 from symfam.errors import InputError
 from symfam.factoring.records import Classification
 from symfam.partition import Moments
@@ -31,6 +32,7 @@ _NOTEBOOK = {
 }
 
 
+@precisely
 def render(
     subject: Subject,
     form: str = "latex",
@@ -44,6 +46,7 @@ def render(
     return filled(template, report_context(subject, medium, extra, figures), templates)
 
 
+@precisely
 def render_sections(
     title: str | None, sections: Sequence[Section], density: Density, form: str = "latex", templates: Folder = None
 ) -> str:
@@ -52,6 +55,7 @@ def render_sections(
     return filled(template, _context(title, sections, density, setter(density, medium)), templates)
 
 
+@precisely
 def notebook(subject: Subject, templates: Folder = None) -> dict[str, str]:
     """The result as a typeset table, by MIME type."""
     if has_arrays(stated(subject)[0].space):
@@ -64,6 +68,7 @@ def notebook(subject: Subject, templates: Folder = None) -> dict[str, str]:
     return notebook_sections([Section("", blocks)], *stated(subject), templates=templates)
 
 
+@precisely
 def notebook_sections(
     sections: Sequence[Section], density: Density, natural: Sequence[sp.Symbol] = (), templates: Folder = None
 ) -> dict[str, str]:

@@ -1,0 +1,109 @@
+"""What quadrature must be told of a kernel in one of its variables: its marks, and a search for what could hide."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symfam.algebra.domains import Domain, Finite, Space
+from symfam.algebra.features import clean_period, crossings, seen_from_outside, slope_of, steady_crossings
+from symfam.algebra.hiding import may_hide
+from symfam.algebra.periods import TRIGONOMETRIC, bounds, phase, waves
+from symfam.algebra.roots import invert, landmarks, singularities
+from symfam.codegen import layout
+from symfam.codegen.plan import Plan
+from symfam.codegen.printer import Printer
+from symfam.errors import Undecided
+
+SHIFT = sp.Dummy("shift", real=True)
+_STEP = sp.Rational(1, 2**40)
+
+
+@dataclass(frozen=True)
+class Search:
+    """`name` is that of a `_Features` among the `definitions`, and is empty if a plain scan misses nothing."""
+
+    marks: tuple[sp.Expr, ...] = ()
+    name: str = ""
+    definitions: tuple[str, ...] = ()
+    repeats: bool = False
+
+
+def search_source(
+    plan: Plan,
+    stem: str,
+    log_kernel: sp.Expr,
+    shape: sp.Expr | None,
+    space: Space,
+    index: int,
+    args: Sequence[sp.Symbol],
+) -> Search:
+    x, domain = space.entries[index]
+    if isinstance(domain, Finite):
+        return Search()
+    known, later = (*space.symbols[:index], *args), space.entries[index + 1 :]
+    shape = log_kernel if shape is None else shape
+    if space.condition is not sp.true:
+        shape += sp.Piecewise((0, space.condition), (-1, True))
+    if not may_hide(shape, x, domain, space.symbols[index + 1 :]):
+        return Search(_usable(landmarks(sp.Tuple(log_kernel, space.condition), x), domain, known))
+
+    terms = seen_from_outside(sp.Add.make_args(shape), x, [(y, *inner.bounds) for y, inner in reversed(later)])
+    phases = {phase(wave): wave for wave in waves(terms, x)}
+    repeats, rows = bool(phases), dict(crossings(terms, x))
+    if repeats:
+        # The survey follows the bound, which has features of its own.
+        for part, levels in steady_crossings(terms, x, space.symbols):
+            rows[part] = tuple({*rows.get(part, ()), *levels})
+        rows.setdefault(log_kernel, ())  # each period may have a sharp peak
+    rows = {part: levels for part, levels in rows.items() if part.free_symbols <= {x, *known}}
+    name, definitions, fields = f"_{stem}_search_{index + 1}", [], []
+    for number, (part, levels) in enumerate(rows.items(), 1):
+        formula = f"_{stem}_argument_{index + 1}_{number}"
+        definitions.append(plan.formula(formula, (x, *known), (part, _slope(part, x)), exact=False))
+        fields.append(f"_Argument({layout.arguments(formula, _settings(part, levels, phases.get(part), x))})")
+    if repeats:
+        fields.append(f"bound=_Kernel(_{stem}_log_bound, _{stem}_rough_bound, ())")
+        bound, symbols = bounds(log_kernel, space.symbols)[1], (*space.symbols, *args)
+        definitions.append(plan.formula(f"_{stem}_log_bound", (*symbols, SHIFT), bound - SHIFT, floor=1))
+        definitions.append(plan.formula(f"_{stem}_rough_bound", symbols, bound, exact=False))
+        if not later and (length := clean_period(terms, x, domain.discrete)) is not None:
+            fields.append(f"period=_{stem}_period")
+            definitions.append(plan.formula(f"_{stem}_period", known, length, exact=False))
+    definitions.append(layout.bracketed(f"{name.upper()} = {'_Repeating' if repeats else '_Features'}", fields) + "\n")
+    poles = [root for part in singularities(log_kernel) if part.has(x) for root in invert(part, sp.S.Zero, x)]
+    marks = () if domain.discrete else _usable(poles, domain, known)
+    return Search(marks, name.upper(), tuple(definitions), repeats)
+
+
+def _usable(marks: Sequence[sp.Expr], domain: Domain, known: Sequence[sp.Symbol]) -> tuple[sp.Expr, ...]:
+    """Those that may be real and inside. Among integers each has a second, which sets a single count apart."""
+    lower, upper = domain.bounds
+    real = [m for m in marks if m.free_symbols <= set(known) and m.is_real is not False and not m.has(sp.I)]
+    if domain.discrete:
+        real = [m + step for m in real for step in (0, 1)]
+        real = [m for m in real if not ((lower - m).is_nonnegative or (m - upper).is_positive)]
+    return tuple(dict.fromkeys(m for m in real if m not in (0, lower) and (domain.discrete or m != upper)))
+
+
+def _slope(part: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    """With factorials in logarithms kept from overflowing. An alternating sign has no slope to follow."""
+    if any(wave.is_Pow for wave in waves(part, x)):
+        return sp.S.Zero
+    part = part.replace(sp.log, lambda z: sp.loggamma(z.args[0] + 1) if isinstance(z, sp.factorial) else sp.log(z))
+    try:
+        Printer()(slope := slope_of(part, x))
+    except Undecided:  # Only its sign is needed, and a difference has that.
+        return part.xreplace({x: x + _STEP * abs(x)}) - part
+    return slope
+
+
+def _settings(part: sp.Expr, levels: Sequence[sp.Expr], wave: sp.Expr | None, x: sp.Symbol) -> list[str]:
+    settings = [layout.as_tuple([str(level) for level in sorted(levels)])] if levels else []
+    if (0 in levels and len(levels) == 1) or (wave is not None and not isinstance(wave, TRIGONOMETRIC)):
+        settings.append("sharp=True")
+    if wave is not None:
+        settings.append("repeats=True")
+    if waves(part, x):
+        settings.append("follows=True")
+    return settings
