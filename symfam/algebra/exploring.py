@@ -16,7 +16,7 @@ from symfam.algebra.precise import Balls, balls, compiled, sign
 from symfam.algebra.prove import Hypotheses
 from symfam.algebra.sampling import sample_points
 
-_WALKS, _LARGEST_INTEGER = 24, 1e15
+_WALKS, _SEARCHES, _LARGEST_INTEGER = 200, 16, 1e15
 _UNSEARCHED = sp.Dummy(positive=True)
 _MAGNITUDES = (1e-12, 1e-9, 1e-7, 1e7, 1e9, 1e12)
 """Beyond those of ordinary samples."""
@@ -36,15 +36,25 @@ class Explorer:
             expr = expr.xreplace(self.given.values)
         subject = sp.Tuple(expr, self.given.space.condition)
         symbols = [symbol for symbol in self._free.symbols if symbol in self.given.reached(expr.free_symbols)]
-        for start in starts if len(self.given.reached(subject.free_symbols)) > 1 else starts[:1]:
+        found: dict[tuple[object, ...], list[arb]] = {}
+
+        def places(symbol: sp.Symbol, at: Balls) -> list[arb]:
+            others = self.given.reached({symbol, *subject.free_symbols}) - {symbol}
+            key = symbol, *(at[other].mid().man_exp() for other in at if other in others and at[other].is_finite())
+            if key not in found:
+                found[key] = self.places(subject, symbol, at)
+            return found[key]
+
+        for start in starts[: max(_SEARCHES // max(len(symbols), 1) // 2, 1)]:
             for symbol in symbols:
-                moved = (self.moved(start, symbol, place) for place in self.places(subject, symbol, start))
-                yield from filter(None, moved)
+                yield from filter(None, (self.moved(start, symbol, place) for place in places(symbol, start)))
         rng = random.Random(0)
         for walk in range(_WALKS if starts and len(symbols) > 1 else 0):
-            at = starts[walk % len(starts)]
+            at = starts[0]
             for symbol in symbols:
-                at = self.moved(at, symbol, rng.choice(self.places(subject, symbol, at) or [at[symbol]])) or at
+                # A search costs far more than a step, so most walks reuse the features of the first start.
+                options = places(symbol, at if walk < _SEARCHES // len(symbols) // 2 else starts[0])
+                at = self.moved(at, symbol, rng.choice(options or [at[symbol]])) or at
             yield at
 
     def places(self, expr: sp.Basic, symbol: sp.Symbol, at: Balls) -> list[arb]:

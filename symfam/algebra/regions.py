@@ -41,6 +41,7 @@ from symfam.errors import Undecided
 
 _ENUMERATED, _SLOW_POINTS = 256, 40
 _QUADRATURE_DIGITS = 8
+_ENTIRE = (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.erf, sp.erfc)
 _INTEGRALS = (sp.Integral, sp.Sum)
 # These take milliseconds or more at each point, so they are judged at fewer.
 _SLOW = (*_INTEGRALS, sp.besselk, sp.polylog, sp.lerchphi, Partial, sp.hyper, sp.uppergamma, sp.lowergamma, sp.zeta)
@@ -131,7 +132,7 @@ class Region:
         """The points that evidence is gathered at: scattered ones, and then some at every feature."""
         yield from self.scattered(expr)
         whole = sp.Abs(expr, evaluate=False) if isinstance(expr, sp.Expr) and not expr.has(*_SLOW) else expr
-        found = self.explorer.points(whole, [*self.typical[:2], *self.spread[:3]])
+        found = self.explorer.points(whole, [*self.typical[:1], *self.spread[:3]])
         if expr.has(*_SLOW):
             listed = [*self.spread[:6], *found]
             found = islice(listed, 0, None, len(listed) // _SLOW_POINTS + 1)  # type: ignore[assignment]
@@ -155,7 +156,8 @@ class Region:
         """A set that holds every sign that the expression takes where it is real."""
         if expr not in self._signs:
             checkpoint()
-            self._signs[expr] = self._find_signs(expr) or ANY
+            found = self._find_signs(expr) or ANY
+            self._signs[expr] = found - ZERO if found > ZERO and self._is_rarely_zero(expr) else found
         return self._signs[expr]
 
     def _find_signs(self, expr: sp.Expr) -> Signs:
@@ -178,6 +180,15 @@ class Region:
         if len(found) > 1 and len(seen) == 1 and seen != ZERO and has_sign(expr, min(seen), self.hypotheses):
             return seen
         return found
+
+    def _is_rarely_zero(self, expr: sp.Expr) -> bool:
+        """An analytic function that is not zero at one point is zero only on a null set."""
+        while isinstance(expr, sp.Abs):
+            expr = expr.args[0]
+        given = self.hypotheses
+        plain = not (given.definitions or given.space.condition.has(sp.Eq) or given.counts_null_sets(expr.free_symbols))
+        continuous = not any(given.domain(symbol).discrete for symbol in expr.free_symbols)
+        return plain and continuous and _is_analytic(expr) and any(sign(compiled(expr)(at)) for at in self.typical)
 
     def _is_number(self, expr: sp.Expr) -> bool:
         values = self.context.values
@@ -336,6 +347,13 @@ def differ(first: sp.Expr, second: sp.Expr, at: Balls, known: arb | None = None)
         return one.rel_one_accuracy_bits() > 100 and undefined_part(second, at) is not None
     inexact = first.has(*_INTEGRALS) or second.has(*_INTEGRALS)
     return not one.overlaps(other) and not (inexact and close(one, other, _QUADRATURE_DIGITS))
+
+
+def _is_analytic(expr: sp.Expr) -> bool:
+    """For all values that the symbols' assumptions allow, which are a connected set."""
+    if isinstance(expr, sp.log) or (expr.is_Pow and not (expr.exp.is_Integer and expr.exp > 0)):
+        return bool(expr.args[0].is_positive) and all(map(_is_analytic, expr.args))
+    return bool(expr.is_Atom) or (isinstance(expr, _ENTIRE) and all(map(_is_analytic, expr.args)))
 
 
 def _is_saturated(expr: sp.Expr, points: list[Balls]) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 from flint import arb
 
-from symfam.algebra.claims import Proved, Refuted, accepted
+from symfam.algebra.claims import Answer, Proved, Refuted, Unknown, accepted
 from symfam.algebra.domains import Space
 from symfam.algebra.forms import ONE, linear_form
 from symfam.algebra.functions import differentiate
@@ -102,7 +102,7 @@ class Span:
             found, open_ = span._suggested(functions), {}
             for index, combination in found.items():
                 total = sp.Add(*(c * [*functions, ONE][i] for i, c in combination.items()))
-                answer = self.region.equal(functions[index], total)
+                answer = self._judged(functions[index], total, presuming)
                 if isinstance(answer, Refuted) and answer.witness:
                     break
                 if not isinstance(answer, Proved):
@@ -110,11 +110,17 @@ class Span:
             else:
                 if open_ and self._slopes_differ([f for i, f in enumerate(functions) if i in open_ or i not in found]):
                     return {index: combination for index, combination in found.items() if index not in open_}
-                if all(presuming and accepted(*doubt) for doubt in open_.values()):
+                if all(accepted(*doubt) for doubt in open_.values()):
                     return found
                 break
             span = span._through(answer.witness)
         raise Undecided(f"Whether {', '.join(map(str, functions))} are affinely independent could not be settled.")
+
+    def _judged(self, first: sp.Expr, second: sp.Expr, presuming: bool) -> Answer:
+        """Evidence takes long to gather, so that is done only where it can be used."""
+        if presuming:
+            return self.region.equal(first, second)
+        return Proved() if self.region.agree(first, second) else Unknown(supported=False)
 
     def _through(self, witness: Point) -> Span:
         others = {symbol: witness.get(symbol, value) for symbol, value in self.generic[0].items()}

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import sympy as sp
 
+from symfam.algebra.precision import precisely
 from symfam.algebra.domains import Finite, Reals, Space, fresh_symbols, symbol_on
 from symfam.algebra.factors import factored
 from symfam.algebra.finishing import joined_logs
@@ -64,6 +65,7 @@ class GLM(BuiltOn):
         """If not, the formulas hold a function `natural`, which solves for the natural parameter when evaluated."""
         return guarded(lambda: self._moments.natural_from_mean, self.family.timeout) is not None
 
+    @precisely
     def to_statsmodels(self, link: Any = None, **constants: Any) -> Any:
         try:
             from symfam.inference.regression import statsmodels_family

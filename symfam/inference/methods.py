@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
+from symfam.algebra.precision import precisely
+
 if TYPE_CHECKING:
     from symfam.family import Family
     from symfam.inference.conjugate import Conjugate
@@ -30,6 +32,7 @@ class Buildable:
     def _history(self) -> list[Any]:
         return [self.origin.section] if self.origin else []
 
+    @precisely
     def given(self, /, **values: Any) -> Family:
         """The family with some parameters or constants set.
 
@@ -39,36 +42,42 @@ class Buildable:
 
         return given(self._family, values)
 
+    @precisely
     def truncate(self, domain: Any, constants: Any = None) -> Family:
         """The family on a part of its support. With several variables, give a mapping from variable to domain."""
         from symfam.inference.truncation import truncate
 
         return truncate(self._family, domain, constants)
 
+    @precisely
     def tilt(self, *statistics: Any) -> Family:
         """The density times exp(theta . statistics), with theta, or theta1, theta2, ..., as further parameters."""
         from symfam.inference.products import tilt
 
         return tilt(self._family, statistics)
 
+    @precisely
     def iid(self, n: Any) -> Family:
         """The family of a sample of n independent draws; n is a number, a symbol or a name."""
         from symfam.inference.copies import iid
 
         return iid(self._family, n)
 
+    @precisely
     def statistic(self) -> Family:
         """The law of T, as a family in t, or t1, t2, ...; `Undecided` where no closed form is found."""
         from symfam.inference.statistic import statistic
 
         return statistic(self._family)
 
+    @precisely
     def conjugate(self, prior: Any = None) -> Conjugate:
         """The conjugate prior; or, given a family, its name or a formula, that prior with the proof that it is one."""
         from symfam.inference.priors import conjugate
 
         return conjugate(self._family, prior)
 
+    @precisely
     def learner(self, start: Mapping[str, Any] | None = None, weight: float = 1.0, /, **constants: Any) -> Learner:
         """An online learner that predicts with the maximum-likelihood member of the data so far.
 
@@ -78,12 +87,14 @@ class Buildable:
 
         return plug_in_learner(self._family, start, weight, constants)
 
+    @precisely
     def glm(self) -> GLM:
         """The canonical link, variance function and unit deviance, where the observation is the statistic."""
         from symfam.inference.glm import GLM
 
         return GLM(self._family)
 
+    @precisely
     def to_statsmodels(self, link: Any = None, **constants: Any) -> Any:
         """A `family=` argument for `statsmodels.api.GLM`, by default with the canonical link."""
         return self.glm().to_statsmodels(link, **constants)

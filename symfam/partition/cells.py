@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from symfam.algebra.functions import differentiate
 from symfam.algebra.cases import DependsOnSign, between, cuts, resolve_condition
 from symfam.algebra.domains import Domain, Finite, Integers, Space
 from symfam.algebra.factors import irreducible
@@ -32,7 +33,10 @@ def cells(kernel: sp.Expr, support: Space, outer: Region) -> list[Cell]:
     whole = sp.Tuple(kernel, support.condition)
     parts = (part.replace(sp.Abs, lambda inner: inner) for part in (*switches(whole), *singularities(whole)))
     critical = {factor for part in parts for factor in irreducible(part)}
-    critical |= {x for x, domain in support.entries if domain.bounds == (-sp.oo, sp.oo)}
+    # Between its turning points a factor is monotone in each variable, so its smallest values are at the corners.
+    slopes = {slope for factor in critical for x in support.symbols for slope in irreducible(differentiate(factor, x))}
+    critical |= {slope for slope in slopes if len(slope.free_symbols & set(support.symbols)) == 1}
+    critical |= set(support.symbols)
     for _ in range(_MOST_REFINEMENTS):
         try:
             found = []

@@ -15,7 +15,8 @@ from itertools import combinations, product
 import sympy as sp
 from flint import fmpz_mat
 
-from symfam.algebra.factors import factored
+from symfam.algebra.domains import Reals
+from symfam.algebra.factors import expanded_size, factored
 from symfam.algebra.prove import NEGATIVE, POSITIVE
 from symfam.algebra.regions import Region
 from symfam.errors import Undecided
@@ -46,7 +47,12 @@ class Magnitudes:
         self.origin: Vector = (Fraction(),) * len(coordinates)
 
     def __call__(self, expr: sp.Expr) -> Magnitude:
-        return self._of(factored(expr))
+        size = self._of(factored(expr))
+        if size.sign is None and expr.has(sp.Pow) and expanded_size(expr) < _MOST_SLOPES:
+            # Multiplied out, the square of a root meets its radicand.
+            top, bottom = sp.together(expr).as_numer_denom()
+            return self._of(factored(sp.expand(top) / bottom))
+        return size
 
     def _of(self, expr: sp.Expr) -> Magnitude:
         if not expr.has(*self.coordinates):
@@ -56,7 +62,8 @@ class Magnitudes:
         if expr.is_Mul:
             return self._product([*map(self._of, expr.args)])
         if expr.is_Add:
-            return largest([*map(self._of, expr.args)])
+            size = largest([*map(self._of, expr.args)])
+            return size if size.sign else self._despite_subtraction(expr, size)
         if expr.is_Pow and expr.exp.is_Rational:
             return self._power(self._of(expr.base) if expr.exp.is_Integer else self(expr.base), expr.exp)
         if isinstance(expr, sp.Abs):
@@ -69,6 +76,20 @@ class Magnitudes:
         if isinstance(expr, _BOUNDED) or (isinstance(expr, sp.exp) and self(expr.args[0]).sign == -1):
             return self._monomial(self.origin, None)
         raise Undecided(f"How {expr.func.__name__} grows in several variables at once is not known.")
+
+    def _despite_subtraction(self, total: sp.Expr, size: Magnitude) -> Magnitude:
+        """Terms of one sign rule the sum if those of the other are at most a fixed share of them."""
+        region = self.region
+        for t in self.coordinates:
+            region = region.with_symbol(t, Reals(sp.S.Zero))
+        for side in (1, -1):
+            leading = [term for term in total.args if self._of(term).sign == side]
+            rest = [term for term in total.args if term not in leading]
+            if leading and all(self._of(term).sign for term in rest):
+                margin = side * (sp.Add(*leading) * (1 - _SLIGHT) + sp.Add(*rest))
+                if region.signs(margin) == POSITIVE:
+                    return largest([*map(self._of, leading)])
+        return size
 
     @staticmethod
     def _monomial(slope: Vector, sign: int | None) -> Magnitude:

@@ -106,7 +106,7 @@ def test_the_natural_space_is_exact_to_its_boundary(density, domain, inside, out
 
 def test_a_singularity_that_cannot_be_located_is_not_overlooked():
     with pytest.raises(symfam.Undecided, match="zeros of"):
-        derive("Abs(x - cos(x))**a", UNIT, a=HALF_LINE)
+        derive("Abs(x - c*cos(x))**a", UNIT, {"c": UNIT}, a=HALF_LINE)
 
 
 def test_A_and_its_derivatives_hold_at_a_removable_singularity():

@@ -17,7 +17,7 @@ from symfam.algebra.prove.normal_form import NormalForm
 from symfam.algebra.prove.signs import Effort, SignProver
 from symfam.algebra.roots import period
 
-_STEPS_IN_A_CASE, _STEPS, _STEPS_TO_OPEN_A_CASE = 250, 3000, 4
+_STEPS_IN_A_CASE, _STEPS, _STEPS_TO_OPEN_A_CASE = 120, 3000, 4
 _MOST_RESTARTS, _MOST_UNKNOWNS, _MOST_VALUES, _DEEPEST = 12, 1024, 400, 12
 
 Goal = Callable[[NormalForm], Signs]
@@ -80,7 +80,7 @@ def _directly(goal: Goal, given: Hypotheses, symbols: set[sp.Symbol], effort: Ef
     """What the normal form shows, and an expression whose sign would have let it go further, with its signs."""
     layout = Layout({}, set())
     for _ in range(_MOST_RESTARTS):
-        own = Effort(_STEPS_IN_A_CASE + 4 * layout.size)
+        own = Effort(_STEPS_IN_A_CASE + 2 * layout.size)
         form = NormalForm(given, layout, lambda _: ANY)
         form.signs = prover = SignProver(form, own)
         try:
@@ -102,7 +102,7 @@ def _directly(goal: Goal, given: Hypotheses, symbols: set[sp.Symbol], effort: Ef
             break
         finally:
             del form.signs  # The two refer to each other, and FLINT's objects are best not left to the cycle collector.
-            effort.spend(_STEPS_IN_A_CASE + 4 * layout.size - max(own.steps, 0))
+            effort.spend(_STEPS_IN_A_CASE + 2 * layout.size - max(own.steps, 0))
     return ANY, None
 
 

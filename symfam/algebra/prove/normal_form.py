@@ -239,13 +239,23 @@ class NormalForm(Ring):
     def _log_of_factor(self, factor: Ratio) -> Ratio:
         unknown = self.lone(factor)
         if unknown is None or unknown.head not in (sp.exp, sp.Abs, ROOT, PARITY, sp.LambertW):
-            return self.unknown(sp.log, factor)
+            return self._log_by_conjugate(factor) or self.unknown(sp.log, factor)
         inner = unknown.arguments[0]
         if unknown.head in (sp.exp, PARITY):
             return inner * int(unknown.head is sp.exp)
         if unknown.head is sp.LambertW:
             return self.log(inner) - factor
         return self.log(inner) / (unknown.arguments[1] if unknown.head == ROOT else 1)
+
+    def _log_by_conjugate(self, factor: Ratio) -> Ratio | None:
+        """(a + b r)(a - b r) is free of the square root r, so the logarithm of one gives that of the other."""
+        roots = [i for i in sorted(factor.used) if self.unknowns[i].head == ROOT and self.unknowns[i].arguments[1].number == 2]
+        if not roots or (sp.log, factor.key) in self.made:
+            return None
+        conjugate = self.whole(factor.top.subs({roots[0]: 0}) * 2 - factor.top)
+        if not any((sp.log, side.key) in self.made for side in (conjugate, -conjugate)):
+            return None
+        return self.log(factor * conjugate) - self.log(conjugate)
 
     def exp(self, exponent: Ratio) -> Ratio:
         result = self.one
@@ -354,7 +364,8 @@ class NormalForm(Ring):
     def _avoids_half_turns(self, angle: Ratio) -> bool:
         if angle.number is not None or self.is_generic(angle):
             return True
-        return self.signs(self.pi - angle) == POSITIVE == self.signs(self.pi + angle)
+        turned = (angle + self.pi * k for k in (0, -2, 2))
+        return any(self.signs(self.pi - a) == POSITIVE == self.signs(self.pi + a) for a in turned)
 
     def is_generic(self, value: Ratio) -> bool:
         """Whether it takes any one value only on a null set that does not count."""

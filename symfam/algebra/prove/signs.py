@@ -15,13 +15,15 @@ import sympy as sp
 from flint import fmpq, fmpq_poly
 
 from symfam.algebra.domains import Finite, Reals
-from symfam.algebra.precise import as_fraction, compiled
+from symfam.algebra.precise import compiled
 from symfam.algebra.prove.fractions import Polynomial, Ratio, Unknown, coefficients, used
 from symfam.algebra.prove.functions import ODD, RANGES, hypergeometric_ranges
 from symfam.algebra.prove.hypotheses import ANY, NEGATIVE, NONNEGATIVE, NONPOSITIVE, NONZERO, POSITIVE, ZERO, Signs
 from symfam.algebra.prove.normal_form import HALF_TANGENT, PARITY, ROOT, NormalForm
 
 _HIGHEST_DEGREE, _DEEPEST_SPLIT = 30, 2
+_GRID = 2**60
+"""A constant is enclosed between multiples of one over this."""
 
 
 class Bound(NamedTuple):
@@ -96,6 +98,8 @@ class SignProver:
             if len(plain := self._at_a_glance(part)) == 1:
                 known = times(known, plain)
                 continue
+            if self.effort.steps < 0 and len(part) > 2:
+                return ANY, []
             content, factors = part.factor()
             known = times(known, _sign(content))
             for factor, count in factors:
@@ -180,8 +184,8 @@ class SignProver:
         if key not in self._known:
             # While it is being worked out, a question that leads back to it gets no more than what is given.
             signs = self._known[key] = self.facts.get(key, (polynomial, ANY))[1]
-            for found in self._arguments(polynomial) if len(signs) > 1 and self.effort.spend() else ():
-                if len(signs := signs & found) < 2:
+            for found in self._arguments(polynomial) if len(signs) > 1 and self.effort.spend(1 + len(polynomial) // 4) else ():
+                if len(signs := signs & found) < 2 or not self.effort.spend():
                     break
             if 0 in signs and len(signs) > 1 and self.form.is_generic(self.form.whole(polynomial)):
                 signs -= ZERO
@@ -292,17 +296,10 @@ class SignProver:
 
     def _own_bounds(self, unknown: Unknown, index: int) -> Iterator[tuple[int, Bound]]:
         form, head, arguments = self.form, unknown.head, unknown.arguments
-        if (
-            not unknown.symbols
-            and (ball := compiled(form.expression(unknown.value))({})).is_finite()
-            and abs(ball) < 1e30
-        ):
-            middle = as_fraction(ball)
-            margin = fmpq(1, 10**30)
-            if abs(ball) > 1e-25 and ball.rad() < 1e-31:
-                yield from (
-                    (s, Bound(form.number(fmpq(*middle.as_integer_ratio()) + s * margin), False)) for s in (-1, 1)
-                )
+        if not unknown.symbols and 1e-9 < abs(ball := compiled(form.expression(unknown.value))({})) < 1e30:
+            middle = (ball * _GRID).mid().floor().unique_fmpz()
+            if ball.rad() * _GRID < 1:
+                yield from ((side, Bound(form.number(fmpq(middle + 2 * side, _GRID)), False)) for side in (-1, 1))
                 return
         if isinstance(head, sp.Symbol):
             yield from self._domain_bounds(head)
