@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+from numpy.polynomial import chebyshev
 from scipy import special
 
 from symfam.numerics.scanning import _FARTHEST, _Panels
@@ -19,6 +20,9 @@ _CHEBYSHEV_NODES = -np.cos(np.pi * _DEGREES / (_NODE_COUNT - 1))
 
 # Chebyshev nodes stay distinct when they are rounded to a grid of this many points.
 _FINE_GRID = 256
+
+# Nodes that moved by less than this need only a correction of first order.
+_SLIGHT_ROUNDING = 1e-9
 
 _PANEL_TOLERANCE = 1e-12
 _PANELS_PER_ROW = 40_000
@@ -36,6 +40,13 @@ def _euler_maclaurin() -> np.ndarray:
         table[j] = 2 * bernoulli[j] / special.factorial(j) * derivative
     table[:, 1::2] = 0
     return table
+
+
+@cache
+def _node_slopes() -> np.ndarray:
+    """The matrix that takes a polynomial's values at the Chebyshev nodes to its slopes there."""
+    slopes = chebyshev.chebval(_CHEBYSHEV_NODES, chebyshev.chebder(np.eye(_NODE_COUNT))).T
+    return slopes @ np.linalg.inv(chebyshev.chebvander(_CHEBYSHEV_NODES, _NODE_COUNT - 1))
 
 
 def _functionals(u: np.ndarray, spacing: np.ndarray) -> np.ndarray:
@@ -74,7 +85,10 @@ def _rule(lo: np.ndarray, hi: np.ndarray, discrete: bool) -> tuple[np.ndarray, n
     for start in range(0, len(moved), _PANELS_AT_ONCE):
         rounded = moved[start : start + _PANELS_AT_ONCE]
         u = np.clip((x[rounded] - lo[rounded, None]) / half[rounded, None] - 1, -1, 1)
-        weights[rounded] = _functionals(u, discrete / half[rounded])
+        if not discrete and np.abs(u - _CHEBYSHEV_NODES).max() < _SLIGHT_ROUNDING:
+            weights[rounded] -= (weights[rounded] * (u - _CHEBYSHEV_NODES)[:, None]) @ _node_slopes()
+        else:
+            weights[rounded] = _functionals(u, discrete / half[rounded])
     if discrete and (few := hi - lo <= _NODE_COUNT).any():
         x[few] = np.minimum(lo[few, None] + _DEGREES, last[few, None])
         weights[few] = 0

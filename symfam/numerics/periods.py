@@ -16,10 +16,12 @@ from symfam.numerics.panels import _NODE_COUNT, _quarters
 from symfam.numerics.quadrature import _DEPTH, _WORST_ERROR, _Estimate, _Integral, _Kernel, _Totals
 from symfam.numerics.scanning import _Ends, _Panels, _Range, _row_maxima, _Survey, _within
 
-# Steps in one integral: few enough to need no bound, enough to be worth summing by periods, and the most.
+# So few steps need no bound.
 _FEW_STEPS = 512
-_MANY_STEPS = 2048
-_MOST_STEPS = 2**16
+
+# Panels in one integral: enough to be worth summing by periods, and the most.
+_MANY_PANELS = 8192
+_MOST_PANELS = 2**16
 _REPEATING_ROWS = 2
 
 # The bound is followed this much deeper than the kernel, since it is higher.
@@ -37,7 +39,7 @@ def _log_totals(row: np.ndarray, logs: np.ndarray, count: int) -> np.ndarray:
 
 
 class _Envelope:
-    """The survey of the bound. Each panel has nine `points`, a `cost` in steps, and rough logarithms of `mass`."""
+    """The survey of the bound. Each panel has nine `points`, a `cost` in panels, and rough logarithms of `mass`."""
 
     def __init__(self, search: "_Repeating", integral: _Integral, span: _Range, depth: float) -> None:
         self.boundless = False
@@ -68,10 +70,11 @@ class _Envelope:
         kept |= mass[:, 0] == -np.inf  # next to mass, that may be only rounding
         self.panels, self.points, self.mass = (panels := panels.take(kept)), x[kept], mass[kept]
         steps = search.steps(integral, panels.row, self.points)
+        # A step makes about six panels on the integers, and two on the reals once they are refined.
         # On the integers, steps that come thick and fast are cheaper to add term by term.
         runs = np.ceil((panels.hi - panels.lo) / _NODE_COUNT)
         self.by_terms = span.discrete & (6 * steps > runs)
-        self.cost = np.minimum(6 * steps, runs) if span.discrete else steps
+        self.cost = np.minimum(6 * steps, runs) if span.discrete else 2 * steps
 
     def omitted(self, skipped: np.ndarray, peak: np.ndarray) -> np.ndarray:
         """The share of integrals as large as `peak` that skipped panels and infinite tails may hold, on each side."""
@@ -129,11 +132,11 @@ class _Repeating(_Features):
 
     def step_by_step(self, integral: _Integral, span: _Range, envelope: _Envelope) -> _Survey:
         """Cut the panels of the envelope at every step, those with most mass for their cost first."""
-        panels, cost = envelope.panels, np.fmin(envelope.cost, 2 * _MOST_STEPS)
+        panels, cost = envelope.panels, np.fmin(envelope.cost, 2 * _MOST_PANELS)
         worth = np.fmax.reduce(envelope.mass - envelope.survey.peak[panels.row], axis=1) - np.log1p(cost)
         order = np.lexsort((-worth, cost > 1, panels.row))
         spent, taken = np.cumsum(cost[order]), np.empty(len(cost), bool)
-        taken[order] = spent - (spent - cost[order])[np.searchsorted(panels.row, panels.row)] <= _MOST_STEPS
+        taken[order] = spent - (spent - cost[order])[np.searchsorted(panels.row, panels.row)] <= _MOST_PANELS
         taken &= (cost < 1) | (np.maximum(-panels.lo, panels.hi) < _LAST_INTEGER)
 
         sparse, dense = np.flatnonzero(taken & ~envelope.by_terms), panels.take(taken & envelope.by_terms)
@@ -170,7 +173,7 @@ class _Repeating(_Features):
         last = np.full(integral.size, _LAST_INTEGER) if span.discrete else _LAST_PERIOD * length
         taken = np.maximum(-envelope.panels.lo, envelope.panels.hi) < last[envelope.panels.row]
         panels = envelope.panels.take(taken)
-        if envelope.boundless or not envelope.cost[taken].sum() > _MANY_STEPS * integral.size:
+        if envelope.boundless or not envelope.cost[taken].sum() > _MANY_PANELS * integral.size:
             return None
         row, edges = np.tile(panels.row, 2), np.r_[panels.lo, panels.hi]
         cuts = _merged(*((row, np.floor(edges / length[row]) + step) for step in (-1, 0, 1, 2)))

@@ -11,7 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
-from symfam.numerics.panels import _CHEBYSHEV_NODES, _NODE_COUNT, _PANEL_TOLERANCE, _has_rounded_nodes, _refined, _rule
+from symfam.numerics.panels import (
+    _CHEBYSHEV_NODES,
+    _NODE_COUNT,
+    _PANEL_TOLERANCE,
+    _PANELS_AT_ONCE,
+    _SLIGHT_ROUNDING,
+    _has_rounded_nodes,
+    _node_slopes,
+    _refined,
+    _rule,
+)
 from symfam.numerics.quadrature import _WORST_ERROR, _Integral, _leveled, _not_converged
 from symfam.numerics.scanning import _Ends, _Panels
 
@@ -44,8 +54,11 @@ def _smooth_cells(panels: _Panels, x: np.ndarray, values: np.ndarray, discrete: 
     lo, half = panels.lo[:, None], (panels.hi - panels.lo)[:, None] / 2
     series = values @ to_chebyshev
     if (rounded := _has_rounded_nodes(panels.lo, panels.hi, discrete)).any():
-        vander = chebyshev.chebvander(((x - lo) / half - 1)[rounded], _NODE_COUNT - 1)
-        series[rounded] = np.linalg.solve(vander, values[rounded, :, None])[..., 0]
+        u, given = ((x - lo) / half - 1)[rounded], values[rounded]
+        if np.abs(u - _CHEBYSHEV_NODES).max() < _SLIGHT_ROUNDING:
+            series[rounded] = (given - (u - _CHEBYSHEV_NODES) * (given @ _node_slopes().T)) @ to_chebyshev
+        else:
+            series[rounded] = np.linalg.solve(chebyshev.chebvander(u, _NODE_COUNT - 1), given[..., None])[..., 0]
     term = series
     for factor in (-1 / 2, 1 / 12, 0, -1 / 720, 0, 1 / 30240) if discrete else ():  # Euler-Maclaurin
         term = term @ derivative / half
@@ -116,7 +129,10 @@ class _Table:
             hit = np.searchsorted(aims, start - 1e-8) < np.searchsorted(aims, start + share + 1e-8)
             wanted = hit[np.argsort(order)][: len(x)]
             self.parts.append(tuple(part[~wanted] for part in whole))
-        self.parts.append(_smooth_cells(panels.take(wanted), x[wanted], values[wanted], self.span.discrete))
+        chosen = np.flatnonzero(wanted)
+        for start in range(0, len(chosen), _PANELS_AT_ONCE):
+            i = chosen[start : start + _PANELS_AT_ONCE]
+            self.parts.append(_smooth_cells(panels.take(i), x[i], values[i], self.span.discrete))
 
     def log_density(self, row: np.ndarray, x: np.ndarray) -> np.ndarray:
         return self.integral.at(row, x, self.span.values).estimate().log_mass - self.peak[row]
