@@ -14,12 +14,14 @@ from typing import Any
 import sympy as sp
 from flint import arb
 
+from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
 from symfam.algebra.features import crossings, features, in_order, seen_from_outside
 from symfam.algebra.hiding import GAMMAS, may_hide
 from symfam.algebra.periodic_totals import PeriodicTotal
 from symfam.algebra.periods import phase, waves
 from symfam.algebra.precise import NAN, Balls, as_float, compiled
+from symfam.algebra.precision import precisely
 from symfam.algebra.roots import landmarks
 from symfam.algebra.smooth_totals import Unsettled, marked_total, plain_total
 
@@ -35,6 +37,7 @@ class _Budget:
         self.left = evaluations
 
     def spend(self, evaluations: int) -> None:
+        checkpoint()
         self.left -= evaluations
         if self.left < 0:
             raise Unsettled
@@ -43,6 +46,7 @@ class _Budget:
 _budget: ContextVar[_Budget | None] = ContextVar("evaluations", default=None)
 
 
+@precisely
 def total(expr: sp.Expr, x: sp.Symbol, domain: Domain, at: Balls, digits: int = DIGITS) -> arb:
     """The integral or sum of the expression over the domain, with the other symbols at `at`."""
     if isinstance(domain, Finite):
@@ -131,6 +135,7 @@ class _Numerical:
         integrand = self.func(self.function, *inner) if inner else self.function
         return total(integrand, x, (Integers if self.discrete else Reals)(lower, upper), at, digits)
 
+    @precisely
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         # SymPy asks for a few bits whenever it wonders about a sign, which is not worth a quadrature.
         if self.free_symbols or prec < _FEWEST_BITS:

@@ -7,6 +7,7 @@ import sympy as sp
 
 from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.precise import evaluate
+from symfam.algebra.precision import precisely
 from symfam.algebra.sampling import Exact
 from symfam.errors import InputError, SymfamError
 from symfam.partition import Moments
@@ -26,6 +27,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
+@precisely
 def plot(moments: Moments, members: Sequence[Mapping[Any, float]] | None = None) -> Any:
     """A matplotlib figure. Each of `members` gives a value to every parameter and constant, by name or symbol."""
     try:

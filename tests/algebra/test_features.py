@@ -11,6 +11,8 @@ from symfam.algebra.hiding import may_hide
 from symfam.algebra.periods import at_phase, bounds, period, waves
 from symfam.algebra.precise import balls, evaluate
 
+pytestmark = pytest.mark.in_balls
+
 C = sp.Symbol("c", positive=True)
 
 

@@ -13,6 +13,8 @@ from symfam.algebra.domains import Integers, Reals
 from symfam.algebra.precise import balls
 from symfam.algebra.quadrature import NumericalIntegral, NumericalSum, total, unevaluated
 
+pytestmark = pytest.mark.in_balls
+
 
 def mass(log_kernel, space):
     return float(total(sp.exp(log_kernel, evaluate=False), *space.entries[0], {}))
