@@ -64,7 +64,6 @@ _REWRITES: dict[type, Callable[..., sp.Expr]] = {
     **{kind: (lambda z, kind=kind: kind(Z).rewrite(sp.exp).xreplace({Z: z})) for kind in HYPERBOLIC},
 }
 Finiteness = Callable[[sp.Expr, Space], bool]
-_UNIT_BALL = Reals(-sp.S.One, sp.S.One, False, False)
 _PERIODIC = (sp.sin, sp.cos, sp.Mod, sp.frac)
 
 
@@ -178,17 +177,22 @@ class Expander:
         return do.series(taylor, small)
 
     def _bounded(self, expr: sp.Expr) -> bool:
-        """Whether it moves only through periodic parts, and is finite whatever their values."""
+        """Whether it moves only through periodic parts and choices of numbers, and is finite whatever their values."""
         parts = [*expr.atoms(*_PERIODIC), *(part for part in expr.atoms(sp.Pow) if part.base == -1)]
+        parts += [part for part in expr.atoms(sp.Piecewise) if all(value.is_number for value, _ in part.args)]
         waves = {
             part: sp.Dummy(real=True) for part in sp.ordered(parts) if not self.symbols.isdisjoint(part.free_symbols)
         }
         still = expr.xreplace(waves)
         if not waves or not self.symbols.isdisjoint(still.free_symbols):
             return False
-        ranges = (
-            (dummy, Reals(sp.S.Zero, abs(part.args[1]), False, False) if part.func is sp.Mod else _UNIT_BALL)
-            for part, dummy in waves.items()
-        )
-        space = Space(tuple(ranges)).only(still.free_symbols)
+        space = Space(tuple((dummy, _range(part)) for part, dummy in waves.items())).only(still.free_symbols)
         return self.symbols.isdisjoint(space.free_symbols) and self.finite(still, space)
+
+
+def _range(wave: sp.Expr) -> Reals:
+    if isinstance(wave, sp.Piecewise):
+        values = [value for value, _ in wave.args]
+        return Reals(sp.Min(*values), sp.Max(*values), False, False)
+    lower, upper = (sp.S.Zero, abs(wave.args[1])) if isinstance(wave, sp.Mod) else (-sp.S.One, sp.S.One)
+    return Reals(lower, upper, False, False)

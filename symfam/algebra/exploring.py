@@ -17,6 +17,7 @@ from symfam.algebra.prove import Hypotheses
 from symfam.algebra.sampling import sample_points
 
 _WALKS, _SEARCHES, _LARGEST_INTEGER = 200, 16, 1e15
+_SHARES = (1e-9, 0.19, 0.47, 0.78, 1 - 1e-9)
 _UNSEARCHED = sp.Dummy(positive=True)
 _MAGNITUDES = (1e-12, 1e-9, 1e-7, 1e7, 1e9, 1e12)
 """Beyond those of ordinary samples."""
@@ -75,7 +76,7 @@ class Explorer:
             return [arb(k) for k in wholes if not (k < ends[0] or k > ends[1])]
         reach = max((abs(mark).mid() for mark in marks), default=arb(0)) * 3 + 1
         edges = [ends[0] if ends[0].is_finite() else -reach, *marks, ends[1] if ends[1].is_finite() else reach]
-        between = [a + (b - a) * share for a, b in pairwise(edges) for share in (1e-9, 0.47, 1 - 1e-9)]
+        between = [a + (b - a) * share for a, b in pairwise(edges) for share in _SHARES]
         return [place.mid() for place in (*between, *far) if ends[0] < place < ends[1]]
 
     def moved(self, at: Balls, symbol: sp.Symbol, place: arb) -> Balls | None:

@@ -12,7 +12,6 @@ from itertools import islice
 from typing import Any
 
 import sympy as sp
-from flint import arb
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.claims import Answer, Proved, Refuted, Unknown, accepted, may_presume
@@ -338,9 +337,9 @@ class Region:
         return side if accepted(self.among(expr, frozenset({0, side})), claim) else None
 
 
-def differ(first: sp.Expr, second: sp.Expr, at: Balls, known: arb | None = None) -> bool:
-    """Whether the first has a value at the point, and the second certainly not the same one. `known` is that value."""
-    one = compiled(first)(at) if known is None else known
+def differ(first: sp.Expr, second: sp.Expr, at: Balls) -> bool:
+    """Whether the first has a value at the point, and the second certainly not the same one."""
+    one = compiled(first)(at)
     if not one.is_finite():
         return False
     if not (other := compiled(second)(at)).is_finite():

@@ -11,10 +11,11 @@ from flint import fmpq, fmpq_poly
 from sympy.polys.polyerrors import BasePolynomialError
 
 from symfam.algebra.deadline import checkpoint
-from symfam.algebra.factors import irreducible
+from symfam.algebra.factors import expanded_size, irreducible
 from symfam.algebra.precise import as_fraction
 
 _TURNS, _DEEPEST, _LONGEST_PERIOD = range(-4, 5), 16, 24
+_MOST_TERMS, _LARGEST_MULTIPLE = 2000, 50
 _INVERSES: dict[Any, Callable[[sp.Expr], list[sp.Expr]]] = {
     sp.exp: lambda y: [sp.log(y)],
     sp.log: lambda y: [sp.exp(y)],
@@ -85,12 +86,17 @@ def _undone(expr: sp.Expr, inner: sp.Expr, target: sp.Expr) -> list[sp.Expr]:
 
 def _through_common_part(expr: sp.Expr, x: sp.Symbol) -> list[tuple[sp.Expr, sp.Expr]]:
     """Simpler equations (part, value) that solve `expr == 0`, in which x stands more than once."""
-    numerator = sp.together(expr).as_numer_denom()[0]
+    if expanded_size(expr) > _MOST_TERMS:
+        return []
+    # SymPy would take exp(c x) for the c-th power of exp(x), and write out a polynomial of that degree.
+    steep = {p: sp.Dummy() for p in sp.ordered(expr.atoms(sp.exp, sp.Pow)) if _is_steep(p.as_base_exp()[1])}
+    numerator, back = sp.together(expr.xreplace(steep)).as_numer_denom()[0], {d: p for p, d in steep.items()}
     try:
         polynomial = sp.Poly(numerator)
     except BasePolynomialError:
         return []
-    parts = [part for part in polynomial.gens if part.has(x)]
+    numerator, gens = numerator.xreplace(back), [part.xreplace(back) for part in polynomial.gens]
+    parts = [part for part in gens if part.has(x)]
     if len(parts) == 2 and (root := next((p for p in parts if p.is_Pow and p.exp.is_Rational), None)):
         other = parts[parts[0] == root]
         if other == root.base or other == root**root.exp.q:
@@ -99,14 +105,20 @@ def _through_common_part(expr: sp.Expr, x: sp.Symbol) -> list[tuple[sp.Expr, sp.
             return [(root, value) for value in _polynomial_roots(rational, u)]
     if len(parts) == 1:
         u = sp.Dummy()
-        rational = polynomial.as_expr(*(u if part == parts[0] else part for part in polynomial.gens))
+        rational = polynomial.as_expr(*(u if part == parts[0] else part for part in gens))
         return [(parts[0], value) for value in _polynomial_roots(rational, u)]
     if parts and all(isinstance(part, sp.log) for part in parts):
         return _through_logarithms(expr, parts)
-    if len(parts) == 2 and (lambert := _through_lambert(polynomial.as_expr(), parts)):
+    if len(parts) == 2 and (lambert := _through_lambert(polynomial.as_expr(*gens), parts)):
         return lambert
     factors = irreducible(numerator)
     return [(factor, sp.S.Zero) for factor in factors if factor.has(x) and factor.count(x) < numerator.count(x)]
+
+
+def _is_steep(exponent: sp.Expr) -> bool:
+    return any(max(abs(n.p), n.q) > _LARGEST_MULTIPLE for n in exponent.atoms(sp.Rational)) or any(
+        power.base.is_Add and power.exp.is_Integer and power.exp > 1 for power in exponent.atoms(sp.Pow)
+    )
 
 
 def _linear(expr: sp.Expr, parts: list[sp.Expr]) -> list[sp.Expr] | None:

@@ -183,7 +183,7 @@ class Span:
         table = ([function(at) for function in evaluators] for at in points)
         rows = [row for row in table if all(value.is_finite() for value in row)]
         if 2 * len(rows) < len(points) or not rows:
-            raise Undecided(f"Some of {', '.join(map(str, functions))} have no real value on much of their domain.")
+            raise Undecided("A statistic or its coefficient could not be evaluated on much of its domain.")
         return rows
 
     def _exact(self, target: sp.Expr, basis: list[sp.Expr], atomic: bool) -> list[sp.Expr]:

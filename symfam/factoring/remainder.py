@@ -19,7 +19,7 @@ from symfam.algebra.steps import say
 from symfam.errors import Undecided
 from symfam.factoring.separation import LARGEST_TABLE, Separation, Setting
 
-_LARGEST_SKELETON, _MOST_FEATURES = 4, 60
+_LARGEST_SKELETON, _MOST_MEMBERS, _MOST_FEATURES = 4, 48, 400
 _FAR = 10**20
 _DIGITS = 60
 """The pivots of a smooth table fall quickly, so a finite rank needs a far more exact zero."""
@@ -46,7 +46,15 @@ def numerical_rank(expr: sp.Expr, setting: Setting, size: int, constants: Point 
     points = enumerate_points(setting.support, LARGEST_TABLE, given[0]) or covering_points(
         setting.support, size + 8, [*marks, expr], given=given, integers=(0, 6 * size)
     )
-    value, rows = compiled(expr), [*map(balls, points), *_at_features(expr, setting, given[0], members)]
+    rows = [*map(balls, points)]
+    found = _table_rank(expr, rows, members, size)
+    if found.saturated or is_finite(setting.support):
+        return found
+    return _table_rank(expr, rows + _at_features(expr, setting, given[0], members), members, size)
+
+
+def _table_rank(expr: sp.Expr, rows: list[Balls], members: list[Exact], size: int) -> Rank:
+    value = compiled(expr)
     columns = [[value({**row, **at}) for row in rows] for at in map(balls, members)]
     columns = [column for column in columns if all(entry.is_finite() for entry in column)]
     if len(columns) <= size:
@@ -64,15 +72,16 @@ def numerical_rank(expr: sp.Expr, setting: Setting, size: int, constants: Point 
 
 
 def _at_features(expr: sp.Expr, setting: Setting, constants: Point, members: list[Exact]) -> list[Balls]:
-    """Points of the support about each feature of the first member, at which all members have values."""
-    if is_finite(setting.support):
-        return []
-    region = Region.at({**constants, **members[0]}, setting.support)
-    found = list(region.explorer.points(expr, region.typical[:1]))
-    value, others = compiled(expr), [*map(balls, members)]
+    """Points of the support about the features of the members, at which all of them have values."""
+    found: dict[tuple[object, ...], Balls] = {}
+    for member in members[:_MOST_MEMBERS]:
+        region = Region.at({**constants, **member}, setting.support)
+        for at in region.explorer.points(expr, region.typical[:1]):
+            found.setdefault(tuple(float(at[x]) for x in setting.variables), at)
+    value, others, rows = compiled(expr), [*map(balls, members)], list(found.values())
     return [
         at
-        for at in found[:: len(found) // _MOST_FEATURES + 1]
+        for at in rows[:: len(rows) // _MOST_FEATURES + 1]
         if all(abs(entry := value(at | other)) < 1e30 and entry.rad() < 1e-130 for other in others)
     ]
 

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 
 import sympy as sp
 
-from symfam.algebra.precision import precisely
 from symfam.algebra.domains import Finite, Reals, Space, fresh_symbols, symbol_on
 from symfam.algebra.factors import factored
 from symfam.algebra.finishing import joined_logs
+from symfam.algebra.precision import precisely
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import generic_points
 from symfam.algebra.spans import Span

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from symfam.algebra.functions import differentiate
 from symfam.algebra.cases import DependsOnSign, between, cuts, resolve_condition
 from symfam.algebra.domains import Domain, Finite, Integers, Space
 from symfam.algebra.factors import irreducible
+from symfam.algebra.functions import differentiate
 from symfam.algebra.regions import Region
 from symfam.algebra.roots import singularities, switches
 from symfam.errors import Undecided

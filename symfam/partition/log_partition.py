@@ -23,7 +23,7 @@ from symfam.partition.faces import with_removable
 from symfam.partition.integration import Branch, Integrator
 from symfam.partition.records import Face, Method
 
-_LONGEST_LIST, LARGEST_TABLE = 24, 1 << 14
+_LONGEST_LIST, _HIGHEST_POWER, LARGEST_TABLE = 24, 100, 1 << 14
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ def log_partition(factorization: Factorization, integrator: Integrator, normaliz
     ):
         raise Undecided("The integral has different formulas on different parts of the natural space.")
     method: Method = "table"
+    if _is_unwieldy(interior.value, dict(zip(natural, factorization.eta, strict=True))):
+        interior, normalizer = replace(interior, value=sp.log(unevaluated(exponential(kernel), support))), None
     if not interior.closed:
         if points and (len(points) <= _LONGEST_LIST or len(support.entries) > 1):
             return _finite_sum(factorization, natural, points)
@@ -66,6 +68,13 @@ def log_partition(factorization: Factorization, integrator: Integrator, normaliz
     distinct = {branch.stratum: branch for branch in special}.values()
     ordered = sorted(distinct, key=lambda branch: -len(branch.stratum.equations))
     return LogPartition(interior, tuple(_face(branch, interior, integrator) for branch in ordered), strata, method)
+
+
+def _is_unwieldy(value: sp.Expr, eta: dict[sp.Symbol, sp.Expr]) -> bool:
+    """Whether in the user's parameters it has a sum to a high power, which SymPy multiplies out to find its sign."""
+    logarithmic = [symbol for symbol, own in eta.items() if any(log.args[0].has(sp.Add) for log in own.atoms(sp.log))]
+    multiples = (call.args[0].coeff(symbol) for call in value.atoms(sp.exp) for symbol in logarithmic)
+    return any(multiple.is_Rational and abs(multiple) > _HIGHEST_POWER for multiple in multiples)
 
 
 def _finite_sum(factorization: Factorization, natural: tuple[sp.Symbol, ...], points: list) -> LogPartition:

@@ -14,7 +14,7 @@ from symfam.algebra.domains import Reals, Space
 from symfam.algebra.finishing import size
 from symfam.algebra.functions import differentiate
 from symfam.algebra.logarithms import HYPERBOLIC, exponential
-from symfam.algebra.precise import Balls, balls, compiled
+from symfam.algebra.precise import Balls, balls, compiled, sign
 from symfam.algebra.quadrature import NumericalIntegral, unevaluated
 from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert
@@ -104,7 +104,7 @@ class Matcher:
                 found = self.span.express([self.piece.expr - sp.log(stretch)], statistics)
             except Undecided:
                 continue
-            if found:
+            if found and self._is_monotone(change):
                 coefficients = [found[0].get(i, sp.S.Zero) for i in range(len(statistics))]
                 if result := row.value(change.lower, change.upper, *coefficients):
                     yield self._evaluated(row, change, coefficients, found[0].get(-1, sp.S.Zero), *result)
@@ -134,7 +134,7 @@ class Matcher:
                 for turns in range(1, 9):
                     yield _Change(self.x, True, lower, upper).scaled(sp.S.Zero, (upper - lower) / (2 * sp.pi * turns))
             return
-        for change in filter(None, map(self._monotone, functions)):
+        for change in filter(None, map(self._change, functions)):
             if change.lower.is_infinite and not change.upper.is_infinite and interval != "any":
                 change = change.mirrored()
             bounded = not change.upper.is_infinite
@@ -148,10 +148,13 @@ class Matcher:
                 elif interval == "beyond" and self.outer.signs(change.lower) == {1}:
                     yield change
 
-    def _monotone(self, function: sp.Expr) -> _Change | None:
+    def _change(self, function: sp.Expr) -> _Change | None:
+        """A candidate, if it looks monotone. Most fit no row, so the proof of that waits until one does."""
         if function not in self._changes:
             self._changes[function] = None
-            if (direction := self.piece.region.sign(differentiate(function, self.x))) and self._is_continuous(function):
+            slope = compiled(differentiate(function, self.x))
+            if (sides := {sign(slope(at)) for at in self.piece.region.typical}) in ({1}, {-1}):
+                direction = 1 if sides == {1} else -1
                 try:
                     ends = zip(self.piece.domain.bounds, (False, True), strict=True)
                     values = [limit(function, self.x, end, below, self.outer) for end, below in ends]
@@ -160,8 +163,11 @@ class Matcher:
                 self._changes[function] = _Change(function, direction > 0, *values[::direction])
         return self._changes[function]
 
-    def _is_continuous(self, function: sp.Expr) -> bool:
-        """1/x falls on each side of zero, and yet is not monotone across it."""
+    def _is_monotone(self, change: _Change) -> bool:
+        """It must be continuous too: 1/x falls on each side of zero, and yet is not monotone across it."""
+        function = change.function
+        if self.piece.region.sign(differentiate(function, self.x)) != (1 if change.increasing else -1):
+            return False
         inside = self.outer.along(self.x, Reals(*self.piece.domain.bounds))
         return not function.has(sp.floor, sp.ceiling, sp.Mod, sp.sign) and inside.is_real(function)
 

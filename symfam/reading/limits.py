@@ -18,6 +18,7 @@ ARGUMENT = 1400
 """A number inside a special function, which SymPy may evaluate exactly: 1400! has 3799 digits."""
 DEGREE = 100
 """The degree of an orthogonal polynomial, or another order that SymPy expands into as many terms."""
+_LARGEST_SHIFT = 10**14
 TERMS = 2000
 """Terms of the finite sums and products that are written out, and members of a listed set."""
 
@@ -68,7 +69,8 @@ def check_power(base: sp.Expr, exponent: sp.Expr) -> None:
 
 def check_exponential(argument: sp.Expr) -> None:
     """exp(c log b) evaluates to the power b**c."""
-    check_power(sp.E, argument)
+    # Beside a symbol the number is only a shift, such as the place of a cutoff, and is never worked out.
+    check_power(sp.E, argument / _LARGEST_SHIFT if argument.free_symbols else argument)
     for term in sp.Add.make_args(argument):
         for logarithm in term.atoms(sp.log):
             check_power(logarithm.args[0], term.as_coeff_Mul()[0])

@@ -17,7 +17,7 @@ from symfam.algebra.prove.normal_form import NormalForm
 from symfam.algebra.prove.signs import Effort, SignProver
 from symfam.algebra.roots import period
 
-_STEPS_IN_A_CASE, _STEPS, _STEPS_TO_OPEN_A_CASE = 120, 3000, 4
+_STEPS_IN_A_CASE, _STEPS, _STEPS_TO_OPEN_A_CASE = 220, 3000, 4
 _MOST_RESTARTS, _MOST_UNKNOWNS, _MOST_VALUES, _DEEPEST = 12, 1024, 400, 12
 
 Goal = Callable[[NormalForm], Signs]

@@ -249,7 +249,11 @@ class NormalForm(Ring):
 
     def _log_by_conjugate(self, factor: Ratio) -> Ratio | None:
         """(a + b r)(a - b r) is free of the square root r, so the logarithm of one gives that of the other."""
-        roots = [i for i in sorted(factor.used) if self.unknowns[i].head == ROOT and self.unknowns[i].arguments[1].number == 2]
+        roots = [
+            i
+            for i in sorted(factor.used)
+            if self.unknowns[i].head == ROOT and self.unknowns[i].arguments[1].number == 2
+        ]
         if not roots or (sp.log, factor.key) in self.made:
             return None
         conjugate = self.whole(factor.top.subs({roots[0]: 0}) * 2 - factor.top)

@@ -184,7 +184,9 @@ class SignProver:
         if key not in self._known:
             # While it is being worked out, a question that leads back to it gets no more than what is given.
             signs = self._known[key] = self.facts.get(key, (polynomial, ANY))[1]
-            for found in self._arguments(polynomial) if len(signs) > 1 and self.effort.spend(1 + len(polynomial) // 4) else ():
+            for found in (
+                self._arguments(polynomial) if len(signs) > 1 and self.effort.spend(1 + len(polynomial) // 4) else ()
+            ):
                 if len(signs := signs & found) < 2 or not self.effort.spend():
                     break
             if 0 in signs and len(signs) > 1 and self.form.is_generic(self.form.whole(polynomial)):
