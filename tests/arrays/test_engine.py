@@ -269,3 +269,96 @@ def test_an_array_of_one_entry_is_that_entry():
     assert (joint.order, joint.normalized) == (2, True)
     with pytest.raises(symfam.InputError, match="single row or column"):
         symfam.check("exp(-a*sum(X**2))", {"X": "(-oo, oo)^(n, 1)"}, {"a": POSITIVE})
+
+
+STANDARD = "exp(-(x - m) @ (x - m)/2) / (2*pi)**(d/2)"
+
+
+def answer(call, *arguments):
+    """None for an honest refusal."""
+    try:
+        return call(*arguments)
+    except symfam.Undecided:
+        return None
+
+
+@pytest.mark.parametrize(
+    "factor",
+    [
+        "(1 + exp(-(sum(m) - 500)**2))",
+        "(1 + exp(-sum((m - 50)**2)))",
+        "exp(m[0]*(d - 3)*(d - 5))",
+        "(1 + max(d - 20, 0))",
+        "(1 + (d/1000)**20)",
+        "exp(max(m @ m - 10**8, 0))",
+        "exp(sum(floor(x/1000 + 1/2)))",
+        "(2 + sign(x @ x - 5000))",
+        "prod(1 + exp(-(x - 40)**2))",
+    ],
+)
+def test_a_far_feature_spoils_the_normalizer(factor):
+    family = answer(symfam.derive, f"{STANDARD} * {factor}", {"x": R}, {"m": R})
+    assert (family is None and "x" in factor.replace("exp", "").replace("max", "")) or not family.normalized
+
+
+@pytest.mark.parametrize(
+    ("density", "x", "parameters"),
+    [
+        (f"{STANDARD} * (1 - 2*exp(-(x @ x - 2500)**2))", R, {"m": R}),
+        (f"{STANDARD} * (1 - 2*exp(-sum((x - 50)**2)))", R, {"m": R}),
+        (f"{STANDARD} * (1 - 2*exp(-10**12*sum((x - 1000*cumsum(ones(d)))**2)))", R, {"m": R}),
+        (f"{STANDARD} * (10**6 - m @ m)", R, {"m": R}),
+        ("exp(-a @ x) * prod(1 - 2*exp(-(x - 5000)**2))", POSITIVES, {"a": POSITIVES}),
+        ("exp(-a*sum(x) + b*sum(log(10**9 - x)))", POSITIVES, {"a": POSITIVE, "b": POSITIVE}),
+        ("exp(-trace(V @ x)) * (1 - 2*exp(-(logdet(x) - 90)**2))", PD, {"V": PD}),
+    ],
+)
+def test_a_far_negative_dip_is_refused(density, x, parameters):
+    with pytest.raises(symfam.InvalidDensity):
+        symfam.derive(density, {"x": x}, parameters)
+
+
+@pytest.mark.parametrize(
+    ("density", "x", "parameters", "order"),
+    [
+        ("exp(a @ x + b*sum(floor(x/1000)))", "(0..oo)^d", {"a": "(-oo, 0)^d", "b": "(-oo, 0)"}, "d + 1"),
+        ("exp(-a*(x @ x) + (max(b - 500, 0) + a**2)*sum(x))", R, {"a": POSITIVE, "b": POSITIVE}, "2"),
+        ("exp(-a*(x @ x) + max(b - 500, 0) @ x)", R, {"a": POSITIVE, "b": POSITIVES}, "d + 1"),
+    ],
+)
+def test_what_moves_only_far_out_counts_in_the_rank(density, x, parameters, order):
+    verdict = symfam.check(density, {"x": x}, parameters)
+    assert verdict.kind == "full"
+    assert same(verdict.order, order)
+
+
+def test_an_order_that_changes_beyond_the_trial_sizes_is_not_stated():
+    assert symfam.check("exp(max(20 - d, 0)*(m @ x) - x @ x/2)", {"x": R}, {"m": R}).kind == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("eta", "parameters"),
+    [
+        ("min(a, 10**6)", {"a": POSITIVES}),
+        ("abs(a/10**6 - 1)", {"a": POSITIVES}),
+        ("(a/10**6 - 1)**2", {"a": POSITIVES}),
+        ("a*(1 + b)", {"a": "sphere(d)", "b": "[-1, oo)"}),
+    ],
+)
+def test_parameters_that_fold_or_collapse_are_not_identifiable(eta, parameters):
+    assert symfam.derive(f"exp(({eta}) @ x - x @ x/2)", {"x": R}, parameters).identifiable is not True
+
+
+def test_a_far_end_of_the_integrable_parameters_is_kept():
+    family = symfam.derive("exp(-(10**6 - a)*(x @ x))", {"x": R}, {"a": POSITIVE})
+    assert [bool(family.parameter_space.subs(*family.parameters, a)) for a in (10**5, 10**7)] == [True, False]
+
+
+def test_a_sum_of_counts_may_be_zero():
+    family = symfam.derive("prod(l**x/factorial(x)) * (1 + sign(sum(x)))", {"x": "(0..oo)^d"}, {"l": POSITIVES})
+    assert float(family.log_mass.subs(*family.parameters, sp.Matrix([1, 1]))) == pytest.approx(np.log(2 * np.e**2 - 1))
+
+
+def test_what_holds_only_at_the_trial_sizes_is_put_on_record():
+    assert symfam.check(*FAMILIES["normal-inverse-Wishart"][0]).proved
+    assert not symfam.check(*FAMILIES["inverted Dirichlet"][0]).proved

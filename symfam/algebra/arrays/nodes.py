@@ -191,10 +191,10 @@ class Dot(Node):
         return PRECEDENCE["Func"] if isinstance(self.args[0], Window | Triangle) else PRECEDENCE["Mul"] + 1
 
     def _eval_is_positive(self) -> bool | None:
-        """A definite quadratic form, or a sum of positive entries, is positive almost everywhere."""
+        """A definite quadratic form, or a sum of positive entries, is positive almost everywhere, off a lattice."""
         first, *middle, last = self.args
         if len(middle) == 1 and first == Transposed(last) and last.is_real and is_definite(middle[0]):
-            return True
+            return not any(s.is_integer for s in last.free_symbols if isinstance(s, ArraySymbol)) or None
         bare = (arg.args[0] if isinstance(arg, Transposed) and arg.args[0].is_positive else arg for arg in self.args)
         return all(arg.is_positive or isinstance(arg, Window | Triangle) for arg in bare) or None
 

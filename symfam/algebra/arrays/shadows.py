@@ -47,7 +47,12 @@ class Shadow:
             return Integers(sp.S.Zero, domain.total)
         domain = domain.entry if isinstance(domain, Entrywise) else domain
         if domain is None or isinstance(domain, ArrayDomain) or any(map(is_complex, domain.bounds)):
-            return (Integers if expr.is_integer else Reals)(sp.S.Zero if expr.is_nonnegative else -sp.oo)
+            if expr.is_integer or not expr.is_nonnegative:
+                return (Integers if expr.is_integer else Reals)(sp.S.Zero if expr.is_nonnegative else -sp.oo)
+            # A sum of squares is zero only on a null set, unless it holds whole numbers or is flat somewhere.
+            lattice = any(self._domains[s].discrete for s in expr.free_symbols if s in self._domains)
+            flat = expr.has(sp.Max, sp.Min, sp.sign, sp.floor, sp.ceiling, sp.Piecewise, sp.KroneckerDelta)
+            return Reals(sp.S.Zero, lower_open=bool(expr.is_positive) or not (lattice or flat))
         return domain
 
     @property

@@ -1,29 +1,35 @@
-"""The verdict on a family of arrays: found once by algebra, and checked at a few small sizes."""
+"""The verdict on a family of arrays: found once by algebra, for all sizes."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import combinations, product
 
 import sympy as sp
 
 from symfam.algebra.arrays.bilinear import paired
-from symfam.algebra.arrays.domains import dimensions, size_of
+from symfam.algebra.arrays.domains import dimensions
 from symfam.algebra.arrays.expansion import simplified
 from symfam.algebra.arrays.nodes import LogDet, is_matrix, is_square
 from symfam.algebra.arrays.numeric import scalar, size
 from symfam.algebra.arrays.resizing import resized, stand_ins
 from symfam.algebra.arrays.shadows import array_exponential
+from symfam.algebra.claims import presume, tentatively
 from symfam.algebra.domains import Integers, Space
 from symfam.algebra.steps import Statement, Step, say
 from symfam.errors import InputError, SymfamError, Undecided
 from symfam.factoring import classify
+from symfam.factoring.blocks.evidence import is_plain_in_sizes
+from symfam.factoring.blocks.independence import are_independent
+from symfam.factoring.blocks.inverses import free_coordinates, proved_rank
 from symfam.factoring.blocks.ranks import is_identity, order_and_rank
 from symfam.factoring.blocks.records import BlockFactorization
 from symfam.factoring.blocks.separation import Separation, block_size, logarithm, separate
 from symfam.factoring.blocks.slices import scalar_slice
 from symfam.factoring.blocks.trials import Trial, generic_trials, trials_at
+from symfam.factoring.blocks.validity import require_valid
 from symfam.factoring.records import Classification
 from symfam.reading.density import Density
 
@@ -39,6 +45,8 @@ def classify_blocks(density: Density, establish: Callable[[Statement], None] = l
     counting = Space(tuple((symbol, Integers(sp.S.One)) for symbol in values))
     found = _classified(replace(general, constants=counting + general.constants), lambda _: None)
     if not isinstance(found.factorization, BlockFactorization):
+        if found.kind == "not-exponential":
+            presume(say("the argument for arrays of two entries carries over to the sizes given"))
         return replace(resized(found, values), reason=found.reason)
     fixed = resized(found, values)
     if found.factorization.assumed.xreplace(values) is sp.false:
@@ -55,7 +63,8 @@ def _classified(density: Density, establish: Callable[[Statement], None]) -> Cla
     if any(cases.has(*density.variables.symbols) for cases in density.expression.atoms(sp.Piecewise, sp.Heaviside)):
         raise Undecided("An array density cannot be written in cases. State its support in the domains.")
     trials = generic_trials(density)
-    log_density = logarithm(density, trials)
+    require_valid(density, trials)
+    log_density = logarithm(density)
     found = separate(log_density, density, parameters)
     separated = found.log_h + paired(found.blocks) - found.offset + found.stuck
     if not all(is_identity(form, trial) for trial in trials for form in (log_density, separated)):
@@ -76,7 +85,7 @@ def _classified(density: Density, establish: Callable[[Statement], None]) -> Cla
     else:
         reason += say("The natural parameters lie on a surface of dimension {}.", rank)
     if factorization.assumed is not sp.true:
-        reason += say("This holds for {}.", factorization.assumed)
+        reason += say("This holds for {}, where each known matrix has independent columns.", factorization.assumed)
     establish(reason)
     return Classification(density, factorization.kind, reason, factorization, steps=steps, order=order)  # type: ignore[arg-type]
 
@@ -90,23 +99,7 @@ def _minimal(
     eta = [found.blocks[statistic] for statistic in T]
     sizes = [block_size(statistic) - found.idle.get(statistic, 0) for statistic in T]
     order = sp.Add(*sizes)
-    measured = [order_and_rank(T, eta, trial, size(order, trial.constants)) for trial in trials]
-    matching = {k for k, trial in enumerate(trials) if measured[k][0] == size(order, trial.constants)}
-    assumed = sp.true if len(matching) == len(trials) else _tall(density)
-    kept = [k for k, trial in enumerate(trials) if scalar(assumed, trial.constants)]
-    if not kept or not matching >= set(kept):
-        raise Undecided(
-            f"The family is exponential, with statistics {', '.join(map(str, T))}, "
-            "but a relation among them or their coefficients was left that no rule removes."
-        )
-    fills = {measured[k][1] == measured[k][0] for k in kept}
-    if len(fills) > 1:
-        raise Undecided(f"The family is exponential of order {order}; it is of full rank at some sizes only.")
-    count = sp.Add(*(size_of(domain) for _, domain in density.parameters.entries))
-    spare = {size(count, trials[k].constants) - measured[k][1] for k in kept}
-    rank = (
-        order if fills.pop() else count - spare.pop() if len(spare) == 1 else sp.Min(count, order - 1, evaluate=False)
-    )
+    rank, assumed = _rank_and_sizes(T, eta, order, bool(found.idle), trials)
     return BlockFactorization(
         density=density,
         support=density.variables,
@@ -124,6 +117,54 @@ def _minimal(
     )
 
 
+def _rank_and_sizes(
+    T: list[sp.Expr], eta: list[sp.Expr], order: sp.Expr, constrained: bool, trials: list[Trial]
+) -> tuple[sp.Expr, sp.Basic]:
+    """The dimension of eta(Theta), and the sizes for which the blocks are minimal: proved, or else put on record."""
+    density = trials[0].density
+    if not is_plain_in_sizes(sp.Tuple(*T, *eta), density.space):
+        raise Undecided(
+            f"The family is exponential, with statistics {', '.join(map(str, T))}, "
+            "but its order may change at sizes beyond the small ones that can be tried."
+        )
+    independent = not constrained and are_independent(T, density.variables)
+    rank = tentatively(lambda: proved_rank(eta, order, trials)) if T and not constrained else None
+    full = rank is not None and sp.expand(rank - order) == 0
+    if independent and rank is not None and (full or are_independent(eta, density.parameters)):
+        return rank, _tall(density) if sp.Tuple(*T).has(*filter(is_matrix, density.constants.symbols)) else sp.true
+    measured, assumed = _measured(T, eta, order, trials)
+    claims = []
+    if T and not (independent and measured == order):
+        claims.append(say("the blocks have no affine relation at any large size"))
+    if T and (rank is None or sp.expand(rank - measured) != 0):
+        filled = "a set with interior" if measured == order else "a surface of the dimension stated"
+        claims.append(say(f"the natural parameters fill {filled} at every large size"))
+    if not all([*map(presume, claims)]):
+        raise Undecided("It could not be proved that the blocks of statistics are minimal.")
+    return measured, assumed
+
+
+def _measured(T: list[sp.Expr], eta: list[sp.Expr], order: sp.Expr, trials: list[Trial]) -> tuple[sp.Expr, sp.Basic]:
+    density = trials[0].density
+    measured = [order_and_rank(T, eta, trial, size(order, trial.constants)) for trial in trials]
+    matching = {k for k, trial in enumerate(trials) if measured[k][0] == size(order, trial.constants)}
+    assumed = sp.true if len(matching) == len(trials) else _tall(density)
+    kept = [k for k, trial in enumerate(trials) if scalar(assumed, trial.constants)]
+    if not kept or not matching >= set(kept):
+        raise Undecided(
+            f"The family is exponential, with statistics {', '.join(map(str, T))}, "
+            "but a relation among them or their coefficients was left that no rule removes."
+        )
+    fills = {measured[k][1] == measured[k][0] for k in kept}
+    if len(fills) > 1:
+        raise Undecided(f"The family is exponential of order {order}; it is of full rank at some sizes only.")
+    if fills.pop():
+        return order, assumed
+    count = free_coordinates(density.parameters)
+    spare = {size(count, trials[k].constants) - measured[k][1] for k in kept}
+    return count - spare.pop() if len(spare) == 1 else sp.Min(count, order - 1, evaluate=False), assumed
+
+
 def _plainness(statistic: sp.Expr) -> tuple[object, ...]:
     return sum(1 for _ in sp.preorder_traversal(statistic)), sp.default_sort_key(statistic)
 
@@ -138,7 +179,7 @@ def _support_varies(density: Density, moving: frozenset[sp.Symbol]) -> Classific
     x = next(x for x, domain in density.variables.entries if sp.Tuple(*domain.bounds).has(*moving))
     theta = next(theta for theta in density.parameters.symbols if sp.Tuple(*density.variables[x].bounds).has(theta))
     reason = say("The domain of {} moves with {}. Members of an exponential family share one support.", x, theta)
-    log_density = logarithm(density, []) if not density.expression.has(sp.Piecewise) else None
+    log_density = logarithm(density) if not density.expression.has(sp.Piecewise) else None
     fix = () if log_density is None else _fix(density, log_density, moving)
     return Classification(density, "support-varies", reason, fix=fix)
 
@@ -148,14 +189,10 @@ def _not_exponential(density: Density, stuck: sp.Expr, log_density: sp.Expr, ste
     written = sp.Add(*(term for term in sp.Add.make_args(log_density) if separate(term, density, moving).stuck != 0))
     sizes = trials_at(density, [[2] * count, [3] * count])[0].constants
     for x, theta in product(density.variables.symbols, density.parameters.symbols):
-        if not (stuck.has(x) and stuck.has(theta)):
+        if not (stuck.has(x) and stuck.has(theta) and is_plain_in_sizes(stuck, density.space)):
             continue
         sliced, values = scalar_slice(density, sizes, x, theta)
-        try:
-            verdict = classify(sliced)
-        except SymfamError:
-            continue
-        if verdict.kind == "not-exponential":
+        if verdict := tentatively(partial(_refuted, sliced)):
             shown = [
                 sp.Eq(s, sp.Tuple(*v) if getattr(v, "cols", 0) == 1 else v, evaluate=False)
                 for s, v in values.items()
@@ -167,6 +204,14 @@ def _not_exponential(density: Density, stuck: sp.Expr, log_density: sp.Expr, ste
             return Classification(density, "not-exponential", reason, fix=fix, proved=verdict.proved, steps=steps)
     reason = say("The term {} does not separate by any rule, and no proof was found that it cannot.", written)
     return Classification(density, "undecided", reason, proved=False, steps=steps)
+
+
+def _refuted(sliced: Density) -> Classification | None:
+    try:
+        verdict = classify(sliced)
+    except SymfamError:
+        return None
+    return verdict if verdict.kind == "not-exponential" else None
 
 
 def _fix(density: Density, log_density: sp.Expr, needed: frozenset[sp.Symbol]) -> tuple[tuple[sp.Symbol, ...], ...]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-import numpy as np
 import sympy as sp
 
 from symfam.algebra.arrays.bilinear import Blocks, Sides, fold_block, paired, symmetries
@@ -20,7 +19,6 @@ from symfam.algebra.arrays.nodes import (
     is_scalar,
     shape_of,
 )
-from symfam.algebra.arrays.numeric import evaluate
 from symfam.algebra.arrays.rules import (
     adjoint,
     conj,
@@ -37,27 +35,24 @@ from symfam.algebra.arrays.rules import (
     transposed,
 )
 from symfam.algebra.arrays.shadows import Shadow, split_array_log
+from symfam.algebra.arrays.signs import NONNEGATIVE, has_signs
 from symfam.algebra.arrays.sticks import sticks
 from symfam.algebra.domains import Finite, Integers, Space
 from symfam.algebra.forms import linear_form
 from symfam.algebra.forms import total as form_total
 from symfam.algebra.regions import Region
-from symfam.factoring.blocks.trials import Trial
+from symfam.factoring.blocks.validity import radicands, signed_factors
 from symfam.factoring.records import Relation
 from symfam.reading.density import Density
 
 
-def logarithm(density: Density, trials: list[Trial]) -> sp.Expr:
-    """The logarithm as a sum. The bars of log|u| go where u has one sign at all members that were tried."""
-    split = split_array_log(density.expression, density.space)
+def logarithm(density: Density) -> sp.Expr:
+    """The logarithm as a sum. The bars of log|u| go where u is positive, as it may have to be in a density."""
+    split, signed = split_array_log(density.expression, density.space), signed_factors(density)
+    needed = {*radicands(density.expression), *(signed if len(signed) == 1 and is_scalar(signed[0]) else ())}
     barred = [log.args[0] for log in split.atoms(sp.log) if isinstance(log.args[0], sp.Abs) and not is_complex(log)]
-    points = [trial.members(40) | trial.variables(40, spread=3) for trial in trials] if barred else []
-    rule = {}
-    for bars in barred:
-        signs = {sign for point in points for sign in np.sign(evaluate(bars.args[0], point)).flat}
-        if len(signs - {0}) == 1 and bars.has(Node):
-            rule[bars] = int(max(signs, key=abs)) * bars.args[0]
-    return split.xreplace(rule)
+    sides = ((bars, side * bars.args[0]) for bars in barred for side in (1, -1))
+    return split.xreplace({bars: u for bars, u in sides if u in needed or has_signs(u, NONNEGATIVE, density.space)})
 
 
 def two_values(domain: object) -> tuple[sp.Expr, ...] | None:

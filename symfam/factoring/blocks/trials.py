@@ -67,7 +67,7 @@ class Trial:
             kept += list(drawn[positive & ~wrong])
             if len(kept) >= count:
                 return np.array(kept[:count])
-        if not kept:
+        if not kept and wrong.any():
             raise InvalidDensity(
                 f"The density is negative, zero or not a real number wherever it was tried, at {self}."
             )

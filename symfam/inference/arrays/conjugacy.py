@@ -18,10 +18,10 @@ from symfam.algebra.arrays.shadows import array_exponential
 from symfam.algebra.domains import Reals, Space, fresh_symbols, symbol_on
 from symfam.algebra.tidy import size
 from symfam.errors import NotConjugate, Undecided
+from symfam.factoring.blocks.evidence import agree
 from symfam.factoring.blocks.separation import separate
 from symfam.factoring.blocks.trials import generic_trials
 from symfam.inference.conjugacy import Sample, merged_constants, moved_by, outside_span, outside_support
-from symfam.partition.blocks.derivation import agree
 from symfam.partition.records import Derivation
 from symfam.reading.density import Density
 

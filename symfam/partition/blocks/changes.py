@@ -12,10 +12,13 @@ from symfam.algebra.arrays.nodes import Det, Dot, LogDet, Node, Total, Transpose
 from symfam.algebra.arrays.rules import appended, fill, head, inner, is_leaf, last, substitute, total
 from symfam.algebra.arrays.shadows import Shadow, split_array_log
 from symfam.algebra.arrays.special import multigammaln
+from symfam.algebra.claims import accepted
 from symfam.algebra.domains import Integers, Reals, Space, symbol_on
 from symfam.algebra.functions import differentiate
+from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert
 from symfam.algebra.steps import say
+from symfam.factoring.blocks.evidence import KINKS
 from symfam.partition.blocks.records import Link
 from symfam.partition.blocks.table import Integrand
 
@@ -85,6 +88,14 @@ def _mixed_over_rates(integrand: Integrand, domain: PositiveDefinite) -> Iterato
             yield Link(X, "change", (U,), rule, kernel, new=Space(((U, domain), (W, domain))))  # type: ignore[arg-type]
 
 
+def _is_onto(g: sp.Expr, entry: sp.Symbol, root: sp.Expr, t: sp.Symbol, domain: Entrywise) -> bool:
+    """Whether the root takes the real line one to one onto the domain of an entry, and g takes it back."""
+    if root.has(*KINKS) or {sp.limit(root, t, end) for end in (-sp.oo, sp.oo)} != set(domain.entry.bounds):
+        return False
+    back = g.xreplace({entry: root})
+    return accepted(Region(Space(((t, Reals()),))).zero(back - t), say("{} is equal to {}", back, t))
+
+
 def _straightened(integrand: Integrand, domain: Entrywise) -> Iterator[Link]:
     """u = g(x) entry by entry, for a g under a matrix product that maps the domain onto the real line."""
     x = integrand.x
@@ -94,7 +105,7 @@ def _straightened(integrand: Integrand, domain: Entrywise) -> Iterator[Link]:
         shadow, line = Shadow(integrand.space), Entrywise(x.shape, Reals())
         entry, u, t = shadow.cast(x), line.symbol(_unused("u", integrand)), sp.Dummy(real=True)
         for root in invert(shadow.cast(g), t, entry)[:1]:
-            if {sp.limit(root, t, end) for end in (-sp.oo, sp.oo)} == set(domain.entry.bounds):
+            if _is_onto(shadow.cast(g), entry, root, t, domain):
                 new, value = Space(((u, line),)), root.xreplace({t: u})  # type: ignore[arg-type]
                 slope = split_array_log(differentiate(root, t).xreplace({t: u}), new)
                 kernel = substitute(substitute(integrand.kernel, {g: u}), {x: value}) + total(fill(slope, x.shape))

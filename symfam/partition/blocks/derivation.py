@@ -4,43 +4,41 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
-from itertools import chain, count, islice
+from itertools import count
 
-import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.arrays.bilinear import paired
 from symfam.algebra.arrays.calculus import gradient
-from symfam.algebra.arrays.charts import Point, place, take
 from symfam.algebra.arrays.conditions import Above, AtLeast, Definite
-from symfam.algebra.arrays.domains import dimensions, size_of
+from symfam.algebra.arrays.domains import dimensions
 from symfam.algebra.arrays.expansion import expand, simplified
-from symfam.algebra.arrays.nodes import ArraySymbol, Node, Vec
-from symfam.algebra.arrays.numeric import evaluate, log_and_sign, scalar
+from symfam.algebra.arrays.nodes import Vec
+from symfam.algebra.arrays.numeric import scalar, size
 from symfam.algebra.arrays.resizing import resized
 from symfam.algebra.arrays.rules import like, substitute
 from symfam.algebra.arrays.shadows import polished
-from symfam.algebra.arrays.solving import Solution, entrywise_solution, solutions
-from symfam.algebra.arrays.special import Special
-from symfam.algebra.deadline import attempt
+from symfam.algebra.arrays.signs import always
+from symfam.algebra.arrays.solving import Solution
+from symfam.algebra.claims import accepted, recording
 from symfam.algebra.domains import Space
-from symfam.algebra.steps import Step
+from symfam.algebra.steps import Step, say
 from symfam.algebra.strata import Stratum
 from symfam.errors import InputError, InvalidDensity, Undecided
+from symfam.factoring.blocks.evidence import agree, is_plain_in_sizes, is_zero, members_with
+from symfam.factoring.blocks.inverses import checked_solution, free_coordinates, is_defined_everywhere
 from symfam.factoring.blocks.records import BlockFactorization
 from symfam.factoring.blocks.separation import block_size
-from symfam.factoring.blocks.trials import Trial, generic_trials
+from symfam.factoring.blocks.trials import generic_trials
+from symfam.factoring.blocks.validity import require_positive_members
 from symfam.partition.blocks.changes import changes
 from symfam.partition.blocks.check import check_integral
 from symfam.partition.blocks.entries import by_entries
 from symfam.partition.blocks.records import BlockDerivation, Link
 from symfam.partition.blocks.table import ROWS, Integrand, definite, positive
 from symfam.partition.records import Requirement
-
-_CANDIDATES = 6
-_SECONDS = 8.0
+from symfam.reading.density import Density
 
 
 def partition_blocks(factorization: BlockFactorization) -> BlockDerivation:
@@ -49,9 +47,8 @@ def partition_blocks(factorization: BlockFactorization) -> BlockDerivation:
     general, values = _derived(factorization.general[0]), factorization.general[1]
     fixed = replace(resized(general, values), factorization=factorization, general=general)
     # The numbers in the density normalize it at its own sizes, if at all.
-    trials = generic_trials(replace(general.factorization.density, parameters=general.parameters))
-    B, offset = (substitute(part, values) for part in (general.B, general.factorization.offset))
-    if not _is_nonzero(B - offset) and all(agree(B, offset, trial.members(6)) for trial in trials):
+    density = replace(general.factorization.density, parameters=general.parameters)
+    if general.normalized or _is_normalized(substitute(general.log_mass, values), density):
         return replace(fixed, log_mass=sp.S.Zero, B=factorization.offset)
     return fixed
 
@@ -69,19 +66,17 @@ def _derived(factorization: BlockFactorization) -> BlockDerivation:
     A = links[-1].log_integral
     check_integral(factorization, natural, kernel, A, [gradient(A, eta) for eta in natural], inside)
 
-    trials = generic_trials(replace(density, parameters=parameters))
+    family = replace(density, parameters=parameters)
+    trials = generic_trials(family)
     rule = dict(zip(natural, factorization.eta, strict=True))
     B = polished(substitute(A, rule), density.space)
     log_mass = simplified(B - factorization.offset)
     for members in (members_with(rule, trial) for trial in trials):
         if not agree(A, B, members):
             raise Undecided("A, rewritten in the parameters, failed its numerical check.")
-    if log_mass == 0 or (
-        not _is_nonzero(log_mass) and all(agree(A, factorization.offset, members_with(rule, trial)) for trial in trials)
-    ):
+    if _is_normalized(log_mass, family):
         log_mass, B = sp.S.Zero, factorization.offset
     inverse = checked_solution([*zip(factorization.eta, natural, strict=True)], parameters.symbols, rule, trials)
-    free = sp.Add(*(size_of(domain) for _, domain in parameters.entries))
     remaining = [kernel, *(link.log_integral for link in links)]
     return BlockDerivation(
         factorization=factorization,
@@ -101,29 +96,34 @@ def _derived(factorization: BlockFactorization) -> BlockDerivation:
         log_mass=log_mass,
         parameters=parameters,
         inverse=tuple(inverse.values()) if inverse else None,
-        identifiable=True if inverse else None if sp.expand(free - factorization.rank) == 0 else False,
+        identifiable=_identifiable(inverse, rule, factorization.rank, family),
         constraints=(),
         interior=Stratum(),
         links=links,
     )
 
 
-def _is_nonzero(log_mass: sp.Expr) -> bool:
-    """Whether a function of whole numbers alone is not zero, if only by less than floats can tell."""
-    log_mass = simplified(log_mass)
-    if log_mass.has(Node, ArraySymbol) or not all(symbol.is_integer for symbol in log_mass.free_symbols):
-        return False
-    value = log_mass.xreplace(dict.fromkeys(log_mass.free_symbols, sp.Integer(11))).evalf(20)
-    return bool(value.is_Float and abs(value) > 1e-50)
+def _is_normalized(log_mass: sp.Expr, family: Density) -> bool:
+    return accepted(is_zero(log_mass, family), say("the density as given integrates to one"))
+
+
+def _identifiable(inverse: Solution | None, rule: Solution, rank: sp.Expr, family: Density) -> bool | None:
+    """True if the inverse has a value at every member, and False if there are parameters to spare at some size."""
+    if inverse:
+        return is_defined_everywhere(inverse, rule, family.space) or None
+    spare = free_coordinates(family.parameters) - rank
+    return False if any(size(spare, trial.constants) > 0 for trial in generic_trials(family)) else None
 
 
 def require_integrable(factorization: BlockFactorization) -> None:
     """Raise `InvalidDensity` if the table shows that no member has a finite integral."""
     factorization = factorization.general[0] if factorization.general else factorization
     try:
-        natural, _, links = _integrated(factorization)
-        if links is not None:
-            _integrable(factorization, natural, links)
+        # Only a refusal is wanted, so what the table takes on evidence is no part of the verdict.
+        with recording():
+            natural, _, links = _integrated(factorization)
+            if links is not None:
+                _integrable(factorization, natural, links)
     except Undecided:
         return
 
@@ -170,7 +170,7 @@ def _next_links(kernel: sp.Expr, variables: Space, constants: Space, changed: bo
 
 
 def _integrable(factorization: BlockFactorization, natural: Sequence[sp.Symbol], links: Sequence[Link]) -> Space:
-    """The declared parameter space, with those conditions of the natural space that cut something off it."""
+    """The declared parameter space, with those conditions of the natural space that it is not proved to meet."""
     density, rule = factorization.density, dict(zip(natural, factorization.eta, strict=True))
     space = density.parameters
     conditions = [_in_parameters(c, rule, density.space) for link in links for c in link.conditions]
@@ -179,25 +179,20 @@ def _integrable(factorization: BlockFactorization, natural: Sequence[sp.Symbol],
         raise InvalidDensity("The density has no finite integral for any value of its parameters.")
     sizes = dimensions(density.space)
     for fixed in (c for c in conditions if isinstance(c, Definite) and c.free_symbols <= set(sizes)):
-        if not any(scalar(fixed, dict.fromkeys(sizes, float(size))) for size in range(3, 40)):
-            raise InvalidDensity(f"The density has no finite integral, since it is not true that {fixed}.")
-    cutting, reached = set(), False
-    for trial in generic_trials(density):
-        spread = [trial.coordinates(space, 50, k, centre, 1) for k, centre in enumerate((0, 1.5, -1.5, 4, -4))]
-        points = place(space, np.concatenate(spread), trial.constants)[0]
-        truths = [scalar(condition, points) for condition in conditions]
-        cutting |= {condition for condition, truth in zip(conditions, truths, strict=True) if not truth.all()}
-        signs = log_and_sign(density.expression, points | take(trial.variables(1), 0))[1]
-        integrable = reduce(np.logical_and, truths, np.ones(signs.shape, bool))
-        reached |= bool(integrable.any())
-        if (integrable & (signs < 0)).any():
-            fault = InputError if density.undeclared else InvalidDensity
-            raise fault("The density is negative for some values of its parameters. Give them domains without those.")
-    if not reached:
+        if not any(scalar(fixed, dict.fromkeys(sizes, float(n))) for n in range(3, 40)):
+            if not is_plain_in_sizes(fixed, density.space) or any(abs(n) > 10 for n in fixed.atoms(sp.Number)):
+                break
+            raise InvalidDensity(f"The density has no finite integral at any size from 3 to 39: it takes that {fixed}.")
+    cutting = [condition for condition in conditions if not always(condition, density.space)]
+    family = replace(density, parameters=replace(space, condition=sp.And(space.condition, *cutting)))
+    trials = generic_trials(family)
+    centres = list(enumerate((0, 1.5, -1.5, 4, -4)))
+    if not any(len(t.coordinates(family.parameters, 50, k, centre, 1)) for t in trials for k, centre in centres):
         raise Undecided(
             f"No member was found with a finite integral, which takes {' and '.join(map(str, conditions))}."
         )
-    return replace(space, condition=sp.And(space.condition, *cutting))
+    require_positive_members(family, trials)
+    return family.parameters
 
 
 def _in_parameters(condition: Boolean, rule: Solution, space: Space) -> Boolean:
@@ -209,34 +204,3 @@ def _in_parameters(condition: Boolean, rule: Solution, space: Space) -> Boolean:
         return substitute(condition, rule)
     above, below = condition.args[:: -1 if isinstance(condition, sp.Lt) else 1]
     return positive(polished(substitute(above - below, rule), space))
-
-
-def members_with(rule: Solution, trial: Trial) -> Point:
-    """Some members, with the values of further symbols at them."""
-    members = trial.members(24)
-    return members | {symbol: evaluate(value, members) for symbol, value in rule.items()}
-
-
-def agree(first: sp.Expr, second: sp.Expr, point: Point, tolerance: float = 1e-10) -> bool:
-    """At every member where the first has a value in floats."""
-    one, other = np.broadcast_arrays(evaluate(first, point), evaluate(second, point))
-    scale = 10 + np.abs(one).max((-2, -1), keepdims=True)
-    close = np.abs(np.where(np.isfinite(scale), one, 0) - np.where(np.isfinite(scale), other, 0)) <= tolerance * scale
-    return bool(np.isfinite(scale).mean() > 0.5 and (close | np.isnan(scale)).all())
-
-
-def checked_solution(
-    equations: Sequence[tuple[sp.Expr, sp.Expr]], unknowns: Sequence[sp.Symbol], rule: Solution, trials: Sequence[Trial]
-) -> Solution | None:
-    """The solution that gives back the members it started from. `rule` has the other symbols in the parameters."""
-    moving = sp.Tuple(*(left for left, _ in equations)).atoms(sp.polygamma, Special, sp.besseli)
-    if sp.Tuple(*moving).has(*unknowns):  # No rule undoes these.
-        return None
-    points = [members_with(rule, trial) for trial in trials]
-
-    def holds(found: Solution) -> bool:
-        return all(agree(unknown, value, point, 1e-7) for point in points for unknown, value in found.items())
-
-    peeled = islice(solutions(equations, unknowns), _CANDIDATES)
-    candidates = chain(peeled, entrywise_solution(equations, unknowns, trials[0].density.space))
-    return attempt(_SECONDS, lambda: next(filter(holds, candidates), None))

@@ -14,8 +14,9 @@ from symfam.algebra.arrays.expansion import expand, simplified, terms
 from symfam.algebra.arrays.nodes import Node, is_scalar, shape_of
 from symfam.algebra.arrays.rules import fill, substitute, total, without_ones
 from symfam.algebra.arrays.shadows import Shadow
+from symfam.algebra.claims import presume, recording
 from symfam.algebra.domains import Reals, Space
-from symfam.algebra.steps import say
+from symfam.algebra.steps import Statement, say
 from symfam.errors import Undecided
 from symfam.factoring import classify
 from symfam.partition import Moments, partition
@@ -50,12 +51,16 @@ def by_entries(integrand: Integrand, constants: frozenset[sp.Symbol]) -> Link | 
     known = shadow.space
     parameters = Space(tuple((symbol, Reals()) for symbol in meaning))
     density = Density(sp.exp(log_kernel), known.only([entry]), parameters, known.only(set(known.symbols) - {entry}))
-    if (factorization := classify(density).factorization) is None:
-        return None
-    derivation = partition(factorization)
-    if not derivation.closed_form:
-        return None
     meaning |= {symbol: shadow.restore(symbol) for symbol in known.symbols}
+    with recording() as unproved:
+        factorization = classify(density).factorization
+        derivation = factorization and partition(factorization)
+    if factorization is None or derivation is None or not derivation.closed_form:
+        return None
+    for claim in unproved:
+        parts = tuple(part.xreplace(meaning) for part in claim.parts)
+        if not presume(say("in the family of one entry of {},", x) + Statement(claim.text, parts)):
+            return None
     natural = {
         eta: substitute(value, meaning) for eta, value in zip(derivation.natural, factorization.eta, strict=True)
     }

@@ -19,8 +19,9 @@ from symfam.algebra.arrays.shadows import polished
 from symfam.algebra.arrays.solving import Solution
 from symfam.algebra.finishing import size
 from symfam.errors import InputError
+from symfam.factoring.blocks.evidence import agree, members_with
+from symfam.factoring.blocks.inverses import checked_solution
 from symfam.factoring.blocks.trials import Trial, generic_trials
-from symfam.partition.blocks.derivation import agree, checked_solution, members_with
 from symfam.partition.blocks.expectations import expectation, mean_exists, variance, where_finite
 from symfam.partition.blocks.records import BlockDerivation
 

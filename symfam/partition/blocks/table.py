@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import sympy as sp
+from sympy.core.function import Application
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.arrays.bilinear import Blocks, Sides
@@ -105,6 +106,9 @@ def definite(matrix: sp.Expr) -> Boolean:
 def _linear_and_constant(integrand: Integrand) -> tuple[sp.Expr, sp.Expr] | None:
     """The gradient of a quadratic kernel, as its part that is linear in x and its value at zero."""
     x = integrand.x
+    # A step has no slope, so the gradient alone would not show it.
+    if any(call.has(x) and not isinstance(call, sp.conjugate) for call in integrand.kernel.atoms(Application)):
+        return None
     moving, still = sp.sift(terms(simplified(gradient(integrand.kernel, x))), lambda term: term.has(x), binary=True)
     linear = fill(sp.Add(*moving), shape_of(x))
     if simplified(substitute(linear, {x: -2 * x}) + 2 * linear) != 0:

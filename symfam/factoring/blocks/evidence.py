@@ -1,0 +1,125 @@
+"""What floats at small sizes say of a claim about arrays that the algebra has not proved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import sympy as sp
+from sympy.core.function import Application
+
+from symfam.algebra.arrays.charts import Point, place
+from symfam.algebra.arrays.domains import dimensions
+from symfam.algebra.arrays.expansion import simplified
+from symfam.algebra.arrays.features import feature_coordinates
+from symfam.algebra.arrays.nodes import Fixed
+from symfam.algebra.arrays.numeric import evaluate, scalar
+from symfam.algebra.arrays.shadows import Shadow
+from symfam.algebra.arrays.signs import always
+from symfam.algebra.arrays.special import Special
+from symfam.algebra.claims import Answer, Proved, Unknown
+from symfam.algebra.domains import Space
+from symfam.algebra.regions import Region
+from symfam.factoring.blocks.trials import Trial, generic_trials, trials_at
+from symfam.reading.density import Density
+
+KINKS = (
+    *(sp.Abs, sp.sign, sp.floor, sp.ceiling, sp.frac, sp.Mod, sp.Max, sp.Min, sp.arg),
+    *(sp.Piecewise, sp.Heaviside, sp.KroneckerDelta),
+)
+_GAMMAS = (sp.gamma, sp.loggamma, sp.factorial, sp.polygamma, sp.besseli, Special)
+_FURTHER_SIZES = (1, 2, 4, 7)
+_HIGHEST_POWER = 3
+
+
+def is_plain_in_sizes(expr: sp.Basic, space: Space) -> bool:
+    """Whether no feature can hide beyond the trial sizes: they enter by low powers, logarithms and gamma functions."""
+    sizes = dimensions(space)
+    expr = expr.xreplace({node: sp.Dummy() for node in expr.atoms(Fixed)})
+
+    def hides(part: sp.Basic) -> bool:
+        if part.is_Pow:
+            return part.base.has(*sizes) and not (part.exp.is_number and abs(part.exp) <= _HIGHEST_POWER)
+        if isinstance(part, sp.log):
+            inner = part.args[0]
+            return inner.has(*sizes) and not (inner.is_polynomial(*sizes) or isinstance(inner, _GAMMAS))
+        if isinstance(part, sp.exp):
+            return part.has(*sizes) and not isinstance(part.args[0].as_coeff_Mul()[1], Special)
+        return isinstance(part, Application) and not isinstance(part, _GAMMAS) and part.has(*sizes)
+
+    return not any(map(hides, sp.preorder_traversal(expr)))
+
+
+def at_features(expr: sp.Basic, trial: Trial) -> Point:
+    """Constants, members and observations together, at and between the features of the expression."""
+    density = trial.density
+    whole = {s for s, domain in density.constants.entries if domain.discrete} & density.space.free_symbols
+    held = {s: value for s, value in trial.constants.items() if s in whole or not expr.has(s)}
+    held |= {d: trial.constants[d] for d in dimensions(density.space)}
+    space = density.space.only(set(density.space.symbols) - set(held))
+    start = replace(trial, constants=held).coordinates(space, 12, 0, -0.5)
+    if not len(start):
+        return trial.members(12) | trial.variables(12)
+    return place(space, np.concatenate([start, feature_coordinates(expr, space, held, start[0])]), held)[0]
+
+
+def _covering(expr: sp.Basic, density: Density) -> Iterator[Point]:
+    count = len(dimensions(density.space))
+    generic = generic_trials(density)
+    further = trials_at(density, [[size] * count for size in (3, *_FURTHER_SIZES)])
+    allowed = (t for t in further if all(_allows(density.constants, t, d) for d in dimensions(density.space)))
+    yield from (at_features(expr, trial) for trial in generic)
+    yield from (at_features(sp.Tuple(), trial) for trial in allowed)
+
+
+def _allows(constants: Space, trial: Trial, size: sp.Symbol) -> bool:
+    plain = sp.Dummy()
+    return bool(scalar(constants[size].contains(plain), trial.constants | {plain: trial.constants[size]}))
+
+
+def is_zero(expr: sp.Expr, density: Density) -> Answer:
+    """Whether a scalar vanishes on the whole space of the density. A failure in floats refutes nothing."""
+    if (expr := simplified(expr)) == 0:
+        return Proved()
+    shadow = Shadow(density.space)
+    cast = shadow.cast(expr)
+    if all(symbol.is_real for symbol in cast.free_symbols) and not cast.has(sp.I):
+        answer = Region(shadow.space).zero(cast)
+        # Stand-ins range freely, so only where there are none is their witness a member.
+        if answer in (Proved(), Unknown(supported=True)) or shadow.restore(cast) == cast:
+            return answer
+    cancels = (_cancels(expr, points) for points in _covering(expr, density))
+    return Unknown(supported=is_plain_in_sizes(expr, density.space) and all(cancels))
+
+
+def _cancels(expr: sp.Expr, points: Point) -> bool:
+    """Whether the terms cancel to nine digits, wherever they have values in floats."""
+    values = np.array(np.broadcast_arrays(*(scalar(term, points) for term in sp.Add.make_args(expr))), float)
+    usable = np.isfinite(values).all(0)
+    kept = values[:, usable]
+    return bool(expr.is_Add and usable.any() and (abs(kept.sum(0)) <= 1e-9 * (1 + abs(kept).sum(0))).all())
+
+
+def holds(condition: sp.Basic, density: Density) -> Answer:
+    """Whether a statement holds on the whole space of the density."""
+    doubts = sp.And(*(part for part in sp.And.make_args(condition) if not always(part, density.space)))
+    if doubts is sp.true:
+        return Proved()
+    margins = sp.Tuple(doubts, *(sp.sign(c.args[0] - c.args[1]) for c in sp.And.make_args(doubts) if len(c.args) == 2))
+    truths = (scalar(doubts, points).all() for points in _covering(margins, density))
+    return Unknown(supported=is_plain_in_sizes(doubts, density.space) and all(truths))
+
+
+def members_with(rule: dict[sp.Symbol, sp.Expr], trial: Trial) -> Point:
+    """Some members, with the values of further symbols at them."""
+    members = trial.members(24)
+    return members | {symbol: evaluate(value, members) for symbol, value in rule.items()}
+
+
+def agree(first: sp.Expr, second: sp.Expr, point: Point, tolerance: float = 1e-10) -> bool:
+    """At every member where the first has a value in floats. This guards the algebra, and proves nothing."""
+    one, other = np.broadcast_arrays(evaluate(first, point), evaluate(second, point))
+    scale = 10 + np.abs(one).max((-2, -1), keepdims=True)
+    close = np.abs(np.where(np.isfinite(scale), one, 0) - np.where(np.isfinite(scale), other, 0)) <= tolerance * scale
+    return bool(np.isfinite(scale).mean() > 0.5 and (close | np.isnan(scale)).all())

@@ -1,0 +1,119 @@
+"""The parameters of an array family as functions of something else, and what follows from having them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain, combinations, islice
+
+import sympy as sp
+
+from symfam.algebra.arrays.domains import Complex, size_of
+from symfam.algebra.arrays.expansion import simplified
+from symfam.algebra.arrays.nodes import SCALAR, ArraySymbol, Inv, Node
+from symfam.algebra.arrays.rules import conj, like, substitute
+from symfam.algebra.arrays.signs import NONZERO, has_signs, is_positive_definite
+from symfam.algebra.arrays.solving import Equation, Solution, entrywise_solution, solutions
+from symfam.algebra.arrays.special import Special
+from symfam.algebra.claims import tentatively
+from symfam.algebra.domains import Reals, Space
+from symfam.algebra.functions import differentiate
+from symfam.algebra.precise import compiled
+from symfam.algebra.regions import Region
+from symfam.factoring.blocks.evidence import KINKS, agree, members_with
+from symfam.factoring.blocks.independence import certain_rank
+from symfam.factoring.blocks.trials import Trial
+
+_CANDIDATES = 6
+
+
+def checked_solution(
+    equations: Sequence[Equation], unknowns: Sequence[sp.Symbol], rule: Solution, trials: Sequence[Trial]
+) -> Solution | None:
+    """A solution that holds wherever it has a value. `rule` has the other symbols in the parameters.
+
+    Each step of the solver follows from the equations unless it divides by zero. A divisor without kinks that is not
+    zero at the trial members is so only on a null set.
+    """
+    moving = sp.Tuple(*(left for left, _ in equations)).atoms(sp.polygamma, Special, sp.besseli)
+    if sp.Tuple(*moving).has(*unknowns):  # No rule undoes these.
+        return None
+    points, space = [members_with(rule, trial) for trial in trials], trials[0].density.space
+
+    def holds(found: Solution) -> bool:
+        smooth = not any(substitute(divisor, rule).has(*KINKS) for divisor in _divisors(found))
+        return smooth and all(agree(u, value, point, 1e-7) for point in points for u, value in found.items())
+
+    peeled = islice(solutions(equations, unknowns, space), _CANDIDATES)
+    return tentatively(lambda: next(filter(holds, chain(peeled, entrywise_solution(equations, unknowns, space))), None))
+
+
+def _divisors(found: Solution) -> set[sp.Expr]:
+    values = sp.Tuple(*found.values())
+    return {power.base for power in values.atoms(sp.Pow) if power.exp.is_nonnegative is not True} | values.atoms(Inv)
+
+
+def is_defined_everywhere(found: Solution, rule: Solution, space: Space) -> bool:
+    """Whether it is proved that no member makes the solution divide by zero. Constants are generic."""
+
+    def is_regular(divisor: sp.Expr) -> bool:
+        value = simplified(substitute(divisor.args[0] if isinstance(divisor, Inv) else divisor, rule))
+        if not value.has(*found):
+            return True
+        if isinstance(divisor, Inv):
+            return any(is_positive_definite(simplified(side * value), space) for side in (1, -1))
+        return has_signs(value, NONZERO, space)
+
+    return all(map(is_regular, _divisors(found)))
+
+
+def free_coordinates(space: Space) -> sp.Expr:
+    return sp.Add(*(size_of(domain) for _, domain in space.entries))
+
+
+def proved_rank(eta: Sequence[sp.Expr], order: sp.Expr, trials: Sequence[Trial]) -> sp.Expr | None:
+    """The dimension of eta(Theta) at every size, if it is shown to be as large as the parameters or the order allow."""
+    density = trials[0].density
+    parameters = density.parameters
+    if any(domain.discrete for _, domain in parameters.entries):
+        return None
+    found = _rank_in_scalars(eta, density.constants + parameters, parameters) if order.is_Integer else None
+    if found in (order, free_coordinates(parameters)):
+        return sp.Integer(found)
+    rule = {like(f"_natural{k}", value): value for k, value in enumerate(eta)}
+    equations = [(value, symbol) for symbol, value in rule.items()]
+    # With parameters to spare, one of them is held fixed.
+    for count in (len(parameters.entries), len(parameters.entries) - 1):
+        for part in map(parameters.only, combinations(parameters.symbols, count)):
+            wanted = part == parameters or sp.expand(free_coordinates(part) - order) == 0
+            if wanted and checked_solution(equations, part.symbols, rule, trials):
+                return free_coordinates(part)
+    return None
+
+
+def _rank_in_scalars(eta: Sequence[sp.Expr], space: Space, parameters: Space) -> int | None:
+    """The size of the largest minor of the Jacobian that is certainly not zero, where no array or size enters it."""
+    space = space.needed_for(sp.Tuple(*eta).free_symbols | set(parameters.symbols))
+    if sp.Tuple(*eta).has(Node) or any(isinstance(symbol, ArraySymbol) for symbol in space.symbols):
+        return None
+    parts = {z: [sp.Dummy(real=True), sp.Dummy(real=True)] for z, domain in space.entries if domain == Complex(SCALAR)}
+
+    def real(expr: sp.Expr) -> sp.Expr:
+        opened = expr.xreplace({z: x + sp.I * y for z, (x, y) in parts.items()})
+        return opened.replace(lambda part: part.is_Mul and part.has(sp.I), sp.expand_mul)
+
+    entries = []
+    for symbol, domain in space.entries:
+        bounded = domain.xreplace({bound: real(bound) for bound in domain.bounds})
+        entries += [(part, Reals()) for part in parts[symbol]] if symbol in parts else [(symbol, bounded)]
+    functions = [part for f in eta for part in real(f).as_real_imag()[: 1 + (conj(f) != f)]] if parts else eta
+    moving = [part for symbol in parameters.symbols for part in parts.get(symbol, [symbol])]
+    jacobian = [[differentiate(function, symbol) for symbol in moving] for function in functions]
+    slopes = sp.Tuple(*(slope for row in jacobian for slope in row))
+    if any(s.is_integer for s in slopes.free_symbols) or space.condition.has(*parts) or slopes.has(sp.I):
+        return None
+    best, most = 0, min(len(functions), len(moving))
+    for at in Region(Space(tuple(entries), space.condition)).points(sp.Add(*functions, evaluate=False)):
+        rows = [[compiled(slope)(at) for slope in row] for row in jacobian]
+        if (best := max(best, certain_rank(rows))) == most:
+            break
+    return best
