@@ -139,3 +139,37 @@ def test_an_index_may_stand_outside_a_subscript(first):
     family = symfam.derive(density, y)
     assert (family.order, family.normalized) == (1, True)
     assert family.numeric().mean(2, n=3).tolist() == [2 * (k + first) for k in range(3)]
+
+
+def some_natural(family):
+    """A point of the natural space at d = 2, by symbol."""
+    blocks = {1: sp.Matrix([1, 3]) / 2, 2: -sp.Matrix([[2, 1], [1, 3]])}
+    point = {eta: blocks[1 + (eta.shape[1] != 1)] if eta.is_Matrix else sp.S(3) for eta in family.natural}
+    return point | {family.constants[0]: 2}
+
+
+def floats(value):
+    return np.array(value.evalf(), float)
+
+
+@pytest.mark.parametrize("name", ["dirichlet", "multivariate-normal", "wishart", "von-mises-fisher"])
+def test_sympy_differentiates_and_lambdifies_array_expressions(catalog_family, name):
+    family = catalog_family(name)
+    point = some_natural(family)
+    values = [floats(sp.S(value)) for value in point.values()]
+    for eta, mean in zip(family.natural, family.mean_T, strict=True):
+        expected = floats(mean.subs(point))
+        assert floats(sp.diff(family.A, eta).subs(point).doit()) == pytest.approx(expected)
+        assert floats(sp.diff(3 * family.A + 1, eta).subs(point).doit()) == pytest.approx(3 * expected)
+        assert sp.lambdify([*point], mean)(*values) == pytest.approx(expected)
+    assert sp.lambdify([*point], family.A)(*values) == pytest.approx(floats(family.A.subs(point)))
+    assert sp.lambdify([*point], family.natural_space)(*values)
+
+
+def test_an_array_is_differentiated_by_a_scalar_and_not_by_an_array(catalog_family):
+    family = catalog_family("wishart")
+    (matrix, scalar), point = family.natural, some_natural(family)
+    assert sp.diff(family.mean_T[0], scalar).subs(point) == -point[matrix].inv()
+    for by in (matrix, matrix[0, 0]):
+        with pytest.raises(symfam.InputError, match="No rule differentiates"):
+            sp.diff(family.mean_T[0], by)

@@ -7,10 +7,13 @@ from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
+from sympy.tensor.array.expressions.arrayexpr_derivatives import array_derive
 
+from symfam.algebra.arrays.calculus import gradient
 from symfam.algebra.arrays.conditions import Holds
 from symfam.algebra.arrays.expansion import simplified
 from symfam.algebra.arrays.explicit import Matrix, explicit
+from symfam.algebra.arrays.lambdified import call_of
 from symfam.algebra.arrays.nodes import (
     Append,
     ArraySymbol,
@@ -28,7 +31,7 @@ from symfam.algebra.arrays.nodes import (
     is_square,
     shape_of,
 )
-from symfam.algebra.arrays.rules import entrywise, fill, head, last, renamed
+from symfam.algebra.arrays.rules import entrywise, fill, head, last, like, renamed
 from symfam.algebra.arrays.special import multigamma, multigammaln
 from symfam.algebra.finishing import size
 from symfam.errors import InputError
@@ -128,6 +131,30 @@ class Bound:
 
     _pretty = _latex
 
+    def _numpycode(self, printer: Any) -> str:
+        return call_of(printer, self.args[0].body, self.args[0].symbols, self.args[1:])
+
+    def _eval_derivative(self, by: sp.Basic, times: sp.Expr = sp.S.One) -> sp.Expr:
+        """By a real scalar; or the gradient of a scalar in a real array, which is symmetric if that is."""
+        formula, *values = self.args
+        given, parts = dict(zip(formula.symbols, values, strict=True)), []
+        for symbol, value in given.items():
+            if value.free_symbols.isdisjoint(by.free_symbols):
+                continue
+            simple = is_scalar(symbol) and by.is_Symbol and not value.has(Bound, sp.MatrixExpr)
+            if not symbol.is_real or symbol.is_integer or not (simple or (value == by and is_scalar(formula.body))):
+                raise InputError(
+                    f"No rule differentiates {self} by {by}. A scalar has a derivative by a whole real array, and "
+                    "anything has one by a real scalar. For further derivatives of A, see cov_T and cumulant."
+                )
+            weight, factor = like("_direction", formula.body), sp.Dummy(real=True)
+            slope = gradient(formula.body, symbol, weight if simple else sp.S.One)
+            slope, outer = (gradient(slope, weight), times * value.diff(by)) if simple else (slope, times)
+            # SymPy evaluates a product with a matrix badly, so a factor that is no number is bound with the rest.
+            parts.append(to_public((outer if outer.is_Number else factor) * slope, given | {factor: outer}))
+        zero = next((sp.ZeroMatrix(*m.shape) for m in (self, by) if isinstance(m, sp.MatrixExpr)), sp.S.Zero)
+        return sum(parts[1:], parts[0]) if parts else zero
+
 
 def _sizes(arrays: Mapping[sp.Symbol, sp.MatrixBase]) -> dict[sp.Symbol, sp.Expr]:
     equations = [n - k for symbol, value in arrays.items() for n, k in zip(symbol.shape, value.shape, strict=True)]
@@ -217,3 +244,24 @@ def to_public(expr: Any, rename: Mapping[sp.Symbol, sp.Basic]) -> Any:
         return expr.func(*(to_public(arg, rename) for arg in expr.args))
     formula = _Formula(expr)
     return bound(formula, *(public_symbol(symbol, rename) for symbol in formula.symbols))
+
+
+array_derive.register(BoundArray, BoundArray._eval_derivative)
+_sympys_own = array_derive.dispatch(sp.Expr)
+
+
+@array_derive.register(sp.Expr)
+def _by_an_array(expr: sp.Expr, by: sp.MatrixExpr) -> Any:
+    """SymPy takes the derivative by a matrix of any expression that it does not know to be zero."""
+    moving = {part: sp.Dummy(real=True) for part in sp.ordered(expr.atoms(Bound)) if part.has(by)}
+    if not moving:
+        return _sympys_own(expr, by)
+    if isinstance(expr, BoundScalar):
+        return expr._eval_derivative(by)
+    if not all(isinstance(part, BoundScalar) for part in moving):
+        raise InputError(f"No rule differentiates {expr} by {by}.")
+    if (outer := expr.xreplace(moving)).has(by):
+        raise InputError(f"No rule differentiates {expr} by {by}. Differentiate the family's part of it alone.")
+    back = {dummy: part for part, dummy in moving.items()}
+    parts = [part._eval_derivative(by, outer.diff(dummy).xreplace(back)) for part, dummy in moving.items()]
+    return sum(parts[1:], parts[0])

@@ -199,6 +199,7 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
     conditions.Definite: lambda a: _all(_on_finite(lambda m: np.linalg.eigvalsh(m)[..., None], a) > 0),
     special.multigammaln: lambda a, d: d * (d - 1) / 4 * np.log(np.pi) + sum(map(_scipy("gammaln"), _halves(a, d))),
     special.multipolygamma: lambda k, a, d: sum(_OPERATIONS[sp.polygamma](k, half) for half in _halves(a, d)),
+    special.multigamma: lambda a, d: np.exp(_OPERATIONS[special.multigammaln](a, d)),
     special.log_bessel: _precise(special.log_bessel),
     special.bessel_ratio: _precise(special.bessel_ratio),
 }

@@ -22,6 +22,12 @@ class Special(sp.Function):
     def precise(*args: Any) -> Any:
         raise NotImplementedError
 
+    def _numpycode(self, printer: Any) -> str:
+        from symfam.algebra.arrays.lambdified import call_of
+
+        symbols = sp.symbols(f"a:{len(self.args)}", real=True)
+        return call_of(printer, self.func(*symbols), symbols, self.args)
+
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         if self.definition and hasattr(printer, "define"):
             printer.define(self.definition)
