@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from symfam.inference.markov import markov_learner
     from symfam.inference.products import product
     from symfam.inference.variational import mean_field
+    from symfam.storage import migrate
     from symfam.verdict import Verdict
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "markov_learner",
     "maximum_entropy",
     "mean_field",
+    "migrate",
     "product",
 ]
 
@@ -40,6 +42,7 @@ _HOMES = {
     "markov_learner": "inference.markov",
     "maximum_entropy": "inference.entropy",
     "mean_field": "inference.variational",
+    "migrate": "storage",
     "product": "inference.products",
 }
 

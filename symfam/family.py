@@ -73,7 +73,9 @@ class Family(Buildable, Presented):
         self._density = self._factorization.density
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.moments, self.timeout), {"origin": self.origin}
+        from symfam.storage import records_of, statement_of, stored
+
+        return stored(self, **statement_of(self.moments), records=records_of(self.moments))
 
     @property
     def _subject(self) -> Moments:

@@ -38,6 +38,7 @@ from symfam.partition.blocks import BlockMoments, block_moments, partition_block
 from symfam.reading.density import Density
 from symfam.reading.names import checked_name
 from symfam.report.document import Section, formula, phrase
+from symfam.storage import stored
 
 _MOST_WRITTEN_OUT = 12
 
@@ -79,7 +80,7 @@ class Copies(Family):
         self._density = self._factorization.density
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Copies, (self.single, self._one, self._count), {"origin": self.origin}
+        return stored(self, copies=(self.single, self._one, self._count))
 
     @property
     def _subject(self) -> Any:
