@@ -10,15 +10,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.rules import substitute
+from symfam.algebra.arrays.domains import Complex, Entrywise, PositiveDefinite, has_arrays
+from symfam.algebra.arrays.nodes import facts_of, is_scalar, shape_of
+from symfam.algebra.arrays.rules import inner, is_complex, like, substitute
+from symfam.algebra.arrays.shadows import array_exponential
 from symfam.algebra.cases import resolve
 from symfam.algebra.domains import Integers, Reals, Space, fresh_symbols, symbol_on
 from symfam.algebra.factors import factored as in_factors
 from symfam.algebra.functions import differentiate
-from symfam.algebra.logarithms import exponential, split_log
+from symfam.algebra.logarithms import split_log
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import generic_points
 from symfam.algebra.solving import graph
@@ -46,7 +50,13 @@ class Sample:
     def of(cls, derivation: Derivation, others: Space) -> Sample:
         space = derivation.factorization.density.space + others
         count = symbol_on(unused("N", names_in(space), "_1"), Integers(sp.S.One))
-        return cls(derivation, count, fresh_symbols("t", len(derivation.natural), space))
+        names = fresh_symbols("t", len(derivation.natural), space)
+        return cls(derivation, count, tuple(map(like, map(str, names), derivation.factorization.T)))
+
+    @property
+    def log_likelihood(self) -> sp.Expr:
+        """Less the total of log h."""
+        return sp.Add(*map(inner, self.totals, self.derivation.factorization.eta)) - self.count * self.derivation.B
 
     @property
     def one(self) -> dict[sp.Symbol, sp.Expr]:
@@ -69,18 +79,27 @@ def standard_prior(derivation: Derivation) -> tuple[Density, bool]:
     """
     factored, parameters = derivation.factorization, derivation.parameters
     density = factored.density
-    chi, [nu] = fresh_symbols("chi", factored.order, density.space), fresh_symbols("nu", 1, density.space)
-    region = Region(density.constants + parameters)
-    jacobian = log_jacobian(derivation)
-    B = resolve(derivation.B, region) if derivation.closed_form else derivation.B
-    exponent = sp.Add(*(c * eta for c, eta in zip(chi, factored.eta, strict=True))) - nu * B + (jacobian or 0)
-    expression = exponential(exponent)
-    needed = expression.free_symbols | parameters.free_symbols
+    names = (*fresh_symbols("nu", 1, density.space), *fresh_symbols("chi", len(factored.T), density.space))
+    plain = not has_arrays(density.space)
+    # With nu first, the proper region is stated as bounds on chi. The array engine finds no such bounds by itself.
+    domains = [Reals() if plain else Reals(sp.S.Zero), *map(_domain_like, factored.T)]
+    hyper = Space(tuple((symbol_on(name.name, domain), domain) for name, domain in zip(names, domains, strict=True)))
+    nu, *chi = hyper.symbols
+    jacobian, B = log_jacobian(derivation) if plain else None, derivation.B
+    if plain and derivation.closed_form:
+        B = resolve(B, Region(density.constants + parameters))
+    expression = array_exponential(sp.Add(*map(inner, chi, factored.eta)) - nu * B + (jacobian or 0))
+    needed = expression.free_symbols | parameters.free_symbols | hyper.free_symbols
     needed |= density.constants.only(needed).free_symbols
-    # With nu first, the proper region is stated as bounds on chi.
-    hyper = Space(tuple((symbol, Reals()) for symbol in (nu, *chi)))
     public = tuple(pair for pair in density.public if pair[0] not in factored.support.symbols)
     return Density(expression, parameters, hyper, density.constants.only(needed), public=public), jacobian is not None
+
+
+def _domain_like(statistic: sp.Expr) -> Any:
+    shape, symbol = shape_of(statistic), like("t", statistic)
+    if not is_scalar(symbol) and facts_of(symbol).self_adjoint:
+        return PositiveDefinite(shape, is_complex(symbol))
+    return Complex(shape) if is_complex(symbol) else Reals() if is_scalar(symbol) else Entrywise(shape, Reals())
 
 
 def log_jacobian(derivation: Derivation) -> sp.Expr | None:
@@ -162,16 +181,31 @@ class Conjugacy:
         """The prior's own parameters after a sample, if they have a closed form."""
         prior = self.prior
         if prior.inverse is None:
-            if prior.factorization.kind == "full" and prior.identifiable is not False:
+            flat = all(is_scalar(eta) and eta.is_real for eta in prior.natural)  # As the generated solver takes them.
+            if flat and prior.factorization.kind == "full" and prior.identifiable is not False:
                 return None
             raise Undecided(
                 "The posterior has the prior's statistics, but the prior's parameters could not be found from its "
                 "natural ones. State the prior with one free parameter for each statistic."
             )
         rule = dict(zip(prior.natural, self.natural, strict=True))
-        update = {h: inverse.xreplace(rule) for h, inverse in zip(prior.parameters.symbols, prior.inverse, strict=True)}
-        self._require_closure({h: value.xreplace(self.sample.one) for h, value in update.items()})
-        return {h: shortened(h, value, self.sample_region) for h, value in update.items()}
+        update = {
+            h: substitute(inverse, rule) for h, inverse in zip(prior.parameters.symbols, prior.inverse, strict=True)
+        }
+        self._require_closure({h: substitute(value, self.sample.one) for h, value in update.items()})
+        return {h: self._shortened(h, value) for h, value in update.items()}
+
+    def _shortened(self, old: sp.Symbol, new: sp.Expr) -> sp.Expr:
+        return shortened(old, new, self.sample_region)
+
+    def _tidied(self, expr: sp.Expr) -> sp.Expr:
+        return tidy(expr, self.single_region)
+
+    @staticmethod
+    def single_update(sample: Sample, update: Mapping[sp.Symbol, sp.Expr], known: Space) -> dict[sp.Symbol, sp.Expr]:
+        """The update after one observation. `known` holds the constants and the hyperparameters."""
+        region = Region(known + sample.derivation.factorization.support)
+        return {h: shortened(h, value.xreplace(sample.one), region) for h, value in update.items()}
 
     def _require_closure(self, update: Mapping[sp.Symbol, sp.Expr]) -> None:
         """One observation leads from any member to a member, and so any number do."""
@@ -201,8 +235,19 @@ class Conjugacy:
         if self.update is None:
             after = prior.A.xreplace(dict(zip(prior.natural, self.natural, strict=True)))
         else:
-            after = prior.B.xreplace(self.update)
+            after = substitute(prior.B, self.update)
         return self.offset + after - prior.B
+
+    @cached_property
+    def predictive(self) -> sp.Expr:
+        """The log-density of one observation, with the parameters integrated out."""
+        one, B = self.sample.one, self.prior.B
+        if self.update is None:
+            ratio = substitute(self.log_normalizer_ratio, one)
+        else:
+            update = self.single_update(self.sample, self.update, self.constants + self.prior.parameters)
+            ratio = substitute(self.offset, one) + substitute(B, update) - B
+        return self.sample.derivation.factorization.log_h + self._tidied(ratio)
 
 
 def moved_by(update: Mapping[sp.Symbol, sp.Expr], prior: Factorization) -> tuple[tuple[sp.Expr, ...], sp.Expr]:

@@ -11,27 +11,34 @@ import sympy as sp
 
 from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.domains import Space
-from symfam.algebra.regions import Region
-from symfam.algebra.tidy import tidy
 from symfam.engine import guarded
 from symfam.errors import InputError, Undecided
 from symfam.family import Family
-from symfam.inference.conjugacy import Conjugacy, Sample, shortened
+from symfam.inference.block_conjugacy import BlockConjugacy
+from symfam.inference.conjugacy import Conjugacy, Sample
 from symfam.inference.learners import BayesLearner, Learner
 from symfam.inference.numbers import (
     ByName,
     Formula,
     Values,
     as_floats,
+    batch_shape,
+    formula_of,
     keywords,
     observed,
     outcomes,
     per_observation,
+    rank,
+    require_digits,
     require_values,
+    selected,
     values_of,
+    with_sizes,
+    zeros_like,
 )
 from symfam.inference.presented import BuiltOn
 from symfam.inference.stating import density_of, spellings
+from symfam.inference.summaries import totals_of
 from symfam.report.document import Section
 
 
@@ -39,15 +46,16 @@ class Conjugate(BuiltOn):
     """`hyper` is a dict of the prior's parameters, and the keywords are the constants."""
 
     prior: Family
-    _proof: Any = Conjugacy
-    _sample_of = staticmethod(Sample.of)
-    _learner: Any = BayesLearner
-    _conjugacy: Any
+    _conjugacy: Conjugacy
     _sample: Sample
     _hyper: Space
     _constants: Space
     _aliases: Mapping[str, sp.Symbol] = {}
     _update: Mapping[sp.Symbol, sp.Expr] | None
+
+    @property
+    def _algebra(self) -> type[Conjugacy]:
+        return BlockConjugacy if has_arrays(density_of(self.family).space) else Conjugacy
 
     # Formulas.
 
@@ -95,19 +103,11 @@ class Conjugate(BuiltOn):
 
     @cached_property
     def _single_update(self) -> dict[sp.Symbol, sp.Expr]:
-        region = Region(self._constants + self._hyper + self._sample.derivation.factorization.support)
-        return {h: shortened(h, value.xreplace(self._sample.one), region) for h, value in self._closed_update.items()}
+        return self._algebra.single_update(self._sample, self._closed_update, self._constants + self._hyper)
 
     @cached_property
     def _predictive(self) -> sp.Expr:
-        def work() -> sp.Expr:
-            found, one = self._conjugacy, self._sample.one
-            ratio = found.log_normalizer_ratio.xreplace(one)
-            if self._update is not None:
-                ratio = found.offset.xreplace(one) + found.prior.B.xreplace(self._single_update) - found.prior.B
-            return self._sample.derivation.factorization.log_h + tidy(ratio, found.single_region)
-
-        return guarded(work, self.family.timeout)
+        return guarded(lambda: self._conjugacy.predictive, self.family.timeout)
 
     def _outgoing(self, value: Any) -> Any:
         return self.family._outgoing(value)
@@ -132,7 +132,7 @@ class Conjugate(BuiltOn):
 
     def learner(self, hyper: Mapping[Any, Any], /, **constants: Any) -> Learner:
         """An online learner that predicts with the posterior predictive density."""
-        return self._learner(self, self._proper(self._values(hyper, constants)))
+        return BayesLearner(self, self._proper(self._values(hyper, constants)))
 
     def _values(self, hyper: Mapping[Any, Any], constants: Mapping[str, Any]) -> Values:
         """The prior's own constants may stand in either."""
@@ -141,9 +141,7 @@ class Conjugate(BuiltOn):
         values = values_of(hyper, self._hyper.symbols, "hyperparameter", spellings(own) | aliases)
         needed = [symbol for symbol in self._constants.symbols if symbol not in values]
         aliases = {key: symbol for key, symbol in aliases.items() if symbol in own}
-        return self._complete(values | values_of(constants, needed, "constant", aliases, complete=False))
-
-    def _complete(self, values: Values) -> Values:
+        values = with_sizes(values | values_of(constants, needed, "constant", aliases, complete=False))
         require_values(values, self._constants.symbols, "constant")
         return values
 
@@ -168,7 +166,8 @@ class Conjugate(BuiltOn):
     def _batches(self, values: Values, x: Sequence[Any], weights: Any) -> Iterator[tuple[Values, Sequence[Any]]]:
         """The totals of each group of observations with equal constants, and the posterior of the groups before it."""
         density = density_of(self.family)
-        if has_arrays(density.space) or not (varying := per_observation(values, density.constants.symbols, x)):
+        shaped = any(map(rank, (*density.variables.symbols, *density.constants.symbols)))
+        if shaped or not (varying := per_observation(values, density.constants.symbols, x)):
             yield values, self._totals(x, weights, values)
             return
         if tied := [c for c in varying if c in density_of(self.prior).constants.symbols]:
@@ -191,16 +190,15 @@ class Conjugate(BuiltOn):
     def _totals(self, x: Sequence[Any], weights: Any, values: Values) -> Sequence[Any]:
         """The count, the totals of T and the total of log h."""
         summary = self.family.summarize(*observed(self.family, x), weights=weights, **self._family_constants(values))
-        return self._totals_of(summary, values)
-
-    def _totals_of(self, summary: Any, values: Values) -> Sequence[Any]:
-        return summary.totals or [0.0] * (len(self.totals) + 2)
+        return totals_of(summary, zeros_like(self.totals, values))
 
     def _with_totals(self, values: Values, totals: Sequence[Any]) -> Values:
         return values | dict(zip((self.count, *self.totals), totals, strict=False))
 
     def _after(self, values: Values, totals: Sequence[Any]) -> Values:
         if self._update is not None:
+            if not self._update_code.exact:
+                require_digits(lambda sums: self._update_code(self._with_totals(values, sums)), totals, 1e-7)
             after = self._update_code(self._with_totals(values, totals))
         else:
             after = (
@@ -212,6 +210,8 @@ class Conjugate(BuiltOn):
 
     def _log_evidence(self, values: Values, totals: Sequence[Any]) -> Any:
         if self._closed_form:
+            if not self._evidence_code.exact:  # The update refuses totals whose rounding would spoil it.
+                self._after(values, totals)
             [ratio] = self._evidence_code(self._with_totals(values, totals))
             return np.real(ratio) + float(totals[-1]) if np.ndim(ratio) else float((ratio + totals[-1]).real)
         return as_floats(self._integrated(values, totals) + float(totals[-1]))
@@ -224,12 +224,10 @@ class Conjugate(BuiltOn):
         )
         if np.all(log_h > -np.inf):
             return self._on_support(values, log_h)[()]
-        inside, log_h, *arrays = np.broadcast_arrays(log_h > -np.inf, log_h, *map(as_floats, values.values()))
-        result = log_h.copy()
-        if inside.any():
-            result[inside] = self._on_support(
-                {s: a[inside] for s, a in zip(values, arrays, strict=True)}, log_h[inside]
-            )
+        batch = np.broadcast_shapes(np.shape(log_h), *(batch_shape(*item) for item in values.items()))
+        result = np.broadcast_to(log_h, batch).copy()
+        if (inside := result > -np.inf).any():
+            result[inside] = self._on_support(selected(values, batch, inside), result[inside])
         return result[()]
 
     def _on_support(self, values: Values, log_h: Any) -> Any:
@@ -252,7 +250,7 @@ class Conjugate(BuiltOn):
         return [values[symbol] for symbol in density_of(self.prior).constants.symbols]
 
     def _code(self, outputs: Sequence[sp.Expr], floor: int = 0, moving: Sequence[sp.Symbol] = ()) -> Formula:
-        return Formula(outputs, floor, moving)
+        return formula_of(self.family, outputs, floor, moving)
 
     @cached_property
     def _update_code(self) -> Formula:

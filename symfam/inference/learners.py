@@ -4,23 +4,34 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from symfam.algebra.arrays.rules import conj
 from symfam.errors import InputError
 from symfam.family import Family
-from symfam.inference.numbers import Formula, Values, as_floats, keywords, observed, outcomes, require_digits
+from symfam.inference.numbers import (
+    Formula,
+    Values,
+    as_floats,
+    batch_shape,
+    formula_of,
+    keywords,
+    observed,
+    outcomes,
+    require_digits,
+    zeros_like,
+)
 from symfam.inference.presented import BuiltOn
+from symfam.inference.summaries import is_tight, totals_of, with_one_more
 from symfam.report.document import Section
 
 if TYPE_CHECKING:
     from symfam.inference.conjugate import Conjugate
 
-_BLOCK = 32768
+_BLOCK, _MOST_ENTRIES = 2**15, 2**18
 
 
 class Learner(BuiltOn):
@@ -30,6 +41,7 @@ class Learner(BuiltOn):
         self.family, self._values = family, values
         self._factored = family.moments.derivation.factorization
         self._constants = keywords(values, self._factored.density.constants.symbols)
+        self._variables, self._zeros = self._factored.support.symbols, zeros_like(self._factored.T, values)
         self.summary = self._empty_summary()
 
     def logpdf(self, *x: Any) -> Any:
@@ -68,68 +80,56 @@ class Learner(BuiltOn):
 
     @property
     def _totals(self) -> Sequence[Any]:
-        return self.summary.totals or [0.0] * (self._factored.order + 2)
-
-    @staticmethod
-    def _is_tight(summary: Any) -> bool:
-        """Whether the summary needed more digits than floats have."""
-        return (
-            any(type(total) is Fraction for total in getattr(summary, "totals", ()))
-            and summary.model.geometry.order > 1
-        )
+        return totals_of(self.summary, self._zeros)
 
     def _empty_summary(self) -> Any:
-        if any(map(np.ndim, self._values.values())):
-            raise InputError("Each hyperparameter and constant of a learner must be one number.")
-        summary = self.family.numeric().summarize(*[np.empty(0)] * len(self.family.variables), **self._constants)
-        if summary.model.unidentified:
-            raise InputError(summary.model.unidentified)
+        if any(batch_shape(*item) for item in self._values.items()):
+            raise InputError("Each hyperparameter and constant of a learner must have just one value.")
+        nothing = (np.empty((0, *np.shape(zero))) for zero in zeros_like(self._variables, self._values))
+        summary = self.family.numeric().summarize(*nothing, **self._constants)
+        if reason := getattr(summary.model, "unidentified", None):
+            raise InputError(reason)
         return summary
 
     def _summary_with(self, x: Sequence[Any]) -> Any:
-        """`summarize` takes one observation for tightly spread data and adds digits, which is seldom needed here."""
-        summary, model = self.summary, self.summary.model.sampled
-        if summary.totals and all(isinstance(value, int | float | np.number) for value in x) and not any(model.labels):
-            ranges = zip(summary.lowest, summary.highest, strict=True)
-            if self._factored.order == 1 or all(high - low > abs(low) * model.tight for low, high in ranges):
-                point = [*map(np.float64, x)]
-                with np.errstate(all="ignore"):
-                    terms = model.terms(*point, *summary.constants)
-                    if model.in_support(*point, *summary.constants) and math.isfinite(sum(terms) + sum(point)):
-                        return summary + replace(summary, totals=[1.0, *map(float, terms)], lowest=point, highest=point)
-        return summary + self.family.numeric().summarize(*x, **self._constants)
+        return with_one_more(self.summary, x) or self.summary + self.family.numeric().summarize(*x, **self._constants)
 
     def _sequence(self, x: Sequence[Any]) -> list[np.ndarray]:
-        columns = np.broadcast_arrays(*map(np.atleast_1d, observed(self.family, x)))
-        if columns[0].ndim > 1:
-            raise InputError(f"A sequence of observations has one axis, but the shape is {columns[0].shape}.")
-        return list(columns)
+        """Each variable with one axis, the first, before its own."""
+        pairs = list(zip(self._variables, map(np.asarray, observed(self.family, x)), strict=True))
+        batch = np.broadcast_shapes((1,), *(batch_shape(*pair) for pair in pairs))
+        if len(batch) > 1:
+            raise InputError(f"A sequence of observations has one axis, but the shape is {batch}.")
+        return [np.broadcast_to(v, batch + v.shape[len(batch_shape(symbol, v)) :]) for symbol, v in pairs]
 
-    def _prefixes(
-        self, columns: Sequence[np.ndarray], imagined: Any = 0.0
-    ) -> Iterator[tuple[Sequence[np.ndarray], Any]]:
-        """Blocks of checked observations, each with the count and the totals before each observation, as rows.
+    def _prefixes(self, columns: Sequence[np.ndarray], carried: np.ndarray) -> Iterator[tuple[list[Any], np.ndarray]]:
+        """Pieces of a checked sequence, each with the count and the totals before each observation, as rows.
 
-        The rows are overwritten by those of the next block.
+        The rows start from `carried`, grow by `_rows`, and are overwritten by those of the next piece.
         """
-        carried = np.array(self._totals[:-1], dtype=np.float64) + imagined
-        places = np.arange(min(len(columns[0]), _BLOCK) + 1.0)
-        room = np.empty((len(carried), len(places)))
-        for start in range(0, len(columns[0]), _BLOCK):
-            block = [column[start : start + _BLOCK] for column in columns]
-            rows = room[:, : len(block[0]) + 1]
-            rows[:, 0] = carried
+        step = min(_BLOCK, max(_MOST_ENTRIES // len(carried), 1))
+        places = np.arange(min(len(columns[0]), step) + 1.0)
+        room = np.empty((len(carried), len(places)), carried.dtype)
+        for start in range(0, len(columns[0]), step):
+            piece = [column[start : start + step] for column in columns]
+            rows = room[:, : len(piece[0]) + 1]
+            rows[:, 0], filled = carried, 1
             np.add(places[: rows.shape[1]], carried[0], out=rows[0])
-            values = self._values | dict(zip(self._factored.support.symbols, outcomes(self.family, block), strict=True))
-            for row, statistic in zip(rows[1:], self._statistic_code(values), strict=True):
-                row[1:] = statistic
-                np.cumsum(row, out=row)
+            for part in self._rows(piece):
+                rows[filled : (filled := filled + len(part)), 1:] = part
+            np.cumsum(rows[1:], axis=1, out=rows[1:])
             carried = rows[:, -1].copy()
-            yield block, rows[:, :-1]
+            yield piece, rows[:, :-1]
+
+    def _rows(self, piece: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+        """Each block of T, with a row for each entry and a column for each observation."""
+        values = self._values | dict(zip(self._variables, outcomes(self.family, piece), strict=True))
+        for block, zero in zip(self._statistic_code(values), self._zeros, strict=True):
+            yield np.reshape(block, (-1, np.size(zero))).T
 
     @cached_property
     def _statistic_code(self) -> Formula:
-        return Formula(self._factored.T, exact=False)
+        return formula_of(self.family, self._factored.T, exact=False)
 
     def section(self) -> Section:
         from symfam.inference.sections import learner_section
@@ -170,17 +170,25 @@ class BayesLearner(Learner):
 
         return density
 
+    def _in_blocks(self, rows: np.ndarray) -> list[np.ndarray]:
+        """The count and the totals, each with the axis of the sequence before its own."""
+        parts = np.split(rows[1:], np.cumsum([*map(np.size, self._zeros)])[:-1])
+        blocks = (part.T.reshape(-1, *np.shape(zero)) for part, zero in zip(parts, self._zeros, strict=True))
+        return [rows[0].real, *(b.real if conj(T) == T else b for b, T in zip(blocks, self._factored.T, strict=True))]
+
     def update(self, *x: Any) -> None:
         self._sequence(x)
         self.summary = self._summary_with(x)
 
     def run(self, *x: Any) -> np.ndarray:
         columns, summary = self._sequence(x), self._summary_with(x)
-        if self._is_tight(summary):
+        if is_tight(summary):
             require_digits(self._predicting(summary.lowest), [*map(float, summary.totals)], 1e-6)
+        kind = complex if any(conj(T) != T for T in self._factored.T) else float
+        carried = np.concatenate([np.array(total, kind).ravel() for total in self._totals[:-1]])
         gains = [
-            self.conjugate._predicted(self.conjugate._after(self._values, [*totals]), block)
-            for block, totals in self._prefixes(columns)
+            self.conjugate._predicted(self.conjugate._after(self._values, self._in_blocks(rows)), piece)
+            for piece, rows in self._prefixes(columns, carried)
         ]
         self.summary = summary
         return -np.concatenate([np.empty(0), *gains])

@@ -9,17 +9,24 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symfam.algebra.arrays.digits import precise_value
+from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.arrays.nodes import axes, shape_of
 from symfam.codegen import load_module
+from symfam.codegen.arrays.plan import ArrayPlan
 from symfam.codegen.assembly import Section, assemble
 from symfam.codegen.formulas import formula
 from symfam.errors import InputError
 from symfam.family import Family
 from symfam.identifiers import Names, identifier
-from symfam.inference.stating import spellings
+from symfam.inference.stating import density_of, spellings
 from symfam.suggestions import did_you_mean
 
 Values = dict[sp.Symbol, Any]
 
+# Terms may be this many times their sum before floats lose the tenth digit. Each point beyond that takes milliseconds,
+# so a long sequence settles for seven.
+_CANCELLATION, _CANCELLATION_OF_MANY, _MANY = 1e5, 1e8, 100
 _ENTRY = Section("evaluate", source=lambda _: "def evaluate(*values):\n    return _at_totals(_formula, values)\n")
 
 
@@ -39,6 +46,8 @@ class Formula:
     Unless it is `exact`, it runs in plain floats and checks nothing.
     """
 
+    exact = True
+
     def __init__(
         self, outputs: Sequence[sp.Expr], floor: int = 0, moving: Sequence[sp.Symbol] = (), exact: bool = True
     ) -> None:
@@ -56,12 +65,87 @@ class Formula:
     def __call__(self, values: Mapping[sp.Symbol, Any]) -> tuple[Any, ...]:
         return self._module.evaluate(*(values[symbol] for symbol in self.symbols))
 
-    def __getstate__(self) -> tuple[tuple[sp.Symbol, ...], str]:
-        return self.symbols, self.source
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_module"}
 
-    def __setstate__(self, state: tuple[tuple[sp.Symbol, ...], str]) -> None:
-        self.symbols, self.source = state
-        self._module = load_module(self.source)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _module=load_module(state["source"]))
+
+
+class _BlockFormula(Formula):
+    """In plain floats. With a `floor`, the one output is computed again in many digits wherever its terms cancel."""
+
+    exact = False
+
+    def __init__(self, outputs: Sequence[sp.Expr], floor: int, family: Family) -> None:
+        plan = ArrayPlan(family.moments)  # type: ignore[arg-type]
+        self.symbols = tuple(sp.ordered(sp.Tuple(*outputs).free_symbols | set(plan.sizes)))
+        self.refined = outputs[0] if floor else None
+        parts = list(sp.Add.make_args(outputs[0]) if floor else outputs)
+        self._load(Section("evaluate", source=lambda _: plan.formula("evaluate", self.symbols, parts, moving=())))
+
+    def __call__(self, values: Mapping[sp.Symbol, Any]) -> tuple[Any, ...]:
+        if self.refined is None:
+            return super().__call__(values)
+        with np.errstate(all="ignore"):
+            terms = [np.real(term) for term in super().__call__(values)]
+            value, size = np.array(sum(terms), float), sum(map(np.abs, terms))
+        cancellation = _CANCELLATION if value.size <= _MANY else _CANCELLATION_OF_MANY
+        doubtful = np.isfinite(value) & (size > cancellation * np.maximum(abs(value), 1))
+        for index in map(tuple, np.argwhere(doubtful)):
+            point = selected({symbol: values[symbol] for symbol in self.symbols}, value.shape, index)
+            value[index] = precise_value(self.refined, point)
+        return (value[()],)
+
+
+def formula_of(
+    family: Family, outputs: Sequence[sp.Expr], floor: int = 0, moving: Sequence[sp.Symbol] = (), exact: bool = True
+) -> Formula:
+    """For expressions in the symbols of this family, whose shapes say which printer they need."""
+    if has_arrays(density_of(family).space):
+        return _BlockFormula(outputs, floor, family)
+    return Formula(outputs, floor, moving, exact)
+
+
+def rank(symbol: sp.Expr) -> int:
+    """How many axes of a value are its own. They come last."""
+    return len(axes(shape_of(symbol)))
+
+
+def batch_shape(symbol: sp.Expr, value: Any) -> tuple[int, ...]:
+    return np.shape(value)[: np.ndim(value) - rank(symbol)]
+
+
+def selected(values: Mapping[sp.Symbol, Any], batch: tuple[int, ...], index: Any) -> Values:
+    """The values at an index into the batch that they broadcast to."""
+
+    def at_index(symbol: sp.Symbol, value: Any) -> Any:
+        own = np.shape(value)[np.ndim(value) - rank(symbol) :]
+        return np.broadcast_to(value, batch + own)[index] if batch_shape(symbol, value) else value
+
+    return {symbol: at_index(symbol, value) for symbol, value in values.items()}
+
+
+def with_sizes(values: Mapping[sp.Symbol, Any]) -> Values:
+    """With the dimensions that the shapes of the values tell."""
+    found = dict(values)
+    for symbol, value in values.items():
+        wanted, shape = axes(shape_of(symbol)), np.shape(value)
+        fits = len(shape) >= len(wanted)
+        for size, length in zip(wanted[::-1], shape[::-1], strict=False):
+            shift, name = size.as_coeff_Add()
+            fits = fits and (
+                length == size if size.is_number else found.setdefault(name, length - int(shift)) == length - shift
+            )
+        if not fits:
+            sizes = "".join(f", {name} = {found[name]:g}" for name in sp.Tuple(*wanted).free_symbols if name in found)
+            raise InputError(f"{symbol} must have shape (..., {', '.join(map(str, wanted))}){sizes}; got {shape}.")
+    return found
+
+
+def zeros_like(blocks: Sequence[sp.Expr], values: Values) -> list[Any]:
+    shapes = ([int(size.xreplace(values)) for size in axes(shape_of(block))] for block in blocks)
+    return [np.zeros(shape) if shape else 0.0 for shape in shapes]
 
 
 def as_floats(value: Any) -> Any:
@@ -140,4 +224,5 @@ def per_observation(values: Values, constants: Sequence[sp.Symbol], x: Sequence[
 
 def outcomes(family: Family, x: Sequence[Any]) -> tuple[Any, ...]:
     """The observations as floats, with any words as their codes."""
-    return family.numeric()._variables(*x)
+    labelled = any(getattr(domain, "labels", ()) for _, domain in family._factorization.support.entries)
+    return family.numeric()._variables(*x) if labelled else tuple(as_floats(np.asarray(value)) for value in x)

@@ -19,7 +19,7 @@ from symfam.api import derive, derive_density, load
 from symfam.engine import guarded
 from symfam.errors import InputError, InvalidDensity, Undecided
 from symfam.family import Family
-from symfam.inference.conjugacy import log_jacobian, standard_prior
+from symfam.inference.conjugacy import Conjugacy, Sample, log_jacobian, standard_prior
 from symfam.inference.conjugate import Conjugate
 from symfam.inference.matching import over_parameters
 from symfam.inference.numbers import (
@@ -36,10 +36,6 @@ _PROPER = " It is proper at least where nu > 0 and chi/nu is inside the convex h
 def conjugate(family: Family, prior: Any) -> Conjugate:
     if not isinstance(prior, Family | None):
         prior = _read_prior(prior, family)
-    if has_arrays(density_of(family).space):
-        from symfam.inference.arrays.conjugate import GivenArrayConjugate, StandardArrayConjugate
-
-        return GivenArrayConjugate(family, prior) if prior else StandardArrayConjugate(family)
     return GivenConjugate(family, prior) if prior else StandardConjugate(family)
 
 
@@ -67,8 +63,8 @@ class GivenConjugate(Conjugate):
         self.family = family
         self.prior, self._aliases = over_parameters(prior, family)
         derivation = self.prior.moments.derivation
-        self._sample = self._sample_of(family.moments.derivation, derivation.factorization.density.space)
-        self._conjugacy = guarded(lambda: self._proof(self._sample, derivation), family.timeout)
+        self._sample = Sample.of(family.moments.derivation, derivation.factorization.density.space)
+        self._conjugacy = guarded(lambda: self._algebra(self._sample, derivation), family.timeout)
         self._hyper, self._constants, self._update = (
             derivation.parameters,
             self._conjugacy.constants,
@@ -86,13 +82,11 @@ class GivenConjugate(Conjugate):
 class StandardConjugate(Conjugate):
     """The prior exp(chi . eta - nu B). Its update needs no normalizer, so the prior is derived only when it is used."""
 
-    _state = staticmethod(standard_prior)
-
     def __init__(self, family: Family) -> None:
         self.family, derivation = family, family.moments.derivation
-        self.stated, self.invariant = guarded(lambda: self._state(derivation), family.timeout)
+        self.stated, self.invariant = guarded(lambda: standard_prior(derivation), family.timeout)
         self._hyper, self._constants = self.stated.parameters, derivation.factorization.density.constants
-        self._sample = self._sample_of(derivation, self._hyper)
+        self._sample = Sample.of(derivation, self._hyper)
         self._update = {h: h + step for h, step in zip(self._hyper.symbols, (self.count, *self.totals), strict=True)}
 
     @property
@@ -155,6 +149,6 @@ class StandardConjugate(Conjugate):
         return Formula([log_jacobian(self._sample.derivation) or sp.S.Zero], floor=1)
 
     @cached_property
-    def _conjugacy(self) -> Any:
+    def _conjugacy(self) -> Conjugacy:  # type: ignore[override]
         derivation = self.prior.moments.derivation
-        return guarded(lambda: self._proof(self._sample, derivation, self._update), self.family.timeout)
+        return guarded(lambda: self._algebra(self._sample, derivation, self._update), self.family.timeout)

@@ -207,6 +207,28 @@ def test_normal_wishart():
         found.posterior(hyper | {"mu": [1e9, 0]}, np.add(y, [1e9, 0]))
 
 
+def test_the_dirichlet_predictive_keeps_its_digits_at_large_counts(catalog_family):
+    dice, alpha = catalog_family("categorical").conjugate("dirichlet"), {"alpha": [1e12, 1e12, 2e12]}
+    assert np.exp(dice.predictive_logpdf(alpha, np.eye(3))) == pytest.approx([0.25, 0.25, 0.5], rel=1e-10)
+    assert dice.log_evidence(alpha, np.eye(3)) == pytest.approx(np.log(1 / 32), rel=1e-10)
+
+
+def test_a_prior_on_vectors_must_stay_within_far_bounds(catalog_family):
+    poisson = symfam.derive("prod(l**x*exp(-l)/factorial(x))", {"x": "(0..oo)^d"}, {"l": "(0, 10**6)^d"})
+    gammas = "prod(l**(a - 1)*exp(-b*l))", {"l": "(0, oo)^d"}
+    with pytest.raises(symfam.NotConjugate, match="not parameters of the family"):
+        poisson.conjugate(symfam.derive(*gammas, {"a": "(0, oo)^d", "b": "(0, oo)^d"}))
+    poisson = symfam.derive("prod(l**x*exp(-l)/factorial(x))", {"x": "(0..oo)^d"}, {"l": "(0, oo)^d"})
+    with pytest.raises(symfam.NotConjugate, match="none of its members"):
+        poisson.conjugate(symfam.derive(*gammas, {"a": "(0, 10**6)^d", "b": "(0, oo)^d"}))
+
+
+def test_a_von_mises_fisher_prior_for_a_direction(catalog_family):
+    found = catalog_family("von-mises-fisher").given(kappa=2).conjugate("von-mises-fisher")
+    after = found.posterior({"mu": [1, 0], "kappa": 3}, [[0, 1], [0, 1]])
+    assert [*after["mu"], after["kappa"]] == pytest.approx([0.6, 0.8, 5])
+
+
 def test_a_wishart_prior_is_not_conjugate_for_a_covariance(catalog_family):
     with pytest.raises(NotConjugate, match=r"inv\(Sigma\)"):
         catalog_family("multivariate-normal").given(mu=0).conjugate("wishart")

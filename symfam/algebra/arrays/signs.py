@@ -88,7 +88,7 @@ def always(condition: sp.Basic, space: Space) -> bool:
             simplified(condition.args[0]), space
         )
     if isinstance(condition, Above):
-        return _exceeds(*condition.args, not isinstance(condition, AtLeast), space)
+        return _exceeds(condition.args[0], condition.args[1], not isinstance(condition, AtLeast), space)
     if isinstance(condition, sp.Gt | sp.Lt | sp.Ge | sp.Le):
         return _exceeds(condition.gts, condition.lts, isinstance(condition, sp.Gt | sp.Lt), space)
     return False

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import reduce
+from typing import Any
 
 import numpy as np
 import sympy as sp
 from sympy.core.function import Application
 
-from symfam.algebra.arrays.charts import Point, place
+from symfam.algebra.arrays.charts import Point, place, take
+from symfam.algebra.arrays.conditions import Above
 from symfam.algebra.arrays.domains import dimensions
 from symfam.algebra.arrays.expansion import simplified
 from symfam.algebra.arrays.features import feature_coordinates
@@ -18,7 +21,7 @@ from symfam.algebra.arrays.numeric import evaluate, scalar
 from symfam.algebra.arrays.shadows import Shadow
 from symfam.algebra.arrays.signs import always
 from symfam.algebra.arrays.special import Special
-from symfam.algebra.claims import Answer, Proved, Unknown
+from symfam.algebra.claims import Answer, Proved, Refuted, Unknown
 from symfam.algebra.domains import Space
 from symfam.algebra.regions import Region
 from symfam.factoring.blocks.trials import Trial, generic_trials, trials_at
@@ -31,6 +34,7 @@ KINKS = (
 _GAMMAS = (sp.gamma, sp.loggamma, sp.factorial, sp.polygamma, sp.besseli, Special)
 _FURTHER_SIZES = (1, 2, 4, 7)
 _HIGHEST_POWER = 3
+_ROUNDING, _SHAKE, _MODERATE = 1e-9, 1e-14, 1e3
 
 
 def is_plain_in_sizes(expr: sp.Basic, space: Space) -> bool:
@@ -79,7 +83,7 @@ def _allows(constants: Space, trial: Trial, size: sp.Symbol) -> bool:
 
 
 def is_zero(expr: sp.Expr, density: Density) -> Answer:
-    """Whether a scalar vanishes on the whole space of the density. A failure in floats refutes nothing."""
+    """Whether a scalar vanishes on the whole space of the density."""
     if (expr := simplified(expr)) == 0:
         return Proved()
     shadow = Shadow(density.space)
@@ -89,26 +93,61 @@ def is_zero(expr: sp.Expr, density: Density) -> Answer:
         # Stand-ins range freely, so only where there are none is their witness a member.
         if answer in (Proved(), Unknown(supported=True)) or shadow.restore(cast) == cast:
             return answer
-    cancels = (_cancels(expr, points) for points in _covering(expr, density))
-    return Unknown(supported=is_plain_in_sizes(expr, density.space) and all(cancels))
-
-
-def _cancels(expr: sp.Expr, points: Point) -> bool:
-    """Whether the terms cancel to nine digits, wherever they have values in floats."""
-    values = np.array(np.broadcast_arrays(*(scalar(term, points) for term in sp.Add.make_args(expr))), float)
-    usable = np.isfinite(values).all(0)
-    kept = values[:, usable]
-    return bool(expr.is_Add and usable.any() and (abs(kept.sum(0)) <= 1e-9 * (1 + abs(kept).sum(0))).all())
+    if not np.isfinite(scalar(expr, at_features(sp.Tuple(), generic_trials(density)[0]))).any():
+        return Unknown(supported=False)
+    return _evidence(expr, density, lambda points: clear_signs(expr, points, floor=1)[..., 0, 0] != 0)
 
 
 def holds(condition: sp.Basic, density: Density) -> Answer:
     """Whether a statement holds on the whole space of the density."""
-    doubts = sp.And(*(part for part in sp.And.make_args(condition) if not always(part, density.space)))
-    if doubts is sp.true:
-        return Proved()
-    margins = sp.Tuple(doubts, *(sp.sign(c.args[0] - c.args[1]) for c in sp.And.make_args(doubts) if len(c.args) == 2))
-    truths = (scalar(doubts, points).all() for points in _covering(margins, density))
-    return Unknown(supported=is_plain_in_sizes(doubts, density.space) and all(truths))
+    doubts = [part for part in sp.ordered(sp.And.make_args(condition)) if not always(part, density.space)]
+    margins = {part: _margin(part) for part in doubts}
+
+    def fails(points: Point) -> np.ndarray:
+        # Only the sign of a margin can be told from rounding at any scale.
+        moderate: Any = True
+        for value in (np.abs(value) for value in points.values() if np.ndim(value) == 3):
+            moderate = moderate & (value < _MODERATE).all((-2, -1)) & (value.max((-2, -1)) * _MODERATE > 1)
+        each = (
+            moderate & ~scalar(part, points) if margin is None else (clear_signs(margin, points) < 0).any((-2, -1))
+            for part, margin in margins.items()
+        )
+        return reduce(np.logical_or, each)
+
+    signs = (sp.sign(margin, evaluate=False) for margin in margins.values() if margin is not None)
+    return _evidence(sp.Tuple(*doubts, *signs), density, fails) if doubts else Proved()
+
+
+def _margin(condition: sp.Basic) -> sp.Expr | None:
+    if isinstance(condition, sp.Gt | sp.Ge | sp.Lt | sp.Le):
+        return condition.gts - condition.lts
+    return condition.args[0] - condition.args[1] if isinstance(condition, Above) else None
+
+
+def _evidence(expr: sp.Basic, density: Density, fails: Callable[[Point], np.ndarray]) -> Answer:
+    for points in _covering(expr, density):
+        if (failing := np.atleast_1d(fails(points))).any():
+            return Refuted(take(points, failing.argmax()))
+    return Unknown(supported=is_plain_in_sizes(expr, density.space))
+
+
+def clear_signs(expr: sp.Expr, points: Point, floor: float = 0) -> np.ndarray:
+    """The sign of each entry, and zero where rounding could have made it or it is below `floor` in nine digits.
+
+    Rounding shows in the size of the terms, or in what a change of the last digits of the inputs does.
+    """
+    rng = np.random.default_rng(0)
+
+    def shaken(symbol: sp.Symbol, value: Any) -> Any:
+        return value if symbol.is_integer else value * (1 + _SHAKE * rng.standard_normal(np.shape(value)))
+
+    with np.errstate(all="ignore"):
+        terms = [evaluate(term, points).real for term in sp.Add.make_args(expr)]
+        value = sum(terms)
+        doubt: Any = _ROUNDING * (floor + sum(map(abs, terms)))
+        for _ in range(3):
+            doubt = doubt + 3 * abs(evaluate(expr, {s: shaken(s, v) for s, v in points.items()}).real - value)
+        return np.where(abs(value) > doubt, np.sign(value), 0)
 
 
 def members_with(rule: dict[sp.Symbol, sp.Expr], trial: Trial) -> Point:

@@ -15,7 +15,7 @@ from symfam.algebra.arrays.signs import NONZERO, has_signs, is_positive_definite
 from symfam.algebra.arrays.solving import Equation, Solution, entrywise_solution, solutions
 from symfam.algebra.arrays.special import Special
 from symfam.algebra.claims import tentatively
-from symfam.algebra.domains import Reals, Space
+from symfam.algebra.domains import Domain, Reals, Space
 from symfam.algebra.functions import differentiate
 from symfam.algebra.precise import compiled
 from symfam.algebra.regions import Region
@@ -101,7 +101,7 @@ def _rank_in_scalars(eta: Sequence[sp.Expr], space: Space, parameters: Space) ->
         opened = expr.xreplace({z: x + sp.I * y for z, (x, y) in parts.items()})
         return opened.replace(lambda part: part.is_Mul and part.has(sp.I), sp.expand_mul)
 
-    entries = []
+    entries: list[tuple[sp.Symbol, Domain]] = []
     for symbol, domain in space.entries:
         bounded = domain.xreplace({bound: real(bound) for bound in domain.bounds})
         entries += [(part, Reals()) for part in parts[symbol]] if symbol in parts else [(symbol, bounded)]

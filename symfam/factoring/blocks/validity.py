@@ -9,17 +9,15 @@ import sympy as sp
 
 from symfam.algebra.arrays.charts import Point, take
 from symfam.algebra.arrays.nodes import Prod
-from symfam.algebra.arrays.numeric import evaluate, log_and_sign
+from symfam.algebra.arrays.numeric import log_and_sign
 from symfam.algebra.arrays.signs import NONNEGATIVE, has_signs
 from symfam.algebra.arrays.sticks import sticks
 from symfam.algebra.claims import presume
 from symfam.algebra.steps import say
 from symfam.errors import InputError, InvalidDensity, Undecided
-from symfam.factoring.blocks.evidence import at_features, is_plain_in_sizes
+from symfam.factoring.blocks.evidence import at_features, clear_signs, is_plain_in_sizes
 from symfam.factoring.blocks.trials import Trial
 from symfam.reading.density import Density
-
-_ROUNDING = 1e-9
 
 
 def radicands(expr: sp.Expr) -> list[sp.Expr]:
@@ -64,7 +62,7 @@ def require_valid(density: Density, trials: Sequence[Trial]) -> None:
         probes = take(trial.variables(12), np.s_[:, None])
         member = (log_and_sign(density.expression, points | {x: probes[x] for x in variables})[1] > 0).any(0)
         for root in roots:
-            if (member & (_clear_signs(root, points) < 0).any((-2, -1))).any():
+            if (member & (clear_signs(root, points) < 0).any((-2, -1))).any():
                 raise InvalidDensity(f"The density is not a real number where {root} is negative, as it is at {trial}.")
         if signed and (member & _is_negative(density, factors, points)).any():
             raise InvalidDensity(f"The density is negative on part of the domain of its variables, at {trial}.")
@@ -91,16 +89,8 @@ def _presume_signs(density: Density, doubts: sp.Tuple) -> None:
         raise Undecided("It could not be proved that the density is nowhere negative.")
 
 
-def _clear_signs(expr: sp.Expr, points: Point) -> np.ndarray:
-    """The sign of each entry, and zero where rounding could have made it."""
-    terms = [evaluate(term, points).real for term in sp.Add.make_args(expr)]
-    with np.errstate(all="ignore"):
-        value = sum(terms)
-        return np.where(abs(value) > _ROUNDING * sum(map(abs, terms)), np.sign(value), 0)
-
-
 def _is_negative(density: Density, factors: Sequence[sp.Expr], points: Point) -> np.ndarray:
     negative = log_and_sign(density.expression, points)[1] < 0
     for factor in factors:
-        negative = negative & _clear_signs(factor, points).all((-2, -1))
+        negative = negative & clear_signs(factor, points).all((-2, -1))
     return negative

@@ -54,7 +54,7 @@ def by_entries(integrand: Integrand, constants: frozenset[sp.Symbol]) -> Link | 
     meaning |= {symbol: shadow.restore(symbol) for symbol in known.symbols}
     with recording() as unproved:
         factorization = classify(density).factorization
-        derivation = factorization and partition(factorization)
+        derivation = partition(factorization) if factorization else None
     if factorization is None or derivation is None or not derivation.closed_form:
         return None
     for claim in unproved:

@@ -1,1 +1,0 @@
-"""Conjugate priors and learners for families of vectors, matrices and complex numbers."""
