@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import has_arrays
-from symfam.algebra.domains import Space
-from symfam.algebra.steps import Statement, say
+from symfam.algebra.steps import say
 from symfam.errors import Undecided
 from symfam.inference.conjugate import Conjugate
 from symfam.inference.learners import BayesLearner, Learner
@@ -17,16 +15,11 @@ from symfam.inference.priors import StandardConjugate
 from symfam.inference.stating import density_of
 from symfam.reading.expressions import exact_number
 from symfam.report.document import Block, Display, Label, Line, Section, display, form, formula, listed, phrase
-from symfam.report.sections import arrays, wording
-from symfam.report.sections.wording import vector
+from symfam.report.sections.wording import domains, pairing, vector
 
 if TYPE_CHECKING:
     from symfam.inference.glm import GLM
     from symfam.inference.variational import MeanField
-
-
-def domains(space: Space) -> Statement:
-    return (arrays._domains if has_arrays(space) else wording.domains)(space)
 
 
 def _arrows(update: Mapping[sp.Symbol, sp.Expr], end: str = ".") -> Display:
@@ -46,11 +39,9 @@ def conjugate_section(conjugate: Conjugate) -> Section:
         sample.count,
         vector(sample.totals),
     )
-    general = form(r"@eta(@theta) \cdot # - #\,@B(@theta)", vector(sample.totals), sample.count)
-    factored, likelihood = sample.derivation.factorization, formula(general)
-    if sample.derivation.closed_form and not has_arrays(factored.density.space):
-        written = sp.Add(*map(sp.Mul, sample.totals, factored.eta)) - sample.count * sample.derivation.B
-        likelihood = display(Line(general, written))
+    factored = sample.derivation.factorization
+    general = form(pairing(factored, "@eta(@theta)", "#") + r" - #\,@B(@theta)", vector(sample.totals), sample.count)
+    likelihood = display(Line(general, sample.log_likelihood)) if sample.derivation.closed_form else formula(general)
     blocks = _standard(conjugate) if isinstance(conjugate, StandardConjugate) else _given(conjugate)
     if conjugate._update is None:
         blocks.append(say("The parameters of the posterior follow from those natural ones numerically."))

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable
 
-from symfam.algebra.arrays.display import for_display
-from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.steps import say
 from symfam.factoring.records import Classification
 from symfam.report import typesetting
 from symfam.report.document import Cell, verbatim
+from symfam.report.matrix_notation import in_matrix_notation
 from symfam.report.rendering import Subject, chosen, filled, report_context, setter, stated
 from symfam.report.sections.wording import vector
 from symfam.report.typesetting import Context, Medium
@@ -57,7 +56,7 @@ def _row(name: str, subject: Subject, medium: Medium) -> list[list[str]]:
     else:
         derivation = subject.derivation
         formulas = [vector(derivation.factorization.T), vector(derivation.factorization.eta), derivation.generic_A]
-        cells = [verbatim(name), *(map(for_display, formulas) if has_arrays(density.space) else formulas)]
+        cells = [verbatim(name), *map(in_matrix_notation, formulas)]
     row = []
     for cell, room in zip(cells, _COLUMNS.values(), strict=True):
         typesetter = setter(density, medium, natural)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import sympy as sp
 
+from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.domains import Domain, Finite, Space
 from symfam.algebra.precise import evaluate
 from symfam.algebra.sampling import Exact, sample_points
@@ -17,7 +18,9 @@ _STEPS = (4, 2, 7, 3, 5, 9)
 
 
 def members(constants: Space, parameters: Space, wanted: int) -> list[Exact]:
-    """Up to `wanted` distinct points, which share the values of the constants."""
+    """Up to `wanted` distinct points, which share the values of the constants. Arrays have none to show."""
+    if has_arrays(constants + parameters):
+        return []
     fixed = _points(constants, {}, 1)
     return _points(parameters, fixed[0], wanted) if fixed else []
 

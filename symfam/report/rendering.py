@@ -6,7 +6,6 @@ from typing import TypeAlias
 import jinja2
 import sympy as sp
 
-from symfam.algebra.arrays.domains import has_arrays
 from symfam.errors import InputError
 from symfam.factoring.records import Classification
 from symfam.partition import Moments
@@ -14,7 +13,7 @@ from symfam.reading.density import Density
 from symfam.report import typesetting
 from symfam.report.document import Section
 from symfam.report.notation import Notation
-from symfam.report.sections import arrays, derivation_sections, summary, verdict_sections
+from symfam.report.sections import derivation_sections, summary, verdict_sections
 from symfam.report.typesetting import Context, Medium, Typesetter
 from symfam.templating import Folder, environment
 
@@ -54,9 +53,7 @@ def render_sections(
 
 def notebook(subject: Subject, templates: Folder = None) -> dict[str, str]:
     """The result as a typeset table, by MIME type."""
-    if has_arrays(stated(subject)[0].space):
-        blocks = arrays.overview(subject)
-    elif isinstance(subject, Classification):
+    if isinstance(subject, Classification):
         blocks = summary.verdict(subject).blocks + (() if subject.factorization else (subject.reason,))
     else:
         factored = subject.derivation.factorization
@@ -78,13 +75,12 @@ def notebook_sections(
 def report_context(subject: Subject, medium: Medium, extra: Sequence[Section] = (), figures: bool = True) -> Context:
     drawn = figures and medium.is_tex
     density, natural = stated(subject)
-    blockwise = has_arrays(density.space)
     if isinstance(subject, Classification):
-        found = arrays.verdict_sections(subject) if blockwise else verdict_sections(subject, drawn)
+        found = verdict_sections(subject, drawn)
         title, sections = "Is this an exponential family?", [*found, *extra]
     else:
         title = "Derivation of an exponential family"
-        sections = arrays.family_sections(subject, extra) if blockwise else derivation_sections(subject, extra, drawn)
+        sections = derivation_sections(subject, extra, drawn)
     return _context(density.name or title, sections, density, setter(density, medium, natural))
 
 

@@ -14,6 +14,7 @@ from symfam.report.arithmetic import is_tall
 from symfam.report.axes import Axis
 from symfam.report.breaking import Breaker, pack
 from symfam.report.document import Block, Cell, Display, Figure, Line, Panel, Section, Table
+from symfam.report.matrix_notation import in_matrix_notation
 from symfam.report.measure import text_width, width
 from symfam.report.notation import Notation
 from symfam.report.printer import Printer
@@ -50,7 +51,7 @@ class Typesetter:
 
     def section(self, section: Section) -> Context:
         blocks: list[Context] = []
-        for block in section.blocks:
+        for block in map(in_matrix_notation, section.blocks):
             blocks.append(self.block(block))
             if _ends_sentence(block):
                 blocks += self.glossary()

@@ -118,6 +118,12 @@ def test_the_report_compiles(catalog_family, name, tmp_path):
     assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
 
 
+def test_the_report_has_the_information_and_the_divergence(catalog_family):
+    markdown = catalog_family("wishart").to_markdown()
+    assert r"\mathcal{I}_{V,V}[D_{2}] = \frac{\nu}{2} V^{-1} D_{2} V^{-1}" in markdown
+    assert r"\frac{\nu}{2} \operatorname{tr}\left({V'}^{-1} V\right)" in markdown
+
+
 def test_the_report_is_in_matrix_notation(catalog_family):
     latex = catalog_family("multivariate-normal").to_latex()
     assert r"\Sigma^{-1} \mu" in latex

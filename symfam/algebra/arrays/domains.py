@@ -242,6 +242,10 @@ def size_of(domain: object) -> sp.Expr:
     return domain.size if isinstance(domain, ArrayDomain) else ONE
 
 
+def free_coordinates(space: Space) -> sp.Expr:
+    return sp.Add(*(size_of(domain) for _, domain in space.entries))
+
+
 def dimensions(space: Space) -> tuple[sp.Symbol, ...]:
     """The symbols that are sizes of arrays."""
     named = sp.Tuple(*(domain.shape for _, domain in space.entries if isinstance(domain, ArrayDomain))).free_symbols

@@ -10,7 +10,7 @@ from itertools import combinations, product
 import sympy as sp
 
 from symfam.algebra.arrays.bilinear import paired
-from symfam.algebra.arrays.domains import dimensions
+from symfam.algebra.arrays.domains import dimensions, free_coordinates
 from symfam.algebra.arrays.expansion import simplified
 from symfam.algebra.arrays.nodes import LogDet, is_matrix, is_square
 from symfam.algebra.arrays.numeric import scalar, size
@@ -23,7 +23,7 @@ from symfam.errors import InputError, SymfamError, Undecided
 from symfam.factoring import classify
 from symfam.factoring.blocks.evidence import is_plain_in_sizes
 from symfam.factoring.blocks.independence import are_independent
-from symfam.factoring.blocks.inverses import free_coordinates, proved_rank
+from symfam.factoring.blocks.inverses import proved_rank
 from symfam.factoring.blocks.ranks import is_identity, order_and_rank
 from symfam.factoring.blocks.records import BlockFactorization
 from symfam.factoring.blocks.separation import Separation, block_size, logarithm, separate

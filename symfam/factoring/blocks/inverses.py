@@ -7,7 +7,7 @@ from itertools import chain, combinations, islice
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import Complex, size_of
+from symfam.algebra.arrays.domains import Complex, free_coordinates
 from symfam.algebra.arrays.expansion import simplified
 from symfam.algebra.arrays.nodes import SCALAR, ArraySymbol, Inv, Node
 from symfam.algebra.arrays.rules import conj, like, substitute
@@ -64,10 +64,6 @@ def is_defined_everywhere(found: Solution, rule: Solution, space: Space) -> bool
         return has_signs(value, NONZERO, space)
 
     return all(map(is_regular, _divisors(found)))
-
-
-def free_coordinates(space: Space) -> sp.Expr:
-    return sp.Add(*(size_of(domain) for _, domain in space.entries))
 
 
 def proved_rank(eta: Sequence[sp.Expr], order: sp.Expr, trials: Sequence[Trial]) -> sp.Expr | None:

@@ -8,10 +8,10 @@ import numpy as np
 import sympy as sp
 
 from symfam.algebra.arrays.charts import Point, place
+from symfam.algebra.arrays.domains import free_coordinates
 from symfam.algebra.arrays.features import feature_coordinates
 from symfam.algebra.arrays.numeric import evaluate, log_and_sign, scalar, size
 from symfam.algebra.domains import Space
-from symfam.factoring.blocks.inverses import free_coordinates
 from symfam.factoring.blocks.trials import Trial
 
 _STEP, _LARGEST = 1e-5, 1e12

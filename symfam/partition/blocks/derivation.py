@@ -12,7 +12,7 @@ from sympy.logic.boolalg import Boolean
 from symfam.algebra.arrays.bilinear import paired
 from symfam.algebra.arrays.calculus import gradient
 from symfam.algebra.arrays.conditions import Above, AtLeast, Definite
-from symfam.algebra.arrays.domains import dimensions
+from symfam.algebra.arrays.domains import dimensions, free_coordinates
 from symfam.algebra.arrays.expansion import expand, simplified
 from symfam.algebra.arrays.nodes import Vec
 from symfam.algebra.arrays.numeric import scalar, size
@@ -27,7 +27,7 @@ from symfam.algebra.steps import Step, say
 from symfam.algebra.strata import Stratum
 from symfam.errors import InputError, InvalidDensity, Undecided
 from symfam.factoring.blocks.evidence import agree, is_plain_in_sizes, is_zero, members_with
-from symfam.factoring.blocks.inverses import checked_solution, free_coordinates, is_defined_everywhere
+from symfam.factoring.blocks.inverses import checked_solution, is_defined_everywhere
 from symfam.factoring.blocks.records import BlockFactorization
 from symfam.factoring.blocks.separation import block_size
 from symfam.factoring.blocks.trials import generic_trials
@@ -86,7 +86,7 @@ def _derived(factorization: BlockFactorization) -> BlockDerivation:
         natural_space=inside,
         requirements=tuple(requirements),
         regular=not inside.has(AtLeast, sp.Ge, sp.Le),
-        method="table",
+        method="elimination",
         steps=tuple(
             Step(k.rule, before, k.log_integral, sp.And(*k.conditions))
             for k, before in zip(links, remaining, strict=False)

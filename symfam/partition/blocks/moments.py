@@ -92,6 +92,10 @@ class BlockMoments:
         """It has the shape of the first block. The k-th index, if its block is an array, is paired with W_k."""
         return self._derivative(self.derivation.A, indices)
 
+    def generic_cumulant(self, *indices: int) -> sp.Expr:
+        """A block of the mean or of the covariance."""
+        return self.cov_T[indices[0]][indices[1]] if indices[1:] else self.mean_T[indices[0]]
+
     def moment(self, *indices: int) -> sp.Expr:
         A = self.derivation.A
         scale = sp.exp(A, evaluate=False)

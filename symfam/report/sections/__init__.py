@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from symfam.algebra.arrays.domains import has_arrays
 from symfam.factoring.records import Classification
 from symfam.partition import Moments
 from symfam.report.document import Figure, Section
@@ -24,6 +25,7 @@ from symfam.report.sections.formulas import Formulas
 def derivation_sections(moments: Moments, extra: Sequence[Section] = (), figures: bool = True) -> list[Section]:
     derivation = moments.derivation
     factored = derivation.factorization
+    figures = figures and not has_arrays(factored.density.space)
     drawn = members(factored.density.constants, derivation.parameters, 3) if figures else []
     *consequences, check = _consequences(moments)
     sections = [
@@ -53,7 +55,7 @@ def verdict_sections(classification: Classification, figures: bool = True) -> li
         sections += [verdict.argument(classification), verdict.remedy(classification)]
     else:
         sections += [factorization.factoring(factored), factorization.minimality(factored)]
-    if figures and classification.kind != "undecided" and not stated.undeclared:
+    if figures and classification.kind != "undecided" and not stated.undeclared and not has_arrays(stated.space):
         drawn = members(stated.constants, stated.parameters, 3)
         sections[1] = _with(sections[1], members_figure(stated, stated.variables, drawn))
     return [section for section in sections if section.blocks]

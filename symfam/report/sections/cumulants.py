@@ -1,12 +1,12 @@
 """The log-partition function, the set where it is finite, and its derivatives."""
 
+from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
 import sympy as sp
 
-from symfam.algebra.functions import differentiate
 from symfam.algebra.sampling import is_finite
-from symfam.algebra.steps import Statement, say
+from symfam.algebra.steps import Statement, Step, say
 from symfam.partition.records import Derivation, Face
 from symfam.report.document import (
     Block,
@@ -21,16 +21,17 @@ from symfam.report.document import (
     phrase,
     worked,
 )
-from symfam.report.sections.formulas import Formulas
+from symfam.report.sections.formulas import Formulas, slope
 from symfam.report.sections.information import observation
 from symfam.report.sections.wording import (
     WORKED_ORDER,
+    are_numbers,
     component,
     coordinates,
-    dot,
     equations,
     integral_sign,
     natural_space,
+    pairing,
     total_word,
 )
 
@@ -39,19 +40,14 @@ _WORKED_COVARIANCE = 3
 
 def log_partition(derivation: Derivation) -> Section:
     factored = derivation.factorization
-    total = integral_sign(factored.support).replace("#", rf"@h(@x)\,@e^{{@eta{dot(factored.order)}@T(@x)}}")
+    total = integral_sign(factored.support).replace("#", rf"@h(@x)\,@e^{{{pairing(factored, '@eta', '@T(@x)')}}}")
     blocks: list[Block] = [
         Statement(
             f"The log-partition function makes the {total_word(factored.support)} over the support equal to one:"
         ),
         formula(rf"@A(@eta) = \log {total}"),
     ]
-    if derivation.steps and len(factored.support.entries) > 1:
-        blocks.append(
-            say("Take the variables one at a time, and set aside the factors that do not hold the one in hand.")
-        )
-    if derivation.steps:
-        blocks.append(worked(derivation.steps))
+    blocks += _kernels(derivation.steps) if derivation.method == "elimination" else _equalities(derivation)
     if derivation.closed_form:
         blocks.append(say("Hence"))
     else:
@@ -60,10 +56,25 @@ def log_partition(derivation: Derivation) -> Section:
     return Section("The log-partition function", tuple(blocks))
 
 
+def _equalities(derivation: Derivation) -> list[Block]:
+    if not derivation.steps:
+        return []
+    several = say("Take the variables one at a time, and set aside the factors that do not hold the one in hand.")
+    return [*([several] if len(derivation.factorization.support.entries) > 1 else []), worked(derivation.steps)]
+
+
+def _kernels(steps: Sequence[Step]) -> list[Block]:
+    """Each step takes the logarithm of the integrand to what is left of it. The last leaves A."""
+    blocks: list[Block] = [say("The logarithm of the integrand is"), display(Line("K_0", steps[0].before))]
+    for k, step in enumerate(steps[:-1], 1):
+        blocks += [step.rule + say("That leaves the logarithm"), display(Line(f"K_{{{k}}}", step.after))]
+    return [*blocks, steps[-1].rule]
+
+
 def _natural_space(derivation: Derivation) -> list[Block]:
     factored, word = derivation.factorization, total_word(derivation.factorization.support)
     said = Statement(f"The natural space is the set on which the {word} is finite.")
-    for each in derivation.requirements:
+    for each in derivation.requirements if derivation.method != "elimination" else ():
         stated = each.condition != sp.true and is_short(each.condition, 24)
         said += each.reason + (phrase("This requires {}.", each.condition) if stated else say(""))
     space = natural_space(derivation.natural_space, factored.order)
@@ -105,7 +116,7 @@ def derivatives(formulas: Formulas) -> Section:
     derivation = formulas.derivation
     opening = r"The cumulant generating function of $@T$ is $@c \mapsto @A(@eta + @c) - @A(@eta)$. So, inside the "
     opening += "natural space, the derivatives of $@A$ are the cumulants of $@T$."
-    if derivation.closed_form and is_short(derivation.generic_A, 150):
+    if derivation.closed_form and (is_short(derivation.generic_A, 150) or formulas.explicit):
         blocks = _worked(formulas, opening)
     else:
         how = "term by term" if total_word(derivation.factorization.support) == "sum" else "under the integral sign"
@@ -114,15 +125,17 @@ def derivatives(formulas: Formulas) -> Section:
 
 
 def _worked(formulas: Formulas, opening: str) -> list[Block]:
-    order = formulas.factorization.order
+    order, one = len(formulas.factorization.T), formulas.factorization.order == 1
     means = range(order if order <= WORKED_ORDER else 2)
     pairs = combinations_with_replacement(range(order if order <= _WORKED_COVARIANCE else 2), 2)
     blocks: list[Block] = [
-        say(opening + (" The first is the mean:" if order == 1 else " The gradient is the mean:")),
+        say(opening + (" The first is the mean:" if one else " The gradient is the mean:")),
         Display(tuple(line for i in means for line in _cumulant(formulas, i)), abbreviated=True),
-        say("The second derivative is the variance:" if order == 1 else "The Hessian is the covariance matrix:"),
+        say("The second derivative is the variance:" if one else "The Hessian is the covariance matrix:"),
         Display(tuple(line for pair in pairs for line in _cumulant(formulas, *pair)), abbreviated=True),
     ]
+    if any(formulas.direction(i, j) for i in range(min(order, 2)) for j in range(i, min(order, _WORKED_COVARIANCE))):
+        blocks.append(say("A block that is not a matrix is a linear map, and is given by its value at a direction."))
     if order > _WORKED_COVARIANCE:
         blocks.append(say("The other entries are found in the same way."))
     return [*blocks, *(block for face in formulas.derivation.faces[:3] for block in _on_face(formulas, face))]
@@ -135,9 +148,21 @@ def moment_name(order: int, *indices: int) -> str:
     return rf"\operatorname{{{'E' if len(indices) == 1 else 'Var'}}} {names[0]}"
 
 
+def _block_name(formulas: Formulas, *indices: int) -> str | sp.Basic:
+    names = [component("@T", index, len(formulas.derivation.natural)) for index in indices]
+    if len(names) == 1:
+        return rf"\operatorname{{E}} {names[0]}"
+    if (direction := formulas.direction(*indices)) is None:
+        return rf"\operatorname{{Cov}}({names[0]}, {names[1]})"
+    return form(rf"\operatorname{{Cov}}({names[0]}, \langle #, {names[1]} \rangle)", direction)
+
+
 def _cumulant(formulas: Formulas, *indices: int) -> tuple[Line, ...]:
     derivation = formulas.derivation
-    natural, order = derivation.natural, derivation.factorization.order
+    natural, order = derivation.natural, len(derivation.natural)
+    value, rewritten = formulas.cumulant(*indices), formulas.cumulant_in_parameters(*indices)
+    if not are_numbers(natural):
+        return chain(_block_name(formulas, *indices), value, *([] if rewritten is None else [rewritten]))
     symbol = natural[indices[-1]]
     if order == 1:
         derivative = form("@A" + "'" * len(indices) + "(@eta)")
@@ -146,15 +171,14 @@ def _cumulant(formulas: Formulas, *indices: int) -> tuple[Line, ...]:
         derivative = form(rf"\frac{{\partial{power} @A}}{{\partial #{power}}}", symbol)
     else:
         derivative = form(r"\frac{\partial^{2} @A}{\partial #\,\partial #}", natural[indices[0]], symbol)
-    raw = differentiate(formulas.cumulant(indices[0]) if indices[1:] else derivation.generic_A, symbol)
-    value, rewritten = formulas.cumulant(*indices), formulas.cumulant_in_parameters(*indices)
+    raw = slope(formulas.cumulant(indices[0]) if indices[1:] else derivation.generic_A, symbol)
     sides = raw if is_short(raw, 45) else None, value if rewritten is None or is_short(value, 80) else None, rewritten
     return chain(moment_name(order, *indices), derivative, *(side for side in sides if side is not None))
 
 
 def _as_integrals(derivation: Derivation) -> list[Block]:
     order, total = derivation.factorization.order, integral_sign(derivation.factorization.support)
-    weight = rf"\,@h(@x)\,@e^{{@eta{dot(order)}@T(@x) - @A(@eta)}}"
+    weight = rf"\,@h(@x)\,@e^{{{pairing(derivation.factorization, '@eta', '@T(@x)')} - @A(@eta)}}"
     if order == 1:
         names = r"\operatorname{E} @T = @A'(@eta)", r"\operatorname{Var} @T = @A''(@eta)"
         integrands = "@T(@x)", r"\bigl(@T(@x) - \operatorname{E} @T\bigr)^{2}"
@@ -165,7 +189,7 @@ def _as_integrals(derivation: Derivation) -> list[Block]:
         )
         integrands = "@T_{@j}(@x)", r"@T_{@i}(@x)\,@T_{@j}(@x)"
     sums = [total.replace("#", integrand + weight) for integrand in integrands]
-    sums[1] += "\n" + r"- \operatorname{E} @T_{@i} \operatorname{E} @T_{@j}" if order > 1 else ""
+    sums[1] += "\n" + r"- \operatorname{E} @T_{@i} \operatorname{E} @T_{@j}" if order != 1 else ""
     lines = [line for name, value in zip(names, sums, strict=True) for line in chain(*name.split(" = "), value)]
     return [display(*lines)]
 

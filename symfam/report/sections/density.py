@@ -1,5 +1,7 @@
 """The density, its domains and its support."""
 
+from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.arrays.rules import is_complex
 from symfam.algebra.domains import Space
 from symfam.algebra.steps import Statement, say
 from symfam.factoring.records import Classification
@@ -44,10 +46,23 @@ def _stated(density: Density, parameters: Space, normalized: bool) -> list[Block
             joint = ", with the" if space is parameters or not parameters.entries else ", and the"
             ranges = phrase(f"{{}}{joint} {name}{'s' * (len(space.entries) > 1)} {{}}", ranges, domains(space))
     stated = display(Line(GIVEN if normalized else KERNEL, density.expression), end="")
-    return [Statement(opening), stated, ranges.ended()]
+    return [Statement(opening), stated, ranges.ended(), *([_conventions(density)] if has_arrays(density.space) else [])]
+
+
+def _conventions(density: Density) -> Statement:
+    entries = "the sum of the entries of $U"
+    if is_complex(density.expression):
+        entries = r"the real part of the sum of the entries of $\bar{U}"
+    return Statement(
+        r"Vectors are columns. Functions, powers, quotients and $\odot$ act entry by entry, except for an inverse or a "
+        r"transpose; a number added to an array is added to each entry, and $\mathbf{1}$ has ones as its entries. "
+        rf"$\langle U, V \rangle$ is {entries} \odot V$, over all blocks."
+    )
 
 
 def _fixed_support(density: Density, support: Space) -> Statement:
+    if has_arrays(density.space):  # The zeros of h are not sought among arrays.
+        return say("All members share that range, as they must in an exponential family.")
     whole = "on this whole range" if total_word(support) == "sum" else "almost everywhere on this range"
     where = say(whole) if support == density.variables else phrase("just where {}", domains(support))
     text = "It is positive {}, whatever the parameters are. So all members share one support, as they must in an "

@@ -2,12 +2,23 @@
 
 import sympy as sp
 
+from symfam.algebra.arrays.nodes import is_matrix
+from symfam.algebra.arrays.rules import adjoint, conj
 from symfam.algebra.steps import Statement, say
 from symfam.factoring.records import Factorization
 from symfam.partition.records import Derivation
-from symfam.report.document import Block, Line, Section, display, formula, is_short, phrase, worked
+from symfam.report.document import Block, Line, Section, Table, display, formula, is_short, phrase, worked
 from symfam.report.sections.density import GIVEN, KERNEL
-from symfam.report.sections.wording import WORKED_ORDER, component, coordinates, dot, equations, in_words, is_compact
+from symfam.report.sections.wording import (
+    WORKED_ORDER,
+    are_numbers,
+    component,
+    coordinates,
+    equations,
+    in_words,
+    is_compact,
+    pairing,
+)
 
 _MOST_RELATIONS = 6
 _MERGED = {
@@ -17,13 +28,13 @@ _MERGED = {
 
 
 def factoring(factored: Factorization, derivation: Derivation | None = None) -> Section:
-    order, normalized = factored.order, derivation is None or derivation.normalized
+    order, normalized = len(factored.T), derivation is None or derivation.normalized
     steps = [step for step in factored.steps if step.before != step.after]
     offset = "@B(@theta)" if normalized else r"\tilde{@B}(@theta)"
     blocks: list[Block] = [worked(steps, rf"\log {GIVEN if normalized else KERNEL}")] if steps else []
     if not order:
         return Section("Factorization", (*blocks, say("No term holds both the observation and a parameter.")))
-    blocks.append(Statement(rf"This is $\log @h(@x) + @eta(@theta){dot(order)}@T(@x) - {offset}$, with"))
+    blocks.append(Statement(rf"This is $\log @h(@x) + {pairing(factored, '@eta(@theta)', '@T(@x)')} - {offset}$, with"))
     ends = Line("@h(@x)", factored.h), Line(offset, factored.offset)
     if is_compact(factored):
         statistics = equations([component("@T", i, order) + "(@x)" for i in range(order)], factored.T)
@@ -42,7 +53,7 @@ def factoring(factored: Factorization, derivation: Derivation | None = None) -> 
 
 def _sample(factored: Factorization, normalized: bool) -> list[Block]:
     base = "" if factored.h == 1 else r"\Bigl(\prod_{@i = 1}^{@n} @h(@xi)\Bigr)" + "\n\\times "
-    exponent = rf"@eta(@theta){dot(factored.order)}\sum_{{@i = 1}}^{{@n}} @T(@xi) - @n\,@B(@theta)"
+    exponent = pairing(factored, "@eta(@theta)", r"\sum_{@i = 1}^{@n} @T(@xi)") + r" - @n\,@B(@theta)"
     joint = r"\prod_{@i = 1}^{@n} @f(@xi \mid @theta)" + f"\n= {base}" + rf"\exp\Bigl\{{{exponent}\Bigr\}}"
     rescaled = "" if normalized else r"Normalizing puts $@B = \tilde{@B} + \log @Z$ in the place of $\tilde{@B}$. "
     return [
@@ -59,11 +70,13 @@ def minimality(factored: Factorization, derivation: Derivation | None = None) ->
     if not factored.order:
         return Section("", ())
     blocks = _relations(factored)
+    remains = "remains" if blocks else "holds"
+    blocks += [] if are_numbers(factored.T) else _counted(factored)
     if factored.order == 1:
         text = "The statistic is not constant on the support, nor is $@eta$ constant in the parameters. So the "
         text += r"representation is minimal, and $\operatorname{Var} @T > 0$."
     else:
-        text = f"No affine relation {'remains' if blocks else 'holds'} among the {in_words(factored.order)} components "
+        text = f"No affine relation {remains} among the {in_words(factored.order)} components "
         text += r"of $@T$ on the support, nor among those of $@eta(@theta)$. So the representation is minimal. For "
         text += r"$@c \ne 0$ the variable $@c \cdot @T$ is then not constant, and its variance "
         text += r"$@c^{\top} \operatorname{Cov}(@T)\,@c$ is positive: $\operatorname{Cov}(@T)$ is positive definite."
@@ -71,6 +84,16 @@ def minimality(factored: Factorization, derivation: Derivation | None = None) ->
     if derivation is not None:
         blocks += _inverse(derivation)
     return Section("Minimality and rank", tuple(blocks))
+
+
+def _counted(factored: Factorization) -> list[Block]:
+    text = "The components of $@T$ are the free real coordinates of its blocks."
+    if any(is_matrix(T) and adjoint(T) == T for T in factored.T):
+        text += " An entry of a symmetric block and its mirror image count as one."
+    if any(conj(T) != T for T in factored.T):
+        text += " A complex entry counts twice."
+    rows = tuple((T, sp.S(size)) for T, size in zip(factored.T, factored.sizes, strict=True))
+    return [say(text), Table(rows, (say("Block"), say("Free coordinates")))]
 
 
 def _relations(factored: Factorization) -> list[Block]:
@@ -95,13 +118,16 @@ def _relations(factored: Factorization) -> list[Block]:
 
 def _rank(factored: Factorization, derivation: Derivation | None) -> list[Block]:
     order, rank = factored.order, factored.rank
-    if rank == order:
+    if factored.kind == "full":
         image = "an interval" if order == 1 else f"an open set in ${coordinates(order)}$"
         why = "" if order == 1 else rf"The Jacobian of $@eta(@theta)$ has rank {in_words(order)}. "
         text = f"{why}As the parameters vary, $@eta$ covers {image}. So the family has full rank, and the "
         return [Statement(text + "sufficient statistic of a sample is complete as well as minimal.")]
-    shape = {0: "isolated points", 1: "a curve", 2: "a surface"}.get(rank, f"a set of dimension {in_words(rank)}")
-    why = f"The Jacobian of $@eta(@theta)$ has rank {in_words(rank)}. " if rank else ""
+    if sp.S(rank).is_Integer:
+        shape = {0: "isolated points", 1: "a curve", 2: "a surface"}.get(rank, f"a set of dimension {in_words(rank)}")
+        why = f"The Jacobian of $@eta(@theta)$ has rank {in_words(rank)}. " if rank else ""
+    else:
+        shape, why = "a set of lower dimension", ""
     text = rf"{why}As the parameters vary, $@eta$ covers only {shape} in ${coordinates(order)}$, so the family is "
     blocks: list[Block] = [Statement(text + "curved. Its statistic is minimal sufficient, but need not be complete.")]
     if derivation is not None and derivation.constraints:

@@ -2,9 +2,14 @@
 
 from collections.abc import Callable
 from functools import cached_property, reduce
+from typing import Literal
 
 import sympy as sp
 
+from symfam.algebra.arrays.calculus import gradient
+from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.arrays.nodes import ArraySymbol, Node
+from symfam.algebra.arrays.rules import renamed
 from symfam.algebra.deadline import attempt
 from symfam.algebra.domains import Finite
 from symfam.algebra.finishing import joined_logs
@@ -19,6 +24,7 @@ from symfam.report.special import spelling
 
 _SECONDS = 5.0
 _LARGEST_A, _LARGEST_FORMULA = 130, 150
+_ROOM_FOR_BLOCKS = 2  # A product of matrices has more nodes than it takes letters.
 
 
 class Formulas:
@@ -30,8 +36,11 @@ class Formulas:
     def __init__(self, moments: Moments) -> None:
         self.moments, self.derivation = moments, moments.derivation
         self.factorization = self.derivation.factorization
-        few = max(self.factorization.order, len(self.derivation.parameters.entries)) <= WORKED_ORDER
-        self.explicit = few and self.derivation.closed_form and is_short(self.derivation.generic_A, _LARGEST_A)
+        few = max(len(self.factorization.T), len(self.derivation.parameters.entries)) <= WORKED_ORDER
+        self._in_blocks = has_arrays(self.factorization.density.space)
+        self._room = _ROOM_FOR_BLOCKS if self._in_blocks else 1
+        short = is_short(self.derivation.generic_A, self._room * _LARGEST_A)
+        self.explicit = few and self.derivation.closed_form and short
         self.excepted = False
         self._in_parameters: dict[tuple[int, ...], sp.Expr | None] = {}
 
@@ -42,7 +51,7 @@ class Formulas:
         if expr is None:
             return None
         plain = expr.replace(sp.Piecewise, _generic)
-        if plain.has(sp.Integral, sp.Sum) or not is_short(plain, count * _LARGEST_FORMULA):
+        if plain.has(sp.Integral, sp.Sum) or not is_short(plain, self._room * count * _LARGEST_FORMULA):
             return None
         self.excepted |= plain != expr
         return plain
@@ -51,7 +60,12 @@ class Formulas:
         """Tidying the derivative of a large A is slow, and seldom makes it shorter."""
         if (tidied := self._found(lambda: self.moments.generic_cumulant(*indices))) is not None:
             return tidied
-        return reduce(differentiate, (self.derivation.natural[index] for index in indices), self.derivation.generic_A)
+        return reduce(slope, (self.derivation.natural[index] for index in indices), self.derivation.generic_A)
+
+    def direction(self, i: int, j: int) -> sp.Symbol | None:
+        """Where the covariance of two blocks is a linear map, the symbol at which it is given."""
+        given = self.moments.directions[j : j + 1] if self.explicit and self._in_blocks else ()
+        return given[0] if given and self.cumulant(i, j).has(*given) else None
 
     def cumulant_in_parameters(self, *indices: int) -> sp.Expr | None:
         if indices not in self._in_parameters:
@@ -67,17 +81,15 @@ class Formulas:
         plain = there and not there.has(sp.Integral, sp.Sum, sp.zoo) and all(is_short(value, 30) for value in there)
         return there if plain else None
 
-    @cached_property
-    def mean(self) -> sp.Expr | None:
-        """Of a single numerical observation that is not itself a statistic."""
+    def of_variables(self, name: Literal["mean", "variance"]) -> dict[sp.Symbol, sp.Expr | None]:
+        """Of a single number that is not itself a statistic, or else of each array."""
         (variable, domain), *others = self.factorization.support.entries
-        if others or variable in self.factorization.T or isinstance(domain, Finite):
-            return None
-        return self._readable(self._found(lambda: self.moments.mean))
-
-    @cached_property
-    def variance(self) -> sp.Expr | None:
-        return None if self.mean is None else self._readable(self._found(lambda: self.moments.variance))
+        if not self._in_blocks and (others or variable in self.factorization.T or isinstance(domain, Finite)):
+            return {}
+        found = self._found(lambda: getattr(self.moments, name))
+        variables = self.factorization.support.symbols
+        parts = found if others and found else [found] * len(variables)
+        return dict(zip(variables, map(self._readable, parts), strict=True))
 
     @cached_property
     def _expected_log_h(self) -> sp.Expr | None:
@@ -99,18 +111,23 @@ class Formulas:
         return self._readable(self._found(lambda: self.moments.entropy + self._expected_log_h))
 
     @cached_property
-    def fisher(self) -> sp.ImmutableMatrix | None:
-        return self._readable(self._found(lambda: self.moments.fisher), len(self.derivation.parameters.entries))
+    def fisher(self) -> sp.Tuple | None:
+        """By rows, with one entry or block for each pair of parameters."""
+        found, count = self._found(lambda: self.moments.fisher), len(self.derivation.parameters.entries)
+        rows = found.tolist() if isinstance(found, sp.MatrixBase) else found
+        return rows and self._readable(sp.Tuple(*(sp.Tuple(*row) for row in rows)), count)
 
     @cached_property
     def kl(self) -> sp.Expr | None:
         """To the member whose parameters carry primes."""
-        primed = {s: sp.Symbol(f"{s.name}'", **s.assumptions0) for s in self.derivation.parameters.symbols}
+        primed = {s: renamed(s, f"{s.name}'") for s in self.derivation.parameters.symbols}
         return self._readable(self._found(lambda: self.moments.kl(primed)))
 
     def estimates(self, means: list[sp.Expr]) -> dict[sp.Symbol, sp.Expr] | None:
         """The parameters in terms of `Moments.mean_symbols` if the data determine them, and otherwise eta."""
         derivation, moments = self.derivation, self.moments
+        if self._in_blocks:
+            return self._found(lambda: moments.parameters_from_mean)
         if not derivation.identifiable:
             natural = self._found(lambda: moments.natural_from_mean)
             return natural and dict(zip(derivation.natural, natural, strict=True))
@@ -120,6 +137,12 @@ class Formulas:
         equations = dict(zip(moments.mean_symbols, means, strict=True))
         found = self._found(lambda: solve_system(equations, derivation.parameters.symbols, region))
         return found and {name: joined_logs(value) for name, value in found.values.items()}
+
+
+def slope(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
+    """The derivative of a scalar, or its gradient in an array."""
+    in_numbers = symbol.is_real and not expr.has(ArraySymbol, Node, sp.conjugate)
+    return differentiate(expr, symbol) if in_numbers else gradient(expr, symbol)
 
 
 def _generic(*cases: sp.Tuple) -> sp.Expr:

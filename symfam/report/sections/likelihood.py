@@ -2,12 +2,11 @@
 
 import sympy as sp
 
-from symfam.algebra.functions import differentiate
 from symfam.algebra.steps import Statement, say
 from symfam.partition.records import Derivation
-from symfam.report.document import Block, Label, Line, Section, display, form, formula, is_short
-from symfam.report.sections.formulas import Formulas
-from symfam.report.sections.wording import MEAN, component, dot, equations
+from symfam.report.document import Block, Label, Line, Section, display, form, formula, is_short, phrase
+from symfam.report.sections.formulas import Formulas, slope
+from symfam.report.sections.wording import MEAN, are_numbers, component, equations, pairing, vector
 
 _NEWTON = say("As the problem is concave, Newton’s method solves it numerically.")
 
@@ -18,10 +17,11 @@ def likelihood(formulas: Formulas) -> Section:
     second = r"second derivative $-@n \operatorname{Var} @T$ is negative"
     second = second if order == 1 else r"Hessian $-@n \operatorname{Cov}(@T)$ is negative definite"
     concave = Statement(f"Its {second}, so it is strictly concave in $@eta$")
-    averages = [Label(component(r"\bar{@T}", i, order)) for i in range(order)]
+    averages = [Label(component(r"\bar{@T}", i, len(factored.T))) for i in range(len(factored.T))]
+    exponent = pairing(factored, "@eta", r"\bar{@T}")
     blocks = (
         say(r"Write $\bar{@T}$ for the average of $@T$ over $@n$ observations. The log-likelihood is"),
-        formula(rf"\ell(@eta) = @n \bigl\{{@eta{dot(order)}\bar{{@T}} - @A(@eta)\bigr\}}{base}"),
+        formula(rf"\ell(@eta) = @n \bigl\{{{exponent} - @A(@eta)\bigr\}}{base}"),
         *(_full if factored.kind == "full" else _curved)(formulas, concave, averages),
     )
     return Section("Maximum likelihood", blocks)
@@ -36,9 +36,12 @@ def _full(formulas: Formulas, concave: Statement, averages: list[Label]) -> list
     stated: list[Block] = [opening, display(*equations(averages, means))]
     if not (estimates := formulas.estimates(means)):
         return [*stated, existence + say("No closed form was found.") + _NEWTON]
-    rule = dict(zip(formulas.moments.mean_symbols, averages, strict=True))
+    names, said = formulas.moments.mean_symbols, say("The solution is")
+    rule = dict(zip(names, averages, strict=True))
+    if not are_numbers(names):  # A label has no shape, so the blocks keep their own symbols.
+        rule, said = {}, phrase(r"With {} for $\bar{@T}$, the solution is", vector(names))
     solution = (Line(form(r"\hat{#}", name), value.xreplace(rule)) for name, value in estimates.items())
-    return [*stated, say("The solution is"), display(*solution), existence]
+    return [*stated, said, display(*solution), existence]
 
 
 def _existence(derivation: Derivation) -> Statement:
@@ -62,9 +65,9 @@ def _curved(formulas: Formulas, concave: Statement, averages: list[Label]) -> li
         concave.ended(text + rf"residual $\bar{{@T}} - {MEAN}$ is orthogonal to that set:"),
         formula(rf"@J^{{\top}} (\bar{{@T}} - {MEAN}) = 0"),
     ]
-    if formulas.explicit and is_short(derivation.B, 100):
+    if formulas.explicit and is_short(derivation.B, 100) and are_numbers(factored.T + derivation.parameters.symbols):
         kernel = sp.Add(*map(sp.Mul, averages, factored.eta)) - derivation.B
-        scores = [differentiate(kernel, symbol) for symbol in derivation.parameters.symbols]
+        scores = [slope(kernel, symbol) for symbol in derivation.parameters.symbols]
         lines = (Line(sp.S.Zero, score) for score in scores if score != 0)
         blocks += [say("In the parameters, that is"), display(*lines)]
     return blocks

@@ -5,16 +5,17 @@ import sympy as sp
 from symfam.algebra.steps import Statement, say
 from symfam.factoring.records import Classification, Factorization
 from symfam.partition.records import Derivation
-from symfam.report.document import Block, Cell, Line, Section, Table, formula, listed, phrase
+from symfam.report.document import Block, Cell, Line, Section, Table, form, formula, is_short, listed, phrase
 from symfam.report.sections.wording import (
     WORKED_ORDER,
+    are_numbers,
     component,
     domains,
-    dot,
     equations,
     in_words,
     is_compact,
     natural_space,
+    pairing,
     vector,
 )
 
@@ -37,7 +38,7 @@ def result(derivation: Derivation) -> Section:
         opening += say("The density as given is not normalized. Once it is,")
     else:
         opening += say("On its support,")
-    canonical = rf"@f(@x \mid @theta) = @h(@x) \exp\bigl\{{@eta{dot(factored.order)}@T(@x) - @A(@eta)\bigr\}}"
+    canonical = rf"@f(@x \mid @theta) = @h(@x) \exp\bigl\{{{pairing(factored, '@eta', '@T(@x)')} - @A(@eta)\bigr\}}"
     return Section("Result", (opening, formula(canonical, end=","), say("where:"), *tables(factored, derivation)))
 
 
@@ -53,7 +54,11 @@ def verdict(classification: Classification) -> Section:
 
 def nature(factored: Factorization) -> Statement:
     kind = "an exponential family of full rank and" if factored.kind == "full" else "a curved exponential family of"
-    return Statement(f"This is {kind} order {in_words(factored.order)}.")
+    order = sp.S(factored.order)
+    said = phrase(f"This is {kind} order {{}}.", say(in_words(order)) if order.is_Integer else form("@k = #", order))
+    if (assumed := getattr(factored, "assumed", sp.true)) is sp.true:
+        return said
+    return said + say("This holds for {}, where each known matrix has independent columns.", assumed)
 
 
 def headline(classification: Classification) -> Statement:
@@ -73,16 +78,21 @@ def held(classification: Classification) -> Statement:
 
 def tables(factored: Factorization, derivation: Derivation | None = None) -> list[Table]:
     """A long statistic gets a table of its own, with a row for each component."""
-    short = factored.order <= WORKED_ORDER
+    count = len(factored.T)
+    short = count <= WORKED_ORDER
     rows: list[Row] = [(say("Support"), domains(factored.support)), (say("Base measure"), Line("@h(@x)", factored.h))]
     if short and factored.order:
-        rows.append((say("Sufficient statistic"), Line("@T(@x)", vector(factored.T))))
-        names = [component("@eta", index, factored.order) for index in range(factored.order)]
-        lines = [Line("@eta", vector(factored.eta))] if is_compact(factored) else equations(names, factored.eta)
-        rows += [(say("" if index else "Natural parameter"), line) for index, line in enumerate(lines)]
+        compact = is_compact(factored)
+        for title, letter, of, parts, whole in (
+            ("Sufficient statistic", "@T", "(@x)", factored.T, compact or are_numbers(factored.T)),
+            ("Natural parameter", "@eta", "", factored.eta, compact),
+        ):
+            names = [component(letter, index, count) + of for index in range(count)]
+            lines = [Line(letter + of, vector(parts))] if whole else equations(names, parts)
+            rows += [(say("" if index else title), line) for index, line in enumerate(lines)]
     if derivation is not None and factored.order:
-        if short and derivation.inverse:
-            title = "Inverse, on the curve" if factored.rank == 1 < factored.order else "Inverse"
+        if short and derivation.inverse and (are_numbers(factored.T) or is_short(sp.Tuple(*derivation.inverse), 40)):
+            title = "Inverse, on the curve" if factored.rank == 1 != factored.order else "Inverse"
             parameters = vector(derivation.parameters.symbols)
             rows.append((say(title), Line(parameters, vector(derivation.inverse))))
         rows.append((say("Log-partition function"), Line("@A(@eta)", derivation.A)))

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from typing import Any
 
 import sympy as sp
 from sympy.core.symbol import Str
 
+from symfam.algebra.arrays.domains import ArrayDomain
+from symfam.algebra.arrays.nodes import is_scalar
+from symfam.algebra.arrays.rules import conj
 from symfam.algebra.domains import Domain, Finite, Integers, Space
 from symfam.algebra.steps import Statement
 from symfam.factoring.records import Factorization
@@ -18,14 +22,38 @@ MEAN = r"\operatorname{E} @T"
 _NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 
 
+class _ArraySet(sp.Atom):
+    """An array domain as mathematics."""
+
+    def __new__(cls, domain: ArrayDomain) -> "_ArraySet":
+        atom = sp.Basic.__new__(cls)
+        atom.domain = domain
+        return atom
+
+    def _hashable_content(self) -> tuple[str]:
+        return (str(self.domain),)
+
+    def _latex(self, printer: Any) -> str:
+        return self.domain._latex(printer)
+
+
+def are_numbers(parts: Sequence[sp.Expr]) -> bool:
+    """Whether each is one real number, and not a block of several."""
+    return all(is_scalar(part) and conj(part) == part for part in parts)
+
+
 def is_compact(factored: Factorization) -> bool:
     """Whether T and eta read well as two vectors, rather than component by component."""
-    vectors = sp.Tuple(*factored.T), sp.Tuple(*factored.eta)
-    return factored.order <= 2 or (factored.order <= WORKED_ORDER and all(is_short(each, 50) for each in vectors))
+    count, longest = len(factored.T), max(factored.T + factored.eta, key=sp.count_ops, default=sp.S.One)
+    short = all(is_short(sp.Tuple(*each), 50) for each in (factored.T, factored.eta))
+    return (count <= 2 and (are_numbers(factored.T) or is_short(longest, 20))) or (count <= WORKED_ORDER and short)
 
 
-def in_words(count: int) -> Statement:
-    return Statement(_NUMBERS[count] if count < len(_NUMBERS) else str(count))
+def in_words(count: int | sp.Expr) -> str:
+    """An order that depends on the sizes goes by the letter that the result gives it."""
+    if not sp.S(count).is_Integer:
+        return "$@k$"
+    return _NUMBERS[count] if count < len(_NUMBERS) else str(count)
 
 
 def component(letter: str, index: int, order: int) -> str:
@@ -33,12 +61,16 @@ def component(letter: str, index: int, order: int) -> str:
     return letter if order == 1 else f"{letter}_{{{index + 1}}}"
 
 
-def coordinates(order: int) -> str:
-    return r"\mathbb{R}" + (f"^{{{order}}}" if order > 1 else "")
+def coordinates(order: int | sp.Expr) -> str:
+    return r"\mathbb{R}" + ("" if order == 1 else f"^{{{order if sp.S(order).is_Integer else '@k'}}}")
 
 
-def dot(order: int) -> str:
-    return r"\," if order == 1 else r"\cdot "
+def pairing(factored: Factorization, left: str, right: str) -> str:
+    """The inner product of something like eta with something like T."""
+    if not are_numbers(factored.T):
+        return rf"\langle {left}, {right} \rangle"
+    left = f"({left})" if " - " in left else left
+    return left + (r"\," if factored.order == 1 else r"\cdot ") + right
 
 
 def vector(entries: Sequence[sp.Basic]) -> sp.Basic:
@@ -77,6 +109,8 @@ def _several(items: Sequence[sp.Basic], most: int = 6) -> sp.Basic:
 
 
 def _membership(subject: sp.Basic, domain: Domain) -> sp.Basic:
+    if isinstance(domain, ArrayDomain):
+        return form(r"# \in #", subject, _ArraySet(domain))
     if isinstance(domain, Finite):
         return form(r"# \in \{#\}", subject, _several([*map(Str, domain.labels)] or domain.values, 12))
     lower, upper = domain.bounds
@@ -101,7 +135,7 @@ def _membership(subject: sp.Basic, domain: Domain) -> sp.Basic:
     return form(rf"# \in {'[('[domain.lower_open]}#, #{'])'[domain.upper_open]}", subject, lower, upper)
 
 
-def natural_space(condition: sp.Basic, order: int) -> sp.Basic:
+def natural_space(condition: sp.Basic, order: int | sp.Expr) -> sp.Basic:
     if condition != sp.true:
         return condition
     return Label(rf"@eta \in {coordinates(order)}")
