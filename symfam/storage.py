@@ -20,11 +20,14 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import sympy as sp
+
+from symfam.algebra.steps import Step, say
 from symfam.api import derive_density
-from symfam.engine import TIMEOUT, guarded
+from symfam.engine import TIMEOUT, chosen, guarded
 from symfam.errors import InputError
 from symfam.family import Family
-from symfam.partition import Moments, partition
+from symfam.partition import Moments
 
 _HEADER = b"symfam family 1\n"
 _VOCABULARY = (
@@ -105,7 +108,9 @@ def _derived_again(density: Any, form: dict[str, Any], timeout: float | None) ->
         return moments
     if form["eta"] == density.parameters.symbols and found.order == len(form["T"]) and isinstance(moments, Moments):
         # The statistics were chosen, as by `from_statistics`, and keep their order and their scale.
-        return guarded(lambda: Moments(partition(replace(found, **form, relations=(), steps=()))), timeout)
+        kernel = form["log_h"] + sp.Add(*map(sp.Mul, form["eta"], form["T"]))
+        step = Step(say("The statistics were chosen."), sp.log(density.expression, evaluate=False), kernel)
+        return guarded(lambda: chosen(lambda: replace(found, **form, relations=(), steps=(step,))), timeout)
     warnings.warn(
         f"The family was stored with T = {form['T']}, and now has T = {found.T}. "
         "Natural parameters and means that were kept beside it refer to the old statistic.",

@@ -12,7 +12,7 @@ from symfam.algebra.arrays.bilinear import paired
 from symfam.algebra.arrays.expansion import simplified, vanishes
 from symfam.algebra.arrays.nodes import is_scalar, shape_of
 from symfam.algebra.arrays.rules import inner, like, substitute
-from symfam.algebra.claims import Answer, Refuted, accepted
+from symfam.algebra.claims import Answer, Refuted, accepted, recording
 from symfam.algebra.domains import Space
 from symfam.algebra.finishing import size
 from symfam.algebra.steps import Statement, say
@@ -20,10 +20,16 @@ from symfam.errors import NotConjugate, Undecided
 from symfam.factoring.blocks.evidence import holds, is_zero
 from symfam.factoring.blocks.separation import separate
 from symfam.inference.conjugacy import Conjugacy, Sample, outside_span, outside_support
+from symfam.partition.records import Derivation
 from symfam.reading.density import Density
 
 
 class BlockConjugacy(Conjugacy):
+    def __init__(self, sample: Sample, prior: Derivation, update: Mapping[sp.Symbol, sp.Expr] | None = None) -> None:
+        with recording() as unproved:
+            super().__init__(sample, prior, update)
+        self.unproved = tuple(unproved)
+
     def _stepped(self) -> tuple[tuple[sp.Expr, ...], sp.Expr]:
         sample, stated = self.sample, self.prior.factorization
         natural = [like(f"_{xi.name}", xi) for xi in self.prior.natural]

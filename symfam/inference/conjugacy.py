@@ -19,6 +19,7 @@ from symfam.algebra.arrays.nodes import facts_of, is_scalar, shape_of
 from symfam.algebra.arrays.rules import inner, is_complex, like, substitute
 from symfam.algebra.arrays.shadows import array_exponential
 from symfam.algebra.cases import resolve
+from symfam.algebra.claims import Answer, Proved, Unknown
 from symfam.algebra.domains import Integers, Reals, Space, fresh_symbols, symbol_on
 from symfam.algebra.factors import factored as in_factors
 from symfam.algebra.functions import differentiate
@@ -27,7 +28,7 @@ from symfam.algebra.regions import Region
 from symfam.algebra.sampling import generic_points
 from symfam.algebra.solving import graph
 from symfam.algebra.spans import Span
-from symfam.algebra.steps import plain
+from symfam.algebra.steps import Statement, plain
 from symfam.algebra.tidy import size, tidy
 from symfam.errors import NotConjugate, Undecided
 from symfam.factoring.records import Factorization
@@ -119,6 +120,8 @@ def log_jacobian(derivation: Derivation) -> sp.Expr | None:
 class Conjugacy:
     """The proof that a prior is conjugate, and what follows from it. Its variables have the parameters' names."""
 
+    unproved: tuple[Statement, ...] = ()
+
     def __init__(self, sample: Sample, prior: Derivation, update: Mapping[sp.Symbol, sp.Expr] | None = None) -> None:
         self.sample, self.prior = sample, prior
         self.update: Mapping[sp.Symbol, sp.Expr] | None
@@ -154,7 +157,7 @@ class Conjugacy:
         parameters = self.sample.derivation.parameters
         allowed = sp.And(*(d.xreplace(self._theta).contains(self._theta[s]) for s, d in parameters.entries))
         allowed &= parameters.condition.xreplace(self._theta)
-        if allowed is not sp.true and not Region(self.constants + inner).truth(allowed):
+        if allowed is not sp.true and not _settled(Region(self.constants + inner).holds(allowed), allowed):
             raise outside_support(parameters)
 
     def _combinations(self) -> list[dict[int, sp.Expr]]:
@@ -212,7 +215,8 @@ class Conjugacy:
         region, space = self.single_region, self.prior.parameters
         names = [symbol.name for symbol in self._theta]
         for eta, moved in zip(self.prior.factorization.eta, self.natural, strict=True):
-            if not region.agree(moved := moved.xreplace(self.sample.one), eta.xreplace(update)):
+            moved = moved.xreplace(self.sample.one)
+            if not _settled(region.equal(moved, eta.xreplace(update)), f"the prior can have {moved} for {eta}"):
                 raise NotConjugate(
                     f"The prior is not conjugate. Its statistics are the right ones, but its natural parameters are "
                     f"tied, and an observation breaks the tie: it moves {eta} to {moved}, which no member has beside "
@@ -221,7 +225,7 @@ class Conjugacy:
                 )
         for h, domain in space.entries:
             inside = sp.And(domain.xreplace(update).contains(update[h]), space.condition.xreplace(update))
-            if inside is not sp.true and not region.truth(inside):
+            if inside is not sp.true and not _settled(region.holds(inside), inside):
                 raise NotConjugate(
                     f"The prior is not conjugate as declared: an observation moves {h} to {tidy(update[h], region)}, "
                     f"which can leave the prior's parameter space, {plain(space.as_boolean())}. Widen that domain.",
@@ -248,6 +252,13 @@ class Conjugacy:
             update = self.single_update(self.sample, self.update, self.constants + self.prior.parameters)
             ratio = substitute(self.offset, one) + substitute(B, update) - B
         return self.sample.derivation.factorization.log_h + self._tidied(ratio)
+
+
+def _settled(answer: Answer, claim: object) -> bool:
+    """Conjugacy is stated or denied only on a proof."""
+    if isinstance(answer, Unknown):
+        raise Undecided(f"Whether the prior is conjugate could not be settled: it is not proved that {claim}.")
+    return isinstance(answer, Proved)
 
 
 def moved_by(update: Mapping[sp.Symbol, sp.Expr], prior: Factorization) -> tuple[tuple[sp.Expr, ...], sp.Expr]:

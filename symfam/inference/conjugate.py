@@ -10,7 +10,9 @@ import numpy as np
 import sympy as sp
 
 from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.claims import caveats
 from symfam.algebra.domains import Space
+from symfam.algebra.steps import Statement
 from symfam.engine import guarded
 from symfam.errors import InputError, Undecided
 from symfam.family import Family
@@ -50,6 +52,7 @@ class Conjugate(BuiltOn):
     _sample: Sample
     _hyper: Space
     _constants: Space
+    _unproved: tuple[Statement, ...] = ()
     _aliases: Mapping[str, sp.Symbol] = {}
     _update: Mapping[sp.Symbol, sp.Expr] | None
 
@@ -62,6 +65,11 @@ class Conjugate(BuiltOn):
     @property
     def hyperparameters(self) -> tuple[sp.Symbol, ...]:
         return self._outgoing(self._hyper.symbols)
+
+    @property
+    def unproved(self) -> tuple[str, ...]:
+        """What the conjugacy takes on numerical evidence. The family and the prior list their own."""
+        return tuple(map(str, self._unproved))
 
     @property
     def count(self) -> sp.Symbol:
@@ -279,4 +287,5 @@ class Conjugate(BuiltOn):
 
     def __repr__(self) -> str:
         moves = (f"  {h} -> {value}" for h, value in (self.update.items() if self._update else ()))
-        return "\n".join([f"Conjugate prior over {', '.join(map(str, self.family.parameters))}", *moves])
+        doubts = (f"  {caveat}" for caveat in caveats(self._unproved))
+        return "\n".join([f"Conjugate prior over {', '.join(map(str, self.family.parameters))}", *moves, *doubts])

@@ -14,6 +14,7 @@ from symfam.algebra.arrays.domains import Entrywise
 from symfam.algebra.arrays.nodes import Prod
 from symfam.algebra.arrays.rules import fill, total
 from symfam.algebra.arrays.shadows import array_exponential
+from symfam.algebra.claims import recording
 from symfam.algebra.domains import Finite, Integers, Space, symbol_on
 from symfam.algebra.logarithms import split_log
 from symfam.algebra.regions import Region
@@ -116,11 +117,14 @@ class Copies(Family):
 
     def _derived(self) -> BlockMoments:
         """A number of copies is put in afterwards, since the engine checks its work at small sizes."""
-        if self._count.is_Symbol:
-            return block_moments(partition_blocks(self._factorization))
-        density, size = _with_count(self._one, unused("size", names_in(self._one.space)))
-        general, sizes = _for_vectors(self._derivation.factorization, density, size), {size: self._count}
-        return block_moments(partition_blocks(replace(self._factorization, general=(general, sizes))))
+        factorization = self._factorization
+        if not self._count.is_Symbol:
+            density, size = _with_count(self._one, unused("size", names_in(self._one.space)))
+            general = _for_vectors(self._derivation.factorization, density, size)
+            factorization = replace(factorization, general=(general, {size: self._count}))
+        with recording() as unproved:
+            derivation = partition_blocks(factorization)
+        return block_moments(replace(derivation, unproved=(*self._derivation.unproved, *unproved)))
 
 
 def _obstacle(single: Family) -> str | None:

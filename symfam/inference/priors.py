@@ -65,6 +65,7 @@ class GivenConjugate(Conjugate):
         derivation = self.prior.moments.derivation
         self._sample = Sample.of(family.moments.derivation, derivation.factorization.density.space)
         self._conjugacy = guarded(lambda: self._algebra(self._sample, derivation), family.timeout)
+        self._unproved = self._conjugacy.unproved
         self._hyper, self._constants, self._update = (
             derivation.parameters,
             self._conjugacy.constants,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
+from symfam.algebra.claims import caveats
 from symfam.algebra.steps import say
 from symfam.errors import Undecided
 from symfam.inference.conjugate import Conjugate
@@ -47,7 +48,9 @@ def conjugate_section(conjugate: Conjugate) -> Section:
         blocks.append(say("The parameters of the posterior follow from those natural ones numerically."))
     else:
         blocks += [say("So the posterior is the prior's family again, after the update"), _arrows(conjugate._update)]
-    return Section("Conjugate prior", (opening, likelihood, *blocks, *_evidence(conjugate)))
+    return Section(
+        "Conjugate prior", (opening, likelihood, *blocks, *caveats(conjugate._unproved), *_evidence(conjugate))
+    )
 
 
 def _standard(conjugate: StandardConjugate) -> list[Block]:

@@ -10,25 +10,26 @@ from symfam.algebra.arrays.expansion import simplified, terms
 from symfam.algebra.arrays.nodes import SCALAR, Det, Dot, Inv, Prod, Total, Window, is_column, is_definite
 from symfam.algebra.arrays.rules import adjoint, head, is_complex, last, split
 from symfam.algebra.arrays.shadows import Shadow
-from symfam.algebra.claims import Proved
 from symfam.algebra.domains import Reals, Space
-from symfam.algebra.regions import Region
 
 POSITIVE, NONNEGATIVE, NONZERO = frozenset({1}), frozenset({0, 1}), frozenset({-1, 1})
 
 
-def has_signs(expr: sp.Expr, signs: frozenset[int], space: Space) -> bool:
-    """Whether it is proved that every entry has one of the signs, which include 1."""
+def has_signs(expr: sp.Expr, signs: frozenset[int], space: Space, everywhere: bool = False) -> bool:
+    """Whether it is proved that every entry has one of the signs, which include 1: off a null set, or `everywhere`."""
+    if everywhere:  # A quadratic form, or a sum of squares, counts as positive though it has a zero.
+        doubtful = (node for node in expr.atoms(Dot, Total) if not all(s.is_positive for s in node.free_symbols))
+        expr = expr.xreplace({node: sp.Dummy(real=True) for node in doubtful})
     if expr.is_positive or (expr.is_nonnegative and 0 in signs) or (expr.is_negative and -1 in signs):
         return True
-    if _by_form(expr, signs, space):
+    if not everywhere and _by_form(expr, signs, space):
         return True
     expr, space = _with_moduli(expr, space)
     if is_complex(expr):
         return False
     shadow = Shadow(space)
     cast = shadow.cast(expr)
-    return isinstance(Region(shadow.space).among(cast, signs), Proved)
+    return (shadow.region.everywhere if everywhere else shadow.region).has_signs(cast, signs)
 
 
 def _by_form(expr: sp.Expr, signs: frozenset[int], space: Space) -> bool:

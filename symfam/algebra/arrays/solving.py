@@ -15,7 +15,6 @@ from symfam.algebra.arrays.shadows import Shadow
 from symfam.algebra.arrays.special import Special
 from symfam.algebra.claims import accepted
 from symfam.algebra.domains import Space
-from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert
 from symfam.algebra.solving import solve_system
 from symfam.algebra.steps import say
@@ -60,7 +59,7 @@ def entrywise_solution(
         {target: shadow.cast(left) for target, (left, _) in targets.items()},
         [*map(shadow.cast, unknowns)],
     )
-    found = solve_system(functions, entries, Region(shadow.space))
+    found = solve_system(functions, entries, shadow.region)
     if found and all(_gives_back(found.values[entry].xreplace(functions), entry, shadow) for entry in entries):
         rights = {target: right for target, (_, right) in targets.items()}
         yield {
@@ -71,7 +70,7 @@ def entrywise_solution(
 def _gives_back(value: sp.Expr, entry: sp.Symbol, shadow: Shadow) -> bool:
     """A root is one of several unless, taken of the left side itself, it is the unknown on all of its domain."""
     claim = say("{} is equal to {}", shadow.restore(value), shadow.restore(entry))
-    return value == entry or accepted(Region(shadow.space).zero(value - entry), claim)
+    return value == entry or accepted(shadow.region.zero(value - entry), claim)
 
 
 def _eliminated(

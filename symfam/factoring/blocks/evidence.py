@@ -23,14 +23,9 @@ from symfam.algebra.arrays.signs import always
 from symfam.algebra.arrays.special import Special
 from symfam.algebra.claims import Answer, Proved, Refuted, Unknown
 from symfam.algebra.domains import Space
-from symfam.algebra.regions import Region
 from symfam.factoring.blocks.trials import Trial, generic_trials, trials_at
 from symfam.reading.density import Density
 
-KINKS = (
-    *(sp.Abs, sp.sign, sp.floor, sp.ceiling, sp.frac, sp.Mod, sp.Max, sp.Min, sp.arg),
-    *(sp.Piecewise, sp.Heaviside, sp.KroneckerDelta),
-)
 _GAMMAS = (sp.gamma, sp.loggamma, sp.factorial, sp.polygamma, sp.besseli, Special)
 _FURTHER_SIZES = (1, 2, 4, 7)
 _HIGHEST_POWER = 3
@@ -89,7 +84,7 @@ def is_zero(expr: sp.Expr, density: Density) -> Answer:
     shadow = Shadow(density.space)
     cast = shadow.cast(expr)
     if all(symbol.is_real for symbol in cast.free_symbols) and not cast.has(sp.I):
-        answer = Region(shadow.space).zero(cast)
+        answer = shadow.region.zero(cast)
         # Stand-ins range freely, so only where there are none is their witness a member.
         if answer in (Proved(), Unknown(supported=True)) or shadow.restore(cast) == cast:
             return answer

@@ -34,7 +34,6 @@ from symfam.algebra.arrays.shadows import Shadow
 from symfam.algebra.arrays.sticks import sticks
 from symfam.algebra.domains import Finite, Integers, Reals, Space
 from symfam.algebra.precise import compiled
-from symfam.algebra.regions import Region
 from symfam.algebra.spans import Elimination
 from symfam.errors import Undecided
 from symfam.factoring.blocks.separation import block_size
@@ -97,7 +96,7 @@ def _by_entries(blocks: Sequence[sp.Expr], space: Space) -> bool:
         return False
     shadow = Shadow(space)
     cast = [shadow.cast(function) for function in (sp.S.One, *functions)]
-    points = Region(shadow.space).points(sp.Add(*cast, evaluate=False))
+    points = shadow.region.points(sp.Add(*cast, evaluate=False))
     return certain_rank([compiled(function)(at) for function in cast] for at in points) == len(cast)
 
 

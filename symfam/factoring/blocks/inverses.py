@@ -11,6 +11,7 @@ from symfam.algebra.arrays.domains import Complex, free_coordinates
 from symfam.algebra.arrays.expansion import simplified
 from symfam.algebra.arrays.nodes import SCALAR, ArraySymbol, Inv, Node
 from symfam.algebra.arrays.rules import conj, like, substitute
+from symfam.algebra.arrays.shadows import KINKS
 from symfam.algebra.arrays.signs import NONZERO, has_signs, is_positive_definite
 from symfam.algebra.arrays.solving import Equation, Solution, entrywise_solution, solutions
 from symfam.algebra.arrays.special import Special
@@ -19,7 +20,7 @@ from symfam.algebra.domains import Domain, Reals, Space
 from symfam.algebra.functions import differentiate
 from symfam.algebra.precise import compiled
 from symfam.algebra.regions import Region
-from symfam.factoring.blocks.evidence import KINKS, agree, members_with
+from symfam.factoring.blocks.evidence import agree, members_with
 from symfam.factoring.blocks.independence import certain_rank
 from symfam.factoring.blocks.trials import Trial
 
@@ -61,7 +62,7 @@ def is_defined_everywhere(found: Solution, rule: Solution, space: Space) -> bool
             return True
         if isinstance(divisor, Inv):
             return any(is_positive_definite(simplified(side * value), space) for side in (1, -1))
-        return has_signs(value, NONZERO, space)
+        return has_signs(value, NONZERO, space, everywhere=True)
 
     return all(map(is_regular, _divisors(found)))
 

@@ -40,7 +40,6 @@ from symfam.algebra.arrays.sticks import sticks
 from symfam.algebra.domains import Finite, Integers, Space
 from symfam.algebra.forms import linear_form
 from symfam.algebra.forms import total as form_total
-from symfam.algebra.regions import Region
 from symfam.factoring.blocks.validity import radicands, signed_factors
 from symfam.factoring.records import Relation
 from symfam.reading.density import Density
@@ -140,7 +139,7 @@ def _opened(term: sp.Expr, sides: Sides, space: Space) -> sp.Expr:
     inside, outside = ([s for s in cast.free_symbols if on(shadow.restore(s))] for on in (sides.within, sides.without))
     if set(inside) & set(outside):
         return term
-    opened = shadow.restore(form_total(linear_form(cast, inside, Region(shadow.space), outside)))
+    opened = shadow.restore(form_total(linear_form(cast, inside, shadow.region, outside)))
     return substitute(term, {target: opened})
 
 

@@ -10,7 +10,7 @@ from symfam.algebra.arrays.domains import ArrayDomain, Counts, Entrywise, Positi
 from symfam.algebra.arrays.expansion import expand, simplified
 from symfam.algebra.arrays.nodes import Det, Dot, LogDet, Node, Total, Transposed, is_column, is_definite, shape_of
 from symfam.algebra.arrays.rules import appended, fill, head, inner, is_leaf, last, substitute, total
-from symfam.algebra.arrays.shadows import Shadow, split_array_log
+from symfam.algebra.arrays.shadows import KINKS, Shadow, split_array_log
 from symfam.algebra.arrays.special import multigammaln
 from symfam.algebra.claims import accepted
 from symfam.algebra.domains import Integers, Reals, Space, symbol_on
@@ -18,7 +18,6 @@ from symfam.algebra.functions import differentiate
 from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert
 from symfam.algebra.steps import say
-from symfam.factoring.blocks.evidence import KINKS
 from symfam.partition.blocks.records import Link
 from symfam.partition.blocks.table import Integrand
 
