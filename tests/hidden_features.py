@@ -1,202 +1,222 @@
-"""Textbook densities with a feature hidden far out or very close in, and what must be said of each.
+"""Seeded kernels with one hidden feature, and their mass and mean by rules that are told where it is."""
 
-The mass is known by construction: the textbook distribution function, and mpmath on the window around the feature.
-"""
-
-import random
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import mpmath as mp
-import pytest
+import numpy as np
 import sympy as sp
-from scipy import stats
+from scipy import special
 
-import symfam
+from symfam.algebra.domains import Domain, Integers, Reals, Space
 
-x, a, b = sp.symbols("x a b", real=True)
-
-
-@dataclass(frozen=True)
-class Base:
-    """A normalized family in `a`. `member(c)` has its mass near c, spread over about `reach(c)`."""
-
-    density: sp.Expr
-    domain: str
-    parameter: str
-    member: Callable
-    reach: Callable
-    cdf: Callable
-
-    @property
-    def discrete(self):
-        return ".." in self.domain
+NODES, WEIGHTS = np.polynomial.legendre.leggauss(20)
+CENTER, WIDTH = sp.Symbol("c", positive=True), sp.Symbol("w", positive=True)
+X, K = sp.Symbol("x", positive=True), sp.Symbol("k", integer=True, nonnegative=True)
 
 
-BASES = [
-    Base(a * sp.exp(-a * x), "(0, oo)", "(0, oo)", lambda c: 1 / c, lambda c: c, lambda t, v: -mp.expm1(-v * t)),
-    Base(
-        a**3 * x**2 * sp.exp(-a * x) / 2,
-        "(0, oo)",
-        "(0, oo)",
-        lambda c: 3 / c,
-        lambda c: c,
-        lambda t, v: mp.gammainc(3, 0, v * t, regularized=True),
-    ),
-    Base(
-        sp.exp(-((x - a) ** 2) / 2) / sp.sqrt(2 * sp.pi),
-        "(-oo, oo)",
-        "(-oo, oo)",
-        lambda c: c + sp.S.Half,
-        lambda c: 1,
-        lambda t, v: mp.ncdf(t - v),
-    ),
-    Base(
-        a * (1 - a) ** x,
-        "0..oo",
-        "(0, 1)",
-        lambda c: 1 / (c + 1),
-        lambda c: c,
-        lambda k, v: 1 - (1 - v) ** (mp.floor(k) + 1),
-    ),
-    Base(
-        a**x * sp.exp(-a) / sp.factorial(x),
-        "0..oo",
-        "(0, oo)",
-        lambda c: c,
-        sp.sqrt,
-        lambda k, v: mp.mpf(stats.poisson.cdf(int(mp.floor(k)), float(v))),
-    ),
-]
+def indicator(condition):
+    return sp.Piecewise((1, condition), (0, True))
+
+
+@dataclass
+class Case:
+    """`below` is the probability up to `point`."""
+
+    x: sp.Symbol
+    domain: Domain
+    log_kernel: sp.Expr
+    constants: dict
+    mass: float
+    mean: float
+    point: float
+    below: float
+
+
+# Each is a function of t = (x - c)/w, and the same in floats.
 SHAPES = {
-    "bump": lambda z: sp.exp(-(z**2)),
-    "spike": lambda z: 1 / sp.cosh(z),
-    "cutoff": lambda z: 1 / (1 + sp.exp(z)),
-    "probit": lambda z: sp.erfc(z) / 2,
-    "step": lambda z: sp.Piecewise((1, z < 0), (0, True)),
+    "bump": (lambda t: sp.exp(-(t**2)), lambda t: np.exp(-t * t)),
+    "odd bump": (lambda t: t * sp.exp(-(t**2)), lambda t: t * np.exp(-t * t)),
+    "cusp": (lambda t: sp.exp(-abs(t)), lambda t: np.exp(-abs(t))),
+    "lorentzian": (lambda t: 1 / (1 + t**4), lambda t: 1 / (1 + t**4)),
+    "box": (lambda t: indicator(abs(t) < 1), lambda t: 1.0 * (abs(t) < 1)),
+    "step": (lambda t: indicator(t > 0), lambda t: 1.0 * (t > 0)),
+    "cutoff": (lambda t: 1 / (1 + sp.exp(-t)), special.expit),
+    "plateau": (lambda t: (sp.erf(t + 3) - sp.erf(t - 3)) / 2, lambda t: (special.erf(t + 3) - special.erf(t - 3)) / 2),
+    "implicit": (lambda t: sp.exp(-((t + sp.atan(t)) ** 2)), lambda t: np.exp(-((t + np.arctan(t)) ** 2))),
 }
-PEAKS = ("bump", "spike")
-ROLES = ["measure"] * 4 + ["statistic"] * 4 + ["dip", "negative", "background", "fold", "switch"]
+KINDS = (
+    *SHAPES,
+    *(f"counted {name}" for name in SHAPES),
+    *("count", "residue", "blocks", "counted cosine", "window", "stairs", "cosine", "comb"),
+)
 
 
-@dataclass(frozen=True)
-class Hidden:
-    base: Base
-    role: str
-    shape: str
-    place: sp.Rational
-    width: sp.Rational
-
-    def __str__(self):
-        return f"{self.role}: {self.density} on {self.base.domain}"
-
-    @property
-    def feature(self):
-        """Between zero and one."""
-        if self.shape == "periodic":
-            phase = sp.Mod(x, self.place)
-            return sp.Piecewise(
-                (1, sp.Eq(phase, self.place - 1) if self.base.discrete else phase < self.width), (0, True)
-            )
-        return SHAPES[self.shape]((x - self.place) / self.width)
-
-    @property
-    def height(self):
-        """Enough for a narrow feature to hold a good share of the mass."""
-        narrow = self.shape in (*PEAKS, "periodic")
-        return sp.ceiling(self.base.reach(self.place) / self.width) + 1 if narrow else sp.Integer(3)
-
-    @property
-    def density(self):
-        base, feature = self.base.density, self.feature
-        return {
-            "measure": base * (1 + self.height * feature) if self.shape != "cutoff" else base * feature,
-            "statistic": base * sp.exp(b * feature),
-            "dip": base * (1 - feature * 9 / 10),
-            "negative": base * (1 - feature * 11 / 10),
-            "background": base + feature / 100,
-            "fold": sp.exp((a + 3 * self.width * SHAPES["bump"]((a - self.place) / self.width)) * x),
-            "switch": base * sp.exp(-sp.Max(b - self.place, 0) * x**4),
-        }[self.role]
-
-    def check(self):
-        if self.role == "fold":
-            assert symfam.derive(self.density, {x: "(0, 1)"}, {a: "(0, oo)"}).identifiable is not True
-            return
-        parameters = {a: self.base.parameter} | ({b: "(0, oo)"} if self.density.has(b) else {})
-        arguments = self.density, {x: self.base.domain}, parameters
-        if self.role == "negative":
-            with pytest.raises(symfam.InvalidDensity, match="negative"):
-                symfam.derive(*arguments)
-        elif self.role == "background":
-            with pytest.raises(symfam.NotExponential):
-                symfam.derive(*arguments)
-        else:
-            family = symfam.derive(*arguments)
-            assert (family.kind, family.order) == ("full", len(parameters)), str(self)
-            assert not family.normalized, str(self)
-            if self.role != "switch":
-                self.check_mass(family)
-
-    def check_mass(self, family):
-        values = {a: self.base.member(self.place), b: sp.log(self.height + 1).evalf(40)}
-        with mp.workdps(30):
-            right = float(mp.log(self.mass(values)))
-        exact = {symbol: sp.Float(values[symbol].evalf(40), 40) for symbol in family.parameters}
-        found = family.log_mass.subs(exact).evalf(15)
-        if not found.is_Number:
-            raise symfam.Undecided("the integral did not settle")
-        assert float(found) == pytest.approx(right, abs=1e-7), str(self)
-
-        point = sp.floor(self.place) if self.base.discrete else sp.Rational(float(self.place * 1.25))
-        floats = {symbol.name: float(value) for symbol, value in exact.items()}
-        with mp.workdps(40):
-            kernel = sp.lambdify((x, a, b), self.density, [_FUNCTIONS, "mpmath"])
-            given = mp.log(kernel(mp.mpf(point.p) / point.q, *(mp.mpf(floats.get(name, 0)) for name in "ab")))
-        try:
-            generated = family.numeric().logpdf(float(point), **floats)
-        except ArithmeticError as refusal:
-            raise symfam.Undecided(str(refusal)) from None
-        assert generated == pytest.approx(float(given) - right, rel=1e-9, abs=1e-6), str(self)
-
-    def mass(self, values):
-        """The base's mass on each side of the feature at the level there, and the excess over that near it."""
-        value, c, w = (mp.mpf(number.p) / number.q for number in (values[a], self.place, self.width))
-        weight = sp.lambdify((x, a), self.base.density, "mpmath")
-        ratio = sp.lambdify(x, (self.density / self.base.density).subs(b, values[b]), [_FUNCTIONS, "mpmath"])
-        if self.shape == "periodic":
-            if self.base.discrete:
-                inside = mp.fsum(weight(c * k - 1, value) for k in range(1, 120))
-                return ratio(mp.mpf(0)) * (1 - inside) + ratio(c - 1) * inside
-            inside = mp.fsum(self.base.cdf(c * k + w, value) - self.base.cdf(c * k, value) for k in range(120))
-            return ratio((c + w) / 2) * (1 - inside) + ratio(w / 2) * inside
-        left, right = ratio(c - 200 * w), ratio(c + 200 * w)
-        below = self.base.cdf(c - 0.5 if self.base.discrete else c, value)
-        lowest = -mp.inf if self.base.domain == "(-oo, oo)" else 0
-
-        def excess(t):
-            return weight(t, value) * (ratio(t) - (left if t < c else right))
-
-        if self.base.discrete:
-            near = mp.fsum(excess(mp.mpf(k)) for k in range(int(max(c - 45 * w, 0)), int(c + 45 * w)))
-        else:
-            marks = [c + side * k * w for side in (-1, 1) for k in (0, 0.5, 1, 2, 3, 4, 6, 10, 20, 45)]
-            marks += [value + k for k in range(-12, 13, 2) if lowest < 0 and abs(value + k - c) < 45 * w]
-            near = mp.quad(excess, sorted({max(mark, lowest) for mark in marks}))
-        return left * below + right * (1 - below) + near
+def _rule(edges):
+    half = np.diff(edges)[:, None] / 2
+    return (edges[:-1, None] + half * (1 + NODES)).ravel(), (half * WEIGHTS).ravel()
 
 
-_FUNCTIONS = {"Mod": lambda value, period: value % period}
+def _magnitude(rng, low, high):
+    """A number that a float holds exactly."""
+    return sp.Rational(float(np.float32(10 ** rng.uniform(low, high))))
 
 
-def hidden(seed):
-    rng = random.Random(seed)
-    base, role = rng.choice(BASES), rng.choice(ROLES)
-    shapes = [*SHAPES, *(["periodic"] * 2 if base.domain != "(-oo, oo)" else [])]
-    shape = rng.choice(PEAKS if role in ("dip", "negative", "background") else shapes)
-    decade = rng.randint(1 if base.discrete else -6, 6)
-    place = sp.Rational(rng.randint(10, 99), 10) * sp.Integer(10) ** decade if decade < 6 else sp.Integer(10) ** 6
-    width = max(sp.Integer(10) ** (decade - rng.randint(1, 6)), sp.Integer(10) ** -7)
-    if base.discrete:
-        width = sp.Integer(1) if shape == "periodic" else min(max(width, sp.S.One), sp.Integer(100))
-    return Hidden(base, role, shape, place, width)
+def hidden(kind, seed):
+    rng = np.random.default_rng([seed, KINDS.index(kind)])
+    b = sp.Integer(rng.choice([-9, -2, 1, 4, 12]))
+    discrete = kind.startswith("count") or kind in ("residue", "blocks")
+    x, name = K if discrete else X, kind.removeprefix("counted ")
+    if discrete:
+        c, w = sp.floor(_magnitude(rng, 0.31, 6)), _magnitude(rng, -2, 4)
+    else:
+        c, w = _magnitude(rng, -6, 6), _magnitude(rng, -6, 6)
+    scale = sp.Rational(float(np.float32(float(c) * 10 ** rng.uniform(-1, 1 if name in SHAPES else 3))))
+    scale = min(scale, sp.Integer(10**5)) if discrete else scale
+    if name in ("window", "comb"):
+        w = c * sp.Rational(1, 2 ** int(rng.integers(4, 14)))
+    constants = {CENTER: c, WIDTH: w} if seed % 2 else {}
+    center = sp.Symbol("c", integer=True, positive=True) if discrete else CENTER
+    constants = {center: c, WIDTH: w} if constants else {}
+    C, W = constants or (c, w)
+    cf, wf, r = float(c), float(w), int(c) // 3
+
+    if name in SHAPES:
+        term, shape = SHAPES[name][0]((x - C) / W), SHAPES[name][1]
+
+        def feature(z):
+            return shape((z - cf) / wf)
+
+    else:
+        term, feature = {
+            "count": lambda: (indicator(sp.Eq(x, C)), lambda z: 1.0 * (z == cf)),
+            "residue": lambda: (indicator(sp.Eq(sp.Mod(x, C), r)), lambda z: 1.0 * (z % cf == r)),
+            "blocks": lambda: (-sp.floor(x / C) * sp.sign(b) / 4096, lambda z: -(z // cf) * np.sign(int(b)) / 4096),
+            "stairs": lambda: (-sp.floor(x / C) * sp.sign(b) / 4096, lambda z: -(z // cf) * np.sign(int(b)) / 4096),
+            "cosine": lambda: (sp.cos(6 * x / C), lambda z: np.cos(6 * z / cf)),
+            "window": lambda: (indicator(sp.Mod(x, C) < W), lambda z: 1.0 * (z % cf < wf)),
+            "comb": lambda: (
+                sp.exp(-(((sp.Mod(x, C) - C / 2) / W) ** 2)),
+                lambda z: np.exp(-(((z % cf - cf / 2) / wf) ** 2)),
+            ),
+        }[name]()
+
+    far, point = 64 * float(scale), np.floor(1.25 * cf) if discrete else 1.25 * cf
+    if discrete:
+        z = np.arange(np.ceil(far) + 40)
+        weights, height = 1.0, feature(z)
+    elif name in SHAPES:
+        # In t, since floats in x may be too coarse for the feature.
+        near = np.r_[np.arange(0, 48, 0.125), 48 * 1.2 ** np.arange(170)]
+        edges = np.r_[near, -near, (np.r_[np.linspace(0, far + cf, 300), point] - cf) / wf]
+        t, weights = _rule(np.unique(np.clip(edges, -cf / wf, far / wf)))
+        z, weights, height = cf + wf * t, weights * wf, shape(t)
+    else:
+        length = cf * np.pi / 3 if name == "cosine" else cf
+        within = {"window": [0, wf], "comb": [0, *(cf / 2 + wf * np.arange(-7, 7.5, 0.5))], "stairs": [0]}.get(
+            name, np.arange(8) * length / 8
+        )
+        edges = (length * np.arange(far // length + 1)[:, None] + within).ravel()
+        z, weights = _rule(np.unique(np.r_[edges, np.linspace(0, far, 200), point]))
+        height = feature(z)
+    p = weights * np.exp(-z / float(scale) + int(b) * height)
+    domain = Integers(sp.S.Zero, sp.oo) if discrete else Reals(sp.S.Zero, sp.oo)
+    mass = p.sum()
+    return Case(x, domain, -x / scale + b * term, constants, mass, p @ z / mass, point, p[z <= point].sum() / mass)
+
+
+def summed(log_term, count=400_000):
+    return lambda: np.exp(log_term(np.arange(float(count)))).sum()
+
+
+def scaled_bessel(amplitude, rate):
+    """The integral over x > 0 of exp(amplitude (cos(x - 1) - 1) - rate x), from the first period."""
+    edges = sorted({0, 2 * mp.pi, *(1 + j / mp.sqrt(amplitude) for j in range(-12, 13))})
+    return mp.quad(lambda x: mp.exp(amplitude * (mp.cos(x - 1) - 1) - rate * x), edges) / -mp.expm1(-2 * mp.pi * rate)
+
+
+POSITIVE, COUNTS = Space(((X, Reals(sp.S.Zero, sp.oo)),)), Space(((K, Integers(sp.S.Zero, sp.oo)),))
+Y = sp.Symbol("y", positive=True)
+QUADRANT = POSITIVE + Space(((Y, Reals(sp.S.Zero, sp.oo)),))
+MASSES = {
+    "heaped power tail": (
+        -4 * sp.log(K + 1) + 3 * indicator(sp.Eq(sp.Mod(K + 1, 10), 0)),
+        COUNTS,
+        lambda: special.zeta(4) * (1 + np.expm1(3) / 10**4),
+    ),
+    "heaps over a billion counts": (
+        -K / 10**9 + 5 * indicator(sp.Eq(sp.Mod(K, 1000), 7)),
+        COUNTS,
+        lambda: -1 / np.expm1(-1e-9) - np.expm1(5) * np.exp(-7e-9) / np.expm1(-1e-6),
+    ),
+    "a heap beyond the rest": (
+        -K / 1000 + 1000 * indicator(sp.Eq(sp.Mod(K, 10**6), 999_999)),
+        COUNTS,
+        lambda: -1 / np.expm1(-1e-3) + np.exp(1e-3),
+    ),
+    "one residue only": (
+        sp.Piecewise((-K / 10**4, sp.Eq(sp.Mod(K, 5000), 4321)), (-sp.oo, True)),
+        COUNTS,
+        lambda: -np.exp(-0.4321) / np.expm1(-0.5),
+    ),
+    "two periods that rarely meet": (
+        -K / 5000 + 30 * indicator(sp.Eq(sp.Mod(K, 301), 5) & sp.Eq(sp.Mod(K, 400), 77)),
+        COUNTS,
+        summed(lambda k: -k / 5000 + 30 * ((k % 301 == 5) & (k % 400 == 77))),
+    ),
+    "squares": (
+        -K / 5000 + 9 * indicator(sp.Eq(sp.floor(sp.sqrt(K)) ** 2, K)),
+        COUNTS,
+        summed(lambda k: -k / 5000 + 9 * (np.floor(np.sqrt(k)) ** 2 == k)),
+    ),
+    "quadratic residue": (
+        -K / 5000 + 9 * indicator(sp.Eq(sp.Mod(K**2, 10007), 3)),
+        COUNTS,
+        summed(lambda k: -k / 5000 + 9 * (k * k % 10007 == 3)),
+    ),
+    "one block": (
+        -K / 5000 + 9 * indicator(sp.Eq(sp.floor(K / 10), 1234)),
+        COUNTS,
+        summed(lambda k: -k / 5000 + 9 * (k // 10 == 1234)),
+    ),
+    "a bump on a stair": (
+        -K / 5000 + 9 * sp.exp(-((sp.floor(K / 3) - 4000) ** 2)),
+        COUNTS,
+        summed(lambda k: -k / 5000 + 9 * np.exp(-((k // 3 - 4000) ** 2))),
+    ),
+    "nearly a whole turn": (
+        -K / 5000 + 9 * sp.cos(710 * K / 113),
+        COUNTS,
+        summed(lambda k: -k / 5000 + 9 * np.cos(710 * k / 113)),
+    ),
+    "a root with no formula": (
+        -K / 5000 + 9 * indicator(sp.Eq(K**5 + K, 1234**5 + 1234)),
+        COUNTS,
+        summed(lambda k: -k / 5000 + 9 * (k == 1234)),
+    ),
+    "sharp periodic peaks": (-X / 50 + 10**6 * (sp.cos(X - 1) - 1), POSITIVE, lambda: scaled_bessel(10**6, 0.02)),
+    "crests": (
+        -X / 50 + 9 * indicator(sp.cos(X) > sp.cos(sp.Rational(1, 100))),
+        POSITIVE,
+        lambda: 50 + 50 * np.expm1(9) * (-np.expm1(-2e-4) + 2 * np.sinh(2e-4) / np.expm1(np.pi / 25)),
+    ),
+    "stairs of a singular density": (
+        -sp.log(X) / 2 - sp.floor(X) / 100,
+        POSITIVE,
+        summed(lambda k: -k / 100 + np.log(2 / (np.sqrt(k + 1) + np.sqrt(k)))),
+    ),
+    "a spot in the plane": (
+        -(X + Y) / 100 + sp.log(1 + 10**6 * sp.exp(-100 * (X - 300) ** 2 - 100 * (Y - 70) ** 2)),
+        QUADRANT,
+        lambda: 1e4 + 1e4 * np.pi * np.exp(-3.7 + 5e-7),
+    ),
+    "a bump that overflows in floats": (
+        -X / 1000 + sp.log(1 + X + 10**5 * X**2000 * sp.exp(-X) / sp.gamma(2001, evaluate=False)),
+        POSITIVE,
+        lambda: 1000 + 1e6 + 1e5 * np.exp(-2001 * np.log1p(1e-3)),
+    ),
+    "a quotient that cancels at zero": (
+        -X / 10 + sp.log((1 - sp.cos(X)) / X**2),
+        POSITIVE,
+        lambda: np.arctan(10) - np.log(101) / 20,
+    ),
+}

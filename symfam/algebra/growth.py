@@ -13,6 +13,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.deadline import checkpoint
 from symfam.errors import Undecided
 
 Order = frozenset
@@ -83,6 +84,7 @@ class Arithmetic:
         return cmp_to_key(compare)(scale)
 
     def collect(self, terms: Iterable[tuple[Order, sp.Expr]], errors: Iterable[Order | None] = ()) -> Expansion:
+        checkpoint()
         error = max((e for e in errors if e is not None), key=self.by_growth, default=None)
         summed: dict[Order, sp.Expr] = {}
         for order, coefficient in terms:

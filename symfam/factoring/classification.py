@@ -10,6 +10,7 @@ import sympy as sp
 
 from symfam.algebra.claims import presume, tentatively
 from symfam.algebra.domains import Space
+from symfam.algebra.precision import precisely
 from symfam.algebra.sampling import is_finite, sample_points
 from symfam.algebra.steps import Statement, say
 from symfam.errors import InputError, Undecided
@@ -26,6 +27,7 @@ from symfam.factoring.zero_powers import with_zero_powers
 from symfam.reading.density import Density
 
 
+@precisely
 def classify(density: Density, establish: Callable[[Statement], None] = lambda _: None) -> Classification:
     """The verdict, or `Undecided`. `establish` hears of each fact as it is settled."""
     if not density.parameters.entries:

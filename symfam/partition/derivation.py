@@ -9,6 +9,7 @@ import sympy as sp
 from symfam.algebra.claims import accepted, presume, recording, tentatively
 from symfam.algebra.domains import Space, fresh_symbols
 from symfam.algebra.narrowing import narrowed
+from symfam.algebra.precision import precisely
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import is_finite
 from symfam.algebra.steps import say
@@ -23,6 +24,7 @@ from symfam.partition.members import Members
 from symfam.partition.records import Derivation
 
 
+@precisely
 def partition(factorization: Factorization) -> Derivation:
     """What it presumes goes into the caller's record, from which `unproved` is filled in."""
     if not factorization.order:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from symfam.algebra.precision import precisely
 from symfam.algebra.steps import say
 from symfam.factoring.records import Classification
 from symfam.report import typesetting
@@ -19,6 +20,7 @@ _FORMS = {
 _COLUMNS = {"Family": 7.8, "Statistic $T$": 9.0, r"Natural parameter $\eta$": 11.0, r"$A(\eta)$": 16.8}
 
 
+@precisely
 def handbook(
     subjects: Iterable[Subject],
     form: str = "latex",

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import jinja2
 import sympy as sp
 
+from symfam.algebra.precision import precisely
 from symfam.errors import InputError
 from symfam.factoring.records import Classification
 from symfam.partition import Moments
@@ -30,6 +31,7 @@ _NOTEBOOK = {
 }
 
 
+@precisely
 def render(
     subject: Subject,
     form: str = "latex",
@@ -43,6 +45,7 @@ def render(
     return filled(template, report_context(subject, medium, extra, figures), templates)
 
 
+@precisely
 def render_sections(
     title: str | None, sections: Sequence[Section], density: Density, form: str = "latex", templates: Folder = None
 ) -> str:
@@ -51,6 +54,7 @@ def render_sections(
     return filled(template, _context(title, sections, density, setter(density, medium)), templates)
 
 
+@precisely
 def notebook(subject: Subject, templates: Folder = None) -> dict[str, str]:
     """The result as a typeset table, by MIME type."""
     if isinstance(subject, Classification):
@@ -61,6 +65,7 @@ def notebook(subject: Subject, templates: Folder = None) -> dict[str, str]:
     return notebook_sections([Section("", blocks)], *stated(subject), templates=templates)
 
 
+@precisely
 def notebook_sections(
     sections: Sequence[Section], density: Density, natural: Sequence[sp.Symbol] = (), templates: Folder = None
 ) -> dict[str, str]:

@@ -291,14 +291,18 @@ def answer(call, *arguments):
         "(1 + max(d - 20, 0))",
         "(1 + (d/1000)**20)",
         "exp(max(m @ m - 10**8, 0))",
-        "exp(sum(floor(x/1000 + 1/2)))",
-        "(2 + sign(x @ x - 5000))",
-        "prod(1 + exp(-(x - 40)**2))",
     ],
 )
-def test_a_far_feature_spoils_the_normalizer(factor):
+def test_a_far_feature_in_the_parameters_or_sizes_spoils_the_normalizer(factor):
+    assert not symfam.derive(f"{STANDARD} * {factor}", {"x": R}, {"m": R}).normalized
+
+
+@pytest.mark.parametrize(
+    "factor", ["exp(sum(floor(x/1000 + 1/2)))", "(2 + sign(x @ x - 5000))", "prod(1 + exp(-(x - 40)**2))"]
+)
+def test_a_far_feature_of_the_observation_is_not_lost_in_a_gaussian_integral(factor):
     family = answer(symfam.derive, f"{STANDARD} * {factor}", {"x": R}, {"m": R})
-    assert (family is None and "x" in factor.replace("exp", "").replace("max", "")) or not family.normalized
+    assert family is None or not family.normalized
 
 
 @pytest.mark.parametrize(
@@ -323,6 +327,7 @@ def test_a_far_negative_dip_is_refused(density, x, parameters):
     [
         ("exp(a @ x + b*sum(floor(x/1000)))", "(0..oo)^d", {"a": "(-oo, 0)^d", "b": "(-oo, 0)"}, "d + 1"),
         ("exp(-a*(x @ x) + (max(b - 500, 0) + a**2)*sum(x))", R, {"a": POSITIVE, "b": POSITIVE}, "2"),
+        ("exp((a + b)*sum(x) - (a + b + exp(-(a - 300)**2))**2*(x @ x))", R, {"a": POSITIVE, "b": POSITIVE}, "2"),
         ("exp(-a*(x @ x) + max(b - 500, 0) @ x)", R, {"a": POSITIVE, "b": POSITIVES}, "d + 1"),
     ],
 )
@@ -361,4 +366,6 @@ def test_a_sum_of_counts_may_be_zero():
 
 def test_what_holds_only_at_the_trial_sizes_is_put_on_record():
     assert symfam.check(*FAMILIES["normal-inverse-Wishart"][0]).proved
-    assert not symfam.check(*FAMILIES["inverted Dirichlet"][0]).proved
+    family = symfam.derive(*FAMILIES["inverted Dirichlet"][0])
+    assert family.unproved == ("the blocks have no affine relation at any large size",)
+    assert "It is not proved" in family.to_markdown()

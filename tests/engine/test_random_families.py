@@ -10,7 +10,7 @@ import random
 
 import pytest
 import sympy as sp
-from hidden_features import hidden
+from modified_densities import hidden
 from oracle import member, natural, number, total
 
 import symfam

@@ -16,6 +16,8 @@ from symfam.report.document import Display, Form, Label
 from symfam.report.sections import derivation_sections, verdict_sections
 from symfam.specs import catalog_names
 
+pytestmark = pytest.mark.in_balls
+
 LINE, HALF_LINE = "(-oo, oo)", "(0, oo)"
 FRESH = {
     "curved": ("x**(t - 1) * exp(-x/t) / (t**t * gamma(t))", {"x": HALF_LINE}, {"t": HALF_LINE}),

@@ -124,6 +124,8 @@ def split_array_log(expr: sp.Expr, space: Space) -> sp.Expr:
         return split_array_log(expr.args[0], space)
     if is_complex(expr):
         return sp.log(expr)
+    if expr.is_Add and any(power.base.is_Add for e in expr.atoms(sp.exp) for power in e.args[0].atoms(sp.Pow)):
+        return sp.log(sp.Abs(expr))  # To take a far bump out as a factor would leave terms that overflow.
     shadow = Shadow(space)
     cast = shadow.cast(expr)
     return shadow.restore(split_log(cast, shadow.region))

@@ -7,7 +7,7 @@ they differ in their degrees, since a relation must survive when each symbol is 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import sympy as sp
@@ -33,7 +33,8 @@ from symfam.algebra.arrays.rules import adjoint, conj, dot, head, is_complex, la
 from symfam.algebra.arrays.shadows import Shadow
 from symfam.algebra.arrays.sticks import sticks
 from symfam.algebra.domains import Finite, Integers, Reals, Space
-from symfam.algebra.precise import compiled
+from symfam.algebra.precise import Balls, compiled
+from symfam.algebra.regions import Region
 from symfam.algebra.spans import Elimination
 from symfam.errors import Undecided
 from symfam.factoring.blocks.separation import block_size
@@ -96,8 +97,14 @@ def _by_entries(blocks: Sequence[sp.Expr], space: Space) -> bool:
         return False
     shadow = Shadow(space)
     cast = [shadow.cast(function) for function in (sp.S.One, *functions)]
-    points = shadow.region.points(sp.Add(*cast, evaluate=False))
+    points = witnesses(shadow.region, cast)
     return certain_rank([compiled(function)(at) for function in cast] for at in points) == len(cast)
+
+
+def witnesses(region: Region, functions: Sequence[sp.Expr]) -> Iterator[Balls]:
+    """Points at which a minor may show that it is not zero: typical ones first, and the features last."""
+    yield from (*region.typical, *region.spread)
+    yield from region.explorer.points(sp.Add(*functions, evaluate=False), region.typical[:2])
 
 
 def certain_rank(rows: Iterable[list[arb]]) -> int:

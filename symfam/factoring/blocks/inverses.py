@@ -21,7 +21,7 @@ from symfam.algebra.functions import differentiate
 from symfam.algebra.precise import compiled
 from symfam.algebra.regions import Region
 from symfam.factoring.blocks.evidence import agree, members_with
-from symfam.factoring.blocks.independence import certain_rank
+from symfam.factoring.blocks.independence import certain_rank, witnesses
 from symfam.factoring.blocks.trials import Trial
 
 _CANDIDATES = 6
@@ -109,7 +109,7 @@ def _rank_in_scalars(eta: Sequence[sp.Expr], space: Space, parameters: Space) ->
     if any(s.is_integer for s in slopes.free_symbols) or space.condition.has(*parts) or slopes.has(sp.I):
         return None
     best, most = 0, min(len(functions), len(moving))
-    for at in Region(Space(tuple(entries), space.condition)).points(sp.Add(*functions, evaluate=False)):
+    for at in witnesses(Region(Space(tuple(entries), space.condition)), functions):
         rows = [[compiled(slope)(at) for slope in row] for row in jacobian]
         if (best := max(best, certain_rank(rows))) == most:
             break
