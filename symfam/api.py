@@ -7,13 +7,11 @@ from functools import partial
 from os import PathLike
 from typing import Any
 
-from symfam.array_family import ArrayFamily
 from symfam.engine import TIMEOUT, Run, chosen, guarded
 from symfam.errors import NotExponential, Undecided
 from symfam.factoring import Classification
 from symfam.factoring.statistics import with_statistics
 from symfam.family import Family
-from symfam.partition import Moments
 from symfam.reading import read, read_spec
 from symfam.reading.density import Density
 from symfam.verdict import Verdict
@@ -98,7 +96,7 @@ def _derive(reading: Callable[[], Density], timeout: float | None) -> Family:
         verdict = Verdict(run.undecided(doubt))
         raise Undecided(verdict.reason, verdict) from doubt.__cause__
     if not isinstance(found, Classification):
-        return (Family if isinstance(found, Moments) else ArrayFamily)(found, timeout)
+        return Family(found, timeout)
     verdict = Verdict(found)
     if found.kind in ("support-varies", "not-exponential"):
         raise NotExponential(verdict.explanation, verdict)

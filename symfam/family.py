@@ -9,12 +9,17 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.arrays.display import to_public
+from symfam.algebra.arrays.domains import ArrayDomain, has_arrays
+from symfam.algebra.arrays.nodes import is_scalar
+from symfam.algebra.arrays.rules import renamed
 from symfam.algebra.claims import caveats
 from symfam.algebra.domains import Space
 from symfam.engine import TIMEOUT, guarded, limited
 from symfam.errors import InputError
 from symfam.inference.methods import Buildable
 from symfam.partition import Moments
+from symfam.reading.matrices import Lowering
 from symfam.verdict import Folder, Presented
 
 
@@ -26,7 +31,11 @@ def _field(doc: str, read: Callable[[Any], Any]) -> Any:
 
 
 class Family(Buildable, Presented):
-    """The exponential family h(x) exp(eta . T(x) - A(eta)) that `symfam.derive` found."""
+    """The exponential family h(x) exp(eta . T(x) - A(eta)) that `symfam.derive` found.
+
+    With vectors, matrices or complex numbers, `T`, `eta`, `natural` and `mean_T` are tuples of blocks, and `cov_T` and
+    `fisher` tuples of rows of blocks.
+    """
 
     name = _field("The name that it was given, if any.", lambda f: f._density.name)
     density = _field("The density as it was read.", lambda f: f._density.expression)
@@ -64,6 +73,7 @@ class Family(Buildable, Presented):
 
     mean_T = _field("E[T], the gradient of A.", lambda f: f.moments.mean_T)
     cov_T = _field("Cov[T], the Hessian of A.", lambda f: f.moments.cov_T)
+    directions = _field("The V_j at which `cov_T` gives a block that is a linear map.", lambda f: f.moments.directions)
     mean = _field("E[X], in the user's parameters.", lambda f: f.moments.mean)
     variance = _field("Var[X], or the covariance matrix of several variables.", lambda f: f.moments.variance)
     entropy = _field("The entropy in nats, in the user's parameters.", lambda f: f.moments.entropy)
@@ -79,6 +89,14 @@ class Family(Buildable, Presented):
         from symfam.storage import records_of, statement_of, stored
 
         return stored(self, **statement_of(self.moments), records=records_of(self.moments))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Only a pickle of 0.1.0 has a state. Its records rest on sample points, so they must not be used."""
+        from symfam.storage import derived_again, statement_of
+
+        if type(self) is Family:
+            Family.__init__(self, derived_again(**statement_of(self.moments), timeout=self.timeout), self.timeout)
+        vars(self).update(state)
 
     @property
     def _subject(self) -> Moments:
@@ -104,6 +122,8 @@ class Family(Buildable, Presented):
 
     def in_parameters(self, expr: Any) -> Any:
         """An expression or matrix in `natural`, rewritten in the user's parameters."""
+        if isinstance(expr, tuple):
+            return tuple(map(self.in_parameters, expr))
         private = self._incoming(expr)
         return self._worked_out(lambda: self.moments.in_parameters(private))
 
@@ -117,8 +137,13 @@ class Family(Buildable, Presented):
         own = {symbol.name: symbol for symbol in self._density.parameters.symbols}
         if unknown := [str(key) for key in other if str(key) not in own]:
             raise InputError(f"{unknown[0]} is not a parameter of this family, whose parameters are {', '.join(own)}.")
-        values = {own[str(key)]: _expression(value) for key, value in other.items()}
-        return self._worked_out(lambda: self.moments.kl(values))
+        values = {own[str(key)]: _value(own[str(key)], value) for key, value in other.items()}
+        if not self._has_arrays:
+            return self._worked_out(lambda: self.moments.kl(values))
+        # The matrix algebra works on symbols, so the values are bound to the result.
+        copies = {theta: renamed(theta, f"_other_{theta.name}") for theta in values}
+        bound = dict(self._density.public) | {copies[theta]: value for theta, value in values.items()}
+        return to_public(guarded(lambda: self.moments.kl(copies), self.timeout), bound)
 
     def to_numpy(self, only: Sequence[str] | str | None = None, *, templates: Folder = None) -> str:
         """The source of a standalone NumPy module, or of just the named functions."""
@@ -152,6 +177,8 @@ class Family(Buildable, Presented):
         """A SciPy distribution, to be called with the parameters and constants as keywords."""
         from symfam.adapters.scipy import to_scipy
 
+        if self._has_arrays:
+            raise InputError("SciPy's distribution classes are for one scalar variable. Use numeric() for arrays.")
         return to_scipy(self)
 
     def plot(self, members: Sequence[Mapping[str, float]] | None = None) -> Any:
@@ -167,6 +194,10 @@ class Family(Buildable, Presented):
         lines = [*(f"{key} = {value}" for key, value in rows.items()), *caveats(self._derivation.unproved)]
         return f"{title}: {kind}, order {self.order}" + "".join(f"\n  {line}" for line in lines)
 
+    @property
+    def _has_arrays(self) -> bool:
+        return has_arrays(self._density.space)
+
     def _worked_out(self, work: Callable[[], Any]) -> Any:
         return self._outgoing(guarded(work, self.timeout))
 
@@ -174,20 +205,36 @@ class Family(Buildable, Presented):
         """In the caller's symbols."""
         if isinstance(value, tuple):
             return tuple(map(self._outgoing, value))
+        if self._has_arrays and isinstance(value, sp.Basic) and not isinstance(value, sp.MatrixBase):
+            return to_public(value, dict(self._density.public))
         if isinstance(value, sp.Eq):
             return sp.Eq(*map(self._outgoing, value.args), evaluate=False) if self._density.public else value
         return value.xreplace(dict(self._density.public)) if isinstance(value, sp.Basic) else value
 
     def _incoming(self, value: Any) -> Any:
         """In the private symbols. A symbol is known by its name, whatever its assumptions."""
-        own = {symbol.name: symbol for symbol in (*self._density.space.symbols, *self._derivation.natural)}
-        expr = _expression(value)
-        if strangers := sorted(symbol.name for symbol in expr.free_symbols if symbol.name not in own):
+        expr, symbols = _expression(value), (*self._density.space.symbols, *self._derivation.natural)
+        own = {symbol.name: symbol for symbol in symbols}
+        used = (expr.free_symbols - expr.atoms(sp.Indexed)) | expr.atoms(sp.IndexedBase)
+        if any(symbol.name not in own for symbol in used):
+            own |= {symbol.name: symbol for symbol in self.moments.directions}
+        if strangers := sorted(symbol.name for symbol in used if symbol.name not in own):
             raise InputError(f"{strangers[0]} is not a symbol of this family, whose symbols are {', '.join(own)}.")
-        return expr.xreplace({symbol: own[symbol.name] for symbol in expr.free_symbols})
+        if not self._has_arrays:
+            return expr.xreplace({symbol: own[symbol.name] for symbol in used})
+        known = {symbol: own[symbol.name] for symbol in used | expr.atoms(sp.Symbol) if symbol.name in own}
+        return Lowering(known, expr).scalar(expr)
 
     def _membership(self, space: Space) -> sp.Basic:
-        return space.as_boolean(dict(self._density.public))
+        if not self._has_arrays:
+            return space.as_boolean(dict(self._density.public))
+        arrays = {symbol: domain for symbol, domain in space.entries if isinstance(domain, ArrayDomain)}
+        scalars = Space(space.only(set(space.symbols) - set(arrays)).entries).as_boolean()
+        return self._outgoing(sp.And(scalars, space.condition, *(domain.contains(s) for s, domain in arrays.items())))
+
+
+def _value(symbol: sp.Symbol, value: Any) -> sp.Basic:
+    return _expression(value) if is_scalar(symbol) or isinstance(value, sp.Basic) else sp.ImmutableMatrix(value)
 
 
 def _expression(value: Any) -> sp.Basic:

@@ -27,7 +27,6 @@ from symfam.api import derive_density
 from symfam.engine import TIMEOUT, chosen, guarded
 from symfam.errors import InputError
 from symfam.family import Family
-from symfam.partition import Moments
 
 _HEADER = b"symfam family 1\n"
 _VOCABULARY = (
@@ -87,26 +86,20 @@ def _restored(
     if copies:
         family = import_module("symfam.inference.copies").Copies(*copies)
     elif records[0] == _fingerprint():
-        family = _family_of(pickle.loads(zlib.decompress(records[1])), timeout)
+        family = Family(pickle.loads(zlib.decompress(records[1])), timeout)
     else:
-        # The limit was set for the machine that stored the family.
-        family = _family_of(_derived_again(density, form, timeout and max(timeout, TIMEOUT)), timeout)
+        family = Family(derived_again(density, form, timeout), timeout)
     family.origin = origin
     return family
 
 
-def _family_of(moments: Any, timeout: float | None) -> Family:
-    from symfam.array_family import ArrayFamily
-
-    return (Family if isinstance(moments, Moments) else ArrayFamily)(moments, timeout)
-
-
-def _derived_again(density: Any, form: dict[str, Any], timeout: float | None) -> Any:
+def derived_again(density: Any, form: dict[str, Any], timeout: float | None) -> Any:
+    timeout = timeout and max(timeout, TIMEOUT)  # It was set for the machine that stored the family.
     moments = derive_density(density, timeout).moments
     found = moments.derivation.factorization
     if deepcopy(found.T) == form["T"]:  # A copy is evaluated afresh, as the stored one was.
         return moments
-    if form["eta"] == density.parameters.symbols and found.order == len(form["T"]) and isinstance(moments, Moments):
+    if form["eta"] == density.parameters.symbols and found.order == len(found.T) == len(form["T"]):
         # The statistics were chosen, as by `from_statistics`, and keep their order and their scale.
         kernel = form["log_h"] + sp.Add(*map(sp.Mul, form["eta"], form["T"]))
         step = Step(say("The statistics were chosen."), sp.log(density.expression, evaluate=False), kernel)

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import sympy as sp
 
+from symfam.algebra.arrays.bilinear import block_size
 from symfam.algebra.domains import Space
 from symfam.algebra.steps import Statement, Step
 from symfam.reading.density import Density
@@ -24,10 +26,11 @@ class Relation:
 
 @dataclass(frozen=True)
 class Factorization:
-    """log f = log_h + eta . T - offset on the support, with T and eta minimal.
+    """log f = log_h + <eta, T> - offset on the support, with T and eta minimal.
 
+    T and eta are tuples of blocks, paired by the real inner product; a real number is a block of one coordinate.
     `offset` is B(theta) only if the density as given is normalized. `steps` is one chain of equalities, from the
-    logarithm of the density to that form. `rank` is the dimension of eta(Theta).
+    logarithm of the density to that form. `rank` is the dimension of eta(Theta); it may name sizes, as the order may.
     """
 
     density: Density
@@ -37,17 +40,34 @@ class Factorization:
     T: tuple[sp.Expr, ...]
     eta: tuple[sp.Expr, ...]
     offset: sp.Expr
-    rank: int
+    rank: int | sp.Expr
     relations: tuple[Relation, ...]
     steps: tuple[Step, ...]
+    constrained: tuple[tuple[sp.Expr, sp.Expr], ...] = ()
+    """Each block of which the support holds some coordinates constant, with their number."""
+    assumed: sp.Basic = sp.true
+    """The sizes for which the blocks are minimal."""
+    general: "tuple[Factorization, dict[sp.Expr, sp.Expr]] | None" = None
+    """Where sizes are large numbers: the factorization with symbols in their place, and the value of each."""
 
-    @property
-    def order(self) -> int:
-        return len(self.T)
+    @cached_property
+    def sizes(self) -> tuple[sp.Expr, ...]:
+        """The number of free real coordinates of each block."""
+        return tuple(block_size(block) - dict(self.constrained).get(block, 0) for block in self.T)
+
+    @cached_property
+    def order(self) -> int | sp.Expr:
+        order = sp.Add(*self.sizes)
+        return int(order) if order.is_Integer else order
 
     @property
     def kind(self) -> Kind:
-        return "full" if self.rank == self.order else "curved"
+        return "full" if sp.expand(self.rank - self.order) == 0 else "curved"
+
+    @property
+    def log_density(self) -> sp.Expr:
+        """The logarithm before anything is multiplied out: the form to compute with."""
+        return self.steps[0].after
 
     def kernel(self, natural: Sequence[sp.Expr]) -> sp.Expr:
         """log h + natural . T"""

@@ -21,7 +21,6 @@ from symfam.algebra.regions import Region
 from symfam.algebra.steps import Step, say
 from symfam.engine import guarded
 from symfam.errors import InputError, Undecided
-from symfam.factoring.blocks.records import BlockFactorization
 from symfam.factoring.records import Factorization
 from symfam.family import Family
 from symfam.inference.stating import (
@@ -77,7 +76,7 @@ class Copies(Family):
     def __init__(self, single: Family, density: Density, count: sp.Expr) -> None:
         self.single, self.timeout, self._one, self._count = single, single.timeout, density, count
         self._derivation = single.moments.derivation
-        self._factorization: BlockFactorization = _for_vectors(self._derivation.factorization, density, count)
+        self._factorization: Factorization = _for_vectors(self._derivation.factorization, density, count)
         self._density = self._factorization.density
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -157,7 +156,7 @@ def _with_count(density: Density, n: Any) -> tuple[Density, sp.Expr]:
     return replace(density, constants=constants, public=public), count
 
 
-def _for_vectors(single: Factorization, density: Density, count: sp.Expr) -> BlockFactorization:
+def _for_vectors(single: Factorization, density: Density, count: sp.Expr) -> Factorization:
     shape, vectors, entries = (count, sp.S.One), dict[sp.Basic, sp.Basic](), []
     for x, entry in density.variables.entries:
         vectors[x] = Entrywise(shape, entry).symbol(x.name)
@@ -175,22 +174,13 @@ def _for_vectors(single: Factorization, density: Density, count: sp.Expr) -> Blo
     )
     log_h, T = summed(single.log_h), tuple(map(summed, single.T))
     separated = log_h + sp.Add(*map(sp.Mul, single.eta, T)) - count * single.offset
-    step = Step(say("Add the logarithms of the draws."), sp.log(sample.expression, evaluate=False), separated)
     written = summed(split_log(density.expression, Region(density.space)))
-    return BlockFactorization(
-        sample,
-        support,
-        array_exponential(log_h),
-        log_h,
-        T,
-        single.eta,
-        count * single.offset,
-        sp.S(single.rank),
-        (),
-        (step,),
-        (sp.S.One,) * len(T),
-        written,
+    steps = (
+        Step(say("Add the logarithms of the draws."), sp.log(sample.expression, evaluate=False), written),
+        Step(say("Gather the terms of each statistic."), written, separated),
     )
+    h, offset = array_exponential(log_h), count * single.offset
+    return Factorization(sample, support, h, log_h, T, single.eta, offset, single.rank, (), steps)
 
 
 def _written_out(density: Density, count: int) -> Density:

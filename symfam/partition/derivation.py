@@ -61,9 +61,7 @@ def partition(factorization: Factorization) -> Derivation:
         inverse=tuple(inverse.values.values()) if inverse else None,
         identifiable=identifiable(members, inverse),
         constraints=members.constraints(inverse, integrator.region(found.interior.stratum, Space())),
-        interior=found.interior.stratum,
-        boundary=tuple(stratum for stratum in found.strata if stratum.equations),
-        unproved=(),
+        strata=(found.interior.stratum, *(stratum for stratum in found.strata if stratum.equations)),
     )
     return _with_normalizer(derivation, members)
 

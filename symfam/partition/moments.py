@@ -23,6 +23,9 @@ _FEW = 6
 
 
 class Moments:
+    directions = parameter_directions = tuple[sp.Symbol, ...]()
+    """Second derivatives between real numbers are numbers, so none is given along a direction."""
+
     def __init__(self, derivation: Derivation) -> None:
         self.derivation, self._factorization = derivation, derivation.factorization
         self._means = Expectations(derivation)

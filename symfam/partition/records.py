@@ -1,15 +1,18 @@
 """The records that the partition stage hands to code generation, reports and inference."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.domains import Space
-from symfam.algebra.steps import Statement, Step, say
+from symfam.algebra.steps import Statement, Step
 from symfam.algebra.strata import Stratum
 from symfam.factoring.records import Factorization
+
+if TYPE_CHECKING:
+    from symfam.partition.blocks.records import Link
 
 Method = Literal["finite sum", "table", "normalizer", "elimination", "unevaluated"]
 
@@ -108,30 +111,47 @@ class Derivation:
     `parameters` is the declared space, cut down to where the density is integrable.
     `inverse` gives each parameter in the natural ones, where a closed form is known; for a curved family it holds
     on the curve, on which each of `constraints` is zero. `identifiable` is None where it could not be decided.
-    The natural space is the union of `interior` and `boundary`.
-    `chain` is empty for a finite table, and where more than one variable is left in an unevaluated integral.
+    `natural` has one symbol for each block of T. By the method of "elimination", each step leads instead from the
+    logarithm of the integrand to what is left of it when one variable is integrated out.
+    `chain` has the law of each variable given those before it. It is empty for a finite table, and where more than one
+    variable is left in an unevaluated integral.
     """
 
     factorization: Factorization
     natural: tuple[sp.Symbol, ...]
     generic_A: sp.Expr
-    faces: tuple[Face, ...]
     natural_space: Boolean
     requirements: tuple[Requirement, ...]
     regular: bool
     method: Method
     steps: tuple[Step, ...]
-    chain: tuple[Conditional, ...]
+    chain: "tuple[Conditional, ...] | tuple[Link, ...]"
     B: sp.Expr
     log_mass: sp.Expr
     parameters: Space
     inverse: tuple[sp.Expr, ...] | None
     identifiable: bool | None
-    constraints: tuple[sp.Expr, ...]
-    interior: Stratum
-    boundary: tuple[Stratum, ...] = ()
-    unproved: tuple[Statement, ...] = (say("its results hold away from sample points, which is all that was checked"),)
-    """The claims that rest on evidence. The default is what a pickle from release 0.1.0, which has none, is read with."""
+    faces: tuple[Face, ...] = ()
+    constraints: tuple[sp.Expr, ...] = ()
+    strata: tuple[Stratum, ...] = ()
+    """The natural space in pieces, its interior first, where scalar inequalities describe it."""
+    general: "Derivation | None" = None
+    """The derivation of `factorization.general`."""
+    unproved: tuple[Statement, ...] = ()
+    """The claims that rest on evidence."""
+
+    @property
+    def interior(self) -> Stratum:
+        return self.strata[0]
+
+    @property
+    def boundary(self) -> tuple[Stratum, ...]:
+        return self.strata[1:]
+
+    @property
+    def links(self) -> "tuple[Link, ...]":
+        """The chain in the order of integration."""
+        return self.chain[::-1]
 
     @property
     def normalized(self) -> bool:

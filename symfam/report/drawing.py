@@ -36,7 +36,7 @@ def plot(moments: Moments, members: Sequence[Mapping[Any, float]] | None = None)
         raise SymfamError("Plotting needs matplotlib: pip install 'symfam[plot]'.") from None
     derivation = moments.derivation
     if has_arrays(derivation.factorization.density.space):
-        raise SymfamError("There is nothing to draw for a family of vectors, matrices or complex numbers.")
+        raise InputError("Only a family of scalar variables can be plotted.")
     density, support = derivation.factorization.density, derivation.factorization.support
     if members is None:
         points = chosen.members(density.constants, derivation.parameters, 3)

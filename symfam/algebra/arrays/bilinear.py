@@ -40,6 +40,7 @@ from symfam.algebra.arrays.rules import (
     eye,
     fill,
     inner,
+    is_complex,
     like,
     split,
     substitute,
@@ -232,3 +233,17 @@ def _unsliced(statistic: sp.Expr, weight: sp.Expr) -> Iterator[Reading]:
         alone = not statistic.xreplace({leaf: sp.Dummy()}).has(ArraySymbol)
         if alone and isinstance(window, Window) and len(rest) == 1 and is_column(rest[0]):
             yield statistic.xreplace({leaf: rest[0]}), dot(transposed(window), weight)
+
+
+def block_size(statistic: sp.Expr) -> sp.Expr:
+    """The number of free real coordinates that the symmetries of a block leave."""
+    if is_scalar(statistic) and not is_complex(statistic):
+        return ONE
+    if vectorized := statistic.atoms(Vec):
+        # The coefficients, kron(B, A) with both symmetric, span the products of two symmetric matrices.
+        return sp.Mul(*(n * (n + 1) / 2 for n in shape_of(vectorized.pop().args[0])))
+    (rows, columns), kept = shape_of(statistic), symmetries(statistic)
+    parts = 1 if conj in kept else 2
+    if transposed in kept:
+        return parts * rows * (rows + 1) / 2
+    return rows**2 if adjoint in kept else parts * rows * columns

@@ -13,7 +13,6 @@ from symfam.algebra.arrays.calculus import gradient
 from symfam.algebra.arrays.conditions import Holds
 from symfam.algebra.arrays.expansion import simplified
 from symfam.algebra.arrays.explicit import Matrix, explicit
-from symfam.algebra.arrays.lambdified import call_of
 from symfam.algebra.arrays.nodes import (
     Append,
     ArraySymbol,
@@ -132,6 +131,8 @@ class Bound:
     _pretty = _latex
 
     def _numpycode(self, printer: Any) -> str:
+        from symfam.algebra.arrays.lambdified import call_of
+
         return call_of(printer, self.args[0].body, self.args[0].symbols, self.args[1:])
 
     def _eval_derivative(self, by: sp.Basic, times: sp.Expr = sp.S.One) -> sp.Expr:

@@ -13,10 +13,12 @@ import numpy as np
 import sympy as sp
 
 from symfam.algebra.arrays.charts import place, width
+from symfam.algebra.arrays.conditions import Holds
 from symfam.algebra.arrays.domains import Entrywise, PositiveDefinite
+from symfam.algebra.arrays.nodes import Node
 from symfam.algebra.arrays.numeric import Values, evaluate, size
 from symfam.algebra.domains import Space
-from symfam.algebra.features import crossings
+from symfam.algebra.features import Crossing, crossings
 
 # A chart may be logarithmic, so the scan is close up to where exp overflows, and then goes by decades.
 _SIDE = np.array([*10.0 ** np.arange(-9, 0), *range(1, 12), *12 * 1.5 ** np.arange(11), *10.0 ** np.arange(3, 16)])
@@ -35,12 +37,33 @@ def feature_coordinates(expr: sp.Basic, space: Space, given: Values, start: np.n
     for symbol, domain in space.entries:
         own = used + np.arange(width(domain, given))
         used += len(own)
-        if not len(own) or not (parts := crossings(expr, symbol)):
+        if not len(own) or not (parts := _parts(expr, symbol)):
             continue
         for base in found[np.unique(np.linspace(0, len(found) - 1, _CARRIED + 1).astype(int))]:
             for moving in _lines(domain, own, given):
                 found = np.concatenate([found, _on_line(parts, space, given, base, moving, domain)])
     return found[place(space, found, given)[1] > _LEAST_VOLUME]
+
+
+def _parts(expr: sp.Basic, symbol: sp.Symbol) -> tuple[Crossing, ...]:
+    """Those inside each node first. To the formula around it, a node is one more scalar variable."""
+    leaves: dict[sp.Expr, sp.Symbol] = {}
+
+    def hidden(part: sp.Basic) -> sp.Basic:
+        if part.is_Symbol or isinstance(part, Node | sp.conjugate):
+            return leaves.setdefault(part, sp.Symbol(f"_leaf{len(leaves)}", real=True))
+        if isinstance(part, Holds | sp.And):
+            return sp.Tuple(*map(hidden, part.args))
+        return part.func(*map(hidden, part.args)) if part.args else part
+
+    outer, found = hidden(expr), list[Crossing]()
+    back = {plain: leaf for leaf, plain in leaves.items()}
+    moving = [leaf for leaf in leaves if leaf.has(symbol)]
+    for leaf in moving:
+        found += _parts(sp.Tuple(*leaf.args), symbol) if leaf.args else ()
+    for leaf in moving:
+        found += [(part.xreplace(back), levels) for part, levels in crossings(outer, leaves[leaf])]
+    return tuple(part for part in dict.fromkeys(found) if part[1] and not part[0].has(sp.Derivative))
 
 
 def _lines(domain: object, own: np.ndarray, given: Values) -> Iterator[np.ndarray]:
@@ -52,7 +75,7 @@ def _lines(domain: object, own: np.ndarray, given: Values) -> Iterator[np.ndarra
 
 
 def _on_line(
-    parts: tuple, space: Space, given: Values, base: np.ndarray, moving: np.ndarray, domain: object
+    parts: tuple[Crossing, ...], space: Space, given: Values, base: np.ndarray, moving: np.ndarray, domain: object
 ) -> np.ndarray:
     def rows(places: np.ndarray) -> np.ndarray:
         coordinates = np.tile(base, (len(places), 1))

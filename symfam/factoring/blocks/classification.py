@@ -9,7 +9,7 @@ from itertools import combinations, product
 
 import sympy as sp
 
-from symfam.algebra.arrays.bilinear import paired
+from symfam.algebra.arrays.bilinear import block_size, paired
 from symfam.algebra.arrays.domains import dimensions, free_coordinates
 from symfam.algebra.arrays.expansion import simplified
 from symfam.algebra.arrays.nodes import LogDet, is_matrix, is_square
@@ -25,12 +25,11 @@ from symfam.factoring.blocks.evidence import is_plain_in_sizes
 from symfam.factoring.blocks.independence import are_independent
 from symfam.factoring.blocks.inverses import proved_rank
 from symfam.factoring.blocks.ranks import is_identity, order_and_rank
-from symfam.factoring.blocks.records import BlockFactorization
-from symfam.factoring.blocks.separation import Separation, block_size, logarithm, separate
+from symfam.factoring.blocks.separation import Separation, logarithm, separate
 from symfam.factoring.blocks.slices import scalar_slice
 from symfam.factoring.blocks.trials import Trial, generic_trials, trials_at
 from symfam.factoring.blocks.validity import require_valid
-from symfam.factoring.records import Classification
+from symfam.factoring.records import Classification, Factorization
 from symfam.reading.density import Density
 
 
@@ -44,7 +43,7 @@ def classify_blocks(density: Density, establish: Callable[[Statement], None] = l
     general = resized(density, symbols)
     counting = Space(tuple((symbol, Integers(sp.S.One)) for symbol in values))
     found = _classified(replace(general, constants=counting + general.constants), lambda _: None)
-    if not isinstance(found.factorization, BlockFactorization):
+    if found.factorization is None:
         if found.kind == "not-exponential":
             presume(say("the argument for arrays of two entries carries over to the sizes given"))
         return replace(resized(found, values), reason=found.reason)
@@ -75,7 +74,7 @@ def _classified(density: Density, establish: Callable[[Statement], None]) -> Cla
     )
     if found.stuck != 0:
         return _not_exponential(density, found.stuck, log_density, steps)
-    factorization = _minimal(density, found, trials, log_density, steps)
+    factorization = _minimal(density, found, trials, steps)
     order, rank = factorization.order, factorization.rank
     reason = say("The log-density separates into blocks of statistics with {} free coordinates in all.", order)
     if factorization.kind == "full":
@@ -87,12 +86,10 @@ def _classified(density: Density, establish: Callable[[Statement], None]) -> Cla
     if factorization.assumed is not sp.true:
         reason += say("This holds for {}, where each known matrix has independent columns.", factorization.assumed)
     establish(reason)
-    return Classification(density, factorization.kind, reason, factorization, steps=steps, order=order)  # type: ignore[arg-type]
+    return Classification(density, factorization.kind, reason, factorization, steps=steps, order=order)
 
 
-def _minimal(
-    density: Density, found: Separation, trials: list[Trial], log_density: sp.Expr, steps: tuple[Step, ...]
-) -> BlockFactorization:
+def _minimal(density: Density, found: Separation, trials: list[Trial], steps: tuple[Step, ...]) -> Factorization:
     """The factorization, if its blocks have no relation left."""
     symbols = density.variables.symbols
     T = sorted(found.blocks, key=lambda t: (not t.has(symbols[0]), t.has(LogDet), is_matrix(t), _plainness(t)))
@@ -100,7 +97,7 @@ def _minimal(
     sizes = [block_size(statistic) - found.idle.get(statistic, 0) for statistic in T]
     order = sp.Add(*sizes)
     rank, assumed = _rank_and_sizes(T, eta, order, bool(found.idle), trials)
-    return BlockFactorization(
+    return Factorization(
         density=density,
         support=density.variables,
         h=array_exponential(found.log_h),
@@ -111,8 +108,7 @@ def _minimal(
         rank=rank,
         relations=tuple(found.relations),
         steps=steps,
-        sizes=tuple(sizes),
-        log_density=log_density,
+        constrained=tuple(found.idle.items()),
         assumed=assumed,
     )
 

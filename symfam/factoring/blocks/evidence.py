@@ -103,7 +103,7 @@ def holds(condition: sp.Basic, density: Density) -> Answer:
         moderate: Any = True
         for value in (np.abs(value) for value in points.values() if np.ndim(value) == 3):
             moderate = moderate & (value < _MODERATE).all((-2, -1)) & (value.max((-2, -1)) * _MODERATE > 1)
-        each = (
+        each: Any = (
             moderate & ~scalar(part, points) if margin is None else (clear_signs(margin, points) < 0).any((-2, -1))
             for part, margin in margins.items()
         )

@@ -13,6 +13,7 @@ from contextlib import suppress
 import sympy as sp
 from flint import arb
 
+from symfam.algebra.arrays.bilinear import block_size
 from symfam.algebra.arrays.domains import ArrayDomain, Complex, Counts, Entrywise, PositiveDefinite, Simplex, Sphere
 from symfam.algebra.arrays.expansion import simplified, terms
 from symfam.algebra.arrays.nodes import (
@@ -37,7 +38,6 @@ from symfam.algebra.precise import Balls, compiled
 from symfam.algebra.regions import Region
 from symfam.algebra.spans import Elimination
 from symfam.errors import Undecided
-from symfam.factoring.blocks.separation import block_size
 
 Degrees = frozenset[tuple[sp.Expr, sp.Expr]]
 

@@ -20,7 +20,6 @@ from symfam.algebra.arrays.nodes import (
     shape_of,
 )
 from symfam.algebra.arrays.rules import (
-    adjoint,
     conj,
     diag,
     diagonal,
@@ -32,7 +31,6 @@ from symfam.algebra.arrays.rules import (
     outer,
     substitute,
     total,
-    transposed,
 )
 from symfam.algebra.arrays.shadows import Shadow, split_array_log
 from symfam.algebra.arrays.signs import NONNEGATIVE, has_signs
@@ -234,15 +232,3 @@ def _match_symmetries(found: Separation) -> None:
         for symmetry in symmetries(found.blocks[statistic]):
             kept = kept if symmetry in symmetries(kept) else (kept + symmetry(kept)) / 2
         found.blocks[kept] = found.blocks.pop(statistic)
-
-
-def block_size(statistic: sp.Expr) -> sp.Expr:
-    """The number of free real coordinates that the symmetries of a block leave."""
-    if vectorized := statistic.atoms(Vec):
-        # The coefficients, kron(B, A) with both symmetric, span the products of two symmetric matrices.
-        return sp.Mul(*(n * (n + 1) / 2 for n in shape_of(vectorized.pop().args[0])))
-    (rows, columns), kept = shape_of(statistic), symmetries(statistic)
-    parts = 1 if conj in kept else 2
-    if transposed in kept:
-        return parts * rows * (rows + 1) / 2
-    return rows**2 if adjoint in kept else parts * rows * columns

@@ -18,8 +18,8 @@ from symfam.algebra.arrays.numeric import evaluate, scalar
 from symfam.algebra.domains import Space
 from symfam.errors import Undecided
 from symfam.factoring.blocks.ranks import flat
-from symfam.factoring.blocks.records import BlockFactorization
 from symfam.factoring.blocks.trials import Trial, smallest_trials
+from symfam.factoring.records import Factorization
 
 _FREEDOM = 5
 _ROUNDS, _FITTING, _FINAL = 25, 1500, 12_000
@@ -30,7 +30,7 @@ _NODES, _REACH = 81, 5.0
 
 
 def check_integral(
-    factorization: BlockFactorization,
+    factorization: Factorization,
     natural: Sequence[sp.Symbol],
     kernel: sp.Expr,
     A: sp.Expr,
@@ -72,7 +72,7 @@ def _agrees_closely(kernel: sp.Expr, space: Space, A: sp.Expr, point: Point) -> 
 
 
 def _natural_points(
-    factorization: BlockFactorization, natural: Sequence[sp.Symbol], inside: sp.Basic, trial: Trial
+    factorization: Factorization, natural: Sequence[sp.Symbol], inside: sp.Basic, trial: Trial
 ) -> list[Point]:
     """Midpoints between members, which for a curved family lie off the curve."""
     found: list[Point] = []
@@ -97,7 +97,7 @@ def _natural_points(
 
 
 def _agrees(
-    factorization: BlockFactorization, kernel: sp.Expr, A: sp.Expr, slopes: Sequence[sp.Expr], point: Point, seed: int
+    factorization: Factorization, kernel: sp.Expr, A: sp.Expr, slopes: Sequence[sp.Expr], point: Point, seed: int
 ) -> bool:
     x, log_weights = weighted_sample(kernel, factorization.support, point, seed)
     kept = log_weights > log_weights.max() - 40

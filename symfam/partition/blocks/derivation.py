@@ -9,7 +9,7 @@ from itertools import count
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symfam.algebra.arrays.bilinear import paired
+from symfam.algebra.arrays.bilinear import block_size, paired
 from symfam.algebra.arrays.calculus import gradient
 from symfam.algebra.arrays.conditions import Above, AtLeast, Definite
 from symfam.algebra.arrays.domains import dimensions, free_coordinates
@@ -24,24 +24,22 @@ from symfam.algebra.arrays.solving import Solution
 from symfam.algebra.claims import accepted, recording
 from symfam.algebra.domains import Space
 from symfam.algebra.steps import Step, say
-from symfam.algebra.strata import Stratum
 from symfam.errors import InputError, InvalidDensity, Undecided
 from symfam.factoring.blocks.evidence import agree, is_plain_in_sizes, is_zero, members_with
 from symfam.factoring.blocks.inverses import checked_solution, is_defined_everywhere
-from symfam.factoring.blocks.records import BlockFactorization
-from symfam.factoring.blocks.separation import block_size
 from symfam.factoring.blocks.trials import generic_trials
 from symfam.factoring.blocks.validity import require_positive_members
+from symfam.factoring.records import Factorization
 from symfam.partition.blocks.changes import changes
 from symfam.partition.blocks.check import check_integral
 from symfam.partition.blocks.entries import by_entries
-from symfam.partition.blocks.records import BlockDerivation, Link
+from symfam.partition.blocks.records import Link
 from symfam.partition.blocks.table import ROWS, Integrand, definite, positive
-from symfam.partition.records import Requirement
+from symfam.partition.records import Derivation, Requirement
 from symfam.reading.density import Density
 
 
-def partition_blocks(factorization: BlockFactorization) -> BlockDerivation:
+def partition_blocks(factorization: Factorization) -> Derivation:
     if factorization.general is None:
         return _derived(factorization)
     general, values = _derived(factorization.general[0]), factorization.general[1]
@@ -53,7 +51,7 @@ def partition_blocks(factorization: BlockFactorization) -> BlockDerivation:
     return fixed
 
 
-def _derived(factorization: BlockFactorization) -> BlockDerivation:
+def _derived(factorization: Factorization) -> Derivation:
     density = factorization.density
     if not factorization.T:
         raise InputError("The parameters do not change the distribution, so there is no family to derive.")
@@ -78,11 +76,10 @@ def _derived(factorization: BlockFactorization) -> BlockDerivation:
         log_mass, B = sp.S.Zero, factorization.offset
     inverse = checked_solution([*zip(factorization.eta, natural, strict=True)], parameters.symbols, rule, trials)
     remaining = [kernel, *(link.log_integral for link in links)]
-    return BlockDerivation(
+    return Derivation(
         factorization=factorization,
         natural=natural,
         generic_A=A,
-        faces=(),
         natural_space=inside,
         requirements=tuple(requirements),
         regular=not inside.has(AtLeast, sp.Ge, sp.Le),
@@ -91,15 +88,12 @@ def _derived(factorization: BlockFactorization) -> BlockDerivation:
             Step(k.rule, before, k.log_integral, sp.And(*k.conditions))
             for k, before in zip(links, remaining, strict=False)
         ),
-        chain=(),
+        chain=links[::-1],
         B=B,
         log_mass=log_mass,
         parameters=parameters,
         inverse=tuple(inverse.values()) if inverse else None,
         identifiable=_identifiable(inverse, rule, factorization.rank, family),
-        constraints=(),
-        interior=Stratum(),
-        links=links,
     )
 
 
@@ -115,7 +109,7 @@ def _identifiable(inverse: Solution | None, rule: Solution, rank: sp.Expr, famil
     return False if any(size(spare, trial.constants) > 0 for trial in generic_trials(family)) else None
 
 
-def require_integrable(factorization: BlockFactorization) -> None:
+def require_integrable(factorization: Factorization) -> None:
     """Raise `InvalidDensity` if the table shows that no member has a finite integral."""
     factorization = factorization.general[0] if factorization.general else factorization
     try:
@@ -128,7 +122,7 @@ def require_integrable(factorization: BlockFactorization) -> None:
         return
 
 
-def _integrated(factorization: BlockFactorization) -> tuple[tuple[sp.Symbol, ...], sp.Expr, tuple[Link, ...] | None]:
+def _integrated(factorization: Factorization) -> tuple[tuple[sp.Symbol, ...], sp.Expr, tuple[Link, ...] | None]:
     density = factorization.density
     taken = {symbol.name for symbol in density.space.symbols}
     numbers = [str(k + 1) * (len(factorization.T) > 1) for k in range(len(factorization.T))]
@@ -169,7 +163,7 @@ def _next_links(kernel: sp.Expr, variables: Space, constants: Space, changed: bo
         yield from changes(integrand)
 
 
-def _integrable(factorization: BlockFactorization, natural: Sequence[sp.Symbol], links: Sequence[Link]) -> Space:
+def _integrable(factorization: Factorization, natural: Sequence[sp.Symbol], links: Sequence[Link]) -> Space:
     """The declared parameter space, with those conditions of the natural space that it is not proved to meet."""
     density, rule = factorization.density, dict(zip(natural, factorization.eta, strict=True))
     space = density.parameters

@@ -23,7 +23,7 @@ from symfam.factoring.blocks.evidence import agree, members_with
 from symfam.factoring.blocks.inverses import checked_solution
 from symfam.factoring.blocks.trials import Trial, generic_trials
 from symfam.partition.blocks.expectations import expectation, mean_exists, variance, where_finite
-from symfam.partition.blocks.records import BlockDerivation
+from symfam.partition.records import Derivation
 
 Blocks = tuple[sp.Expr, ...]
 
@@ -43,13 +43,13 @@ class BlockMoments:
     linear map, and is given by its value at a direction: Cov(T_i, <V_j, T_j>), with V_j from `directions`.
     """
 
-    def __init__(self, derivation: BlockDerivation) -> None:
+    def __init__(self, derivation: Derivation) -> None:
         self.derivation, self.factorization = derivation, derivation.factorization
         self.natural, self.parameters = derivation.natural, derivation.parameters.symbols
         self._eta = dict(zip(self.natural, self.factorization.eta, strict=True))
         self._taken = {symbol.name for symbol in self.factorization.density.space.symbols}
 
-    def __reduce__(self) -> tuple[type, tuple[BlockDerivation]]:
+    def __reduce__(self) -> tuple[type, tuple[Derivation]]:
         return type(self), (self.derivation,)
 
     def symbols_like(self, stem: str, models: Sequence[sp.Expr]) -> tuple[sp.Symbol, ...]:
@@ -230,13 +230,13 @@ class BlockMoments:
 class _AtFixedSizes:
     """The moments at large fixed sizes are those at symbolic sizes, with the numbers put in."""
 
-    def __init__(self, derivation: BlockDerivation) -> None:
+    def __init__(self, derivation: Derivation) -> None:
         assert derivation.general is not None and derivation.factorization.general is not None
         self.derivation, self.factorization = derivation, derivation.factorization
         self._general, self._values = BlockMoments(derivation.general), derivation.factorization.general[1]
         self._symbols = stand_ins(self.factorization.density.space)
 
-    def __reduce__(self) -> tuple[type, tuple[BlockDerivation]]:
+    def __reduce__(self) -> tuple[type, tuple[Derivation]]:
         return type(self), (self.derivation,)
 
     def __getattr__(self, name: str) -> Any:
@@ -246,7 +246,7 @@ class _AtFixedSizes:
         return lambda *args: resized(found(*resized(args, self._symbols)), self._values)
 
 
-def block_moments(derivation: BlockDerivation) -> Any:
+def block_moments(derivation: Derivation) -> Any:
     return _AtFixedSizes(derivation) if derivation.general else BlockMoments(derivation)
 
 

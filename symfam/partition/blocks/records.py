@@ -7,7 +7,6 @@ from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.domains import Space
 from symfam.algebra.steps import Statement
-from symfam.factoring.blocks.records import BlockFactorization
 from symfam.partition.records import Derivation
 
 
@@ -49,13 +48,3 @@ class Link:
     variance: sp.Expr | None = None
     entries: EntryLaw | None = None
     new: Space = field(default_factory=Space)
-
-
-@dataclass(frozen=True, kw_only=True)
-class BlockDerivation(Derivation):
-    """`natural` has one symbol for each block. `links` are in the order of integration."""
-
-    factorization: BlockFactorization
-    links: tuple[Link, ...]
-    general: "BlockDerivation | None" = None
-    """The derivation of `factorization.general`."""

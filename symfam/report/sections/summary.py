@@ -40,7 +40,7 @@ def result(derivation: Derivation) -> Section:
     else:
         opening += say("On its support,")
     canonical = rf"@f(@x \mid @theta) = @h(@x) \exp\bigl\{{{pairing(factored, '@eta', '@T(@x)')} - @A(@eta)\bigr\}}"
-    blocks = opening, formula(canonical, end=","), say("where:"), *tables(factored, derivation)
+    blocks: tuple[Block, ...] = opening, formula(canonical, end=","), say("where:"), *tables(factored, derivation)
     return Section("Result", (*blocks, *caveats(derivation.unproved)))
 
 
@@ -58,9 +58,9 @@ def nature(factored: Factorization) -> Statement:
     kind = "an exponential family of full rank and" if factored.kind == "full" else "a curved exponential family of"
     order = sp.S(factored.order)
     said = phrase(f"This is {kind} order {{}}.", say(in_words(order)) if order.is_Integer else form("@k = #", order))
-    if (assumed := getattr(factored, "assumed", sp.true)) is sp.true:
+    if factored.assumed is sp.true:
         return said
-    return said + say("This holds for {}, where each known matrix has independent columns.", assumed)
+    return said + say("This holds for {}, where each known matrix has independent columns.", factored.assumed)
 
 
 def headline(classification: Classification) -> Statement:
