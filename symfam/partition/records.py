@@ -1,7 +1,7 @@
 """The records that the partition stage hands to code generation, reports and inference."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -113,8 +113,8 @@ class Derivation:
     on the curve, on which each of `constraints` is zero. `identifiable` is None where it could not be decided.
     `natural` has one symbol for each block of T. By the method of "elimination", each step leads instead from the
     logarithm of the integrand to what is left of it when one variable is integrated out.
-    `chain` has the law of each variable given those before it. It is empty for a finite table, and where more than one
-    variable is left in an unevaluated integral.
+    `chain` has the law of each variable given those before it, as a `Conditional`, or after elimination as a `Link`.
+    It is empty for a finite table, and where more than one variable is left in an unevaluated integral.
     """
 
     factorization: Factorization
@@ -125,7 +125,7 @@ class Derivation:
     regular: bool
     method: Method
     steps: tuple[Step, ...]
-    chain: "tuple[Conditional, ...] | tuple[Link, ...]"
+    chain: tuple[Any, ...]
     B: sp.Expr
     log_mass: sp.Expr
     parameters: Space

@@ -129,7 +129,7 @@ class Formulas:
         """The parameters in terms of `Moments.mean_symbols` if the data determine them, and otherwise eta."""
         derivation, moments = self.derivation, self.moments
         if self._in_blocks:
-            return self._found(lambda: moments.parameters_from_mean)
+            return self._found(lambda: moments.parameters_from_mean)  # type: ignore[attr-defined]
         if not derivation.identifiable:
             natural = self._found(lambda: moments.natural_from_mean)
             return natural and dict(zip(derivation.natural, natural, strict=True))
