@@ -143,7 +143,7 @@ class _Reader(pickle.Unpickler):
 
 
 class _Record(SimpleNamespace):
-    """A derived record of 0.1.0, from which only the statement is read."""
+    """A derived record of 0.1.0 that is no more, from which only the statement is read."""
 
 
 class _FirstReleaseReader(pickle.Unpickler):
@@ -160,5 +160,9 @@ class _FirstReleaseReader(pickle.Unpickler):
             return lambda derivation: _Record(derivation=derivation)
         if name in _classes():
             return _classes()[name]
-        derived = module.startswith(("symfam.partition", "symfam.factoring", "symfam.algebra.strata"))
-        return _Record if derived and name != "Classification" else super().find_class(module, name)
+        try:
+            return super().find_class(module, name)
+        except (ImportError, AttributeError):
+            if module.startswith(("symfam.partition", "symfam.factoring", "symfam.algebra")):
+                return _Record
+            raise InputError(f"Families, summaries and fits are migrated, but this pickle holds a {name}.") from None

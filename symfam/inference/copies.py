@@ -93,6 +93,8 @@ class Copies(Family):
         return self._times(self.single.kl(other))
 
     def in_parameters(self, expr: Any) -> Any:
+        if isinstance(expr, sp.MatrixBase):
+            return expr.applyfunc(self.in_parameters)
         private = self._incoming(expr)
         if not private.has(self._count) or self._count.is_number:
             return self.single.in_parameters(private)

@@ -18,9 +18,9 @@ from symfam.inference.learners import Learner
 from symfam.inference.numbers import (
     Values,
     as_floats,
-    batch_shape,
     keywords,
     observed,
+    rank,
     require_digits,
     require_values,
     values_of,
@@ -58,6 +58,7 @@ class PlugInLearner(Learner):
             raise InputError("This learner needs a family of arrays to be of full rank. Use conjugate().learner(...).")
         self._symbols, self.weight, self._loss = density.parameters.symbols, weight, 0.0
         self._discrete = any(domain.discrete for _, domain in density.parameters.entries)
+        self._ranks = [*map(rank, self._variables)]
         self._member, mean = self._start(given)
         self._imagined = self.weight * np.array([1.0, *mean])
 
@@ -93,7 +94,7 @@ class PlugInLearner(Learner):
         return self.family.numeric().logpdf(*observed(self.family, x), *self._member, **self._constants)
 
     def update(self, *x: Any) -> None:
-        if any(map(batch_shape, self._variables, observed(self.family, x))):
+        if [*map(np.ndim, observed(self.family, x))] != self._ranks:
             self.run(*x)
         else:
             self._advance(self._summary_with(x), -self.logpdf(*x), self._member)
@@ -117,6 +118,8 @@ class PlugInLearner(Learner):
 
     def _smoothed(self, summary: Any) -> np.ndarray:
         """The count and the flat totals, with the imaginary observations."""
+        if is_flat(summary) and summary.totals:
+            return self._imagined + np.array(summary.totals[:-1], dtype=np.float64)
         return self._imagined + (summary.count and summary.count * np.array([1.0, *summary.mean_T]))
 
     def _advance(self, summary: Any, loss: float, last: Sequence[Any]) -> None:
