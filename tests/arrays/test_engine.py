@@ -364,6 +364,12 @@ def test_a_sum_of_counts_may_be_zero():
     assert float(family.log_mass.subs(*family.parameters, sp.Matrix([1, 1]))) == pytest.approx(np.log(2 * np.e**2 - 1))
 
 
+def test_a_verdict_says_when_no_member_is_shown_to_be_integrable():
+    doubt, quartic = "some member has a finite integral", "exp(m @ x + (x @ S @ x)**2)"
+    assert doubt in symfam.check(quartic, {"x": R}, {"m": R}, {"S": PD}).unproved
+    assert doubt not in symfam.check(quartic, {"x": "sphere(d)"}, {"m": R}, {"S": PD}).unproved
+
+
 def test_what_holds_only_at_the_trial_sizes_is_put_on_record():
     assert symfam.check(*FAMILIES["normal-inverse-Wishart"][0]).proved
     family = symfam.derive(*FAMILIES["inverted Dirichlet"][0])

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
 import sympy as sp
+from sympy.core.function import Application
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.arrays.bilinear import block_size, paired
 from symfam.algebra.arrays.calculus import gradient
 from symfam.algebra.arrays.conditions import Above, AtLeast, Definite
-from symfam.algebra.arrays.domains import dimensions, free_coordinates
+from symfam.algebra.arrays.domains import Complex, PositiveDefinite, dimensions, free_coordinates
 from symfam.algebra.arrays.expansion import expand, simplified
-from symfam.algebra.arrays.nodes import Vec
+from symfam.algebra.arrays.nodes import Inv, LogDet, Vec
 from symfam.algebra.arrays.numeric import scalar, size
 from symfam.algebra.arrays.resizing import resized
 from symfam.algebra.arrays.rules import like, substitute
 from symfam.algebra.arrays.shadows import polished
 from symfam.algebra.arrays.signs import always
 from symfam.algebra.arrays.solving import Solution
-from symfam.algebra.claims import accepted, recording
+from symfam.algebra.claims import accepted, presume, tentatively
 from symfam.algebra.domains import Space
 from symfam.algebra.steps import Step, say
 from symfam.errors import InputError, InvalidDensity, Undecided
@@ -112,14 +114,24 @@ def _identifiable(inverse: Solution | None, rule: Solution, rank: sp.Expr, famil
 def require_integrable(factorization: Factorization) -> None:
     """Raise `InvalidDensity` if the table shows that no member has a finite integral."""
     factorization = factorization.general[0] if factorization.general else factorization
-    try:
-        # Only a refusal is wanted, so what the table takes on evidence is no part of the verdict.
-        with recording():
-            natural, _, links = _integrated(factorization)
-            if links is not None:
-                _integrable(factorization, natural, links)
-    except Undecided:
-        return
+
+    def members() -> Space | None:
+        natural, _, links = _integrated(factorization)
+        return None if links is None else _integrable(factorization, natural, links)
+
+    with suppress(Undecided):
+        if tentatively(members) or _is_bounded(factorization):
+            return
+    presume(say("some member has a finite integral"))
+
+
+def _is_bounded(factorization: Factorization) -> bool:
+    """Whether the kernel is a polynomial on a support of finite extent."""
+    kernel, domains = sp.Tuple(factorization.log_h, *factorization.T), [d for _, d in factorization.support.entries]
+    calls = (call for call in kernel.atoms(Application, Inv, LogDet) if not isinstance(call, sp.conjugate))
+    powers = (power for power in kernel.atoms(sp.Pow) if not (power.exp.is_Integer and power.exp > 0))
+    endless = any(isinstance(d, Complex | PositiveDefinite) or sp.Tuple(*d.bounds).has(sp.oo, -sp.oo) for d in domains)
+    return not endless and not any(part.has(*factorization.support.symbols) for part in (*calls, *powers))
 
 
 def _integrated(factorization: Factorization) -> tuple[tuple[sp.Symbol, ...], sp.Expr, tuple[Link, ...] | None]:
