@@ -17,6 +17,11 @@ from symfam.algebra.logarithms import exponential, split_log
 from symfam.algebra.regions import Region
 from symfam.algebra.tidy import tidy
 
+KINKS = (
+    *(sp.Abs, sp.sign, sp.floor, sp.ceiling, sp.frac, sp.Mod, sp.Max, sp.Min, sp.arg),
+    *(sp.Piecewise, sp.Heaviside, sp.KroneckerDelta),
+)
+
 
 class Shadow:
     """Each array and each node gets a scalar that stands in for it, on a domain that holds all its values."""
@@ -25,6 +30,7 @@ class Shadow:
         self._domains = dict(space.entries)
         self._entries: dict[sp.Symbol, Domain] = {}
         self._stand_ins: dict[sp.Expr, sp.Symbol] = {}
+        self._has_atoms = False
 
     def cast(self, expr: sp.Basic) -> sp.Basic:
         if isinstance(expr, Ones):
@@ -47,22 +53,37 @@ class Shadow:
             return Integers(sp.S.Zero, domain.total)
         domain = domain.entry if isinstance(domain, Entrywise) else domain
         if domain is None or isinstance(domain, ArrayDomain) or any(map(is_complex, domain.bounds)):
-            return (Integers if expr.is_integer else Reals)(sp.S.Zero if expr.is_nonnegative else -sp.oo)
+            if _is_whole(expr):
+                return Integers(ONE if expr.is_positive else sp.S.Zero if expr.is_nonnegative else -sp.oo)
+            # A sum of squares is zero only on a null set, unless it holds whole numbers or is flat somewhere.
+            lattice = any(self._domains[s].discrete for s in expr.free_symbols if s in self._domains)
+            lumpy = not expr.is_Symbol and (lattice or expr.has(*KINKS))
+            self._has_atoms |= lumpy
+            return Reals(sp.S.Zero, lower_open=bool(expr.is_positive) or not lumpy) if expr.is_nonnegative else Reals()
         return domain
 
     @property
     def space(self) -> Space:
         return Space(tuple(self._entries.items()))
 
+    @property
+    def region(self) -> Region:
+        """A claim may fail at single values of a stand-in, unless what it stands for takes some with positive mass."""
+        return Region(self.space).everywhere if self._has_atoms else Region(self.space)
+
     def restore(self, expr: sp.Basic) -> sp.Basic:
         return expr.xreplace({stand_in: original for original, stand_in in self._stand_ins.items()})
+
+
+def _is_whole(expr: sp.Expr) -> bool:
+    return bool(expr.args[0].is_integer if isinstance(expr, Total) else expr.is_integer)
 
 
 def entry_by_entry(work: Callable[[sp.Expr, Region], sp.Expr], expr: sp.Expr, space: Space) -> sp.Expr:
     """Apply one of the scalar rewrites to each entry."""
     shadow = Shadow(space)
     cast = shadow.cast(expr)
-    return fill(shadow.restore(work(cast, Region(shadow.space))), shape_of(expr))
+    return fill(shadow.restore(work(cast, shadow.region)), shape_of(expr))
 
 
 def polished(expr: sp.Expr, space: Space) -> sp.Expr:
@@ -103,9 +124,11 @@ def split_array_log(expr: sp.Expr, space: Space) -> sp.Expr:
         return split_array_log(expr.args[0], space)
     if is_complex(expr):
         return sp.log(expr)
+    if expr.is_Add and any(power.base.is_Add for e in expr.atoms(sp.exp) for power in e.args[0].atoms(sp.Pow)):
+        return sp.log(sp.Abs(expr))  # To take a far bump out as a factor would leave terms that overflow.
     shadow = Shadow(space)
     cast = shadow.cast(expr)
-    return shadow.restore(split_log(cast, Region(shadow.space)))
+    return shadow.restore(split_log(cast, shadow.region))
 
 
 def array_exponential(logarithm: sp.Expr) -> sp.Expr:

@@ -19,10 +19,11 @@ from symfam.algebra.arrays.shadows import polished
 from symfam.algebra.arrays.solving import Solution
 from symfam.algebra.finishing import size
 from symfam.errors import InputError
+from symfam.factoring.blocks.evidence import agree, members_with
+from symfam.factoring.blocks.inverses import checked_solution
 from symfam.factoring.blocks.trials import Trial, generic_trials
-from symfam.partition.blocks.derivation import agree, checked_solution, members_with
 from symfam.partition.blocks.expectations import expectation, mean_exists, variance, where_finite
-from symfam.partition.blocks.records import BlockDerivation
+from symfam.partition.records import Derivation
 
 Blocks = tuple[sp.Expr, ...]
 
@@ -42,13 +43,13 @@ class BlockMoments:
     linear map, and is given by its value at a direction: Cov(T_i, <V_j, T_j>), with V_j from `directions`.
     """
 
-    def __init__(self, derivation: BlockDerivation) -> None:
+    def __init__(self, derivation: Derivation) -> None:
         self.derivation, self.factorization = derivation, derivation.factorization
         self.natural, self.parameters = derivation.natural, derivation.parameters.symbols
         self._eta = dict(zip(self.natural, self.factorization.eta, strict=True))
         self._taken = {symbol.name for symbol in self.factorization.density.space.symbols}
 
-    def __reduce__(self) -> tuple[type, tuple[BlockDerivation]]:
+    def __reduce__(self) -> tuple[type, tuple[Derivation]]:
         return type(self), (self.derivation,)
 
     def symbols_like(self, stem: str, models: Sequence[sp.Expr]) -> tuple[sp.Symbol, ...]:
@@ -90,6 +91,10 @@ class BlockMoments:
     def cumulant(self, *indices: int) -> sp.Expr:
         """It has the shape of the first block. The k-th index, if its block is an array, is paired with W_k."""
         return self._derivative(self.derivation.A, indices)
+
+    def generic_cumulant(self, *indices: int) -> sp.Expr:
+        """A block of the mean or of the covariance."""
+        return self.cov_T[indices[0]][indices[1]] if indices[1:] else self.mean_T[indices[0]]
 
     def moment(self, *indices: int) -> sp.Expr:
         A = self.derivation.A
@@ -225,13 +230,13 @@ class BlockMoments:
 class _AtFixedSizes:
     """The moments at large fixed sizes are those at symbolic sizes, with the numbers put in."""
 
-    def __init__(self, derivation: BlockDerivation) -> None:
+    def __init__(self, derivation: Derivation) -> None:
         assert derivation.general is not None and derivation.factorization.general is not None
         self.derivation, self.factorization = derivation, derivation.factorization
         self._general, self._values = BlockMoments(derivation.general), derivation.factorization.general[1]
         self._symbols = stand_ins(self.factorization.density.space)
 
-    def __reduce__(self) -> tuple[type, tuple[BlockDerivation]]:
+    def __reduce__(self) -> tuple[type, tuple[Derivation]]:
         return type(self), (self.derivation,)
 
     def __getattr__(self, name: str) -> Any:
@@ -241,7 +246,7 @@ class _AtFixedSizes:
         return lambda *args: resized(found(*resized(args, self._symbols)), self._values)
 
 
-def block_moments(derivation: BlockDerivation) -> Any:
+def block_moments(derivation: Derivation) -> Any:
     return _AtFixedSizes(derivation) if derivation.general else BlockMoments(derivation)
 
 
