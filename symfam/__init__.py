@@ -3,20 +3,27 @@
 The names are loaded on first use, so that the command line can start without SymPy.
 """
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from symfam.errors import InputError, InvalidDensity, NotConjugate, NotExponential, SymfamError, Undecided
 
 if TYPE_CHECKING:
-    from symfam.api import check, derive, from_statistics, load
-    from symfam.family import Family
-    from symfam.inference.entropy import maximum_entropy
-    from symfam.inference.markov import markov_learner
-    from symfam.inference.products import product
-    from symfam.inference.variational import mean_field
-    from symfam.storage import migrate
-    from symfam.verdict import Verdict
+    from symfam.api import (
+        Family,
+        Verdict,
+        check,
+        derive,
+        from_statistics,
+        load,
+        maximum_entropy,
+        mean_field,
+        migrate,
+        product,
+    )
+    from symfam.inference.online.markov import markov_learner
 
 __all__ = [
     "Family",
@@ -38,13 +45,21 @@ __all__ = [
     "product",
 ]
 
-_HOMES = {
-    "markov_learner": "inference.markov",
-    "maximum_entropy": "inference.entropy",
-    "mean_field": "inference.variational",
-    "migrate": "storage",
-    "product": "inference.products",
-}
+_HOMES = {"markov_learner": "inference.online.markov"}
+
+_FORMER_MODULES = ("family", "inference.copies", "inference.stating")
+"""The pickles of 0.1.0 name these modules, which are no more. `pickle.loads` finds their classes through `storage`."""
+
+
+class _FormerModule(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        publish = import_module("symfam.api.family").published
+        return import_module("symfam.api.storage").first_release_class(self.__name__, name, publish)
+
+
+sys.modules.update({f"symfam.{name}": _FormerModule(f"symfam.{name}") for name in _FORMER_MODULES})
 
 
 def __getattr__(name: str) -> Any:

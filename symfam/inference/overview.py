@@ -8,20 +8,20 @@ import sympy as sp
 
 from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.steps import say
+from symfam.constructions.derived import Derived
 from symfam.engine import guarded
 from symfam.errors import SymfamError
-from symfam.family import Family
-from symfam.inference.conjugacy import standard_prior
-from symfam.inference.glm import GLM
+from symfam.inference.conjugate.conjugacy import standard_prior
+from symfam.inference.glm.formulas import GLM
 from symfam.report.document import Block, Line, Section, display, form, formula, is_short, phrase
 
 _NODES = 70
 _MOST_STATISTICS = 4
 
 
-def overview(family: Family) -> Section:
+def overview(family: Derived) -> Section:
     """Nothing here takes an integral, so it costs little. The objects themselves have fuller sections."""
-    derivation = family._derivation
+    derivation = family.derivation
     factored = derivation.factorization
     explicit = not has_arrays(factored.density.space) and derivation.closed_form and factored.order <= _MOST_STATISTICS
     blocks: list[Block] = [
@@ -43,8 +43,8 @@ def overview(family: Family) -> Section:
     return Section("Priors, learning and regression", tuple(blocks))
 
 
-def _prior(family: Family) -> list[Block]:
-    prior, invariant = guarded(lambda: standard_prior(family._derivation), family.timeout)
+def _prior(family: Derived) -> list[Block]:
+    prior, invariant = guarded(lambda: standard_prior(family.derivation), family.timeout)
     if not is_short(prior.expression, _NODES):
         return []
     nu, *chi = prior.parameters.symbols

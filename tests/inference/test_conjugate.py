@@ -9,7 +9,7 @@ from scipy import integrate, special, stats
 
 import symfam
 from symfam import InputError, NotConjugate
-from symfam.inference.normalizer import log_integral
+from symfam.inference.conjugate.normalizer import log_integral
 
 
 def lindley_density(x, theta):

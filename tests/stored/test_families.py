@@ -11,7 +11,7 @@ from scipy import stats
 from stored.families import FAMILIES
 
 import symfam
-from symfam import storage
+from symfam.api import storage
 
 
 def pickles(release):
@@ -51,7 +51,7 @@ def test_a_migrated_family_has_code_and_a_report():
 
 def test_the_source_that_stored_a_family_does_not_derive_it_again(monkeypatch, catalog_family):
     data = pickle.dumps(catalog_family("gamma"))
-    monkeypatch.delattr(storage, "derive_density")
+    monkeypatch.delattr(storage, "derived")
     assert pickle.loads(data).order == symfam.migrate(data).order == 2
 
 

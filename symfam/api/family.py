@@ -1,0 +1,348 @@
+"""A derived family, as users see it: the records of the stages, in the caller's own symbols."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import sympy as sp
+
+from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.arrays.nodes import is_scalar
+from symfam.algebra.arrays.rules import renamed
+from symfam.algebra.claims import caveats
+from symfam.algebra.precision import precisely
+from symfam.constructions.derived import Derived, Origin
+from symfam.engine import guarded
+from symfam.errors import InputError
+from symfam.partition import Moments
+from symfam.reading.public_symbols import in_private_symbols, membership, named_symbols
+from symfam.reportable import Folder, Reportable
+
+if TYPE_CHECKING:
+    from symfam.inference.conjugate.model import Conjugate
+    from symfam.inference.glm.formulas import GLM
+    from symfam.inference.online.learner import Learner
+
+
+def _field(doc: str, read: Callable[[Any], Any]) -> Any:
+    """An attribute that is worked out on first use, within the time limit."""
+    attribute = cached_property(lambda family: family._record.worked_out(lambda: read(family)))
+    attribute.__doc__ = doc
+    return attribute
+
+
+class Family(Reportable):
+    """The exponential family h(x) exp(eta . T(x) - A(eta)) that `symfam.derive` found.
+
+    With vectors, matrices or complex numbers, `T`, `eta`, `natural` and `mean_T` are tuples of blocks, and `cov_T` and
+    `fisher` tuples of rows of blocks.
+    """
+
+    name = _field("The name that it was given, if any.", lambda f: f._density.name)
+    density = _field("The density as it was read.", lambda f: f._density.expression)
+    variables = _field("The symbols of the observation.", lambda f: f._density.variables.symbols)
+    parameters = _field("The user's parameters, theta.", lambda f: f._density.parameters.symbols)
+    constants = _field("The known quantities.", lambda f: f._density.constants.symbols)
+    natural = _field("The symbols of the natural parameters.", lambda f: f._derivation.natural)
+
+    kind = _field('"full" if eta(Theta) has interior, and otherwise "curved".', lambda f: f._factorization.kind)
+    order = _field("The dimension of a minimal representation.", lambda f: f._factorization.order)
+    normalized = _field("Whether the density as given integrates to one.", lambda f: f._derivation.normalized)
+    regular = _field("Whether the natural space is open.", lambda f: f._derivation.regular)
+    identifiable = _field(
+        "Whether theta -> eta is one to one; None if undecided.", lambda f: f._derivation.identifiable
+    )
+    proved = _field("Whether every claim of the derivation is proved.", lambda f: not f.unproved)
+    unproved = _field("The claims that rest on numerical evidence.", lambda f: tuple(map(str, f._derivation.unproved)))
+    minimal = _field("Whether the density as written was minimal; T and eta always are.", lambda f: not f.relations)
+    relations = _field(
+        "The affine relations that were removed to make T and eta minimal.",
+        lambda f: tuple(sp.Eq(r.dependent, r.combination, evaluate=False) for r in f._factorization.relations),
+    )
+    constraints = _field(
+        "Expressions in `natural` that vanish on a curved family.", lambda f: f._derivation.constraints
+    )
+
+    h = _field("The base measure.", lambda f: f._factorization.h)
+    T = _field("A minimal sufficient statistic.", lambda f: f._factorization.T)
+    eta = _field("The natural parameters, in the user's.", lambda f: f._factorization.eta)
+    inverse = _field("The user's parameters in the natural ones, or None.", lambda f: f._derivation.inverse)
+    B = _field("A(eta(theta)).", lambda f: f._derivation.B)
+    A = _field("The log-partition function, on the whole natural space.", lambda f: f._derivation.A)
+    natural_space = _field("Where A is finite.", lambda f: f._derivation.natural_space)
+    log_mass = _field("The logarithm of the integral of the density as given.", lambda f: f._derivation.log_mass)
+
+    mean_T = _field("E[T], the gradient of A.", lambda f: f.moments.mean_T)
+    cov_T = _field("Cov[T], the Hessian of A.", lambda f: f.moments.cov_T)
+    directions = _field("The V_j at which `cov_T` gives a block that is a linear map.", lambda f: f.moments.directions)
+    mean = _field("E[X], in the user's parameters.", lambda f: f.moments.mean)
+    variance = _field("Var[X], or the covariance matrix of several variables.", lambda f: f.moments.variance)
+    entropy = _field("The entropy in nats, in the user's parameters.", lambda f: f.moments.entropy)
+    fisher = _field("The Fisher information in the user's parameters.", lambda f: f.moments.fisher)
+
+    def __init__(self, record: Derived) -> None:
+        self._record, self._derivation, self._factorization = record, record.derivation, record.factorization
+        self._density = record.factorization.density
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from symfam.api.storage import stored
+
+        return migrate, (stored(self._record),)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Only a pickle of 0.1.0 has a state, which holds the family's history."""
+        from symfam.api.storage import restored_origin
+
+        self._record.origin = restored_origin(state.get("origin"))
+
+    @property
+    def timeout(self) -> float | None:
+        """The limit, in seconds, on each piece of symbolic work."""
+        return self._record.timeout
+
+    @timeout.setter
+    def timeout(self, seconds: float | None) -> None:
+        self._record.timeout = seconds
+
+    @property
+    def moments(self) -> Moments:
+        return self._record.moments
+
+    @property
+    def origin(self) -> Origin | None:
+        return self._record.origin
+
+    @property
+    def support(self) -> sp.Basic:
+        """Where the density is positive."""
+        return membership(self._factorization.support, self._density)
+
+    @property
+    def parameter_space(self) -> sp.Basic:
+        """The parameters, among those declared, that give a member of the family."""
+        return membership(self._derivation.parameters, self._density)
+
+    def cumulant(self, *indices: int) -> sp.Expr:
+        """The joint cumulant of the statistics with these zero-based indices, in `natural`."""
+        return self._record.worked_out(lambda: self.moments.cumulant(*indices))
+
+    def moment(self, *indices: int) -> sp.Expr:
+        """The mean of the product of the statistics with these zero-based indices, in `natural`."""
+        return self._record.worked_out(lambda: self.moments.moment(*indices))
+
+    def in_parameters(self, expr: Any) -> Any:
+        """An expression or matrix in `natural`, rewritten in the user's parameters."""
+        if isinstance(expr, tuple):
+            return tuple(map(self.in_parameters, expr))
+        private = self._incoming(expr)
+        return self._record.worked_out(lambda: self.moments.in_parameters(private))
+
+    def expectation(self, function: Any) -> sp.Expr:
+        """The mean of an expression in the variables, in the user's parameters."""
+        private = self._incoming(function)
+        return self._record.worked_out(lambda: self.moments.expectation(private))
+
+    def kl(self, other: Mapping[Any, Any]) -> sp.Expr:
+        """The Kullback-Leibler divergence to the member with the parameters of `other`; any left out are shared."""
+        own = {symbol.name: symbol for symbol in self._density.parameters.symbols}
+        if unknown := [str(key) for key in other if str(key) not in own]:
+            raise InputError(f"{unknown[0]} is not a parameter of this family, whose parameters are {', '.join(own)}.")
+        values = {own[str(key)]: _value(own[str(key)], value) for key, value in other.items()}
+        # The algebra works on symbols, so the values are bound to its result.
+        copies = {theta: renamed(theta, f"_other_{theta.name}") for theta in values}
+        divergence = guarded(lambda: self.moments.kl(copies), self._record.timeout)
+        return self._record.outgoing(divergence, {copies[theta]: value for theta, value in values.items()})
+
+    def to_numpy(self, only: Sequence[str] | str | None = None, *, templates: Folder = None) -> str:
+        """The source of a standalone NumPy module, or of just the named functions."""
+        return self._record.source(only, templates)
+
+    def numeric(self) -> ModuleType:
+        """The module of `to_numpy`, imported."""
+        return self._record.numeric()
+
+    def summarize(self, *x: Any, weights: Any = None, **constants: Any) -> Any:
+        """A small summary of the data that adds up across chunks; the data may be Dask collections."""
+        from symfam.adapters.chunks import summarize
+
+        return summarize(self, *x, weights=weights, **constants)
+
+    def fit(self, *x: Any, weights: Any = None, **constants: Any) -> Any:
+        """The maximum-likelihood member, with standard errors; the data may be Dask collections."""
+        from symfam.adapters.chunks import fit
+
+        return fit(self, *x, weights=weights, **constants)
+
+    def to_scipy(self) -> Any:
+        """A SciPy distribution, to be called with the parameters and constants as keywords."""
+        from symfam.adapters.scipy import to_scipy
+
+        if has_arrays(self._density.space):
+            raise InputError("SciPy's distribution classes are for one scalar variable. Use numeric() for arrays.")
+        return to_scipy(self)
+
+    def plot(self, members: Sequence[Mapping[str, float]] | None = None) -> Any:
+        """A matplotlib figure of some members and of A."""
+        from symfam.report import plot
+
+        return plot(self.moments, members)
+
+    # What builds on the family. Each method imports its module when it is called, since most runs need none.
+
+    @precisely
+    def given(self, /, **values: Any) -> Family:
+        """The family with some parameters or constants set.
+
+        A value is a number, or a formula in the other symbols. A name, such as the parameter's own, is a constant.
+        """
+        from symfam.constructions.given import given
+
+        return published(given(self._record, values))
+
+    @precisely
+    def truncate(self, domain: Any, constants: Any = None) -> Family:
+        """The family on a part of its support. With several variables, give a mapping from variable to domain."""
+        from symfam.constructions.truncate import truncate
+
+        return published(truncate(self._record, domain, constants))
+
+    @precisely
+    def tilt(self, *statistics: Any) -> Family:
+        """The density times exp(theta . statistics), with theta, or theta1, theta2, ..., as further parameters."""
+        from symfam.constructions.tilt import tilt
+
+        return published(tilt(self._record, statistics))
+
+    @precisely
+    def iid(self, n: Any) -> Family:
+        """The family of a sample of n independent draws; n is a number, a symbol or a name."""
+        from symfam.constructions.iid import iid
+
+        return published(iid(self._record, n))
+
+    @precisely
+    def statistic(self) -> Family:
+        """The law of T, as a family in t, or t1, t2, ...; `Undecided` where no closed form is found."""
+        from symfam.constructions.statistic import statistic
+
+        return published(statistic(self._record))
+
+    @precisely
+    def conjugate(self, prior: Any = None) -> Conjugate:
+        """The conjugate prior; or, given a family, its name or a formula, that prior with the proof that it is one."""
+        from symfam.inference.conjugate.priors import conjugate
+
+        return conjugate(self._record, prior._record if isinstance(prior, Family) else prior, published)
+
+    @precisely
+    def learner(self, start: Mapping[str, Any] | None = None, weight: float = 1.0, /, **constants: Any) -> Learner:
+        """An online learner that predicts with the maximum-likelihood member of the data so far.
+
+        They are smoothed by `weight` imaginary observations from the member with the parameters `start`.
+        """
+        from symfam.inference.online.plug_in import plug_in_learner
+
+        return plug_in_learner(self._record, start, weight, constants)
+
+    @precisely
+    def glm(self) -> GLM:
+        """The canonical link, variance function and unit deviance, where the observation is the statistic."""
+        from symfam.inference.glm.formulas import GLM
+
+        return GLM(self._record)
+
+    @precisely
+    def to_statsmodels(self, link: Any = None, **constants: Any) -> Any:
+        """A `family=` argument for `statsmodels.api.GLM`, by default with the canonical link."""
+        return self.glm().to_statsmodels(link, **constants)
+
+    def __repr__(self) -> str:
+        title = f"Family {self.name}" if self.name else "Family"
+        kind = "full rank" if self.kind == "full" else self.kind
+        rows = {"h": self.h, "T": self.T, "eta": self.eta, "A": self.A, "natural space": self.natural_space}
+        lines = [*(f"{key} = {value}" for key, value in rows.items()), *caveats(self._derivation.unproved)]
+        return f"{title}: {kind}, order {self.order}" + "".join(f"\n  {line}" for line in lines)
+
+    @property
+    def _subject(self) -> Moments:
+        return self._record.reported
+
+    def _sections(self) -> list[Any]:
+        from symfam.inference.overview import overview
+
+        return [*self._record.history, overview(self._record)]
+
+    def _incoming(self, value: Any) -> Any:
+        """A caller's expression, in the private symbols."""
+        expr = _expression(value)
+        own = {symbol.name: symbol for symbol in (*self._density.space.symbols, *self._derivation.natural)}
+        names = {symbol.name for symbol in named_symbols(expr)}
+        if names - own.keys():
+            own |= {symbol.name: symbol for symbol in self.moments.directions}
+        if strangers := sorted(names - own.keys()):
+            raise InputError(f"{strangers[0]} is not a symbol of this family, whose symbols are {', '.join(own)}.")
+        return in_private_symbols(expr, self._density, own)
+
+
+def _scaled(name: str) -> Any:
+    return cached_property(lambda sample: sample._times(getattr(sample._single, name)))
+
+
+class _Sample(Family):
+    """The family of independent copies, whose formulas are those of one draw times their count."""
+
+    A, B, log_mass, mean_T, cov_T = map(_scaled, ("A", "B", "log_mass", "mean_T", "cov_T"))
+    entropy, fisher = map(_scaled, ("entropy", "fisher"))
+
+    def __init__(self, record: Derived, single: Derived, count: sp.Expr) -> None:
+        super().__init__(record)
+        self._single, self._count = published(single), count
+
+    def cumulant(self, *indices: int) -> sp.Expr:
+        return self._times(self._single.cumulant(*indices))
+
+    def kl(self, other: Mapping[Any, Any]) -> sp.Expr:
+        return self._times(self._single.kl(other))
+
+    def in_parameters(self, expr: Any) -> Any:
+        if isinstance(expr, sp.MatrixBase):
+            return expr.applyfunc(self.in_parameters)
+        private = self._incoming(expr)
+        if not private.has(self._count) or self._count.is_number:
+            return self._single.in_parameters(private)
+        if not (each := private / self._count).has(self._count):
+            return self._times(self._single.in_parameters(each))
+        eta = dict(zip(self._derivation.natural, self._factorization.eta, strict=True))
+        return self._record.outgoing(private.xreplace(eta))
+
+    def _times(self, value: Any) -> Any:
+        return self._record.outgoing(self._count) * value
+
+
+def published(record: Derived) -> Family:
+    """The user's view of a record."""
+    return _Sample(record, *record.scaled) if record.scaled else Family(record)
+
+
+def migrate(data: bytes) -> Any:
+    """The object that this or an earlier release pickled into these bytes. As with `pickle`, trust their source."""
+    from symfam.api.storage import opened
+
+    return opened(data, published)
+
+
+migrate.__module__ = "symfam"  # The one name that the pickle of a family holds.
+
+
+def _value(symbol: sp.Symbol, value: Any) -> sp.Basic:
+    return _expression(value) if is_scalar(symbol) or isinstance(value, sp.Basic) else sp.ImmutableMatrix(value)
+
+
+def _expression(value: Any) -> sp.Basic:
+    try:
+        return sp.sympify(value, strict=True)
+    except sp.SympifyError:
+        raise InputError(f"Expected a number or a SymPy expression; got {value!r}.") from None

@@ -1,0 +1,134 @@
+"""A family with some of its parameters or constants set."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from symfam.algebra.arrays.domains import ArrayDomain, Entrywise, dimensions, has_arrays
+from symfam.algebra.arrays.resizing import resized
+from symfam.algebra.domains import Domain, Finite, Space
+from symfam.algebra.narrowing import narrowed
+from symfam.algebra.regions import Region
+from symfam.constructions.derived import Derived
+from symfam.constructions.restating import (
+    built,
+    find,
+    read_beside,
+    redeclared,
+    substituted,
+)
+from symfam.errors import InputError
+from symfam.reading.density import Density
+from symfam.report.document import formula, listed, phrase
+
+
+def given(family: Derived, values: Mapping[str, Any]) -> Derived:
+    """A value is a number, a formula in the other symbols, or a name, which becomes a constant."""
+    density = original = family.stated
+    settable = (*density.parameters.symbols, *density.constants.symbols)
+    asked = {find(key, settable, "parameter or constant"): value for key, value in values.items()}
+    if not asked:
+        raise InputError(f"Give a value to one or more of {', '.join(symbol.name for symbol in settable)}.")
+    said = []
+    for name in (symbol.name for symbol in original.space.symbols if symbol in asked):
+        symbol = find(name, density.space.symbols, "symbol")
+        density, value = _with_value(density, symbol, asked[find(name, settable, "symbol")])
+        said.append(phrase("{} known", symbol) if value == symbol else sp.Eq(symbol, value, evaluate=False))
+    if not density.parameters.entries:
+        raise InputError(
+            "With every parameter set, one distribution is left, and not a family. "
+            "For that member, pass the values to the functions of numeric(), or to to_scipy()."
+        )
+    return built(
+        redeclared(density),
+        family.timeout,
+        family.name,
+        phrase("Start from the density"),
+        formula(original.expression, ","),
+        phrase("and take {}. A statistic whose coefficient no longer moves joins $@h$.", listed(said)),
+    )
+
+
+def _with_value(density: Density, symbol: sp.Symbol, stated: Any) -> tuple[Density, sp.Expr]:
+    if str(stated) == symbol.name:
+        return _as_constant(density, symbol), symbol
+    if isinstance(density.space[symbol], ArrayDomain) and not (
+        isinstance(density.space[symbol], Entrywise) and _is_number(stated)
+    ):
+        raise InputError(f'{symbol} is an array. Make it a constant, by {symbol}="{symbol}", and pass it to the code.')
+    if isinstance(stated, bool) or not (isinstance(stated, str | sp.Expr) or _is_number(stated)):
+        raise InputError(f"The value of {symbol} must be a finite number or a formula, not {stated!r}.")
+    found = read_beside(density, stated)
+    value = found.expression
+    if value in found.parameters.symbols:
+        renamed = redeclared(_as_constant(density, symbol), {symbol: value.name})
+        own = find(value.name, renamed.constants.symbols, "constant")
+        return replace(renamed, public=renamed.public + tuple((own, public) for _, public in found.public)), own
+    allowed = density.constants + (density.parameters if symbol in density.parameters.symbols else Space())
+    if strangers := sorted(map(str, value.free_symbols - set(allowed.symbols) | value.free_symbols & {symbol})):
+        raise InputError(f"The value of {symbol} names {strangers[0]}. It can name only the family's other symbols.")
+    if symbol in density.parameters.symbols:
+        left = replace(density, parameters=_without(density.parameters, symbol, value, density.constants))
+    else:
+        left = replace(density, constants=_without(density.constants, symbol, value, Space()))
+    change = resized if symbol in dimensions(density.space) else substituted
+    return change(left, {symbol: value}), value
+
+
+def _is_number(value: Any) -> bool:
+    return hasattr(value, "__float__") and not getattr(value, "ndim", 0) and abs(value) < float("inf")
+
+
+def _without(space: Space, symbol: sp.Symbol, value: sp.Expr, context: Space) -> Space:
+    """The other symbols, where they leave this one room for its value."""
+    others = tuple(entry for entry in space.entries if entry[0] != symbol)
+    condition = sp.And(
+        getattr(space[symbol], "entry", space[symbol]).contains(value), space.condition.xreplace({symbol: value})
+    )
+    # A later bound that named this symbol may now name a symbol that is not before it.
+    entries = []
+    for index, (other, domain) in enumerate(others):
+        if sp.Tuple(*domain.bounds).has(symbol) and value.has(*(s for s, _ in others[index:])):
+            condition &= domain.xreplace({symbol: value}).contains(other)
+            domain = _loosened(domain, other, {symbol})
+        entries.append((other, domain.xreplace({symbol: value})))
+    left = Space(tuple(entries))
+    if condition is not sp.true and condition is not sp.false and not has_arrays(context + left):
+        left = narrowed(left, condition, context)
+        condition = sp.S(bool(Region(context + left).typical))
+    elif condition is not sp.false:
+        left = replace(left, condition=condition)
+    if condition is sp.false:
+        raise InputError(f"{symbol} = {value} is outside its domain, where {space.only([symbol]).as_boolean()}.")
+    return left
+
+
+def _loosened(domain: Domain, symbol: sp.Symbol, gone: set[sp.Symbol]) -> Domain:
+    """Without the bounds that name those symbols."""
+    if isinstance(domain, Finite | ArrayDomain):
+        return domain
+    lower = (
+        domain.lower if gone.isdisjoint(domain.lower.free_symbols) else sp.S.Zero if symbol.is_nonnegative else -sp.oo
+    )
+    upper = domain.upper if gone.isdisjoint(domain.upper.free_symbols) else sp.oo
+    return replace(domain, lower=lower, upper=upper)
+
+
+def _as_constant(density: Density, symbol: sp.Symbol) -> Density:
+    """A bound that ties it to another parameter becomes a bound on that parameter."""
+    parameters = density.parameters
+    if symbol not in parameters.symbols:
+        return density
+    domain, others = parameters[symbol], set(parameters.symbols) - {symbol}
+    loose = _loosened(domain, symbol, others)
+    left = Space(parameters.only(others).entries, parameters.condition)
+    constants = density.constants + Space(((symbol, loose),))
+    if loose != domain:
+        # The constant keeps the values that leave the parameters some room.
+        whole = narrowed(constants + left, domain.contains(symbol), Space())
+        constants, left = whole.only(constants.symbols), Space(whole.only(others).entries, whole.condition)
+    return replace(density, parameters=left, constants=constants)

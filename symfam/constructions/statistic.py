@@ -1,0 +1,209 @@
+"""The law of T. It has the family's own eta and A, so all that is needed is the image of the measure h."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import sympy as sp
+
+from symfam.algebra.cases import pieces
+from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space, fresh_symbols
+from symfam.algebra.forms import indicator
+from symfam.algebra.functions import differentiate
+from symfam.algebra.logarithms import exponential, magnitude
+from symfam.algebra.precise import close, compiled
+from symfam.algebra.regions import Region
+from symfam.algebra.roots import invert
+from symfam.algebra.sampling import enumerate_points
+from symfam.algebra.steps import Statement, say
+from symfam.algebra.tails import limit
+from symfam.algebra.tidy import tidy
+from symfam.constructions.derived import Derived
+from symfam.constructions.restating import built, redeclared, require_scalars, titled
+from symfam.constructions.sum_laws import Measure, summed
+from symfam.engine import guarded
+from symfam.errors import Undecided
+from symfam.partition.records import Derivation
+from symfam.report.document import Line, display, form
+
+_MOST_POINTS = 4096
+_MOST_VALUES = 300
+
+Masses = dict[tuple[sp.Expr, ...], sp.Expr]
+
+
+class _Branch(NamedTuple):
+    """A part of the support on which T is one to one: its image, and the density that it gives there."""
+
+    image: Domain
+    h: sp.Expr
+
+
+def statistic(family: Derived) -> Derived:
+    origin = family.origin
+    single, count = (origin.copies, origin.count) if origin and origin.copies else (family, sp.S.One)
+    require_scalars(single, "The law of T")
+    density, derivation = family.stated, single.derivation
+    factored = derivation.factorization
+    if count.is_Symbol and factored.order > len(factored.support.entries):
+        # With fewer draws than that, T has no density.
+        density = replace(density, constants=density.constants.with_domain(count, Integers(sp.Integer(factored.order))))
+    t = fresh_symbols("t", factored.order, density.constants + density.parameters)
+    image = guarded(lambda: _image(single, t, count, density.constants), family.timeout)
+    exponent = sp.Add(*map(sp.Mul, factored.eta, t)) - count * (derivation.B if derivation.closed_form else 0)
+    opening = "The observation is the statistic" + (" of one draw," if count == 1 else " summed over the sample:")
+    law = built(
+        redeclared(replace(density, expression=image.h * exponential(exponent), variables=image.support)),
+        family.timeout,
+        titled(family, "statistic of the {}"),
+        say(opening),
+        display(
+            *(Line(s, T if count == 1 else form(r"\sum \left(#\right)", T)) for s, T in zip(t, factored.T, strict=True))
+        ),
+        say("Its density has the same natural parameter and the same $@A$. Only the base measure changes.")
+        + image.reason,
+    )
+    guarded(lambda: _verify(law, derivation, count), family.timeout)
+    return law
+
+
+def _verify(law: Derived, single: Derivation, count: sp.Expr) -> None:
+    """A measure is determined by its Laplace transform, so the new h is right if the mass always is."""
+    derivation = law.derivation
+    found, wanted = compiled(derivation.log_mass), compiled(sp.S.Zero if single.closed_form else count * single.B)
+    constants = derivation.factorization.density.constants
+    for at in Region(constants + derivation.parameters).typical[:3]:
+        if not close(found(at), wanted(at), 9):
+            raise Undecided("The law that was found for T failed its numerical check.")
+
+
+def _image(single: Derived, t: Sequence[sp.Symbol], count: sp.Expr, constants: Space) -> Measure:
+    derivation = single.derivation
+    factored = derivation.factorization
+    if count == 1 and set(factored.T) == set(factored.support.symbols):
+        rule = dict(zip(factored.T, t, strict=True))
+        return Measure(factored.support.xreplace(rule), factored.h.xreplace(rule), say("It is the old one."))
+    if count != 1 and (found := summed(derivation, derivation, t, count, constants)):
+        return found
+    if count.is_Integer and (points := enumerate_points(factored.support, _MOST_POINTS)):
+        masses = _gathered((sp.Tuple(*factored.T).xreplace(at), factored.h.xreplace(at)) for at in points)
+        return _tabulated(_convolved(masses, int(count)), t)
+    if count == 1:
+        return _changed(derivation, t, constants)
+    if factored.order == 1 and factored.support.symbols != factored.T:
+        # T may have a standard law where the observation has none.
+        with suppress(Undecided):
+            if found := summed(statistic(single).derivation, derivation, t, count, constants):
+                return found
+    raise Undecided(
+        f"No closed form is known for the law of a sum of {count} copies of T = {factored.T}. "
+        "Its cumulants are those of the sample's family."
+    )
+
+
+def _gathered(terms: Iterable[tuple[Iterable[sp.Expr], sp.Expr]]) -> Masses:
+    masses: Masses = defaultdict(lambda: sp.S.Zero)
+    for value, mass in terms:
+        masses[tuple(value)] += mass
+    if len(masses) > _MOST_VALUES:
+        raise Undecided(f"T takes more than {_MOST_VALUES} values, which is too many for a table of its law.")
+    return masses
+
+
+def _convolved(masses: Masses, count: int) -> Masses:
+    total = masses
+    for _ in range(count - 1):
+        total = _gathered((map(sp.Add, a, b), p * q) for a, p in total.items() for b, q in masses.items())
+    return total
+
+
+def _tabulated(masses: Masses, t: Sequence[sp.Symbol]) -> Measure:
+    columns = [
+        tuple(sp.ordered(set(column), lambda v: float(v) if v.is_number else 0)) for column in zip(*masses, strict=True)
+    ]
+    support = Space(tuple((symbol, _domain(column)) for symbol, column in zip(t, columns, strict=True)))
+    cells = {value: sp.And(*map(sp.Eq, t, value)) for value in masses}
+    if len(masses) < sp.prod(map(len, columns)):
+        support = replace(support, condition=sp.Or(*cells.values()))
+    by_mass = sp.sift(masses, masses.get)
+    *cases, (last, _) = ((mass, sp.Or(*map(cells.get, values))) for mass, values in by_mass.items())
+    return Measure(support, sp.Piecewise(*cases, (last, True)), say("Add it up over the outcomes that share a value."))
+
+
+def _domain(values: tuple[sp.Expr, ...]) -> Domain:
+    consecutive = len(values) > 2 and values[0].is_Integer and all(b - a == 1 for a, b in pairwise(values))
+    return Integers(values[0], values[-1]) if consecutive else Finite(values)
+
+
+def _changed(derivation: Derivation, t: Sequence[sp.Symbol], constants: Space) -> Measure:
+    """Each statistic is a function of a variable of its own, and that change of variable is made."""
+    factored = derivation.factorization
+    support, T = factored.support, factored.T
+    owners = [[x for x in support.symbols if statistic.has(x)] for statistic in T]
+    if len(T) > len(support.entries) and not any(domain.discrete for _, domain in support.entries):
+        raise Undecided(
+            f"T = {T} has more components than the observation, so it lies on a curve or surface and has no density."
+        )
+    separate = sorted(map(str, owners)) == sorted(str([x]) for x in support.symbols)
+    if not separate or (
+        len(T) > 1 and (support.free_symbols & set(support.symbols) or support.condition is not sp.true)
+    ):
+        raise Undecided(f"No change of variable or finite sum was found that gives the law of T = {T}.")
+    h, entries = factored.h, []
+    for [x], statistic, symbol in zip(owners, T, t, strict=True):
+        slope = sp.S.One if support[x].discrete else differentiate(statistic, x)
+        # The bars make the pieces end where T turns round.
+        smooth = pieces(statistic + sp.Abs(slope, evaluate=False), x, support[x], support.condition, Region(constants))
+        own = [
+            next(iter(pieces(statistic, p.variable, p.domain, sp.true, Region(constants))))
+            for p in smooth
+            if p.variable == x and p.is_explicit
+        ]
+        if len(own) < len(smooth):
+            raise Undecided(f"No change of variable was found that gives the law of {statistic}.")
+        domain, h = _joined([_branch(p.expr, x, p.domain, h, symbol, constants) for p in own], symbol, constants)
+        entries.append((symbol, domain))
+    reason = "Sum it over the points that T maps to one value" + (
+        "." if all(domain.discrete for _, domain in entries) else ", each divided by the slope of T there."
+    )
+    return Measure(Space(tuple(entries)), h, Statement(reason.replace("T ", "$@T$ ")))
+
+
+def _branch(statistic: sp.Expr, x: sp.Symbol, domain: Domain, h: sp.Expr, t: sp.Symbol, constants: Space) -> _Branch:
+    refusal = Undecided(
+        f"The law of {statistic} was not found: no change of variable undoes it where {domain.contains(x)}."
+    )
+    if isinstance(domain, Finite):
+        value = statistic.xreplace({x: domain.values[0]})
+        if not value.is_integer:
+            raise refusal
+        return _Branch(Integers(value, value), h.xreplace({x: domain.values[0]}))
+    region, slope = Region(constants + Space(((x, domain),))), differentiate(statistic, x)
+    if domain.discrete and not (abs(slope) == 1 and statistic.is_integer):
+        raise Undecided(f"The values of {statistic} are not a range of integers, so no domain holds its law.")
+    if not (direction := region.sign(slope)):
+        raise refusal
+    sides = zip(domain.bounds, (False, True), strict=True)
+    ends = [limit(statistic, x, end, from_below, Region(constants)) for end, from_below in sides][::direction]
+    roots = (root for root in invert(statistic, t, x) if region.agree(x, root.xreplace({t: statistic})))
+    if (root := next(roots, None)) is None:
+        raise refusal
+    if domain.discrete:
+        return _Branch(Integers(*ends), h.xreplace({x: root}))
+    image = Region(constants + Space(((t, Reals(*ends)),)))
+    return _Branch(Reals(*ends), h.xreplace({x: root}) * magnitude(tidy(differentiate(root, t), image), image))
+
+
+def _joined(branches: Sequence[_Branch], t: sp.Symbol, constants: Space) -> tuple[Domain, sp.Expr]:
+    """The branches add where their images overlap."""
+    ends = [end for branch in branches for end in branch.image.bounds]
+    hull = type(branches[0].image)(sp.Min(*ends), sp.Max(*ends))
+    h = sp.Add(*(b.h if b.image == hull else indicator(b.image.contains(t), b.h) for b in branches))
+    if h.free_symbols <= {t, *constants.symbols}:
+        h = tidy(sp.piecewise_fold(h), Region(constants + Space(((t, hull),))))
+    return hull, h

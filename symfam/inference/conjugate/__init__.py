@@ -1,0 +1,1 @@
+"""Conjugate priors: the proof of conjugacy, the update, the evidence and the predictive density."""

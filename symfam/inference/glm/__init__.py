@@ -1,0 +1,1 @@
+"""A family as the random part of a generalized linear model."""

@@ -1,0 +1,1 @@
+"""Online learners, which predict each observation from those before it and pay the log-loss."""

@@ -1,0 +1,144 @@
+"""Online learners: each predicts the next observation from the running totals of T, and pays the log-loss."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from symfam.algebra.steps import say
+from symfam.constructions.derived import Derived
+from symfam.errors import InputError
+from symfam.inference.compiled import CompiledFormula, formula_of
+from symfam.inference.reported import BuiltOn
+from symfam.inference.summaries import totals_of, with_one_more
+from symfam.inference.values import (
+    Values,
+    batch_shape,
+    keywords,
+    observed,
+    outcomes,
+    zeros_like,
+)
+from symfam.report.document import Block, Line, Section, display, form
+
+_BLOCK, _MOST_ENTRIES = 2**15, 2**18
+
+
+class Learner(BuiltOn):
+    """A learner's state does not grow with the data. It learns an array of observations as a sequence, in order."""
+
+    def __init__(self, family: Derived, values: Values) -> None:
+        self._family, self._values = family, values
+        self._factored = family.factorization
+        self._constants = keywords(values, self._factored.density.constants.symbols)
+        self._variables, self._zeros = self._factored.support.symbols, zeros_like(self._factored.T, values)
+        self.summary = self._empty_summary()
+
+    def logpdf(self, *x: Any) -> Any:
+        """The log-density that is predicted for the next observation."""
+        raise NotImplementedError
+
+    def update(self, *x: Any) -> None:
+        """Learn one observation, or a sequence of them. A bad one leaves the learner as it was."""
+        raise NotImplementedError
+
+    def run(self, *x: Any) -> np.ndarray:
+        """As `update`, and return the log-loss of each observation, which is predicted from those before it."""
+        raise NotImplementedError
+
+    @property
+    def loss(self) -> float:
+        """The log-loss so far, in nats."""
+        raise NotImplementedError
+
+    @property
+    def count(self) -> int:
+        return int(self.summary.count)
+
+    @property
+    def best(self) -> Any:
+        """The fit of the best member in hindsight. A ValueError says why there is none yet."""
+        return self.summary.fit()
+
+    @property
+    def regret(self) -> float:
+        """The loss, less that of the best member in hindsight; NaN while there is no such member."""
+        try:
+            return self.loss + self.best.loglik
+        except ValueError:
+            return math.nan
+
+    @property
+    def _totals(self) -> Sequence[Any]:
+        return totals_of(self.summary, self._zeros)
+
+    def _empty_summary(self) -> Any:
+        if any(batch_shape(*item) for item in self._values.items()):
+            raise InputError("Each hyperparameter and constant of a learner must have just one value.")
+        nothing = (np.empty((0, *np.shape(zero))) for zero in zeros_like(self._variables, self._values))
+        summary = self._family.numeric().summarize(*nothing, **self._constants)
+        if reason := getattr(summary.model, "unidentified", None):
+            raise InputError(reason)
+        return summary
+
+    def _summary_with(self, x: Sequence[Any]) -> Any:
+        return with_one_more(self.summary, x) or self.summary + self._family.numeric().summarize(*x, **self._constants)
+
+    def _sequence(self, x: Sequence[Any]) -> list[np.ndarray]:
+        """Each variable with one axis, the first, before its own."""
+        pairs = list(zip(self._variables, map(np.asarray, observed(self._family, x)), strict=True))
+        batch = np.broadcast_shapes((1,), *(batch_shape(*pair) for pair in pairs))
+        if len(batch) > 1:
+            raise InputError(f"A sequence of observations has one axis, but the shape is {batch}.")
+        return [np.broadcast_to(v, batch + v.shape[len(batch_shape(symbol, v)) :]) for symbol, v in pairs]
+
+    def _prefixes(self, columns: Sequence[np.ndarray], carried: np.ndarray) -> Iterator[tuple[list[Any], np.ndarray]]:
+        """Pieces of a checked sequence, each with the count and the totals before each observation, as rows.
+
+        The rows start from `carried`, grow by `_rows`, and are overwritten by those of the next piece.
+        """
+        step = min(_BLOCK, max(_MOST_ENTRIES // len(carried), 1))
+        places = np.arange(min(len(columns[0]), step) + 1.0)
+        room = np.empty((len(carried), len(places)), carried.dtype)
+        for start in range(0, len(columns[0]), step):
+            piece = [column[start : start + step] for column in columns]
+            rows = room[:, : len(piece[0]) + 1]
+            rows[:, 0], filled = carried, 1
+            np.add(places[: rows.shape[1]], carried[0], out=rows[0])
+            for part in self._rows(piece):
+                rows[filled : (filled := filled + len(part)), 1:] = part
+            np.cumsum(rows[1:], axis=1, out=rows[1:])
+            carried = rows[:, -1].copy()
+            yield piece, rows[:, :-1]
+
+    def _rows(self, piece: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+        """Each block of T, with a row for each entry and a column for each observation."""
+        values = self._values | dict(zip(self._variables, outcomes(self._family, piece), strict=True))
+        for block, zero in zip(self._statistic_code(values), self._zeros, strict=True):
+            yield np.reshape(block, (-1, np.size(zero))).T
+
+    @cached_property
+    def _statistic_code(self) -> CompiledFormula:
+        return formula_of(self._family, self._factored.T, exact=False)
+
+    def section(self) -> Section:
+        opening = say(
+            r"A learner predicts each observation by a density, and pays minus the logarithm of that density. Its "
+            r"regret is what it has paid beyond the best member in hindsight. It keeps only the count $@n$ and the "
+            r"total of $@T$."
+        )
+        factored = self._factored
+        rank = factored.rank if factored.kind == "curved" else factored.order
+        growth = Line(r"\operatorname{E}\,\mathrm{regret}", form(r"\frac{#}{2} \log @n + O(1)", rank))
+        return Section("Online learning", (opening, *self._method(), display(growth)))
+
+    def _method(self) -> list[Block]:
+        """For the report: how this learner predicts, and why its regret grows as it does."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(count={self.count}, loss={self.loss:.6g}, regret={self.regret:.6g})"

@@ -1,0 +1,1 @@
+"""Mean-field variational inference by coordinate ascent."""
