@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.arrays.nodes import is_scalar
 from symfam.algebra.arrays.rules import renamed
 from symfam.algebra.claims import caveats
@@ -180,8 +179,6 @@ class Family(Reportable):
         """A SciPy distribution, to be called with the parameters and constants as keywords."""
         from symfam.adapters.scipy import to_scipy
 
-        if has_arrays(self._density.space):
-            raise InputError("SciPy's distribution classes are for one scalar variable. Use numeric() for arrays.")
         return to_scipy(self)
 
     def plot(self, members: Sequence[Mapping[str, float]] | None = None) -> Any:

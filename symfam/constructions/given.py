@@ -27,7 +27,7 @@ from symfam.report.document import formula, listed, phrase
 
 
 def given(family: Derived, values: Mapping[str, Any]) -> Derived:
-    """A value is a number, a formula in the other symbols, or a name, which becomes a constant."""
+    """The family at these values. Each is a number, a formula in the other symbols, or the name of a constant."""
     density = original = family.stated
     settable = (*density.parameters.symbols, *density.constants.symbols)
     asked = {find(key, settable, "parameter or constant"): value for key, value in values.items()}
@@ -108,7 +108,7 @@ def _without(space: Space, symbol: sp.Symbol, value: sp.Expr, context: Space) ->
 
 
 def _loosened(domain: Domain, symbol: sp.Symbol, gone: set[sp.Symbol]) -> Domain:
-    """Without the bounds that name those symbols."""
+    """The domain without the bounds that name a symbol in `gone`."""
     if isinstance(domain, Finite | ArrayDomain):
         return domain
     lower = (
@@ -119,7 +119,7 @@ def _loosened(domain: Domain, symbol: sp.Symbol, gone: set[sp.Symbol]) -> Domain
 
 
 def _as_constant(density: Density, symbol: sp.Symbol) -> Density:
-    """A bound that ties it to another parameter becomes a bound on that parameter."""
+    """The density with a parameter made a constant. A bound that tied it to another parameter moves to that one."""
     parameters = density.parameters
     if symbol not in parameters.symbols:
         return density

@@ -40,7 +40,7 @@ _MOST_WRITTEN_OUT = 12
 
 
 def iid(family: Derived, n: Any) -> Derived:
-    """Each variable becomes a vector of n. Where arrays have no code for that, a few copies are written out."""
+    """The sample, with each variable as a vector of n. Where vectors have no code, a few copies are written out."""
     require_scalars(family, "iid")
     density, count = _with_count(family.stated, n)
     if count == 1:
@@ -81,7 +81,7 @@ class Copies(Derived):
         return guarded(self._derived, self.timeout)
 
     def _derived(self) -> BlockMoments:
-        """A number of copies is put in afterwards, since the engine checks its work at small sizes."""
+        """The moments at a symbolic size, with any number put in afterwards: the engine checks small sizes."""
         factorization = self.factorization
         if not self.count.is_Symbol:
             density, size = _with_count(self.one, unused("size", names_in(self.one.space)))

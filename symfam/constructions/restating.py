@@ -32,7 +32,7 @@ def require_scalars(family: Derived, task: str) -> None:
 
 
 def redeclared(density: Density, names: Mapping[sp.Symbol, str] | None = None) -> Density:
-    """With some symbols renamed, and each symbol's assumptions those of its present domain."""
+    """The density with some symbols renamed, and with each symbol's assumptions those of its present domain."""
     names, rule = dict(names or {}), dict[sp.Basic, sp.Basic]()
     if sizes := {d: symbol_on(names.pop(d), density.space[d]) for d in dimensions(density.space) if d in names}:
         density, names = resized(density, sizes), {resized(symbol, sizes): name for symbol, name in names.items()}
@@ -45,9 +45,7 @@ def redeclared(density: Density, names: Mapping[sp.Symbol, str] | None = None) -
 def substituted(density: Density, rule: Mapping[sp.Basic, sp.Basic]) -> Density:
     return replace(
         density,
-        expression=substitute(density.expression, rule)
-        if has_arrays(density.space)
-        else density.expression.xreplace(rule),
+        expression=substitute(density.expression, rule),
         variables=density.variables.xreplace(rule),
         parameters=density.parameters.xreplace(rule),
         constants=density.constants.xreplace(rule),

@@ -20,7 +20,7 @@ _MOST_STATISTICS = 4
 
 
 def overview(family: Derived) -> Section:
-    """Nothing here takes an integral, so it costs little. The objects themselves have fuller sections."""
+    """The section, which is brief and takes no integral. Priors, learners and GLMs have fuller ones."""
     derivation = family.derivation
     factored = derivation.factorization
     explicit = not has_arrays(factored.density.space) and derivation.closed_form and factored.order <= _MOST_STATISTICS

@@ -48,7 +48,7 @@ def selected(values: Mapping[sp.Symbol, Any], batch: tuple[int, ...], index: Any
 
 
 def with_sizes(values: Mapping[sp.Symbol, Any]) -> Values:
-    """With the dimensions that the shapes of the values tell."""
+    """The values, and with them the dimensions that their shapes tell."""
     found = dict(values)
     for symbol, value in values.items():
         wanted, shape = axes(shape_of(symbol)), np.shape(value)

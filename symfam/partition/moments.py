@@ -80,6 +80,16 @@ class Moments:
             return expr.applyfunc(self.in_parameters)
         return self._members.rewritten(expr) if isinstance(expr, sp.Expr) else self._members.condition(expr)
 
+    @cached_property
+    def parameters_from_mean(self) -> dict[sp.Symbol, sp.Expr] | None:
+        """The closed form of the maximum likelihood estimate, in `mean_symbols`."""
+        if not self.derivation.identifiable or self._factorization.kind != "full":
+            return None
+        means = {symbol: self.in_parameters(self.generic_cumulant(i)) for i, symbol in enumerate(self.mean_symbols)}
+        parameters = self.derivation.parameters
+        found = solve_system(means, parameters.symbols, Region(self._factorization.density.constants + parameters))
+        return {name: joined_logs(value) for name, value in found.values.items()} if found else None
+
     def expectation(self, function: sp.Expr) -> sp.Expr:
         return self._means.of(function)
 

@@ -1,7 +1,7 @@
 """Reports: the recorded derivation as LaTeX, a PDF, Markdown, a notebook table or a plot."""
 
 from symfam.report.collection import handbook
-from symfam.report.drawing import plot
+from symfam.report.figures.plotting import plot
 from symfam.report.pdf import require_tex, write_pdf
 from symfam.report.rendering import notebook, notebook_sections, render, render_sections
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 from symfam.algebra.precision import precisely
 from symfam.algebra.steps import say
 from symfam.factoring.records import Classification
-from symfam.report import typesetting
 from symfam.report.document import Cell, verbatim
-from symfam.report.matrix_notation import in_matrix_notation
 from symfam.report.rendering import Subject, chosen, filled, report_context, setter, stated
 from symfam.report.sections.wording import vector
-from symfam.report.typesetting import Context, Medium
+from symfam.report.tex import typesetting
+from symfam.report.tex.matrix_printer import in_matrix_notation
+from symfam.report.tex.typesetting import Context, Medium
 from symfam.templating import Folder
 
 _FORMS = {
@@ -29,7 +29,7 @@ def handbook(
     *,
     figures: bool = True,
 ) -> str:
-    """`subjects` may be lazy. `progress` is called with each name once its report is written."""
+    """The handbook of these subjects, which may be lazy. `progress` gets each name once its report is written."""
     medium, template = chosen(_FORMS, form)
     reports: list[Context] = []
     rows = []

@@ -35,7 +35,7 @@ def verbatim(text: str) -> Statement:
 
 
 def listed(items: Iterable[Statement | sp.Basic], conjunction: str = "and") -> Statement:
-    """`a, b and c`"""
+    """The items as a list in prose: `a, b and c`."""
     said = [item if isinstance(item, Statement) else Statement("{}", (item,)) for item in items]
     *others, last = [item.text for item in said]
     text = f"{', '.join(others)} {conjunction} {last}" if others else last
@@ -54,7 +54,7 @@ def phrase(text: str, *parts: Statement | sp.Basic | int) -> Statement:
 
 @dataclass(frozen=True)
 class Line:
-    """`left relation right`. Without a `left`, the line continues the one above.
+    """A line of a display, `left relation right`. Without a `left`, the line continues the one above.
 
     A string is TeX, which may be broken at its newlines. `note` is the reason, which is printed before the line,
     and `condition` says where the line holds.
@@ -153,7 +153,7 @@ Block = Statement | Display | Table | Figure
 
 @dataclass(frozen=True)
 class Section:
-    """`title` is plain text."""
+    """A titled run of blocks. The title is plain text."""
 
     title: str
     blocks: tuple[Block, ...]

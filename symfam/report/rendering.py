@@ -11,11 +11,11 @@ from symfam.errors import InputError
 from symfam.factoring.records import Classification
 from symfam.partition import Moments
 from symfam.reading.density import Density
-from symfam.report import typesetting
 from symfam.report.document import Section
-from symfam.report.notation import Notation
 from symfam.report.sections import derivation_sections, summary, verdict_sections
-from symfam.report.typesetting import Context, Medium, Typesetter
+from symfam.report.tex import typesetting
+from symfam.report.tex.notation import Notation
+from symfam.report.tex.typesetting import Context, Medium, Typesetter
 from symfam.templating import Folder, environment
 
 Subject: TypeAlias = Moments | Classification

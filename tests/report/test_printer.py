@@ -7,11 +7,11 @@ from report_reading import read
 
 from symfam import reading
 from symfam.algebra.functions import BesselKPartial, ZetaPartial
-from symfam.report.breaking import Breaker
-from symfam.report.measure import width
-from symfam.report.notation import Notation
-from symfam.report.printer import Printer
-from symfam.report.text import latex_text, markdown_text, symbol_tex
+from symfam.report.tex.escaping import latex_text, markdown_text, symbol_tex
+from symfam.report.tex.line_breaking import Breaker
+from symfam.report.tex.notation import Notation
+from symfam.report.tex.printer import Printer
+from symfam.report.tex.widths import width
 
 DENSITY = reading.read("x**a * exp(-b*x) * p", {"x": "(0, oo)"}, {"a": "(0, oo)", "b": "(0, oo)", "p": "(0, 1)"})
 (x,), (a, b, p) = DENSITY.variables.symbols, DENSITY.parameters.symbols

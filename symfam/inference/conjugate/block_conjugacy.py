@@ -80,7 +80,7 @@ class BlockConjugacy(Conjugacy):
 
     @staticmethod
     def single_update(sample: Sample, update: Mapping[sp.Symbol, sp.Expr], known: Space) -> dict[sp.Symbol, sp.Expr]:
-        """In x - mu, where that is all that enters: it is shorter, and keeps its digits."""
+        """The update after one observation, in x - mu where only that enters: it is shorter, and keeps its digits."""
 
         def about_centre(h: sp.Symbol, value: sp.Expr) -> sp.Expr:
             for x, centre in product(sample.derivation.factorization.support.symbols, known.symbols):
@@ -93,7 +93,7 @@ class BlockConjugacy(Conjugacy):
 
 
 def _settled(answer: Answer, claim: Statement) -> bool:
-    """False only if the claim is refuted."""
+    """Whether a claim is accepted. One that is neither accepted nor refuted raises `Undecided`."""
     if not isinstance(answer, Refuted) and not accepted(answer, claim):
         raise Undecided(f"It could not be settled whether {claim}.")
     return not isinstance(answer, Refuted)

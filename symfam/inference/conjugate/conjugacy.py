@@ -56,7 +56,7 @@ class Sample:
 
     @property
     def log_likelihood(self) -> sp.Expr:
-        """Less the total of log h."""
+        """The log-likelihood of the sample, less the total of log h."""
         return sp.Add(*map(inner, self.totals, self.derivation.factorization.eta)) - self.count * self.derivation.B
 
     @property
@@ -76,7 +76,7 @@ class Sample:
 def standard_prior(derivation: Derivation) -> tuple[Density, bool]:
     """The density exp(chi . eta - nu B), and whether that is with respect to eta, so that it has a Jacobian in theta.
 
-    It is where theta is a smooth chart for eta. The prior then does not depend on the chart.
+    The density is with respect to eta where theta is a smooth chart for it, and then does not depend on the chart.
     """
     factored, parameters = derivation.factorization, derivation.parameters
     density = factored.density
@@ -104,7 +104,7 @@ def _domain_like(statistic: sp.Expr) -> Any:
 
 
 def log_jacobian(derivation: Derivation) -> sp.Expr | None:
-    """Of eta in the parameters, up to a constant; None if they are not a smooth chart."""
+    """The log-Jacobian of eta in the parameters, up to a constant; None if they are not a smooth chart."""
     region = Region(derivation.factorization.density.constants + derivation.parameters)
     factored, entries = derivation.factorization, derivation.parameters.entries
     smooth = not any(domain.discrete for _, domain in entries)
@@ -211,7 +211,7 @@ class Conjugacy:
         return {h: shortened(h, value.xreplace(sample.one), region) for h, value in update.items()}
 
     def _require_closure(self, update: Mapping[sp.Symbol, sp.Expr]) -> None:
-        """One observation leads from any member to a member, and so any number do."""
+        """Require that one observation leads from any member to a member, for then any number do."""
         region, space = self.single_region, self.prior.parameters
         names = [symbol.name for symbol in self._theta]
         for eta, moved in zip(self.prior.factorization.eta, self.natural, strict=True):
@@ -289,5 +289,5 @@ def outside_span(term: sp.Expr, prior: Factorization) -> NotConjugate:
 
 
 def shortened(old: sp.Symbol, new: sp.Expr, region: Region) -> sp.Expr:
-    """As it stands, or as the old value and an increment."""
+    """The shorter of two forms of a new value: as it stands, or as the old value and an increment."""
     return min(old + tidy(new - old, region), tidy(new, region), key=size)

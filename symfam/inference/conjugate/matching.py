@@ -57,7 +57,7 @@ def _matched(variables: tuple[sp.Symbol, ...], parameters: tuple[sp.Symbol, ...]
 
 
 def _sizes(prior: Density, model: Density) -> dict[sp.Symbol, sp.Expr]:
-    """The prior's dimensions are the family's."""
+    """The family's size for each dimension of the prior."""
     domains, found = {symbol.name: domain for symbol, domain in model.parameters.entries}, dict[sp.Symbol, sp.Expr]()
     for symbol, name in _matched(prior.variables.symbols, model.parameters.symbols).items():
         shapes = [getattr(domain, "shape", SCALAR) for domain in (prior.variables[symbol], domains[name])]

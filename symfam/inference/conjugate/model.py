@@ -148,7 +148,7 @@ class Conjugate(BuiltOn):
         return BayesLearner(self, self._proper(self._values(hyper, constants)))
 
     def _values(self, hyper: Mapping[Any, Any], constants: Mapping[str, Any]) -> Values:
-        """The prior's own constants may stand in either."""
+        """The hyperparameters and constants by symbol. The prior's own constants may be given among either."""
         own = [s for s in self._constants.symbols if s not in self._family.stated.constants.symbols]
         aliases = {key: s for key, s in self._aliases.items() if s in own or s in self._hyper.symbols}
         values = values_of(hyper, self._hyper.symbols, "hyperparameter", spellings(own) | aliases)

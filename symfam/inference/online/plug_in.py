@@ -41,7 +41,7 @@ def plug_in_learner(
 
 
 class PlugInLearner(Learner):
-    """The data are joined by `weight` imaginary observations, whose T is the mean of T under the member `start`.
+    """A learner that adds to the data `weight` imaginary observations, each with the mean of T under `start`.
 
     That keeps the average of T inside the means that members have, so every loss is finite. Where the parameters'
     domain still holds no best member, the learner stays with its last one.

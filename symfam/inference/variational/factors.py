@@ -51,7 +51,7 @@ class Factor:
 
     @property
     def entropy(self) -> sp.Expr:
-        """Less the mean of -log h, which cancels against the joint's."""
+        """The entropy less the mean of -log h, which cancels against the joint's."""
         return self.at_natural(self.family.outgoing(self.family.derivation.A)) - sp.Add(
             *map(sp.Mul, self.natural, self.means)
         )

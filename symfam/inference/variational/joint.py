@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import Entrywise, has_arrays
+from symfam.algebra.arrays.domains import ArrayDomain, Entrywise, has_arrays
 from symfam.algebra.arrays.expansion import expand
 from symfam.algebra.arrays.nodes import Node, Total
 from symfam.algebra.arrays.shadows import split_array_log
@@ -71,7 +71,7 @@ def read_joint(
 
 
 def _stated(joint: Any, latent: Any, observed: Any, constants: Any) -> Density:
-    """With the data for its variables, and the latent variables for its parameters."""
+    """The joint density, with the data for its variables and the latent variables for its parameters."""
     hidden = {declaration.name for declaration in declare(latent, "variable")}
     if not hidden or not declare(observed, "variable"):
         raise InputError('Give the latent and the observed variables, each with its domain: {"mu": "(-oo, oo)"}.')
@@ -93,12 +93,15 @@ def _stated(joint: Any, latent: Any, observed: Any, constants: Any) -> Density:
 
 
 def _for_one(density: Density) -> tuple[Density, sp.Expr, list[sp.Symbol]]:
-    """From a density of whole vectors: each sum over their entries, and each multiple of their size, is one term."""
+    """The density for one observation, from that of whole vectors, with its shared part and its local variables.
+
+    Each sum over the entries, and each multiple of the size, gives one term.
+    """
     refusal = InputError(
         "The data, and any local variables, must be vectors of one symbolic size n, which enter through sums or "
         "products over their entries. Other arrays are not supported: state the density for one observation."
     )
-    vectors = {s: domain for s, domain in density.space.entries if has_arrays(Space(((s, domain),)))}
+    vectors = {s: domain for s, domain in density.space.entries if isinstance(domain, ArrayDomain)}
     shapes = {domain.shape if isinstance(domain, Entrywise) else None for domain in vectors.values()}
     (n, columns), *others = (shape or (ONE, ONE) for shape in shapes)
     if others or columns != 1 or not n.is_Symbol or not set(density.variables.symbols) <= vectors.keys():

@@ -123,7 +123,7 @@ class MeanField(Standalone):
 
     @property
     def entropies(self) -> dict[str, sp.Expr]:
-        """Of each factor, relative to its base measure."""
+        """The entropy of each factor, relative to its base measure."""
         return ByName({factor.variable.name: self._outgoing(factor.entropy) for factor in self._expectation.factors})
 
     def _outgoing(self, expr: sp.Expr) -> sp.Expr:

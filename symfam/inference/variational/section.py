@@ -19,7 +19,7 @@ class _Mean(sp.Function):
 
 
 def _without_constant(expr: sp.Expr, symbols: Sequence[sp.Symbol]) -> sp.Expr:
-    """Also without the constant that each observation adds."""
+    """The terms that name these symbols, without the constant that each observation adds."""
     terms = (term.as_independent(*symbols, as_Add=False) for term in sp.Add.make_args(expr))
     return sp.Add(*(weight * rest.as_independent(*symbols, as_Add=True)[1] for weight, rest in terms))
 

@@ -3,30 +3,28 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from symfam.algebra.arrays.domains import has_arrays
 from symfam.factoring.records import Classification
 from symfam.partition import Moments
 from symfam.report.document import Figure, Section
-from symfam.report.figures import members_figure, partition_figure
-from symfam.report.members import members
+from symfam.report.figures.members import members
+from symfam.report.figures.panels import members_figure, partition_figure
 from symfam.report.sections import (
     cumulants,
     density,
     factorization,
     information,
     likelihood,
-    numerical,
+    numerical_check,
     summary,
     verdict,
 )
-from symfam.report.sections.formulas import Formulas
+from symfam.report.sections.readable import ReadableFormulas
 
 
 def derivation_sections(moments: Moments, extra: Sequence[Section] = (), figures: bool = True) -> list[Section]:
     derivation = moments.derivation
     factored = derivation.factorization
-    figures = figures and not has_arrays(factored.density.space)
-    drawn = members(factored.density.constants, derivation.parameters, 3) if figures else []
+    drawn = members(factored.density, derivation.parameters, 3) if figures else []
     *consequences, check = _consequences(moments)
     sections = [
         summary.result(derivation),
@@ -44,8 +42,8 @@ def _consequences(moments: Moments) -> tuple[Section, ...]:
     """The sections that take algebra to write, kept for the next form of the same report."""
     derivation = moments.derivation
     parts = (cumulants.derivatives, information.information, likelihood.likelihood) if derivation.natural else ()
-    points, formulas = members(derivation.factorization.density.constants, derivation.parameters, 5), Formulas(moments)
-    return *(part(formulas) for part in parts), numerical.check(formulas, points)
+    points, formulas = members(derivation.factorization.density, derivation.parameters, 5), ReadableFormulas(moments)
+    return *(part(formulas) for part in parts), numerical_check.check(formulas, points)
 
 
 def verdict_sections(classification: Classification, figures: bool = True) -> list[Section]:
@@ -55,8 +53,8 @@ def verdict_sections(classification: Classification, figures: bool = True) -> li
         sections += [verdict.argument(classification), verdict.remedy(classification)]
     else:
         sections += [factorization.factoring(factored), factorization.minimality(factored)]
-    if figures and classification.kind != "undecided" and not stated.undeclared and not has_arrays(stated.space):
-        drawn = members(stated.constants, stated.parameters, 3)
+    if figures and classification.kind != "undecided" and not stated.undeclared:
+        drawn = members(stated, stated.parameters, 3)
         sections[1] = _with(sections[1], members_figure(stated, stated.variables, drawn))
     return [section for section in sections if section.blocks]
 

@@ -21,8 +21,8 @@ from symfam.report.document import (
     phrase,
     worked,
 )
-from symfam.report.sections.formulas import Formulas, slope
 from symfam.report.sections.information import observation
+from symfam.report.sections.readable import ReadableFormulas, slope
 from symfam.report.sections.wording import (
     WORKED_ORDER,
     are_numbers,
@@ -112,7 +112,7 @@ def _in_parameters(derivation: Derivation) -> list[Block]:
     return blocks
 
 
-def derivatives(formulas: Formulas) -> Section:
+def derivatives(formulas: ReadableFormulas) -> Section:
     derivation = formulas.derivation
     opening = r"The cumulant generating function of $@T$ is $@c \mapsto @A(@eta + @c) - @A(@eta)$. So, inside the "
     opening += "natural space, the derivatives of $@A$ are the cumulants of $@T$."
@@ -124,7 +124,7 @@ def derivatives(formulas: Formulas) -> Section:
     return Section("Moments", (*blocks, *observation(formulas)))
 
 
-def _worked(formulas: Formulas, opening: str) -> list[Block]:
+def _worked(formulas: ReadableFormulas, opening: str) -> list[Block]:
     order, one = len(formulas.factorization.T), formulas.factorization.order == 1
     means = range(order if order <= WORKED_ORDER else 2)
     pairs = combinations_with_replacement(range(order if order <= _WORKED_COVARIANCE else 2), 2)
@@ -148,7 +148,7 @@ def moment_name(order: int, *indices: int) -> str:
     return rf"\operatorname{{{'E' if len(indices) == 1 else 'Var'}}} {names[0]}"
 
 
-def _block_name(formulas: Formulas, *indices: int) -> str | sp.Basic:
+def _block_name(formulas: ReadableFormulas, *indices: int) -> str | sp.Basic:
     names = [component("@T", index, len(formulas.derivation.natural)) for index in indices]
     if len(names) == 1:
         return rf"\operatorname{{E}} {names[0]}"
@@ -157,7 +157,7 @@ def _block_name(formulas: Formulas, *indices: int) -> str | sp.Basic:
     return form(rf"\operatorname{{Cov}}({names[0]}, \langle #, {names[1]} \rangle)", direction)
 
 
-def _cumulant(formulas: Formulas, *indices: int) -> tuple[Line, ...]:
+def _cumulant(formulas: ReadableFormulas, *indices: int) -> tuple[Line, ...]:
     derivation = formulas.derivation
     natural, order = derivation.natural, len(derivation.natural)
     value, rewritten = formulas.cumulant(*indices), formulas.cumulant_in_parameters(*indices)
@@ -194,7 +194,7 @@ def _as_integrals(derivation: Derivation) -> list[Block]:
     return [display(*lines)]
 
 
-def _on_face(formulas: Formulas, face: Face) -> list[Block]:
+def _on_face(formulas: ReadableFormulas, face: Face) -> list[Block]:
     order, said = formulas.factorization.order, phrase("These formulas do not apply where {}.", face.condition)
     keys = [key for count in (1, 2) for key in combinations_with_replacement(range(order), count)]
     values = formulas.on_face(face, keys) if order <= _WORKED_COVARIANCE else None

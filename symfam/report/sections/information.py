@@ -8,7 +8,7 @@ from symfam.algebra.arrays.domains import free_coordinates
 from symfam.algebra.arrays.nodes import is_column, is_matrix
 from symfam.algebra.steps import say
 from symfam.report.document import Block, Display, Label, Line, Section, chain, display, form, is_short, phrase
-from symfam.report.sections.formulas import Formulas
+from symfam.report.sections.readable import ReadableFormulas
 from symfam.report.sections.wording import MEAN, are_numbers, pairing
 
 _BY_BLOCKS = (
@@ -18,14 +18,14 @@ _BY_BLOCKS = (
 _LOG_H = r"\operatorname{E} \log @h(@X)"
 
 
-def information(formulas: Formulas) -> Section:
+def information(formulas: ReadableFormulas) -> Section:
     blocks = [*_entropy(formulas), *_fisher(formulas), *_kl(formulas)]
     if formulas.excepted:
         blocks.append(say("The formulas in the parameters hold apart from isolated values, where they are undefined."))
     return Section("Entropy, information and divergence", tuple(blocks))
 
 
-def observation(formulas: Formulas) -> list[Block]:
+def observation(formulas: ReadableFormulas) -> list[Block]:
     means = formulas.of_variables("mean")
     if all(mean is None for mean in means.values()):
         missing = say("No closed form is known for the mean of the observation, or none that is short.")
@@ -44,7 +44,7 @@ def observation(formulas: Formulas) -> list[Block]:
     return [said, display(*(line for line in lines if line.right is not None))]
 
 
-def _entropy(formulas: Formulas) -> list[Block]:
+def _entropy(formulas: ReadableFormulas) -> list[Block]:
     factored = formulas.factorization
     lines = [Line("@H", f"@A(@eta) - {pairing(factored, '@eta', MEAN)}" + f" - {_LOG_H}" * (factored.log_h != 0))]
     after: list[Block] = []
@@ -58,7 +58,7 @@ def _entropy(formulas: Formulas) -> list[Block]:
     return [say(r"The entropy is the mean of $-\log @f$, in which $@T$ enters linearly:"), display(*lines), *after]
 
 
-def _fisher(formulas: Formulas) -> list[Block]:
+def _fisher(formulas: ReadableFormulas) -> list[Block]:
     parameters, order = formulas.derivation.parameters, formulas.factorization.order
     symbols, name = parameters.symbols, r"\mathcal{I}(@theta)"
     spread = r"\operatorname{Cov}(@T)" if order != 1 else r"\operatorname{Var} @T"
@@ -93,7 +93,7 @@ def _fisher(formulas: Formulas) -> list[Block]:
     ]
 
 
-def _entry(formulas: Formulas, value: sp.Expr, i: int, j: int) -> Line:
+def _entry(formulas: ReadableFormulas, value: sp.Expr, i: int, j: int) -> Line:
     symbols = formulas.derivation.parameters.symbols
     name = form(r"\mathcal{I}_{#,#}", symbols[i], symbols[j])
     if not are_numbers(symbols) and value.has(change := formulas.moments.parameter_directions[j]):
@@ -101,7 +101,7 @@ def _entry(formulas: Formulas, value: sp.Expr, i: int, j: int) -> Line:
     return Line(name, value)
 
 
-def _kl(formulas: Formulas) -> list[Block]:
+def _kl(formulas: ReadableFormulas) -> list[Block]:
     rule = "@A(@eta') - @A(@eta) - " + pairing(formulas.factorization, "@eta' - @eta", MEAN)
     text = "The Kullback–Leibler divergence to a second member, whose parameters carry primes, does not involve $@h$. "
     return [

@@ -5,13 +5,13 @@ import sympy as sp
 from symfam.algebra.steps import Statement, say
 from symfam.partition.records import Derivation
 from symfam.report.document import Block, Label, Line, Section, display, form, formula, is_short, phrase
-from symfam.report.sections.formulas import Formulas, slope
+from symfam.report.sections.readable import ReadableFormulas, slope
 from symfam.report.sections.wording import MEAN, are_numbers, component, equations, pairing, vector
 
 _NEWTON = say("As the problem is concave, Newton’s method solves it numerically.")
 
 
-def likelihood(formulas: Formulas) -> Section:
+def likelihood(formulas: ReadableFormulas) -> Section:
     factored = formulas.factorization
     order, base = factored.order, "" if factored.h == 1 else r" + \sum_{@i} \log @h(@xi)"
     second = r"second derivative $-@n \operatorname{Var} @T$ is negative"
@@ -27,7 +27,7 @@ def likelihood(formulas: Formulas) -> Section:
     return Section("Maximum likelihood", blocks)
 
 
-def _full(formulas: Formulas, concave: Statement, averages: list[Label]) -> list[Block]:
+def _full(formulas: ReadableFormulas, concave: Statement, averages: list[Label]) -> list[Block]:
     opening = concave.ended(", and has at most one stationary point. There the mean of $@T$ equals its average:")
     existence = _existence(formulas.derivation)
     means = [formulas.cumulant_in_parameters(index) for index in range(len(averages))]
@@ -56,7 +56,7 @@ def _existence(derivation: Derivation) -> Statement:
     return Statement(text + " A solution is the maximum-likelihood estimate if its parameters are in their range.")
 
 
-def _curved(formulas: Formulas, concave: Statement, averages: list[Label]) -> list[Block]:
+def _curved(formulas: ReadableFormulas, concave: Statement, averages: list[Label]) -> list[Block]:
     derivation, factored = formulas.derivation, formulas.factorization
     if any(domain.discrete for _, domain in derivation.parameters.entries):
         return [concave.ended(". But a parameter is discrete, so its values must be compared one by one.")]

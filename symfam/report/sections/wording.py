@@ -94,7 +94,7 @@ def total_word(support: Space) -> str:
 
 
 def domains(space: Space) -> Statement:
-    """`a, b > 0 and 0 < p < 1`"""
+    """The domains in prose, as in `a, b > 0 and 0 < p < 1`."""
     groups = [(domain, [symbol for symbol, _ in run]) for domain, run in groupby(space.entries, lambda entry: entry[1])]
     said = [_membership(_several(symbols), domain) for domain, symbols in groups]
     if len(said) > 12:

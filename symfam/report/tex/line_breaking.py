@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symfam.report.arithmetic import is_tall
-from symfam.report.measure import width
-from symfam.report.printer import RELATIONS, Printer
+from symfam.report.tex.arithmetic import is_tall
+from symfam.report.tex.printer import RELATIONS, Printer
+from symfam.report.tex.widths import width
 
 _MOST_LINES = 10
 _LINES_BEFORE_ELLIPSIS = 2

@@ -103,7 +103,7 @@ def _pointwise(expr: sp.Basic, at: Values) -> Array:
 
 @dataclass(frozen=True)
 class Grid:
-    """Each variable runs along an axis of its own. `weights` sum to one, and `log_density` is not normalized."""
+    """A grid with an axis for each variable. `weights` sum to one, and `log_density` is not normalized."""
 
     at: dict[sp.Symbol, Array]
     log_density: Array
@@ -133,7 +133,7 @@ class Quadrature:
         self._searching = False
 
     def grid(self, fineness: float = 1, first: Array = None) -> Grid:
-        """With `first`, the first variable takes just those values, each with unit weight."""
+        """The grid. With `first`, the first variable takes just those values, each with unit weight."""
         at, log_weights, axes = dict(self.given), 0.0, len(self.support.entries)
         for axis, (symbol, domain) in enumerate(self.support.entries):
             shape = (-1,) + (1,) * (axes - axis - 1)
@@ -173,7 +173,7 @@ class Quadrature:
         return [np.concatenate(np.broadcast_arrays(*part), axis=-len(shape)) for part in parts]
 
     def _integers(self, first: float, last: float, centre: float, scale: float, fineness: float) -> Array:
-        """All of a short range. Of a long one, those near the mass; and ever sparser ones while it is being found."""
+        """The integers to sum over: a whole short range, or those near the mass, thinned while it is sought."""
         if last - first < 2 * self._count:
             return np.arange(first, last + 1)
         if self._searching:
@@ -183,7 +183,7 @@ class Quadrature:
         return np.arange(max(first, middle - reach), min(last, middle + reach) + 1, dtype=float)
 
     def _recentred(self, grid: Grid) -> bool:
-        """Move each axis onto the mass. Whether any had to move far."""
+        """Move each axis onto the mass, and say whether any had to move far."""
         moved = False
         for x, s in self._unfolded.items():
             centre, scale = self._frames[x]

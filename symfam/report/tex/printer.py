@@ -8,12 +8,12 @@ import sympy as sp
 from sympy.core.symbol import Str
 from sympy.printing.precedence import precedence_traditional
 
-from symfam.report import special
-from symfam.report.arithmetic import ArithmeticPrinter, fenced, is_tall
 from symfam.report.document import Form, Label, form
-from symfam.report.notation import Notation, differential
-from symfam.report.ordering import is_indicator, spelled
-from symfam.report.text import word_tex
+from symfam.report.tex import special_functions
+from symfam.report.tex.arithmetic import ArithmeticPrinter, fenced, is_tall
+from symfam.report.tex.escaping import word_tex
+from symfam.report.tex.notation import Notation, differential
+from symfam.report.tex.ordering import is_indicator, spelled
 
 RELATIONS = {"==": "=", "!=": r"\ne", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}
 
@@ -52,9 +52,9 @@ class Printer(ArithmeticPrinter):
         return self._printed[key]
 
     def _call(self, expr: sp.Basic) -> str | None:
-        if head := special.OPERATORS.get(type(expr)):
+        if head := special_functions.OPERATORS.get(type(expr)):
             return self._operator(head, expr)
-        if found := special.spelling(expr):
+        if found := special_functions.spelling(expr):
             (head, definition), arguments = found
             self.define(definition)
             head = self.notation.resolve(head)
@@ -72,7 +72,9 @@ class Printer(ArithmeticPrinter):
         tex = self._print(argument)
         bare = argument.is_Symbol or argument in self.named or (argument.is_Atom and tex.lstrip("\\").isalnum())
         if isinstance(call, sp.log):
-            whole = isinstance(argument, sp.Abs | sp.binomial | sp.Integral | sp.Sum) or special.spelling(argument)
+            whole = isinstance(argument, sp.Abs | sp.binomial | sp.Integral | sp.Sum) or special_functions.spelling(
+                argument
+            )
             normal = argument.is_Mul and argument.args[0].is_Number and tex.startswith(self.notation.letters["Phi"])
             bare = (
                 bare
@@ -99,7 +101,7 @@ class Printer(ArithmeticPrinter):
         return self.notation.letters["e"]
 
     def _print_EulerGamma(self, expr: sp.Expr) -> str:
-        self.define(special.EULER)
+        self.define(special_functions.EULER)
         return r"\gamma_{\mathrm{E}}"
 
     def _print_Abs(self, expr: sp.Abs, exp: None = None) -> str:
@@ -117,20 +119,20 @@ class Printer(ArithmeticPrinter):
         return f"{tex}!" if argument.is_Symbol or tex.isdigit() else f"{fenced(tex)}!"
 
     def _print_RisingFactorial(self, expr: sp.RisingFactorial, exp: None = None) -> str:
-        self.define(special.RISING)
+        self.define(special_functions.RISING)
         return f"{fenced(self._print(expr.args[0]))}_{{{self.in_script(expr.args[1])}}}"
 
     def _print_FallingFactorial(self, expr: sp.FallingFactorial, exp: None = None) -> str:
-        self.define(special.FALLING)
+        self.define(special_functions.FALLING)
         return rf"{fenced(self._print(expr.args[0]))}_{{\underline{{{self.in_script(expr.args[1])}}}}}"
 
     def _print_hyper(self, expr: sp.hyper, exp: None = None) -> str:
-        self.define(special.HYPERGEOMETRIC)
+        self.define(special_functions.HYPERGEOMETRIC)
         groups = (", ".join(map(self._print, group)) or "-" for group in (expr.ap, expr.bq, [expr.argument]))
         return f"{{}}_{{{len(expr.ap)}}}F_{{{len(expr.bq)}}}{fenced('; '.join(groups))}"
 
     def _print_meijerg(self, expr: sp.meijerg, exp: None = None) -> str:
-        self.define(special.MEIJER)
+        self.define(special_functions.MEIJER)
         return super()._print_meijerg(expr).replace("|", r"\vert")
 
     def _print_Integral(self, expr: sp.Integral) -> str:
@@ -177,7 +179,7 @@ class Printer(ArithmeticPrinter):
         return self._indicator(sp.Eq(*sorted(expr.args, key=lambda side: side.is_number), evaluate=False))
 
     def _indicator(self, condition: sp.Basic) -> str:
-        self.define(special.INDICATOR)
+        self.define(special_functions.INDICATOR)
         return r"\mathbf{1}" + fenced(self._print(condition), r"\{", r"\}")
 
     def _print_Relational(self, expr: sp.Rel) -> str:

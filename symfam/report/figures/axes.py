@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from symfam.algebra.steps import Statement
 from symfam.report.document import Label, phrase
-from symfam.report.members import number
+from symfam.report.figures.members import number
 
 
 @dataclass(frozen=True)

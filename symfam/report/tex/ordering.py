@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.report.special import OPERATORS
+from symfam.report.tex.special_functions import OPERATORS
 
 OPEN_ENDED = (sp.Integral, sp.Sum, sp.Product)
 

@@ -6,16 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 import sympy as sp
 
-from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.precise import evaluate
 from symfam.algebra.sampling import Exact
 from symfam.algebra.steps import Statement, say
 from symfam.factoring.records import Factorization
 from symfam.report.document import Label, Section, Table, phrase
-from symfam.report.grid import Grid, Quadrature, TooLarge, values
-from symfam.report.members import assignments, number
+from symfam.report.figures.members import assignments, can_be_shown, number
+from symfam.report.figures.quadrature import Grid, Quadrature, TooLarge, values
 from symfam.report.sections.cumulants import moment_name
-from symfam.report.sections.formulas import Formulas
+from symfam.report.sections.readable import ReadableFormulas
 from symfam.report.sections.wording import total_word
 
 _SHOWN = 2
@@ -30,11 +29,11 @@ _AT_SMALL_SIZES = (
 
 
 @np.errstate(all="ignore")
-def check(formulas: Formulas, points: Sequence[Exact]) -> Section:
+def check(formulas: ReadableFormulas, points: Sequence[Exact]) -> Section:
     """The first member is used at which two resolutions of the quadrature agree."""
     derivation = formulas.derivation
     factored = derivation.factorization
-    if has_arrays(factored.density.space):
+    if not can_be_shown(factored.density):
         return Section("Numerical check", (say(_AT_SMALL_SIZES),))
     keys = [(i,) * power for power in (1, 2) for i in range(min(factored.order, _SHOWN))]
     for point in points:
@@ -48,11 +47,11 @@ def check(formulas: Formulas, points: Sequence[Exact]) -> Section:
     return Section("", ())
 
 
-def _is_exceptional(formulas: Formulas, point: Exact) -> bool:
+def _is_exceptional(formulas: ReadableFormulas, point: Exact) -> bool:
     return any(evaluate(face.condition, _with_natural(formulas, point)) for face in formulas.derivation.faces)
 
 
-def _with_natural(formulas: Formulas, point: Exact) -> Exact:
+def _with_natural(formulas: ReadableFormulas, point: Exact) -> Exact:
     derivation = formulas.derivation
     return point | {
         s: evaluate(eta, point) for s, eta in zip(derivation.natural, derivation.factorization.eta, strict=True)
@@ -68,7 +67,7 @@ def _measured(grid: Grid, factored: Factorization, keys: list[tuple[int, ...]]) 
     return [*found, grid.mean(grid.log_mass - grid.log_density)]
 
 
-def _section(formulas: Formulas, point: Exact, keys: list[tuple[int, ...]], measured: list[float]) -> Section:
+def _section(formulas: ReadableFormulas, point: Exact, keys: list[tuple[int, ...]], measured: list[float]) -> Section:
     derivation = formulas.derivation
     factored = derivation.factorization
     symbols = derivation.parameters.symbols + factored.density.constants.symbols

@@ -9,6 +9,7 @@ from symfam.algebra.domains import Domain, Finite, Space
 from symfam.algebra.precise import evaluate
 from symfam.algebra.sampling import Exact, sample_points
 from symfam.algebra.steps import Statement
+from symfam.reading.density import Density
 from symfam.report.document import Label, form
 
 _HALF_LINE = [sp.Rational(value) for value in ["2", "1", "4", "1.5", "0.8", "2.5"]]
@@ -17,11 +18,14 @@ _SHARES = [sp.Rational(value) for value in ["0.3", "0.5", "0.8", "0.4", "0.2", "
 _STEPS = (4, 2, 7, 3, 5, 9)
 
 
-def members(constants: Space, parameters: Space, wanted: int) -> list[Exact]:
-    """Up to `wanted` distinct points, which share the values of the constants. Arrays have none to show."""
-    if has_arrays(constants + parameters):
-        return []
-    fixed = _points(constants, {}, 1)
+def can_be_shown(density: Density) -> bool:
+    """Whether every symbol is one real number, as the axis of a plot or of a grid needs."""
+    return not has_arrays(density.space)
+
+
+def members(density: Density, parameters: Space, wanted: int) -> list[Exact]:
+    """Up to `wanted` distinct points among the parameters, which share the values of the constants."""
+    fixed = _points(density.constants, {}, 1) if can_be_shown(density) else []
     return _points(parameters, fixed[0], wanted) if fixed else []
 
 
@@ -74,6 +78,6 @@ def number(value: sp.Expr | float, digits: int = 4) -> Label:
 
 
 def assignments(point: Mapping[sp.Symbol, sp.Expr], symbols: tuple[sp.Symbol, ...]) -> Statement:
-    """`a = 2, b = 0.5`"""
+    """The values of these symbols at a point, as in `a = 2, b = 0.5`."""
     equations = [form("# = #", symbol, number(point[symbol], 6)) for symbol in symbols]
     return Statement(", ".join(["{}"] * len(equations)), tuple(equations))

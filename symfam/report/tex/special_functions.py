@@ -8,7 +8,7 @@ from symfam.algebra import functions
 
 
 class Spelling(NamedTuple):
-    """`head` is TeX with a `#` for each leading argument that it absorbs; the others follow in parentheses."""
+    """How a function is written. `head` is TeX with a `#` for each leading argument; the rest go in parentheses."""
 
     head: str
     definition: str = ""

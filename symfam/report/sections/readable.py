@@ -7,27 +7,23 @@ from typing import Literal
 import sympy as sp
 
 from symfam.algebra.arrays.calculus import gradient
-from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.arrays.nodes import ArraySymbol, Node
 from symfam.algebra.arrays.rules import renamed
 from symfam.algebra.domains import Finite
-from symfam.algebra.finishing import joined_logs
 from symfam.algebra.functions import differentiate
-from symfam.algebra.regions import Region
-from symfam.algebra.solving import solve_system
 from symfam.errors import Undecided
 from symfam.partition import Moments
 from symfam.partition.records import Face
 from symfam.report.document import is_short
-from symfam.report.sections.wording import WORKED_ORDER
-from symfam.report.special import spelling
+from symfam.report.sections.wording import WORKED_ORDER, are_numbers
+from symfam.report.tex.special_functions import spelling
 
 _LARGEST_A, _LARGEST_FORMULA = 130, 150
-_ROOM_FOR_BLOCKS = 2  # A product of matrices has more nodes than it takes letters.
+_ROOM_FOR_MATRICES = 2  # A product of matrices has more nodes than it takes letters.
 
 
-class Formulas:
-    """`explicit` says whether the family is small enough for formulas in its parameters.
+class ReadableFormulas:
+    """A family's formulas for its report. `explicit` says whether it is small enough for them in its parameters.
 
     `excepted` becomes true once a formula has been given without its cases for isolated values.
     """
@@ -36,8 +32,7 @@ class Formulas:
         self.moments, self.derivation = moments, moments.derivation
         self.factorization = self.derivation.factorization
         few = max(len(self.factorization.T), len(self.derivation.parameters.entries)) <= WORKED_ORDER
-        self._in_blocks = has_arrays(self.factorization.density.space)
-        self._room = _ROOM_FOR_BLOCKS if self._in_blocks else 1
+        self._room = 1 if are_numbers(self.factorization.density.space.symbols) else _ROOM_FOR_MATRICES
         short = is_short(self.derivation.generic_A, self._room * _LARGEST_A)
         self.explicit = few and self.derivation.closed_form and short
         self.excepted = False
@@ -59,14 +54,14 @@ class Formulas:
         return plain
 
     def cumulant(self, *indices: int) -> sp.Expr:
-        """Tidying the derivative of a large A is slow, and seldom makes it shorter."""
+        """A derivative of A. That of a large A is left untidied, since tidying is slow and seldom shortens it."""
         if (tidied := self._found(lambda: self.moments.generic_cumulant(*indices))) is not None:
             return tidied
         return reduce(slope, (self.derivation.natural[index] for index in indices), self.derivation.generic_A)
 
     def direction(self, i: int, j: int) -> sp.Symbol | None:
         """Where the covariance of two blocks is a linear map, the symbol at which it is given."""
-        given = self.moments.directions[j : j + 1] if self.explicit and self._in_blocks else ()
+        given = self.moments.directions[j : j + 1] if self.explicit else ()
         return given[0] if given and self.cumulant(i, j).has(*given) else None
 
     def cumulant_in_parameters(self, *indices: int) -> sp.Expr | None:
@@ -84,12 +79,12 @@ class Formulas:
         return there if plain else None
 
     def of_variables(self, name: Literal["mean", "variance"]) -> dict[sp.Symbol, sp.Expr | None]:
-        """Of a single number that is not itself a statistic, or else of each array."""
+        """The mean or variance of a single number that is not itself a statistic, or else of each array."""
         (variable, domain), *others = self.factorization.support.entries
-        if not self._in_blocks and (others or variable in self.factorization.T or isinstance(domain, Finite)):
+        variables = self.factorization.support.symbols
+        if are_numbers(variables) and (others or variable in self.factorization.T or isinstance(domain, Finite)):
             return {}
         found = self._found(lambda: getattr(self.moments, name))
-        variables = self.factorization.support.symbols
         parts = found if others and found else [found] * len(variables)
         return dict(zip(variables, map(self._readable, parts), strict=True))
 
@@ -114,31 +109,26 @@ class Formulas:
 
     @cached_property
     def fisher(self) -> sp.Tuple | None:
-        """By rows, with one entry or block for each pair of parameters."""
+        """The Fisher information by rows, with one entry or block for each pair of parameters."""
         found, count = self._found(lambda: self.moments.fisher), len(self.derivation.parameters.entries)
         rows = found.tolist() if isinstance(found, sp.MatrixBase) else found
         return rows and self._readable(sp.Tuple(*(sp.Tuple(*row) for row in rows)), count)
 
     @cached_property
     def kl(self) -> sp.Expr | None:
-        """To the member whose parameters carry primes."""
+        """The divergence to the member whose parameters carry primes."""
         primed = {s: renamed(s, f"{s.name}'") for s in self.derivation.parameters.symbols}
         return self._readable(self._found(lambda: self.moments.kl(primed)))
 
     def estimates(self, means: list[sp.Expr]) -> dict[sp.Symbol, sp.Expr] | None:
         """The parameters in terms of `Moments.mean_symbols` if the data determine them, and otherwise eta."""
         derivation, moments = self.derivation, self.moments
-        if self._in_blocks:
-            return self._found(lambda: moments.parameters_from_mean)  # type: ignore[attr-defined]
-        if not derivation.identifiable:
-            natural = self._found(lambda: moments.natural_from_mean)
-            return natural and dict(zip(derivation.natural, natural, strict=True))
-        if any(spelling(call) for mean in means for call in mean.atoms(sp.Function)):
-            return None
-        region = Region(self.factorization.density.constants + derivation.parameters)
-        equations = dict(zip(moments.mean_symbols, means, strict=True))
-        found = self._found(lambda: solve_system(equations, derivation.parameters.symbols, region))
-        return found and {name: joined_logs(value) for name, value in found.values.items()}
+        special = any(spelling(call) for mean in means for call in mean.atoms(sp.Function))
+        found = None if special else self._found(lambda: moments.parameters_from_mean)
+        if found or derivation.identifiable:
+            return found
+        natural = self._found(lambda: moments.natural_from_mean)
+        return natural and dict(zip(derivation.natural, natural, strict=True))
 
 
 def slope(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:

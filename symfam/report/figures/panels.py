@@ -13,8 +13,8 @@ from symfam.algebra.steps import Statement, say
 from symfam.partition import Moments
 from symfam.reading.density import Density
 from symfam.report.document import Figure, Panel, Series, Style, phrase
-from symfam.report.grid import Array, Quadrature, TooLarge, floats, values
-from symfam.report.members import assignments
+from symfam.report.figures.members import assignments
+from symfam.report.figures.quadrature import Array, Quadrature, TooLarge, floats, values
 
 Range = tuple[float, float]
 

@@ -10,15 +10,15 @@ import sympy as sp
 from sympy.core.symbol import Str
 
 from symfam.algebra.steps import Statement
-from symfam.report.arithmetic import is_tall
-from symfam.report.axes import Axis
-from symfam.report.breaking import Breaker, pack
 from symfam.report.document import Block, Cell, Display, Figure, Line, Panel, Section, Table
-from symfam.report.matrix_notation import in_matrix_notation
-from symfam.report.measure import text_width, width
-from symfam.report.notation import Notation
-from symfam.report.printer import Printer
-from symfam.report.text import latex_text, markdown_text
+from symfam.report.figures.axes import Axis
+from symfam.report.tex.arithmetic import is_tall
+from symfam.report.tex.escaping import latex_text, markdown_text
+from symfam.report.tex.line_breaking import Breaker, pack
+from symfam.report.tex.matrix_printer import in_matrix_notation
+from symfam.report.tex.notation import Notation
+from symfam.report.tex.printer import Printer
+from symfam.report.tex.widths import text_width, width
 
 Context = dict[str, Any]
 
@@ -28,7 +28,7 @@ _COLUMN_GAP = 1.2
 
 @dataclass(frozen=True)
 class Medium:
-    """`room` is the width of a line in ems. Only TeX itself can shrink a formula, and only it lacks Unicode."""
+    """A form of output, whose lines are `room` ems wide. Only TeX can shrink a formula, and only it lacks Unicode."""
 
     room: float
     escape: Callable[[str], str]
@@ -263,7 +263,7 @@ def _ends_sentence(block: Block) -> bool:
 
 
 def _shares(wanted: Iterable[float], room: float) -> list[float]:
-    """Narrow columns get what they want, and the others share the rest equally."""
+    """The width of each column. Narrow ones get what they want, and the others share the rest equally."""
     wants = list(wanted)
     for count, want in enumerate(sorted(wants)):
         if want > (share := room / (len(wants) - count)):

@@ -8,9 +8,8 @@ import sympy as sp
 from sympy.printing.latex import LatexPrinter
 
 from symfam.algebra.arrays.nodes import is_scalar
-from symfam.report.measure import width
-from symfam.report.notation import Notation
-from symfam.report.ordering import (
+from symfam.report.tex.notation import Notation
+from symfam.report.tex.ordering import (
     OPEN_ENDED,
     factor_rank,
     is_monomial,
@@ -20,7 +19,8 @@ from symfam.report.ordering import (
     spelled,
     symbols_of,
 )
-from symfam.report.special import OPERATORS, as_normal_cdf
+from symfam.report.tex.special_functions import OPERATORS, as_normal_cdf
+from symfam.report.tex.widths import width
 
 _TALL = re.compile(r"\\(?:frac|binom|int|sum|prod|begin|left)")
 _ROUND = 10**6
@@ -41,7 +41,10 @@ def fenced(tex: str, left: str = "(", right: str = ")") -> str:
 
 
 class ArithmeticPrinter(LatexPrinter):
-    """`named` gives the parts that print as a name. In a `script`, fractions are written with a slash."""
+    """A printer of sums, products and powers.
+
+    `named` gives the parts that print as a name. In a `script`, fractions are written with a slash.
+    """
 
     def __init__(self, notation: Notation) -> None:
         super().__init__({"mat_delim": "(", "mat_str": "pmatrix"})
@@ -241,7 +244,7 @@ class ArithmeticPrinter(LatexPrinter):
 
 
 def _with_two_pi(factors: list[sp.Expr]) -> list[sp.Expr]:
-    """Equal symbolic powers of 2 and of pi as one."""
+    """The factors, with equal symbolic powers of 2 and of pi joined into one."""
     for power in (f for f in factors if f.is_Pow and f.base == sp.pi and f.exp.free_symbols):
         if other := next((f for f in factors if f.is_Pow and f.args == (2, power.exp)), None):
             return [*(f for f in factors if f not in (power, other)), sp.Pow(2 * sp.pi, power.exp, evaluate=False)]

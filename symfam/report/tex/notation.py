@@ -8,8 +8,8 @@ import sympy as sp
 
 from symfam.algebra.domains import Finite
 from symfam.reading.density import Density
-from symfam.report.measure import width
-from symfam.report.text import symbol_tex, word_tex
+from symfam.report.tex.escaping import symbol_tex, word_tex
+from symfam.report.tex.widths import width
 
 LETTERS = {
     "f": ("f", "p", "q"),
@@ -40,7 +40,7 @@ _SPARE = "uvwtszyrqkjl"
 
 
 class Notation:
-    """`definitions` gathers, in order, the clauses that explain the notation used so far."""
+    """The letters of a report. `definitions` gathers, in order, the clauses that explain those used so far."""
 
     def __init__(self, density: Density, natural: Sequence[sp.Symbol] = (), unicode: bool = False) -> None:
         self.unicode = unicode

@@ -5,17 +5,16 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.precise import evaluate
 from symfam.algebra.precision import precisely
 from symfam.algebra.sampling import Exact
 from symfam.errors import InputError, SymfamError
 from symfam.partition import Moments
-from symfam.report import members as chosen
 from symfam.report.document import Panel
-from symfam.report.figures import members_figure, partition_figure
-from symfam.report.notation import Notation
-from symfam.report.typesetting import Medium, Typesetter
+from symfam.report.figures import members as chosen
+from symfam.report.figures.panels import members_figure, partition_figure
+from symfam.report.tex.notation import Notation
+from symfam.report.tex.typesetting import Medium, Typesetter
 
 _MATPLOTLIB = Medium(60, lambda text: text.replace("$", r"\$"))
 _STYLES: dict[str, dict[str, Any]] = {
@@ -35,11 +34,11 @@ def plot(moments: Moments, members: Sequence[Mapping[Any, float]] | None = None)
     except ImportError:
         raise SymfamError("Plotting needs matplotlib: pip install 'symfam[plot]'.") from None
     derivation = moments.derivation
-    if has_arrays(derivation.factorization.density.space):
+    if not chosen.can_be_shown(derivation.factorization.density):
         raise InputError("Only a family of scalar variables can be plotted.")
     density, support = derivation.factorization.density, derivation.factorization.support
     if members is None:
-        points = chosen.members(density.constants, derivation.parameters, 3)
+        points = chosen.members(density, derivation.parameters, 3)
     else:
         points = [_member(moments, given) for given in ([members] if isinstance(members, Mapping) else members)]
     figures = members_figure(density, support, points), partition_figure(moments, points)
