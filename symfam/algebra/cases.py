@@ -12,10 +12,11 @@ from sympy.logic.boolalg import Boolean
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, symbol_on
 from symfam.algebra.factors import factored, irreducible
 from symfam.algebra.logarithms import magnitude
+from symfam.algebra.periods import residue_count
 from symfam.algebra.precise import compiled, whole_number
 from symfam.algebra.prove import NONZERO
 from symfam.algebra.regions import Region
-from symfam.algebra.roots import invert, period, singularities, switches
+from symfam.algebra.roots import invert, singularities, switches
 from symfam.algebra.zeros import Zero, simple_zeros
 from symfam.errors import Undecided
 
@@ -134,7 +135,7 @@ def pieces(expr: sp.Expr, x: sp.Symbol, domain: Domain, condition: Boolean, oute
     """Cut the part of the domain where the condition holds at the kinks and singularities of the expression."""
     if isinstance(domain, Finite):
         return [p for value in domain.values for p in _piece(expr, x, Finite((value,)), condition, outer)]
-    if isinstance(domain, Integers) and (length := period(sp.Tuple(expr, condition), x)) > 1:
+    if isinstance(domain, Integers) and (length := residue_count(sp.Tuple(expr, condition), x)) > 1:
         found = []
         for residue in range(length):
             bounds = Integers(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import sympy as sp
@@ -12,9 +12,15 @@ from symfam.algebra.prove import NONNEGATIVE, NONZERO, POSITIVE, Signs
 Option = list[tuple[sp.Expr, Signs]]
 """Signs that together suffice."""
 
-_TOTAL = (sp.exp, sp.sin, sp.cos, sp.sinc, sp.sinh, sp.cosh, sp.tanh, sp.sech, sp.atan, sp.asinh, sp.erf, sp.erfc)
-_TOTAL += (sp.erfi, sp.airyai, sp.Abs, sp.sign, sp.floor, sp.ceiling, sp.frac, sp.Heaviside, sp.KroneckerDelta)  # type: ignore[assignment]
-_TOTAL += (sp.Max, sp.Min, sp.Add, sp.Mul, sp.re, sp.atan2)  # type: ignore[assignment]
+_TOTAL = tuple(
+    getattr(sp, name)
+    for names in (
+        "Add Mul exp sin cos sinc sinh cosh tanh sech atan atan2 asinh erf erfc erfi airyai re",
+        "Abs sign floor ceiling frac Heaviside KroneckerDelta Max Min",
+    )
+    for name in names.split()
+)
+"""The functions that are real for all real arguments."""
 
 
 def _positive(*parts: sp.Expr) -> list[Option]:
@@ -35,7 +41,7 @@ def _bessel(order: sp.Expr, z: sp.Expr) -> list[Option]:
     return [[]] if order.is_integer else [[(z, POSITIVE)], [(z, NONNEGATIVE), (order, NONNEGATIVE)]]
 
 
-_OPTIONS: dict[Any, Callable[..., list[Option]]] = {
+_OPTIONS: dict[Any, Any] = {
     sp.Pow: _power,
     sp.log: _positive,
     sp.loggamma: _positive,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
+from sympy.utilities.iterables import connected_components
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,12 @@ class Space:
             if symbol in wanted:
                 wanted.update(*(bound.free_symbols for bound in domain.bounds))
         return self.only(wanted)
+
+    def groups(self, terms: Iterable[sp.Basic]) -> list[Space]:
+        """The smallest parts that no bound, condition or one of the terms ties to each other."""
+        ties = [*terms, *sp.And.make_args(self.condition), *(sp.Tuple(x, *domain.bounds) for x, domain in self.entries)]
+        edges = [(x, y) for tie in ties for x in self.symbols if tie.has(x) for y in self.symbols if tie.has(y)]
+        return [self.only(group) for group in connected_components((list(self.symbols), edges))]
 
     def xreplace(self, rule: Mapping[sp.Basic, sp.Basic]) -> Space:
         """Substitute in bounds and condition. A symbol that is replaced by a value leaves the space."""

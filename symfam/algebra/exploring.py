@@ -66,7 +66,9 @@ class Explorer:
         if isinstance(domain, Finite):
             return ends
         # Searching along an integral would take a quadrature at every step.
-        marks = features(expr.xreplace(dict.fromkeys(expr.atoms(sp.Integral, sp.Sum), _UNSEARCHED)), symbol, *ends, at)
+        marks = features(
+            expr.xreplace(dict.fromkeys(expr.atoms(sp.Integral, sp.Sum), _UNSEARCHED)), symbol, ends[0], ends[1], at
+        )
         far = [
             end + side * size for end in (arb(0), *ends) if end.is_finite() for side in (-1, 1) for size in _MAGNITUDES
         ]

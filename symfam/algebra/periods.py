@@ -15,6 +15,7 @@ Bounds = tuple[sp.Expr, sp.Expr]
 
 TRIGONOMETRIC = (sp.sin, sp.cos, sp.tan, sp.cot, sp.sec, sp.csc, sp.sinc)
 _INCREASING = (sp.exp, sp.erf, sp.atan, sp.tanh, sp.sinh, sp.asinh, sp.sign, sp.Heaviside)
+_MOST_RESIDUES = 24
 _UNBOUNDED = (-sp.oo, sp.oo)
 _GAMMA_TURN = sp.Rational(14616321449683623, 10**16)  # where the gamma function is least
 
@@ -60,6 +61,13 @@ def period(expr: sp.Basic, x: sp.Symbol, discrete: bool) -> sp.Expr | None:
         return common
     whole = sp.fraction(common)[0]
     return whole if whole.is_integer and sp.fraction(common)[1].is_integer else None
+
+
+def residue_count(expr: sp.Basic, x: sp.Symbol) -> int:
+    """Into how many classes to split an integer x so that the waves stop jumping; 1 if that would take too many."""
+    lengths = (_own_period(wave, x) for wave in waves(expr, x))
+    count = int(sp.ilcm(1, 1, *(length.p for length in lengths if length is not None and length.is_Rational)))
+    return count if count <= _MOST_RESIDUES else 1
 
 
 def is_periodic(expr: sp.Basic, x: sp.Symbol) -> bool:

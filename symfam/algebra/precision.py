@@ -65,5 +65,9 @@ def with_bits(bits: int, function: Callable[..., Result], *arguments: Any) -> Re
 
     The three steps run within a single call into C, so that no other thread and no interruption comes between them.
     """
-    steps = partial(setattr, ctx, "prec", bits), partial(function, *arguments), partial(setattr, ctx, "prec", ctx.prec)
-    return list(map(operator.call, steps))[1]  # type: ignore[return-value]
+    steps: tuple[Any, ...] = (
+        partial(setattr, ctx, "prec", bits),
+        partial(function, *arguments),
+        partial(setattr, ctx, "prec", ctx.prec),
+    )
+    return list(map(operator.call, steps))[1]

@@ -31,9 +31,9 @@ from symfam.algebra.prove import (
     Signs,
     possible_signs,
     possible_truths,
+    times,
 )
 from symfam.algebra.prove.bisection import has_sign
-from symfam.algebra.prove.signs import times
 from symfam.algebra.sampling import covering_points, enumerate_points, sample_points, space_landmarks
 from symfam.algebra.steps import Statement, say
 from symfam.errors import Undecided
@@ -134,7 +134,7 @@ class Region:
         found = self.explorer.points(whole, [*self.typical[:1], *self.spread[:3]])
         if expr.has(*_SLOW):
             listed = [*self.spread[:6], *found]
-            found = islice(listed, 0, None, len(listed) // _SLOW_POINTS + 1)  # type: ignore[assignment]
+            found = islice(listed, 0, None, len(listed) // _SLOW_POINTS + 1)
         yield from found
 
     @cached_property
@@ -301,7 +301,7 @@ class Region:
 
     def evidence(self, first: sp.Expr, second: sp.Expr) -> Refuted | Unknown:
         """What the points say of that claim."""
-        compared, difference = [], sp.Add(first, -second, evaluate=False)
+        compared, difference = list[Balls](), sp.Add(first, -second, evaluate=False)
         for at in self.points(difference):
             checkpoint()
             if differ(first, second, at):

@@ -14,7 +14,7 @@ from symfam.algebra.deadline import checkpoint
 from symfam.algebra.factors import expanded_size, irreducible
 from symfam.algebra.precise import as_fraction
 
-_TURNS, _DEEPEST, _LONGEST_PERIOD = range(-4, 5), 16, 24
+_TURNS, _DEEPEST = range(-4, 5), 16
 _MOST_TERMS, _LARGEST_MULTIPLE = 2000, 50
 _INVERSES: dict[Any, Callable[[sp.Expr], list[sp.Expr]]] = {
     sp.exp: lambda y: [sp.log(y)],
@@ -209,14 +209,3 @@ def landmarks(expr: sp.Basic, x: sp.Symbol) -> tuple[sp.Expr, ...]:
     """Candidates for the values of x at which the expression is not smooth."""
     critical = dict.fromkeys(part for part in (*switches(expr), *singularities(expr)) if part.has(x))
     return tuple(dict.fromkeys(root for part in critical for root in invert(part, sp.S.Zero, x)))
-
-
-def period(expr: sp.Basic, x: sp.Symbol) -> int:
-    """The period in an integer x of the parts that jump from one integer to the next; 1 if it is long."""
-    rates = [node.args[0] / node.args[1] for node in expr.atoms(sp.Mod)]
-    rates += [node.args[0] for node in expr.atoms(sp.floor, sp.ceiling)]
-    rates += [node.args[0] / (2 * sp.pi) for node in expr.atoms(sp.sin, sp.cos)]
-    rates += [node.exp / 2 for node in expr.atoms(sp.Pow) if node.base == -1]
-    slopes = [slope for rate in rates if rate.has(x) and (slope := rate.diff(x)).is_Rational]
-    length = int(sp.ilcm(1, 1, *(slope.q for slope in slopes)))
-    return length if length <= _LONGEST_PERIOD else 1

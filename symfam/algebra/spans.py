@@ -127,7 +127,7 @@ class Span:
         return replace(self, generic=[others, *self.generic], witnesses=(*self.witnesses, witness))
 
     def _slopes_differ(self, functions: Sequence[sp.Expr]) -> bool:
-        """Independence by derivatives, which show a function that differs from a constant by less than the precision."""
+        """Independence by derivatives, which show a function that is constant to within the precision."""
         moving = [x for x, domain in self.space.entries if not domain.discrete]
         points = [*map(balls, self.points(functions, self.generic[0]))]
         table = [[compiled(differentiate(f, x))(at) for f in functions] for x in moving for at in points]

@@ -132,7 +132,7 @@ class _Judge:
 
 
 def _throughout(work: Callable[[_Judge], Finding], same: Callable[..., bool], region: Region, question: str) -> Finding:
-    """What an expansion finds at one point holds wherever its questions have the same answers. Elsewhere it is redone."""
+    """An expansion holds wherever its questions have the same answers. Elsewhere it is made again."""
     judge = _Judge(region)
     found = work(judge)
     for value, answer in judge.asked.items():

@@ -1,4 +1,4 @@
-"""Whether theta -> eta is one to one: true by an inverse or a monotone coordinate, false by two members that coincide."""
+"""Whether theta -> eta is one to one: yes by an inverse or a monotone coordinate, no by two members that coincide."""
 
 from __future__ import annotations
 
@@ -60,9 +60,9 @@ def _by_slope(members: Members) -> bool | None:
         slope = differentiate(eta, real)
         if line.signs(slope) in (POSITIVE, NEGATIVE):
             return True
-        if len(members.eta) == 1 and not domain.discrete and slope.free_symbols == {real}:
-            if {-1, 1} <= {sign(compiled(slope)(at)) for at in line.points(slope)}:
-                return False
+        alone = len(members.eta) == 1 and not domain.discrete and slope.free_symbols == {real}
+        if alone and {-1, 1} <= {sign(compiled(slope)(at)) for at in line.points(slope)}:
+            return False
     return None
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 import sympy as sp
-from sympy.utilities.iterables import connected_components
 
 from symfam.algebra.logarithms import exponential
 from symfam.errors import SymfamError
@@ -18,12 +17,9 @@ from symfam.partition.records import Derivation
 def independent_parts(derivation: Derivation) -> list[Derivation]:
     """One derivation for each group; none if there is just one group, or one that the parameters do not reach."""
     factorization, support = derivation.factorization, derivation.factorization.support
-    ties = [term for part in (factorization.log_h, *factorization.T) for term in sp.Add.make_args(part)]
-    ties += [*sp.And.make_args(support.condition), *(sp.Tuple(x, *domain.bounds) for x, domain in support.entries)]
-    edges = [(x, y) for tie in ties for x in support.symbols if tie.has(x) for y in support.symbols if tie.has(y)]
-    groups = connected_components((list(support.symbols), edges))
+    groups = support.groups(term for part in (factorization.log_h, *factorization.T) for term in sp.Add.make_args(part))
     try:
-        return [partition(_restricted(factorization, group)) for group in groups] if len(groups) > 1 else []
+        return [partition(_restricted(factorization, [*group.symbols])) for group in groups] if len(groups) > 1 else []
     except SymfamError:
         return []
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import sympy as sp
-from sympy.utilities.iterables import connected_components
 
 from symfam.algebra.cases import pieces, resolve
 from symfam.algebra.domains import Reals, Space
@@ -46,7 +45,7 @@ def joint_convergence(kernel: sp.Expr, support: Space, within: Stratum, strata: 
         a: c for a, c in linear_form(kernel, support.symbols, region).items() if not _is_bounded(a, support, region)
     }
     found = [within]
-    for group in _independent_groups(form, support):
+    for group in support.groups(form):
         own = {atom: c for atom, c in form.items() if atom.has(*group.symbols)}
         if len(group.entries) == 1:
             [(x, domain)] = group.entries
@@ -71,23 +70,19 @@ def _is_bounded(atom: sp.Expr, support: Space, region: Region) -> bool:
         return False
     closed = region.space
     for x, domain in own.entries:
-        closed = closed.with_domain(x, Reals(*domain.bounds, False, False) if isinstance(domain, Reals) else domain)
+        closed = closed.with_domain(
+            x, replace(domain, lower_open=False, upper_open=False) if isinstance(domain, Reals) else domain
+        )
     # The symbols' own assumptions would exclude the ends again.
     plain = {x: sp.Dummy(x.name, real=True, integer=domain.discrete or None) for x, domain in own.entries}
     closure = Region(Space(closed.entries).xreplace(plain), region.given, region.context)
     return closure.everywhere.is_real(atom.xreplace(plain))
 
 
-def _independent_groups(form: Form, support: Space) -> list[Space]:
-    ties = [*form, *sp.And.make_args(support.condition), *(sp.Tuple(x, *d.bounds) for x, d in support.entries)]
-    edges = [(x, y) for tie in ties for x in support.symbols if tie.has(x) for y in support.symbols if tie.has(y)]
-    return [support.only(group) for group in connected_components((list(support.symbols), edges))]
-
-
 def _of_pure_powers(form: Form, support: Space) -> list[_Direction] | None:
     """A polynomial that is ruled by a pure power of each variable needs only the axes, however many there are.
 
-    By Young's inequality those powers outgrow every monomial whose degrees, as shares of theirs, add up to less than one.
+    By Young's inequality they outgrow every monomial whose degrees, as shares of theirs, add up to less than one.
     """
     free = support.condition is sp.true and not support.free_symbols & set(support.symbols)
     unbounded = all(any(end.is_infinite for end in domain.bounds) for _, domain in support.entries)

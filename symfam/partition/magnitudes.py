@@ -99,7 +99,10 @@ class Magnitudes:
     def _product(parts: list[Magnitude]) -> Magnitude:
         if math.prod(len(part.slopes) for part in parts) > _MOST_SLOPES:
             raise Undecided("The density has too many terms to follow their growth.")
-        slopes = frozenset(tuple(map(sum, zip(*choice, strict=True))) for choice in product(*(p.slopes for p in parts)))
+        slopes = frozenset(
+            tuple(sum(column, Fraction()) for column in zip(*choice, strict=True))
+            for choice in product(*(p.slopes for p in parts))
+        )
         sign = math.prod(part.sign or 0 for part in parts) or None
         walls = frozenset().union(*(part.walls for part in parts))
         return Magnitude(lambda ray: sum((part.order(ray) for part in parts), Fraction()), slopes, walls, sign)
@@ -137,7 +140,7 @@ def rays(walls: frozenset[Vector], dimension: int) -> list[Vector]:
     normals = sorted({*axes, *(_primitive(wall) for wall in walls if any(wall))})
     if math.comb(len(normals), dimension - 1) > _MOST_RAYS:
         raise Undecided("The density has too many terms to follow their growth.")
-    found = {(1,)} if dimension == 1 else set[tuple[int, ...]]()
+    found: set[tuple[int, ...]] = {(1,)} if dimension == 1 else set()
     for chosen in combinations(normals, dimension - 1) if dimension > 1 else ():
         basis, nullity = fmpz_mat([*map(list, chosen)]).nullspace()
         if nullity == 1:

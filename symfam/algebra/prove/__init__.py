@@ -1,7 +1,17 @@
 """Proofs of signs and identities. An answer here is certain, and what cannot be proved is left open."""
 
 from symfam.algebra.prove.driver import possible_signs, possible_truths
-from symfam.algebra.prove.hypotheses import ANY, NEGATIVE, NONNEGATIVE, NONZERO, POSITIVE, ZERO, Hypotheses, Signs
+from symfam.algebra.prove.hypotheses import (
+    ANY,
+    NEGATIVE,
+    NONNEGATIVE,
+    NONZERO,
+    POSITIVE,
+    ZERO,
+    Hypotheses,
+    Signs,
+    times,
+)
 
 __all__ = [
     "ANY",
@@ -14,4 +24,5 @@ __all__ = [
     "Signs",
     "possible_signs",
     "possible_truths",
+    "times",
 ]

@@ -16,8 +16,8 @@ from symfam.algebra.prove.hypotheses import NONNEGATIVE, ZERO, Hypotheses
 from symfam.algebra.roots import singularities
 
 _MOST_INTERVALS, _MOST_APPEALS = 400, 16
-_ENCLOSED = (sp.exp, sp.log, sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf, sp.erfc)
-_ENCLOSED += (sp.gamma, sp.loggamma, sp.factorial, sp.Abs, sp.Max, sp.Min)  # type: ignore[assignment]
+_NAMES = "exp log sin cos tan sinh cosh tanh atan asinh erf erfc gamma loggamma factorial Abs Max Min"
+_ENCLOSED = tuple(getattr(sp, name) for name in _NAMES.split())
 """The functions whose ball holds all their values over a wide ball."""
 
 End = Fraction | float
@@ -30,7 +30,7 @@ def has_sign(expr: sp.Expr, side: int, given: Hypotheses) -> bool:
     if len(expr.free_symbols) != 1 or not all(isinstance(call, _ENCLOSED) for call in expr.atoms(sp.Function)):
         return False
     [x] = expr.free_symbols
-    if isinstance(domain := given.domain(x), Finite) or expr.has(sp.Integral, sp.Sum):
+    if isinstance(given.domain(x), Finite) or expr.has(sp.Integral, sp.Sum):
         return False
     return _leaves_zero(expr, side, x, given) or _by_intervals(expr, side, x, given)
 

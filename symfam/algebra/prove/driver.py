@@ -11,11 +11,11 @@ from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Finite, Integers, Space
+from symfam.algebra.periods import residue_count
 from symfam.algebra.prove.fractions import Layout, Restart, Unprovable
 from symfam.algebra.prove.hypotheses import ANY, Fact, Hypotheses, Signs
 from symfam.algebra.prove.normal_form import NormalForm
 from symfam.algebra.prove.signs import Effort, SignProver
-from symfam.algebra.roots import period
 
 _STEPS_IN_A_CASE, _STEPS, _STEPS_TO_OPEN_A_CASE = 220, 3000, 4
 _MOST_RESTARTS, _MOST_UNKNOWNS, _MOST_VALUES, _DEEPEST = 12, 1024, 400, 12
@@ -94,7 +94,7 @@ def _directly(goal: Goal, given: Hypotheses, symbols: set[sp.Symbol], effort: Ef
             own_cases, form.undecided = form.undecided, []
             found = goal(form)
             undecided = next((value for value in (*form.undecided, *own_cases) if len(prover(value)) > 1), None)
-            return found, undecided and (form.expression(undecided), prover(undecided))
+            return found, None if undecided is None else (form.expression(undecided), prover(undecided))
         except Restart:
             if layout.size > _MOST_UNKNOWNS:
                 break
@@ -148,7 +148,7 @@ def _values(symbol: sp.Symbol, given: Hypotheses) -> list[sp.Expr]:
 
 def _residues(expr: sp.Basic, given: Hypotheses, free: list[sp.Symbol]) -> Iterator[Hypotheses]:
     for symbol in free:
-        if isinstance(given.domain(symbol), Integers) and (length := period(expr, symbol)) > 1:
+        if isinstance(given.domain(symbol), Integers) and (length := residue_count(expr, symbol)) > 1:
             turns = sp.Symbol(f"turns of {symbol.name}", integer=True)
             yield from (given.substituting(symbol, length * turns + residue) for residue in range(length))
             return

@@ -21,6 +21,14 @@ RELATIONS = {sp.Eq: ZERO, sp.Ne: NONZERO, sp.Lt: NEGATIVE, sp.Le: NONPOSITIVE, s
 Fact = tuple[sp.Expr, Signs]
 
 
+def times(*factors: Signs) -> Signs:
+    """The signs of a product."""
+    result = POSITIVE
+    for signs in factors:
+        result = frozenset(a * b for a in result for b in signs)
+    return result
+
+
 @dataclass(frozen=True)
 class Hypotheses:
     """The symbols lie in `space`, each of `facts` has one of its signs, and each of `definitions` has its value.
