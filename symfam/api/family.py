@@ -15,7 +15,7 @@ from symfam.algebra.claims import caveats
 from symfam.algebra.precision import precisely
 from symfam.constructions.derived import Derived, Origin
 from symfam.engine import guarded
-from symfam.errors import InputError
+from symfam.errors import InputError, SymfamError
 from symfam.partition import Moments
 from symfam.reading.public_symbols import in_private_symbols, membership, named_symbols
 from symfam.reportable import Folder, Reportable
@@ -83,7 +83,7 @@ class Family(Reportable):
     fisher = _field("The Fisher information in the user's parameters.", lambda f: f.moments.fisher)
 
     def __init__(self, record: Derived) -> None:
-        self._record, self._derivation, self._factorization = record, record.derivation, record.factorization
+        self._record, self._derivation, self._factorization = record, record.single.derivation, record.factorization
         self._density = record.factorization.density
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -254,7 +254,12 @@ class Family(Reportable):
     @precisely
     def to_statsmodels(self, link: Any = None, **constants: Any) -> Any:
         """A `family=` argument for `statsmodels.api.GLM`, by default with the canonical link."""
-        return self.glm().to_statsmodels(link, **constants)
+        glm = self.glm()
+        try:
+            from symfam.inference.glm.regression import statsmodels_family
+        except ModuleNotFoundError as missing:
+            raise SymfamError(f"to_statsmodels needs {missing.name}: pip install 'symfam[statsmodels]'.") from missing
+        return statsmodels_family(glm, link, constants)
 
     def __repr__(self) -> str:
         title = f"Family {self.name}" if self.name else "Family"
@@ -294,9 +299,9 @@ class _Sample(Family):
     A, B, log_mass, mean_T, cov_T = map(_scaled, ("A", "B", "log_mass", "mean_T", "cov_T"))
     entropy, fisher = map(_scaled, ("entropy", "fisher"))
 
-    def __init__(self, record: Derived, single: Derived, count: sp.Expr) -> None:
+    def __init__(self, record: Derived) -> None:
         super().__init__(record)
-        self._single, self._count = published(single), count
+        self._single, self._count = published(record.single), record.count
 
     def cumulant(self, *indices: int) -> sp.Expr:
         return self._times(self._single.cumulant(*indices))
@@ -321,7 +326,7 @@ class _Sample(Family):
 
 def published(record: Derived) -> Family:
     """The user's view of a record."""
-    return _Sample(record, *record.scaled) if record.scaled else Family(record)
+    return Family(record) if record.single is record else _Sample(record)
 
 
 def migrate(data: bytes) -> Any:

@@ -37,13 +37,21 @@ class Derived:
     """What the engine found, in private symbols, with the time limit for further work and the family's history."""
 
     origin: Origin | None = None
-    scaled: tuple[Derived, sp.Expr] | None = None
-    """For a sample whose formulas follow from those of one draw: the family of that draw, and the count."""
+    count = sp.S.One
+    """The number of draws from `single` that make up an observation."""
 
     def __init__(self, moments: Moments, timeout: float | None) -> None:
         self.moments, self.timeout = moments, timeout
-        self.derivation: Derivation = moments.derivation
-        self.factorization: Factorization = self.derivation.factorization
+        self.factorization: Factorization = moments.derivation.factorization
+
+    @property
+    def derivation(self) -> Derivation:
+        return self.moments.derivation
+
+    @property
+    def single(self) -> Derived:
+        """The family itself, unless it is a sample whose formulas follow from those of one draw."""
+        return self
 
     @property
     def name(self) -> str | None:
@@ -55,9 +63,9 @@ class Derived:
         return replace(
             self.factorization.density,
             variables=self.factorization.support,
-            parameters=self.derivation.parameters,
+            parameters=self.single.derivation.parameters,
             undeclared=(),
-            unproved=self.derivation.unproved,
+            unproved=self.single.derivation.unproved,
         )
 
     @property

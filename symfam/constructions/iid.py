@@ -60,12 +60,15 @@ def iid(family: Derived, n: Any) -> Derived:
 
 
 class Copies(Derived):
-    """A sample, with the `derivation` of a single draw. The engine is asked only for code, reports and moments of X."""
+    """A sample of independent draws. Its own `moments` are derived only for what those of one draw do not give."""
 
     def __init__(self, single: Derived, density: Density, count: sp.Expr) -> None:
-        self.single, self.timeout, self.one, self.count = single, single.timeout, density, count
-        self.derivation, self.scaled = single.derivation, (single, count)
+        self._single, self.timeout, self.one, self.count = single, single.timeout, density, count
         self.factorization = _for_vectors(single.factorization, density, count)
+
+    @property
+    def single(self) -> Derived:
+        return self._single
 
     @property
     def reported(self) -> Any:
@@ -85,11 +88,11 @@ class Copies(Derived):
         factorization = self.factorization
         if not self.count.is_Symbol:
             density, size = _with_count(self.one, unused("size", names_in(self.one.space)))
-            general = _for_vectors(self.derivation.factorization, density, size)
+            general = _for_vectors(self.single.derivation.factorization, density, size)
             factorization = replace(factorization, general=(general, {size: self.count}))
         with recording() as unproved:
             derivation = partition_blocks(factorization)
-        return block_moments(replace(derivation, unproved=(*self.derivation.unproved, *unproved)))
+        return block_moments(replace(derivation, unproved=(*self.single.derivation.unproved, *unproved)))
 
 
 def _obstacle(single: Derived) -> str | None:

@@ -21,7 +21,7 @@ _MOST_STATISTICS = 4
 
 def overview(family: Derived) -> Section:
     """The section, which is brief and takes no integral. Priors, learners and GLMs have fuller ones."""
-    derivation = family.derivation
+    derivation = family.single.derivation
     factored = derivation.factorization
     explicit = not has_arrays(factored.density.space) and derivation.closed_form and factored.order <= _MOST_STATISTICS
     blocks: list[Block] = [
@@ -44,7 +44,7 @@ def overview(family: Derived) -> Section:
 
 
 def _prior(family: Derived) -> list[Block]:
-    prior, invariant = guarded(lambda: standard_prior(family.derivation), family.timeout)
+    prior, invariant = guarded(lambda: standard_prior(family.single.derivation), family.timeout)
     if not is_short(prior.expression, _NODES):
         return []
     nu, *chi = prior.parameters.symbols

@@ -36,7 +36,7 @@ def test_a_stored_family_opens_whole(name):
     assert b"symfam." not in data
 
 
-@pytest.mark.parametrize("name", ["gamma", "statistics", "unevaluated", "sample"])
+@pytest.mark.parametrize("name", ["gamma", "statistics", "unevaluated", "sample", "truncated", "prior"])
 def test_a_scalar_family_of_the_first_release_opens_with_pickle_alone(name):
     family, fresh = pickle.loads(pickles("0.1.0")[name]), FAMILIES[name]()
     assert (facts(family), family.unproved, family.cov_T) == (facts(fresh), fresh.unproved, fresh.cov_T)

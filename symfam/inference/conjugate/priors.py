@@ -23,10 +23,11 @@ from symfam.inference.compiled import CompiledFormula
 from symfam.inference.conjugate.conjugacy import Conjugacy, Sample, log_jacobian, standard_prior
 from symfam.inference.conjugate.matching import over_parameters
 from symfam.inference.conjugate.model import Conjugate
-from symfam.inference.conjugate.section import conjugate_section, given_argument, standard_argument
+from symfam.inference.conjugate.section import conjugate_section
 from symfam.inference.values import Values, as_floats
 from symfam.reading import read, read_spec
-from symfam.report.document import Section, formula
+from symfam.report.document import Block, Line, Section, display, form, formula, phrase
+from symfam.report.sections.wording import domains, vector
 
 _PROPER = " It is proper at least where nu > 0 and chi/nu is inside the convex hull of the values of T."
 
@@ -78,7 +79,19 @@ class GivenConjugate(Conjugate):
         return self._prior.outgoing(super()._outgoing(value))
 
     def section(self) -> Section:
-        return conjugate_section(self, given_argument(self))
+        found, prior = self._conjugacy, self._prior.stated
+        stated = found.prior.factorization
+        pairs = zip(stated.T, found.natural, strict=True)
+        blocks: list[Block] = [
+            phrase("The prior, for {}, is", domains(prior.parameters)),
+            formula(prior.expression),
+            say(
+                "The log-likelihood is an affine function of the prior's statistics. So the log-posterior is one too, "
+                "but for the prior's base measure, with"
+            ),
+            display(*(Line(form(r"\text{coefficient of } #", S), value) for S, value in pairs)),
+        ]
+        return conjugate_section(self, blocks)
 
 
 class StandardConjugate(Conjugate):
@@ -155,4 +168,24 @@ class StandardConjugate(Conjugate):
         return guarded(lambda: self._algebra(self._sample, derivation, self._update), self._family.timeout)
 
     def section(self) -> Section:
-        return conjugate_section(self, standard_argument(self))
+        nu, *chi = self._hyper.symbols
+        text = "Give the prior the same form, with {} and {} in their places"
+        text += (
+            r", as a density in $@eta$, which a Jacobian turns into one in the parameters." if self.invariant else "."
+        )
+        blocks: list[Block] = [
+            phrase(text + " It is proportional to", vector(chi), nu),
+            formula(self.stated.expression),
+        ]
+        try:
+            prior = self._prior.derivation
+        except Undecided:
+            text = "It is proper if {} and {} is inside the convex hull of the values of $@T$."
+            proper = phrase(text, nu > 0, vector([c / nu for c in chi])) if self.invariant else say("")
+            return conjugate_section(
+                self, [*blocks, say("Its normalizer was not found, but the update does not need it.") + proper]
+            )
+        blocks.append(phrase("It is proper for {}.", domains(prior.parameters)))
+        if prior.closed_form:
+            blocks += [say("The logarithm of its integral is"), formula(prior.log_mass)]
+        return conjugate_section(self, blocks)

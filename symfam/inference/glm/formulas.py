@@ -11,7 +11,6 @@ import sympy as sp
 from symfam.algebra.domains import Finite, Reals, Space, fresh_symbols, symbol_on
 from symfam.algebra.factors import factored
 from symfam.algebra.finishing import joined_logs
-from symfam.algebra.precision import precisely
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import generic_points
 from symfam.algebra.spans import Span
@@ -20,7 +19,7 @@ from symfam.algebra.tidy import size, tidy
 from symfam.constructions.derived import Derived, derived
 from symfam.constructions.restating import names_in, require_scalars, unused
 from symfam.engine import guarded
-from symfam.errors import InputError, SymfamError
+from symfam.errors import InputError
 from symfam.identifiers import identifier
 from symfam.inference.reported import BuiltOn
 from symfam.report.document import Line, Section, display, form, phrase
@@ -64,14 +63,6 @@ class GLM(BuiltOn):
     def closed_form(self) -> bool:
         """If not, the formulas hold a function `natural`, which solves for the natural parameter when evaluated."""
         return guarded(lambda: self._moments.natural_from_mean, self._family.timeout) is not None
-
-    @precisely
-    def to_statsmodels(self, link: Any = None, **constants: Any) -> Any:
-        try:
-            from symfam.inference.glm.regression import statsmodels_family
-        except ModuleNotFoundError as missing:
-            raise SymfamError(f"to_statsmodels needs {missing.name}: pip install 'symfam[statsmodels]'.") from missing
-        return statsmodels_family(self, link, constants)
 
     @cached_property
     def _link(self) -> sp.Expr:
