@@ -272,9 +272,23 @@ def compiled(expr: sp.Basic) -> Compiled:
         # A step that is zero switches off the other factors, even where they have no value.
         whole = _applied(sp.Mul, [*map(compiled, expr.args)])
         return lambda at: arb(0) if any(step(at).is_zero() for step in steps) else whole(at)
+    if expr.is_Add and (tail := _as_tail(expr)) is not None:
+        return compiled(tail)
     if not (expr.is_Add or expr.is_Mul or expr.func in _FUNCTIONS or expr.func in (*_SIGNS, sp.And, sp.Or)):
         return lambda at: _through_sympy(expr, at)
     return _applied(expr.func, [compiled(arg) for arg in expr.args])
+
+
+def _as_tail(total: sp.Add) -> sp.Expr | None:
+    """1 + erf(z) and 2 - erfc(z) as erfc(-z), which keeps its digits however far out z is."""
+    constant, term = total.as_coeff_Add()
+    weight, call = term.as_coeff_Mul()
+    if isinstance(call, sp.erf) and abs(constant) == abs(weight):
+        z = -call.args[0] if constant == weight else call.args[0]
+        return sp.Mul(constant, sp.erfc(z, evaluate=False), evaluate=False)
+    if isinstance(call, sp.erfc) and constant == -2 * weight:
+        return sp.Mul(-weight, sp.erfc(-call.args[0], evaluate=False), evaluate=False)
+    return None
 
 
 def _applied(head: Any, parts: list[Compiled]) -> Compiled:

@@ -69,7 +69,11 @@ class _Stretches:
 
     def total(self, stretches: Sequence[tuple[arb, arb]]) -> arb:
         result = arb(0)
-        for a, b in stretches:
+        # The highest come first, so that the others need few digits of their own.
+        heights = [
+            max((_height(self.function(end)) for end in ends if end.is_finite()), default=0) for ends in stretches
+        ]
+        for _, (a, b) in sorted(zip(heights, stretches, strict=True), key=lambda pair: -pair[0]):
             result += (part := self.over(a, b, _MOST_HALVINGS))
             self.floor = self.floor.max(abs(part) * 10.0 ** (-self.digits - 2)).mid()
         return result

@@ -13,8 +13,10 @@ from flint import arb
 
 from symfam.algebra.claims import Answer, Proved, Refuted, Unknown, accepted
 from symfam.algebra.domains import Space
+from symfam.algebra.factors import factored
 from symfam.algebra.forms import ONE, linear_form
 from symfam.algebra.functions import differentiate
+from symfam.algebra.logarithms import HYPERBOLIC
 from symfam.algebra.precise import Balls, Point, balls, close, compiled, evaluate, rational
 from symfam.algebra.regions import Region
 from symfam.algebra.sampling import covering_points, enumerate_points, sample_points, simple_points
@@ -130,7 +132,8 @@ class Span:
         """Independence by derivatives, which show a function that is constant to within the precision."""
         moving = [x for x, domain in self.space.entries if not domain.discrete]
         points = [*map(balls, self.points(functions, self.generic[0]))]
-        table = [[compiled(differentiate(f, x))(at) for f in functions] for x in moving for at in points]
+        slopes = [[factored(differentiate(f.rewrite([*HYPERBOLIC], sp.exp), x)) for f in functions] for x in moving]
+        table = [[compiled(slope)(at) for slope in own] for own in slopes for at in points]
         rows = [row for row in table if all(value.is_finite() for value in row)]
         return bool(rows) and rank([*map(list, zip(*rows, strict=True))]) == len(functions)
 

@@ -45,21 +45,22 @@ def quadrature_evidence(
 
 
 def _groups(formula: sp.Expr, kernel: sp.Expr, support: Space, region: Region) -> Iterator[list[Balls]]:
-    """Moderate members; those for each feature of the kernel; and some over all magnitudes."""
-    yield region.typical[:3]
+    """One moderate member; those for each feature of the kernel; and some over all magnitudes."""
+    yield region.typical[:1]
     inside = [*map(balls, sample_points(support, 1, given=region.typical[:1]))]
     for x, domain in support.entries if inside else ():
         if not isinstance(domain, Finite) and may_hide(kernel, x, domain):
             lower, upper = (compiled(end)(inside[0]) for end in domain.bounds)
             ends = [end for end in (lower, upper) if end.is_finite()]
-            for place in _clusters(features(kernel, x, lower, upper, inside[0])):
+            for place in sorted(_clusters(features(kernel, x, lower, upper, inside[0])), key=lambda p: -abs(p).mid()):
                 origin = min(ends, key=lambda end: abs(place - end).mid(), default=arb(0))
                 members = [*_steered(kernel, x, domain.discrete, origin, place, inside[0], region)]
                 moderate = _MODERATE[0] < abs(place - origin) < _MODERATE[1] or place.overlaps(origin)
-                yield members + region.typical[:1] * moderate
+                yield members or (region.typical[:1] if moderate else [])
     if len(support.entries) == 1:
         explored = [*region.spread[:6], *region.explorer.points(formula, region.typical[:1])]
-        yield region.typical[:1] + explored[:: len(explored) // _MOST_PLACES + 1]
+        yield explored[:: len(explored) // _MOST_PLACES + 1] + region.typical[1:2]
+    yield region.typical[-2:]
 
 
 def _steered(
@@ -88,4 +89,4 @@ def _clusters(places: list[arb]) -> list[arb]:
         if not groups or abs(place - groups[-1][0]) > abs(place) * 3 * _WIDTHS[0]:
             groups.append([])
         groups[-1].append(place)
-    return [group[len(group) // 2] for group in groups][:: -(len(groups) // _MOST_PLACES + 1)]
+    return [group[len(group) // 2] for group in groups][:: (len(groups) // _MOST_PLACES + 1)]

@@ -105,3 +105,9 @@ def test_mean_variance_and_entropy_match_scipy(name, catalog_family):
         assert number(ours, at) == close(theirs if math.isfinite(theirs) else math.inf)
     if name not in ("zeta", "truncated-normal"):  # SciPy's own sum, and its formula with an infinite end, are off.
         assert number(family.entropy, at) == close(peer.entropy())
+
+
+@pytest.mark.parametrize("name", catalog_names())
+def test_only_a_normalizer_that_the_table_lacks_rests_on_evidence(name, catalog_family):
+    family = catalog_family(name)
+    assert family.proved == (family.moments.derivation.method != "normalizer")
