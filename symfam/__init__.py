@@ -47,19 +47,19 @@ __all__ = [
 
 _HOMES = {"markov_learner": "inference.online.markov"}
 
-_FORMER_MODULES = ("family", "inference.copies", "inference.stating")
-"""The pickles of 0.1.0 name these modules, which are no more. `pickle.loads` finds their classes through `storage`."""
+_MOVED = {"family": ["Family"], "inference.copies": ["Copies"], "inference.stating": ["Origin"]}
+"""The classes that pickles of 0.1.0 name in modules that are no more. `pickle.loads` finds them through `storage`."""
 
 
 class _FormerModule(ModuleType):
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
+        if name not in _MOVED[self.__name__.removeprefix("symfam.")]:  # `pickle.dumps` asks every module for names.
             raise AttributeError(name)
         publish = import_module("symfam.api.family").published
         return import_module("symfam.api.storage").first_release_class(self.__name__, name, publish)
 
 
-sys.modules.update({f"symfam.{name}": _FormerModule(f"symfam.{name}") for name in _FORMER_MODULES})
+sys.modules.update({f"symfam.{name}": _FormerModule(f"symfam.{name}") for name in _MOVED})
 
 
 def __getattr__(name: str) -> Any:
