@@ -11,6 +11,7 @@ from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, symbol_on
 from symfam.algebra.factors import factored, irreducible
+from symfam.algebra.hiding import GAMMAS
 from symfam.algebra.logarithms import magnitude
 from symfam.algebra.periods import residue_count
 from symfam.algebra.precise import compiled, whole_number
@@ -21,6 +22,7 @@ from symfam.algebra.zeros import Zero, simple_zeros
 from symfam.errors import Undecided
 
 _STEPS = (sp.Heaviside, sp.KroneckerDelta, sp.sign, sp.Max, sp.Min)
+_LARGEST_FACTORIAL = 1000
 NOT_SMOOTH = (sp.Piecewise, sp.Abs, sp.floor, sp.ceiling, sp.frac, sp.Mod, *_STEPS)
 
 
@@ -121,8 +123,8 @@ class Piece:
 
     @property
     def is_explicit(self) -> bool:
-        """Whether its ends have closed forms."""
-        return not sp.Tuple(*self.domain.bounds).has(Zero)
+        """Whether its ends have closed forms, and can be put into its expression."""
+        return not any(end.has(Zero) or _is_too_far(self.expr, self.variable, end) for end in self.domain.bounds)
 
     def over(self, outer: Region) -> Piece:
         """The same piece, over other values of the other symbols."""
@@ -155,7 +157,15 @@ def _multiplied_out(call: sp.Expr) -> sp.Expr:
     return call.func(*(sp.expand_mul(arg) if isinstance(arg, sp.Expr) else arg for arg in call.args))
 
 
+def _is_too_far(expr: sp.Expr, x: sp.Symbol, place: sp.Expr) -> bool:
+    """SymPy multiplies out the factorial of a whole number, however many digits that has."""
+    far = place.is_Rational and abs(place) > _LARGEST_FACTORIAL
+    return bool(far and any(call.has(x) for call in expr.atoms(*GAMMAS, sp.loggamma)))
+
+
 def _piece(expr: sp.Expr, x: sp.Symbol, part: Domain, condition: Boolean, outer: Region) -> list[Piece]:
+    if isinstance(part, Finite) and _is_too_far(expr, x, part.values[0]):
+        part = Integers(part.values[0], part.values[0])
     if isinstance(part, Finite):
         region, rule = outer, {x: part.values[0]}
         expr, condition = expr.xreplace(rule), sp.S(condition.xreplace(rule))

@@ -19,8 +19,7 @@ from symfam.algebra.sampling import sample_points
 _WALKS, _SEARCHES, _LARGEST_INTEGER = 200, 16, 1e15
 _SHARES = (1e-9, 0.19, 0.47, 0.78, 1 - 1e-9)
 _UNSEARCHED = sp.Dummy(positive=True)
-_MAGNITUDES = (1e-12, 1e-9, 1e-7, 1e7, 1e9, 1e12)
-"""Beyond those of ordinary samples."""
+_MAGNITUDES = (1e-12, 1e-8, 1e-5, 0.01, 30, 1e3, 1e5, 1e8, 1e12)
 
 
 class Explorer:

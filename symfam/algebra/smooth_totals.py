@@ -25,6 +25,9 @@ class Unsettled(Exception):
     """The integral or sum did not converge within the work allowed."""
 
 
+_MOST_SORTED = 100
+
+
 def whole_below(value: arb) -> float:
     """The floor as an `int`, or an infinity. A value that rounding left just short of an integer counts as that."""
     if not abs(value.mid()) < _LARGEST_WHOLE:
@@ -69,11 +72,12 @@ class _Stretches:
 
     def total(self, stretches: Sequence[tuple[arb, arb]]) -> arb:
         result = arb(0)
-        # The highest come first, so that the others need few digits of their own.
-        heights = [
-            max((_height(self.function(end)) for end in ends if end.is_finite()), default=0) for ends in stretches
-        ]
-        for _, (a, b) in sorted(zip(heights, stretches, strict=True), key=lambda pair: -pair[0]):
+
+        def height(ends: tuple[arb, arb]) -> float:
+            return max((_height(self.function(end)) for end in ends if end.is_finite()), default=0)
+
+        # The highest come first, so that the others need few digits of their own. Among very many that saves nothing.
+        for a, b in sorted(stretches, key=height, reverse=True) if len(stretches) < _MOST_SORTED else stretches:
             result += (part := self.over(a, b, _MOST_HALVINGS))
             self.floor = self.floor.max(abs(part) * 10.0 ** (-self.digits - 2)).mid()
         return result

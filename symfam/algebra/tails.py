@@ -16,7 +16,9 @@ from symfam.algebra.asymptotics import Expander
 from symfam.algebra.cases import NOT_SMOOTH, DependsOnSign, Piece
 from symfam.algebra.domains import Finite, Space
 from symfam.algebra.forms import linear_form
+from symfam.algebra.functions import differentiate
 from symfam.algebra.growth import CONSTANT, Arithmetic, Expansion, Order, Unexpandable, level
+from symfam.algebra.periods import phase, waves
 from symfam.algebra.poles import is_factor_of_h, require_no_hidden_pole
 from symfam.algebra.precise import Balls, compiled, sign
 from symfam.algebra.prove import NEGATIVE, POSITIVE, ZERO
@@ -77,14 +79,17 @@ def tails(piece: Piece, outer: Region, free: Sequence[sp.Symbol] = ()) -> Iterat
 
 def is_finite_at(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, outer: Region) -> bool:
     """Whether it is proved to have a value at a finite end, and so to be bounded near it."""
-    if not expr.has(x):
+    if not expr.has(x) or expr.is_polynomial(x):
         return True
     if expr.has(sp.Piecewise):
         cases = (
             expr.xreplace({choice: value}) for choice in [*expr.atoms(sp.Piecewise)][:1] for value, _ in choice.args
         )
         return all(is_finite_at(case, x, end, outer) for case in cases)
-    return outer.is_real(expr.xreplace({x: end}))
+    # Put in for x, the end would make x * x^a zero whatever a is.
+    place = sp.Dummy(real=True)
+    points = [{**at, place: compiled(end)(at)} for at in outer.typical]
+    return Region.of_points(points, outer.hypotheses.defining([(place, end)])).is_real(expr.xreplace({x: place}))
 
 
 def limit(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, from_below: bool, outer: Region) -> sp.Expr:
@@ -212,13 +217,24 @@ def _free_part(rate: sp.Expr, free: Sequence[sp.Symbol]) -> sp.Expr:
 
 
 def _expansion(atom: sp.Expr, coefficient: sp.Expr, expand: Expander) -> Expansion:
-    """A periodic factor of h that touches zero, such as sin(x)^2, counts as a constant."""
+    """A periodic factor of h that touches zero, such as sin(x)^2, counts as a constant, since its mean is positive."""
     try:
         return expand(atom)
     except Unexpandable:
-        if is_factor_of_h(atom, coefficient) and expand(atom.args[0]) == Expansion((), CONSTANT):
+        if (
+            is_factor_of_h(atom, coefficient)
+            and _only_repeats(atom.args[0])
+            and expand(atom.args[0]) == Expansion((), CONSTANT)
+        ):
             return Expansion((), CONSTANT)
         raise
+
+
+def _only_repeats(expr: sp.Expr) -> bool:
+    """Whether it moves only through waves of fixed frequency. A difference of other waves may die away."""
+    own = [wave for wave in waves(expr, _T) if not isinstance(wave, sp.floor | sp.ceiling | sp.sinc)]
+    steady = all(not differentiate(phase(wave), _T).has(_T) for wave in own)
+    return steady and not expr.xreplace({wave: sp.Dummy() for wave in own}).has(_T)
 
 
 def _growing_terms(parts: list[tuple[sp.Expr, Expansion]], do: Arithmetic) -> dict[Order, sp.Expr]:

@@ -7,6 +7,7 @@ found by its effect: the formula has a value at that point which belongs to neit
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain, islice, product
 
 import sympy as sp
 from flint import arb
@@ -14,14 +15,17 @@ from flint import arb
 from symfam.algebra.cases import NOT_SMOOTH
 from symfam.algebra.domains import Reals
 from symfam.algebra.factors import irreducible
+from symfam.algebra.functions import differentiate
 from symfam.algebra.precise import Balls, compiled, sign
 from symfam.algebra.regions import Region
 from symfam.algebra.roots import invert, switches
+from symfam.algebra.steps import say_point
 from symfam.algebra.zeros import simple_zeros
 from symfam.errors import Undecided
 from symfam.reading.density import Density
 
 _JUMPS = tuple(kind for kind in NOT_SMOOTH if kind not in (sp.Abs, sp.Max, sp.Min))
+_MOST_JOINT_POINTS = 200
 _STEP, _SAME = 2.0**-160, 1e-12
 """How far beside a point its limits are taken, and how nearly two values must agree to be one."""
 
@@ -33,12 +37,56 @@ def refuse_point_masses(density: Density) -> None:
     if density.variables.condition is not sp.true:
         expr *= sp.Piecewise((1, density.variables.condition), (0, True))
     region = Region(density.space)
-    for x, domain in density.variables.entries:
-        if isinstance(domain, Reals) and (place := next(special_points(expr, x, domain, region), None)) is not None:
-            raise Undecided(
-                f"The density has a value of its own at {x} = {place}, where {x} is continuous. A point mass "
-                "beside a continuous part needs a mixed measure; state the point with a 0-1 variable."
-            )
+    continuous = [(x, domain) for x, domain in density.variables.entries if isinstance(domain, Reals)]
+    alone = ({x: place} for x, domain in continuous for place in special_points(expr, x, domain, region))
+    if point := next(chain(alone, _joint_points(expr, continuous, region)), None):
+        names, verb = " and ".join(map(str, point)), "are" if len(point) > 1 else "is"
+        raise Undecided(
+            f"The density has a value of its own at {say_point(point)}, where {names} {verb} "
+            "continuous. A point mass beside a continuous part needs a mixed measure; state the point with a 0-1 "
+            "variable."
+        )
+
+
+def _joint_points(
+    expr: sp.Expr, entries: list[tuple[sp.Symbol, Reals]], region: Region
+) -> Iterator[dict[sp.Symbol, sp.Expr]]:
+    """Points in several variables at once: corners, and where switches cross or have their least values."""
+    parts = list(sp.ordered(set(switches(expr))))
+    entries = [(x, domain) for x, domain in entries if sp.Tuple(*parts).has(x)]
+    symbols = [x for x, _ in entries]
+    if not 2 <= len(entries) <= 4 or not expr.has(*_JUMPS):
+        return
+    parts += [differentiate(part, x) for part in parts for x in symbols]
+    inside = compiled(region.space.as_boolean())
+    for values in islice(_solutions(parts, entries), _MOST_JOINT_POINTS):
+        for start in region.typical[:3]:
+            at = start | {x: compiled(value)(start) for x, value in values.items()}
+            # Off the axes and the diagonals, along which the search in one variable has looked.
+            near = [
+                at
+                | {
+                    x: at[x] + side * (1 + 0.37 * i) ** turn * _STEP
+                    for i, (x, side) in enumerate(zip(symbols, signs, strict=True))
+                }
+                for signs in product((-1, 1), repeat=len(symbols))
+                for turn in (-3, 3)
+            ]
+            if inside(at) and _is_atom(expr, at, [*filter(inside, near)]):
+                yield dict(zip(symbols, map(values.get, symbols), strict=True))
+
+
+def _solutions(parts: list[sp.Expr], entries: list[tuple[sp.Symbol, Reals]]) -> Iterator[dict[sp.Symbol, sp.Expr]]:
+    """Values for all the variables, each at an end of its range or at a zero of one of the parts."""
+    if not entries:
+        yield {}
+        return
+    *outer, (x, domain) = entries
+    roots = [root for part in parts if part.has(x) for root in invert(part, sp.S.Zero, x)]
+    for value in dict.fromkeys((*(end for end in domain.bounds if not end.is_infinite), *roots)):
+        rest = [moved for part in parts if (moved := part.xreplace({x: value})).free_symbols]
+        for values in _solutions(rest, outer):
+            yield values | {x: value.xreplace(values)}
 
 
 def _switch(step: sp.Heaviside) -> sp.Expr:
@@ -63,7 +111,8 @@ def special_points(expr: sp.Expr, x: sp.Symbol, domain: Reals, region: Region) -
             lower, upper = (sign(here - compiled(end)(at)) or 0 for end in domain.bounds)
             sides = [side for side, room in ((-1, lower > 0), (1, upper < 0)) if room]
             reached = lower >= 0 >= upper and (len(sides) == 2 or place in closed or place in named)
-            if here.is_finite() and reached and _is_atom(expr, x, {**at, x: here}, sides):
+            near = [{**at, x: here + side * (abs(here) + 1) * _STEP} for side in sides]
+            if here.is_finite() and reached and _is_atom(expr, {**at, x: here}, near):
                 yield place
                 break
 
@@ -78,9 +127,8 @@ def _zeros(parts: list[sp.Expr], x: sp.Symbol, domain: Reals) -> list[sp.Expr]:
     return found
 
 
-def _is_atom(expr: sp.Expr, x: sp.Symbol, at: Balls, sides: list[int]) -> bool:
+def _is_atom(expr: sp.Expr, at: Balls, near: list[Balls]) -> bool:
     """The whole must differ from its limits, and through a part that is more than a jump with a value between."""
-    near = [{**at, x: at[x] + side * (abs(at[x]) + 1) * _STEP} for side in sides]
 
     def apart(node: sp.Expr) -> list[arb] | None:
         value, limits = compiled(node)(at), [*map(compiled(node), near)]
@@ -92,10 +140,10 @@ def _is_atom(expr: sp.Expr, x: sp.Symbol, at: Balls, sides: list[int]) -> bool:
         jumps = isinstance(node, _JUMPS) or (node.is_Pow and node.base == 0)
         return jumps and not all(_same(compiled(node)(at), compiled(node)(side)) for side in near)
 
-    if not sides or not compiled(expr)(at) > 0 or apart(expr) is None:
+    if not near or not compiled(expr)(at) > 0 or apart(expr) is None:
         return False
     return any(
-        isinstance(node, sp.Piecewise) or len(limits) == 1 or _same(limits[0], limits[-1])
+        isinstance(node, sp.Piecewise) or all(_same(limits[0], limit) for limit in limits[1:])
         for node in sp.preorder_traversal(expr)
         if isinstance(node, sp.Expr) and any(map(switches_here, sp.preorder_traversal(node)))
         if (limits := apart(node)) is not None

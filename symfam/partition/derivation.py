@@ -63,7 +63,7 @@ def partition(factorization: Factorization) -> Derivation:
         constraints=members.constraints(inverse, integrator.region(found.interior.stratum, Space())),
         strata=(found.interior.stratum, *(stratum for stratum in found.strata if stratum.equations)),
     )
-    return _with_normalizer(derivation, members)
+    return _with_normalizer(derivation, members, found.refutes_normalizer)
 
 
 def require_integrable(factorization: Factorization) -> None:
@@ -109,7 +109,7 @@ def _integrable(members: Members, natural_space: sp.Basic) -> Space:
     return parameters
 
 
-def _with_normalizer(derivation: Derivation, members: Members) -> Derivation:
+def _with_normalizer(derivation: Derivation, members: Members, refuted: bool) -> Derivation:
     """B is the density's own normalizer if that is right, and otherwise A at eta(theta)."""
     factorization, region = derivation.factorization, members.region
     B = members.rewritten(derivation.A)
@@ -120,8 +120,10 @@ def _with_normalizer(derivation: Derivation, members: Members) -> Derivation:
         normalized = False  # A is strictly convex, so it is not zero on an open set.
     else:
         kernel = factorization.kernel(factorization.eta)
-        answer = quadrature_evidence(B, factorization.offset, kernel, factorization.support, region)
-        if not (normalized := accepted(answer, claim)):
+        normalized = not refuted and accepted(
+            quadrature_evidence(B, factorization.offset, kernel, factorization.support, region), claim
+        )
+        if not normalized:
             presume(say("the density as given does not integrate to one"))
     if not normalized:
         return replace(derivation, B=B, log_mass=tidy(B - factorization.offset, region))

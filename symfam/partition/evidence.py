@@ -20,7 +20,7 @@ from symfam.algebra.sampling import sample_points
 
 _LEFT, _RIGHT = sp.Dummy("left", real=True), sp.Dummy("right", real=True)
 _MOST_PLACES, _WIDTHS, _MODERATE = 12, (0.01, 0.25), (0.05, 50)
-_TOLERANCE = 1e-8
+_TOLERANCE, _NESTED_TOLERANCE = 1e-11, 1e-8
 """Absolute, since the logarithm of a mass can be huge where the mass is off by a factor of two."""
 
 
@@ -31,15 +31,15 @@ def quadrature_evidence(
 
     The formula is supported only if some member of each group could be compared with it.
     """
-    supported = True
+    supported, tolerance = True, _TOLERANCE if len(support.entries) == 1 else _NESTED_TOLERANCE
     for group in _groups(formula, kernel, support, region):
         agreed = False
         for at in group:
             reference, value = compiled(integral)(at), compiled(formula)(at)
             undefined = reference.is_finite() and undefined_part(formula, at) is not None
-            if undefined or abs(reference - value) > _TOLERANCE:
+            if undefined or abs(reference - value) > tolerance:
                 return Refuted(at)
-            agreed = agreed or abs(reference - value) < _TOLERANCE
+            agreed = agreed or abs(reference - value) < tolerance
         supported = supported and agreed
     return Unknown(supported)
 
@@ -49,11 +49,15 @@ def _groups(formula: sp.Expr, kernel: sp.Expr, support: Space, region: Region) -
     yield region.typical[:1]
     inside = [*map(balls, sample_points(support, 1, given=region.typical[:1]))]
     for x, domain in support.entries if inside else ():
-        if not isinstance(domain, Finite) and may_hide(kernel, x, domain):
+        if not isinstance(domain, Finite):
             lower, upper = (compiled(end)(inside[0]) for end in domain.bounds)
             ends = [end for end in (lower, upper) if end.is_finite()]
-            for place in sorted(_clusters(features(kernel, x, lower, upper, inside[0])), key=lambda p: -abs(p).mid()):
-                origin = min(ends, key=lambda end: abs(place - end).mid(), default=arb(0))
+            # The far end of a long range is a cutoff like any other.
+            marks = features(kernel, x, lower, upper, inside[0]) if may_hide(kernel, x, domain) else []
+            marks += [end * 0.99 for end in ends if abs(end) > _MODERATE[1] and lower < end * 0.99 < upper]
+            near = [end for end in ends if abs(end) < _MODERATE[1]]
+            for place in sorted(_clusters(marks), key=lambda p: -abs(p).mid()):
+                origin = min(near, key=lambda end: abs(place - end).mid(), default=arb(0))
                 members = [*_steered(kernel, x, domain.discrete, origin, place, inside[0], region)]
                 moderate = _MODERATE[0] < abs(place - origin) < _MODERATE[1] or place.overlaps(origin)
                 yield members or (region.typical[:1] if moderate else [])

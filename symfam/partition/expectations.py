@@ -105,6 +105,12 @@ class Expectations:
     def _reached(self) -> list[Face]:
         return [face for face in self.derivation.faces if self.members.condition(face.condition) is not sp.false]
 
+    @cached_property
+    def _on_bare_boundary(self) -> bool:
+        """Whether a member lies on a boundary for which A has no formula, and so cannot say if a mean is infinite."""
+        boundary = () if self.derivation.faces else self.derivation.boundary
+        return any(self.members.condition(stratum.subspace) is not sp.false for stratum in boundary)
+
     def _mean_of_product(self, atom: sp.Expr) -> Weighted:
         if (direct := self._through_T(atom)) is not None:
             return Weighted(self._affine_mean(direct))
@@ -185,7 +191,7 @@ class Expectations:
     def _through_T(self, function: sp.Expr) -> Combination | None:
         if not function.has(*self._factorization.support.symbols):
             return {-1: function}
-        if function.has(*self.members.parameters.symbols):
+        if function.has(*self.members.parameters.symbols) or self._on_bare_boundary:
             return None
         try:
             found = self._span.express([function], self._factorization.T)

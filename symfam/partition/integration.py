@@ -139,6 +139,10 @@ class Integrator:
                 continue
             link = Conditional(x, moving, inner.law)
             for branch in self.branches(stratum.on(rest) + inner.value, outside, stratum):
+                if branch.stratum.equations != stratum.equations and branch.stratum.on(inner.value).has(sp.nan, sp.zoo):
+                    # The inner formula fails on this face, so nothing that was found from it holds there.
+                    found += self.branches(branch.stratum.on(kernel), support, branch.stratum)
+                    continue
                 chain = (*branch.chain, link) if len(branch.chain) == len(outside.entries) else ()
                 needs = (*requirements, *branch.requirements)
                 found.append(Branch(branch.stratum, branch.value, inner.steps + branch.steps, chain, needs))

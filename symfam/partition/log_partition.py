@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from symfam.algebra.claims import accepted
+from symfam.algebra.cases import NOT_SMOOTH
+from symfam.algebra.claims import Answer, Refuted, Unknown, accepted
 from symfam.algebra.domains import Integers, Space
 from symfam.algebra.forms import merged
 from symfam.algebra.logarithms import exponential
 from symfam.algebra.precise import compiled
 from symfam.algebra.quadrature import unevaluated
-from symfam.algebra.sampling import enumerate_points
+from symfam.algebra.sampling import enumerate_points, is_finite
 from symfam.algebra.steps import Step, say
 from symfam.algebra.strata import Stratum
 from symfam.algebra.tidy import tidy
@@ -32,6 +33,7 @@ class LogPartition:
     faces: tuple[Face, ...]
     strata: tuple[Stratum, ...]
     method: Method
+    refutes_normalizer: bool = False
 
 
 def log_partition(factorization: Factorization, integrator: Integrator, normalizer: sp.Expr | None) -> LogPartition:
@@ -53,15 +55,17 @@ def log_partition(factorization: Factorization, integrator: Integrator, normaliz
     ):
         raise Undecided("The integral has different formulas on different parts of the natural space.")
     method: Method = "table"
+    answer: Answer = Unknown(supported=False)
     if _is_unwieldy(interior.value, dict(zip(natural, factorization.eta, strict=True))):
         interior, normalizer = replace(interior, value=sp.log(unevaluated(exponential(kernel), support))), None
     if not interior.closed:
         if points and (len(points) <= _LONGEST_LIST or len(support.entries) > 1):
             return _finite_sum(factorization, natural, points)
-        method, interior = _otherwise(interior, kernel, support, integrator, normalizer)
+        answer, interior = _by_normalizer(interior, kernel, support, integrator, normalizer)
+        method = "normalizer" if interior.closed else "unevaluated"
     strata = tuple(branch.stratum for branch in branches)
     if not interior.closed and len(support.entries) == 1:
-        return LogPartition(interior, (), strata, method)
+        return LogPartition(interior, (), strata, method, isinstance(answer, Refuted))
     interior = replace(interior, value=_presented(interior, integrator))
     special = [*(b for b in branches if b.stratum.equations), *_removable(interior, kernel, support, integrator)]
     special += [inner for b in special for inner in _removable(b, kernel, support, integrator)]
@@ -84,20 +88,26 @@ def _finite_sum(factorization: Factorization, natural: tuple[sp.Symbol, ...], po
     return LogPartition(Branch(Stratum(), sp.log(content) + sp.log(rest)), (), (Stratum(),), "finite sum")
 
 
-def _otherwise(
+def _by_normalizer(
     branch: Branch, kernel: sp.Expr, support: Space, integrator: Integrator, normalizer: sp.Expr | None
-) -> tuple[Method, Branch]:
+) -> tuple[Answer, Branch]:
     """The density's own normalizer, if quadrature supports it wherever the kernel has a feature."""
+    answer: Answer = Unknown(supported=False)
     if normalizer is not None and normalizer.has(*integrator.strata.symbols):
         region = integrator.region(branch.stratum, Space())
         guess = tidy(normalizer, region)
-        valued = all(compiled(guess)(at).is_finite() for at in region.typical)
-        claim = say("the density's own normalizer is right, which gives the log-partition function {}", guess)
-        if valued and accepted(quadrature_evidence(branch.value, guess, kernel, support, region), claim):
+        answer = quadrature_evidence(branch.value, guess, kernel, support, region)
+        if accepted(
+            answer, say("the density's own normalizer is right, which gives the log-partition function {}", guess)
+        ):
             rule = "This is the normalizer of the density, written in the natural parameters; quadrature supports it."
             step = Step(say(rule), unevaluated(exponential(kernel), support), exponential(guess))
-            return "normalizer", replace(branch, value=guess, steps=(step,))
-    return "unevaluated", replace(branch, steps=())
+            return answer, replace(branch, value=guess, steps=(step,))
+        # Analytic functions that agree on an open set agree wherever both have values, so one other value refutes.
+        undefined = isinstance(answer, Refuted) and not compiled(guess)(dict(answer.witness)).is_finite()
+        if guess.has(*NOT_SMOOTH) or (undefined and not is_finite(support)):
+            answer = Unknown(supported=False)
+    return answer, replace(branch, steps=())
 
 
 def _removable(branch: Branch, kernel: sp.Expr, support: Space, integrator: Integrator) -> list[Branch]:
@@ -120,4 +130,6 @@ def _face(branch: Branch, interior: Branch, integrator: Integrator) -> Face:
         not generic.has(sp.nan, sp.zoo) and region.is_real(generic) and region.agree(branch.value, generic)
     )
     A = generic if covered and not branch.closed else _presented(branch, integrator)
+    if A.has(sp.nan, sp.zoo):
+        raise Undecided(f"The integral where {stratum.subspace} could not be worked out.")
     return Face(stratum.equations, A, covered, stratum.positive)

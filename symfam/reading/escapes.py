@@ -9,7 +9,7 @@ from symfam.errors import InputError
 _LETTERS = {"\a": "a", "\b": "b", "\f": "f", "\v": "v", "\t": "t", "\n": "n", "\r": "r"}
 # The first four are never typed. A tab or a line break may be, so those count only before the rest of a command.
 _LOST = re.compile(
-    r"[\a\x08\f\v][A-Za-z]+|\t(?:heta|imes|ext|frac|ilde)|(?:\t(?:au|anh?)|\n(?:u|eq)|\r(?:ho|ight))(?![A-Za-z])"
+    r"[\a\x08\f\v][A-Za-z]+|\t(?:heta|imes|ext|frac|ilde)|(?:\t(?:au|anh?)|\n(?:u|eq|abla)|\r(?:ho|ight))(?![A-Za-z])"
 )
 
 

@@ -16,6 +16,11 @@ LINE, SQUARE, QUADRANT = "x in (-oo, oo)", ["0 < x < 1", "0 < y < 1"], ["x > 0",
 A, B = "a in (-oo, oo)", "b in (-oo, oo)"
 
 
+def _bessel_share(n):
+    k = np.arange(n + 1)
+    return np.exp(special.logsumexp(2 * k * np.log(n) - 2 * special.gammaln(k + 1)) - 2 * n) / special.i0e(2 * n)
+
+
 def log_mass(family, **values):
     return float(
         family.log_mass.subs({s: sp.nsimplify(values[s.name]) for s in family.log_mass.free_symbols}).evalf(15)
@@ -29,6 +34,7 @@ def log_mass(family, **values):
         ("exp(-(x - a)^2/2)/sqrt(2 pi) Phi(x + 12)", LINE, A, -12, 0.5),
         ("a^x exp(-a)/x! * (1 + [x > 300])", "x in 0..oo", "a > 0", 300, 1 + stats.poisson.sf(300, 300)),
         ("a^x exp(-a)/x!", "x in 0..400", "a > 0", 410, stats.poisson.cdf(400, 410)),
+        ("a^x/(x!^2 I0(2 sqrt(a)))", "x in 0..2000", "a > 0", 4 * 10**6, _bessel_share(2000)),
         ("a exp(-a x) (1 + [x < 10^-9])", "x > 0", "a > 0", 10**9, 2 - math.exp(-1)),
         ("a (1 - a)^x (1 - [x == 2000]/2)", "x in 0..oo", "0 < a < 1", 0.001, 1 - 0.0005 * 0.999**2000),
     ],
@@ -99,6 +105,8 @@ def test_identifiability_counts_every_member(exponent, parameters, identifiable)
         ("((x - 1/2)^2 + y^4)^a", ["-1 < x < 1", "-1 < y < 1"], -0.75, 1),
         ("abs(x - y)^a exp(-x y)", SQUARE, -1, 1),
         ("(1 - x y)^a", SQUARE, -2, 1),
+        ("y^a", ["0 < x < 1", "x/2 < y < 1"], -2, 1),
+        ("x^a sin(x)^2", "x > 1", -1, -1),
         ("(x + y)^a", ["x in 1..oo", "y in 1..oo"], -2, -1),
     ],
 )
@@ -121,6 +129,27 @@ def test_a_density_with_a_pole_that_no_member_overcomes_is_refused(call, density
 def test_endless_singularities_leave_the_natural_space_undecided():
     with pytest.raises(symfam.Undecided, match="zeros of"):
         symfam.derive("abs(sin(x))^a exp(-x)", "x > 0", A)
+
+
+def test_a_wave_that_dies_away_is_not_taken_for_a_constant():
+    with pytest.raises(symfam.Undecided, match="growth"):
+        symfam.derive("x^a (sin(x + 1/x) - sin(x))^2", "x > 1", A)
+
+
+def test_a_face_on_which_the_inner_integral_has_no_formula_is_integrated_again():
+    family = symfam.derive("exp(a x/y)", SQUARE, A)
+    assert family.A.subs(family.natural[0], 0) == 0
+
+
+def test_a_mean_is_infinite_on_a_boundary_for_which_A_has_no_formula():
+    family = symfam.derive("exp(a x)/(1 + x^2)", "x > 0", A)
+    assert family.mean.subs(family.parameters[0], 0) == sp.oo
+
+
+@pytest.mark.parametrize("case", ["x == 0 and y == 0", "x + y <= 0", "max(x, y) <= 0", "not (x > 0 or y > 0)"])
+def test_a_point_mass_in_two_variables_is_refused(case):
+    with pytest.raises(symfam.Undecided, match="x = 0, y = 0"):
+        symfam.derive(f"where({case}, p, exp(-a x - a y))", ["x >= 0", "y >= 0"], ["0 < p < 1", "a > 0"])
 
 
 def test_the_double_poisson_and_double_binomial_as_published():
