@@ -78,6 +78,9 @@ def requirements(expr: sp.Basic, where: sp.Basic = sp.true) -> Iterator[tuple[sp
         if expr in (sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I):
             yield where, []
         return
+    if isinstance(expr, sp.Integral | sp.Sum | sp.Product):
+        yield where, []
+        return
     if isinstance(expr, sp.Piecewise):
         for value, condition in expr.args:
             yield from requirements(value, where & condition)
