@@ -119,7 +119,10 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
         help="the column of a variable, by name or number; repeat it in the variables' order, or write x=NAME",
     )
     group.add_argument("--weights", metavar="NAME", help="a column of weights or counts")
+    group.add_argument(
+        "--header", action=argparse.BooleanOptionalAction, help="whether the table begins with a row of names"
+    )
     group.add_argument("--missing", action="append", default=[], metavar="TEXT", help="treat this as an empty cell")
     group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, where it is ambiguous")
-    group.add_argument("--delimiter", metavar="CHAR", help="what separates cells, if not a comma, semicolon or tab")
+    group.add_argument("--delimiter", metavar="CHAR", help="what separates cells: a character, tab or space")
     group.add_argument("--encoding", default="utf-8", metavar="NAME", help="the text encoding (utf-8)")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 
+from symfam.data.delimiters import counts_rows
 from symfam.data.layout import folded
 from symfam.data.tables import Table
 from symfam.errors import InputError
@@ -80,13 +81,27 @@ def assign(
 
     found = {variable: by_name(variable) for variable in is_vector}
     lacking = [variable for variable, positions in found.items() if not positions]
-    if not lacking:
-        return found
     used = {*taken, *(position for positions in found.values() for position in positions)}
     free = [p for p in range(len(table.names)) if p not in used and (table.names[p] or not any(table.names))]
-    with_data = [p for p in free if any(is_datum(row[p]) for row in table.head if p < len(row))] or free
-    if len(lacking) == 1 and with_data and (len(with_data) == 1 or is_vector[lacking[0]]):
-        return found | {lacking[0]: with_data}
-    hint = " If its commas are decimal marks, pass --delimiter ';'." * (table.delimiter == "," and not any(table.names))
-    choices = _listed(table, with_data or range(len(table.names)))
-    raise InputError(f"It has no column called {lacking[0]}. Choose with --column from {choices}.{hint}")
+    if lacking:
+        with_data = [p for p in free if any(map(is_datum, _first_cells(table, p)))] or free
+        if not (len(lacking) == 1 and with_data and (len(with_data) == 1 or is_vector[lacking[0]])):
+            choices = _listed(table, with_data or range(len(table.names)))
+            mark = {",": "commas are decimal marks", " ": "spaces group thousands"}.get(table.delimiter)
+            hint = f" If its {mark}, pass --delimiter ';'." if mark and len(table.names) == 2 else ""
+            raise InputError(f"It has no column called {lacking[0]}. Choose with --column from {choices}.{hint}")
+        found[lacking[0]] = with_data
+    for variable, positions in found.items():
+        guessed = variable in lacking or (variable not in chosen and not is_vector[variable])
+        for p in positions:
+            has_rival = any(other != p for other in free)
+            if guessed and has_rival and table.names[p] != variable and counts_rows(_first_cells(table, p)):
+                raise InputError(
+                    f"Column {p + 1} counts the rows, so it may be an index. "
+                    f"Choose {variable} with --column from {_listed(table, sorted({p, *free}))}."
+                )
+    return found
+
+
+def _first_cells(table: Table, position: int) -> list[str]:
+    return [row[position] for row in table.head if position < len(row)]

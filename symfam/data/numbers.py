@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_NUMBER = re.compile(r"[-+−]?(\d[\d.,' ]*|[.,]\d+)([eE][-+−]?\d+)?|true|false|nan|-?inf", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+|['’ ]\d{3})*\.?|[.,]\d+)(e[-+−]?\d+)?|true|false|[-+]?inf", re.IGNORECASE)
 _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 """1,234 and 1.234: the mark may be decimal, or may group thousands."""
 
@@ -59,7 +59,7 @@ def to_floats(cells: pa.Array, decimal: str | None) -> np.ndarray | int:
     attempts = [] if decimal == "," else [lambda: cells]
     if decimal == "," and not pc.any(pc.match_substring(cells, ".")).as_py():
         attempts = [lambda: pc.replace_substring(cells, ",", ".")]
-    for attempt in (*attempts, lambda: _respelled(cells, decimal)):
+    for attempt in (*attempts, lambda: pc.cast(cells, pa.bool_()), lambda: _respelled(cells, decimal)):
         try:
             return pc.cast(text := attempt(), pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
@@ -76,4 +76,4 @@ def _respelled(cells: pa.Array, decimal: str | None) -> pa.Array:
     if decimal == ",":
         # A point that is left groups nothing, and must not pass for the decimal mark.
         text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
-    return pc.replace_substring_regex(pc.replace_substring_regex(text, "^true$", "1"), "^false$", "0")
+    return text

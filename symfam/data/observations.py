@@ -20,7 +20,8 @@ from symfam.errors import InputError
 from symfam.reading import Density
 from symfam.suggestions import did_you_mean
 
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average)\W*", re.IGNORECASE)
+_TOTAL = r"^\s*(grand |sub-?)?totals?\W*$"
+_FOOTER = re.compile(r"(sum|mean|average|median)\W*", re.IGNORECASE)
 _POSITION = re.compile(r"\d{1,3}")
 _ROWS_NAMED = 5
 
@@ -38,7 +39,6 @@ class Observations:
     def __init__(self, path: Path, density: Density, options: Options, title: str | None = None) -> None:
         self.title, self.options = title or str(path), options
         self.used = self.skipped = 0
-        self.notes: list[str] = []
         self.first_skipped: list[int] = []
         domains = {symbol.name: domain for symbol, domain in density.variables.entries}
         self.labels = {name: getattr(domain, "labels", ()) for name, domain in domains.items()}
@@ -48,12 +48,16 @@ class Observations:
             name for variable in domains for name in chosen.get(variable, [variable]) if not _POSITION.fullmatch(name)
         ]
         words = {folded(label) for labels in self.labels.values() for label in labels}
+        # An outcome may be called NA or null.
+        empty = [cell for cell in options.empty_cells if folded(cell) not in words]
+        self.empty_cells = pa.array([*empty, *options.missing])
 
         def is_datum(cell: str) -> bool:
             return folded(cell) in words or (numbers.is_number(cell) and not all(self.labels.values()))
 
         with self._naming_the_file():
             self.table = open_table(path, wanted, is_datum, options)
+            self.notes = self.table.notes
             self.weights = [columns.position_of(self.table, options.weights)] if options.weights else []
             self.positions = columns.assign(self.table, chosen, self.is_vector, is_datum, self.weights)
             self.needed = list(dict.fromkeys(chain(*self.positions.values(), self.weights)))
@@ -121,31 +125,45 @@ class Observations:
             raise InputError(f"In row {row}, {cell} is ambiguous: {message}") from None
 
     def _chunks(self) -> Iterator[Chunk]:
-        """The table's chunks, with text trimmed, and without the empty rows or the total that may end it."""
-        raw = self.table.chunks(list(dict.fromkeys([*self.needed, *[0] * bool(self.table.delimiter)])))
+        """The table's chunks, with text trimmed, and without totals or the empty rows that may end it."""
+        has_captions = bool(self.table.delimiter) and 0 not in self.needed
+        raw = self.table.chunks([*self.needed, 0] if has_captions else self.needed)
         for chunk, following in pairwise(chain(raw, [None])):
             assert chunk is not None
             cells = {position: self._trimmed(chunk.columns[position], position) for position in self.needed}
             end = len(chunk.rows)
             if following is None and self.table.delimiter:
-                cells[0] = self._trimmed(chunk.columns[0], 0)
-                filled = np.flatnonzero(np.any([pc.is_valid(column) for column in cells.values()], axis=0))
+                filled = np.flatnonzero(np.any([pc.not_equal(c, "") for c in chunk.columns.values()], axis=0))
                 end = filled[-1] + 1 if len(filled) else 0
-                if end and 0 not in self.needed and _TOTAL.fullmatch(cells[0][end - 1].as_py() or ""):
-                    end -= 1
-                    self.notes.append(f"Left out row {chunk.rows[end]}, which is marked {cells[0][end].as_py()!r}.")
-            yield Chunk({p: cells[p][:end] for p in self.needed}, chunk.rows[:end], chunk.share)
+            trimmed = Chunk({p: column[:end] for p, column in cells.items()}, chunk.rows[:end], chunk.share)
+            yield self._without_totals(trimmed, chunk.columns[0][:end], following is None) if has_captions else trimmed
+
+    def _without_totals(self, chunk: Chunk, captions: pa.Array, is_last: bool) -> Chunk:
+        """A row marked as a total is left out anywhere, and one marked as a mean at the end."""
+        totals = np.array(pc.match_substring_regex(captions, _TOTAL, ignore_case=True), dtype=bool)
+        footer: set[str] = set()
+        for index in reversed(range(len(captions) if is_last else 0)):
+            caption = captions[index].as_py().strip()
+            if caption in footer or not (totals[index] or _FOOTER.fullmatch(caption)):
+                break
+            totals[index] = True
+            footer.add(caption)
+        for index in np.flatnonzero(totals):
+            self.notes.append(f"Left out row {chunk.rows[index]}, which is marked {captions[index].as_py()!r}.")
+        return chunk.only(~totals) if totals.any() else chunk
 
     def _trimmed(self, column: pa.Array, position: int) -> pa.Array:
         """A column of floats or of text, in which an empty cell is null."""
         kind = column.type
-        if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        if pa.types.is_floating(kind):
+            return pc.if_else(pc.is_nan(column), None, column)
+        if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
             return column
         try:
             text = pc.utf8_trim(column.cast(pa.string()), ' \t\r\xa0\u200b\u3000"')
         except pa.ArrowException:
             raise InputError(f"{columns.title(self.table, position)} holds {kind}, not numbers or labels.") from None
-        empty = pc.is_in(text, pa.array(["", *self.options.missing]))
+        empty = pc.is_in(text, self.empty_cells)
         return pc.if_else(empty, None, text) if empty.true_count else text
 
     def _complete_rows(self, chunk: Chunk) -> Chunk:
@@ -154,9 +172,7 @@ class Observations:
         complete = np.all([pc.is_valid(column) for column in chunk.columns.values()], axis=0)
         self.skipped += int(np.count_nonzero(~complete))
         self.first_skipped = [*self.first_skipped, *chunk.rows[~complete][:_ROWS_NAMED]][:_ROWS_NAMED]
-        return Chunk(
-            {p: column.filter(complete) for p, column in chunk.columns.items()}, chunk.rows[complete], chunk.share
-        )
+        return chunk.only(complete)
 
     def _variable(self, chunk: Chunk, name: str) -> np.ndarray:
         if self.labels[name]:
@@ -186,7 +202,6 @@ class Observations:
             alike = [cell] if cell in labels else [label for label in labels if caseless(label) == caseless(cell)]
             if len(alike) != 1:
                 hint = did_you_mean(cell, labels) or f" They are {', '.join(labels)}."
-                hint = " Name the file's --encoding, such as cp1252." if "\ufffd" in cell else hint
                 index = pc.index(encoded.indices, len(meant)).as_py()
                 raise self._bad_cell(chunk, position, index, f"is not one of the outcomes.{hint}")
             meant.append(alike[0])
@@ -195,5 +210,5 @@ class Observations:
     def _bad_cell(self, chunk: Chunk, position: int, index: int, complaint: str) -> InputError:
         cell = str(chunk.columns[position][index])[:40]
         if chunk.rows[index] == self.table.first_row and self.table.delimiter:
-            complaint += " If it is the column's name, pass it as --column."
+            complaint += " If it is the column's name, pass --header."
         return InputError(f"In row {chunk.rows[index]} of {columns.title(self.table, position)}, {cell!r} {complaint}")

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow.csv
 
 
 @dataclass(frozen=True)
@@ -14,3 +17,9 @@ class Options:
     decimal: str | None = None
     delimiter: str | None = None
     encoding: str = "utf-8"
+    header: bool | None = None
+
+    @cached_property
+    def empty_cells(self) -> list[str]:
+        """PyArrow's spellings of a missing value, which include NA and NaN, and the user's."""
+        return [*pyarrow.csv.ConvertOptions().null_values, *self.missing]

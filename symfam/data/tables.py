@@ -1,6 +1,5 @@
 """CSV, TSV and Parquet files as streams of chunks, through PyArrow."""
 
-import codecs
 import csv
 import io
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -12,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from symfam.data import text
 from symfam.data.layout import find_layout
 from symfam.data.options import Options
 from symfam.errors import InputError
@@ -30,78 +30,79 @@ class Chunk:
     rows: np.ndarray
     share: float
 
+    def only(self, kept: np.ndarray) -> "Chunk":
+        return Chunk({p: column.filter(kept) for p, column in self.columns.items()}, self.rows[kept], self.share)
+
 
 class TextTable:
     """`names` has one entry for each column, empty where it has no name; `head` holds the first rows as text."""
 
     def __init__(self, path: Path, wanted: Collection[str], is_datum: Callable[[str], bool], options: Options) -> None:
-        self.path, self.encoding = path, _codec(options.encoding)
-        with pa.input_stream(path) as stream:
-            decoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
-            start = io.TextIOWrapper(stream, decoding, errors="replace").read(_HEAD_CHARACTERS)
+        self.path, self.encoding = path, options.encoding
+        with text.opened(path, self.encoding) as file:
+            start = file.read(_HEAD_CHARACTERS).removeprefix(text.BYTE_ORDER_MARK)
         lines = list(islice(io.StringIO(start), _HEAD_LINES))
         if not start.strip():
             raise InputError("It is empty.")
         if "\0" in lines[0]:
-            raise InputError(
-                f"It is not {options.encoding} text. Save it as CSV, or name its --encoding, such as utf-16."
-            )
+            raise text.wrong_encoding(self.encoding)
         try:
-            self.layout = find_layout(lines, wanted, is_datum, options.delimiter)
+            self.layout = find_layout(lines, wanted, is_datum, options)
         except csv.Error as fault:
-            raise InputError(f"It is not a table: {fault}.") from None
-        self.delimiter, self.head = self.layout.delimiter, self.layout.rows
+            raise InputError(f"It is not a table, or a quote in it is not closed: {fault}.") from None
+        self.delimiter, self.head, self.notes = self.layout.delimiter, self.layout.rows, self.layout.notes
         self.names = self.layout.names or [""] * self.layout.width
         self.first_row = self.layout.lines_above + 1
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
-        if not any(self.head):
-            return
+        size, done, next_row, joined = self.path.stat().st_size, 0, self.first_row, 0
+        with text.opened(self.path, self.encoding) as file:
+            for _ in range(self.layout.lines_above):
+                file.readline()
+            try:
+                for block in text.blocks(file, self.delimiter):
+                    columns, rows, count = self._parsed(block, positions, next_row)
+                    done, next_row = done + len(block), next_row + count
+                    if '"' in block:
+                        joined += block.count("\n", 0, -1) + 1 - count
+                    yield Chunk(columns, rows, min(done / size, 1))
+            except text.UnclosedQuote as fault:
+                line = next_row + joined + fault.args[0].count("\n")
+                raise InputError(f"Line {line} opens a quote that is not closed at the end of a cell.") from None
+        if joined:
+            self.notes.append(f"Line breaks within quotes were read as part of their cells: {joined:,} in all.")
+
+    def _parsed(self, block: str, positions: Sequence[int], first: int) -> tuple[dict[int, pa.Array], np.ndarray, int]:
+        """The columns, the numbers of their rows, and how many rows there are with the blank ones."""
         blank: list[int] = []
         ragged: list[pa.csv.InvalidRow] = []
 
         def on_ragged(row: pa.csv.InvalidRow) -> str:
-            if row.text.strip(f"{self.delimiter} \t\r\x1a"):
+            if row.text.strip(f"{self.delimiter} \t\x1a"):
                 ragged.append(row)
                 return "error"
-            blank.append(row.number)
+            blank.append(row.number - 1)
             return "skip"
 
+        content = block.encode()
         keys = [str(position) for position in range(self.layout.width)]
-        reading = pa.csv.ReadOptions(
-            use_threads=False,
-            block_size=_BLOCK_BYTES,
-            skip_rows=self.layout.lines_above,
-            column_names=keys,
-            encoding=self.encoding,
-        )
+        reading = pa.csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=keys)
         parsing = pa.csv.ParseOptions(
             delimiter=self.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged
         )
         included = [keys[position] for position in positions]
-        converting = pa.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.binary()), include_columns=included)
-        size, next_row = self.path.stat().st_size, self.first_row
+        converting = pa.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), include_columns=included)
         try:
-            for done, batch in enumerate(pa.csv.open_csv(self.path, reading, parsing, converting), 1):
-                rows = np.arange(next_row, next_row + batch.num_rows + len(blank))
-                rows = rows[~np.isin(rows, blank)][: batch.num_rows] if blank else rows
-                next_row = rows[-1] + 1 if len(rows) else next_row
-                blank[:] = [number for number in blank if number >= next_row]
-                columns = {p: self._text(column, rows) for p, column in zip(positions, batch.columns, strict=True)}
-                yield Chunk(columns, rows, min(done * _BLOCK_BYTES / size, 1))
-        except (pa.ArrowInvalid, UnicodeError) as fault:
+            table = pa.csv.read_csv(pa.BufferReader(content), reading, parsing, converting)
+        except pa.ArrowInvalid as fault:
             if not ragged:
                 raise InputError(f"It cannot be read as a table: {fault}.") from None
             row = ragged[0]
-            counts = f"Row {row.number} has {row.actual_columns} cells where the table has {row.expected_columns}"
-            raise InputError(f"{counts}: {row.text[:80]!r}. Mend it, or name the --delimiter.") from None
-
-    def _text(self, column: pa.Array, rows: np.ndarray) -> pa.Array:
-        try:
-            return column.cast(pa.string())
-        except pa.ArrowInvalid:
-            # The cell is then refused with its row, if it is one that matters.
-            return pa.array([cell.decode(errors="replace") for cell in column.to_pylist()], pa.string())
+            counts = f"has {row.actual_columns} cells where the table has {row.expected_columns}: {row.text[:80]!r}"
+            raise InputError(f"Row {first + row.number - 1} {counts}. Mend it, or name the --delimiter.") from None
+        count = table.num_rows + len(blank)
+        columns = {p: column.combine_chunks() for p, column in zip(positions, table.columns, strict=True)}
+        return columns, np.delete(np.arange(first, first + count), blank), count
 
 
 class ParquetTable:
@@ -111,6 +112,7 @@ class ParquetTable:
         import pyarrow.parquet
 
         self.file = pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=_BLOCK_BYTES)
+        self.notes: list[str] = []
         self.fields = self.file.schema_arrow.names
         self.names = ["" if name.startswith("__index_level_") else name for name in self.fields]
         start = next(self.file.iter_batches(_HEAD_LINES), None)
@@ -139,10 +141,3 @@ def open_table(path: Path, wanted: Collection[str], is_datum: Callable[[str], bo
         return ParquetTable(path) if is_parquet else TextTable(path, wanted, is_datum, options)
     except (pa.ArrowException, UnicodeError) as fault:
         raise InputError(f"It cannot be read: {fault}") from None
-
-
-def _codec(encoding: str) -> str:
-    try:
-        return codecs.lookup(encoding).name
-    except LookupError:
-        raise InputError(f"There is no encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from None

@@ -18,6 +18,7 @@ from symfam.reading import read_spec
 VALUES = [1234.5, -2.25, 3.0, 0.125, 17.75, 2500.0]
 CLEAN = "site,depth\n" + "".join(f"s{row},{value}\n" for row, value in enumerate(VALUES))
 SINGLE = "depth\n" + "".join(f"{value}\n" for value in VALUES)
+INDEXED = "".join(f"{row},{value}\n" for row, value in enumerate(VALUES))
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
@@ -62,7 +63,15 @@ SAME = {
     "spaces and a real minus": CLEAN.replace(",", ", ").replace("-", "−"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "line break in a cell": CLEAN.replace("s2", '"s\n2"'),
-    "other bytes elsewhere": CLEAN.replace("s2", "é").encode("cp1252"),
+    "aligned": "  site     depth\n" + "".join(f"{row:>6}x {value:>9} \n" for row, value in enumerate(VALUES)),
+    "printed by pandas": "    depth\n" + "".join(f"{row} {value:>9}\n" for row, value in enumerate(VALUES)),
+    "write.table": '"site" "depth"\n' + "".join(f'"{row}" "a b" {value}\n' for row, value in enumerate(VALUES, 1)),
+    "spaces and decimal commas": EUROPEAN.replace(";", " "),
+    "index": ",depth\n" + INDEXED,
+    "index saved twice": "Unnamed: 0,depth\n" + INDEXED,
+    "one column with thousands spaces": SINGLE.replace("1234", "1 234"),
+    "inch marks": CLEAN.replace("s2", '5" pipe'),
+    "subtotal and mean": CLEAN.replace("s2", "Subtotal,1232.25\ns2") + "Total,3753.125\nMean,625.5\n",
     "total": CLEAN + "Total,3753.125\n",
     "row names from R": CLEAN.replace("site,", ""),
 }
@@ -88,9 +97,58 @@ def test_other_containers(fit):
 
 
 def test_empty_cells_are_counted_aloud(fit):
-    result, notes = fit(CLEAN.replace("-2.25", "").replace("17.75", "NA"), missing=["NA"])
+    result, notes = fit(CLEAN.replace("-2.25", "").replace("17.75", "?"), missing=["?"])
     assert result == estimates([1234.5, 3.0, 0.125, 2500.0])
     assert notes == ["Left out 2 rows with empty cells: rows 3, 6."]
+
+
+@pytest.mark.parametrize("cell", ["NA", "NaN", "nan", " #N/A", '"NA"'])
+def test_missing_values_of_other_programs_are_empty_cells(fit, cell):
+    assert fit(f"x\n1\n{cell}\n4\n") == (estimates([1, 4]), ["Left out 1 row with an empty cell: row 3."])
+    assert fit(f"{cell}\n1\n4\n") == (estimates([1, 4]), ["Left out 1 row with an empty cell: row 1."])
+    assert fit(f"x\n1\n4\n{cell}\n")[1] == ["Left out 1 row with an empty cell: row 4."]
+
+
+def test_nan_in_parquet_is_an_empty_cell(fit):
+    parquet = pa.BufferOutputStream()
+    pyarrow.parquet.write_table(pa.table({"x": [1, np.nan, 4]}), parquet)
+    assert fit(parquet.getvalue().to_pybytes()) == (estimates([1, 4]), ["Left out 1 row with an empty cell: row 2."])
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "values"),
+    [
+        ("0\n3\n4\n", {"header": True}, [3, 4]),
+        ("0\n3\n4\n", {"header": False}, [0, 3, 4]),
+        ("Title\n\n2024\n3\n4\n", {"column": ["2024"]}, [3, 4]),
+        (",0\n0,3\n1,4\n2,8\n", {}, [3, 4, 8]),
+        ("id,2024\n7,3\n5,4\n", {"header": True, "column": ["2"]}, [3, 4]),
+        ("height weight\n58 115\n60 120\n", {"column": ["1"]}, [58, 60]),
+        ("58 115\n60 120\n", {"column": ["2"]}, [115, 120]),
+        ("1,5 2,5\n3,5 4,5\n", {"column": ["1"]}, [1.5, 3.5]),
+        ("# a b\n1 2\n3 5\n", {"column": ["b"]}, [2, 5]),
+        ("x\n58 115\n60 120\n", {"delimiter": ";"}, [58115, 60120]),
+        ("x\n58 115\n60 120\n900\n", {}, [58115, 60120, 900]),
+        ("x\nTRUE\nFALSE\ntrue\n", {}, [1, 0, 1]),
+        ("x,é\n1,é\n4,a\n".encode("cp1252"), {"encoding": "cp1252"}, [1, 4]),
+    ],
+)
+def test_a_file_is_read_as_its_options_and_its_header_say(fit, content, options, values):
+    assert fit(content, **options)[0] == estimates(values)
+
+
+def test_rows_that_might_be_data_or_not_are_named(fit):
+    assert "row 1, which stands above" in fit("Year,2024\n\n" + CLEAN)[1][0]
+    assert "pass --header" in fit(CLEAN.replace("depth", "2024"))[1][0]
+    assert "within quotes" in fit('x,note\n1,"\n2,"\n4,a\n')[1][0]
+
+
+def test_quoted_line_breaks_may_cross_chunks(fit):
+    values = np.arange(3000.0) % 7
+    content = "x,note\n" + "".join(f'{value},"{"word," * 90}\n""{"a" * 9}"\n' for value in values)
+    assert fit(content)[0] == estimates(values)
+    with pytest.raises(InputError, match="Line 6002 opens a quote"):
+        fit(content + '1,"open\n2,b\n')
 
 
 def test_a_cell_that_reads_like_the_variable_is_no_header(fit):
@@ -100,11 +158,24 @@ def test_a_cell_that_reads_like_the_variable_is_no_header(fit):
 @pytest.mark.parametrize(
     ("content", "options", "words"),
     [
-        (CLEAN.replace("0.125", "n/a"), {}, "row 5 of depth, 'n/a' is not a number"),
+        (CLEAN.replace("0.125", "dry"), {}, "row 5 of depth, 'dry' is not a number"),
         ("Title\n\n" + CLEAN.replace("s1", "\n \ns1").replace("0.125", "?"), {}, "row 9 of depth"),
-        (SINGLE.replace("1234.5", "n/a"), {}, "row 2 of depth"),
+        (SINGLE.replace("1234.5", "dry"), {}, "row 2 of depth"),
         (SINGLE.replace("3.0", "x"), {}, "row 4 of depth"),
-        (CLEAN.replace("0.125", "NaN"), {}, "Row 5"),
+        (CLEAN.replace("0.125", "inf"), {}, "Row 5"),
+        ("0\n3\n4\n", {}, "--header or --no-header"),
+        ("0,1\n3,4\n5,7\n", {"column": ["2"]}, "--header or --no-header"),
+        ("id,2024\n7,3\n5,4\n", {"column": ["2"]}, "--header or --no-header"),
+        ('x,note\n1,a\n3,"big\n10,c\n', {}, "Line 3 opens a quote"),
+        ('x,note\n1,a\n3,"big\n10,"c"\n4,d\n', {}, "Line 3 opens a quote"),
+        ("x\n58 115\n60 120\n", {}, "one number or two cells"),
+        ("x\n1,5\n2,7\n3,4\n", {}, "one number or two cells"),
+        ("58 115\n60 120\n", {}, "spaces group thousands"),
+        ("body weight x\n1.5 2\n3.5 7\n", {"column": ["weight"]}, "3 names where the rows have 2"),
+        ("X,depth\n1,5\n2,7\n3,4\n", {}, "may be an index"),
+        ("id,depth\n1,5mm\n2,7mm\n3,4mm\n", {}, "may be an index"),
+        (CLEAN.replace("s2", "é").encode("cp1252"), {}, "not utf-8 text. Name its --encoding"),
+        (CLEAN, {"encoding": "klingon"}, "no encoding"),
         (CLEAN.replace("0.125", "0,125"), {}, "Row 5 has 3 cells"),
         (EUROPEAN.replace("0,125", "0.125"), {}, "not a number"),
         ('site,depth\na,"1,234"\nb,12\n', {}, "row 2, 1,234 is ambiguous"),
