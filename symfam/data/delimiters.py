@@ -4,8 +4,10 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 from symfam.data.numbers import is_number
+from symfam.data.options import Options
 from symfam.data.text import squeezed
 from symfam.errors import InputError
 
@@ -47,7 +49,11 @@ def counts_rows(cells: Iterable[str]) -> bool:
     return len(found) >= _SHORTEST_COUNT and found in counts
 
 
-def find_delimiter(lines: list[str], is_datum: Callable[[str], bool], header: bool | None) -> str:
+def is_one_number(line: str) -> bool:
+    return bool(_ONE_NUMBER.fullmatch(line.strip()))
+
+
+def find_delimiter(lines: list[str], is_datum: Callable[[str], bool], options: Options) -> str:
     """The first that makes a table. One that also fits the header, or leaves only values, goes before the others."""
     text = [line.strip() for line in lines if line.strip()]
     labels = sum(is_datum(line) and not is_number(line) for line in text)
@@ -55,7 +61,9 @@ def find_delimiter(lines: list[str], is_datum: Callable[[str], bool], header: bo
         return _ONE_COLUMN
     merits = {delimiter: merit for delimiter in _DELIMITERS if (merit := _merit(lines, delimiter, is_datum))}
     delimiter = max(merits, key=merits.__getitem__, default=_ONE_COLUMN)
-    if delimiter in ", " and header is not False and _is_one_column(text, delimiter):
+    if delimiter == options.decimal and all(map(is_one_number, text)):
+        return ";"
+    if delimiter in ", " and options.header is not False and _is_one_column(text, delimiter):
         return ";"
     return delimiter
 
@@ -64,8 +72,11 @@ def _merit(lines: list[str], delimiter: str, is_datum: Callable[[str], bool]) ->
     rows = [row for row, _ in split(lines, delimiter) if filled(row)]
     with_data = [row for row in rows if any(map(is_datum, row))]
     width = usual_width(with_data or rows)
-    if width == 1 or not with_data:
+    if not with_data:
         return (False,) if width > 1 and delimiter == "," else None
+    if width == 1:  # Most rows may have lost their last cells.
+        named = next((above for above, row in pairwise(rows) if row in with_data and above not in with_data), [])
+        return (False,) if len(named) > 1 and any(len(row) == len(named) for row in with_data) else None
     first = next(i for i, row in enumerate(rows) if len(row) == width and row in with_data)
     names = len(rows[first - 1]) if first else 0
     # A comma or a space may be part of a number or a name. The other delimiters hardly are.
@@ -74,8 +85,8 @@ def _merit(lines: list[str], delimiter: str, is_datum: Callable[[str], bool]) ->
 
 def _is_one_column(text: list[str], mark: str) -> bool:
     """Whether one name stands above lines such as 1,5 or 12 500, whose mark is then part of the number."""
-    first = next((i for i, line in enumerate(text) if _ONE_NUMBER.fullmatch(line)), 0)
-    numbers = [line for line in text[first:] if _ONE_NUMBER.fullmatch(line)]
+    first = next((i for i, line in enumerate(text) if is_one_number(line)), 0)
+    numbers = [line for line in text[first:] if is_one_number(line)]
     if not first or 2 * len(numbers) <= len(text) - first or len(split([text[first - 1]], mark)[0][0]) > 1:
         return False
     if all(mark in line for line in numbers) and (mark == " " or counts_rows(n.split(mark)[0] for n in numbers)):

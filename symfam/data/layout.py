@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from symfam.data.delimiters import Row, checked, counts_rows, filled, find_delimiter, split, usual_width
+from symfam.data.delimiters import Row, checked, counts_rows, filled, find_delimiter, is_one_number, split, usual_width
 from symfam.data.options import Options
 from symfam.errors import InputError
 
@@ -40,9 +40,11 @@ def find_layout(lines: list[str], wanted: Collection[str], is_datum: Callable[[s
     if declared:
         lines = ["\n", *lines[1:]]
     given = options.delimiter or (declared and declared[1])
-    delimiter = checked(given) if given else find_delimiter(lines, is_datum, options.header)
+    delimiter = checked(given) if given else find_delimiter(lines, is_datum, options)
     numbered = split(lines, delimiter)
     rows = [row for row, _ in numbered]
+    if not any(rows):
+        raise InputError("It is empty.")
     width = usual_width(rows)
 
     def is_cell(cell: str) -> bool:
@@ -67,6 +69,8 @@ def find_layout(lines: list[str], wanted: Collection[str], is_datum: Callable[[s
     ]
     if header is None and options.header is None and any(cell.strip() and not is_cell(cell) for cell in rows[start]):
         notes.append(f"Read row {start + 1} as data. If it holds the names of the columns, pass --header.")
+    if not (given or names) and width > 1 and all(is_one_number(line) for line in lines if line.strip()):
+        notes.append(f"Read each line as {width} cells. If it is one number, pass --delimiter ';'.")
     return Layout(delimiter, max(width, 1), names, numbered[start - 1][1] if start else 0, rows[start:], notes)
 
 

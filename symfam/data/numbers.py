@@ -65,7 +65,9 @@ def to_floats(cells: pa.Array, decimal: str | None) -> np.ndarray | int:
         except pa.ArrowInvalid:
             continue
     plain = pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$")
-    return int(pc.index(plain, False).as_py())
+    # TRUE and FALSE are at fault only where nothing else is, for standing among numbers.
+    either = pc.or_(plain, pc.is_in(text, pa.array(["true", "false"])))
+    return int(pc.index(either if either.false_count else plain, False).as_py())
 
 
 def _respelled(cells: pa.Array, decimal: str | None) -> pa.Array:

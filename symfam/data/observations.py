@@ -134,7 +134,7 @@ class Observations:
             end = len(chunk.rows)
             if following is None and self.table.delimiter:
                 filled = np.flatnonzero(np.any([pc.not_equal(c, "") for c in chunk.columns.values()], axis=0))
-                end = filled[-1] + 1 if len(filled) else 0
+                end = int(filled[-1]) + 1 if len(filled) else 0
             trimmed = Chunk({p: column[:end] for p, column in cells.items()}, chunk.rows[:end], chunk.share)
             yield self._without_totals(trimmed, chunk.columns[0][:end], following is None) if has_captions else trimmed
 
@@ -190,7 +190,7 @@ class Observations:
         cell = column[result].as_py()
         hint = (
             "name the --decimal mark"
-            if numbers.is_number(cell)
+            if numbers.is_number(cell) and not cell.isalpha()
             else f"pass --missing {cell[:40]!r} to leave such rows out"
         )
         raise self._bad_cell(chunk, position, result, f"is not a number. Mend it, or {hint}.")
@@ -210,5 +210,5 @@ class Observations:
     def _bad_cell(self, chunk: Chunk, position: int, index: int, complaint: str) -> InputError:
         cell = str(chunk.columns[position][index])[:40]
         if chunk.rows[index] == self.table.first_row and self.table.delimiter:
-            complaint += " If it is the column's name, pass --header."
+            complaint += " If it is the column's name, pass it as --column."
         return InputError(f"In row {chunk.rows[index]} of {columns.title(self.table, position)}, {cell!r} {complaint}")

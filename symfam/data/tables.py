@@ -57,18 +57,15 @@ class TextTable:
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         size, done, next_row, joined = self.path.stat().st_size, 0, self.first_row, 0
         with text.opened(self.path, self.encoding) as file:
-            for _ in range(self.layout.lines_above):
-                file.readline()
-            try:
-                for block in text.blocks(file, self.delimiter):
-                    columns, rows, count = self._parsed(block, positions, next_row)
-                    done, next_row = done + len(block), next_row + count
-                    if '"' in block:
-                        joined += block.count("\n", 0, -1) + 1 - count
-                    yield Chunk(columns, rows, min(done / size, 1))
-            except text.UnclosedQuote as fault:
-                line = next_row + joined + fault.args[0].count("\n")
-                raise InputError(f"Line {line} opens a quote that is not closed at the end of a cell.") from None
+            above = [file.readline() for _ in range(self.layout.lines_above)]
+            if any(line.count('"') % 2 for line in above):
+                list(text.blocks(io.StringIO("".join(above)), self.delimiter))  # The header's quotes must close too.
+            for block in text.blocks(file, self.delimiter, self.first_row):
+                columns, rows, count = self._parsed(block, positions, next_row)
+                done, next_row = done + len(block), next_row + count
+                if '"' in block:
+                    joined += block.count("\n", 0, -1) + 1 - count
+                yield Chunk(columns, rows, min(done / size, 1))
         if joined:
             self.notes.append(f"Line breaks within quotes were read as part of their cells: {joined:,} in all.")
 

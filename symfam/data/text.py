@@ -15,10 +15,6 @@ BYTE_ORDER_MARK = "\ufeff"
 _BLOCK_CHARACTERS = 1 << 20
 
 
-class UnclosedQuote(Exception):
-    """Its argument is the text of the block before the quote."""
-
-
 @contextmanager
 def opened(path: Path, encoding: str) -> Iterator[TextIO]:
     """The text, decompressed, with every line end as a line feed."""
@@ -42,7 +38,7 @@ def squeezed(text: str) -> str:
     return re.sub("  +", " ", text).replace("\n ", "\n").replace(" \n", "\n").strip(" ")
 
 
-def blocks(text: TextIO, delimiter: str) -> Iterator[str]:
+def blocks(text: TextIO, delimiter: str, line: int = 1) -> Iterator[str]:
     """No block ends within quotes. PyArrow would take all that follows an unclosed quote for one cell."""
     ends = re.escape(delimiter) + r"\n"
     quoted = rf'(?<![^{ends}])"(?:[^"]++|"")*+"(?= *(?:[{ends}]|\Z))'
@@ -62,5 +58,7 @@ def blocks(text: TextIO, delimiter: str) -> Iterator[str]:
             block += more()
             start, end = end, sound_until(block, end)
             if end == start:
-                raise UnclosedQuote(block[:end])
+                line += block.count("\n", 0, end)
+                raise InputError(f"Line {line} opens a quote that is not closed at the end of a cell.")
+        line += block.count("\n")
         yield block

@@ -126,6 +126,7 @@ def test_nan_in_parquet_is_an_empty_cell(fit):
         ("height weight\n58 115\n60 120\n", {"column": ["1"]}, [58, 60]),
         ("58 115\n60 120\n", {"column": ["2"]}, [115, 120]),
         ("1,5 2,5\n3,5 4,5\n", {"column": ["1"]}, [1.5, 3.5]),
+        ("1,5\n3,25\n", {"decimal": ","}, [1.5, 3.25]),
         ("# a b\n1 2\n3 5\n", {"column": ["b"]}, [2, 5]),
         ("x\n58 115\n60 120\n", {"delimiter": ";"}, [58115, 60120]),
         ("x\n58 115\n60 120\n900\n", {}, [58115, 60120, 900]),
@@ -140,6 +141,7 @@ def test_a_file_is_read_as_its_options_and_its_header_say(fit, content, options,
 def test_rows_that_might_be_data_or_not_are_named(fit):
     assert "row 1, which stands above" in fit("Year,2024\n\n" + CLEAN)[1][0]
     assert "pass --header" in fit(CLEAN.replace("depth", "2024"))[1][0]
+    assert "as 2 cells" in fit("1,5\n3,25\n", column=["1"])[1][0]
     assert "within quotes" in fit('x,note\n1,"\n2,"\n4,a\n')[1][0]
 
 
@@ -168,8 +170,11 @@ def test_a_cell_that_reads_like_the_variable_is_no_header(fit):
         ("id,2024\n7,3\n5,4\n", {"column": ["2"]}, "--header or --no-header"),
         ('x,note\n1,a\n3,"big\n10,c\n', {}, "Line 3 opens a quote"),
         ('x,note\n1,a\n3,"big\n10,"c"\n4,d\n', {}, "Line 3 opens a quote"),
+        ('x,"note\n1,a\n3,"b"\n10,c\n4,d\n', {}, "Line 1 opens a quote"),
         ("x\n58 115\n60 120\n", {}, "one number or two cells"),
         ("x\n1,5\n2,7\n3,4\n", {}, "one number or two cells"),
+        ("x,y\n1,2\n3\n4\n", {}, "2 names where the rows have 1"),
+        ("x\nTRUE\nmaybe\n", {}, "'maybe' is not a number"),
         ("58 115\n60 120\n", {}, "spaces group thousands"),
         ("body weight x\n1.5 2\n3.5 7\n", {"column": ["weight"]}, "3 names where the rows have 2"),
         ("X,depth\n1,5\n2,7\n3,4\n", {}, "may be an index"),
