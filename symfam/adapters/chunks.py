@@ -1,24 +1,49 @@
 """`summarize` and `fit` for data in memory or in Dask collections, whose chunks are summarized where they lie."""
 
+import inspect
+import re
 from typing import Any, NamedTuple
+
+import sympy as sp
 
 from symfam.codegen import load_module
 from symfam.errors import InputError
 
 _FAN_IN = 16
+_REORDERING_TASK = re.compile(r"(disk|task|simple|p2p)shuffle|shuffle.p2p|hash.?join|broadcast.?join")
 
 
 def summarize(family: Any, /, *x: Any, **keywords: Any) -> Any:
     """The arguments are those of the generated module's `summarize`."""
+    return _summary(family, _arguments(family, "summarize", x, keywords))
+
+
+def fit(family: Any, /, *x: Any, **keywords: Any) -> Any:
+    return _summary(family, _arguments(family, "fit", x, keywords)).fit()
+
+
+def _arguments(family: Any, call: str, x: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+    """By name, with the variables first."""
+    signature = inspect.signature(family.numeric().summarize)
+    try:
+        given = signature.bind(*x, **keywords).arguments
+    except TypeError as fault:
+        raise TypeError(f"{call}{signature}: {fault}") from None
+    for variable, value in zip(family.variables, given.values(), strict=False):
+        if isinstance(variable, sp.Symbol) and (width := len(getattr(value, "columns", ()))) > 1:
+            raise InputError(f"{variable} is one number, but the frame has {width} columns. Pass one of them.")
+    return given
+
+
+def _summary(family: Any, given: dict[str, Any]) -> Any:
     module = family.numeric()
-    if not any(map(_is_lazy, (*x, *keywords.values()))):
-        return module.summarize(*x, **keywords)
+    if not any(map(_is_lazy, given.values())):
+        return _called(module.summarize, given)
     import dask
 
-    count = len(family.variables)
-    spread = dict(enumerate(x[:count])) | {key: value for key, value in keywords.items() if key.startswith("weights")}
-    spread = {key: value for key, value in spread.items() if _is_lazy(value) or hasattr(value, "__len__")}
-    fixed = {key: value for key, value in (*enumerate(x), *keywords.items()) if key not in spread}
+    by_row = [key for i, key in enumerate(given) if i < len(family.variables) or key.startswith("weights")]
+    spread = {key: given[key] for key in by_row if _is_lazy(given[key]) or hasattr(given[key], "__len__")}
+    fixed = {key: value for key, value in given.items() if key not in spread}
     source = dask.delayed(module.__source__, traverse=False)
     parts = [
         dask.delayed(_summarize_chunk)(source, fixed, list(spread), *chunks)
@@ -32,20 +57,38 @@ def summarize(family: Any, /, *x: Any, **keywords: Any) -> Any:
     return total.summary
 
 
-def fit(family: Any, /, *x: Any, **keywords: Any) -> Any:
-    return summarize(family, *x, **keywords).fit()
+def _called(function: Any, given: dict[str, Any]) -> Any:
+    bound = inspect.signature(function).bind_partial()
+    bound.arguments.update(given)
+    return function(*bound.args, **bound.kwargs)
 
 
 def _is_lazy(value: Any) -> bool:
     return hasattr(value, "__dask_graph__")
 
 
+def _reorderings(column: Any) -> frozenset[str]:
+    """The shuffles and joins that it comes from. Each run of one may put the rows in another order."""
+    keys = column.__dask_graph__() if _is_lazy(column) else ()
+    return frozenset(filter(_REORDERING_TASK.search, {key[0] for key in keys if isinstance(key, tuple)}))
+
+
 def _aligned_chunks(columns: list[Any]) -> list[list[Any]]:
     """Each column's chunks, cut at the same observations."""
     import dask.array as da
 
-    if all(hasattr(column, "divisions") for column in columns) and len({c.npartitions for c in columns}) == 1:
-        return [column.to_delayed() for column in columns]
+    origins = set(map(_reorderings, columns)) if len(columns) > 1 else set()
+    is_frame = [hasattr(column, "divisions") for column in columns]
+    partitioned_alike = all(is_frame) and len({column.npartitions for column in columns}) == 1
+    if len(origins) > 1 or (any(origins) and any(is_frame) and not partitioned_alike):
+        raise InputError(
+            "The rows have no fixed order after a shuffle or a merge, so they cannot be paired by position. "
+            "Pass columns of one Dask frame, as in fit(frame.x, weights=frame.w)."
+        )
+    # Optimized one by one, the columns would each get a shuffle of their own.
+    optimize = not any(origins)
+    if partitioned_alike:
+        return [column.to_delayed(optimize_graph=optimize) for column in columns]
     arrays = [c.to_dask_array(lengths=True) if hasattr(c, "divisions") else da.asarray(c) for c in columns]
     if len(arrays) > 1:
         arrays = [array if array.shape[0] >= 0 else array[...].copy().compute_chunk_sizes() for array in arrays]
@@ -54,7 +97,7 @@ def _aligned_chunks(columns: list[Any]) -> list[list[Any]]:
         cuts = next(array.chunks[0] for array, column in zip(arrays, columns, strict=True) if _is_lazy(column))
         arrays = [array.rechunk({0: cuts}) for array in arrays]
     whole = (array.rechunk(dict.fromkeys(range(1, array.ndim), -1)) if array.ndim > 1 else array for array in arrays)
-    return [list(array.to_delayed().ravel()) for array in whole]
+    return [list(array.to_delayed(optimize_graph=optimize).ravel()) for array in whole]
 
 
 class _Part(NamedTuple):
@@ -65,11 +108,10 @@ class _Part(NamedTuple):
     error: Any = None
 
 
-def _summarize_chunk(source: str, fixed: dict[Any, Any], keys: list[Any], *chunks: Any) -> _Part:
+def _summarize_chunk(source: str, fixed: dict[str, Any], keys: list[str], *chunks: Any) -> _Part:
     given = fixed | dict(zip(keys, chunks, strict=True))
-    positional = [given.pop(index) for index in range(sum(isinstance(key, int) for key in given))]
     try:
-        return _Part(len(chunks[0]), load_module(source).summarize(*positional, **given))
+        return _Part(len(chunks[0]), _called(load_module(source).summarize, given))
     except ValueError as error:
         return _Part(len(chunks[0]), error=error)
 

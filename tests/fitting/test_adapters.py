@@ -102,3 +102,38 @@ def test_dask_collections_give_the_answer_in_memory(cluster, catalog_family):
     x[4321] = -1
     with pytest.raises(ValueError, match="Observation 4321"):
         gamma.fit(da.from_array(x, 250))
+
+
+@pytest.mark.parametrize("method", ["disk", "tasks", "p2p"])
+def test_rows_stay_together_after_a_shuffle_or_a_merge(cluster, catalog_family, method):
+    import dask
+    import dask.dataframe as dd
+
+    poisson, count = catalog_family("poisson"), 4000
+    rows = pd.DataFrame({"x": np.arange(count) // 100, "k": np.arange(count) % 50, "w": np.arange(count)})
+    frame, keys = dd.from_pandas(rows, npartitions=6), dd.from_pandas(rows[["k"]][:50], npartitions=3)
+    expected = pytest.approx({"lambda_": np.average(rows.x, weights=rows.w)}, rel=1e-12)
+    with dask.config.set({"dataframe.shuffle.method": method, "scheduler": cluster if method == "p2p" else "threads"}):
+        for mixed in (frame.shuffle("k"), frame.merge(keys, on="k", broadcast=False)):
+            assert poisson.fit(mixed.x, weights=2 * mixed.w).parameters == expected
+            array = mixed[["x", "w"]].to_dask_array(lengths=True)
+            assert poisson.fit(array[:, 0], weights=array[:, 1]).parameters == expected
+            for x, w in [(mixed.x, rows.w), (mixed.x, frame.w), (mixed.x.values, mixed.w.values)]:
+                with pytest.raises(symfam.InputError, match="no fixed order"):
+                    poisson.fit(x, weights=w)
+
+
+def test_the_columns_of_a_frame_are_not_one_sample(catalog_family):
+    import dask.dataframe as dd
+
+    frame = pd.DataFrame({"a": [1.0, 2, 6, 3], "b": [4.0, 9, 5, 2]})
+    for data in (frame, dd.from_pandas(frame, npartitions=2)):
+        with pytest.raises(symfam.InputError, match="2 columns"):
+            catalog_family("poisson").fit(data)
+    assert catalog_family("poisson").fit(frame[["a"]]).parameters == pytest.approx({"lambda_": 3})
+    assert catalog_family("multivariate-normal").fit(frame).parameters["mu"] == pytest.approx([3, 5])
+
+
+def test_a_missing_constant_is_reported_for_the_call_that_was_made(catalog_family):
+    with pytest.raises(TypeError, match=r"^fit\(x, .*missing .*'k'"):
+        catalog_family("weibull").fit([1.0, 2.0])
