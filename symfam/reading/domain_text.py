@@ -7,8 +7,11 @@ import sympy as sp
 from lark import Tree
 
 from symfam.algebra.domains import Finite, Reals
+from symfam.errors import InputError
 from symfam.reading import limits
+from symfam.reading.arrays import DOMAINS
 from symfam.reading.formulas import Formula
+from symfam.reading.functions import ALL_FUNCTIONS
 from symfam.reading.names import Vocabulary, canonical
 from symfam.reading.regions import SUBJECT, Region, interval, progression, union
 from symfam.reading.source import Source, names_in
@@ -27,7 +30,9 @@ _NAMED = {
 }
 _BY_WORD = {word: text for text, words in _NAMED.items() for word in words.split()}
 _AMBIGUOUS = dict.fromkeys(("n", "natural", "naturals"), "0..oo or 1..oo") | {"r+": "(0, oo) or [0, oo)"}
+_USUAL_NAMES = ("real", "positive", "nonnegative", "negative", "integers", "binary")
 _FORMS = "Write an interval (0, oo), a range 0..n, a set {-1, 1} or an inequality."
+_NAMES = f"The domains with a name are {', '.join(_USUAL_NAMES)}, and for arrays {', '.join(DOMAINS)}."
 
 
 def parse_domain(text: str, name: str, vocabulary: Vocabulary) -> Parsed:
@@ -35,7 +40,18 @@ def parse_domain(text: str, name: str, vocabulary: Vocabulary) -> Parsed:
     word = re.sub(r"[-\s_^]", "", canonical(text).lower()) if text.strip()[:1].isalpha() else ""
     if word in _AMBIGUOUS:
         raise source.error(0, f"It is ambiguous whether this includes 0. Write {_AMBIGUOUS[word]}.")
-    return parse(Source(_BY_WORD.get(word, text), source.title), vocabulary)
+    try:
+        return parse(Source(_BY_WORD.get(word, text), source.title), vocabulary)
+    except InputError:
+        call = re.fullmatch(r"\s*(\w+)\([\w\s,]*\)\s*", text)
+        if not call or call[1] in ALL_FUNCTIONS:
+            raise
+        raise source.error(call.start(1), _not_a_domain(call[1])) from None
+
+
+def _not_a_domain(text: str) -> str:
+    hint = did_you_mean(text, (word for word in (*_BY_WORD, *DOMAINS) if len(word) > 2))
+    return f"This is not a domain.{hint} {_FORMS} {_NAMES}"
 
 
 class DomainText:
@@ -65,8 +81,7 @@ class DomainText:
                 return self._region(parts[1])
             case "comparison" | "negation" | "call":
                 return Region(Reals()).where(self._condition(node))
-        hint = did_you_mean(self.source[node], (word for word in _BY_WORD if len(word) > 2))
-        raise self.source.error(node, f"This is not a domain.{hint} {_FORMS}")
+        raise self.source.error(node, _not_a_domain(self.source[node]))
 
     def _states_a_set(self, node: Tree) -> bool:
         if node.data != "comparison":

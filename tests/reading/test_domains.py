@@ -81,6 +81,8 @@ def test_a_domain_with_holes_keeps_its_members(domain, members):
         ([0, 1], "ambiguous"),
         ("postive", "Did you mean positive"),
         ("(0, 1, 2)", "not a domain"),
+        ("probability", "real, positive, .* simplex"),
+        ("ball(3)", "real, positive, .* simplex"),
         ("n > 0", "nothing of x"),
         ("(0, x)", "not known yet"),
         (3, "needs a domain"),
