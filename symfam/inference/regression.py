@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from scipy import optimize
 from statsmodels.genmod import families
 from statsmodels.genmod.families import links
 
@@ -17,6 +18,9 @@ from symfam.inference.numbers import Formula, Values, as_floats, keywords, value
 
 _ROUNDING = 1e-15
 _TINY = 1e-100
+_SAME_AVERAGE = 1e-12
+
+Free = tuple[sp.Symbol, sp.Symbol, Formula]
 
 
 def statsmodels_family(glm: GLM, link: Any, constants: Mapping[str, Any]) -> families.Family:
@@ -26,24 +30,63 @@ def statsmodels_family(glm: GLM, link: Any, constants: Mapping[str, Any]) -> fam
     space = glm._constants
     values = values_of(constants, space.symbols, "constant", complete=False)
     missing = [symbol for symbol in space.symbols if symbol not in values]
-    if not missing:
-        return KnownScale(_Response(glm, values), link)
-    scale = sp.Dummy("scale", positive=True)
-    free = len(missing) == 1 and glm._dispersion.has(*missing) and not space[missing[0]].discrete
-    roots = invert(glm._dispersion, scale, missing[0]) if free else ()
-    if not (
-        right := [root for root in roots if glm._region.agree(missing[0], root.xreplace({scale: glm._dispersion}))]
-    ):
-        raise InputError(f"Give a value for the constant {missing[-1]}.")
-    return EstimatedScale(_Response(glm, values, (missing[0], scale, Formula(right[:1]))), link)
+    if _is_fitted_as_shares(glm, values):
+        one_trial, trials = dict.fromkeys(glm.ends[1].free_symbols, 1.0), values.get(glm.ends[1], 1)
+        return Proportions(_Response(glm, values | one_trial), link, trials if np.ndim(trials) else None)
+    free = _dispersion_constant(glm, values)
+    if unknown := [symbol for symbol in missing if not free or symbol != free[0]]:
+        raise InputError(f"Give a value for the constant {unknown[-1]}.")
+    response = _Response(glm, values, free)
+    return (EstimatedScale if missing else KnownScale)(response, link or _canonical_link(glm, values, response))
+
+
+def _dispersion_constant(glm: GLM, values: Values) -> Free | None:
+    """A constant that sets the dispersion, the dispersion's symbol, and the one in the other."""
+    space, scale = glm._constants, sp.Dummy("scale", positive=True)
+    for constant in sorted(space.symbols, key=values.__contains__):
+        if glm._dispersion.has(constant) and not space[constant].discrete:
+            for root in invert(glm._dispersion, scale, constant):
+                if glm._region.agree(constant, root.xreplace({scale: glm._dispersion})):
+                    return constant, scale, Formula([root])
+    return None
+
+
+def _is_fitted_as_shares(glm: GLM, values: Values) -> bool:
+    """Whether y counts successes, in one trial or in a number of trials that goes with its row."""
+    lower, upper = glm.ends
+    others = [symbol for symbol in glm._constants.symbols if symbol != upper]
+    trials = values.get(upper, 1)
+    return bool(
+        glm.discrete
+        and lower == 0
+        and (upper == 1 or upper.is_Symbol)
+        and (np.ndim(trials) or trials == 1)
+        and all(symbol in values and not np.ndim(values[symbol]) for symbol in others)
+        and glm.closed_form
+        and glm._region.agree(glm._variance, glm.mu * (1 - glm.mu / upper))
+    )
+
+
+def _canonical_link(glm: GLM, values: Values, response: _Response) -> links.Link:
+    if not glm.closed_form:
+        return Canonical(response)
+    if glm._link == sp.log(glm.mu):
+        return links.Log()  # Only this class is allowed an exposure.
+    by_row = [symbol for symbol, value in values.items() if np.ndim(value)]
+    if by_row and not sp.Tuple(glm._link, *glm.ends).has(*by_row):
+        # Any row's constants give the same link, which then serves for new rows too.
+        return Canonical(_Response(glm, values | {c: np.ravel(values[c])[0] for c in by_row}, response.free))
+    return Canonical(response)
 
 
 class _Response:
     """The generated functions, at these constants and in the mean. `free` gives a dispersion constant at a scale."""
 
-    def __init__(self, glm: GLM, values: Values, free: tuple[sp.Symbol, sp.Symbol, Formula] | None = None) -> None:
-        self.family, self._given, self._free, self._symbols = glm.canonical, values, free, glm._constants.symbols
-        self.discrete, unit = glm.discrete, self._values(1.0)
+    def __init__(self, glm: GLM, values: Values, free: Free | None = None) -> None:
+        self.family, self._given, self.free, self._symbols = glm.canonical, values, free, glm._constants.symbols
+        self.discrete, self._x = glm.discrete, glm._x
+        self._unit = unit = self._values(1.0) | values if free else values
+        self.rows = np.broadcast_shapes(*map(np.shape, values.values()))
         self.constants = keywords(unit, self._symbols)
         self.family.numeric().in_natural_space([0.0], **self.constants)
         self.lower, self.upper, self.dispersion = (
@@ -54,12 +97,19 @@ class _Response:
         self._known: list[tuple[np.ndarray, np.ndarray]] = []
 
     def _values(self, scale: Any) -> Values:
-        if not self._free:
-            return self._given
-        constant, symbol, solved = self._free
+        assert self.free
+        constant, symbol, solved = self.free
         return self._given | {constant: solved(self._given | {symbol: scale})[0]}
 
+    def check_rows(self, column: Any) -> None:
+        if np.prod(self.rows) > 1 and np.shape(column) != self.rows:
+            raise ValueError(
+                f"The family has constants for each of {self.rows[0]} rows, but is asked about {np.size(column)}. "
+                "For other rows, make a family with their constants."
+            )
+
     def mean(self, natural: Any) -> np.ndarray:
+        self.check_rows(natural)
         natural = np.asarray(natural, dtype=np.float64)[..., np.newaxis]
         try:
             mean = self.family.numeric().mean_T(natural, **self.constants)[..., 0]
@@ -69,7 +119,8 @@ class _Response:
 
     def natural(self, mean: Any) -> np.ndarray:
         """With its coordinate on a last axis. One step of a fit asks several times for the same means."""
-        mean = np.asarray(mean, dtype=np.float64)
+        mean = np.asarray(mean if np.ndim(mean) else np.full(self.rows, mean), dtype=np.float64)
+        self.check_rows(mean)
         for known, natural in self._known:
             if np.array_equal(known, mean):
                 return natural
@@ -98,36 +149,54 @@ class _Response:
         """The slope of the variance in the mean: the third cumulant over the second."""
         natural, derivation = self.natural(mean), self.family.moments.derivation
         if derivation.closed_form:
-            return Formula([self._third])(self._values(1.0) | {derivation.natural[0]: natural[..., 0]})[0] / self(mean)
+            return Formula([self._third])(self._unit | {derivation.natural[0]: natural[..., 0]})[0] / self(mean)
         step = 1e-4 / np.sqrt(self(mean))[..., np.newaxis]
         above, below = (self.family.numeric().cov_T(natural + s, **self.constants)[..., 0] for s in (step, -step))
         return ((above - below) / (2 * step))[..., 0] / self(mean)
 
     def log_density(self, y: Any, mean: Any, scale: Any = None) -> np.ndarray:
         module = self.family.numeric()
-        if scale is None:
-            return module.logpdf_natural(y, self.natural(mean), **self.constants)
-        constants = keywords(self._values(scale), self._symbols)
-        return module.logpdf_natural(y, module.from_mean(self.inside(mean)[..., np.newaxis], **constants), **constants)
+        if scale is not None:
+            constants = keywords(self._values(scale), self._symbols)
+            natural = module.from_mean(self.inside(mean)[..., np.newaxis], **constants)
+            return module.logpdf_natural(y, natural, **constants)
+        natural = self.natural(mean)
+        logs = module.logpdf_natural(y, natural, **self.constants)
+        if not self.discrete or np.isfinite(logs).all():
+            return logs
+        # A rate lies between the counts. Like statsmodels, continue the formula of the probabilities there.
+        with np.errstate(all="ignore"):
+            log_h = Formula([self.family.moments.derivation.factorization.log_h])(self._unit | {self._x: y})[0]
+        continued = log_h + y * natural[..., 0] - module.log_partition(natural, **self.constants)
+        return np.where(np.isfinite(logs), logs, continued)
 
     def saturated(self, y: np.ndarray) -> np.ndarray:
-        """The greatest log-density of each observation: zero at an end of a discrete support."""
-        module = self.family.numeric()
-        module.sufficient_statistics(y, **self.constants)
-        extreme = (y <= self.lower) | (y >= self.upper)
-        if np.any(extreme) and not self.discrete:
-            raise ValueError("An observation is at an end of the support, where its likelihood has no maximum.")
-        middle = (
-            np.where(
-                np.isinf(self.upper),
-                self.lower + 1,
-                np.where(np.isinf(self.lower), self.upper - 1, self.lower / 2 + self.upper / 2),
-            )
-            if self.discrete and np.any(extreme)
-            else 0
-        )
-        natural = module.from_mean(np.where(extreme, middle, y)[..., np.newaxis], **self.constants)
-        return np.where(extreme, 0.0, module.logpdf_natural(y, natural, **self.constants))
+        """The member whose mean is each observation. At an end of a discrete support there is none: any will do."""
+        if y.ndim > 1:
+            raise ValueError("y must be one column. For successes and failures, leave the number of trials out.")
+        self.check_rows(y)
+        module, extreme = self.family.numeric(), self._is_extreme(y)
+        if not self.discrete or np.isfinite(self.upper).all():
+            module.sufficient_statistics(y, **self.constants)
+        elif not (within := y >= self.lower).all():  # Counts with no upper end may be given as rates.
+            raise ValueError(f"Observation {within.argmin()} is outside the support: {y[within.argmin()]}.")
+        if extreme.any():
+            if not self.discrete:
+                raise ValueError("An observation is at an end of the support, where its likelihood has no maximum.")
+            inward = np.minimum(1, (self.upper - self.lower) / 2)
+            y = np.where(extreme, y + np.where(y <= self.lower, inward, -inward), y)
+        return module.from_mean(y[..., np.newaxis], **self.constants)
+
+    def _is_extreme(self, y: np.ndarray) -> np.ndarray:
+        return (y <= self.lower) | (y >= self.upper)
+
+    def deviance(self, y: np.ndarray, saturated: np.ndarray, mean: Any) -> np.ndarray:
+        """Twice the divergence from the saturated member, which at an end of the support is a point mass."""
+        module, natural = self.family.numeric(), self.natural(np.broadcast_to(mean, y.shape))
+        lost = module.kl_natural(saturated, natural, **self.constants)
+        if (extreme := self._is_extreme(y)).any():
+            lost = np.where(extreme, -module.logpdf_natural(y, natural, **self.constants), lost)
+        return 2 * lost
 
 
 _ADVICE = "Take a link that keeps the mean in its range, or give start_params."
@@ -184,7 +253,7 @@ class EstimatedScale(families.Family):
             and not (np.all(response.lower == 0) and np.all(response.upper == 1))
         ):
             link = Stretched(link, response.lower, response.upper)
-        families.Family.__init__(self, link or Canonical(response), response)
+        families.Family.__init__(self, link, response)
 
     def starting_mu(self, y: np.ndarray) -> np.ndarray:
         lower, upper = self.response.lower, self.response.upper
@@ -198,7 +267,38 @@ class EstimatedScale(families.Family):
         return self._saturated[1]
 
     def _resid_dev(self, endog: np.ndarray, mu: np.ndarray) -> np.ndarray:
-        return 2 * (self._best(endog) - self.response.log_density(endog, mu))
+        return self.response.deviance(np.asarray(endog, dtype=np.float64), self._best(endog), mu)
+
+    def deviance(self, endog: Any, mu: Any, var_weights: Any = 1.0, freq_weights: Any = 1.0, scale: float = 1.0) -> Any:
+        mu = self._null_corrected(endog, mu, var_weights * freq_weights)
+        return families.Family.deviance(self, endog, mu, var_weights, freq_weights, scale)
+
+    def loglike(self, endog: Any, mu: Any, var_weights: Any = 1.0, freq_weights: Any = 1.0, scale: float = 1.0) -> Any:
+        mu = self._null_corrected(endog, mu, var_weights * freq_weights)
+        return families.Family.loglike(self, endog, mu, var_weights, freq_weights, scale)
+
+    def _null_corrected(self, y: np.ndarray, mu: np.ndarray, weights: Any) -> np.ndarray:
+        """statsmodels takes the average of y for the fit of an intercept. With constants by row, that is not so."""
+        if not self.response.rows or np.ptp(mu):
+            return mu
+        if abs(np.average(y - mu, weights=weights * np.ones(len(y)))) > _SAME_AVERAGE * np.abs(y).mean():
+            return mu
+
+        def means(intercept: float) -> np.ndarray:
+            return self.fitted(np.full(len(y), intercept))
+
+        def score(intercept: float) -> float:
+            fitted = means(intercept)
+            return np.sum(weights * (y - fitted) / (self.variance(fitted) * self.link.deriv(fitted)))
+
+        def information(intercept: float) -> float:
+            return np.sum(weights * self.weights(means(intercept)))
+
+        try:
+            start = np.median(self.link(self.starting_mu(y)))
+            return means(optimize.newton(score, start, lambda at: -information(at), tol=1e-10, maxiter=200))
+        except (ValueError, RuntimeError):
+            raise ValueError("No fit of an intercept alone was found, for the null deviance.") from None
 
     def loglike_obs(self, endog: np.ndarray, mu: np.ndarray, var_weights: Any = 1.0, scale: float = 1.0) -> np.ndarray:
         return self.response.log_density(endog, mu, scale / var_weights)
@@ -214,4 +314,46 @@ class KnownScale(EstimatedScale, families.Poisson):
     """statsmodels holds the scale at one only for three of its classes. So this derives from one, and overrides it."""
 
     def loglike_obs(self, endog: np.ndarray, mu: np.ndarray, var_weights: Any = 1.0, scale: float = 1.0) -> np.ndarray:
+        if self.response.free:
+            return self.response.log_density(endog, mu, self.response.dispersion * scale / var_weights)
         return var_weights / scale * self.response.log_density(endog, mu)
+
+
+class Proportions(families.Binomial):
+    """Successes in trials. statsmodels keeps the trials with their rows only for this class, whose mean is a share."""
+
+    safe_links = links = (links.Link,)
+
+    n: Any
+
+    def __init__(self, one_trial: _Response, link: Any, trials: np.ndarray | None) -> None:
+        # A base measure can shift the natural parameter away from the log-odds.
+        shifted = link is None and abs(one_trial.natural(0.5)[0]) > _ROUNDING
+        super().__init__(Canonical(one_trial) if shifted else link)
+        self._trials, self._shares = trials, np.empty(0)
+
+    def initialize(self, endog: np.ndarray, freq_weights: Any) -> tuple[np.ndarray, np.ndarray]:
+        if np.may_share_memory(endog, self._shares):  # The null model is given the shares of the full one.
+            return endog, self.n * np.ones(len(endog))
+        if self._trials is not None:
+            endog = self._paired(endog, self._trials)
+        if not np.all((endog >= 0) & (endog.ndim > 1 or endog <= 1)):
+            raise ValueError("y is outside the support. Give the number of trials, or successes and failures.")
+        if endog.ndim > 1 and not endog.any(axis=1).all():
+            raise ValueError(f"Row {endog.any(axis=1).argmin()} has no trials. Leave it out.")
+        self.n = 1
+        shares, trials = super().initialize(endog, freq_weights)
+        self._shares = shares if endog.ndim > 1 else np.empty(0)
+        return shares, trials
+
+    @staticmethod
+    def _paired(endog: np.ndarray, trials: np.ndarray) -> np.ndarray:
+        if len(endog) != len(trials):
+            raise ValueError(
+                f"There are {len(trials)} numbers of trials for {len(endog)} rows. "
+                "Leave them out, and give y as two columns: successes and failures."
+            )
+        paired = endog if endog.ndim > 1 else np.c_[endog, trials - endog]
+        if np.any(paired % 1) or np.any(paired.sum(axis=1) != trials):
+            raise ValueError("y must count the successes in the trials that were given.")
+        return paired

@@ -143,4 +143,94 @@ def test_refusals(catalog_family):
     with pytest.raises(InputError, match="link objects"):
         catalog_family("poisson").to_statsmodels("log")
     with pytest.raises(ValueError, match="support"):
+        sm.GLM(SUCCESSES / TRIALS, X, family=catalog_family("binomial").to_statsmodels(n=8)).fit()
+    with pytest.raises(ValueError, match="support"):
         sm.GLM(np.arange(300), X, family=catalog_family("zero-truncated-poisson").to_statsmodels()).fit()
+
+
+def both(y, ours, theirs, **options):
+    return [sm.GLM(y, X, family=family, **options).fit(tol=1e-12) for family in (ours, theirs)]
+
+
+TRIALS = np.random.default_rng(2).integers(1, 9, len(Z))
+SUCCESSES = np.random.default_rng(3).binomial(TRIALS, stats.logistic.cdf(Z))
+COUNTS = np.random.default_rng(4).poisson(TRIALS * np.exp(Z))
+PAIRS = np.c_[SUCCESSES, TRIALS - SUCCESSES]
+
+
+@pytest.mark.parametrize(
+    ("name", "theirs", "y", "options"),
+    [
+        ("poisson", sm.families.Poisson, COUNTS, {"exposure": TRIALS}),
+        ("poisson", sm.families.Poisson, COUNTS, {"freq_weights": TRIALS}),
+        ("poisson", sm.families.Poisson, COUNTS / TRIALS, {"var_weights": TRIALS}),
+        ("bernoulli", sm.families.Binomial, SUCCESSES / TRIALS, {"var_weights": TRIALS}),
+        ("binomial", sm.families.Binomial, SUCCESSES / TRIALS, {"var_weights": TRIALS}),
+        ("binomial", sm.families.Binomial, PAIRS, {}),
+        ("binomial", sm.families.Binomial, PAIRS, {"offset": Z**2}),
+    ],
+)
+def test_exposures_rates_and_proportions(catalog_family, name, theirs, y, options):
+    ours, theirs = both(y, catalog_family(name).to_statsmodels(), theirs(), **options)
+    assert_same(ours, theirs)
+    assert ours.llnull == pytest.approx(theirs.llnull)
+    assert ours.get_prediction(X[:3]).conf_int() == pytest.approx(theirs.get_prediction(X[:3]).conf_int())
+
+
+@pytest.mark.parametrize("offset", [None, Z**2], ids=["plain", "offset"])
+def test_trials_by_row_are_those_of_two_columns(catalog_family, offset):
+    family = catalog_family("binomial").to_statsmodels(n=TRIALS)
+    ours = sm.GLM(SUCCESSES, X, family=family, offset=offset).fit(tol=1e-12)
+    theirs = sm.GLM(PAIRS, X, family=sm.families.Binomial(), offset=offset).fit(tol=1e-12)
+    assert_same(pickle.loads(pickle.dumps(ours)), theirs)
+    assert_same(ours, theirs)
+    assert ours.predict(X[:1]) == pytest.approx(theirs.predict(X[:1]))
+    for y, words in [(SUCCESSES / TRIALS, "count the successes"), (TRIALS + 1, "outside the support")]:
+        with pytest.raises(ValueError, match=words):
+            sm.GLM(y, X, family=family)
+
+
+def test_a_base_measure_shifts_the_link_of_trials():
+    family = symfam.derive("binomial(n, x) * 2^x * exp(t x)", "x in 0..n", "t", "n in 1..oo")
+    ours, theirs = both(PAIRS, family.to_statsmodels(), sm.families.Binomial())
+    assert ours.params == pytest.approx(theirs.params - np.array([np.log(2), 0, 0]))
+
+
+def test_weights_divide_a_known_dispersion(catalog_family):
+    family, y = catalog_family("gamma").given(alpha="alpha"), RNG.gamma(3 * TRIALS, np.exp(Z) / (3 * TRIALS))
+    weighted = sm.GLM(y, X, family=family.to_statsmodels(links.Log(), alpha=3), var_weights=TRIALS).fit()
+    by_row = sm.GLM(y, X, family=family.to_statsmodels(links.Log(), alpha=3 * TRIALS)).fit()
+    assert weighted.llf == pytest.approx(stats.gamma.logpdf(y, 3 * TRIALS, scale=weighted.mu / (3 * TRIALS)).sum())
+    for name in ("params", "llf", "null_deviance", "llnull"):
+        assert getattr(by_row, name) == pytest.approx(getattr(weighted, name)), name
+    y = RNG.gamma(3, 1 / (2 + Z) / 3)
+    canonical = sm.GLM(y, X, family=family.to_statsmodels(alpha=3 * TRIALS)).fit()
+    assert canonical.predict(X[:2]) == pytest.approx(-1 / (X[:2] @ canonical.params))
+
+
+def test_constants_by_row_stay_with_their_rows(catalog_family):
+    family, y = catalog_family("negative-binomial"), RNG.negative_binomial(TRIALS, 0.6 + Z / 10)
+    fit = sm.GLM(y, X, family=family.to_statsmodels(r=TRIALS)).fit()
+    assert fit.llnull == pytest.approx(stats.nbinom.logpmf(y, TRIALS, TRIALS.sum() / (TRIALS + y).sum()).sum())
+    with pytest.raises(ValueError, match="each of 300 rows"):
+        fit.predict(X[:1])
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_estimating_equations(catalog_family, name):
+    given, constants, theirs, y = CASES[name]
+    family = catalog_family(name).given(**given) if given else catalog_family(name)
+    link = links.Logit() if name == "bernoulli" else links.Log()
+    groups = np.sqrt(np.arange(len(y))).astype(int)
+    ours, theirs = (
+        sm.GEE(y, X, groups, family=f, cov_struct=sm.cov_struct.Exchangeable()).fit()
+        for f in (family.to_statsmodels(link, **constants), theirs(link))
+    )
+    assert np.r_[ours.params, ours.bse, ours.scale] == pytest.approx(np.r_[theirs.params, theirs.bse, theirs.scale])
+
+
+def test_estimating_equations_with_trials_by_row(catalog_family):
+    groups = np.arange(len(Z)) // 5
+    ours = sm.GEE(SUCCESSES, X, groups, family=catalog_family("binomial").to_statsmodels(n=TRIALS)).fit()
+    theirs = sm.GEE(PAIRS, X, groups, family=sm.families.Binomial()).fit()
+    assert np.r_[ours.params, ours.bse] == pytest.approx(np.r_[theirs.params, theirs.bse])
