@@ -148,7 +148,7 @@ class Observations:
                 break
             totals[index] = True
             footer.add(caption)
-        for index in np.flatnonzero(totals):
+        for index in np.flatnonzero(totals).tolist():
             self.notes.append(f"Left out row {chunk.rows[index]}, which is marked {captions[index].as_py()!r}.")
         return chunk.only(~totals) if totals.any() else chunk
 
