@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_NUMBER = re.compile(r"[-+−]?(\d[\d.,' ]*|[.,]\d+)([eE][-+−]?\d+)?|true|false|nan|-?inf", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+|['’ ]\d{3})*\.?|[.,]\d+)(e[-+−]?\d+)?|true|false|[-+]?inf", re.IGNORECASE)
 _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 """1,234 and 1.234: the mark may be decimal, or may group thousands."""
 
@@ -59,13 +59,15 @@ def to_floats(cells: pa.Array, decimal: str | None) -> np.ndarray | int:
     attempts = [] if decimal == "," else [lambda: cells]
     if decimal == "," and not pc.any(pc.match_substring(cells, ".")).as_py():
         attempts = [lambda: pc.replace_substring(cells, ",", ".")]
-    for attempt in (*attempts, lambda: _respelled(cells, decimal)):
+    for attempt in (*attempts, lambda: pc.cast(cells, pa.bool_()), lambda: _respelled(cells, decimal)):
         try:
             return pc.cast(text := attempt(), pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             continue
     plain = pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$")
-    return int(pc.index(plain, False).as_py())
+    # TRUE and FALSE are at fault only where nothing else is, for standing among numbers.
+    either = pc.or_(plain, pc.is_in(text, pa.array(["true", "false"])))
+    return int(pc.index(either if either.false_count else plain, False).as_py())
 
 
 def _respelled(cells: pa.Array, decimal: str | None) -> pa.Array:
@@ -76,4 +78,4 @@ def _respelled(cells: pa.Array, decimal: str | None) -> pa.Array:
     if decimal == ",":
         # A point that is left groups nothing, and must not pass for the decimal mark.
         text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
-    return pc.replace_substring_regex(pc.replace_substring_regex(text, "^true$", "1"), "^false$", "0")
+    return text
