@@ -115,11 +115,16 @@ class Family(Buildable, Presented):
         values = {own[str(key)]: _expression(value) for key, value in other.items()}
         return self._worked_out(lambda: self.moments.kl(values))
 
-    def to_numpy(self, only: Sequence[str] | str | None = None, *, templates: Folder = None) -> str:
-        """The source of a standalone NumPy module, or of just the named functions."""
+    def to_numpy(
+        self, only: Sequence[str] | str | None = None, *, templates: Folder = None, plain: bool = False
+    ) -> str:
+        """The source of a standalone NumPy module, or of just the named functions.
+
+        A `plain` one has the closed forms alone, in float64, with no fallback to more digits.
+        """
         from symfam.codegen import render_module
 
-        return limited(lambda: render_module(self.moments, only, templates), self.timeout)
+        return limited(lambda: render_module(self.moments, only, templates, plain), self.timeout)
 
     def numeric(self) -> ModuleType:
         """The module of `to_numpy`, imported."""

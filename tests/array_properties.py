@@ -128,13 +128,12 @@ def entropy_and_divergence_are_averages(m):
 
 def information_is_the_curvature_of_the_divergence(m):
     module, step, fisher = m.module, 1e-3, m.module.fisher(**m.theta, **m.c)
-    side, units = module._PARAMETER_SIDE, np.random.default_rng(0).normal(size=len(fisher))
-    changes, curvature = side.tangents(units, module._parameters(*m.theta.values(), *m.c.values())), 0
+    theta, units = module._THETA, np.random.default_rng(0).normal(size=len(fisher))
+    member = module._bound((*module._PARAMETERS, *module._CONSTANTS), *m.theta.values(), *m.c.values())
+    changes, curvature = module._tangents(theta, units, member), 0
     for sign in (1, -1):
         moved = [value + sign * step * D for value, D in zip(m.theta.values(), changes, strict=True)]
-        moved = [
-            v / np.linalg.norm(v) if "sphere" in s.kind else v for s, v in zip(side.theta.blocks, moved, strict=True)
-        ]
+        moved = [v / np.linalg.norm(v) if "sphere" in s.kind else v for s, v in zip(theta.blocks, moved, strict=True)]
         curvature += module.kl(m.theta, dict(zip(m.theta, moved, strict=True)), **m.c) / step**2
     assert curvature == pytest.approx(units @ fisher @ units, rel=1e-2)
 

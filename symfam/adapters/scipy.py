@@ -84,7 +84,9 @@ class _Generated:
         return self.module._parameters(*map(_collapsed, self.theta(given, named)))
 
     def _argcheck(self, *given: Any, **named: Any) -> Any:
-        return self.module._in_parameter_space(*self.theta(given, named))
+        theta = self.theta(given, named)
+        with np.errstate(all="ignore"):
+            return self.module._in_parameter_space(*theta) & np.isfinite(np.broadcast_arrays(*theta)).all(axis=0)
 
     def _get_support(self, *given: Any, **named: Any) -> Any:
         return self.module._ends(*self.theta(given, named))

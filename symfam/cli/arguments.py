@@ -76,6 +76,7 @@ def _parser() -> argparse.ArgumentParser:
 
     code = command("code", "write a standalone NumPy module", "source", "templates")
     code.add_argument("--only", action="append", metavar="NAMES", help="just these functions, as in logpdf,fit")
+    code.add_argument("--plain", action="store_true", help="the closed forms alone, in float64")
     code.add_argument("-o", "--output", metavar="FILE", help="write here, not to standard output")
 
     report = command("report", "write the derivation as LaTeX, PDF or Markdown", "source", "templates")

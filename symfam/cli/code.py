@@ -14,5 +14,5 @@ def run(arguments: Namespace) -> Status:
     density, _ = read_source(arguments)
     only = arguments.only and " ".join(arguments.only).replace(",", " ").split()
     family = derive_density(density, arguments.timeout)
-    write(render_module(family.moments, only, arguments.templates), arguments.output)
+    write(render_module(family.moments, only, arguments.templates, arguments.plain), arguments.output)
     return Status.SUCCESS

@@ -1,10 +1,10 @@
-"""From a derivation to a standalone NumPy module.
+"""From a derivation to a standalone module.
 
-Each formula is stabilized, printed and laid out; templates wrap it in a public function; and the assembly adds the
-helpers from `symfam.numerics` that these name.
+`definitions` states each formula once, in SymPy. `form` turns it into typed nodes, with one table of operations, and
+`passes` make it stable and guard its quick forms. A back end prints the nodes, and wraps them by its templates.
 """
 
+from symfam.codegen.backends.numpy import formula_module, render_module
 from symfam.codegen.loading import load_module
-from symfam.codegen.module import render_module
 
-__all__ = ["load_module", "render_module"]
+__all__ = ["formula_module", "load_module", "render_module"]

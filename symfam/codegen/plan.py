@@ -1,22 +1,26 @@
-"""What every section of a generated module may ask about its family."""
+"""What code generation asks about a family. Where the records of scalars and of arrays differ, that is read here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.arrays.bilinear import paired
+from symfam.algebra.arrays.conditions import Definite, Whole
+from symfam.algebra.arrays.display import with_appends
+from symfam.algebra.arrays.domains import ArrayDomain, Complex, Simplex, Sphere, dimensions, has_arrays
+from symfam.algebra.arrays.expansion import simplified, vanishes
+from symfam.algebra.arrays.nodes import shape_of
+from symfam.algebra.arrays.rules import renamed, substitute
 from symfam.algebra.cases import resolve
-from symfam.algebra.domains import Domain, Finite, Reals, Space
+from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.logarithms import split_log
 from symfam.algebra.regions import Region
 from symfam.algebra.steps import plain
-from symfam.codegen.formulas import formula
+from symfam.codegen.form.formulas import Translator
 from symfam.identifiers import Names
-
-if TYPE_CHECKING:
-    from symfam.partition import Moments
 
 _LONGEST_TEXT = 400
 
@@ -26,29 +30,41 @@ def is_closed(expr: sp.Basic) -> bool:
 
 
 class Plan:
-    def __init__(self, moments: "Moments") -> None:
+    """A family is `shaped` if it has arrays or complex numbers. `at_x`, `at_eta` and `at_mu` end in the constants."""
+
+    def __init__(self, moments: Any) -> None:
         self.moments, self.derivation = moments, moments.derivation
         self.factorization = self.derivation.factorization
         self.density = self.factorization.density
         self.variables, self.constants = self.density.variables.symbols, self.density.constants.symbols
         self.parameters, self.natural = self.density.parameters.symbols, self.derivation.natural
         self.theta = (*self.parameters, *self.constants)
-        self.order, self.closed_form = self.factorization.order, is_closed(self.derivation.A)
+        self.at_x, self.at_eta = (*self.variables, *self.constants), (*self.natural, *self.constants)
+        self.shaped, self.sizes = has_arrays(self.density.space), dimensions(self.density.space)
+        self.order, self.closed_form = self.factorization.order, self.shaped or is_closed(self.derivation.A)
         self.discrete = all(domain.discrete for _, domain in self.factorization.support.entries)
         self.names = Names(self.variables, self.parameters, self.constants)
-        self.coordinates = [self.names.own(f"eta{index + 1}") for index in range(self.order)]
         self.labels = [getattr(self.density.variables[symbol], "labels", ()) for symbol in self.variables]
 
-    def formula(self, *arguments: Any, **settings: Any) -> str:
-        """`formulas.formula`, with the terms that hold none of the family's variables grouped."""
-        return formula(*arguments, **{"moving": self.variables, **settings})
+    @property
+    def at_mu(self) -> tuple[sp.Symbol, ...]:
+        return *self.moments.mean_symbols, *self.constants
+
+    @property
+    def mean_T(self) -> list[sp.Expr]:
+        return list(self.moments.mean_T)
+
+    @property
+    def inverse(self) -> Any:
+        """The parameters in eta, or None."""
+        return self.moments.parameters_from_natural if self.shaped else self.derivation.inverse
 
     @property
     def parameter_space(self) -> Space:
         return self.density.constants + self.derivation.parameters
 
     @cached_property
-    def float_support(self) -> Space:
+    def support(self) -> Space:
         """The support for floats. The one nearest to -pi is above -pi, so it belongs to (-pi, pi]."""
         support = self.factorization.support
         for symbol, domain in support.entries:
@@ -59,22 +75,12 @@ class Plan:
                     support = support.with_domain(symbol, replace(support[symbol], **closed))
         return support
 
-    @property
-    def natural_rule(self) -> str:
-        space = self.derivation.natural_space
-        return "eta must be finite" if space is sp.true else f"eta must be in the natural space, {self.text(space)}"
-
-    @property
-    def has_closed_density(self) -> bool:
-        return is_closed(self.log_density)
-
-    def has_closed(self, *moments: str) -> bool:
-        return self.closed_form and all(is_closed(getattr(self.moments, moment)) for moment in moments)
-
     @cached_property
     def log_density(self) -> sp.Expr:
         """From the density as it was written: a square such as (x - mu)**2 keeps digits that eta . T - A loses."""
         found = self.factorization
+        if self.shaped:
+            return found.log_density - self.derivation.log_mass
         if not is_closed(self.density.expression):
             return found.log_h + sp.Add(*(e * t for e, t in zip(found.eta, found.T, strict=True))) - self.derivation.B
         region = Region(self.parameter_space + found.support)
@@ -85,20 +91,84 @@ class Plan:
             weights[moving] = weights.get(moving, 0) + weight
         return sp.Add(*(weight * moving for moving, weight in weights.items()))
 
-    def text(self, expr: sp.Basic | Sequence[sp.Basic]) -> str:
+    @cached_property
+    def translator(self) -> Translator:
+        if not self.shaped:
+            return Translator(self.variables)
+        stated = sp.And(self.derivation.natural_space, self.derivation.parameters.condition)
+        definite = [condition.args[0] for condition in sp.ordered(stated.atoms(Definite))]
+        second = self.second((*self.natural, *self.parameters))
+        projections = {
+            each: "on_simplex" if isinstance(domain, Simplex) else "on_sphere"
+            for symbol, domain in self.density.space.entries
+            for each in (symbol, second.get(symbol, symbol))
+            if isinstance(domain, Simplex | Sphere)
+        }
+        definite += [substitute(matrix, second) for matrix in definite]
+        return Translator(self.variables, True, self.sizes, definite, projections)
+
+    @staticmethod
+    def second(symbols: Sequence[sp.Symbol]) -> dict[sp.Symbol, sp.Symbol]:
+        """Symbols for another member. The space keeps them apart from any name of the user's."""
+        return {symbol: renamed(symbol, f"{symbol.name} q") for symbol in symbols}
+
+    def substituted(self, expr: sp.Expr, rule: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
+        return substitute(expr, rule) if self.shaped else expr.xreplace(rule)
+
+    def paired(self, eta: Sequence[sp.Expr], T: Sequence[sp.Expr]) -> sp.Expr:
+        return sp.Add(*(paired({t: e}) if self.shaped else e * t for e, t in zip(eta, T, strict=True)))
+
+    def divergence(self, other: Mapping[sp.Symbol, sp.Symbol]) -> sp.Expr:
+        """To another member. Of an array's location only the difference enters, which the records leave open."""
+        divergence = self.moments.kl(other)
+        for theta in filter(self._is_location, self.parameters if self.shaped else ()):
+            centred = simplified(substitute(divergence, {theta: 0}))
+            divergence = substitute(centred, {other[theta]: other[theta] - theta})
+        return divergence
+
+    def _is_location(self, theta: sp.Symbol) -> bool:
+        entries = self.density.space.entries
+        whole = [s for s, d in entries if isinstance(d, Complex) or getattr(d, "entry", d) == Reals()]
+        moved = (x for x in self.variables if x in whole and theta in whole and shape_of(x) == shape_of(theta))
+        centred = substitute(self.log_density, {theta: 0})
+        return any(vanishes(substitute(self.log_density, {x: x + theta}) - centred) for x in moved)
+
+    def rules(self, space: Space) -> list[tuple[str, sp.Basic]]:
+        """Membership, one rule at a time, each with the words that state it."""
+        found = []
+        for symbol, domain in space.entries:
+            holds, wanted = self._contains(symbol, domain), f"in {self.domain_text(domain)}"
+            wanted = "symmetric and positive definite" if isinstance(holds, Definite) else wanted
+            found.append((f"{self.names.of[symbol]} must be {wanted}", holds))
+        parts = sp.ordered(sp.And.make_args(space.condition))
+        found += [(f"it must hold that {self.text(part)}", part) for part in parts]
+        return [(words, holds) for words, holds in found if holds is not sp.true]
+
+    def condition(self, space: Space) -> sp.Basic:
+        return sp.And(*(holds for _, holds in self.rules(space))) if self.shaped else space.as_boolean()
+
+    def _contains(self, symbol: sp.Symbol, domain: Any) -> sp.Basic:
+        holds = domain.contains(symbol) if isinstance(domain, ArrayDomain) else Space(((symbol, domain),)).as_boolean()
+        whole, others = sp.sift(sp.And.make_args(holds), lambda part: part.has(sp.Mod), binary=True)
+        # Among arrays SymPy would take a whole symbol's remainder for zero; and a size is whole by its type.
+        return sp.And(*others, symbol in self.sizes or Whole(symbol)) if whole and self.shaped else holds
+
+    def text(self, expr: Any) -> str:
         """Mathematics for a docstring."""
         parts = [expr] if isinstance(expr, sp.Basic) and not isinstance(expr, sp.MatrixBase) else list(expr)
-        found = ", ".join(map(plain, parts))
+        found = ", ".join(plain(with_appends(part) if self.shaped else part) for part in parts)
         found = found if len(found) <= _LONGEST_TEXT else found[:_LONGEST_TEXT].rpartition(" ")[0] + " ..."
         return found if len(parts) == 1 else f"({found})"
 
     def where(self, space: Space) -> str:
         """`x in (0, oo), k in 0..n`"""
         parts = [f"{self.names.of[symbol]} in {self.domain_text(domain)}" for symbol, domain in space.entries]
-        return ", ".join(parts + [self.text(space.condition)] * (space.condition is not sp.true))
+        return ", ".join(parts if space.condition is sp.true else [*parts, self.text(space.condition)])
 
     @staticmethod
-    def domain_text(domain: Domain) -> str:
+    def domain_text(domain: Any) -> str:
+        if isinstance(domain, ArrayDomain):
+            return str(domain)
         if isinstance(domain, Finite):
             return "{" + ", ".join(domain.labels or map(str, domain.values)) + "}"
         if isinstance(domain, Reals):

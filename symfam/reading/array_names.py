@@ -44,7 +44,7 @@ def with_sizes(declared: list[Declaration], density: Any) -> list[Declaration]:
             sizes |= {symbol.name: symbol for symbol in sp.Tuple(*shapes, *ends).free_symbols}
     counting = Integers(sp.S.One)
     new = [
-        Declaration(name, "constant", counting, sizes[name])
+        Declaration(name, "constant", counting, sizes[name], implied=True)
         for name in sorted(sizes.keys() - {d.name for d in declared})
     ]
     return new + [replace(d, domain=counting) if d.name in sizes and d.domain is None else d for d in declared]

@@ -88,7 +88,9 @@ class ArrayReader(ScalarReader):
         for name in self.request.vocabulary.declared - {d.name for d in self.request.declarations}:
             self.scope = self.scope.with_value(name, sp.I)
         density = super().read()
-        density = replace(density, expression=arrays.require_scalar(density.expression))
+        names = {declaration.name for declaration in self.request.declarations if declaration.implied}
+        implied = tuple(symbol for symbol in density.constants.symbols if symbol.name in names)
+        density = replace(density, expression=arrays.require_scalar(density.expression), implied=implied)
         single = any(isinstance(symbol, ArraySymbol) and symbol.shape == SCALAR for symbol in density.space.symbols)
         return resized(density, {}) if single else density
 

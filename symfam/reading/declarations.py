@@ -32,6 +32,7 @@ class Declaration:
     role: Role
     domain: Any = None
     symbol: sp.Basic | None = None
+    implied: bool = False
 
 
 def declare(given: Any, role: Role) -> list[Declaration]:

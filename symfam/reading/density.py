@@ -12,7 +12,8 @@ class Density:
     """A density, exact (it holds no floats) and in private symbols, which `symbol_on` makes from their domains.
 
     A parameter in `undeclared` came without a domain, and ranges over the real line until factoring finds its own.
-    `public` pairs a private symbol with the caller's, where the caller gave symbols.
+    `public` pairs a private symbol with the caller's, where the caller gave symbols. The `implied` constants are sizes
+    that nobody declared.
     """
 
     expression: sp.Expr
@@ -23,6 +24,7 @@ class Density:
     public: tuple[tuple[sp.Symbol, sp.Symbol], ...] = ()
     name: str | None = None
     description: str | None = None
+    implied: tuple[sp.Symbol, ...] = ()
 
     @property
     def space(self) -> Space:

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from symfam.codegen import load_module
-from symfam.codegen.helpers import library
-from symfam.numerics.array_functions import _bessel_ratio, _log_bessel
+from symfam.codegen.backends.numpy.library import library
+from symfam.runtime.linalg.special import _bessel_ratio, _log_bessel
 
 
 @pytest.fixture

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from mpmath import mp
 
-from symfam.codegen import layout
-from symfam.numerics import functions, higher_functions
-from symfam.numerics.arithmetic import _POWER, _Precise, _precision, _Tracked, _Wide
-from symfam.numerics.double_double import _Double
+from symfam.codegen.backends.numpy import layout
+from symfam.runtime.linalg import special
+from symfam.runtime.precision import balls, functions, higher_functions
+from symfam.runtime.precision.balls import _Ball, _Precise, _precision
+from symfam.runtime.precision.double_double import _Double
+from symfam.runtime.precision.wide_digits import _DOUBLE_FORMS, _Wide
 
 RNG = np.random.default_rng(0)
 COUNT = 60
@@ -26,6 +28,10 @@ CASES = {
     "sin": [decades(-3, 1.3, signed=True)],
     "cos": [decades(-3, 1.3, signed=True)],
     "logaddexp": [decades(-2, 2, signed=True), decades(-2, 2, signed=True)],
+    "softplus": [decades(-5, 2.5, signed=True)],
+    "log1mexp": [-decades(-12, 2.5)],
+    "bessel_ratio": [decades(-1, 2), decades(-6, 14)],
+    "log_bessel": [decades(-1, 2), decades(-6, 14)],
     "expit": [decades(-5, 2.5, signed=True)],
     "gamma": [decades(-5, 2.2)],
     "gammaln": [np.r_[decades(-15, 15)[:30], decades(-1, 1.5)[:30]]],
@@ -48,7 +54,7 @@ CASES = {
 
 
 def form(name):
-    return {"_POWER": _POWER, **vars(functions), **vars(higher_functions)}[f"_{name.upper()}"]
+    return (vars(balls) | vars(functions) | vars(higher_functions) | vars(special))[name]
 
 
 def worst_ratio(function, kind, arguments):
@@ -63,10 +69,10 @@ def worst_ratio(function, kind, arguments):
 
 @pytest.mark.parametrize("name", CASES)
 def test_float_error_is_within_its_bound(name):
-    assert worst_ratio(form(name), _Tracked, CASES[name]) <= 1
+    assert worst_ratio(form(name), _Ball, CASES[name]) <= 1
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if form(name).double])
+@pytest.mark.parametrize("name", [name for name in CASES if form(name).plain in _DOUBLE_FORMS])
 def test_double_double_error_is_within_its_bound(name):
     assert worst_ratio(form(name), _Wide, CASES[name]) <= 1
 
@@ -89,14 +95,14 @@ def test_two_series_for_the_polylogarithm_agree(s, z):
 
 @pytest.mark.parametrize(("order", "z"), [(100, 1000), (150.5, 1e7), (3000, 1200)])
 def test_bessel_i_of_large_order_in_many_digits(order, z):
-    with _precision(200):
+    with mp.workprec(200):
         truth = mp.besseli(order, z, maxterms=10**5) * mp.exp(-z)
         assert abs(higher_functions._precise_ive(mp, mp.mpf(order), mp.mpf(z)) / truth - 1) < 1e-58
 
 
 @pytest.mark.parametrize(("order", "z"), [(0.25, 1e-30), (250.5, 1.8), (-2.5, 0.3), (0.75, 1e12)])
 def test_bessel_k_in_many_digits(order, z):
-    with _precision(200):
+    with mp.workprec(200):
         truth = mp.besselk(order, z) * mp.exp(z)
         assert abs(higher_functions._precise_kve(mp, mp.mpf(order), mp.mpf(z)) / truth - 1) < 1e-58
 

@@ -184,7 +184,7 @@ def test_a_box_far_in_the_tail_of_a_normal():
 
 def test_many_entries_that_overflow_on_the_way(code, monkeypatch):
     for name in ("gumbel", "zero-truncated-poisson", "hyperbolic-secant"):
-        monkeypatch.delattr(code(name)._Exact, "precisely")  # they must not go one by one
+        monkeypatch.delattr(code(name)._Accurate, "with_limits")  # they must not go one by one
     x = np.linspace(-5000, -700, 4301)
     with np.errstate(over="ignore"):
         np.testing.assert_allclose(code("gumbel").logpdf(x, 0, 1), -x - np.exp(-x), rtol=1e-12)

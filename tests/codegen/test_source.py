@@ -10,13 +10,14 @@ import pytest
 import sympy as sp
 
 import symfam
-from symfam.codegen import layout, load_module, render_module
-from symfam.codegen.helpers import library
+from symfam.codegen import load_module, render_module
+from symfam.codegen.backends.numpy import layout
+from symfam.codegen.backends.numpy.library import library
 from symfam.errors import InputError
 
 GOLDEN = Path(__file__).parent / "golden"
 FORMULAS = ["logpdf", "fisher", "kl", "to_natural", "log_partition", "mean_T", "cov_T"]
-END_OF_FORMULAS = "\n\n# What follows"
+END_OF_FORMULAS = "\n\n# Helpers"
 
 
 @pytest.mark.parametrize("name", ["gamma", "binomial", "von-mises"])
@@ -30,7 +31,8 @@ def test_golden_formulas(name, catalog_family):
 
 def test_modules_pass_ruff(catalog_family, tmp_path):
     names = ["gamma", "binomial", "truncated-normal", "categorical-three", "conway-maxwell-poisson", "normal-gamma"]
-    sources = [catalog_family(name).to_numpy() for name in names]
+    names += ["multinomial", "normal-wishart", "complex-normal"]
+    sources = [catalog_family(name).to_numpy(plain=plain) for name in names for plain in (False, True)]
     long = {f"a_rather_long_name_for_{word}": "(0, oo)" for word in ("shape", "rate", "weight")}
     shape, rate, weight = long
     awkward = symfam.derive(f"l**{shape} * exp(-{rate}*{weight}*l)", {"l": "(0, oo)"}, long, name='"""\\')

@@ -126,19 +126,22 @@ def test_ten_digits_over_many_decades(name, catalog_family):
 
 
 @pytest.mark.parametrize("name", [*filter(is_scalar, catalog_names())])
-def test_kernels_give_what_the_formula_gives(name, catalog_family, monkeypatch):
+def test_quick_forms_give_what_the_formula_gives(name, catalog_family, monkeypatch):
     family, rng = catalog_family(name), random.Random(name)
     module, derivation = load_module(family.to_numpy(only=["logpdf"])), family.moments.derivation
-    if not getattr(module._logpdf, "guarded", False):
-        pytest.skip("it has no plain evaluation")
+    if not hasattr(module, "_logpdf_in_floats"):
+        pytest.skip("it has no quick form")
     space = derivation.factorization.density.constants + derivation.parameters
     support, constants = derivation.factorization.support, derivation.factorization.density.constants.symbols
     symbols = (*support.symbols, *derivation.parameters.symbols, *constants)
     first = draw_point(space, rng, 0.3)
     points = [draw_point(support, rng, 0.3, first) for _ in range(5)]
     rows = np.array([[point[symbol] for symbol in symbols] for point in points])
-    truth = module._logpdf.carefully(list(rows.T))
-    monkeypatch.delattr(module._Exact, "carefully")
+    truth = module._Accurate(module._logpdf, floor=1)(*rows.T)
+    if hasattr(module, "_logpdf_at_large_shapes"):
+        np.testing.assert_allclose(module._logpdf_at_large_shapes(*rows.T), truth, rtol=1e-13, atol=1e-13)
+    monkeypatch.delattr(module, "_Accurate")
+    np.testing.assert_allclose(module.logpdf(*rows[0].tolist()), truth[0], rtol=1e-13, atol=1e-13)
     for size in (1, 5, 1000, 140_000):
         columns = [np.resize(column, size) for column in rows.T]
         x = [column.astype(int) if (column % 1 == 0).all() else column for column in columns[: len(support.symbols)]]
@@ -146,5 +149,3 @@ def test_kernels_give_what_the_formula_gives(name, catalog_family, monkeypatch):
             copies = [np.copy(value) for value in (*x, *theta)]
             np.testing.assert_allclose(module.logpdf(*x, *theta), np.resize(truth, size), rtol=1e-13, atol=1e-13)
             assert all(map(np.array_equal, (*x, *theta), copies))
-        if size <= 1000:
-            assert module._logpdf.kernels.latest(*x, *theta) is not None

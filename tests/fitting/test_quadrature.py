@@ -6,8 +6,8 @@ import pytest
 from scipy import special
 
 import symfam
-from symfam.numerics.quadrature import _expectations, _Kernel
-from symfam.numerics.scanning import _Range
+from symfam.runtime.integrate.quadrature import _expectations, _Kernel
+from symfam.runtime.integrate.scanning import _Range
 
 pytestmark = pytest.mark.filterwarnings("error")
 INF = np.inf

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from symfam.numerics.distributions import _Tabulated
-from symfam.numerics.quadrature import _Kernel
-from symfam.numerics.sampling import _Marginal
-from symfam.numerics.scanning import _Range
+from symfam.runtime.integrate.quadrature import _Kernel
+from symfam.runtime.integrate.scanning import _Range
+from symfam.runtime.sample.distributions import _Tabulated
+from symfam.runtime.sample.sampling import _Marginal
 
 pytestmark = pytest.mark.filterwarnings("error")
 INF = np.inf

@@ -30,7 +30,7 @@ class _WithArrays(Conjugate):
         return self._conjugacy.predictive
 
     def _code(self, outputs: Sequence[sp.Expr], floor: int = 0, moving: Sequence[sp.Symbol] = ()) -> Formula:
-        return ArrayFormula(outputs, self.family)
+        return ArrayFormula(outputs, self.family, floor)
 
     def _complete(self, values: Values) -> Values:
         return super()._complete(with_sizes(values))

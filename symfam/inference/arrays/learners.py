@@ -79,7 +79,7 @@ class ArrayPlugInLearner(_OfArrays):
         if start is None:
             values |= zip(
                 density.parameters.symbols,
-                self.summary.model.side.some_member(self.summary.constants).values,
+                self.summary.model.geometry.some_member(self.summary.constants).values,
                 strict=False,
             )
         self.natural = module.to_natural(**keywords(values, density.parameters.symbols), **self._constants)

@@ -9,22 +9,17 @@ import numpy as np
 import sympy as sp
 
 from symfam.algebra.arrays.nodes import axes, shape_of
-from symfam.codegen.arrays.plan import ArrayPlan
-from symfam.codegen.assembly import Section
+from symfam.codegen import formula_module
 from symfam.errors import InputError
 from symfam.family import Family
 from symfam.inference.numbers import Formula, Values
 
 
 class ArrayFormula(Formula):
-    """In plain floats. `family` has arrays, and knows which matrices are definite."""
+    """`family` has arrays, and knows which matrices are definite."""
 
-    def __init__(self, outputs: Sequence[sp.Expr], family: Family) -> None:
-        plan = ArrayPlan(family.moments)  # type: ignore[arg-type]
-        self.symbols = tuple(sp.ordered(sp.Tuple(*outputs).free_symbols | set(plan.sizes)))
-        self._load(
-            Section("evaluate", source=lambda _: plan.formula("evaluate", self.symbols, list(outputs), moving=()))
-        )
+    def __init__(self, outputs: Sequence[sp.Expr], family: Family, floor: int = 0) -> None:
+        self.__setstate__(formula_module(outputs, floor, moments=family.moments))
 
 
 def rank(symbol: sp.Expr) -> int:

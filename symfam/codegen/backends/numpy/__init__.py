@@ -1,0 +1,5 @@
+"""The NumPy module. The assembly adds those helpers of `symfam.runtime` that its sections name."""
+
+from symfam.codegen.backends.numpy.module import formula_module, render_module
+
+__all__ = ["formula_module", "render_module"]

@@ -1,0 +1,136 @@
+"""How one formula keeps ten digits in the NumPy module: which quick forms it gets, and which arithmetics."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import sympy as sp
+
+from symfam.codegen.backends.numpy import layout
+from symfam.codegen.backends.numpy.printer import source
+from symfam.codegen.form.arrays import rank
+from symfam.codegen.form.formulas import Formula, Translator
+from symfam.codegen.form.nodes import Function, Node, named
+from symfam.codegen.form.operations import EXPONENTIAL, MIXES_ENTRIES, OPERATIONS
+from symfam.codegen.passes import guards, rounding
+from symfam.codegen.passes.large_shapes import for_large_shapes, with_exact_means
+from symfam.codegen.passes.stable import with_gamma_ratios
+
+
+class Evaluation:
+    """The function `name`, and its other forms, whose names begin with that. `conditions` state an array's domain.
+
+    If it is `plain`, it runs in float64 alone. If it `stands_alone`, no other code runs it in more digits.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        formula: Formula,
+        translator: Translator,
+        conditions: tuple[sp.Basic, ...] = (),
+        plain: bool = False,
+        stands_alone: bool = False,
+        through: str | None = None,
+    ) -> None:
+        self.name, self.formula, self.translator, self.conditions = name, formula, translator, conditions
+        self.plain, self.function = plain, translator.function(name, formula)
+        if through:
+            self.function = replace(self.function, outputs=(named(through, *self.function.outputs),), single=True)
+        product = self._as_product() if stands_alone else None
+        self.function, self.is_product = product or self.function, bool(product)
+
+    def _as_product(self) -> Function | None:
+        """The function, if it is finite and nothing in it cancels, so that only the range of floats can spoil it."""
+        if self.translator.arrays or not (self.function.single and sp.S(self.formula.outputs).is_finite):
+            return None
+        formula = replace(self.formula, outputs=with_gamma_ratios(self.formula.outputs))
+        function = self.translator.function(self.name, formula)
+        spelled = all(OPERATIONS[node.op].mpmath for node in function.walk() if node.op in OPERATIONS)
+        ratios = [node for node in function.walk() if node.op in ("gamma", "gamma_ratio") and node.symbols]
+        # SciPy's functions leave the range of floats silently, which shows only if they stand above the line.
+        below = (part for node in function.walk() if node.op == "/" for part in node.args[1].walk())
+        return function if spelled and rounding.is_safe(function.outputs[0]) and not set(ratios) & set(below) else None
+
+    def _guarded(self, function: Function, suffix: str, doc: str | None) -> Function | None:
+        requires: list[Node] = []
+        if self.formula.domain and self.translator.arrays:
+            requires += guards.array_membership(self.translator.nodes(self.conditions), function)
+        elif self.formula.domain:
+            requires += guards.membership(self.formula.domain, function)
+        quick = guards.guarded(function, requires)
+        return quick and replace(quick, name=f"{self.name}_{suffix}", doc=doc)
+
+    @cached_property
+    def in_floats(self) -> Function | None:
+        return self._guarded(self.function, "in_floats", None)
+
+    @cached_property
+    def of_numbers(self) -> Function | None:
+        found = self.in_floats and not self.translator.arrays and guards.for_numbers(self.in_floats)
+        return replace(found, name=f"{self.name}_of_numbers") if found else None
+
+    @cached_property
+    def at_large_shapes(self) -> Function | None:
+        if self.translator.arrays or not (self.formula.floor and self.function.single):
+            return None
+        if (expr := for_large_shapes(self.formula.outputs)) is None:
+            return None
+        # The logarithms that are left keep their relative accuracy, at some cost.
+        function = self.translator.function(self.name, replace(self.formula, outputs=expr, floor=0))
+        found = guards.guarded(replace(function, name=f"{self.name}_at_large_shapes", floor=1))
+        return found and found.rewritten(with_exact_means)
+
+    def source(self, name: str) -> str:
+        """The definition of the function or of one of its forms."""
+        match name.removeprefix(self.name):
+            case "":
+                return source(self.function, "numpy" if self.plain or self.is_product else "any")
+            case "_in_mpmath":
+                return source(replace(self.function, name=name), "mpmath")
+            case suffix:
+                return source(getattr(self, suffix[1:]), "math" if suffix == "_of_numbers" else "numpy", folded=True)
+
+    @property
+    def quick_forms(self) -> list[str]:
+        """Without tests, the first is the function itself."""
+        quick, large = self.in_floats, self.at_large_shapes
+        first = [quick.name if quick.requires or quick.hazard or self.formula.domain else self.name] if quick else []
+        return first + ([large.name] if large and (not quick or quick.hazard) else [])
+
+    @property
+    def tiers(self) -> list[str]:
+        """The arithmetics between float64 and mpmath that are worth their lines."""
+        nodes = list(self.function.walk())
+        if any(node.type == "complex" for node in nodes):
+            return []
+        if self.translator.arrays:
+            return ["_Wide"]
+        cancels = not any(form and not form.hazard for form in (self.in_floats, self.at_large_shapes))
+        overflows = any(node.has(EXPONENTIAL) or (node.op == "**" and node.args[1].symbols) for node in nodes)
+        return [kind for kind, wanted in (("_Wide", cancels), ("_Ranged", overflows)) if wanted]
+
+    def evaluator(self, **more: object) -> str:
+        """Code for a callable that takes checked arguments."""
+        function, settings = self.function, dict[str, object]()
+        if not self.plain:
+            settings |= {"floor": function.floor, "quick": self.quick_forms, "tiers": self.tiers}
+        if self.translator.arrays:
+            settings["ranks"] = [str(rank(symbol)) for symbol in function.arguments]
+        if any(output.shape for output in function.outputs) or (self.translator.arrays and not function.single):
+            settings["axes"] = [str(len(output.shape)) for output in function.outputs]
+        if not self.plain:
+            mixes = any(node.has(MIXES_ENTRIES) for node in function.walk())
+            settings["by_norm"] = (self.formula.by_norm or mixes) and any(output.shape for output in function.outputs)
+            settings["partly_undefined"] = any(node.op == "nan" for node in function.walk())
+        given = (f"{k}={layout.as_tuple(v) if isinstance(v, list) else v}" for k, v in (settings | more).items() if v)
+        kind = "_in_floats" if self.plain else "_AccurateOnArrays" if self.translator.arrays else "_Accurate"
+        return f"{kind}({layout.arguments(self.name, given)})"
+
+    def call(self, arguments: str) -> str:
+        if self.is_product and not self.plain:
+            return f"_without_overflow({self.name}, {self.name}_in_mpmath, {arguments})"
+        return f"{self.evaluator()}({arguments})"
+
+    def with_forms(self) -> str:
+        """The definitions of the function and of the forms that its evaluator names."""
+        return "\n\n".join(map(self.source, dict.fromkeys([self.name, *self.quick_forms])))

@@ -1,0 +1,143 @@
+"""What the sections and templates of a NumPy module may ask for."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from symfam.algebra.arrays.domains import Simplex, Sphere
+from symfam.algebra.arrays.nodes import axes, facts_of, shape_of
+from symfam.algebra.arrays.rules import conj
+from symfam.codegen.backends.numpy import layout
+from symfam.codegen.backends.numpy.evaluation import Evaluation
+from symfam.codegen.backends.numpy.printer import inline, source
+from symfam.codegen.definitions import closed_form
+from symfam.codegen.form.arrays import rank
+from symfam.codegen.form.formulas import Formula
+from symfam.codegen.plan import Plan
+from symfam.errors import Undecided
+
+# The moments of X itself. Nothing else in a module rests on them, and a family of arrays may lack them.
+_MOMENTS = ("mean", "variance", "entropy")
+# The flat axis on which the blocks of each result lie, for a family of arrays.
+_LAYOUTS = {"to_natural": "_ETA", "from_mean": "_ETA", "statistics": "_MU", "mean_T": "_MU"}
+_SYMMETRIC = ("variance", "fisher", "cov_T")
+
+
+class NumPyPlan(Plan):
+    """A `plain` module has the closed forms alone, in float64. `c` is the constants as a signature takes them."""
+
+    def __init__(self, moments: Any, plain: bool = False) -> None:
+        super().__init__(moments)
+        self.plain, self._evaluations = plain, dict[str, Evaluation | None]()
+        self.missing: dict[str, str] = {}
+        ordered = sorted(self.constants, key=lambda symbol: symbol in self.density.implied)
+        # A dimension may be left out, and Python then needs a default for every later argument too.
+        first = next((k for k, symbol in enumerate(ordered) if symbol in self.sizes), len(ordered))
+        self.c = [self.names.of[symbol] + ("=None" if k >= first else "") for k, symbol in enumerate(ordered)]
+
+    def closed(self, name: str) -> Evaluation | None:
+        """One of the formulas of `definitions`, if it has a closed form. If none is derived, `missing` says why."""
+        if name not in self._evaluations:
+            try:
+                self._evaluations[name] = self._evaluation(name)
+            except Undecided as doubt:
+                if not (self.shaped and name in _MOMENTS):
+                    raise
+                self._evaluations[name], self.missing[name] = None, str(doubt)
+        return self._evaluations[name]
+
+    def _evaluation(self, name: str) -> Evaluation | None:
+        formula = closed_form(self, name)
+        if formula is None or (self.plain and any(expr.has(sp.Sum) for expr in formula.expressions)):
+            return None
+        conditions = sp.ordered(sp.And.make_args(self.condition(formula.domain))) if formula.domain else ()
+        return Evaluation(
+            f"_{name}",
+            formula,
+            self.translator,
+            tuple(conditions),
+            self.plain,
+            stands_alone=name in ("mean", "variance"),
+            through="_solved" if name == "natural_gradient" else None,
+        )
+
+    def evaluator(self, name: str) -> str:
+        """Code for a callable that computes the formula, whether by a closed form or numerically."""
+        return found.evaluator() if (found := self.closed(name)) else f"_{name}"
+
+    def evaluate(self, name: str, *arguments: str | Iterable[str]) -> str:
+        given = layout.arguments(*arguments)
+        return found.call(given) if (found := self.closed(name)) else f"_{name}({given})"
+
+    def result(self, name: str, *arguments: str | Iterable[str]) -> str:
+        """The same, with several blocks on one last axis, or as a symmetric matrix on two."""
+        found, code = self.closed(name), self.evaluate(name, *arguments)
+        if not found or (found.function.single and name != "natural_gradient"):
+            return code
+        return self.flat(name, code)
+
+    def flat(self, name: str, code: str) -> str:
+        if self.shaped:
+            return f"{_LAYOUTS[name]}.joined({code})" if name in _LAYOUTS else code
+        return f"_symmetric({code})" if name in _SYMMETRIC else f"_stack({code})"
+
+    def quickly(self, name: str, *arguments: str | Iterable[str]) -> str:
+        """Code for the log-density or the entropy at unchecked arguments."""
+        found, careful, given = self.closed(name), f"_{name}_with_care", layout.arguments(*arguments)
+        if not found or self.plain or (not found.in_floats and (self.shaped or name == "entropy")):
+            return f"{careful}({given})"
+        if self.shaped:
+            slots = f"({'*_VARIABLES, ' if name == 'logpdf' else ''}*_PARAMETERS, *_CONSTANTS)"
+            return f"_quickly_on_arrays({slots}, _{name}_in_floats, {careful}, {given})"
+        forms = [form.name if form else "None" for form in (found.of_numbers, found.in_floats)]
+        counts = name == "logpdf" and self.discrete and len(self.variables) == 1
+        return f"_quickly({layout.arguments(forms, careful, given, ['counts=True'] if counts else [])})"
+
+    def holds(self, condition: str, symbols: Sequence[sp.Symbol], *arguments: str | Iterable[str]) -> str:
+        """Code for where the arguments are finite and meet the condition."""
+        start = f"_holds_on_arrays({self.ranks(symbols)}, " if self.shaped else "_holds("
+        return f"{start}{layout.arguments(condition, *arguments)})"
+
+    @staticmethod
+    def ranks(symbols: Sequence[sp.Symbol]) -> str:
+        return layout.as_tuple([str(rank(symbol)) for symbol in symbols])
+
+    def formula(
+        self, name: str, symbols: Sequence[sp.Symbol], outputs: Any, doc: str | None = None, precise: bool = False
+    ) -> str:
+        """A function in plain floats, for inner loops. If it is `precise`, it can also be given balls."""
+        function = replace(self.translator, projections={}).function(name, Formula(symbols, outputs, doc))
+        return source(function, "any" if precise else "numpy")
+
+    def inline(
+        self, symbols: Sequence[sp.Symbol], expressions: Iterable[Any]
+    ) -> tuple[dict[sp.Symbol, str], list[str]]:
+        """Identifiers for the symbols, and each expression as NumPy code in them."""
+        return inline(symbols, self.translator.nodes(expressions))
+
+    def slots(self, symbols: Sequence[sp.Symbol], data: bool = False) -> str:
+        return layout.as_tuple([self._slot(symbol, data) for symbol in symbols])
+
+    def _slot(self, symbol: sp.Symbol, data: bool) -> str:
+        domain = dict(self.density.space.entries).get(symbol)
+        kinds = {
+            "size": symbol in self.sizes,
+            "complex": conj(symbol) != symbol,
+            "symmetric": facts_of(symbol).self_adjoint,
+            "simplex": isinstance(domain, Simplex),
+            "sphere": isinstance(domain, Sphere),
+            "data": data,
+        }
+        kind, own = " ".join(word for word, holds in kinds.items() if holds), axes(shape_of(symbol))
+        name = self.names.of.get(symbol, symbol.name)
+        words = map(layout.string, [name, kind] if kind or own else [name])
+        return f"_Slot({layout.arguments(words, map(self._axis, own))})"
+
+    def _axis(self, length: sp.Expr) -> str:
+        shift, size = length.as_coeff_Add()
+        if size != 0 and size not in self.sizes:
+            raise Undecided(f"Code is generated for sizes such as d, d - 1 and 3, and not for {length}.")
+        name = size and layout.string(self.names.of[size])
+        return f"({name}, {shift})" if name and shift else name or str(shift)

@@ -1,0 +1,121 @@
+"""The formulas behind `fit`: means of T over a piece of the data, the estimate from them, and a place to start."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import sympy as sp
+
+from symfam.algebra.arrays.domains import ArrayDomain, Complex, Entrywise, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.arrays.expansion import simplified, terms, vanishes
+from symfam.algebra.arrays.nodes import Dot, axes, chain_of, is_row, shape_of
+from symfam.algebra.arrays.rules import eye, fill, like, ones, split, substitute, transposed
+from symfam.algebra.domains import Finite, Reals
+from symfam.codegen.backends.numpy.assembly import Section
+from symfam.codegen.backends.numpy.plan import NumPyPlan
+from symfam.codegen.form.arrays import ArrayLowering, applied, rank
+
+
+def _squares(plan: NumPyPlan) -> dict[int, tuple[int, sp.Expr]]:
+    """For each block that is a quadratic form in another: that one's index, and the form in its mean symbol."""
+    T, means, found = plan.factorization.T, plan.moments.mean_symbols, {}
+    for k, statistic in enumerate(T):
+        for j, (other, mean) in enumerate(zip(T, means, strict=True)):
+            form = substitute(statistic, {other: mean})
+            if j != k and not form.has(*plan.variables) and vanishes(substitute(form, {mean: -2 * mean}) - 4 * form):
+                found[k] = j, form
+    return {k: square for k, square in found.items() if square[0] not in found}
+
+
+def _averages(plan: NumPyPlan) -> str:
+    T, squares, weights = plan.factorization.T, _squares(plan), sp.Dummy("weights", real=True)
+
+    def outputs(lower: ArrayLowering) -> list[sp.Expr]:
+        def mean_of(expr: sp.Expr) -> sp.Expr:
+            return sp.Add(*map(mean_of_term, terms(expr))) if rank(expr) == 2 else mean_of_term(expr)
+
+        def mean_of_term(term: sp.Expr) -> sp.Expr:
+            scalar, array = split(term)
+            if isinstance(array, Dot) and (cut := next((k for k, f in enumerate(array.args) if is_row(f)), None)):
+                left, right = chain_of(array.args[:cut]), transposed(chain_of(array.args[cut:]))
+                return applied("_weighted_outer", weights * lower(scalar), lower(left), lower(right))
+            return applied("_weighted_mean", weights, lower.output(term), rank(term))
+
+        found = []
+        for k, statistic in enumerate(T):
+            if k not in squares:
+                found.append(mean_of(statistic))
+                continue
+            j, form = squares[k]
+            centred = like("_centred", T[j])
+            code = mean_of(substitute(form, {plan.moments.mean_symbols[j]: centred}))
+            found.append(code.xreplace({centred: lower(T[j]) - mean_of(T[j])}))
+        return [*found, applied("_weighted_mean", weights, lower.output(plan.factorization.log_h, real=True), 0)]
+
+    doc = "The means of T and of log h over some rows. A square is taken about the mean of what it squares."
+    return plan.formula("_averages", [weights, *plan.variables, *plan.constants], outputs, doc)
+
+
+def _square_terms(plan: NumPyPlan) -> str:
+    found, means = _squares(plan), plan.moments.mean_symbols
+    return plan.formula(
+        "_squares", [*means, *plan.constants], [found[k][1] if k in found else 0 for k in range(len(means))]
+    )
+
+
+def _estimate(plan: NumPyPlan) -> str:
+    means = plan.moments.mean_symbols
+    raw = {means[k]: means[k] + form for k, (_, form) in _squares(plan).items()}
+    values = plan.moments.parameters_from_mean.values()
+    outputs = [fill(simplified(substitute(value, raw)), shape_of(value)) if raw else value for value in values]
+    return plan.formula("_estimate", plan.at_mu, outputs, "The estimate, from the means of `_averages`.")
+
+
+def _start(plan: NumPyPlan) -> str:
+    scale, values = sp.Dummy("scale", positive=True), dict[sp.Symbol, sp.Expr]()
+    for theta, domain in plan.density.parameters.entries:
+        values[theta] = substitute(_inside(domain, scale), values)
+    return plan.formula("_some_parameters", [scale, *plan.constants], [*values.values()])
+
+
+def _inside(domain: Any, scale: sp.Expr) -> sp.Expr:
+    """A point of the domain, nearer to its lower end for a smaller scale."""
+    match domain:
+        case PositiveDefinite():
+            return scale * eye(domain.shape[0])
+        case Simplex():
+            return ones(domain.shape) / axes(domain.shape)[-1]
+        case Sphere():
+            return ones(domain.shape) / sp.sqrt(domain.shape[0])
+        case Complex():
+            return ones(domain.shape) * scale / 8
+        case Entrywise(shape=(rows, columns)) if rows == columns and domain.entry == Reals():
+            return scale * eye(rows)  # It may have to be invertible.
+        case ArrayDomain():
+            return fill(_inside(domain.entry, scale), domain.shape)  # type: ignore[attr-defined]
+        case Finite():
+            return domain.values[0]
+    lower, upper = domain.bounds
+    if lower.is_infinite:
+        return (scale / 8 if upper.is_infinite else upper - scale) * sp.S.One
+    return lower + (scale if upper.is_infinite else (upper - lower) * scale / (scale + 2))
+
+
+def _model(plan: NumPyPlan) -> dict[str, bool]:
+    """Sums in double-double serve an estimate that Newton's method finds from real means without squares."""
+    real = all(symbol.is_real for symbol in (*plan.variables, *plan.natural))
+    return {"wide": real and not plan.moments.parameters_from_mean and not _squares(plan)}
+
+
+def _is_shaped(plan: NumPyPlan) -> bool:
+    return plan.shaped
+
+
+SECTIONS = (
+    Section("_averages", source=_averages),
+    Section("_squares", source=_square_terms),
+    Section("_estimate", source=_estimate, applies=_is_shaped),
+    Section("_some_parameters", source=_start),
+    Section("_GEOMETRY", "numpy/array_geometry.py.jinja", applies=_is_shaped),
+    Section("_MODEL", "numpy/array_model.py.jinja", _model, _is_shaped),
+)

@@ -1,0 +1,219 @@
+"""The sections for `fit`, `summarize` and `from_mean`: the family's formulas, in the form that the solvers take."""
+
+import hashlib
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from symfam.algebra.domains import Domain, Finite, Integers, Reals
+from symfam.algebra.functions import Partial, ZetaPartial
+from symfam.algebra.precise import compiled
+from symfam.algebra.regions import Region
+from symfam.algebra.roots import invert
+from symfam.algebra.tidy import tidy
+from symfam.codegen.backends.numpy import layout
+from symfam.codegen.backends.numpy.assembly import Section
+from symfam.codegen.backends.numpy.plan import NumPyPlan
+from symfam.codegen.backends.numpy.sections.integrals import plain_formula
+from symfam.codegen.backends.numpy.sections.shifts import move
+from symfam.codegen.backends.numpy.sections.sums import long_sums
+
+
+def _relaxed(domain: Domain) -> Reals:
+    """The closed interval that a discrete domain spans."""
+    if isinstance(domain, Reals):
+        return domain
+    lower, upper = (sp.Min(*domain.values), sp.Max(*domain.values)) if isinstance(domain, Finite) else domain.bounds
+    return Reals(lower, upper, lower.is_infinite is True, upper.is_infinite is True)
+
+
+def _parameter_domains(plan: NumPyPlan) -> list[Domain]:
+    return [plan.derivation.parameters[symbol] for symbol in plan.parameters]
+
+
+def _allowed(plan: NumPyPlan) -> sp.Basic:
+    space = plan.derivation.parameters
+    return replace(space, entries=tuple((symbol, _relaxed(domain)) for symbol, domain in space.entries)).as_boolean()
+
+
+def _natural_box(plan: NumPyPlan) -> list[sp.Expr]:
+    """The bounds that the interior of the natural space puts on single coordinates."""
+    box = []
+    for eta in plan.natural:
+        lower, upper = [-sp.oo], [sp.oo]
+        for margin in plan.derivation.interior.positive:
+            slope = margin.diff(eta)
+            if margin.free_symbols & set(plan.natural) == {eta} and not slope.has(eta):
+                lower += [sp.expand(eta - margin / slope)] * bool(slope.is_positive)
+                upper += [sp.expand(eta - margin / slope)] * bool(slope.is_negative)
+        box += [sp.Max(*lower), sp.Min(*upper)]
+    return box
+
+
+def _has_quick_cumulants(plan: NumPyPlan) -> bool:
+    """Whether formulas for them exist, and beat quadrature. For one variable, those that need mpmath do not."""
+    if not (plan.closed("mean_T") and plan.closed("cov_T")):
+        return False
+    calls = plan.moments.cov_T.atoms(Partial, sp.polylog, sp.lerchphi, sp.hyper)
+    return len(plan.variables) > 1 or all(isinstance(call, ZetaPartial) for call in calls)
+
+
+def _profile(plan: NumPyPlan) -> list[sp.Expr] | None:
+    """eta, with a coordinate that solves its own equation, where that is linear in it or in its reciprocal."""
+    if plan.order == 1 or not _has_quick_cumulants(plan) or _has_closed_inverse_mean(plan):
+        return None
+    for index, (eta, mu) in enumerate(zip(plan.natural, plan.moments.mean_symbols, strict=True)):
+        mean = plan.moments.generic_cumulant(index)
+        if mean.is_rational_function(eta) and sp.Poly(sp.together(mean - mu).as_numer_denom()[0], eta).degree() == 1:
+            return next(
+                ([*plan.natural[:index], root, *plan.natural[index + 1 :]] for root in invert(mean, mu, eta)), None
+            )
+    return None
+
+
+def _has_closed_estimate(plan: NumPyPlan) -> bool:
+    return _has_inverse(plan) and _has_closed_inverse_mean(plan)
+
+
+def _has_closed_inverse_mean(plan: NumPyPlan) -> bool:
+    return plan.closed_form and plan.moments.natural_from_mean is not None
+
+
+def _has_inverse(plan: NumPyPlan) -> bool:
+    return plan.factorization.kind == "full" and plan.derivation.inverse is not None and not _why_unidentified(plan)
+
+
+def _estimate(plan: NumPyPlan) -> list[sp.Expr]:
+    """theta in the means of T, tidied for the means that members have."""
+    moments, derivation = plan.moments, plan.derivation
+    means = dict(zip(moments.mean_symbols, map(moments.in_parameters, moments.mean_T), strict=True))
+    members = Region(plan.parameter_space)
+    points = [
+        {**at, **{mu: compiled(mean)(at) for mu, mean in means.items()}} for at in (*members.typical, *members.spread)
+    ]
+    region = Region.of_points([{s: at[s] for s in plan.at_mu} for at in points])
+    rule = dict(zip(plan.natural, moments.natural_from_mean or (), strict=True))
+    return [tidy(inverse.xreplace(rule), region) for inverse in derivation.inverse or ()]
+
+
+def _why_unidentified(plan: NumPyPlan) -> str:
+    continuous = sum(not domain.discrete for domain in _parameter_domains(plan))
+    if plan.derivation.identifiable is not False and plan.factorization.rank >= continuous:
+        return ""
+    return (
+        f"The parameters ({', '.join(plan.names.parameters)}) cannot be identified: different values give the same "
+        f"eta = {plan.text(plan.factorization.eta)}, which is all that data can tell. Fix some of them or narrow their "
+        "domains, or estimate eta by from_mean(summarize(...).mean_T)"
+    )
+
+
+def is_centered(plan: NumPyPlan) -> bool:
+    """Whether a mean that Newton's method misses is sought again from the mean of x."""
+    return not plan.shaped and not _has_quick_cumulants(plan) and bool(move(plan))
+
+
+def _solver(plan: NumPyPlan) -> str:
+    """Matching moments is all that it takes if the parameters range over an open set and follow from eta."""
+    is_open = (isinstance(d, Reals) and d.lower_open and d.upper_open for d in _parameter_domains(plan))
+    if not (_has_inverse(plan) and all(is_open) and not plan.derivation.parameters.condition.has(sp.Le, sp.Ge, sp.Eq)):
+        return "_by_search"
+    return "_by_formula" if _has_closed_estimate(plan) else "_by_newton"
+
+
+def _geometry(plan: NumPyPlan) -> dict[str, Any]:
+    domains = _parameter_domains(plan)
+    closed = [str((not _relaxed(domain).lower_open, not _relaxed(domain).upper_open)) for domain in domains]
+    lattice = [
+        "None"
+        if isinstance(domain, Reals)
+        else layout.as_tuple([] if isinstance(domain, Integers) else [str(float(v)) for v in domain.values])
+        for domain in domains
+    ]
+    return {
+        "closed": closed,
+        "lattice": lattice,
+        "formulas": _has_quick_cumulants(plan),
+        "profiled": bool(_profile(plan)),
+        "placed": bool(move(plan)) and not _has_closed_inverse_mean(plan),
+    }
+
+
+def _is_box(plan: NumPyPlan) -> bool:
+    support = plan.factorization.support
+    boxed = all(isinstance(domain, Reals) for _, domain in support.entries) and support.condition is sp.true
+    return boxed and not support.free_symbols & set(plan.variables)
+
+
+def has_short_way(plan: NumPyPlan) -> bool:
+    """It pays only where solving takes microseconds."""
+    return (
+        not plan.shaped
+        and len(plan.variables) == 1
+        and _is_box(plan)
+        and _has_inverse(plan)
+        and _has_quick_cumulants(plan)
+    )
+
+
+def _fit_column(plan: NumPyPlan) -> dict[str, Any]:
+    return {
+        "means": [f"mu{index + 1}" for index in range(plan.order)],
+        "constants": [f"c{index + 1}" for index in range(len(plan.constants))],
+        "estimates": [f"theta[{index}]" for index in range(len(plan.parameters))],
+        "closed": _has_closed_estimate(plan) and not any(domain.discrete for domain in _parameter_domains(plan)),
+        "several": plan.order > 1 and move(plan) is None,
+        **long_sums(plan),
+    }
+
+
+def _model(plan: NumPyPlan) -> dict[str, Any]:
+    found = plan.factorization
+    described = plan.text((*found.T, *found.eta, found.log_h)) + plan.where(plan.parameter_space + found.support)
+    return {
+        "identity": hashlib.sha256(described.encode()).hexdigest()[:16],
+        "interval": _is_box(plan),
+        "formulas": _has_quick_cumulants(plan),
+        "labels": [layout.as_tuple([*map(layout.string, labels)]) for labels in plan.labels],
+        "moves": move(plan) is not None,
+        "solver": _solver(plan),
+        "has_estimate": _has_closed_estimate(plan),
+        "has_inverse": _has_inverse(plan),
+        "unidentified": _why_unidentified(plan),
+        "long_string": _long_string,
+    }
+
+
+def _long_string(text: str, indent: int) -> str:
+    """A string literal, in pieces on successive lines if it is long."""
+    width = layout.WIDTH - 30
+    pieces = [layout.string(text[start : start + width]) for start in range(0, len(text), width)]
+    return f"\n{' ' * indent}".join(pieces)
+
+
+def _theta(plan: NumPyPlan) -> tuple[sp.Symbol, ...]:
+    return plan.theta
+
+
+SECTIONS = (
+    Section("_fit_column", context=_fit_column),
+    plain_formula(
+        "_estimate",
+        lambda plan: plan.at_mu,
+        _estimate,
+        "The maximum-likelihood parameters, in the sample means of T.",
+        precise=True,
+    ),
+    plain_formula("_profile", lambda plan: (*plan.natural, *plan.at_mu), _profile),
+    Section("_given_constants", "numpy/given.py.jinja", lambda _: {"kind": "constants", "mask": "_in_constant_space"}),
+    Section("_cumulants", "numpy/integrated.py.jinja", lambda _: {"what": "cumulants"}),
+    plain_formula("_allowed", _theta, _allowed),
+    plain_formula("_natural_box", lambda plan: plan.constants, _natural_box),
+    plain_formula(
+        "_parameter_box",
+        _theta,
+        lambda plan: [bound for domain in _parameter_domains(plan) for bound in _relaxed(domain).bounds],
+    ),
+    Section("_GEOMETRY", "numpy/geometry.py.jinja", _geometry),
+    Section("_MODEL", "numpy/model.py.jinja", _model),
+)

@@ -1,0 +1,93 @@
+"""The public functions that rest on formulas. Each is followed by its formula, or by what stands in for that."""
+
+from collections.abc import Callable
+
+from symfam.codegen.backends.numpy.assembly import Section
+from symfam.codegen.backends.numpy.plan import NumPyPlan
+from symfam.codegen.backends.numpy.sections.estimators import has_short_way, is_centered
+from symfam.codegen.backends.numpy.sections.samplers import law_has_entropy
+from symfam.codegen.definitions import NAMES
+
+
+def _formula(name: str, suffix: str = "") -> Section:
+    def source(plan: NumPyPlan) -> str:
+        found = plan.closed(name)
+        assert found is not None
+        return found.source(f"_{name}{suffix}")
+
+    return Section(f"_{name}{suffix}", source=source, applies=lambda plan: bool(plan.closed(name)))
+
+
+def _has(*names: str) -> Callable[[NumPyPlan], bool]:
+    """A plain module has only what one of these closed forms gives."""
+    return lambda plan: not plan.plain or any(map(plan.closed, names))
+
+
+def _integrated(plan: NumPyPlan, what: str) -> dict[str, object]:
+    return {"what": what, "centered": what == "from_mean" and is_centered(plan)}
+
+
+def _function(name: str, formula: str | None = None, along: str | None = None) -> tuple[Section, ...]:
+    """Without a closed form, a family of scalars has quadrature, and one of arrays the formula `along` a direction."""
+    formula = formula or name
+    return (
+        Section(name, applies=_has(formula, along or formula)),
+        _formula(formula),
+        Section(f"_{formula}", "numpy/by_directions.py.jinja", lambda _: {"what": formula}, lambda plan: plan.shaped),
+        Section(f"_{formula}", "numpy/integrated.py.jinja", lambda plan: _integrated(plan, formula)),
+        *([_formula(along)] if along else []),
+    )
+
+
+def _of_one_variable(name: str, template: str) -> Section:
+    return Section(
+        name,
+        f"numpy/{template}.py.jinja",
+        lambda _: {"name": name, "upper": name != template},
+        lambda plan: not (plan.plain or plan.shaped) and len(plan.variables) == 1,
+    )
+
+
+def _has_mass(plan: NumPyPlan) -> bool:
+    return plan.discrete and _has("logpdf")(plan)
+
+
+SECTIONS = (
+    *_function("logpdf"),
+    Section("pdf", applies=_has("logpdf")),
+    Section("logpmf", applies=_has_mass),
+    Section("pmf", applies=_has_mass),
+    *_function("mean"),
+    *_function("variance"),
+    *_function("entropy"),
+    *_function("fisher", along="fisher_along"),
+    *_function("kl"),
+    *_function("sufficient_statistics", "statistics"),
+    *_function("log_base_measure"),
+    *_function("to_natural"),
+    *_function("from_natural"),
+    Section("in_natural_space"),
+    *_function("log_partition"),
+    *_function("mean_T"),
+    *_function("cov_T", along="covariance_along"),
+    *_function("from_mean"),
+    *_function("logpdf_natural"),
+    *_function("kl_natural"),
+    *_function("natural_gradient"),
+    *map(_formula, ("score", "jacobian", "eta_along", "relative_entropy")),
+    Section("sample", applies=_has()),
+    *(_of_one_variable(name, "cdf") for name in ("cdf", "sf")),
+    *(_of_one_variable(name, "ppf") for name in ("ppf", "isf")),
+    Section("fit", context=lambda plan: {"quick": has_short_way(plan)}, applies=_has()),
+    Section("summarize", applies=_has()),
+    Section("_logpdf_with_care"),
+    Section(
+        "_entropy_with_care", context=lambda plan: {"by_law": not plan.closed("entropy") and law_has_entropy(plan)}
+    ),
+)
+
+QUICK_FORMS = tuple(
+    _formula(name, suffix)
+    for name in NAMES
+    for suffix in ("_of_numbers", "_in_floats", "_at_large_shapes", "_in_mpmath")
+)

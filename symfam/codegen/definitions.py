@@ -1,0 +1,143 @@
+"""Each formula of a family, stated once for scalars and arrays and for every back end."""
+
+from collections.abc import Callable, Sequence
+
+import sympy as sp
+
+from symfam.algebra.arrays.nodes import is_column, shape_of
+from symfam.algebra.arrays.rules import conj, fill, like, outer
+from symfam.algebra.functions import differentiate
+from symfam.codegen.form.formulas import Formula
+from symfam.codegen.plan import Plan, is_closed
+
+
+def _upper(matrix: sp.MatrixBase) -> list[sp.Expr]:
+    return [matrix[row, column] for row in range(matrix.rows) for column in range(row, matrix.cols)]
+
+
+def _logpdf(plan: Plan) -> Formula:
+    return Formula(
+        (*plan.variables, *plan.theta), plan.log_density, floor=1, domain=plan.parameter_space + plan.support
+    )
+
+
+def _logpdf_natural(plan: Plan) -> Formula:
+    value = plan.factorization.log_h + plan.paired(plan.natural, plan.factorization.T) - plan.derivation.A
+    return Formula((*plan.variables, *plan.at_eta), value, floor=1)
+
+
+def _moment(name: str, model: Callable[[sp.Symbol], sp.Expr]) -> Callable[[Plan], Formula]:
+    """One block for each variable; but of several scalars, the entries of one vector or upper triangle."""
+
+    def formula(plan: Plan) -> Formula:
+        value, models = getattr(plan.moments, name), [like(name, model(x)) for x in plan.variables]
+        if isinstance(value, sp.MatrixBase):
+            return Formula(plan.theta, list(value) if value.cols == 1 else _upper(value))
+        return Formula(plan.theta, value, like=models)
+
+    return formula
+
+
+def _entropy(plan: Plan) -> Formula:
+    """A differential entropy shifts with the unit of x, so only its absolute error means anything."""
+    return Formula(plan.theta, plan.moments.entropy, floor=int(not plan.discrete), domain=plan.parameter_space)
+
+
+def _kl(plan: Plan) -> Formula:
+    other = plan.second(plan.parameters)
+    return Formula((*other, *other.values(), *plan.constants), plan.divergence(other), zero_between=other)
+
+
+def _kl_natural(plan: Plan) -> Formula:
+    other, A = plan.second(plan.natural), plan.derivation.A
+    value = plan.substituted(A, other) - A - plan.paired([q - p for p, q in other.items()], plan.mean_T)
+    return Formula((*other, *other.values(), *plan.constants), value, zero_between=other)
+
+
+def _score(plan: Plan) -> Formula:
+    gaps = [t - mean for t, mean in zip(plan.factorization.T, plan.mean_T, strict=True)]
+    return Formula((*plan.variables, *plan.at_eta), gaps, like=plan.natural)
+
+
+def _natural_gradient(plan: Plan) -> Formula:
+    """The system that the natural gradient solves: its order, its upper triangle and its right side."""
+    score = _score(plan)
+    return Formula(score.arguments, [plan.order, *_upper(plan.moments.cov_T), *score.expressions])
+
+
+def _along(rows: Sequence[Sequence[sp.Expr]], models: Sequence[sp.Expr], at: Sequence[sp.Symbol], doc: str) -> Formula:
+    """A linear map applied to a direction, which comes first among the arguments."""
+    outputs = [fill(sp.Add(*row), shape_of(model)) for row, model in zip(rows, models, strict=True)]
+    return Formula(at, outputs, doc, like=models, by_norm=True)
+
+
+def _covariance_along(plan: Plan) -> Formula:
+    doc = "The Hessian of A applied to a direction V, by blocks."
+    return _along(plan.moments.covariance_along, plan.natural, (*plan.moments.directions, *plan.at_eta), doc)
+
+
+def _eta_along(plan: Plan) -> Formula:
+    doc = "The change of eta for a change D of the parameters."
+    return _along(plan.moments.eta_along, plan.natural, (*plan.moments.parameter_directions, *plan.theta), doc)
+
+
+def _fisher_along(plan: Plan) -> Formula:
+    doc = "The Fisher information applied to a change D of the parameters."
+    return _along(plan.moments.fisher_along, plan.parameters, (*plan.moments.parameter_directions, *plan.theta), doc)
+
+
+def _jacobian(plan: Plan) -> Formula:
+    return Formula(
+        plan.theta, [differentiate(eta, theta) for eta in plan.factorization.eta for theta in plan.parameters]
+    )
+
+
+_DEFINITIONS: dict[str, Callable[[Plan], Formula | None]] = {
+    "logpdf": _logpdf,
+    "mean": _moment("mean", lambda x: x),
+    "variance": _moment("variance", lambda x: outer(x, x) if is_column(x) else x * conj(x)),
+    "entropy": _entropy,
+    "kl": _kl,
+    "statistics": lambda plan: Formula(plan.at_x, plan.factorization.T, like=plan.natural),
+    "log_base_measure": lambda plan: Formula(plan.at_x, plan.factorization.log_h, floor=1),
+    "to_natural": lambda plan: Formula(plan.theta, plan.factorization.eta, like=plan.natural),
+    "from_natural": lambda plan: plan.inverse and Formula(plan.at_eta, plan.inverse, like=plan.parameters),
+    "log_partition": lambda plan: Formula(plan.at_eta, plan.derivation.A),
+    "mean_T": lambda plan: Formula(plan.at_eta, plan.mean_T, like=plan.natural),
+    "from_mean": lambda plan: (eta := plan.moments.natural_from_mean) and Formula(plan.at_mu, eta, like=plan.natural),
+    "logpdf_natural": _logpdf_natural,
+    "kl_natural": _kl_natural,
+}
+# Second derivatives are matrices where the order is a number, and linear maps where it depends on a dimension.
+_AS_MATRICES: dict[str, Callable[[Plan], Formula]] = {
+    "fisher": lambda plan: Formula(plan.theta, _upper(plan.moments.fisher)),
+    "cov_T": lambda plan: Formula(plan.at_eta, _upper(plan.moments.cov_T)),
+    "jacobian": _jacobian,
+    "natural_gradient": _natural_gradient,
+}
+_AS_MAPS: dict[str, Callable[[Plan], Formula]] = {
+    "fisher_along": _fisher_along,
+    "covariance_along": _covariance_along,
+    "eta_along": _eta_along,
+    "score": _score,
+    "relative_entropy": lambda plan: Formula(plan.theta, plan.moments.relative_entropy, "A - eta . E[T]", floor=1),
+}
+# These do not name A, so they may have a closed form where A has none.
+_WITHOUT_A = ("logpdf", "statistics", "log_base_measure", "to_natural", "from_natural", "jacobian")
+# Deriving these is not worth a try unless that moment is closed.
+_NEEDS = {"fisher": "cov_T", "kl": "mean_T"}
+
+NAMES = (*_DEFINITIONS, *_AS_MATRICES, *_AS_MAPS)
+
+
+def closed_form(plan: Plan, name: str) -> Formula | None:
+    """The formula, or None if it would hold an integral or a sum over a variable. It may raise `Undecided`."""
+    definition = (_DEFINITIONS | (_AS_MAPS if plan.shaped else _AS_MATRICES)).get(name)
+    if definition is None or not (plan.closed_form or name in _WITHOUT_A):
+        return None
+    if plan.shaped:
+        return definition(plan) or None
+    if name in _NEEDS and not is_closed(getattr(plan.moments, _NEEDS[name])):
+        return None
+    formula = definition(plan)
+    return formula if formula and all(map(is_closed, formula.expressions)) else None

@@ -1,0 +1,1 @@
+"""The intermediate form: typed nodes, their table of operations, and the way to them from SymPy."""

@@ -1,0 +1,110 @@
+"""Quick forms: a formula in plain floats, with the tests under which that keeps its digits."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import sympy as sp
+
+from symfam.algebra.domains import Finite, Reals, Space
+from symfam.codegen.form.nodes import Function, Node, argument, call, literal, named
+from symfam.codegen.form.operations import LOGARITHMIC, OPERATIONS
+from symfam.codegen.form.scalars import NodeBuilder
+from symfam.codegen.passes import rounding
+
+# The form in Python's floats is given only arguments within this many decades of 1, or zero.
+_DECADES_OF_ARGUMENTS = 20
+# A difference of floats may be this many decades smaller than they are.
+_DECADES_OF_CANCELLATION = 17
+_DECADES_OF_FLOATS = 300
+
+
+def guarded(function: Function, requires: Sequence[Node] = ()) -> Function | None:
+    """The function with a test of its hazards, or None if no test will do: a relative error cannot be told so."""
+    hazard = None
+    if not all(map(rounding.is_safe, function.outputs)):
+        if not (function.floor and function.single):
+            return None
+        try:
+            hazard = rounding.size_of_hazards(function.outputs[0])
+        except rounding.Unbounded:
+            return None
+    # A value that is an argument must be a copy of it.
+    outputs = tuple(call("*", literal(1.0), node) if node.op == "symbol" else node for node in function.outputs)
+    quick = replace(function, outputs=outputs, requires=tuple(requires), hazard=hazard)
+    return quick.rewritten(_within_its_domain) if requires else quick
+
+
+def _within_its_domain(node: Node) -> Node:
+    """Once the domain is tested, counts are whole, and what needs no projecting has been let through alone."""
+    if node.op in ("on_simplex", "on_sphere"):
+        return node.args[0]
+    if node.op in ("is_near", "is_self_adjoint"):
+        return call(node.op, *node.args, named("_ROUNDING"))
+    return call("log_factorial_of_count", *node.args) if node.op == "log_factorial" else node
+
+
+def membership(space: Space, function: Function) -> Iterator[Node]:
+    """Tests that every entry is in a space of scalars, less those that the formula makes by taking a logarithm."""
+    always, build = {node for output in function.outputs for node in _unconditional(output)}, NodeBuilder()
+    for symbol, domain in space.entries:
+        value = argument(symbol)
+        if isinstance(domain, Finite):
+            yield call("every", build(Space(((symbol, domain),)).as_boolean()))
+            continue
+        closed = (not domain.lower_open, not domain.upper_open) if isinstance(domain, Reals) else (True, True)
+        for bound, side, equal in zip(domain.bounds, (1, -1), closed, strict=True):
+            gap, relation = side * (symbol - bound), (">" if side > 0 else "<") + ("=" if equal else "")
+            if bound.is_infinite or always & {call("log", build(gap)), call("log1p", build(gap - 1))}:
+                continue
+            if bound.free_symbols:
+                yield call("every", call(relation, value, build(bound)))
+            else:
+                yield call(relation, call("least" if side > 0 else "most", value), build(bound))
+        if domain.discrete:
+            yield call("every", call("==", value, call("floor", value)))
+        if not any(symbol in output.symbols for output in function.outputs):
+            yield call("<", call("peak", value), call("inf"))
+    if space.condition is not sp.true:
+        yield call("every", build(space.condition))
+
+
+def array_membership(conditions: Sequence[Node], function: Function) -> Iterator[Node]:
+    """The same from conditions on arrays. An argument that the value ignores must still be finite."""
+    yield call("every", call("all_of", *conditions) if conditions else call("true"))
+    used = frozenset().union(*(output.symbols for output in function.outputs))
+    for symbol in function.arguments:
+        if symbol not in used and not symbol.is_integer:
+            yield call("<", call("most", call("abs", argument(symbol))), call("inf"))
+
+
+def _unconditional(node: Node) -> Iterator[Node]:
+    yield node
+    for arg in node.args if node.op != "where" else ():
+        yield from _unconditional(arg)
+
+
+def for_numbers(quick: Function) -> Function | None:
+    """The quick form for Python's floats, if they have its operations and cannot silently leave their range in it."""
+    quick = quick.rewritten(lambda node: call("peak", node.args[0]) if node.op == "peak_with_log" else node)
+    if any(node.op in OPERATIONS and OPERATIONS[node.op].math is None for node in quick.walk()):
+        return None
+    decades: dict[Node, float] = {}
+    for node in (node for output in quick.outputs for node in output.walk()):
+        decades[node] = _decades(node, [decades[arg] for arg in node.args])
+    return quick if max(decades.values()) < _DECADES_OF_FLOATS else None
+
+
+def _decades(node: Node, given: Sequence[float]) -> float:
+    """How far the size of a value that is not zero may be from 1, in decades."""
+    if node.op == "number":
+        return abs(math.log10(node.value or 1))
+    if node.op in ("*", "/"):
+        return sum(given)
+    if node.op == "**":
+        return given[0] * power if isinstance(power := node.args[1].number, int) and power > 0 else math.inf
+    if not node.symbols or (node.has(LOGARITHMIC) and node.op != "log1p"):
+        return _DECADES_OF_CANCELLATION if node.args else 1
+    if node.op == "symbol":
+        return _DECADES_OF_ARGUMENTS
+    return max(given) + (0 if node.op in ("neg", "abs", "where") else _DECADES_OF_CANCELLATION)

@@ -1,0 +1,98 @@
+"""A form of a log-density or an entropy whose terms stay small when the gamma functions in it grow.
+
+Stirling's formula turns each gammaln(z) into z log z - z and a small rest. The logarithms that z then multiplies join
+into z log(mean / z), and with mean - z that is a deviance: small in the bulk, and computed without cancellation
+(Loader, "Fast and accurate computation of binomial probabilities", 2000). No family is named: the means are found by
+linear algebra on the coefficients of the logarithms.
+"""
+
+from collections.abc import Sequence
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from symfam.codegen.form.nodes import Node, call
+from symfam.codegen.passes.stable import form, stabilized
+
+# A rewrite of more terms than this would take long, and is unlikely to be of any use.
+_MOST_OPERATIONS = 300
+
+
+def for_large_shapes(expr: sp.Expr) -> sp.Expr | None:
+    """An equal expression, or None if it has no gamma function or no such form."""
+    expr = stabilized(expr)
+    calls = [part for part in sp.ordered(expr.atoms(sp.Function)) if part.free_symbols]
+    shapes = {part: z for part in calls if (z := _shape_of(part)) is not None}
+    if not shapes or expr.has(sp.Piecewise) or sp.count_ops(expr) > _MOST_OPERATIONS:
+        return None
+    logs: dict[sp.Expr, sp.Symbol] = {}
+
+    def log_of(argument: sp.Expr) -> sp.Symbol:
+        return logs.setdefault(argument, sp.Symbol(f"log {len(logs)}", real=True))
+
+    rule = {}
+    for part in calls:
+        if part in shapes and isinstance(part, sp.polygamma):
+            rule[part] = log_of(shapes[part]) - form("digamma_rest")(shapes[part])
+        elif (z := shapes.get(part)) is not None:
+            rule[part] = (z - sp.S.Half) * log_of(z) - z + sp.log(2 * sp.pi) / 2 + form("gammaln_rest")(z)
+        elif isinstance(part, sp.log) or part.func == form("log1p"):
+            rule[part] = log_of(part.args[0] if isinstance(part, sp.log) else 1 + part.args[0])
+    changed, kept = sp.sift(sp.Add.make_args(expr), lambda term: term.has(*rule), binary=True)
+    opened = sp.expand_mul(sp.Add(*changed).xreplace(rule))
+    weights = {u: opened.coeff(symbol) for u, symbol in logs.items()}
+    rest = opened.xreplace(dict.fromkeys(logs.values(), sp.S.Zero)) + sp.Add(*kept)
+    if sp.expand_mul(opened - sp.Add(*(w * logs[u] for u, w in weights.items()))).has(*logs.values()):
+        return None
+    basis = [z for part, z in shapes.items() if not isinstance(part, sp.polygamma) and expr.coeff(part) == -1]
+    means = dict(zip(basis, basis, strict=True))
+    for u, weight in weights.items():
+        powers, left = _in_terms_of(weight, basis)
+        means = {z: mean * u**power for (z, mean), power in zip(means.items(), powers, strict=True)}
+        rest += left * sp.log(u)
+    for z, mean in means.items():
+        if not (mean.is_rational_function() and z.is_rational_function()) or mean.atoms(sp.NumberSymbol, sp.Function):
+            return None
+        rest += sp.expand_mul(mean) - z - (0 if mean == z else form("deviance")(z, mean))
+    return None if rest.has(*logs.values()) else rest
+
+
+def _shape_of(part: sp.Expr) -> sp.Expr | None:
+    if isinstance(part, sp.polygamma):
+        return part.args[1] if part.args[0] == 0 else None
+    if isinstance(part, AppliedUndef) and part.name in ("gammaln", "log_factorial"):
+        return part.args[0] + (1 if part.name == "log_factorial" else 0)
+    return None
+
+
+def _in_terms_of(weight: sp.Expr, basis: Sequence[sp.Expr]) -> tuple[Sequence[sp.Expr], sp.Expr]:
+    """Whole multiples of the basis that leave only a number of the weight, and that number; or else none of them."""
+    unknowns = sp.symbols(f"k:{len(basis)}", cls=sp.Dummy)
+    rows = [sp.expand(expr).as_coefficients_dict() for expr in (weight, *basis)]
+    monomials = sp.ordered({monomial for row in rows for monomial in row if monomial.free_symbols})
+    equations = [
+        rows[0][m] - sp.Add(*(k * row[m] for k, row in zip(unknowns, rows[1:], strict=True))) for m in monomials
+    ]
+    for solution in sp.linsolve(equations, unknowns) if basis else ():
+        powers = [power.xreplace(dict.fromkeys(unknowns, sp.S.Zero)) for power in solution]
+        if all(power.is_Integer and abs(power) <= 8 for power in powers):
+            return powers, sp.expand(weight - sp.Add(*map(sp.Mul, powers, basis)))
+    return [sp.S.Zero] * len(basis), weight
+
+
+def with_exact_means(node: Node) -> Node:
+    """A deviance rests on the gap between its arguments, so those are worked out in double-double."""
+    return call("deviance", *map(_doubled, node.args)) if node.op == "deviance" else node
+
+
+def _doubled(node: Node) -> Node:
+    """A double-double number stands first in each operation, and takes a float as the second."""
+    if not node.args or node.number is not None:
+        return call("doubled", node)
+    if node.op == "**":
+        base, power = node.args
+        return _doubled(
+            base if power.value == 1 else call("*", call("**", base, Node("number", (), power.value - 1)), base)
+        )
+    first, *others = node.args
+    return call(node.op, _doubled(first), *(_doubled(other) if other.args else other for other in others))

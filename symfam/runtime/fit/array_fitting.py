@@ -1,0 +1,249 @@
+"""Maximum likelihood for a family of arrays, from means of T that are accumulated piece by piece."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfam.runtime.arguments.checks import _floats
+from symfam.runtime.arguments.shapes import _PIECE, _Bound, _bound, _measured, _Slot
+from symfam.runtime.fit.array_likelihood import _ArrayGeometry, _pseudo_inverse, _spectrum
+from symfam.runtime.fit.observations import _bad_observation
+from symfam.runtime.fit.pickling import _Portable, _ThisModule
+from symfam.runtime.fit.results import Fit
+from symfam.runtime.linalg.algebra import _cholesky, _diagonal_of
+from symfam.runtime.linalg.derivatives import _information, _tangents
+from symfam.runtime.linalg.entries import _rearranged, entry_sum, inner
+from symfam.runtime.precision.balls import _precision
+from symfam.runtime.precision.double_double import _Double
+from symfam.runtime.precision.wide_digits import _Wide
+
+_MOST_FOR_ERRORS = 6000
+
+
+class _ArrayModel(NamedTuple):
+    """`averages(w, *x, *c)` gives the means of T's blocks and of log h, for weights that sum to 1.
+
+    A block that is a square of another is taken about that one's mean; `squares(*means)` is what it then lacks.
+    `estimate` gives the parameters from such means, and `inverse` from eta, where there is a closed form. `check`
+    says why parameters are not allowed. `statistics` gives T, if its means may be needed to more digits.
+    """
+
+    geometry: _ArrayGeometry
+    variables: tuple[_Slot, ...]
+    support: str
+    in_support: Callable[..., Any]
+    averages: Callable[..., Any]
+    squares: Callable[..., Any]
+    check: Callable[..., Any]
+    to_natural: Callable[..., Any]
+    fisher_along: Callable[..., Any]
+    identifiable: bool = True
+    estimate: Callable[..., Any] | None = None
+    inverse: Callable[..., Any] | None = None
+    relative_entropy: Callable[..., Any] | None = None
+    statistics: Callable[..., Any] | None = None
+
+    def __reduce__(self) -> Any:
+        return getattr, (_ThisModule(), "_MODEL")
+
+
+def _weighted_mean(weights: Any, values: Any, axes: int) -> Any:
+    return np.tensordot(weights, values, 1)[()] if np.ndim(values) > axes else values * weights.sum()
+
+
+def _weighted_outer(weights: Any, a: Any, b: Any) -> Any:
+    """The weighted sum of the outer products of rows, as one product of matrices."""
+    a, b = (np.broadcast_to(rows, (len(weights), rows.shape[-1])) for rows in (a, b))
+    return (a.T * weights) @ b
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ArraySummary(_Portable):
+    """All that an estimate needs of some data. Summaries add with `+`, and `fit` gives the estimate.
+
+    For data that vary little, `lows` holds what rounding has taken from the `means`.
+    """
+
+    model: _ArrayModel
+    count: float
+    means: Sequence[Any]
+    log_h: float
+    constants: _Bound
+    lows: Sequence[Any] = ()
+
+    def __add__(self, other: Any) -> "ArraySummary":
+        if isinstance(other, int) and other == 0:
+            return self
+        if type(other).__name__ != "ArraySummary" or other.model.support != self.model.support:
+            return NotImplemented
+        if not all(map(np.array_equal, self.constants.values, other.constants.values)):
+            raise ValueError("Summaries add only if they have the same dimensions and constants")
+        if not (self.count and other.count):
+            return self if self.count else other
+        count, log_h = self.count + other.count, self.log_h + other.log_h
+        share, gaps = other.count / count, [b - a for a, b in zip(self.means, other.means, strict=True)]
+        if self.lows and getattr(other, "lows", ()):
+            pairs = zip(map(_Double, self.means, self.lows), map(_Double, other.means, other.lows), strict=True)
+            wide = [a + (b - a) * share for a, b in pairs]
+            return ArraySummary(self.model, count, [z.high for z in wide], log_h, self.constants, [z.low for z in wide])
+        parts = zip(self.means, gaps, self.model.squares(*gaps, *self.constants.values), strict=True)
+        means = [mean + share * (gap + (1 - share) * square) for mean, gap, square in parts]
+        return ArraySummary(self.model, count, means, log_h, self.constants)
+
+    __radd__ = __add__
+
+    def __repr__(self) -> str:
+        return f"ArraySummary(count={self.count})"
+
+    @property
+    def mean_T(self) -> Any:
+        squares = self.model.squares(*self.means, *self.constants.values)
+        return self.model.geometry.mu.joined([*map(np.add, self.means, squares)])
+
+    @np.errstate(all="ignore")
+    def fit(self) -> Fit:
+        """The maximum-likelihood estimate."""
+        model, geometry, c = self.model, self.model.geometry, self.constants
+        if not self.count:
+            raise ValueError("There are no observations to fit")
+        self._require_identified()
+        theta, low = None, geometry.mu.joined(self.lows) if self.lows else None
+        if model.estimate:
+            theta = model.estimate(*self.means, *c.values)
+        elif model.inverse and (eta := geometry.matching(self.mean_T, c, low)) is not None:
+            theta = model.inverse(*geometry.eta.split(eta, c.sizes), *c.values)
+        theta = theta and [*map(c.shaped, theta, geometry.theta.blocks)]
+        if not (model.relative_entropy and (model.estimate or model.inverse)):
+            usable = theta and np.all(geometry.allowed(*theta, *c.values))
+            theta = geometry.closest(self.mean_T, self._member(theta) if usable else geometry.some_member(c))
+        if not (theta and all(map(_is_interior, geometry.theta.blocks, theta))):
+            raise ValueError(
+                "No estimate exists: the likelihood keeps rising towards the edge of the parameter space. "
+                "The observations are too few or too alike."
+            )
+        try:
+            model.check(*theta, *c.values)
+        except ValueError as error:
+            raise ValueError(f"No estimate exists: at the maximum of the likelihood, {error}") from None
+        return Fit(self, theta)
+
+    def _require_identified(self) -> None:
+        """A known matrix of too low a rank, such as a collinear design, leaves parameters that no data can tell."""
+        geometry, c = self.model.geometry, self.constants
+        known = [(slot.name, v) for slot, v in zip(geometry.constants, c.values, strict=True) if slot.rank == 2]
+        if not (known and self.model.identifiable and geometry.theta.count(c.sizes) <= _MOST_FOR_ERRORS):
+            return
+        told = len(_spectrum(_information(geometry.fisher_along, geometry.theta, geometry.some_member(c)))[1])
+        if told < self._freedom:
+            ranks = (f"{name} is {len(v)} by {v.shape[1]} and has rank {np.linalg.matrix_rank(v)}" for name, v in known)
+            raise ValueError(
+                f"The parameters cannot be identified: of their {self._freedom} coordinates, data can tell only {told} "
+                f"combinations. {'; '.join(ranks)}. Drop the columns that others determine, or nearly so"
+            )
+
+    def _member(self, theta: Any) -> _Bound:
+        return self.constants._replace(values=[*theta, *self.constants.values])
+
+    @property
+    def _freedom(self) -> int:
+        layout = self.model.geometry.theta
+        return layout.count(self.constants.sizes) - sum("sphere" in slot.kind for slot in layout.blocks)
+
+    def _named(self, values: Sequence[Any]) -> dict[str, Any]:
+        pairs = zip(self.model.geometry.theta.blocks, values, strict=True)
+        return {slot.name: value if slot.rank else np.asarray(value).item() for slot, value in pairs}
+
+    def _natural(self, theta: Sequence[Any]) -> Any:
+        return self.model.geometry.eta.joined(self.model.to_natural(*self._member(theta).values))
+
+    @np.errstate(all="ignore")
+    def _loglik(self, theta: Sequence[Any]) -> float:
+        """A member of a family of full rank has the sample's means, so that its own formula serves."""
+        if self.model.relative_entropy:
+            each = -self.model.relative_entropy(*self._member(theta).values)
+        else:
+            each = self.model.geometry.likelihood(self.mean_T, self.constants, self._natural(theta))[0]
+        return float(self.count * each + self.log_h)
+
+    @np.errstate(all="ignore")
+    def _errors(self, theta: Sequence[Any]) -> tuple[Any, list[Any]]:
+        """The error of a complex entry is the root of its mean square error."""
+        layout, member = self.model.geometry.theta, self._member(theta)
+        if (count := layout.count(member.sizes)) > _MOST_FOR_ERRORS:
+            raise ValueError(f"Standard errors would take a matrix of {count} by {count} coordinates")
+        information = _information(self.model.fisher_along, layout, member)
+        if len(_spectrum(information)[1]) < self._freedom:
+            return np.full_like(information, np.inf), [np.full(np.shape(value), np.inf) for value in theta]
+        covariance = _pseudo_inverse(information)[0] / self.count
+        units, moved = (_tangents(layout, rows, member) for rows in (np.eye(count), covariance))
+        return covariance, [np.sqrt(abs((a.conj() * b).real.sum(0))) for a, b in zip(units, moved, strict=True)]
+
+
+def _is_interior(slot: _Slot, value: Any) -> bool:
+    """An estimate within rounding of the edge of its domain is on it."""
+    if slot.symmetric:
+        return bool((_diagonal_of(_cholesky(value)).real ** 2 > 1e-13 * _diagonal_of(value).real).all())
+    return bool(np.isfinite(value).all() and ("simplex" not in slot.kind or (value[..., -1] > 1e-14).all()))
+
+
+@np.errstate(all="ignore")
+def _summarize_arrays(model: _ArrayModel, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> ArraySummary:
+    bound = _measured((*model.variables, *model.geometry.constants), *x, *c)
+    constants, count = _bound(model.geometry.constants, *c), math.prod(bound.batch)
+    if constants.batch:
+        raise ValueError("The constants must be the same for all observations")
+    shapes = [slot.shape(bound.sizes) for slot in model.variables]
+    x = [
+        np.broadcast_to(v, bound.batch + shape).reshape(count, *shape)
+        for v, shape in zip(bound.values, shapes, strict=False)
+    ]
+    weights = np.float64(1) if weights is None else _floats(weights, "weights")
+    if weights.shape not in ((), bound.batch):
+        raise ValueError(f"There must be one weight for each observation: shape {bound.batch}, not {weights.shape}")
+    weights = np.broadcast_to(weights, bound.batch).reshape(count)
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))):
+        raise _bad_observation(bad[0], f"its weight must be finite and not negative, not {weights[bad[0]]}")
+    summary = ArraySummary(model, 0.0, (), 0.0, constants)
+    # Joining two summaries costs as much as a few rows for each dimension.
+    step = max(_PIECE // sum(map(math.prod, shapes)), max(bound.sizes.values()) * all(len(s) < 2 for s in shapes), 1)
+    for start in range(0, count, step):
+        rows, w = np.arange(start, min(start + step, count)), weights[start : start + step]
+        piece = [slot.floats(values[start : start + step]) for slot, values in zip(model.variables, x, strict=True)]
+        if not w.all():
+            rows, piece, w = rows[w > 0], [values[w > 0] for values in piece], w[w > 0]
+        if len(w):
+            *means, log_h = model.averages(w / w.sum(), *piece, *constants.values)
+            inside = model.in_support(*piece, *constants.values)
+            if not (np.all(inside) and np.isfinite(log_h) and all(np.isfinite(mean).all() for mean in means)):
+                raise _unusable_observation(model, rows, piece, inside)
+            means, lows = (
+                _wide_means(model.statistics, w, means, piece, constants.values) if model.statistics else (means, ())
+            )
+            summary += ArraySummary(model, float(w.sum()), means, float(w.sum() * log_h), constants, lows)
+    return summary
+
+
+def _unusable_observation(model: _ArrayModel, rows: Any, piece: Sequence[Any], inside: Any) -> ValueError:
+    entries = np.concatenate([values.reshape(len(rows), -1) for values in piece], 1)
+    if not len(bad := np.flatnonzero(~(np.isfinite(entries).all(1) & inside))):
+        return ValueError("The sums of the sufficient statistics are not finite; rescale the data or the weights")
+    if np.isnan(entries[bad[0]]).any():
+        return _bad_observation(rows[bad[0]], "an entry is missing (NaN); drop or fill in such values first")
+    return _bad_observation(rows[bad[0]], f"it is outside the support, {model.support}")
+
+
+def _wide_means(statistics: Any, weights: Any, means: Any, piece: Sequence[Any], c: Sequence[Any]) -> tuple[Any, Any]:
+    """The means of T; in double-double, as highs and lows, if some block is much the same in the first observations."""
+    firsts = zip(statistics(*(values[:4] for values in piece), *c), means, strict=True)
+    if not any(abs(first - mean).max() < 3e-3 * abs(mean).max() for first, mean in firsts):
+        return means, ()
+    with _precision(256):
+        blocks, shares = statistics(*map(_Wide.entered, (*piece, *c))), _Wide.lift(weights)
+        by_entry = (_rearranged(lambda rows: np.moveaxis(rows, 0, -1), block) for block in blocks)
+        wide = [(inner(block, shares) / entry_sum(shares)).value for block in by_entry]
+    return (
+        ([z.high for z in wide], [z.low for z in wide]) if all(np.isfinite(z.low).all() for z in wide) else (means, ())
+    )

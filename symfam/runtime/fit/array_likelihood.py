@@ -1,0 +1,170 @@
+"""The likelihood of a family of arrays in flat coordinates, as objectives for Newton's method."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfam.runtime.arguments.shapes import _Bound, _Layout, _Slot
+from symfam.runtime.fit.inverses import _not_a_mean
+from symfam.runtime.fit.newton import _maximize, _solve_definite
+from symfam.runtime.linalg.derivatives import (
+    _MOST_DENSE,
+    _conjugate_gradients,
+    _covariance,
+    _information,
+    _member_at_index,
+    _tangents,
+    _unit_vectors,
+)
+from symfam.runtime.precision.evaluation import _Accurate
+
+
+class _ArrayGeometry(NamedTuple):
+    """A family's formulas. Each takes the blocks of eta or of theta, and then the constants.
+
+    Those `along` a direction take its blocks first, and `start` takes a scale.
+    """
+
+    eta: _Layout
+    mu: _Layout
+    theta: _Layout
+    constants: tuple[_Slot, ...]
+    in_natural_space: Callable[..., Any]
+    A: Callable[..., Any]
+    mean: _Accurate
+    covariance_along: Callable[..., Any]
+    allowed: Callable[..., Any]
+    to_natural: Callable[..., Any]
+    eta_along: Callable[..., Any]
+    fisher_along: Callable[..., Any]
+    start: Callable[..., Any]
+
+    def some_member(self, c: _Bound) -> _Bound:
+        for scale in (1.0, 0.1, 10.0, 1e-2, 1e2, 1e-3, 1e3, 1e-5):
+            values = [*map(c.shaped, self.start(np.float64(scale), *c.values), self.theta.blocks), *c.values]
+            if np.all(self.allowed(*values)):
+                return c._replace(values=values)
+        raise ValueError("No member of the family was found from which to start the search")
+
+    def likelihood(self, mean: Any, c: _Bound, point: Any) -> Any:
+        """eta . mean - A, in the form of an `_Objective`."""
+        at = c._replace(values=[*self.eta.split(eta := np.asarray(point), c.sizes), *c.values])
+        if not (np.all(self.in_natural_space(*at.values)) and math.isfinite(A := self.A(*at.values))):
+            return None
+        gradient = mean - self.mu.joined(self.mean.formula(*at.values))
+        return eta @ mean - A, 1e-14 * (abs(A) + abs(eta) @ abs(mean)), gradient, partial(self.newton_step, at)
+
+    def newton_step(self, at: _Bound, gradient: Any) -> Any:
+        if len(gradient) <= _MOST_DENSE:
+            return _solve_definite(_covariance(self.covariance_along, self.eta, self.mu, at), gradient)
+        return _conjugate_gradients(
+            lambda v: self.mu.joined(self.covariance_along(*self.eta.split(v, at.sizes), *at.values)), gradient
+        )
+
+    def matching(self, mean: Any, c: _Bound, low: Any = None) -> Any:
+        """The eta at which the mean of T is `mean`, or None. `low` is what rounding has taken from that."""
+        likelihood = partial(self.likelihood, mean, c)
+        found = _maximize(likelihood, self.eta.joined(self.to_natural(*self.some_member(c).values)))
+        eta, there = np.array(found.point), found.reached and likelihood(found.point)
+        # On the boundary of the means eta runs off, until rounding hides the residual. It then moves eta visibly.
+        if not (there and (moved := there[3](1e-16 * mean * np.resize([1, -1, -1, 1, 1], len(mean))))):
+            return None
+        blur = np.linalg.norm(moved[0]) / (1 + np.linalg.norm(eta))
+        for _ in range(30 if blur > 1e-13 else 0):
+            if not (step := there[3](self.residual(mean, 0 * mean if low is None else low, eta, c))):
+                break
+            if not (there := likelihood(eta := eta + step[0])):
+                break
+            if np.linalg.norm(step[0]) < 1e-12 * np.linalg.norm(eta):
+                return eta if blur <= 1e-4 or low is not None else None
+        return None if blur > 1e-13 else eta
+
+    def residual(self, mean: Any, low: Any, eta: Any, c: _Bound) -> Any:
+        """mean + low - E[T], with more digits than floats would leave of it."""
+        count, ranks = len(self.mu.blocks), self.mean.axes
+
+        def gap(*values: Any) -> Any:
+            return tuple(
+                values[k] - t + values[count + k] for k, t in enumerate(self.mean.formula(*values[2 * count :]))
+            )
+
+        accurate = self.mean._replace(formula=gap, quick=(), ranks=(*ranks, *ranks, *self.mean.ranks), by_norm=True)
+        blocks = (*self.mu.split(mean, c.sizes), *self.mu.split(low, c.sizes), *self.eta.split(eta, c.sizes))
+        return self.mu.joined(accurate._replace(floor=1e-14 * abs(mean).max())(*blocks, *c.values))
+
+    def closest(self, mean: Any, start: _Bound) -> list[Any] | None:
+        """The parameters that are most likely for data with this mean of T, by Fisher scoring."""
+        slots, c = self.theta.blocks, start._replace(values=start.values[len(self.theta.blocks) :])
+
+        def member_at(point: Any) -> tuple[_Bound, list[Any]]:
+            """A unit vector may have any length here; with those lengths."""
+            theta = self.theta.split(np.asarray(point), c.sizes)
+            theta = [
+                v + np.eye(v.shape[-1])[-1] if "simplex" in s.kind else v for s, v in zip(slots, theta, strict=True)
+            ]
+            lengths = [np.linalg.norm(v) if "sphere" in s.kind else 1 for s, v in zip(slots, theta, strict=True)]
+            return c._replace(values=[*map(np.divide, theta, lengths), *c.values]), lengths
+
+        def objective(point: Any) -> Any:
+            member, lengths = member_at(point)
+            if not np.all(self.allowed(*member.values)):
+                return None
+            if not (found := self.likelihood(mean, c, self.eta.joined(self.to_natural(*member.values)))):
+                return None
+            changes = (_tangents(self.theta, units, member) for units in _unit_vectors(len(point), ()))
+            score = np.concatenate([self.eta.joined(self.eta_along(*D, *member.values)) @ found[2] for D in changes])
+            scale = np.repeat(lengths, [slot.count(c.sizes) for slot in slots])
+
+            def scoring_step(_: Any) -> Any:
+                inverse, log_det = _pseudo_inverse(_information(self.fisher_along, self.theta, member))
+                return (scale * (inverse @ score), log_det) if np.isfinite(inverse).all() else None
+
+            return found[0], found[1], score / scale, scoring_step
+
+        free = (v[..., :-1] if "simplex" in slot.kind else v for slot, v in zip(slots, start.values, strict=False))
+        found = _maximize(objective, self.theta.joined([*free]))
+        return member_at(found.point)[0].values[: len(slots)] if found.reached else None
+
+    def member_by_member(self, work: Callable[[Any, _Bound], Any], flat: Any, at: _Bound) -> list[Any]:
+        """work(row, constants) for each row of a batch. The constants come last in `at`."""
+        given, ranks = at.values[len(at.values) - len(self.constants) :], [slot.rank for slot in self.constants]
+        flat = np.broadcast_to(flat, (*at.batch, flat.shape[-1]))
+        return [
+            work(flat[index], _Bound(_member_at_index(given, ranks, at.batch, index), at.sizes, ()))
+            for index in np.ndindex(at.batch)
+        ]
+
+    @np.errstate(all="ignore")
+    def from_mean(self, at: _Bound) -> Any:
+        mean = self.mu.joined(at.values[: len(self.mu.blocks)])
+        rows = self.member_by_member(self.matching, mean, at)
+        if any(row is None for row in rows):
+            raise _not_a_mean()
+        return np.reshape(rows, (*at.batch, mean.shape[-1]))
+
+    @np.errstate(all="ignore")
+    def from_natural(self, at: _Bound) -> list[Any]:
+        mean = self.mu.joined(self.mean(*at.values))
+        members = self.member_by_member(lambda row, c: self.closest(row, self.some_member(c)), mean, at)
+        if any(member is None for member in members):
+            raise ValueError("No allowed values of the parameters give this eta")
+        slots = enumerate(self.theta.blocks)
+        return [np.reshape([m[k] for m in members], at.batch + slot.shape(at.sizes))[()] for k, slot in slots]
+
+
+def _spectrum(information: Any) -> tuple[Any, Any, Any]:
+    """The scales that give a unit diagonal, and then the eigenvalues above rounding, with their vectors."""
+    scale = 1 / np.sqrt(np.where(np.diag(information) > 0, np.diag(information), np.inf))
+    values, vectors = np.linalg.eigh(np.nan_to_num(information * scale * scale[:, None]))
+    kept = values > 1e-13 * len(values) ** 0.5 * values[-1]
+    return scale, values[kept], vectors[:, kept]
+
+
+def _pseudo_inverse(information: Any) -> tuple[Any, float]:
+    """With the logarithm of the determinant on the space that it inverts."""
+    scale, values, vectors = _spectrum(information)
+    root = scale[:, None] * vectors / np.sqrt(values)
+    return root @ root.T + 0 * information, np.log(values).sum() - 2 * np.log(scale[scale > 0]).sum()

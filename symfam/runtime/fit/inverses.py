@@ -1,0 +1,166 @@
+"""The inverses of the mean map and of eta(theta), for arrays."""
+
+import math
+from collections.abc import Callable, Sequence
+from operator import sub
+from typing import Any
+
+import numpy as np
+
+from symfam.runtime.arguments.checks import _stack, _symmetric
+from symfam.runtime.fit.likelihood import (
+    _PLAIN_UNIT,
+    _first_member,
+    _Geometry,
+    _Joined,
+    _match_mean,
+    _member_at,
+    _natural_objective,
+)
+from symfam.runtime.fit.newton import _Maximum
+from symfam.runtime.precision.evaluation import _every, _least, _most
+
+
+def _guarded(geometry: _Geometry) -> _Geometry:
+    """The geometry with formulas that keep their digits where plain floats cancel. Quadrature does so anyway."""
+    geometry = geometry._replace(curve=geometry.curve.using(lambda part: part))
+    if isinstance(geometry.cumulants, _Joined):
+        return geometry._replace(cumulants=geometry.cumulants.using(lambda part: part), unit=1e-11)
+    return geometry
+
+
+def _quick_steps(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: Sequence[Any]) -> tuple[Any, Any]:
+    """Newton's method without safeguards, on numbers or arrays: the last eta, and where it is the answer.
+
+    The root is unique, so it does not matter how it is found. Near a bound A is mostly a logarithm of the distance,
+    for which a step in the reciprocal of that distance is exact; it also cannot cross the bound.
+    """
+    _, mean_T, cov_T = geometry.cumulants.calls
+    box, profile, det = geometry.natural_box(*c), geometry.profile, math.nan
+    bounds = [box[i] if _most(box[i + 1]) == math.inf else box[i + 1] for i in range(0, len(box), 2)]
+    for _ in range(24):
+        at = (*profile(*eta, *mu, *c), *c) if profile else (*eta, *c)
+        gap, cov, last = [*map(sub, mu, mean_T(*at))], cov_T(*at), det
+        if len(gap) == 1:
+            det, step = cov[0], [gap[0] / cov[0]]
+        elif len(gap) == 2:
+            det = cov[0] * cov[2] - cov[1] * cov[1]
+            step = [(cov[2] * gap[0] - cov[1] * gap[1]) / det, (cov[0] * gap[1] - cov[1] * gap[0]) / det]
+        else:
+            det = np.linalg.det(matrix := _symmetric(cov))
+            matrix = np.where((det > 0)[..., None, None], matrix, np.eye(len(gap)))
+            step = list(np.moveaxis(np.linalg.solve(matrix, _stack(gap)[..., None])[..., 0], -1, 0))
+        eta, gain = [], 0.0
+        for i, change in enumerate(step):
+            shrink, gain = 1.0 - change / (at[i] - bounds[i]), gain + gap[i] * change
+            eta.append(at[i] + change / (shrink if _least(shrink) > 0.05 else np.maximum(shrink, 0.05)))
+        if _most(gain) < 1e-12 and _every(abs(det - last) < 3e-3 * det):
+            break
+    return eta, (abs(gain) < 1e-12) & (abs(det - last) < 3e-3 * det) & geometry.in_natural_space(*eta, *c)
+
+
+def _is_sound(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: Sequence[Any]) -> Any:
+    """Whether a root that plain floats have found is one. A small mean may be all that is left of a cancellation."""
+    sound, exact = np.True_, None
+    for i, mean in enumerate(mu):
+        if _least(abs(mean)) < 1e-4:
+            exact = exact or geometry.cumulants.parts[1](*eta, *c)
+            sound = sound & (abs(exact[i] - mean) <= 1e-10 * abs(mean) + (abs(mean) >= 1e-4))
+    return sound
+
+
+def _natural_at_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any]) -> _Maximum:
+    """Newton's method, in plain floats and if that fails with care. The answer may lie on the boundary."""
+    plain = geometry.unit == _PLAIN_UNIT
+    if plain and (first := _first_member(geometry, *c)):
+        eta, done = _quick_steps(geometry, mu, c, first)
+        if done and _is_sound(geometry, mu, c, eta):
+            return _Maximum(eta, math.nan, True, {})
+        if done and (maximum := _match_mean(_guarded(geometry), mu, c, eta)).reached:
+            return maximum
+    maximum = _match_mean(geometry, mu, c)
+    if plain and not (maximum.reached and _is_sound(geometry, mu, c, maximum.point)):
+        maximum = _match_mean(geometry := _guarded(geometry), mu, c)
+    if maximum.held:
+        edge = [np.float64(maximum.held.get(i, value)) for i, value in enumerate(maximum.point)]
+        found = _natural_objective(geometry, mu, c)(edge)
+        if found and all(abs(gap) < 1e-9 * found[3][i][i] ** 0.5 for i, gap in enumerate(found[2])):
+            return _Maximum(edge, found[0], True, {})
+    return maximum
+
+
+def _each_distinct(
+    solve: Callable[[list[Any], list[Any]], Any], point: Sequence[Any], c: Sequence[Any], width: int
+) -> Any:
+    """Solve for each entry of the broadcast arguments, once for each distinct one."""
+    table = np.stack(np.broadcast_arrays(*point, *c), axis=-1)
+    distinct, index = np.unique(table.reshape(-1, table.shape[-1]), axis=0, return_inverse=True)
+    with np.errstate(all="ignore"):
+        found = [solve(list(row[: len(point)]), list(row[len(point) :])) for row in distinct]
+    return np.reshape(found, (-1, width))[index.ravel()].reshape(*table.shape[:-1], width)
+
+
+def _not_a_mean(mu: Sequence[Any] = ()) -> ValueError:
+    given = f"mu = {np.array(mu).tolist()}" if len(mu) else "mu"
+    return ValueError(f"No member of the family has the mean {given}: it is not the mean of T under any of them")
+
+
+def _invert_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], last_resort: Any = None) -> Any:
+    last: dict[tuple[Any, ...], Any] = {}
+
+    def solve(mu: list[Any], c: list[Any]) -> Any:
+        maximum = (
+            _match_mean(geometry, mu, c, last[tuple(c)]) if tuple(c) in last and geometry.unit != _PLAIN_UNIT else None
+        )
+        if not (maximum and maximum.reached):
+            maximum = _natural_at_mean(geometry, mu, c)
+        if not maximum.reached and not (last_resort and (maximum := last_resort(mu, c)).reached):
+            raise _not_a_mean(mu)
+        last[tuple(c)] = maximum.point
+        return maximum.point
+
+    table = _stack([*mu, *c])
+    if geometry.unit != _PLAIN_UNIT or table[..., 0].size < 8:
+        return _each_distinct(solve, mu, c, geometry.order)
+    # Many means take their steps together, from the answer at a typical one, and the stragglers go on alone.
+    rows = table.reshape(-1, table.shape[-1])
+    typical = rows[np.argpartition(rows[:, 0], len(rows) // 2)[len(rows) // 2]]
+    found = np.empty((len(rows), len(mu)))
+    with np.errstate(all="ignore"):
+        first = solve(list(typical[: len(mu)]), list(typical[len(mu) :]))
+        for start in range(0, len(rows), 8192):
+            block, part = rows[start : start + 8192].T, found[start : start + 8192]
+            eta, done = _quick_steps(geometry, block[: len(mu)], block[len(mu) :], first)
+            part[:] = _stack(eta)
+            if done.any():
+                done[done] = _is_sound(geometry, block[: len(mu), done], block[len(mu) :, done], part[done].T)
+            if not done.all():
+                part[~done] = _each_distinct(solve, block[: len(mu), ~done], block[len(mu) :, ~done], len(mu))
+    return found.reshape(*table.shape[:-1], len(mu))
+
+
+@np.errstate(all="ignore")
+def _checked_inverse(inverse: Any, inside: Any, mu: Sequence[Any], count: int, forward: Any = None) -> Any:
+    """A closed-form inverse of the mean map, at `count` blocks and the constants. It has values at points that are no
+    mean, so it is checked."""
+    try:
+        eta = inverse(*mu)
+        valid = inside(*eta, *mu[count:])
+        for found, given in zip(forward(*eta, *mu[count:]), mu, strict=False) if forward and np.all(valid) else ():
+            valid = valid & (abs(found - given) <= 1e-3 * abs(given) + 1e-9)
+    except ValueError:
+        raise _not_a_mean() from None
+    if not np.all(valid):
+        raise _not_a_mean([np.broadcast_to(m, np.shape(valid)).flat[np.argmin(valid)] for m in mu[:count] if forward])
+    return eta
+
+
+def _invert_curve(geometry: _Geometry, eta: Sequence[Any], c: Sequence[Any]) -> tuple[Any, ...]:
+    def solve(eta: list[Any], c: list[Any]) -> Any:
+        scale = np.where(np.equal(eta, 0), 1, np.maximum(np.abs(eta), 1e-6 * np.abs(eta).max()))
+        nearest, there = _member_at(geometry, eta, c, np.diag(scale**-2).tolist())
+        if not there:
+            raise ValueError(f"No values of the parameters in their domains give eta = {np.array(eta).tolist()}")
+        return nearest.point
+
+    return tuple(np.moveaxis(_each_distinct(solve, eta, c, len(geometry.closed)), -1, 0))

@@ -1,0 +1,183 @@
+"""The summary of a sample of scalar variables."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from symfam.runtime.fit.estimation import _Model, _most_likely, _NoEstimate, _precise_model
+from symfam.runtime.fit.inverses import _guarded
+from symfam.runtime.fit.likelihood import _by_rows, _hessian, _is_remote, _sandwich
+from symfam.runtime.fit.newton import _dot, _is_finite, _solve_definite
+from symfam.runtime.fit.observations import _add_up, _sums_overflow, _true_terms
+from symfam.runtime.fit.pickling import _Portable
+from symfam.runtime.fit.recentering import _as_fraction, _middle, _working_bits
+from symfam.runtime.fit.results import Fit
+from symfam.runtime.precision.balls import _precision
+
+
+@dataclass(repr=False)
+class Summary(_Portable):
+    """The sufficient statistics of a sample. Summaries of its parts add up, with `+` or `sum`, to that of the whole."""
+
+    model: _Model = field(compare=False)
+    constants: Sequence[Any]
+    totals: Sequence[Any]
+    lowest: Sequence[Any]
+    highest: Sequence[Any]
+
+    @property
+    def count(self) -> float:
+        """The number of observations, or the sum of their weights."""
+        return float(self.totals[0]) if self.totals else 0.0
+
+    @property
+    def mean_T(self) -> np.ndarray:
+        """The sample means of the sufficient statistics."""
+        return np.array([total / self.totals[0] for total in self.totals[1:-1]], dtype=np.float64)
+
+    def __add__(self, other: Any) -> "Summary":
+        if isinstance(other, int) and other == 0:
+            return self
+        if type(other).__name__ != "Summary":
+            return NotImplemented
+        if other.model.identity != self.model.identity or list(other.constants) != list(self.constants):
+            raise ValueError("Only summaries of one family, with the same constants, can be added")
+        totals = [a + b for a, b in zip(self.totals, other.totals, strict=False)] or self.totals or other.totals
+        lowest, highest = list(map(min, self.lowest, other.lowest)), list(map(max, self.highest, other.highest))
+        return Summary(self.model, self.constants, totals, lowest, highest)
+
+    __radd__ = __add__
+
+    def __repr__(self) -> str:
+        return f"Summary(count={self.count:g}, mean_T={self.mean_T.tolist()})"
+
+    @property
+    def _varies(self) -> bool:
+        return list(self.lowest) != list(self.highest)
+
+    @property
+    def _remote(self) -> bool:
+        return any(_is_remote(total / self.totals[0]) for total in self.totals[1:-1])
+
+    @property
+    def _exact(self) -> bool:
+        """Whether floats lack the digits or the range, and the family's formulas can run on mpmath numbers."""
+        needed = (type(self.totals[0]) is Fraction and self._varies) or self._remote
+        return bool(needed and (self.model.closed_form or self.model.recenter))
+
+    @contextmanager
+    def _arithmetic(self) -> Iterator[tuple[_Model, Any]]:
+        """The model, and the maker of its numbers: mpmath's where floats will not do."""
+        with np.errstate(all="ignore"):
+            if not self._exact:
+                yield self.model._replace(geometry=_guarded(self.model.geometry)), np.float64
+                return
+            with _precision(_working_bits(self.model.geometry.order)) as mp:
+                model = _precise_model(self.model, _middle(self.lowest, self.highest), self.constants)
+                yield model, lambda value: mp.fdiv(*value.as_integer_ratio())
+
+    @np.errstate(all="ignore")
+    def fit(self) -> Fit:
+        """The maximum-likelihood estimate."""
+        return self._fit()
+
+    def _fit(self) -> Fit:
+        model, c = self.model, self.constants
+        if model.unidentified:
+            raise ValueError(model.unidentified)
+        if not self.totals:
+            raise ValueError("There are no data to fit: the sample is empty, or all its weights are zero")
+        if remote := self._remote or 0 in self.totals[1:-1]:
+            self._require_range()
+        count, totals, extent = self.totals[0], self.totals[1:-1], (self.lowest, self.highest)
+        wide = type(count) is Fraction
+        try:
+            if not ((wide or remote) and self._exact):
+                # Means can be extreme if some outcome never occurs, or if the data are tight.
+                doubtful = wide or (model.discrete and model.estimate and len(totals) > 1)
+                mu = [np.float64(total / count) for total in totals]
+                return Fit(self, _most_likely(model, mu, c, extent, 1e-15 if doubtful else 0))
+            with self._arithmetic() as (model, number):
+                rounding = 0 if not model.closed_form else 1e-45 if model.sampled.moved_totals else 1e-30
+                mu = [number(total) / number(count) for total in totals]
+                theta = _most_likely(model, mu, c, extent, rounding if wide else 1e-15 * model.closed_form)
+                return Fit(self, [*map(_as_fraction, theta)])
+        except (_NoEstimate, ValueError) as error:
+            repeated = len(totals) > 1 and not self._varies
+            if self._remote and not repeated and not (model.estimate and isinstance(error, ValueError)):
+                raise ValueError(self._why_not_found()) from None
+            if repeated or isinstance(error, _NoEstimate):
+                raise ValueError(self._why_extreme()) from None
+            raise
+
+    def _require_range(self) -> None:
+        """A total must not have overflowed, nor consist of terms that have lost their digits to underflow."""
+        if not all(map(_is_finite, self.totals)):
+            raise _sums_overflow()
+        lost = [i for i, total in enumerate(self.totals[1:-1]) if abs(total / self.totals[0]) < 1e-307]
+        for point in (self.lowest, self.highest) if lost else ():
+            terms = _true_terms(self.model.sampled, point, self.constants)
+            if any(0 < abs(terms[i]) < 1e-300 for i in lost):
+                raise ValueError("The sufficient statistics of these data underflow float64; rescale the data")
+
+    @property
+    def _freedom(self) -> int:
+        return len(self.model.parameters)
+
+    def _named(self, values: Sequence[Any]) -> dict[str, float]:
+        return dict(zip(self.model.parameters, map(float, values), strict=True))
+
+    def _natural(self, theta: Sequence[Any]) -> Any:
+        with self._arithmetic() as (model, number):
+            return np.float64(model.geometry.curve(*map(number, theta), *self.constants)[: model.geometry.order])
+
+    def _loglik(self, theta: Sequence[Any]) -> float:
+        with self._arithmetic() as (model, number):
+            count, *totals, log_h = map(number, self.totals)
+            eta = model.geometry.curve(*map(number, theta), *self.constants)[: len(totals)]
+            return float(_dot(eta, totals) + log_h - count * model.geometry.cumulants(*eta, *self.constants)[0])
+
+    def _errors(self, theta: Sequence[Any]) -> tuple[Any, list[float]]:
+        with self._arithmetic() as (model, number):
+            curve, order = model.geometry.curve(*map(number, theta), *self.constants), model.geometry.order
+            cov = _hessian(model.geometry.cumulants(*curve[:order], *self.constants), order)
+            fisher, count = _sandwich(_by_rows(curve[order:], len(theta)), cov), number(self.totals[0])
+            columns = (_solve_definite(fisher, list(unit)) for unit in np.eye(len(theta)))
+            inverse = [[v / count for v in column[0]] if column else [math.inf] * len(theta) for column in columns]
+            # A variance overflows sooner than its root.
+            return np.float64(inverse), [float(row[j] ** 0.5) for j, row in enumerate(inverse)]
+
+    def _why_not_found(self) -> str:
+        return (
+            f"No estimate was found: the means of the sufficient statistics, {self.mean_T.tolist()}, are so far from 1 "
+            "in size that the search may have run out of the range or the digits of float64; rescale the data"
+        )
+
+    def _why_extreme(self) -> str:
+        sampled = self.model.sampled
+        if not self._varies:
+            named = zip(sampled.names, sampled.labels, self.lowest, strict=True)
+            values = ", ".join(f"{n} = {labels[int(v)]!r}" if labels else f"{n} = {v:.15g}" for n, labels, v in named)
+            kind = "are zero" if not any(self.lowest) and not any(sampled.labels) else "have one repeated value"
+            return f"No estimate exists: all the observations {kind} ({values}), which only a point mass would match"
+        if not self.model.estimate and any(mean and not 1e-12 < abs(mean) < 1e12 for mean in self.mean_T):
+            return self._why_not_found()
+        if type(self.totals[0]) is Fraction and not self._exact:
+            return "No estimate was found: the data vary too little beside their size for this family's quadrature"
+        return (
+            f"No estimate exists: the means of the sufficient statistics, {self.mean_T.tolist()}, are on the boundary "
+            "of those that are possible, or within rounding of it. Some outcome may never occur, or too few values do"
+        )
+
+
+@np.errstate(all="ignore")
+def _summarize(model: _Model, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Summary:
+    for constant in c:
+        if constant.ndim:
+            raise ValueError("Each constant must be one number, the same for all the observations")
+    return Summary(model, c, *_add_up(model.sampled, x, weights, c))

@@ -1,0 +1,111 @@
+"""A, moments, entropy and KL by quadrature, for the formulas that have no closed form."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from symfam.runtime.integrate.quadrature import _expectations, _Kernel
+from symfam.runtime.precision.evaluation import _every
+
+
+def _no_statistics(*_: Any) -> tuple[()]:
+    return ()
+
+
+def _plus_kernel(statistics: Callable[..., Sequence[Any]]) -> Callable[..., Sequence[Any]]:
+    """The statistics in the form that quadrature calls, which also offers the log-kernel."""
+    return lambda _, *given: statistics(*given)
+
+
+@lru_cache(maxsize=256)
+def _known_log_mass(kernel: _Kernel, *args: Any) -> tuple[Any, Any]:
+    return _expectations(kernel, _no_statistics, 0, args)[:2]
+
+
+def _log_mass(kernel: _Kernel, args: Sequence[Any]) -> tuple[Any, Any]:
+    """Two numbers whose sum is the logarithm of the kernel's integral. The second is small."""
+    if any(map(np.ndim, args)):
+        return _expectations(kernel, _no_statistics, 0, args)[:2]
+    return _known_log_mass(kernel, *map(np.float64, args))
+
+
+def _log_integral(kernel: _Kernel, args: Sequence[Any]) -> Any:
+    return np.add(*_log_mass(kernel, args))
+
+
+def _mean_of(kernel: _Kernel, statistics: Callable[..., Sequence[Any]], width: int, args: Sequence[Any]) -> np.ndarray:
+    return _expectations(kernel, _plus_kernel(statistics), width, args)[2]
+
+
+def _cov_of(kernel: _Kernel, statistics: Callable[..., Sequence[Any]], width: int, args: Sequence[Any]) -> np.ndarray:
+    return _expectations(kernel, _plus_kernel(statistics), width, args, second=True)[3]
+
+
+def _cumulants_of(
+    kernel: _Kernel, statistics: Callable[..., Sequence[Any]], width: int, args: Sequence[Any]
+) -> list[Any]:
+    """A, its gradient and its Hessian's upper triangle, at one point. Wild trial points fail quickly."""
+    shift, log_mass, mean, cov = _expectations(kernel, _plus_kernel(statistics), width, args, second=True, limit=1e11)
+    return [shift + log_mass, *mean, *cov[np.triu_indices(width)]]
+
+
+def _entropy_of(kernel: _Kernel, args: Sequence[Any], discrete: bool = False) -> Any:
+    shift, log_mass, mean, _ = _expectations(kernel, lambda log_kernel, *_: (log_kernel,), 1, args)
+    entropy = log_mass - mean[..., 0]
+    if not (discrete and np.any(entropy < 1e-3)):
+        return entropy
+
+    # Where one outcome has nearly all the mass, the entropy is in the others: p + others = 1 would round it away.
+    def split(log_p: Any, *_: Any) -> tuple[Any, ...]:
+        others = log_p < -1
+        return others, others * log_p, ~others * log_p
+
+    others, weighted, top = np.moveaxis(_expectations(kernel, split, 3, args, shift=shift + log_mass)[2], -1, 0)
+    with np.errstate(all="ignore"):
+        return np.where(entropy < 1e-3, top * others / (1 - others) - weighted - np.log1p(-others), entropy)[()]
+
+
+@np.errstate(all="ignore")
+def _entropy_of_counts(kernel: _Kernel, args: Sequence[Any]) -> Any:
+    """For a normalized kernel, a short sum shows the mass that it leaves out. Mostly that is none: no search."""
+    span = kernel.ranges[0](*args)
+    if 0 < np.broadcast(*args).size < 1e4 and not span.values and _every(span.lower > -np.inf):
+        given: Any = (span.lower, span.upper, *args)
+        lower, upper, *columns = (a[..., None] if type(a) is np.ndarray else a for a in given)
+        for length in (96, 512, 2560):
+            x = np.arange(length) + np.ceil(lower)
+            log_p = np.where(x <= upper, np.maximum(kernel.rough(x, *columns), -700), -700)
+            p = np.exp(log_p)
+            mass, entropy = p.sum(axis=-1), -np.vecdot(p, log_p)
+            if _every((abs(mass - 1) < 1e-11) & (log_p[..., -1] < -45) & (entropy > 1e-3)):
+                return np.log(mass) + entropy / mass
+    return _entropy_of(kernel, args, True)
+
+
+@np.errstate(all="ignore")
+def _kl_of(kernel: _Kernel, statistics: Callable[..., Sequence[Any]], p: Any, q: Any, c: Sequence[Any]) -> Any:
+    """KL(p, q) = A(q) - A(p) - d . mu with d = q - p. Where that cancels, it is log E exp(z) with z = d . (T - mu)."""
+    p, q, *c = np.broadcast_arrays(p, q, *(np.asarray(value)[..., None] for value in c))
+    width, c = p.shape[-1], [value[..., 0] for value in c]
+    shift, log_mass, mu, _ = _expectations(kernel, _plus_kernel(statistics), width, _separated(p, c))
+    other = _log_integral(kernel, _separated(q, c))
+    terms = np.where(q == p, 0, (q - p) * mu)
+    kl = np.array(other - shift - log_mass - terms.sum(axis=-1))
+    close = (kl < 1e-3 * (1 + np.abs(other) + np.abs(terms).sum(axis=-1))) & (kl < 30)
+
+    for index in map(tuple, np.argwhere(close)):
+
+        def excess(_: Any, *given: Any, d: Any = (q - p)[index], mean: Any = mu[index]) -> tuple[Any]:
+            z = sum(d[i] * (t - mean[i]) for i, t in enumerate(statistics(*given)) if d[i]) + 0 * given[0]
+            series = z * z * np.polyval(1 / np.cumprod(np.arange(2.0, 13))[::-1], z)
+            return (np.where(abs(z) < 0.2, series, np.expm1(np.minimum(z, 300)) - z),)
+
+        kl[index] = np.log1p(_expectations(kernel, excess, 1, (*p[index], *(value[index] for value in c)))[2][0])
+    return kl[()]
+
+
+def _separated(eta: np.ndarray, c: Sequence[Any]) -> tuple[Any, ...]:
+    """The coordinates on the last axis of eta, then the constants."""
+    return *np.moveaxis(eta, -1, 0), *c

@@ -1,0 +1,333 @@
+"""The mass of a kernel, and the mean and covariance of statistics under it, by nested adaptive quadrature."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfam.runtime.integrate.panels import _NODE_COUNT, _PANEL_TOLERANCE, _pieces, _refined, _rule
+from symfam.runtime.integrate.scanning import (
+    _LADDER,
+    _SHORT_LADDER,
+    _gentle_survey,
+    _Panels,
+    _Range,
+    _row_maxima,
+    _Survey,
+    _survey,
+)
+from symfam.runtime.integrate.tails import _TAIL_TERMS, _remainder, _tail_panels
+
+# Integrands are followed until they have fallen by this many nats.
+_DEPTH = 42.0
+
+# An estimated relative error above this is a failure. The estimate is the whole of the last coefficients, so high.
+_WORST_ERROR = 1e-8
+
+_ROWS_AT_ONCE = 128
+
+# An integral may evaluate its kernel this many times: if it has three or more variables, and in mpmath.
+_MOST_EVALUATIONS = 2e7
+_MOST_IN_MPMATH = 4000
+
+
+class _Budget:
+    """What some integrals may still cost. The error is no ArithmeticError, which a search would take for a boundary."""
+
+    def __init__(self, variables: int, integrals: int = 1) -> None:
+        self.variables, self.left = variables, _MOST_EVALUATIONS * integrals if variables > 2 else np.inf
+        self.left_in_mpmath = _MOST_IN_MPMATH * integrals
+
+    def spend(self, evaluations: int, in_mpmath: int = 0) -> None:
+        self.left, self.left_in_mpmath = self.left - evaluations, self.left_in_mpmath - in_mpmath
+        if self.left < 0:
+            raise RuntimeError(
+                f"Nested quadrature over these {self.variables} variables would take too long. Make one of them a "
+                "constant, or bound their ranges; or sample by a Markov chain, which needs no normalizer"
+            )
+        if self.left_in_mpmath < 0:
+            raise RuntimeError(
+                "Quadrature would take too long: there is mass far out, where the terms of the log-density cancel to "
+                "more than 20 digits. Move the parameters away from the boundary of their domain, or rescale x"
+            )
+
+
+class _Kernel(NamedTuple):
+    """A density up to a factor.
+
+    `log(*x, *args, shift)` is its logarithm minus `shift`, and keeps its digits where the two nearly cancel.
+    `rough(*x, *args)` is a cheap form of the logarithm. `ranges[j](*x[:j], *args)` is the range of variable j.
+    `bulk(*x, *args)` adds up the sizes of the logarithm's terms, where those may cancel.
+    """
+
+    log: Callable[..., Any]
+    rough: Callable[..., Any]
+    ranges: tuple[Callable[..., _Range], ...]
+    bulk: Callable[..., Any] | None = None
+
+    def scanned(self, x: Sequence[np.ndarray], args: Sequence[Any]) -> Any:
+        """The rough logarithm, with more digits where it is only rounding error. Far out that costs too much: NaN."""
+        log_f = self.rough(*x, *args)
+        noise = 4e-16 * self.bulk(*x, *args) if self.bulk else 0.0
+        if np.any(lost := (noise > 0.05) & (np.abs(log_f) < 1e3 * noise)):
+            log_f = np.where(lost, np.nan, log_f)
+            lost = lost & np.all([np.abs(np.frexp(part)[1]) < 100 for part in x], axis=0)
+            if lost.any():
+                log_f[lost] = self.log(*(part[lost] if np.ndim(part) else part for part in (*x, *args)), 0.0)
+        return log_f
+
+
+class _Estimate(NamedTuple):
+    """Results by row. `error` is relative, and `spread` is the scale on which a mean near zero is judged."""
+
+    log_mass: np.ndarray
+    mean: np.ndarray
+    cov: np.ndarray
+    error: np.ndarray
+    spread: np.ndarray
+
+
+class _Integral(NamedTuple):
+    """The integrals over the variables that are not yet in `x`, for each entry of the arrays in `x` and `args`.
+
+    `statistics(log_kernel, *x, *args)` gives `width` values. With `second`, their covariance is found too.
+    An integral whose logarithm is beyond `limit` is not attempted.
+    """
+
+    kernel: _Kernel
+    statistics: Callable[..., Sequence[Any]]
+    width: int
+    second: bool
+    args: tuple[Any, ...]
+    budget: _Budget
+    shift: Any = 0.0
+    careful: bool = False
+    x: tuple[np.ndarray, ...] = ()
+    size: int = 1
+    limit: float = np.inf
+
+    def at(self, rows: np.ndarray, x: np.ndarray | None = None, values: tuple[Any, ...] = ()) -> "_Integral":
+        """Some of the rows, and with `x` the next variable set."""
+
+        def pick(part: Any) -> Any:
+            return part[rows] if np.ndim(part) else part
+
+        known = tuple(map(pick, self.x))
+        if x is not None and values:
+            x = np.array([np.broadcast_to(value, self.size) for value in values])[x.astype(int), rows]
+        known += () if x is None else (x,)
+        return self._replace(args=tuple(map(pick, self.args)), shift=pick(self.shift), x=known, size=len(rows))
+
+    def columns(self, log_kernel: Any) -> np.ndarray:
+        self.budget.spend(self.size)
+        table = np.empty((self.size, 1 + self.width))
+        for j, column in enumerate((log_kernel, *self.statistics(log_kernel, *self.x, *self.args))):
+            table[:, j] = column
+        return table
+
+    def parts(self) -> list["_Integral"]:
+        return [self.at(np.arange(i, min(i + _ROWS_AT_ONCE, self.size))) for i in range(0, self.size, _ROWS_AT_ONCE)]
+
+    def heights(self) -> np.ndarray:
+        """Rough logarithms of the mass, and of the integral of each statistic's size or square."""
+        if len(self.x) < len(self.kernel.ranges):
+            return np.concatenate([part.survey()[1].peak for part in self.parts()])
+        kernel, x, args = self.kernel, self.x, self.args
+        table = self.columns(kernel.log(*x, *args, self.shift) if self.careful else kernel.scanned(x, args))
+        table[:, 1:] = np.log(np.abs(table[:, 1:])) * (1 + self.second) + table[:, :1]
+        table[table[:, 0] == -np.inf] = -np.inf
+        return table
+
+    def survey(self, depth: float = _DEPTH) -> tuple[_Range, _Survey]:
+        span = self.kernel.ranges[len(self.x)](*self.x, *self.args)
+
+        def heights(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
+            return self.at(rows, x, span.values).heights()
+
+        if len(self.kernel.ranges) == 1:
+            return span, _survey(heights, span, self.size, depth, _LADDER)
+        return span, _gentle_survey(heights, span, self.size) or _survey(heights, span, self.size, depth, _SHORT_LADDER)
+
+    def estimate(self) -> _Estimate:
+        if len(self.x) == len(self.kernel.ranges):
+            if self.kernel.bulk:
+                self.budget.spend(0, int(np.count_nonzero(self.kernel.bulk(*self.x, *self.args) > 1e22)))
+            table = self.columns(self.kernel.log(*self.x, *self.args, self.shift))
+            return _Estimate(table[:, 0], table[:, 1:], np.zeros((0, 0, 0)), np.zeros(self.size), np.zeros((0, 0)))
+        if self.size > _ROWS_AT_ONCE:
+            return _Estimate(*map(np.concatenate, zip(*(part.estimate() for part in self.parts()), strict=True)))
+        span = self.kernel.ranges[len(self.x)](*self.x, *self.args)
+        if span.discrete and np.all(span.upper - span.lower < 8 * _NODE_COUNT):
+            edges = np.empty((self.size, 2))
+            edges[:, 0], edges[:, 1] = np.ceil(span.lower), np.floor(span.upper) + 1
+            whole = _Panels(np.arange(self.size), edges[:, 0], edges[:, 1], edges[:, 0])
+            return _Totals(self, span).over(_pieces(whole, edges)).result()
+        survey = self.survey()[1]
+        if not self.x and np.any(np.abs(survey.peak[:, 0]) > self.limit):
+            raise OverflowError("The integral is too large or too small to be worth finding")
+        totals = _Totals(self, span).over(survey.panels)
+        ends = survey.ends
+        for i in np.flatnonzero(ends.weight > 10 - _DEPTH):
+            totals.add_tail(ends.row[i], ends.x[i], ends.anchor[i], ends.infinite[i])
+        totals.error[survey.unreadable, 0] = np.inf
+        return totals.result()
+
+
+class _Totals:
+    """Running integrals of 1, d and d d', where d is the statistics minus a center, relative to exp(top)."""
+
+    def __init__(self, integral: _Integral, span: _Range) -> None:
+        self.integral, self.span = integral, span
+        count, width = integral.size, integral.width
+        self.top, self.center = np.full(count, -np.inf), np.zeros((count, width))
+        self.sums = np.zeros((count, 1 + width + integral.second * width**2))
+        # Errors are tracked for the mass, the statistics and their squares.
+        self.checked = np.r_[: 1 + width, 1 + width + (width + 1) * np.arange(width * integral.second)]
+        self.size, self.error = np.zeros((2, count, len(self.checked)))
+        self.started = False
+
+    def measure(self, panels: _Panels) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """For each panel: its integrals, the integrals of the checked sizes, their errors, and the avoidable part."""
+        x, weights, half = _rule(panels.lo, panels.hi, self.span.discrete)
+        inner = self.integral.at(np.repeat(panels.row, _NODE_COUNT), x.ravel(), self.span.values).estimate()
+        log_f, d = inner.log_mass.reshape(x.shape), inner.mean.reshape(*x.shape, -1)
+        height = log_f + np.log(half)[:, None]
+        if not self.started:
+            self.start(panels.row, height, d)
+        # Halving the exponent keeps a tiny weight times a huge statistic within the range of floats.
+        root = np.exp((height - self.top[panels.row, None]) / 2)[..., None]
+        live = root > 0
+        root = np.where(live, root, 0)
+        d = np.where(live, root * (d - self.center[panels.row, None]), 0)
+        values = [root * root, root * d]
+        sums = [(weights[:, :1] @ part)[:, 0] for part in values]
+        if self.integral.second:
+            values.append(d * d)
+            products = (d * weights[:, 0, :, None]).transpose(0, 2, 1) @ d
+            if len(inner.cov):
+                within = np.where(live[..., None], values[0][..., None] * inner.cov.reshape(*d.shape, -1), 0)
+                products += np.einsum("pn,pnij->pij", weights[:, 0], within)
+                values[-1] += np.diagonal(within, axis1=2, axis2=3)
+            sums.append(products.reshape(len(x), -1))
+        checked = np.concatenate(values, axis=2)
+        size = (np.abs(weights[:, :1]) @ np.abs(checked))[:, 0]
+        if len(inner.spread):
+            spread = np.where(live, values[0] * inner.spread.reshape(d.shape), 0)
+            size[:, 1 : 1 + d.shape[2]] += (np.abs(weights[:, :1]) @ spread)[:, 0]
+        error = np.abs(weights[:, 1:] @ checked).sum(axis=1)
+        doubt = np.where(live[..., 0], inner.error.reshape(x.shape) + 4e-16 * np.abs(log_f), 0)
+        noise = (np.abs(weights[:, :1]) * np.fmin(doubt, 1)[:, None] @ np.abs(checked))[:, 0]
+        # Statistics are rounded too. Whether that matters shows in the error, but splitting does not help it.
+        grain = 1e-15 * np.abs(self.center[panels.row])
+        width = grain.shape[1]
+        floor = 4 * noise
+        floor[:, 1 : 1 + width] += grain * size[:, :1]
+        if self.integral.second:
+            floor[:, 1 + width :] += 2 * grain * size[:, 1 : 1 + width]
+        return np.concatenate(sums, axis=1), size, error + noise, error - floor
+
+    def start(self, row: np.ndarray, height: np.ndarray, statistics: np.ndarray) -> None:
+        """Take each row's scale and center from its heaviest node."""
+        height = np.where(height < np.inf, height, -np.inf)
+        tops = height.max(axis=1)
+        self.top = _row_maxima(row, tops, len(self.top))
+        best = np.flatnonzero(tops == self.top[row])
+        center = statistics[best, height[best].argmax(axis=1)]
+        self.center[row[best]] = np.where(np.isfinite(center), center, 0)
+        self.started = True
+
+    def over(self, panels: _Panels) -> "_Totals":
+        def accept(panels: _Panels, final: np.ndarray) -> np.ndarray:
+            sums, size, error, avoidable = self.measure(panels)
+            scale = self.size.copy()
+            np.add.at(scale, panels.row, size)
+            taken = final | ~(avoidable > _PANEL_TOLERANCE * scale[panels.row]).any(axis=1)
+            for total, part in ((self.sums, sums), (self.size, size), (self.error, error)):
+                np.add.at(total, panels.row[taken], part[taken])
+            return taken
+
+        _refined(panels, self.span.discrete, accept)
+        return self
+
+    def add_tail(self, row: int, x: float, anchor: float, infinite: bool) -> None:
+        panels, position = _tail_panels(row, x, anchor, infinite)
+        terms = self.measure(panels)[0].reshape(_TAIL_TERMS, -1, self.sums.shape[1]).sum(axis=1)
+        rest, error = _remainder(terms, position)
+        matters = np.abs(terms[-1]) > 1e-17 * np.abs(self.sums[row])
+        matters |= np.isinf(rest) & np.isinf(self.sums[row])  # opposite infinities leave no value
+        self.sums[row] += np.where(matters, rest, 0)
+        self.size[row] += np.abs(np.where(matters, rest, 0))[self.checked]
+        self.error[row] += np.where(matters, error, 0)[self.checked]
+
+    def result(self) -> _Estimate:
+        count, width = self.center.shape
+        mass = self.sums[:, :1]
+        offset = self.sums[:, 1 : 1 + width] / mass
+        cov = np.zeros((count, 0, 0))
+        if self.integral.second:
+            raw = (self.sums[:, 1 + width :] / mass).reshape(count, width, width)
+            cov = np.where(np.isinf(raw), raw, raw - offset[:, :, None] * offset[:, None, :])
+        size = self.size.copy()
+        size[:, 1 : 1 + width] += 1e-6 * mass * np.abs(self.center)
+        error = np.where((self.error == 0) | np.isinf(size), 0, self.error / size).max(axis=1)
+        error[~(mass[:, 0] < np.inf)] = np.inf
+        log_mass = np.where(mass[:, 0] == 0, -np.inf, self.top + np.log(mass[:, 0]))
+        return _Estimate(log_mass, self.center + offset, cov, error, self.size[:, 1 : 1 + width] / mass)
+
+
+def _rows(args: Sequence[Any]) -> tuple[tuple[int, ...], tuple[Any, ...]]:
+    """The broadcast shape of the arguments, and each as a scalar or as one entry for each row."""
+    shape = np.broadcast_shapes(*map(np.shape, args))
+    flat = (np.ravel(a)[0] if np.size(a) == 1 else np.broadcast_to(a, shape).ravel() for a in args)
+    return shape, tuple(flat)
+
+
+def _not_converged(integral: _Integral, error: np.ndarray) -> ArithmeticError:
+    row = np.argmin(error < _WORST_ERROR)
+    at = ", ".join(f"{arg[row] if np.ndim(arg) else arg:.6g}" for arg in integral.args)
+    return ArithmeticError(
+        f"Quadrature did not converge at ({at}): its relative error is about {error[row]:.1g}. "
+        "The density may be too narrow for floats, or too close to one that is not integrable"
+    )
+
+
+def _leveled(integral: _Integral) -> tuple[_Integral, _Estimate]:
+    """The estimate; where the log-kernel is large enough to lose digits, after shifting it to about zero."""
+    estimate = integral.estimate()
+    if not np.all((np.abs(estimate.log_mass) < 1e9) & (estimate.error < _WORST_ERROR)):
+        integral = integral._replace(careful=True)
+        integral = integral._replace(shift=np.nan_to_num(integral.heights()[:, 0], posinf=0, neginf=0))
+        estimate = integral.estimate()
+    if np.any(np.abs(estimate.log_mass) > 1e4):
+        integral = integral._replace(shift=integral.shift + np.nan_to_num(estimate.log_mass))
+        estimate = integral.estimate()
+    error = np.where(np.isfinite(estimate.log_mass), estimate.error, np.inf)
+    if not np.all(error < _WORST_ERROR):
+        raise _not_converged(integral, error)
+    return integral, estimate
+
+
+def _expectations(
+    kernel: _Kernel,
+    statistics: Callable[..., Sequence[Any]],
+    width: int,
+    args: Sequence[Any],
+    second: bool = False,
+    limit: float = np.inf,
+    shift: Any = 0.0,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """A shift, the logarithm of the mass minus that shift, and the mean and covariance of the statistics.
+
+    A `shift` near the logarithm of the mass saves a pass.
+    """
+    shape, (shift, *args) = _rows((shift, *args))
+    count = int(np.prod(shape))
+    if not count:
+        return np.zeros(shape), np.zeros(shape), np.zeros((*shape, width)), np.zeros((*shape, width, width))
+    with np.errstate(all="ignore"):
+        careful = bool(np.any(np.abs(shift) > 1e9))
+        budget = _Budget(len(kernel.ranges), count)
+        integral = _Integral(kernel, statistics, width, second, tuple(args), budget, shift, careful, (), count, limit)
+        integral, found = _leveled(integral)
+    shift, log_mass = np.broadcast_to(integral.shift, count).reshape(shape), found.log_mass.reshape(shape)
+    return shift, log_mass, found.mean.reshape(*shape, width), found.cov.reshape(shape + found.cov.shape[1:])

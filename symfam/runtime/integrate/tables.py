@@ -1,0 +1,205 @@
+"""The distribution function of any kernel in one variable, as a piecewise polynomial.
+
+Each panel of the quadrature is cut into short cells, and each cell holds the mass from its left edge on as a
+polynomial. On the integers that is the polynomial that the partial sums follow. Masses are added up from both ends,
+so that both tails keep their digits.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import chebyshev, polynomial
+
+from symfam.runtime.integrate.panels import (
+    _CHEBYSHEV_NODES,
+    _NODE_COUNT,
+    _PANEL_TOLERANCE,
+    _has_rounded_nodes,
+    _refined,
+    _rule,
+)
+from symfam.runtime.integrate.quadrature import _WORST_ERROR, _Integral, _leveled, _not_converged
+from symfam.runtime.integrate.scanning import _Ends, _Panels
+
+_CELL_TERMS = 9
+
+
+@cache
+def _cell_maps() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Matrices that take a panel's values to Chebyshev coefficients, and those to its derivative's and to its cells'.
+
+    A cell's are those of t, t**2, ... in its mass up to the fraction t of its width.
+    """
+    degree = _NODE_COUNT - 1
+    t = (1 + chebyshev.chebpts1(_CELL_TERMS)) / 2
+    widths = np.diff(_CHEBYSHEV_NODES)
+    values = chebyshev.chebvander(_CHEBYSHEV_NODES[:-1, None] + widths[:, None] * t, degree)
+    powers = np.linalg.solve(polynomial.polyvander(t, _CELL_TERMS - 1), values)
+    cells = powers * widths[:, None, None] / np.arange(1, _CELL_TERMS + 1)[:, None]
+    derivative = np.pad(chebyshev.chebder(np.eye(_NODE_COUNT)), ((0, 1), (0, 0)))
+    return (
+        np.linalg.inv(chebyshev.chebvander(_CHEBYSHEV_NODES, degree)).T,
+        derivative.T,
+        cells.reshape(-1, _NODE_COUNT).T,
+    )
+
+
+def _smooth_cells(panels: _Panels, x: np.ndarray, values: np.ndarray, discrete: bool) -> tuple[np.ndarray, ...]:
+    """Rows, left edges, widths and polynomials, from the density at the nodes times half the panel's length."""
+    to_chebyshev, derivative, to_cells = _cell_maps()
+    lo, half = panels.lo[:, None], (panels.hi - panels.lo)[:, None] / 2
+    series = values @ to_chebyshev
+    if (rounded := _has_rounded_nodes(panels.lo, panels.hi, discrete)).any():
+        vander = chebyshev.chebvander(((x - lo) / half - 1)[rounded], _NODE_COUNT - 1)
+        series[rounded] = np.linalg.solve(vander, values[rounded, :, None])[..., 0]
+    term = series
+    for factor in (-1 / 2, 1 / 12, 0, -1 / 720, 0, 1 / 30240) if discrete else ():  # Euler-Maclaurin
+        term = term @ derivative / half
+        series = series + factor * term
+    edges = lo + half * (1 + _CHEBYSHEV_NODES)
+    cells = (series @ to_cells).reshape(-1, _CELL_TERMS)
+    return np.repeat(panels.row, _NODE_COUNT - 1), edges[:, :-1].ravel(), np.diff(edges).ravel(), cells
+
+
+def _even_cells(row: np.ndarray, left: np.ndarray, width: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, ...]:
+    return row, left, width, mass[:, None] * np.eye(1, _CELL_TERMS)
+
+
+def _mass_before(row: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """For sorted rows, the sum of the earlier entries in each one's row."""
+    place, line = np.arange(len(row)) - np.searchsorted(row, row), row - row[:1]
+    table = np.zeros((line.max(initial=0) + 1, place.max(initial=0) + 2))
+    table[line, place + 1] = mass
+    return table.cumsum(axis=1)[line, place]
+
+
+class _Table:
+    """The law of the next variable of an integral, for each of its rows, down to a probability of exp(-depth).
+
+    A table that will only be asked for the quantiles in `aims`, rows and probabilities, has cells only around those,
+    and bounds its errors in probability rather than relative to each tail.
+    """
+
+    @np.errstate(all="ignore")
+    def __init__(self, integral: _Integral, depth: float, aims: tuple[np.ndarray, np.ndarray] | None = None) -> None:
+        self.span, survey = integral.survey(depth)
+        peak = survey.peak[:, 0]
+        if not np.all(np.abs(peak) < 1e3) or survey.unreadable.any():
+            integral, estimate = _leveled(integral)
+            survey, peak = integral.survey(depth)[1], estimate.log_mass
+        self.integral, self.peak, self.error = integral, peak, np.zeros(integral.size)
+        self.aims, self.smooth = aims, list[tuple[np.ndarray, ...]]()
+        self.parts = [self.end_cells(survey.ends)] if len(survey.ends.row) else []
+        _refined(survey.panels, self.span.discrete, self.accept)
+        self.cut_into_cells()
+
+        row, left, width, cells = map(np.concatenate, zip(*self.parts, strict=True))
+        del self.parts, self.smooth
+        order = np.lexsort((left, row))
+        order = order[cells.sum(axis=1)[order] > 0]
+        row, self.left, self.width, cells = row[order], left[order], width[order], cells[order]
+        total = np.bincount(row, cells.sum(axis=1), integral.size)
+        if not np.all(self.error < _WORST_ERROR * total):
+            raise _not_converged(integral, self.error / total)
+        self.row, self.cells = row, np.ascontiguousarray((cells / total[row, None]).T)
+        self.mass = self.cells.sum(axis=0)
+        self.starts = np.searchsorted(row, np.arange(integral.size + 1))
+        self.below = _mass_before(row, self.mass)
+        self.above = _mass_before(-row[::-1], self.mass[::-1])[::-1].copy()
+
+    def cut_into_cells(self) -> None:
+        *fields, x, values, mass = map(np.concatenate, zip(*self.smooth, strict=True))
+        panels, wanted = _Panels(*fields), np.ones(len(x), bool)
+        if self.aims:
+            whole = _even_cells(panels.row, panels.lo, panels.hi - panels.lo, mass)
+            row, left, _, cells = map(np.concatenate, zip(whole, *self.parts, strict=True))
+            order = np.lexsort((left, row))
+            row, share = row[order], (cells[:, 0] / np.bincount(row, cells[:, 0])[row])[order]
+            start, aims = row + _mass_before(row, share), np.sort(np.add(*self.aims))
+            hit = np.searchsorted(aims, start - 1e-8) < np.searchsorted(aims, start + share + 1e-8)
+            wanted = hit[np.argsort(order)][: len(x)]
+            self.parts.append(tuple(part[~wanted] for part in whole))
+        self.parts.append(_smooth_cells(panels.take(wanted), x[wanted], values[wanted], self.span.discrete))
+
+    def log_density(self, row: np.ndarray, x: np.ndarray) -> np.ndarray:
+        return self.integral.at(row, x, self.span.values).estimate().log_mass - self.peak[row]
+
+    def end_cells(self, ends: _Ends) -> tuple[np.ndarray, ...]:
+        """One cell for what lies beyond each end of the scan, where the density is a power of the distance."""
+        distance = np.abs(ends.x - ends.anchor)
+        mass = np.exp(self.log_density(ends.row, ends.x) + np.log(distance)) / np.abs(ends.power + 1)
+        left = np.where(ends.infinite, ends.x + np.sign(ends.x) * distance / 2, np.minimum(ends.x, ends.anchor))
+        return _even_cells(ends.row, left, distance / (1 + 3 * ends.infinite), np.nan_to_num(mass, posinf=0))
+
+    def accept(self, panels: _Panels, final: np.ndarray) -> np.ndarray:
+        discrete = self.span.discrete
+        x, weights, half = _rule(panels.lo, panels.hi, discrete)
+        log_f = self.log_density(np.repeat(panels.row, _NODE_COUNT), x.ravel()).reshape(x.shape)
+        values = np.nan_to_num(np.exp(log_f + np.log(half)[:, None]), posinf=np.inf)
+        mass, *last = (weights @ values[..., None])[..., 0].T
+        error = np.abs(last).sum(axis=0)
+        few = discrete & (panels.hi - panels.lo <= _NODE_COUNT)
+        # Cells are only short enough where the density varies by no more than this across a panel.
+        steep = ~few & (values.max(axis=1) > 1e5 * values.min(axis=1)) & (values.min(axis=1) > 1e-300)
+        if self.aims:
+            taken = final | ~(error > 30 * _PANEL_TOLERANCE * np.maximum(mass, 0.1))
+        else:
+            taken = final | ~(steep | (error > 30 * _PANEL_TOLERANCE * mass + 1e-300))
+        np.add.at(self.error, panels.row[taken], error[taken])
+        i, j = np.nonzero(few[:, None] & (weights[:, 0] > 0))
+        self.parts.append(_even_cells(panels.row[i], x[i, j], np.ones(len(i)), values[i, j]))
+        smooth = taken & ~few
+        rescaled = values[smooth] * ((panels.hi - panels.lo) / (2 * half))[smooth, None]
+        self.smooth.append((*panels.take(smooth), x[smooth], rescaled, mass[smooth]))
+        return taken
+
+    def cell(self, row: Any, edges: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The last cell of the row whose edge is at most the value, or else its first."""
+        if self.integral.size == 1:
+            return np.maximum(np.searchsorted(edges, values, side="right") - 1, 0)
+        keys = np.empty(np.shape(values), complex)
+        keys.real, keys.imag = row, values
+        return np.maximum(np.searchsorted(self.row + 1j * edges, keys, side="right") - 1, self.starts[row])
+
+    def tail(self, row: Any, x: np.ndarray, upper: bool) -> np.ndarray:
+        """P(X <= x), or with `upper` P(X > x)."""
+        x = np.floor(x) + 1 if self.span.discrete else x
+        i = self.cell(row, self.left, x)
+        t = np.clip((x - self.left[i]) / self.width[i], 0, 1)
+        part = 0 * t
+        for coefficients in self.cells[::-1]:
+            part += coefficients[i]
+            part *= t
+        mass = self.mass[i]
+        below, above = self.below[i] + part, self.above[i] + np.where(t == 1, 0, mass - part)
+        near, far = (above, below) if upper else (below, above)
+        return np.maximum(np.where(near < 0.5, near, 1 - far), 0)
+
+    def quantile(self, row: Any, q: np.ndarray, upper: bool) -> np.ndarray:
+        """The inverse of `tail`, by Newton's method within a cell."""
+        lower_half = (q <= 0.5) != upper
+        p = np.minimum(q, 1 - q)
+        i = np.empty(q.shape, int)
+        for side, edges, sign in ((lower_half, self.below, 1), (~lower_half, -(self.above + self.mass), -1)):
+            i[side] = self.cell(row[side] if np.ndim(row) else row, edges, sign * p[side])
+        mass, cells = self.mass[i], self.cells[:, i]
+        wanted = np.clip(np.where(lower_half, p - self.below[i], mass - (p - self.above[i])), 0, mass)
+        t = wanted / mass
+        for _ in range(12):
+            value, slope = cells[-1] * t, cells[-1].copy()
+            for coefficients in cells[-2::-1]:
+                value += coefficients
+                slope *= t
+                slope += value
+                value *= t
+            step = np.where(slope > 0, (value - wanted) / slope, 0)
+            t = np.clip(t - step, 0, 1)
+            if not np.any(np.abs(step) > 1e-7):
+                break
+        x = self.left[i] + t * self.width[i]
+        return np.where(self.width[i] == 1, self.left[i], np.floor(x)) if self.span.discrete else x
+
+    def draws(self, row: Any, q: np.ndarray) -> np.ndarray:
+        x = self.quantile(row, q, False)
+        return self.integral.at(np.broadcast_to(row, x.shape), x, self.span.values).x[-1] if self.span.values else x

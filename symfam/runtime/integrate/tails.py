@@ -1,0 +1,37 @@
+"""The part of an integral that lies beyond the reach of floats: a power tail, or a strong singularity at an end."""
+
+import numpy as np
+
+from symfam.runtime.integrate.scanning import _Panels
+
+_TAIL_TERMS = 12
+
+
+def _tail_panels(row: int, x: float, anchor: float, infinite: bool) -> tuple[_Panels, float]:
+    """Octaves that lead up to the last readable point `x`, in _TAIL_TERMS equal groups; and how far out that is."""
+    reach = abs(np.log2(abs(x - anchor) / (1.0 if infinite or anchor == 0 else abs(anchor))))
+    octaves = _TAIL_TERMS * int(np.clip(reach // 20, 1, 48))
+    edges = anchor + (x - anchor) * 2.0 ** (np.arange(octaves, -1, -1) * (-1.0 if infinite else 1.0))
+    lo, hi = np.minimum(edges[1:], edges[:-1]), np.maximum(edges[1:], edges[:-1])
+    return _Panels(np.full(octaves, row), lo, hi, np.full(octaves, anchor)), reach * _TAIL_TERMS / octaves
+
+
+def _remainder(terms: np.ndarray, position: float) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of the terms that follow those in each column, and its error; infinite where the terms do not fall.
+
+    Over equal steps in log x, a power of x times a power of log x gives terms k**p r**k, for which Wynn's epsilon
+    algorithm is exact. `position` is the k of the last term.
+    """
+    scale = np.where(terms[-1] == 0, 1, np.abs(terms[-1]))
+    before, table = np.zeros((len(terms) + 1, terms.shape[1])), -np.cumsum((terms / scale)[::-1], axis=0)[::-1]
+    table = np.concatenate([table, np.zeros_like(table[:1])])
+    best, error = np.zeros_like(scale), np.where(terms[-1] == 0, 0, np.inf)
+    for order in range(1, len(terms) - 1):
+        before, table = table, before[1 : len(table)] + 1 / np.diff(table, axis=0) if order > 1 else scale / terms
+        if order % 2 == 0:
+            spread = np.abs(np.diff(table[-3:], axis=0)).sum(axis=0)
+            best, error = np.where(spread < error, table[-1], best), np.fmin(spread, error)
+    growth, earlier = np.log(np.abs(terms[-1] / terms[-2])), np.log(np.abs(terms[-2] / terms[-3]))
+    # Powers of log x alone can make terms grow for a while, but by less and less.
+    diverges = (growth > -1e-11) & ((growth > 5 / position) | (growth > earlier - 1e-9)) | np.isinf(terms[-1])
+    return np.where(diverges, np.copysign(np.inf, terms[-1]), best * scale), np.where(diverges, 0, error * scale)

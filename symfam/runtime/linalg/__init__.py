@@ -1,0 +1,1 @@
+"""Vectors and matrices on the last axes of batched arrays."""

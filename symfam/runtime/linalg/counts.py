@@ -1,0 +1,63 @@
+"""Expectations over the counts in an array, where they have no closed form."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from symfam.runtime.linalg.entries import _as_floats, _rearranged, entry_sum
+from symfam.runtime.precision.balls import _kind_of, _Precise, where
+from symfam.runtime.precision.functions import exp
+
+# How many counts one expectation may take: in mpmath, and on whole arrays.
+_MOST_COUNTS_IN_MPMATH = 2e4
+_MOST_COUNTS = 1e8
+
+
+def _bulk_of_counts(log_weight: Callable[[Any], Any], least: Any, most: Any) -> tuple[Any, Any, Any]:
+    """For each entry, the counts outside which a law with one peak is below exp(-50) of that peak; and the peak."""
+    steps = np.linspace(0, 1, 33).reshape(-1, *[1] * least.ndim)
+    grid, is_even = least + np.round((np.minimum(most - least, 2.0**53) + 1) ** steps - 1), False
+    while True:
+        heights = np.nan_to_num(log_weight(grid), nan=-np.inf)
+        kept = heights >= heights.max(0) - 50
+        low = np.where(np.cumsum(kept, 0) == 0, grid, grid[0]).max(0)
+        high = np.where(np.cumsum(kept[::-1], 0)[::-1] == 0, grid, grid[-1]).min(0)
+        if ((high - low < 256) | (is_even & (high - low > (grid[-1] - grid[0]) / 2))).all():
+            return low, high, np.take_along_axis(grid, heights.argmax(0)[None], 0)[0]
+        grid, is_even = low + np.round((high - low) * steps), True
+
+
+def mean_over_counts(terms: Callable[..., Any], least: Any, most: Any, *given: Any) -> Any:
+    """The mean of g(k) for each entry's count k, where terms(k, *given) is g and the logarithm of the probability.
+
+    Under a wide bell that is far from both ends, some sixty evenly spaced counts give the mean to every digit.
+    """
+    kind, least, most = _kind_of(given), np.round(_as_floats(least)), _as_floats(most)
+    least = np.broadcast_arrays(least, most, *map(_as_floats, terms(kind.lift(least), *given)))[0]
+    limit = _MOST_COUNTS_IN_MPMATH if kind is _Precise else _MOST_COUNTS
+
+    def at(k: Any) -> tuple[Any, Any]:
+        """A count that is certain to be the largest has 0 log 0 in its logarithm."""
+        values, logs = terms(kind.lift(np.minimum(k, most)), *given)
+        return values, where((k == most) & ~(_as_floats(logs) < np.inf), 0, logs)
+
+    low, high, mode = _bulk_of_counts(lambda k: _as_floats(at(k)[1]), least, most)
+    start = np.where(low - least < 64, least, low)
+    stride = np.where(np.minimum(low - least, most - high) > (high - low) / 4, np.maximum((high - low) // 60, 1), 1)
+    # About the value at the mode, errors in the weights count for less.
+    center, total, mass, done, length = _as_floats(at(mode)[0]), 0, 0, 0, 32
+    while done < limit and np.max((high - start) / stride, initial=0) < 10 * limit:
+        k = start + stride * np.arange(done, done + length).reshape(-1, *[1] * start.ndim)
+        values, logs = at(k)
+        live = (k <= most) & (_as_floats(logs) > -np.inf)
+        weights = where(live, exp(logs) * stride, 0)
+        parts = (where(live, weights * (values - center), 0), weights)
+        sums = [entry_sum(_rearranged(lambda entries: np.moveaxis(entries, 0, -1), part)) for part in parts]
+        total, mass = total + sums[0], mass + sums[1]
+        # The logarithms of the probabilities of large counts are rounded, and so is their mass.
+        whole = (_as_floats(mass) > 1 - 1e-6) | (k[-1] > np.fmax(high, 1e6))
+        if np.all((k[-1] >= most) | (whole & (_as_floats(weights)[-1] < 1e-20))):
+            return total / mass + center
+        done, length = done + length, max(length, min(2 * length, 2**20 // max(start.size, 1)))
+    raise ValueError("The counts are too widely spread for their expectation to be summed")

@@ -1,0 +1,47 @@
+"""Formulas in arrays, whose members may be large: how a batch is cut, and the short way to a log-density."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from symfam.runtime.arguments.chunks import _batch_shape, _filled, _in_chunks
+from symfam.runtime.arguments.shapes import _chunk_length, _measured, _Slot
+from symfam.runtime.precision.evaluation import _MODERATE, _STRICT, _Accurate, _least
+
+
+class _AccurateOnArrays(_Accurate):
+    def __call__(self, *values: Any) -> Any:
+        return _in_chunks(self.chunk, values, self.ranks, _chunk_length(values, self.ranks))
+
+
+def _quickly_on_arrays(slots: Sequence[_Slot], in_floats: Any, careful: Any, *arguments: Any) -> Any:
+    """`in_floats`, which gives NaN at the least doubt, and otherwise `careful`."""
+    values, _, batch = _measured(slots, *arguments)
+    if not batch:
+        return _quick_chunk(in_floats, careful, (), *values)
+    ranks = [slot.rank for slot in slots]
+    return _in_chunks(partial(_quick_chunk, in_floats, careful, ranks), values, ranks, _chunk_length(values, ranks))
+
+
+def _quick_chunk(in_floats: Any, careful: Any, ranks: Sequence[int], *values: Any) -> Any:
+    floats, batch = list(values), _batch_shape(values, ranks) if ranks else ()
+    for k, value in enumerate(values):
+        if type(value) is np.ndarray:
+            # Short rows are turned into long columns, over which NumPy's loops are several times as fast.
+            order: Any = "F" if batch and value.ndim == 2 and value.shape[1] < 8 < len(value) else "K"
+            floats[k] = value.astype(complex if value.dtype.kind == "c" else float, order, copy=False)[()]
+    try:
+        found = _STRICT.copy().run(in_floats, *floats) if 0 not in batch else np.nan
+    except ArithmeticError:
+        found = np.nan
+    if not math.isfinite(np.add.reduce(found, None) if batch else found):
+        return careful(*values)
+    return found if type(found) is np.float64 and not batch else _filled(found, batch)[()]
+
+
+def _if_moderate(value: Any, hazard: float) -> Any:
+    """The value, if rounding terms of this size leaves it ten digits."""
+    return value if hazard < _MODERATE or hazard < _MODERATE * _least(abs(value)) else np.nan

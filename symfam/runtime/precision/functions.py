@@ -1,0 +1,147 @@
+"""The functions that formulas call, each in float64 and in mpmath, with the error of its float64 form.
+
+A function has the name of its row in the generator's table of operations.
+"""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from symfam.runtime.precision.balls import _Function, _precise_exp
+
+exp = _Function(np.exp, _precise_exp)
+expm1 = _Function(np.expm1, lambda mp, z: mp.expm1(z) if abs(z) < 1 else _precise_exp(mp, z) - 1)
+log = _Function(np.log, "ln")
+log1p = _Function(np.log1p, "log1p")
+sqrt = _Function(np.sqrt, "sqrt", ulps=1)
+sin = _Function(np.sin, "sin", floor=2**-4)
+cos = _Function(np.cos, "cos", floor=2**-4)
+tan = _Function(np.tan, "tan", ulps=4)
+sinh = _Function(np.sinh, "sinh", ulps=4)
+cosh = _Function(np.cosh, "cosh", ulps=4)
+tanh = _Function(np.tanh, "tanh", ulps=4)
+arcsin = _Function(np.arcsin, "asin", ulps=4)
+arccos = _Function(np.arccos, "acos", ulps=4)
+arctan = _Function(np.arctan, "atan", ulps=4)
+arctan2 = _Function(np.arctan2, "atan2", ulps=4)
+arcsinh = _Function(np.arcsinh, "asinh", ulps=4)
+arccosh = _Function(np.arccosh, "acosh", ulps=4)
+arctanh = _Function(np.arctanh, "atanh", ulps=4)
+floor = _Function(np.floor, "floor", ulps=0)
+ceil = _Function(np.ceil, "ceil", ulps=0)
+sign = _Function(np.sign, "sign", ulps=0)
+mod = _Function(np.mod, "fmod", ulps=1)
+
+
+def _precise_logaddexp(mp: Any, a: Any, b: Any) -> Any:
+    with mp.extraprec(mp.prec):
+        return max(a, b) + mp.log1p(_precise_exp(mp, -abs(a - b)))
+
+
+def _softplus(z: Any) -> Any:
+    """log(1 + exp z)"""
+    return np.maximum(z, 0) + np.log1p(np.exp(-abs(z)))
+
+
+def _log1mexp(z: Any) -> Any:
+    """log(1 - exp z), for z < 0. Each branch is kept away from where it has no value."""
+    near = z > -1
+    return np.where(near, np.log(-np.expm1(z)), np.log1p(-np.exp(np.where(near, -1, z))))[()]
+
+
+def _precise_log1mexp(mp: Any, z: Any) -> Any:
+    return mp.ln(-mp.expm1(z)) if z > -1 else mp.log1p(-_precise_exp(mp, z))
+
+
+logaddexp = _Function(np.logaddexp, _precise_logaddexp, floor=2**-2)
+softplus = _Function(_softplus, lambda mp, z: _precise_logaddexp(mp, z, mp.zero), ulps=4)
+log1mexp = _Function(_log1mexp, _precise_log1mexp, ulps=4)
+expit = _Function(special.expit, lambda mp, z: 1 / (1 + _precise_exp(mp, -z)), ulps=4)
+
+
+def _precise_gammaln(mp: Any, z: Any) -> Any:
+    return mp.inf if z <= 0 and mp.isint(z) else mp.loggamma(z).real
+
+
+def _trigamma(z: Any) -> Any:
+    return special.zeta(2.0, z)
+
+
+@lru_cache(maxsize=1)
+def _log_factorials() -> Any:
+    return special.gammaln(np.arange(1.0, 16385.0))
+
+
+def _log_factorial_of_count(k: Any) -> Any:
+    """log k! for whole numbers; from a table, where it reaches."""
+    if type(k) is np.ndarray and k.size > 32 and k.item(k.argmin()) >= 0 and k.item(k.argmax()) < 16384:
+        return _log_factorials().take(k.astype(np.intp))
+    return special.gammaln(k + 1)
+
+
+def _log_factorial(k: Any) -> Any:
+    return _log_factorial_of_count(k) if np.ndim(k) and (k == np.floor(k)).all() else special.gammaln(k + 1)
+
+
+def _lower_gamma(a: Any, z: Any) -> Any:
+    share = special.gammainc(a, z)
+    return np.where(share > 1e-300, share * special.gamma(a), np.nan)[()]
+
+
+def _upper_gamma(a: Any, z: Any) -> Any:
+    share = special.gammaincc(a, z)
+    return np.where(share > 1e-300, share * special.gamma(a), np.nan)[()]
+
+
+gamma = _Function(special.gamma, "gamma", ulps=32)
+gammaln = _Function(special.gammaln, _precise_gammaln, ulps=4, floor=1)
+digamma = _Function(special.digamma, "digamma", ulps=4, floor=1)
+trigamma = _Function(_trigamma, lambda mp, z: mp.psi(1, z), ulps=8)
+polygamma = _Function(special.polygamma, "psi", ulps=32)
+zeta = _Function(special.zeta, "zeta", ulps=32)
+log_factorial = _Function(_log_factorial, lambda mp, k: _precise_gammaln(mp, k + 1), ulps=4, floor=1)
+lower_gamma = _Function(_lower_gamma, lambda mp, a, z: mp.gammainc(a, 0, z), ulps=2000)
+upper_gamma = _Function(_upper_gamma, "gammainc", ulps=2000)
+
+
+def _precise_erfc(mp: Any, z: Any) -> Any:
+    """mpmath's own overflows far out, where the incomplete gamma function does not."""
+    return mp.erfc(z) if z < 1e100 else mp.gammainc(0.5, z * z) / mp.sqrt(mp.pi)
+
+
+def _precise_log_ndtr(mp: Any, z: Any) -> Any:
+    with mp.extraprec(40):
+        tail = _precise_erfc(mp, abs(z) / mp.sqrt(2)) / 2
+        return mp.log(tail) if z < 0 else mp.log1p(-tail)
+
+
+erf = _Function(special.erf, "erf", ulps=4)
+erfc = _Function(special.erfc, _precise_erfc, ulps=512)
+erfi = _Function(special.erfi, "erfi", ulps=512)
+log_ndtr = _Function(special.log_ndtr, _precise_log_ndtr, ulps=8, floor=2**-4)
+exp1 = _Function(special.exp1, "e1", ulps=32)
+expi = _Function(special.expi, "ei", ulps=256, floor=2**-4)
+
+
+def _solved(size: int, *entries: Any) -> tuple[Any, ...]:
+    """The solution of a positive definite system, given as its upper triangle by rows and then the right side."""
+    zero = 0 * entries[-1]  # With it, entries that are mere numbers join the arithmetic of the others.
+    remaining = (entry + zero for entry in entries)
+    rows: list[list[Any]] = [[None] * row + [next(remaining) for _ in range(row, size)] for row in range(size)]
+    side = list(remaining)
+    for pivot in range(size):
+        for row in range(pivot + 1, size):
+            factor = rows[pivot][row] / rows[pivot][pivot]
+            side[row] = side[row] - factor * side[pivot]
+            for column in range(row, size):
+                rows[row][column] = rows[row][column] - factor * rows[pivot][column]
+    for row in reversed(range(size)):
+        side[row] = (side[row] - sum(rows[row][k] * side[k] for k in range(row + 1, size))) / rows[row][row]
+    return tuple(side)
+
+
+def _log_factorial_of_float(k: float) -> float:
+    return math.lgamma(k + 1)

@@ -1,0 +1,198 @@
+"""Standard laws: a variable that is a monotone map of one of these needs no table.
+
+Each has `draw(rng, shape, *arguments)`. Some have `tail(u, upper, *arguments)`, which is P(U <= u) or with `upper`
+P(U > u), and its inverse `quantile(q, upper, *arguments)`.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from symfam.runtime.precision.evaluation import _least, _most
+
+
+class _NormalLaw:
+    @staticmethod
+    def draw(rng: Any, shape: Any, mean: Any, sd: Any) -> Any:
+        return rng.normal(mean, sd, shape)
+
+    @staticmethod
+    def tail(u: Any, upper: bool, mean: Any, sd: Any) -> Any:
+        return special.ndtr((mean - u if upper else u - mean) / sd)
+
+    @staticmethod
+    def quantile(q: Any, upper: bool, mean: Any, sd: Any) -> Any:
+        return mean + (-sd if upper else sd) * special.ndtri(q)
+
+
+class _ExponentialLaw:
+    @staticmethod
+    def draw(rng: Any, shape: Any, rate: Any) -> Any:
+        return rng.standard_exponential(shape) * (1 / rate)
+
+    @staticmethod
+    def tail(u: Any, upper: bool, rate: Any) -> Any:
+        return np.exp(-rate * u) if upper else -np.expm1(-rate * u)
+
+    @staticmethod
+    def quantile(q: Any, upper: bool, rate: Any) -> Any:
+        return (np.log(q) if upper else np.log1p(-q)) / -rate
+
+
+class _GammaLaw:
+    @staticmethod
+    def draw(rng: Any, shape: Any, a: Any, rate: Any) -> Any:
+        return rng.gamma(a, 1 / rate, shape)
+
+    @staticmethod
+    def tail(u: Any, upper: bool, a: Any, rate: Any) -> Any:
+        return (special.gammaincc if upper else special.gammainc)(a, rate * u)
+
+    @staticmethod
+    def quantile(q: Any, upper: bool, a: Any, rate: Any) -> Any:
+        return (special.gammainccinv if upper else special.gammaincinv)(a, q) / rate
+
+
+class _BetaLaw:
+    @staticmethod
+    def draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
+        return rng.beta(a, b, shape)
+
+    @staticmethod
+    def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:
+        return (special.betaincc if upper else special.betainc)(a, b, u)
+
+    @staticmethod
+    def quantile(q: Any, upper: bool, a: Any, b: Any) -> Any:
+        return (special.betainccinv if upper else special.betaincinv)(a, b, q)
+
+
+class _LaplaceLaw:
+    @staticmethod
+    def draw(rng: Any, shape: Any, rate: Any) -> Any:
+        return np.copysign(_ExponentialLaw.draw(rng, shape, rate), rng.random(shape) - 0.5)
+
+    @staticmethod
+    def tail(u: Any, upper: bool, rate: Any) -> Any:
+        beyond = np.exp(-rate * abs(u)) / 2
+        return np.where(u > 0 if upper else u < 0, beyond, 1 - beyond)
+
+    @staticmethod
+    def quantile(q: Any, upper: bool, rate: Any) -> Any:
+        return np.copysign(np.log(2 * np.minimum(q, 1 - q)) / rate, 0.5 - q if upper else q - 0.5)
+
+
+class _TruncatedNormalLaw:
+    @staticmethod
+    def draw(rng: Any, shape: Any, mean: Any, sd: Any, low: Any, high: Any) -> Any:
+        """By inversion in logarithms, reflected so that the interval is not in the upper tail."""
+        sd = np.where(high - mean > mean - low, -sd, sd)
+        near, far = np.where(sd < 0, low, high), np.where(sd < 0, high, low)
+        z, q = (near - mean) / sd, rng.random(shape)
+        top, bottom = special.log_ndtr(z), special.log_ndtr((far - mean) / sd)
+        fall = np.log1p(q * np.expm1(bottom - top))
+        # Far enough out the law is exponential, while mean + sd z would cancel.
+        return np.where(z < -1e4, near - sd * fall / z, mean + sd * special.ndtri_exp(top + fall))
+
+
+def _beta_tail(a: Any, b: Any, u: Any, rest: Any, upper: bool) -> Any:
+    """The beta's tail at u, from whichever of u and `rest` = 1 - u is the smaller, and so has all its digits."""
+    if _most(u) <= 0.999:
+        return _BetaLaw.tail(u, upper, a, b)
+    return np.where(u <= 0.999, _BetaLaw.tail(u, upper, a, b), _BetaLaw.tail(rest, not upper, b, a))
+
+
+class _BetaPrimeLaw:
+    @staticmethod
+    def draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
+        if min(_least(a), _least(b)) > 0.05:
+            return rng.standard_gamma(a, shape) / rng.standard_gamma(b, shape)
+        # A gamma of small shape underflows. It is one of the next shape times a power of a uniform variable.
+        logs = [np.log(rng.standard_gamma(s + 1, shape)) - rng.standard_exponential(shape) / s for s in (a, b)]
+        return np.exp(logs[0] - logs[1])
+
+    @staticmethod
+    def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:
+        return _beta_tail(a, b, 1 / (1 + 1 / u), 1 / (1 + u), upper)
+
+    @staticmethod
+    def quantile(q: Any, upper: bool, a: Any, b: Any) -> Any:
+        return _BetaLaw.quantile(q, upper, a, b) / _BetaLaw.quantile(q, not upper, b, a)
+
+
+class _TruncatedExponentialLaw:
+    """Density exp(slope u) on a finite interval. Formulas start from the heavy end, so that nothing overflows."""
+
+    @classmethod
+    def draw(cls, rng: Any, shape: Any, slope: Any, low: Any, high: Any) -> Any:
+        return cls.quantile(rng.random(shape), False, slope, low, high)
+
+    @staticmethod
+    def tail(u: Any, upper: bool, slope: Any, low: Any, high: Any) -> Any:
+        part, rest, slope = (high - u, u - low, -slope) if upper else (u - low, high - u, slope)
+        rate, length = np.maximum(abs(slope), 1e-150), high - low
+        return np.expm1(-rate * part) / np.expm1(-rate * length) * np.exp(-np.maximum(slope, 0) * rest)
+
+    @staticmethod
+    def quantile(q: Any, upper: bool, slope: Any, low: Any, high: Any) -> Any:
+        start, sign = (high, -1) if upper else (low, 1)
+        slope, length = np.where(abs(slope) < 1e-150, 1e-150, sign * slope), high - low
+        gentle = np.log1p(q * np.expm1(slope * length)) / slope
+        if np.any(steep := slope * length > 700):
+            gentle = np.where(steep, length + np.logaddexp(np.log(q), -slope * length) / slope, gentle)
+        return start + sign * gentle
+
+
+class _InverseGaussianLaw:
+    """Density u**-1.5 exp(-(a u + b / u) / 2). At a = 0 it is Levy's."""
+
+    @staticmethod
+    def draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
+        if _least(a * b) > 1e-8:
+            return rng.wald((b / a) ** 0.5, b, shape)
+        y, root = rng.standard_normal(shape) ** 2, np.sqrt(a * b)  # the same method, with no cancellation
+        u = 2 * b / (2 * root + y + np.sqrt(y * (y + 4 * root)))
+        return np.where(rng.random(shape) * (b + root * u) <= b, u, b / (a * u))
+
+    @staticmethod
+    def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:
+        rising, falling = np.sqrt(a / 2 * u), np.sqrt(b / 2 / u)
+        z = rising - falling
+        scale, far = np.exp(-z * z) / 2, special.erfcx(rising + falling)
+        near = special.erfcx(abs(z))
+        below, above = scale * (near + far), scale * (near - far)
+        if not upper:
+            return np.where(z < 0, below, 1 - above)
+        above = np.where(z < 0, 1 - below, above)
+        if _least(falling) < 1e-3:  # the difference cancels, so erfcx's slope is integrated, by Gauss's rule
+            nodes = (rising - falling / np.sqrt(3), rising + falling / np.sqrt(3))
+            slopes = sum(2 / np.sqrt(np.pi) - 2 * node * special.erfcx(node) for node in nodes)
+            above = np.where(falling < 1e-3, scale * falling * np.fmax(slopes, 0), above)
+        return above
+
+    @classmethod
+    def quantile(cls, q: Any, upper: bool, a: Any, b: Any) -> Any:
+        """The tails are log-concave in log u, so Newton's method converges from a bound that lies beyond the root."""
+        p, high, a, b = np.broadcast_arrays(np.minimum(q, 1 - q), (q <= 0.5) == upper, a, b)
+        y = special.ndtri(np.where(high, p, p / 2))
+        root = np.sqrt(y * y + 4 * np.sqrt(a) * np.sqrt(b)) - y
+        u = np.where(high, np.fmin(root**2 / (4 * a), 2 * b / np.pi / p / p), 4 * b / root**2)
+        for side in (False, True):
+            v, wanted, *given = (part[high == side] for part in (u, p, a, b))
+            for _ in range(60 if v.size else 0):
+                tail, z = cls.tail(v, side, *given), np.sqrt(given[0] / 2 * v) - np.sqrt(given[1] / 2 / v)
+                step = np.log(tail / wanted) * np.exp(np.log(tail) + z * z) * np.sqrt(2 * np.pi * v / given[1])
+                step = np.where(np.isfinite(step), step, 0)
+                v = v * np.exp(step if side else -step)
+                if _most(abs(step)) < 1e-11:
+                    break
+            u[high == side] = v
+        return u
+
+
+class _VonMisesLaw:
+    @staticmethod
+    def draw(rng: Any, shape: Any, location: Any, concentration: Any, low: Any) -> Any:
+        u = rng.vonmises(location - (low + np.pi), concentration, shape)
+        return u if type(low) is float and low == -np.pi else u + (low + np.pi)
