@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 import sympy as sp
 
 from symfam.algebra.cases import resolve_condition
+from symfam.algebra.deadline import checkpoint
 from symfam.algebra.factors import by_pythagoras, factored
 from symfam.algebra.logarithms import branches, exponential, magnitude, split_log
 from symfam.algebra.regions import Region
@@ -61,6 +62,7 @@ class _Opener:
         return self.moves(expr) and (self.against is None or not self.against.isdisjoint(expr.free_symbols))
 
     def form(self, expr: sp.Expr) -> Form:
+        checkpoint()
         if not self.moves(expr):
             return {ONE: expr}
         if expr.is_Mul:

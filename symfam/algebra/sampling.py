@@ -14,8 +14,10 @@ from typing import Any
 import sympy as sp
 from flint import arb
 
+from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Domain, Finite, Space
 from symfam.algebra.precise import Balls, Point, as_fraction, balls, compiled, evaluate
+from symfam.algebra.precision import precisely
 from symfam.algebra.roots import landmarks
 
 Exact = dict[sp.Symbol, sp.Expr]
@@ -23,6 +25,7 @@ Exact = dict[sp.Symbol, sp.Expr]
 _DECADES, _MOST_CRITICAL = 5, 12
 
 
+@precisely
 def sample_points(
     space: Space,
     count: int,
@@ -44,6 +47,7 @@ def sample_points(
     inside = compiled(space.condition)
     points: list[Exact] = []
     for attempt in range(20 * count + 60):
+        checkpoint()
         point = dict(given[attempt % len(given)])
         for axis in axes:
             turn = attempt // len(given) + attempt % len(given) if len(axes) == 1 else rng.randrange(10**6)

@@ -3,6 +3,7 @@
 The `ranks` of some arrays count each one's own axes, which come last. The axes before those are its batch.
 """
 
+import itertools
 import math
 import os
 import threading
@@ -13,7 +14,7 @@ import numpy as np
 
 # The temporaries of about this many entries stay in the cache.
 _CHUNK = 32768
-_SCALARS = (0,) * 1024
+_SCALARS: Any = itertools.repeat(0)
 
 
 def _each(values: Any) -> tuple[Any, ...]:

@@ -127,7 +127,9 @@ class _Ball:
     def lift(cls, number: Any) -> Any:
         if isinstance(number, _Constant):
             return cls(np.float64(number), cls.unit * abs(number) + cls.underflow)
-        return number if isinstance(number, cls) else cls(np.float64(1) * number if type(number) is int else number)
+        return (
+            number if isinstance(number, cls) else cls(np.float64(number) if type(number) in (int, float) else number)
+        )
 
     @classmethod
     def where(cls, holds: Any, a: Any, b: Any) -> Any:

@@ -77,6 +77,7 @@ class _Accurate(NamedTuple):
 
     @np.errstate(all="ignore")
     def chunk(self, *values: Any) -> Any:
+        values = tuple(v if type(v) is int else np.asarray(v, np.result_type(v, float))[()] for v in values)
         batch = _batch_shape(values, self.ranks)
         for form in self.quick if 0 not in batch else ():
             with suppress(ArithmeticError):
@@ -107,7 +108,7 @@ class _Accurate(NamedTuple):
     def refine(self, values: Sequence[Any], results: Sequence[Any], doubtful: Any) -> None:
         """Overwrite the `doubtful` members of the results: on whole arrays while there are many, and then singly."""
         for kind in self.tiers:
-            if np.count_nonzero(doubtful) > 8 or (doubtful.any() and any(self.ranks)):
+            if np.count_nonzero(doubtful) > 8 or (doubtful.any() and self.ranks is not _SCALARS):
                 with _precision(256):
                     found = self.formula(*map(kind.entered, _selected(values, doubtful, self.ranks)))
                     balls = [kind.lift(entry).rounded() for entry in _each(found)]

@@ -6,15 +6,11 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Finite, Space
-from symfam.algebra.roots import landmarks
 from symfam.codegen.backends.numpy import layout
 from symfam.codegen.backends.numpy.assembly import Section
-from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.plan import NumPyPlan
-from symfam.codegen.form.formulas import Formula
+from symfam.codegen.backends.numpy.sections.features import Search, careful_kernel, search_source
 from symfam.codegen.plan import is_closed
-
-_SHIFT = sp.Dummy("shift", real=True)
 
 
 def plain_formula(
@@ -28,49 +24,63 @@ def plain_formula(
     return Section(name, source=lambda plan: plan.formula(name, symbols(plan), outputs(plan), doc, precise))
 
 
-def kernel_source(plan: NumPyPlan, stem: str, log_kernel: sp.Expr, space: Space, args: Sequence[sp.Symbol]) -> str:
-    """The definition of `_STEM_KERNEL`, a `_Kernel` over the space, and of the functions in it."""
+def kernel_source(
+    plan: NumPyPlan,
+    stem: str,
+    log_kernel: sp.Expr,
+    space: Space,
+    args: Sequence[sp.Symbol],
+    shape: sp.Expr | None = None,
+) -> str:
+    """The definition of `_STEM_KERNEL`, a `_Kernel` over the space, and of the functions in it.
+
+    `shape` is a simpler formula with the same features, if there is one.
+    """
+    searches = [search_source(plan, stem, log_kernel, shape, space, i, args) for i in range(len(space.entries))]
     terms = sp.Add.make_args(sp.expand_mul(log_kernel, deep=False))
     large = [term for term in terms if term.has(*space.symbols) and not _is_logarithm(term, space)]
     if space.condition is not sp.true:
         log_kernel = sp.Piecewise((log_kernel, space.condition), (-sp.oo, True))
     symbols = (*space.symbols, *args)
     ranges = [f"_{stem}_range_{index + 1}" for index in range(len(space.entries))]
-    shifted = Evaluation(
-        f"_{stem}_log_kernel", Formula((*symbols, _SHIFT), log_kernel - _SHIFT, floor=1), plan.translator
-    )
-    # The scan goes to the ends of the range of floats, where any formula may overflow or cancel.
-    fields = [shifted.evaluator(tiers=["_Wide", "_Ranged"]), f"_{stem}_rough_kernel", layout.as_tuple(ranges)]
+    careful, definition = careful_kernel(plan, f"_{stem}_log_kernel", symbols, log_kernel)
+    fields = [careful, f"_{stem}_rough_kernel", layout.as_tuple(ranges)]
     parts = [
-        shifted.with_forms(),
+        definition,
         plan.formula(fields[1], symbols, log_kernel),
-        *(_range_source(plan, name, space, index, log_kernel, args) for index, name in enumerate(ranges)),
+        *dict.fromkeys(source for search in searches for source in search.definitions),
+        *(_range_source(plan, name, space, index, searches[index], args) for index, name in enumerate(ranges)),
     ]
     if len(large) > 1:
         fields.append(f"_{stem}_bulk")
         parts.append(plan.formula(fields[-1], symbols, sp.Add(*(sp.Abs(t, evaluate=False) for t in large))))
+    if any(search.name for search in searches):
+        fields[1] = f"_rescued({fields[1]}, {fields[0]}, {len(searches)})"
+    if any(search.repeats for search in searches):
+        fields.append("rows=_REPEATING_ROWS")
     return "\n\n".join([*parts, layout.bracketed(f"_{stem.upper()}_KERNEL = _Kernel", fields)]) + "\n"
 
 
 def _is_logarithm(term: sp.Expr, space: Space) -> bool:
-    """Whether it is a multiple of a logarithm of something algebraic, and so stays small as far as floats go."""
+    """Whether it is a multiple of the logarithm of something algebraic in x and sines, which floats keep small."""
     part = term.as_independent(*space.symbols, as_Add=False)[1]
+    part = part.xreplace({wave: sp.Dummy() for wave in part.atoms(sp.sin, sp.cos)})
     return isinstance(part, sp.log) and bool(part.args[0].is_algebraic_expr(*space.symbols))
 
 
 def _range_source(
-    plan: NumPyPlan, name: str, space: Space, index: int, log_kernel: sp.Expr, args: Sequence[sp.Symbol]
+    plan: NumPyPlan, name: str, space: Space, index: int, search: Search, args: Sequence[sp.Symbol]
 ) -> str:
-    variable, domain = space.entries[index]
+    domain = space.entries[index][1]
     known = (*space.symbols[:index], *args)
     if isinstance(domain, Finite):
         ends, keyword, extra = (sp.S.Zero, sp.S(len(domain.values) - 1)), "values", domain.values
     else:
-        marks = () if domain.discrete else landmarks(log_kernel, variable)
-        usable = (m for m in marks if m.free_symbols <= set(known) and m.is_real is not False and not m.has(sp.I))
-        ends, keyword, extra = domain.bounds, "marks", tuple(m for m in usable if m not in (0, *domain.bounds))
+        ends, keyword, extra = domain.bounds, "marks", search.marks
     local, texts = plan.inline(known, (*ends, *extra))
     fields = texts[:2] + ["discrete=True"] * domain.discrete + [f"{keyword}={layout.as_tuple(texts[2:])}"] * bool(extra)
+    if search.name:
+        fields.append(f"search={search.name}")
     header = layout.bracketed(f"def {name}", list(local.values()), ":")
     return f"{header}\n{layout.bracketed('    return _Range', fields)}\n"
 
@@ -86,7 +96,8 @@ def _natural_kernel(plan: NumPyPlan) -> str:
 
 
 def _member_kernel(plan: NumPyPlan) -> str:
-    return kernel_source(plan, "member", member_log_kernel(plan), plan.factorization.support, plan.theta)
+    found = plan.factorization
+    return kernel_source(plan, "member", member_log_kernel(plan), found.support, plan.theta, found.kernel(plan.natural))
 
 
 def _integrand(name: str, outputs: Callable[[NumPyPlan], Any]) -> Section:
