@@ -68,7 +68,7 @@ def _natural_gradient(plan: Plan) -> Formula:
 def _along(rows: Sequence[Sequence[sp.Expr]], models: Sequence[sp.Expr], at: Sequence[sp.Symbol], doc: str) -> Formula:
     """A linear map applied to a direction, which comes first among the arguments."""
     outputs = [fill(sp.Add(*row), shape_of(model)) for row, model in zip(rows, models, strict=True)]
-    return Formula(at, outputs, doc, like=models, by_norm=True)
+    return Formula(at, outputs, doc, like=models)
 
 
 def _covariance_along(plan: Plan) -> Formula:

@@ -45,6 +45,7 @@ class Plan:
         self.discrete = all(domain.discrete for _, domain in self.factorization.support.entries)
         self.names = Names(self.variables, self.parameters, self.constants)
         self.labels = [getattr(self.density.variables[symbol], "labels", ()) for symbol in self.variables]
+        self.translator = self._translator()
 
     @property
     def at_mu(self) -> tuple[sp.Symbol, ...]:
@@ -91,8 +92,7 @@ class Plan:
             weights[moving] = weights.get(moving, 0) + weight
         return sp.Add(*(weight * moving for moving, weight in weights.items()))
 
-    @cached_property
-    def translator(self) -> Translator:
+    def _translator(self) -> Translator:
         if not self.shaped:
             return Translator(self.variables)
         stated = sp.And(self.derivation.natural_space, self.derivation.parameters.condition)

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+import symfam
 from symfam.codegen import load_module
 from symfam.codegen.backends.numpy.library import library
 from symfam.runtime.linalg.special import _bessel_ratio, _log_bessel
@@ -164,3 +165,30 @@ def test_a_mean_that_does_not_exist_is_nan(module):
     # The vector is a t with nu - d + 1 degrees of freedom.
     means = module("normal-wishart").mean([1, 2], 1, [1.5, 2.5], np.eye(2))[0]
     assert_allclose(means, [[np.nan, np.nan], [1, 2]])
+
+
+@pytest.fixture(scope="module")
+def regression():
+    density = "s2**(-n/2) * exp(-(y - X @ w) @ (y - X @ w) / (2*s2))"
+    parameters = {"w": "(-oo, oo)^p", "s2": "(0, oo)"}
+    return symfam.derive(density, {"y": "(-oo, oo)^n"}, parameters, {"X": "(-oo, oo)^(n, p)"}).numeric()
+
+
+def test_a_design_of_too_low_a_rank_is_named(regression):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 3)) * [1e-6, 1, 1e6], rng.normal(size=30)
+    assert_allclose(regression.fit(y, X).parameters["w"], np.linalg.lstsq(X / X[0], y)[0] / X[0], rtol=1e-8)
+    with pytest.raises(ValueError, match=r"cannot be identified.*X is 30 by 4 and has rank 3"):
+        regression.fit(y, np.c_[X, 2 * X[:, 1]])
+    with pytest.raises(ValueError, match="cannot be identified"):
+        regression.fit(y[:2], X[:2])
+
+
+def test_sizes_that_nobody_declared_come_last(regression):
+    X, y, w = np.eye(3)[:, :2], np.arange(3.0), np.ones(2)
+    assert regression.logpdf(y, w, 2.0, X) == pytest.approx(stats.norm.logpdf(y, X @ w, 2**0.5).sum())
+
+
+def test_an_inverse_wishart_at_the_edge_of_its_degrees_of_freedom(module):
+    x = module("inverse-wishart").sample(nu=1.1, Psi=np.eye(2), size=5000, rng=0)[:, 0, 0]
+    assert stats.kstest(x, stats.invgamma(0.05, scale=0.5).cdf).pvalue > 1e-3

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from mpmath import mp
-from scipy import stats
+from scipy import linalg, stats
 
 import symfam
 
@@ -122,3 +122,57 @@ def test_no_points_need_no_digits(module):
 
 def test_an_outcome_that_is_certain_in_floats(module):
     assert module("multinomial").entropy([1, 1e-20], n=[5, 5000]) == pytest.approx([0, 0], abs=1e-10)
+
+
+@pytest.mark.parametrize("d", [6, 11])
+def test_a_covariance_near_to_singular(module, d):
+    S, x = linalg.hilbert(d), mp.ones(d, 1)
+    exact_S = mp.matrix(S.tolist())
+    truth = -d * mp.log(2 * mp.pi) / 2 - mp.log(mp.det(exact_S)) / 2 - (x.T * mp.lu_solve(exact_S, x))[0] / 2
+    assert module("multivariate-normal").logpdf(np.ones(d), np.zeros(d), S) == digits(truth)
+
+
+def test_a_near_dependence_that_no_pivot_shows(module):
+    d = 22
+    lower = np.eye(d) - 2 * np.eye(d, k=-1)  # Its inverse has the entries 2**k, and its determinant is 1.
+    truth = -d * mp.log(2 * mp.pi) / 2 - sum(mp.mpf(4) ** k for k in range(d)) / 6
+    assert module("multivariate-normal").logpdf(np.eye(d)[0], np.zeros(d), 3 * lower @ lower.T) == digits(
+        truth - d * mp.log(3) / 2
+    )
+
+
+@pytest.mark.parametrize("d", [40, 150])
+def test_large_normals_that_nearly_coincide(module, d):
+    root = np.random.default_rng(0).integers(-3, 4, (d, 2 * d)).astype(float)
+    ratio, Sigma = 1 + mp.mpf(2) ** -26, root @ root.T
+    members = ({"mu": np.zeros(d), "Sigma": scale * Sigma} for scale in (float(ratio), 1))
+    assert module("multivariate-normal").kl(*members) == digits(d * (ratio - 1 - mp.log(ratio)) / 2)
+
+
+def test_a_natural_gradient_where_one_outcome_is_all_but_impossible(module):
+    found = module("categorical").natural_gradient([0, 1, 0], [800.0, 810.0])
+    assert found == pytest.approx([0, 1 + np.exp(-10)], abs=1e-10)
+
+
+def test_shares_within_the_tolerance_are_projected(module):
+    p = exact([0.5, 0.5 + 9e-7])
+    mass = mp.log(mp.binomial(10**7, 5 * 10**6)) + 5 * 10**6 * mp.log(p[0] * p[1] / sum(p) ** 2)
+    assert module("multinomial").logpmf([5_000_000] * 2, [0.5, 0.5 + 9e-7], n=10**7) == digits(mass)
+
+
+@pytest.mark.parametrize(("dtype", "d"), [(np.float16, 768), (np.float32, 100_000), (np.float32, 3)])
+def test_the_tolerance_follows_the_type_and_the_size(module, dtype, d):
+    vmf, mu, x = module("von-mises-fisher"), np.eye(1, d)[0], np.random.default_rng(0).normal(size=(5, d)).astype(dtype)
+    x /= np.sqrt(np.cumsum(x.astype(np.float32) ** 2, axis=1)[:, -1:]).astype(dtype)
+    projected = x / np.linalg.norm(x.astype(float), axis=1, keepdims=True)
+    assert vmf.logpdf(x, mu, 1e3) == pytest.approx(vmf.logpdf(projected, mu, 1e3), rel=1e-12)
+    assert vmf.fit(x).count == 5
+    assert np.isneginf(vmf.logpdf(projected * (1 + 1e-5), mu, 1e3)).all()
+    assert np.isneginf(vmf.logpdf(x * dtype(1.1), mu, 1e3)).all()
+
+
+def test_complex_terms_that_cancel(module):
+    kappa = 1e11
+    mu = np.array([0.6, 0.8j])
+    truth = -mp.log(4 * mp.pi**2 * mp.besseli(1, kappa) / kappa) + kappa
+    assert module("complex-von-mises").logpdf(mu, mu, kappa) == digits(truth)

@@ -1,6 +1,5 @@
 """Generated quadrature, sums and tables on kernels that hide a feature."""
 
-from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,12 +7,13 @@ import pytest
 import sympy as sp
 from hidden_features import COUNTS, KINDS, MASSES, POSITIVE, K, X, hidden, indicator
 from scipy import special, stats
-from symfam.codegen.assembly import Section, assemble
-from symfam.codegen.formulas import formula
-from symfam.codegen.integrals import kernel_source
 
 import symfam
 from symfam.algebra.domains import Space
+from symfam.codegen.backends.numpy.assembly import Section, assemble
+from symfam.codegen.backends.numpy.plan import Writer
+from symfam.codegen.backends.numpy.sections.integrals import kernel_source
+from symfam.codegen.form.formulas import Translator
 
 PROBES = """
 def moments(*c):
@@ -29,11 +29,10 @@ def tail(x, upper, *c):
 
 def generated(log_kernel, space, constants=()):
     """The quadrature of a kernel as it is given, whatever the derivation would make of it."""
-    plan = SimpleNamespace(formula=partial(formula, moving=space.symbols), names=None)
-    source = kernel_source(plan, "tried", log_kernel, space, tuple(constants))
+    source = kernel_source(Writer(Translator(space.symbols)), "tried", log_kernel, space, tuple(constants))
     sections = [Section("moments", source=lambda _: PROBES), Section("_TRIED_KERNEL", source=lambda _: source)]
     names = {}
-    exec(assemble(sections, plan, "A kernel."), names)
+    exec(assemble(sections, SimpleNamespace(names=None), "A kernel."), names)
     return SimpleNamespace(moments=names["moments"], tail=names["tail"], source=source)
 
 

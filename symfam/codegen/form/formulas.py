@@ -20,9 +20,9 @@ from symfam.codegen.passes.stable import stabilized
 class Formula:
     """`outputs` is an expression or a sequence of them; or a function that makes either from an `ArrayLowering`.
 
-    It is to keep ten digits of max(|value|, floor), or `by_norm` those of each output's largest entry. Each output has
-    the shape and type of its entry in `like`. A quick form tests that the arguments are in `domain`. A divergence
-    is exactly zero if the members in `zero_between` are equal, which would take the highest precision to confirm.
+    It is to keep ten digits of max(|value|, floor). Each output has the shape and type of its entry in `like`.
+    A quick form tests that the arguments are in `domain`. A divergence is exactly zero if the members in `zero_between`
+    are equal, which would take the highest precision to confirm.
     """
 
     arguments: Sequence[sp.Symbol]
@@ -30,7 +30,6 @@ class Formula:
     doc: str | None = None
     floor: int = 0
     like: Sequence[sp.Expr] = ()
-    by_norm: bool = False
     domain: Space | None = None
     zero_between: Mapping[sp.Symbol, sp.Symbol] = field(default_factory=dict)
 

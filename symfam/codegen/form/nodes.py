@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -13,12 +14,14 @@ from symfam.algebra.arrays.nodes import axes, shape_of
 from symfam.codegen.form.operations import OPERATIONS, Shape, Trait, Type
 
 _WIDENING: tuple[Type, ...] = ("boolean", "integer", "real", "complex")
-_SIZE_ARITHMETIC: dict[str, Callable[..., sp.Expr]] = {
-    "+": sp.Add,
-    "-": lambda a, b: a - b,
-    "*": sp.Mul,
-    "/": lambda a, b: a / b,
-    "neg": lambda a: -a,
+ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "**": operator.pow,
+    "neg": operator.neg,
+    "abs": abs,
 }
 
 
@@ -70,9 +73,12 @@ class Node:
         return OPERATIONS[self.op].shape(*self.args) if self.op in OPERATIONS else ()
 
     @property
-    def size(self) -> sp.Expr:
-        """The length of an axis that it stands for."""
-        return _SIZE_ARITHMETIC[self.op](*(arg.size for arg in self.args)) if self.args else sp.S(self.value)
+    def expression(self) -> sp.Expr | None:
+        """In SymPy, if it is only arithmetic on symbols and numbers, as the length of an axis is."""
+        if self.op in ("symbol", "number"):
+            return self.value if self.op == "symbol" else sp.Rational(self.value)
+        args = [arg.expression for arg in self.args]
+        return ARITHMETIC[self.op](*args) if self.op in ARITHMETIC and None not in args else None
 
     @property
     def number(self) -> float | None:

@@ -100,7 +100,7 @@ def _first(array: Any, *_: Any) -> Shape:
 
 
 def _sized(*sizes: Any) -> Shape:
-    return tuple(size.size for size in sizes)
+    return tuple(size.expression for size in sizes)
 
 
 def _without_last(*arrays: Any) -> Shape:
@@ -150,10 +150,10 @@ _ROWS: Sequence[Operation] = (
     # The gamma function and its kin
     Operation("gamma", "special.gamma", CONDITIONED, "gamma", mpmath="mp.gamma"),
     _own("gamma_ratio", CONDITIONED | POSITIVE, mpmath="mp.rf"),
-    _scipy("gammaln", WITH_ZEROS, "loggamma", "math.lgamma"),
+    Operation("gammaln", "special.gammaln", WITH_ZEROS, "loggamma", "math.lgamma", "mp.loggamma"),
     _own("log_factorial", WITH_ZEROS | POSITIVE),
     _own("log_factorial_of_count", WITH_ZEROS | POSITIVE, math="_log_factorial_of_float"),
-    _scipy("digamma", WITH_ZEROS, math="special.digamma"),
+    Operation("digamma", "special.digamma", WITH_ZEROS, math="special.digamma", mpmath="mp.digamma"),
     _own("trigamma", CONDITIONED | POSITIVE),
     _scipy("polygamma"),
     _own("gammaln_rest", CONDITIONED | POSITIVE | LOGARITHMIC),
@@ -209,8 +209,8 @@ _ROWS: Sequence[Operation] = (
     _moving("diagonal_of", _without_last),
     _moving("diagonal_matrix", lambda vector: vector.shape * 2),
     _moving("entry_at", _without_last),
-    _moving("sliced", lambda _, start, stop: (stop.size - start.size,)),
-    _moving("padded", lambda vector, before, after: (vector.shape[-1] + before.size + after.size,)),
+    _moving("sliced", lambda _, start, stop: (stop.expression - start.expression,)),
+    _moving("padded", lambda vector, before, after: (vector.shape[-1] + before.expression + after.expression,)),
     _moving("appended", lambda vector, _: (vector.shape[-1] + 1,)),
     *map(_own, ("on_simplex", "on_sphere")),
     *(_own(name, gives="the same") for name in ("sums_to", "sums_from")),

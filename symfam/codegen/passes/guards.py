@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symfam.algebra.domains import Finite, Reals, Space
+from symfam.algebra.domains import Domain, Finite, Reals, Space
 from symfam.codegen.form.nodes import Function, Node, argument, call, literal, named
-from symfam.codegen.form.operations import LOGARITHMIC, OPERATIONS
+from symfam.codegen.form.operations import BOUNDED, GENTLE, LOGARITHMIC, OPERATIONS
 from symfam.codegen.form.scalars import NodeBuilder
 from symfam.codegen.passes import rounding
 
@@ -52,9 +52,8 @@ def membership(space: Space, function: Function) -> Iterator[Node]:
         if isinstance(domain, Finite):
             yield call("every", build(Space(((symbol, domain),)).as_boolean()))
             continue
-        closed = (not domain.lower_open, not domain.upper_open) if isinstance(domain, Reals) else (True, True)
-        for bound, side, equal in zip(domain.bounds, (1, -1), closed, strict=True):
-            gap, relation = side * (symbol - bound), (">" if side > 0 else "<") + ("=" if equal else "")
+        for bound, side, is_open in zip(domain.bounds, (1, -1), _open_ends(domain), strict=True):
+            gap, relation = side * (symbol - bound), (">" if side > 0 else "<") + ("" if is_open else "=")
             if bound.is_infinite or always & {call("log", build(gap)), call("log1p", build(gap - 1))}:
                 continue
             if bound.free_symbols:
@@ -82,6 +81,30 @@ def _unconditional(node: Node) -> Iterator[Node]:
     yield node
     for arg in node.args if node.op != "where" else ():
         yield from _unconditional(arg)
+
+
+def is_regular(function: Function, space: Space) -> bool:
+    """Whether it is plain from the space that no divisor is zero, and that each function has a positive argument."""
+    ends = ((s, d, k) for s, d in space.entries if not isinstance(d, Finite) for k in (0, 1) if d.bounds[k].is_finite)
+    # Each gap to an end is positive, or is so with 1 added if the end belongs to the domain.
+    gaps = {(s - d.bounds[k]) * (-1) ** k + int(not _open_ends(d)[k]) for s, d, k in ends}
+
+    def is_positive(node: Node, plus: int = 0) -> bool:
+        value = node.expression
+        return value is not None and bool((value + plus).is_positive or value + plus in gaps)
+
+    def is_off_poles(node: Node) -> bool:
+        if node.op == "/" or (node.op == "**" and not isinstance(node.args[1].number, int)):
+            return not node.symbols or is_positive(node.args[node.op == "/"])
+        if node.is_call and node.symbols and not node.has(GENTLE | BOUNDED):
+            return is_positive(node.args[0], plus=int(node.op in ("log1p", "log_factorial")))
+        return True
+
+    return all(map(is_off_poles, function.walk()))
+
+
+def _open_ends(domain: Domain) -> tuple[bool, bool]:
+    return (domain.lower_open, domain.upper_open) if isinstance(domain, Reals) else (False, False)
 
 
 def for_numbers(quick: Function) -> Function | None:

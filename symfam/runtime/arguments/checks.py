@@ -2,30 +2,25 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 
+def _floats(value: Any, name: str, dtype: Any = float) -> Any:
+    """A float64 array or scalar; integers would overflow in powers. With no `dtype`, real numbers stay as they are."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if (array := np.asarray(value)).dtype.kind == "O" and not any(isinstance(v, str | None) for v in array.flat):
+            array = array.astype(float)
+        if array.dtype.kind in "fiub" and not (isinstance(value, np.ma.MaskedArray) and value.mask.any()):
+            return array.astype(dtype, copy=False)[()] if dtype else array
+    raise ValueError(f"{name} must be a real number or an array of them, with no masked entries, not {value!r:.60}")
+
+
 def _numbers(value: Any, name: str) -> Any:
-    """An array of real numbers, not copied if it already is one."""
-    try:
-        array = np.asarray(value)
-        if array.dtype.kind == "O" and not any(entry is None or isinstance(entry, str) for entry in array.flat):
-            array = array.astype(np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} must be a real number or an array of them: {error}") from None
-    if array.dtype.kind not in "fiub":
-        raise ValueError(f"{name} must be a real number or an array of them, not {value!r:.60}")
-    if isinstance(value, np.ma.MaskedArray) and value.mask.any():
-        raise ValueError(f"{name} has masked entries; drop them first, with .compressed()")
-    return array
-
-
-def _floats(value: Any, name: str) -> Any:
-    """A float64 array or scalar. Integer arrays would overflow in powers and products."""
-    return np.float64(value) if isinstance(value, float) else _numbers(value, name).astype(float, copy=False)[()]
+    return _floats(value, name, None)
 
 
 def _finite(**values: Any) -> tuple[Any, ...]:
@@ -37,14 +32,10 @@ def _finite(**values: Any) -> tuple[Any, ...]:
 
 
 def _broadcasting(**arrays: Any) -> tuple[Any, ...]:
-    """The arrays, if their shapes broadcast together."""
-    if len(shapes := {array.shape for array in arrays.values()} - {()}) > 1:
-        try:
-            np.broadcast_shapes(*shapes)
-        except ValueError:
-            found = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
-            raise ValueError(f"These shapes do not broadcast together: {found}") from None
-    return tuple(arrays.values())
+    with suppress(ValueError):
+        if len(shapes := {a.shape for a in arrays.values()} - {()}) < 2 or np.broadcast_shapes(*shapes):
+            return tuple(arrays.values())
+    raise ValueError("The shapes do not broadcast together: " + ", ".join(f"{k} {a.shape}" for k, a in arrays.items()))
 
 
 @np.errstate(all="ignore")
@@ -55,11 +46,10 @@ def _holds(condition: Any, *values: Any) -> Any:
 
 def _require(holds: Any, rule: str, /, **values: Any) -> None:
     """Raise a ValueError that states the rule, and the first values that break it."""
-    if holds is np.True_ or np.all(holds):
-        return
-    holds, *arrays = np.broadcast_arrays(holds, *values.values())
-    found = (f"{name} = {array.item(holds.argmin())!r}" for name, array in zip(values, arrays, strict=True))
-    raise ValueError(f"{rule}, but {', '.join(found)}")
+    if holds is not np.True_ and not np.all(holds):
+        holds, *arrays = np.broadcast_arrays(holds, *values.values())
+        found = (f"{name} = {array.item(holds.argmin())!r}" for name, array in zip(values, arrays, strict=True))
+        raise ValueError(f"{rule}, but {', '.join(found)}")
 
 
 @np.errstate(all="ignore")
@@ -88,11 +78,8 @@ def _member(given: Any, names: Sequence[str], name: str) -> list[Any]:
 
 def _unstack(value: Any, count: int, name: str) -> tuple[Any, ...]:
     """The coordinates on the last axis. A lone number will do for a single coordinate."""
-    array = _floats(value, name)
-    if array.ndim == 0 and count == 1:
-        return (array,)
-    if array.shape[-1:] != (count,):
-        raise ValueError(f"{name} must have shape (..., {count}), with its coordinates last, not {array.shape}")
+    if (array := np.atleast_1d(_floats(value, name))).shape[-1] != count:
+        raise ValueError(f"{name} must have shape (..., {count}), with its coordinates last, not {np.shape(value)}")
     return tuple(array[..., index][()] for index in range(count))
 
 
@@ -103,12 +90,8 @@ def _stack(parts: Sequence[Any]) -> Any:
 def _symmetric(upper: Sequence[Any]) -> Any:
     """Symmetric matrices on the last two axes, from their upper triangle by rows."""
     size = math.isqrt(2 * len(upper))
-    entries = iter(upper)
-    matrix = np.empty((*np.broadcast_shapes(*{np.shape(entry) for entry in upper}), size, size))
-    for row in range(size):
-        for column in range(row, size):
-            matrix[..., row, column] = matrix[..., column, row] = next(entries)
-    return matrix
+    places = [[min(i, j) * (2 * size - min(i, j) - 1) // 2 + max(i, j) for j in range(size)] for i in range(size)]
+    return _stack(upper).take(places, axis=-1)
 
 
 def _upper(matrix: Any) -> tuple[Any, ...]:

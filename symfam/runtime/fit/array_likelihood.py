@@ -19,6 +19,7 @@ from symfam.runtime.linalg.derivatives import (
     _tangents,
     _unit_vectors,
 )
+from symfam.runtime.linalg.evaluation import _by_largest
 from symfam.runtime.precision.evaluation import _Accurate
 
 
@@ -68,19 +69,21 @@ class _ArrayGeometry(NamedTuple):
         """The eta at which the mean of T is `mean`, or None. `low` is what rounding has taken from that."""
         likelihood = partial(self.likelihood, mean, c)
         found = _maximize(likelihood, self.eta.joined(self.to_natural(*self.some_member(c).values)))
-        eta, there = np.array(found.point), found.reached and likelihood(found.point)
+        eta, there = np.array(found.point), (found.reached or low is not None) and likelihood(found.point)
         # On the boundary of the means eta runs off, until rounding hides the residual. It then moves eta visibly.
         if not (there and (moved := there[3](1e-16 * mean * np.resize([1, -1, -1, 1, 1], len(mean))))):
             return None
         blur = np.linalg.norm(moved[0]) / (1 + np.linalg.norm(eta))
-        for _ in range(30 if blur > 1e-13 else 0):
+        if found.reached and blur < 1e-12:
+            return eta
+        for _ in range(40):
             if not (step := there[3](self.residual(mean, 0 * mean if low is None else low, eta, c))):
                 break
             if not (there := likelihood(eta := eta + step[0])):
                 break
             if np.linalg.norm(step[0]) < 1e-12 * np.linalg.norm(eta):
                 return eta if blur <= 1e-4 or low is not None else None
-        return None if blur > 1e-13 else eta
+        return None
 
     def residual(self, mean: Any, low: Any, eta: Any, c: _Bound) -> Any:
         """mean + low - E[T], with more digits than floats would leave of it."""
@@ -91,7 +94,9 @@ class _ArrayGeometry(NamedTuple):
                 values[k] - t + values[count + k] for k, t in enumerate(self.mean.formula(*values[2 * count :]))
             )
 
-        accurate = self.mean._replace(formula=gap, quick=(), ranks=(*ranks, *ranks, *self.mean.ranks), by_norm=True)
+        accurate = self.mean._replace(
+            formula=gap, quick=(), ranks=(*ranks, *ranks, *self.mean.ranks), scale=_by_largest
+        )
         blocks = (*self.mu.split(mean, c.sizes), *self.mu.split(low, c.sizes), *self.eta.split(eta, c.sizes))
         return self.mu.joined(accurate._replace(floor=1e-14 * abs(mean).max())(*blocks, *c.values))
 

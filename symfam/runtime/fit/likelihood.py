@@ -249,4 +249,4 @@ def _member_at(geometry: _Geometry, eta: Sequence[Any], c: Sequence[Any], metric
     distance = _distance_objective(eta, metric)
     nearest = _best_member(geometry, distance, c, _promising(geometry, distance, c, _members(geometry, c)))
     found = nearest.reached and geometry.curve(*nearest.point, *c)[: geometry.order]
-    return nearest, bool(found and distance(found)[0] > -1e-17)  # type: ignore[index]
+    return nearest, bool(found and distance(found)[0] > -1e-17)

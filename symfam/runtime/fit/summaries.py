@@ -134,7 +134,7 @@ class Summary(_Portable):
 
     def _natural(self, theta: Sequence[Any]) -> Any:
         with self._arithmetic() as (model, number):
-            return np.float64(model.geometry.curve(*map(number, theta), *self.constants)[: model.geometry.order])
+            return np.array(model.geometry.curve(*map(number, theta), *self.constants)[: model.geometry.order], float)
 
     def _loglik(self, theta: Sequence[Any]) -> float:
         with self._arithmetic() as (model, number):
@@ -150,7 +150,7 @@ class Summary(_Portable):
             columns = (_solve_definite(fisher, list(unit)) for unit in np.eye(len(theta)))
             inverse = [[v / count for v in column[0]] if column else [math.inf] * len(theta) for column in columns]
             # A variance overflows sooner than its root.
-            return np.float64(inverse), [float(row[j] ** 0.5) for j, row in enumerate(inverse)]
+            return np.array(inverse, float), [float(row[j] ** 0.5) for j, row in enumerate(inverse)]
 
     def _why_not_found(self) -> str:
         return (

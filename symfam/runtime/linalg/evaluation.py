@@ -1,15 +1,17 @@
 """Formulas in arrays, whose members may be large: how a batch is cut, and the short way to a log-density."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from symfam.runtime.arguments.chunks import _batch_shape, _filled, _in_chunks
+from symfam.runtime.arguments.chunks import _SCALARS, _batch_shape, _each, _filled, _in_chunks
 from symfam.runtime.arguments.shapes import _chunk_length, _measured, _Slot
 from symfam.runtime.precision.evaluation import _MODERATE, _STRICT, _Accurate, _least
+
+_MOST_ROWS_BY_ENTRY = 16
 
 
 class _AccurateOnArrays(_Accurate):
@@ -45,3 +47,28 @@ def _quick_chunk(in_floats: Any, careful: Any, ranks: Sequence[int], *values: An
 def _if_moderate(value: Any, hazard: float) -> Any:
     """The value, if rounding terms of this size leaves it ten digits."""
     return value if hazard < _MODERATE or hazard < _MODERATE * _least(abs(value)) else np.nan
+
+
+def _in_floats_on_arrays(
+    formula: Callable[..., Any], ranks: Any = _SCALARS, axes: Any = _SCALARS
+) -> Callable[..., Any]:
+    """The formula in float64 alone, with the whole batch in each result."""
+
+    @np.errstate(all="ignore")
+    def run(*values: Any) -> Any:
+        batch, found = _batch_shape(values, ranks), formula(*values)
+        results = tuple(_filled(value, batch, rank)[()] for value, rank in zip(_each(found), axes, strict=False))
+        return results if type(found) is tuple else results[0]
+
+    return run
+
+
+def _by_largest(sizes: Any, own: tuple[int, ...]) -> Any:
+    return sizes.max(own, keepdims=True, initial=0)
+
+
+def _of_products(sizes: Any, own: tuple[int, ...]) -> Any:
+    """Some entries of a product of matrices are bound to cancel. A zero, and each entry of a large result, is judged
+    against the largest; any other against itself, down to a rounding of the largest."""
+    largest, large = _by_largest(sizes, own), any(sizes.shape[axis] > _MOST_ROWS_BY_ENTRY for axis in own)
+    return largest if large else np.where(sizes == 0, largest, np.maximum(sizes, 1e-15 * largest))

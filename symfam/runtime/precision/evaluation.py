@@ -2,7 +2,7 @@
 
 import contextvars
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -14,7 +14,6 @@ from symfam.runtime.precision.balls import _Ball, _Precise, _precision
 # Terms below this size cannot cancel to an error above the tolerance.
 _MODERATE = 5e4
 _TOLERANCE = 4e-11
-_INFINITY = np.inf
 
 
 def _error_context(treatment: Any) -> contextvars.Context:
@@ -59,8 +58,8 @@ class _Accurate(NamedTuple):
 
     The `quick` forms are tried first, in plain floats; each gives NaN where it would lose digits. Then the formula
     runs on balls. Members whose bound is too large go on to the arithmetics in `tiers`, and last to mpmath.
-    `ranks` count the own axes of the arguments, and `axes` those of the results. If `by_norm`, a result's digits are
-    those of its largest entry. Only if it is `partly_undefined` may the formula be NaN.
+    `ranks` count the own axes of the arguments, and `axes` those of the results. `scale` may give the sizes against
+    which the entries of a result are judged. Only if it is `partly_undefined` may the formula be NaN.
     """
 
     formula: Any
@@ -69,7 +68,7 @@ class _Accurate(NamedTuple):
     tiers: Sequence[Any] = ()
     ranks: Sequence[int] = _SCALARS
     axes: Sequence[int] = _SCALARS
-    by_norm: bool = False
+    scale: Any = None
     partly_undefined: bool = False
 
     def __call__(self, *values: Any) -> Any:
@@ -100,7 +99,7 @@ class _Accurate(NamedTuple):
         sure = np.True_
         for ball, rank in zip(balls, self.axes, strict=False):
             size, own = np.asarray(abs(ball.value)), tuple(range(-rank, 0))
-            size = size.max(own, keepdims=True, initial=0) if self.by_norm else size
+            size = self.scale(size, own) if self.scale else size
             met = ball.error < tolerance * np.fmax(size, self.floor)
             sure = sure & np.all(met | (ball.error == 0) if self.partly_undefined else met, own)
         return sure
@@ -171,27 +170,3 @@ def _on_support(inside: Any, function: Any, *values: Any, outside: float = -np.i
     if inside.any():
         found[inside] = function(*_selected(values, inside, ranks))
     return found[()]
-
-
-def _without_overflow(formula: Callable[..., Any], in_mpmath: Callable[..., Any], *values: Any) -> Any:
-    """A formula in which nothing cancels. If floats overflow or underflow on the way, mpmath takes over."""
-    try:
-        with np.errstate(all="raise"):
-            return formula(*values) + np.zeros(np.broadcast(*values).shape)[()]
-    except FloatingPointError:
-        from mpmath import MPContext
-
-        each = np.vectorize(lambda mp, *row: float(in_mpmath(mp, *map(mp.mpf, row))), [float], excluded={0})
-        return np.errstate(all="ignore")(each)(MPContext(), *values)[()]
-
-
-def _in_floats(formula: Callable[..., Any], ranks: Any = _SCALARS, axes: Any = _SCALARS) -> Callable[..., Any]:
-    """The formula in float64 alone, with the whole batch in each result."""
-
-    @np.errstate(all="ignore")
-    def run(*values: Any) -> Any:
-        batch, found = _batch_shape(values, ranks), formula(*values)
-        results = tuple(_filled(value, batch, rank)[()] for value, rank in zip(_each(found), axes, strict=False))
-        return results if type(found) is tuple else results[0]
-
-    return run

@@ -1,22 +1,25 @@
 """Bessel functions, polylogarithms, and what SciPy lacks. They are declared as in `functions`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from symfam.runtime.precision.balls import _Function, _Precise, _precision
+from symfam.runtime.precision.balls import _entrywise, _Function, _precise_value, _precision
 
 
 def _by_mpmath(precise: Any) -> _Function:
     """A function that SciPy lacks. Its float64 form runs in mpmath too, entry by entry."""
 
     def plain(*values: Any) -> Any:
-        with _precision(64):
-            return np.float64(_Precise.call(function, *(_Precise.lift(value).value for value in values))[0])
+        with _precision(64) as mp:
+            return np.float64(
+                _entrywise(partial(_precise_value, precise, 64), *map(partial(_entrywise, mp.convert), values))
+            )
 
-    return (function := _Function(plain, precise))
+    return _Function(plain, precise)
 
 
 def _trapezoid(mp: Any, height: Callable[[Any], Any], peak: Any, curvature: Any, n: int = 0) -> Any:

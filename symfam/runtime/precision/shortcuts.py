@@ -26,14 +26,15 @@ def _by_numbers(of_numbers: Callable[..., float], arguments: Sequence[Any]) -> A
         return None
 
 
-def _quickly(of_numbers: Any, of_arrays: Any, careful: Any, *arguments: Any, counts: bool = False) -> Any:
+def _quickly(of_numbers: Any, of_arrays: Any, careful: Any, *arguments: Any, table: Any = None) -> Any:
     """The first of three forms of a function that gives a value. The first two give NaN at the least doubt.
 
-    If the first argument holds `counts`, many of them are looked up in a table over their range.
+    If the first argument holds counts, `table` is `_from_table`.
     """
     if of_numbers and _NUMBER_TYPES.issuperset(map(type, arguments)):
         return careful(*arguments) if (found := _by_numbers(of_numbers, arguments)) is None else found
-    floats, array = [], None
+    floats: list[Any] = []
+    array: Any = None
     try:
         for value in arguments:
             if type(value) is np.ndarray and value.dtype.kind in "fiub":
@@ -47,10 +48,8 @@ def _quickly(of_numbers: Any, of_arrays: Any, careful: Any, *arguments: Any, cou
     size, shape = (1, ()) if array is None else (array.size, array.shape)
     if size == 1 and of_numbers and (found := _by_numbers(of_numbers, [v.item() for v in floats])) is not None:
         return np.array(found, ndmin=len(shape))[()]
-    if counts and size > 1024 and all(value.size == 1 for value in floats[1:]):
-        found = _looked_up(partial(_quickly, None, of_arrays, careful), np.asarray(arguments[0]), *floats[1:])
-        if found is not None:
-            return found.reshape(shape)
+    if table and size > 1024 and (found := table(of_arrays, careful, arguments[0], *floats[1:])) is not None:
+        return found.reshape(shape)
     if size > _CHUNK:
         return _in_chunks(partial(_quickly, None, of_arrays, careful), floats)
     try:
@@ -60,3 +59,9 @@ def _quickly(of_numbers: Any, of_arrays: Any, careful: Any, *arguments: Any, cou
     if not _every(np.isfinite(found)):
         return careful(*floats)
     return found if shape and type(found) is np.ndarray and found.shape == shape else _filled(found, shape)[()]
+
+
+def _from_table(of_arrays: Any, careful: Any, counts: Any, *others: Any) -> Any:
+    """Many counts under one member are looked up in a table over their range. None if that does not serve."""
+    alike = all(value.size == 1 for value in others)
+    return _looked_up(partial(_quickly, None, of_arrays, careful), np.asarray(counts), *others) if alike else None

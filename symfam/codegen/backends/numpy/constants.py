@@ -5,23 +5,18 @@ Where the formula may run in more digits, each gets a name and a precise form. I
 
 import hashlib
 import math
-import operator
 from dataclasses import replace
 from typing import Any
 
 from symfam.codegen.backends.numpy.expressions import text
 from symfam.codegen.backends.numpy.layout import bracketed
-from symfam.codegen.form.nodes import Function, Node, call, literal, named
+from symfam.codegen.form.nodes import ARITHMETIC, Function, Node, call, literal, named
 from symfam.codegen.form.operations import OPERATIONS
 from symfam.runtime.linalg import special
 from symfam.runtime.precision import balls, functions, higher_functions
 
 _WORDS = {"+": "PLUS", "-": "MINUS", "*": "", "/": "OVER", "**": "TO", "neg": "MINUS"}
 _LONGEST_NAME = 32
-_ARITHMETIC: dict[str, Any] = {
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "**": operator.pow},
-    **{"neg": operator.neg, "abs": abs},
-}
 
 
 def with_named_constants(function: Function) -> tuple[Function, list[str]]:
@@ -71,7 +66,7 @@ def _form(node: Node) -> Any:
         return None
     modules = (balls, functions, higher_functions, special)
     found = next((vars(module)[node.op] for module in modules if node.op in vars(module)), None)
-    return found if isinstance(found, balls._Function) else _ARITHMETIC.get(node.op)
+    return found if isinstance(found, balls._Function) else ARITHMETIC.get(node.op)
 
 
 def _rounded(node: Node) -> Node:

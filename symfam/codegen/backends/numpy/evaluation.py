@@ -9,7 +9,7 @@ from symfam.codegen.backends.numpy import layout
 from symfam.codegen.backends.numpy.printer import source
 from symfam.codegen.form.arrays import rank
 from symfam.codegen.form.formulas import Formula, Translator
-from symfam.codegen.form.nodes import Function, Node, named
+from symfam.codegen.form.nodes import Function, Node, argument, call, literal, named
 from symfam.codegen.form.operations import EXPONENTIAL, MIXES_ENTRIES, OPERATIONS
 from symfam.codegen.passes import guards, rounding
 from symfam.codegen.passes.large_shapes import for_large_shapes, with_exact_means
@@ -19,7 +19,8 @@ from symfam.codegen.passes.stable import with_gamma_ratios
 class Evaluation:
     """The function `name`, and its other forms, whose names begin with that. `conditions` state an array's domain.
 
-    If it is `plain`, it runs in float64 alone. If it `stands_alone`, no other code runs it in more digits.
+    If it is `plain`, it runs in float64 alone. If it is `lean`, it does without balls where the rounding analysis
+    allows: a few forms in floats are then followed by one in mpmath.
     """
 
     def __init__(
@@ -29,15 +30,15 @@ class Evaluation:
         translator: Translator,
         conditions: tuple[sp.Basic, ...] = (),
         plain: bool = False,
-        stands_alone: bool = False,
+        lean: bool = False,
         through: str | None = None,
     ) -> None:
         self.name, self.formula, self.translator, self.conditions = name, formula, translator, conditions
         self.plain, self.function = plain, translator.function(name, formula)
         if through:
             self.function = replace(self.function, outputs=(named(through, *self.function.outputs),), single=True)
-        product = self._as_product() if stands_alone else None
-        self.function, self.is_product = product or self.function, bool(product)
+        product = self._as_product() if lean and not formula.domain else None
+        self.function, self.is_product, self.lean = product or self.function, bool(product), lean
 
     def _as_product(self) -> Function | None:
         """The function, if it is finite and nothing in it cancels, so that only the range of floats can spoil it."""
@@ -45,11 +46,14 @@ class Evaluation:
             return None
         formula = replace(self.formula, outputs=with_gamma_ratios(self.formula.outputs))
         function = self.translator.function(self.name, formula)
-        spelled = all(OPERATIONS[node.op].mpmath for node in function.walk() if node.op in OPERATIONS)
         ratios = [node for node in function.walk() if node.op in ("gamma", "gamma_ratio") and node.symbols]
         # SciPy's functions leave the range of floats silently, which shows only if they stand above the line.
         below = (part for node in function.walk() if node.op == "/" for part in node.args[1].walk())
-        return function if spelled and rounding.is_safe(function.outputs[0]) and not set(ratios) & set(below) else None
+        return (
+            function
+            if _is_in_mpmath(function) and rounding.is_safe(function.outputs[0]) and not set(ratios) & set(below)
+            else None
+        )
 
     def _guarded(self, function: Function, suffix: str, doc: str | None) -> Function | None:
         requires: list[Node] = []
@@ -80,13 +84,23 @@ class Evaluation:
         found = guards.guarded(replace(function, name=f"{self.name}_at_large_shapes", floor=1))
         return found and found.rewritten(with_exact_means)
 
+    @cached_property
+    def in_mpmath(self) -> Function | None:
+        """The value and the size of its terms, if nothing cancels in some quick form and no limit has to be taken."""
+        quick, domain = self.in_floats, self.formula.domain
+        if not (self.lean and quick and domain) or self.translator.arrays or self.tiers:
+            return None
+        outputs = (*self.function.outputs, quick.hazard or literal(0))
+        found = Function(f"{self.name}_in_mpmath", quick.arguments, outputs, single=False).rewritten(_for_mpmath)
+        return found if _is_in_mpmath(found) and guards.is_regular(self.function, domain) else None
+
     def source(self, name: str) -> str:
         """The definition of the function or of one of its forms."""
         match name.removeprefix(self.name):
             case "":
                 return source(self.function, "numpy" if self.plain or self.is_product else "any")
             case "_in_mpmath":
-                return source(replace(self.function, name=name), "mpmath")
+                return source(self.in_mpmath or replace(self.function, name=name), "mpmath")
             case suffix:
                 return source(getattr(self, suffix[1:]), "math" if suffix == "_of_numbers" else "numpy", folded=True)
 
@@ -101,7 +115,7 @@ class Evaluation:
     def tiers(self) -> list[str]:
         """The arithmetics between float64 and mpmath that are worth their lines."""
         nodes = list(self.function.walk())
-        if any(node.type == "complex" for node in nodes):
+        if any(node.type == "complex" for node in (*nodes, *map(argument, self.function.arguments))):
             return []
         if self.translator.arrays:
             return ["_Wide"]
@@ -112,6 +126,8 @@ class Evaluation:
     def evaluator(self, **more: object) -> str:
         """Code for a callable that takes checked arguments."""
         function, settings = self.function, dict[str, object]()
+        if self.in_mpmath and not self.plain:
+            return f"_without_cancellation({layout.as_tuple(self.quick_forms)}, {self.in_mpmath.name})"
         if not self.plain:
             settings |= {"floor": function.floor, "quick": self.quick_forms, "tiers": self.tiers}
         if self.translator.arrays:
@@ -120,10 +136,11 @@ class Evaluation:
             settings["axes"] = [str(len(output.shape)) for output in function.outputs]
         if not self.plain:
             mixes = any(node.has(MIXES_ENTRIES) for node in function.walk())
-            settings["by_norm"] = (self.formula.by_norm or mixes) and any(output.shape for output in function.outputs)
+            settings["scale"] = "_of_products" if mixes and any(output.shape for output in function.outputs) else None
             settings["partly_undefined"] = any(node.op == "nan" for node in function.walk())
         given = (f"{k}={layout.as_tuple(v) if isinstance(v, list) else v}" for k, v in (settings | more).items() if v)
-        kind = "_in_floats" if self.plain else "_AccurateOnArrays" if self.translator.arrays else "_Accurate"
+        kinds = ("_in_floats", "_in_floats_on_arrays") if self.plain else ("_Accurate", "_AccurateOnArrays")
+        kind = kinds[self.translator.arrays]
         return f"{kind}({layout.arguments(self.name, given)})"
 
     def call(self, arguments: str) -> str:
@@ -134,3 +151,17 @@ class Evaluation:
     def with_forms(self) -> str:
         """The definitions of the function and of the forms that its evaluator names."""
         return "\n\n".join(map(self.source, dict.fromkeys([self.name, *self.quick_forms])))
+
+
+def _for_mpmath(node: Node) -> Node:
+    if node.op in ("most", "peak", "peak_with_log"):
+        return call("abs", node.args[0])
+    if node.op in ("log_factorial", "log_factorial_of_count"):
+        return call("gammaln", call("+", node.args[0], literal(1)))
+    if node.op == "/" and node.args[0].number is not None and node.args[1].number is not None:
+        return call("/", named("mp.mpf", node.args[0]), node.args[1])
+    return node
+
+
+def _is_in_mpmath(function: Function) -> bool:
+    return all(OPERATIONS[node.op].mpmath for node in function.walk() if node.op in OPERATIONS)

@@ -113,7 +113,7 @@ def header(content: str, command: str | None) -> str:
     if command is None:
         return docstring(content, 0)
     start, line = docstring(content, 0).removesuffix('"""').rstrip(), f"    {_escaped(command).replace(chr(10), ' ')}"
-    return f'{start}\n\n{line}\n"""' + ("  # noqa: E501" if len(line) > WIDTH else "")
+    return f'{start}\n{line}\n"""' + ("  # noqa: E501" if len(line) > WIDTH else "")
 
 
 def filled(opening: str, items: Sequence[str]) -> str:

@@ -14,7 +14,7 @@ from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.printer import inline, source
 from symfam.codegen.definitions import closed_form
 from symfam.codegen.form.arrays import rank
-from symfam.codegen.form.formulas import Formula
+from symfam.codegen.form.formulas import Formula, Translator
 from symfam.codegen.plan import Plan
 from symfam.errors import Undecided
 
@@ -25,12 +25,36 @@ _LAYOUTS = {"to_natural": "_ETA", "from_mean": "_ETA", "statistics": "_MU", "mea
 _SYMMETRIC = ("variance", "fisher", "cov_T")
 
 
-class NumPyPlan(Plan):
-    """A `plain` module has the closed forms alone, in float64. `c` is the constants as a signature takes them."""
+class Writer:
+    """Prints formulas that need no guard on their digits."""
 
-    def __init__(self, moments: Any, plain: bool = False) -> None:
+    def __init__(self, translator: Translator) -> None:
+        self.translator = translator
+
+    def formula(
+        self, name: str, symbols: Sequence[sp.Symbol], outputs: Any, doc: str | None = None, precise: bool = False
+    ) -> str:
+        """A function in plain floats, for inner loops. If it is `precise`, it can also be given balls."""
+        function = replace(self.translator, projections={}).function(name, Formula(symbols, outputs, doc))
+        return source(function, "any" if precise else "numpy")
+
+    def inline(
+        self, symbols: Sequence[sp.Symbol], expressions: Iterable[Any]
+    ) -> tuple[dict[sp.Symbol, str], list[str]]:
+        """Identifiers for the symbols, and each expression as NumPy code in them."""
+        return inline(symbols, self.translator.nodes(expressions))
+
+
+class NumPyPlan(Plan, Writer):
+    """A `plain` module has the closed forms alone, in float64. A `lean` one does without balls where it can.
+
+    `c` is the constants as a signature takes them.
+    """
+
+    def __init__(self, moments: Any, plain: bool = False, lean: bool = False) -> None:
         super().__init__(moments)
         self.plain, self._evaluations = plain, dict[str, Evaluation | None]()
+        self.lean = lean
         self.missing: dict[str, str] = {}
         ordered = sorted(self.constants, key=lambda symbol: symbol in self.density.implied)
         # A dimension may be left out, and Python then needs a default for every later argument too.
@@ -59,7 +83,7 @@ class NumPyPlan(Plan):
             self.translator,
             tuple(conditions),
             self.plain,
-            stands_alone=name in ("mean", "variance"),
+            lean=(self.lean or self.plain) and name in (*_MOMENTS, "logpdf"),
             through="_solved" if name == "natural_gradient" else None,
         )
 
@@ -86,36 +110,37 @@ class NumPyPlan(Plan):
     def quickly(self, name: str, *arguments: str | Iterable[str]) -> str:
         """Code for the log-density or the entropy at unchecked arguments."""
         found, careful, given = self.closed(name), f"_{name}_with_care", layout.arguments(*arguments)
-        if not found or self.plain or (not found.in_floats and (self.shaped or name == "entropy")):
+        if self.plain and name == "entropy":
+            return self.evaluate(name, f"*_parameters({given})")
+        if self.plain:
+            constants = (f"{constant}={constant}" for constant in self.names.constants)
+            return f"logpdf({layout.arguments(self.names.x, self.names.parameters, constants)})"
+        if not found or (not found.in_floats and (self.shaped or name == "entropy")):
             return f"{careful}({given})"
         if self.shaped:
             slots = f"({'*_VARIABLES, ' if name == 'logpdf' else ''}*_PARAMETERS, *_CONSTANTS)"
             return f"_quickly_on_arrays({slots}, _{name}_in_floats, {careful}, {given})"
         forms = [form.name if form else "None" for form in (found.of_numbers, found.in_floats)]
         counts = name == "logpdf" and self.discrete and len(self.variables) == 1
-        return f"_quickly({layout.arguments(forms, careful, given, ['counts=True'] if counts else [])})"
+        return f"_quickly({layout.arguments(forms, careful, given, ['table=_from_table'] if counts else [])})"
 
     def holds(self, condition: str, symbols: Sequence[sp.Symbol], *arguments: str | Iterable[str]) -> str:
         """Code for where the arguments are finite and meet the condition."""
         start = f"_holds_on_arrays({self.ranks(symbols)}, " if self.shaped else "_holds("
         return f"{start}{layout.arguments(condition, *arguments)})"
 
+    def on_support(
+        self, inside: str, name: str, symbols: Sequence[sp.Symbol], *arguments: str, outside: str | None = None
+    ) -> str:
+        """Code for the formula where `inside` holds, and for -inf or `outside` elsewhere."""
+        settings = [f"outside={outside}"] if outside else []
+        settings += [f"ranks={self.ranks(symbols)}"] if self.shaped else []
+        helper = "_masked" if self.plain and not self.shaped else "_on_support"
+        return f"{helper}({layout.arguments(inside, self.evaluator(name), arguments, settings)})"
+
     @staticmethod
     def ranks(symbols: Sequence[sp.Symbol]) -> str:
         return layout.as_tuple([str(rank(symbol)) for symbol in symbols])
-
-    def formula(
-        self, name: str, symbols: Sequence[sp.Symbol], outputs: Any, doc: str | None = None, precise: bool = False
-    ) -> str:
-        """A function in plain floats, for inner loops. If it is `precise`, it can also be given balls."""
-        function = replace(self.translator, projections={}).function(name, Formula(symbols, outputs, doc))
-        return source(function, "any" if precise else "numpy")
-
-    def inline(
-        self, symbols: Sequence[sp.Symbol], expressions: Iterable[Any]
-    ) -> tuple[dict[sp.Symbol, str], list[str]]:
-        """Identifiers for the symbols, and each expression as NumPy code in them."""
-        return inline(symbols, self.translator.nodes(expressions))
 
     def slots(self, symbols: Sequence[sp.Symbol], data: bool = False) -> str:
         return layout.as_tuple([self._slot(symbol, data) for symbol in symbols])

@@ -12,7 +12,7 @@ from symfam.algebra.periods import TRIGONOMETRIC, bounds, phase, waves
 from symfam.algebra.roots import invert, landmarks, singularities
 from symfam.codegen.backends.numpy import layout
 from symfam.codegen.backends.numpy.evaluation import Evaluation
-from symfam.codegen.backends.numpy.plan import NumPyPlan
+from symfam.codegen.backends.numpy.plan import Writer
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.form.scalars import NodeBuilder
 from symfam.errors import Undecided
@@ -31,7 +31,7 @@ class Search:
     repeats: bool = False
 
 
-def careful_kernel(plan: NumPyPlan, name: str, symbols: Sequence[sp.Symbol], log_kernel: sp.Expr) -> tuple[str, str]:
+def careful_kernel(plan: Writer, name: str, symbols: Sequence[sp.Symbol], log_kernel: sp.Expr) -> tuple[str, str]:
     """Code for the `log` of a `_Kernel`, and the definitions that it needs."""
     shifted = Evaluation(name, Formula((*symbols, _SHIFT), log_kernel - _SHIFT, floor=1), plan.translator)
     # A scan goes to the ends of the range of floats, where any formula may overflow or cancel.
@@ -39,7 +39,7 @@ def careful_kernel(plan: NumPyPlan, name: str, symbols: Sequence[sp.Symbol], log
 
 
 def search_source(
-    plan: NumPyPlan,
+    plan: Writer,
     stem: str,
     log_kernel: sp.Expr,
     shape: sp.Expr | None,

@@ -8,7 +8,7 @@ import sympy as sp
 from symfam.algebra.domains import Finite, Space
 from symfam.codegen.backends.numpy import layout
 from symfam.codegen.backends.numpy.assembly import Section
-from symfam.codegen.backends.numpy.plan import NumPyPlan
+from symfam.codegen.backends.numpy.plan import NumPyPlan, Writer
 from symfam.codegen.backends.numpy.sections.features import Search, careful_kernel, search_source
 from symfam.codegen.plan import is_closed
 
@@ -25,7 +25,7 @@ def plain_formula(
 
 
 def kernel_source(
-    plan: NumPyPlan,
+    plan: Writer,
     stem: str,
     log_kernel: sp.Expr,
     space: Space,
@@ -68,9 +68,7 @@ def _is_logarithm(term: sp.Expr, space: Space) -> bool:
     return isinstance(part, sp.log) and bool(part.args[0].is_algebraic_expr(*space.symbols))
 
 
-def _range_source(
-    plan: NumPyPlan, name: str, space: Space, index: int, search: Search, args: Sequence[sp.Symbol]
-) -> str:
+def _range_source(plan: Writer, name: str, space: Space, index: int, search: Search, args: Sequence[sp.Symbol]) -> str:
     domain = space.entries[index][1]
     known = (*space.symbols[:index], *args)
     if isinstance(domain, Finite):

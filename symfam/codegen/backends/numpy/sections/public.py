@@ -27,15 +27,22 @@ def _integrated(plan: NumPyPlan, what: str) -> dict[str, object]:
     return {"what": what, "centered": what == "from_mean" and is_centered(plan)}
 
 
-def _function(name: str, formula: str | None = None, along: str | None = None) -> tuple[Section, ...]:
-    """Without a closed form, a family of scalars has quadrature, and one of arrays the formula `along` a direction."""
-    formula = formula or name
+def _private(formula: str) -> tuple[Section, ...]:
+    """Without a closed form, a family of scalars has quadrature, and one of arrays has linear maps."""
     return (
-        Section(name, applies=_has(formula, along or formula)),
         _formula(formula),
         Section(f"_{formula}", "numpy/by_directions.py.jinja", lambda _: {"what": formula}, lambda plan: plan.shaped),
         Section(f"_{formula}", "numpy/integrated.py.jinja", lambda plan: _integrated(plan, formula)),
-        *([_formula(along)] if along else []),
+    )
+
+
+def _function(name: str, formula: str | None = None, along: str | None = None) -> tuple[Section, ...]:
+    """A family of arrays may have the formula only `along` a direction."""
+    formula = formula or name
+    return (
+        Section(name, applies=_has(formula, along or formula)),
+        *_private(formula),
+        *map(_formula, filter(None, [along])),
     )
 
 
@@ -73,7 +80,8 @@ SECTIONS = (
     *_function("from_mean"),
     *_function("logpdf_natural"),
     *_function("kl_natural"),
-    *_function("natural_gradient"),
+    Section("natural_gradient", applies=_has()),
+    *_private("natural_gradient"),
     *map(_formula, ("score", "jacobian", "eta_along", "relative_entropy")),
     Section("sample", applies=_has()),
     *(_of_one_variable(name, "cdf") for name in ("cdf", "sf")),
