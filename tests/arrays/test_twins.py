@@ -100,5 +100,8 @@ def test_a_broken_stick_is_two_betas(catalog_family, a):
         sticks.logpdf([0.25, 0.375, 0.375], alpha, others), beta.logpdf([0.25, 0.5], alpha, others).sum() - jacobian, 1
     )
     agree(sticks.mean(alpha, others)[0], beta.mean(a, 3 * a))
-    agree(sticks.kl({"alpha": alpha, "beta": others}, near), beta.kl({"alpha": alpha, "beta": others}, near).sum())
+    agree(
+        sticks.kl({"a": alpha, "b": others}, {"a": near["alpha"], "b": others}),
+        beta.kl({"alpha": alpha, "beta": others}, near).sum(),
+    )
     agree(sticks.fisher(alpha, others)[::2, ::2], beta.fisher(a, 3 * a))
