@@ -6,7 +6,6 @@ from symfam.api import derive_density
 from symfam.cli.output import check_destination, write
 from symfam.cli.source import read_source
 from symfam.cli.status import Status
-from symfam.codegen import render_module
 
 
 def run(arguments: Namespace) -> Status:
@@ -14,5 +13,5 @@ def run(arguments: Namespace) -> Status:
     density, _ = read_source(arguments)
     only = arguments.only and " ".join(arguments.only).replace(",", " ").split()
     family = derive_density(density, arguments.timeout)
-    write(render_module(family.moments, only, arguments.templates, arguments.plain), arguments.output)
+    write(family.to_numpy(only, templates=arguments.templates, plain=arguments.plain), arguments.output)
     return Status.SUCCESS

@@ -114,7 +114,7 @@ def _square(*sizes: Any) -> Shape:
 _ROWS: Sequence[Operation] = (
     # Constants and operators
     Operation("pi", "np.pi", BOUNDED | POSITIVE, "Pi", "math.pi", "mp.pi"),
-    Operation("euler", "np.euler_gamma", BOUNDED | POSITIVE, "EulerGamma", mpmath="mp.euler"),
+    Operation("euler", "np.euler_gamma", BOUNDED | POSITIVE, "EulerGamma", "np.euler_gamma", mpmath="mp.euler"),
     Operation("inf", "np.inf", POSITIVE, "Infinity", "math.inf"),
     Operation("nan", "np.nan", NONE, "NaN", "math.nan"),
     Operation("imaginary_unit", "1j", BOUNDED, gives="complex"),
@@ -151,7 +151,7 @@ _ROWS: Sequence[Operation] = (
     Operation("gamma", "special.gamma", CONDITIONED, "gamma", mpmath="mp.gamma"),
     _own("gamma_ratio", CONDITIONED | POSITIVE, mpmath="mp.rf"),
     Operation("gammaln", "special.gammaln", WITH_ZEROS, "loggamma", "math.lgamma", "mp.loggamma"),
-    _own("log_factorial", WITH_ZEROS | POSITIVE),
+    _own("log_factorial", WITH_ZEROS | POSITIVE, math="_log_factorial_of_float"),
     _own("log_factorial_of_count", WITH_ZEROS | POSITIVE, math="_log_factorial_of_float"),
     Operation("digamma", "special.digamma", WITH_ZEROS, math="special.digamma", mpmath="mp.digamma"),
     _own("trigamma", CONDITIONED | POSITIVE),

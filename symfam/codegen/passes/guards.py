@@ -1,8 +1,9 @@
 """Quick forms: a formula in plain floats, with the tests under which that keeps its digits."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 
@@ -32,16 +33,20 @@ def guarded(function: Function, requires: Sequence[Node] = ()) -> Function | Non
     # A value that is an argument must be a copy of it.
     outputs = tuple(call("*", literal(1.0), node) if node.op == "symbol" else node for node in function.outputs)
     quick = replace(function, outputs=outputs, requires=tuple(requires), hazard=hazard)
-    return quick.rewritten(_within_its_domain) if requires else quick
+    return quick.rewritten(partial(_within_its_domain, requires)) if requires else quick
 
 
-def _within_its_domain(node: Node) -> Node:
+def _within_its_domain(tested: Collection[Node], node: Node) -> Node:
     """Once the domain is tested, counts are whole, and what needs no projecting has been let through alone."""
     if node.op in ("on_simplex", "on_sphere"):
         return node.args[0]
     if node.op in ("is_near", "is_self_adjoint"):
         return call(node.op, *node.args, named("_ROUNDING"))
-    return call("log_factorial_of_count", *node.args) if node.op == "log_factorial" else node
+    if node.op == "log_factorial":
+        (k,) = node.args
+        is_gap = k.op == "-" and call("every", call("<=", *k.args[::-1])) in tested
+        return call("log_factorial_of_count", k) if is_gap or (k.op == "symbol" and k.value.is_nonnegative) else node
+    return node
 
 
 def membership(space: Space, function: Function) -> Iterator[Node]:
@@ -110,7 +115,7 @@ def _open_ends(domain: Domain) -> tuple[bool, bool]:
 def for_numbers(quick: Function) -> Function | None:
     """The quick form for Python's floats, if they have its operations and cannot silently leave their range in it."""
     quick = quick.rewritten(lambda node: call("peak", node.args[0]) if node.op == "peak_with_log" else node)
-    if any(node.op in OPERATIONS and OPERATIONS[node.op].math is None for node in quick.walk()):
+    if any(node.symbols and node.op in OPERATIONS and OPERATIONS[node.op].math is None for node in quick.walk()):
         return None
     decades: dict[Node, float] = {}
     for node in (node for output in quick.outputs for node in output.walk()):

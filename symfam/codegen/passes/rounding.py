@@ -244,7 +244,7 @@ def _unmoved(node: Node) -> Node:
 def _condition(factor: Node) -> Node:
     if factor.op != "cholesky" or _hazards(factor.args[0]):
         raise Unbounded
-    return call("condition", factor)
+    return call("condition", factor, *factor.args)
 
 
 def _inner_hazards(node: Node) -> list[Hazard]:

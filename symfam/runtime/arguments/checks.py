@@ -11,6 +11,8 @@ import numpy as np
 
 def _floats(value: Any, name: str, dtype: Any = float) -> Any:
     """A float64 array or scalar; integers would overflow in powers. With no `dtype`, real numbers stay as they are."""
+    if type(value) is np.ndarray and value.dtype == np.float64 and value.ndim:
+        return value
     with suppress(TypeError, ValueError, OverflowError):
         if (array := np.asarray(value)).dtype.kind == "O" and not any(isinstance(v, str | None) for v in array.flat):
             array = array.astype(float)

@@ -22,9 +22,11 @@ def _each(values: Any) -> tuple[Any, ...]:
 
 
 def _batch_shape(values: Sequence[Any], ranks: Sequence[int] = _SCALARS) -> tuple[int, ...]:
-    pairs = zip(values, ranks, strict=False)
-    shapes = {value.shape[: value.ndim - rank] for value, rank in pairs if type(value) is np.ndarray} - {()}
-    return np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+    batch: tuple[int, ...] = ()
+    for value, rank in zip(values, ranks, strict=False):
+        if type(value) is np.ndarray and (shape := value.shape[: value.ndim - rank]) != batch:
+            batch = np.broadcast_shapes(batch, shape) if batch and shape else batch or shape
+    return batch
 
 
 def _filled(value: Any, batch: tuple[int, ...], rank: int = 0) -> Any:
@@ -101,7 +103,7 @@ def _looked_up(function: Any, counts: Any, *others: Any) -> Any:
     first, last = counts.min().item(), counts.max().item()
     if not (last - first < counts.size / 8 and first % 1 == 0 and abs(first) < 2**52):
         return None
-    table = function(np.arange(first, last + 1, dtype=np.float64), *(value.item() for value in others))
+    table = function(np.arange(first, last + 1, dtype=np.float64), *others)
     flat, values = counts.reshape(-1), np.empty(counts.size)
     for start in range(0, flat.size, _CHUNK):
         block = flat[start : start + _CHUNK]

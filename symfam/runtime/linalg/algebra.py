@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
-
-from symfam.runtime.precision.evaluation import _least
 
 # How far a sum or a length may be from 1, and a matrix from symmetric, in any type of float.
 _SLACK = 1e-6
@@ -120,8 +119,6 @@ def _cholesky_logdet(lower: Any) -> Any:
 
 
 def _triangular_inverse(lower: Any) -> Any:
-    if lower.ndim > 2 and lower.shape[-1] > 16 and lower.size:  # LAPACK's own is then worth a call for each
-        return np.stack([*map(_triangular_inverse, lower)])
     if lower.ndim > 2:
         return _lu_inverse(lower)
     return (lapack.ztrtri if lower.dtype.kind == "c" else lapack.dtrtri)(lower, lower=True)[0]
@@ -206,17 +203,33 @@ def _with_axes(value: Any, *sizes: int) -> Any:
     return np.broadcast_to(value, np.broadcast_shapes(np.shape(value), sizes))
 
 
-def _condition(lower: Any) -> float:
-    """A bound on the norm of the inverse of L L*, scaled to a unit diagonal; the largest in a batch.
+@lru_cache(maxsize=8)
+def _probes(size: int) -> Any:
+    return np.random.default_rng(0).standard_normal((4, size)).T / 2
 
-    The least eigenvalue of such a matrix exceeds its determinant over e. Where that says too little, the inverse's
-    trace is found, less the other eigenvalues, which add up to at least d - 2.
+
+def _condition(lower: Any, matrix: Any) -> float:
+    """The size of the inverse of the matrix L L*, once that is scaled to a unit diagonal; the largest in a batch.
+
+    The least eigenvalue of such a matrix exceeds its determinant over e. Where that says too little, the trace of the
+    inverse is found; for a large matrix it is estimated, from a few fixed random vectors (Hutchinson).
     """
-    squares = _inner(lower.conj(), lower).real
-    if (least := _least(np.add.reduce(np.log(_diagonal_of(lower).real ** 2 / squares), -1))) > -5:
-        return math.exp(1 - least)
-    inverse = _triangular_inverse(lower)
-    return (_entry_sum(_inner(_per_vector(squares).mT * inverse.conj(), inverse).real) - lower.shape[-1] + 2).max()
+    size, diagonal = lower.shape[-1], _diagonal_of(matrix).real
+    if size > 16 and lower.dtype.kind == "f":
+        pairs = zip(lower.reshape(-1, size, size), np.sqrt(diagonal).reshape(-1, size, 1), strict=True)
+        # LAPACK copies a matrix that is stored by rows, but not its transpose.
+        solved = (
+            lapack.dtrtrs(factor if by_columns else factor.T, roots * _probes(size), by_columns, not by_columns)[0]
+            for factor, roots in pairs
+            for by_columns in [factor.flags.f_contiguous]
+        )
+        return max(np.vdot(white.T, white.T) for white in solved)
+    shares = _diagonal_of(lower).real ** 2 / diagonal
+    if lower.ndim == 2 and (determinant := math.prod(shares.tolist())) > 0.01:
+        return math.e / determinant
+    doubtful = ~(np.exp(_entry_sum(np.log(shares))) > 0.01)
+    inverse = abs(_triangular_inverse(lower[doubtful])) ** 2
+    return _entry_sum(_matvec(inverse, diagonal[doubtful])).max(initial=100 * math.e)
 
 
 def _product_of(vector: Any) -> Any:

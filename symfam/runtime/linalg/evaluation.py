@@ -10,6 +10,7 @@ import numpy as np
 from symfam.runtime.arguments.chunks import _SCALARS, _batch_shape, _each, _filled, _in_chunks
 from symfam.runtime.arguments.shapes import _chunk_length, _measured, _Slot
 from symfam.runtime.precision.evaluation import _MODERATE, _STRICT, _Accurate, _least
+from symfam.runtime.precision.shortcuts import _FLOAT
 
 _MOST_ROWS_BY_ENTRY = 16
 
@@ -31,7 +32,7 @@ def _quickly_on_arrays(slots: Sequence[_Slot], in_floats: Any, careful: Any, *ar
 def _quick_chunk(in_floats: Any, careful: Any, ranks: Sequence[int], *values: Any) -> Any:
     floats, batch = list(values), _batch_shape(values, ranks) if ranks else ()
     for k, value in enumerate(values):
-        if type(value) is np.ndarray:
+        if type(value) is np.ndarray and (batch or value.dtype is not _FLOAT or not value.ndim):
             # Short rows are turned into long columns, over which NumPy's loops are several times as fast.
             order: Any = "F" if batch and value.ndim == 2 and value.shape[1] < 8 < len(value) else "K"
             floats[k] = value.astype(complex if value.dtype.kind == "c" else float, order, copy=False)[()]
@@ -41,7 +42,11 @@ def _quick_chunk(in_floats: Any, careful: Any, ranks: Sequence[int], *values: An
         found = np.nan
     if not math.isfinite(np.add.reduce(found, None) if batch else found):
         return careful(*values)
-    return found if type(found) is np.float64 and not batch else _filled(found, batch)[()]
+    return (
+        found
+        if type(found) is (np.ndarray if batch else np.float64) and found.shape == batch
+        else _filled(found, batch)[()]
+    )
 
 
 def _if_moderate(value: Any, hazard: float) -> Any:

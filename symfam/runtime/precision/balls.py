@@ -59,11 +59,11 @@ class _Function:
     def __init__(self, plain: Any, precise: Any, ulps: float = 2, floor: float = 0) -> None:
         self.plain, self.precise, self.ulps, self.floor = plain, precise, ulps, floor
 
-    def __call__(self, *values: Any) -> Any:
-        for value in values:
-            if isinstance(value, _Ball):
-                return _kind_of(values).apply(self, *values)
-        return self.plain(*values)
+    def __call__(self, first: Any, *others: Any) -> Any:
+        if not others and not isinstance(first, _Ball):
+            return self.plain(first)
+        kind = _kind_of((first, *others))
+        return kind.apply(self, first, *others) if kind else self.plain(first, *others)
 
 
 @lru_cache(maxsize=1024)
@@ -94,8 +94,11 @@ power = _Function(np.power, _precise_power, ulps=32)
 
 def _kind_of(values: Any) -> Any:
     """The arithmetic in which these meet. What is the same for all entries may be in mpmath beside an array."""
-    kinds = {type(value) for value in values if isinstance(value, _Ball)}
-    return max(kinds, key=lambda kind: kind is not _Precise, default=None)
+    kind = None
+    for value in values:
+        if isinstance(value, _Ball) and kind in (None, _Precise):
+            kind = type(value)
+    return kind
 
 
 def where(condition: Any, first: Any, second: Any) -> Any:

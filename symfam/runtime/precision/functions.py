@@ -76,14 +76,16 @@ def _log_factorials() -> Any:
 
 
 def _log_factorial_of_count(k: Any) -> Any:
-    """log k! for whole numbers; from a table, where it reaches."""
-    if type(k) is np.ndarray and k.size > 32 and k.item(k.argmin()) >= 0 and k.item(k.argmax()) < 16384:
-        return _log_factorials().take(k.astype(np.intp))
-    return special.gammaln(k + 1)
+    """log k! for whole numbers that are not negative; from a table, where it reaches."""
+    try:
+        return _log_factorials().take(k.astype(np.intp)) if type(k) is np.ndarray else special.gammaln(k + 1)
+    except IndexError:
+        return special.gammaln(k + 1)
 
 
 def _log_factorial(k: Any) -> Any:
-    return _log_factorial_of_count(k) if np.ndim(k) and (k == np.floor(k)).all() else special.gammaln(k + 1)
+    are_counts = type(k) is np.ndarray and k.size > 64 and 0 <= k.min() <= k.max() < 16384 and (k == np.floor(k)).all()
+    return _log_factorial_of_count(k) if are_counts else special.gammaln(k + 1)
 
 
 def _lower_gamma(a: Any, z: Any) -> Any:

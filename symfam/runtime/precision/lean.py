@@ -34,8 +34,8 @@ def _without_overflow(formula: Any, in_mpmath: Any, *values: Any) -> Any:
         return formula(*values) + np.zeros(np.broadcast(*values).shape)[()]
     from mpmath import MPContext
 
-    each = np.vectorize(lambda mp, *row: float(in_mpmath(mp, *map(mp.mpf, row))), [float], excluded={0})
-    return np.errstate(all="ignore")(each)(MPContext(), *values)[()]
+    with (mp := MPContext()).workprec(1100), np.errstate(all="ignore"):  # Enough to add 1 to any float.
+        return np.vectorize(lambda *row: float(in_mpmath(mp, *map(mp.mpf, row))), [float])(*values)[()]
 
 
 def _without_cancellation(forms: Sequence[Any], in_mpmath: Any) -> Any:

@@ -1,7 +1,7 @@
 """The short ways to a log-density or an entropy, where the checks of the arguments would cost more than the formula."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -15,53 +15,67 @@ _NUMBER_TYPES = frozenset((float, int, np.float64, np.int64))
 _FLOAT = np.dtype(np.float64)
 
 
-def _by_numbers(of_numbers: Callable[..., float], arguments: Sequence[Any]) -> Any:
-    """In Python's floats, or None. They overflow silently, so only sizes are taken at which the formula cannot."""
-    for value in arguments:
-        if not 1e-20 < abs(value) < 1e20 and value:
-            return None
-    try:
-        return np.float64(found) if math.isfinite(found := of_numbers(*map(float, arguments))) else None
-    except (ArithmeticError, ValueError):
-        return None
-
-
-def _quickly(of_numbers: Any, of_arrays: Any, careful: Any, *arguments: Any, table: Any = None) -> Any:
+def _quickly(of_numbers: Any, of_arrays: Any, careful: Any, *arguments: Any) -> Any:
     """The first of three forms of a function that gives a value. The first two give NaN at the least doubt.
 
-    If the first argument holds counts, `table` is `_from_table`.
+    Python's floats overflow silently, so the first is given only sizes at which it cannot.
     """
-    if of_numbers and _NUMBER_TYPES.issuperset(map(type, arguments)):
-        return careful(*arguments) if (found := _by_numbers(of_numbers, arguments)) is None else found
+    numbers, axes = [], 0
+    for value in arguments if of_numbers else ():
+        if type(value) is not float:
+            if type(value) is np.ndarray and value.size == 1:
+                axes, value = max(axes, value.ndim), value.item()
+            if type(value) not in _NUMBER_TYPES:
+                break
+            value = value if type(value) is int else float(value)
+        if not 1e-20 < abs(value) < 1e20 and value:
+            break
+        numbers.append(value)
+    else:
+        try:
+            if numbers and (found := of_numbers(*numbers)) - found == 0:
+                return np.array(found, float, ndmin=axes) if axes else np.float64(found)
+        except (ArithmeticError, ValueError):
+            pass
     floats: list[Any] = []
     array: Any = None
     try:
         for value in arguments:
-            if type(value) is np.ndarray and value.dtype.kind in "fiub":
-                array = value if array is None or array.shape == value.shape else np.broadcast(array, value)
-                floats.append(value if value.dtype is _FLOAT or value.size > _CHUNK else value.astype(float))
-            else:
-                floats.append(np.float64(value) if type(value) in _NUMBER_TYPES else _numbers(value, "").astype(float))
-                array = array if floats[-1].ndim == 0 else np.broadcast(floats[-1], 0 if array is None else array)
+            if type(value) in _NUMBER_TYPES:
+                floats.append(np.float64(value))
+                continue
+            if type(value) is not np.ndarray or value.dtype is not _FLOAT:
+                value = value if type(value) is np.ndarray and value.dtype.kind == "i" else _numbers(value, "")
+                value = value if value.size > _CHUNK else value.astype(float)  # A long one is converted by chunks.
+            array = value if array is None or array.shape == value.shape else np.broadcast(array, value)
+            floats.append(value)
     except (ValueError, OverflowError):
         return careful(*arguments)
     size, shape = (1, ()) if array is None else (array.size, array.shape)
-    if size == 1 and of_numbers and (found := _by_numbers(of_numbers, [v.item() for v in floats])) is not None:
-        return np.array(found, ndmin=len(shape))[()]
-    if table and size > 1024 and (found := table(of_arrays, careful, arguments[0], *floats[1:])) is not None:
-        return found.reshape(shape)
     if size > _CHUNK:
         return _in_chunks(partial(_quickly, None, of_arrays, careful), floats)
     try:
-        found = _STRICT.copy().run(of_arrays, *floats) if size and of_arrays else np.nan
+        found = _STRICT.copy().run(_if_finite, of_arrays, floats) if size and of_arrays else None
     except ArithmeticError:
-        found = np.nan
-    if not _every(np.isfinite(found)):
+        found = None
+    if found is None:
         return careful(*floats)
-    return found if shape and type(found) is np.ndarray and found.shape == shape else _filled(found, shape)[()]
+    return found if found.shape == shape else _filled(found, shape)
 
 
-def _from_table(of_arrays: Any, careful: Any, counts: Any, *others: Any) -> Any:
-    """Many counts under one member are looked up in a table over their range. None if that does not serve."""
-    alike = all(value.size == 1 for value in others)
-    return _looked_up(partial(_quickly, None, of_arrays, careful), np.asarray(counts), *others) if alike else None
+def _if_finite(formula: Any, values: Sequence[Any]) -> Any:
+    """The value or None. A short array's dot product with itself is the quickest test of all its entries."""
+    found = formula(*values)
+    if type(found) is not np.ndarray or not found.ndim:
+        return np.float64(found) if math.isfinite(found) else None
+    is_short = found.ndim == 1 and found.size <= 512
+    return found if (math.isfinite(found.dot(found)) if is_short else _every(np.isfinite(found))) else None
+
+
+def _quickly_on_counts(of_numbers: Any, of_arrays: Any, careful: Any, counts: Any, *others: Any) -> Any:
+    """Many counts under one member are looked up in a table over their range."""
+    if type(counts) is np.ndarray and counts.size > 1024 and counts.dtype.kind in "fiub":
+        alike = _NUMBER_TYPES.issuperset(map(type, others))
+        if alike and (found := _looked_up(partial(_quickly, None, of_arrays, careful), counts, *others)) is not None:
+            return found.reshape(counts.shape)
+    return _quickly(of_numbers, of_arrays, careful, counts, *others)

@@ -18,8 +18,13 @@ _BATCH = 65536
 def _plain_numbers(values: Sequence[Any], allowed: Callable[..., Any]) -> list[Any] | None:
     """The quick way through for single numbers that are allowed. Anything else is left to the full check."""
     try:
-        if _NUMBER_TYPES.issuperset(map(type, values)) and math.isfinite(sum(values)) and allowed(*values):
-            return [*map(np.float64, values)]
+        floats = []
+        for value in values:
+            if type(value) not in _NUMBER_TYPES:
+                return None
+            floats.append(np.float64(value))
+        if math.isfinite(sum(values)) and allowed(*values):
+            return floats
     except (ArithmeticError, TypeError, RuntimeWarning):
         pass
     return None

@@ -122,7 +122,7 @@ class NumPyPlan(Plan, Writer):
             return f"_quickly_on_arrays({slots}, _{name}_in_floats, {careful}, {given})"
         forms = [form.name if form else "None" for form in (found.of_numbers, found.in_floats)]
         counts = name == "logpdf" and self.discrete and len(self.variables) == 1
-        return f"_quickly({layout.arguments(forms, careful, given, ['table=_from_table'] if counts else [])})"
+        return f"_quickly{'_on_counts' if counts else ''}({layout.arguments(forms, careful, given)})"
 
     def holds(self, condition: str, symbols: Sequence[sp.Symbol], *arguments: str | Iterable[str]) -> str:
         """Code for where the arguments are finite and meet the condition."""

@@ -20,7 +20,7 @@ def source(function: Function, dialect: Dialect, folded: bool = False) -> str:
         function, constants = with_named_constants(function)
     elif folded:
         function = with_folded_constants(function)
-    body = _Body(function.rewritten(lambda node: node if spelling(node, dialect) else node.args[0]), dialect)
+    body = _Body(function.rewritten(lambda node: node.args[0] if spelling(node, dialect) == "" else node), dialect)
     arguments = ["mp", *body.arguments] if dialect == "mpmath" else body.arguments
     lines = [bracketed(f"def {function.name}", arguments, ":")]
     lines += [f"    {docstring(function.doc)}"] if function.doc else []
