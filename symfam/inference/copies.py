@@ -14,13 +14,13 @@ from symfam.algebra.arrays.domains import Entrywise
 from symfam.algebra.arrays.nodes import Prod
 from symfam.algebra.arrays.rules import fill, total
 from symfam.algebra.arrays.shadows import array_exponential
+from symfam.algebra.claims import recording
 from symfam.algebra.domains import Finite, Integers, Space, symbol_on
 from symfam.algebra.logarithms import split_log
 from symfam.algebra.regions import Region
 from symfam.algebra.steps import Step, say
 from symfam.engine import guarded
 from symfam.errors import InputError, Undecided
-from symfam.factoring.blocks.records import BlockFactorization
 from symfam.factoring.records import Factorization
 from symfam.family import Family
 from symfam.inference.stating import (
@@ -38,6 +38,7 @@ from symfam.partition.blocks import BlockMoments, block_moments, partition_block
 from symfam.reading.density import Density
 from symfam.reading.names import checked_name
 from symfam.report.document import Section, formula, phrase
+from symfam.storage import stored
 
 _MOST_WRITTEN_OUT = 12
 
@@ -75,11 +76,11 @@ class Copies(Family):
     def __init__(self, single: Family, density: Density, count: sp.Expr) -> None:
         self.single, self.timeout, self._one, self._count = single, single.timeout, density, count
         self._derivation = single.moments.derivation
-        self._factorization: BlockFactorization = _for_vectors(self._derivation.factorization, density, count)
+        self._factorization: Factorization = _for_vectors(self._derivation.factorization, density, count)
         self._density = self._factorization.density
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Copies, (self.single, self._one, self._count), {"origin": self.origin}
+        return stored(self, copies=(self.single, self._one, self._count))
 
     @property
     def _subject(self) -> Any:
@@ -92,6 +93,8 @@ class Copies(Family):
         return self._times(self.single.kl(other))
 
     def in_parameters(self, expr: Any) -> Any:
+        if isinstance(expr, sp.MatrixBase):
+            return expr.applyfunc(self.in_parameters)
         private = self._incoming(expr)
         if not private.has(self._count) or self._count.is_number:
             return self.single.in_parameters(private)
@@ -115,11 +118,14 @@ class Copies(Family):
 
     def _derived(self) -> BlockMoments:
         """A number of copies is put in afterwards, since the engine checks its work at small sizes."""
-        if self._count.is_Symbol:
-            return block_moments(partition_blocks(self._factorization))
-        density, size = _with_count(self._one, unused("size", names_in(self._one.space)))
-        general, sizes = _for_vectors(self._derivation.factorization, density, size), {size: self._count}
-        return block_moments(partition_blocks(replace(self._factorization, general=(general, sizes))))
+        factorization = self._factorization
+        if not self._count.is_Symbol:
+            density, size = _with_count(self._one, unused("size", names_in(self._one.space)))
+            general = _for_vectors(self._derivation.factorization, density, size)
+            factorization = replace(factorization, general=(general, {size: self._count}))
+        with recording() as unproved:
+            derivation = partition_blocks(factorization)
+        return block_moments(replace(derivation, unproved=(*self._derivation.unproved, *unproved)))
 
 
 def _obstacle(single: Family) -> str | None:
@@ -152,7 +158,7 @@ def _with_count(density: Density, n: Any) -> tuple[Density, sp.Expr]:
     return replace(density, constants=constants, public=public), count
 
 
-def _for_vectors(single: Factorization, density: Density, count: sp.Expr) -> BlockFactorization:
+def _for_vectors(single: Factorization, density: Density, count: sp.Expr) -> Factorization:
     shape, vectors, entries = (count, sp.S.One), dict[sp.Basic, sp.Basic](), []
     for x, entry in density.variables.entries:
         vectors[x] = Entrywise(shape, entry).symbol(x.name)
@@ -170,22 +176,13 @@ def _for_vectors(single: Factorization, density: Density, count: sp.Expr) -> Blo
     )
     log_h, T = summed(single.log_h), tuple(map(summed, single.T))
     separated = log_h + sp.Add(*map(sp.Mul, single.eta, T)) - count * single.offset
-    step = Step(say("Add the logarithms of the draws."), sp.log(sample.expression, evaluate=False), separated)
     written = summed(split_log(density.expression, Region(density.space)))
-    return BlockFactorization(
-        sample,
-        support,
-        array_exponential(log_h),
-        log_h,
-        T,
-        single.eta,
-        count * single.offset,
-        sp.S(single.rank),
-        (),
-        (step,),
-        (sp.S.One,) * len(T),
-        written,
+    steps = (
+        Step(say("Add the logarithms of the draws."), sp.log(sample.expression, evaluate=False), written),
+        Step(say("Gather the terms of each statistic."), written, separated),
     )
+    h, offset = array_exponential(log_h), count * single.offset
+    return Factorization(sample, support, h, log_h, T, single.eta, offset, single.rank, (), steps)
 
 
 def _written_out(density: Density, count: int) -> Density:

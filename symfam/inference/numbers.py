@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.arrays.nodes import axes, shape_of
 from symfam.codegen import formula_module, load_module
 from symfam.errors import InputError
 from symfam.family import Family
 from symfam.identifiers import identifier
-from symfam.inference.stating import spellings
+from symfam.inference.stating import density_of, spellings
 from symfam.suggestions import did_you_mean
 
 Values = dict[sp.Symbol, Any]
@@ -31,23 +33,77 @@ class ByName(dict):
 class Formula:
     """Expressions as one generated function, which broadcasts and keeps ten digits of max(|value|, floor).
 
-    Unless it is `exact`, it runs in plain floats and checks nothing.
+    Unless it is `exact`, it runs in plain floats and checks nothing. Expressions in arrays need their family's
+    `moments`; they are given floats, and never exact fractions.
     """
 
     def __init__(
-        self, outputs: Sequence[sp.Expr], floor: int = 0, moving: Sequence[sp.Symbol] = (), exact: bool = True
+        self,
+        outputs: Sequence[sp.Expr],
+        floor: int = 0,
+        moving: Sequence[sp.Symbol] = (),
+        exact: bool = True,
+        moments: Any = None,
     ) -> None:
-        self.__setstate__(formula_module(outputs, floor, moving, exact))
+        self.symbols, self.source = formula_module(outputs, floor, moving, exact, moments)
+        self.exact, self._module = moments is None, load_module(self.source)
 
     def __call__(self, values: Mapping[sp.Symbol, Any]) -> tuple[Any, ...]:
         return self._module.evaluate(*(values[symbol] for symbol in self.symbols))
 
-    def __getstate__(self) -> tuple[tuple[sp.Symbol, ...], str]:
-        return self.symbols, self.source
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_module"}
 
-    def __setstate__(self, state: tuple[tuple[sp.Symbol, ...], str]) -> None:
-        self.symbols, self.source = state
-        self._module = load_module(self.source)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _module=load_module(state["source"]))
+
+
+def formula_of(
+    family: Family, outputs: Sequence[sp.Expr], floor: int = 0, moving: Sequence[sp.Symbol] = (), exact: bool = True
+) -> Formula:
+    """For expressions in the symbols of this family, whose shapes say which printer they need."""
+    return Formula(outputs, floor, moving, exact, family.moments if has_arrays(density_of(family).space) else None)
+
+
+def rank(symbol: sp.Expr) -> int:
+    """How many axes of a value are its own. They come last."""
+    return len(axes(shape_of(symbol)))
+
+
+def batch_shape(symbol: sp.Expr, value: Any) -> tuple[int, ...]:
+    return np.shape(value)[: np.ndim(value) - rank(symbol)]
+
+
+def selected(values: Mapping[sp.Symbol, Any], batch: tuple[int, ...], index: Any) -> Values:
+    """The values at an index into the batch that they broadcast to."""
+
+    def at_index(symbol: sp.Symbol, value: Any) -> Any:
+        own = np.shape(value)[np.ndim(value) - rank(symbol) :]
+        return np.broadcast_to(value, batch + own)[index] if batch_shape(symbol, value) else value
+
+    return {symbol: at_index(symbol, value) for symbol, value in values.items()}
+
+
+def with_sizes(values: Mapping[sp.Symbol, Any]) -> Values:
+    """With the dimensions that the shapes of the values tell."""
+    found = dict(values)
+    for symbol, value in values.items():
+        wanted, shape = axes(shape_of(symbol)), np.shape(value)
+        fits = len(shape) >= len(wanted)
+        for size, length in zip(wanted[::-1], shape[::-1], strict=False):
+            shift, name = size.as_coeff_Add()
+            fits = fits and (
+                length == size if size.is_number else found.setdefault(name, length - int(shift)) == length - shift
+            )
+        if not fits:
+            sizes = "".join(f", {name} = {found[name]:g}" for name in sp.Tuple(*wanted).free_symbols if name in found)
+            raise InputError(f"{symbol} must have shape (..., {', '.join(map(str, wanted))}){sizes}; got {shape}.")
+    return found
+
+
+def zeros_like(blocks: Sequence[sp.Expr], values: Values) -> list[Any]:
+    shapes = ([int(size.xreplace(values)) for size in axes(shape_of(block))] for block in blocks)
+    return [np.zeros(shape) if shape else 0.0 for shape in shapes]
 
 
 def as_floats(value: Any) -> Any:
@@ -126,4 +182,5 @@ def per_observation(values: Values, constants: Sequence[sp.Symbol], x: Sequence[
 
 def outcomes(family: Family, x: Sequence[Any]) -> tuple[Any, ...]:
     """The observations as floats, with any words as their codes."""
-    return family.numeric()._variables(*x)
+    labelled = any(getattr(domain, "labels", ()) for _, domain in family._factorization.support.entries)
+    return family.numeric()._variables(*x) if labelled else tuple(as_floats(np.asarray(value)) for value in x)

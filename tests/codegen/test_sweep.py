@@ -128,7 +128,7 @@ def test_ten_digits_over_many_decades(name, catalog_family):
 @pytest.mark.parametrize("name", [*filter(is_scalar, catalog_names())])
 def test_quick_forms_give_what_the_formula_gives(name, catalog_family, monkeypatch):
     family, rng = catalog_family(name), random.Random(name)
-    module, derivation = load_module(family.to_numpy(only=["logpdf"])), family.moments.derivation
+    module, derivation = family.numeric(), family.moments.derivation
     if not hasattr(module, "_logpdf_in_floats"):
         pytest.skip("it has no quick form")
     space = derivation.factorization.density.constants + derivation.parameters
@@ -138,6 +138,8 @@ def test_quick_forms_give_what_the_formula_gives(name, catalog_family, monkeypat
     points = [draw_point(support, rng, 0.3, first) for _ in range(5)]
     rows = np.array([[point[symbol] for symbol in symbols] for point in points])
     truth = module._Accurate(module._logpdf, floor=1)(*rows.T)
+    small = load_module(family.to_numpy(only=["logpdf"]))
+    np.testing.assert_allclose(small.logpdf(*rows.T), truth, rtol=1e-13, atol=1e-13)
     if hasattr(module, "_logpdf_at_large_shapes"):
         np.testing.assert_allclose(module._logpdf_at_large_shapes(*rows.T), truth, rtol=1e-13, atol=1e-13)
     monkeypatch.delattr(module, "_Accurate")
