@@ -74,12 +74,26 @@ def membership(space: Space, function: Function) -> Iterator[Node]:
 
 
 def array_membership(conditions: Sequence[Node], function: Function) -> Iterator[Node]:
-    """The same from conditions on arrays. An argument that the value ignores must still be finite."""
-    yield call("every", call("all_of", *conditions) if conditions else call("true"))
+    """The same from conditions on arrays. A factor that does not exist shows in the value, which is then NaN."""
+    always = {node for output in function.outputs for node in _unconditional(output)}
+    for condition in conditions:
+        test = condition.args[0] if condition.op == "throughout" else condition
+        if test.op == "all_of":
+            yield from array_membership(test.args, replace(function, arguments=()))
+        elif test.op in (">", ">=") and not test.args[1].symbols and test.args[0].op == "symbol":
+            if not (test.op == ">" and test.args[1].number == 0 and _logarithm_of(test.args[0]) & always):
+                yield call(test.op, call("least", test.args[0]), test.args[1])
+        elif not (test.op == "is_factored" and test.args[0] in always):
+            yield call("every", test)
     used = frozenset().union(*(output.symbols for output in function.outputs))
     for symbol in function.arguments:
         if symbol not in used and not symbol.is_integer:
             yield call("<", call("most", call("abs", argument(symbol))), call("inf"))
+
+
+def _logarithm_of(value: Node) -> set[Node]:
+    """A negative entry of a share that is projected stays negative, since its sum is tested too."""
+    return {call("log", value), call("log", call("on_simplex", value))}
 
 
 def _unconditional(node: Node) -> Iterator[Node]:

@@ -51,7 +51,10 @@ def size_of_hazards(node: Node) -> Node | None:
         if not _is_harmless(factors):
             product = factors[0] if len(factors) == 1 else _product([part for part in hazard if not _is_small(part)])
             sizes.append(_largest(product))
-    return chain("+", list(dict.fromkeys(sizes))) if sizes else None
+    # A condition number is at least 1, so a size times it covers the size itself.
+    covered = {arg for size in sizes if size.op == "*" and size.args[1].op == "condition" for arg in size.args[:1]}
+    sizes = [size for size in dict.fromkeys(sizes) if size not in covered]
+    return chain("+", sizes) if sizes else None
 
 
 def _is_harmless(factors: list[Node]) -> bool:
@@ -221,6 +224,8 @@ def _largest(node: Node) -> Node:
     node = node.args[0] if node.op == "neg" else node
     if not node.symbols or all(factor.op in _BATCHLESS or _is_small(factor) for factor in _factors(node)):
         return node if _sign(node) == 1 else call("abs", node)
+    if node.op == "*" and any(arg.op in _BATCHLESS for arg in node.args):
+        return call("*", *map(_largest, node.args))
     if node.op == "*" and node.args[1].has(LOGARITHMIC) and not node.shape:
         return call("peak_with_log", node, node.args[0])
     if node.type == "complex":

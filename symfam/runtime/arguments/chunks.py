@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-# The temporaries of about this many entries stay in the cache.
-_CHUNK = 32768
+# The temporaries of about this many entries stay in the cache. From 32,768 on, NumPy inspects the stack before each
+# operator to see whether it may reuse one, which costs more than it saves.
+_CHUNK = 32000
 _SCALARS: Any = itertools.repeat(0)
 
 
@@ -52,8 +53,10 @@ def _cuts(shape: tuple[int, ...], length: int) -> Iterator[tuple[slice, ...]]:
 
 def _part(value: Any, rank: int, index: tuple[slice, ...]) -> Any:
     """An argument's share of a chunk. It is not broadcast, so terms in it alone are computed once."""
-    own = zip(index[len(index) + rank - np.ndim(value) :], np.shape(value), strict=False)
-    return value[tuple(cut if length > 1 else slice(None) for cut, length in own)] if np.ndim(value) else value
+    if type(value) is not np.ndarray or value.ndim == rank:
+        return value
+    own = zip(index[len(index) + rank - value.ndim :], value.shape, strict=False)
+    return value[tuple([cut if length > 1 else slice(None) for cut, length in own])]
 
 
 def _in_chunks(function: Any, values: Sequence[Any], ranks: Sequence[int] = _SCALARS, length: int = _CHUNK) -> Any:
@@ -72,16 +75,16 @@ def _in_chunks(function: Any, values: Sequence[Any], ranks: Sequence[int] = _SCA
             whole[index] = part
 
     np.empty(32 * _CHUNK)  # Once it has freed something this large, glibc keeps the temporaries' pages.
-    _in_threads(fill, [*_cuts(shape, length)])
+    _in_threads(fill, [*_cuts(shape, length)], 3 if ranks is _SCALARS else 8)
     return results[0]
 
 
-def _in_threads(work: Callable[[Any], None], tasks: Sequence[Any]) -> None:
-    """NumPy and SciPy release the interpreter's lock while they loop."""
+def _in_threads(work: Callable[[Any], None], tasks: Sequence[Any], share: int = 2) -> None:
+    """NumPy and SciPy release the interpreter's lock while they loop. A thread is worth a `share` of tasks."""
     from concurrent.futures import ThreadPoolExecutor
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = max(min(cores, len(tasks) // 2, 4), 1)
+    count = max(min(cores, len(tasks) // share, 4), 1)
     waiting = iter(tasks)
 
     def drain() -> None:

@@ -208,26 +208,34 @@ def _probes(size: int) -> Any:
     return np.random.default_rng(0).standard_normal((4, size)).T / 2
 
 
+def _probed_trace(lower: Any, roots: Any) -> float:
+    """LAPACK copies a matrix that is stored by rows, but not its transpose."""
+    by_rows = not lower.flags.f_contiguous
+    white = lapack.dtrtrs(lower.T if by_rows else lower, roots * _probes(len(lower)), not by_rows, by_rows)[0].ravel(
+        "K"
+    )
+    return white.dot(white)
+
+
 def _condition(lower: Any, matrix: Any) -> float:
     """The size of the inverse of the matrix L L*, once that is scaled to a unit diagonal; the largest in a batch.
 
     The least eigenvalue of such a matrix exceeds its determinant over e. Where that says too little, the trace of the
     inverse is found; for a large matrix it is estimated, from a few fixed random vectors (Hutchinson).
     """
-    size, diagonal = lower.shape[-1], _diagonal_of(matrix).real
+    size, diagonal = lower.shape[-1], matrix.diagonal(0, -2, -1).real
     if size > 16 and lower.dtype.kind == "f":
-        pairs = zip(lower.reshape(-1, size, size), np.sqrt(diagonal).reshape(-1, size, 1), strict=True)
-        # LAPACK copies a matrix that is stored by rows, but not its transpose.
-        solved = (
-            lapack.dtrtrs(factor if by_columns else factor.T, roots * _probes(size), by_columns, not by_columns)[0]
-            for factor, roots in pairs
-            for by_columns in [factor.flags.f_contiguous]
-        )
-        return max(np.vdot(white.T, white.T) for white in solved)
-    shares = _diagonal_of(lower).real ** 2 / diagonal
-    if lower.ndim == 2 and (determinant := math.prod(shares.tolist())) > 0.01:
-        return math.e / determinant
-    doubtful = ~(np.exp(_entry_sum(np.log(shares))) > 0.01)
+        roots = np.sqrt(diagonal)[..., None]
+        if lower.ndim == 2:
+            return _probed_trace(lower, roots)
+        return max(map(_probed_trace, lower.reshape(-1, size, size), roots.reshape(-1, size, 1)))
+    if lower.ndim == 2:
+        determinant = 1.0
+        for root, entry in zip(lower.diagonal().real.tolist(), diagonal.tolist(), strict=True):
+            determinant *= root * root / entry
+        if determinant > 0.01:
+            return math.e / determinant
+    doubtful = ~(_entry_sum(np.log(_diagonal_of(lower).real ** 2 / diagonal)) > math.log(0.01))
     inverse = abs(_triangular_inverse(lower[doubtful])) ** 2
     return _entry_sum(_matvec(inverse, diagonal[doubtful])).max(initial=100 * math.e)
 

@@ -11,7 +11,10 @@ from symfam.runtime.arguments.checks import _numbers
 from symfam.runtime.arguments.chunks import _CHUNK, _filled, _in_chunks, _looked_up
 from symfam.runtime.precision.evaluation import _STRICT, _every
 
-_NUMBER_TYPES = frozenset((float, int, np.float64, np.int64))
+_PYTHON_NUMBERS = frozenset((float, int))
+_NUMBER_TYPES = _PYTHON_NUMBERS | {np.float64, np.int64}
+_NUMPY_TYPES = frozenset((np.ndarray, np.float64, np.int64))
+_NUMBER = np.float64
 _FLOAT = np.dtype(np.float64)
 
 
@@ -20,29 +23,32 @@ def _quickly(of_numbers: Any, of_arrays: Any, careful: Any, *arguments: Any) -> 
 
     Python's floats overflow silently, so the first is given only sizes at which it cannot.
     """
-    numbers, axes = [], 0
-    for value in arguments if of_numbers else ():
-        if type(value) is not float:
-            if type(value) is np.ndarray and value.size == 1:
-                axes, value = max(axes, value.ndim), value.item()
-            if type(value) not in _NUMBER_TYPES:
-                break
-            value = value if type(value) is int else float(value)
-        if not 1e-20 < abs(value) < 1e20 and value:
+    for value in arguments:
+        if type(value) not in _PYTHON_NUMBERS or not (1e-20 < abs(value) < 1e20 or not value):
             break
-        numbers.append(value)
     else:
         try:
-            if numbers and (found := of_numbers(*numbers)) - found == 0:
-                return np.array(found, float, ndmin=axes) if axes else np.float64(found)
+            if of_numbers and (found := of_numbers(*arguments)) - found == 0:
+                return _NUMBER(found)
         except (ArithmeticError, ValueError):
             pass
+    if type(value) in _NUMPY_TYPES and value.size == 1:
+        numbers, axes = [], 0
+        for value in arguments:
+            if type(value) in _NUMPY_TYPES and value.size == 1 and value.dtype.char in "fdil":
+                value, axes = value.item(), value.ndim if value.ndim > axes else axes
+            elif type(value) not in _PYTHON_NUMBERS:
+                break
+            numbers.append(value)
+        else:
+            found = _quickly(of_numbers, of_arrays, careful, *numbers)
+            return np.array(found, ndmin=axes) if axes else found
     floats: list[Any] = []
     array: Any = None
     try:
         for value in arguments:
             if type(value) in _NUMBER_TYPES:
-                floats.append(np.float64(value))
+                floats.append(_NUMBER(value))
                 continue
             if type(value) is not np.ndarray or value.dtype is not _FLOAT:
                 value = value if type(value) is np.ndarray and value.dtype.kind == "i" else _numbers(value, "")
