@@ -82,6 +82,7 @@ def typical_outcome(module, support, point, theta, rng, decades):
 @pytest.mark.parametrize("name", [*filter(is_scalar, catalog_names())])
 def test_ten_digits_over_many_decades(name, catalog_family):
     family = catalog_family(name)
+    family.numeric()  # The moments are then those that a user's call has worked out.
     moments, derivation = family.moments, family.moments.derivation
     found, rng = derivation.factorization, random.Random(name)
     if not derivation.closed_form:

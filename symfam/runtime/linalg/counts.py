@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from symfam.runtime.linalg.entries import _as_floats, _rearranged, entry_sum
-from symfam.runtime.precision.balls import _kind_of, _Precise, where
+from symfam.runtime.precision.balls import _Ball, _kind_of, _Precise, where
 from symfam.runtime.precision.functions import exp
 
 # How many counts one expectation may take: in mpmath, and on whole arrays.
@@ -34,22 +34,24 @@ def mean_over_counts(terms: Callable[..., Any], least: Any, most: Any, *given: A
     Under a wide bell that is far from both ends, some sixty evenly spaced counts give the mean to every digit.
     """
     kind, least, most = _kind_of(given), np.round(_as_floats(least)), _as_floats(most)
-    least = np.broadcast_arrays(least, most, *map(_as_floats, terms(kind.lift(least), *given)))[0]
+    rough = [_Ball.lift(_as_floats(value)) for value in given]
+    least = np.broadcast_arrays(least, most, *map(_as_floats, terms(_Ball.lift(least), *rough)))[0]
     limit = _MOST_COUNTS_IN_MPMATH if kind is _Precise else _MOST_COUNTS
 
-    def at(k: Any) -> tuple[Any, Any]:
+    def at(k: Any, given: Any) -> tuple[Any, Any]:
         """A count that is certain to be the largest has 0 log 0 in its logarithm."""
-        values, logs = terms(kind.lift(np.minimum(k, most)), *given)
+        values, logs = terms(_kind_of(given).lift(np.minimum(k, most)), *given)
         return values, where((k == most) & ~(_as_floats(logs) < np.inf), 0, logs)
 
-    low, high, mode = _bulk_of_counts(lambda k: _as_floats(at(k)[1]), least, most)
+    low, high, mode = _bulk_of_counts(lambda k: _as_floats(at(k, rough)[1]), least, most)
     start = np.where(low - least < 64, least, low)
     stride = np.where(np.minimum(low - least, most - high) > (high - low) / 4, np.maximum((high - low) // 60, 1), 1)
     # About the value at the mode, errors in the weights count for less.
-    center, total, mass, done, length = _as_floats(at(mode)[0]), 0, 0, 0, 32
+    center, total, mass, done = _as_floats(at(mode, rough)[0]), 0, 0, 0
+    length = int(max(min(np.max((high - start) / stride, initial=0) + 8, 2**20 // max(start.size, 1), limit), 32))
     while done < limit and np.max((high - start) / stride, initial=0) < 10 * limit:
         k = start + stride * np.arange(done, done + length).reshape(-1, *[1] * start.ndim)
-        values, logs = at(k)
+        values, logs = at(k, given)
         live = (k <= most) & (_as_floats(logs) > -np.inf)
         weights = where(live, exp(logs) * stride, 0)
         parts = (where(live, weights * (values - center), 0), weights)

@@ -10,7 +10,7 @@ import numpy as np
 from symfam.runtime.arguments.shapes import _Bound, _Layout, _side_by_side, _Slot
 from symfam.runtime.linalg.algebra import _inner
 from symfam.runtime.linalg.entries import _errors, _rearranged, real
-from symfam.runtime.linalg.evaluation import _of_products
+from symfam.runtime.linalg.evaluation import _by_largest
 from symfam.runtime.linalg.factors import cholesky, cholesky_solve
 from symfam.runtime.precision.balls import _kind_of
 
@@ -89,7 +89,7 @@ def _natural_step(along: Any, score: Any, eta: _Layout, mu: _Layout, at: _Bound,
         factor = cholesky(_rearranged(lambda entries: np.moveaxis(entries, 0, -2), rows))
         return cholesky_solve(factor, _joined_balls(mu, score.formula(*balls), kind))
 
-    return along._replace(formula=natural_gradient, quick=(), ranks=score.ranks, axes=(1,), scale=_of_products)(
+    return along._replace(formula=natural_gradient, quick=(), ranks=score.ranks, axes=(1,), scale=_by_largest)(
         *at.values
     )
 
