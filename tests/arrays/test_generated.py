@@ -192,3 +192,23 @@ def test_sizes_that_nobody_declared_come_last(regression):
 def test_an_inverse_wishart_at_the_edge_of_its_degrees_of_freedom(module):
     x = module("inverse-wishart").sample(nu=1.1, Psi=np.eye(2), size=5000, rng=0)[:, 0, 0]
     assert stats.kstest(x, stats.invgamma(0.05, scale=0.5).cdf).pvalue > 1e-3
+
+
+def test_a_matrix_that_only_rounding_makes_definite_is_outside_the_support(module):
+    X = module("wishart").sample(2.1, np.eye(3), size=300, rng=0)
+    found = module("wishart").logpdf(X, 2.1, np.eye(3))
+    with mpmath.workdps(80):
+        determinants = np.array([float(mpmath.det(mpmath.matrix(matrix.tolist()))) for matrix in X])
+    assert (determinants < 0).any()
+    assert np.isneginf(found[determinants <= 0]).all()
+    kept = np.isfinite(found)
+    rest = found[kept] + 0.95 * np.log(determinants[kept]) + np.trace(X[kept], axis1=1, axis2=2) / 2
+    assert_allclose(rest, stats.wishart.logpdf(np.eye(3), 2.1, np.eye(3)) + 1.5, atol=1e-8)
+
+
+def test_a_fit_to_very_concentrated_directions(module):
+    x = module("von-mises-fisher").sample([0.6, 0, 0.8], 1e11, size=200, rng=0)
+    with mpmath.workdps(60):
+        total = sum((row / mpmath.norm(row) for row in map(mpmath.matrix, x.tolist())), mpmath.zeros(3, 1))
+        expected = 1 / (1 - mpmath.norm(total) / len(x))
+    assert module("von-mises-fisher").fit(x).parameters["kappa"] == pytest.approx(float(expected), rel=1e-9)

@@ -283,7 +283,7 @@ class ArrayLowering:
         return applied("is_near", self(value), target, rank(value))
 
     def _Definite(self, matrix: sp.Expr) -> sp.Expr:
-        factored = applied("is_factored", applied("cholesky", self(matrix)))
+        factored = applied("is_factored", applied("cholesky", self(matrix)), self(matrix))
         return applied("all_of", applied("is_self_adjoint", matrix), factored) if matrix.is_Symbol else factored
 
 

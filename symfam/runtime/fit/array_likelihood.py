@@ -22,11 +22,15 @@ from symfam.runtime.linalg.derivatives import (
 from symfam.runtime.linalg.evaluation import _by_largest
 from symfam.runtime.precision.evaluation import _Accurate
 
+# A search that fails in plain floats is made again with a careful Hessian, up to so many coordinates.
+_MOST_WITH_CARE = 64
+
 
 class _ArrayGeometry(NamedTuple):
     """A family's formulas. Each takes the blocks of eta or of theta, and then the constants.
 
-    Those `along` a direction take its blocks first, and `start` takes a scale.
+    Those `along` a direction take its blocks first, and `start` takes a scale. A `careful` one keeps the Hessian's
+    digits.
     """
 
     eta: _Layout
@@ -36,12 +40,13 @@ class _ArrayGeometry(NamedTuple):
     in_natural_space: Callable[..., Any]
     A: Callable[..., Any]
     mean: _Accurate
-    covariance_along: Callable[..., Any]
+    covariance_along: _Accurate
     allowed: Callable[..., Any]
     to_natural: Callable[..., Any]
     eta_along: Callable[..., Any]
     fisher_along: Callable[..., Any]
     start: Callable[..., Any]
+    careful: bool = False
 
     def some_member(self, c: _Bound) -> _Bound:
         for scale in (1.0, 0.1, 10.0, 1e-2, 1e2, 1e-3, 1e3, 1e-5):
@@ -59,14 +64,18 @@ class _ArrayGeometry(NamedTuple):
         return eta @ mean - A, 1e-14 * (abs(A) + abs(eta) @ abs(mean)), gradient, partial(self.newton_step, at)
 
     def newton_step(self, at: _Bound, gradient: Any) -> Any:
+        along = self.covariance_along if self.careful else self.covariance_along.formula
         if len(gradient) <= _MOST_DENSE:
-            return _solve_definite(_covariance(self.covariance_along, self.eta, self.mu, at), gradient)
-        return _conjugate_gradients(
-            lambda v: self.mu.joined(self.covariance_along(*self.eta.split(v, at.sizes), *at.values)), gradient
-        )
+            return _solve_definite(_covariance(along, self.eta, self.mu, at), gradient)
+        return _conjugate_gradients(lambda v: self.mu.joined(along(*self.eta.split(v, at.sizes), *at.values)), gradient)
 
     def matching(self, mean: Any, c: _Bound, low: Any = None) -> Any:
         """The eta at which the mean of T is `mean`, or None. `low` is what rounding has taken from that."""
+        eta = self.climbed_to(mean, c, low)
+        again = eta is None and len(mean) <= _MOST_WITH_CARE
+        return self._replace(careful=True).climbed_to(mean, c, low) if again else eta
+
+    def climbed_to(self, mean: Any, c: _Bound, low: Any) -> Any:
         likelihood = partial(self.likelihood, mean, c)
         found = _maximize(likelihood, self.eta.joined(self.to_natural(*self.some_member(c).values)))
         eta, there = np.array(found.point), (found.reached or low is not None) and likelihood(found.point)
@@ -81,7 +90,7 @@ class _ArrayGeometry(NamedTuple):
                 break
             if not (there := likelihood(eta := eta + step[0])):
                 break
-            if np.linalg.norm(step[0]) < 1e-12 * np.linalg.norm(eta):
+            if np.linalg.norm(step[0]) < 1e-10 * np.linalg.norm(eta):
                 return eta if blur <= 1e-4 or low is not None else None
         return None
 

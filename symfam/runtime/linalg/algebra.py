@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +13,8 @@ from scipy.linalg import blas, lapack
 _SLACK = 1e-6
 # What is no further off than this needs no projecting.
 _ROUNDING = 2e-15
+# Elimination in fractions takes milliseconds up to this size.
+_MOST_ROWS_IN_FRACTIONS = 16
 
 
 def _per_vector(scalar: Any) -> Any:
@@ -178,8 +181,17 @@ def _is_near(value: Any, target: Any, axes: int, slack: float = _SLACK) -> Any:
     return _throughout(abs(value - target) <= slack, axes)
 
 
-def _is_factored(lower: Any) -> Any:
-    return _throughout(lower[..., -1, -1].real > 0, 0)
+def _is_factored(lower: Any, matrix: Any) -> Any:
+    """Whether the matrix is positive definite. Where a pivot of a small real one is near rounding, fractions decide."""
+    holds = np.array(lower[..., -1, -1].real > 0)
+    if lower.dtype.kind == "f" and lower.shape[-1] <= _MOST_ROWS_IN_FRACTIONS:
+        faint = (_diagonal_of(lower) ** 2 < 1e-8 * _diagonal_of(matrix)).any(-1) & np.isfinite(matrix).all((-2, -1))
+        for index in map(tuple, np.argwhere(holds & faint)):
+            rest = np.frompyfunc(Fraction, 1, 1)(np.tril(matrix[index]) + np.tril(matrix[index], -1).T)
+            while rest.size and rest[0, 0] > 0:
+                rest = rest[1:, 1:] - _outer(rest[1:, 0], rest[0, 1:] / rest[0, 0])
+            holds[index] = not rest.size
+    return _throughout(holds[()], 0)
 
 
 def _is_self_adjoint(matrix: Any, slack: float = _SLACK) -> Any:

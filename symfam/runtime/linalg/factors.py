@@ -182,7 +182,7 @@ def _ball_determinant(matrix: Any) -> Any:
 matmul = _Operation(np.matmul, _ball_product)
 matvec = _Operation(_matvec, _ball_matvec)
 cholesky = _Operation(_cholesky, _Factored)
-is_factored = _on_factor(_is_factored, lambda factor: _is_factored(_as_floats(factor.lower)))
+is_factored = _on_factor(_is_factored, lambda factor, matrix: _is_factored(*map(_as_floats, (factor.lower, matrix))))
 cholesky_logdet = _on_factor(_cholesky_logdet, _Factored.logdet)
 cholesky_inverse = _on_factor(_cholesky_inverse, lambda factor: factor.inverse)
 cholesky_solve = _on_factor(_cholesky_solve, _Factored.solve)

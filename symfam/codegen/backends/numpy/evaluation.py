@@ -121,6 +121,7 @@ class Evaluation:
             return ["_Wide"]
         cancels = not any(form and not form.hazard for form in (self.in_floats, self.at_large_shapes))
         overflows = any(node.has(EXPONENTIAL) or (node.op == "**" and node.args[1].symbols) for node in nodes)
+        overflows |= bool(self.formula.domain) and not self.lean  # Data may be of any size.
         return [kind for kind, wanted in (("_Wide", cancels), ("_Ranged", overflows)) if wanted]
 
     def evaluator(self, **more: object) -> str:
