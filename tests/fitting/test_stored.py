@@ -1,6 +1,7 @@
 """Summaries and fits that release 0.1.0 pickled. Each file holds some observations, their summary and its fit."""
 
 import pickle
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -20,3 +21,10 @@ def test_they_open_and_add_to_new_ones(name, catalog_family):
     whole = module.fit(np.concatenate([x, x[:3]]))
     for total in (stored["summary"] + new, new + stored["summary"]):
         assert_allclose(total.fit().natural, whole.natural, rtol=1e-9)
+
+
+def test_a_summary_pickles_after_its_module_has_lost_its_name(catalog_family, monkeypatch):
+    module = catalog_family("dirichlet").numeric()
+    summary = module.summarize([[0.2, 0.8], [0.4, 0.6]])
+    monkeypatch.delitem(sys.modules, module.__name__)
+    assert_allclose(pickle.loads(pickle.dumps(summary)).mean_T, summary.mean_T)

@@ -222,7 +222,9 @@ def _own_hazards(node: Node) -> list[Hazard]:
 def _largest(node: Node) -> Node:
     """One number that bounds the size of every entry in a batch."""
     node = node.args[0] if node.op == "neg" else node
-    if not node.symbols or all(factor.op in _BATCHLESS or _is_small(factor) for factor in _factors(node)):
+    if node.has(BOUNDED):
+        return _ONE
+    if all(factor.op in _BATCHLESS or not (factor.symbols or factor.shape) for factor in _factors(node)):
         return node if _sign(node) == 1 else call("abs", node)
     if node.op == "*" and any(arg.op in _BATCHLESS for arg in node.args):
         return call("*", *map(_largest, node.args))

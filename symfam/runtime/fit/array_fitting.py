@@ -1,6 +1,8 @@
 """Maximum likelihood for a family of arrays, from means of T that are accumulated piece by piece."""
 
+import dataclasses
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,7 +13,7 @@ from symfam.runtime.arguments.checks import _floats
 from symfam.runtime.arguments.shapes import _PIECE, _Bound, _bound, _measured, _Slot
 from symfam.runtime.fit.array_likelihood import _ArrayGeometry, _pseudo_inverse, _spectrum
 from symfam.runtime.fit.observations import _bad_observation
-from symfam.runtime.fit.pickling import _Portable, _ThisModule
+from symfam.runtime.fit.pickling import _Call, _Portable, _ThisModule
 from symfam.runtime.fit.results import Fit
 from symfam.runtime.linalg.algebra import _cholesky, _diagonal_of
 from symfam.runtime.linalg.derivatives import _information, _tangents
@@ -94,6 +96,11 @@ class ArraySummary(_Portable):
         return ArraySummary(self.model, count, means, log_h, self.constants)
 
     __radd__ = __add__
+
+    def __reduce__(self) -> Any:
+        """The constants too must find their class through the module, which may have no importable name."""
+        constants = _Call(operator.methodcaller("_Bound", *self.constants), _ThisModule())
+        return _Portable.__reduce__(dataclasses.replace(self, constants=constants))  # type: ignore[arg-type]
 
     def __repr__(self) -> str:
         return f"ArraySummary(count={self.count})"
