@@ -64,7 +64,7 @@ class _ArrayGeometry(NamedTuple):
         return eta @ mean - A, 1e-14 * (abs(A) + abs(eta) @ abs(mean)), gradient, partial(self.newton_step, at)
 
     def newton_step(self, at: _Bound, gradient: Any) -> Any:
-        along = self.covariance_along if self.careful else self.covariance_along.formula
+        along: Any = self.covariance_along if self.careful else self.covariance_along.formula
         if len(gradient) <= _MOST_DENSE:
             return _solve_definite(_covariance(along, self.eta, self.mu, at), gradient)
         return _conjugate_gradients(lambda v: self.mu.joined(along(*self.eta.split(v, at.sizes), *at.values)), gradient)
