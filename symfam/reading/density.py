@@ -14,7 +14,7 @@ class Density:
 
     A parameter in `undeclared` came without a domain, and ranges over the real line until factoring finds its own.
     `public` pairs a private symbol with the caller's, where the caller gave symbols. A density that was built
-    from a family carries what is `unproved` about that.
+    from a family carries what is `unproved` about that. The `implied` constants are sizes that nobody declared.
     """
 
     expression: sp.Expr
@@ -26,6 +26,7 @@ class Density:
     name: str | None = None
     description: str | None = None
     unproved: tuple[Statement, ...] = ()
+    implied: tuple[sp.Symbol, ...] = ()
 
     @property
     def space(self) -> Space:

@@ -1,0 +1,110 @@
+"""The sections that hand a kernel to quadrature, in place of the formulas that hold an integral or a sum."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import sympy as sp
+
+from symfam.algebra.domains import Finite, Space
+from symfam.codegen.backends.numpy import layout
+from symfam.codegen.backends.numpy.assembly import Section
+from symfam.codegen.backends.numpy.plan import NumPyPlan, Writer
+from symfam.codegen.backends.numpy.sections.features import Search, careful_kernel, search_source
+from symfam.codegen.plan import is_closed
+
+
+def plain_formula(
+    name: str,
+    symbols: Callable[[NumPyPlan], Sequence[sp.Symbol]],
+    outputs: Callable[[NumPyPlan], Any],
+    doc: str | None = None,
+    precise: bool = False,
+) -> Section:
+    """A formula for inner loops, in plain floats. If it is `precise`, it can also be given balls."""
+    return Section(name, source=lambda plan: plan.formula(name, symbols(plan), outputs(plan), doc, precise))
+
+
+def kernel_source(
+    plan: Writer,
+    stem: str,
+    log_kernel: sp.Expr,
+    space: Space,
+    args: Sequence[sp.Symbol],
+    shape: sp.Expr | None = None,
+) -> str:
+    """The definition of `_STEM_KERNEL`, a `_Kernel` over the space, and of the functions in it.
+
+    `shape` is a simpler formula with the same features, if there is one.
+    """
+    searches = [search_source(plan, stem, log_kernel, shape, space, i, args) for i in range(len(space.entries))]
+    terms = sp.Add.make_args(sp.expand_mul(log_kernel, deep=False))
+    large = [term for term in terms if term.has(*space.symbols) and not _is_logarithm(term, space)]
+    if space.condition is not sp.true:
+        log_kernel = sp.Piecewise((log_kernel, space.condition), (-sp.oo, True))
+    symbols = (*space.symbols, *args)
+    ranges = [f"_{stem}_range_{index + 1}" for index in range(len(space.entries))]
+    careful, definition = careful_kernel(plan, f"_{stem}_log_kernel", symbols, log_kernel)
+    fields = [careful, f"_{stem}_rough_kernel", layout.as_tuple(ranges)]
+    parts = [
+        definition,
+        plan.formula(fields[1], symbols, log_kernel),
+        *dict.fromkeys(source for search in searches for source in search.definitions),
+        *(_range_source(plan, name, space, index, searches[index], args) for index, name in enumerate(ranges)),
+    ]
+    if len(large) > 1:
+        fields.append(f"_{stem}_bulk")
+        parts.append(plan.formula(fields[-1], symbols, sp.Add(*(sp.Abs(t, evaluate=False) for t in large))))
+    if any(search.name for search in searches):
+        fields[1] = f"_rescued({fields[1]}, {fields[0]}, {len(searches)})"
+    if any(search.repeats for search in searches):
+        fields.append("rows=_REPEATING_ROWS")
+    return "\n\n".join([*parts, layout.bracketed(f"_{stem.upper()}_KERNEL = _Kernel", fields)]) + "\n"
+
+
+def _is_logarithm(term: sp.Expr, space: Space) -> bool:
+    """Whether it is a multiple of the logarithm of something algebraic in x and sines, which floats keep small."""
+    part = term.as_independent(*space.symbols, as_Add=False)[1]
+    part = part.xreplace({wave: sp.Dummy() for wave in part.atoms(sp.sin, sp.cos)})
+    return isinstance(part, sp.log) and bool(part.args[0].is_algebraic_expr(*space.symbols))
+
+
+def _range_source(plan: Writer, name: str, space: Space, index: int, search: Search, args: Sequence[sp.Symbol]) -> str:
+    domain = space.entries[index][1]
+    known = (*space.symbols[:index], *args)
+    if isinstance(domain, Finite):
+        ends, keyword, extra = (sp.S.Zero, sp.S(len(domain.values) - 1)), "values", domain.values
+    else:
+        ends, keyword, extra = domain.bounds, "marks", search.marks
+    local, texts = plan.inline(known, (*ends, *extra))
+    fields = texts[:2] + ["discrete=True"] * domain.discrete + [f"{keyword}={layout.as_tuple(texts[2:])}"] * bool(extra)
+    if search.name:
+        fields.append(f"search={search.name}")
+    header = layout.bracketed(f"def {name}", list(local.values()), ":")
+    return f"{header}\n{layout.bracketed('    return _Range', fields)}\n"
+
+
+def member_log_kernel(plan: NumPyPlan) -> sp.Expr:
+    """The log-density in the user's parameters, without a normalizer that has no closed form."""
+    return sp.Add(*filter(is_closed, sp.Add.make_args(plan.log_density)))
+
+
+def _natural_kernel(plan: NumPyPlan) -> str:
+    found = plan.factorization
+    return kernel_source(plan, "natural", found.kernel(plan.natural), found.support, plan.at_eta)
+
+
+def _member_kernel(plan: NumPyPlan) -> str:
+    found = plan.factorization
+    return kernel_source(plan, "member", member_log_kernel(plan), found.support, plan.theta, found.kernel(plan.natural))
+
+
+def _integrand(name: str, outputs: Callable[[NumPyPlan], Any]) -> Section:
+    return plain_formula(name, lambda plan: (*plan.factorization.support.symbols, *plan.at_eta), outputs)
+
+
+SECTIONS = (
+    _integrand("_integrand_T", lambda plan: plan.factorization.T),
+    _integrand("_integrand_x", lambda plan: plan.variables),
+    Section("_NATURAL_KERNEL", source=_natural_kernel),
+    Section("_MEMBER_KERNEL", source=_member_kernel),
+)
