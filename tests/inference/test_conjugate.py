@@ -2,6 +2,7 @@
 
 import math
 
+import mpmath
 import numpy as np
 import pytest
 import sympy as sp
@@ -211,6 +212,21 @@ def test_the_dirichlet_predictive_keeps_its_digits_at_large_counts(catalog_famil
     dice, alpha = catalog_family("categorical").conjugate("dirichlet"), {"alpha": [1e12, 1e12, 2e12]}
     assert np.exp(dice.predictive_logpdf(alpha, np.eye(3))) == pytest.approx([0.25, 0.25, 0.5], rel=1e-10)
     assert dice.log_evidence(alpha, np.eye(3)) == pytest.approx(np.log(1 / 32), rel=1e-10)
+
+
+@pytest.mark.parametrize("size", [1e3, 1e6, 1e12])
+def test_a_predictive_density_of_arrays_keeps_ten_digits_at_many_points(size):
+    density = "sqrt(det(P)/(2*pi)**k) * exp(-(y - m) @ P @ (y - m)/2)"
+    family = symfam.derive(density, {"y": "(-oo, oo)^k"}, {"m": "(-oo, oo)^k", "P": "positive_definite(k)"})
+    W, y = np.array([[1, 0.3], [0.3, 2]]) / size, np.random.default_rng(0).normal(size=(300, 2))
+    found = family.conjugate("normal-wishart").predictive_logpdf({"mu": [0, 0], "kappa": 3, "nu": size, "W": W}, y)
+    with mpmath.workdps(40):
+        # Student's t in the plane, with size - 1 degrees of freedom.
+        shape, df = mpmath.matrix(W.tolist()) * 3 / 4, mpmath.mpf(size) - 1
+        peak = mpmath.log(df / (2 * mpmath.pi)) + mpmath.log(mpmath.det(shape)) / 2
+        squares = ((row.T * shape * row)[0] for row in map(mpmath.matrix, y.tolist()))
+        student = [float(peak - (df / 2 + 1) * mpmath.log1p(square)) for square in squares]
+    assert found == pytest.approx(student, rel=1e-10)
 
 
 def test_a_prior_on_vectors_must_stay_within_far_bounds(catalog_family):
