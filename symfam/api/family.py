@@ -155,9 +155,14 @@ class Family(Reportable):
         divergence = guarded(lambda: self.moments.kl(copies), self._record.timeout)
         return self._record.outgoing(divergence, {copies[theta]: value for theta, value in values.items()})
 
-    def to_numpy(self, only: Sequence[str] | str | None = None, *, templates: Folder = None) -> str:
-        """The source of a standalone NumPy module, or of just the named functions."""
-        return self._record.source(only, templates)
+    def to_numpy(
+        self, only: Sequence[str] | str | None = None, *, templates: Folder = None, plain: bool = False
+    ) -> str:
+        """The source of a standalone NumPy module, or of just the named functions.
+
+        A `plain` one has the closed forms alone, in float64, with no fallback to more digits.
+        """
+        return self._record.source(only, templates, plain)
 
     def numeric(self) -> ModuleType:
         """The module of `to_numpy`, imported."""

@@ -71,7 +71,7 @@ class PlugInLearner(Learner):
             fixed = {symbol: exact_number(sp.Float(value)) for symbol, value in self._values.items()}
             candidates = [*simple_points(space, 8, fixed), *sample_points(space, 8, given=[fixed])]
         elif not given:
-            member = self.summary.model.side.some_member(self.summary.constants)
+            member = self.summary.model.geometry.some_member(self.summary.constants)
             candidates = [dict(zip(self._symbols, member.values, strict=False))]
         module = self._family.numeric()
         for candidate in candidates:
