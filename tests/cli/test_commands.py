@@ -10,7 +10,6 @@ import pytest
 import scipy.stats
 import sympy as sp
 
-import symfam.cli.code
 from symfam.cli import main
 from symfam.specs import catalog_names
 
@@ -112,7 +111,7 @@ def test_a_failed_run_says_so_briefly_and_leaves_the_old_file(run, tmp_path, mon
     def fail(*_):
         raise fault
 
-    monkeypatch.setattr(symfam.cli.code, "render_module", fail)
+    monkeypatch.setattr("symfam.codegen.render_module", fail)
     (old := tmp_path / "family.py").write_text("old")
     got, _, err = run("code", "poisson", "-o", "family.py")
     assert (got, old.read_text(), list(tmp_path.iterdir())) == (status, "old", [old])
