@@ -13,7 +13,7 @@ from statsmodels.genmod.families import links
 
 from symfam.algebra.roots import invert
 from symfam.errors import InputError
-from symfam.inference.compiled import CompiledFormula as Formula
+from symfam.inference.compiled import CompiledFormula
 from symfam.inference.glm.formulas import GLM
 from symfam.inference.values import Values, as_floats, keywords, values_of
 
@@ -21,7 +21,7 @@ _ROUNDING = 1e-15
 _TINY = 1e-100
 _SAME_AVERAGE = 1e-12
 
-Free = tuple[sp.Symbol, sp.Symbol, Formula]
+Free = tuple[sp.Symbol, sp.Symbol, CompiledFormula]
 
 
 def statsmodels_family(glm: GLM, link: Any, constants: Mapping[str, Any]) -> families.Family:
@@ -48,7 +48,7 @@ def _dispersion_constant(glm: GLM, values: Values) -> Free | None:
         if glm._dispersion.has(constant) and not space[constant].discrete:
             for root in invert(glm._dispersion, scale, constant):
                 if glm._region.agree(constant, root.xreplace({scale: glm._dispersion})):
-                    return constant, scale, Formula([root])
+                    return constant, scale, CompiledFormula([root])
     return None
 
 
@@ -91,7 +91,7 @@ class _Response:
         self.constants = keywords(unit, self._symbols)
         self.family.numeric().in_natural_space([0.0], **self.constants)
         self.lower, self.upper, self.dispersion = (
-            float(value) if value.is_number else as_floats(Formula([value])(unit)[0])
+            float(value) if value.is_number else as_floats(CompiledFormula([value])(unit)[0])
             for value in (*glm.ends, glm._dispersion)
         )
         self._third = self.family.moments.cumulant(0, 0, 0)
@@ -150,7 +150,7 @@ class _Response:
         """The slope of the variance in the mean: the third cumulant over the second."""
         natural, derivation = self.natural(mean), self.family.moments.derivation
         if derivation.closed_form:
-            return Formula([self._third])(self._unit | {derivation.natural[0]: natural[..., 0]})[0] / self(mean)
+            return CompiledFormula([self._third])(self._unit | {derivation.natural[0]: natural[..., 0]})[0] / self(mean)
         step = 1e-4 / np.sqrt(self(mean))[..., np.newaxis]
         above, below = (self.family.numeric().cov_T(natural + s, **self.constants)[..., 0] for s in (step, -step))
         return ((above - below) / (2 * step))[..., 0] / self(mean)
@@ -167,7 +167,7 @@ class _Response:
             return logs
         # A rate lies between the counts. Like statsmodels, continue the formula of the probabilities there.
         with np.errstate(all="ignore"):
-            log_h = Formula([self.family.moments.derivation.factorization.log_h])(self._unit | {self._x: y})[0]
+            log_h = CompiledFormula([self.family.moments.derivation.factorization.log_h])(self._unit | {self._x: y})[0]
         continued = log_h + y * natural[..., 0] - module.log_partition(natural, **self.constants)
         return np.where(np.isfinite(logs), logs, continued)
 
