@@ -77,12 +77,17 @@ def caveats(unproved: Iterable[Statement]) -> list[Statement]:
     return [Statement("It is not proved, and rests on numerical evidence, that") + claim.ended() for claim in unproved]
 
 
+def aside(work: Callable[[], Result]) -> tuple[Result, list[Statement]]:
+    """The result of the work and what it presumed, which is not yet on record."""
+    if not may_presume():
+        return work(), []
+    with recording() as unproved:
+        return work(), unproved
+
+
 def tentatively(work: Callable[[], Result]) -> Result:
     """The result of an attempt. What it presumed is forgotten if it raises or gives None."""
-    if not may_presume():
-        return work()
-    with recording() as unproved:
-        result = work()
+    result, unproved = aside(work)
     for claim in unproved if result is not None else ():
         presume(claim)
     return result

@@ -74,7 +74,9 @@ class _Stretches:
         result = arb(0)
 
         def height(ends: tuple[arb, arb]) -> float:
-            return max((_height(self.function(end)) for end in ends if end.is_finite()), default=0)
+            step = 0 if self.discrete else (ends[1] - ends[0]).min(arb(1)) / 16  # An end itself may be singular.
+            inner = (ends[0] + step, ends[1] - step)
+            return max((_height(self.function(place)) for place in inner if place.is_finite()), default=0)
 
         # The highest come first, so that the others need few digits of their own. Among very many that saves nothing.
         for a, b in sorted(stretches, key=height, reverse=True) if len(stretches) < _MOST_SORTED else stretches:

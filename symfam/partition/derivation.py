@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symfam.algebra.claims import accepted, presume, recording, tentatively
+from symfam.algebra.claims import accepted, aside, presume, tentatively
 from symfam.algebra.domains import Space, fresh_symbols
 from symfam.algebra.narrowing import narrowed
 from symfam.algebra.precision import precisely
@@ -32,8 +32,7 @@ def partition(factorization: Factorization) -> Derivation:
     natural = fresh_symbols("eta", factorization.order, factorization.density.space)
     integrator = Integrator(natural, factorization.density.constants)
     members = Members(factorization, natural)
-    with recording() as doubts:
-        inverse = members.inverse()
+    inverse, doubts = aside(members.inverse)
     normalizer = factorization.offset.xreplace(inverse.values) if inverse and factorization.kind == "full" else None
     found = log_partition(factorization, integrator, normalizer)
     natural_space = integrator.strata.as_boolean(found.strata)
@@ -42,8 +41,9 @@ def partition(factorization: Factorization) -> Derivation:
         factorization = replace(factorization, density=replace(factorization.density, parameters=parameters))
         members = Members(factorization, natural)
         inverse = members.inverse()
-    elif not all(map(presume, doubts)):
-        inverse = None
+    else:
+        for claim in doubts:
+            presume(claim)
     derivation = Derivation(
         factorization=factorization,
         natural=natural,

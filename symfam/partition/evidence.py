@@ -16,6 +16,7 @@ from symfam.algebra.features import features
 from symfam.algebra.hiding import may_hide
 from symfam.algebra.precise import Balls, balls, compiled, undefined_part
 from symfam.algebra.regions import Region
+from symfam.algebra.roots import switches
 from symfam.algebra.sampling import sample_points
 
 _LEFT, _RIGHT = sp.Dummy("left", real=True), sp.Dummy("right", real=True)
@@ -61,9 +62,13 @@ def _groups(formula: sp.Expr, kernel: sp.Expr, support: Space, region: Region) -
                 members = [*_steered(kernel, x, domain.discrete, origin, place, inside[0], region)]
                 moderate = _MODERATE[0] < abs(place - origin) < _MODERATE[1] or place.overlaps(origin)
                 yield members or (region.typical[:1] if moderate else [])
-    if len(support.entries) == 1:
-        explored = [*region.spread[:6], *region.explorer.points(formula, region.typical[:1])]
-        yield explored[:: len(explored) // _MOST_PLACES + 1] + region.typical[1:2]
+    start, given = region.typical[0], region.hypotheses
+    for symbol in given.space.symbols if len(support.entries) == 1 else ():
+        if symbol not in given.values and sp.Tuple(formula, kernel).has(symbol):
+            places = sorted(region.explorer.places(sp.Tuple(formula, kernel), symbol, start))
+            members = [*filter(None, (region.explorer.moved(start, symbol, place) for place in places))]
+            kinked = any(switch.has(symbol) for switch in switches(sp.Tuple(formula, kernel)))
+            yield members[:: 1 if kinked else len(members) // _MOST_PLACES + 1] + region.typical[1:2]
     yield region.typical[-2:]
 
 

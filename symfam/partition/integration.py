@@ -10,7 +10,7 @@ from functools import cache, partial
 import sympy as sp
 
 from symfam.algebra.cases import DependsOnSign, Piece, pieces, resolve
-from symfam.algebra.claims import tentatively
+from symfam.algebra.claims import aside, presume, tentatively
 from symfam.algebra.domains import Integers, Reals, Space, symbol_on
 from symfam.algebra.forms import ONE, linear_form, total
 from symfam.algebra.logarithms import exponential
@@ -69,17 +69,17 @@ class Integrator:
         if split := whole_parts(kernel, support):
             branches = self.branches(kernel.xreplace(split[0]), split[1], within)
             return [replace(branch, chain=(), steps=()) for branch in branches]
-        fallback: list[Branch] | None = None
-        doubt = None
+        fallback, doubt = None, None
         for x in _innermost(support):
             try:
-                found = tentatively(partial(self._eliminate_by_cases, x, kernel, support, within))
+                found, unproved = aside(partial(self._eliminate_by_cases, x, kernel, support, within))
             except Undecided as reason:
                 doubt = doubt or reason
                 continue
             if all(branch.closed for branch in found if branch.stratum.equations == within.equations):
-                return found
-            fallback = found if fallback is None else fallback
+                fallback = found, unproved
+                break
+            fallback = fallback or (found, unproved)
         if fallback is None and (switch := _joint_switch(kernel, support)) is not None:
             with suppress(Undecided):
                 return tentatively(lambda: self._in_two_cases(DependsOnSign(switch), kernel, support, within, False))
@@ -87,7 +87,19 @@ class Integrator:
             return self._without_closed_form(kernel, support, within)
         if fallback is None:
             raise doubt or Undecided("The variables could not be put in an order to integrate them in.")
-        return fallback
+        found, unproved = fallback
+        if unproved and not self._confirmed_jointly(found, kernel, support, within):
+            for claim in unproved:
+                presume(claim)
+        return found
+
+    def _confirmed_jointly(self, found: list[Branch], kernel: sp.Expr, support: Space, within: Stratum) -> bool:
+        """An inner closed form can hide from the prover what the kernel itself shows plainly."""
+        with suppress(Undecided):
+            if len(support.entries) > 1 and not any(branch.closed for branch in found):
+                strata, unproved = aside(partial(joint_convergence, kernel, support, within, self.strata))
+                return not unproved and {*strata} == {branch.stratum for branch in found}
+        return False
 
     def _eliminate_by_cases(self, x: sp.Symbol, kernel: sp.Expr, support: Space, within: Stratum) -> list[Branch]:
         try:

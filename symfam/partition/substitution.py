@@ -120,7 +120,10 @@ class Matcher:
         if not all(value.is_finite() and value.rad() < 1e-60 for line in table for value in line):
             return True
         columns = [*map(list, zip(*table, strict=True))]
-        return rank(columns) < len(columns)
+        try:
+            return rank(columns) < len(columns)
+        except Undecided:
+            return False
 
     @cached_property
     def _probes(self) -> list[tuple[Balls, arb]]:
