@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symfam.algebra.claims import accepted, aside, presume, tentatively
+from symfam.algebra.claims import Unknown, accepted, aside, presume, tentatively
 from symfam.algebra.domains import Space, fresh_symbols
 from symfam.algebra.narrowing import narrowed
 from symfam.algebra.precision import precisely
@@ -113,9 +113,12 @@ def _with_normalizer(derivation: Derivation, members: Members, refuted: bool) ->
     """B is the density's own normalizer if that is right, and otherwise A at eta(theta)."""
     factorization, region = derivation.factorization, members.region
     B = members.rewritten(derivation.A)
-    claim = say("the density as given integrates to one")
+    claim, denial = (say(f"the density as given {does} to one") for does in ("integrates", "does not integrate"))
     if derivation.closed_form:
-        normalized = region.presumed_equal(B, factorization.offset, claim)
+        answer = region.equal(B, factorization.offset)
+        normalized = accepted(answer, claim)
+        if answer == Unknown(supported=False):
+            presume(denial)
     elif factorization.offset == 0 and factorization.kind == "full":
         normalized = False  # A is strictly convex, so it is not zero on an open set.
     else:
@@ -124,7 +127,7 @@ def _with_normalizer(derivation: Derivation, members: Members, refuted: bool) ->
             quadrature_evidence(B, factorization.offset, kernel, factorization.support, region), claim
         )
         if not normalized:
-            presume(say("the density as given does not integrate to one"))
+            presume(denial)
     if not normalized:
         return replace(derivation, B=B, log_mass=tidy(B - factorization.offset, region))
     own_is_plain = not isinstance(B, sp.Piecewise) and not factorization.offset.has(sp.Abs)

@@ -89,7 +89,7 @@ def for_display(expr: sp.Basic) -> sp.Basic:
     return expr.replace(lambda part: part.is_Mul and not is_scalar(part), marked)
 
 
-class Bound:
+class Scoped:
     """An array expression with its symbols bound to the caller's. It evaluates once each array has a value.
 
     The arguments are the expression with its symbols, kept from substitution, and then one value for each symbol.
@@ -142,7 +142,7 @@ class Bound:
         for symbol, value in given.items():
             if value.free_symbols.isdisjoint(by.free_symbols):
                 continue
-            simple = is_scalar(symbol) and by.is_Symbol and not value.has(Bound, sp.MatrixExpr)
+            simple = is_scalar(symbol) and by.is_Symbol and not value.has(Scoped, sp.MatrixExpr)
             if not symbol.is_real or symbol.is_integer or not (simple or (value == by and is_scalar(formula.body))):
                 raise InputError(
                     f"No rule differentiates {self} by {by}. A scalar has a derivative by a whole real array, and "
@@ -190,7 +190,7 @@ class _Formula(sp.Atom):
         return printer._print(self.body)
 
 
-class BoundScalar(Bound, sp.Expr):
+class BoundScalar(Scoped, sp.Expr):
     is_commutative = True
     is_number = False
 
@@ -198,7 +198,7 @@ class BoundScalar(Bound, sp.Expr):
         return self.args[0].body.is_extended_real
 
 
-class BoundArray(Bound, sp.MatrixExpr):
+class BoundArray(Scoped, sp.MatrixExpr):
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
         formula, *values = self.args
@@ -214,7 +214,7 @@ class BoundArray(Bound, sp.MatrixExpr):
         )
 
 
-class BoundStatement(Bound, Boolean):
+class BoundStatement(Scoped, Boolean):
     @property
     def binary_symbols(self) -> set[sp.Symbol]:
         return set()
@@ -254,7 +254,7 @@ _sympys_own = array_derive.dispatch(sp.Expr)
 @array_derive.register(sp.Expr)
 def _by_an_array(expr: sp.Expr, by: sp.MatrixExpr) -> Any:
     """SymPy takes the derivative by a matrix of any expression that it does not know to be zero."""
-    moving = {part: sp.Dummy(real=True) for part in sp.ordered(expr.atoms(Bound)) if part.has(by)}
+    moving = {part: sp.Dummy(real=True) for part in sp.ordered(expr.atoms(Scoped)) if part.has(by)}
     if not moving:
         return _sympys_own(expr, by)
     if isinstance(expr, BoundScalar):

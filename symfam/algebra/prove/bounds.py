@@ -12,7 +12,7 @@ from flint import fmpq
 
 from symfam.algebra.domains import Finite, Reals
 from symfam.algebra.precise import compiled
-from symfam.algebra.prove.fractions import Polynomial, Ratio, Unknown, coefficients, used
+from symfam.algebra.prove.fractions import Indeterminate, Polynomial, Ratio, coefficients, used
 from symfam.algebra.prove.functions import ODD, RANGES, hypergeometric_ranges
 from symfam.algebra.prove.hypotheses import (
     NEGATIVE,
@@ -80,7 +80,7 @@ class Bounding(ABC):
                     bound = Bound(Ratio(-parts[0], parts[1]), 0 in facing)
                     yield from ((-side, bound) for side in (1, -1) if -side not in facing)
 
-    def _own_bounds(self, unknown: Unknown, index: int) -> Iterator[tuple[int, Bound]]:
+    def _own_bounds(self, unknown: Indeterminate, index: int) -> Iterator[tuple[int, Bound]]:
         form, head, arguments = self.form, unknown.head, unknown.arguments
         if not unknown.symbols and 1e-9 < abs(ball := compiled(form.expression(unknown.value))({})) < 1e30:
             middle = (ball * _GRID).mid().floor().unique_fmpz()
@@ -118,7 +118,7 @@ class Bounding(ABC):
                     Bound(form(end), not is_open and (domain.discrete or form.hypotheses.counts_null_sets({symbol}))),
                 )
 
-    def _function_bounds(self, unknown: Unknown, index: int) -> Iterator[tuple[int, Bound]]:
+    def _function_bounds(self, unknown: Indeterminate, index: int) -> Iterator[tuple[int, Bound]]:
         form, head, inner = self.form, unknown.head, unknown.arguments[0]
         zero, one = form.number(0), form.one
         anchors: list[tuple[Ratio, Ratio]] = []  # Arguments at which an increasing function has a known value.
@@ -163,7 +163,7 @@ class Bounding(ABC):
             if not (found := self(inner - place)) >= NONZERO:
                 yield from ((-side, Bound(value, 0 in found)) for side in (1, -1) if -side not in found)
 
-    def _tabled_bounds(self, unknown: Unknown) -> Iterator[tuple[int, Bound]]:
+    def _tabled_bounds(self, unknown: Indeterminate) -> Iterator[tuple[int, Bound]]:
         form, head = self.form, unknown.head
         slots = [form.placeholder(argument) for argument in unknown.arguments]
         if isinstance(head, tuple):

@@ -12,7 +12,7 @@ from sympy.logic.boolalg import Boolean
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Finite, Integers, Space
 from symfam.algebra.periods import residue_count
-from symfam.algebra.prove.fractions import Layout, Restart, Unprovable
+from symfam.algebra.prove.fractions import Basis, Restart, Unprovable
 from symfam.algebra.prove.hypotheses import ANY, Fact, Hypotheses, Signs
 from symfam.algebra.prove.normal_form import NormalForm
 from symfam.algebra.prove.signs import Effort, SignProver
@@ -78,10 +78,10 @@ def _relevant(subject: sp.Basic, given: Hypotheses) -> set[sp.Symbol]:
 
 def _directly(goal: Goal, given: Hypotheses, symbols: set[sp.Symbol], effort: Effort) -> tuple[Signs, Fact | None]:
     """What the normal form shows, and an expression whose sign would have let it go further, with its signs."""
-    layout = Layout({}, set())
+    basis = Basis({}, set())
     for _ in range(_MOST_RESTARTS):
-        own = Effort(_STEPS_IN_A_CASE + 2 * layout.size)
-        form = NormalForm(given, layout, lambda _: ANY)
+        own = Effort(_STEPS_IN_A_CASE + 2 * basis.size)
+        form = NormalForm(given, basis, lambda _: ANY)
         form.signs = prover = SignProver(form, own)
         try:
             for symbol in sorted(symbols - given.values.keys(), key=given.position):
@@ -96,13 +96,13 @@ def _directly(goal: Goal, given: Hypotheses, symbols: set[sp.Symbol], effort: Ef
             undecided = next((value for value in (*form.undecided, *own_cases) if len(prover(value)) > 1), None)
             return found, None if undecided is None else (form.expression(undecided), prover(undecided))
         except Restart:
-            if layout.size > _MOST_UNKNOWNS:
+            if basis.size > _MOST_UNKNOWNS:
                 break
         except Unprovable:
             break
         finally:
             del form.signs  # The two refer to each other, and FLINT's objects are best not left to the cycle collector.
-            effort.spend(_STEPS_IN_A_CASE + 2 * layout.size - max(own.steps, 0))
+            effort.spend(_STEPS_IN_A_CASE + 2 * basis.size - max(own.steps, 0))
     return ANY, None
 
 

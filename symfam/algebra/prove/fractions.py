@@ -20,7 +20,7 @@ class Unprovable(Exception):
 
 
 class Restart(Exception):
-    """A better choice of unknowns has been noted in the `Layout`, and the work must begin again."""
+    """A better choice of unknowns has been noted in the `Basis`, and the work must begin again."""
 
 
 class Ratio:
@@ -116,7 +116,7 @@ def coefficients(polynomial: Polynomial, index: int) -> list[Polynomial]:
 
 
 @dataclass
-class Layout:
+class Basis:
     """The choice of unknowns. `units` has the multiple of each angle or exponent that its unknown stands for."""
 
     units: dict[tuple[str, str], fmpq]
@@ -125,7 +125,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Unknown:
+class Indeterminate:
     """`head` at `arguments`. A `fragile` one is infinite at some points at which the expression is not."""
 
     head: Any
@@ -139,11 +139,11 @@ class Unknown:
 class Ring:
     """Unknowns are made as they are met, and rank above all that came before, in which their arguments lie."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout, self.context = layout, fmpq_mpoly_ctx.get(("v", layout.size), "lex")
+    def __init__(self, basis: Basis) -> None:
+        self.basis, self.context = basis, fmpq_mpoly_ctx.get(("v", basis.size), "lex")
         self.unit = self.context.constant(1)
         self.one = Ratio(self.unit, self.unit)
-        self.unknowns: dict[int, Unknown] = {}
+        self.unknowns: dict[int, Indeterminate] = {}
         self.relations: list[Polynomial] = []
         self.made: dict[tuple[Any, ...], Ratio] = {}
 
@@ -156,9 +156,9 @@ class Ring:
     def unknown(self, head: Any, *arguments: Ratio, integer: bool = False, fragile: bool = False) -> Ratio:
         key = (head, *(argument.key for argument in arguments))
         if key not in self.made:
-            index = self.layout.size - 1 - len(self.unknowns)
+            index = self.basis.size - 1 - len(self.unknowns)
             if index < 0:
-                self.layout.size *= 4
+                self.basis.size *= 4
                 raise Restart
             inner = [self.unknowns[i] for argument in arguments for i in argument.used]
             symbols = frozenset(head.free_symbols if isinstance(head, sp.Basic) else ()).union(
@@ -166,10 +166,10 @@ class Ring:
             )
             self.made[key] = self.whole(self.context.gen(index))
             fragile = fragile or any(u.fragile for u in inner)
-            self.unknowns[index] = Unknown(head, arguments, self.made[key], integer, fragile, symbols)
+            self.unknowns[index] = Indeterminate(head, arguments, self.made[key], integer, fragile, symbols)
         return self.made[key]
 
-    def lone(self, value: Ratio) -> Unknown | None:
+    def lone(self, value: Ratio) -> Indeterminate | None:
         """The unknown that this is."""
         indices = used(value.top)
         found = self.unknowns[indices[0]] if len(indices) == 1 and value.bottom.is_one() else None

@@ -13,7 +13,7 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Finite
-from symfam.algebra.prove.fractions import Layout, Ratio, Unknown, Unprovable
+from symfam.algebra.prove.fractions import Basis, Indeterminate, Ratio, Unprovable
 from symfam.algebra.prove.functions import REWRITES
 from symfam.algebra.prove.hypotheses import (
     POSITIVE,
@@ -36,8 +36,8 @@ _GAMMA_RATIOS = {sp.binomial: 1, sp.FallingFactorial: 1, sp.RisingFactorial: 0}
 
 
 class NormalForm(Transcendentals):
-    def __init__(self, hypotheses: Hypotheses, layout: Layout, signs: Callable[[Ratio], Signs]) -> None:
-        super().__init__(hypotheses, layout, signs)
+    def __init__(self, hypotheses: Hypotheses, basis: Basis, signs: Callable[[Ratio], Signs]) -> None:
+        super().__init__(hypotheses, basis, signs)
         self.forms: dict[sp.Expr, Ratio] = {}
 
     def __call__(self, expr: sp.Expr) -> Ratio:
@@ -159,7 +159,7 @@ class NormalForm(Transcendentals):
         )
         return top / bottom
 
-    def _spelled(self, unknown: Unknown) -> sp.Expr:
+    def _spelled(self, unknown: Indeterminate) -> sp.Expr:
         head, arguments = unknown.head, [*map(self.expression, unknown.arguments)]
         if isinstance(head, tuple):
             return sp.hyper(arguments[: head[1]], arguments[head[1] : -1], arguments[-1])

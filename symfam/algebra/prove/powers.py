@@ -8,7 +8,7 @@ from collections.abc import Callable
 import sympy as sp
 from flint import fmpq, fmpz
 
-from symfam.algebra.prove.fractions import Layout, Ratio, Restart, Ring, Unprovable
+from symfam.algebra.prove.fractions import Basis, Ratio, Restart, Ring, Unprovable
 from symfam.algebra.prove.hypotheses import (
     NEGATIVE,
     NONNEGATIVE,
@@ -27,8 +27,8 @@ _LARGEST_MULTIPLE = 64
 class Powers(Ring):
     """`signs` settles absolute values and cases. What it leaves open is an unknown, and is noted in `undecided`."""
 
-    def __init__(self, layout: Layout, signs: Callable[[Ratio], Signs]) -> None:
-        super().__init__(layout)
+    def __init__(self, basis: Basis, signs: Callable[[Ratio], Signs]) -> None:
+        super().__init__(basis)
         self.signs, self.undecided = signs, list[Ratio]()
 
     def among(self, value: Ratio, wanted: Signs) -> bool | None:
@@ -118,12 +118,12 @@ class Powers(Ring):
     def _multiple(self, kind: str, part: Ratio, share: fmpq) -> tuple[fmpq, int]:
         """The share as a whole multiple of the unit that all shares of this part have in common."""
         key = kind, part.key
-        unit = self.layout.units.setdefault(key, abs(share))
+        unit = self.basis.units.setdefault(key, abs(share))
         finer = unit / (share / unit).q
         if max(unit, abs(share)) > finer * _LARGEST_MULTIPLE:
             return abs(share), 1 if share > 0 else -1
         if finer != unit:
-            self.layout.units[key] = finer
+            self.basis.units[key] = finer
             raise Restart
         return unit, int(share / unit)
 

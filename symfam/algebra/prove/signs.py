@@ -14,7 +14,7 @@ import sympy as sp
 from flint import fmpq, fmpq_poly
 
 from symfam.algebra.prove.bounds import Bound, Bounding
-from symfam.algebra.prove.fractions import Polynomial, Ratio, Unknown, coefficients, used
+from symfam.algebra.prove.fractions import Indeterminate, Polynomial, Ratio, coefficients, used
 from symfam.algebra.prove.hypotheses import (
     ANY,
     NEGATIVE,
@@ -233,7 +233,7 @@ class SignProver(Bounding):
                 signs |= self(value)
         return signs
 
-    def _by_raising(self, parts: list[Ratio], root: Unknown) -> Signs:
+    def _by_raising(self, parts: list[Ratio], root: Indeterminate) -> Signs:
         """a + b r, with a and b of opposite signs, has the sign of whichever term has the larger power."""
         first, second = map(self, parts)
         if times(first, second) != NEGATIVE:

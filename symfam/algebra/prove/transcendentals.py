@@ -11,7 +11,7 @@ import sympy as sp
 from flint import fmpq
 
 from symfam.algebra.functions import bessel_k
-from symfam.algebra.prove.fractions import Layout, Polynomial, Ratio, Restart, constant_term
+from symfam.algebra.prove.fractions import Basis, Polynomial, Ratio, Restart, constant_term
 from symfam.algebra.prove.functions import ODD
 from symfam.algebra.prove.hypotheses import (
     NONNEGATIVE,
@@ -29,8 +29,8 @@ _LONGEST_SHIFT, _LARGEST_FACTORIAL = 40, 400
 
 
 class Transcendentals(Powers, ABC):
-    def __init__(self, hypotheses: Hypotheses, layout: Layout, signs: Callable[[Ratio], Signs]) -> None:
-        super().__init__(layout, signs)
+    def __init__(self, hypotheses: Hypotheses, basis: Basis, signs: Callable[[Ratio], Signs]) -> None:
+        super().__init__(basis, signs)
         self.hypotheses, self.pi = hypotheses, self.unknown(sp.pi)
         self._angles: list[Ratio] = []
         self._gammas: dict[str, Ratio] = {}
@@ -131,7 +131,7 @@ class Transcendentals(Powers, ABC):
         shift = constant_term(z.top // z.bottom)
         slope, offset = z - shift, shift - shift.floor()
         kind = (slope + offset).key
-        if slope.number is None and slope.key in self.layout.halved:
+        if slope.number is None and slope.key in self.basis.halved:
             halves = self.gamma(z / 2) * self.gamma((z + 1) / 2)
             return halves * self.power(self.number(2), z - 1) / self.power(self.pi, self.number(fmpq(1, 2)))
         if kind not in self._gammas and slope.number is None:
@@ -140,7 +140,7 @@ class Transcendentals(Powers, ABC):
             for other in self._gammas.values():
                 rival = other - constant_term(other.top // other.bottom)
                 if (ratio := (slope / rival).number if rival.number is None else None) in (2, fmpq(1, 2)):
-                    self.layout.halved.add((slope if ratio == 2 else rival).key)
+                    self.basis.halved.add((slope if ratio == 2 else rival).key)
                     raise Restart
         anchor = self._gammas.setdefault(kind, z)
         steps = int((z - anchor).number)  # type: ignore[arg-type]

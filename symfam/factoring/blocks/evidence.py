@@ -90,7 +90,23 @@ def is_zero(expr: sp.Expr, density: Density) -> Answer:
             return answer
     if not np.isfinite(scalar(expr, at_features(sp.Tuple(), generic_trials(density)[0]))).any():
         return Unknown(supported=False)
-    return _evidence(expr, density, lambda points: clear_signs(expr, points, floor=1)[..., 0, 0] != 0)
+    answer = _evidence(expr, density, lambda points: clear_signs(expr, points, floor=1)[..., 0, 0] != 0)
+    return Unknown(supported=False) if isinstance(answer, Unknown) and _overflows(expr, density) else answer
+
+
+def _overflows(expr: sp.Expr, density: Density) -> bool:
+    """Whether floats fail where an exponential in it has a feature, so that their agreement elsewhere says nothing."""
+    points = at_features(expr, generic_trials(density)[0])
+    with np.errstate(all="ignore"):
+        sums = (part for part in expr.atoms(sp.Add) if sum(term.has(sp.exp) for term in part.args) > 1)
+        return any((np.isinf(evaluate(part, points)).any((-2, -1)) & _is_moderate(points)).any() for part in sums)
+
+
+def _is_moderate(points: Point) -> Any:
+    moderate: Any = True
+    for value in (np.abs(value) for value in points.values() if np.ndim(value) == 3):
+        moderate = moderate & (value < _MODERATE).all((-2, -1)) & (value.max((-2, -1)) * _MODERATE > 1)
+    return moderate
 
 
 def holds(condition: sp.Basic, density: Density) -> Answer:
@@ -100,9 +116,7 @@ def holds(condition: sp.Basic, density: Density) -> Answer:
 
     def fails(points: Point) -> np.ndarray:
         # Only the sign of a margin can be told from rounding at any scale.
-        moderate: Any = True
-        for value in (np.abs(value) for value in points.values() if np.ndim(value) == 3):
-            moderate = moderate & (value < _MODERATE).all((-2, -1)) & (value.max((-2, -1)) * _MODERATE > 1)
+        moderate = _is_moderate(points)
         each: Any = (
             moderate & ~scalar(part, points) if margin is None else (clear_signs(margin, points) < 0).any((-2, -1))
             for part, margin in margins.items()

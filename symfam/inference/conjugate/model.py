@@ -57,6 +57,11 @@ class Conjugate(BuiltOn):
     _update: Mapping[sp.Symbol, sp.Expr] | None
 
     @property
+    def _doubts(self) -> tuple[Statement, ...]:
+        """The conjugacy rests on the family's B as well."""
+        return tuple(dict.fromkeys((*self._family.derivation.unproved, *self._unproved)))
+
+    @property
     def _algebra(self) -> type[Conjugacy]:
         return BlockConjugacy if has_arrays(self._family.stated.space) else Conjugacy
 
@@ -74,7 +79,7 @@ class Conjugate(BuiltOn):
     @property
     def unproved(self) -> tuple[str, ...]:
         """What the conjugacy takes on numerical evidence. The family and the prior list their own."""
-        return tuple(map(str, self._unproved))
+        return tuple(map(str, self._doubts))
 
     @property
     def count(self) -> sp.Symbol:
@@ -288,7 +293,7 @@ class Conjugate(BuiltOn):
 
     def __repr__(self) -> str:
         moves = (f"  {h} -> {value}" for h, value in (self.update.items() if self._update else ()))
-        doubts = (f"  {caveat}" for caveat in caveats(self._unproved))
+        doubts = (f"  {caveat}" for caveat in caveats(self._doubts))
         return "\n".join(
             [f"Conjugate prior over {', '.join(map(str, self._family.stated.parameters.symbols))}", *moves, *doubts]
         )

@@ -35,7 +35,7 @@ def conjugate_section(conjugate: Conjugate, blocks: list[Block]) -> Section:
     else:
         blocks += [say("So the posterior is the prior's family again, after the update"), _arrows(conjugate._update)]
     return Section(
-        "Conjugate prior", (opening, likelihood, *blocks, *caveats(conjugate._unproved), *_evidence(conjugate))
+        "Conjugate prior", (opening, likelihood, *blocks, *caveats(conjugate._doubts), *_evidence(conjugate))
     )
 
 

@@ -23,7 +23,7 @@ from symfam.algebra.arrays.rules import like, substitute
 from symfam.algebra.arrays.shadows import polished
 from symfam.algebra.arrays.signs import always
 from symfam.algebra.arrays.solving import Solution
-from symfam.algebra.claims import accepted, presume, tentatively
+from symfam.algebra.claims import Unknown, accepted, presume, tentatively
 from symfam.algebra.domains import Space
 from symfam.algebra.steps import Step, say
 from symfam.errors import InputError, InvalidDensity, Undecided
@@ -100,7 +100,9 @@ def _derived(factorization: Factorization) -> Derivation:
 
 
 def _is_normalized(log_mass: sp.Expr, family: Density) -> bool:
-    return accepted(is_zero(log_mass, family), say("the density as given integrates to one"))
+    if (answer := is_zero(log_mass, family)) == Unknown(supported=False):
+        presume(say("the density as given does not integrate to one"))
+    return accepted(answer, say("the density as given integrates to one"))
 
 
 def _identifiable(inverse: Solution | None, rule: Solution, rank: sp.Expr, family: Density) -> bool | None:
