@@ -12,7 +12,7 @@ from scipy.linalg import blas, lapack
 # How far a sum or a length may be from 1, and a matrix from symmetric, in any type of float.
 _SLACK = 1e-6
 # What is no further off than this needs no projecting.
-_ROUNDING = 2e-15
+_ROUNDING = 4e-15
 # Elimination in fractions takes milliseconds up to this size.
 _MOST_ROWS_IN_FRACTIONS = 16
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from symfam.runtime.linalg.algebra import _cholesky, _inner, _lu_inverse, _matvec, _triangular_inverse
+from symfam.runtime.linalg.algebra import _cholesky, _inner, _lu_inverse, _matvec, _on_sphere, _triangular_inverse
 
 
 def _own_shape(batch: tuple[int, ...], *sizes: int) -> tuple[int, ...]:
@@ -110,7 +110,7 @@ def _directions(rng: Any, shape: tuple[int, ...], b: Any) -> Any:
     across = rng.standard_normal(b.shape)
     across -= _inner(across, axis)[:, None] * axis
     across *= np.sqrt(gap * (2 - gap) / _inner(across, across))[:, None]
-    return (across + (1 - gap)[:, None] * axis).reshape(shape)
+    return _on_sphere(across + (1 - gap)[:, None] * axis).reshape(shape)
 
 
 def _coins(rng: Any, shape: tuple[int, ...], log_odds: Any, low: Any, high: Any) -> Any:
