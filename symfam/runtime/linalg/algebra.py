@@ -32,14 +32,22 @@ def _unrolled(matrix: Any) -> Any:
 def _inner(a: Any, b: Any) -> Any:
     """The sum of a * b over the last axis."""
     if b.ndim == 1:
-        return a @ b
+        return a.dot(b) if a.ndim == 1 else a @ b
     if a.ndim == 1:
         return b @ a
     return np.vecdot(a, b) if a.shape[-1] > 32 and a.dtype.kind == "f" else np.einsum("...i,...i->...", a, b)
 
 
+@lru_cache(maxsize=8)
+def _ones_of(length: int) -> Any:
+    return np.ones(length)
+
+
 def _entry_sum(a: Any) -> Any:
-    return np.add.reduce(a) if a.ndim == 1 else a @ np.ones(a.shape[-1])
+    """A product with ones is the quickest sum, but for one long vector it is also the least accurate."""
+    if a.ndim > 1:
+        return a @ _ones_of(a.shape[-1])
+    return a.dot(_ones_of(len(a))) if len(a) <= 1024 else np.add.reduce(a)
 
 
 def _outer(a: Any, b: Any) -> Any:

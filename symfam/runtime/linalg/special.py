@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from symfam.runtime.linalg.algebra import _entry_sum, _per_vector
 from symfam.runtime.linalg.entries import _Operation, _whole, entry_sum, per_vector
 from symfam.runtime.precision.balls import _Constant, _exactly, _Function, _kind_of, where
 from symfam.runtime.precision.functions import digamma, gammaln, log, polygamma
@@ -13,9 +14,8 @@ from symfam.runtime.precision.higher_functions import _precise_ive
 
 
 def _multigammaln(a: Any, d: int) -> Any:
-    return np.add.reduce(special.gammaln(np.asarray(a)[..., None] - np.arange(0, d / 2, 0.5)), -1) + d * (
-        d - 1
-    ) / 4 * math.log(math.pi)
+    shifted = _per_vector(a) - np.arange(0, d / 2, 0.5)
+    return _entry_sum(special.gammaln(shifted)) + d * (d - 1) / 4 * math.log(math.pi)
 
 
 def _multipolygamma(k: int, a: Any, d: int) -> Any:

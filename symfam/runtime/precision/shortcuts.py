@@ -35,7 +35,7 @@ def _quickly(of_numbers: Any, of_arrays: Any, careful: Any, *arguments: Any) -> 
     if type(value) in _NUMPY_TYPES and value.size == 1:
         numbers, axes = [], 0
         for value in arguments:
-            if type(value) in _NUMPY_TYPES and value.size == 1 and value.dtype.char in "fdil":
+            if type(value) in _NUMPY_TYPES and value.size == 1:
                 value, axes = value.item(), value.ndim if value.ndim > axes else axes
             elif type(value) not in _PYTHON_NUMBERS:
                 break

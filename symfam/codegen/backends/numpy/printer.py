@@ -9,7 +9,7 @@ import sympy as sp
 from symfam.codegen.backends.numpy.constants import with_folded_constants, with_named_constants
 from symfam.codegen.backends.numpy.expressions import Dialect, spelling, text
 from symfam.codegen.backends.numpy.layout import WIDTH, bracketed, docstring
-from symfam.codegen.form.nodes import Function, Node, argument, call, named
+from symfam.codegen.form.nodes import Function, Node, argument, call, literal, named
 from symfam.identifiers import identifier, identifiers
 
 
@@ -19,12 +19,19 @@ def source(function: Function, dialect: Dialect, folded: bool = False) -> str:
     if dialect == "any":
         function, constants = with_named_constants(function)
     elif folded:
-        function = with_folded_constants(function)
+        function = with_folded_constants(function).rewritten(_with_float_operands)
     body = _Body(function.rewritten(lambda node: node.args[0] if spelling(node, dialect) == "" else node), dialect)
     arguments = ["mp", *body.arguments] if dialect == "mpmath" else body.arguments
     lines = [bracketed(f"def {function.name}", arguments, ":")]
     lines += [f"    {docstring(function.doc)}"] if function.doc else []
     return "\n\n\n".join(["\n".join([*lines, *body.lines()]), *inner, *constants]) + "\n"
+
+
+def _with_float_operands(node: Node) -> Node:
+    """NumPy takes a float beside an array sooner than an integer."""
+    if node.op in ("+", "-", "*", "/") and node.type == "real":
+        return call(node.op, *(literal(float(arg.value)) if arg.op == "number" else arg for arg in node.args))
+    return node
 
 
 def inline(symbols: Sequence[sp.Symbol], nodes: Sequence[Node]) -> tuple[dict[sp.Symbol, str], list[str]]:
