@@ -117,6 +117,8 @@ def test_a_small_module_keeps_its_digits(nakagami, m, w):
         ("gamma", (1e12, 3.0), stats.gamma(1e12, scale=1 / 3)),
         ("beta", (1e11, 3e11), stats.beta(1e11, 3e11)),
         ("inverse-gamma", (1e9, 2.0), stats.invgamma(1e9, scale=2)),
+        ("chi-squared", (1e12,), stats.chi2(1e12)),
+        ("chi", (1e10,), stats.chi(1e10)),
         ("poisson", (1e13,), stats.poisson(1e13)),
         ("binomial", (0.3, 1e12), stats.binom(10**12, 0.3)),
         ("binomial", (2e-12, 1e12), stats.binom(10**12, 2e-12)),

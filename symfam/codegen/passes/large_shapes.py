@@ -21,7 +21,8 @@ _MOST_OPERATIONS = 300
 def for_large_shapes(expr: sp.Expr) -> sp.Expr | None:
     """An equal expression, or None if it has no gamma function or no such form."""
     expr = stabilized(expr)
-    calls = [part for part in sp.ordered(expr.atoms(sp.Function)) if part.free_symbols]
+    # The logarithm of a number counts too, since a scale such as 2**a belongs to a mean.
+    calls = [part for part in sp.ordered(expr.atoms(sp.Function)) if part.free_symbols or _is_log_of_ratio(part)]
     shapes = {part: z for part in calls if (z := _shape_of(part)) is not None}
     if not shapes or expr.has(sp.Piecewise) or sp.count_ops(expr) > _MOST_OPERATIONS:
         return None
@@ -53,8 +54,13 @@ def for_large_shapes(expr: sp.Expr) -> sp.Expr | None:
     for z, mean in means.items():
         if not (mean.is_rational_function() and z.is_rational_function()) or mean.atoms(sp.NumberSymbol, sp.Function):
             return None
-        rest += sp.expand_mul(mean) - z - (0 if mean == z else form("deviance")(z, mean))
+        rest -= z + (0 if mean == z else form("deviance")(z, mean))
+    rest += sp.expand_mul(sp.cancel(sp.Add(*means.values())))
     return None if rest.has(*logs.values()) else rest
+
+
+def _is_log_of_ratio(part: sp.Expr) -> bool:
+    return isinstance(part, sp.log) and bool(part.args[0].is_Rational)
 
 
 def _shape_of(part: sp.Expr) -> sp.Expr | None:
