@@ -5,7 +5,7 @@ from __future__ import annotations
 from os import PathLike
 from typing import Any
 
-from symfam.engine import TIMEOUT, limited
+from symfam.engine.run import TIMEOUT, limited
 
 Folder = str | PathLike[str] | None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sympy as sp
 
 from symfam.algebra.claims import caveats
-from symfam.factoring.records import Classification, Kind
+from symfam.records.factorization import Classification, Kind
 from symfam.reportable import Reportable
 
 

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from symfam.algebra.arrays.charts import place, take
-from symfam.algebra.arrays.domains import dimensions
-from symfam.algebra.arrays.nodes import axes, shape_of
-from symfam.algebra.arrays.numeric import log_and_sign, size
 from symfam.algebra.domains import Reals
-from symfam.factoring.blocks.trials import trials_at
+from symfam.algebra.matrix.charts import place, take
+from symfam.algebra.matrix.domains import dimensions
+from symfam.algebra.matrix.nodes import axes, shape_of
+from symfam.algebra.matrix.numeric import log_and_sign, size
+from symfam.engine.factoring.matrix.trials import trials_at
+from symfam.engine.partition.matrix.check import weighted_sample
 from symfam.identifiers import identifier
-from symfam.partition.blocks.check import weighted_sample
 
 
 class Member:

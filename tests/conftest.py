@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 import symfam
-from symfam.algebra.precision import precisely
+from symfam.algebra.evaluate.precision import precisely
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

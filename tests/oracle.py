@@ -4,7 +4,7 @@ import mpmath
 import sympy as sp
 
 from symfam.algebra.domains import Finite
-from symfam.algebra.sampling import sample_points
+from symfam.algebra.regions.sampling import sample_points
 
 LINE, HALF_LINE, UNIT = "(-oo, oo)", "(0, oo)", "(0, 1)"
 

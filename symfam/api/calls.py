@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from symfam.api.family import Family, published
 from symfam.constructions.derived import derived, of_statistics
-from symfam.engine import TIMEOUT, Run, guarded
+from symfam.engine.run import TIMEOUT, Run, guarded
 from symfam.errors import InputError, Undecided
 from symfam.reading import read, read_spec
-from symfam.reading.density import Density
+from symfam.records.density import Density
 from symfam.verdict import Verdict
 
 if TYPE_CHECKING:

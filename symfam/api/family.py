@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.nodes import is_scalar
-from symfam.algebra.arrays.rules import renamed
 from symfam.algebra.claims import caveats
-from symfam.algebra.precision import precisely
+from symfam.algebra.evaluate.precision import precisely
+from symfam.algebra.matrix.nodes import is_scalar
+from symfam.algebra.matrix.rules import renamed
 from symfam.constructions.derived import Derived, Origin
-from symfam.engine import guarded
+from symfam.engine.partition import Moments
+from symfam.engine.run import guarded
 from symfam.errors import InputError, SymfamError
-from symfam.partition import Moments
 from symfam.reading.public_symbols import in_private_symbols, membership, named_symbols
 from symfam.reportable import Folder, Reportable
 

@@ -26,16 +26,16 @@ import sympy as sp
 from symfam.algebra.steps import Step, say
 from symfam.constructions.derived import Derived, Origin, Publish, derived
 from symfam.constructions.iid import Copies
-from symfam.engine import TIMEOUT, chosen, guarded
+from symfam.engine.run import TIMEOUT, chosen, guarded
 from symfam.errors import InputError
 
 _HEADER = b"symfam family 1\n"
 _VOCABULARY = (
-    "reading.density",
+    "records.density",
     "algebra.domains",
-    "algebra.functions",
+    "algebra.evaluate.derivatives",
     "algebra.steps",
-    *(f"algebra.arrays.{name}" for name in ("domains", "nodes", "conditions", "special")),
+    *(f"algebra.matrix.{name}" for name in ("domains", "nodes", "conditions", "special")),
     "report.document",
     "constructions.derived",
 )

@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.claims import caveats
-from symfam.algebra.logarithms import exponential
+from symfam.algebra.rewrite.logarithms import exponential
 from symfam.api import Family, derive_density
 from symfam.cli.check import headline, json_value, report_verdict, show_density
 from symfam.cli.output import print_json

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import sympy as sp
 
-from symfam.algebra.arrays.display import with_appends
 from symfam.algebra.domains import Finite
+from symfam.algebra.matrix.display import with_appends
 from symfam.codegen.plan import Plan
 from symfam.errors import InputError
 from symfam.reading import read

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import sympy as sp
 
-from symfam.algebra.arrays.nodes import is_column, shape_of
-from symfam.algebra.arrays.rules import conj, fill, like, outer
-from symfam.algebra.functions import differentiate
+from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.matrix.nodes import is_column, shape_of
+from symfam.algebra.matrix.rules import conj, fill, like, outer
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.plan import Plan, is_closed
 

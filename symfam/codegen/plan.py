@@ -7,17 +7,17 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.bilinear import paired
-from symfam.algebra.arrays.conditions import Definite, Whole
-from symfam.algebra.arrays.display import with_appends
-from symfam.algebra.arrays.domains import ArrayDomain, Complex, Simplex, Sphere, dimensions, has_arrays
-from symfam.algebra.arrays.expansion import simplified, vanishes
-from symfam.algebra.arrays.nodes import shape_of
-from symfam.algebra.arrays.rules import renamed, substitute
-from symfam.algebra.cases import resolve
 from symfam.algebra.domains import Finite, Reals, Space
-from symfam.algebra.logarithms import split_log
-from symfam.algebra.regions import Region
+from symfam.algebra.matrix.bilinear import paired
+from symfam.algebra.matrix.conditions import Definite, Whole
+from symfam.algebra.matrix.display import with_appends
+from symfam.algebra.matrix.domains import ArrayDomain, Complex, Simplex, Sphere, dimensions, has_arrays
+from symfam.algebra.matrix.expansion import simplified, vanishes
+from symfam.algebra.matrix.nodes import shape_of
+from symfam.algebra.matrix.rules import renamed, substitute
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.cases import resolve
+from symfam.algebra.rewrite.logarithms import split_log
 from symfam.algebra.steps import plain
 from symfam.codegen.form.formulas import Translator
 from symfam.identifiers import Names

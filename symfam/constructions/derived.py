@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from symfam.engine import Run, chosen, guarded, limited
+from symfam.engine.factoring.statistics import with_statistics
+from symfam.engine.partition import Moments
+from symfam.engine.run import Run, chosen, guarded, limited
 from symfam.errors import NotExponential, Undecided
-from symfam.factoring.records import Classification, Factorization
-from symfam.factoring.statistics import with_statistics
-from symfam.partition import Moments
-from symfam.partition.records import Derivation
-from symfam.reading.density import Density
 from symfam.reading.public_symbols import in_public_symbols
+from symfam.records.density import Density
+from symfam.records.derivation import Derivation
+from symfam.records.factorization import Classification, Factorization
 from symfam.verdict import Verdict
 
 if TYPE_CHECKING:

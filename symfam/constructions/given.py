@@ -8,11 +8,11 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import ArrayDomain, Entrywise, dimensions, has_arrays
-from symfam.algebra.arrays.resizing import resized
 from symfam.algebra.domains import Domain, Finite, Space
-from symfam.algebra.narrowing import narrowed
-from symfam.algebra.regions import Region
+from symfam.algebra.matrix.domains import ArrayDomain, Entrywise, dimensions, has_arrays
+from symfam.algebra.matrix.resizing import resized
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.narrowing import narrowed
 from symfam.constructions.derived import Derived
 from symfam.constructions.restating import (
     built,
@@ -22,7 +22,7 @@ from symfam.constructions.restating import (
     substituted,
 )
 from symfam.errors import InputError
-from symfam.reading.density import Density
+from symfam.records.density import Density
 from symfam.report.document import formula, listed, phrase
 
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import Entrywise
-from symfam.algebra.arrays.nodes import Prod
-from symfam.algebra.arrays.rules import fill, total
-from symfam.algebra.arrays.shadows import array_exponential
 from symfam.algebra.claims import recording
 from symfam.algebra.domains import Finite, Integers, Space, symbol_on
-from symfam.algebra.logarithms import split_log
-from symfam.algebra.regions import Region
+from symfam.algebra.matrix.domains import Entrywise
+from symfam.algebra.matrix.nodes import Prod
+from symfam.algebra.matrix.rules import fill, total
+from symfam.algebra.matrix.single_entry import array_exponential
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.logarithms import split_log
 from symfam.algebra.steps import Step, say
 from symfam.constructions.derived import Derived, Origin
 from symfam.constructions.restating import (
@@ -28,12 +28,12 @@ from symfam.constructions.restating import (
     titled,
     unused,
 )
-from symfam.engine import guarded
+from symfam.engine.partition.matrix import BlockMoments, block_moments, partition_blocks
+from symfam.engine.run import guarded
 from symfam.errors import InputError, Undecided
-from symfam.factoring.records import Factorization
-from symfam.partition.blocks import BlockMoments, block_moments, partition_blocks
-from symfam.reading.density import Density
 from symfam.reading.names import checked_name
+from symfam.records.density import Density
+from symfam.records.factorization import Factorization
 from symfam.report.document import Section, formula, phrase
 
 _MOST_WRITTEN_OUT = 12

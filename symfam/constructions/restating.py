@@ -8,15 +8,15 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import ArrayDomain, dimensions, has_arrays
-from symfam.algebra.arrays.resizing import resized
-from symfam.algebra.arrays.rules import substitute
 from symfam.algebra.domains import Space, symbol_on
+from symfam.algebra.matrix.domains import ArrayDomain, dimensions, has_arrays
+from symfam.algebra.matrix.resizing import resized
+from symfam.algebra.matrix.rules import substitute
 from symfam.constructions.derived import Derived, Origin, derived
 from symfam.errors import InputError
 from symfam.identifiers import identifier
 from symfam.reading import read
-from symfam.reading.density import Density
+from symfam.records.density import Density
 from symfam.report.document import Block, Section
 from symfam.suggestions import did_you_mean
 

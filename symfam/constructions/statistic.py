@@ -11,24 +11,24 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symfam.algebra.cases import pieces
+from symfam.algebra.analyze.roots import invert
+from symfam.algebra.convergence.tails import limit
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space, fresh_symbols
-from symfam.algebra.forms import indicator
-from symfam.algebra.functions import differentiate
-from symfam.algebra.logarithms import exponential, magnitude
-from symfam.algebra.precise import close, compiled
-from symfam.algebra.regions import Region
-from symfam.algebra.roots import invert
-from symfam.algebra.sampling import enumerate_points
+from symfam.algebra.evaluate.balls import close, compiled
+from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.regions.region import Region
+from symfam.algebra.regions.sampling import enumerate_points
+from symfam.algebra.rewrite.cases import pieces
+from symfam.algebra.rewrite.forms import indicator
+from symfam.algebra.rewrite.logarithms import exponential, magnitude
+from symfam.algebra.rewrite.tidy import tidy
 from symfam.algebra.steps import Statement, say
-from symfam.algebra.tails import limit
-from symfam.algebra.tidy import tidy
 from symfam.constructions.derived import Derived
 from symfam.constructions.restating import built, redeclared, require_scalars, titled
 from symfam.constructions.sum_laws import Measure, summed
-from symfam.engine import guarded
+from symfam.engine.run import guarded
 from symfam.errors import Undecided
-from symfam.partition.records import Derivation
+from symfam.records.derivation import Derivation
 from symfam.report.document import Line, display, form
 
 _MOST_POINTS = 4096

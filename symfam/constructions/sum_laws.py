@@ -8,12 +8,12 @@ from typing import NamedTuple
 import sympy as sp
 
 from symfam.algebra.domains import Domain, Integers, Reals, Space
-from symfam.algebra.logarithms import exponential, log_gamma
-from symfam.algebra.regions import Region
-from symfam.algebra.sampling import enumerate_points, simple_points
+from symfam.algebra.regions.region import Region
+from symfam.algebra.regions.sampling import enumerate_points, simple_points
+from symfam.algebra.rewrite.logarithms import exponential, log_gamma
+from symfam.algebra.rewrite.tidy import tidy
 from symfam.algebra.steps import Statement, say
-from symfam.algebra.tidy import tidy
-from symfam.partition.records import Derivation, StandardLaw
+from symfam.records.derivation import Derivation, StandardLaw
 
 ZERO = sp.S.Zero
 Law = tuple[Domain, sp.Expr]

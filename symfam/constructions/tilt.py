@@ -16,7 +16,7 @@ from symfam.constructions.restating import (
     titled,
 )
 from symfam.errors import InputError
-from symfam.reading.density import Density
+from symfam.records.density import Density
 from symfam.report.document import formula, phrase
 
 

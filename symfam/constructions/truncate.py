@@ -9,8 +9,8 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Domain, Finite, Reals, Space
-from symfam.algebra.narrowing import narrowed
-from symfam.algebra.regions import Region
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.narrowing import narrowed
 from symfam.constructions.derived import Derived
 from symfam.constructions.restating import (
     built,
@@ -21,7 +21,7 @@ from symfam.constructions.restating import (
     titled,
 )
 from symfam.errors import InputError
-from symfam.reading.density import Density
+from symfam.records.density import Density
 from symfam.report.document import formula, phrase
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.matrix.domains import has_arrays
 from symfam.codegen import formula_module, load_module
 from symfam.constructions.derived import Derived
 

@@ -13,7 +13,7 @@ import sympy as sp
 from symfam.algebra.steps import say
 from symfam.constructions.derived import Derived, Origin, of_statistics
 from symfam.constructions.restating import require_scalars
-from symfam.engine import guarded
+from symfam.engine.run import guarded
 from symfam.errors import InputError, Undecided
 from symfam.inference.values import as_floats
 from symfam.report.document import Line, Section, display, form

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.steps import say
 from symfam.constructions.derived import Derived
-from symfam.engine import guarded
+from symfam.engine.run import guarded
 from symfam.errors import SymfamError
 from symfam.inference.conjugate.conjugacy import standard_prior
 from symfam.inference.glm.formulas import GLM

@@ -8,7 +8,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Space
 from symfam.constructions.derived import Derived
-from symfam.reading.density import Density
+from symfam.records.density import Density
 from symfam.report import notebook_sections, render_sections
 from symfam.report.document import Section
 from symfam.reportable import Folder, Reportable

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symfam.algebra.arrays.nodes import axes, shape_of
+from symfam.algebra.matrix.nodes import axes, shape_of
 from symfam.constructions.derived import Derived
 from symfam.constructions.restating import spellings
 from symfam.errors import InputError

@@ -5,8 +5,8 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import ArrayDomain
 from symfam.algebra.domains import Integers
+from symfam.algebra.matrix.domains import ArrayDomain
 from symfam.reading.arrays import DOMAINS
 from symfam.reading.declarations import Declaration
 from symfam.reading.source import names_in

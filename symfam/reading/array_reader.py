@@ -6,22 +6,22 @@ from typing import Any
 import sympy as sp
 from lark import Tree
 
-from symfam.algebra.arrays.domains import ArrayDomain, Complex
-from symfam.algebra.arrays.nodes import SCALAR, ArraySymbol, axes
-from symfam.algebra.arrays.resizing import resized
-from symfam.algebra.arrays.rules import is_complex, modulus
 from symfam.algebra.domains import Reals, Space
+from symfam.algebra.matrix.domains import ArrayDomain, Complex
+from symfam.algebra.matrix.nodes import SCALAR, ArraySymbol, axes
+from symfam.algebra.matrix.resizing import resized
+from symfam.algebra.matrix.rules import is_complex, modulus
 from symfam.errors import InputError
 from symfam.reading import arrays
 from symfam.reading.ambiguity import check_product
 from symfam.reading.array_names import is_array
 from symfam.reading.declarations import Declaration
-from symfam.reading.density import Density
 from symfam.reading.domain_text import DomainText
 from symfam.reading.formulas import Formula
 from symfam.reading.matrices import Lowering, declared_shape
 from symfam.reading.scalars import ScalarReader
 from symfam.reading.syntax import Parsed, items, text_of
+from symfam.records.density import Density
 
 
 class ArrayFormula(Formula):

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import sympy as sp
 
-from symfam.algebra.arrays import rules
-from symfam.algebra.arrays.domains import ArrayDomain, Complex, Counts, Entrywise, PositiveDefinite, Simplex, Sphere
-from symfam.algebra.arrays.nodes import (
+from symfam.algebra.matrix import rules
+from symfam.algebra.matrix.domains import ArrayDomain, Complex, Counts, Entrywise, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.matrix.nodes import (
     ONE,
     SCALAR,
     ArraySymbol,
@@ -22,7 +22,7 @@ from symfam.algebra.arrays.nodes import (
     is_square,
     shape_of,
 )
-from symfam.algebra.arrays.special import multigammaln
+from symfam.algebra.matrix.special import multigammaln
 from symfam.errors import InputError
 
 

@@ -13,8 +13,8 @@ from symfam.reading.arrays import DOMAINS
 from symfam.reading.formulas import Formula
 from symfam.reading.functions import ALL_FUNCTIONS
 from symfam.reading.names import Vocabulary, canonical
-from symfam.reading.regions import SUBJECT, Region, interval, progression, union
 from symfam.reading.source import Source, names_in
+from symfam.reading.stated_domains import SUBJECT, StatedDomain, interval, progression, union
 from symfam.reading.syntax import Parsed, items, parse, text_of
 from symfam.suggestions import did_you_mean
 
@@ -61,11 +61,11 @@ class DomainText:
         self.name, self.formula, self.source = name, formula, formula.source
         self.conditions = type(formula)(formula.source, formula.scope.with_value(name, SUBJECT))
 
-    def read(self, node: Tree) -> Region:
+    def read(self, node: Tree) -> StatedDomain:
         with limits.located(lambda message: self.source.error(node, message)):
             return self._region(node).checked()
 
-    def _region(self, node: Tree) -> Region:
+    def _region(self, node: Tree) -> StatedDomain:
         parts = items(node)
         match node.data:
             case "range":
@@ -80,7 +80,7 @@ class DomainText:
             case "comparison" if self._states_a_set(node):
                 return self._region(parts[1])
             case "comparison" | "negation" | "call":
-                return Region(Reals()).where(self._condition(node))
+                return StatedDomain(Reals()).where(self._condition(node))
         raise self.source.error(node, _not_a_domain(self.source[node]))
 
     def _states_a_set(self, node: Tree) -> bool:
@@ -95,7 +95,7 @@ class DomainText:
             raise self.source.error(node, f"This says nothing of {self.name}. {_FORMS}")
         return self.conditions.condition(node)
 
-    def _bracket(self, node: Tree, parts: list[Tree]) -> Region:
+    def _bracket(self, node: Tree, parts: list[Tree]) -> StatedDomain:
         ends = "" if node.data == "listing" else f"{node.children[0]}{node.children[-1]}"
         kinds = {part.data for part in parts}
         if "ellipsis" in kinds:
@@ -107,7 +107,7 @@ class DomainText:
         if ends == "{}" or (len(parts) > 2 and ends in ("", "[]")):
             if kinds == {"name"} and not all(text_of(part) in self.formula.scope.vocabulary.declared for part in parts):
                 raise self.source.error(node, "These names are not declared. Labels take quotes: {'heads', 'tails'}.")
-            return Region(Finite(self._distinct(parts, [self.formula.real(part) for part in parts])))
+            return StatedDomain(Finite(self._distinct(parts, [self.formula.real(part) for part in parts])))
         if len(parts) != 2 or ends not in ("()", "(]", "[)", "[]"):
             raise self.source.error(node, f"This is not a domain. {_FORMS}")
         return interval(self.formula.real(parts[0]), self.formula.real(parts[1]), ends[0] == "(", ends[1] == ")")
@@ -122,13 +122,13 @@ class DomainText:
             seen.add(member)
         return tuple(members)
 
-    def _labels(self, node: Tree, parts: list[Tree]) -> Region:
+    def _labels(self, node: Tree, parts: list[Tree]) -> StatedDomain:
         if any(part.data != "label" for part in parts):
             raise self.source.error(node, "The outcomes must be all labels, each in quotes, or all numbers.")
         labels = self._distinct(parts, [text_of(part)[1:-1] for part in parts])
-        return Region(Finite(tuple(map(sp.Integer, range(len(labels)))), labels))
+        return StatedDomain(Finite(tuple(map(sp.Integer, range(len(labels)))), labels))
 
-    def _continued(self, node: Tree, parts: list[Tree]) -> Region:
+    def _continued(self, node: Tree, parts: list[Tree]) -> StatedDomain:
         """{0, 1, 2, ...}, {1, ..., n}, {..., -2, 0, 2, ...}"""
         values = [None if part.data == "ellipsis" else self.formula.real(part) for part in parts]
         pairs = pairwise(values)

@@ -13,7 +13,7 @@ import sympy as sp
 from lark import Tree
 from sympy.logic.boolalg import Boolean
 
-from symfam.algebra.forms import indicator
+from symfam.algebra.rewrite.forms import indicator
 from symfam.reading import limits
 from symfam.reading.ambiguity import check_product
 from symfam.reading.expressions import is_condition, unreal, written_out

@@ -11,10 +11,10 @@ import sympy as sp
 from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 from sympy.matrices.expressions.matexpr import MatrixElement
 
-from symfam.algebra.arrays import rules
-from symfam.algebra.arrays.display import Bound
-from symfam.algebra.arrays.nodes import ONE, Prod, Window, axes, is_column, is_scalar, shape_of
-from symfam.algebra.arrays.special import multigamma, multigammaln
+from symfam.algebra.matrix import rules
+from symfam.algebra.matrix.display import Bound
+from symfam.algebra.matrix.nodes import ONE, Prod, Window, axes, is_column, is_scalar, shape_of
+from symfam.algebra.matrix.special import multigamma, multigammaln
 from symfam.errors import InputError
 from symfam.reading.expressions import substitute
 

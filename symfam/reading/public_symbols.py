@@ -7,11 +7,11 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.display import to_public
-from symfam.algebra.arrays.domains import ArrayDomain, has_arrays
 from symfam.algebra.domains import Space
-from symfam.reading.density import Density
+from symfam.algebra.matrix.display import to_public
+from symfam.algebra.matrix.domains import ArrayDomain, has_arrays
 from symfam.reading.matrices import Lowering
+from symfam.records.density import Density
 
 
 def in_public_symbols(value: Any, density: Density, bound: Mapping[sp.Symbol, sp.Basic]) -> Any:

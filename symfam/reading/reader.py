@@ -8,9 +8,9 @@ from sympy import MatrixSymbol
 
 from symfam.errors import InputError
 from symfam.reading.array_reader import ArrayReader
-from symfam.reading.density import Density
 from symfam.reading.request import Request, gather
 from symfam.reading.scalars import ScalarReader
+from symfam.records.density import Density
 from symfam.specs import load_spec
 
 

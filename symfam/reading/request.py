@@ -6,7 +6,7 @@ from typing import Any
 import sympy as sp
 from lark import Token, Tree
 
-from symfam.algebra.forms import indicator
+from symfam.algebra.rewrite.forms import indicator
 from symfam.errors import InputError
 from symfam.reading import random_variables
 from symfam.reading.array_names import imaginary_units, is_array, with_sizes

@@ -7,16 +7,16 @@ import sympy as sp
 from symfam.algebra.domains import Domain, Finite, Reals, Space, symbol_on
 from symfam.errors import InputError
 from symfam.reading.declarations import Declaration
-from symfam.reading.density import Density
 from symfam.reading.domain_sets import region_from_assumptions, region_from_sympy
 from symfam.reading.domain_text import DomainText
 from symfam.reading.expressions import private_expression
 from symfam.reading.formulas import Formula, Scope
 from symfam.reading.limits import Refused, located
-from symfam.reading.regions import SUBJECT, Region
 from symfam.reading.request import Request
+from symfam.reading.stated_domains import SUBJECT, StatedDomain
 from symfam.reading.syntax import Parsed, items, text_of
 from symfam.reading.values import held_value
+from symfam.records.density import Density
 
 
 class ScalarReader:
@@ -55,7 +55,7 @@ class ScalarReader:
         labels: tuple[str, ...] = ()
         if value is None:
             region = self.region(declaration)
-            known = region or Region(Reals())
+            known = region or StatedDomain(Reals())
             value = symbol_on(declaration.name, known.domain)
             condition = sp.S(known.condition.xreplace({SUBJECT: value}))
             self.spaces[declaration.role] += Space(((value, known.domain),), condition)
@@ -66,14 +66,14 @@ class ScalarReader:
         if declaration.symbol is not None:
             self.private[declaration.symbol] = value
 
-    def region(self, declaration: Declaration) -> Region | None:
+    def region(self, declaration: Declaration) -> StatedDomain | None:
         """None for a parameter or constant of which nothing is known."""
         name, given, symbol = declaration.name, declaration.domain, declaration.symbol
         assumed = region_from_assumptions(symbol)
         if given is None:
             return self._without_domain(declaration, assumed)
         if isinstance(given, Domain):
-            return Region(given.xreplace(self.private))
+            return StatedDomain(given.xreplace(self.private))
         with located(lambda message: InputError(f"In the domain of {name}: {message}")):
             if isinstance(given, Parsed):
                 region = DomainText(name, self.formula(given.source, self.scope)).read(given.tree)
@@ -83,7 +83,7 @@ class ScalarReader:
                 _check_sign(symbol, region.domain)
             return region.whole_numbers().checked() if assumed and assumed.domain.discrete else region
 
-    def _from_sympy(self, declaration: Declaration) -> Region:
+    def _from_sympy(self, declaration: Declaration) -> StatedDomain:
         rule = {**self.private, declaration.symbol: SUBJECT}
         if later := sorted(map(str, declaration.domain.free_symbols - rule.keys())):
             raise Refused(f"It names {later[0]}, which must then be declared before {declaration.name}.")
@@ -91,7 +91,7 @@ class ScalarReader:
             raise Refused("The condition was decided by the symbol's assumptions. Leave the domain out, or give a set.")
         return region_from_sympy(declaration.domain, rule).checked()
 
-    def _without_domain(self, declaration: Declaration, assumed: Region | None) -> Region | None:
+    def _without_domain(self, declaration: Declaration, assumed: StatedDomain | None) -> StatedDomain | None:
         name = declaration.name
         if declaration.role == "variable":
             if assumed is None:
@@ -99,9 +99,9 @@ class ScalarReader:
                 symbolic = ", or a symbol with assumptions such as positive=True" * (declaration.symbol is not None)
                 raise InputError(f"The variable {name} has no domain. Give one: {ways}{symbolic}.")
             return assumed
-        informative = assumed if assumed != Region(Reals()) else None
+        informative = assumed if assumed != StatedDomain(Reals()) else None
         if name in self._range_tops():
-            return (informative or Region(replace(Reals(), lower=sp.S.Zero))).whole_numbers()
+            return (informative or StatedDomain(replace(Reals(), lower=sp.S.Zero))).whole_numbers()
         return informative
 
     def _range_tops(self) -> set[str]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
-from symfam.algebra.precision import precisely
+from symfam.algebra.evaluate.precision import precisely
 from symfam.algebra.steps import say
-from symfam.factoring.records import Classification
+from symfam.records.factorization import Classification
 from symfam.report.document import Cell, verbatim
 from symfam.report.rendering import Subject, chosen, filled, report_context, setter, stated
 from symfam.report.sections.wording import vector

@@ -6,11 +6,11 @@ from typing import TypeAlias
 import jinja2
 import sympy as sp
 
-from symfam.algebra.precision import precisely
+from symfam.algebra.evaluate.precision import precisely
+from symfam.engine.partition import Moments
 from symfam.errors import InputError
-from symfam.factoring.records import Classification
-from symfam.partition import Moments
-from symfam.reading.density import Density
+from symfam.records.density import Density
+from symfam.records.factorization import Classification
 from symfam.report.document import Section
 from symfam.report.sections import derivation_sections, summary, verdict_sections
 from symfam.report.tex import typesetting

@@ -6,10 +6,10 @@ import sympy as sp
 from flint import arb
 from hidden_features import COUNTS, POSITIVE, K, X, indicator
 
-from symfam.algebra.features import clean_period, features, zero_between
-from symfam.algebra.hiding import may_hide
-from symfam.algebra.periods import at_phase, bounds, period, waves
-from symfam.algebra.precise import balls, evaluate
+from symfam.algebra.analyze.features import clean_period, features, zero_between
+from symfam.algebra.analyze.narrow_features import may_hide
+from symfam.algebra.analyze.periods import at_phase, bounds, period, waves
+from symfam.algebra.evaluate.balls import balls, evaluate
 
 pytestmark = pytest.mark.in_balls
 

@@ -13,7 +13,7 @@ import sympy as sp
 
 from symfam.algebra.claims import Proved, Refuted, Unknown, accepted, presume, recording, tentatively
 from symfam.algebra.domains import Finite, Integers, Reals, Space, symbol_on
-from symfam.algebra.regions import Region
+from symfam.algebra.regions.region import Region
 from symfam.algebra.steps import say
 from symfam.reading import read
 

@@ -10,8 +10,8 @@ from hidden_features import COUNTS, KINDS, MASSES, POSITIVE, K, X, hidden, indic
 
 from symfam.algebra import quadrature
 from symfam.algebra.domains import Integers, Reals
-from symfam.algebra.precise import balls
-from symfam.algebra.quadrature import NumericalIntegral, NumericalSum, total, unevaluated
+from symfam.algebra.evaluate.balls import balls
+from symfam.algebra.quadrature.totals import NumericalIntegral, NumericalSum, total, unevaluated
 
 pytestmark = pytest.mark.in_balls
 
@@ -94,5 +94,5 @@ def test_evalf_sees_a_far_bump_to_many_digits():
 def test_unevaluated_totals_keep_their_names_in_pickles():
     for kind, x, domain in ((NumericalSum, K, COUNTS[K]), (NumericalIntegral, X, Reals(sp.S.Zero, sp.S.One))):
         stored = pickle.dumps(expr := kind(sp.exp(-sp.sqrt(x)), (x, *domain.bounds)))
-        assert b"symfam.algebra.quadrature" in stored
+        assert b"symfam.algebra.quadrature.totals" in stored
         assert pickle.loads(stored) == expr

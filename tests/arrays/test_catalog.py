@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import symfam
-from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.matrix.domains import has_arrays
 from symfam.reading import read_spec
 from symfam.specs import catalog_names
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import symfam
-from symfam.partition.blocks import derivation, table
+from symfam.engine.partition.matrix import derivation, table
 
 R, PD, POSITIVE, POSITIVES = "(-oo, oo)^d", "positive_definite(d)", "(0, oo)", "(0, oo)^d"
 MATRIX = "(-oo, oo)^(n, p)"

@@ -7,9 +7,9 @@ import pytest
 import sympy as sp
 
 import symfam
-from symfam.algebra.arrays.calculus import gradient
-from symfam.algebra.arrays.expansion import simplified
-from symfam.algebra.arrays.numeric import evaluate
+from symfam.algebra.matrix.calculus import gradient
+from symfam.algebra.matrix.expansion import simplified
+from symfam.algebra.matrix.numeric import evaluate
 from symfam.reading import read
 
 R, PD = "(-oo, oo)^d", "positive_definite(d)"

@@ -8,8 +8,8 @@ import pytest
 import sympy as sp
 from array_properties import Member
 
-from symfam.algebra.arrays.domains import Complex, Entrywise, PositiveDefinite, Simplex, Sphere
 from symfam.algebra.domains import Reals
+from symfam.algebra.matrix.domains import Complex, Entrywise, PositiveDefinite, Simplex, Sphere
 from symfam.identifiers import identifier
 from symfam.specs import catalog_names, load_spec
 

@@ -8,7 +8,7 @@ import pytest
 import sympy as sp
 from scipy import special
 
-from symfam.algebra.arrays.nodes import axes, shape_of
+from symfam.algebra.matrix.nodes import axes, shape_of
 from symfam.codegen.backends.numpy.library import library
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.form.formulas import Formula, Translator

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import sympy as sp
 
-from symfam.algebra.functions import Partial
+from symfam.algebra.evaluate.derivatives import Partial
 from symfam.codegen import load_module
 from symfam.specs import catalog_names, load_spec
 

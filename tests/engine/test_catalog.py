@@ -7,7 +7,7 @@ import sympy as sp
 from oracle import expectation, member, natural, number, rounded, total
 from scipy import stats
 
-from symfam.algebra.arrays.domains import has_arrays
+from symfam.algebra.matrix.domains import has_arrays
 from symfam.reading import read_spec
 from symfam.specs import catalog_names
 

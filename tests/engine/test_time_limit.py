@@ -102,7 +102,7 @@ def test_a_slow_machine_gets_the_same_answer(monkeypatch):
 
 def test_a_fault_in_the_engine_is_not_taken_for_a_missing_closed_form(monkeypatch):
     family = symfam.derive("(1 + x) exp(-a x)", "x > 0", "a > 0")
-    monkeypatch.setattr("symfam.partition.substitution.Matcher.matches", lambda self: 1 / 0)
+    monkeypatch.setattr("symfam.engine.partition.substitution.Matcher.matches", lambda self: 1 / 0)
     with pytest.raises(symfam.Undecided, match="ZeroDivisionError"):
         symfam.derive("exp(-a x)", "x > 0", "a > 0")
     with pytest.raises(symfam.Undecided, match="ZeroDivisionError"):

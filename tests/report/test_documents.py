@@ -8,9 +8,9 @@ import pytest
 
 from symfam import reading, report
 from symfam.algebra.steps import say
+from symfam.engine.factoring import classify
+from symfam.engine.partition import Moments, partition
 from symfam.errors import InputError, SymfamError
-from symfam.factoring import classify
-from symfam.partition import Moments, partition
 from symfam.report.document import Section
 
 LINE, HALF_LINE = "(-oo, oo)", "(0, oo)"

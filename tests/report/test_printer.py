@@ -6,7 +6,7 @@ import sympy as sp
 from report_reading import read
 
 from symfam import reading
-from symfam.algebra.functions import BesselKPartial, ZetaPartial
+from symfam.algebra.evaluate.derivatives import BesselKPartial, ZetaPartial
 from symfam.report.tex.escaping import latex_text, markdown_text, symbol_tex
 from symfam.report.tex.line_breaking import Breaker
 from symfam.report.tex.notation import Notation

@@ -7,11 +7,11 @@ import sympy as sp
 from flint import arb
 
 from symfam import reading
-from symfam.algebra.arrays.domains import has_arrays
-from symfam.algebra.precise import balls, close, evaluate
-from symfam.algebra.sampling import generic_points, sample_points
-from symfam.factoring import classify
-from symfam.partition import Moments, partition
+from symfam.algebra.evaluate.balls import balls, close, evaluate
+from symfam.algebra.matrix.domains import has_arrays
+from symfam.algebra.regions.sampling import generic_points, sample_points
+from symfam.engine.factoring import classify
+from symfam.engine.partition import Moments, partition
 from symfam.report.document import Display, Form, Label
 from symfam.report.sections import derivation_sections, verdict_sections
 from symfam.specs import catalog_names

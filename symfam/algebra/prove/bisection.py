@@ -8,12 +8,12 @@ from fractions import Fraction
 import sympy as sp
 from flint import arb, fmpq
 
+from symfam.algebra.analyze.roots import singularities
 from symfam.algebra.domains import Finite, Reals, Space
-from symfam.algebra.functions import differentiate
-from symfam.algebra.precise import as_fraction, compiled
+from symfam.algebra.evaluate.balls import as_fraction, compiled
+from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.prove.driver import possible_signs
 from symfam.algebra.prove.hypotheses import NONNEGATIVE, ZERO, Hypotheses
-from symfam.algebra.roots import singularities
 
 _MOST_INTERVALS, _MOST_APPEALS = 400, 16
 _NAMES = "exp log sin cos tan sinh cosh tanh atan asinh erf erfc gamma loggamma factorial Abs Max Min"

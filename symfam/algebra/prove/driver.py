@@ -9,9 +9,9 @@ from functools import lru_cache
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symfam.algebra.analyze.periods import residue_count
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Finite, Integers, Space
-from symfam.algebra.periods import residue_count
 from symfam.algebra.prove.fractions import Basis, Restart, Unprovable
 from symfam.algebra.prove.hypotheses import ANY, Fact, Hypotheses, Signs
 from symfam.algebra.prove.normal_form import NormalForm

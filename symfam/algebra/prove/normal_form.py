@@ -12,6 +12,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.analyze.zeros import PLACE, Zero
 from symfam.algebra.domains import Finite
 from symfam.algebra.prove.fractions import Basis, Indeterminate, Ratio, Unprovable
 from symfam.algebra.prove.functions import REWRITES
@@ -24,7 +25,6 @@ from symfam.algebra.prove.hypotheses import (
 )
 from symfam.algebra.prove.powers import PARITY, ROOT
 from symfam.algebra.prove.transcendentals import HALF_TANGENT, Transcendentals
-from symfam.algebra.zeros import PLACE, Zero
 
 _SPELLINGS: dict[Any, Callable[..., sp.Expr]] = {
     ROOT: lambda base, degree: sp.Pow(base, 1 / degree),

@@ -13,7 +13,7 @@ from itertools import product
 import sympy as sp
 from flint import fmpq, fmpq_poly
 
-from symfam.algebra.prove.bounds import Bound, Bounding
+from symfam.algebra.prove.bounds import Bounding, Endpoint
 from symfam.algebra.prove.fractions import Indeterminate, Polynomial, Ratio, coefficients, used
 from symfam.algebra.prove.hypotheses import (
     ANY,
@@ -191,7 +191,7 @@ class SignProver(Bounding):
                 for value, reached in bounds:
                     yield plus([self(parts[0] + parts[1] * value), times(slope, side | ZERO if reached else side)])
         elif len(parts) <= _HIGHEST_DEGREE:
-            ends: list[Sequence[Bound | None]] = [[*bounds] or [None] for bounds in (lows, highs)]
+            ends: list[Sequence[Endpoint | None]] = [[*bounds] or [None] for bounds in (lows, highs)]
             for low, high in product(*ends):
                 yield self._between(parts, low, high)
         if len(parts) > 2 and all(part.number is not None for part in parts):
@@ -214,7 +214,7 @@ class SignProver(Bounding):
         powers = (base if k % 2 else frozenset(map(abs, base)) if k else POSITIVE for k in range(len(parts)))
         return plus(times(self(part), power) for part, power in zip(parts, powers, strict=True))
 
-    def _between(self, parts: list[Ratio], low: Bound | None, high: Bound | None) -> Signs:
+    def _between(self, parts: list[Ratio], low: Endpoint | None, high: Endpoint | None) -> Signs:
         """With the unknown as (low + high t)/(1 + t), or as one bound plus or minus t, for a positive t."""
         if (start := low or high) is None:
             return ANY
@@ -260,7 +260,7 @@ class SignProver(Bounding):
         return None
 
 
-def _by_roots(parts: list[fmpq], lows: list[Bound], highs: list[Bound]) -> Signs:
+def _by_roots(parts: list[fmpq], lows: list[Endpoint], highs: list[Endpoint]) -> Signs:
     """A polynomial in one unknown keeps its sign between two numbers if it has no root there."""
     lower = max((n for bound in lows if (n := bound.value.number) is not None), default=None)
     upper = min((n for bound in highs if (n := bound.value.number) is not None), default=None)

@@ -10,7 +10,7 @@ from typing import Any
 import sympy as sp
 from flint import fmpq
 
-from symfam.algebra.functions import bessel_k
+from symfam.algebra.evaluate.derivatives import bessel_k
 from symfam.algebra.prove.fractions import Basis, Polynomial, Ratio, Restart, constant_term
 from symfam.algebra.prove.functions import ODD
 from symfam.algebra.prove.hypotheses import (

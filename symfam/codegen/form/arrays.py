@@ -12,10 +12,10 @@ from functools import reduce
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from symfam.algebra.arrays import conditions, nodes, rules, special
-from symfam.algebra.arrays.display import with_appends
-from symfam.algebra.arrays.expansion import ratio, vanishes
-from symfam.algebra.arrays.nodes import Diag, Dot, Inv, Ones, Transposed, Triangle, Window, axes, shape_of
+from symfam.algebra.matrix import conditions, nodes, rules, special
+from symfam.algebra.matrix.display import with_appends
+from symfam.algebra.matrix.expansion import ratio, vanishes
+from symfam.algebra.matrix.nodes import Diag, Dot, Inv, Ones, Transposed, Triangle, Window, axes, shape_of
 from symfam.codegen.passes.softmax import with_softmax
 from symfam.errors import Undecided
 

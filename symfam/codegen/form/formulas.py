@@ -6,10 +6,10 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.display import with_appends
-from symfam.algebra.arrays.nodes import axes, shape_of
-from symfam.algebra.arrays.rules import conj
 from symfam.algebra.domains import Space
+from symfam.algebra.matrix.display import with_appends
+from symfam.algebra.matrix.nodes import axes, shape_of
+from symfam.algebra.matrix.rules import conj
 from symfam.codegen.form.arrays import ArrayLowering, rank
 from symfam.codegen.form.nodes import Function, Node, argument, call, chain, literal
 from symfam.codegen.form.scalars import NodeBuilder

@@ -10,7 +10,7 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.nodes import axes, shape_of
+from symfam.algebra.matrix.nodes import axes, shape_of
 from symfam.codegen.form.operations import OPERATIONS, Shape, Trait, Type
 
 _WIDENING: tuple[Type, ...] = ("boolean", "integer", "real", "complex")

@@ -9,7 +9,7 @@ moderate, which the generated code can test for a whole batch at once.
 from collections.abc import Iterable
 from functools import lru_cache
 
-from symfam.algebra.arrays.nodes import facts_of
+from symfam.algebra.matrix.nodes import facts_of
 from symfam.codegen.form.nodes import Node, call, chain, literal
 from symfam.codegen.form.operations import (
     BOUNDED,

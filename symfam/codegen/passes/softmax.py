@@ -2,8 +2,8 @@
 
 import sympy as sp
 
-from symfam.algebra.arrays import nodes, rules
-from symfam.algebra.arrays.nodes import Total
+from symfam.algebra.matrix import nodes, rules
+from symfam.algebra.matrix.nodes import Total
 
 
 class LogSumExp(nodes.Node):

@@ -10,7 +10,7 @@ from itertools import combinations
 
 import sympy as sp
 
-from symfam.algebra.functions import BesselIPartial, BesselKPartial
+from symfam.algebra.evaluate.derivatives import BesselIPartial, BesselKPartial
 
 Rule = Callable[[sp.Expr], sp.Expr | None]
 _POSITIVE = frozenset({"erfc", "expit", "i0e", "kve", "k0e", "k1e", "softplus"})

@@ -8,20 +8,20 @@ from itertools import product
 
 import sympy as sp
 
-from symfam.algebra.arrays.bilinear import paired
-from symfam.algebra.arrays.expansion import simplified, vanishes
-from symfam.algebra.arrays.nodes import is_scalar, shape_of
-from symfam.algebra.arrays.rules import inner, like, substitute
 from symfam.algebra.claims import Answer, Refuted, accepted, recording
 from symfam.algebra.domains import Space
-from symfam.algebra.finishing import size
+from symfam.algebra.length import size
+from symfam.algebra.matrix.bilinear import paired
+from symfam.algebra.matrix.expansion import simplified, vanishes
+from symfam.algebra.matrix.nodes import is_scalar, shape_of
+from symfam.algebra.matrix.rules import inner, like, substitute
 from symfam.algebra.steps import Statement, say
+from symfam.engine.factoring.matrix.evidence import holds, is_zero
+from symfam.engine.factoring.matrix.separation import separate
 from symfam.errors import NotConjugate, Undecided
-from symfam.factoring.blocks.evidence import holds, is_zero
-from symfam.factoring.blocks.separation import separate
 from symfam.inference.conjugate.conjugacy import Conjugacy, Sample, outside_span, outside_support
-from symfam.partition.records import Derivation
-from symfam.reading.density import Density
+from symfam.records.density import Density
+from symfam.records.derivation import Derivation
 
 
 class BlockConjugacy(Conjugacy):

@@ -14,27 +14,28 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import Complex, Entrywise, PositiveDefinite, has_arrays
-from symfam.algebra.arrays.nodes import facts_of, is_scalar, shape_of
-from symfam.algebra.arrays.rules import inner, is_complex, like, substitute
-from symfam.algebra.arrays.shadows import array_exponential
-from symfam.algebra.cases import resolve
+from symfam.algebra.analyze.factors import factored as in_factors
 from symfam.algebra.claims import Answer, Proved, Unknown
 from symfam.algebra.domains import Integers, Reals, Space, fresh_symbols, symbol_on
-from symfam.algebra.factors import factored as in_factors
-from symfam.algebra.functions import differentiate
-from symfam.algebra.logarithms import split_log
-from symfam.algebra.regions import Region
-from symfam.algebra.sampling import generic_points
-from symfam.algebra.solving import graph
-from symfam.algebra.spans import Span
+from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.length import size
+from symfam.algebra.matrix.domains import Complex, Entrywise, PositiveDefinite, has_arrays
+from symfam.algebra.matrix.nodes import facts_of, is_scalar, shape_of
+from symfam.algebra.matrix.rules import inner, is_complex, like, substitute
+from symfam.algebra.matrix.single_entry import array_exponential
+from symfam.algebra.regions.region import Region
+from symfam.algebra.regions.sampling import generic_points
+from symfam.algebra.rewrite.cases import resolve
+from symfam.algebra.rewrite.logarithms import split_log
+from symfam.algebra.rewrite.solving import graph
+from symfam.algebra.rewrite.spans import Span
+from symfam.algebra.rewrite.tidy import tidy
 from symfam.algebra.steps import Statement, plain
-from symfam.algebra.tidy import size, tidy
 from symfam.constructions.restating import names_in, unused
 from symfam.errors import NotConjugate, Undecided
-from symfam.factoring.records import Factorization
-from symfam.partition.records import Derivation
-from symfam.reading.density import Density
+from symfam.records.density import Density
+from symfam.records.derivation import Derivation
+from symfam.records.factorization import Factorization
 
 _LARGEST_JACOBIAN = 6
 

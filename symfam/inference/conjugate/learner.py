@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symfam.algebra.arrays.rules import conj
+from symfam.algebra.matrix.rules import conj
 from symfam.algebra.steps import say
 from symfam.inference.online.learner import Learner
 from symfam.inference.summaries import is_tight

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symfam.algebra.arrays.nodes import SCALAR, axes
-from symfam.algebra.arrays.resizing import resized
+from symfam.algebra.matrix.nodes import SCALAR, axes
+from symfam.algebra.matrix.resizing import resized
 from symfam.constructions.derived import Derived, derived
 from symfam.constructions.restating import names_in, redeclared, spellings, unused
 from symfam.errors import InputError
-from symfam.reading.density import Density
+from symfam.records.density import Density
 
 
 def over_parameters(prior: Derived, family: Derived) -> tuple[Derived, dict[str, sp.Symbol]]:

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.claims import caveats
 from symfam.algebra.domains import Space
+from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.steps import Statement
 from symfam.constructions.derived import Derived, Publish
 from symfam.constructions.restating import spellings
-from symfam.engine import guarded
+from symfam.engine.run import guarded
 from symfam.errors import InputError, Undecided
 from symfam.inference.compiled import CompiledFormula, formula_of
 from symfam.inference.conjugate.block_conjugacy import BlockConjugacy

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.domains import Reals, Space
+from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.steps import say
 from symfam.constructions.derived import Derived, Publish, derived
 from symfam.constructions.restating import built, read_beside, require_scalars, titled
-from symfam.engine import guarded
+from symfam.engine.run import guarded
 from symfam.errors import InputError, InvalidDensity, Undecided
 from symfam.inference.compiled import CompiledFormula
 from symfam.inference.conjugate.conjugacy import Conjugacy, Sample, log_jacobian, standard_prior

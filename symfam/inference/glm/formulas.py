@@ -8,17 +8,18 @@ from typing import Any, ClassVar
 
 import sympy as sp
 
+from symfam.algebra.analyze.factors import factored
 from symfam.algebra.domains import Finite, Reals, Space, fresh_symbols, symbol_on
-from symfam.algebra.factors import factored
-from symfam.algebra.finishing import joined_logs
-from symfam.algebra.regions import Region
-from symfam.algebra.sampling import generic_points
-from symfam.algebra.spans import Span
+from symfam.algebra.length import size
+from symfam.algebra.regions.region import Region
+from symfam.algebra.regions.sampling import generic_points
+from symfam.algebra.rewrite.joining import joined_logs
+from symfam.algebra.rewrite.spans import Span
+from symfam.algebra.rewrite.tidy import tidy
 from symfam.algebra.steps import say
-from symfam.algebra.tidy import size, tidy
 from symfam.constructions.derived import Derived, derived
 from symfam.constructions.restating import names_in, require_scalars, unused
-from symfam.engine import guarded
+from symfam.engine.run import guarded
 from symfam.errors import InputError
 from symfam.identifiers import identifier
 from symfam.inference.reported import BuiltOn

@@ -11,7 +11,7 @@ from scipy import optimize
 from statsmodels.genmod import families
 from statsmodels.genmod.families import links
 
-from symfam.algebra.roots import invert
+from symfam.algebra.analyze.roots import invert
 from symfam.errors import InputError
 from symfam.inference.compiled import CompiledFormula
 from symfam.inference.glm.formulas import GLM

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symfam.algebra.sampling import sample_points, simple_points
+from symfam.algebra.regions.sampling import sample_points, simple_points
 from symfam.algebra.steps import say
 from symfam.constructions.derived import Derived
 from symfam.errors import InputError

@@ -13,14 +13,14 @@ from functools import cached_property
 
 import sympy as sp
 
-from symfam.algebra.cases import resolve
 from symfam.algebra.domains import Integers, fresh_symbols, symbol_on
-from symfam.algebra.forms import ONE, Form, indicator, linear_form, merged
-from symfam.algebra.regions import Region
-from symfam.algebra.sampling import enumerate_points, generic_points
-from symfam.algebra.spans import Span
+from symfam.algebra.length import size
+from symfam.algebra.regions.region import Region
+from symfam.algebra.regions.sampling import enumerate_points, generic_points
+from symfam.algebra.rewrite.cases import resolve
+from symfam.algebra.rewrite.forms import ONE, Form, indicator, linear_form, merged
+from symfam.algebra.rewrite.spans import Span
 from symfam.algebra.steps import plain
-from symfam.algebra.tidy import size
 from symfam.constructions.derived import Derived
 from symfam.constructions.restating import names_in, unused
 from symfam.errors import InputError

@@ -8,25 +8,25 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import ArrayDomain, Entrywise, has_arrays
-from symfam.algebra.arrays.expansion import expand
-from symfam.algebra.arrays.nodes import Node, Total
-from symfam.algebra.arrays.shadows import split_array_log
-from symfam.algebra.cases import resolve
 from symfam.algebra.domains import Space, symbol_on
-from symfam.algebra.forms import ONE, linear_form
-from symfam.algebra.logarithms import exponential
-from symfam.algebra.regions import Region
-from symfam.algebra.sampling import enumerate_points
-from symfam.algebra.tidy import tidy
+from symfam.algebra.matrix.domains import ArrayDomain, Entrywise, has_arrays
+from symfam.algebra.matrix.expansion import expand
+from symfam.algebra.matrix.nodes import Node, Total
+from symfam.algebra.matrix.single_entry import split_array_log
+from symfam.algebra.regions.region import Region
+from symfam.algebra.regions.sampling import enumerate_points
+from symfam.algebra.rewrite.cases import resolve
+from symfam.algebra.rewrite.forms import ONE, linear_form
+from symfam.algebra.rewrite.logarithms import exponential
+from symfam.algebra.rewrite.tidy import tidy
 from symfam.constructions.derived import Derived, derived, of_statistics
 from symfam.constructions.restating import find
+from symfam.engine.factoring.separation import Setting, separate
+from symfam.engine.partition.one_variable import log_sum
 from symfam.errors import InputError, InvalidDensity, NotConjugate, NotExponential
-from symfam.factoring.separation import Setting, separate
-from symfam.partition.one_variable import log_sum
 from symfam.reading import read
 from symfam.reading.declarations import declare
-from symfam.reading.density import Density
+from symfam.records.density import Density
 
 MOST_VALUES = 64
 

@@ -12,8 +12,8 @@ import numpy as np
 import sympy as sp
 
 from symfam.algebra.domains import Reals, Space
-from symfam.algebra.forms import indicator
-from symfam.algebra.logarithms import exponential
+from symfam.algebra.rewrite.forms import indicator
+from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.steps import plain, say
 from symfam.constructions.derived import Derived, Publish
 from symfam.constructions.restating import built, redeclared
@@ -32,7 +32,7 @@ from symfam.inference.values import (
 )
 from symfam.inference.variational.factors import Expectation, Factor
 from symfam.inference.variational.section import mean_field_section
-from symfam.reading.density import Density
+from symfam.records.density import Density
 from symfam.report.document import Section, formula
 
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import has_arrays
 from symfam.algebra.domains import Domain, Finite, Space
-from symfam.algebra.precise import evaluate
-from symfam.algebra.sampling import Exact, sample_points
+from symfam.algebra.evaluate.balls import evaluate
+from symfam.algebra.matrix.domains import has_arrays
+from symfam.algebra.regions.sampling import Exact, sample_points
 from symfam.algebra.steps import Statement
-from symfam.reading.density import Density
+from symfam.records.density import Density
 from symfam.report.document import Label, form
 
 _HALF_LINE = [sp.Rational(value) for value in ["2", "1", "4", "1.5", "0.8", "2.5"]]

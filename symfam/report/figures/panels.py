@@ -7,11 +7,11 @@ import sympy as sp
 from sympy.core.symbol import Str
 
 from symfam.algebra.domains import Finite, Space
-from symfam.algebra.precise import evaluate
-from symfam.algebra.sampling import Exact
+from symfam.algebra.evaluate.balls import evaluate
+from symfam.algebra.regions.sampling import Exact
 from symfam.algebra.steps import Statement, say
-from symfam.partition import Moments
-from symfam.reading.density import Density
+from symfam.engine.partition import Moments
+from symfam.records.density import Density
 from symfam.report.document import Figure, Panel, Series, Style, phrase
 from symfam.report.figures.members import assignments
 from symfam.report.figures.quadrature import Array, Quadrature, TooLarge, floats, values

@@ -5,11 +5,11 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.precise import evaluate
-from symfam.algebra.precision import precisely
-from symfam.algebra.sampling import Exact
+from symfam.algebra.evaluate.balls import evaluate
+from symfam.algebra.evaluate.precision import precisely
+from symfam.algebra.regions.sampling import Exact
+from symfam.engine.partition import Moments
 from symfam.errors import InputError, SymfamError
-from symfam.partition import Moments
 from symfam.report.document import Panel
 from symfam.report.figures import members as chosen
 from symfam.report.figures.panels import members_figure, partition_figure

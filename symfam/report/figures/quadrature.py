@@ -14,9 +14,9 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
+from symfam.algebra.analyze.roots import landmarks
 from symfam.algebra.domains import Domain, Finite, Space
-from symfam.algebra.precise import compiled
-from symfam.algebra.roots import landmarks
+from symfam.algebra.evaluate.balls import compiled
 
 Array = Any
 Values = Mapping[sp.Symbol, Array]

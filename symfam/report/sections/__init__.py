@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from symfam.factoring.records import Classification
-from symfam.partition import Moments
+from symfam.engine.partition import Moments
+from symfam.records.factorization import Classification
 from symfam.report.document import Figure, Section
 from symfam.report.figures.members import members
 from symfam.report.figures.panels import members_figure, partition_figure

@@ -5,9 +5,9 @@ from itertools import combinations_with_replacement
 
 import sympy as sp
 
-from symfam.algebra.sampling import is_finite
+from symfam.algebra.regions.sampling import is_finite
 from symfam.algebra.steps import Statement, Step, say
-from symfam.partition.records import Derivation, Face
+from symfam.records.derivation import Derivation, Face
 from symfam.report.document import (
     Block,
     Display,

@@ -1,12 +1,12 @@
 """The density, its domains and its support."""
 
-from symfam.algebra.arrays.domains import has_arrays
-from symfam.algebra.arrays.rules import is_complex
 from symfam.algebra.domains import Space
+from symfam.algebra.matrix.domains import has_arrays
+from symfam.algebra.matrix.rules import is_complex
 from symfam.algebra.steps import Statement, say
-from symfam.factoring.records import Classification
-from symfam.partition.records import Derivation
-from symfam.reading.density import Density
+from symfam.records.density import Density
+from symfam.records.derivation import Derivation
+from symfam.records.factorization import Classification
 from symfam.report.document import Block, Line, Section, display, phrase
 from symfam.report.sections.wording import domains, total_word
 

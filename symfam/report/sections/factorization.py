@@ -2,11 +2,11 @@
 
 import sympy as sp
 
-from symfam.algebra.arrays.nodes import is_matrix
-from symfam.algebra.arrays.rules import adjoint, conj
+from symfam.algebra.matrix.nodes import is_matrix
+from symfam.algebra.matrix.rules import adjoint, conj
 from symfam.algebra.steps import Statement, say
-from symfam.factoring.records import Factorization
-from symfam.partition.records import Derivation
+from symfam.records.derivation import Derivation
+from symfam.records.factorization import Factorization
 from symfam.report.document import Block, Line, Section, Table, display, formula, is_short, phrase, worked
 from symfam.report.sections.density import GIVEN, KERNEL
 from symfam.report.sections.wording import (

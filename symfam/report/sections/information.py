@@ -4,8 +4,8 @@ from itertools import combinations_with_replacement
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import free_coordinates
-from symfam.algebra.arrays.nodes import is_column, is_matrix
+from symfam.algebra.matrix.domains import free_coordinates
+from symfam.algebra.matrix.nodes import is_column, is_matrix
 from symfam.algebra.steps import say
 from symfam.report.document import Block, Display, Label, Line, Section, chain, display, form, is_short, phrase
 from symfam.report.sections.readable import ReadableFormulas

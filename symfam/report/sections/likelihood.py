@@ -3,7 +3,7 @@
 import sympy as sp
 
 from symfam.algebra.steps import Statement, say
-from symfam.partition.records import Derivation
+from symfam.records.derivation import Derivation
 from symfam.report.document import Block, Label, Line, Section, display, form, formula, is_short, phrase
 from symfam.report.sections.readable import ReadableFormulas, slope
 from symfam.report.sections.wording import MEAN, are_numbers, component, equations, pairing, vector

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import sympy as sp
 
-from symfam.algebra.precise import evaluate
-from symfam.algebra.sampling import Exact
+from symfam.algebra.evaluate.balls import evaluate
+from symfam.algebra.regions.sampling import Exact
 from symfam.algebra.steps import Statement, say
-from symfam.factoring.records import Factorization
+from symfam.records.factorization import Factorization
 from symfam.report.document import Label, Section, Table, phrase
 from symfam.report.figures.members import assignments, can_be_shown, number
 from symfam.report.figures.quadrature import Grid, Quadrature, TooLarge, values

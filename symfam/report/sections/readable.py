@@ -6,14 +6,14 @@ from typing import Literal
 
 import sympy as sp
 
-from symfam.algebra.arrays.calculus import gradient
-from symfam.algebra.arrays.nodes import ArraySymbol, Node
-from symfam.algebra.arrays.rules import renamed
 from symfam.algebra.domains import Finite
-from symfam.algebra.functions import differentiate
+from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.matrix.calculus import gradient
+from symfam.algebra.matrix.nodes import ArraySymbol, Node
+from symfam.algebra.matrix.rules import renamed
+from symfam.engine.partition import Moments
 from symfam.errors import Undecided
-from symfam.partition import Moments
-from symfam.partition.records import Face
+from symfam.records.derivation import Face
 from symfam.report.document import is_short
 from symfam.report.sections.wording import WORKED_ORDER, are_numbers
 from symfam.report.tex.special_functions import spelling

@@ -4,8 +4,8 @@ import sympy as sp
 
 from symfam.algebra.claims import caveats
 from symfam.algebra.steps import Statement, say
-from symfam.factoring.records import Classification, Factorization
-from symfam.partition.records import Derivation
+from symfam.records.derivation import Derivation
+from symfam.records.factorization import Classification, Factorization
 from symfam.report.document import Block, Cell, Line, Section, Table, form, formula, is_short, listed, phrase
 from symfam.report.sections.wording import (
     WORKED_ORDER,

@@ -1,7 +1,7 @@
 """Why a density is not an exponential family, and what would make it one."""
 
 from symfam.algebra.steps import say
-from symfam.factoring.records import Classification
+from symfam.records.factorization import Classification
 from symfam.report.document import Block, Section, formula, listed, phrase, worked
 from symfam.report.sections.density import GIVEN
 from symfam.report.sections.summary import held

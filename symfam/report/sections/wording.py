@@ -7,12 +7,12 @@ from typing import Any
 import sympy as sp
 from sympy.core.symbol import Str
 
-from symfam.algebra.arrays.domains import ArrayDomain
-from symfam.algebra.arrays.nodes import is_scalar
-from symfam.algebra.arrays.rules import conj
 from symfam.algebra.domains import Domain, Finite, Integers, Space
+from symfam.algebra.matrix.domains import ArrayDomain
+from symfam.algebra.matrix.nodes import is_scalar
+from symfam.algebra.matrix.rules import conj
 from symfam.algebra.steps import Statement
-from symfam.factoring.records import Factorization
+from symfam.records.factorization import Factorization
 from symfam.report.document import Label, Line, form, is_short, listed
 
 WORKED_ORDER = 5

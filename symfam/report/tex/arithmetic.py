@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
 
-from symfam.algebra.arrays.nodes import is_scalar
+from symfam.algebra.matrix.nodes import is_scalar
 from symfam.report.tex.notation import Notation
 from symfam.report.tex.ordering import (
     OPEN_ENDED,

@@ -5,9 +5,9 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.display import for_display
-from symfam.algebra.arrays.nodes import ArraySymbol, Node
-from symfam.algebra.arrays.special import Special
+from symfam.algebra.matrix.display import for_display
+from symfam.algebra.matrix.nodes import ArraySymbol, Node
+from symfam.algebra.matrix.special import Special
 from symfam.report.document import Figure
 
 

@@ -7,7 +7,7 @@ from itertools import count
 import sympy as sp
 
 from symfam.algebra.domains import Finite
-from symfam.reading.density import Density
+from symfam.records.density import Density
 from symfam.report.tex.escaping import symbol_tex, word_tex
 from symfam.report.tex.widths import width
 

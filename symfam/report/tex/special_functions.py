@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symfam.algebra import functions
+from symfam.algebra.evaluate import derivatives
 
 
 class Spelling(NamedTuple):
@@ -90,17 +90,17 @@ SPELLINGS: dict[type, Spelling] = {
     sp.DiracDelta: _named(r"\delta", "Dirac's delta"),
     sp.Max: Spelling(r"\max"),
     sp.Min: Spelling(r"\min"),
-    functions.PolylogPartial: _partial(r"\operatorname{Li}_{#}", "s", "the polylogarithm"),
-    functions.BesselIPartial: _partial("I_{#}", r"\nu", _FIRST_KIND),
-    functions.BesselKPartial: _partial("K_{#}", r"\nu", _SECOND_KIND),
-    functions.LowerGammaPartial: _partial(r"\gamma", "a", _LOWER, "(a, z)"),
-    functions.UpperGammaPartial: _partial(r"\Gamma", "a", _UPPER, "(a, z)"),
-    functions.ZetaPartial: _partial("@zeta", "s", "Hurwitz's zeta function", "(s, a)"),
-    functions.LerchPartial: _partial(_LERCH, "s", "Lerch's transcendent", "(z, s, a)"),
-    functions.KummerPartial: Spelling(
+    derivatives.PolylogPartial: _partial(r"\operatorname{Li}_{#}", "s", "the polylogarithm"),
+    derivatives.BesselIPartial: _partial("I_{#}", r"\nu", _FIRST_KIND),
+    derivatives.BesselKPartial: _partial("K_{#}", r"\nu", _SECOND_KIND),
+    derivatives.LowerGammaPartial: _partial(r"\gamma", "a", _LOWER, "(a, z)"),
+    derivatives.UpperGammaPartial: _partial(r"\Gamma", "a", _UPPER, "(a, z)"),
+    derivatives.ZetaPartial: _partial("@zeta", "s", "Hurwitz's zeta function", "(s, a)"),
+    derivatives.LerchPartial: _partial(_LERCH, "s", "Lerch's transcendent", "(z, s, a)"),
+    derivatives.KummerPartial: Spelling(
         "{}_1F_1^{[#,#]}", "${}_1F_1^{[l,m]}(a, b, z)$ is Kummer's function, differentiated $l, m$ times in $a, b$"
     ),
-    functions.GaussPartial: Spelling(
+    derivatives.GaussPartial: Spelling(
         "{}_2F_1^{[#,#,#]}",
         "${}_2F_1^{[k,l,m]}(a, b, c, z)$ is the hypergeometric function, differentiated $k, l, m$ times in $a, b, c$",
     ),
@@ -137,12 +137,12 @@ def spelling(call: sp.Basic) -> tuple[Spelling, tuple[sp.Basic, ...]] | None:
         order = arguments[1] if len(arguments) > 1 else sp.S.One
         shown = r"\mathrm{H}_s(m) = \sum_{k = 1}^m k^{-s}"
         return _named(r"\mathrm{H}_{#}", "a harmonic number", shown), (order, arguments[0])
-    if isinstance(call, functions.ZetaPartial) and arguments[2] == 1 and arguments[0] <= 3:
+    if isinstance(call, derivatives.ZetaPartial) and arguments[2] == 1 and arguments[0] <= 3:
         primes = "'" * int(arguments[0])
         return Spelling("@zeta" + primes, _RIEMANN.definition), arguments[1:2]
-    if isinstance(call, functions.LerchPartial):
+    if isinstance(call, derivatives.LerchPartial):
         arguments = (arguments[0], arguments[2], arguments[1], arguments[3])
-    elif isinstance(call, functions.PolylogPartial | functions.BesselIPartial | functions.BesselKPartial):
+    elif isinstance(call, derivatives.PolylogPartial | derivatives.BesselIPartial | derivatives.BesselKPartial):
         arguments = (arguments[1], arguments[0], arguments[2])
     elif isinstance(call, sp.Heaviside):
         arguments = arguments[:1]

@@ -6,9 +6,9 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import Simplex, Sphere
-from symfam.algebra.arrays.nodes import axes, facts_of, shape_of
-from symfam.algebra.arrays.rules import conj
+from symfam.algebra.matrix.domains import Simplex, Sphere
+from symfam.algebra.matrix.nodes import axes, facts_of, shape_of
+from symfam.algebra.matrix.rules import conj
 from symfam.codegen.backends.numpy import layout
 from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.printer import inline, source

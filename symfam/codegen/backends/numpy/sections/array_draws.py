@@ -6,19 +6,19 @@ from functools import partial
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import Entrywise
-from symfam.algebra.arrays.nodes import SCALAR, Diag, Eye, Inv, axes, is_matrix, is_scalar, shape_of
-from symfam.algebra.arrays.rules import fill, split
+from symfam.algebra.matrix.domains import Entrywise
+from symfam.algebra.matrix.nodes import SCALAR, Diag, Eye, Inv, axes, is_matrix, is_scalar, shape_of
+from symfam.algebra.matrix.rules import fill, split
 from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.integrals import kernel_source
 from symfam.codegen.backends.numpy.sections.samplers import law_of
 from symfam.codegen.form.arrays import ArrayLowering, applied, rank
-from symfam.factoring.blocks.separation import two_values
-from symfam.partition import Derivation, Moments
-from symfam.partition.blocks.entries import restored
-from symfam.partition.blocks.records import Link
-from symfam.partition.records import U
+from symfam.engine.factoring.matrix.separation import two_values
+from symfam.engine.partition import Derivation, Moments
+from symfam.engine.partition.matrix.entries import restored
+from symfam.records.derivation import U
+from symfam.records.links import Link
 
 _HELPERS = {
     "improper_normal": "_improper_normals",

@@ -6,11 +6,11 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.arrays.domains import ArrayDomain, Complex, Entrywise, PositiveDefinite, Simplex, Sphere
-from symfam.algebra.arrays.expansion import simplified, terms, vanishes
-from symfam.algebra.arrays.nodes import Dot, axes, chain_of, is_row, shape_of
-from symfam.algebra.arrays.rules import eye, fill, like, ones, split, substitute, transposed
 from symfam.algebra.domains import Finite, Reals
+from symfam.algebra.matrix.domains import ArrayDomain, Complex, Entrywise, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.matrix.expansion import simplified, terms, vanishes
+from symfam.algebra.matrix.nodes import Dot, axes, chain_of, is_row, shape_of
+from symfam.algebra.matrix.rules import eye, fill, like, ones, split, substitute, transposed
 from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.form.arrays import ArrayLowering, applied, rank

@@ -6,12 +6,12 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.analyze.roots import invert
 from symfam.algebra.domains import Domain, Finite, Integers, Reals
-from symfam.algebra.functions import Partial, ZetaPartial
-from symfam.algebra.precise import compiled
-from symfam.algebra.regions import Region
-from symfam.algebra.roots import invert
-from symfam.algebra.tidy import tidy
+from symfam.algebra.evaluate.balls import compiled
+from symfam.algebra.evaluate.derivatives import Partial, ZetaPartial
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.tidy import tidy
 from symfam.codegen.backends.numpy import layout
 from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.plan import NumPyPlan

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from symfam.algebra.analyze.features import clean_period, crossings, seen_from_outside, slope_of, steady_crossings
+from symfam.algebra.analyze.narrow_features import may_hide
+from symfam.algebra.analyze.periods import TRIGONOMETRIC, bounds, phase, waves
+from symfam.algebra.analyze.roots import invert, landmarks, singularities
 from symfam.algebra.domains import Domain, Finite, Space
-from symfam.algebra.features import clean_period, crossings, seen_from_outside, slope_of, steady_crossings
-from symfam.algebra.hiding import may_hide
-from symfam.algebra.periods import TRIGONOMETRIC, bounds, phase, waves
-from symfam.algebra.roots import invert, landmarks, singularities
 from symfam.codegen.backends.numpy import layout
 from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.plan import Writer

@@ -13,14 +13,14 @@ from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symfam.algebra.domains import Finite, Integers, Reals, Space
-from symfam.algebra.regions import Region
-from symfam.algebra.tidy import tidy
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.tidy import tidy
 from symfam.codegen.backends.numpy import layout
 from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.integrals import kernel_source, member_log_kernel, plain_formula
 from symfam.codegen.plan import is_closed
-from symfam.partition.records import Conditional, StandardLaw, U
+from symfam.records.derivation import Conditional, StandardLaw, U
 
 _LONGEST_LISTED = 64
 _MOST_LISTED = 2**20

@@ -1,0 +1,1 @@
+"""What a formula shows by itself: its factors, roots, periods and features."""

@@ -1,0 +1,1 @@
+"""Values in ball arithmetic, and derivatives that always have one."""

@@ -1,0 +1,1 @@
+"""Integrals and sums to many digits."""

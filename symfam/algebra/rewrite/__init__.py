@@ -1,0 +1,1 @@
+"""Equal forms of an expression or a condition, each proved on a region."""

@@ -1,0 +1,95 @@
+"""Turn a condition on a space into tighter bounds, as far as it is one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import pairwise
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
+from symfam.algebra.evaluate.balls import compiled
+from symfam.algebra.regions.region import Region
+from symfam.algebra.regions.sampling import enumerate_points
+from symfam.algebra.rewrite.cases import DependsOnSign, pieces, resolve_condition
+from symfam.errors import Undecided
+
+_LISTED = 4096
+
+
+def narrowed(space: Space, condition: Boolean, context: Space) -> Space:
+    """The part of the space where the condition holds. `context` has the other symbols that either names."""
+    plain = replace(space, condition=space.condition & condition)
+    if len(space.entries) > 1 and enumerate_points(Space(space.entries), _LISTED):
+        return plain
+    bounded = _bounded(space, condition, context)
+    # The bounds follow from proofs about each piece; this only guards against a slip in joining them.
+    wanted, found = compiled(plain.as_boolean()), compiled(bounded.as_boolean())
+    whole = Region(context + Space(space.entries))
+    return bounded if all(wanted(at) == found(at) for at in (*whole.typical, *whole.spread)) else plain
+
+
+def _bounded(space: Space, condition: Boolean, context: Space) -> Space:
+    waiting = list(sp.ordered(sp.And.make_args(sp.And(space.condition, condition))))
+    left: list[Boolean] = []
+    for index, (x, domain) in reversed(list(enumerate(space.entries))):
+        parts = [part for part in waiting if part.has(x)]
+        waiting = [part for part in waiting if not part.has(x)]
+        if parts:
+            outer = Region(context + Space(space.entries[:index], sp.And(*waiting)))
+            try:
+                domain, holes, needed = _hull(x, domain, sp.And(*parts), outer, set(space.symbols))
+            except Undecided:
+                holes, needed = sp.And(*parts), sp.true
+            space = space.with_domain(x, domain)
+            left.append(holes)
+            waiting += [part for part in sp.And.make_args(needed) if part is not sp.true]
+    return replace(space, condition=sp.And(*left, *waiting))
+
+
+def _hull(
+    x: sp.Symbol, domain: Domain, condition: Boolean, outer: Region, movable: set[sp.Symbol]
+) -> tuple[Domain, Boolean, Boolean]:
+    """The smallest domain around the set, the holes in it, and what the earlier symbols must meet for it to exist."""
+    try:
+        parts = pieces(sp.S.Zero, x, domain, condition, outer)
+    except DependsOnSign as split:
+        if not split.difference.free_symbols & movable or outer.space.condition.has(split.difference):
+            raise
+        sides = (sp.Ge if domain.discrete else sp.Gt)(split.difference, 0), sp.Lt(split.difference, 0)
+        for side, other in (sides, (sp.Le(split.difference, 0) if domain.discrete else sides[1], split.difference > 0)):
+            if not pieces(sp.S.Zero, x, domain, condition, outer.where(other)):
+                hull, holes, needed = _hull(x, domain, condition, outer.where(side), movable)
+                return hull, holes, side & needed
+        raise
+    if (
+        not parts
+        or any(part.variable != x or not part.is_explicit for part in parts)
+        or (isinstance(domain, Finite) and domain.labels)
+    ):
+        return domain, condition, sp.true
+    if isinstance(domain, Finite):
+        return Finite(tuple(part.domain.bounds[0] for part in parts)), sp.true, sp.true
+    lower, upper = parts[0].domain.bounds[0], parts[-1].domain.bounds[-1]
+    if isinstance(domain, Integers):
+        hull = Integers(lower, upper)
+        return hull, resolve_condition(condition, outer.with_symbol(x, hull)), sp.true
+
+    def holds_at(value: sp.Expr) -> bool | None:
+        return not value.is_infinite and outer.truth(_at(sp.And(domain.contains(x), condition), x, value))
+
+    ends = ((lower, domain.lower, domain.lower_open), (upper, domain.upper, domain.upper_open))
+    closed = [not (end == old and was_open) and holds_at(end) for end, old, was_open in ends]
+    hull = Reals(lower, upper, *(state is False for state in closed))
+    gaps = [(a.domain.bounds[1], b.domain.bounds[0]) for a, b in pairwise(parts)]
+    if None in closed or any(start != stop or holds_at(start) is None for start, stop in gaps):
+        return hull, condition, sp.true
+    return hull, sp.And(*(sp.Ne(x, cut) for cut, _ in gaps if holds_at(cut) is False)), sp.true
+
+
+def _at(condition: Boolean, x: sp.Symbol, value: sp.Expr) -> Boolean:
+    try:
+        return sp.S(condition.xreplace({x: value}))
+    except TypeError:  # A side of a comparison has no real value there.
+        return sp.false

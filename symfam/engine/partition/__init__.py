@@ -1,0 +1,7 @@
+"""From h, T and eta to A, the natural parameter space and the moments."""
+
+from symfam.engine.partition.derivation import partition
+from symfam.engine.partition.moments import Moments
+from symfam.records.derivation import Derivation
+
+__all__ = ["Derivation", "Moments", "partition"]

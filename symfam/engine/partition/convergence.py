@@ -1,0 +1,124 @@
+"""For which natural parameters the integral over one variable is finite, whatever the variables outside it are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import sympy as sp
+
+from symfam.algebra.convergence.parameter_sets import Strata, Stratum
+from symfam.algebra.convergence.tails import Tail, limit, tails
+from symfam.algebra.domains import Finite, Space
+from symfam.algebra.regions.region import Region
+from symfam.algebra.regions.sampling import enumerate_points
+from symfam.algebra.rewrite.cases import Piece
+from symfam.algebra.rewrite.forms import ONE, linear_form, total
+from symfam.errors import Undecided
+from symfam.records.derivation import Requirement
+
+NO_CRITERION = (
+    "The integral over several variables has no known closed form, and where it converges could not be decided."
+)
+
+
+def convergence(
+    pieces: Sequence[Piece], x: sp.Symbol, outside: Space, outer: Region, strata: Strata, within: Stratum
+) -> tuple[list[Stratum], list[Requirement]]:
+    """The parts of `within` on which every piece has a finite integral, and the reason at each end."""
+    # A coefficient that names an outer variable gets a name of its own until the ends have been combined.
+    names: dict[sp.Expr, sp.Symbol] = {}
+    named = [_with_named_coefficients(piece, outside, strata, names) for piece in pieces]
+    local = Strata([*strata.symbols, *names.values()], strata.constants, strata.generic)
+    meaning = {name: coefficient for coefficient, name in names.items()}
+    found, requirements = [within], []
+    for piece in named:
+        for tail in tails(piece, outer, local.symbols):
+            tail = replace(tail, rates=_without_outer(tail.rates, outside, outer, local))
+            own = [part.beyond(within) for part in allowed(tail, within, local)]
+            found = [part for stratum in found for part in allowed(tail, stratum, local)]
+            if own != [Stratum()]:
+                reason = replace(tail, leading=tail.leading.xreplace(meaning)).describe(x)
+                requirements.append(Requirement(reason, local.as_boolean(own).xreplace(meaning)))
+    if names:
+        found = [part for stratum in found for part in _for_all(stratum, meaning, outside, outer, strata)]
+    return found, requirements
+
+
+def _without_outer(rates: Sequence[sp.Expr], outside: Space, outer: Region, strata: Strata) -> tuple[sp.Expr, ...]:
+    """A rate that names an outer variable must have one sign throughout, and then ends the matter."""
+    for index, rate in enumerate(rates):
+        if rate.has(*outside.symbols):
+            if rate.has(*strata.symbols) or outer.signs(rate) not in ({1}, {-1}):
+                raise Undecided(NO_CRITERION)
+            return (*rates[:index], sp.Integer(outer.sign(rate)))
+    return tuple(rates)
+
+
+def _with_named_coefficients(piece: Piece, outside: Space, strata: Strata, names: dict[sp.Expr, sp.Symbol]) -> Piece:
+    if isinstance(piece.domain, Finite) or not piece.expr.has(*outside.symbols):
+        return piece
+    form = linear_form(piece.expr, [piece.variable], piece.region, against=[*strata.symbols, *outside.symbols])
+    form.pop(ONE, None)
+    for atom, coefficient in form.items():
+        if coefficient.has(*outside.symbols):
+            side = -1 if coefficient.could_extract_minus_sign() else 1
+            form[atom] = side * names.setdefault(side * coefficient, sp.Dummy(real=True))
+    return replace(piece, expr=total(form))
+
+
+def allowed(tail: Tail, within: Stratum, strata: Strata) -> list[Stratum]:
+    """Where the first rate that is not zero is negative."""
+    found, level = [], [within]
+    for rate in tail.rates:
+        found += [case for stratum in level for case in strata.cases(stratum, [-rate])]
+        level = [case for stratum in level for case in strata.cases(stratum, zero=[rate])]
+    return found
+
+
+def _for_all(stratum: Stratum, meaning: dict, outside: Space, outer: Region, strata: Strata) -> list[Stratum]:
+    """The natural parameters for which the conditions hold at almost every value of the outer variables."""
+    zero = [(symbol - value).xreplace(meaning) for symbol, value in stratum.equations]
+    start = strata.restrict(Stratum(), zero=[c for e in zero for c in _form(e, outside, outer).values()])
+    found = [start] if start else []
+    for expr in stratum.positive:
+        found = [part for s in found for part in _positive(s.on(expr.xreplace(meaning)), s, outside, outer, strata)]
+    return found
+
+
+def _form(expr: sp.Expr, outside: Space, outer: Region) -> dict[sp.Expr, sp.Expr]:
+    return linear_form(expr, outside.symbols, outer)
+
+
+def _positive(expr: sp.Expr, within: Stratum, outside: Space, outer: Region, strata: Strata) -> list[Stratum]:
+    def where(positive: list[sp.Expr], zero: Sequence[sp.Expr] = ()) -> list[Stratum]:
+        return strata.cases(within, positive, zero)
+
+    if points := enumerate_points(outside.only(expr.free_symbols), 64):
+        return where([expr.xreplace(point) for point in points])
+    form = _form(expr, outside, outer)
+    signs = {atom: outer.signs(atom) for atom in form}
+    if all(found in ({1}, {-1}) for found in signs.values()) and not sp.Tuple(*form).has(*strata.symbols):
+        terms = [(atom * side, coefficient * side) for atom, coefficient in form.items() for side in signs[atom]]
+        if len(terms) < 2:
+            return where([sp.Add(*(coefficient for _, coefficient in terms))])
+        if len(terms) == 2:
+            (first, a), (second, b) = terms
+            if _is_unbounded(first / second, outside, outer) and _is_unbounded(second / first, outside, outer):
+                return where([a, b]) + where([a], [b]) + where([b], [a])
+    raise Undecided(f"Where {expr} is positive for every {', '.join(map(str, outside.symbols))} could not be decided.")
+
+
+def _is_unbounded(ratio: sp.Expr, outside: Space, outer: Region) -> bool:
+    """Whether it tends to infinity at an end of one of the variables, whatever the others are."""
+    for x, domain in outside.entries:
+        others = outer.space.only(set(outer.space.symbols) - {x})
+        if isinstance(domain, Finite) or not ratio.has(x) or x in others.free_symbols or outside.condition.has(x):
+            continue
+        for end, from_below in zip(domain.bounds, (False, True), strict=True):
+            with suppress(Undecided):
+                reachable = end.is_infinite or not domain.discrete
+                if reachable and limit(ratio, x, end, from_below, Region(others, outer.given, outer.context)) == sp.oo:
+                    return True
+    return False

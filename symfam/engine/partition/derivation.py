@@ -1,0 +1,134 @@
+"""The argument of this stage: A and its domain, then what they say about the density as it was given."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import sympy as sp
+
+from symfam.algebra.claims import Unknown, accepted, aside, presume, tentatively
+from symfam.algebra.domains import Space, fresh_symbols
+from symfam.algebra.evaluate.precision import precisely
+from symfam.algebra.regions.region import Region
+from symfam.algebra.regions.sampling import is_finite
+from symfam.algebra.rewrite.narrowing import narrowed
+from symfam.algebra.rewrite.tidy import tidy
+from symfam.algebra.steps import say
+from symfam.engine.partition.evidence import quadrature_evidence
+from symfam.engine.partition.identifiability import identifiable
+from symfam.engine.partition.integration import Integrator
+from symfam.engine.partition.log_partition import log_partition
+from symfam.engine.partition.members import Members
+from symfam.errors import InputError, InvalidDensity, Undecided
+from symfam.records.derivation import Derivation
+from symfam.records.factorization import Factorization
+
+
+@precisely
+def partition(factorization: Factorization) -> Derivation:
+    """What it presumes goes into the caller's record, from which `unproved` is filled in."""
+    if not factorization.order:
+        raise InputError("The parameters do not change the distribution, so there is no family to derive.")
+    natural = fresh_symbols("eta", factorization.order, factorization.density.space)
+    integrator = Integrator(natural, factorization.density.constants)
+    members = Members(factorization, natural)
+    inverse, doubts = aside(members.inverse)
+    normalizer = factorization.offset.xreplace(inverse.values) if inverse and factorization.kind == "full" else None
+    found = log_partition(factorization, integrator, normalizer)
+    natural_space = integrator.strata.as_boolean(found.strata)
+    if (parameters := _integrable(members, natural_space)) != members.parameters:
+        # On fewer members the inverse, and with it the density's own normalizer, may be another.
+        factorization = replace(factorization, density=replace(factorization.density, parameters=parameters))
+        members = Members(factorization, natural)
+        inverse = members.inverse()
+    else:
+        for claim in doubts:
+            presume(claim)
+    derivation = Derivation(
+        factorization=factorization,
+        natural=natural,
+        generic_A=found.interior.value,
+        faces=found.faces,
+        natural_space=natural_space,
+        requirements=found.interior.requirements,
+        regular=len(found.strata) == 1,
+        method=found.method,
+        steps=found.interior.steps,
+        chain=found.interior.chain,
+        B=factorization.offset,
+        log_mass=sp.S.Zero,
+        parameters=parameters,
+        inverse=tuple(inverse.values.values()) if inverse else None,
+        identifiable=identifiable(members, inverse),
+        constraints=members.constraints(inverse, integrator.region(found.interior.stratum, Space())),
+        strata=(found.interior.stratum, *(stratum for stratum in found.strata if stratum.equations)),
+    )
+    return _with_normalizer(derivation, members, found.refutes_normalizer)
+
+
+def require_integrable(factorization: Factorization) -> None:
+    """Refuse a density that diverges only jointly, as exp(-(x - y)^2) does, or at a zero with no closed form."""
+    support = factorization.support
+    if is_finite(support) or not factorization.order:
+        return
+    natural = fresh_symbols("eta", factorization.order, factorization.density.space)
+    integrator, kernel = Integrator(natural, factorization.density.constants), factorization.kernel(natural)
+    try:
+        strata = tentatively(lambda: integrator.finite_strata(kernel, support))
+        _integrable(Members(factorization, natural), integrator.strata.as_boolean(strata))
+    except Undecided:
+        presume(say("some member has a finite integral"))
+
+
+def _integrable(members: Members, natural_space: sp.Basic) -> Space:
+    """The declared parameters whose eta lies in the natural space."""
+    condition = members.condition(natural_space)
+    if condition is sp.true:
+        return members.parameters
+    constants = members.factorization.density.constants
+    if condition.has(sp.Eq):  # Bounds alone would lose the members on a face.
+        closure = sp.Or(*(case for case in sp.Or.make_args(condition) if not case.has(sp.Eq)))
+        closure = closure.replace(sp.Lt, sp.Le).replace(sp.Gt, sp.Ge)
+        parameters = narrowed(members.parameters, sp.true if closure is sp.false else closure, constants) + Space(
+            (), condition
+        )
+    else:
+        parameters = narrowed(members.parameters, condition, constants)
+    if (
+        condition is not sp.false
+        and not (region := Region(constants + parameters)).typical
+        and not region.everywhere.is_empty
+    ):
+        raise Undecided(f"No member was found with a finite integral, which takes {condition}; there may be one.")
+    if condition is sp.false or not region.typical:
+        raise InvalidDensity(
+            f"The density is not integrable for any value of its parameters: that takes {natural_space}, where "
+            + ", ".join(f"{symbol} = {value}" for symbol, value in members.eta.items())
+            + "."
+        )
+    return parameters
+
+
+def _with_normalizer(derivation: Derivation, members: Members, refuted: bool) -> Derivation:
+    """B is the density's own normalizer if that is right, and otherwise A at eta(theta)."""
+    factorization, region = derivation.factorization, members.region
+    B = members.rewritten(derivation.A)
+    claim, denial = (say(f"the density as given {does} to one") for does in ("integrates", "does not integrate"))
+    if derivation.closed_form:
+        answer = region.equal(B, factorization.offset)
+        normalized = accepted(answer, claim)
+        if answer == Unknown(supported=False):
+            presume(denial)
+    elif factorization.offset == 0 and factorization.kind == "full":
+        normalized = False  # A is strictly convex, so it is not zero on an open set.
+    else:
+        kernel = factorization.kernel(factorization.eta)
+        normalized = not refuted and accepted(
+            quadrature_evidence(B, factorization.offset, kernel, factorization.support, region), claim
+        )
+        if not normalized:
+            presume(denial)
+    if not normalized:
+        return replace(derivation, B=B, log_mass=tidy(B - factorization.offset, region))
+    own_is_plain = not isinstance(B, sp.Piecewise) and not factorization.offset.has(sp.Abs)
+    return replace(derivation, B=factorization.offset if own_is_plain or not derivation.closed_form else B)

@@ -1,0 +1,168 @@
+"""Integrals of a weight times a kernel from the table, term by term.
+
+A term either joins the kernel, or is a power of some g and comes from differentiating the integral of
+exp(kernel + s g) at s = 0.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import cycle
+
+import sympy as sp
+from sympy.simplify.fu import TR8
+
+from symfam.algebra.analyze.factors import expanded_size
+from symfam.algebra.domains import Finite, Reals, Space
+from symfam.algebra.evaluate.balls import compiled
+from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.cases import NOT_SMOOTH, Piece, pieces
+from symfam.algebra.rewrite.forms import ONE, linear_form, total
+from symfam.algebra.rewrite.logarithms import HYPERBOLIC, exponential
+from symfam.algebra.steps import Step, say
+from symfam.engine.partition.one_variable import closed_form, confirmed
+from symfam.engine.partition.substitution import integral_of
+from symfam.errors import Undecided
+from symfam.records.derivation import Evaluated
+
+_MOST_TERMS, _SLIGHT = 12, sp.Rational(1, 90)
+
+
+def by_linearity(piece: Piece, outer: Region) -> Evaluated | None:
+    """The integral where h has a factor that is a sum or a whole power, as in (1 + x) exp(-a x)."""
+    x = piece.variable
+    form = linear_form(piece.expr, [x], piece.region, against=outer.given[0])
+    logs = [atom for atom, power in form.items() if isinstance(atom, sp.log) and power.is_Integer and power > 0]
+    if not logs:
+        return None
+    weight = sp.Mul(*(atom.args[0].rewrite([*HYPERBOLIC], sp.exp) ** form.pop(atom) for atom in logs))
+    terms = linear_form(weight, [x], piece.region)
+    if len(terms) > _MOST_TERMS:
+        return None
+    values = []
+    for atom, coefficient in terms.items():
+        if (value := weighted(atom, replace(piece, expr=total(form)), outer)) is None:
+            return None
+        values.append(coefficient * value)
+    result = sp.Add(*values)
+    rule = say("Multiply out the factor {}, and take the terms one at a time.", weight)
+    found = Evaluated(sp.log(result), (Step(rule, integral_of(piece), result),))
+    return found if confirmed(found.value, piece, outer) else None
+
+
+def by_sinh(piece: Piece, outer: Region) -> Evaluated | None:
+    """The root of a positive quadratic becomes cosh t, and the Jacobian is a sum of two exponentials."""
+    x, t = piece.variable, sp.Dummy("t", real=True)
+    radicands = {power.base for power in piece.expr.atoms(sp.Pow) if power.exp == sp.S.Half and power.has(x)}
+    quadratic = radicands.pop().as_poly(x) if len(radicands) == 1 and piece.domain == Reals() else None
+    if quadratic is None or quadratic.degree() != 2:
+        return None
+    a, b, c = quadratic.all_coeffs()
+    least, region = sp.expand(c - b**2 / (4 * a)), outer.with_symbol(t, Reals())
+    position = sp.sqrt(least / a) * sp.sinh(t) - b / (2 * a)
+    roots = {
+        part: (sp.sqrt(least) * sp.cosh(t)) ** 2 for part in piece.expr.atoms(sp.Add) if part.as_poly(x) == quadratic
+    }
+    moved = Piece(t, Reals(), piece.expr.xreplace(roots | {x: position}) + sp.log(sp.cosh(t)), t, region)
+    if (found := by_linearity(moved, outer)) is None:
+        return None
+    scale = sp.sqrt(least / a)
+    step = Step(
+        say("Substitute {}.", sp.Eq(x, position, evaluate=False)), integral_of(piece), scale * integral_of(moved)
+    )
+    result = Evaluated(sp.log(scale) + found.value, (step, *found.steps))
+    return result if confirmed(result.value, piece, outer) else None
+
+
+def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
+    """The integral over the piece of one product times exp(kernel), where it converges."""
+    x = piece.variable
+    if isinstance(piece.domain, Finite):
+        return weight.xreplace({x: piece.domain.values[0]}) * exponential(piece.expr)
+    if not piece.is_explicit:
+        return None
+    by_parts = not piece.expr.has(x) or weight.has(sp.sin, sp.cos)
+    if by_parts and not piece.domain.discrete and (value := _by_parts(weight, piece)) is not None:
+        return value
+    if _cancels(weight, piece):
+        return sp.S.Zero
+    for merged, tilts in _splits(weight, piece):
+        side = piece.region.sign(merged)
+        if not side or piece.region.signs(merged) != {side}:
+            continue
+        rates = {g: sp.Dummy("s", real=True) for g in tilts}
+        kernel = piece.expr + sp.log(side * merged) + sp.Add(*(s * g for g, s in rates.items()))
+        slight = [{s: sp.Rational(-1, 97 + 2 * i + j) for j, s in enumerate(rates.values())} for i in range(12)]
+        small = Space(tuple((s, Reals(-_SLIGHT, sp.S.Zero)) for s in rates.values()))
+        points = [{**point, **tilt} for point, tilt in zip(cycle(outer.given), slight)]
+        near = Region(outer.space, points, outer.context.extended(small))
+        tilted = replace(piece, expr=kernel, region=near.with_symbol(x, piece.domain))
+        if found := closed_form(tilted, near):
+            value = exponential(found.value)
+            for g, count in tilts.items():
+                for _ in range(count):
+                    value = differentiate(value, rates[g])
+            value = side * value.xreplace(dict.fromkeys(rates.values(), sp.S.Zero))
+            if compiled(value)(outer.typical[0]).is_finite():
+                return value
+    return _by_sign(weight, piece, outer) if piece.region.sign(weight) is None else None
+
+
+def _by_parts(weight: sp.Expr, piece: Piece) -> sp.Expr | None:
+    """A polynomial in x and in sines and cosines of multiples of x, against an exponential or a flat kernel."""
+    x, (lower, upper) = piece.variable, piece.domain.bounds
+    rate, primitive = differentiate(piece.expr, x), sp.S.Zero
+    if rate.has(x) or piece.expr.has(*NOT_SMOOTH) or expanded_size(weight) > _MOST_TERMS**2:
+        return None
+    for term in sp.Add.make_args(sp.expand_mul(TR8(weight))):
+        wave = sp.Mul(*(f for f in sp.Mul.make_args(term) if isinstance(f, sp.sin | sp.cos) and f.has(x)))
+        polynomial, frequency = term / wave, differentiate(wave.args[0], x) if wave.is_Function else sp.S.Zero
+        if not polynomial.is_polynomial(x) or not frequency.is_number or wave.is_Mul:
+            return None
+        if rate == frequency == 0:
+            primitive, polynomial = primitive + sp.Poly(polynomial, x).integrate().as_expr(), sp.S.Zero
+        while polynomial != 0:
+            wave = (rate * wave - wave.diff(x)) / (rate**2 + frequency**2)
+            primitive, polynomial = primitive + polynomial * wave, -polynomial.diff(x)
+    if rate == 0 and (lower.is_infinite or upper.is_infinite):
+        return None
+    # The integral converges, so nothing is left at an infinite end.
+    ends = [
+        0 if end.is_infinite else (primitive * exponential(piece.expr)).xreplace({x: end}) for end in (lower, upper)
+    ]
+    return ends[1] - ends[0]
+
+
+def _cancels(weight: sp.Expr, piece: Piece) -> bool:
+    """An odd weight against an even kernel."""
+    (lower, upper), mirror = piece.domain.bounds, {piece.variable: -piece.variable}
+    odd = lower == -upper and weight.xreplace(mirror) == -weight
+    return bool(odd and piece.region.agree(piece.expr, piece.expr.xreplace(mirror)))
+
+
+def _by_sign(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
+    """Where the weight has one sign, it can join the kernel."""
+    try:
+        parts = [
+            p
+            for side in (weight > 0, weight < 0)
+            for p in pieces(piece.expr, piece.variable, piece.domain, side, outer)
+        ]
+    except Undecided:
+        return None
+    if any(part.variable != piece.variable or part.domain == piece.domain for part in parts):
+        return None
+    values = [weighted(weight, part, outer) for part in parts]
+    return None if None in values else sp.Add(*values)
+
+
+def _splits(weight: sp.Expr, piece: Piece) -> Iterator[tuple[sp.Expr, dict[sp.Expr, int]]]:
+    """Ways to take the weight as a factor that joins the kernel times whole powers that come from tilting."""
+    powers = dict(factor.as_base_exp() for factor in sp.Mul.make_args(weight) if factor != ONE)
+    whole = {base: int(power) for base, power in powers.items() if power.is_Integer and power > 0}
+    logs = {base: power for base, power in whole.items() if isinstance(base, sp.log | sp.loggamma)}
+    options = [logs, *([{}] if logs else []), *([whole] if whole != logs else [])]
+    for tilts in options:
+        yield weight / sp.Mul(*(base**power for base, power in tilts.items())), tilts

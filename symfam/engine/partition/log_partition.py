@@ -1,0 +1,135 @@
+"""A(eta) on the whole natural space, by the first method that gives a closed form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from symfam.algebra.claims import Answer, Refuted, Unknown, accepted
+from symfam.algebra.convergence.parameter_sets import Stratum
+from symfam.algebra.domains import Integers, Space
+from symfam.algebra.evaluate.balls import compiled
+from symfam.algebra.quadrature.totals import unevaluated
+from symfam.algebra.regions.sampling import enumerate_points, is_finite
+from symfam.algebra.rewrite.cases import NOT_SMOOTH
+from symfam.algebra.rewrite.forms import merged
+from symfam.algebra.rewrite.logarithms import exponential
+from symfam.algebra.rewrite.tidy import tidy
+from symfam.algebra.steps import Step, say
+from symfam.engine.partition.evidence import quadrature_evidence
+from symfam.engine.partition.faces import with_removable
+from symfam.engine.partition.integration import Branch, Integrator
+from symfam.errors import InvalidDensity, Undecided
+from symfam.records.derivation import Face, Method
+from symfam.records.factorization import Factorization
+
+_LONGEST_LIST, _HIGHEST_POWER, LARGEST_TABLE = 24, 100, 1 << 14
+
+
+@dataclass(frozen=True)
+class LogPartition:
+    interior: Branch
+    faces: tuple[Face, ...]
+    strata: tuple[Stratum, ...]
+    method: Method
+    refutes_normalizer: bool = False
+
+
+def log_partition(factorization: Factorization, integrator: Integrator, normalizer: sp.Expr | None) -> LogPartition:
+    """`normalizer` is the density's own, rewritten in the natural parameters. It is a guess until checked."""
+    natural, support = integrator.strata.symbols, factorization.support
+    kernel = factorization.kernel(natural)
+    points = enumerate_points(support, LARGEST_TABLE)
+    ranges = all(isinstance(d, Integers) for _, d in support.entries) and not kernel.has(sp.Piecewise)
+    if points and not (ranges and len(points) > 4):
+        return _finite_sum(factorization, natural, points)
+    branches = integrator.branches(kernel, support, Stratum())
+    interior = next((branch for branch in branches if not branch.stratum.equations), None)
+    if interior is None:
+        reasons = " ".join(str(need.reason) for branch in branches[:1] for need in branch.requirements)
+        raise InvalidDensity(f"The density is not integrable for any open range of its parameters. {reasons}".strip())
+    if (
+        sum(not branch.stratum.equations for branch in branches) > 1
+        and len({b.value for b in branches if not b.stratum.equations}) > 1
+    ):
+        raise Undecided("The integral has different formulas on different parts of the natural space.")
+    method: Method = "table"
+    answer: Answer = Unknown(supported=False)
+    if _is_unwieldy(interior.value, dict(zip(natural, factorization.eta, strict=True))):
+        interior, normalizer = replace(interior, value=sp.log(unevaluated(exponential(kernel), support))), None
+    if not interior.closed:
+        if points and (len(points) <= _LONGEST_LIST or len(support.entries) > 1):
+            return _finite_sum(factorization, natural, points)
+        answer, interior = _by_normalizer(interior, kernel, support, integrator, normalizer)
+        method = "normalizer" if interior.closed else "unevaluated"
+    strata = tuple(branch.stratum for branch in branches)
+    if not interior.closed and len(support.entries) == 1:
+        return LogPartition(interior, (), strata, method, isinstance(answer, Refuted))
+    interior = replace(interior, value=_presented(interior, integrator))
+    special = [*(b for b in branches if b.stratum.equations), *_removable(interior, kernel, support, integrator)]
+    special += [inner for b in special for inner in _removable(b, kernel, support, integrator)]
+    distinct = {branch.stratum: branch for branch in special}.values()
+    ordered = sorted(distinct, key=lambda branch: -len(branch.stratum.equations))
+    return LogPartition(interior, tuple(_face(branch, interior, integrator) for branch in ordered), strata, method)
+
+
+def _is_unwieldy(value: sp.Expr, eta: dict[sp.Symbol, sp.Expr]) -> bool:
+    """Whether in the user's parameters it has a sum to a high power, which SymPy multiplies out to find its sign."""
+    logarithmic = [symbol for symbol, own in eta.items() if any(log.args[0].has(sp.Add) for log in own.atoms(sp.log))]
+    multiples = (call.args[0].coeff(symbol) for call in value.atoms(sp.exp) for symbol in logarithmic)
+    return any(multiple.is_Rational and abs(multiple) > _HIGHEST_POWER for multiple in multiples)
+
+
+def _finite_sum(factorization: Factorization, natural: tuple[sp.Symbol, ...], points: list) -> LogPartition:
+    weights = merged((sp.Tuple(*factorization.T).xreplace(point), factorization.h.xreplace(point)) for point in points)
+    value = sp.Add(*(weight * exponential(sp.Add(*map(sp.Mul, natural, T))) for T, weight in weights.items()))
+    content, rest = value.primitive()
+    return LogPartition(Branch(Stratum(), sp.log(content) + sp.log(rest)), (), (Stratum(),), "finite sum")
+
+
+def _by_normalizer(
+    branch: Branch, kernel: sp.Expr, support: Space, integrator: Integrator, normalizer: sp.Expr | None
+) -> tuple[Answer, Branch]:
+    """The density's own normalizer, if quadrature supports it wherever the kernel has a feature."""
+    answer: Answer = Unknown(supported=False)
+    if normalizer is not None and normalizer.has(*integrator.strata.symbols):
+        region = integrator.region(branch.stratum, Space())
+        guess = tidy(normalizer, region)
+        answer = quadrature_evidence(branch.value, guess, kernel, support, region)
+        if accepted(
+            answer, say("the density's own normalizer is right, which gives the log-partition function {}", guess)
+        ):
+            rule = "This is the normalizer of the density, written in the natural parameters; quadrature supports it."
+            step = Step(say(rule), unevaluated(exponential(kernel), support), exponential(guess))
+            return answer, replace(branch, value=guess, steps=(step,))
+        # Analytic functions that agree on an open set agree wherever both have values, so one other value refutes.
+        undefined = isinstance(answer, Refuted) and not compiled(guess)(dict(answer.witness)).is_finite()
+        if guess.has(*NOT_SMOOTH) or (undefined and not is_finite(support)):
+            answer = Unknown(supported=False)
+    return answer, replace(branch, steps=())
+
+
+def _removable(branch: Branch, kernel: sp.Expr, support: Space, integrator: Integrator) -> list[Branch]:
+    faces = with_removable(branch.value, branch.stratum, integrator)
+    return [found for face in faces for found in integrator.branches(face.on(kernel), support, face)]
+
+
+def _presented(branch: Branch, integrator: Integrator) -> sp.Expr:
+    return tidy(branch.value, integrator.region(branch.stratum, Space()))
+
+
+def _face(branch: Branch, interior: Branch, integrator: Integrator) -> Face:
+    stratum, region = branch.stratum, integrator.region(branch.stratum, Space())
+    generic = stratum.on(interior.value)
+    # A is continuous on the way to a face, so a formula that is continuous there gives its value.
+    continuous = (
+        not generic.has(sp.Piecewise, sp.nan, sp.zoo) and region.is_real(interior.value) and region.is_real(generic)
+    )
+    covered = continuous or (
+        not generic.has(sp.nan, sp.zoo) and region.is_real(generic) and region.agree(branch.value, generic)
+    )
+    A = generic if covered and not branch.closed else _presented(branch, integrator)
+    if A.has(sp.nan, sp.zoo):
+        raise Undecided(f"The integral where {stratum.subspace} could not be worked out.")
+    return Face(stratum.equations, A, covered, stratum.positive)

@@ -1,0 +1,115 @@
+"""Changes of variable that bring a kernel to one of the table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import sympy as sp
+
+from symfam.algebra.analyze.roots import invert
+from symfam.algebra.claims import accepted
+from symfam.algebra.domains import Integers, Reals, Space, symbol_on
+from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.matrix.domains import ArrayDomain, Counts, Entrywise, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.matrix.expansion import expand, simplified
+from symfam.algebra.matrix.nodes import Det, Dot, LogDet, Node, Total, Transposed, is_column, is_definite, shape_of
+from symfam.algebra.matrix.rules import appended, fill, head, inner, is_leaf, last, substitute, total
+from symfam.algebra.matrix.single_entry import KINKS, Shadow, split_array_log
+from symfam.algebra.matrix.special import multigammaln
+from symfam.algebra.regions.region import Region
+from symfam.algebra.steps import say
+from symfam.engine.partition.matrix.table import Integrand
+from symfam.records.links import Link
+
+_ZERO = sp.S.Zero
+
+
+def changes(integrand: Integrand) -> Iterator[Link]:
+    x, domain = integrand.x, integrand.domain
+    if isinstance(domain, Simplex) and is_column(x):
+        yield from _log_ratios(integrand)
+    if isinstance(domain, PositiveDefinite):
+        yield from _mixed_over_rates(integrand, domain)
+    if not isinstance(domain, Entrywise):
+        return
+    yield from _straightened(integrand, domain)
+    if not is_column(x):
+        return
+    entry, d = domain.entry, x.shape[0]
+    length = Integers(_ZERO) if entry.discrete else Reals(_ZERO)
+    s = symbol_on(_unused("s", integrand), length)
+    direction: ArrayDomain
+    if entry == Integers(_ZERO):
+        direction = Counts(x.shape, s)
+    elif entry == Reals() or (isinstance(entry, Reals) and entry.bounds == (0, sp.oo)):
+        direction = (Sphere if entry == Reals() else Simplex)(x.shape)
+    else:
+        return
+    u = direction.symbol(_unused("u", integrand))
+    value, log_volume = (u, _ZERO) if entry.discrete else (s * u, (d - 1) * sp.log(s))
+    size = sp.sqrt(Total(x**2)) if entry == Reals() else Total(x)
+    words = "Write {} as {}, where {}, and add the logarithm of the volume element."
+    if entry.discrete:
+        words = "Sum over {} in two steps: first over those of its values {} for which {}."
+    rule = say(words, x, value, sp.Eq(s, size, evaluate=False))
+    kernel = substitute(integrand.kernel, {x: value}) + log_volume
+    yield Link(x, "change", (value,), rule, kernel, new=Space(((s, length), (u, direction))))  # type: ignore[arg-type]
+
+
+def _unused(letter: str, integrand: Integrand) -> str:
+    taken = {symbol.name for symbol in (*integrand.space.symbols, *integrand.kernel.free_symbols)}
+    return next(name for name in (letter, *(f"{letter}{k}" for k in range(len(taken) + 1))) if name not in taken)
+
+
+def _log_ratios(integrand: Integrand) -> Iterator[Link]:
+    """u = log(x[:-1]/x[-1]) takes the simplex onto a whole space, with the volume element prod(x)."""
+    x, log_last = integrand.x, sp.Dummy(real=True)
+    line = Entrywise(shape_of(head(x)), Reals())
+    u = line.symbol(_unused("u", integrand))
+    logs = {sp.log(head(x)): u + log_last, sp.log(last(x)): log_last, sp.log(x): appended(u + log_last, log_last)}
+    kernel = simplified(substitute(expand(integrand.kernel + total(sp.log(x))), logs))
+    if not kernel.has(x, log_last):
+        rule = say("Substitute {}.", sp.Eq(u, sp.log(head(x) / last(x)), evaluate=False))
+        value = appended(sp.exp(u), sp.S.One) / (1 + total(sp.exp(u)))
+        yield Link(x, "change", (value,), rule, kernel, new=Space(((u, line),)))  # type: ignore[arg-type]
+
+
+def _mixed_over_rates(integrand: Integrand, domain: PositiveDefinite) -> Iterator[Link]:
+    """det(C + X)^-c is a multivariate gamma integral over a further matrix W, given which X is a Wishart."""
+    X, d = integrand.x, domain.shape[0]
+    for shifted in sp.ordered(node for node in integrand.kernel.atoms(LogDet) if X in sp.Add.make_args(node.args[0])):
+        if shifted.args[0] != X and is_definite(shifted.args[0]):
+            U, W = (domain.symbol(_unused(letter, integrand)) for letter in "UW")
+            c = -expand(integrand.kernel).coeff(shifted)
+            mixed = (c - (d + 1) / 2) * LogDet(W) - inner(W, shifted.args[0]) - multigammaln(c, d)
+            kernel = substitute(expand(integrand.kernel + c * shifted + mixed), {X: U})
+            rule = say("Write {} for {}, and the power of {} as an integral over {}.", U, X, Det(*shifted.args), W)
+            yield Link(X, "change", (U,), rule, kernel, new=Space(((U, domain), (W, domain))))  # type: ignore[arg-type]
+
+
+def _is_onto(g: sp.Expr, entry: sp.Symbol, root: sp.Expr, t: sp.Symbol, domain: Entrywise) -> bool:
+    """Whether the root takes the real line one to one onto the domain of an entry, and g takes it back."""
+    if root.has(*KINKS) or {sp.limit(root, t, end) for end in (-sp.oo, sp.oo)} != set(domain.entry.bounds):
+        return False
+    back = g.xreplace({entry: root})
+    return accepted(Region(Space(((t, Reals()),))).zero(back - t), say("{} is equal to {}", back, t))
+
+
+def _straightened(integrand: Integrand, domain: Entrywise) -> Iterator[Link]:
+    """u = g(x) entry by entry, for a g under a matrix product that maps the domain onto the real line."""
+    x = integrand.x
+    factors = (f.args[0] if isinstance(f, Transposed) else f for dot in integrand.kernel.atoms(Dot) for f in dot.args)
+    maps = [f for f in sp.ordered(set(factors)) if f.free_symbols == {x} and not is_leaf(f) and not f.has(Node)]
+    for g in dict.fromkeys([*maps, sp.Add(*maps[:1]) - sp.Add(*maps[1:2])]) if maps and not domain.discrete else ():
+        shadow, line = Shadow(integrand.space), Entrywise(x.shape, Reals())
+        entry, u, t = shadow.cast(x), line.symbol(_unused("u", integrand)), sp.Dummy(real=True)
+        for root in invert(shadow.cast(g), t, entry)[:1]:
+            if _is_onto(shadow.cast(g), entry, root, t, domain):
+                new, value = Space(((u, line),)), root.xreplace({t: u})  # type: ignore[arg-type]
+                slope = split_array_log(differentiate(root, t).xreplace({t: u}), new)
+                kernel = substitute(substitute(integrand.kernel, {g: u}), {x: value}) + total(fill(slope, x.shape))
+                logs = {
+                    log: split_array_log(log.args[0], new) for log in kernel.atoms(sp.log) if log.free_symbols == {u}
+                }
+                rule = say("Substitute {}.", sp.Eq(u, g, evaluate=False))
+                yield Link(x, "change", (value,), rule, expand(substitute(kernel, logs)), new=new)

@@ -1,0 +1,214 @@
+"""A for a family of arrays: integrate the variables out one at a time, then check the result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+
+import sympy as sp
+from sympy.core.function import Application
+from sympy.logic.boolalg import Boolean
+
+from symfam.algebra.claims import Unknown, accepted, presume, tentatively
+from symfam.algebra.domains import Space
+from symfam.algebra.matrix.bilinear import block_size, paired
+from symfam.algebra.matrix.calculus import gradient
+from symfam.algebra.matrix.conditions import Above, AtLeast, Definite
+from symfam.algebra.matrix.domains import Complex, PositiveDefinite, dimensions, free_coordinates
+from symfam.algebra.matrix.expansion import expand, simplified
+from symfam.algebra.matrix.nodes import Inv, LogDet, Vec
+from symfam.algebra.matrix.numeric import scalar, size
+from symfam.algebra.matrix.resizing import resized
+from symfam.algebra.matrix.rules import like, substitute
+from symfam.algebra.matrix.signs import always
+from symfam.algebra.matrix.single_entry import polished
+from symfam.algebra.matrix.solving import Solution
+from symfam.algebra.steps import Step, say
+from symfam.engine.factoring.matrix.evidence import agree, is_plain_in_sizes, is_zero, members_with
+from symfam.engine.factoring.matrix.inverses import checked_solution, is_defined_everywhere
+from symfam.engine.factoring.matrix.trials import generic_trials
+from symfam.engine.factoring.matrix.validity import require_positive_members
+from symfam.engine.partition.matrix.changes import changes
+from symfam.engine.partition.matrix.check import check_integral
+from symfam.engine.partition.matrix.entries import by_entries
+from symfam.engine.partition.matrix.table import ROWS, Integrand, definite, positive
+from symfam.errors import InputError, InvalidDensity, Undecided
+from symfam.records.density import Density
+from symfam.records.derivation import Derivation, Requirement
+from symfam.records.factorization import Factorization
+from symfam.records.links import Link
+
+
+def partition_blocks(factorization: Factorization) -> Derivation:
+    if factorization.general is None:
+        return _derived(factorization)
+    general, values = _derived(factorization.general[0]), factorization.general[1]
+    fixed = replace(resized(general, values), factorization=factorization, general=general)
+    # The numbers in the density normalize it at its own sizes, if at all.
+    density = replace(general.factorization.density, parameters=general.parameters)
+    if general.normalized or _is_normalized(substitute(general.log_mass, values), density):
+        return replace(fixed, log_mass=sp.S.Zero, B=factorization.offset)
+    return fixed
+
+
+def _derived(factorization: Factorization) -> Derivation:
+    density = factorization.density
+    if not factorization.T:
+        raise InputError("The parameters do not change the distribution, so there is no family to derive.")
+    natural, kernel, links = _integrated(factorization)
+    if links is None:
+        raise Undecided("No closed form for A was found in symbolic dimension, and no other can be checked.")
+    parameters = _integrable(factorization, natural, links)
+    requirements = [Requirement(link.rule, c) for link in links for c in link.conditions if c is not sp.true]
+    inside = sp.And(*(requirement.condition for requirement in requirements))
+    A = links[-1].log_integral
+    check_integral(factorization, natural, kernel, A, [gradient(A, eta) for eta in natural], inside)
+
+    family = replace(density, parameters=parameters)
+    trials = generic_trials(family)
+    rule = dict(zip(natural, factorization.eta, strict=True))
+    B = polished(substitute(A, rule), density.space)
+    log_mass = simplified(B - factorization.offset)
+    for members in (members_with(rule, trial) for trial in trials):
+        if not agree(A, B, members):
+            raise Undecided("A, rewritten in the parameters, failed its numerical check.")
+    if _is_normalized(log_mass, family):
+        log_mass, B = sp.S.Zero, factorization.offset
+    inverse = checked_solution([*zip(factorization.eta, natural, strict=True)], parameters.symbols, rule, trials)
+    remaining = [kernel, *(link.log_integral for link in links)]
+    return Derivation(
+        factorization=factorization,
+        natural=natural,
+        generic_A=A,
+        natural_space=inside,
+        requirements=tuple(requirements),
+        regular=not inside.has(AtLeast, sp.Ge, sp.Le),
+        method="elimination",
+        steps=tuple(
+            Step(k.rule, before, k.log_integral, sp.And(*k.conditions))
+            for k, before in zip(links, remaining, strict=False)
+        ),
+        chain=links[::-1],
+        B=B,
+        log_mass=log_mass,
+        parameters=parameters,
+        inverse=tuple(inverse.values()) if inverse else None,
+        identifiable=_identifiable(inverse, rule, factorization.rank, family),
+    )
+
+
+def _is_normalized(log_mass: sp.Expr, family: Density) -> bool:
+    if (answer := is_zero(log_mass, family)) == Unknown(supported=False):
+        presume(say("the density as given does not integrate to one"))
+    return accepted(answer, say("the density as given integrates to one"))
+
+
+def _identifiable(inverse: Solution | None, rule: Solution, rank: sp.Expr, family: Density) -> bool | None:
+    """True if the inverse has a value at every member, and False if there are parameters to spare at some size."""
+    if inverse:
+        return is_defined_everywhere(inverse, rule, family.space) or None
+    spare = free_coordinates(family.parameters) - rank
+    return False if any(size(spare, trial.constants) > 0 for trial in generic_trials(family)) else None
+
+
+def require_integrable(factorization: Factorization) -> None:
+    """Raise `InvalidDensity` if the table shows that no member has a finite integral."""
+    factorization = factorization.general[0] if factorization.general else factorization
+
+    def members() -> Space | None:
+        natural, _, links = _integrated(factorization)
+        return None if links is None else _integrable(factorization, natural, links)
+
+    with suppress(Undecided):
+        if tentatively(members) or _is_bounded(factorization):
+            return
+    presume(say("some member has a finite integral"))
+
+
+def _is_bounded(factorization: Factorization) -> bool:
+    """Whether the kernel is a polynomial on a support of finite extent."""
+    kernel, domains = sp.Tuple(factorization.log_h, *factorization.T), [d for _, d in factorization.support.entries]
+    calls = (call for call in kernel.atoms(Application, Inv, LogDet) if not isinstance(call, sp.conjugate))
+    powers = (power for power in kernel.atoms(sp.Pow) if not (power.exp.is_Integer and power.exp > 0))
+    endless = any(isinstance(d, Complex | PositiveDefinite) or sp.Tuple(*d.bounds).has(sp.oo, -sp.oo) for d in domains)
+    return not endless and not any(part.has(*factorization.support.symbols) for part in (*calls, *powers))
+
+
+def _integrated(factorization: Factorization) -> tuple[tuple[sp.Symbol, ...], sp.Expr, tuple[Link, ...] | None]:
+    density = factorization.density
+    taken = {symbol.name for symbol in density.space.symbols}
+    numbers = [str(k + 1) * (len(factorization.T) > 1) for k in range(len(factorization.T))]
+    stem = next(stem for stem in ("eta" + "_" * k for k in count()) if taken.isdisjoint(stem + n for n in numbers))
+    natural = tuple(like(stem + n, statistic) for n, statistic in zip(numbers, factorization.T, strict=True))
+    kernel = factorization.log_h + paired(dict(zip(factorization.T, natural, strict=True)))
+    # A block that the support constrains has no symbol with just its free coordinates.
+    blocks = zip(factorization.T, natural, factorization.sizes, strict=True)
+    irregular = factorization.support.condition is not sp.true
+    if irregular or not natural or any(T.has(Vec) or sp.expand(block_size(eta) - size) != 0 for T, eta, size in blocks):
+        return natural, kernel, None
+    return natural, kernel, next(_eliminations(expand(kernel), factorization.support, density.constants), None)
+
+
+def _eliminations(
+    kernel: sp.Expr, variables: Space, constants: Space, changed: bool = False
+) -> Iterator[tuple[Link, ...]]:
+    """The ways through the table. A variable may go once no other's domain names it."""
+    if not variables.entries:
+        yield ()
+    for link in _next_links(kernel, variables, constants, changed):
+        rest = variables.only(set(variables.symbols) - {link.variable}) + link.new
+        if sp.false in link.conditions:
+            yield (link,)
+        elif not sp.Tuple(*link.conditions).has(*rest.symbols):
+            link = replace(link, log_integral=simplified(link.log_integral))
+            for later in _eliminations(link.log_integral, rest, constants, changed or link.law == "change"):
+                yield (link, *later)
+
+
+def _next_links(kernel: sp.Expr, variables: Space, constants: Space, changed: bool) -> Iterator[Link]:
+    integrands = [
+        Integrand(kernel, x, constants + variables) for x in variables.symbols if x not in variables.free_symbols
+    ]
+    yield from filter(None, (row(integrand) for row in ROWS for integrand in integrands))
+    yield from filter(None, (by_entries(integrand, frozenset(constants.symbols)) for integrand in integrands))
+    for integrand in () if changed else integrands:
+        yield from changes(integrand)
+
+
+def _integrable(factorization: Factorization, natural: Sequence[sp.Symbol], links: Sequence[Link]) -> Space:
+    """The declared parameter space, with those conditions of the natural space that it is not proved to meet."""
+    density, rule = factorization.density, dict(zip(natural, factorization.eta, strict=True))
+    space = density.parameters
+    conditions = [_in_parameters(c, rule, density.space) for link in links for c in link.conditions]
+    conditions = [condition for condition in dict.fromkeys(conditions) if condition is not sp.true]
+    if sp.false in conditions:
+        raise InvalidDensity("The density has no finite integral for any value of its parameters.")
+    sizes = dimensions(density.space)
+    for fixed in (c for c in conditions if isinstance(c, Definite) and c.free_symbols <= set(sizes)):
+        if not any(scalar(fixed, dict.fromkeys(sizes, float(n))) for n in range(3, 40)):
+            if not is_plain_in_sizes(fixed, density.space) or any(abs(n) > 10 for n in fixed.atoms(sp.Number)):
+                break
+            raise InvalidDensity(f"The density has no finite integral at any size from 3 to 39: it takes that {fixed}.")
+    cutting = [condition for condition in conditions if not always(condition, density.space)]
+    family = replace(density, parameters=replace(space, condition=sp.And(space.condition, *cutting)))
+    trials = generic_trials(family)
+    centres = list(enumerate((0, 1.5, -1.5, 4, -4)))
+    if not any(len(t.coordinates(family.parameters, 50, k, centre, 1)) for t in trials for k, centre in centres):
+        raise Undecided(
+            f"No member was found with a finite integral, which takes {' and '.join(map(str, conditions))}."
+        )
+    require_positive_members(family, trials)
+    return family.parameters
+
+
+def _in_parameters(condition: Boolean, rule: Solution, space: Space) -> Boolean:
+    if not condition.args:
+        return condition
+    if isinstance(condition, Definite):
+        return definite(simplified(substitute(condition.args[0], rule)))
+    if type(condition) not in (Above, sp.Gt, sp.Lt):
+        return substitute(condition, rule)
+    above, below = condition.args[:: -1 if isinstance(condition, sp.Lt) else 1]
+    return positive(polished(substitute(above - below, rule), space))

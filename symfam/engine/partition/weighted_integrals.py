@@ -1,0 +1,150 @@
+"""Integrals of a function against a kernel: the moments of X, E[log h], and the moments of T on a face."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from symfam.algebra.convergence.parameter_sets import Stratum
+from symfam.algebra.convergence.tails import is_finite_at, limit, tails
+from symfam.algebra.domains import Finite, Reals, Space
+from symfam.algebra.evaluate.balls import compiled
+from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.quadrature.totals import total as quadrature
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.cases import Piece, pieces, resolve
+from symfam.algebra.rewrite.forms import ONE, linear_form
+from symfam.algebra.rewrite.logarithms import exponential, split_log
+from symfam.engine.partition.convergence import allowed, convergence
+from symfam.engine.partition.faces import with_removable
+from symfam.engine.partition.integration import Integrator
+from symfam.engine.partition.linearity import weighted
+from symfam.errors import Undecided
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """An integral is `value` where `finite` holds and `otherwise` elsewhere. `value` is None with no closed form."""
+
+    value: sp.Expr | None
+    finite: sp.Basic = sp.true
+    otherwise: sp.Expr = sp.oo
+
+
+def integral(
+    weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stratum, integrator: Integrator, closed: bool = True
+) -> Weighted:
+    """The integral of one product times exp(kernel) on the stratum. Unless `closed`, only where it is finite."""
+    try:
+        if len(support.entries) == 1:
+            return _one_variable(weight, kernel, support, within, integrator, closed)
+        return _several_variables(weight, kernel, support, within, integrator)
+    except Undecided:
+        return Weighted(None)
+
+
+def _one_variable(
+    weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stratum, integrator: Integrator, closed: bool
+) -> Weighted:
+    [(x, domain)] = support.entries
+    outer = integrator.region(within, Space())
+    # The weight rides along as a term of the kernel, so that the pieces are cut at its kinks too.
+    marker = sp.Dummy(real=True)
+    parts = []
+    for piece in pieces(kernel + marker * weight, x, domain, support.condition, outer):
+        own = differentiate(piece.expr, marker)
+        if own != 0:
+            parts.append((own, replace(piece, expr=piece.expr.xreplace({marker: sp.S.Zero}))))
+    # A weight that is bounded on a piece cannot make its integral diverge.
+    sized = [(own, replace(p, expr=p.expr + sp.log(own))) for own, p in parts if not _bounded(own, p, outer)]
+    strata, _ = convergence([piece for _, piece in sized], x, Space(), outer, integrator.strata, within)
+    finite = sp.true if strata == [within] else integrator.strata.as_boolean([s.beyond(within) for s in strata])
+    otherwise = sp.oo if finite is sp.true else _infinite_value(sized, within, integrator)
+    main = next((stratum for stratum in strata if stratum.equations == within.equations), None)
+    if main is None or not closed:
+        return Weighted(None, finite, otherwise)
+    outer, values = integrator.region(main, Space()), []
+    for own, piece in parts:
+        piece = piece.over(outer)
+        for atom, coefficient in linear_form(own, [piece.variable], piece.region).items():
+            if (value := weighted(atom, piece, outer)) is None:
+                return Weighted(None, finite, otherwise)
+            values.append(coefficient * value)
+    value = sp.Add(*values)
+    at = outer.typical[0]
+    reference = quadrature(weight * sp.exp(kernel) * sp.Piecewise((1, support.condition), (0, True)), x, domain, at, 9)
+    if reference.is_finite() and not abs(reference - compiled(value)(at)) < 1e-7 * (1 + abs(reference)):
+        return Weighted(None, finite, otherwise)
+    special = []
+    for face in (*(stratum for stratum in strata if stratum != main), *with_removable(value, main, integrator)):
+        if (there := integral(weight, face.on(kernel), support, face, integrator).value) is None:
+            return Weighted(None, finite, otherwise)
+        special.append((there, face.subspace))
+    return Weighted(sp.Piecewise(*special, (value, True)), finite, otherwise)
+
+
+def _bounded(weight: sp.Expr, piece: Piece, outer: Region) -> bool:
+    if isinstance(piece.domain, Finite):
+        return True
+    x, ends = piece.variable, piece.domain.bounds
+    if any(end.is_infinite for end in ends):
+        return False
+    inside = piece.domain.discrete or outer.along(x, Reals(*ends)).is_real(weight)
+    return inside and all(is_finite_at(weight, x, end, outer) for end in ends)
+
+
+def _infinite_value(sized: list[tuple[sp.Expr, Piece]], within: Stratum, integrator: Integrator) -> sp.Expr:
+    """Infinity with the sign of the weight at the ends where the integral can diverge; NaN if those signs differ."""
+    outer, signs = integrator.region(within, Space()), set()
+    for weight, piece in sized:
+        for tail in tails(piece, outer, integrator.strata.symbols):
+            if allowed(tail, within, integrator.strata) != [within]:
+                side = limit(weight / abs(weight), piece.variable, tail.end, tail.from_below, outer)
+                signs.add(outer.sign(side) or sp.nan)
+    return signs.pop() * sp.oo if len(signs) == 1 else sp.nan
+
+
+def _is_odd(weight: sp.Expr, kernel: sp.Expr, support: Space, x: sp.Symbol) -> bool:
+    """Whether turning x into -x changes the sign of the weight, and nothing else."""
+    mirror, bounds = {x: -x}, support[x].bounds
+    others = sp.Tuple(kernel, support.condition, *(end for _, domain in support.entries for end in domain.bounds))
+    return bool(
+        bounds == tuple(-end for end in bounds[::-1])
+        and weight.xreplace(mirror) == -weight
+        and others.xreplace(mirror) == others
+    )
+
+
+def _several_variables(
+    weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stratum, integrator: Integrator
+) -> Weighted:
+    """Factors of one sign join the kernel. The others come from tilting it, which must be possible both ways."""
+    region = integrator.region(within, support)
+    bounded = not any(end.is_infinite for _, domain in support.entries for end in domain.bounds)
+    if bounded and weight.is_polynomial() and any(_is_odd(weight, kernel, support, x) for x in support.symbols):
+        return Weighted(sp.S.Zero)
+    merged, tilts = ONE, {}
+    for factor in sp.Mul.make_args(resolve(weight, region)):
+        base, power = factor.as_base_exp()
+        if region.signs(factor) in ({1}, {-1}) and not isinstance(base, sp.log | sp.loggamma):
+            merged *= factor
+        elif power.is_Integer and power > 0:
+            tilts[base] = sp.Dummy("s", real=True), int(power)
+        else:
+            return Weighted(None)
+    rates = {rate: sp.S.Zero for rate, _ in tilts.values()}
+    wider = Integrator([*integrator.strata.symbols, *rates], integrator.constants)
+    tilted = kernel + split_log(merged, region) + sp.Add(*(rate * base for base, (rate, _) in tilts.items()))
+    for branch in wider.branches(tilted, support, within):
+        main = integrator.strata.restrict(within, [expr.xreplace(rates) for expr in branch.stratum.positive])
+        if branch.stratum.equations == within.equations and branch.closed and main:
+            value = exponential(branch.value)
+            for rate, count in tilts.values():
+                for _ in range(count):
+                    value = differentiate(value, rate)
+            value, side = value.xreplace(rates), region.sign(merged) or 1
+            if compiled(value)(integrator.region(main, Space()).typical[0]).is_finite():
+                finite = integrator.strata.as_boolean([main.beyond(within)])
+                return Weighted(side * value, finite, side * sp.oo if region.sign(weight) else sp.nan)
+    return Weighted(None)

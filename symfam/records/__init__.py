@@ -1,0 +1,1 @@
+"""What the stages hand on. Each is frozen, and serves scalars and arrays alike."""

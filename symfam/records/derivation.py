@@ -1,0 +1,167 @@
+"""The records that the partition stage hands to code generation, reports and inference."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symfam.algebra.convergence.parameter_sets import Stratum
+from symfam.algebra.domains import Space
+from symfam.algebra.steps import Statement, Step
+from symfam.records.factorization import Factorization
+
+if TYPE_CHECKING:
+    from symfam.records.links import Link
+
+Method = Literal["finite sum", "table", "normalizer", "elimination", "unevaluated"]
+
+U = sp.Dummy("u", real=True)
+"""The variable of a standard law, and of the table of integrals."""
+
+
+@dataclass(frozen=True)
+class StandardLaw:
+    """`to_standard`, a monotone function of the variable, has the law `name` with these `arguments`.
+
+    | name | arguments | U has density or mass proportional to |
+    |---|---|---|
+    | normal | mean, sd | |
+    | truncated_normal | mean, sd, lower, upper | holds only where sd is real and finite |
+    | gamma | shape, rate | u^(shape - 1) exp(-rate u) |
+    | truncated_exponential | slope, lower, upper | exp(slope u), for any real slope |
+    | beta, beta_prime | a, b | u^(a - 1) (1 - u)^(b - 1), and u^(a - 1) (1 + u)^(-a - b) |
+    | generalized_inverse_gaussian | p, a, b | u^(p - 1) exp(-(a u + b/u)/2) |
+    | von_mises | location, concentration, lower | on (lower, lower + 2 pi) |
+    | poisson | mean | |
+    | binomial | n, p | |
+    | negative_binomial | r, q | gamma(u + r) q^u / u!, on 0, 1, ... |
+    | log_series | q | q^u / u, on 1, 2, ... |
+    | zeta | s | u^-s, on 1, 2, ... |
+
+    `from_standard` is the inverse map, in `U`. The arguments name natural parameters, constants and the variables
+    that come earlier in the chain.
+    """
+
+    name: str
+    arguments: tuple[sp.Expr, ...]
+    to_standard: sp.Expr
+    from_standard: sp.Expr
+    increasing: bool
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    """The logarithm of an integral over one variable, the equalities that led to it, and the law that it normalizes."""
+
+    value: sp.Expr
+    steps: tuple[Step, ...] = ()
+    law: StandardLaw | None = None
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """One link of the chain rule: the law of `variable` given those before it in the chain.
+
+    `log_kernel` is its log-density up to a term without `variable`: the later variables are integrated out.
+    """
+
+    variable: sp.Symbol
+    log_kernel: sp.Expr
+    law: StandardLaw | None
+
+
+@dataclass(frozen=True)
+class Face:
+    """A part of the natural space, on its boundary or at a removable singularity, where A has a formula of its own.
+
+    If `covered`, the generic formula gives A there too, and only its derivatives fail. The expressions of
+    `positive` are positive on the part of the face that lies in the natural space.
+    """
+
+    equations: tuple[tuple[sp.Symbol, sp.Expr], ...]
+    A: sp.Expr
+    covered: bool = False
+    positive: tuple[sp.Expr, ...] = ()
+
+    @property
+    def stratum(self) -> Stratum:
+        return Stratum(self.equations, self.positive)
+
+    @property
+    def condition(self) -> Boolean:
+        return self.stratum.subspace
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """One reason why the integral may diverge, and the condition on the natural parameters under which it does not."""
+
+    reason: Statement
+    condition: Boolean
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """A factorization with its log-partition function.
+
+    A is `generic_A` except on `faces`, of which the first that applies counts. Where no closed form is known,
+    `generic_A` holds an unevaluated `Integral` or `Sum`. `steps` are equalities that evaluate the integral.
+    `log_mass` is the logarithm of the integral of the density as given: zero if it is normalized.
+    `parameters` is the declared space, cut down to where the density is integrable.
+    `inverse` gives each parameter in the natural ones, where a closed form is known; for a curved family it holds
+    on the curve, on which each of `constraints` is zero. `identifiable` is None where it could not be decided.
+    `natural` has one symbol for each block of T. By the method of "elimination", each step leads instead from the
+    logarithm of the integrand to what is left of it when one variable is integrated out.
+    `chain` has the law of each variable given those before it, as a `Conditional`, or after elimination as a `Link`.
+    It is empty for a finite table, and where more than one variable is left in an unevaluated integral.
+    """
+
+    factorization: Factorization
+    natural: tuple[sp.Symbol, ...]
+    generic_A: sp.Expr
+    natural_space: Boolean
+    requirements: tuple[Requirement, ...]
+    regular: bool
+    method: Method
+    steps: tuple[Step, ...]
+    chain: tuple[Any, ...]
+    B: sp.Expr
+    log_mass: sp.Expr
+    parameters: Space
+    inverse: tuple[sp.Expr, ...] | None
+    identifiable: bool | None
+    faces: tuple[Face, ...] = ()
+    constraints: tuple[sp.Expr, ...] = ()
+    strata: tuple[Stratum, ...] = ()
+    """The natural space in pieces, its interior first, where scalar inequalities describe it."""
+    general: "Derivation | None" = None
+    """The derivation of `factorization.general`."""
+    unproved: tuple[Statement, ...] = ()
+    """The claims that rest on evidence."""
+
+    @property
+    def interior(self) -> Stratum:
+        return self.strata[0]
+
+    @property
+    def boundary(self) -> tuple[Stratum, ...]:
+        return self.strata[1:]
+
+    @property
+    def links(self) -> "tuple[Link, ...]":
+        """The chain in the order of integration."""
+        return self.chain[::-1]
+
+    @property
+    def normalized(self) -> bool:
+        return bool(self.log_mass == 0)
+
+    @property
+    def closed_form(self) -> bool:
+        return not self.generic_A.has(sp.Integral, sp.Sum)
+
+    @property
+    def A(self) -> sp.Expr:
+        special = ((face.A, face.condition) for face in self.faces if not face.covered)
+        return sp.Piecewise(*special, (self.generic_A, True))
