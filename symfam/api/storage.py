@@ -34,6 +34,7 @@ _VOCABULARY = (
     "records.density",
     "algebra.domains",
     "algebra.evaluate.derivatives",
+    "algebra.quadrature.totals",
     "algebra.steps",
     *(f"algebra.matrix.{name}" for name in ("domains", "nodes", "conditions", "special")),
     "report.document",
@@ -160,7 +161,7 @@ class _Record(SimpleNamespace):
     """A derived record of 0.1.0 that is no more, from which only the statement is read."""
 
 
-def first_release_class(module: str, name: str, publish: Publish) -> Any:
+def _first_release_class(module: str, name: str, publish: Publish) -> Any:
     """What stands for a class in a pickle of 0.1.0, where a family is a call of its class on the derived records.
 
     Those records rest on sample points, so only the statement is taken from them.
@@ -173,10 +174,10 @@ def first_release_class(module: str, name: str, publish: Publish) -> Any:
         return lambda derivation: _Record(derivation=derivation)
     if name in _classes():
         return _classes()[name]
-    with suppress(ImportError, KeyError):
-        return vars(import_module(module))[name]
     if module.startswith(("symfam.partition", "symfam.factoring", "symfam.algebra")):
         return _Record
+    with suppress(ImportError, KeyError):
+        return vars(import_module(module))[name]
     raise InputError(f"Families, summaries and fits are migrated, but this pickle holds a {name}.")
 
 
@@ -186,4 +187,6 @@ class _FirstReleaseReader(pickle.Unpickler):
         self._publish = publish
 
     def find_class(self, module: str, name: str) -> Any:
-        return first_release_class(module, name, self._publish) if _is_own(module) else super().find_class(module, name)
+        return (
+            _first_release_class(module, name, self._publish) if _is_own(module) else super().find_class(module, name)
+        )

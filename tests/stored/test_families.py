@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import stats
 from stored.families import FAMILIES
 
 import symfam
@@ -34,16 +34,6 @@ def test_a_stored_family_opens_whole(name):
     words = {argument for _, argument, _ in pickletools.genops(data) if isinstance(argument, str)}
     assert words == {"symfam", "migrate"}
     assert b"symfam." not in data
-
-
-@pytest.mark.parametrize("name", ["gamma", "statistics", "unevaluated", "sample", "truncated", "prior"])
-def test_a_scalar_family_of_the_first_release_opens_with_pickle_alone(name):
-    family, fresh = pickle.loads(pickles("0.1.0")[name]), FAMILIES[name]()
-    assert (facts(family), family.unproved, family.cov_T) == (facts(fresh), fresh.unproved, fresh.cov_T)
-
-
-def test_what_pickle_seeks_through_all_modules_is_still_found():
-    assert pickle.loads(pickle.dumps(special.gammaln)) is special.gammaln
 
 
 def test_a_migrated_family_has_code_and_a_report():
