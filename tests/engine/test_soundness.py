@@ -35,6 +35,7 @@ def log_mass(family, **values):
         ("a^x exp(-a)/x! * (1 + [x > 300])", "x in 0..oo", "a > 0", 300, 1 + stats.poisson.sf(300, 300)),
         ("a^x exp(-a)/x!", "x in 0..400", "a > 0", 410, stats.poisson.cdf(400, 410)),
         ("a^x/(x!^2 I0(2 sqrt(a)))", "x in 0..2000", "a > 0", 4 * 10**6, _bessel_share(2000)),
+        ("exp(-(x - a)^2/2)/sqrt(2 pi) * (1 + 3 [x < 22])", LINE, A, 22, 2.5),
         ("a exp(-a x) (1 + [x < 10^-9])", "x > 0", "a > 0", 10**9, 2 - math.exp(-1)),
         ("a (1 - a)^x (1 - [x == 2000]/2)", "x in 0..oo", "0 < a < 1", 0.001, 1 - 0.0005 * 0.999**2000),
     ],

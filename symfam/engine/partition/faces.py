@@ -12,6 +12,7 @@ from symfam.algebra.convergence.parameter_sets import Stratum
 from symfam.algebra.domains import Space
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.prove import NONZERO
 from symfam.engine.partition.integration import Integrator
 
 
@@ -20,6 +21,7 @@ def with_removable(value: sp.Expr, stratum: Stratum, integrator: Integrator) -> 
     natural = integrator.strata.symbols
     critical = {part for part in singularities(value) if part.has(*natural) and not part.is_positive}
     factors = {factor for part in critical for factor in irreducible(part)}
+    inside = integrator.region(stratum, Space()).everywhere
     found = (
         integrator.strata.restrict(stratum, zero=equations)
         for factor in sp.ordered(factors)
@@ -27,6 +29,7 @@ def with_removable(value: sp.Expr, stratum: Stratum, integrator: Integrator) -> 
         and factor.free_symbols <= value.free_symbols
         and factor not in stratum.positive
         and -factor not in stratum.positive
+        and not inside.has_signs(factor, NONZERO)
         for equations in _flat_zeros(factor, natural)
     )
     return [face for face in dict.fromkeys(found) if face is not None and _fails_on(face, value, integrator)]
@@ -48,5 +51,7 @@ def _flat_zeros(expr: sp.Expr, natural: tuple[sp.Symbol, ...]) -> Iterator[list[
     symbol = next(symbol for symbol in reversed(natural) if expr.has(symbol))
     for root in invert(expr, sp.S.Zero, symbol):
         root = sp.expand_log(root) if root.has(sp.log) else root
+        if root.is_number and not compiled(root)({}).is_finite():
+            continue
         if root.is_polynomial(*natural) and root.as_poly(*natural).is_linear and not root.has(sp.LambertW):
             yield [symbol - root]
