@@ -85,7 +85,10 @@ class Plan:
         if not is_closed(self.density.expression):
             return found.log_h + sp.Add(*(e * t for e, t in zip(found.eta, found.T, strict=True))) - self.derivation.B
         region = Region(self.parameter_space + found.support)
-        total = split_log(resolve(self.density.expression, region), region) - self.derivation.log_mass
+        # Factored, 1 + exp(-x**2) would hold exp(x**2), which overflows where the sum is plainly 1.
+        bumps = any(call.args[0].has(sp.Pow) for call in found.log_h.atoms(sp.exp))
+        whole = frozenset(self.variables if bumps else ())
+        total = split_log(resolve(self.density.expression, region), region, whole) - self.derivation.log_mass
         weights: dict[sp.Expr, sp.Expr] = {}
         for term in sp.Add.make_args(total):
             weight, moving = term.as_independent(*self.variables, as_Add=False)
