@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, wraps
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import sympy as sp
 
@@ -25,12 +25,24 @@ if TYPE_CHECKING:
     from symfam.inference.glm.formulas import GLM
     from symfam.inference.online.learner import Learner
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
 
 def _field(doc: str, read: Callable[[Any], Any]) -> Any:
     """An attribute that is worked out on first use, within the time limit."""
     attribute = cached_property(lambda family: family._record.worked_out(lambda: read(family)))
     attribute.__doc__ = doc
     return attribute
+
+
+def _in_time(method: Method) -> Method:
+    """A method all of whose work, the reading of its arguments too, is under the family's time limit."""
+
+    @wraps(method)
+    def limited_method(family: Family, /, *args: Any, **kwargs: Any) -> Any:
+        return guarded(lambda: method(family, *args, **kwargs), family.timeout)
+
+    return cast("Method", limited_method)
 
 
 class Family(Reportable):
@@ -194,7 +206,7 @@ class Family(Reportable):
 
     # What builds on the family. Each method imports its module when it is called, since most runs need none.
 
-    @precisely
+    @_in_time
     def given(self, /, **values: Any) -> Family:
         """The family with some parameters or constants set.
 
@@ -204,35 +216,35 @@ class Family(Reportable):
 
         return published(given(self._record, values))
 
-    @precisely
+    @_in_time
     def truncate(self, domain: Any, constants: Any = None) -> Family:
         """The family on a part of its support. With several variables, give a mapping from variable to domain."""
         from symfam.constructions.truncate import truncate
 
         return published(truncate(self._record, domain, constants))
 
-    @precisely
+    @_in_time
     def tilt(self, *statistics: Any) -> Family:
         """The density times exp(theta . statistics), with theta, or theta1, theta2, ..., as further parameters."""
         from symfam.constructions.tilt import tilt
 
         return published(tilt(self._record, statistics))
 
-    @precisely
+    @_in_time
     def iid(self, n: Any) -> Family:
         """The family of a sample of n independent draws; n is a number, a symbol or a name."""
         from symfam.constructions.iid import iid
 
         return published(iid(self._record, n))
 
-    @precisely
+    @_in_time
     def statistic(self) -> Family:
         """The law of T, as a family in t, or t1, t2, ...; `Undecided` where no closed form is found."""
         from symfam.constructions.statistic import statistic
 
         return published(statistic(self._record))
 
-    @precisely
+    @_in_time
     def conjugate(self, prior: Any = None) -> Conjugate:
         """The conjugate prior; or, given a family, its name or a formula, that prior with the proof that it is one."""
         from symfam.inference.conjugate.priors import conjugate
@@ -249,7 +261,7 @@ class Family(Reportable):
 
         return plug_in_learner(self._record, start, weight, constants)
 
-    @precisely
+    @_in_time
     def glm(self) -> GLM:
         """The canonical link, variance function and unit deviance, where the observation is the statistic."""
         from symfam.inference.glm.formulas import GLM

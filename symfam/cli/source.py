@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.engine.run import limited
 from symfam.errors import InputError
 from symfam.reading import Density, read
 from symfam.reading.declarations import Declaration, Role, declare
@@ -19,6 +20,10 @@ _ROLES: dict[str, Role] = {"variables": "variable", "parameters": "parameter", "
 
 def read_source(arguments: Namespace, keep_constants: bool = False) -> tuple[Density, dict[str, sp.Expr]]:
     """The density. With `keep_constants`, those of a spec stay symbols, and their values are returned beside it."""
+    return limited(lambda: _read_source(arguments, keep_constants), arguments.timeout)
+
+
+def _read_source(arguments: Namespace, keep_constants: bool) -> tuple[Density, dict[str, sp.Expr]]:
     given = [d for key, role in _ROLES.items() for d in declare(getattr(arguments, key), role)]
     named = {"name": arguments.name} if arguments.name else {}
     if not _is_spec(arguments):
