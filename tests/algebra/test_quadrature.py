@@ -8,7 +8,6 @@ import pytest
 import sympy as sp
 from hidden_features import COUNTS, KINDS, MASSES, POSITIVE, K, X, hidden, indicator
 
-from symfam.algebra import quadrature
 from symfam.algebra.domains import Integers, Reals
 from symfam.algebra.evaluate.balls import balls
 from symfam.algebra.quadrature.totals import NumericalIntegral, NumericalSum, total, unevaluated
@@ -80,7 +79,7 @@ def test_work_is_bounded_by_evaluations_and_inner_ones_count(monkeypatch):
     y = sp.Symbol("y", positive=True)
     nested = NumericalIntegral(sp.exp(-X - y - X * y), (y, 0, sp.oo))
     assert float(total(nested, X, POSITIVE[X], {}, 9)) == pytest.approx(float(mp.e * mp.e1(1)), rel=1e-8)
-    monkeypatch.setattr(quadrature, "_MOST_NESTED_EVALUATIONS", 5000)
+    monkeypatch.setattr("symfam.algebra.quadrature.totals._MOST_NESTED_EVALUATIONS", 5000)
     assert not total(nested, X, POSITIVE[X], {}, 9).is_finite()
     assert float(total(sp.exp(-X), X, POSITIVE[X], {})) == pytest.approx(1)
 

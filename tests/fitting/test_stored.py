@@ -26,5 +26,5 @@ def test_they_open_and_add_to_new_ones(name, catalog_family):
 def test_a_summary_pickles_after_its_module_has_lost_its_name(catalog_family, monkeypatch):
     module = catalog_family("dirichlet").numeric()
     summary = module.summarize([[0.2, 0.8], [0.4, 0.6]])
-    monkeypatch.delitem(sys.modules, module.__name__)
+    monkeypatch.delitem(sys.modules, module.__name__, raising=False)
     assert_allclose(pickle.loads(pickle.dumps(summary)).mean_T, summary.mean_T)

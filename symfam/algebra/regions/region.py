@@ -228,7 +228,7 @@ class Region:
 
     def truth(self, condition: Boolean) -> bool | None:
         """Whether the condition holds everywhere or nowhere; None if neither is proved."""
-        seen = {*map(compiled(condition), self.typical)}
+        seen = {*map(compiled(condition), () if condition.has(*_INTEGRALS) else self.typical)}
         if len(seen) > 1:
             return None
         for hoped in seen or (True, False):

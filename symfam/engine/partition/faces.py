@@ -26,6 +26,7 @@ def with_removable(value: sp.Expr, stratum: Stratum, integrator: Integrator) -> 
         integrator.strata.restrict(stratum, zero=equations)
         for factor in sp.ordered(factors)
         if factor.has(*natural)
+        and not factor.has(sp.Integral, sp.Sum)
         and factor.free_symbols <= value.free_symbols
         and factor not in stratum.positive
         and -factor not in stratum.positive
