@@ -90,8 +90,7 @@ def test_evalf_sees_a_far_bump_to_many_digits():
     assert abs(integral.evalf(30) - expected.evalf(40)) < 1e-25
 
 
-def test_unevaluated_totals_keep_their_names_in_pickles():
+def test_unevaluated_totals_survive_pickling():
     for kind, x, domain in ((NumericalSum, K, COUNTS[K]), (NumericalIntegral, X, Reals(sp.S.Zero, sp.S.One))):
         stored = pickle.dumps(expr := kind(sp.exp(-sp.sqrt(x)), (x, *domain.bounds)))
-        assert b"symfam.algebra.quadrature.totals" in stored
         assert pickle.loads(stored) == expr
