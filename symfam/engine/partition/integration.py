@@ -21,13 +21,17 @@ from symfam.algebra.rewrite.forms import ONE, linear_form, total
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.rewrite.narrowing import narrowed
 from symfam.algebra.rewrite.tidy import tidy
-from symfam.algebra.steps import Step
+from symfam.algebra.steps import Step, say
 from symfam.engine.partition.convergence import convergence
 from symfam.engine.partition.joint import joint_convergence
 from symfam.engine.partition.linearity import by_linearity, by_sinh
 from symfam.engine.partition.one_variable import added, closed_form, log_sum
 from symfam.errors import Undecided
 from symfam.records.derivation import Conditional, Evaluated, Requirement
+
+_JOINT_REASON = say(
+    "The integrand must fall off fast enough on every approach to a corner, a singular curve or infinity."
+)
 
 
 @dataclass(frozen=True)
@@ -144,7 +148,7 @@ class Integrator:
             if inner.value.has(sp.Integral, sp.Sum) and inner.value.has(*outside.symbols):
                 if stratum.equations == within.equations:
                     return [
-                        replace(b, requirements=tuple(requirements))
+                        replace(b, requirements=(*requirements, *b.requirements))
                         for b in self._without_closed_form(kernel, support, within)
                     ]
                 found += self._without_closed_form(stratum.on(kernel), support, stratum)
@@ -174,10 +178,13 @@ class Integrator:
 
     def _without_closed_form(self, kernel: sp.Expr, support: Space, within: Stratum) -> list[Branch]:
         """A nested integral, where its convergence can be told without its value. A face may yet have a closed form."""
-        found = []
-        for stratum in joint_convergence(kernel, support, within, self.strata):
+        strata, found = joint_convergence(kernel, support, within, self.strata), []
+        condition = self.strata.as_boolean([stratum.beyond(within) for stratum in strata])
+        need = Requirement(_JOINT_REASON, condition)
+        for stratum in strata:
             if stratum.equations == within.equations:
-                found.append(Branch(stratum, sp.log(unevaluated(exponential(kernel), support))))
+                value = sp.log(unevaluated(exponential(kernel), support))
+                found.append(Branch(stratum, value, requirements=() if condition is sp.true else (need,)))
             else:
                 found += self.branches(stratum.on(kernel), support, stratum)
         return found
