@@ -74,7 +74,9 @@ def accepted(answer: Answer, claim: Statement) -> bool:
 
 def caveats(unproved: Iterable[Statement]) -> list[Statement]:
     """A sentence for each claim, as every output words it."""
-    return [Statement("It is not proved that") + claim.ended("; that rests on numerical evidence.") for claim in unproved]
+    return [
+        Statement("It is not proved that") + claim.ended("; that rests on numerical evidence.") for claim in unproved
+    ]
 
 
 def aside(work: Callable[[], Result]) -> tuple[Result, list[Statement]]:

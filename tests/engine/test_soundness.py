@@ -267,5 +267,6 @@ def test_every_output_says_what_rests_on_evidence(capsys):
     assert (family.proved, len(family.unproved)) == (False, 1)
     assert main(["derive", "borel"]) == 0
     outputs = family.unproved[0], repr(family), capsys.readouterr().out, family.to_latex(), family.to_markdown()
+    outputs += (family.to_numpy(["mean"]),)
     assert all(claim in " ".join(output.split()) for output in outputs)
     assert claim in family.truncate("1..5").unproved[0]
