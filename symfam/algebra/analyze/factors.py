@@ -14,7 +14,7 @@ from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from symfam.algebra.length import size
 
-_HIGHEST_DEGREE, _MOST_TERMS = 200, 3000
+_HIGHEST_DEGREE, _HIGHEST_OPENED, _MOST_TERMS = 200, 16, 3000
 Key = tuple[sp.Expr, sp.Expr]
 """A base, and the part of an exponent that is not a number."""
 Ratio = tuple[fmpq_mpoly, fmpq_mpoly]
@@ -67,7 +67,10 @@ def expanded_size(expr: sp.Basic) -> int:
 
 
 def _is_polynomial_step(expr: sp.Expr) -> bool:
-    return bool(expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer))
+    """A high power of a sum is not one: multiplied out, it would be longer than any factor that this could show."""
+    if expr.is_Pow:
+        return bool(expr.exp.is_Integer and (abs(expr.exp) <= _HIGHEST_OPENED or not expr.base.is_Add))
+    return bool(expr.is_Add or expr.is_Mul)
 
 
 def _powers(leaf: sp.Expr) -> Iterator[tuple[Key, sp.Rational]]:
@@ -98,7 +101,7 @@ class _Ring:
         self.one = self.context.constant(1)
 
     def factors(self, expr: sp.Expr) -> Iterator[sp.Expr]:
-        base, power = expr.args if expr.is_Pow and expr.exp.is_Integer else (expr, 1)
+        base, power = expr.args if expr.is_Pow and _is_polynomial_step(expr) else (expr, 1)
         if not base.is_Add:
             yield expr
             return
@@ -110,7 +113,7 @@ class _Ring:
     def ratio(self, expr: sp.Expr) -> Ratio:
         if expr.is_Rational:
             return self.one * fmpq(expr.p, expr.q), self.one
-        if expr.is_Pow and expr.exp.is_Integer:
+        if expr.is_Pow and _is_polynomial_step(expr):
             return _raised(self.ratio(expr.base), int(expr.exp))
         if _is_polynomial_step(expr):
             parts = [*map(self.ratio, expr.args)]

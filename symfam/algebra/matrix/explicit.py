@@ -51,7 +51,7 @@ def _definite(matrix: Matrix) -> Any:
 _FIXED: dict[type, Callable[..., Matrix]] = {
     nodes.Ones: lambda rows, columns: Matrix.ones(rows, columns),
     nodes.Eye: Matrix.eye,
-    nodes.Triangle: lambda n: Matrix(n, n, lambda i, j: int(j <= i)),
+    nodes.Triangle: lambda n: Matrix(n, n, lambda i, j: int(bool(j <= i))),
     nodes.Window: lambda m, n, start: Matrix(m, n, lambda i, j: int(j == i + start)),
 }
 _OPERATIONS: dict[type, Callable[..., Any]] = {
