@@ -198,6 +198,19 @@ def test_the_parameters_domains_are_respected(code):
     assert code("whole shape").fit(x).parameters == pytest.approx({"k": best, "b": best / x.mean()})
 
 
+@pytest.mark.parametrize("step", [0.002, 4, 900, 3e5])
+def test_a_step_is_fitted_wherever_it_lies(step):
+    family = symfam.derive(f"exp(-a*x + b*Heaviside(x - {step}))", {"x": HALF}, {"a": HALF, "b": LINE})
+    x = np.random.default_rng(0).exponential(size=200)
+
+    def loss(theta):
+        a, b = theta
+        return a * x.mean() - b * np.mean(x > 1) + np.log((1 + np.exp(-a) * np.expm1(b)) / a)
+
+    a, b = optimize.minimize(loss, [1, 0], method="Nelder-Mead", options={"xatol": 1e-9, "fatol": 1e-15}).x
+    assert family.numeric().fit(step * x).parameters == pytest.approx({"a": a / step, "b": b}, rel=1e-5)
+
+
 def test_the_higher_of_two_maxima_is_found(code):
     x, y = np.array([0.3, -0.2, 0.1]), np.array([-0.1, -0.2, -0.3])
     hills = [

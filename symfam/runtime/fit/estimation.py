@@ -141,7 +141,7 @@ def _by_search(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any =
         raise _no_match(maximum)
     toward = " and ".join(f"{model.parameters[j]} approaches {float(bound):.6g}" for j, bound in best.held.items())
     raise ValueError(
-        f"No estimate exists in the parameters' domain, {model.domain}: the likelihood keeps rising "
+        f"No estimate was found in the parameters' domain, {model.domain}: the likelihood keeps rising "
         + (f"as {toward}, which is on its boundary" if toward else "toward its boundary")
     )
 

@@ -194,11 +194,18 @@ def _match_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], start:
         blends = [geometry.placed(share, *start, *mu, *c) for share in (1, 0.05, 1e-3, 1e-6, 1e-12)]
         heights = [(found[0], blend) for blend in blends if (found := objective(blend))]
         start = next((blend for height, blend in heights if height > max(h for h, _ in heights) - 1), start)
-    if start and any(odd := [bool(m) and not 1e-6 < abs(m) < 1e6 for m in mu]):
-        # A coordinate of eta goes as the reciprocal of its statistic's scale.
-        scaled = ([(e or s) / abs(m) if o else e for e, m, o in zip(start, mu, odd, strict=True)] for s in (1, -1))
-        start = max(start, *scaled, key=lambda eta: (objective(eta) or [-math.inf])[0])
-    return _maximize(objective, start, lambda _: box) if start else _Maximum([], -math.inf, False, {})
+    if not start:
+        return _Maximum([], -math.inf, False, {})
+    # A coordinate of eta goes as the reciprocal of its statistic's scale. Even a mild scale can matter: where a
+    # statistic hardly varies under the start, as a step far out does, the climb has no curvature to go by.
+    for usual in (1e6, 1):
+        odd = [bool(m) and not 1 / usual <= abs(m) <= usual for m in mu]
+        scaled = [[(e or s) / abs(m) if o else e for e, m, o in zip(start, mu, odd, strict=True)] for s in (1, -1)]
+        best = max(start, *scaled, key=lambda eta: (objective(eta) or [-math.inf])[0]) if any(odd) else start
+        maximum = _maximize(objective, best, lambda _: box)
+        if maximum.reached or maximum.held:
+            break
+    return maximum
 
 
 def _parameter_bounds(geometry: _Geometry, c: Sequence[Any], fixed: dict[int, Any]) -> _Bounds:
