@@ -4,8 +4,6 @@ import inspect
 import re
 from typing import Any, NamedTuple
 
-import sympy as sp
-
 from symfam.codegen import load_module
 from symfam.errors import InputError
 
@@ -26,13 +24,9 @@ def _arguments(family: Any, call: str, x: tuple[Any, ...], keywords: dict[str, A
     """By name, with the variables first."""
     signature = inspect.signature(family.numeric().summarize)
     try:
-        given = signature.bind(*x, **keywords).arguments
+        return signature.bind(*x, **keywords).arguments
     except TypeError as fault:
         raise TypeError(f"{call}{signature}: {fault}") from None
-    for variable, value in zip(family.variables, given.values(), strict=False):
-        if isinstance(variable, sp.Symbol) and (width := len(getattr(value, "columns", ()))) > 1:
-            raise InputError(f"{variable} is one number, but the frame has {width} columns. Pass one of them.")
-    return given
 
 
 def _summary(family: Any, given: dict[str, Any]) -> Any:

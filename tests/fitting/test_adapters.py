@@ -128,8 +128,10 @@ def test_the_columns_of_a_frame_are_not_one_sample(catalog_family):
 
     frame = pd.DataFrame({"a": [1.0, 2, 6, 3], "b": [4.0, 9, 5, 2]})
     for data in (frame, dd.from_pandas(frame, npartitions=2)):
-        with pytest.raises(symfam.InputError, match="2 columns"):
+        with pytest.raises(ValueError, match="2 columns"):
             catalog_family("poisson").fit(data)
+    with pytest.raises(ValueError, match="2 columns"):
+        catalog_family("poisson").numeric().fit(frame)
     assert catalog_family("poisson").fit(frame[["a"]]).parameters == pytest.approx({"lambda_": 3})
     assert catalog_family("multivariate-normal").fit(frame).parameters["mu"] == pytest.approx([3, 5])
 

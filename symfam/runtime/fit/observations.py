@@ -53,6 +53,9 @@ def _is_plain_column(x: Any) -> bool:
 
 def _columns(sampled: _Sampled, x: Sequence[Any], weights: Any) -> list[np.ndarray]:
     """Each variable, and then the weights if there are any, as flat arrays of one length."""
+    for value, name in zip(x, sampled.names, strict=True):
+        if (width := len(getattr(value, "columns", ()))) > 1:
+            raise ValueError(f"{name} is one number, but the frame has {width} columns. Pass one of them")
     named = zip(x, sampled.names, sampled.labels, strict=True)
     arrays = [np.asarray(value) if labels else _numbers(value, name) for value, name, labels in named]
     if weights is not None:
