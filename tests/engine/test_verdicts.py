@@ -70,10 +70,11 @@ def test_an_infinite_order_comes_with_a_proof(density, domain, parameters, fix, 
     assert argument in verdict.reason
 
 
-def test_without_a_proof_the_reason_says_so():
+def test_without_a_proof_the_verdict_says_so():
     verdict = check("exp(-Abs(x - m))", "-oo..oo", m=LINE)
     assert (verdict.kind, verdict.proved) == ("not-exponential", False)
-    assert "numerical evidence" in verdict.reason
+    assert verdict.unproved == ("the order is infinite",)
+    assert "numerical evidence" in repr(verdict)
 
 
 @pytest.mark.parametrize(
