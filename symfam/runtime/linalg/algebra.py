@@ -229,12 +229,11 @@ def _probes(size: int) -> Any:
 
 
 def _probed_trace(lower: Any, roots: Any) -> float:
-    """LAPACK copies a matrix that is stored by rows, but not its transpose."""
-    by_rows = not lower.flags.f_contiguous
-    white = lapack.dtrtrs(lower.T if by_rows else lower, roots * _probes(len(lower)), not by_rows, by_rows)[0].ravel(
-        "K"
-    )
-    return white.dot(white)
+    """One probe at a time: a joint solve wakes SciPy's threads, which then fight NumPy's for milliseconds."""
+    by_rows = not lower.flags.f_contiguous  # BLAS would copy such a matrix, but not its transpose.
+    stored = lower.T if by_rows else lower
+    white = (blas.dtrsv(stored, probe, lower=not by_rows, trans=by_rows) for probe in (roots * _probes(len(lower))).T)
+    return sum(solved.dot(solved) for solved in white)
 
 
 def _condition(lower: Any, matrix: Any) -> float:
