@@ -198,11 +198,13 @@ def _match_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], start:
         return _Maximum([], -math.inf, False, {})
     # A coordinate of eta goes as the reciprocal of its statistic's scale. Even a mild scale can matter: where a
     # statistic hardly varies under the start, as a step far out does, the climb has no curvature to go by.
+    tried = None
     for usual in (1e6, 1):
         odd = [bool(m) and not 1 / usual <= abs(m) <= usual for m in mu]
         scaled = [[(e or s) / abs(m) if o else e for e, m, o in zip(start, mu, odd, strict=True)] for s in (1, -1)]
         best = max(start, *scaled, key=lambda eta: (objective(eta) or [-math.inf])[0]) if any(odd) else start
-        maximum = _maximize(objective, best, lambda _: box)
+        if list(best) != tried:
+            maximum, tried = _maximize(objective, best, lambda _: box), list(best)
         if maximum.reached or maximum.held:
             break
     return maximum
