@@ -9,45 +9,16 @@ import mpmath
 import numpy as np
 import pytest
 import sympy as sp
+from sweeping import draw_point, is_scalar
 
 from symfam.algebra.evaluate.derivatives import Partial
 from symfam.codegen import load_module
-from symfam.specs import catalog_names, load_spec
+from symfam.specs import catalog_names
 
 pytestmark = pytest.mark.filterwarnings("error")
 POINTS = 6
 # mpmath's own Bessel K and derivatives are too slow for extreme arguments.
 SLOW = (sp.besselk, Partial)
-
-
-def is_scalar(name):
-    return not any("^" in str(domain) or str(domain)[0].isalpha() for domain in load_spec(name)["variables"].values())
-
-
-def draw(domain, point, rng, decades):
-    if hasattr(domain, "values"):
-        return float(rng.choice(domain.values))
-    lower, upper = (float(bound.xreplace(point)) for bound in domain.bounds)
-    size = 10 ** rng.uniform(-decades * 0.75, decades)
-    if math.isfinite(lower) and math.isfinite(upper):
-        step = (upper - lower) / (1 + max(size, 1 / size))
-        value = rng.choice([lower + step, upper - step])
-    else:
-        value = (
-            lower + size
-            if math.isfinite(lower)
-            else upper - size
-            if math.isfinite(upper)
-            else rng.choice([-size, size])
-        )
-    return float(round(value)) if domain.discrete else value
-
-
-def draw_point(space, rng, decades, given=None):
-    point = dict(given or {})
-    for symbol, domain in space.entries:
-        point[symbol] = draw(domain, point, rng, decades)
-    return point
 
 
 def derivative(function, order, at, *rest):

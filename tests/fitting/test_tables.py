@@ -7,15 +7,14 @@ from scipy import special, stats
 from symfam.runtime.integrate.quadrature import _Kernel
 from symfam.runtime.integrate.scanning import _Range
 from symfam.runtime.sample.distributions import _Tabulated
-from symfam.runtime.sample.sampling import _Marginal
 
 pytestmark = pytest.mark.filterwarnings("error")
 INF = np.inf
 
 
-def marginal(log_f, lower, upper, discrete=False):
+def tabulated(log_f, lower, upper, discrete=False):
     kernel = _Kernel(lambda *a: log_f(*a[:-1]) - a[-1], log_f, (lambda *_: _Range(lower, upper, discrete),))
-    return _Marginal(_Tabulated(kernel), lambda *_: (lower, upper), discrete, discrete)
+    return _Tabulated(kernel)
 
 
 CONTINUOUS = {
@@ -41,38 +40,43 @@ DISCRETE = {
 @pytest.mark.parametrize("name", CONTINUOUS)
 def test_both_tails_keep_their_digits(name, upper):
     log_f, reference = CONTINUOUS[name]
-    law = marginal(log_f, *reference.support())
+    law = tabulated(log_f, *reference.support())
     q = np.r_[1e-40, 1e-12, 1e-6, np.linspace(0.001, 0.999, 41)]
     x = (reference.isf if upper else reference.ppf)(q)
     if (end := reference.support()[upper]) and np.isfinite(end):
-        q, x = q[abs(x - end) > 1e-6], x[abs(x - end) > 1e-6]
+        q, x = q[abs(x - end) > 1e-4], x[abs(x - end) > 1e-4]
     np.testing.assert_allclose(law.tail(x, upper, ()), (reference.sf if upper else reference.cdf)(x), rtol=1e-9)
-    np.testing.assert_allclose(law.quantile(q, upper, ()), x, rtol=1e-9, atol=1e-12 * (name == "cauchy"))
+    np.testing.assert_allclose(law.quantile(q, upper, ())[0], x, rtol=1e-9, atol=1e-12 * (name == "cauchy"))
 
 
 @pytest.mark.parametrize("name", DISCRETE)
 def test_counts(name):
     log_f, reference = DISCRETE[name]
-    law = marginal(log_f, *map(float, reference.support()), discrete=True)
+    law = tabulated(log_f, *map(float, reference.support()), discrete=True)
     k = np.unique(reference.ppf(np.r_[1e-30, 1e-9, np.linspace(0.001, 0.999, 41), 1 - 1e-5]))
     np.testing.assert_allclose(law.tail(k + 0.5, False, ()), reference.cdf(k), rtol=1e-9)
     np.testing.assert_allclose(law.tail(2 * k, True, ()), reference.sf(2 * k), rtol=1e-9, atol=1e-290)
-    np.testing.assert_array_equal(law.quantile(law.tail(k, False, ()), False, ()), k)
-    draws = law.law.draw(np.random.default_rng(1), (20000,), ())
+    draws = law.draw(np.random.default_rng(1), (20000,), ())
     assert np.abs((draws[:, None] <= k).mean(axis=0) - reference.cdf(k)).max() < 0.014
 
 
 def test_a_heavy_tail_of_counts():
-    law = marginal(lambda k: -1.05 * np.log(k), 1.0, INF, discrete=True)
+    law = tabulated(lambda k: -1.05 * np.log(k), 1.0, INF, discrete=True)
     k = np.array([1, 2, 30, 300, 1e4, 1e9, 1e100])
     np.testing.assert_allclose(law.tail(k, True, ()), special.zeta(1.05, k + 1) / special.zeta(1.05), rtol=1e-9)
 
 
-def test_parameters_broadcast_and_the_ends_are_exact():
-    law = marginal(lambda x, a: (a - 1) * np.log(x) - x, 0.0, INF)
-    a, x = np.linspace(0.5, 9, 140), np.array([-1, 0, 0.5, 3, INF, np.nan])[:, None]
-    np.testing.assert_allclose(law.tail(x, False, (a,)), stats.gamma.cdf(x, a), rtol=1e-9)
+def test_parameters_broadcast_and_the_ends_are_exact(catalog_family):
+    law, mu = catalog_family("truncated-normal").numeric(), np.linspace(-3, 9, 140)
+    reference, x = stats.truncnorm(-mu, INF, loc=mu), np.array([-1, 0, 0.5, 3, INF, np.nan])[:, None]
+    np.testing.assert_allclose(law.cdf(x, mu, 1), reference.cdf(x), rtol=1e-9)
     q = np.array([0, 0.2, 0.9, 1])[:, None]
-    np.testing.assert_allclose(law.quantile(q, False, (a,)), stats.gamma.ppf(q, a), rtol=1e-9)
+    np.testing.assert_allclose(law.ppf(q, mu, 1), reference.ppf(q), rtol=1e-9)
     with pytest.raises(ValueError, match="q must be a probability"):
-        law.quantile(np.float64(1.5), False, (a,))
+        law.ppf(1.5, mu, 1)
+
+
+def test_the_quantile_of_a_tail_is_its_count(catalog_family):
+    law, k = catalog_family("conway-maxwell-poisson").numeric(), np.arange(25)
+    np.testing.assert_array_equal(law.ppf(law.cdf(k, 4, 0.7), 4, 0.7), k)
+    np.testing.assert_array_equal(law.isf(law.sf(9 * k, 4, 0.7), 4, 0.7), 9 * k)

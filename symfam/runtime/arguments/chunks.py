@@ -44,6 +44,16 @@ def _selected(values: Sequence[Any], mask: Any, ranks: Sequence[int] = _SCALARS)
     ]
 
 
+def _patched(found: Any, mask: Any, function: Any, *values: Any) -> Any:
+    """`found`, with `function(*values)` in its place under the mask. The function is given only those entries."""
+    if not (mask.any() if type(mask) is np.ndarray else mask):
+        return found
+    found = np.array(found, float)
+    mask = np.broadcast_to(mask, found.shape)
+    found[mask] = function(*_selected(values, mask))
+    return found
+
+
 def _cuts(shape: tuple[int, ...], length: int) -> Iterator[tuple[slice, ...]]:
     """Indices that cut a batch into chunks of at most this many members."""
     rest = math.prod(shape[1:])

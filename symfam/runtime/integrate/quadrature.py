@@ -95,6 +95,7 @@ class _Integral(NamedTuple):
 
     `statistics(log_kernel, *x, *args)` gives `width` values. With `second`, their covariance is found too.
     An integral whose logarithm is beyond `limit` is not attempted.
+    The first variable stays `within` two bounds, if any.
     """
 
     kernel: _Kernel
@@ -108,6 +109,15 @@ class _Integral(NamedTuple):
     x: tuple[np.ndarray, ...] = ()
     size: int = 1
     limit: float = np.inf
+    within: tuple[Any, ...] = ()
+
+    @property
+    def span(self) -> _Range:
+        """The range of the next variable."""
+        span = self.kernel.ranges[len(self.x)](*self.x, *self.args)
+        if self.x or not self.within:
+            return span
+        return span._replace(lower=np.maximum(span.lower, self.within[0]), upper=np.minimum(span.upper, self.within[1]))
 
     def at(self, rows: np.ndarray, x: np.ndarray | None = None, values: tuple[Any, ...] = ()) -> "_Integral":
         """Some of the rows, and with `x` the next variable set."""
@@ -119,7 +129,8 @@ class _Integral(NamedTuple):
         if x is not None and values:
             x = np.array([np.broadcast_to(value, self.size) for value in values])[x.astype(int), rows]
         known += () if x is None else (x,)
-        return self._replace(args=tuple(map(pick, self.args)), shift=pick(self.shift), x=known, size=len(rows))
+        args, within = tuple(map(pick, self.args)), () if known else tuple(map(pick, self.within))
+        return self._replace(args=args, shift=pick(self.shift), x=known, size=len(rows), within=within)
 
     def columns(self, log_kernel: Any) -> np.ndarray:
         self.budget.spend(self.size)
@@ -143,7 +154,7 @@ class _Integral(NamedTuple):
         return table
 
     def survey(self, depth: float = _DEPTH) -> tuple[_Range, _Survey]:
-        span = self.kernel.ranges[len(self.x)](*self.x, *self.args)
+        span = self.span
 
         def heights(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
             return self.at(rows, x, span.values).heights()
@@ -163,7 +174,7 @@ class _Integral(NamedTuple):
             return _Estimate(table[:, 0], table[:, 1:], np.zeros((0, 0, 0)), np.zeros(self.size), np.zeros((0, 0)))
         if self.size > self.kernel.rows:
             return _Estimate(*map(np.concatenate, zip(*(part.estimate() for part in self.parts()), strict=True)))
-        span = self.kernel.ranges[len(self.x)](*self.x, *self.args)
+        span = self.span
         if span.discrete and np.all(span.upper - span.lower < 8 * _NODE_COUNT):
             edges = np.empty((self.size, 2))
             edges[:, 0], edges[:, 1] = np.ceil(span.lower), np.floor(span.upper) + 1
@@ -327,12 +338,14 @@ def _expectations(
     second: bool = False,
     limit: float = np.inf,
     shift: Any = 0.0,
+    within: tuple[Any, ...] = (),
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """A shift, the logarithm of the mass minus that shift, and the mean and covariance of the statistics.
 
     A `shift` near the logarithm of the mass saves a pass.
     """
-    shape, (shift, *args) = _rows((shift, *args))
+    shape, (shift, *rest) = _rows((shift, *within, *args))
+    within, args = tuple(rest[: len(within)]), rest[len(within) :]
     count = int(np.prod(shape))
     if not count:
         return np.zeros(shape), np.zeros(shape), np.zeros((*shape, width)), np.zeros((*shape, width, width))
@@ -340,6 +353,6 @@ def _expectations(
         careful = bool(np.any(np.abs(shift) > 1e9))
         budget = _Budget(len(kernel.ranges), count)
         integral = _Integral(kernel, statistics, width, second, tuple(args), budget, shift, careful, (), count, limit)
-        integral, found = _leveled(integral)
+        integral, found = _leveled(integral._replace(within=within))
     shift, log_mass = np.broadcast_to(integral.shift, count).reshape(shape), found.log_mass.reshape(shape)
     return shift, log_mass, found.mean.reshape(*shape, width), found.cov.reshape(shape + found.cov.shape[1:])

@@ -22,8 +22,9 @@ from symfam.runtime.integrate.panels import (
     _refined,
     _rule,
 )
-from symfam.runtime.integrate.quadrature import _WORST_ERROR, _Integral, _leveled, _not_converged
+from symfam.runtime.integrate.quadrature import _WORST_ERROR, _Integral, _leveled, _not_converged, _Totals
 from symfam.runtime.integrate.scanning import _Ends, _Panels
+from symfam.runtime.precision.double_double import _Double
 
 _CELL_TERMS = 9
 
@@ -49,7 +50,10 @@ def _cell_maps() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _smooth_cells(panels: _Panels, x: np.ndarray, values: np.ndarray, discrete: bool) -> tuple[np.ndarray, ...]:
-    """Rows, left edges, widths and polynomials, from the density at the nodes times half the panel's length."""
+    """Rows, left edges, what rounding took from those, widths and polynomials.
+
+    `values` is the density at the nodes, times half the panel's length.
+    """
     to_chebyshev, derivative, to_cells = _cell_maps()
     lo, half = panels.lo[:, None], (panels.hi - panels.lo)[:, None] / 2
     series = values @ to_chebyshev
@@ -63,13 +67,13 @@ def _smooth_cells(panels: _Panels, x: np.ndarray, values: np.ndarray, discrete: 
     for factor in (-1 / 2, 1 / 12, 0, -1 / 720, 0, 1 / 30240) if discrete else ():  # Euler-Maclaurin
         term = term @ derivative / half
         series = series + factor * term
-    edges = lo + half * (1 + _CHEBYSHEV_NODES)
-    cells = (series @ to_cells).reshape(-1, _CELL_TERMS)
-    return np.repeat(panels.row, _NODE_COUNT - 1), edges[:, :-1].ravel(), np.diff(edges).ravel(), cells
+    edges = _Double(lo) + half * (1 + _CHEBYSHEV_NODES[:-1])
+    cells, widths = (series @ to_cells).reshape(-1, _CELL_TERMS), half * np.diff(_CHEBYSHEV_NODES)
+    return np.repeat(panels.row, _NODE_COUNT - 1), edges.high.ravel(), edges.low.ravel(), widths.ravel(), cells
 
 
 def _even_cells(row: np.ndarray, left: np.ndarray, width: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, ...]:
-    return row, left, width, mass[:, None] * np.eye(1, _CELL_TERMS)
+    return row, left, np.zeros(len(row)), width, mass[:, None] * np.eye(1, _CELL_TERMS)
 
 
 def _mass_before(row: np.ndarray, mass: np.ndarray) -> np.ndarray:
@@ -101,12 +105,13 @@ class _Table:
         _refined(survey.panels, self.span.discrete, self.accept)
         self.cut_into_cells()
 
-        row, left, width, cells = map(np.concatenate, zip(*self.parts, strict=True))
+        row, left, slip, width, cells = map(np.concatenate, zip(*self.parts, strict=True))
         del self.parts, self.smooth
         order = np.lexsort((left, row))
         order = order[cells.sum(axis=1)[order] > 0]
+        self.ends, self.end = survey.ends, np.where(order < len(survey.ends.row), order, -1)
         row, self.left, self.width, cells = row[order], left[order], np.maximum(width[order], 5e-324), cells[order]
-        total = np.bincount(row, cells.sum(axis=1), integral.size)
+        self.slip, total = slip[order], np.bincount(row, cells.sum(axis=1), integral.size)
         if self.omitted is not None:
             self.error += self.omitted.sum(axis=1) * total
         if not np.all(self.error < _WORST_ERROR * total):
@@ -122,7 +127,7 @@ class _Table:
         panels, wanted = _Panels(*fields), np.ones(len(x), bool)
         if self.aims:
             whole = _even_cells(panels.row, panels.lo, panels.hi - panels.lo, mass)
-            row, left, _, cells = map(np.concatenate, zip(whole, *self.parts, strict=True))
+            row, left, *_, cells = map(np.concatenate, zip(whole, *self.parts, strict=True))
             order = np.lexsort((left, row))
             row, share = row[order], (cells[:, 0] / np.bincount(row, cells[:, 0])[row])[order]
             start, aims = row + _mass_before(row, share), np.sort(np.add(*self.aims))
@@ -141,6 +146,12 @@ class _Table:
         """One cell for what lies beyond each end of the scan, where the density is a power of the distance."""
         distance = np.abs(ends.x - ends.anchor)
         mass = np.exp(self.log_density(ends.row, ends.x) + np.log(distance)) / np.abs(ends.power + 1)
+        for i in np.flatnonzero(ends.weight > -30):  # So much mass takes more than the leading power.
+            totals = _Totals(self.integral.at(ends.row[i : i + 1]), self.span)
+            totals.top, totals.started = self.peak[ends.row[i : i + 1]], True
+            totals.add_tail(0, ends.x[i], ends.anchor[i], ends.infinite[i])
+            mass[i] = totals.sums[0, 0]
+            self.error[ends.row[i]] += totals.error[0, 0] if mass[i] < np.inf else np.inf
         left = np.where(ends.infinite, ends.x + np.sign(ends.x) * distance / 2, np.minimum(ends.x, ends.anchor))
         return _even_cells(ends.row, left, distance / (1 + 3 * ends.infinite), np.nan_to_num(mass, posinf=0))
 
@@ -179,10 +190,10 @@ class _Table:
             raise ArithmeticError("A tail this small lies beyond more steps of a periodic term than a table can hold")
 
     def tail(self, row: Any, x: np.ndarray, upper: bool) -> np.ndarray:
-        """P(X <= x), or with `upper` P(X > x)."""
+        """P(X <= x), or with `upper` P(X > x). It is NaN beyond the scan, and where an end's rounding would show."""
         x = np.floor(x) + 1 if self.span.discrete else x
         i = self.cell(row, self.left, x)
-        t = np.clip((x - self.left[i]) / self.width[i], 0, 1)
+        t = np.clip((x - self.left[i] - self.slip[i]) / self.width[i], 0, 1)
         part = 0 * t
         for coefficients in self.cells[::-1]:
             part += coefficients[i]
@@ -191,7 +202,10 @@ class _Table:
         below, above = self.below[i] + part, self.above[i] + np.where(t == 1, 0, mass - part)
         near, far = (above, below) if upper else (below, above)
         self.require_reach(row, near, upper)
-        return np.maximum(np.where(near < 0.5, near, 1 - far), 0)
+        found = np.maximum(np.where(near < 0.5, near, 1 - far), 0)
+        end = np.broadcast_to(self.span.upper if upper else self.span.lower, self.integral.size)[row]
+        doubt = (self.end[i] >= 0) & (mass > 1e-12 * found) | (abs(x - end) < 1e-5 * abs(x)) & (not self.span.discrete)
+        return np.where(doubt, np.nan, found)
 
     def quantile(self, row: Any, q: np.ndarray, upper: bool) -> np.ndarray:
         if self.omitted is not None:
@@ -219,7 +233,12 @@ class _Table:
             t = np.clip(t - step, 0, 1)
             if not np.any(np.abs(step) > 1e-7):
                 break
-        x = self.left[i] + t * self.width[i]
+        x = self.left[i] + (self.slip[i] + t * self.width[i])
+        if (beyond := self.end[i] >= 0).any():
+            ends = _Ends(*(part[self.end[i[beyond]]] for part in self.ends))
+            outer = np.where(lower_half, p - self.below[i], p - self.above[i])[beyond] / mass[beyond]
+            outer = np.where(lower_half[beyond] == ((ends.x > ends.anchor) != ends.infinite), outer, 1 - outer)
+            x[beyond] = ends.anchor + (ends.x - ends.anchor) * np.clip(outer, 0, 1) ** (1 / (ends.power + 1))
         return np.where(self.width[i] == 1, self.left[i], np.floor(x)) if self.span.discrete else x
 
     def draws(self, row: Any, q: np.ndarray) -> np.ndarray:

@@ -15,6 +15,9 @@ from symfam.runtime.precision.balls import _Ball, _Precise, _precision
 _MODERATE = 5e4
 _TOLERANCE = 4e-11
 
+# A logarithm up to this size keeps ten decimals, so that its exponential has ten digits.
+_LOG_RANGE = 750
+
 
 def _error_context(treatment: Any) -> contextvars.Context:
     """A context in which NumPy treats overflow, underflow and NaN so. It is quicker to enter than `np.errstate`."""
@@ -100,6 +103,7 @@ class _Accurate(NamedTuple):
         for ball, rank in zip(balls, self.axes, strict=False):
             size, own = np.asarray(abs(ball.value)), tuple(range(-rank, 0))
             size = self.scale(size, own) if self.scale else size
+            size = size * (size > _LOG_RANGE) if self.floor == 1 else size
             met = ball.error < tolerance * np.fmax(size, self.floor)
             sure = sure & np.all(met | (ball.error == 0) if self.partly_undefined else met, own)
         return sure

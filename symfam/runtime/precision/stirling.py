@@ -30,7 +30,10 @@ def _deviance(z: _Double, mean: _Double) -> Any:
     gap = (mean.high - z.high) + (mean.low - z.low)
     d = np.clip(gap / z.high, -0.01, 0.01)
     series = gap * d * (1 / 2 - d * (1 / 3 - d * (1 / 4 - d * (1 / 5 - d * (1 / 6 - d * (1 / 7 - d / 8))))))
-    return series if _peak(d) < 0.01 else np.where(abs(d) < 0.01, series, gap - z.high * np.log(mean.high / z.high))
+    if _peak(d) < 0.01:
+        return series
+    ratio = np.where(gap > -z.high / 2, np.log1p(np.maximum(gap / z.high, -0.5)), np.log(mean.high / z.high))
+    return np.where(abs(d) < 0.01, series, gap - z.high * ratio)
 
 
 def _gamma_ratio(z: Any, h: float) -> Any:

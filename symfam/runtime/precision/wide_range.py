@@ -61,12 +61,16 @@ class _Scaled:
     __radd__, __rmul__ = __add__, __mul__
 
 
+def _unless_small(z: _Scaled) -> _Scaled:
+    return abs(z) * np.where(z.exponent > 0, 1, np.nan)
+
+
 # Past their range in floats: each function's value, and the number of roundings that it may be off by.
 _PAST_RANGE: dict[Any, Any] = {
     np.exp: lambda z: (_Scaled.exp(z.rounded()), abs(z)),
-    np.expm1: lambda z: (_Scaled.exp(z.rounded()) - 1, abs(z)),
+    np.expm1: lambda z: (_Scaled.exp(z.rounded()) - 1, _unless_small(z)),
     np.cosh: lambda z: (_Scaled.exp(abs(z.rounded())) / 2, abs(z)),
-    np.sinh: lambda z: (_Scaled.exp(abs(z.rounded())) / (2 * np.sign(z.mantissa)), abs(z)),
+    np.sinh: lambda z: (_Scaled.exp(abs(z.rounded())) / (2 * np.sign(z.mantissa)), _unless_small(z)),
     np.log: lambda z: (_Scaled(z.log()), 1),
     np.power: lambda z, k: (_Scaled.exp(size := k.rounded() * z.log()), abs(size) + abs(k)),
 }

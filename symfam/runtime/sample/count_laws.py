@@ -7,20 +7,19 @@ import numpy as np
 from scipy import special
 
 from symfam.runtime.precision.evaluation import _every, _least, _most
-from symfam.runtime.sample.laws import _beta_tail, _ExponentialLaw, _GammaLaw, _NormalLaw
+from symfam.runtime.sample.laws import _beta_tail, _ExponentialLaw, _GammaLaw, _narrowed, _NormalLaw, _or_nan
 
 # NumPy's generators of counts are exact, and fit in int64, below this mean.
 _LARGEST_MEAN = 1e12
 
 
-def _count_guess(q: Any, upper: bool, mean: Any, variance: Any) -> Any:
-    return _NormalLaw.quantile(q, upper, mean, np.sqrt(variance))
-
-
-def _rounded_normal(rng: Any, shape: Any, mean: Any, variance: Any, third: Any) -> Any:
-    """A count with a huge variance, from three cumulants (Cornish-Fisher); the error is about 1 / variance."""
-    z = rng.standard_normal(shape)
+def _cornish_fisher(z: Any, mean: Any, variance: Any, third: Any) -> Any:
+    """The count at a normal score, from three cumulants. The error is about 1 / variance."""
     return np.rint(mean + np.sqrt(variance) * z + third / variance * (z * z - 1) / 6)
+
+
+def _count_guess(q: Any, upper: bool, *cumulants: Any) -> Any:
+    return _cornish_fisher(_NormalLaw.quantile(q, upper, 0, 1), *cumulants)
 
 
 def _binomial_entropy(mean: float, p: float, rest: float) -> float:
@@ -52,11 +51,17 @@ def _count_entropy(mean: Any, p: Any, rest: Any) -> Any:
 
 class _PoissonLaw:
     @staticmethod
+    def scales(u: Any, mean: Any) -> Any:
+        return np.inf, *_narrowed(u, mean)
+
+    @staticmethod
     def draw(rng: Any, shape: Any, mean: Any) -> Any:
         if _most(mean) <= _LARGEST_MEAN:
             return rng.poisson(mean, shape)
         huge = np.greater(mean, _LARGEST_MEAN)
-        return np.where(huge, _rounded_normal(rng, shape, mean, mean, mean), rng.poisson(mean * ~huge, shape))
+        return np.where(
+            huge, _cornish_fisher(rng.standard_normal(shape), mean, mean, mean), rng.poisson(mean * ~huge, shape)
+        )
 
     @staticmethod
     def tail(u: Any, upper: bool, mean: Any) -> Any:
@@ -64,7 +69,7 @@ class _PoissonLaw:
 
     @staticmethod
     def quantile(q: Any, upper: bool, mean: Any) -> Any:
-        return _count_guess(q, upper, mean, mean)
+        return _count_guess(q, upper, mean, mean, mean)
 
     @staticmethod
     def entropy(mean: Any) -> Any:
@@ -73,6 +78,10 @@ class _PoissonLaw:
 
 class _BinomialLaw:
     """`rest` is 1 - p."""
+
+    @staticmethod
+    def scales(u: Any, n: Any, p: Any, rest: Any) -> Any:
+        return np.inf, np.inf, *_narrowed(np.minimum(u, n - u), p, rest)
 
     @staticmethod
     def draw(rng: Any, shape: Any, n: Any, p: Any, rest: Any) -> Any:
@@ -89,7 +98,7 @@ class _BinomialLaw:
 
     @staticmethod
     def quantile(q: Any, upper: bool, n: Any, p: Any, rest: Any) -> Any:
-        return _count_guess(q, upper, n * p, n * p * rest)
+        return _count_guess(q, upper, n * p, n * p * rest, n * p * rest * (rest - p))
 
     @staticmethod
     def entropy(n: Any, p: Any, rest: Any) -> Any:
@@ -100,6 +109,10 @@ class _BinomialLaw:
 
 class _NegativeBinomialLaw:
     """Mass gamma(u + r) p**u / u!, with `rest` = 1 - p."""
+
+    @staticmethod
+    def scales(u: Any, r: Any, p: Any, rest: Any) -> Any:
+        return np.inf, *_narrowed(np.minimum(u, r), r, p, rest)
 
     @staticmethod
     def draw(rng: Any, shape: Any, r: Any, p: Any, rest: Any) -> Any:
@@ -113,11 +126,15 @@ class _NegativeBinomialLaw:
 
     @staticmethod
     def quantile(q: Any, upper: bool, r: Any, p: Any, rest: Any) -> Any:
-        return _count_guess(q, upper, r * p / rest, r * p / rest**2)
+        return _count_guess(q, upper, r * p / rest, r * p / rest**2, r * p * (1 + p) / rest**3)
 
 
 class _GeometricLaw:
     """The whole part of an exponential variable."""
+
+    @staticmethod
+    def scales(u: Any, rate: Any) -> Any:
+        return np.inf, rate
 
     @staticmethod
     def draw(rng: Any, shape: Any, rate: Any) -> Any:
@@ -144,6 +161,10 @@ class _LogSeriesLaw:
 
 class _ZetaLaw:
     @staticmethod
+    def scales(u: Any, s: Any) -> Any:
+        return np.inf, s - 1
+
+    @staticmethod
     def draw(rng: Any, shape: Any, s: Any) -> Any:
         if _least(s) > 1.7:
             return rng.zipf(s, shape)
@@ -151,15 +172,15 @@ class _ZetaLaw:
         a, u = np.broadcast_to(s - 1, shape), np.zeros(shape)
         while (missing := u == 0).any():
             b = a[missing]
-            trial = np.floor(np.exp(np.minimum(rng.standard_exponential(b.shape) / b, 700)))
-            kept = rng.random(b.shape) * trial * np.expm1(-b * np.log1p(1 / trial)) >= np.expm1(-b * np.log(2))
-            u[missing] = trial * kept
+            trial = np.floor(np.exp(rng.standard_exponential(b.shape) / b))  # infinite beyond the range of floats
+            ratio = np.where(trial < 1e20, trial * np.expm1(-b * np.log1p(1 / trial)), -b)
+            u[missing] = np.where(rng.random(b.shape) * ratio >= np.expm1(-b * np.log(2)), trial, 0)
         return u
 
     @staticmethod
     def tail(u: Any, upper: bool, s: Any) -> Any:
         beyond = special.zeta(s, u + 1) / special.zeta(s)
-        return beyond if upper else 1 - beyond
+        return beyond if upper else _or_nan(beyond < 0.999, 1 - beyond)
 
     @staticmethod
     def quantile(q: Any, upper: bool, s: Any) -> Any:

@@ -2,22 +2,36 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
-from symfam.runtime.arguments.chunks import _CHUNK
-from symfam.runtime.integrate.expectations import _no_statistics
-from symfam.runtime.integrate.quadrature import _Budget, _Integral, _Kernel, _rows
+from symfam.runtime.arguments.chunks import _CHUNK, _patched
+from symfam.runtime.integrate.expectations import _log_mass, _no_statistics
+from symfam.runtime.integrate.falls import _Falls
+from symfam.runtime.integrate.quadrature import _Budget, _expectations, _Integral, _Kernel, _rows
 from symfam.runtime.integrate.tables import _Table
-from symfam.runtime.precision.evaluation import _least, _most
+from symfam.runtime.precision.balls import _Ball, _precision
+from symfam.runtime.precision.evaluation import _every, _least, _most
+from symfam.runtime.precision.wide_digits import _Wide
 
 # A table reaches this many nats into the tails, and is trusted for probabilities that stop `_TAIL_MARGIN` nats short.
 _TABLE_DEPTHS = (45, 100, 740)
 _TAIL_MARGIN = 27
 _DRAW_DEPTH = 36
+
+# Below this, a probability may have lost digits to underflow on its way.
+_FAINT = 1e-250
+
+# An error of this share of a law's scale costs a tail no more than its tenth digit.
+_TAIL_TOLERANCE = 1.4e-13
+
+
+def _is_rounded(value: Any) -> bool:
+    return type(_Ball.lift(value).error) is not int
 
 
 class _Standard(NamedTuple):
@@ -34,15 +48,52 @@ class _Standard(NamedTuple):
         u = self.law.draw(rng, shape, *self.arguments(*given))
         return self.from_standard(u, *given) if self.from_standard else u
 
-    def tail(self, x: Any, upper: bool, given: Sequence[Any]) -> Any:
-        u = self.to_standard(x, *given) if self.to_standard else x
+    @property
+    def explicit(self) -> bool:
+        return hasattr(self.law, "log_tail")
+
+    def tail(self, x: Any, upper: bool, given: Sequence[Any], log: bool = False) -> Any:
+        """NaN where the rounding of the map or of the arguments would show, even from double-double."""
+
+        def in_more_digits(*values: Any) -> Any:
+            with _precision(256):
+                return self.at_balls(
+                    [_Wide.lift(z).rounded() for z in self.inputs(*map(_Wide.entered, values))], upper, log
+                )
+
+        balls = [*map(_Ball.lift, self.inputs(*map(_Ball, (x, *given))))]
+        found = self.at_balls(balls, upper, log)
+        return _patched(found, any(map(_is_rounded, balls)) and np.isnan(found), in_more_digits, x, *given)
+
+    def inputs(self, x: Any, *given: Any) -> tuple[Any, ...]:
+        return self.to_standard(x, *given) if self.to_standard else x, *self.arguments(*given)
+
+    def at_balls(self, balls: Sequence[_Ball], upper: bool, log: bool) -> Any:
+        u, *arguments = (ball.value for ball in balls)
         if self.discrete and self.to_standard:
             u = np.floor(u + 1e-9) if self.increasing else np.ceil(u - 1e-9) - 1
-        return self.law.tail(u, upper == self.increasing, *self.arguments(*given))
+        found = (self.law.log_tail if log else self.law.tail)(u, upper == self.increasing, *arguments)
+        if any(map(_is_rounded, balls)):
+            pairs = zip(balls, self.law.scales(u, *arguments), strict=True)
+            sure = reduce(np.logical_and, (b.error < _TAIL_TOLERANCE * scale for b, scale in pairs if _is_rounded(b)))
+            return found if _every(sure) else np.where(sure, found, np.nan)
+        return found
 
-    def quantile(self, q: Any, upper: bool, given: Sequence[Any]) -> Any:
-        u = self.law.quantile(q, upper == self.increasing, *self.arguments(*given))
-        return self.from_standard(u, *given) if self.from_standard else u
+    @staticmethod
+    def beyond(falls: _Falls, x: Any, upper: bool, given: Sequence[Any], log_f: Any) -> tuple[Any, Any]:
+        """The logarithms of a tail and of its ratio to the density, for a flat array of points."""
+        return log_f + (ratio := falls.log_ratio(x, upper, given)), ratio
+
+    def quantile(self, q: Any, upper: bool, given: Sequence[Any]) -> tuple[Any, Any]:
+        """The quantiles, and where they need a check."""
+        theta = [*map(_Ball, given)]
+        arguments = [*map(_Ball.lift, self.arguments(*theta))]
+        u = self.law.quantile(q, upper == self.increasing, *(ball.value for ball in arguments))
+        doubt = not self.explicit or any(map(_is_rounded, arguments))
+        if doubt or not self.from_standard:
+            return self.from_standard(u, *given) if self.from_standard else u, doubt
+        x = self.from_standard(_Ball(u), *theta)
+        return x.value, ~(x.error < 1e-12 * abs(x.value)) | (abs(u) < 1e-290)
 
     def entropy(self, given: Sequence[Any]) -> Any:
         return self.law.entropy(*self.arguments(*given))
@@ -93,15 +144,38 @@ class _Tabulated(NamedTuple):
 
         found = self.looked_up(read, x, given)
         for depth, deeper in pairwise(_TABLE_DEPTHS):
-            if (far := found < math.exp(_TAIL_MARGIN - depth)).any():
-                some, *theta = (np.broadcast_to(a, far.shape)[far] if np.ndim(a) else a for a in (x, *given))
-                found[far] = self.looked_up(read, some, theta, deeper)
+            far = found < math.exp(_TAIL_MARGIN - depth)
+            found = _patched(found, far, lambda x, *theta, d=deeper: self.looked_up(read, x, theta, d), x, *given)
         return found
 
-    def quantile(self, q: Any, upper: bool, given: Sequence[Any]) -> Any:
+    def beyond(self, falls: _Falls, x: Any, upper: bool, given: Sequence[Any], log_f: Any) -> tuple[Any, Any]:
+        """As for a standard law. There may be more hills, so quadrature scans the tail wherever floats resolve it."""
+        ends = (x + bool(falls.step), np.inf) if upper else (-np.inf, x)
+        height, local = np.nan_to_num(self.kernel.log(x, *given, 0.0), neginf=0), falls.is_unresolved(x, upper, given)
+
+        def tallest(low: Any, high: Any, *theta: Any) -> Any:
+            budget = _Budget(1, len(low + high))
+            whole = _Integral(self.kernel, _no_statistics, 0, False, theta, budget, size=len(low + high))
+            return whole._replace(within=(low, high)).heights()[:, 0]
+
+        ratio = _patched(np.full(len(x), np.inf), local, lambda x, *theta: falls.log_ratio(x, upper, theta), x, *given)
+        hills = _patched(np.full(len(x), -np.inf), local & (abs(x) < 1e250), tallest, *ends, *given)
+        local &= ~(hills > height + ratio + 30 + 1e-9 * abs(height))
+
+        def scanned(height: Any, low: Any, high: Any, *theta: Any) -> Any:
+            shift, rest = _expectations(self.kernel, _no_statistics, 0, theta, shift=height, within=(low, high))[:2]
+            return (shift - height) + rest
+
+        rest = _patched(ratio, ~local, scanned, height, *ends, *given)
+        shift, log_mass = _log_mass(self.kernel, given)
+        log_p = np.where(local, log_f + ratio, (height - shift) + rest - log_mass)
+        return log_p, np.where(local, ratio, rest - self.kernel.log(x, *given, height))
+
+    def quantile(self, q: Any, upper: bool, given: Sequence[Any]) -> tuple[Any, Any]:
         needed = _TAIL_MARGIN - math.log(min(_least(q), 1 - _most(q)))
         depth = next((depth for depth in _TABLE_DEPTHS if depth >= needed), _TABLE_DEPTHS[-1])
-        return self.looked_up(lambda table, row, q: table.quantile(row, q, upper), q, given, depth)
+        x = self.looked_up(lambda table, row, q: table.quantile(row, q, upper), q, given, depth)
+        return x, ~((abs(x) > _FAINT) & (abs(x) < 1e60) & (q > _FAINT))
 
 
 @lru_cache(maxsize=8)
@@ -146,8 +220,14 @@ class _Listed(NamedTuple):
         (values,), sums = self.listed(given, upper)
         return _entry(sums, _count_below(values, x, "right"))
 
-    def quantile(self, q: Any, upper: bool, given: Sequence[Any]) -> Any:
-        return self.at(q, upper, given)[0]
+    def beyond(self, falls: _Falls, x: Any, upper: bool, given: Sequence[Any], log_f: Any) -> tuple[Any, Any]:
+        values = np.array(np.broadcast_arrays(*self.outcomes(*given)[0], x)[:-1])
+        logs = self.log_kernel(values, *given, 0.0)
+        part = special.logsumexp(np.where((values > x) == upper, logs, -np.inf), axis=0)
+        return (log_p := part - special.logsumexp(logs, axis=0)), log_p - log_f
+
+    def quantile(self, q: Any, upper: bool, given: Sequence[Any]) -> tuple[Any, bool]:
+        return self.at(q, upper, given)[0], False
 
 
 @lru_cache(maxsize=8)

@@ -1,18 +1,33 @@
 """Standard laws: a variable that is a monotone map of one of these needs no table.
 
 Each has `draw(rng, shape, *arguments)`. Some have `tail(u, upper, *arguments)`, which is P(U <= u) or with `upper`
-P(U > u), and its inverse `quantile(q, upper, *arguments)`.
+P(U > u), and its inverse `quantile(q, upper, *arguments)`. A tail is NaN where it would lose digits. `scales` gives,
+for u and for each argument, a change that moves the logarithm of no tail by more than about 700. A law with a
+`log_tail` is explicit throughout, and its quantiles need no check.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from symfam.runtime.precision.evaluation import _least, _most
+from symfam.runtime.arguments.chunks import _patched
+from symfam.runtime.precision.double_double import _Double
+from symfam.runtime.precision.evaluation import _every, _least, _most
+from symfam.runtime.precision.functions import _log1mexp
+from symfam.runtime.precision.stirling import _deviance
+
+
+def _or_nan(holds: Any, value: Any) -> Any:
+    return np.where(holds, value, np.nan)
 
 
 class _NormalLaw:
+    @staticmethod
+    def scales(u: Any, mean: Any, sd: Any) -> Any:
+        return 18 * sd + abs(u - mean) / 2, 18 * sd, sd / 2
+
     @staticmethod
     def draw(rng: Any, shape: Any, mean: Any, sd: Any) -> Any:
         return rng.normal(mean, sd, shape)
@@ -22,11 +37,19 @@ class _NormalLaw:
         return special.ndtr((mean - u if upper else u - mean) / sd)
 
     @staticmethod
+    def log_tail(u: Any, upper: bool, mean: Any, sd: Any) -> Any:
+        return special.log_ndtr((mean - u if upper else u - mean) / sd)
+
+    @staticmethod
     def quantile(q: Any, upper: bool, mean: Any, sd: Any) -> Any:
         return mean + (-sd if upper else sd) * special.ndtri(q)
 
 
 class _ExponentialLaw:
+    @staticmethod
+    def scales(u: Any, rate: Any) -> Any:
+        return (abs(u) + 1e-290 / rate) * (1 + 100 / (1 + rate * abs(u))), rate
+
     @staticmethod
     def draw(rng: Any, shape: Any, rate: Any) -> Any:
         return rng.standard_exponential(shape) * (1 / rate)
@@ -36,18 +59,48 @@ class _ExponentialLaw:
         return np.exp(-rate * u) if upper else -np.expm1(-rate * u)
 
     @staticmethod
+    def log_tail(u: Any, upper: bool, rate: Any) -> Any:
+        return -rate * u if upper else _log1mexp(-_or_nan(rate * u > 1e-280, rate * u))
+
+    @staticmethod
     def quantile(q: Any, upper: bool, rate: Any) -> Any:
         return (np.log(q) if upper else np.log1p(-q)) / -rate
 
 
+def _narrowed(shape: Any, *values: Any) -> list[Any]:
+    """The scales of a law whose relative width goes as one over the root of a shape."""
+    share = 18 / (18 + np.sqrt(shape))
+    return [share * value for value in values]
+
+
+def _large_gamma_tail(upper: bool, u: Any, a: Any, rate: Any) -> Any:
+    """Temme's uniform expansion (DLMF 8.12), to two terms. Beyond an eta of 0.13 the smaller tail underflows."""
+    z = _Double(u) * rate
+    fall, side = _deviance(_Double(a), z), np.where(z.high - a + z.low < 0, -1, 1)
+    eta = np.clip(side * np.sqrt(2 * fall / a), -0.2, 0.2)
+    first = np.polyval([1 / 25515, -139 / 777600, 1 / 2835, 1 / 864, -2 / 135, 1 / 12, -1 / 3], eta)
+    series = first + np.polyval([-77 / 77760, 1 / 378, -1 / 288, -1 / 540], eta) / a
+    small = np.exp(-fall) * (special.erfcx(np.sqrt(fall)) / 2 + side * series / np.sqrt(2 * np.pi * a))
+    return np.where((side > 0) == upper, small, 1 - small)
+
+
 class _GammaLaw:
+    @staticmethod
+    def scales(u: Any, a: Any, rate: Any) -> Any:
+        return _narrowed(a, u, a, rate)
+
     @staticmethod
     def draw(rng: Any, shape: Any, a: Any, rate: Any) -> Any:
         return rng.gamma(a, 1 / rate, shape)
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, rate: Any) -> Any:
-        return (special.gammaincc if upper else special.gammainc)(a, rate * u)
+        """SciPy's function loses digits from shapes of 3e5 on."""
+        z = rate * u
+        found = (special.gammaincc if upper else special.gammainc)(
+            a, z if _least(z) > 1e-300 else _or_nan(z > 1e-300, z)
+        )
+        return _patched(found, a > 1e5, partial(_large_gamma_tail, upper), u, a, rate)
 
     @staticmethod
     def quantile(q: Any, upper: bool, a: Any, rate: Any) -> Any:
@@ -56,12 +109,18 @@ class _GammaLaw:
 
 class _BetaLaw:
     @staticmethod
+    def scales(u: Any, a: Any, b: Any) -> Any:
+        return _narrowed(np.minimum(a, b), np.minimum(u, 1 - u), a, b)
+
+    @staticmethod
     def draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
         return rng.beta(a, b, shape)
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:
-        return (special.betaincc if upper else special.betainc)(a, b, u)
+        """SciPy's function loses digits where both shapes pass 3e7."""
+        moderate = np.minimum(a, b) < 3e7
+        return (special.betaincc if upper else special.betainc)(a, b, u if _every(moderate) else _or_nan(moderate, u))
 
     @staticmethod
     def quantile(q: Any, upper: bool, a: Any, b: Any) -> Any:
@@ -69,6 +128,10 @@ class _BetaLaw:
 
 
 class _LaplaceLaw:
+    @staticmethod
+    def scales(u: Any, rate: Any) -> Any:
+        return 700 / rate + abs(u), rate
+
     @staticmethod
     def draw(rng: Any, shape: Any, rate: Any) -> Any:
         return np.copysign(_ExponentialLaw.draw(rng, shape, rate), rng.random(shape) - 0.5)
@@ -98,12 +161,18 @@ class _TruncatedNormalLaw:
 
 def _beta_tail(a: Any, b: Any, u: Any, rest: Any, upper: bool) -> Any:
     """The beta's tail at u, from whichever of u and `rest` = 1 - u is the smaller, and so has all its digits."""
-    if _most(u) <= 0.999:
+    direct = u <= np.where(np.minimum(a, b) < 300, 0.999, 0.5)
+    if _every(direct):
         return _BetaLaw.tail(u, upper, a, b)
-    return np.where(u <= 0.999, _BetaLaw.tail(u, upper, a, b), _BetaLaw.tail(rest, not upper, b, a))
+    found = _BetaLaw.tail(_or_nan(direct, u), upper, a, b)
+    return _patched(found, ~direct, lambda rest, a, b: _BetaLaw.tail(rest, not upper, b, a), rest, a, b)
 
 
 class _BetaPrimeLaw:
+    @staticmethod
+    def scales(u: Any, a: Any, b: Any) -> Any:
+        return _narrowed(np.minimum(a, b), u, a, b)
+
     @staticmethod
     def draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
         if min(_least(a), _least(b)) > 0.05:
@@ -114,7 +183,7 @@ class _BetaPrimeLaw:
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:
-        return _beta_tail(a, b, 1 / (1 + 1 / u), 1 / (1 + u), upper)
+        return _beta_tail(a, b, u / (1 + u), 1 / (1 + u), upper)
 
     @staticmethod
     def quantile(q: Any, upper: bool, a: Any, b: Any) -> Any:
@@ -123,6 +192,11 @@ class _BetaPrimeLaw:
 
 class _TruncatedExponentialLaw:
     """Density exp(slope u) on a finite interval. Formulas start from the heavy end, so that nothing overflows."""
+
+    @staticmethod
+    def scales(u: Any, slope: Any, low: Any, high: Any) -> Any:
+        nearest = np.minimum(u - low, high - u)
+        return nearest, np.maximum(700 / (high - low), abs(slope)), nearest, nearest
 
     @classmethod
     def draw(cls, rng: Any, shape: Any, slope: Any, low: Any, high: Any) -> Any:
@@ -148,6 +222,10 @@ class _InverseGaussianLaw:
     """Density u**-1.5 exp(-(a u + b / u) / 2). At a = 0 it is Levy's."""
 
     @staticmethod
+    def scales(u: Any, a: Any, b: Any) -> Any:
+        return _narrowed(np.sqrt(a) * np.sqrt(b), u, a, b)
+
+    @staticmethod
     def draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
         if _least(a * b) > 1e-8:
             return rng.wald((b / a) ** 0.5, b, shape)
@@ -158,7 +236,7 @@ class _InverseGaussianLaw:
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:
         rising, falling = np.sqrt(a / 2 * u), np.sqrt(b / 2 / u)
-        z = rising - falling
+        z = _or_nan(np.minimum(rising, falling) < 3e3, rising - falling)  # In a narrow law it cancels.
         scale, far = np.exp(-z * z) / 2, special.erfcx(rising + falling)
         near = special.erfcx(abs(z))
         below, above = scale * (near + far), scale * (near - far)

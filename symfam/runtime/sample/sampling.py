@@ -1,14 +1,13 @@
-"""What `sample`, `cdf`, `sf`, `ppf` and `isf` do around a law: shapes, the ends of the support, types and blocks."""
+"""What `sample` does around a law: shapes, the ends of the support, types and batches."""
 
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from symfam.runtime.arguments.checks import _require
-from symfam.runtime.arguments.chunks import _CHUNK, _SCALARS, _batch_shape, _each, _in_chunks, _in_threads, _looked_up
+from symfam.runtime.arguments.chunks import _SCALARS, _batch_shape, _each, _in_threads
 from symfam.runtime.precision.evaluation import _QUIET, _least, _most
 from symfam.runtime.precision.shortcuts import _NUMBER_TYPES
 
@@ -76,81 +75,6 @@ def _off_the_ends(x: Any, lower: Any, upper: Any) -> Any:
     if x.size and (type(upper) is np.ndarray or (upper < np.inf and _most(x) >= upper)):
         x = np.minimum(x, np.nextafter(upper, -np.inf))
     return x
-
-
-def _quietly_in_chunks(function: Callable[..., Any], *values: Any) -> Any:
-    if (size := math.prod(shape := _batch_shape(values))) <= 4 * _CHUNK:
-        return _QUIET.copy().run(function, *values)[()] if size else np.empty(shape)
-    return _in_chunks(np.errstate(all="ignore")(function), values, length=2 * _CHUNK)
-
-
-class _Marginal(NamedTuple):
-    """The law of the only variable. `ends(*theta)` gives those of its support.
-
-    With `integers`, the law's quantiles are only guesses.
-    """
-
-    law: Any
-    ends: Callable[..., Sequence[Any]]
-    discrete: bool = False
-    integers: bool = False
-
-    def tail(self, x: Any, upper: bool, theta: Sequence[Any]) -> Any:
-        """P(X <= x), or with `upper` P(X > x)."""
-
-        def block(x: Any, *theta: Any) -> Any:
-            first, last = self.ends(*theta)
-            x = np.floor(x) if self.integers else x
-            # The first outcome of a discrete law has mass, while a density may be singular at its end.
-            first = np.nextafter(first, -np.inf) if self.discrete else first
-            if _least(x) > _most(first) and _most(x) < _least(last):
-                return self.law.tail(x, upper, theta)
-            x, first, last = np.broadcast_arrays(x, first, last, *theta)[:3]
-            found, inside = np.where(np.isnan(x), np.nan, (x >= last) != upper), (x > first) & (x < last)
-            if inside.any():
-                given = [np.broadcast_to(value, x.shape)[inside] if value.ndim else value for value in theta]
-                found[inside] = self.law.tail(x[inside], upper, given)
-            return found
-
-        if self.integers and x.size > 256 and not any(value.ndim for value in theta):
-            found = _looked_up(lambda counts: _QUIET.copy().run(block, counts, *theta), x)
-            if found is not None:
-                return found.reshape(x.shape)
-        return _quietly_in_chunks(block, x, *theta)
-
-    def quantile(self, q: Any, upper: bool, theta: Sequence[Any]) -> Any:
-        """The least x with P(X <= x) >= q, or with `upper` P(X > x) <= q."""
-
-        def block(q: Any, *theta: Any) -> Any:
-            first, last = self.ends(*theta)
-            if not (interior := _least(q) > 0 and _most(q) < 1):
-                _require((q >= 0) & (q <= 1), "q must be a probability, in [0, 1]", q=q)
-            p = q if interior else np.where((q > 0) & (q < 1), q, 0.5)
-            x = np.clip(self.law.quantile(p, upper, theta), first, last)
-            if self.integers:
-                x = _first_integer(lambda k: (self.tail(k, upper, theta) - p) * (-1 if upper else 1) >= 0, np.rint(x))
-            return x if interior else np.where(q == upper, first, np.where(q == (not upper), last, x))
-
-        return _quietly_in_chunks(block, q, *theta)
-
-
-def _first_integer(holds: Callable[[Any], Any], guess: Any) -> Any:
-    """Where a condition starts to hold for good: gallop from the guess to a bracket, then bisect."""
-    guess = np.clip(np.nan_to_num(guess), -1e300, 1e300)
-    low, high, stride = guess - 1, guess, np.maximum(1, np.spacing(np.abs(guess)))
-    for _ in range(600):
-        early, late = holds(low), ~holds(high)
-        if not (early | late).any():
-            break
-        low, high = (
-            np.where(early, low - stride, np.where(late, high, low)),
-            np.where(late, high + stride, np.where(early, low, high)),
-        )
-        stride = 4 * stride
-    while np.any(((middle := np.floor(low / 2 + high / 2)) > low) & (middle < high)):
-        met = holds(middle)
-        low, high = np.where(met, low, middle), np.where(met, middle, high)
-    return high
 
 
 def _labelled(codes: Any, labels: Sequence[str]) -> Any:

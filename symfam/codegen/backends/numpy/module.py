@@ -22,6 +22,7 @@ from symfam.codegen.backends.numpy.sections import (
     samplers,
     shifts,
     sums,
+    tails,
 )
 from symfam.codegen.command import source_arguments
 from symfam.codegen.form.formulas import Formula, Translator
@@ -38,11 +39,15 @@ _SECTIONS = (
     *averages.SECTIONS,
     *integrals.SECTIONS,
     *samplers.SECTIONS,
+    *tails.SECTIONS,
     *sums.SECTIONS,
     *shifts.SECTIONS,
     *estimators.SECTIONS,
 )
-_IN_THE_PARAMETERS = {"logpdf", "pdf", "logpmf", "pmf", "mean", "variance", "sample", "cdf", "sf", "ppf", "isf"}
+_IN_THE_PARAMETERS = {
+    *("logpdf", "pdf", "logpmf", "pmf", "mean", "variance", "skewness", "kurtosis", "sample"),
+    *("cdf", "sf", "logcdf", "logsf", "hazard", "ppf", "isf"),
+}
 
 
 def render_module(

@@ -50,7 +50,7 @@ def _of_one_variable(name: str, template: str) -> Section:
     return Section(
         name,
         f"numpy/{template}.py.jinja",
-        lambda _: {"name": name, "upper": name != template},
+        lambda _: {"name": name, "upper": name.endswith("sf")},
         lambda plan: not (plan.plain or plan.shaped) and len(plan.variables) == 1,
     )
 
@@ -84,7 +84,8 @@ SECTIONS = (
     *_private("natural_gradient"),
     *map(_formula, ("score", "jacobian", "eta_along", "relative_entropy")),
     Section("sample", applies=_has()),
-    *(_of_one_variable(name, "cdf") for name in ("cdf", "sf")),
+    *(_of_one_variable(name, "cdf") for name in ("cdf", "sf", "logcdf", "logsf")),
+    _of_one_variable("hazard", "hazard"),
     *(_of_one_variable(name, "ppf") for name in ("ppf", "isf")),
     Section("fit", context=lambda plan: {"quick": has_short_way(plan)}, applies=_has()),
     Section("summarize", applies=_has()),

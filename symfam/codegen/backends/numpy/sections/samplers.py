@@ -1,4 +1,4 @@
-"""The sections for `sample`, `cdf`, `sf`, `ppf` and `isf`.
+"""The sections for `sample`, and the laws that tails and quantiles rest on too.
 
 A small finite support is listed. Otherwise the variables are drawn one after another: each from a standard law if
 the derivation found one, and from a table of its kernel if not.
@@ -6,19 +6,20 @@ the derivation found one, and from a table of its kernel if not.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Any
 
 import sympy as sp
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
-from symfam.algebra.domains import Finite, Integers, Reals, Space
+from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.codegen.backends.numpy import layout
 from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.plan import NumPyPlan
-from symfam.codegen.backends.numpy.sections.integrals import kernel_source, member_log_kernel, plain_formula
+from symfam.codegen.backends.numpy.sections.integrals import kernel_source, member_log_kernel
 from symfam.codegen.plan import is_closed
 from symfam.records.derivation import Conditional, StandardLaw, U
 
@@ -147,6 +148,24 @@ def _links(plan: NumPyPlan) -> str:
     return "\n\n".join(parts)
 
 
+def _at_unit_rate(x: sp.Symbol, forward: sp.Expr, back: sp.Expr, rate: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """The maps with the rate taken in, since (x/s)**k stays in range long after x**k and s**k have left it."""
+    u, joined = sp.Dummy(positive=True), sp.powsimp(rate * forward, combine="exp")
+    for a, b in permutations(sp.Mul.make_args(joined), 2):
+        if (
+            a.is_Pow
+            and b.is_Pow
+            and a.base.is_positive
+            and b.base.is_positive
+            and a.exp == -b.exp
+            and a.base.has(x)
+            and not a.exp.is_number
+        ):
+            joined = joined / (a * b) * sp.Pow(a.base / b.base, a.exp, evaluate=False)
+    opened = sp.powdenest(sp.expand_power_base(sp.expand_log(back.xreplace({U: u / rate}))))
+    return joined.replace(sp.exp, lambda z: sp.exp(sp.together(z))), sp.expand_mul(opened).xreplace({u: U})
+
+
 def _standard(
     plan: NumPyPlan, name: str, link: Conditional, law: StandardLaw, row: _Law, given: Sequence[sp.Symbol]
 ) -> str:
@@ -154,16 +173,23 @@ def _standard(
     region = Region(plan.parameter_space + plan.factorization.support)
     rule = dict(zip(plan.natural, plan.factorization.eta, strict=True))
     arguments = [tidy(sp.S(argument).xreplace(rule), region) for argument in row.arguments(*law.arguments)]
-    doc = f"The arguments of the {law.name.replace('_', ' ')} law of {plan.text(law.to_standard.xreplace(rule))}."
-    parts = [plan.formula(f"{stem}_arguments", given, arguments, doc)]
+    forward, back = law.to_standard.xreplace(rule), law.from_standard.xreplace(rule)
+    if law.name == "gamma" and forward != x:
+        forward, back, arguments[-1] = *_at_unit_rate(x, forward, back, arguments[-1]), sp.S.One
+    elif law.name == "normal" and forward != x:
+        mean, sd = arguments
+        forward, back, arguments = (forward - mean) / sd, back.xreplace({U: mean + sd * U}), [sp.S.Zero, sp.S.One]
+    doc = f"The arguments of the {law.name.replace('_', ' ')} law of {plan.text(forward)}."
+    parts = [plan.formula(f"{stem}_arguments", given, arguments, doc, precise=True)]
     fields = [row.helper, f"{stem}_arguments"]
-    if law.to_standard != x:
-        parts.append(plan.formula(f"{stem}_to_standard", (x, *given), law.to_standard.xreplace(rule)))
-        parts.append(plan.formula(f"{stem}_from_standard", (U, *given), law.from_standard.xreplace(rule)))
+    if forward != x:
+        parts.append(plan.formula(f"{stem}_to_standard", (x, *given), forward, precise=True))
+        parts.append(plan.formula(f"{stem}_from_standard", (U, *given), back, precise=True))
         fields += [f"{stem}_to_standard", f"{stem}_from_standard"]
-        fields += ["increasing=False"] * (not law.increasing) + ["discrete=True"] * plan.factorization.support[
-            x
-        ].discrete
+        if not law.increasing:
+            fields.append("increasing=False")
+        if plan.factorization.support[x].discrete:
+            fields.append("discrete=True")
     return "\n\n".join([*parts, layout.bracketed(f"{name} = _Standard", fields)]) + "\n"
 
 
@@ -182,19 +208,14 @@ def _draws(plan: NumPyPlan) -> dict[str, Any]:
     return {"listed": bool(_grid(plan)), "drawn": list(local.values()), "results": results, "bounded": bounded}
 
 
-def _ends(plan: NumPyPlan) -> tuple[sp.Expr, ...]:
-    domain = plan.factorization.support[plan.variables[0]]
-    return (sp.Min(*domain.values), sp.Max(*domain.values)) if isinstance(domain, Finite) else domain.bounds
-
-
-def _marginal(plan: NumPyPlan) -> str:
-    """A standard law may lack a distribution function. A table then stands in."""
+def law_with_tails(plan: NumPyPlan) -> str:
+    """Code for the law of the only variable. A standard one may lack a distribution function, and a table stands in."""
     row = None if _grid(plan) else law_of(_chain(plan)[0].law)
-    domain = plan.factorization.support[plan.variables[0]]
-    law = "_Tabulated(_MEMBER_KERNEL)" if row and not row.has_tail else "_LAW_1"
-    fields = [law, "_ends"] + ["discrete=True"] * domain.discrete
-    fields += ["integers=True"] * (isinstance(domain, Integers) and not _grid(plan))
-    return layout.bracketed("_MARGINAL = _Marginal", fields) + "\n"
+    return "_Tabulated(_MEMBER_KERNEL)" if row and not row.has_tail else "_LAW_1"
+
+
+def is_listed(plan: NumPyPlan) -> bool:
+    return bool(_grid(plan))
 
 
 def law_has_entropy(plan: NumPyPlan) -> bool:
@@ -211,6 +232,4 @@ SECTIONS = (
     ),
     Section("_draws", context=_draws),
     Section("_LAW_1", source=_links, also=tuple(f"_LAW_{index}" for index in range(2, 100))),
-    plain_formula("_ends", lambda plan: plan.theta, _ends, "The ends of the support."),
-    Section("_MARGINAL", source=_marginal),
 )

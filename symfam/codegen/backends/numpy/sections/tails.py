@@ -1,0 +1,81 @@
+"""The sections for the tails, the hazard and the quantiles of one variable."""
+
+from collections.abc import Mapping
+
+import sympy as sp
+
+from symfam.algebra.domains import Finite, Integers
+from symfam.codegen.backends.numpy import layout
+from symfam.codegen.backends.numpy.assembly import Section
+from symfam.codegen.backends.numpy.evaluation import Evaluation
+from symfam.codegen.backends.numpy.plan import NumPyPlan
+from symfam.codegen.backends.numpy.sections.integrals import member_log_kernel, plain_formula
+from symfam.codegen.backends.numpy.sections.samplers import is_listed, law_with_tails
+from symfam.codegen.form.formulas import Formula, Translator
+from symfam.codegen.passes.stable import form
+
+_LOG_S, _STEP, _BASE = (sp.Dummy(name, real=True) for name in ("log_s", "step", "base"))
+_WIDTH = sp.Dummy("width", positive=True)
+
+
+def _ends(plan: NumPyPlan) -> tuple[sp.Expr, ...]:
+    domain = plan.factorization.support[plan.variables[0]]
+    return (sp.Min(*domain.values), sp.Max(*domain.values)) if isinstance(domain, Finite) else domain.bounds
+
+
+def _change(plan: NumPyPlan, point: sp.Expr, logs: Mapping[sp.Expr, sp.Expr] | None = None) -> sp.Expr:
+    """log f(point) - log f(x), where some `logs` have their values at the point given."""
+    (x,) = plan.variables
+    moving = member_log_kernel(plan).as_independent(x, as_Add=True)[1]
+    return moving.xreplace({x: point, **(logs or {})}) - moving
+
+
+def _toward(plan: NumPyPlan, upper: bool) -> Formula:
+    """The formula that `_Falls` describes."""
+    (x,), end, s = plan.variables, _ends(plan)[upper], sp.exp(_LOG_S)
+    if end.is_infinite:
+        fall = _change(plan, x + sp.sign(end) * _WIDTH * form("expm1")(s)) + s
+    else:
+        # A logarithm that is infinite at the end falls by s itself, however near the point comes.
+        lines = (call for call in member_log_kernel(plan).atoms(sp.log) if not call.args[0].diff(x).has(x))
+        logs = {call: call - s for call in lines if call.has(x) and sp.expand(call.args[0].xreplace({x: end})) == 0}
+        fall = _change(plan, x + (x - end) * form("expm1")(-s) if end != 0 else x * sp.exp(-s), logs) - s
+        if not (
+            end.is_Symbol or (end.is_Rational and sp.Rational(float(end)) == end)
+        ):  # The width was taken from a rounded end.
+            fall += sp.log((end - x if upper else x - end) / _WIDTH)
+    return Formula((_LOG_S, _WIDTH, x, *plan.theta), fall, floor=1)
+
+
+def _falls(plan: NumPyPlan) -> str:
+    if is_listed(plan):
+        return "_FALLS = _Falls(_ends)\n"
+    formulas = {"_fall_down": _toward(plan, False), "_fall_up": _toward(plan, True)}
+    if plan.discrete:
+        formulas["_fall_by_steps"] = Formula(
+            (_STEP, _BASE, *plan.variables, *plan.theta), _change(plan, _BASE + _STEP), floor=1
+        )
+    found = [Evaluation(name, formula, Translator()) for name, formula in formulas.items()]
+    calls = [each.evaluator(quick=[], tiers=["_Wide", "_Ranged"], partly_undefined=True) for each in found]
+    return (
+        "\n\n".join(
+            [*(each.source(each.name) for each in found), layout.bracketed("_FALLS = _Falls", ["_ends", *calls])]
+        )
+        + "\n"
+    )
+
+
+def _marginal(plan: NumPyPlan) -> str:
+    fields = [law_with_tails(plan), "logpdf", "_FALLS"]
+    if plan.discrete:
+        fields.append("discrete=True")
+    if isinstance(plan.factorization.support[plan.variables[0]], Integers) and not is_listed(plan):
+        fields.append("integers=True")
+    return layout.bracketed("_MARGINAL = _Marginal", fields) + "\n"
+
+
+SECTIONS = (
+    plain_formula("_ends", lambda plan: plan.theta, _ends, "The ends of the support."),
+    Section("_FALLS", source=_falls),
+    Section("_MARGINAL", source=_marginal),
+)
