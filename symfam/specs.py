@@ -12,7 +12,7 @@ from symfam.errors import InputError
 from symfam.suggestions import did_you_mean
 
 _TEXT_KEYS = ("name", "description", "density")
-_SYMBOL_KEYS = ("variables", "parameters", "constants")
+_SYMBOL_KEYS = ("variables", "parameters", "constants", "limits")
 
 
 def catalog_names() -> list[str]:

@@ -8,9 +8,11 @@ from scipy import stats
 from scipy.stats._distn_infrastructure import _ShapeInfo
 
 from symfam.algebra.domains import Domain, Finite, Reals
-from symfam.codegen import load_module
+from symfam.codegen import expectation_module, load_module
+from symfam.engine.run import limited
 from symfam.errors import InputError
 from symfam.identifiers import identifier
+from symfam.runtime.sample.sampling import _as_counts
 
 # SciPy's methods have arguments of these names beside the shapes.
 _SCIPY_NAMES = {"self", "x", "k", "q", "loc", "scale", "size", "moments", "order", "confidence", "random_state"}
@@ -26,10 +28,11 @@ def to_scipy(family: Any) -> Any:
     ((variable, support),) = derivation.factorization.support.entries
     if isinstance(support, Finite) and not all(value.is_integer for value in support.values):
         raise InputError(f"SciPy's discrete distributions are on the integers, and {variable} has other values.")
-    space = derivation.parameters + density.constants
+    space = density.with_limits(derivation.parameters) + density.constants
     ranges = [_range(space[symbol]) for symbol in (*density.parameters.symbols, *density.constants.symbols)]
     kind = _Discrete if support.discrete else _Continuous
-    return kind(source=module.__source__, ranges=ranges, name=identifier(density.name or "family"))
+    integrals = limited(lambda: expectation_module(family.moments), family.timeout)
+    return kind(source=module.__source__, integrals=integrals, ranges=ranges, name=identifier(density.name or "family"))
 
 
 def _range(domain: Domain) -> tuple[bool, tuple[float, float], tuple[bool, bool]]:
@@ -47,13 +50,13 @@ def _range(domain: Domain) -> tuple[bool, tuple[float, float], tuple[bool, bool]
 
 
 class _Generated:
-    """What both kinds share. The module is kept as source, so that the distribution pickles."""
+    """What both kinds share. The modules are kept as source, so that the distribution pickles."""
 
     def __new__(cls, *_: Any, **__: Any) -> Any:
         return object.__new__(cls)
 
-    def __init__(self, source: str, ranges: list[Any], **settings: Any) -> None:
-        self.source, self.ranges = source, ranges
+    def __init__(self, source: str, integrals: str, ranges: list[Any], **settings: Any) -> None:
+        self.source, self.integrals, self.ranges = source, integrals, ranges
         self.names = list(inspect.signature(self.module.mean).parameters)
         self.shape_names = [identifier(name, _SCIPY_NAMES | set(self.names) - {name}) for name in self.names]
         super().__init__(**settings | {"shapes": ", ".join(self.shape_names)})
@@ -63,7 +66,8 @@ class _Generated:
         return load_module(self.source)
 
     def _updated_ctor_param(self) -> dict[str, Any]:
-        return super()._updated_ctor_param() | {"source": self.source, "ranges": self.ranges}  # type: ignore[misc]
+        own = {"source": self.source, "integrals": self.integrals, "ranges": self.ranges}
+        return super()._updated_ctor_param() | own  # type: ignore[misc]
 
     def freeze(self, *args: Any, **keywords: Any) -> Any:
         """The member with these parameters. `loc` and `scale` are SciPy's, unless the family has such parameters."""
@@ -103,15 +107,50 @@ class _Generated:
     def _sf(self, x: Any, /, *given: Any, **named: Any) -> Any:
         return self.module.sf(x, *self.member(given, named))
 
+    def _logcdf(self, x: Any, /, *given: Any, **named: Any) -> Any:
+        return self.module.logcdf(x, *self.member(given, named))
+
+    def _logsf(self, x: Any, /, *given: Any, **named: Any) -> Any:
+        return self.module.logsf(x, *self.member(given, named))
+
     def _ppf(self, q: Any, /, *given: Any, **named: Any) -> Any:
         return self.module._MARGINAL.quantile(np.float64(q), False, self.member(given, named))
 
     def _isf(self, q: Any, /, *given: Any, **named: Any) -> Any:
         return self.module._MARGINAL.quantile(np.float64(q), True, self.member(given, named))
 
-    def _stats(self, *given: Any, **named: Any) -> tuple[Any, ...]:
-        theta = self.theta(given, named)
-        return self.module.mean(*theta), self.module.variance(*theta), None, None
+    def _stats(self, *given: Any, moments: str = "mv", **named: Any) -> tuple[Any, ...]:
+        module, theta = self.module, self.theta(given, named)
+        functions = {"m": module.mean, "v": module.variance, "s": module.skewness, "k": module.kurtosis}
+        return tuple(function(*theta) if letter in moments + "mv" else None for letter, function in functions.items())
+
+    def moment(self, order: Any, *args: Any, **keywords: Any) -> Any:
+        """The mean of a power. SciPy would put it together from central moments, whose terms may cancel."""
+        if not (order >= 0 and order % 1 == 0):
+            raise ValueError(f"The order of a moment must be a whole number, and not negative; got {order}.")
+        theta, loc, scale = self._parse_args(*args, **keywords)  # type: ignore[attr-defined]
+        if order in (1, 2):
+            mean, variance = self.stats(*args, **keywords)  # type: ignore[attr-defined]
+            return mean if order == 1 else variance + mean**2
+        return np.vectorize(
+            lambda loc, scale, *theta: self.mean_between(lambda x: x**order, theta, loc, scale, None, None, False),
+            [float],
+        )(loc, scale, *theta)[()]
+
+    def _munp(self, order: Any, /, *given: Any, **named: Any) -> Any:
+        return self.moment(order, *self.theta(given, named))
+
+    def mean_between(
+        self, function: Any, args: Any, loc: float, scale: float, lb: Any, ub: Any, conditional: bool
+    ) -> Any:
+        """By the module's own quadrature, which finds the mass wherever it is. The bounds are included."""
+        if not (np.all(self._argcheck(*args)) and scale > 0):
+            return np.nan
+        integrals, theta = load_module(self.integrals), [*map(np.float64, args)]
+        low, high = (-np.inf if lb is None else (lb - loc) / scale), (np.inf if ub is None else (ub - loc) / scale)
+        if isinstance(self, stats.rv_discrete):
+            low, high = np.ceil(low), np.floor(high)
+        return integrals.expectation(lambda x: _values(function, loc + scale * x), theta, low, high, conditional)
 
     def _entropy(self, *given: Any, **named: Any) -> Any:
         return self.module.entropy(*self.theta(given, named))
@@ -120,6 +159,23 @@ class _Generated:
         legacy = isinstance(random_state, np.random.RandomState)
         rng = random_state.randint(2**32, size=4, dtype=np.uint64) if legacy else random_state
         return self.module._variables(self.module._sample(self.module._draws, self.member(given, named), size, rng))[0]
+
+
+def _values(function: Any, x: np.ndarray) -> Any:
+    """The caller's function may take only one number at a time, and may fail far out, where the scan also looks."""
+
+    def at_one(point: float) -> float:
+        try:
+            return function(point)
+        except ArithmeticError:
+            return np.inf
+
+    if function is None:
+        return x
+    try:
+        return np.broadcast_to(function(x), x.shape)
+    except (TypeError, ValueError):
+        return np.vectorize(at_one, [float])(x)
 
 
 def _collapsed(value: Any) -> Any:
@@ -131,6 +187,35 @@ def _collapsed(value: Any) -> Any:
 class _Continuous(_Generated, stats.rv_continuous):
     _logpdf, _pdf = _Generated._log_density, _Generated._density
 
+    def expect(
+        self,
+        func: Any = None,
+        args: Any = (),
+        loc: float = 0,
+        scale: float = 1,
+        lb: Any = None,
+        ub: Any = None,
+        conditional: bool = False,
+        **_: Any,
+    ) -> Any:
+        return self.mean_between(func, args, loc, scale, lb, ub, conditional)
+
 
 class _Discrete(_Generated, stats.rv_discrete):
     _logpmf, _pmf = _Generated._log_density, _Generated._density
+
+    def expect(
+        self,
+        func: Any = None,
+        args: Any = (),
+        loc: float = 0,
+        lb: Any = None,
+        ub: Any = None,
+        conditional: bool = False,
+        **_: Any,
+    ) -> Any:
+        return self.mean_between(func, args, loc, 1, lb, ub, conditional)
+
+    def rvs(self, *args: Any, **keywords: Any) -> Any:
+        """As SciPy's, but counts that are too large for int64 stay floats."""
+        return _as_counts(stats.rv_continuous.rvs(self, *args, **keywords))[()]

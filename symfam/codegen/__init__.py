@@ -4,7 +4,7 @@
 `passes` make it stable and guard its quick forms. A back end prints the nodes, and wraps them by its templates.
 """
 
-from symfam.codegen.backends.numpy import formula_module, render_module
+from symfam.codegen.backends.numpy import expectation_module, formula_module, render_module
 from symfam.codegen.loading import load_module
 
-__all__ = ["formula_module", "load_module", "render_module"]
+__all__ = ["expectation_module", "formula_module", "load_module", "render_module"]

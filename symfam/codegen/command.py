@@ -24,7 +24,7 @@ def source_arguments(plan: Plan) -> list[str]:
         ("--param", density.parameters),
         ("--const", density.constants),
     ):
-        for symbol, domain in space.entries:
+        for symbol, domain in density.with_limits(space).entries:
             labels = isinstance(domain, Finite) and domain.labels
             stated = "{" + ", ".join(map(repr, labels)) + "}" if labels else plan.domain_text(domain)
             if symbol not in density.implied:

@@ -10,6 +10,8 @@ from symfam.algebra.matrix.rules import conj, fill, like, outer
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.plan import Plan, is_closed
 
+_LONGEST_VARIANCE = 80
+
 
 def _upper(matrix: sp.MatrixBase) -> list[sp.Expr]:
     return [matrix[row, column] for row in range(matrix.rows) for column in range(row, matrix.cols)]
@@ -34,6 +36,16 @@ def _moment(name: str, model: Callable[[sp.Symbol], sp.Expr]) -> Callable[[Plan]
         if isinstance(value, sp.MatrixBase):
             return Formula(plan.theta, list(value) if value.cols == 1 else _upper(value))
         return Formula(plan.theta, value, like=models)
+
+    return formula
+
+
+def _shape(name: str) -> Callable[[Plan], Formula | None]:
+    """The powers of a long mean and variance would take long to work out, and to run. Quadrature does better."""
+
+    def formula(plan: Plan) -> Formula | None:
+        is_short = sp.count_ops(plan.moments.variance) <= _LONGEST_VARIANCE
+        return Formula(plan.theta, getattr(plan.moments, name)) if is_short else None
 
     return formula
 
@@ -96,6 +108,8 @@ _DEFINITIONS: dict[str, Callable[[Plan], Formula | None]] = {
     "logpdf": _logpdf,
     "mean": _moment("mean", lambda x: x),
     "variance": _moment("variance", lambda x: outer(x, x) if is_column(x) else x * conj(x)),
+    "skewness": _shape("skewness"),
+    "kurtosis": _shape("kurtosis"),
     "entropy": _entropy,
     "kl": _kl,
     "statistics": lambda plan: Formula(plan.at_x, plan.factorization.T, like=plan.natural),
@@ -125,7 +139,7 @@ _AS_MAPS: dict[str, Callable[[Plan], Formula]] = {
 # These do not name A, so they may have a closed form where A has none.
 _WITHOUT_A = ("logpdf", "statistics", "log_base_measure", "to_natural", "from_natural", "jacobian")
 # Deriving these is not worth a try unless that moment is closed.
-_NEEDS = {"fisher": "cov_T", "kl": "mean_T"}
+_NEEDS = {"fisher": "cov_T", "kl": "mean_T", "skewness": "variance", "kurtosis": "variance"}
 
 NAMES = (*_DEFINITIONS, *_AS_MATRICES, *_AS_MAPS)
 

@@ -9,7 +9,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.matrix.bilinear import paired
-from symfam.algebra.matrix.conditions import Definite, Whole
+from symfam.algebra.matrix.conditions import Above, AtLeast, Definite, Whole
 from symfam.algebra.matrix.display import with_appends
 from symfam.algebra.matrix.domains import ArrayDomain, Complex, Simplex, Sphere, dimensions, has_arrays
 from symfam.algebra.matrix.expansion import simplified, vanishes
@@ -64,6 +64,21 @@ class Plan:
     def parameter_space(self) -> Space:
         return self.density.constants + self.derivation.parameters
 
+    def with_limits(self, space: Space) -> Space:
+        """Also the ends at which a formula is taken as its limit. Quadrature takes none."""
+        return self.density.with_limits(space) if self.closed_form else space
+
+    @cached_property
+    def has_ends(self) -> bool:
+        """Whether a formula may meet a closed end of a domain."""
+        domains = (
+            getattr(d, "entry", d)
+            for _, d in self.with_limits(self.parameter_space + self.factorization.support).entries
+        )
+        return any(
+            isinstance(d, Simplex) or (isinstance(d, Reals) and not (d.lower_open and d.upper_open)) for d in domains
+        )
+
     @cached_property
     def support(self) -> Space:
         """The support for floats. The one nearest to -pi is above -pi, so it belongs to (-pi, pi]."""
@@ -94,6 +109,21 @@ class Plan:
             weight, moving = term.as_independent(*self.variables, as_Add=False)
             weights[moving] = weights.get(moving, 0) + weight
         return sp.Add(*(weight * moving for moving, weight in weights.items()))
+
+    @cached_property
+    def squares(self) -> dict[int, tuple[int, sp.Expr]]:
+        """For each block that is a quadratic form in another: that one's index, and the form in its mean symbol."""
+        T, means, found = self.factorization.T, self.moments.mean_symbols, {}
+        for k, statistic in enumerate(T):
+            for j, (other, mean) in enumerate(zip(T, means, strict=True)):
+                form = substitute(statistic, {other: mean})
+                if (
+                    j != k
+                    and not form.has(*self.variables)
+                    and vanishes(substitute(form, {mean: -2 * mean}) - 4 * form)
+                ):
+                    found[k] = j, form
+        return {k: square for k, square in found.items() if square[0] not in found}
 
     def _translator(self) -> Translator:
         if not self.shaped:
@@ -136,19 +166,23 @@ class Plan:
         centred = substitute(self.log_density, {theta: 0})
         return any(vanishes(substitute(self.log_density, {x: x + theta}) - centred) for x in moved)
 
-    def rules(self, space: Space) -> list[tuple[str, sp.Basic]]:
-        """Membership, one rule at a time, each with the words that state it."""
+    def rules(self, space: Space, limits: bool = False) -> list[tuple[str, sp.Basic]]:
+        """Membership, one rule at a time, each with the words that state it. A simplex has its faces for `limits`."""
         found = []
-        for symbol, domain in space.entries:
+        for symbol, domain in (self.with_limits(space) if limits else space).entries:
             holds, wanted = self._contains(symbol, domain), f"in {self.domain_text(domain)}"
+            if limits and isinstance(domain, Simplex):
+                holds = holds.replace(Above, AtLeast)
             wanted = "symmetric and positive definite" if isinstance(holds, Definite) else wanted
             found.append((f"{self.names.of[symbol]} must be {wanted}", holds))
         parts = sp.ordered(sp.And.make_args(space.condition))
         found += [(f"it must hold that {self.text(part)}", part) for part in parts]
         return [(words, holds) for words, holds in found if holds is not sp.true]
 
-    def condition(self, space: Space) -> sp.Basic:
-        return sp.And(*(holds for _, holds in self.rules(space))) if self.shaped else space.as_boolean()
+    def condition(self, space: Space, limits: bool = False) -> sp.Basic:
+        if self.shaped:
+            return sp.And(*(holds for _, holds in self.rules(space, limits)))
+        return (self.with_limits(space) if limits else space).as_boolean()
 
     def _contains(self, symbol: sp.Symbol, domain: Any) -> sp.Basic:
         holds = domain.contains(symbol) if isinstance(domain, ArrayDomain) else Space(((symbol, domain),)).as_boolean()

@@ -10,13 +10,14 @@ import sympy as sp
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.codegen import formula_module, load_module
 from symfam.constructions.derived import Derived
+from symfam.inference.values import TwoParts, is_long
 
 
 class CompiledFormula:
     """Expressions as one generated function, which broadcasts and keeps ten digits of max(|value|, floor).
 
     Unless it is `exact`, it runs in plain floats and checks nothing. Expressions in arrays need their family's
-    `moments`; they are given floats, and never exact fractions.
+    `moments`. If some value has more digits than a float, so have the results.
     """
 
     def __init__(
@@ -28,10 +29,13 @@ class CompiledFormula:
         moments: Any = None,
     ) -> None:
         self.symbols, self.source = formula_module(outputs, floor, moving, exact, moments)
-        self.exact, self._module = moments is None, load_module(self.source)
+        self._module = load_module(self.source)
 
     def __call__(self, values: Mapping[sp.Symbol, Any]) -> tuple[Any, ...]:
-        return self._module.evaluate(*(values[symbol] for symbol in self.symbols))
+        given = [values[symbol] for symbol in self.symbols]
+        if not any(map(is_long, given)):
+            return self._module.evaluate(*given)
+        return tuple(TwoParts(*z) if type(z) is tuple else z for z in self._module.in_more_digits(*given))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_module"}

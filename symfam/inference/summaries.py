@@ -9,30 +9,51 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import sympy as sp
+
+from symfam.codegen.plan import Plan
+from symfam.constructions.derived import Derived
+from symfam.inference.compiled import CompiledFormula, formula_of
+from symfam.inference.values import TwoParts, as_floats, in_two_parts
+
+# Floats keep twelve digits of a variance that is no smaller than this share of the squared mean.
+_TIGHT = 1e-3
 
 
 def is_flat(summary: Any) -> bool:
     return hasattr(summary, "totals")
 
 
-def totals_of(summary: Any, zeros: Sequence[Any]) -> Sequence[Any]:
-    """The count, the total of each block of T, and the total of log h. `zeros` are the blocks of no data."""
+def totals_of(family: Derived, summary: Any, zeros: Sequence[Any], precise: bool = False) -> Sequence[Any]:
+    """The count, the total of each block of T, and the total of log h. `zeros` are the blocks of no data.
+
+    They have more digits than floats if they need them, or if they are to be `precise`.
+    """
     if not summary.count:
         return [0.0, *zeros, 0.0]
     if is_flat(summary):
         return summary.totals
-    squares = summary.model.squares(*summary.means, *summary.constants.values)
-    blocks = (summary.count * (mean + square) for mean, square in zip(summary.means, squares, strict=True))
-    return [summary.count, *blocks, summary.log_h]
+    pairs = [*zip(summary.means, summary.model.squares(*summary.means, *summary.constants.values), strict=True)]
+    if not (precise or summary.lows or any(_is_tight(*pair) for pair in pairs)):
+        return [summary.count, *(summary.count * (mean + square) for mean, square in pairs), summary.log_h]
+    means = map(TwoParts, summary.means, summary.lows or [0 * mean for mean in summary.means])
+    values = dict(zip(Plan(family.moments).at_mu, (*means, *summary.constants.values), strict=True))
+    return [summary.count, *(in_two_parts(mean) * summary.count for mean in _raw_means(family)(values)), summary.log_h]
 
 
-def is_tight(summary: Any) -> bool:
-    """Whether the summary needed more digits than floats have."""
-    exact = is_flat(summary) and any(type(total) is Fraction for total in summary.totals)
-    return exact and summary.model.geometry.order > 1
+def _is_tight(centred: Any, square: Any) -> bool:
+    spreads, sizes = (np.diagonal(part) if np.ndim(part) == 2 else part for part in (centred, square))
+    return bool(np.any(abs(spreads) < _TIGHT * abs(sizes)))
+
+
+@lru_cache(maxsize=16)
+def _raw_means(family: Derived) -> CompiledFormula:
+    squares, means = Plan(family.moments).squares, family.moments.mean_symbols
+    return formula_of(family, [mean + (squares[k][1] if k in squares else sp.S.Zero) for k, mean in enumerate(means)])
 
 
 def with_one_more(summary: Any, x: Sequence[Any]) -> Any:
@@ -60,6 +81,12 @@ def closed_estimates(summary: Any, means: np.ndarray) -> Sequence[np.ndarray] | 
     return np.broadcast_arrays(*summary.model.estimate(*means, *summary.constants))
 
 
-def fitted(summary: Any, mean: np.ndarray) -> Sequence[float]:
-    """The best member for data with this mean of T, from a flat summary."""
-    return replace(summary, totals=[1.0, *mean, 0.0], lowest=[-math.inf], highest=[math.inf]).fit().point
+def fitted(summary: Any, mean: Sequence[Any]) -> Sequence[Any]:
+    """The best member for data with this mean of T, whose blocks are floats or in two parts."""
+    if not is_flat(summary):
+        return replace(summary, count=1.0, means=[z.high for z in mean], lows=[z.low for z in mean]).fit().point
+    totals: list[Any] = [1.0, *mean, 0.0]
+    if isinstance(mean[0], TwoParts):
+        totals = [Fraction(z.high) + Fraction(z.low) for z in map(in_two_parts, totals)]
+    extent = {} if summary.lowest < summary.highest else {"lowest": [-math.inf], "highest": [math.inf]}
+    return [*map(as_floats, replace(summary, totals=totals, **extent).fit().point)]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from symfam.constructions.derived import Derived
 from symfam.constructions.restating import spellings
 from symfam.errors import InputError
 from symfam.identifiers import identifier
+from symfam.runtime.precision.double_double import _Double
 from symfam.suggestions import did_you_mean
 
 Values = dict[sp.Symbol, Any]
+TwoParts = _Double
 
 
 class ByName(dict):
@@ -34,7 +37,8 @@ def rank(symbol: sp.Expr) -> int:
 
 
 def batch_shape(symbol: sp.Expr, value: Any) -> tuple[int, ...]:
-    return np.shape(value)[: np.ndim(value) - rank(symbol)]
+    shape = np.shape(getattr(value, "high", value))
+    return shape[: len(shape) - rank(symbol)]
 
 
 def selected(values: Mapping[sp.Symbol, Any], batch: tuple[int, ...], index: Any) -> Values:
@@ -71,19 +75,37 @@ def zeros_like(blocks: Sequence[sp.Expr], values: Values) -> list[Any]:
 
 def as_floats(value: Any) -> Any:
     """A float, or an array of them; complex where the value is."""
+    value = value.high if isinstance(value, TwoParts) else value
     if np.iscomplexobj(value):
         return np.asarray(value, dtype=np.complex128)[()]
     return np.asarray(value, dtype=np.float64) if np.ndim(value) else float(value)
 
 
-def require_digits(result: Callable[[Sequence[Any]], Iterable[Any]], totals: Sequence[Any], tolerance: float) -> None:
-    """Refuse what is worked out in plain floats from a count and totals, if rounding those would spoil it."""
-    nudged = [totals[0], *(total * (1 + 1e-15 * 3 ** (k % 3)) for k, total in enumerate(totals[1:]))]
-    for a, b in zip(result(totals), result(nudged), strict=True):
-        if not np.abs(a - b).max() <= tolerance * np.abs(a).max() + 1e-13:
-            raise InputError(
-                "Floats would lose the result: the data are far from zero beside their spread. Center them."
-            )
+def is_long(value: Any) -> bool:
+    """Whether it has more digits than a float."""
+    return isinstance(value, TwoParts | Fraction)
+
+
+def in_two_parts(value: Any) -> TwoParts:
+    if isinstance(value, TwoParts):
+        return value
+    high = as_floats(value)
+    return TwoParts(high, float(value - Fraction(high)) if isinstance(value, Fraction) else 0 * high)
+
+
+def nudges(count: int) -> np.ndarray:
+    """Factors that move some totals by a few hundred roundings, each in its own way."""
+    return 1 + 1e-13 * np.resize([1, -1, 0.5, -0.3, -0.7], count)
+
+
+def is_moved(before: Any, after: Any, tolerance: float = 1e-8) -> bool:
+    """Whether `nudges` have changed a result by more than this share of it, along its first axis."""
+    own = tuple(range(1, np.ndim(before)))
+    return not np.all(np.abs(after - before).max(own) <= tolerance * np.abs(before).max(own))
+
+
+def too_few_digits(cause: str) -> InputError:
+    return InputError(f"{cause}, and floats would lose the result: the data vary by little beside their size.")
 
 
 def values_of(

@@ -1,10 +1,10 @@
 """The record that reading hands to factoring."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from symfam.algebra.domains import Space
+from symfam.algebra.domains import Reals, Space
 from symfam.algebra.steps import Statement
 
 
@@ -15,6 +15,8 @@ class Density:
     A parameter in `undeclared` came without a domain, and ranges over the real line until factoring finds its own.
     `public` pairs a private symbol with the caller's, where the caller gave symbols. A density that was built
     from a family carries what is `unproved` about that. The `implied` constants are sizes that nobody declared.
+    Generated code takes the `limits` too. Each is the name of a symbol, an open end of its domain as text, and whether
+    that end was declared to belong to the domain.
     """
 
     expression: sp.Expr
@@ -27,8 +29,19 @@ class Density:
     description: str | None = None
     unproved: tuple[Statement, ...] = ()
     implied: tuple[sp.Symbol, ...] = ()
+    limits: tuple[tuple[str, str, bool], ...] = ()
 
     @property
     def space(self) -> Space:
         """All the symbols, in an order in which each domain names only earlier ones."""
         return self.constants + self.parameters + self.variables
+
+    def with_limits(self, space: Space, declared_only: bool = False) -> Space:
+        """The space, closed at those of its ends that are limits."""
+        ends = {(name, end) for name, end, declared in self.limits if declared or not declared_only}
+        for symbol, domain in space.entries:
+            if isinstance(domain, Reals):
+                lower, upper = ((symbol.name, str(end)) not in ends for end in domain.bounds)
+                closed = replace(domain, lower_open=domain.lower_open and lower, upper_open=domain.upper_open and upper)
+                space = space.with_domain(symbol, closed)
+        return space

@@ -1,5 +1,6 @@
 """Families as SciPy distributions, on Dask collections, and in other processes."""
 
+import math
 import pickle
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import symfam
 
@@ -28,11 +29,46 @@ def test_a_scipy_distribution_agrees_with_scipys_own(name, theta, reference, cat
     discrete = hasattr(reference, "pmf")
     assert isinstance(frozen.dist, stats.rv_discrete if discrete else stats.rv_continuous)
     x, q = np.array([-1, 0, 0.5, 1, 2, 3, 9]), np.array([0, 0.1, 0.8, 1])
-    calls = [("pmf" if discrete else "pdf", x), ("cdf", x), ("sf", x), ("ppf", q), ("isf", q), ("moment", 3)]
+    calls = [
+        ("pmf" if discrete else "pdf", x),
+        ("cdf", x),
+        ("sf", x),
+        ("ppf", q),
+        ("isf", q),
+        ("moment", 3),
+        ("moment", 2),
+    ]
+    calls += [("logcdf", x), ("logsf", x), ("stats", "sk"), ("expect", np.cos)]
     for method, *args in [*calls, ("mean",), ("var",), ("entropy",), ("support",), ("interval", 0.9)]:
         np.testing.assert_allclose(getattr(frozen, method)(*args), getattr(reference, method)(*args), rtol=1e-7)
     for state in (1, np.random.default_rng(1)):
         assert abs(frozen.rvs(4000, random_state=state).mean() - reference.mean()) < 4 * reference.std() / 4000**0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "theta", "call", "expected"),
+    [
+        ("poisson", (1e12,), lambda law: law.stats("sk"), (1e-6, 1e-12)),
+        ("poisson", (1e6,), lambda law: law.expect(lambda k: (k - 1e6) ** 2), 1e6),
+        ("poisson", (1e4,), lambda law: law.moment(5), np.polyval([1, 10, 25, 15, 1, 0], 1e4)),
+        ("poisson", (3,), lambda law: law.expect(lb=1, ub=2, conditional=True), 1.6),
+        ("poisson", (1e22,), lambda law: law.rvs(5, random_state=0), [1e22] * 5),
+        ("normal", (1e5, 1), lambda law: law.expect(lambda x: math.exp(x - 1e5)), math.exp(0.5)),
+        (
+            "normal",
+            (0, 1),
+            lambda law: law.expect(lb=50, conditional=True),
+            (2 / np.pi) ** 0.5 / special.erfcx(50 / 2**0.5),
+        ),
+        ("normal", (0, 1), lambda law: law.expect(lambda x: x > 1), special.ndtr(-1)),
+        ("log-normal", (0, 3), lambda law: law.moment(6), math.exp(162)),
+        ("pareto", (2.5, 1), lambda law: [*law.stats("sk"), law.moment(3)], [np.inf] * 3),
+        ("pareto", (1.5, 1), lambda law: law.stats("sk"), [np.nan] * 2),
+        ("categorical-three", (0.2, 0.5), lambda law: law.expect(lambda k: k**2, ub=2), 2.2),
+    ],
+)
+def test_no_moment_is_left_to_scipys_fallback(name, theta, call, expected, catalog_family):
+    np.testing.assert_allclose(call(catalog_family(name).to_scipy()(*theta)), expected, rtol=1e-9)
 
 
 def test_scipys_tools_accept_it(catalog_family):

@@ -244,7 +244,7 @@ def test_the_higher_of_two_maxima_is_found(code):
         ("categorical-three", [1] * 7 + [2] * 3, "may never occur"),
         ("categorical-three", [3, 3, 2], "may never occur"),
         ("truncated-normal", [0.01, 0.02, 0.1, 9], "boundary of the natural parameter space"),
-        ("curved normal", [0, 0], "No estimate exists"),
+        ("curved normal", [0, 0], "No estimate was found"),
         ("product", [1, 2], "cannot be identified"),
     ],
 )

@@ -116,6 +116,25 @@ def test_extreme_draws_stay_in_the_support(name, theta, catalog_family):
     assert abs(draws.mean(dtype=float) - code.mean(*theta)) < 4 * np.sqrt(code.variance(*theta) / 4000)
 
 
+@pytest.mark.parametrize(
+    ("name", "theta"),
+    [
+        ("zeta", (1.001,)),
+        ("binomial", (0.3, 1e22)),
+        ("normal-gamma", (0, 1, 1e-3, 1e-3)),
+        ("multivariate-normal-gamma", ([0, 0], np.eye(2) / 9, 1e-3, 1)),
+        ("normal-wishart", ([0, 0], 1, 1.001, np.eye(2))),
+        ("inverse-wishart", (1.001, np.eye(2))),
+        ("von-mises-fisher", ([1, 0, 0], 1e200)),
+    ],
+)
+def test_no_draw_is_nan_and_none_piles_up_at_a_large_float(name, theta, catalog_family):
+    drawn = catalog_family(name).numeric().sample(*theta, size=2000, rng=0)
+    for part in drawn if isinstance(drawn, tuple) else (drawn,):
+        assert not np.isnan(part).any()
+        assert np.unique(part[np.isfinite(part) & (abs(part) > 1e18)], return_counts=True)[1].max(initial=0) < 5
+
+
 def test_a_heavy_tail_is_not_cut_at_the_largest_integer(catalog_family):
     draws = catalog_family("zeta").numeric().sample(1.05, size=20000, rng=0)
     for k in (1, 3, 1e3, 1e25):

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 MEMBERS = 2
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(12)
 LAST_TERMS = np.polynomial.legendre.legvander(NODES, 11).T[-2:] * WEIGHTS
+HEAVY = ("inverse-gamma", "pareto", "scaled-inverse-chi-squared", "zeta")
 FRESH = {
     "nakagami": ("x**(2*m - 1) * exp(-m*x**2/w)", "x > 0", ["m > 0", "w > 0"]),
     "lindley": ("(1 + x) * exp(-t*x)", "x > 0", "t > 0"),
@@ -236,3 +237,23 @@ def test_a_tabulated_power_tail_goes_on_beyond_the_range_of_floats():
     draws = module.sample(1e-3, size=20_000, rng=0)
     np.testing.assert_allclose((draws[:, None] > x).mean(axis=0), tails, atol=0.01)
     assert len(np.unique(finite := draws[np.isfinite(draws)])) == len(finite)
+
+
+@pytest.mark.parametrize("name", [*filter(of_one_variable, catalog_names())])
+def test_skewness_and_kurtosis_are_those_of_the_density(name, catalog_family):
+    family, rng = catalog_family(name), random.Random(name)
+    module, derivation = family.numeric(), family.moments.derivation
+    space = derivation.factorization.density.constants + derivation.parameters
+    point = draw_point(space, rng, 0.3)
+    theta = [point[s] + 30 * (name in HEAVY) for s in derivation.parameters.symbols]
+    theta += [point[s] for s in derivation.factorization.density.constants.symbols]
+    if hasattr(module, "pmf"):
+        weights = module.pmf(x := np.arange(1e5), *theta)
+    else:  # The mean over the quantiles, by the tanh-sinh rule.
+        t = np.arange(0.005, 4.5, 0.01)
+        q = special.expit(-np.pi * np.sinh(t))
+        x, weights = np.r_[module.ppf(q, *theta), module.isf(q, *theta)], np.tile(q * (1 - q) * np.cosh(t), 2)
+    z = x - np.average(x, weights=weights)
+    m2, m3, m4 = (np.average(z**k, weights=weights) for k in (2, 3, 4))
+    found = module.skewness(*theta), module.kurtosis(*theta)
+    np.testing.assert_allclose(found, [m3 / m2**1.5, m4 / m2**2 - 3], rtol=1e-5, atol=1e-6)

@@ -204,8 +204,10 @@ def test_normal_wishart():
     scatter = np.linalg.inv(W) + 4 * np.cov(y.T) + 10 / 7 * np.outer(gap, gap)
     assert found.posterior(hyper, y)["W"] == pytest.approx(np.linalg.inv(scatter))
     assert found.log_evidence(hyper, y) == pytest.approx(-found.learner(hyper).run(y).sum())
-    with pytest.raises(InputError, match="Center them"):
-        found.posterior(hyper | {"mu": [1e9, 0]}, np.add(y, [1e9, 0]))
+    y = np.round(y * 2**20) / 2**20
+    far = hyper | {"mu": [1e9 + 1, 0]}, np.add(y, [1e9, 0])
+    assert found.posterior(*far)["W"] == pytest.approx(found.posterior(hyper, y)["W"], rel=1e-6)
+    assert found.log_evidence(*far) == pytest.approx(found.log_evidence(hyper, y), rel=1e-7)
 
 
 def test_the_dirichlet_predictive_keeps_its_digits_at_large_counts(catalog_family):

@@ -93,17 +93,56 @@ def test_the_state_does_not_grow_and_a_bad_observation_leaves_it(catalog_family)
     assert (learner.count, learner.loss) == (3000, pickle.loads(pickle.dumps(learner)).loss)
 
 
-def test_data_far_from_zero_are_refused_where_floats_would_fail(catalog_family, precise_normal):
-    x, hyper = np.random.default_rng(6).normal(size=50), {"mu": 0, "kappa": 1, "alpha": 1, "beta": 1}
-    conjugate = precise_normal.conjugate("normal-gamma")
-    near, far = conjugate.learner(hyper), conjugate.learner(hyper | {"mu": 1e9})
-    assert conjugate.learner(hyper | {"mu": 1e3}).run(1e3 + x) == pytest.approx(near.run(x))
-    for learner in (far, catalog_family("normal").learner({"mu": 1e9, "sigma": 1})):
-        with pytest.raises(InputError, match="Center them"):
-            learner.run(1e9 + x)
-    for value in 1e9 + x:
-        far.update(value)
-    assert far.regret == pytest.approx(near.regret, rel=1e-5)
+def shifted_learners(catalog_family, precise_normal):
+    """For each kind of learner: its maker from a shift, and the shape of an observation."""
+    vectors = symfam.derive(
+        "sqrt(det(P)) * exp(-(y - m) @ P @ (y - m)/2)",
+        {"y": "(-oo, oo)^k"},
+        {"m": "(-oo, oo)^k", "P": "positive_definite(k)"},
+    )
+    normal_gamma, normal_wishart = precise_normal.conjugate("normal-gamma"), vectors.conjugate("normal-wishart")
+    positive = symfam.derive("exp(-(x - mu)**2/(2*s**2))", "x in (-oo, oo)", {"mu": "(-oo, oo)", "s": "[1, oo)"})
+    return {
+        "plug-in": (lambda c: catalog_family("normal").learner({"mu": c, "sigma": 1}), ()),
+        "on a bound": (lambda c: positive.learner({"mu": c, "s": 1}), ()),
+        "Bayes": (lambda c: normal_gamma.learner({"mu": c, "kappa": 1, "alpha": 1, "beta": 1}), ()),
+        "vectors": (lambda c: catalog_family("multivariate-normal").learner({"mu": [c, c], "Sigma": np.eye(2)}), (2,)),
+        "Bayes on vectors": (
+            lambda c: normal_wishart.learner({"mu": [c, c], "kappa": 2, "nu": 4, "W": np.eye(2)}),
+            (2,),
+        ),
+    }
+
+
+def test_losses_do_not_depend_on_a_shift(catalog_family, precise_normal):
+    for name, (make, shape) in shifted_learners(catalog_family, precise_normal).items():
+        x = np.round(np.random.default_rng(6).normal(size=(12, *shape)) * 2**20) / 2**20
+        near = make(0.0)
+        expected = near.run(x)
+        for shift in (1e5, 1e9):
+            # The member that predicts is itself in floats, so its mean is rounded as the data are.
+            far, tolerance = make(shift), 1e-9 + 20 * np.spacing(shift)
+            losses = [*far.run(shift + x[:6])]
+            for value in shift + x[6:8]:
+                losses.append(-far.logpdf(value))
+                far.update(value)
+            losses += [*far.run(shift + x[8:])]
+            np.testing.assert_allclose(losses, expected, rtol=0, atol=tolerance, err_msg=f"{name} at {shift}")
+            assert far.regret == pytest.approx(near.regret, abs=10 * tolerance), name
+
+
+def test_a_long_run_of_shifted_data(catalog_family):
+    x = np.round(np.random.default_rng(1).normal(size=20_000) * 2**20) / 2**20
+    far, near = (catalog_family("normal").learner({"mu": shift, "sigma": 1}).run(shift + x) for shift in (1e6, 0))
+    np.testing.assert_allclose(far, near, rtol=0, atol=1e-9)
+
+
+def test_a_narrow_gamma_learns_as_the_normal_that_it_nearly_is(catalog_family):
+    x = np.round(np.random.default_rng(1).normal(size=8) * 2**20) / 2**20
+    narrow = catalog_family("gamma").learner({"alpha": 1e16, "beta": 1e8})
+    np.testing.assert_allclose(
+        narrow.run(1e8 + x), catalog_family("normal").learner({"mu": 0, "sigma": 1}).run(x), atol=1e-6
+    )
 
 
 def test_the_bayes_learner_is_krichevsky_trofimov(catalog_family):

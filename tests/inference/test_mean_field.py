@@ -131,8 +131,17 @@ def test_a_normal_mixture_moves_with_its_data_until_floats_cannot_hold_it():
     # The clusters are so far apart that each mean has its conjugate posterior.
     for c in (0, 1000):
         assert [fit(c).mean["a"] - c, fit(c).mean["b"] - c] == pytest.approx([-24 / 3.01, 16 / 2.01])
-    with pytest.raises(symfam.InputError, match="Center"):
+    with pytest.raises(symfam.InputError, match="floats would lose"):
         fit(1e9)
+
+
+@pytest.mark.parametrize("shift", [0, 1, 1e4, 1e6, 1e9])
+def test_slow_progress_is_not_taken_for_convergence(shift):
+    joint = "exp(-(y - a - b*x)**2/2) * exp(-(a**2 + b**2)/(2*10**24))"
+    model = symfam.mean_field(joint, {"a, b": "real"}, {"y": "real"}, {"x": "real"}, local="x")
+    fit = model.fit(2 * np.arange(5.0) + 1, x=shift + np.arange(5.0), sweeps=300)
+    assert fit.converged == (shift < 10)
+    assert not fit.converged or fit.mean["b"] == pytest.approx(2, rel=1e-8)
 
 
 def test_one_latent_variable_makes_the_bound_tight():

@@ -125,7 +125,7 @@ _ROWS: Sequence[Operation] = (
     *(_operator(sign, "boolean") for sign in (*COMPARISONS, "&", "|")),
     _operator("**"),
     Operation("~", "~", gives="boolean"),
-    Operation("where", "np.where", math="if", gives="the same"),
+    Operation("where", "np.where", math="if", mpmath="if", gives="the same"),
     Operation("abs", "abs", GENTLE | POSITIVE, "Abs", "abs", "abs", "real"),
     # Elementary functions
     Operation("exp", "np.exp", POSITIVE | EXPONENTIAL, "exp"),

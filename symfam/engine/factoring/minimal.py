@@ -139,7 +139,7 @@ def _certainly_apart(gap: arb) -> bool:
 
 def _without_degenerate_ends(density: Density, eta: list[sp.Expr], members: Region) -> Density:
     """At an end such as p = 0 the member is a point mass with no finite eta: a limit of the family, not in it."""
-    parameters = density.parameters
+    parameters, limits = density.parameters, list(density.limits)
     for parameter, domain in parameters.entries:
         if isinstance(domain, Reals) and not (domain.lower_open and domain.upper_open):
             at = members.typical[0]
@@ -147,4 +147,6 @@ def _without_degenerate_ends(density: Density, eta: list[sp.Expr], members: Regi
             lower, upper = (not all(compiled(entry)(end).is_finite() for entry in eta) for end in ends)
             opened = replace(domain, lower_open=domain.lower_open or lower, upper_open=domain.upper_open or upper)
             parameters = parameters.with_domain(parameter, opened)
-    return replace(density, parameters=parameters)
+            lost = (lower and not domain.lower_open, upper and not domain.upper_open)
+            limits += [(parameter.name, str(end), True) for end, gone in zip(domain.bounds, lost, strict=True) if gone]
+    return replace(density, parameters=parameters, limits=tuple(limits))

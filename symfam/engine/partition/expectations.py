@@ -52,6 +52,20 @@ class Expectations:
             return _like(product, self._unevaluated((first - means[0]) * (second - means[1])))
         return _like(product, self.tidied(_where_finite(product) - means[0] * means[1]))
 
+    def standardized_cumulant(self, x: sp.Symbol, order: int) -> sp.Expr:
+        """The third or the fourth, over that power of the standard deviation. It has no value if that is infinite."""
+        variance = self.covariance(x, x)
+        if not self._masses and (line := self._through_T(x)) and len(slopes := line.keys() - {-1}) == 1:
+            top = cumulant = line[i := slopes.pop()] ** order * self.cumulant(*[i] * order)
+        else:
+            top = self.of(x**order)
+            m = [ONE, *(_where_finite(self.of(x**k)) for k in range(1, order + 1))]
+            central = sp.Add(*(sp.binomial(order, k) * m[k] * (-m[1]) ** (order - k) for k in range(order + 1)))
+            cumulant = central - (3 * _where_finite(variance) ** 2 if order == 4 else 0)
+        ratio = _where_finite(cumulant) / _where_finite(variance) ** sp.Rational(order, 2)
+        spread = sp.Piecewise(*((sp.nan if _is_infinite(case) else ONE, where) for case, where in _cases(variance)))
+        return _like(spread, _like(top, ratio))
+
     def _mean(self, function: sp.Expr) -> sp.Expr:
         """E[g(X)]. It may be infinite, or NaN where it is undefined."""
         variables = self._factorization.support.symbols
@@ -202,6 +216,10 @@ class Expectations:
 
 def _is_infinite(value: sp.Expr) -> bool:
     return value in (sp.oo, -sp.oo, sp.nan)
+
+
+def _cases(expr: sp.Expr) -> tuple[tuple[sp.Expr, sp.Basic], ...]:
+    return expr.args if isinstance(expr, sp.Piecewise) else ((expr, sp.true),)
 
 
 def _where_finite(expr: sp.Expr) -> sp.Expr:

@@ -105,6 +105,15 @@ class Moments:
         return matrix[0, 0] if len(variables) == 1 else matrix
 
     @cached_property
+    def skewness(self) -> sp.Expr:
+        return self._means.standardized_cumulant(self._factorization.support.symbols[0], 3)
+
+    @cached_property
+    def kurtosis(self) -> sp.Expr:
+        """The excess over the normal's."""
+        return self._means.standardized_cumulant(self._factorization.support.symbols[0], 4)
+
+    @cached_property
     def expected_log_h(self) -> sp.Expr:
         return self.expectation(self._factorization.log_h)
 

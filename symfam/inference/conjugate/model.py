@@ -34,7 +34,6 @@ from symfam.inference.values import (
     outcomes,
     per_observation,
     rank,
-    require_digits,
     require_values,
     selected,
     values_of,
@@ -178,6 +177,11 @@ class Conjugate(BuiltOn):
     def _closed_form(self) -> bool:
         return self._conjugacy.prior.closed_form
 
+    @property
+    def _in_formulas(self) -> bool:
+        """Whether nothing is found numerically, so that totals with more digits than floats keep them."""
+        return self._closed_form and self._update is not None
+
     def _family_constants(self, values: Values) -> dict[str, Any]:
         return keywords(values, self._sample.derivation.factorization.density.constants.symbols)
 
@@ -209,15 +213,13 @@ class Conjugate(BuiltOn):
         """The count, the totals of T and the total of log h."""
         summarize = self._publish(self._family).summarize  # It also takes Dask collections.
         summary = summarize(*observed(self._family, x), weights=weights, **self._family_constants(values))
-        return totals_of(summary, zeros_like(self.totals, values))
+        return totals_of(self._family, summary, zeros_like(self.totals, values))
 
     def _with_totals(self, values: Values, totals: Sequence[Any]) -> Values:
         return values | dict(zip((self.count, *self.totals), totals, strict=False))
 
     def _after(self, values: Values, totals: Sequence[Any]) -> Values:
         if self._update is not None:
-            if not self._update_code.exact:
-                require_digits(lambda sums: self._update_code(self._with_totals(values, sums)), totals, 1e-7)
             after = self._update_code(self._with_totals(values, totals))
         else:
             after = (
@@ -229,10 +231,8 @@ class Conjugate(BuiltOn):
 
     def _log_evidence(self, values: Values, totals: Sequence[Any]) -> Any:
         if self._closed_form:
-            if not self._evidence_code.exact:  # The update refuses totals whose rounding would spoil it.
-                self._after(values, totals)
-            [ratio] = self._evidence_code(self._with_totals(values, totals))
-            return np.real(ratio) + float(totals[-1]) if np.ndim(ratio) else float((ratio + totals[-1]).real)
+            ratio = as_floats(self._evidence_code(self._with_totals(values, totals))[0])
+            return as_floats(np.real(ratio) + float(totals[-1]))
         return as_floats(self._integrated(values, totals) + float(totals[-1]))
 
     def _predicted(self, values: Values, x: Sequence[Any]) -> Any:

@@ -16,9 +16,13 @@ from symfam.inference.compiled import CompiledFormula, formula_of
 from symfam.inference.reported import BuiltOn
 from symfam.inference.summaries import totals_of, with_one_more
 from symfam.inference.values import (
+    TwoParts,
     Values,
     batch_shape,
+    in_two_parts,
+    is_moved,
     keywords,
+    nudges,
     observed,
     outcomes,
     zeros_like,
@@ -26,6 +30,7 @@ from symfam.inference.values import (
 from symfam.report.document import Block, Line, Section, display, form
 
 _BLOCK, _MOST_ENTRIES = 2**15, 2**18
+_PROBES = (0, 1, 2, 4, 16, 256)
 
 
 class Learner(BuiltOn):
@@ -72,9 +77,8 @@ class Learner(BuiltOn):
         except ValueError:
             return math.nan
 
-    @property
-    def _totals(self) -> Sequence[Any]:
-        return totals_of(self.summary, self._zeros)
+    def _totals(self, precise: bool = False) -> Sequence[Any]:
+        return totals_of(self._family, self.summary, self._zeros, precise)
 
     def _empty_summary(self) -> Any:
         if any(batch_shape(*item) for item in self._values.items()):
@@ -95,6 +99,52 @@ class Learner(BuiltOn):
         if len(batch) > 1:
             raise InputError(f"A sequence of observations has one axis, but the shape is {batch}.")
         return [np.broadcast_to(v, batch + v.shape[len(batch_shape(symbol, v)) :]) for symbol, v in pairs]
+
+    def _losses(self, columns: Sequence[np.ndarray], carried: np.ndarray) -> np.ndarray:
+        """Of a checked sequence: in floats, from the rows that `carried` begins, unless their rounding would show."""
+        losses, start = np.empty(len(columns[0])), 0
+        for piece, rows in self._prefixes(columns, carried):
+            if self._is_sensitive(piece, rows):
+                return -np.concatenate([self._precise_gains(*part) for part in self._precise_prefixes(columns)])
+            np.negative(self._gains(piece, rows), out=losses[start : (start := start + len(piece[0]))])
+        return losses
+
+    def _gains(self, piece: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """The log-density of each observation, from the count and the totals before it."""
+        raise NotImplementedError
+
+    def _precise_gains(self, piece: Sequence[np.ndarray], totals: Sequence[Any]) -> np.ndarray:
+        """The same from blocks in two parts."""
+        raise NotImplementedError
+
+    def _probed(self, piece: Sequence[np.ndarray], rows: np.ndarray) -> Sequence[np.ndarray]:
+        """Values whose relative change shows how the predictions change."""
+        raise NotImplementedError
+
+    def _is_sensitive(self, piece: Sequence[np.ndarray], rows: np.ndarray) -> bool:
+        """One statistic cancels against another, so it takes two. That changes slowly, so a few places tell."""
+        if len(self._zeros) == 1:
+            return False
+        at = np.array([place for place in _PROBES if place < rows.shape[1] - 1] + [-1])
+        both = np.hstack([rows[:, at], rows[:, at] * nudges(len(rows))[:, np.newaxis]])
+        try:
+            with np.errstate(all="ignore"):
+                found = self._probed([column[np.r_[at, at]] for column in piece], both)
+                return any(is_moved(values[: len(at)], values[len(at) :]) for values in found)
+        except ValueError:
+            return True
+
+    def _precise_prefixes(self, columns: Sequence[np.ndarray]) -> Iterator[tuple[list[Any], list[Any]]]:
+        """As `_prefixes`, but with the count and each block of totals in two parts."""
+        carried = [*map(in_two_parts, self._totals(precise=True)[:-1])]
+        step = min(_BLOCK // 4, max(_MOST_ENTRIES // sum(map(np.size, self._zeros)), 1))
+        for start in range(0, len(columns[0]), step):
+            piece = [column[start : start + step] for column in columns]
+            observations = zip(self._variables, map(in_two_parts, outcomes(self._family, piece)), strict=True)
+            steps = (np.ones(len(piece[0])), *self._statistic_code(self._values | dict(observations)))
+            sums = [*map(_running_sums, carried, map(in_two_parts, steps))]
+            carried = [TwoParts(z.high[-1], z.low[-1]) for z in sums]
+            yield piece, [TwoParts(z.high[:-1], z.low[:-1]) for z in sums]
 
     def _prefixes(self, columns: Sequence[np.ndarray], carried: np.ndarray) -> Iterator[tuple[list[Any], np.ndarray]]:
         """Pieces of a checked sequence, each with the count and the totals before each observation, as rows.
@@ -142,3 +192,12 @@ class Learner(BuiltOn):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(count={self.count}, loss={self.loss:.6g}, regret={self.regret:.6g})"
+
+
+def _running_sums(first: TwoParts, steps: TwoParts) -> TwoParts:
+    """The first, and then the sum after each step, by passes that each reach twice as far back."""
+    high, low = (np.concatenate([[a], b]) for a, b in ((first.high, steps.high), (first.low, steps.low)))
+    for reach in 2 ** np.arange((len(high) - 1).bit_length()):
+        later = TwoParts(high[reach:], low[reach:]) + TwoParts(high[:-reach], low[:-reach])
+        high[reach:], low[reach:] = later.high, later.low
+    return TwoParts(high, low)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -13,18 +14,23 @@ import sympy as sp
 
 from symfam.algebra.regions.sampling import sample_points, simple_points
 from symfam.algebra.steps import say
+from symfam.codegen.plan import Plan, is_closed
 from symfam.constructions.derived import Derived
+from symfam.engine.run import guarded
 from symfam.errors import InputError
+from symfam.inference.compiled import CompiledFormula, formula_of
 from symfam.inference.online.learner import Learner
-from symfam.inference.summaries import closed_estimates, fitted, is_flat, is_tight
+from symfam.inference.summaries import closed_estimates, fitted, is_flat, totals_of
 from symfam.inference.values import (
+    TwoParts,
     Values,
     as_floats,
+    in_two_parts,
     keywords,
     observed,
     rank,
-    require_digits,
     require_values,
+    too_few_digits,
     values_of,
     with_sizes,
 )
@@ -61,6 +67,7 @@ class PlugInLearner(Learner):
         self._discrete = any(domain.discrete for _, domain in density.parameters.entries)
         self._ranks = [*map(rank, self._variables)]
         self._member, mean = self._start(given)
+        self._first = dict(zip(self._symbols, self._member, strict=True))
         self._imagined = self.weight * np.array([1.0, *mean])
 
     def _start(self, given: Values) -> tuple[list[Any], np.ndarray]:
@@ -98,18 +105,25 @@ class PlugInLearner(Learner):
         if [*map(np.ndim, observed(self._family, x))] != self._ranks:
             self.run(*x)
         else:
-            self._advance(self._summary_with(x), -self.logpdf(*x), self._member)
+            self._last = self._member
+            self._advance(self._summary_with(x), -self.logpdf(*x))
 
     def run(self, *x: Any) -> np.ndarray:
-        columns, summary, member = self._sequence(x), self._summary_with(x), self._member
-        losses, start = np.empty(len(columns[0])), 0
-        for block, totals in self._prefixes(columns, self._smoothed(self.summary)):
-            members = self._members(totals, member)
-            gains = self._family.numeric().logpdf(*block, *members, **self._constants)
-            np.negative(gains, out=losses[start : (start := start + len(gains))])
-            member = [row[-1] for row in members]
-        self._advance(summary, losses.sum(), member)
+        columns, summary, self._last = self._sequence(x), self._summary_with(x), self._member
+        losses = self._losses(columns, self._smoothed(self.summary))
+        self._advance(summary, losses.sum())
         return losses
+
+    def _gains(self, piece: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
+        return self._family.numeric().logpdf(*piece, *self._members(rows), **self._constants)
+
+    def _precise_gains(self, piece: Sequence[np.ndarray], totals: Sequence[Any]) -> np.ndarray:
+        return self._family.numeric().logpdf(*piece, *self._precise_members(totals), **self._constants)
+
+    def _probed(self, piece: Sequence[np.ndarray], rows: np.ndarray) -> Sequence[np.ndarray]:
+        """A search has no cheap probe. The natural parameters that match the means stand in for its result."""
+        means = rows[1:] / rows[0]
+        return closed_estimates(self.summary, means) or [self._family.numeric().from_mean(means.T, **self._constants)]
 
     def _rows(self, piece: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
         """The free coordinates of T, as `from_mean` takes them. Real scalars are those already."""
@@ -123,34 +137,71 @@ class PlugInLearner(Learner):
             return self._imagined + np.array(summary.totals[:-1], dtype=np.float64)
         return self._imagined + (summary.count and summary.count * np.array([1.0, *summary.mean_T]))
 
-    def _advance(self, summary: Any, loss: float, last: Sequence[Any]) -> None:
+    def _advance(self, summary: Any, loss: float) -> None:
         if summary.count:
-            totals = self._smoothed(summary)
-            if is_tight(summary) and summary.model.estimate and not self._discrete:
-                with np.errstate(all="ignore"):
-                    require_digits(
-                        lambda sums: self._matching(np.divide(sums[1:], sums[0])[:, np.newaxis]), [*totals], 1e-2
-                    )
-            self._member = [as_floats(row[0]) for row in self._members(totals[:, np.newaxis], last)]
-            self.summary, self._loss = summary, self._loss + float(loss)
+            if self._is_sensitive([], rows := self._smoothed(summary)[:, np.newaxis]):
+                totals = map(in_two_parts, totals_of(self._family, summary, self._zeros, precise=True)[:-1])
+                self._precise_members([TwoParts(np.array([z.high]), np.array([z.low])) for z in totals])
+            else:
+                self._members(rows)
+            self._member, self.summary, self._loss = self._last, summary, self._loss + float(loss)
 
     @np.errstate(all="ignore")
-    def _members(self, totals: np.ndarray, last: Sequence[Any]) -> Any:
+    def _members(self, totals: np.ndarray) -> Sequence[np.ndarray]:
         """The estimate at each column of counts and totals, which are overwritten."""
         means = np.divide(totals[1:], totals[0], out=totals[1:])
-        if not is_flat(self.summary):
-            return self._solved(means)
-        members = self._matching(means)
-        allowed = self.summary.model.geometry.allowed(*members, *self.summary.constants)
-        if np.all(allowed) and all(math.isfinite(row.sum()) for row in members):
-            return members
-        table = np.array(members)
-        for index in np.flatnonzero(~(allowed & np.isfinite(table).all(axis=0))):
-            try:
-                table[:, index] = fitted(self.summary, means[:, index])
-            except ValueError:
-                table[:, index] = table[:, index - 1] if index else last
-        return table
+        return self._mended(
+            self._matching(means) if is_flat(self.summary) else self._solved(means), lambda i: means[:, i]
+        )
+
+    @np.errstate(all="ignore")
+    def _precise_members(self, totals: Sequence[Any]) -> Sequence[np.ndarray]:
+        """The same from the count and the blocks of the data's totals, in two parts."""
+        count, *sums = totals
+        divisors = (count.high.reshape(-1, *[1] * np.ndim(zero)) for zero in self._zeros)
+        parts = zip(sums, self._first_means, divisors, strict=True)
+        means = [(total + first * self.weight) / (TwoParts(size) + self.weight) for total, first, size in parts]
+        if self._estimate_code:
+            values = self._values | dict(zip(self._family.moments.mean_symbols, means, strict=True))
+            members = [*map(as_floats, self._estimate_code(values))]
+        elif is_flat(self.summary) or not Plan(self._family.moments).squares:
+            members = [
+                np.full((len(count.high), *np.shape(value)), np.nan, np.result_type(value)) for value in self._member
+            ]
+        else:
+            raise too_few_digits("This family's estimate has no closed form")
+        return self._mended(members, lambda i: [TwoParts(mean.high[i], mean.low[i]) for mean in means])
+
+    def _mended(self, members: Sequence[np.ndarray], mean_at: Callable[[int], Any]) -> Sequence[np.ndarray]:
+        """With a fit, or else the member before, wherever the means matched none. The last member is kept."""
+        allowed = not is_flat(self.summary) or self.summary.model.geometry.allowed(*members, *self.summary.constants)
+        if not (np.all(allowed) and all(np.isfinite(row.sum()) for row in members)):
+            members = [np.array(row) for row in members]
+            finite = np.all([np.isfinite(row).reshape(len(row), -1).all(axis=1) for row in members], axis=0)
+            for index in np.flatnonzero(~(allowed & finite)):
+                try:
+                    member = fitted(self.summary, mean_at(int(index)))
+                except ValueError:
+                    member = [row[index - 1] for row in members] if index else self._last
+                for row, value in zip(members, member, strict=True):
+                    row[index] = value
+        self._last = [as_floats(row[-1]) for row in members]
+        return members
+
+    @cached_property
+    def _first_means(self) -> list[TwoParts]:
+        """The mean of T under the starting member, in two parts."""
+        moments = self._family.moments
+        means = guarded(lambda: [*map(moments.in_parameters, moments.mean_T)], self._family.timeout)
+        if not all(map(is_closed, means)):
+            raise too_few_digits("The mean of T has no closed form")
+        start = {symbol: in_two_parts(value) for symbol, value in self._first.items()}
+        return [*map(in_two_parts, formula_of(self._family, means)(self._values | start))]
+
+    @cached_property
+    def _estimate_code(self) -> CompiledFormula | None:
+        found = not self._discrete and guarded(lambda: self._family.moments.parameters_from_mean, self._family.timeout)
+        return formula_of(self._family, [found[symbol] for symbol in self._symbols]) if found else None
 
     def _matching(self, means: np.ndarray) -> Sequence[np.ndarray]:
         """The parameters at which T has these means, all at once; NaN where that does not serve."""

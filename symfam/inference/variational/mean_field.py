@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -24,16 +25,21 @@ from symfam.inference.values import (
     ByName,
     Values,
     as_floats,
+    is_long,
+    is_moved,
     keywords,
+    nudges,
     observed,
     per_observation,
-    require_digits,
+    too_few_digits,
     values_of,
 )
 from symfam.inference.variational.factors import Expectation, Factor
 from symfam.inference.variational.section import mean_field_section
 from symfam.records.density import Density
 from symfam.report.document import Section, formula
+
+_KICK = 1e-6
 
 
 class Member(NamedTuple):
@@ -62,6 +68,19 @@ class Approximation:
     def __repr__(self) -> str:
         ending = f"sweeps={len(self.elbo)}, converged={self.converged}"
         return f"Approximation(mean={self.mean}, elbo={self.elbo[-1]}, {ending})"
+
+
+class _Trial(NamedTuple):
+    """A copy of the state that was moved off, and the natural parameters at that time."""
+
+    start: list[Any]
+    values: Values
+
+
+def _change(before: Sequence[Any], after: Sequence[Any]) -> float:
+    """The largest relative change among some natural parameters."""
+    pairs = zip(before, after, strict=True)
+    return float(np.max([np.max(abs(b - a) / (abs(b) + _KICK)) for a, b in pairs]))
 
 
 class _Step(NamedTuple):
@@ -155,7 +174,7 @@ class MeanField(Standalone):
         tolerance: float = 1e-10,
         **constants: Any,
     ) -> Approximation:
-        """Sweep over the factors, the local ones first, until no natural parameter moves by `tolerance` of itself.
+        """Sweep over the factors, the local ones first, until each natural parameter is settled to `tolerance`.
 
         The factors start as point masses, at the values in `start` or else at simple ones.
         """
@@ -168,9 +187,16 @@ class MeanField(Standalone):
         self._begin(values, start or {})
         if self._by_row:
             self._add_up(values)
-        bounds, settled = [], False
+        bounds, settled, trial = [], False, None
         while len(bounds) < sweeps and not settled:
-            settled = all([self._improve(step, values, tolerance) for step in self._steps])  # noqa: C419
+            before = self._naturals(values)
+            self._sweep(values)
+            if trial:
+                self._sweep(trial.values)
+                if _change(self._naturals(values), self._naturals(trial.values)) < _KICK / 100:
+                    settled, trial = _change(trial.start, self._naturals(values)) <= 100 * tolerance, None
+            elif _change(before, now := self._naturals(values)) <= tolerance:
+                trial = _Trial(now, self._kicked(values))
             entropies = (step.entropy(values)[0] for step in self._steps)
             entropy = sum(
                 self._total(e, values) if s.factor.local else e for s, e in zip(self._steps, entropies, strict=True)
@@ -181,16 +207,36 @@ class MeanField(Standalone):
         members = {factor.variable.name: self._member(factor, values) for factor in self._expectation.factors}
         return Approximation(ByName(members), np.array(bounds), settled)
 
+    def _naturals(self, values: Values) -> list[Any]:
+        return [values.get(symbol, np.nan) for factor in self._expectation.factors for symbol in factor.natural]
+
+    def _sweep(self, values: Values) -> None:
+        for step in self._steps:
+            self._set(step, step.update(values), values)
+
+    def _kicked(self, values: Values) -> Values:
+        """A copy with each factor moved a little. Small steps may only be slow, but to an optimum it comes back."""
+        moved, rng = dict(values), np.random.default_rng(0)
+        for step in self._steps:
+            kicks = 1 + _KICK * rng.uniform(0.5, 1.5, len(step.factor.natural))
+            self._set(
+                step,
+                [
+                    values[eta] * Fraction(k) if is_long(values[eta]) else values[eta] * k
+                    for eta, k in zip(step.factor.natural, kicks, strict=True)
+                ],
+                moved,
+            )
+        return moved
+
     def _require_digits(self, values: Values) -> None:
         """With local variables the means and totals are plain floats, whose rounding must not decide the updates."""
-        symbols = [self.count, *self._atoms, *self._expectation.totals, *self._data]
-
-        def updates(rounded: Sequence[Any]) -> list[Any]:
-            return [
-                eta for step in self._steps for eta in step.update(values | dict(zip(symbols, rounded, strict=True)))
-            ]
-
-        require_digits(updates, [values[symbol] for symbol in symbols], 1e-6)
+        symbols = [*self._atoms, *self._expectation.totals, *self._data]
+        nudged = values | {symbol: values[symbol] * k for symbol, k in zip(symbols, nudges(len(symbols)), strict=True)}
+        for step in self._steps:
+            for before, after in zip(step.update(values), step.update(nudged), strict=True):
+                if is_moved([before], np.array([after]), 1e-4) and np.abs(after - before).max() > 1e-11:
+                    raise too_few_digits("The model has local variables")
 
     def _observe(self, x: Sequence[Any], values: Values) -> Any:
         """Put the data's statistics among the values, and return the total of log h."""
@@ -237,21 +283,19 @@ class MeanField(Standalone):
                 raise InputError(f"{factor.variable} cannot start there: {error}") from None
             values |= zip(factor.means, np.moveaxis(T, -1, 0), strict=True)
 
-    def _improve(self, step: _Step, values: Values, tolerance: float) -> bool:
-        """Give the factor its best natural parameter, and say whether it stayed where it was."""
+    def _set(self, step: _Step, natural: Sequence[Any], values: Values) -> None:
+        """Give a factor this natural parameter."""
         factor = step.factor
-        before, after = [values.get(symbol, np.nan) for symbol in factor.natural], step.update(values)
-        values |= zip(factor.natural, after, strict=True)
+        values |= zip(factor.natural, natural, strict=True)
         if not np.all(step.proper(values)[0]):
             raise InputError(
                 f"The factor of {factor.variable} is improper: its natural parameter left "
                 f"{plain(factor.natural_space)}. The posterior may be improper too; give a proper prior or "
-                f"more data{', or center data that lie far from zero' * self._by_row}."
+                "more data."
             )
         values |= zip(factor.means, step.means(values), strict=True)
         if factor.local and step is [s for s in self._steps if s.factor.local][-1]:
             self._add_up(values)
-        return all(np.all(abs(b - a) <= tolerance * (abs(a) + tolerance)) for a, b in zip(after, before, strict=True))
 
     def _total(self, value: Any, values: Values) -> float:
         return np.broadcast_to(value, int(values[self.count])).sum()

@@ -123,18 +123,20 @@ class ArraySummary(_Portable):
         elif model.inverse and (eta := geometry.matching(self.mean_T, c, low)) is not None:
             theta = model.inverse(*geometry.eta.split(eta, c.sizes), *c.values)
         theta = theta and [*map(c.shaped, theta, geometry.theta.blocks)]
-        if not (model.relative_entropy and (model.estimate or model.inverse)):
-            usable = theta and np.all(geometry.allowed(*theta, *c.values))
-            theta = geometry.closest(self.mean_T, self._member(theta) if usable else geometry.some_member(c))
+        usable = theta and np.all(geometry.allowed(*theta, *c.values))
+        matched = model.relative_entropy and (model.estimate or model.inverse)
+        if not matched or (geometry.closed_ends and not usable):
+            start = self._member(theta) if usable else geometry.some_member(c)
+            theta = geometry.closest(self.mean_T, start, curved=not model.relative_entropy)
         if not (theta and all(map(_is_interior, geometry.theta.blocks, theta))):
             raise ValueError(
-                "No estimate exists: the likelihood keeps rising towards the edge of the parameter space. "
-                "The observations are too few or too alike."
+                "No estimate was found: the likelihood keeps rising toward the edge of the parameter space. "
+                "The observations may be too few or too alike."
             )
         try:
             model.check(*theta, *c.values)
         except ValueError as error:
-            raise ValueError(f"No estimate exists: at the maximum of the likelihood, {error}") from None
+            raise ValueError(f"No estimate was found: at the maximum of the likelihood, {error}") from None
         return Fit(self, theta)
 
     def _require_identified(self) -> None:
@@ -168,8 +170,8 @@ class ArraySummary(_Portable):
 
     @np.errstate(all="ignore")
     def _loglik(self, theta: Sequence[Any]) -> float:
-        """A member of a family of full rank has the sample's means, so that its own formula serves."""
-        if self.model.relative_entropy:
+        """Inside an open domain, a member of a full family has the sample's means, so that its own formula serves."""
+        if self.model.relative_entropy and not self.model.geometry.closed_ends:
             each = -self.model.relative_entropy(*self._member(theta).values)
         else:
             each = self.model.geometry.likelihood(self.mean_T, self.constants, self._natural(theta))[0]

@@ -9,7 +9,7 @@ import numpy as np
 
 from symfam.runtime.arguments.shapes import _Bound, _Layout, _Slot
 from symfam.runtime.fit.inverses import _not_a_mean
-from symfam.runtime.fit.newton import _maximize, _solve_definite
+from symfam.runtime.fit.newton import _maximize, _Maximum, _rank, _solve_definite
 from symfam.runtime.linalg.derivatives import (
     _MOST_DENSE,
     _conjugate_gradients,
@@ -29,7 +29,8 @@ _MOST_WITH_CARE = 64
 class _ArrayGeometry(NamedTuple):
     """A family's formulas. Each takes the blocks of eta or of theta, and then the constants.
 
-    Those `along` a direction take its blocks first, and `start` takes a scale. A `careful` one keeps the Hessian's
+    Those `along` a direction take its blocks first, and `start` takes a scale. `closed_ends` gives for each parameter
+    the least and the greatest value that its entries may have, if any has such. A `careful` one keeps the Hessian's
     digits.
     """
 
@@ -46,6 +47,7 @@ class _ArrayGeometry(NamedTuple):
     eta_along: Callable[..., Any]
     fisher_along: Callable[..., Any]
     start: Callable[..., Any]
+    closed_ends: Callable[..., Any] | None = None
     careful: bool = False
 
     def some_member(self, c: _Bound) -> _Bound:
@@ -109,9 +111,15 @@ class _ArrayGeometry(NamedTuple):
         blocks = (*self.mu.split(mean, c.sizes), *self.mu.split(low, c.sizes), *self.eta.split(eta, c.sizes))
         return self.mu.joined(accurate._replace(floor=1e-14 * abs(mean).max())(*blocks, *c.values))
 
-    def closest(self, mean: Any, start: _Bound) -> list[Any] | None:
-        """The parameters that are most likely for data with this mean of T, by Fisher scoring."""
+    def closest(self, mean: Any, start: _Bound, curved: bool = False) -> list[Any] | None:
+        """The parameters that are most likely for data with this mean of T, by Fisher scoring.
+
+        A `curved` family may have several maxima. It is climbed from scattered starts, until the highest recurs.
+        """
         slots, c = self.theta.blocks, start._replace(values=start.values[len(self.theta.blocks) :])
+
+        ends = np.reshape(self.closed_ends(*c.values), (-1, 2)) if self.closed_ends else np.empty((0, 2))
+        box = [(*pair, True, True) for slot, pair in zip(slots, ends, strict=False) for _ in range(slot.count(c.sizes))]
 
         def member_at(point: Any) -> tuple[_Bound, list[Any]]:
             """A unit vector may have any length here; with those lengths."""
@@ -132,6 +140,9 @@ class _ArrayGeometry(NamedTuple):
             score = np.concatenate([self.eta.joined(self.eta_along(*D, *member.values)) @ found[2] for D in changes])
             scale = np.repeat(lengths, [slot.count(c.sizes) for slot in slots])
 
+            if box:
+                return found[0], found[1], score, _information(self.fisher_along, self.theta, member).tolist()
+
             def scoring_step(_: Any) -> Any:
                 inverse, log_det = _pseudo_inverse(_information(self.fisher_along, self.theta, member))
                 return (scale * (inverse @ score), log_det) if np.isfinite(inverse).all() else None
@@ -139,8 +150,24 @@ class _ArrayGeometry(NamedTuple):
             return found[0], found[1], score / scale, scoring_step
 
         free = (v[..., :-1] if "simplex" in slot.kind else v for slot, v in zip(slots, start.values, strict=False))
-        found = _maximize(objective, self.theta.joined([*free]))
-        return member_at(found.point)[0].values[: len(slots)] if found.reached else None
+        first, rng, tops = self.theta.joined([*free]), np.random.default_rng(0), list[_Maximum]()
+        enough = (12 if len(first) <= _MOST_WITH_CARE else 4) if curved else 1
+        for attempt in range(5 * enough):
+            points = (
+                first + rng.normal(size=len(first)) * reach for reach in np.geomspace(30 / 3 ** (attempt % 4), 1e-3, 60)
+            )
+            tops.append(
+                _maximize(
+                    objective,
+                    next(filter(objective, points), first) if attempt else first,
+                    (lambda _: box) if box else None,
+                )
+            )
+            best = max(tops, key=_rank)
+            times = sum(top.value >= best.value - 1e-9 * (1 + abs(best.value)) for top in tops)
+            if times == len(tops) == enough or (times > 2 and len(tops) >= 4 * enough):
+                return member_at(best.point)[0].values[: len(slots)] if best.reached else None
+        raise ValueError("No estimate was found: the likelihood has many maxima, and the highest did not recur")
 
     def member_by_member(self, work: Callable[[Any, _Bound], Any], flat: Any, at: _Bound) -> list[Any]:
         """work(row, constants) for each row of a batch. The constants come last in `at`."""

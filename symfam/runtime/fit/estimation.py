@@ -1,6 +1,5 @@
 """The maximum-likelihood parameters for given means of the sufficient statistics, or the reason why there are none."""
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -8,20 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfam.runtime.fit.inverses import _natural_at_mean
-from symfam.runtime.fit.likelihood import (
-    _PLAIN_UNIT,
-    _best_member,
-    _Geometry,
-    _hessian,
-    _member_at,
-    _members,
-    _natural_objective,
-    _promising,
-)
+from symfam.runtime.fit.likelihood import _Geometry, _hessian, _Joined, _natural_objective
 from symfam.runtime.fit.newton import _is_finite, _Maximum
 from symfam.runtime.fit.observations import _Sampled
 from symfam.runtime.fit.pickling import _ThisModule
 from symfam.runtime.fit.recentering import _working_bits
+from symfam.runtime.fit.search import _likelihoods, _member_at, _Search
 from symfam.runtime.precision.balls import _in_mpmath, _precision
 
 
@@ -53,7 +44,7 @@ class _Model(NamedTuple):
 
 
 class _NoEstimate(Exception):
-    """The means of the statistics are extreme: the likelihood grows without end."""
+    """The means of the statistics are extreme, or too nearly so for the solver."""
 
 
 def _precise_model(model: _Model, middle: list[Any], c: Sequence[Any]) -> _Model:
@@ -115,7 +106,7 @@ def _by_search(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any =
 
     `extent` holds the least and the greatest observations, which hint at where to search.
     """
-    geometry, starts = model.geometry, []
+    geometry = model.geometry
     if model.estimate and _usable(geometry, theta := model.estimate(*mu, *c), c):
         return theta
     if not model.curved:
@@ -124,17 +115,11 @@ def _by_search(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any =
             return theta
         if maximum.reached:
             cov = _hessian(geometry.cumulants(*maximum.point, *c), geometry.order)
-            nearest, there = _member_at(geometry, maximum.point, c, cov)
-            if there:
-                return nearest.point
-            starts = [nearest.point] if nearest.point and not model.closed_form else []
-    natural = _natural_objective(geometry, mu, c)
-    if not starts:
-        data = [(a / 2 + b / 2, (b - a) / 4) for a, b in zip(*extent, strict=True) if 0 < b - a < math.inf]
-        quick = geometry.unit == _PLAIN_UNIT
-        members = itertools.islice(_members(geometry, c, data), None if quick else 10 + 10 * len(model.parameters))
-        starts = _promising(geometry, natural, c, members)[: None if quick else 3]
-    best = _best_member(geometry, natural, c, starts)
+            if not model.inverse and (member := _member_at(geometry, maximum.point, c, cov)):
+                return member
+    data = [(a / 2 + b / 2, (b - a) / 4 or abs(a) or 1) for a, b in zip(*extent, strict=True) if abs(b - a) < math.inf]
+    scanned = _likelihoods(geometry, mu, c) if isinstance(geometry.cumulants, _Joined) else None
+    best = _Search(geometry, _natural_objective(geometry, mu, c), scanned, c, data).highest()
     if best.reached:
         return best.point
     if not model.curved and not maximum.reached:
@@ -151,15 +136,16 @@ def _no_match(maximum: _Maximum) -> Exception:
         return _NoEstimate()
     where = " and ".join(f"eta[{i}] = {float(bound):.6g}" for i, bound in maximum.held.items())
     return ValueError(
-        f"No estimate exists: the likelihood is greatest on the boundary of the natural parameter space, at {where}. "
-        "No member matches the sample's means; the data may be more dispersed than this family allows"
+        f"No estimate was found: the likelihood is greatest on the boundary of the natural parameter space, at "
+        f"{where}. No member matches the sample's means; the data may be more dispersed than this family allows"
     )
 
 
 def _most_likely(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any, rounding: float) -> Sequence[Any]:
     """The estimate, unless only the `rounding` of extreme means has made it: then it moves as soon as they do."""
     geometry, theta = model.geometry, model.solve(model, mu, c, extent)
-    for sign in (1, -1) if rounding else ():
+    at_a_limit = rounding and not geometry.allowed(*theta, *c)
+    for sign in (1, -1) if rounding and not at_a_limit else ():
         try:
             other = model.solve(model, [m + m * (sign * rounding) for m in mu], c, extent)
         except ValueError:

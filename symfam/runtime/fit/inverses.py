@@ -14,10 +14,10 @@ from symfam.runtime.fit.likelihood import (
     _Geometry,
     _Joined,
     _match_mean,
-    _member_at,
     _natural_objective,
 )
 from symfam.runtime.fit.newton import _Maximum
+from symfam.runtime.fit.search import _member_at
 from symfam.runtime.precision.evaluation import _every, _least, _most
 
 
@@ -158,9 +158,10 @@ def _checked_inverse(inverse: Any, inside: Any, mu: Sequence[Any], count: int, f
 def _invert_curve(geometry: _Geometry, eta: Sequence[Any], c: Sequence[Any]) -> tuple[Any, ...]:
     def solve(eta: list[Any], c: list[Any]) -> Any:
         scale = np.where(np.equal(eta, 0), 1, np.maximum(np.abs(eta), 1e-6 * np.abs(eta).max()))
-        nearest, there = _member_at(geometry, eta, c, np.diag(scale**-2).tolist())
-        if not there:
-            raise ValueError(f"No values of the parameters in their domains give eta = {np.array(eta).tolist()}")
-        return nearest.point
+        if not (theta := _member_at(geometry, eta, c, np.diag(scale**-2).tolist())):
+            raise ValueError(
+                f"No values of the parameters were found in their domains that give eta = {np.array(eta).tolist()}"
+            )
+        return theta
 
-    return tuple(np.moveaxis(_each_distinct(solve, eta, c, len(geometry.closed)), -1, 0))
+    return tuple(np.moveaxis(_each_distinct(solve, eta, c, len(geometry.lattice)), -1, 0))

@@ -24,6 +24,11 @@ class _Maximum(NamedTuple):
     held: dict[int, Any]
 
 
+def _rank(maximum: _Maximum) -> Any:
+    """Of two equally high, the one that is a true maximum counts."""
+    return maximum.value + (1e-11 * (1e-9 + abs(maximum.value)) if maximum.reached else 0)
+
+
 def _dot(a: Sequence[Any], b: Sequence[Any]) -> Any:
     return sum(map(mul, a, b))
 

@@ -136,15 +136,26 @@ class Summary(_Portable):
         with self._arithmetic() as (model, number):
             return np.array(model.geometry.curve(*map(number, theta), *self.constants)[: model.geometry.order], float)
 
+    def _inside(self, theta: Sequence[Any]) -> Sequence[Any]:
+        """An estimate at a limit of the family, such as a rate of 0, has no formulas of its own. A neighbour has."""
+        geometry, point = self.model.geometry, np.array(theta, float)
+        if geometry.allowed(*point, *self.constants):
+            return theta
+        box, gap = geometry.parameter_box(*point, *self.constants), abs(np.spacing(point)) + 1e-100
+        return [*np.clip(point, box[::2] + gap, box[1::2] - gap)]
+
     def _loglik(self, theta: Sequence[Any]) -> float:
         with self._arithmetic() as (model, number):
             count, *totals, log_h = map(number, self.totals)
-            eta = model.geometry.curve(*map(number, theta), *self.constants)[: len(totals)]
+            eta = model.geometry.curve(*map(number, self._inside(theta)), *self.constants)[: len(totals)]
             return float(_dot(eta, totals) + log_h - count * model.geometry.cumulants(*eta, *self.constants)[0])
 
     def _errors(self, theta: Sequence[Any]) -> tuple[Any, list[float]]:
         with self._arithmetic() as (model, number):
-            curve, order = model.geometry.curve(*map(number, theta), *self.constants), model.geometry.order
+            order, curve = (
+                model.geometry.order,
+                model.geometry.curve(*map(number, self._inside(theta)), *self.constants),
+            )
             cov = _hessian(model.geometry.cumulants(*curve[:order], *self.constants), order)
             fisher, count = _sandwich(_by_rows(curve[order:], len(theta)), cov), number(self.totals[0])
             columns = (_solve_definite(fisher, list(unit)) for unit in np.eye(len(theta)))
@@ -164,14 +175,18 @@ class Summary(_Portable):
             named = zip(sampled.names, sampled.labels, self.lowest, strict=True)
             values = ", ".join(f"{n} = {labels[int(v)]!r}" if labels else f"{n} = {v:.15g}" for n, labels, v in named)
             kind = "are zero" if not any(self.lowest) and not any(sampled.labels) else "have one repeated value"
-            return f"No estimate exists: all the observations {kind} ({values}), which only a point mass would match"
+            # Only a formula for the one member that could be most likely shows that there is none.
+            proved = self.model.estimate and not (self.model.geometry.pieces or self._remote)
+            return f"No estimate {'exists' if proved else 'was found'}: all the observations {kind} ({values}), " + (
+                "which only a point mass would match" if proved else "and no member seems most likely"
+            )
         if not self.model.estimate and any(mean and not 1e-12 < abs(mean) < 1e12 for mean in self.mean_T):
             return self._why_not_found()
         if type(self.totals[0]) is Fraction and not self._exact:
             return "No estimate was found: the data vary too little beside their size for this family's quadrature"
         return (
-            f"No estimate exists: the means of the sufficient statistics, {self.mean_T.tolist()}, are on the boundary "
-            "of those that are possible, or within rounding of it. Some outcome may never occur, or too few values do"
+            f"No estimate was found: the means of the sufficient statistics, {self.mean_T.tolist()}, seem to lie "
+            "on the boundary of those that are possible. Some outcome may never occur, or too few values do"
         )
 
 

@@ -1,10 +1,12 @@
 """A, moments, entropy and KL by quadrature, for the formulas that have no closed form."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from symfam.runtime.integrate.quadrature import _expectations, _Kernel
 from symfam.runtime.precision.evaluation import _every
@@ -41,6 +43,33 @@ def _mean_of(kernel: _Kernel, statistics: Callable[..., Sequence[Any]], width: i
 
 def _cov_of(kernel: _Kernel, statistics: Callable[..., Sequence[Any]], width: int, args: Sequence[Any]) -> np.ndarray:
     return _expectations(kernel, _plus_kernel(statistics), width, args, second=True)[3]
+
+
+def _mean_between(kernel: _Kernel, function: Any, args: Sequence[Any], low: Any, high: Any, conditional: bool) -> Any:
+    """The mean of a function of the only variable, taken as zero outside two bounds or else given that it is inside."""
+    span = kernel.ranges[0](*args)
+    if span.values:
+        x = np.array(span.values, float)
+        weights = special.softmax(kernel.log(x, *args, 0.0)) * ((x >= low) & (x <= high))
+        return weights @ function(x) / (weights.sum() if conditional else 1)
+    if max(low, span.lower) >= min(high, span.upper) + span.discrete:
+        return np.nan if conditional else 0.0
+    shift, log_mass, (mean,), _ = _expectations(kernel, lambda _, x, *__: (function(x),), 1, args, within=(low, high))
+    whole = _log_mass(kernel, args)
+    return mean if conditional else mean * np.exp((shift - whole[0]) + (log_mass - whole[1]))
+
+
+def _standardized_moment(kernel: _Kernel, order: int, args: Sequence[Any]) -> Any:
+    """Of the only variable. Powers are taken about the rounded mean, and then moved by what is left of it."""
+
+    def of_member(*args: Any) -> Any:
+        center = np.nan_to_num(_mean_of(kernel, lambda x, *_: (x,), 1, args)[0], posinf=0, neginf=0)
+        m = [1, *_mean_of(kernel, lambda x, *_: [(x - center) ** k for k in range(1, order + 1)], order, args)]
+        central = sum(math.comb(order, k) * m[k] * (-m[1]) ** (order - k) for k in range(order + 1))
+        return (central if np.isfinite(m[order]) else m[order]) / (m[2] - m[1] ** 2) ** (order / 2)
+
+    with np.errstate(all="ignore"):
+        return np.vectorize(of_member, [float])(*args)[()]
 
 
 def _cumulants_of(

@@ -122,6 +122,7 @@ class _Ball:
     unit: Any = 2.0**-53
     underflow = 2.0**-1022
     divide: Any = operator.truediv
+    fewest = 8  # So few entries are quicker in mpmath than in one more pass over arrays.
 
     def __init__(self, value: Any, error: Any = 0) -> None:
         self.value, self.error = value, error

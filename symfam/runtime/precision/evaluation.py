@@ -111,7 +111,7 @@ class _Accurate(NamedTuple):
     def refine(self, values: Sequence[Any], results: Sequence[Any], doubtful: Any) -> None:
         """Overwrite the `doubtful` members of the results: on whole arrays while there are many, and then singly."""
         for kind in self.tiers:
-            if np.count_nonzero(doubtful) > 8 or (doubtful.any() and self.ranks is not _SCALARS):
+            if np.count_nonzero(doubtful) > (kind.fewest if self.ranks is _SCALARS else 0):
                 with _precision(256):
                     found = self.formula(*map(kind.entered, _selected(values, doubtful, self.ranks)))
                     balls = [kind.lift(entry).rounded() for entry in _each(found)]
@@ -157,6 +157,8 @@ class _Accurate(NamedTuple):
                 balls = [*map(_Precise.lift, _each(self.formula(*numbers)))]
                 if self._replace(partly_undefined=True).sure(balls, 1e-17):
                     return [np.where(abs(b.value) < b.error, 0, np.asarray(b.value).astype(complex)) for b in balls]
+                if bits >= 512 and not side and any(np.any(b.value != b.value) for b in balls):
+                    break  # No rounding made that.
         return [np.complex128(np.nan)] * len(balls)
 
 

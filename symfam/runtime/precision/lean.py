@@ -54,7 +54,9 @@ def _without_cancellation(forms: Sequence[Any], in_mpmath: Any) -> Any:
         return np.reshape([precisely(row) for row in rows.T], shape)[()]
 
     def precisely(row: Any) -> float:
-        with _precision(64) as mp, mp.extraprec(max(mp.mag(in_mpmath(mp, *map(mp.mpf, row))[1]), 0)):
-            return float(in_mpmath(mp, *map(mp.mpf, row))[0])
+        with _precision(64) as mp:
+            size = in_mpmath(mp, *map(mp.mpf, row))[1]
+            with mp.extraprec(max(mp.mag(size), 0) if mp.isfinite(size) else 1100):
+                return float(in_mpmath(mp, *map(mp.mpf, row))[0])
 
     return run

@@ -20,8 +20,11 @@ def _noise(rng: Any, shape: tuple[int, ...], is_complex: bool) -> Any:
 
 
 def _colouring(precision: Any) -> Any:
-    """C with C C* = inv(precision)"""
-    return _triangular_inverse(_cholesky(precision)).conj().mT
+    """C with C C* = inv(precision). One that was drawn may be singular in floats, and gains a few roundings."""
+    if np.isnan(lower := _cholesky(precision)).any():
+        raised = precision * (1 + 1e-15 * len(precision.T) * np.eye(len(precision.T)))
+        lower = np.where(np.isnan(lower), _cholesky(raised), lower)
+    return _triangular_inverse(lower).conj().mT
 
 
 def _normal_vectors(rng: Any, shape: tuple[int, ...], mean: Any, colouring: Any) -> Any:
@@ -46,7 +49,7 @@ def _bartlett(rng: Any, shape: tuple[int, ...], a: Any) -> Any:
     d = shape[-1]
     lower = np.tril(rng.standard_normal(shape), -1) / np.sqrt(2)
     squares = rng.standard_gamma(np.asarray(a)[..., None] - np.arange(d) / 2, shape[:-1])
-    lower[..., range(d), range(d)] = np.sqrt(np.maximum(squares, 1e-300))
+    lower[..., range(d), range(d)] = np.sqrt(np.maximum(squares, 5e-324))
     return lower
 
 
@@ -57,7 +60,10 @@ def _wisharts(rng: Any, shape: tuple[int, ...], a: Any, colouring: Any) -> Any:
 
 def _inverse_wisharts(rng: Any, shape: tuple[int, ...], a: Any, colouring: Any) -> Any:
     """The root is inverted, since the Wishart matrix itself may be singular in floats."""
-    root = _triangular_inverse(_bartlett(rng, shape, a)) @ _lu_inverse(colouring)
+    lower = _bartlett(rng, shape, a)
+    last, lower[..., -1, -1] = lower[..., -1, -1:].copy(), 1  # It alone can be tiny enough for an overflow.
+    root = _triangular_inverse(lower) @ _lu_inverse(colouring)
+    root[..., -1, :] /= last
     return root.mT @ root
 
 
@@ -68,7 +74,7 @@ def _log_gammas(rng: Any, shape: tuple[int, ...], a: Any) -> Any:
 
 def _shares_from_logs(logs: Any) -> Any:
     weights = np.exp(logs - logs.max(-1, keepdims=True))
-    return np.maximum(weights / weights.sum(-1, keepdims=True), np.finfo(float).tiny)
+    return np.maximum(weights / weights.sum(-1, keepdims=True), 5e-324)
 
 
 def _dirichlets(rng: Any, shape: tuple[int, ...], a: Any) -> Any:
@@ -84,6 +90,8 @@ def _broken_sticks(rng: Any, shape: tuple[int, ...], a: Any, b: Any) -> Any:
 
 
 def _multinomials(rng: Any, shape: tuple[int, ...], n: Any, p: Any) -> Any:
+    if np.any(n > 2**62):
+        raise ValueError("Counts are drawn for at most 2**62 trials")
     return rng.multinomial(np.asarray(n, np.int64), p / p.sum(-1, keepdims=True), shape[:-1])
 
 
@@ -93,7 +101,7 @@ def _directions(rng: Any, shape: tuple[int, ...], b: Any) -> Any:
         parts = _directions(rng, (*shape[:-1], 2 * shape[-1]), np.concatenate([b.real, b.imag], -1))
         return parts[..., : shape[-1]] + 1j * parts[..., shape[-1] :]
     b, freedom = np.broadcast_to(b, shape).reshape(-1, shape[-1]), shape[-1] - 1
-    kappa = np.sqrt(_inner(b, b))
+    kappa = np.hypot.reduce(abs(b), -1)
     axis = np.where(kappa[:, None] > 0, b / kappa[:, None], np.eye(1, shape[-1]))
     if not freedom:
         return np.where(rng.logistic(size=b.shape) < 2 * b, 1.0, -1.0).reshape(shape)

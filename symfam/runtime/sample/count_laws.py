@@ -15,7 +15,7 @@ _LARGEST_MEAN = 1e12
 
 def _cornish_fisher(z: Any, mean: Any, variance: Any, third: Any) -> Any:
     """The count at a normal score, from three cumulants. The error is about 1 / variance."""
-    return np.rint(mean + np.sqrt(variance) * z + third / variance * (z * z - 1) / 6)
+    return np.rint(mean + np.sqrt(variance) * z + third / (variance + 1e-300) * (z * z - 1) / 6)
 
 
 def _count_guess(q: Any, upper: bool, *cumulants: Any) -> Any:
@@ -85,6 +85,12 @@ class _BinomialLaw:
 
     @staticmethod
     def draw(rng: Any, shape: Any, n: Any, p: Any, rest: Any) -> Any:
+        if _most(n) > 2**53:  # Where the variance is not huge too, the rarer outcome is nearly Poisson.
+            variance, huge = n * p * rest, np.greater(n, 2**53)
+            rare = _PoissonLaw.draw(rng, shape, n * np.minimum(p, rest))
+            wide = _cornish_fisher(rng.standard_normal(shape), n * p, variance, variance * (rest - p))
+            found = np.where(variance > 1e8, wide, np.where(p <= rest, rare, n - rare))
+            return np.where(huge, found, _BinomialLaw.draw(rng, shape, n * ~huge, p, rest))
         n = n.astype(np.int64) if type(n) is np.ndarray else int(n)
         if _most(p) <= 0.999:
             return rng.binomial(n, p, shape)

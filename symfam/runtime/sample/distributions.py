@@ -43,6 +43,7 @@ class _Standard(NamedTuple):
     from_standard: Callable[..., Any] | None = None
     increasing: bool = True
     discrete: bool = False
+    arithmetic: Any = _Ball
 
     def draw(self, rng: Any, shape: tuple[int, ...], given: Sequence[Any]) -> Any:
         u = self.law.draw(rng, shape, *self.arguments(*given))
@@ -61,7 +62,7 @@ class _Standard(NamedTuple):
                     [_Wide.lift(z).rounded() for z in self.inputs(*map(_Wide.entered, values))], upper, log
                 )
 
-        balls = [*map(_Ball.lift, self.inputs(*map(_Ball, (x, *given))))]
+        balls = [*map(_Ball.lift, self.inputs(*map(self.arithmetic, (x, *given))))]
         found = self.at_balls(balls, upper, log)
         return _patched(found, any(map(_is_rounded, balls)) and np.isnan(found), in_more_digits, x, *given)
 
@@ -75,7 +76,10 @@ class _Standard(NamedTuple):
         found = (self.law.log_tail if log else self.law.tail)(u, upper == self.increasing, *arguments)
         if any(map(_is_rounded, balls)):
             pairs = zip(balls, self.law.scales(u, *arguments), strict=True)
-            sure = reduce(np.logical_and, (b.error < _TAIL_TOLERANCE * scale for b, scale in pairs if _is_rounded(b)))
+            sure = reduce(
+                np.logical_and,
+                ((b.error < _TAIL_TOLERANCE * scale) | (b.error == 0) for b, scale in pairs if _is_rounded(b)),
+            )
             return found if _every(sure) else np.where(sure, found, np.nan)
         return found
 

@@ -91,14 +91,16 @@ class _GammaLaw:
 
     @staticmethod
     def draw(rng: Any, shape: Any, a: Any, rate: Any) -> Any:
-        return rng.gamma(a, 1 / rate, shape)
+        """A small shape gives draws that underflow. They stay positive, since a later variable may divide by them."""
+        u = rng.gamma(a, 1 / rate, shape)
+        return u if _least(a) > 0.1 else np.maximum(u, 5e-324)
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, rate: Any) -> Any:
         """SciPy's function loses digits from shapes of 3e5 on."""
         z = rate * u
         found = (special.gammaincc if upper else special.gammainc)(
-            a, z if _least(z) > 1e-300 else _or_nan(z > 1e-300, z)
+            a, z if _least(z) > 1e-300 else _or_nan((z > 1e-300) | (u == 0), z)
         )
         return _patched(found, a > 1e5, partial(_large_gamma_tail, upper), u, a, rate)
 

@@ -83,16 +83,28 @@ class _Marginal(NamedTuple):
         if getattr(self.law, "explicit", False):
             doubt = np.isnan(found := self.law.tail(x, upper, theta, log=True))
         else:
-            doubt = ~((p := self.law.tail(x, upper, theta)) > _FAINT)
+            doubt = self.is_faint(p := self.law.tail(x, upper, theta), x, theta)
             found = _patched(np.log(p), p > 0.999, lambda *at: np.log1p(-self.probability(not upper, *at)), x, *theta)
         return _patched(found, doubt, lambda *given: self.integrated(upper, *given)[0], x, *theta)
+
+    def is_faint(self, p: Any, x: Any, theta: Sequence[Any]) -> Any:
+        """Where a law's tail does not tell its logarithm. A zero does, beside a count of no mass."""
+        if not self.discrete:
+            return ~(p > _FAINT)
+        return ~(p > _FAINT) & (_patched(np.zeros(np.shape(p)), p == 0, self.logpdf, x, *theta) > -np.inf)
 
     def log_ratio(self, x: Any, *theta: Any) -> Any:
         """log(P(X > x) / f(x)). Far out, the two logarithms would cancel."""
         p, log_f = self.law.tail(np.floor(x) if self.integers else x, True, theta), self.logpdf(x, *theta)
         between = self.integers and (x != np.floor(x))
         found = np.where(between, np.inf, np.log(p) - log_f)
-        return _patched(found, ~((p > _FAINT) | between), lambda *given: self.integrated(True, *given)[1], x, *theta)
+        return _patched(
+            found,
+            self.is_faint(p, x, theta) & (not self.integers or ~between),
+            lambda *given: self.integrated(True, *given)[1],
+            x,
+            *theta,
+        )
 
     def integrated(self, upper: bool, x: Any, *theta: Any) -> Any:
         """The logarithms of a tail, and of its ratio to the density. The greater tail is 1 less the other."""

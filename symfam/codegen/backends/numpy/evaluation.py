@@ -21,6 +21,7 @@ class Evaluation:
 
     If it is `plain`, it runs in float64 alone. If it is `lean`, it does without balls where the rounding analysis
     allows: a few forms in floats are then followed by one in mpmath.
+    If it is taken `at_ends` of a domain, 0 log 0 is 0.
     """
 
     def __init__(
@@ -32,9 +33,11 @@ class Evaluation:
         plain: bool = False,
         lean: bool = False,
         through: str | None = None,
+        at_ends: bool = False,
     ) -> None:
         self.name, self.formula, self.translator, self.conditions = name, formula, translator, conditions
         self.plain, self.function = plain, translator.function(name, formula)
+        self.at_ends = at_ends
         if through:
             self.function = replace(self.function, outputs=(named(through, *self.function.outputs),), single=True)
         product = self._as_product() if lean and not formula.domain else None
@@ -90,15 +93,21 @@ class Evaluation:
         quick, domain = self.in_floats, self.formula.domain
         if not (self.lean and quick and domain) or self.translator.arrays or self.tiers:
             return None
-        outputs = (*self.function.outputs, quick.hazard or literal(0))
+        outputs = (*self._with_zero_weights().outputs, quick.hazard or literal(0))
         found = Function(f"{self.name}_in_mpmath", quick.arguments, outputs, single=False).rewritten(_for_mpmath)
         return found if _is_in_mpmath(found) and guards.is_regular(self.function, domain) else None
+
+    def _with_zero_weights(self) -> Function:
+        """The function for an arithmetic that knows nothing of exact zeros."""
+        return self.function.rewritten(_zero_if_weightless) if self.at_ends else self.function
 
     def source(self, name: str) -> str:
         """The definition of the function or of one of its forms."""
         match name.removeprefix(self.name):
+            case "" if self.plain:
+                return source(self._with_zero_weights(), "numpy")
             case "":
-                return source(self.function, "numpy" if self.plain or self.is_product else "any")
+                return source(self.function, "numpy" if self.is_product else "any")
             case "_in_mpmath":
                 return source(self.in_mpmath or replace(self.function, name=name), "mpmath")
             case suffix:
@@ -112,10 +121,14 @@ class Evaluation:
         return first + ([large.name] if large and (not quick or quick.hazard) else [])
 
     @property
+    def is_complex(self) -> bool:
+        return any(node.type == "complex" for node in (*self.function.walk(), *map(argument, self.function.arguments)))
+
+    @property
     def tiers(self) -> list[str]:
         """The arithmetics between float64 and mpmath that are worth their lines."""
         nodes = list(self.function.walk())
-        if any(node.type == "complex" for node in (*nodes, *map(argument, self.function.arguments))):
+        if self.is_complex:
             return []
         if self.translator.arrays:
             return ["_Wide"]
@@ -131,6 +144,8 @@ class Evaluation:
             return f"_without_cancellation({layout.as_tuple(self.quick_forms)}, {self.in_mpmath.name})"
         if not self.plain:
             settings |= {"floor": function.floor, "quick": self.quick_forms, "tiers": self.tiers}
+            if self.at_ends:
+                settings["tiers"] = ["_Extended", *self.tiers]
         if self.translator.arrays:
             settings["ranks"] = [str(rank(symbol)) for symbol in function.arguments]
         if any(output.shape for output in function.outputs) or (self.translator.arrays and not function.single):
@@ -152,6 +167,16 @@ class Evaluation:
     def with_forms(self) -> str:
         """The definitions of the function and of the forms that its evaluator names."""
         return "\n\n".join(map(self.source, dict.fromkeys([self.name, *self.quick_forms])))
+
+
+def _zero_if_weightless(node: Node) -> Node:
+    if (
+        node.op == "*"
+        and node.args[0].symbols
+        and any(p.symbols and p.op.startswith("log") for p in node.args[1].walk())
+    ):
+        return call("where", call("==", node.args[0], literal(0)), literal(0), node)
+    return node
 
 
 def _for_mpmath(node: Node) -> Node:

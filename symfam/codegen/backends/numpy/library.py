@@ -101,7 +101,8 @@ def free_names(source: str) -> tuple[str, ...]:
     """The global names that this code reads and does not define."""
     top = symtable.symtable(source, "<generated>", "exec")
     defined = {symbol.get_name() for symbol in top.get_symbols() if symbol.is_assigned() or symbol.is_imported()}
-    return tuple(sorted(set(_globals_read(top)) - defined - {"__name__", "__file__"} - set(vars(builtins))))
+    read = {name for name in _globals_read(top) if not name.startswith("__")}  # Those are the interpreter's own.
+    return tuple(sorted(read - defined - set(vars(builtins))))
 
 
 def _globals_read(scope: symtable.SymbolTable) -> Iterator[str]:

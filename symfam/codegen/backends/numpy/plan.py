@@ -31,6 +31,11 @@ class Writer:
     def __init__(self, translator: Translator) -> None:
         self.translator = translator
 
+    @property
+    def scanning_tiers(self) -> list[str]:
+        """The arithmetics for a formula that is taken to the ends of the range of floats."""
+        return ["_Wide", "_Ranged"]
+
     def formula(
         self, name: str, symbols: Sequence[sp.Symbol], outputs: Any, doc: str | None = None, precise: bool = False
     ) -> str:
@@ -54,7 +59,7 @@ class NumPyPlan(Plan, Writer):
     def __init__(self, moments: Any, plain: bool = False, lean: bool = False) -> None:
         super().__init__(moments)
         self.plain, self._evaluations = plain, dict[str, Evaluation | None]()
-        self.lean = lean
+        self.lean, self.takes_limits = lean, not (plain and self.shaped)
         self.missing: dict[str, str] = {}
         ordered = sorted(self.constants, key=lambda symbol: symbol in self.density.implied)
         # A dimension may be left out, and Python then needs a default for every later argument too.
@@ -85,7 +90,19 @@ class NumPyPlan(Plan, Writer):
             self.plain,
             lean=(self.lean or self.plain) and name in (*_MOMENTS, "logpdf"),
             through="_solved" if name == "natural_gradient" else None,
+            at_ends=self.has_ends and self.takes_limits and name in (*_MOMENTS, "logpdf", "kl", "logpdf_natural"),
         )
+
+    @property
+    def scanning_tiers(self) -> list[str]:
+        at_limits = self.with_limits(self.parameter_space) != self.parameter_space
+        return ["_Extended", *super().scanning_tiers] if at_limits else super().scanning_tiers
+
+    @property
+    def density_test(self) -> str:
+        """The name of the condition under which `logpdf` takes its formula."""
+        differs = self.takes_limits and self.condition(self.support, limits=True) != self.condition(self.support)
+        return "_has_density" if differs else "_in_support"
 
     def evaluator(self, name: str) -> str:
         """Code for a callable that computes the formula, whether by a closed form or numerically."""

@@ -97,6 +97,8 @@ def _colouring(precision: sp.Expr, lower: ArrayLowering) -> sp.Expr:
     scalar, array = split(precision)
     if isinstance(array, Inv) and (found := lower.factored(array.args[0])):
         return found[1] * lower.widened(sp.sqrt(found[0] / scalar), 2)
+    if scalar.is_positive:  # It may be a draw so small that the product would underflow.
+        return applied("_colouring", lower.output(array)) / lower.widened(sp.sqrt(scalar), 2)
     return applied("_colouring", lower.output(precision))
 
 

@@ -8,27 +8,17 @@ import sympy as sp
 
 from symfam.algebra.domains import Finite, Reals
 from symfam.algebra.matrix.domains import ArrayDomain, Complex, Entrywise, PositiveDefinite, Simplex, Sphere
-from symfam.algebra.matrix.expansion import simplified, terms, vanishes
+from symfam.algebra.matrix.expansion import simplified, terms
 from symfam.algebra.matrix.nodes import Dot, axes, chain_of, is_row, shape_of
 from symfam.algebra.matrix.rules import eye, fill, like, ones, split, substitute, transposed
 from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.plan import NumPyPlan
+from symfam.codegen.backends.numpy.sections.integrals import plain_formula
 from symfam.codegen.form.arrays import ArrayLowering, applied, rank
 
 
-def _squares(plan: NumPyPlan) -> dict[int, tuple[int, sp.Expr]]:
-    """For each block that is a quadratic form in another: that one's index, and the form in its mean symbol."""
-    T, means, found = plan.factorization.T, plan.moments.mean_symbols, {}
-    for k, statistic in enumerate(T):
-        for j, (other, mean) in enumerate(zip(T, means, strict=True)):
-            form = substitute(statistic, {other: mean})
-            if j != k and not form.has(*plan.variables) and vanishes(substitute(form, {mean: -2 * mean}) - 4 * form):
-                found[k] = j, form
-    return {k: square for k, square in found.items() if square[0] not in found}
-
-
 def _averages(plan: NumPyPlan) -> str:
-    T, squares, weights = plan.factorization.T, _squares(plan), sp.Dummy("weights", real=True)
+    T, squares, weights = plan.factorization.T, plan.squares, sp.Dummy("weights", real=True)
 
     def outputs(lower: ArrayLowering) -> list[sp.Expr]:
         def mean_of(expr: sp.Expr) -> sp.Expr:
@@ -57,7 +47,7 @@ def _averages(plan: NumPyPlan) -> str:
 
 
 def _square_terms(plan: NumPyPlan) -> str:
-    found, means = _squares(plan), plan.moments.mean_symbols
+    found, means = plan.squares, plan.moments.mean_symbols
     return plan.formula(
         "_squares", [*means, *plan.constants], [found[k][1] if k in found else 0 for k in range(len(means))]
     )
@@ -65,7 +55,7 @@ def _square_terms(plan: NumPyPlan) -> str:
 
 def _estimate(plan: NumPyPlan) -> str:
     means = plan.moments.mean_symbols
-    raw = {means[k]: means[k] + form for k, (_, form) in _squares(plan).items()}
+    raw = {means[k]: means[k] + form for k, (_, form) in plan.squares.items()}
     values = plan.moments.parameters_from_mean.values()
     outputs = [fill(simplified(substitute(value, raw)), shape_of(value)) if raw else value for value in values]
     return plan.formula("_estimate", plan.at_mu, outputs, "The estimate, from the means of `_averages`.")
@@ -101,10 +91,25 @@ def _inside(domain: Any, scale: sp.Expr) -> sp.Expr:
     return lower + (scale if upper.is_infinite else (upper - lower) * scale / (scale + 2))
 
 
+def _closed_ends(plan: NumPyPlan) -> list[sp.Expr]:
+    """Those that name no other parameter; and an infinity in the place of any other end."""
+    ends = []
+    for _, domain in plan.derivation.parameters.entries:
+        entry = getattr(domain, "entry", domain)
+        entry = entry if isinstance(entry, Reals) else Reals()
+        for end, is_open, far in ((entry.lower, entry.lower_open, -sp.oo), (entry.upper, entry.upper_open, sp.oo)):
+            ends.append(far if is_open or end.has(*plan.parameters) else end)
+    return ends
+
+
+def _geometry(plan: NumPyPlan) -> dict[str, bool]:
+    return {"closed": not all(end.is_infinite for end in _closed_ends(plan))}
+
+
 def _model(plan: NumPyPlan) -> dict[str, bool]:
     """Sums in double-double serve an estimate that Newton's method finds from real means without squares."""
     real = all(symbol.is_real for symbol in (*plan.variables, *plan.natural))
-    return {"wide": real and not plan.moments.parameters_from_mean and not _squares(plan)}
+    return {"wide": real and not plan.moments.parameters_from_mean and not plan.squares}
 
 
 def _is_shaped(plan: NumPyPlan) -> bool:
@@ -116,6 +121,7 @@ SECTIONS = (
     Section("_squares", source=_square_terms),
     Section("_estimate", source=_estimate, applies=_is_shaped),
     Section("_some_parameters", source=_start),
-    Section("_GEOMETRY", "numpy/array_geometry.py.jinja", applies=_is_shaped),
+    Section("_GEOMETRY", "numpy/array_geometry.py.jinja", _geometry, _is_shaped),
+    plain_formula("_closed_ends", lambda plan: plan.constants, _closed_ends),
     Section("_MODEL", "numpy/array_model.py.jinja", _model, _is_shaped),
 )

@@ -13,7 +13,7 @@ from symfam.codegen.backends.numpy.plan import NumPyPlan
 
 def _checked(plan: NumPyPlan, name: str, symbols: Sequence[sp.Symbol], space: Space, slots: str) -> dict[str, Any]:
     """For each domain and condition of the space: its test, its statement, and the arguments that it names."""
-    stated = plan.rules(space)
+    stated = plan.rules(space, plan.takes_limits)
     local, tests = plan.inline(symbols, [condition for _, condition in stated])
     keywords, rules = {symbol: f"{plan.names.of[symbol]}={local[symbol]}" for symbol in symbols}, []
     for test, (statement, condition) in zip(tests, stated, strict=True):
@@ -51,7 +51,12 @@ SECTIONS = (
     Section("_variables"),
     Section("_observed"),
     _condition("_in_support", lambda plan: plan.at_x, lambda plan: plan.condition(plan.support)),
-    _condition("_in_parameter_space", lambda plan: plan.theta, lambda plan: plan.condition(plan.parameter_space)),
+    _condition("_has_density", lambda plan: plan.at_x, lambda plan: plan.condition(plan.support, limits=True)),
+    _condition(
+        "_in_parameter_space",
+        lambda plan: plan.theta,
+        lambda plan: plan.condition(plan.parameter_space, plan.takes_limits),
+    ),
     _condition("_in_constant_space", lambda plan: plan.constants, lambda plan: plan.condition(plan.density.constants)),
     _condition("_in_natural_space", lambda plan: plan.at_eta, lambda plan: plan.derivation.natural_space),
     _constant("_LABELS", _labels),

@@ -1,13 +1,12 @@
 """The sections for `fit`, `summarize` and `from_mean`: the family's formulas, in the form that the solvers take."""
 
 import hashlib
-from dataclasses import replace
 from typing import Any
 
 import sympy as sp
 
 from symfam.algebra.analyze.roots import invert
-from symfam.algebra.domains import Domain, Finite, Integers, Reals
+from symfam.algebra.domains import Domain, Integers, Reals
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import Partial, ZetaPartial
 from symfam.algebra.regions.region import Region
@@ -16,16 +15,9 @@ from symfam.codegen.backends.numpy import layout
 from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.integrals import plain_formula
+from symfam.codegen.backends.numpy.sections.pieces import relaxed, relaxed_space
 from symfam.codegen.backends.numpy.sections.shifts import move
 from symfam.codegen.backends.numpy.sections.sums import long_sums
-
-
-def _relaxed(domain: Domain) -> Reals:
-    """The closed interval that a discrete domain spans."""
-    if isinstance(domain, Reals):
-        return domain
-    lower, upper = (sp.Min(*domain.values), sp.Max(*domain.values)) if isinstance(domain, Finite) else domain.bounds
-    return Reals(lower, upper, lower.is_infinite is True, upper.is_infinite is True)
 
 
 def _parameter_domains(plan: NumPyPlan) -> list[Domain]:
@@ -33,8 +25,7 @@ def _parameter_domains(plan: NumPyPlan) -> list[Domain]:
 
 
 def _allowed(plan: NumPyPlan) -> sp.Basic:
-    space = plan.derivation.parameters
-    return replace(space, entries=tuple((symbol, _relaxed(domain)) for symbol, domain in space.entries)).as_boolean()
+    return relaxed_space(plan.derivation.parameters).as_boolean()
 
 
 def _natural_box(plan: NumPyPlan) -> list[sp.Expr]:
@@ -115,15 +106,15 @@ def is_centered(plan: NumPyPlan) -> bool:
 
 def _solver(plan: NumPyPlan) -> str:
     """Matching moments is all that it takes if the parameters range over an open set and follow from eta."""
-    is_open = (isinstance(d, Reals) and d.lower_open and d.upper_open for d in _parameter_domains(plan))
-    if not (_has_inverse(plan) and all(is_open) and not plan.derivation.parameters.condition.has(sp.Le, sp.Ge, sp.Eq)):
+    space = plan.density.with_limits(plan.derivation.parameters, declared_only=True)
+    is_open = (isinstance(d, Reals) and d.lower_open and d.upper_open for _, d in space.entries)
+    if not (_has_inverse(plan) and all(is_open) and not space.condition.has(sp.Le, sp.Ge, sp.Eq)):
         return "_by_search"
     return "_by_formula" if _has_closed_estimate(plan) else "_by_newton"
 
 
 def _geometry(plan: NumPyPlan) -> dict[str, Any]:
     domains = _parameter_domains(plan)
-    closed = [str((not _relaxed(domain).lower_open, not _relaxed(domain).upper_open)) for domain in domains]
     lattice = [
         "None"
         if isinstance(domain, Reals)
@@ -131,7 +122,7 @@ def _geometry(plan: NumPyPlan) -> dict[str, Any]:
         for domain in domains
     ]
     return {
-        "closed": closed,
+        "searched": _solver(plan) == "_by_search",
         "lattice": lattice,
         "formulas": _has_quick_cumulants(plan),
         "profiled": bool(_profile(plan)),
@@ -212,7 +203,7 @@ SECTIONS = (
     plain_formula(
         "_parameter_box",
         _theta,
-        lambda plan: [bound for domain in _parameter_domains(plan) for bound in _relaxed(domain).bounds],
+        lambda plan: [bound for domain in _parameter_domains(plan) for bound in relaxed(domain).bounds],
     ),
     Section("_GEOMETRY", "numpy/geometry.py.jinja", _geometry),
     Section("_MODEL", "numpy/model.py.jinja", _model),

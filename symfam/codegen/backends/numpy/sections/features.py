@@ -34,8 +34,7 @@ class Search:
 def careful_kernel(plan: Writer, name: str, symbols: Sequence[sp.Symbol], log_kernel: sp.Expr) -> tuple[str, str]:
     """Code for the `log` of a `_Kernel`, and the definitions that it needs."""
     shifted = Evaluation(name, Formula((*symbols, _SHIFT), log_kernel - _SHIFT, floor=1), plan.translator)
-    # A scan goes to the ends of the range of floats, where any formula may overflow or cancel.
-    return shifted.evaluator(tiers=["_Wide", "_Ranged"]), shifted.with_forms()
+    return shifted.evaluator(tiers=plan.scanning_tiers), shifted.with_forms()
 
 
 def search_source(

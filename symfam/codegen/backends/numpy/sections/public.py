@@ -55,6 +55,13 @@ def _of_one_variable(name: str, template: str) -> Section:
     )
 
 
+def _shape(name: str) -> tuple[Section, ...]:
+    def applies(plan: NumPyPlan) -> bool:
+        return not plan.shaped and len(plan.variables) == 1 and _has(name)(plan)
+
+    return Section(name, "numpy/shape.py.jinja", lambda _: {"name": name}, applies), *_private(name)
+
+
 def _has_mass(plan: NumPyPlan) -> bool:
     return plan.discrete and _has("logpdf")(plan)
 
@@ -66,6 +73,7 @@ SECTIONS = (
     Section("pmf", applies=_has_mass),
     *_function("mean"),
     *_function("variance"),
+    *(section for name in ("skewness", "kurtosis") for section in _shape(name)),
     *_function("entropy"),
     *_function("fisher", along="fisher_along"),
     *_function("kl"),

@@ -190,6 +190,8 @@ def _standard(
             fields.append("increasing=False")
         if plan.factorization.support[x].discrete:
             fields.append("discrete=True")
+    if plan.with_limits(plan.parameter_space) != plan.parameter_space:
+        fields.append("arithmetic=_Extended")
     return "\n\n".join([*parts, layout.bracketed(f"{name} = _Standard", fields)]) + "\n"
 
 

@@ -56,7 +56,7 @@ def _falls(plan: NumPyPlan) -> str:
             (_STEP, _BASE, *plan.variables, *plan.theta), _change(plan, _BASE + _STEP), floor=1
         )
     found = [Evaluation(name, formula, Translator()) for name, formula in formulas.items()]
-    calls = [each.evaluator(quick=[], tiers=["_Wide", "_Ranged"], partly_undefined=True) for each in found]
+    calls = [each.evaluator(quick=[], tiers=plan.scanning_tiers, partly_undefined=True) for each in found]
     return (
         "\n\n".join(
             [*(each.source(each.name) for each in found), layout.bracketed("_FALLS = _Falls", ["_ends", *calls])]

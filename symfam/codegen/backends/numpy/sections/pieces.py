@@ -1,0 +1,85 @@
+"""The section that cuts the parameters' domain into boxes with further margins, for a search."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import sympy as sp
+
+from symfam.algebra.domains import Domain, Finite, Reals, Space
+from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.codegen.backends.numpy import layout
+from symfam.codegen.backends.numpy.assembly import Section
+from symfam.codegen.backends.numpy.plan import NumPyPlan
+
+
+def relaxed(domain: Domain) -> Reals:
+    """The closed interval that a discrete domain spans."""
+    if isinstance(domain, Reals):
+        return domain
+    lower, upper = (sp.Min(*domain.values), sp.Max(*domain.values)) if isinstance(domain, Finite) else domain.bounds
+    return Reals(lower, upper, lower.is_infinite is True, upper.is_infinite is True)
+
+
+def relaxed_space(space: Space) -> Space:
+    return replace(space, entries=tuple((symbol, relaxed(domain)) for symbol, domain in space.entries))
+
+
+@dataclass
+class _Piece:
+    """For each parameter and side, the bound and whether it is closed; and the margins with whether each is strict."""
+
+    ends: dict[tuple[sp.Symbol, bool], tuple[sp.Expr, bool | None]]
+    margins: dict[sp.Expr, bool] = field(default_factory=dict)
+
+    def require(self, margin: sp.Expr, closed: bool | None) -> None:
+        """That the margin is positive, or where `closed` not negative."""
+        named = {symbol for symbol, _ in self.ends} & margin.free_symbols
+        if len(named) == 1 and (slope := margin.diff(symbol := min(named))).is_number and slope != 0:
+            bound, upper = sp.expand(symbol - margin / slope), bool(slope < 0)
+            gain = (bound - self.ends[symbol, upper][0]) * sp.sign(slope)
+            if gain.is_extended_positive or (gain == 0 and not closed):
+                self.ends[symbol, upper] = bound, closed
+            if gain.is_extended_positive is not None:
+                return
+        if named:
+            self.margins[margin] = closed is False
+
+
+def _pieces(plan: NumPyPlan) -> Iterator[_Piece]:
+    space = relaxed_space(plan.derivation.parameters)
+    declared = plan.density.with_limits(space, declared_only=True)
+    for case in sp.ordered(sp.Or.make_args(sp.to_dnf(sp.to_nnf(space.condition, simplify=False)))):
+        piece = _Piece(
+            {(s, upper): (sp.oo if upper else -sp.oo, False) for s in space.symbols for upper in (False, True)}
+        )
+        for (symbol, domain), (_, wider) in zip(space.entries, declared.entries, strict=True):
+            for margin, side in ((symbol - domain.bounds[0], "lower_open"), (domain.bounds[1] - symbol, "upper_open")):
+                if not margin.has(sp.oo, -sp.oo):
+                    piece.require(margin, False if getattr(wider, side) else None if getattr(domain, side) else True)
+        for part in sp.ordered(sp.And.make_args(case)):
+            if isinstance(part, sp.Eq):
+                piece.require(part.lhs - part.rhs, True)
+                piece.require(part.rhs - part.lhs, True)
+            elif hasattr(part, "gts"):
+                piece.require(part.gts - part.lts, isinstance(part, sp.Ge | sp.Le))
+        yield piece
+
+
+def _source(plan: NumPyPlan) -> str:
+    formulas, rows = [], []
+    for number, piece in enumerate(_pieces(plan), 1):
+        bounds, closed = zip(*piece.ends.values(), strict=True)
+        formulas.append(plan.formula(f"_box_{number}", plan.constants, bounds))
+        fields = [
+            f"_box_{number}",
+            layout.as_tuple([str(pair) for pair in zip(closed[::2], closed[1::2], strict=True)]),
+        ]
+        if piece.margins:
+            slopes = [differentiate(margin, symbol) for margin in piece.margins for symbol in plan.parameters]
+            formulas.append(plan.formula(f"_margins_{number}", plan.theta, [*piece.margins, *slopes]))
+            fields += [f"_margins_{number}", layout.as_tuple([*map(str, piece.margins.values())])]
+        rows.append(f"_Piece({layout.arguments(fields)})")
+    return "\n\n".join([*formulas, f"_PIECES = {layout.as_tuple(rows)}\n"])
+
+
+SECTIONS = (Section("_PIECES", source=_source),)
