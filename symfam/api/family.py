@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, wraps
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import sympy as sp
@@ -13,12 +12,13 @@ from symfam.algebra.claims import caveats
 from symfam.algebra.evaluate.precision import precisely
 from symfam.algebra.matrix.nodes import is_scalar
 from symfam.algebra.matrix.rules import renamed
+from symfam.api.generating import Generating
 from symfam.constructions.derived import Derived, Origin
 from symfam.engine.partition import Moments
 from symfam.engine.run import guarded
 from symfam.errors import InputError, SymfamError
 from symfam.reading.public_symbols import in_private_symbols, membership, named_symbols
-from symfam.reportable import Folder, Reportable
+from symfam.reportable import Reportable
 
 if TYPE_CHECKING:
     from symfam.inference.conjugate.model import Conjugate
@@ -45,7 +45,7 @@ def _in_time(method: Method) -> Method:
     return cast("Method", limited_method)
 
 
-class Family(Reportable):
+class Family(Reportable, Generating):
     """The exponential family h(x) exp(eta . T(x) - A(eta)) that `symfam.derive` found.
 
     With vectors, matrices or complex numbers, `T`, `eta`, `natural` and `mean_T` are tuples of blocks, and `cov_T` and
@@ -167,19 +167,6 @@ class Family(Reportable):
         divergence = guarded(lambda: self.moments.kl(copies), self._record.timeout)
         return self._record.outgoing(divergence, {copies[theta]: value for theta, value in values.items()})
 
-    def to_numpy(
-        self, only: Sequence[str] | str | None = None, *, templates: Folder = None, plain: bool = False
-    ) -> str:
-        """The source of a standalone NumPy module, or of just the named functions.
-
-        A `plain` one has the closed forms alone, in float64, with no fallback to more digits.
-        """
-        return self._record.source(only, templates, plain)
-
-    def numeric(self) -> ModuleType:
-        """The module of `to_numpy`, imported."""
-        return self._record.numeric()
-
     def summarize(self, *x: Any, weights: Any = None, **constants: Any) -> Any:
         """A small summary of the data that adds up across chunks; the data may be Dask collections."""
         from symfam.adapters.chunks import summarize
@@ -191,12 +178,6 @@ class Family(Reportable):
         from symfam.adapters.chunks import fit
 
         return fit(self, *x, weights=weights, **constants)
-
-    def to_scipy(self) -> Any:
-        """A SciPy distribution, to be called with the parameters and constants as keywords."""
-        from symfam.adapters.scipy import to_scipy
-
-        return to_scipy(self)
 
     def plot(self, members: Sequence[Mapping[str, float]] | None = None) -> Any:
         """A matplotlib figure of some members and of A."""

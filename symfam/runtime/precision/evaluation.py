@@ -141,7 +141,7 @@ class _Accurate(NamedTuple):
                 raise ValueError(f"{self.formula.__name__.lstrip('_')} cannot be evaluated at ({at})")
             near, nearer = (self.converged(point, *sides[0], depth) for depth in (1100, 1500))
             for k, (a, b) in enumerate(zip(near, nearer, strict=True)):
-                limit = np.where(np.isclose(a, b, 1e-9, 0), b, (b - a).real * np.inf)
+                limit = np.where(np.isclose(a, b, 1e-9, 0), b, np.where(abs(b) < abs(a) / 2, 0, (b - a).real * np.inf))
                 values[k] = np.where(np.isnan(values[k]), limit, values[k])
             del sides[0]
         return values

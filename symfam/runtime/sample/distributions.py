@@ -148,7 +148,7 @@ class _Tabulated(NamedTuple):
 
         found = self.looked_up(read, x, given)
         for depth, deeper in pairwise(_TABLE_DEPTHS):
-            far = found < math.exp(_TAIL_MARGIN - depth)
+            far = ~(found >= math.exp(_TAIL_MARGIN - depth))
             found = _patched(found, far, lambda x, *theta, d=deeper: self.looked_up(read, x, theta, d), x, *given)
         return found
 

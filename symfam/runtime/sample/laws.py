@@ -120,8 +120,8 @@ class _BetaLaw:
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:
-        """SciPy's function loses digits where both shapes pass 3e7."""
-        moderate = np.minimum(a, b) < 3e7
+        """SciPy's function loses digits where both shapes pass 3e7, and at a subnormal u."""
+        moderate = (np.minimum(a, b) < 3e7) & ((u > 1e-307) | (u == 0))
         return (special.betaincc if upper else special.betainc)(a, b, u if _every(moderate) else _or_nan(moderate, u))
 
     @staticmethod

@@ -56,10 +56,8 @@ def _of_one_variable(name: str, template: str) -> Section:
 
 
 def _shape(name: str) -> tuple[Section, ...]:
-    def applies(plan: NumPyPlan) -> bool:
-        return not plan.shaped and len(plan.variables) == 1 and _has(name)(plan)
-
-    return Section(name, "numpy/shape.py.jinja", lambda _: {"name": name}, applies), *_private(name)
+    """The terms of a central moment cancel, so a plain module has none."""
+    return _of_one_variable(name, "shape"), *_private(name)
 
 
 def _has_mass(plan: NumPyPlan) -> bool:
