@@ -60,6 +60,24 @@ def _kl(plan: Plan) -> Formula:
     return Formula((*other, *other.values(), *plan.constants), plan.divergence(other), zero_between=other)
 
 
+def _renyi(plan: Plan) -> Formula:
+    """A at a point on the line through two members, less the same mean of their values."""
+    other, order, B = plan.second(plan.parameters), sp.Symbol("order ", real=True), plan.derivation.B
+    pairs = zip(plan.natural, plan.factorization.eta, strict=True)
+    between = {symbol: order * eta + (1 - order) * eta.xreplace(other) for symbol, eta in pairs}
+    gap = plan.derivation.A.xreplace(between) - order * B - (1 - order) * B.xreplace(other)
+    finite = plan.derivation.natural_space.xreplace(between)
+    value = sp.Piecewise(
+        (plan.divergence(other), sp.Eq(order, 1)), (gap / (order - 1), finite), (sp.oo, True), evaluate=False
+    )
+    return Formula((order, *other, *other.values(), *plan.constants), value, zero_between=other)
+
+
+def _log_kernel(plan: Plan) -> Formula:
+    found = plan.factorization
+    return Formula((*plan.variables, *plan.theta), found.log_h + plan.paired(found.eta, found.T), floor=1)
+
+
 def _kl_natural(plan: Plan) -> Formula:
     other, A = plan.second(plan.natural), plan.derivation.A
     value = plan.substituted(A, other) - A - plan.paired([q - p for p, q in other.items()], plan.mean_T)
@@ -121,12 +139,14 @@ _DEFINITIONS: dict[str, Callable[[Plan], Formula | None]] = {
     "from_mean": lambda plan: (eta := plan.moments.natural_from_mean) and Formula(plan.at_mu, eta, like=plan.natural),
     "logpdf_natural": _logpdf_natural,
     "kl_natural": _kl_natural,
+    "log_kernel": _log_kernel,
 }
 # Second derivatives are matrices where the order is a number, and linear maps where it depends on a dimension.
 _AS_MATRICES: dict[str, Callable[[Plan], Formula]] = {
     "fisher": lambda plan: Formula(plan.theta, _upper(plan.moments.fisher)),
     "cov_T": lambda plan: Formula(plan.at_eta, _upper(plan.moments.cov_T)),
     "jacobian": _jacobian,
+    "renyi": _renyi,
     "natural_gradient": _natural_gradient,
 }
 _AS_MAPS: dict[str, Callable[[Plan], Formula]] = {
@@ -137,9 +157,9 @@ _AS_MAPS: dict[str, Callable[[Plan], Formula]] = {
     "relative_entropy": lambda plan: Formula(plan.theta, plan.moments.relative_entropy, "A - eta . E[T]", floor=1),
 }
 # These do not name A, so they may have a closed form where A has none.
-_WITHOUT_A = ("logpdf", "statistics", "log_base_measure", "to_natural", "from_natural", "jacobian")
+_WITHOUT_A = ("logpdf", "log_kernel", "statistics", "log_base_measure", "to_natural", "from_natural", "jacobian")
 # Deriving these is not worth a try unless that moment is closed.
-_NEEDS = {"fisher": "cov_T", "kl": "mean_T", "skewness": "variance", "kurtosis": "variance"}
+_NEEDS = {"fisher": "cov_T", "kl": "mean_T", "renyi": "mean_T", "skewness": "variance", "kurtosis": "variance"}
 
 NAMES = (*_DEFINITIONS, *_AS_MATRICES, *_AS_MAPS)
 

@@ -110,6 +110,11 @@ class Plan:
             weights[moving] = weights.get(moving, 0) + weight
         return sp.Add(*(weight * moving for moving, weight in weights.items()))
 
+    @property
+    def member_log_kernel(self) -> sp.Expr:
+        """The log-density in the user's parameters, without a normalizer that has no closed form."""
+        return sp.Add(*filter(is_closed, sp.Add.make_args(self.log_density)))
+
     @cached_property
     def squares(self) -> dict[int, tuple[int, sp.Expr]]:
         """For each block that is a quadratic form in another: that one's index, and the form in its mean symbol."""

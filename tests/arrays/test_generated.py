@@ -10,7 +10,7 @@ from scipy import stats
 
 import symfam
 from symfam.codegen import load_module
-from symfam.codegen.backends.numpy.library import library
+from symfam.codegen.backends.python.library import library
 from symfam.runtime.linalg.special import _bessel_ratio, _log_bessel
 
 

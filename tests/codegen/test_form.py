@@ -9,8 +9,8 @@ import sympy as sp
 from scipy import special
 
 from symfam.algebra.matrix.nodes import axes, shape_of
-from symfam.codegen.backends.numpy.library import library
 from symfam.codegen.backends.numpy.plan import NumPyPlan
+from symfam.codegen.backends.python.library import library
 from symfam.codegen.form.formulas import Formula, Translator
 from symfam.codegen.form.operations import OPERATIONS
 from symfam.codegen.passes.large_shapes import for_large_shapes

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from mpmath import mp
 
-from symfam.codegen.backends.numpy import layout
+from symfam.codegen.backends.python import layout
 from symfam.runtime.linalg import special
 from symfam.runtime.precision import balls, functions, higher_functions
 from symfam.runtime.precision.balls import _Ball, _Precise, _precision

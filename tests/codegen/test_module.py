@@ -55,7 +55,7 @@ def test_any_real_input_is_computed_in_float64(code, x):
 
 
 def test_outside_the_support_and_at_its_ends(code):
-    assert code("gamma").logpdf([-1, 0, np.inf], 0.5, 1).tolist() == [-np.inf] * 3
+    assert code("gamma").logpdf([-1, 0, np.inf], 0.5, 1).tolist() == [-np.inf, np.inf, -np.inf]
     assert code("poisson").pmf([-1, 0.5, np.inf], 2).tolist() == [0, 0, 0]
     assert code("binomial").logpmf(4, 0.5, n=3) == code("normal").logpdf(-np.inf, 0, 1) == -np.inf
     assert np.isnan(code("normal").logpdf([np.nan, 1], 0, 1)).tolist() == [True, False]

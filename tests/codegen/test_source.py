@@ -11,8 +11,8 @@ import sympy as sp
 
 import symfam
 from symfam.codegen import load_module, render_module
-from symfam.codegen.backends.numpy import layout
-from symfam.codegen.backends.numpy.library import library
+from symfam.codegen.backends.python import layout
+from symfam.codegen.backends.python.library import library
 from symfam.errors import InputError
 
 GOLDEN = Path(__file__).parent / "golden"

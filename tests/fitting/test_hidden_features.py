@@ -10,9 +10,9 @@ from scipy import special, stats
 
 import symfam
 from symfam.algebra.domains import Space
-from symfam.codegen.backends.numpy.assembly import Section, assemble
 from symfam.codegen.backends.numpy.plan import Writer
 from symfam.codegen.backends.numpy.sections.integrals import kernel_source
+from symfam.codegen.backends.python.assembly import Section, assemble
 from symfam.codegen.form.formulas import Translator
 
 PROBES = """

@@ -1,7 +1,6 @@
 """The arguments of a family of arrays: their shapes, the dimensions that those tell, and flat coordinates."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfam.runtime.arguments.checks import _numbers
+from symfam.runtime.arguments.dimensions import _Axes, _Blocks, _told
 from symfam.runtime.linalg.algebra import (
     _ROUNDING,
     _SLACK,
@@ -28,55 +28,19 @@ _PIECE = 2**17
 _WIDEST_SLACK = 0.05
 
 
-def _known(sizes: Mapping[str, int]) -> str:
-    known = ", ".join(f"{name} = {size}" for name, size in sizes.items() if name)
-    return f" with {known}" if known else ""
-
-
 def _side_by_side(*parts: Any) -> Any:
     batch = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
     return np.concatenate([np.broadcast_to(part, (*batch, part.shape[-1])) for part in parts], -1)
 
 
-class _Slot:
-    """One named value. An axis is a number, or a dimension with a shift; a value's own axes come last.
-
-    `kind` is "size" for a dimension, and otherwise any of the words complex, symmetric, simplex, sphere and data.
-    """
-
-    def __init__(self, name: str, kind: str = "", *axes: int | str | tuple[str, int]) -> None:
-        self.name, self.kind, self.rank = name, kind, len(axes)
-        self.axes = [
-            ("", axis) if isinstance(axis, int) else (axis, 0) if isinstance(axis, str) else axis for axis in axes
-        ]
-        self.complex, self.symmetric = "complex" in kind, "symmetric" in kind
-
-    def shape(self, sizes: Mapping[str, int]) -> tuple[int, ...]:
-        return tuple(sizes[name] + shift for name, shift in self.axes)
-
-    def count(self, sizes: Mapping[str, int]) -> int:
-        """How many real coordinates it has."""
-        shape = self.shape(sizes)
-        if self.symmetric:
-            return shape[0] ** 2 if self.complex else shape[0] * (shape[0] + 1) // 2
-        if "simplex" in self.kind:
-            return math.prod(shape[:-1]) * (shape[-1] - 1)
-        return math.prod(shape) * (1 + self.complex)
+class _Slot(_Axes):
+    """One named value, as NumPy holds it."""
 
     def numbers(self, value: Any) -> Any:
         """An array, of the type that it came in."""
         if value is None:
             raise ValueError(f"{self.name} must be given")
         return np.asarray(value) if self.complex and np.iscomplexobj(value) else _numbers(value, self.name)
-
-    def measure(self, shape: tuple[int, ...], sizes: dict[str, int]) -> None:
-        """Put the dimensions that a value's shape tells into `sizes`."""
-        fits = len(shape) >= self.rank
-        for (name, shift), length in zip(self.axes, shape[len(shape) - self.rank :], strict=False):
-            fits = fits and sizes.setdefault(name, length - shift) == length - shift
-        if not fits:
-            axes = (f"{name} {shift:+d}" if name and shift else name or str(shift) for name, shift in self.axes)
-            raise ValueError(f"{self.name} must have shape (..., {', '.join(axes)}){_known(sizes)}, not {shape}")
 
     @np.errstate(all="ignore")
     def floats(self, given: Any) -> Any:
@@ -136,18 +100,7 @@ class _Slot:
         return flat.reshape(batch + shape)[()]
 
 
-class _Layout(NamedTuple):
-    """Several blocks on one flat axis."""
-
-    name: str
-    blocks: tuple[_Slot, ...]
-    doubled: bool = False
-    kind: str = "flat"
-    rank: int = 1
-
-    def count(self, sizes: Mapping[str, int]) -> int:
-        return sum(block.count(sizes) for block in self.blocks)
-
+class _Layout(_Blocks):
     def joined(self, values: Sequence[Any]) -> Any:
         pairs = zip(self.blocks, map(np.asarray, values), strict=True)
         return _side_by_side(*(block.coordinates(v.real, v.imag, self.doubled) for block, v in pairs))
@@ -158,18 +111,6 @@ class _Layout(NamedTuple):
 
     def numbers(self, value: Any) -> Any:
         return np.atleast_1d(_numbers(value, self.name))
-
-    def measure(self, shape: tuple[int, ...], sizes: dict[str, int]) -> None:
-        """One dimension that is not yet known follows from the length."""
-        unknown = sorted({name for block in self.blocks for name, _ in block.axes} - sizes.keys())
-        if len(unknown) > 1:
-            raise ValueError(f"The length of {self.name} does not tell {' and '.join(unknown)}: give them by keyword")
-        for name in unknown:
-            lengths = range(1, shape[-1] + 9)
-            sizes[name] = 1 + bisect_left(lengths, shape[-1], key=lambda n: self.count(sizes | {unknown[0]: n}))
-        if self.count(sizes) != shape[-1]:
-            wanted = f"{self.count(sizes)} coordinates on its last axis{_known(sizes)}"
-            raise ValueError(f"{self.name} must have {wanted}, not shape {shape}")
 
 
 class _Bound(NamedTuple):
@@ -189,17 +130,7 @@ class _Bound(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _dimensions(slots: Sequence[Any], *shapes: Any) -> tuple[dict[str, int], tuple[int, ...]]:
-    """The dimensions and the batch, from the shape of each argument, or for a dimension its value or None."""
-    sizes, batches = {"": 0}, []
-    for slot, shape in sorted(zip(slots, shapes, strict=True), key=lambda pair: pair[0].kind == "flat"):
-        if slot.kind != "size":
-            slot.measure(shape, sizes)
-            batches.append((slot.name, shape[: len(shape) - slot.rank]))
-        elif shape is not None and shape != sizes.setdefault(slot.name, shape):
-            raise ValueError(f"{slot.name} cannot be {shape}, since the shapes give {slot.name} = {sizes[slot.name]}")
-    for slot in slots:
-        if slot.kind == "size" and slot.name not in sizes:
-            raise ValueError(f"{slot.name} must be given, since no shape tells it")
+    sizes, batches = _told(slots, shapes)
     try:
         return sizes, np.broadcast_shapes(*(batch for _, batch in batches))
     except ValueError:

@@ -157,8 +157,6 @@ class _Accurate(NamedTuple):
                 balls = [*map(_Precise.lift, _each(self.formula(*numbers)))]
                 if self._replace(partly_undefined=True).sure(balls, 1e-17):
                     return [np.where(abs(b.value) < b.error, 0, np.asarray(b.value).astype(complex)) for b in balls]
-                if bits >= 512 and not side and any(np.any(b.value != b.value) for b in balls):
-                    break  # No rounding made that.
         return [np.complex128(np.nan)] * len(balls)
 
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import sympy as sp
 
-from symfam.codegen.backends.numpy import layout
-from symfam.codegen.backends.numpy.printer import source
+from symfam.codegen.backends.python import layout
+from symfam.codegen.backends.python.printer import source
 from symfam.codegen.form.arrays import rank
 from symfam.codegen.form.formulas import Formula, Translator
 from symfam.codegen.form.nodes import Function, Node, argument, call, literal, named

@@ -6,16 +6,12 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.matrix.domains import Simplex, Sphere
-from symfam.algebra.matrix.nodes import axes, facts_of, shape_of
-from symfam.algebra.matrix.rules import conj
-from symfam.codegen.backends.numpy import layout
 from symfam.codegen.backends.numpy.evaluation import Evaluation
-from symfam.codegen.backends.numpy.printer import inline, source
+from symfam.codegen.backends.python import layout
+from symfam.codegen.backends.python.plan import PythonPlan
+from symfam.codegen.backends.python.printer import inline, source
 from symfam.codegen.definitions import closed_form
-from symfam.codegen.form.arrays import rank
 from symfam.codegen.form.formulas import Formula, Translator
-from symfam.codegen.plan import Plan
 from symfam.errors import Undecided
 
 # The moments of X itself. Nothing else in a module rests on them, and a family of arrays may lack them.
@@ -50,21 +46,14 @@ class Writer:
         return inline(symbols, self.translator.nodes(expressions))
 
 
-class NumPyPlan(Plan, Writer):
-    """A `plain` module has the closed forms alone, in float64. A `lean` one does without balls where it can.
-
-    `c` is the constants as a signature takes them.
-    """
+class NumPyPlan(PythonPlan, Writer):
+    """A `plain` module has the closed forms alone, in float64. A `lean` one does without balls where it can."""
 
     def __init__(self, moments: Any, plain: bool = False, lean: bool = False) -> None:
         super().__init__(moments)
         self.plain, self._evaluations = plain, dict[str, Evaluation | None]()
         self.lean, self.takes_limits = lean, not (plain and self.shaped)
         self.missing: dict[str, str] = {}
-        ordered = sorted(self.constants, key=lambda symbol: symbol in self.density.implied)
-        # A dimension may be left out, and Python then needs a default for every later argument too.
-        first = next((k for k, symbol in enumerate(ordered) if symbol in self.sizes), len(ordered))
-        self.c = [self.names.of[symbol] + ("=None" if k >= first else "") for k, symbol in enumerate(ordered)]
 
     def closed(self, name: str) -> Evaluation | None:
         """One of the formulas of `definitions`, if it has a closed form. If none is derived, `missing` says why."""
@@ -154,32 +143,3 @@ class NumPyPlan(Plan, Writer):
         settings += [f"ranks={self.ranks(symbols)}"] if self.shaped else []
         helper = "_masked" if self.plain and not self.shaped else "_on_support"
         return f"{helper}({layout.arguments(inside, self.evaluator(name), arguments, settings)})"
-
-    @staticmethod
-    def ranks(symbols: Sequence[sp.Symbol]) -> str:
-        return layout.as_tuple([str(rank(symbol)) for symbol in symbols])
-
-    def slots(self, symbols: Sequence[sp.Symbol], data: bool = False) -> str:
-        return layout.as_tuple([self._slot(symbol, data) for symbol in symbols])
-
-    def _slot(self, symbol: sp.Symbol, data: bool) -> str:
-        domain = dict(self.density.space.entries).get(symbol)
-        kinds = {
-            "size": symbol in self.sizes,
-            "complex": conj(symbol) != symbol,
-            "symmetric": facts_of(symbol).self_adjoint,
-            "simplex": isinstance(domain, Simplex),
-            "sphere": isinstance(domain, Sphere),
-            "data": data,
-        }
-        kind, own = " ".join(word for word, holds in kinds.items() if holds), axes(shape_of(symbol))
-        name = self.names.of.get(symbol, symbol.name)
-        words = map(layout.string, [name, kind] if kind or own else [name])
-        return f"_Slot({layout.arguments(words, map(self._axis, own))})"
-
-    def _axis(self, length: sp.Expr) -> str:
-        shift, size = length.as_coeff_Add()
-        if size != 0 and size not in self.sizes:
-            raise Undecided(f"Code is generated for sizes such as d, d - 1 and 3, and not for {length}.")
-        name = size and layout.string(self.names.of[size])
-        return f"({name}, {shift})" if name and shift else name or str(shift)

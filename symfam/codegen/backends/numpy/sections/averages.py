@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import sympy as sp
 
-from symfam.algebra.domains import Finite, Reals
-from symfam.algebra.matrix.domains import ArrayDomain, Complex, Entrywise, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.domains import Reals
 from symfam.algebra.matrix.expansion import simplified, terms
-from symfam.algebra.matrix.nodes import Dot, axes, chain_of, is_row, shape_of
-from symfam.algebra.matrix.rules import eye, fill, like, ones, split, substitute, transposed
-from symfam.codegen.backends.numpy.assembly import Section
+from symfam.algebra.matrix.nodes import Dot, chain_of, is_row, shape_of
+from symfam.algebra.matrix.rules import fill, like, split, substitute, transposed
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.integrals import plain_formula
+from symfam.codegen.backends.python.assembly import Section
 from symfam.codegen.form.arrays import ArrayLowering, applied, rank
+from symfam.codegen.points import inside
 
 
 def _averages(plan: NumPyPlan) -> str:
@@ -64,31 +62,8 @@ def _estimate(plan: NumPyPlan) -> str:
 def _start(plan: NumPyPlan) -> str:
     scale, values = sp.Dummy("scale", positive=True), dict[sp.Symbol, sp.Expr]()
     for theta, domain in plan.density.parameters.entries:
-        values[theta] = substitute(_inside(domain, scale), values)
+        values[theta] = substitute(inside(domain, scale), values)
     return plan.formula("_some_parameters", [scale, *plan.constants], [*values.values()])
-
-
-def _inside(domain: Any, scale: sp.Expr) -> sp.Expr:
-    """A point of the domain, nearer to its lower end for a smaller scale."""
-    match domain:
-        case PositiveDefinite():
-            return scale * eye(domain.shape[0])
-        case Simplex():
-            return ones(domain.shape) / axes(domain.shape)[-1]
-        case Sphere():
-            return ones(domain.shape) / sp.sqrt(domain.shape[0])
-        case Complex():
-            return ones(domain.shape) * scale / 8
-        case Entrywise(shape=(rows, columns)) if rows == columns and domain.entry == Reals():
-            return scale * eye(rows)  # It may have to be invertible.
-        case ArrayDomain():
-            return fill(_inside(domain.entry, scale), domain.shape)  # type: ignore[attr-defined]
-        case Finite():
-            return domain.values[0]
-    lower, upper = domain.bounds
-    if lower.is_infinite:
-        return (scale / 8 if upper.is_infinite else upper - scale) * sp.S.One
-    return lower + (scale if upper.is_infinite else (upper - lower) * scale / (scale + 2))
 
 
 def _closed_ends(plan: NumPyPlan) -> list[sp.Expr]:

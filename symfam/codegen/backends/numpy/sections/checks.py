@@ -6,9 +6,9 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Space
-from symfam.codegen.backends.numpy import layout
-from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.plan import NumPyPlan
+from symfam.codegen.backends.python import layout
+from symfam.codegen.backends.python.assembly import Section
 
 
 def _checked(plan: NumPyPlan, name: str, symbols: Sequence[sp.Symbol], space: Space, slots: str) -> dict[str, Any]:

@@ -5,19 +5,19 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.analyze.roots import invert
 from symfam.algebra.domains import Domain, Integers, Reals
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import Partial, ZetaPartial
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.tidy import tidy
-from symfam.codegen.backends.numpy import layout
-from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.integrals import plain_formula
 from symfam.codegen.backends.numpy.sections.pieces import relaxed, relaxed_space
 from symfam.codegen.backends.numpy.sections.shifts import move
 from symfam.codegen.backends.numpy.sections.sums import long_sums
+from symfam.codegen.backends.python import layout
+from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.points import natural_box, profile
 
 
 def _parameter_domains(plan: NumPyPlan) -> list[Domain]:
@@ -26,20 +26,6 @@ def _parameter_domains(plan: NumPyPlan) -> list[Domain]:
 
 def _allowed(plan: NumPyPlan) -> sp.Basic:
     return relaxed_space(plan.derivation.parameters).as_boolean()
-
-
-def _natural_box(plan: NumPyPlan) -> list[sp.Expr]:
-    """The bounds that the interior of the natural space puts on single coordinates."""
-    box = []
-    for eta in plan.natural:
-        lower, upper = [-sp.oo], [sp.oo]
-        for margin in plan.derivation.interior.positive:
-            slope = margin.diff(eta)
-            if margin.free_symbols & set(plan.natural) == {eta} and not slope.has(eta):
-                lower += [sp.expand(eta - margin / slope)] * bool(slope.is_positive)
-                upper += [sp.expand(eta - margin / slope)] * bool(slope.is_negative)
-        box += [sp.Max(*lower), sp.Min(*upper)]
-    return box
 
 
 def _has_quick_cumulants(plan: NumPyPlan) -> bool:
@@ -51,16 +37,9 @@ def _has_quick_cumulants(plan: NumPyPlan) -> bool:
 
 
 def _profile(plan: NumPyPlan) -> list[sp.Expr] | None:
-    """eta, with a coordinate that solves its own equation, where that is linear in it or in its reciprocal."""
     if plan.order == 1 or not _has_quick_cumulants(plan) or _has_closed_inverse_mean(plan):
         return None
-    for index, (eta, mu) in enumerate(zip(plan.natural, plan.moments.mean_symbols, strict=True)):
-        mean = plan.moments.generic_cumulant(index)
-        if mean.is_rational_function(eta) and sp.Poly(sp.together(mean - mu).as_numer_denom()[0], eta).degree() == 1:
-            return next(
-                ([*plan.natural[:index], root, *plan.natural[index + 1 :]] for root in invert(mean, mu, eta)), None
-            )
-    return None
+    return profile(plan)
 
 
 def _has_closed_estimate(plan: NumPyPlan) -> bool:
@@ -199,7 +178,7 @@ SECTIONS = (
     Section("_given_constants", "numpy/given.py.jinja", lambda _: {"kind": "constants", "mask": "_in_constant_space"}),
     Section("_cumulants", "numpy/integrated.py.jinja", lambda _: {"what": "cumulants"}),
     plain_formula("_allowed", _theta, _allowed),
-    plain_formula("_natural_box", lambda plan: plan.constants, _natural_box),
+    plain_formula("_natural_box", lambda plan: plan.constants, natural_box),
     plain_formula(
         "_parameter_box",
         _theta,

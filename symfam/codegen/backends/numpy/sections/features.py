@@ -10,9 +10,9 @@ from symfam.algebra.analyze.narrow_features import may_hide
 from symfam.algebra.analyze.periods import TRIGONOMETRIC, bounds, phase, waves
 from symfam.algebra.analyze.roots import invert, landmarks, singularities
 from symfam.algebra.domains import Domain, Finite, Space
-from symfam.codegen.backends.numpy import layout
 from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.plan import Writer
+from symfam.codegen.backends.python import layout
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.form.scalars import NodeBuilder
 from symfam.errors import Undecided

@@ -6,11 +6,10 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Finite, Space
-from symfam.codegen.backends.numpy import layout
-from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.plan import NumPyPlan, Writer
 from symfam.codegen.backends.numpy.sections.features import Search, careful_kernel, search_source
-from symfam.codegen.plan import is_closed
+from symfam.codegen.backends.python import layout
+from symfam.codegen.backends.python.assembly import Section
 
 
 def plain_formula(
@@ -83,11 +82,6 @@ def _range_source(plan: Writer, name: str, space: Space, index: int, search: Sea
     return f"{header}\n{layout.bracketed('    return _Range', fields)}\n"
 
 
-def member_log_kernel(plan: NumPyPlan) -> sp.Expr:
-    """The log-density in the user's parameters, without a normalizer that has no closed form."""
-    return sp.Add(*filter(is_closed, sp.Add.make_args(plan.log_density)))
-
-
 def _natural_kernel(plan: NumPyPlan) -> str:
     found = plan.factorization
     return kernel_source(plan, "natural", found.kernel(plan.natural), found.support, plan.at_eta)
@@ -95,7 +89,7 @@ def _natural_kernel(plan: NumPyPlan) -> str:
 
 def _member_kernel(plan: NumPyPlan) -> str:
     found = plan.factorization
-    return kernel_source(plan, "member", member_log_kernel(plan), found.support, plan.theta, found.kernel(plan.natural))
+    return kernel_source(plan, "member", plan.member_log_kernel, found.support, plan.theta, found.kernel(plan.natural))
 
 
 def _integrand(name: str, outputs: Callable[[NumPyPlan], Any]) -> Section:

@@ -7,9 +7,9 @@ import sympy as sp
 
 from symfam.algebra.domains import Domain, Finite, Reals, Space
 from symfam.algebra.evaluate.derivatives import differentiate
-from symfam.codegen.backends.numpy import layout
-from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.plan import NumPyPlan
+from symfam.codegen.backends.python import layout
+from symfam.codegen.backends.python.assembly import Section
 
 
 def relaxed(domain: Domain) -> Reals:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.estimators import has_short_way, is_centered
 from symfam.codegen.backends.numpy.sections.samplers import law_has_entropy
+from symfam.codegen.backends.python.assembly import Section
 from symfam.codegen.definitions import NAMES
 
 
@@ -75,6 +75,11 @@ SECTIONS = (
     *_function("entropy"),
     *_function("fisher", along="fisher_along"),
     *_function("kl"),
+    Section("cross_entropy", applies=_has()),
+    Section("renyi", applies=_has()),
+    _formula("renyi"),
+    Section("log_kernel", applies=lambda plan: not (plan.plain and plan.closed("logpdf"))),
+    _formula("log_kernel"),
     *_function("sufficient_statistics", "statistics"),
     *_function("log_base_measure"),
     *_function("to_natural"),

@@ -6,9 +6,9 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.regions.sampling import is_finite
-from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.integrals import kernel_source, plain_formula
+from symfam.codegen.backends.python.assembly import Section
 
 _SHARE = sp.Dummy("share", positive=True)
 

@@ -2,10 +2,10 @@
 
 import sympy as sp
 
-from symfam.codegen.backends.numpy import layout
-from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.integrals import plain_formula
+from symfam.codegen.backends.python import layout
+from symfam.codegen.backends.python.assembly import Section
 
 
 def _split(plan: NumPyPlan) -> tuple[list[list[tuple[sp.Expr, sp.Expr]]], list[sp.Expr]]:

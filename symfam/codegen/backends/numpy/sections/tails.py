@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import sympy as sp
 
 from symfam.algebra.domains import Finite, Integers
-from symfam.codegen.backends.numpy import layout
-from symfam.codegen.backends.numpy.assembly import Section
 from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.plan import NumPyPlan
-from symfam.codegen.backends.numpy.sections.integrals import member_log_kernel, plain_formula
+from symfam.codegen.backends.numpy.sections.integrals import plain_formula
 from symfam.codegen.backends.numpy.sections.samplers import is_listed, law_with_tails
+from symfam.codegen.backends.python import layout
+from symfam.codegen.backends.python.assembly import Section
 from symfam.codegen.form.formulas import Formula, Translator
 from symfam.codegen.passes.stable import form
 
@@ -26,7 +26,7 @@ def _ends(plan: NumPyPlan) -> tuple[sp.Expr, ...]:
 def _change(plan: NumPyPlan, point: sp.Expr, logs: Mapping[sp.Expr, sp.Expr] | None = None) -> sp.Expr:
     """log f(point) - log f(x), where some `logs` have their values at the point given."""
     (x,) = plan.variables
-    moving = member_log_kernel(plan).as_independent(x, as_Add=True)[1]
+    moving = plan.member_log_kernel.as_independent(x, as_Add=True)[1]
     return moving.xreplace({x: point, **(logs or {})}) - moving
 
 
@@ -37,7 +37,7 @@ def _toward(plan: NumPyPlan, upper: bool) -> Formula:
         fall = _change(plan, x + sp.sign(end) * _WIDTH * form("expm1")(s)) + s
     else:
         # A logarithm that is infinite at the end falls by s itself, however near the point comes.
-        lines = (call for call in member_log_kernel(plan).atoms(sp.log) if not call.args[0].diff(x).has(x))
+        lines = (call for call in plan.member_log_kernel.atoms(sp.log) if not call.args[0].diff(x).has(x))
         logs = {call: call - s for call in lines if call.has(x) and sp.expand(call.args[0].xreplace({x: end})) == 0}
         fall = _change(plan, x + (x - end) * form("expm1")(-s) if end != 0 else x * sp.exp(-s), logs) - s
         if not (

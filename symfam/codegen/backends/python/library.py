@@ -7,11 +7,16 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib import resources
 
 PACKAGE = "symfam.runtime"
-_GROUPS = ("arguments", "precision", "linalg", "integrate", "sample", "fit")
+_PARTS = {
+    "numpy": ("arguments", "precision", "linalg", "integrate", "sample", "fit"),
+    "jax": ("arguments.dimensions", "frameworks.on_jax", "traced"),
+    "torch": ("arguments.dimensions", "frameworks.on_torch", "traced"),
+}
+"""The folders and files from which each back end takes its helpers."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +45,13 @@ class Library:
     ambiguous: set[str]
 
 
-@lru_cache(maxsize=1)
-def library() -> Library:
-    files = {
-        f"{PACKAGE}.{group}.{path.name.removesuffix('.py')}": path.read_text(encoding="utf-8")
-        for group in _GROUPS
-        for path in sorted(resources.files(f"{PACKAGE}.{group}").iterdir(), key=lambda path: path.name)
-        if path.name.endswith(".py")
-    }
+@cache
+def library(backend: str = "numpy") -> Library:
+    files = {}
+    for group, _, stem in (part.partition(".") for part in _PARTS[backend]):
+        for path in sorted(resources.files(f"{PACKAGE}.{group}").iterdir(), key=lambda path: path.name):
+            if path.name.endswith(f"{stem}.py"):
+                files[f"{PACKAGE}.{group}.{path.name.removesuffix('.py')}"] = path.read_text(encoding="utf-8")
     found = Library({}, {}, set())
     while files:
         _read(next(iter(files)), files, found)

@@ -8,8 +8,8 @@ from typing import Any
 
 import jinja2
 
-from symfam.codegen.backends.numpy import layout
-from symfam.codegen.backends.numpy.library import defined_name, free_names, import_block, library, statement_text
+from symfam.codegen.backends.python import layout
+from symfam.codegen.backends.python.library import defined_name, free_names, import_block, library, statement_text
 from symfam.errors import InputError
 from symfam.suggestions import did_you_mean
 from symfam.templating import Folder, environment
@@ -40,10 +40,11 @@ def assemble(
     only: Sequence[str] | None = None,
     templates: Folder = None,
     command: str | None = None,
+    backend: str = "numpy",
 ) -> str:
     """The source of a module with the public sections, or just those in `only`. A `command` ends its docstring."""
     try:
-        return _Assembly(sections, plan, templates).module(layout.header(docstring, command), only)
+        return _Assembly(sections, plan, templates, backend).module(layout.header(docstring, command), only)
     except (jinja2.TemplateError, SyntaxError) as error:
         if templates is None:
             raise
@@ -51,7 +52,8 @@ def assemble(
 
 
 class _Assembly:
-    def __init__(self, sections: Sequence[Section], plan: Any, templates: Folder) -> None:
+    def __init__(self, sections: Sequence[Section], plan: Any, templates: Folder, backend: str) -> None:
+        self.library, self.folder = library(backend), "numpy" if backend == "numpy" else "traced"
         self.sections, self.plan, self.overridden = sections, plan, templates is not None
         self.environment = environment(templates)
         self.environment.filters.update(docstring=layout.docstring, literal=layout.string)
@@ -62,7 +64,7 @@ class _Assembly:
         public = self._chosen(only)
         for name in public:
             self._need(name)
-        found = library()
+        found = self.library
         texts = found.definitions | ({_BY_FUNCTION: self._pruned()} if _BY_FUNCTION in self.seen else {})
         helpers = [source for name, source in texts.items() if name in self.seen]
         definitions, assignments = self._statements()
@@ -99,7 +101,7 @@ class _Assembly:
         if name in self.seen:
             return
         self.seen.add(name)
-        found = library()
+        found = self.library
         section = self._section(name)
         if name in found.ambiguous or (section and name in found.definitions):
             raise RuntimeError(f"{name} has two definitions.")
@@ -114,7 +116,7 @@ class _Assembly:
 
     def _pruned(self) -> str:
         """The table of double-double forms, with the rows of those functions that the module has."""
-        definitions = library().definitions
+        definitions = self.library.definitions
         used = {
             key for other in self.seen for key in re.findall(r"= _Function\(\s*([\w.]+),", definitions.get(other, ""))
         }
@@ -127,7 +129,7 @@ class _Assembly:
     def _source(self, section: Section) -> str:
         if section.source:
             return layout.wrapped(section.source(self.plan))
-        template = section.template or f"numpy/{section.name.lstrip('_')}.py.jinja"
+        template = section.template or f"{self.folder}/{section.name.lstrip('_')}.py.jinja"
         return layout.wrapped(self._render(template, **(section.context(self.plan) if section.context else {})))
 
     def _render(self, template: str, **context: Any) -> str:

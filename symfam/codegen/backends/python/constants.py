@@ -8,8 +8,8 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from symfam.codegen.backends.numpy.expressions import text
-from symfam.codegen.backends.numpy.layout import bracketed
+from symfam.codegen.backends.python.expressions import text
+from symfam.codegen.backends.python.layout import bracketed
 from symfam.codegen.form.nodes import ARITHMETIC, Function, Node, call, literal, named
 from symfam.codegen.form.operations import OPERATIONS
 from symfam.runtime.linalg import special

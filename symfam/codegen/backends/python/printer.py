@@ -6,9 +6,9 @@ from itertools import count
 
 import sympy as sp
 
-from symfam.codegen.backends.numpy.constants import with_folded_constants, with_named_constants
-from symfam.codegen.backends.numpy.expressions import Dialect, spelling, text
-from symfam.codegen.backends.numpy.layout import WIDTH, bracketed, docstring
+from symfam.codegen.backends.python.constants import with_folded_constants, with_named_constants
+from symfam.codegen.backends.python.expressions import Dialect, spelling, text
+from symfam.codegen.backends.python.layout import WIDTH, bracketed, docstring
 from symfam.codegen.form.nodes import Function, Node, argument, call, literal, named
 from symfam.identifiers import identifier, identifiers
 

@@ -6,8 +6,9 @@ from typing import Literal, TypeAlias
 from symfam.codegen.form.nodes import Node, call
 from symfam.codegen.form.operations import COMPARISONS, OPERATIONS
 
-Dialect: TypeAlias = Literal["any", "numpy", "math", "mpmath"]
-"""A column of the table of operations. In "any", the same code runs on floats and on balls of any precision."""
+Dialect: TypeAlias = Literal["any", "numpy", "math", "mpmath", "traced"]
+"""A column of the table of operations. In "any", the same code runs on floats and on balls of any precision.
+There and in "traced", for JAX and PyTorch, an operation is called by its name."""
 
 _PRECEDENCE = {
     **{"if": 0, "|": 2, "&": 3, "+": 4, "-": 4, "*": 5, "/": 5, "neg": 6, "~": 6, "**": 7},
@@ -21,6 +22,8 @@ def spelling(node: Node, dialect: Dialect) -> str:
         return repr(node.value) if node.op == "number" else str(node.value)
     if dialect == "any":
         return node.op if node.args else OPERATIONS[node.op].numpy
+    if dialect == "traced":
+        return node.op if node.args else OPERATIONS[node.op].math or OPERATIONS[node.op].numpy
     return getattr(OPERATIONS[node.op], dialect)
 
 

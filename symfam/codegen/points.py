@@ -1,0 +1,64 @@
+"""Points of domains, as formulas: where a search starts, and what stands in for an outcome that is impossible."""
+
+from typing import Any
+
+import sympy as sp
+
+from symfam.algebra.analyze.roots import invert
+from symfam.algebra.domains import Finite, Integers, Reals
+from symfam.algebra.matrix.domains import ArrayDomain, Complex, Counts, Entrywise, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.matrix.nodes import axes
+from symfam.algebra.matrix.rules import eye, fill, ones
+from symfam.codegen.plan import Plan
+
+
+def inside(domain: Any, scale: sp.Expr) -> sp.Expr:
+    """A point of the domain, nearer to its lower end for a smaller scale."""
+    match domain:
+        case PositiveDefinite():
+            return scale * eye(domain.shape[0])
+        case Simplex():
+            return ones(domain.shape) / axes(domain.shape)[-1]
+        case Counts():
+            return ones(domain.shape) * domain.total / domain.shape[0]
+        case Sphere():
+            return ones(domain.shape) / sp.sqrt(domain.shape[0])
+        case Complex():
+            return ones(domain.shape) * scale / 8
+        case Entrywise(shape=(rows, columns)) if rows == columns and domain.entry == Reals():
+            return scale * eye(rows)  # It may have to be invertible.
+        case ArrayDomain():
+            return fill(inside(domain.entry, scale), domain.shape)  # type: ignore[attr-defined]
+        case Integers():
+            return domain.simple_point(0)
+        case Finite():
+            return domain.values[0]
+    lower, upper = domain.bounds
+    if lower.is_infinite:
+        return (scale / 8 if upper.is_infinite else upper - scale) * sp.S.One
+    return lower + (scale if upper.is_infinite else (upper - lower) * scale / (scale + 2))
+
+
+def natural_box(plan: Plan) -> list[sp.Expr]:
+    """The bounds that the interior of the natural space puts on single coordinates."""
+    box = []
+    for eta in plan.natural:
+        lower, upper = [-sp.oo], [sp.oo]
+        for margin in plan.derivation.interior.positive:
+            slope = margin.diff(eta)
+            if margin.free_symbols & set(plan.natural) == {eta} and not slope.has(eta):
+                lower += [sp.expand(eta - margin / slope)] * bool(slope.is_positive)
+                upper += [sp.expand(eta - margin / slope)] * bool(slope.is_negative)
+        box += [sp.Max(*lower), sp.Min(*upper)]
+    return box
+
+
+def profile(plan: Plan) -> list[sp.Expr] | None:
+    """eta, with a coordinate that solves its own equation, where that is linear in it or in its reciprocal."""
+    for index, (eta, mu) in enumerate(zip(plan.natural, plan.moments.mean_symbols, strict=True)):
+        mean = plan.moments.generic_cumulant(index)
+        if mean.is_rational_function(eta) and sp.Poly(sp.together(mean - mu).as_numer_denom()[0], eta).degree() == 1:
+            return next(
+                ([*plan.natural[:index], root, *plan.natural[index + 1 :]] for root in invert(mean, mu, eta)), None
+            )
+    return None

@@ -1,0 +1,47 @@
+"""Cross entropy, Renyi's divergence and the log-kernel, against integrals of the density."""
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.mark.parametrize(
+    ("name", "p", "q", "c"),
+    [
+        ("gamma", {"alpha": 2.5, "beta": 3}, {"alpha": 1.5, "beta": 1}, {}),
+        ("continuous-bernoulli", {"lambda_": 0.25}, {"lambda_": 0.75}, {}),
+        ("binomial", {"p": 0.3}, {"p": 0.6}, {"n": 7}),
+        ("conway-maxwell-poisson", {"lambda_": 2, "nu": 1.2}, {"lambda_": 3, "nu": 0.8}, {}),
+    ],
+)
+def test_divergences_are_their_integrals(name, p, q, c, catalog_family):
+    module = catalog_family(name).numeric()
+
+    def total(function):
+        def at(x):
+            return function(module.logpdf(x, **p, **c), module.logpdf(x, **q, **c))
+
+        last = min(module.ppf(1, **p, **c), 80)
+        return at(np.arange(last + 1)).sum() if hasattr(module, "pmf") else integrate.quad(at, 0, last, epsrel=1e-12)[0]
+
+    assert module.cross_entropy(p, q, **c) == pytest.approx(total(lambda a, b: -np.exp(a) * b), rel=1e-9)
+    expected = [np.log(total(lambda a, b, k=k: np.exp(k * a + (1 - k) * b))) / (k - 1) for k in (0.5, 2)]
+    np.testing.assert_allclose(module.renyi(p, q, [0.5, 2], **c), expected, rtol=1e-9)
+    np.testing.assert_allclose(module.renyi(p, q, [1, 1 + 1e-12], **c), module.kl(p, q, **c), rtol=1e-9)
+    eta = module.to_natural(**p, **c)
+    assert module.log_kernel(1, **p, **c) - module.log_partition(eta, **c) == pytest.approx(module.logpdf(1, **p, **c))
+
+
+def test_renyi_of_close_members_of_vectors_and_beyond_the_natural_space(catalog_family):
+    normal, vectors = (catalog_family(name).numeric() for name in ("normal", "multivariate-normal"))
+    close = normal.renyi({"mu": 1e6, "sigma": 2}, {"mu": 1e6 + 2**-20, "sigma": 2}, 3)
+    assert close == pytest.approx(3 * 2**-40 / 8, rel=1e-10, abs=0)
+    assert normal.renyi({"mu": 0, "sigma": 2}, {"mu": 0, "sigma": 1}, 2) == np.inf
+    p, q = {"mu": [1, 2], "Sigma": np.diag([4.0, 1])}, {"mu": [0, 0], "Sigma": np.eye(2)}
+    apart = [normal.renyi({"mu": m, "sigma": s}, {"mu": 0, "sigma": 1}, [0.3, 2]) for m, s in ((1, 2), (2, 1))]
+    np.testing.assert_allclose(vectors.renyi(p, q, [0.3, 2]), np.sum(apart, axis=0), rtol=1e-12)
+    assert vectors.cross_entropy(q, q) == pytest.approx(stats.multivariate_normal(q["mu"]).entropy())
+    with pytest.raises(ValueError, match="order must not be negative"):
+        vectors.renyi(p, q, -1)
