@@ -1,7 +1,9 @@
 """Fixtures and markers for the whole suite."""
 
 import functools
+import os
 import shutil
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import settings
@@ -16,6 +18,12 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("needs_tex") and not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed, so no report can be compiled")
+    for mark in item.iter_markers("needs"):
+        for name in mark.args:
+            if not find_spec(name):
+                pytest.skip(f"{name} is not installed")
+            if name == "cmdstanpy" and "CMDSTAN" not in os.environ:
+                pytest.skip("CMDSTAN does not name the folder of CmdStan")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -19,9 +19,10 @@ def blocks(page):
 
 
 def example(page):
-    """A page is skipped without TeX only if it compiles something."""
+    """A page is skipped without TeX only if it compiles something, and without a framework only if it names that."""
     compiles = any(re.search(r"(-o |pdf\(.*)\S*\.pdf", text) for _, text in blocks(page))
-    return pytest.param(page, id=page.name, marks=[pytest.mark.needs_tex] * compiles)
+    needs = pytest.mark.needs(*re.findall(r"^import (jax|torch|numpyro|cmdstanpy)\b", page.read_text("utf-8"), re.M))
+    return pytest.param(page, id=page.name, marks=[needs, *[pytest.mark.needs_tex] * compiles])
 
 
 def run_console(text, capsys):

@@ -74,9 +74,12 @@ def _parser() -> argparse.ArgumentParser:
     derive.add_argument("--all", action="store_true", help="also the mean, variance, entropy and Fisher information")
     command("check", "say whether it is an exponential family, and why", "source", "json")
 
-    code = command("code", "write a standalone NumPy module", "source", "templates")
+    code = command("code", "write standalone NumPy, JAX, PyTorch or Stan code", "source", "templates")
+    code.add_argument("--backend", choices=["numpy", "jax", "torch", "numpyro", "stan"], default="numpy")
     code.add_argument("--only", action="append", metavar="NAMES", help="just these functions, as in logpdf,fit")
     code.add_argument("--plain", action="store_true", help="the closed forms alone, in float64")
+    code.add_argument("--program", action="store_true", help="in Stan, a whole model with flat priors")
+    code.add_argument("--function", metavar="NAME", help="in Stan, the name of the distribution (family)")
     code.add_argument("-o", "--output", metavar="FILE", help="write here, not to standard output")
 
     report = command("report", "write the derivation as LaTeX, PDF or Markdown", "source", "templates")

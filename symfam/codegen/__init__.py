@@ -5,6 +5,8 @@
 """
 
 from symfam.codegen.backends.numpy import expectation_module, formula_module, render_module
+from symfam.codegen.backends.stan import render_stan
+from symfam.codegen.backends.traced import render_traced
 from symfam.codegen.loading import load_module
 
-__all__ = ["expectation_module", "formula_module", "load_module", "render_module"]
+__all__ = ["expectation_module", "formula_module", "load_module", "render_module", "render_stan", "render_traced"]

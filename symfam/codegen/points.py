@@ -6,8 +6,9 @@ import sympy as sp
 
 from symfam.algebra.analyze.roots import invert
 from symfam.algebra.domains import Finite, Integers, Reals
+from symfam.algebra.matrix.conditions import Above, AtLeast
 from symfam.algebra.matrix.domains import ArrayDomain, Complex, Counts, Entrywise, PositiveDefinite, Simplex, Sphere
-from symfam.algebra.matrix.nodes import axes
+from symfam.algebra.matrix.nodes import axes, is_scalar
 from symfam.algebra.matrix.rules import eye, fill, ones
 from symfam.codegen.plan import Plan
 
@@ -62,3 +63,34 @@ def profile(plan: Plan) -> list[sp.Expr] | None:
                 ([*plan.natural[:index], root, *plan.natural[index + 1 :]] for root in invert(mean, mu, eta)), None
             )
     return None
+
+
+def parameter_ends(plan: Plan) -> list[tuple[sp.Expr, sp.Expr]] | None:
+    """Bounds for the entries of each parameter, in those before it, if they describe the whole parameter space.
+
+    A condition bounds the last parameter that it names, and that this leaves room is a condition on the others.
+    """
+    space, margins, ends = plan.derivation.parameters, [], []
+    for part in sp.And.make_args(space.condition):
+        if hasattr(part, "gts") or isinstance(part, Above | AtLeast):
+            margins.append(part.gts - part.lts if part.is_Relational else part.args[0] - part.args[1])
+        elif part is not sp.true and not isinstance(part, sp.Ne):
+            return None
+    for index, symbol in reversed([*enumerate(plan.parameters)]):
+        domain = getattr(space[symbol], "entry", space[symbol])
+        if space[symbol].discrete:
+            return None
+        lower, upper = ([end] for end in (domain.bounds if isinstance(domain, Reals) else (-sp.oo, sp.oo)))
+        own, margins = sp.sift(margins, lambda margin, symbol=symbol: margin.has(symbol), binary=True)
+        for margin in own:
+            plain = sp.Dummy(real=True)
+            slope = margin.xreplace({symbol: plain}).diff(plain) if is_scalar(symbol) else sp.nan
+            if slope.has(plain) or not (slope.is_positive or slope.is_negative):
+                return None
+            (lower if slope.is_positive else upper).append(sp.expand(symbol - margin / slope))
+        if sp.Tuple(*lower, *upper).has(*plan.parameters[index:]):
+            return None
+        gaps = (b - a for a in lower for b in upper if own and not (b - a).has(sp.oo))
+        margins += [gap for gap in gaps if not gap.is_positive]
+        ends.append((sp.Max(*lower), sp.Min(*upper)))
+    return ends[::-1]

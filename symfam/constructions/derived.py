@@ -85,23 +85,26 @@ class Derived:
         """A value in the caller's symbols, and with the values of any `bound` symbols put in."""
         return in_public_symbols(value, self.factorization.density, bound or {})
 
-    def source(self, *options: Any) -> str:
-        """The generated module. The options are those of `render_module`."""
-        from symfam.codegen import render_module
+    def source(self, renderer: str, *options: Any) -> str:
+        """What the function of `symfam.codegen` with this name makes of the family and the options."""
+        from symfam import codegen
 
-        return limited(lambda: render_module(self.moments, *options), self.timeout)
+        return limited(lambda: getattr(codegen, renderer)(self.moments, *options), self.timeout)
 
-    def numeric(self) -> ModuleType:
-        return self._module
-
-    @cached_property
-    def _module(self) -> ModuleType:
+    def numeric(self, backend: str = "numpy") -> ModuleType:
         from symfam.codegen import load_module
 
-        return load_module(self.source())
+        if backend not in self._modules:
+            text = self.source("render_module") if backend == "numpy" else self.source("render_traced", backend)
+            self._modules[backend] = load_module(text)
+        return self._modules[backend]
+
+    @cached_property
+    def _modules(self) -> dict[str, ModuleType]:
+        return {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_module"}
+        return {name: value for name, value in vars(self).items() if name != "_modules"}
 
 
 Publish = Callable[[Derived], Any]

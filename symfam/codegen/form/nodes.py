@@ -40,10 +40,12 @@ class Node:
     args: tuple[Node, ...] = ()
     value: Any = None
     _hash: int = field(init=False, compare=False, repr=False)
+    _is_float: bool = field(init=False, repr=False)  # 1.0 is no length of an axis, so it must differ from 1.
 
     def __post_init__(self) -> None:
         if self.value is None and self.op not in OPERATIONS:
             raise ValueError(f"The table has no operation {self.op}.")
+        object.__setattr__(self, "_is_float", isinstance(self.value, float))
         object.__setattr__(self, "_hash", hash((self.op, self.args, self.value)))
 
     def __hash__(self) -> int:

@@ -6,7 +6,6 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.claims import caveats
 from symfam.algebra.evaluate.precision import precisely
 from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.plan import NumPyPlan
@@ -24,11 +23,12 @@ from symfam.codegen.backends.numpy.sections import (
     tails,
 )
 from symfam.codegen.backends.python.assembly import Section, assemble
-from symfam.codegen.command import chosen_names, command_line, origin
+from symfam.codegen.backends.python.overview import overview
+from symfam.codegen.command import chosen_names, command_line
 from symfam.codegen.form.formulas import Formula, Translator
 from symfam.codegen.plan import Plan
 from symfam.identifiers import Names
-from symfam.templating import Folder, environment
+from symfam.templating import Folder
 
 # In the order in which they are printed. Of two sections with one name, the first that applies counts.
 _SECTIONS = (
@@ -45,10 +45,6 @@ _SECTIONS = (
     *pieces.SECTIONS,
     *estimators.SECTIONS,
 )
-_IN_THE_PARAMETERS = {
-    *("logpdf", "pdf", "logpmf", "pmf", "mean", "variance", "skewness", "kurtosis", "sample"),
-    *("cdf", "sf", "logcdf", "logsf", "hazard", "ppf", "isf"),
-}
 
 
 @precisely
@@ -59,13 +55,7 @@ def render_module(
     plan = NumPyPlan(moments, plain, lean=only is not None)
     only = chosen_names(only)
     command = command_line(plan, only, ["--plain"] if plain else [], templates)
-    factored = only is None or not set(only) <= _IN_THE_PARAMETERS
-    overview = (
-        environment(templates)
-        .get_template("numpy/overview.txt.jinja")
-        .render(plan=plan, names=plan.names, factored=factored, caveats=caveats(moments.derivation.unproved))
-    )
-    return assemble(_SECTIONS, plan, f"{overview.rstrip()}\n\n{origin()}", only, templates, command)
+    return assemble(_SECTIONS, plan, overview("numpy", plan, only, templates), only, templates, command)
 
 
 @precisely

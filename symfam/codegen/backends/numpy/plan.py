@@ -49,6 +49,8 @@ class Writer:
 class NumPyPlan(PythonPlan, Writer):
     """A `plain` module has the closed forms alone, in float64. A `lean` one does without balls where it can."""
 
+    library, randomness = "NumPy", "a NumPy Generator"
+
     def __init__(self, moments: Any, plain: bool = False, lean: bool = False) -> None:
         super().__init__(moments)
         self.plain, self._evaluations = plain, dict[str, Evaluation | None]()

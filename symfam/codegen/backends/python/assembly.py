@@ -22,7 +22,7 @@ class Section:
     """The code that defines one top-level name, and those in `also`. It is public unless that starts with `_`.
 
     It comes from `source(plan)`, or else from a template, by default the one named after it, which is given `plan`,
-    `names` and `context(plan)`. Of several sections with one name, the first that `applies` counts.
+    `names`, its `name` and `context(plan)`. Of several sections with one name, the first that `applies` counts.
     """
 
     name: str
@@ -53,7 +53,7 @@ def assemble(
 
 class _Assembly:
     def __init__(self, sections: Sequence[Section], plan: Any, templates: Folder, backend: str) -> None:
-        self.library, self.folder = library(backend), "numpy" if backend == "numpy" else "traced"
+        self.library = library(backend)
         self.sections, self.plan, self.overridden = sections, plan, templates is not None
         self.environment = environment(templates)
         self.environment.filters.update(docstring=layout.docstring, literal=layout.string)
@@ -129,8 +129,9 @@ class _Assembly:
     def _source(self, section: Section) -> str:
         if section.source:
             return layout.wrapped(section.source(self.plan))
-        template = section.template or f"{self.folder}/{section.name.lstrip('_')}.py.jinja"
-        return layout.wrapped(self._render(template, **(section.context(self.plan) if section.context else {})))
+        template = section.template or f"numpy/{section.name.lstrip('_')}.py.jinja"
+        context = {"name": section.name, **(section.context(self.plan) if section.context else {})}
+        return layout.wrapped(self._render(template, **context))
 
     def _render(self, template: str, **context: Any) -> str:
         tools = {"signature": layout.signature, "call": layout.arguments, "as_tuple": layout.as_tuple}

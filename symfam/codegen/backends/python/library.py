@@ -11,10 +11,12 @@ from functools import cache, lru_cache
 from importlib import resources
 
 PACKAGE = "symfam.runtime"
+_TRACED = ("arguments.dimensions", "linalg.elimination", "traced")
 _PARTS = {
     "numpy": ("arguments", "precision", "linalg", "integrate", "sample", "fit"),
-    "jax": ("arguments.dimensions", "frameworks.on_jax", "traced"),
-    "torch": ("arguments.dimensions", "frameworks.on_torch", "traced"),
+    "jax": ("frameworks.on_jax", *_TRACED),
+    "numpyro": ("frameworks.on_jax", *_TRACED, "frameworks.on_numpyro"),
+    "torch": ("frameworks.on_torch", *_TRACED),
 }
 """The folders and files from which each back end takes its helpers."""
 

@@ -9,8 +9,8 @@ from symfam.algebra.matrix.expansion import simplified, terms
 from symfam.algebra.matrix.nodes import Dot, chain_of, is_row, shape_of
 from symfam.algebra.matrix.rules import fill, like, split, substitute, transposed
 from symfam.codegen.backends.numpy.plan import NumPyPlan
-from symfam.codegen.backends.numpy.sections.integrals import plain_formula
 from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.sections import formula_section
 from symfam.codegen.form.arrays import ArrayLowering, applied, rank
 from symfam.codegen.points import inside
 
@@ -97,6 +97,6 @@ SECTIONS = (
     Section("_estimate", source=_estimate, applies=_is_shaped),
     Section("_some_parameters", source=_start),
     Section("_GEOMETRY", "numpy/array_geometry.py.jinja", _geometry, _is_shaped),
-    plain_formula("_closed_ends", lambda plan: plan.constants, _closed_ends),
+    formula_section("_closed_ends", lambda plan: plan.constants, _closed_ends),
     Section("_MODEL", "numpy/array_model.py.jinja", _model, _is_shaped),
 )

@@ -11,12 +11,12 @@ from symfam.algebra.evaluate.derivatives import Partial, ZetaPartial
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.codegen.backends.numpy.plan import NumPyPlan
-from symfam.codegen.backends.numpy.sections.integrals import plain_formula
 from symfam.codegen.backends.numpy.sections.pieces import relaxed, relaxed_space
 from symfam.codegen.backends.numpy.sections.shifts import move
 from symfam.codegen.backends.numpy.sections.sums import long_sums
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.sections import formula_section
 from symfam.codegen.points import natural_box, profile
 
 
@@ -167,19 +167,19 @@ def _theta(plan: NumPyPlan) -> tuple[sp.Symbol, ...]:
 
 SECTIONS = (
     Section("_fit_column", context=_fit_column),
-    plain_formula(
+    formula_section(
         "_estimate",
         lambda plan: plan.at_mu,
         _estimate,
         "The maximum-likelihood parameters, in the sample means of T.",
         precise=True,
     ),
-    plain_formula("_profile", lambda plan: (*plan.natural, *plan.at_mu), _profile),
+    formula_section("_profile", lambda plan: (*plan.natural, *plan.at_mu), _profile),
     Section("_given_constants", "numpy/given.py.jinja", lambda _: {"kind": "constants", "mask": "_in_constant_space"}),
     Section("_cumulants", "numpy/integrated.py.jinja", lambda _: {"what": "cumulants"}),
-    plain_formula("_allowed", _theta, _allowed),
-    plain_formula("_natural_box", lambda plan: plan.constants, natural_box),
-    plain_formula(
+    formula_section("_allowed", _theta, _allowed),
+    formula_section("_natural_box", lambda plan: plan.constants, natural_box),
+    formula_section(
         "_parameter_box",
         _theta,
         lambda plan: [bound for domain in _parameter_domains(plan) for bound in relaxed(domain).bounds],

@@ -10,17 +10,7 @@ from symfam.codegen.backends.numpy.plan import NumPyPlan, Writer
 from symfam.codegen.backends.numpy.sections.features import Search, careful_kernel, search_source
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import Section
-
-
-def plain_formula(
-    name: str,
-    symbols: Callable[[NumPyPlan], Sequence[sp.Symbol]],
-    outputs: Callable[[NumPyPlan], Any],
-    doc: str | None = None,
-    precise: bool = False,
-) -> Section:
-    """A formula for inner loops, in plain floats. If it is `precise`, it can also be given balls."""
-    return Section(name, source=lambda plan: plan.formula(name, symbols(plan), outputs(plan), doc, precise))
+from symfam.codegen.backends.python.sections import formula_section
 
 
 def kernel_source(
@@ -93,7 +83,7 @@ def _member_kernel(plan: NumPyPlan) -> str:
 
 
 def _integrand(name: str, outputs: Callable[[NumPyPlan], Any]) -> Section:
-    return plain_formula(name, lambda plan: (*plan.factorization.support.symbols, *plan.at_eta), outputs)
+    return formula_section(name, lambda plan: (*plan.factorization.support.symbols, *plan.at_eta), outputs)
 
 
 SECTIONS = (

@@ -50,7 +50,7 @@ def _of_one_variable(name: str, template: str) -> Section:
     return Section(
         name,
         f"numpy/{template}.py.jinja",
-        lambda _: {"name": name, "upper": name.endswith("sf")},
+        lambda _: {"upper": name.endswith("sf")},
         lambda plan: not (plan.plain or plan.shaped) and len(plan.variables) == 1,
     )
 

@@ -7,8 +7,9 @@ import sympy as sp
 
 from symfam.algebra.regions.sampling import is_finite
 from symfam.codegen.backends.numpy.plan import NumPyPlan
-from symfam.codegen.backends.numpy.sections.integrals import kernel_source, plain_formula
+from symfam.codegen.backends.numpy.sections.integrals import kernel_source
 from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.sections import formula_section
 
 _SHARE = sp.Dummy("share", positive=True)
 
@@ -89,15 +90,15 @@ def _centered_kernel(plan: NumPyPlan) -> str:
 
 SECTIONS = (
     Section("_centered_cumulants", "numpy/integrated.py.jinja", lambda _: {"what": "centered_cumulants"}),
-    plain_formula("_centered_T", lambda plan: (*plan.variables, *_centered_arguments(plan)), _centered_T),
+    formula_section("_centered_T", lambda plan: (*plan.variables, *_centered_arguments(plan)), _centered_T),
     Section("_CENTERED_KERNEL", source=_centered_kernel),
-    plain_formula(
+    formula_section(
         "_move",
         lambda plan: (*_center(plan).values(), *plan.constants),
         move,
         "By rows, in terms of 1 and T(x): T(x + center), and any change of log h that is such a combination.",
         precise=True,
     ),
-    plain_formula("_placed", lambda plan: (_SHARE, *plan.natural, *plan.at_mu), _placed, precise=True),
-    plain_formula("_mean_of_x", lambda plan: plan.at_mu, _mean_of_x),
+    formula_section("_placed", lambda plan: (_SHARE, *plan.natural, *plan.at_mu), _placed, precise=True),
+    formula_section("_mean_of_x", lambda plan: plan.at_mu, _mean_of_x),
 )

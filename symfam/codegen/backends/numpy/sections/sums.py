@@ -3,9 +3,9 @@
 import sympy as sp
 
 from symfam.codegen.backends.numpy.plan import NumPyPlan
-from symfam.codegen.backends.numpy.sections.integrals import plain_formula
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.sections import formula_section
 
 
 def _split(plan: NumPyPlan) -> tuple[list[list[tuple[sp.Expr, sp.Expr]]], list[sp.Expr]]:
@@ -62,7 +62,7 @@ def _sums(plan: NumPyPlan) -> str:
 
 
 SECTIONS = (
-    plain_formula(
+    formula_section(
         "_terms",
         lambda plan: plan.at_x,
         lambda plan: (*plan.factorization.T, plan.factorization.log_h),

@@ -1,0 +1,42 @@
+"""The sections that every Python module has: the shapes of its arguments, and the tests of their domains."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import sympy as sp
+
+from symfam.codegen.backends.python.assembly import Section
+
+
+def formula_section(
+    name: str, symbols: Callable[[Any], Sequence[sp.Symbol]], outputs: Callable[[Any], Any], *doc: str, **options: Any
+) -> Section:
+    """One that needs no guard on its digits."""
+    return Section(name, source=lambda plan: plan.formula(name, symbols(plan), outputs(plan), *doc, **options))
+
+
+def constant(name: str, value: Callable[[Any], str]) -> Section:
+    return Section(name, source=lambda plan: f"{name} = {value(plan)}\n")
+
+
+# They take their arguments for finite.
+CONDITIONS = (
+    formula_section(
+        "_in_parameter_space",
+        lambda plan: plan.theta,
+        lambda plan: plan.condition(plan.parameter_space, plan.takes_limits),
+    ),
+    formula_section(
+        "_in_constant_space", lambda plan: plan.constants, lambda plan: plan.condition(plan.density.constants)
+    ),
+    formula_section("_in_natural_space", lambda plan: plan.at_eta, lambda plan: plan.derivation.natural_space),
+)
+SLOTS = (
+    constant("_VARIABLES", lambda plan: plan.slots(plan.variables, data=True)),
+    constant("_PARAMETERS", lambda plan: plan.slots(plan.parameters)),
+    constant("_CONSTANTS", lambda plan: plan.slots(plan.constants)),
+    constant("_BLOCKS", lambda plan: plan.slots(plan.natural)),
+    constant("_THETA", lambda _: '_Layout("theta", _PARAMETERS)'),
+    constant("_ETA", lambda _: '_Layout("eta", _BLOCKS, doubled=True)'),
+    constant("_MU", lambda _: '_Layout("mu", _BLOCKS)'),
+)

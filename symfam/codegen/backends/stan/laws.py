@@ -1,0 +1,57 @@
+"""Draws and tails of one variable, through Stan's own functions for a standard law."""
+
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symfam.codegen.backends.stan.plan import StanPlan
+from symfam.codegen.draws import chain_of, law_of, standard_form
+from symfam.errors import Undecided
+from symfam.records.derivation import U
+
+# Stan's name for each law, and its arguments from ours.
+_LAWS = {
+    "_NormalLaw": ("normal", "{0}, {1}"),
+    "_ExponentialLaw": ("exponential", "{0}"),
+    "_GammaLaw": ("gamma", "{0}, {1}"),
+    "_LaplaceLaw": ("double_exponential", "0, 1.0 / ({0})"),
+    "_BetaLaw": ("beta", "{0}, {1}"),
+    "_PoissonLaw": ("poisson", "{0}"),
+    "_BinomialLaw": ("binomial", "{0}, {1}"),
+    "_GeometricLaw": ("neg_binomial", "1, expm1({0})"),
+    "_NegativeBinomialLaw": ("neg_binomial", "{0}, 1.0 * ({2}) / ({1})"),
+}
+
+
+@dataclass(frozen=True)
+class StanLaw:
+    """Code for a draw `u`, for the variable from that, and for each log tail."""
+
+    draw: str
+    back: str
+    tails: dict[str, str]
+
+
+def standard_law(plan: StanPlan) -> StanLaw | None:
+    if plan.shaped or len(plan.variables) > 1:
+        return None
+    (link,), is_count = chain_of(plan, _LAWS), plan.variables[0] in plan.counts
+    if not link.law or not (row := law_of(link.law, _LAWS)):
+        return None
+    (name, form), (arguments, forward, back) = _LAWS[row.helper], standard_form(plan, link, row)
+    u = sp.Dummy(integer=True) if is_count else sp.Dummy(real=True)
+    back = back.xreplace({U: u})
+    # Stan turns no real number into a count.
+    whole = [back, forward.xreplace({link.variable: u}), *arguments[: name == "binomial"]] if plan.discrete else []
+    if not all(part.is_polynomial() and part.is_integer and part.free_symbols <= {u, *plan.counts} for part in whole):
+        return None
+    try:
+        given, point = form.format(*map(plan.inline, arguments)), plan.inline(forward)
+        from_standard = plan.inline(back, {u: plan.own("u")})
+    except Undecided:
+        return None
+    tails = [f"{name}_{tail}({point} | {given})" for tail in ("lcdf", "lccdf")]
+    if name == "normal":  # Stan's upper tail is 1 less the lower one.
+        tails[1] = f"normal_lcdf({plan.inline(2 * arguments[0] - forward)} | {given})"
+    tails = tails if link.law.increasing else [] if plan.discrete else tails[::-1]
+    return StanLaw(f"{name}_rng({given})", from_standard, dict(zip(("lcdf", "lccdf"), tails, strict=False)))

@@ -1,0 +1,62 @@
+"""The sections that hand a kernel to quadrature."""
+
+from collections.abc import Sequence
+
+import sympy as sp
+
+from symfam.algebra.domains import Finite, Space
+from symfam.codegen.backends.python import layout
+from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.sections import constant, formula_section
+from symfam.codegen.backends.traced.plan import TracedPlan
+from symfam.codegen.form.formulas import Formula
+from symfam.codegen.marks import is_smooth, marks_of
+from symfam.errors import Undecided
+
+
+def range_source(
+    plan: TracedPlan, name: str, log_kernel: sp.Expr, space: Space, index: int, given: Sequence[sp.Symbol]
+) -> str:
+    """The function that gives a variable's `_Range`, from `given` and the earlier variables."""
+    x, domain = space.entries[index]
+    if (marks := marks_of(log_kernel, space, index, tuple(given))) is None:
+        raise Undecided(f"The density may have a narrow feature in {x}, at a place with no formula.")
+    finite = isinstance(domain, Finite)
+    places = domain.values if isinstance(domain, Finite) else (*domain.bounds, *marks)
+    settings = ["listed=True"] if finite else ["discrete=True"] * domain.discrete
+    settings += ["smooth=False"] * (domain.discrete and not finite and not is_smooth(log_kernel, x))
+    doc = f"The values of {x}." if finite else f"The ends of the range of {x}, and any places at which it is cut."
+    formula = plan.formula(name, (*given, *space.symbols[:index]), list(places), doc, numbers=True)
+    return f"{formula}\n\n{name.upper()} = _Span({layout.arguments(name, settings)})\n"
+
+
+def _ranges(plan: TracedPlan) -> str:
+    support, kernel = plan.factorization.support, plan.factorization.kernel(plan.natural)
+    names = [f"_range_{index + 1}" for index in range(len(support.entries))]
+    parts = (range_source(plan, name, kernel, support, index, plan.constants) for index, name in enumerate(names))
+    return "\n\n".join([*parts, f"_RANGES = {layout.as_tuple([name.upper() for name in names])}\n"])
+
+
+def _on_support(plan: TracedPlan, log_kernel: sp.Expr) -> sp.Expr:
+    return sp.Piecewise((log_kernel, plan.factorization.support.condition), (-sp.oo, True))
+
+
+def _member_terms(plan: TracedPlan) -> str:
+    symbols = plan.factorization.support.symbols
+    kernel = _on_support(plan, plan.member_log_kernel.as_independent(*symbols, as_Add=True)[1])
+    doc = "The terms of the log-density that name a variable."
+    return plan.printed(plan.with_ends(plan.function("_member_terms", Formula((*symbols, *plan.theta), [kernel], doc))))
+
+
+SECTIONS = (
+    formula_section(
+        "_terms",
+        lambda plan: (*plan.factorization.support.symbols, *plan.constants),
+        lambda plan: [*plan.factorization.T, _on_support(plan, plan.factorization.log_h)],
+        "T, and then log h.",
+    ),
+    Section("_member_terms", source=_member_terms),
+    Section("_RANGES", source=_ranges),
+    constant("_INTEGRAND", lambda plan: f"_Integrand(_terms, _RANGES, order={plan.order})"),
+    constant("_MEMBER", lambda plan: f"_Integrand(_member_terms, _RANGES, order=0, parameters={len(plan.parameters)})"),
+)

@@ -1,0 +1,138 @@
+"""What the sections and templates of a JAX or PyTorch module may ask for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+
+from symfam.algebra.domains import Finite, Reals
+from symfam.algebra.matrix.domains import Simplex
+from symfam.codegen.backends.python.library import library
+from symfam.codegen.backends.python.plan import PythonPlan
+from symfam.codegen.backends.python.printer import source
+from symfam.codegen.backends.traced.tensors import on_tensors, to_the_ends
+from symfam.codegen.definitions import closed_form
+from symfam.codegen.form.formulas import Formula
+from symfam.codegen.form.nodes import Function
+from symfam.codegen.marks import marks_of
+from symfam.codegen.passes import rounding
+from symfam.codegen.passes.removable import has_single_points, with_series
+from symfam.errors import Undecided
+
+_LIBRARIES = {"jax": "JAX", "numpyro": "JAX", "torch": "PyTorch"}
+_AT_ENDS = ("logpdf", "mean", "variance", "entropy", "kl", "logpdf_natural", "log_kernel", "natural_kernel")
+# Quadrature can stand in for these.
+INTEGRALS = (
+    *("logpdf", "mean", "variance", "skewness", "kurtosis", "entropy", "fisher", "kl"),
+    *("log_partition", "mean_T", "cov_T", "from_mean", "logpdf_natural", "kl_natural"),
+)
+# These underflow or overflow at ordinary parameters in float32.
+_NARROW = frozenset({"erf", "erfc", "ive", "kve", "gamma"})
+# Derivatives of these cancel at large parameters, where a cumulant under a quadrature rule does not.
+_CANCELLING = _NARROW | {"i0e", "i1e", "k0e", "k1e", "log_ndtr", "expm1", "log1mexp", "tanh", "sinh", "cosh"}
+_SHAPES, _ALGEBRAIC = ("skewness", "kurtosis"), {"symbol", "neg", "sqrt", "abs", "where"}
+_MOST_INTEGRALS = 2
+_MOST_OUTCOMES = 4096
+
+
+class TracedPlan(PythonPlan):
+    """`missing` says why a formula has neither a closed form nor quadrature."""
+
+    takes_limits = True
+
+    def __init__(self, moments: Any, backend: str) -> None:
+        super().__init__(moments)
+        self.backend, self.library, self.known = backend, _LIBRARIES[backend], library(backend).definitions
+        self.randomness = "a torch.Generator" if backend == "torch" else "a JAX key"
+        self.missing: dict[str, str] = {}
+        self._closed: dict[str, Function | None] = {}
+
+    def function(self, name: str, formula: Formula, projected: bool = True) -> Function:
+        """It raises `Undecided` for an operation that the frameworks lack."""
+        translator = self.translator if projected else replace(self.translator, projections={})
+        function = translator.function(name, replace(formula, zero_between={}))
+        for node in (node for each in (function, *function.inner) for node in each.walk()):
+            if node.is_call and node.symbols and node.op not in (*self.known, "named", "abs"):
+                raise Undecided(f"No code in {self.library} is known for the function {node.op}.")
+        return function
+
+    def printed(self, function: Function, numbers: bool = False) -> str:
+        return source(on_tensors(function, self.sizes, numbers), "traced")
+
+    def formula(
+        self, name: str, symbols: Sequence[sp.Symbol], outputs: Any, doc: str | None = None, numbers: bool = False
+    ) -> str:
+        return self.printed(self.function(name, Formula(symbols, outputs, doc), projected=False), numbers)
+
+    def closed(self, name: str) -> Function | None:
+        """One of the formulas of `definitions`, if it has a closed form that serves better than quadrature."""
+        if name not in self._closed:
+            try:
+                self._closed[name] = self._chosen(name)
+            except Undecided as doubt:
+                self._closed[name] = None
+                if self.shaped or name not in INTEGRALS:
+                    self.missing[name] = str(doubt)
+            if not self._closed[name] and name in INTEGRALS and name != "from_mean" and self.obstacle:
+                self.missing.setdefault(name, self.obstacle)
+        return self._closed[name]
+
+    def _chosen(self, name: str) -> Function | None:
+        optional = name in INTEGRALS and name != "from_mean" and not self.shaped and not self.obstacle
+        if (
+            optional
+            and name in ("log_partition", "mean_T", "kl_natural", "logpdf_natural")
+            and not self.closed("cov_T")
+        ):
+            return None
+        if (formula := closed_form(self, name)) is None:
+            return None
+        has_points = any(has_single_points(expr, self.variables) for expr in formula.expressions)
+        if optional and has_points and name in (*_SHAPES, "fisher"):
+            return None
+        if name in _SHAPES and formula.outputs.atoms(sp.Function) <= formula.outputs.atoms(sp.Piecewise):
+            formula = replace(formula, outputs=sp.factor(formula.outputs, deep=True))  # Raw moments cancel.
+        filled = [with_series(expr, self.variables) for expr in formula.expressions]
+        if is_filled := filled != formula.expressions:
+            formula = replace(formula, outputs=filled[0] if isinstance(formula.outputs, sp.Expr) else filled)
+        function = self.function(f"_{name}", formula)
+        if optional and any(has_single_points(expr, self.variables) for expr in filled):
+            return None
+        # A parameter's formula may cancel near a point at which A has a case of its own, and not show that.
+        hides_point = has_single_points(self.derivation.A, ()) and not set(formula.arguments) & set(self.natural)
+        if optional and not is_filled and (hides_point or self._is_delicate(name, function)):
+            return None
+        return self.with_ends(function) if name in _AT_ENDS else function
+
+    def _is_delicate(self, name: str, function: Function) -> bool:
+        steady = {node.op for node in function.walk() if node.symbols and node.symbols.isdisjoint(self.variables)}
+        if name == "logpdf":
+            return bool(steady & _NARROW)
+        delicate = bool(steady & _CANCELLING) or (name in _SHAPES and any(op.isalpha() for op in steady - _ALGEBRAIC))
+        return delicate and not all(map(rounding.is_safe, function.outputs))
+
+    def with_ends(self, function: Function) -> Function:
+        space = self.with_limits(self.parameter_space + self.factorization.support)
+        domains = ((symbol, getattr(domain, "entry", domain)) for symbol, domain in space.entries)
+        ends = [
+            s
+            for s, d in domains
+            if isinstance(d, Simplex) or (isinstance(d, Reals) and not d.lower_open & d.upper_open)
+        ]
+        return to_the_ends(function, [*ends, *self.second(ends).values()])
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        """Why quadrature cannot serve this family, if it is one of scalars."""
+        if self.shaped:
+            return None
+        support = self.factorization.support
+        finite = [len(domain.values) for _, domain in support.entries if isinstance(domain, Finite)]
+        if len(support.entries) - len(finite) > _MOST_INTEGRALS or sp.prod(finite) > _MOST_OUTCOMES:
+            return f"It would take an integral over {len(support.entries)} variables, and {self.library} code has none."
+        kernel = self.factorization.kernel(self.natural)
+        if any(marks_of(kernel, support, index, self.constants) is None for index in range(len(support.entries))):
+            return "The density may have a narrow feature at a place with no formula, which a fixed rule could miss."
+        return None

@@ -1,0 +1,97 @@
+"""What a formula needs before a framework can trace and differentiate it."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+import sympy as sp
+
+from symfam.codegen.array_draws import BATCH, RNG
+from symfam.codegen.backends.python.constants import with_folded_constants
+from symfam.codegen.form.nodes import Function, Node, argument, call, named
+from symfam.codegen.form.operations import COMPARISONS, MIXES_ENTRIES, MOVES_ENTRIES, OPERATIONS
+
+LIKE = sp.Dummy("like", real=True)
+"""An argument that gives its precision and its device to a formula that may have no other array."""
+
+_FROM_SIZES = ("ones", "eye", "triangle")
+# Where an operation takes a Python number, by position.
+_PLAIN = {
+    **dict.fromkeys(("polygamma", "ive", "log_bessel", "bessel_ratio"), (0,)),
+    **dict.fromkeys(("with_axes", "entry_at", "sliced", "padded", "throughout", "is_near"), (1, 2)),
+    **dict.fromkeys(("multigammaln", "logsumexp", "softmax", "appended"), (1,)),
+    **dict.fromkeys(("multipolygamma", "mean_over_counts"), (0, 2, *range(3, 32))),
+}
+_HARMLESS = ("+", "-", "*", "neg", "symbol", "number", "inf", "nan", "where", "per_vector", "per_matrix")
+_NEGATIONS = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "!=": "==", "&": "|", "|": "&"}
+
+
+def on_tensors(function: Function, sizes: Collection[sp.Symbol], numbers: bool = False) -> Function:
+    """Constants and sizes become arrays where a framework wants one; as outputs too, unless they may be `numbers`."""
+    function = with_folded_constants(function)
+    anchor = next((argument(s) for s in function.arguments if s not in (*sizes, RNG, BATCH)), None)
+
+    def is_plain(node: Node) -> bool:
+        return node.symbols <= set(sizes)
+
+    def lifted(node: Node) -> Node:
+        return named("_number", anchor, node) if anchor and is_plain(node) and node.type != "boolean" else node
+
+    def rule(node: Node) -> Node:
+        if node.op in _FROM_SIZES and anchor:
+            return named(node.op, anchor, *node.args)
+        if node.op == "where":
+            when, a, b = node.args
+            return call("where", when, lifted(a) if is_plain(b) else a, b)
+        if node.op in COMPARISONS and is_plain(node):
+            return call(node.op, lifted(node.args[0]), node.args[1])
+        if not node.is_call or node.op in ("named", "abs"):
+            return node
+        return call(node.op, *(a if k in _PLAIN.get(node.op, ()) else lifted(a) for k, a in enumerate(node.args)))
+
+    function = function.rewritten(lambda node: _with_safe_branches(node, is_plain)).rewritten(rule)
+    inner = tuple(on_tensors(each, sizes) for each in function.inner)
+    return replace(function, outputs=function.outputs if numbers else tuple(map(lifted, function.outputs)), inner=inner)
+
+
+def _with_safe_branches(node: Node, is_plain: Callable[[Node], bool]) -> Node:
+    """The derivative of a branch that is not taken is multiplied by zero, which does not remove a NaN."""
+    if node.op != "where" or not node.args[0].symbols:
+        return node
+
+    def shielded(part: Node, when: Node) -> Node:
+        if is_plain(part) or part.type == "boolean":
+            return part
+        if part.op in OPERATIONS and part.args and _is_entrywise(part):
+            return replace(part, args=tuple(shielded(arg, when) for arg in part.args))
+        return named("_only_where", when, part)
+
+    when, *branches = node.args
+    sides = zip(branches, (when, call("~", when)), strict=True)
+    harmless = [all(part.op in _HARMLESS or not part.symbols for part in branch.walk()) for branch in branches]
+    return call("where", when, *(b if fine else shielded(b, w) for (b, w), fine in zip(sides, harmless, strict=True)))
+
+
+def _is_entrywise(node: Node) -> bool:
+    whole = node.has(MOVES_ENTRIES | MIXES_ENTRIES) or node.op.startswith(("cholesky", "on_", "sums_", "softmax"))
+    return not whole and all(len(arg.shape) in (0, len(node.shape)) for arg in node.args)
+
+
+def to_the_ends(function: Function, reaching: Collection[sp.Symbol]) -> Function:
+    """0 log 0 is 0, for logarithms of the symbols that reach an end of their domains."""
+
+    def rule(node: Node) -> Node:
+        reaches = node.op in ("log", "log1p") and node.symbols & set(reaching)
+        return named(f"_{node.op}_to_the_end", *node.args) if reaches else node
+
+    found = function.rewritten(rule)
+    return found if found == function else replace(found, outputs=tuple(named("_unbounded", z) for z in found.outputs))
+
+
+def violated(condition: Node) -> Node:
+    """Its negation, except that a NaN violates nothing."""
+    if condition.op in _NEGATIONS:
+        args = map(violated, condition.args) if condition.op in "&|" else condition.args
+        return call(_NEGATIONS[condition.op], *args)
+    if condition.op == "==":
+        return call(">" if condition.args[1].op == "floor" else "!=", *condition.args)
+    return condition.args[0] if condition.op == "~" else call("~", condition)

@@ -1,0 +1,48 @@
+"""Where a rule of fixed size must cut the range of a variable, so that no kink or bump lies between its nodes."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import sympy as sp
+
+from symfam.algebra.analyze.features import crossings, slope_of
+from symfam.algebra.analyze.narrow_features import may_hide
+from symfam.algebra.analyze.periods import phase, waves
+from symfam.algebra.analyze.roots import invert, landmarks
+from symfam.algebra.domains import Finite, Space
+
+_MOST_MARKS = 12
+
+
+def is_smooth(log_kernel: sp.Expr, x: sp.Symbol) -> bool:
+    """Whether, between its marks, a sum over the integers is close to an integral."""
+    return not waves(log_kernel, x) and not any(call.has(x) for call in log_kernel.atoms(sp.floor, sp.ceiling, sp.Mod))
+
+
+@lru_cache(maxsize=64)
+def marks_of(log_kernel: sp.Expr, space: Space, index: int, given: Sequence[sp.Symbol]) -> list[sp.Expr] | None:
+    """Formulas in `given` and the earlier variables; or None if a feature could hide at a place that has none."""
+    x, domain = space.entries[index]
+    if isinstance(domain, Finite):
+        return []
+    known, (lower, upper) = {*given, *space.symbols[:index]}, domain.bounds
+    marks = [*landmarks(sp.Tuple(log_kernel, space.condition), x)]
+    if may_hide(log_kernel, x, domain, space.symbols[index + 1 :]):
+        terms = sp.Tuple(*(term.as_independent(x, as_Add=False)[1] for term in sp.Add.make_args(log_kernel)))
+        phases = {phase(wave) for wave in waves(terms, x)}
+        for part, levels in crossings(terms, x):
+            if part in phases or part == x or not part.free_symbols <= {x, *known} or waves(part, x):
+                continue  # A rule that does not resolve a wave fails its own test.
+            places = [*invert(slope_of(part, x), sp.S.Zero, x), *invert(part, sp.S.Zero, x)]
+            if not places and not any(invert(part, level, x) for level in (*levels, sp.S.One, -sp.S.One)):
+                return None
+            marks += places
+    if domain.discrete:
+        marks = [mark + step for mark in marks for step in (0, 1)]
+    # A rule is finest near the ends of its stretch, and floats are near zero.
+    marks = [mark for mark in dict.fromkeys([*marks, sp.S.Zero]) if mark.is_real and mark.free_symbols <= known]
+    beyond = 1 if domain.discrete else 0
+    marks = [
+        m for m in marks if not ((lower + beyond - m).is_extended_nonnegative or (m - upper).is_extended_nonnegative)
+    ]
+    return marks if len(marks) <= _MOST_MARKS else None

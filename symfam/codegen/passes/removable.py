@@ -1,0 +1,86 @@
+"""Formulas that can be differentiated near a removable singularity, as at t = 0 in (exp(t) - 1)/t.
+
+A case at one point has no slope, and the general formula cancels around it. A Taylor polynomial replaces both there.
+"""
+
+from collections.abc import Collection
+from functools import lru_cache
+
+import sympy as sp
+
+from symfam.algebra.matrix.nodes import Node
+
+_TERMS = 13
+_LONGEST = 120
+# The polynomial serves while its last term is this small beside its first.
+_SMALL = sp.Rational(1, 10**12)
+
+
+def with_series(expr: sp.Basic, moving: Collection[sp.Symbol]) -> sp.Basic:
+    """An equal expression. A case that names a `moving` symbol, or in which no series is found, stays as it is."""
+    cases = (part for part in expr.atoms(sp.Piecewise) if len(part.args) == 2 and not part.has(*moving))
+    return expr.xreplace({part: _filled(part) for part in cases})
+
+
+def has_single_points(expr: sp.Basic, moving: Collection[sp.Symbol]) -> bool:
+    """Whether a case holds only where a continuous symbol has one value."""
+    conditions = (when for part in expr.atoms(sp.Piecewise) for _, when in part.args)
+    points = (point for when in conditions for point in when.atoms(sp.Eq, sp.Ne) if not point.has(*moving))
+    return any(not symbol.is_integer for point in points for symbol in point.free_symbols)
+
+
+@lru_cache(maxsize=256)
+def _filled(cases: sp.Piecewise) -> sp.Expr:
+    (first, when), (second, otherwise) = cases.args
+    general = second if isinstance(when, sp.Eq) else first
+    if not isinstance(when, sp.Eq | sp.Ne) or otherwise is not sp.true or general.has(Node, sp.Piecewise):
+        return cases
+    gap, step = when.lhs - when.rhs, sp.Dummy("step", real=True)
+    plain = {symbol: sp.Dummy(real=True) for symbol in sp.ordered(gap.free_symbols) if not symbol.is_integer}
+    symbol = next((s for s, other in plain.items() if gap.xreplace(plain).diff(other).is_number), None)
+    if symbol is None or sp.count_ops(general) > _LONGEST:
+        return cases
+    slope = gap.xreplace(plain).diff(plain[symbol])
+    weights = _taylor(general.xreplace({symbol: sp.expand(symbol - gap / slope) + step / slope}), step)
+    powers = [k for k, weight in enumerate(weights) if k and weight != 0]
+    if len(powers) < 2:
+        return cases
+    low, high = powers[:2][len(powers) > 6], powers[-1]
+    reach = sp.Abs(sp.factor(weights[high] / weights[low]) / _SMALL) ** sp.Rational(1, high - low)
+    number, rest = reach.as_independent(*reach.free_symbols, as_Add=False)
+    polynomial = sp.S.Zero
+    for weight in reversed(weights):
+        polynomial = weight + gap * polynomial
+    near = sp.Lt(rest * sp.Abs(gap, evaluate=False), sp.Rational(f"{float(1 / number):.2g}"), evaluate=False)
+    return sp.Piecewise((polynomial, near), *_without_overflow(general), evaluate=False)
+
+
+def _taylor(expr: sp.Expr, step: sp.Symbol) -> list[sp.Expr]:
+    """Its coefficients; none if it has no such series on both sides."""
+    if expr.has(sp.Abs, sp.sign, sp.Max, sp.Min, sp.Integral, sp.Sum):
+        return []
+    try:
+        series = sp.expand(expr.series(step, 0, _TERMS).removeO())
+    except (NotImplementedError, sp.PoleError):
+        return []
+    return sp.Poly(series, step).all_coeffs()[::-1] if series.is_polynomial(step) and not series.has(sp.I) else []
+
+
+def _without_overflow(expr: sp.Expr) -> list[tuple[sp.Expr, sp.Basic]]:
+    """Cases in exp(-u) where u is positive, and in exp(u) elsewhere, if all its exponentials are powers of one."""
+    exponents = sorted({call.args[0] for call in expr.atoms(sp.exp)}, key=lambda u: abs(u.as_coeff_Mul()[0]))
+    if not exponents or not all((other / exponents[0]).is_Integer for other in exponents):
+        return [(expr, sp.true)]
+    u, small = exponents[0], sp.Dummy(positive=True)
+
+    def side(sign: int) -> sp.Expr:
+        def opened(argument: sp.Expr) -> sp.Expr:
+            power = sp.factor(argument).as_powers_dict().get(small, 0)
+            return sp.log(sp.factor(argument / small**power)) + power * sign * u
+
+        found = expr.xreplace({sp.exp(other): small ** (sign * other / u) for other in exponents})
+        found = found.replace(sp.log, opened)
+        logs, others = sp.sift(sp.Add.make_args(found), lambda term: term.has(sp.log), binary=True)
+        return (sp.Add(*logs) + sp.factor(sp.Add(*others))).xreplace({small: sp.exp(sign * u)})
+
+    return [(side(-1), sp.Gt(u, 0, evaluate=False)), (side(1), sp.true)]

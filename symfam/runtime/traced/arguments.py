@@ -1,0 +1,189 @@
+"""From what a caller passes to arrays of one type, and from a formula's value to the result that is promised."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from symfam.runtime.arguments.dimensions import _Axes, _Blocks, _told
+from symfam.runtime.frameworks.on_jax import _arange, _arrays, _indices, _is_complex, _is_seen, _number, xp
+from symfam.runtime.traced.arrays import _side_by_side, all_of, eye, is_near, per_vector, real, throughout, unrolled
+from symfam.runtime.traced.functions import exp, where
+
+
+def _upper_places(like: Any, size: int, skipped: int) -> Any:
+    """For each entry of a symmetric matrix, its place by rows in the upper triangle less `skipped` diagonals."""
+    rows, columns = _arange(like, size)[:, None], _arange(like, size)
+    low, high = xp.minimum(rows, columns), xp.maximum(rows, columns)
+    return _indices(low * (2 * size - low - 1) / 2 + high - skipped * (low + 1))
+
+
+def _upper(matrix: Any, skipped: int = 0) -> Any:
+    return xp.concatenate([matrix[..., row, row + skipped :] for row in range(matrix.shape[-1])], -1)
+
+
+class _Slot(_Axes):
+    """One named value. Its flat coordinates are those of the NumPy module."""
+
+    def coordinates(self, value: Any, doubled: bool = False) -> Any:
+        parts = [real(value), real(-1j * value)] if self.complex else [value]
+        if self.symmetric:
+            weights = 2 - eye(value, value.shape[-1]) if doubled else 1
+            return _side_by_side(*(_upper(part * weights, skipped) for skipped, part in enumerate(parts)))
+        return _side_by_side(*((per_vector, real, unrolled)[self.rank](part) for part in parts))
+
+    def assembled(self, flat: Any, sizes: Mapping[str, int], doubled: bool) -> Any:
+        """The inverse of `coordinates`. On a simplex they are changes, which the last entry makes up for."""
+        shape, batch = self.shape(sizes), flat.shape[:-1]
+        if self.symmetric:
+            size = shape[0]
+            matrix = flat[..., _upper_places(flat, size, 0)]
+            if self.complex:
+                sides = xp.sign(_arange(flat, size) - _arange(flat, size)[:, None])
+                matrix = matrix + 1j * sides * flat[..., size * (size + 1) // 2 + _upper_places(flat, size, 1)]
+            return matrix / (2 - eye(flat, size)) if doubled else matrix
+        if "simplex" in self.kind:
+            most = flat.reshape(*batch, *shape[:-1], shape[-1] - 1)
+            return xp.concatenate([most, -per_vector(most.sum(-1))], -1)
+        if self.complex:
+            flat = flat[..., : math.prod(shape)] + 1j * flat[..., math.prod(shape) :]
+        return flat.reshape((*batch, *shape))
+
+
+class _Layout(_Blocks):
+    def joined(self, values: Sequence[Any]) -> Any:
+        return _side_by_side(*(slot.coordinates(v, self.doubled) for slot, v in zip(self.blocks, values, strict=True)))
+
+    def split(self, flat: Any, sizes: Mapping[str, int]) -> list[Any]:
+        blocks, start = [], 0
+        for slot in self.blocks:
+            blocks.append(slot.assembled(flat[..., start : start + slot.count(sizes)], sizes, self.doubled))
+            start += slot.count(sizes)
+        return blocks
+
+
+class _Given(NamedTuple):
+    """Arguments as arrays, a flat one as its blocks; their ranks; the dimensions; the batch's shape; and one array."""
+
+    values: list[Any]
+    ranks: list[int]
+    sizes: dict[str, int]
+    batch: tuple[int, ...]
+    like: Any
+
+    def result(self, valid: Any, value: Any, rank: int = 0, otherwise: Any = math.nan) -> Any:
+        """A value with so many axes of its own, over the whole batch, and `otherwise` where it is not valid."""
+        if valid is not True and not _is_seen(valid, valid.all):
+            value = where(valid[(..., *[None] * rank)], value, otherwise)
+        shape = (*self.batch, *value.shape[value.ndim - rank :])
+        return value if value.shape == shape else xp.broadcast_to(value, shape)
+
+    def are(self, test: Callable[[Any], Any], count: int | None = None) -> Any:
+        """Where every entry of so many of the values passes a test."""
+        pairs = zip(self.values[:count], self.ranks, strict=False)
+        return all_of(*(throughout(test(value), rank) for value, rank in pairs if not isinstance(value, int)))
+
+    def results(self, valid: Any, values: Sequence[Any], *ranks: int) -> tuple[Any, ...]:
+        return tuple(self.result(valid, value, rank) for value, rank in zip(values, ranks, strict=True))
+
+
+def _taken(slots: Sequence[Any], *given: Any) -> _Given:
+    """A ValueError names an argument that is missing or has the wrong shape."""
+    for slot, value in zip(slots, given, strict=True):
+        if value is None and slot.kind != "size":
+            raise ValueError(f"{slot.name} must be given")
+    arrays = _arrays(*(0 if slot.kind == "size" else value for slot, value in zip(slots, given, strict=True)))
+    arrays = [a[None] if slot.kind == "flat" and not a.ndim else a for slot, a in zip(slots, arrays, strict=True)]
+    shapes = [
+        v and int(v) if s.kind == "size" else tuple(a.shape) for s, v, a in zip(slots, given, arrays, strict=True)
+    ]
+    (sizes, batches), values = _told(slots, shapes), []
+    for slot, array in zip(slots, arrays, strict=True):
+        if slot.kind == "flat":
+            values += slot.split(array, sizes)
+        elif slot.kind == "size":
+            values.append(sizes[slot.name])
+        elif _is_complex(array) and not slot.complex:
+            raise ValueError(f"{slot.name} must be real")
+        else:
+            values.append(array + 0j if slot.complex else array)
+    distinct = [batch for _, batch in batches if batch]
+    batch = distinct[0] if len(distinct) == 1 else xp.broadcast_shapes(*distinct) if distinct else ()
+    ranks = [block.rank for slot in slots for block in (slot.blocks if slot.kind == "flat" else [slot])]
+    return _Given(values, ranks, sizes, tuple(batch), real(arrays[0]))
+
+
+def _pair(p: Any, q: Any, slots: Sequence[Any]) -> list[Any]:
+    """The values of two dicts of parameters, in order. `lambda` may stand for `lambda_`."""
+    values = []
+    for name, given in (("p", p), ("q", q)):
+        keys = (
+            [s.name if s.name in given else s.name.removesuffix("_") for s in slots]
+            if isinstance(given, Mapping)
+            else None
+        )
+        if not keys or set(keys) != set(given):
+            raise ValueError(f"{name} must be a dict with the keys {', '.join(slot.name for slot in slots)}")
+        values += [given[key] for key in keys]
+    return values
+
+
+def _both(values: Sequence[Any], count: int) -> tuple[list[Any], list[Any]]:
+    """Each of two members that come first, with the constants."""
+    return [*values[:count], *values[2 * count :]], [*values[count:]]
+
+
+def _is_number(value: Any) -> Any:
+    return value == value
+
+
+def _is_finite(value: Any) -> Any:
+    return abs(value) < math.inf
+
+
+def _agree(a: Any, b: Any) -> Any:
+    return is_near((a - b) / (abs(b) + per_vector(abs(b).sum(-1)) * 1e-3), 0, 1) | throughout(a == b, 1)
+
+
+class _Support(NamedTuple):
+    """`test(*x, *c)` is true outside it, or inside if `inverted`. `some_outcome(like, *c)` is a point of it."""
+
+    variables: tuple[_Slot, ...]
+    constants: tuple[_Slot, ...]
+    test: Callable[..., Any]
+    some_outcome: Callable[..., Sequence[Any]]
+    inverted: bool = False
+
+    def apart(self, at: _Given) -> list[Any]:
+        """Where the outcomes are impossible; and the values, with a possible one there, which has a finite slope."""
+        count, c = len(self.variables), at.values[len(at.values) - len(self.constants) :]
+        outside = self.test(*at.values[:count], *c)
+        if self.inverted:  # A NaN is not impossible, and its result is NaN.
+            outside = ~(at.are(_is_finite, count) & outside) & at.are(_is_number, count)
+        if _is_seen(outside, lambda: ~outside.any()):
+            return [outside, *at.values]
+        parts = zip(self.some_outcome(at.like, *c), at.values, at.ranks, strict=False)
+        return [outside, *(where(outside[(..., *[None] * rank)], a, b) for a, b, rank in parts), *at.values[count:]]
+
+    def on(self, formula: Callable[..., Any], at: _Given, valid: Any, logarithm: bool = True) -> Any:
+        """A formula for a logarithm, which is -inf outside."""
+        outside, *values = self.apart(at)
+        value = formula(*values)
+        if values[0] is not at.values[0]:
+            value = where(outside, -math.inf, value)
+        return at.result(True, _or_nan(valid, value if logarithm else exp(value)))
+
+
+def _or_nan(valid: Any, value: Any) -> Any:
+    """For a value that is far larger than the parameters, a sum is cheaper than a choice."""
+    if valid is True or _is_seen(valid, valid.all):
+        return value
+    return value + where(valid, _number(value, 0), math.nan)
+
+
+def _stack(parts: Sequence[Any]) -> Any:
+    return _side_by_side(*map(per_vector, parts))
+
+
+def _symmetric(upper: Sequence[Any]) -> Any:
+    """Symmetric matrices on the last two axes, from their upper triangle by rows."""
+    return _stack(upper)[..., _upper_places(upper[0], math.isqrt(2 * len(upper)), 0)]

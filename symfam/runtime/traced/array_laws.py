@@ -1,0 +1,121 @@
+"""Draws from the laws of the table of array integrals. A `shape` has the batch and then a value's own axes."""
+
+from typing import Any
+
+from symfam.runtime.frameworks.on_jax import _arange, _frozen, _is_complex, _number, _Stream, xp
+from symfam.runtime.traced.arrays import (
+    _side_by_side,
+    _triangular_inverse,
+    cholesky,
+    conj,
+    diagonal_matrix,
+    eye,
+    inner,
+    lu_inverse,
+    matmul,
+    matvec,
+    padded,
+    per_vector,
+    real,
+    softmax,
+    sums_to,
+    triangle,
+)
+from symfam.runtime.traced.functions import exp, expit, log, logaddexp, sqrt, where
+from symfam.runtime.traced.laws import _log_gammas, _positive
+from symfam.runtime.traced.quadrature import _Range
+from symfam.runtime.traced.tables import _Tabulated
+
+
+def _own_shape(batch: tuple[int, ...], *sizes: int) -> tuple[int, ...]:
+    return (*batch, *sizes)
+
+
+def _spread_over(shape: tuple[int, ...], *values: Any) -> tuple[Any, ...]:
+    return values
+
+
+def _noise(rng: _Stream, shape: Any, mean: Any) -> Any:
+    return rng.normal(shape) + 1j * rng.normal(shape) if _is_complex(mean) else rng.normal(shape)
+
+
+def _colouring(precision: Any) -> Any:
+    """C with C C* = inv(precision)"""
+    return conj(_triangular_inverse(cholesky(precision))).mT
+
+
+def _normal_vectors(rng: _Stream, shape: Any, mean: Any, colouring: Any) -> Any:
+    return mean + matvec(colouring, _noise(rng, shape, mean))
+
+
+def _normal_entries(rng: _Stream, shape: Any, mean: Any, precision: Any) -> Any:
+    return mean + _noise(rng, shape, mean) * precision**-0.5
+
+
+def _normal_matrices(rng: _Stream, shape: Any, mean: Any, rows: Any, columns: Any) -> Any:
+    return mean + matmul(matmul(rows, _noise(rng, shape, mean)), conj(columns).mT)
+
+
+def _improper_normals(rng: _Stream, shape: Any, mean: Any, variance: Any, pseudo: Any) -> Any:
+    """a z + b conj(z) for a circular z, which is smooth where the pseudo-variance vanishes."""
+    a = sqrt((real(variance) + sqrt(real(variance**2 - pseudo * conj(pseudo)))) / 2)
+    z = (rng.normal(shape) + 1j * rng.normal(shape)) * 0.5**0.5
+    return mean + a * z + pseudo / (2 * a) * conj(z)
+
+
+def _bartlett(rng: _Stream, shape: Any, a: Any) -> Any:
+    """The triangular root of a standard Wishart matrix."""
+    size = shape[-1]
+    squares = rng.gamma(shape[:-1], per_vector(_number(rng.like, a)) - _arange(rng.like, size) / 2)
+    below = rng.normal(shape) * 0.5**0.5 * (triangle(rng.like, size) - eye(rng.like, size))
+    return below + diagonal_matrix(sqrt(_positive(squares)))
+
+
+def _wisharts(rng: _Stream, shape: Any, a: Any, colouring: Any) -> Any:
+    root = colouring @ _bartlett(rng, shape, a)
+    return root @ root.mT
+
+
+def _inverse_wisharts(rng: _Stream, shape: Any, a: Any, colouring: Any) -> Any:
+    root = _triangular_inverse(_bartlett(rng, shape, a)) @ lu_inverse(colouring)
+    return root.mT @ root
+
+
+def _dirichlets(rng: _Stream, shape: Any, a: Any) -> Any:
+    return _positive(softmax(_log_gammas(rng, shape, a), -xp.inf))
+
+
+def _broken_sticks(rng: _Stream, shape: Any, a: Any, b: Any) -> Any:
+    taken, left = (_log_gammas(rng, (*shape[:-1], shape[-1] - 1), each) for each in (a, b))
+    whole = logaddexp(taken, left)
+    return _positive(exp(padded(taken - whole, 0, 1) + padded(sums_to(left - whole), 1, 0)))
+
+
+def _multinomials(rng: _Stream, shape: Any, n: Any, p: Any) -> Any:
+    """The trials are shared between two halves of the outcomes, and so on within each half."""
+    depth = (shape[-1] - 1).bit_length()
+    p, counts = padded(_frozen(p), 0, 2**depth - shape[-1]), per_vector(_frozen(_number(p, n)))
+    for level in range(depth):
+        halves = p.reshape(*p.shape[:-1], 2**level, 2, -1).sum(-1)
+        first = rng.binomial((*shape[:-1], 2**level), counts, halves[..., 0] / _positive(halves.sum(-1)))
+        counts = xp.stack([first, counts - first], -1).reshape(*shape[:-1], -1)
+    return counts[..., : shape[-1]]
+
+
+def _directions(rng: _Stream, shape: Any, b: Any) -> Any:
+    """Unit vectors with density proportional to exp(b . x). The angle from b comes from a table."""
+    if _is_complex(b):
+        parts = _directions(rng, (*shape[:-1], 2 * shape[-1]), _side_by_side(real(b), real(-1j * b)))
+        return parts[..., : shape[-1]] + 1j * parts[..., shape[-1] :]
+    if shape[-1] == 1:
+        return _coins(rng, shape, 2 * b, -1, 1)
+    b = where(per_vector(inner(b, b) > 0), b, 1e-15 * eye(b, 1, shape[-1])[0])
+    kappa, power = sqrt(inner(b, b)), shape[-1] - 2
+    angles = _Tabulated(lambda t, k: power * log(xp.sin(t)) - 2 * k * xp.sin(t / 2) ** 2, lambda _: _Range(0, xp.pi))
+    angle, axis, across = per_vector(angles.draw(rng, shape[:-1], [kappa])), b / per_vector(kappa), rng.normal(shape)
+    across = across - per_vector(inner(across, axis)) * axis
+    return xp.cos(angle) * axis + xp.sin(angle) * across / per_vector(sqrt(inner(across, across)))
+
+
+def _coins(rng: _Stream, shape: Any, log_odds: Any, low: Any, high: Any) -> Any:
+    return where(rng.uniform(shape) < expit(log_odds), _number(rng.like, high), low)

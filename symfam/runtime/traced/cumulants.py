@@ -1,0 +1,97 @@
+"""A, and the moments under a member, by quadrature."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from symfam.runtime.frameworks.on_jax import _frozen, _number, xp
+from symfam.runtime.traced.arrays import _log_total
+from symfam.runtime.traced.functions import exp, log1p, where
+from symfam.runtime.traced.quadrature import _if_finite, _Range, _Rule, _rule
+
+
+class _Weighted(NamedTuple):
+    """A member on the nodes of a rule: A, the probabilities, the log-density, and T about its `centre`."""
+
+    rule: _Rule
+    A: Any
+    p: Any
+    log_f: Any
+    centre: list[Any]
+    T: list[Any]
+
+    def mean(self, values: Any) -> Any:
+        """NaN where the rule has not converged for it, as when it is infinite."""
+        terms = self.p * where(self.p > 0, values, 0)
+        return where(self.rule.is_sound(terms), terms.sum(0), math.nan)
+
+    def covariances(self, columns: Sequence[Any]) -> list[Any]:
+        """The upper triangle, by rows."""
+        gaps = [column - (self.p * column).sum(0) for column in columns]
+        return [self.mean(a * b) for i, a in enumerate(gaps) for b in gaps[i:]]
+
+    def means_of_T(self) -> list[Any]:
+        return [centre + self.mean(t) for centre, t in zip(self.centre, self.T, strict=True)]
+
+    def standardized(self, order: int) -> Any:
+        gap = self.rule.x[0] - self.mean(self.rule.x[0])
+        return self.mean((gap / self.mean(gap * gap) ** 0.5) ** order)
+
+
+class _Integrand(NamedTuple):
+    """`terms(*x, *c)` gives T and then log h, and `ranges[j](*c, *x[:j])` the range of variable j.
+
+    A member's own kernel is one of order 0, whose constants begin with so many `parameters`, which no range takes.
+    """
+
+    terms: Callable[..., Sequence[Any]]
+    ranges: tuple[Callable[..., _Range], ...]
+    order: int
+    parameters: int = 0
+
+    def spans(self, c: Sequence[Any]) -> list[Callable[..., _Range]]:
+        return [partial(span, *c[self.parameters :]) for span in self.ranges]
+
+    def at(self, *values: Any, power: int = 0) -> _Weighted:
+        """The member with this eta and these constants. Its rule reaches far enough for that power of x too."""
+        eta, c = values[: self.order], values[self.order :]
+        fixed = [_frozen(value) for value in values]
+
+        def heights(*x: Any) -> list[Any]:
+            *T, log_h = self.terms(*x, *fixed[self.order :])
+            logs = log_h + sum(e * t for e, t in zip(fixed, T, strict=False))
+            return [logs, logs + power * log1p(sum(map(abs, x)))] if power else [logs]
+
+        rule = _rule(heights, self.spans(c), xp.zeros_like(sum(fixed)))
+        *T, log_h = self.terms(*rule.x, *c)
+        base = rule.log_w + log_h
+        rough = _frozen(base + sum(e * t for e, t in zip(eta, T, strict=True)))
+        live = rough - xp.amax(rough, 0) > -math.inf
+        weights = exp(rough - _log_total(rough))
+        # About its mean, a statistic keeps the digits of its variance.
+        T = [where(live, t, 0) for t in T]
+        centre = [_frozen((weights * t).sum(0) / weights.sum(0)) for t in T]
+        T = [t - m for t, m in zip(T, centre, strict=True)]
+        exponent = sum(e * t for e, t in zip(eta, T, strict=True))
+        log_mass = _log_total(base + exponent)
+        p = exp(base + exponent - log_mass)
+        A = log_mass + sum(e * m for e, m in zip(eta, centre, strict=True))
+        return _Weighted(rule, where(rule.is_sound(p), A, math.nan), p, log_h + exponent - log_mass, centre, T)
+
+    def divergence(self, *values: Any) -> Any:
+        """KL between the members with two etas, which the constants follow."""
+        first, second, c = values[: self.order], values[self.order : 2 * self.order], values[2 * self.order :]
+        p, q = self.at(*first, *c), self.at(*second, *c)
+        return q.A - p.A - sum((b - a) * m for a, b, m in zip(first, second, p.means_of_T(), strict=True))
+
+
+def mean_over_counts(terms: Callable[..., Any], least: Any, most: Any, *given: Any) -> Any:
+    """The mean of g(k) for each entry's count k, where terms(k, *given) is g and the logarithm of the probability."""
+    like = next(value for value in given if not isinstance(value, int))
+    zero = xp.zeros_like(_frozen(sum(terms(_number(like, least), *given))))
+    span = _Range(least, _if_finite(most), discrete=True)
+    rule = _rule(lambda k: [terms(k, *given)[1]], [lambda: span], zero)
+    values, logs = terms(rule.x[0], *given)
+    p = exp(logs + rule.log_w)
+    return where(rule.is_sound(p), (p * values).sum(0) / p.sum(0), math.nan)

@@ -1,0 +1,135 @@
+"""The functions of single numbers that formulas call, each under its name in the table of operations.
+
+Where one has two branches, each gets an argument at which it is finite. Neither `abs` nor `maximum` joins them, since
+the frameworks give those a slope of their own choosing where the branches meet.
+"""
+
+import math
+from typing import Any
+
+from symfam.runtime.frameworks.on_jax import _frozen, _is_seen, gammaln, special, xp
+
+_INFINITY = math.inf
+
+where = xp.where
+exp = xp.exp
+expm1 = xp.expm1
+log = xp.log
+log1p = xp.log1p
+sqrt = xp.sqrt
+sin = xp.sin
+cos = xp.cos
+tan = xp.tan
+sinh = xp.sinh
+cosh = xp.cosh
+tanh = xp.tanh
+arcsin = xp.arcsin
+arccos = xp.arccos
+arctan = xp.arctan
+arctan2 = xp.arctan2
+arcsinh = xp.arcsinh
+arccosh = xp.arccosh
+arctanh = xp.arctanh
+floor = xp.floor
+ceil = xp.ceil
+sign = xp.sign
+mod = xp.remainder
+digamma = special.digamma
+erf = special.erf
+erfc = special.erfc
+log_ndtr = special.log_ndtr
+i0e = special.i0e
+i1e = special.i1e
+
+
+def _only_where(holds: Any, value: Any) -> Any:
+    """The value, through which no derivative flows elsewhere. A NaN from a branch that is not taken stops here."""
+    return where(holds, value, _frozen(value))
+
+
+def softplus(z: Any) -> Any:
+    """log(1 + exp z)"""
+    above = z > 0
+    return where(above, z, 0) + log1p(exp(where(above, -z, z)))
+
+
+def expit(z: Any) -> Any:
+    above = z > 0
+    small = exp(where(above, -z, z))
+    return where(above, 1, small) / (1 + small)
+
+
+def logaddexp(a: Any, b: Any) -> Any:
+    above = a > b
+    return where(above, a, b) + log1p(exp(where(above, b - a, a - b)))
+
+
+def log1mexp(z: Any) -> Any:
+    """log(1 - exp z), for z < 0."""
+    near = z > -1
+    return where(near, log(-expm1(where(near, z, -1))), log1p(-exp(where(near, -1, z))))
+
+
+def xlogy(x: Any, y: Any) -> Any:
+    return x * log(where((x == 0) & (y == 0), 1, y))
+
+
+def _abyss(like: Any) -> float:
+    """What stands for log 0, so that a weight of zero can cancel it."""
+    return -float(xp.finfo(like.dtype).max) / 1e10
+
+
+def _least(value: Any) -> Any:
+    return _frozen(value).min() if math.prod(value.shape) else value
+
+
+def _log_to_the_end(u: Any) -> Any:
+    if _is_seen(u, lambda: _least(u) > 0):
+        return log(u)
+    return where(u == 0, _abyss(u), log(where(u == 0, 1, u)))
+
+
+def _log1p_to_the_end(u: Any) -> Any:
+    if _is_seen(u, lambda: _least(u) > -1):
+        return log1p(u)
+    return where(u == -1, _abyss(u), log1p(where(u == -1, 0, u)))
+
+
+def _unbounded(value: Any) -> Any:
+    """The infinity that a multiple of `_abyss` stands for."""
+    huge = -_abyss(value) / 1e10
+    if _is_seen(value, lambda: xp.linalg.vector_norm(_frozen(value)) < huge):
+        return value
+    return where(abs(value) > huge, _frozen(value) * math.inf, value)
+
+
+def log_factorial(k: Any) -> Any:
+    return gammaln(k + 1)
+
+
+def gamma(z: Any) -> Any:
+    return exp(gammaln(z)) * where((z < 0) & (mod(floor(z), 2) == 1), -1, 1)
+
+
+def trigamma(z: Any) -> Any:
+    """By the recurrence and the asymptotic series, which is quicker than JAX's and has more digits than PyTorch's."""
+    w = 1 / (z + 9)
+    series: Any = 7 / 6
+    for bernoulli in (-691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6):
+        series = bernoulli + w * w * series
+    return sum(1 / (z + k) ** 2 for k in range(9)) + w * (1 + w * (0.5 + w * series))
+
+
+def polygamma(order: int, z: Any) -> Any:
+    return (digamma, trigamma)[order](z) if order < 2 else special.polygamma(order, z)
+
+
+def lambertw(z: Any, branch: Any = 0) -> Any:
+    """By Halley's method, from the series at the branch point or from a logarithm. `branch` is 0 or -1."""
+    root = sqrt(2 * math.e * _frozen(z) + 2) * (1 + 2 * branch)
+    far = where(branch + 0 * z == 0, log1p(_frozen(z)), log(-_frozen(z)) - log(-log(-_frozen(z))))
+    w = where(z < -0.25, root * (1 - root / 3) - 1, where(far > 2, far - log(far), far))
+    for _ in range(6):
+        excess = w - z * exp(-w)
+        w = w - excess / (w + 1 - (w + 2) * excess / (2 * w + 2))
+    return w

@@ -1,0 +1,90 @@
+"""Draws from any kernel in one variable, by inverting the cdf that its quadrature gives."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from symfam.runtime.frameworks.on_jax import _frozen, _indices, _number, _taken_along, xp
+from symfam.runtime.traced.arrays import _log_total
+from symfam.runtime.traced.cumulants import _Integrand
+from symfam.runtime.traced.functions import exp, expm1, log1p, where
+from symfam.runtime.traced.quadrature import _joined, _pieces, _Range, _readable, _rule
+
+
+def _entries(table: Any, index: Any) -> Any:
+    """From the first axis of the table, whose other axes broadcast to those of the index."""
+    table = table.reshape(table.shape[0], *[1] * (index.ndim + 1 - table.ndim), *table.shape[1:])
+    return _taken_along(table, _indices(index)[None], 0)[0]
+
+
+def _cell(masses: Any, wanted: Any) -> tuple[Any, Any]:
+    """The index at which the masses reach what is wanted, by bisection; and the share of that one which it takes."""
+    before, index = xp.cumsum(masses, 0) - masses, 0 * _frozen(wanted)
+    for power in range(len(masses).bit_length() - 1, -1, -1):
+        further = where(index + 2**power < len(masses), index + 2**power, index)
+        index = where(_entries(_frozen(before), further) < wanted, further, index)
+    mass = _entries(masses, index)
+    share = (wanted - _entries(before, index)) / where(mass > 0, mass, 1)
+    return index, where(share > 0, where(share < 1, share, 1), 0)
+
+
+def _quantiles(log_kernel: Callable[..., Any], span: _Range, zero: Any, q: Any) -> Any:
+    """Points with the kernel's law, for uniform q. Between nodes, its logarithm is taken to be linear.
+
+    They move with the parameters so that the cdf stays at q, which makes their derivative the implicit one.
+    """
+    pieces = _pieces(lambda x: [log_kernel(x)], span, zero, 1 if span.discrete else 4)
+    logs = [_readable(log_kernel(piece.x) + piece.log_w) for piece in pieces]
+    top = _frozen(xp.amax(xp.concatenate(logs), 0))
+    heights = [exp(part - top) for part in logs]
+    rises = [where(abs(rise := part[1:] - part[:-1]) < 50, rise, 50 * xp.sign(_frozen(rise))) for part in logs]
+    masses = heights if span.discrete else [h[:-1] * _exprel(rise) for h, rise in zip(heights, rises, strict=True)]
+    wanted, found = q * sum(part.sum(0) for part in masses), math.nan + 0 * q
+    for piece, part, rise in zip(pieces, masses, rises, strict=True):
+        index, share = _cell(part, wanted)
+        if not span.discrete:
+            rise = where(abs(rise := _entries(rise, index)) > 1e-3, rise, 1e-3 + rise - _frozen(rise))
+            x = piece.at(index + log1p(share * where(rise > -15, expm1(rise), expm1(-15 + 0 * rise))) / rise)
+        elif piece.at:
+            x = where(piece.atoms, _entries(piece.x, index), xp.round(piece.at(index + share - 0.5)))
+        else:
+            x = _entries(piece.x, index)
+        found, wanted = where((wanted > 0) & (part.sum(0) > 0), x, found), wanted - part.sum(0)
+    sound = _joined(pieces).is_sound(xp.concatenate(heights))
+    return where(sound, _frozen(found) if span.discrete else found, math.nan)
+
+
+def _exprel(z: Any) -> Any:
+    small = abs(z) < 1e-2
+    return where(small, 1 + z / 2 * (1 + z / 3 * (1 + z / 4)), expm1(where(small, 1, z)) / where(small, 1, z))
+
+
+class _Tabulated(NamedTuple):
+    """The law of a variable, by `log_kernel(x, *given)` and `span(*given)`."""
+
+    log_kernel: Callable[..., Any]
+    span: Callable[..., _Range]
+
+    def draw(self, rng: Any, shape: Any, given: Sequence[Any]) -> Any:
+        given = [_number(rng.like, value) for value in given]
+        zero = xp.zeros_like(_frozen(sum(given)))
+        return _quantiles(lambda x: self.log_kernel(x, *given), self.span(*given), zero, rng.uniform(shape))
+
+
+def _drawn_in_turn(member: _Integrand, rng: Any, shape: Any, values: Sequence[Any]) -> list[Any]:
+    """Each variable given the earlier ones, with the later ones integrated out."""
+    ranges, drawn = member.spans(values), list[Any]()
+
+    def kernel(*x: Any) -> Any:
+        return member.terms(*x, *values)[0]
+
+    def marginal(x: Any) -> Any:
+        if not (later := ranges[len(drawn) + 1 :]):
+            return kernel(*drawn, x)
+        inner = _rule(lambda *point: [kernel(*point)], later, xp.zeros_like(_frozen(x)), (*drawn, x))
+        return _log_total(_readable(kernel(*drawn, x, *inner.x) + inner.log_w))
+
+    for span in ranges:
+        zero = xp.zeros_like(_frozen(sum((*values, *drawn))))
+        drawn.append(_quantiles(marginal, span(*drawn), zero, rng.uniform(shape)))
+    return drawn

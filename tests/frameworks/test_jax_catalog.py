@@ -1,0 +1,21 @@
+"""JAX runs the same formulas as PyTorch, and compiles slowly. So all of a module is tried for only a few families."""
+
+import pytest
+from traced_properties import PROPERTIES, Case, Framework, the_derivatives_of_A_are_the_cumulants, values_agree
+
+from symfam.specs import catalog_names
+
+pytestmark = pytest.mark.needs("jax")
+
+
+@pytest.mark.parametrize("name", catalog_names())
+def test_the_density_and_the_derivatives_of_A(catalog_family, name):
+    case, jax = Case(catalog_family(name)), Framework("jax")
+    values_agree(case, jax, single=True, only=["logpdf"])
+    the_derivatives_of_A_are_the_cumulants(case, jax)
+
+
+@pytest.mark.parametrize("holds", PROPERTIES, ids=lambda holds: holds.__name__)
+@pytest.mark.parametrize("name", ["gamma", "zero-truncated-poisson", "multivariate-normal", "dirichlet"])
+def test_property(catalog_family, name, holds):
+    holds(Case(catalog_family(name)), Framework("jax"))

@@ -1,0 +1,134 @@
+"""Stan code under CmdStan. A model takes long to compile, so one holds the functions of many families."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from traced_properties import OTHERS, Case
+
+import symfam
+from symfam.specs import catalog_names
+
+RUN = [
+    *("gamma", "weibull", "pareto", "log-normal", "binomial", "negative-binomial", "geometric", "von-mises", "zeta"),
+    *("continuous-bernoulli", "conway-maxwell-poisson", "generalized-inverse-gaussian", "normal-gamma", "dirichlet"),
+    *("multivariate-normal", "wishart", "von-mises-fisher", "generalized-dirichlet", "multinomial"),
+    *("quartic", "discrete normal", "far bump", "tilted unit cube"),
+]
+DRAWS = 4000
+
+
+def literal(value):
+    value = np.asarray(value)
+    return repr(value.item()) if not value.ndim else f"{value.astype(float).tolist()}" + "'" * (value.ndim == 1)
+
+
+class Trial:
+    """One family's part of the model. The log-density's slope is taken as its last parameter is scaled."""
+
+    def __init__(self, family, name):
+        self.case, self.name, self.block = (case := Case(family)), name, family.to_stan(name)
+        self.suffix = "lpmf" if f"{name}_lpmf(" in self.block else "lpdf"
+        self.x = [int(x[0]) if self.suffix == "lpmf" else x[0] for x in case.x]
+        known = {key: int(v) if f"int {key}" in self.block else v for key, v in case.known.items()}
+        self.theta, self.c = [*map(literal, case.theta.values())], [literal(known[s.name]) for s in family.constants]
+        self.is_scaled = name != "f_multinomial"  # That would leave the simplex.
+
+    def call(self, what, theta=None):
+        first, *others = map(literal, self.x)
+        return f"{self.name}_{what}({first} | {', '.join([*others, *(theta or self.theta), *self.c])})"
+
+    def quantities(self):
+        given, at = ", ".join(self.theta + self.c), ", ".join([*map(literal, self.x), *self.c])
+        sufficient = f"{self.name}_sufficient_lpdf({self.name}_statistics({at}) | 1, {given})"
+        found = {"logpdf": self.call(self.suffix), "sufficient": f"{sufficient} + {self.name}_log_base_measure({at})"}
+        found |= {
+            ours: self.call(stan)
+            for ours, stan in (("logcdf", "lcdf"), ("logsf", "lccdf"))
+            if f"_{stan}(" in self.block
+        }
+        lines = [f"real {self.name}_{key}_value = {code};" for key, code in found.items()]
+        if f"{self.name}_rng(" in self.block:
+            lines.append(
+                f"vector[{DRAWS}] {self.name}_draws; for (i in 1:{DRAWS}) {self.name}_draws[i] = {self.name}_rng({given});"
+            )
+        return "\n".join(lines)
+
+
+@pytest.fixture(scope="module")
+def trials(catalog_family):
+    families = {name: symfam.derive(*OTHERS[name]) if name in OTHERS else catalog_family(name) for name in RUN}
+    return {name: Trial(family, "f_" + re.sub(r"\W", "_", name)) for name, family in families.items()}
+
+
+@pytest.fixture(scope="module")
+def results(trials, tmp_path_factory):
+    import cmdstanpy
+
+    blocks = "\n".join(trial.block.partition("functions {")[2].rstrip()[:-1] for trial in trials.values())
+    scaled = (
+        trial.call(trial.suffix, [*trial.theta[:-1], f"s[{k}] * {trial.theta[-1]}"] if trial.is_scaled else None)
+        for k, trial in enumerate(trials.values(), 1)
+    )
+    path = tmp_path_factory.mktemp("stan") / "many.stan"
+    path.write_text(
+        f"functions {{{blocks}}} parameters {{ vector[{len(trials)}] s; }} model {{ target += {' + '.join(scaled)}; }}"
+        f" generated quantities {{ {' '.join(trial.quantities() for trial in trials.values())} }}"
+    )
+    model, ones = cmdstanpy.CmdStanModel(stan_file=path, cpp_options={"O": 0}), {"s": np.ones(len(trials))}
+    run = model.sample(
+        inits=ones, fixed_param=True, chains=1, iter_sampling=1, seed=1, sig_figs=17, show_progress=False
+    )
+    slopes = model.log_prob(ones, sig_figs=17).to_numpy()[0, 1:]
+    return {key: value[0] for key, value in run.stan_variables().items()}, dict(zip(trials, slopes, strict=True))
+
+
+@pytest.mark.needs("cmdstanpy")
+@pytest.mark.parametrize("name", RUN)
+def test_values_slopes_and_draws(trials, results, name):
+    trial, (values, slopes) = trials[name], results
+    case, reference = trial.case, trial.case.reference
+    for key in ("logpdf", "sufficient", "logcdf", "logsf"):
+        if (found := values.get(f"{trial.name}_{key}_value")) is not None:
+            expected = getattr(reference, key.replace("sufficient", "logpdf"))(*trial.x, **case.theta, **case.known)
+            assert_allclose(found, expected, rtol=1e-8, atol=1e-9, err_msg=key)
+    if trial.is_scaled:
+        *others, last = case.theta.values()
+        above, below = (reference.logpdf(*trial.x, *others, last * (1 + h), **case.known) for h in (1e-5, -1e-5))
+        assert_allclose(slopes[name], (above - below) / 2e-5, rtol=1e-5, atol=1e-6)
+    if (draws := values.get(f"{trial.name}_draws")) is not None:
+        median = reference.ppf(0.5, **case.theta, **case.known)
+        assert abs(np.mean(draws <= median) - reference.cdf(median, **case.theta, **case.known)) < 2.2 / DRAWS**0.5
+
+
+@pytest.mark.needs("cmdstanpy")
+@pytest.mark.parametrize("name", [name for name in catalog_names() if not name.startswith("complex")])
+def test_stan_accepts_the_program(catalog_family, name, tmp_path):
+    (tmp_path / "model.stan").write_text(catalog_family(name).to_stan(program=True))
+    stanc = Path(os.environ["CMDSTAN"], "bin", "stanc")
+    checked = subprocess.run([stanc, "--info", tmp_path / "model.stan"], capture_output=True, text=True)
+    assert (checked.returncode, checked.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        (("exp(-a*x) * besselj(0, x)**2", "x in (0, 2)", "a in R"), "no function for jv"),
+        (OTHERS["two counts"], "one variable only"),
+        (("x**n * exp(-x)", "x > 0", "n in 1..oo"), "discrete parameter n"),
+    ],
+)
+def test_what_stan_cannot_state_is_refused_by_name(source, reason):
+    with pytest.raises(symfam.Undecided, match=reason):
+        symfam.derive(*source).to_stan(program=True)
+
+
+def test_names_give_way_to_those_of_stan():
+    text = symfam.derive("target**real * exp(-θ*target)", "target > 0", "real > 0, θ > 0").to_stan("mine")
+    assert "real mine_lpdf(real target_1, real real_1, real theta)" in text and text.isascii()
+    with pytest.raises(symfam.InputError, match="name in Stan"):
+        symfam.load("gamma").to_stan("a b")

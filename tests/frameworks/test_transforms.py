@@ -1,0 +1,136 @@
+"""Derivatives, batching and compilation, at the places where a port of the formulas goes wrong."""
+
+import subprocess
+import sys
+
+import mpmath as mp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special, stats
+from traced_properties import FRAMEWORKS, Framework
+
+import symfam
+from symfam.cli import main
+
+
+@pytest.fixture(params=FRAMEWORKS)
+def fw(request):
+    return Framework(request.param)
+
+
+@pytest.mark.parametrize(
+    ("name", "eta", "mean", "variance"),
+    [
+        ("bernoulli", [0], [1 / 2], [[1 / 4]]),
+        ("continuous-bernoulli", [0], [1 / 2], [[1 / 12]]),
+        ("continuous-bernoulli", [1e-9], [1 / 2 + 1e-9 / 12], [[1 / 12]]),
+        ("continuous-bernoulli", [2000], [1 - 1 / 2000], [[1 / 2000**2]]),
+        ("von-mises", [0, 0], [0, 0], np.eye(2) / 2),
+        ("von-mises-fisher", [0, 0, 0], [0, 0, 0], np.eye(3) / 3),
+    ],
+)
+def test_derivatives_of_A_at_removable_singularities(fw, catalog_family, name, eta, mean, variance):
+    A = catalog_family(name).numeric(fw.name).log_partition
+    assert_allclose(fw.run(fw.grad(A), fw.array(eta)), mean, rtol=1e-9, atol=1e-11)
+    assert_allclose(fw.run(fw.hessian(A), fw.array(eta)), variance, rtol=1e-8, atol=1e-11)
+
+
+def test_a_tiny_curvature_in_float32(fw, catalog_family):
+    family, kappa = catalog_family("von-mises"), 1e4
+    eta = family.numeric().to_natural(0, kappa)
+    along = int(np.argmax(eta))
+    found = fw.run(fw.hessian(family.numeric(fw.name).log_partition), fw.array(eta, single=True))[along, along]
+    assert_allclose(found, float(mp.diff(lambda z: mp.log(mp.besseli(0, z)), kappa, 2)), rtol=2e-3)
+
+
+def test_the_divergence_has_its_curvature_between_equal_members(fw, catalog_family):
+    kl = catalog_family("gamma").numeric(fw.name).kl
+    curvature = fw.hessian(lambda a: kl({"alpha": 2.0, "beta": 3.0}, {"alpha": a, "beta": 3.0}))
+    assert_allclose(fw.run(curvature, fw.array(2.0)), special.polygamma(1, 2), rtol=1e-8)
+
+
+@pytest.mark.parametrize(("name", "theta"), [("gamma", (2.5, 1.5)), ("conway-maxwell-poisson", (3.0, 0.8))])
+def test_an_impossible_point_spoils_no_gradient(fw, catalog_family, name, theta):
+    logpdf = catalog_family(name).numeric(fw.name).logpdf
+
+    def total(theta, x):
+        values = logpdf(x, theta[0], theta[1])
+        return fw.xp.where(values > -np.inf, values, 0).sum()
+
+    with_them, without = (fw.run(fw.grad(total), fw.array(theta), fw.array(x)) for x in ([1, -2, 3, np.inf], [1, 3]))
+    assert_allclose(with_them, without, rtol=1e-12)
+    assert_allclose(fw.run(lambda x: logpdf(x, *theta), fw.array([-2, np.nan])), [-np.inf, np.nan])
+
+
+def test_ends_and_invalid_parameters(fw, catalog_family):
+    beta, binomial = (catalog_family(name).numeric(fw.name) for name in ("beta", "binomial"))
+    x, a = np.array([0, 0, 0, 1, 0.5]), np.array([0.5, 1, 2, 2, -1])
+    assert_allclose(fw.run(lambda x, a: beta.logpdf(x, a, 3), fw.array(x), fw.array(a)), stats.beta.logpdf(x, a, 3))
+    k, p = np.array([0, 1, 4, 2.5]), np.array([0, 0, 1, 0.5])
+    found = fw.run(lambda k, p: binomial.logpmf(k, p, 4), fw.array(k), fw.array(p))
+    assert_allclose(found, stats.binom.logpmf(k, 4, p), atol=1e-14)
+
+
+def test_vmap_agrees_with_broadcasting(fw, catalog_family):
+    module, x, nu = catalog_family("conway-maxwell-poisson").numeric(fw.name), [0, 3, 9], [0.5, 1, 2]
+    found = fw.run(fw.vmap(lambda x, nu: module.logpmf(x, 4.0, nu)), fw.array(x), fw.array(nu))
+    assert_allclose(found, catalog_family("conway-maxwell-poisson").numeric().logpmf(x, 4, nu), rtol=1e-9)
+    assert_allclose(found[1], stats.poisson.logpmf(3, 4), rtol=1e-9)
+
+
+def test_from_mean_has_the_inverse_covariance_for_its_derivative(fw, catalog_family):
+    family, eta = catalog_family("gamma"), np.array([[1.5, -2], [30, -0.1]])
+    slopes = fw.vmap(fw.jacobian(family.numeric(fw.name).from_mean))
+    found = fw.run(slopes, fw.array(family.numeric().mean_T(eta)))
+    assert_allclose(found, np.linalg.inv(family.numeric().cov_T(eta)), rtol=1e-7)
+    assert np.isnan(fw.run(family.numeric(fw.name).from_mean, fw.array([1.0, 1.0]))).all()
+
+
+@pytest.mark.parametrize(("name", "theta"), [("gamma", (2.5, 1.5)), ("generalized-inverse-gaussian", (0.7, 2, 1))])
+def test_draws_carry_the_gradient_of_the_mean(fw, catalog_family, name, theta):
+    module, mean = catalog_family(name).numeric(fw.name), catalog_family(name).numeric().mean
+
+    def average(theta):
+        return module.sample(*theta, size=40_000, rng=0).mean()
+
+    if fw.name == "jax":
+        found = fw.run(fw.grad(average), fw.array(theta))
+    else:
+        found = fw.numpy(fw.library.autograd.functional.jacobian(average, fw.array(theta)))
+    steps = 1e-5 * np.eye(len(theta))
+    assert_allclose(found, [(mean(*(theta + h)) - mean(*(theta - h))) / 2e-5 for h in steps], rtol=0.03)
+
+
+@pytest.mark.needs("torch")
+@pytest.mark.parametrize(("name", "x", "theta"), [("gamma", 2, (2.5, 1.5)), ("conway-maxwell-poisson", 2, (3, 0.8))])
+def test_torch_compiles_one_graph_and_keeps_the_device(catalog_family, name, x, theta):
+    torch, logpdf = Framework("torch").library, catalog_family(name).numeric("torch").logpdf
+    given = [torch.tensor([value], dtype=torch.float64, requires_grad=True) for value in (x, *theta)]
+    found = torch.compile(logpdf, fullgraph=True, backend="aot_eager")(*given)
+    assert_allclose(found.item(), catalog_family(name).numeric().logpdf(x, *theta), rtol=1e-9)
+    assert torch.autograd.grad(found, given[1]) == pytest.approx(torch.autograd.grad(logpdf(*given), given[1]))
+    # A tensor on this device has no values, so nothing can have asked for one.
+    assert logpdf(*(value.to("meta") for value in given)).device.type == "meta"
+
+
+@pytest.mark.parametrize("backend", ["jax", "torch", "numpyro"])
+@pytest.mark.parametrize("name", ["conway-maxwell-poisson", "normal-wishart"])
+def test_a_module_is_standalone_and_passes_the_linter(name, backend, tmp_path):
+    path = tmp_path / "family.py"
+    assert main(["code", name, "--backend", backend, "-o", str(path)]) == 0
+    assert "import symfam" not in path.read_text() and "from symfam" not in path.read_text()
+    linted = subprocess.run([sys.executable, "-m", "ruff", "check", "--isolated", path], capture_output=True, text=True)
+    assert linted.returncode == 0, linted.stdout
+
+
+def test_generating_loads_no_framework():
+    code = "import symfam, sys; f = symfam.load('gamma'); f.to_jax(), f.to_torch(), f.to_stan(); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"jax", "torch", "numpyro", "cmdstanpy"} & set(loaded)
+
+
+def test_what_the_frameworks_lack_is_named():
+    with pytest.raises(symfam.InputError, match="no back end 'keras'"):
+        symfam.load("gamma").numeric("keras")
+    assert "no function 'fit'" in str(pytest.raises(symfam.InputError, symfam.load("gamma").to_jax, "fit").value)
