@@ -204,17 +204,17 @@ PROPERTIES = (
 )
 
 OTHERS = {
-    "quartic": ("exp(a*x**2 + b*x - c*x**4)", "x in R", "a in R, b in R, c > 0"),
+    "quartic": ("exp(a*x**2 + b*x - c*x**4)", "x in R", ["a in R", "b in R", "c > 0"]),
     "tilted unit interval": ("exp(t*x)", "x in (0, 1)", "t in R"),
     "tilted unit cube": ("exp(sum(t*x))", "x in (0, 1)^d", "t in R^d"),
-    "discrete normal": ("exp(-(k - m)**2/(2*s**2))", "k in Z", "m in R, s > 0"),
+    "discrete normal": ("exp(-(k - m)**2/(2*s**2))", "k in Z", ["m in R", "s > 0"]),
     "far bump": ("exp(-a*x) * (1 + 1000*exp(-100*(x - 7)**2))", "x > 0", "a > 0"),
-    "kink": ("exp(a*x - b*Abs(x - 1)**3)", "x in R", "a in R, b > 0"),
+    "kink": ("exp(a*x - b*Abs(x - 1)**3)", "x in R", ["a in R", "b > 0"]),
     "Bessel weight": ("exp(-a*x) * besselk(1, sqrt(1 + x**2))", "x > 0", "a > 0"),
     "two counts": (
         "a**j * b**k * c**(j*k) / (factorial(j) * factorial(k))",
-        "j in 0..oo, k in 0..oo",
-        "a > 0, b > 0, c in (0, 1)",
+        ["j in 0..oo", "k in 0..oo"],
+        ["a > 0", "b > 0", "c in (0, 1)"],
     ),
-    "sum below one": ("a**j * b**k * binomial(j + k, j)", "j in 0..oo, k in 0..oo", "a > 0, b > 0"),
+    "sum below one": ("a**j * b**k * binomial(j + k, j)", ["j in 0..oo", "k in 0..oo"], ["a > 0", "b > 0"]),
 }

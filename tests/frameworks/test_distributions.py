@@ -22,7 +22,8 @@ SHAPES = {
 @pytest.mark.parametrize("name", SHAPES)
 def test_shapes_and_constraints_in_torch(catalog_family, name):
     fw, case = Framework("torch"), Case(catalog_family(name))
-    member = case.family.numeric("torch").Distribution(**fw.array(case.theta | case.c), **case.sizes).expand((2, 5))
+    kind = case.family.numeric("torch").Distribution
+    member = kind(**fw.array(case.theta | case.c), **case.sizes, validate_args=True).expand((2, 5))
     x = member.sample((4,))
     assert (member.batch_shape, member.event_shape, x.shape) == ((2, 5), SHAPES[name], (4, 2, 5, *SHAPES[name]))
     assert member.support.check(x).all() and member.log_prob(x).shape == (4, 2, 5)
@@ -46,7 +47,7 @@ def test_the_gamma_is_that_of_torch(catalog_family):
     torch.testing.assert_close(ours, theirs)
     assert torch.distributions.biject_to(kinds[0](shape, rate).support)(torch.tensor(-1.0)) > 0
     with pytest.raises(ValueError, match="alpha"):
-        kinds[0](-shape, rate)
+        kinds[0](-shape, rate, validate_args=True)
 
 
 @pytest.mark.needs("numpyro")
@@ -67,7 +68,7 @@ def test_a_new_family_is_prior_and_guide_under_svi():
     from numpyro.infer import SVI, Trace_ELBO
 
     jax, x = Framework("jax").library, np.random.default_rng(0).normal(0, 0.5, 20)
-    root_gamma = symfam.derive("s**(2*a - 1) * exp(-b*s**2)", "s > 0", "a > 0, b > 0").to_numpyro()
+    root_gamma = symfam.derive("s**(2*a - 1) * exp(-b*s**2)", "s > 0", ["a > 0", "b > 0"]).to_numpyro()
 
     def model():
         s = numpyro.sample("s", root_gamma(2.0, 1.0))

@@ -11,7 +11,8 @@ pytestmark = pytest.mark.needs("jax")
 @pytest.mark.parametrize("name", catalog_names())
 def test_the_density_and_the_derivatives_of_A(catalog_family, name):
     case, jax = Case(catalog_family(name)), Framework("jax")
-    values_agree(case, jax, single=True, only=["logpdf"])
+    with jax.library.enable_x64(False):
+        values_agree(case, jax, single=True, only=["logpdf"])
     the_derivatives_of_A_are_the_cumulants(case, jax)
 
 

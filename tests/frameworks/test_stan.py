@@ -49,13 +49,12 @@ class Trial:
         found |= {
             ours: self.call(stan)
             for ours, stan in (("logcdf", "lcdf"), ("logsf", "lccdf"))
-            if f"_{stan}(" in self.block
+            if f"{self.name}_{stan}(" in self.block
         }
         lines = [f"real {self.name}_{key}_value = {code};" for key, code in found.items()]
         if f"{self.name}_rng(" in self.block:
-            lines.append(
-                f"vector[{DRAWS}] {self.name}_draws; for (i in 1:{DRAWS}) {self.name}_draws[i] = {self.name}_rng({given});"
-            )
+            draws = f"{self.name}_draws"
+            lines.append(f"vector[{DRAWS}] {draws}; for (i in 1:{DRAWS}) {draws}[i] = {self.name}_rng({given});")
         return "\n".join(lines)
 
 
@@ -128,7 +127,7 @@ def test_what_stan_cannot_state_is_refused_by_name(source, reason):
 
 
 def test_names_give_way_to_those_of_stan():
-    text = symfam.derive("target**real * exp(-θ*target)", "target > 0", "real > 0, θ > 0").to_stan("mine")
+    text = symfam.derive("target**real * exp(-θ*target)", "target > 0", ["real > 0", "θ > 0"]).to_stan("mine")
     assert "real mine_lpdf(real target_1, real real_1, real theta)" in text and text.isascii()
     with pytest.raises(symfam.InputError, match="name in Stan"):
         symfam.load("gamma").to_stan("a b")

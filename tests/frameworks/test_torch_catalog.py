@@ -3,12 +3,14 @@
 import functools
 
 import pytest
-from traced_properties import OTHERS, PROPERTIES, Case, Framework
+from sweeping import is_scalar
+from traced_properties import OTHERS, PROPERTIES, Case, Framework, the_derivatives_of_A_are_the_cumulants, values_agree
 
 import symfam
 from symfam.specs import catalog_names
 
 pytestmark = pytest.mark.needs("torch")
+SEEDS = {"kumaraswamy": 1}  # Its first member is like that of the last test.
 
 
 @pytest.fixture(scope="module")
@@ -22,4 +24,17 @@ def case(catalog_family):
 @pytest.mark.parametrize("name", [*catalog_names(), *OTHERS])
 def test_property(case, name, holds):
     for single in (False, True):
-        holds(case(name), Framework("torch"), single)
+        holds(case(name, SEEDS.get(name, 0)), Framework("torch"), single)
+
+
+def test_a_rule_that_fails_gives_nan(catalog_family):
+    """Here much of the mass is nearer to 1 than any float."""
+    torch = Framework("torch")
+    assert catalog_family("kumaraswamy").numeric("torch").skewness(torch.array(0.1), a=2).isnan()
+
+
+@pytest.mark.parametrize("name", [*filter(is_scalar, catalog_names())])
+def test_a_wider_range_in_float64(case, name):
+    for seed in (2, 3, 4):
+        values_agree(case(name, seed, 2), Framework("torch"), only=["logpdf"])
+        the_derivatives_of_A_are_the_cumulants(case(name, seed, 2), Framework("torch"))

@@ -109,7 +109,7 @@ def test_torch_compiles_one_graph_and_keeps_the_device(catalog_family, name, x, 
     given = [torch.tensor([value], dtype=torch.float64, requires_grad=True) for value in (x, *theta)]
     found = torch.compile(logpdf, fullgraph=True, backend="aot_eager")(*given)
     assert_allclose(found.item(), catalog_family(name).numeric().logpdf(x, *theta), rtol=1e-9)
-    assert torch.autograd.grad(found, given[1]) == pytest.approx(torch.autograd.grad(logpdf(*given), given[1]))
+    torch.testing.assert_close(*(torch.autograd.grad(value, given[1]) for value in (found, logpdf(*given))))
     # A tensor on this device has no values, so nothing can have asked for one.
     assert logpdf(*(value.to("meta") for value in given)).device.type == "meta"
 
@@ -133,4 +133,5 @@ def test_generating_loads_no_framework():
 def test_what_the_frameworks_lack_is_named():
     with pytest.raises(symfam.InputError, match="no back end 'keras'"):
         symfam.load("gamma").numeric("keras")
-    assert "no function 'fit'" in str(pytest.raises(symfam.InputError, symfam.load("gamma").to_jax, "fit").value)
+    with pytest.raises(symfam.InputError, match="no function 'fit'"):
+        symfam.load("gamma").to_jax("fit")

@@ -9,6 +9,7 @@ from functools import lru_cache
 import sympy as sp
 
 from symfam.algebra.matrix.nodes import Node
+from symfam.codegen.passes.taylor import coefficients
 
 _TERMS = 13
 _LONGEST = 120
@@ -41,7 +42,7 @@ def _filled(cases: sp.Piecewise) -> sp.Expr:
     if symbol is None or sp.count_ops(general) > _LONGEST:
         return cases
     slope = gap.xreplace(plain).diff(plain[symbol])
-    weights = _taylor(general.xreplace({symbol: sp.expand(symbol - gap / slope) + step / slope}), step)
+    weights = coefficients(general.xreplace({symbol: sp.expand(symbol - gap / slope) + step / slope}), step, _TERMS)
     powers = [k for k, weight in enumerate(weights) if k and weight != 0]
     if len(powers) < 2:
         return cases
@@ -53,17 +54,6 @@ def _filled(cases: sp.Piecewise) -> sp.Expr:
         polynomial = weight + gap * polynomial
     near = sp.Lt(rest * sp.Abs(gap, evaluate=False), sp.Rational(f"{float(1 / number):.2g}"), evaluate=False)
     return sp.Piecewise((polynomial, near), *_without_overflow(general), evaluate=False)
-
-
-def _taylor(expr: sp.Expr, step: sp.Symbol) -> list[sp.Expr]:
-    """Its coefficients; none if it has no such series on both sides."""
-    if expr.has(sp.Abs, sp.sign, sp.Max, sp.Min, sp.Integral, sp.Sum):
-        return []
-    try:
-        series = sp.expand(expr.series(step, 0, _TERMS).removeO())
-    except (NotImplementedError, sp.PoleError):
-        return []
-    return sp.Poly(series, step).all_coeffs()[::-1] if series.is_polynomial(step) and not series.has(sp.I) else []
 
 
 def _without_overflow(expr: sp.Expr) -> list[tuple[sp.Expr, sp.Basic]]:

@@ -53,9 +53,9 @@ def _triangular_solution(lower: Any, right: Any) -> Any:
     return lax.linalg.triangular_solve(lower, right, left_side=True, lower=True)
 
 
-def _is_seen(like: Any, test: Callable[[], Any]) -> bool:
-    """Whether a test is known to hold throughout. A trace knows no values."""
-    return False
+def _extremes(value: Any) -> tuple[float, float]:
+    """The least and the greatest entry, if they are known. A trace knows no values."""
+    return xp.nan, xp.nan
 
 
 def _repeated(step: Callable[..., Sequence[Any]], state: Sequence[Any], limit: int) -> Sequence[Any]:

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from numpyro.distributions import Distribution as _Distribution  # noqa: F401
-from numpyro.distributions import constraints
-from numpyro.distributions import kl_divergence as _kl_divergence  # noqa: F401
+from numpyro import distributions
+
+constraints = distributions.constraints
+_register_kl = distributions.kl_divergence.register
 
 
-class _Where(constraints.Constraint):
+class _Where(distributions.constraints.Constraint):
     """A support that no stock constraint states."""
 
     def __init__(self, holds: Callable[[Any], Any], is_discrete: bool, event_dim: int) -> None:

@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch as xp
-from torch import special
-from torch.distributions import Distribution as _Distribution  # noqa: F401
-from torch.distributions import constraints
-from torch.distributions import register_kl as _register_kl  # noqa: F401
+from torch import distributions, special
 
+constraints = distributions.constraints
+_register_kl = distributions.register_kl
 _frozen = xp.Tensor.detach
 gammaln = special.gammaln
 _taken_along = xp.take_along_dim
@@ -17,6 +16,10 @@ _taken_along = xp.take_along_dim
 
 def _arrays(*values: Any) -> list[Any]:
     """The values on one device and in one type of float, the widest among those that have one."""
+    first = values[0]
+    alike = (isinstance(v, xp.Tensor) and v.dtype == first.dtype and v.device == first.device for v in values)
+    if all(alike) and first.is_floating_point():
+        return [*values]
     given = [xp.as_tensor(value) if hasattr(value, "dtype") else value for value in values]
     real, device = None, None
     for value in given:
@@ -32,6 +35,8 @@ def _arrays(*values: Any) -> list[Any]:
 
 
 def _is_complex(value: Any) -> bool:
+    if isinstance(value, xp.Tensor):
+        return value.is_complex()
     return not isinstance(value, int | float) and xp.as_tensor(value).is_complex()
 
 
@@ -73,11 +78,15 @@ def _triangular_solution(lower: Any, right: Any) -> Any:
     return xp.linalg.solve_triangular(lower, right, upper=False)
 
 
-def _is_seen(like: Any, test: Callable[[], Any]) -> bool:
-    """Whether a test is known to hold throughout, which saves work. No device and no trace is asked."""
-    if xp.compiler.is_compiling() or xp.jit.is_tracing() or like.device.type != "cpu":
-        return False
-    return bool(xp.func.debug_unwrap(test()).all())
+def _extremes(value: Any) -> tuple[float, float]:
+    """The least and the greatest entry, with which work can be saved; or NaN. No device and no trace is asked."""
+    if xp.compiler.is_compiling() or xp.jit.is_tracing() or not value.is_cpu:
+        return math.nan, math.nan
+    value = xp.func.debug_unwrap(value).detach()
+    if value.numel() < 2:
+        return (value.item() if value.numel() else math.nan,) * 2
+    least, greatest = xp.aminmax(value.view(xp.uint8) if value.dtype == xp.bool else value)
+    return least.item(), greatest.item()
 
 
 @xp.compiler.disable
@@ -85,12 +94,12 @@ def _repeated(step: Callable[..., Sequence[Any]], state: Sequence[Any], limit: i
     """Apply the step until the last part of the state is true throughout; or to the limit, where that is not seen."""
     for _ in range(limit):
         *_, done = state = step(*state)
-        if _is_seen(done, done.all):
+        if _extremes(done)[0] == 1:
             break
     return state
 
 
-class _Where(constraints.Constraint):
+class _Where(distributions.constraints.Constraint):
     """A support that no stock constraint states."""
 
     def __init__(self, holds: Callable[[Any], Any], is_discrete: bool, event_dim: int) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from symfam.runtime.arguments.dimensions import _Axes, _Blocks, _told
-from symfam.runtime.frameworks.on_jax import _arange, _arrays, _indices, _is_complex, _is_seen, _number, xp
+from symfam.runtime.frameworks.on_jax import _arange, _arrays, _extremes, _indices, _is_complex, _number, xp
 from symfam.runtime.traced.arrays import _side_by_side, all_of, eye, is_near, per_vector, real, throughout, unrolled
 from symfam.runtime.traced.functions import exp, where
 
@@ -61,6 +61,11 @@ class _Layout(_Blocks):
         return blocks
 
 
+def _is_seen(holds: Any) -> bool:
+    """Whether it is known to be true throughout."""
+    return holds is True or (holds is not False and _extremes(holds)[0] == 1)
+
+
 class _Given(NamedTuple):
     """Arguments as arrays, a flat one as its blocks; their ranks; the dimensions; the batch's shape; and one array."""
 
@@ -72,7 +77,7 @@ class _Given(NamedTuple):
 
     def result(self, valid: Any, value: Any, rank: int = 0, otherwise: Any = math.nan) -> Any:
         """A value with so many axes of its own, over the whole batch, and `otherwise` where it is not valid."""
-        if valid is not True and not _is_seen(valid, valid.all):
+        if not _is_seen(valid):
             value = where(valid[(..., *[None] * rank)], value, otherwise)
         shape = (*self.batch, *value.shape[value.ndim - rank :])
         return value if value.shape == shape else xp.broadcast_to(value, shape)
@@ -86,11 +91,20 @@ class _Given(NamedTuple):
         return tuple(self.result(valid, value, rank) for value, rank in zip(values, ranks, strict=True))
 
 
+def _common(shapes: Sequence[Any]) -> tuple[int, ...]:
+    shapes = [tuple(shape) for shape in shapes if shape] or [()]
+    return shapes[0] if all(shape == shapes[0] for shape in shapes) else tuple(xp.broadcast_shapes(*shapes))
+
+
 def _taken(slots: Sequence[Any], *given: Any) -> _Given:
     """A ValueError names an argument that is missing or has the wrong shape."""
     for slot, value in zip(slots, given, strict=True):
         if value is None and slot.kind != "size":
             raise ValueError(f"{slot.name} must be given")
+    if not any(slot.rank or slot.kind not in ("", "data") for slot in slots):  # Real numbers, the usual case.
+        arrays = _arrays(*given)
+        if not any(map(_is_complex, arrays)):
+            return _Given(arrays, [0] * len(arrays), {"": 0}, _common([a.shape for a in arrays]), arrays[0])
     arrays = _arrays(*(0 if slot.kind == "size" else value for slot, value in zip(slots, given, strict=True)))
     arrays = [a[None] if slot.kind == "flat" and not a.ndim else a for slot, a in zip(slots, arrays, strict=True)]
     shapes = [
@@ -106,10 +120,8 @@ def _taken(slots: Sequence[Any], *given: Any) -> _Given:
             raise ValueError(f"{slot.name} must be real")
         else:
             values.append(array + 0j if slot.complex else array)
-    distinct = [batch for _, batch in batches if batch]
-    batch = distinct[0] if len(distinct) == 1 else xp.broadcast_shapes(*distinct) if distinct else ()
     ranks = [block.rank for slot in slots for block in (slot.blocks if slot.kind == "flat" else [slot])]
-    return _Given(values, ranks, sizes, tuple(batch), real(arrays[0]))
+    return _Given(values, ranks, sizes, _common([batch for _, batch in batches]), real(arrays[0]))
 
 
 def _pair(p: Any, q: Any, slots: Sequence[Any]) -> list[Any]:
@@ -133,7 +145,7 @@ def _both(values: Sequence[Any], count: int) -> tuple[list[Any], list[Any]]:
 
 
 def _is_number(value: Any) -> Any:
-    return value == value
+    return ~xp.isnan(value)
 
 
 def _is_finite(value: Any) -> Any:
@@ -145,37 +157,47 @@ def _agree(a: Any, b: Any) -> Any:
 
 
 class _Support(NamedTuple):
-    """`test(*x, *c)` is true outside it, or inside if `inverted`. `some_outcome(like, *c)` is a point of it."""
+    """`test(*x, *c)` is true outside it, or inside if `inverted`. `some_outcome(like, *c)` is a point of it.
+
+    It is an `interval` if it is one between two numbers, so that the extremes of the outcomes tell about them all.
+    """
 
     variables: tuple[_Slot, ...]
     constants: tuple[_Slot, ...]
     test: Callable[..., Any]
     some_outcome: Callable[..., Sequence[Any]]
     inverted: bool = False
+    interval: bool = False
+
+    def outside(self, at: _Given) -> Any:
+        """Where the outcomes are impossible; None if that is known to be nowhere. A NaN is not, and gives NaN."""
+        count, c = len(self.variables), at.values[len(at.values) - len(self.constants) :]
+        if self.interval and all(abs(x) < math.inf and not self.test(x, *c) for x in _extremes(at.values[0])):
+            return None
+        outside = self.test(*at.values[:count], *c)
+        if self.inverted:
+            outside = ~(at.are(_is_finite, count) & outside) & at.are(_is_number, count)
+        return None if _extremes(outside)[1] == 0 else outside
 
     def apart(self, at: _Given) -> list[Any]:
-        """Where the outcomes are impossible; and the values, with a possible one there, which has a finite slope."""
-        count, c = len(self.variables), at.values[len(at.values) - len(self.constants) :]
-        outside = self.test(*at.values[:count], *c)
-        if self.inverted:  # A NaN is not impossible, and its result is NaN.
-            outside = ~(at.are(_is_finite, count) & outside) & at.are(_is_number, count)
-        if _is_seen(outside, lambda: ~outside.any()):
-            return [outside, *at.values]
+        """Where the outcomes are possible; and the values, with a possible one elsewhere, which has a finite slope."""
+        if (outside := self.outside(at)) is None:
+            return [True, *at.values]
+        c = at.values[len(at.values) - len(self.constants) :]
         parts = zip(self.some_outcome(at.like, *c), at.values, at.ranks, strict=False)
-        return [outside, *(where(outside[(..., *[None] * rank)], a, b) for a, b, rank in parts), *at.values[count:]]
+        x = [where(outside[(..., *[None] * rank)], a, b) for a, b, rank in parts]
+        return [~outside, *x, *at.values[len(x) :]]
 
     def on(self, formula: Callable[..., Any], at: _Given, valid: Any, logarithm: bool = True) -> Any:
         """A formula for a logarithm, which is -inf outside."""
-        outside, *values = self.apart(at)
-        value = formula(*values)
-        if values[0] is not at.values[0]:
-            value = where(outside, -math.inf, value)
-        return at.result(True, _or_nan(valid, value if logarithm else exp(value)))
+        possible, *values = self.apart(at)
+        value = at.result(possible, formula(*values), otherwise=-math.inf)
+        return _or_nan(valid, value if logarithm else exp(value))
 
 
 def _or_nan(valid: Any, value: Any) -> Any:
     """For a value that is far larger than the parameters, a sum is cheaper than a choice."""
-    if valid is True or _is_seen(valid, valid.all):
+    if _is_seen(valid):
         return value
     return value + where(valid, _number(value, 0), math.nan)
 

@@ -7,7 +7,7 @@ the frameworks give those a slope of their own choosing where the branches meet.
 import math
 from typing import Any
 
-from symfam.runtime.frameworks.on_jax import _frozen, _is_seen, gammaln, special, xp
+from symfam.runtime.frameworks.on_jax import _extremes, _frozen, gammaln, special, xp
 
 _INFINITY = math.inf
 
@@ -79,18 +79,14 @@ def _abyss(like: Any) -> float:
     return -float(xp.finfo(like.dtype).max) / 1e10
 
 
-def _least(value: Any) -> Any:
-    return _frozen(value).min() if math.prod(value.shape) else value
-
-
 def _log_to_the_end(u: Any) -> Any:
-    if _is_seen(u, lambda: _least(u) > 0):
+    if _extremes(u)[0] > 0:
         return log(u)
     return where(u == 0, _abyss(u), log(where(u == 0, 1, u)))
 
 
 def _log1p_to_the_end(u: Any) -> Any:
-    if _is_seen(u, lambda: _least(u) > -1):
+    if _extremes(u)[0] > -1:
         return log1p(u)
     return where(u == -1, _abyss(u), log1p(where(u == -1, 0, u)))
 
@@ -98,7 +94,7 @@ def _log1p_to_the_end(u: Any) -> Any:
 def _unbounded(value: Any) -> Any:
     """The infinity that a multiple of `_abyss` stands for."""
     huge = -_abyss(value) / 1e10
-    if _is_seen(value, lambda: xp.linalg.vector_norm(_frozen(value)) < huge):
+    if all(abs(end) < huge for end in _extremes(value)):
         return value
     return where(abs(value) > huge, _frozen(value) * math.inf, value)
 

@@ -51,6 +51,10 @@ def _information(along: Callable[..., Any], theta: _Layout, at: _Given) -> Any:
     return matrix / 2 + matrix.mT / 2
 
 
+def _is_slight(step: Any, eta: Any, share: float) -> Any:
+    return abs(step).sum(-1) < share * (abs(eta).sum(-1) + share)
+
+
 class _MeanMap(NamedTuple):
     """`cumulants(at)` gives A, E[T] and Cov[T] in flat coordinates, with NaN for A outside the natural space.
 
@@ -74,7 +78,7 @@ class _MeanMap(NamedTuple):
             eta = eta + step
         # On the way to a mean that no member has, the gain dies away, but the steps do not.
         unit = float(xp.finfo(mu.dtype).eps)
-        return where(per_vector(abs(step).sum(-1) <= unit**0.3 * (abs(eta).sum(-1) + unit**0.3)), eta, math.nan)
+        return where(per_vector(_is_slight(step, eta, unit**0.3)), eta, math.nan)
 
     def root(self, mu: Any, at: _Given, c: Sequence[Any]) -> Any:
         unit, blocks = float(xp.finfo(mu.dtype).eps), at.values[: len(self.eta.blocks)]
@@ -109,7 +113,8 @@ class _MeanMap(NamedTuple):
                 where(per_vector(better), *pair) for pair in ((trial, eta), (direction(trial, cov, mu - mean), step))
             )
             share = where(better, where(share < 0.25, 4 * share, 1), share / 4)
-            done = done | where(better, gain < unit**0.5 + noise, (share < 1e-30) | (height == -math.inf))
+            near = (gain < unit**0.5 + noise) & _is_slight(step, eta, unit**0.2)
+            done = done | where(better, near, (share < 1e-30) | (height == -math.inf))
             return eta, where(better, there, height), step, share, done
 
         zero = xp.broadcast_to(xp.zeros_like(mu), (*at.batch, mu.shape[-1]))
@@ -123,7 +128,7 @@ def _renyi(
     """From the divergences of the member whose eta lies between the two. Values of A would cancel."""
     ranks = [block.rank for block in eta.blocks]
     between = [a + (1 - order)[(..., *[None] * rank)] * (b - a) for a, b, rank in zip(p, q, ranks, strict=True)]
-    finite = (order == order) & inside(*between, *c)
+    finite = ~xp.isnan(order) & inside(*between, *c)
     between = [where(finite[(..., *[None] * rank)], m, a) for m, a, rank in zip(between, p, ranks, strict=True)]
     value = kl(*between, *q, *c) + order / where(order == 1, 1, 1 - order) * kl(*between, *p, *c)
     return where(order >= 0, where(finite, value, math.inf), math.nan)

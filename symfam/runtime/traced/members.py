@@ -34,7 +34,7 @@ class _Member:
 
     def _contains(self, support: Any, value: Any) -> Any:
         at = _taken((*self._observed, *self._known), *self._apart(value), *self._theta.values())
-        return ~support.apart(at)[0] & at.are(_is_number, len(self._observed))
+        return at.are(_is_number, len(self._observed)) & support.apart(at)[0]
 
     def _divergence(self, kl: Any, other: Any, count: int) -> Any:
         """NaN where the constants differ, which follow so many parameters."""

@@ -190,7 +190,7 @@ def _between(x: Any, lower: Any, upper: Any) -> Any:
 
 
 def _atoms(x: Any, log_w: Any) -> _Nodes:
-    return _Nodes(x, log_w, 0 * x, x != x)
+    return _Nodes(x, log_w, 0 * x, xp.isnan(x))
 
 
 def _runs(lower: Any, upper: Any, zero: Any) -> list[_Nodes]:

@@ -59,7 +59,7 @@ _OF_ARRAYS = {
     "diagonal_of": "diagonal({0})",
     "diagonal_matrix": "diag_matrix({0})",
     "entry_at": "{a}[{b} < 0 ? rows({0}) + {b} + 1 : {b} + 1]",
-    "sliced": "{a}[({1} + 1):{b}]",
+    "sliced": "{a}[({1} + 1):({2})]",
     "padded": "append_row(append_row(zeros_vector({1}), {0}), zeros_vector({2}))",
     "appended": "append_row({0}, {1})",
     "sums_to": "cumulative_sum({0})",

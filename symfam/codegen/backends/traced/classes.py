@@ -62,6 +62,7 @@ def _context(plan: TracedPlan) -> dict[str, Any]:
         "kept": list(kept.values()),
         "sizes": [kept[symbol] for symbol in plan.sizes],
         "stated": stated,
+        "boxed": not any("dependent(event_dim" in text for text in stated.values()),
         "support": _constraint(domain, x, kept) if alone else None,
         "event_rank": 1 if others else rank(x),
         "continuous": not any(domain.discrete for _, domain in support.entries),

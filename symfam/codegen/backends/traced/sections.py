@@ -6,6 +6,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.domains import Reals
 from symfam.algebra.matrix.nodes import shape_of
 from symfam.algebra.matrix.rules import fill
 from symfam.codegen.backends.python import layout
@@ -98,6 +99,13 @@ def _support(test: str) -> Callable[[TracedPlan], str]:
     def value(plan: TracedPlan) -> str:
         differs = plan.condition(plan.support, limits=True) != plan.condition(plan.support)
         fields = [test if differs else "_support_test", "_some_outcome", *["inverted=True"] * plan.shaped]
+        (_, domain), *others = plan.support.entries
+        if (
+            isinstance(domain, Reals)
+            and not (others or plan.support.free_symbols)
+            and plan.support.condition is sp.true
+        ):
+            fields.append("interval=True")
         return f"_Support(_VARIABLES, _CONSTANTS, {layout.arguments(fields)})"
 
     return value

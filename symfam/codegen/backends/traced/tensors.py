@@ -7,7 +7,7 @@ import sympy as sp
 
 from symfam.codegen.array_draws import BATCH, RNG
 from symfam.codegen.backends.python.constants import with_folded_constants
-from symfam.codegen.form.nodes import Function, Node, argument, call, named
+from symfam.codegen.form.nodes import Function, Node, argument, call, literal, named
 from symfam.codegen.form.operations import COMPARISONS, MIXES_ENTRIES, MOVES_ENTRIES, OPERATIONS
 
 LIKE = sp.Dummy("like", real=True)
@@ -37,6 +37,8 @@ def on_tensors(function: Function, sizes: Collection[sp.Symbol], numbers: bool =
         return named("_number", anchor, node) if anchor and is_plain(node) and node.type != "boolean" else node
 
     def rule(node: Node) -> Node:
+        if node.op == "number" and node.value >= 2**31:  # JAX may have no integer so large.
+            return literal(float(node.value))
         if node.op in _FROM_SIZES and anchor:
             return named(node.op, anchor, *node.args)
         if node.op == "where":
