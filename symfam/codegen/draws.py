@@ -74,7 +74,7 @@ def _adjusted(plan: Plan, link: Conditional) -> Conditional:
     x, support = link.variable, plan.factorization.support
     if link.law and link.law.name == "truncated_normal":
         sd = link.law.arguments[1].xreplace(dict(zip(plan.natural, plan.factorization.eta, strict=True)))
-        return link if Region(plan.parameter_space + support).signs(sd) == {1} else replace(link, law=None)
+        return link if Region(plan.parameter_space + support).signs(sd**-2) == {1} else replace(link, law=None)
     if link.law is None and support[x] == Reals() and support.condition is sp.true:
         weight, distance = plan.member_log_kernel.as_independent(x, as_Add=True)[1].as_independent(x, as_Add=False)
         if len(plan.variables) == 1 and isinstance(distance, sp.Abs) and (slope := distance.args[0].diff(x)) in (1, -1):

@@ -28,7 +28,8 @@ def marks_of(log_kernel: sp.Expr, space: Space, index: int, given: Sequence[sp.S
     known, (lower, upper) = {*given, *space.symbols[:index]}, domain.bounds
     marks = [*landmarks(sp.Tuple(log_kernel, space.condition), x)]
     if may_hide(log_kernel, x, domain, space.symbols[index + 1 :]):
-        terms = sp.Tuple(*(term.as_independent(x, as_Add=False)[1] for term in sp.Add.make_args(log_kernel)))
+        shapes = (term.as_independent(x, as_Add=False)[1] for term in sp.Add.make_args(log_kernel))
+        terms = sp.Tuple(*(term for term in shapes if may_hide(term, x, domain)))
         phases = {phase(wave) for wave in waves(terms, x)}
         for part, levels in crossings(terms, x):
             if part in phases or part == x or not part.free_symbols <= {x, *known} or waves(part, x):

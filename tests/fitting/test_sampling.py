@@ -240,3 +240,11 @@ def test_three_variables_are_drawn_on_a_box_and_refused_where_that_would_take_to
 def test_a_numerical_mean_whose_tails_both_diverge_has_no_value():
     code = symfam.derive("exp(-t*x**2 + a*atan(x))/(1 + x**2)", "x in (-oo, oo)").numeric()
     assert np.isnan(code.mean(a=1, t=0))
+
+
+@pytest.mark.parametrize("a", [-0.5, 0, 0.5])
+def test_a_kernel_that_is_a_truncated_normal_only_for_some_members(a):
+    module = symfam.derive("exp(-a*x**2)", "x in (0, L)", "a in R", "L > 0").numeric()
+    below, whole = (integrate.quad(lambda x: np.exp(-a * x * x), 0, end)[0] for end in (1, 2))
+    assert module.cdf(1, a, 2) == pytest.approx(below / whole, rel=1e-9)
+    assert np.mean(module.sample(a, 2, size=10_000, rng=0) < 1) == pytest.approx(below / whole, abs=0.02)
