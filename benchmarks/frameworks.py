@@ -53,7 +53,7 @@ def beside_efax(count: int = 100_000) -> None:
         "beta": ({"alpha": 2.5, "beta": 1.5}, lambda alpha, beta: efax.BetaNP(jnp.stack([alpha, beta], -1) - 1)),
         "exponential": ({"lambda_": 1.5}, lambda lambda_: efax.ExponentialNP(-lambda_)),
         "poisson": ({"lambda_": 6.5}, lambda lambda_: efax.PoissonNP(jnp.log(lambda_))),
-        "inverse-gamma": ({"alpha": 2.5, "beta": 1.5}, lambda alpha, beta: efax.InverseGammaNP(-beta, -alpha - 1)),
+        "rayleigh": ({"sigma": 2.0}, lambda sigma: efax.RayleighNP(-0.5 / sigma**2)),
     }
 
     def compared(ours, theirs, *arguments) -> float:
@@ -104,7 +104,7 @@ def beside_torch() -> None:
     def cell(family, kinds, theta, count, arrays) -> float:
         values = members(theta, count if arrays else None).values()
         given = [torch.tensor(value, dtype=torch.float32, requires_grad=True) for value in values]
-        x = torch.tensor(family.numeric().sample(**theta, size=count, rng=0), dtype=torch.float32)
+        x = torch.tensor(family.numeric().sample(*theta.values(), size=count, rng=0), dtype=torch.float32)
         x = x.clamp(max=1 - 1e-6) if kinds[1] is d.Beta else x
         torch.testing.assert_close(*(kind(*given).log_prob(x) for kind in kinds), rtol=1e-3, atol=1e-3)
         return ratio(*(lambda kind=kind: kind(*given).log_prob(x).sum().backward() for kind in kinds))
@@ -127,7 +127,7 @@ def beside_stan(count: int = 100_000) -> None:
             Path(folder, f"{name}.stan").write_text(text)
             model = cmdstanpy.CmdStanModel(stan_file=Path(folder, f"{name}.stan"))
             draws = 20_000 if name == "ours" else 100
-            run = model.sample(data, 1, seed=1, iter_warmup=150, iter_sampling=draws, show_progress=False)
+            run = model.sample(data, chains=1, seed=1, iter_warmup=150, iter_sampling=draws, show_progress=False)
             spent = re.search(r"([\d.]+) seconds \(Sampling\)", Path(run.runset.csv_files[0]).read_text())[1]
             seconds.append(float(spent) / run.method_variables()["n_leapfrog__"].sum())
     ours, theirs = (1e6 * each for each in seconds)

@@ -82,13 +82,13 @@ def _abyss(like: Any) -> float:
 def _log_to_the_end(u: Any) -> Any:
     if _extremes(u)[0] > 0:
         return log(u)
-    return where(u == 0, _abyss(u), log(where(u == 0, 1, u)))
+    return where(u == 0, _abyss(u), log(_only_where(u != 0, u)))
 
 
 def _log1p_to_the_end(u: Any) -> Any:
     if _extremes(u)[0] > -1:
         return log1p(u)
-    return where(u == -1, _abyss(u), log1p(where(u == -1, 0, u)))
+    return where(u == -1, _abyss(u), log1p(_only_where(u != -1, u)))
 
 
 def _unbounded(value: Any) -> Any:
@@ -96,7 +96,8 @@ def _unbounded(value: Any) -> Any:
     huge = -_abyss(value) / 1e10
     if all(abs(end) < huge for end in _extremes(value)):
         return value
-    return where(abs(value) > huge, _frozen(value) * math.inf, value)
+    # As a sum, its gradient does not wait for the value.
+    return value + _frozen(where(abs(value) > huge, value * math.inf, 0))
 
 
 def log_factorial(k: Any) -> Any:

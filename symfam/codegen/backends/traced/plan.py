@@ -12,7 +12,7 @@ from symfam.algebra.matrix.domains import Simplex
 from symfam.codegen.backends.python.library import library
 from symfam.codegen.backends.python.plan import PythonPlan
 from symfam.codegen.backends.python.printer import source
-from symfam.codegen.backends.traced.tensors import on_tensors, to_the_ends
+from symfam.codegen.backends.traced.tensors import on_tensors, to_the_ends, with_reciprocals
 from symfam.codegen.definitions import closed_form
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.form.nodes import Function
@@ -121,7 +121,7 @@ class TracedPlan(PythonPlan):
             for s, d in domains
             if isinstance(d, Simplex) or (isinstance(d, Reals) and not d.lower_open & d.upper_open)
         ]
-        return to_the_ends(function, [*ends, *self.second(ends).values()])
+        return to_the_ends(with_reciprocals(function, self.variables), [*ends, *self.second(ends).values()])
 
     @cached_property
     def obstacle(self) -> str | None:

@@ -89,6 +89,17 @@ def to_the_ends(function: Function, reaching: Collection[sp.Symbol]) -> Function
     return found if found == function else replace(found, outputs=tuple(named("_unbounded", z) for z in found.outputs))
 
 
+def with_reciprocals(function: Function, moving: Collection[sp.Symbol]) -> Function:
+    """The derivative of a quotient takes three passes over the points, and that of a product one."""
+
+    def rule(node: Node) -> Node:
+        if node.op == "/" and node.args[0].symbols & set(moving) and (below := node.args[1]).symbols:
+            return node if below.symbols & set(moving) else call("*", call("/", literal(1), below), node.args[0])
+        return node
+
+    return function.rewritten(rule)
+
+
 def violated(condition: Node) -> Node:
     """Its negation, except that a NaN violates nothing."""
     if condition.op in _NEGATIONS:
