@@ -127,9 +127,10 @@ def beside_stan(count: int = 100_000) -> None:
             Path(folder, f"{name}.stan").write_text(text)
             model = cmdstanpy.CmdStanModel(stan_file=Path(folder, f"{name}.stan"))
             draws = 20_000 if name == "ours" else 100
-            run = model.sample(data, chains=1, seed=1, iter_warmup=150, iter_sampling=draws, show_progress=False)
-            spent = re.search(r"([\d.]+) seconds \(Sampling\)", Path(run.runset.csv_files[0]).read_text())[1]
-            seconds.append(float(spent) / run.method_variables()["n_leapfrog__"].sum())
+            run = model.sample(data, chains=1, seed=1, output_dir=folder, iter_warmup=150, iter_sampling=draws, show_progress=False)
+            output = next(Path(folder).glob(f"{name}*.csv")).read_text()
+            spent = re.search(r"([\d.]+) seconds \(Sampling\)", output)[1]
+            seconds.append(float(spent) / run.draws_pd()["n_leapfrog__"].sum())
     ours, theirs = (1e6 * each for each in seconds)
     print(f"A step of NUTS takes {ours:.1f} µs, against {theirs:.0f} µs: {math.floor(theirs / ours)} times as fast.")
 

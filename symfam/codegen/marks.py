@@ -32,6 +32,8 @@ def marks_of(log_kernel: sp.Expr, space: Space, index: int, given: Sequence[sp.S
         terms = sp.Tuple(*(term for term in shapes if may_hide(term, x, domain)))
         phases = {phase(wave) for wave in waves(terms, x)}
         for part, levels in crossings(terms, x):
+            if part.has(*space.symbols[index + 1 :]) and part not in phases and len(levels) > 1:
+                return None  # Where it peaks depends on an inner variable.
             if part in phases or part == x or not part.free_symbols <= {x, *known} or waves(part, x):
                 continue  # A rule that does not resolve a wave fails its own test.
             places = [*invert(slope_of(part, x), sp.S.Zero, x), *invert(part, sp.S.Zero, x)]

@@ -111,3 +111,10 @@ def test_a_periodic_weight_with_a_normalizer_that_overflows():
 @pytest.mark.parametrize("name", ["gamma", "poisson", "von-mises", "conway-maxwell-poisson"])
 def test_ordinary_kernels_carry_no_search(name):
     assert "_Features" not in symfam.load(name).to_numpy()
+
+
+def test_a_spot_where_two_curves_cross_is_refused():
+    spot = "exp(-10**8*((x**2 + y**2 - 4)**2 + ((x - 2)**2 + y**2 - 3)**2))"
+    family = symfam.derive(f"exp(-a*(x + y)) * (1 + 10**9*{spot})", ["x in (0, 3)", "y in (0, 3)"], "a in R")
+    with pytest.raises(ArithmeticError, match="small spot"):
+        family.numeric().log_partition([0.0])

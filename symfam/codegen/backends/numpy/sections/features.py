@@ -5,7 +5,14 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from symfam.algebra.analyze.features import clean_period, crossings, seen_from_outside, slope_of, steady_crossings
+from symfam.algebra.analyze.features import (
+    clean_period,
+    crossings,
+    is_line,
+    seen_from_outside,
+    slope_of,
+    steady_crossings,
+)
 from symfam.algebra.analyze.narrow_features import may_hide
 from symfam.algebra.analyze.periods import TRIGONOMETRIC, bounds, phase, waves
 from symfam.algebra.analyze.roots import invert, landmarks, singularities
@@ -29,6 +36,21 @@ class Search:
     name: str = ""
     definitions: tuple[str, ...] = ()
     repeats: bool = False
+
+
+def has_blind_spot(log_kernel: sp.Expr, space: Space, index: int) -> bool:
+    """Whether mass may gather where curves cross or an argument peaks, off all the lines that a search follows."""
+    x = space.symbols[index]
+    for y, domain in space.entries[index + 1 :]:
+        for term in sp.Add.make_args(log_kernel):
+            if isinstance(domain, Finite) or not (term.has(x) and term.has(y) and may_hide(term, y, domain)):
+                continue
+            written = set(sp.preorder_traversal(term))
+            parts = {part: levels for part, levels in crossings(term, y) if part in written and part.has(x) and levels}
+            curves = [p for p in parts if not is_line(p, y) and not any(p != q and p.has(q) for q in parts)]
+            if len(curves) > 1 or any(len(parts[p]) > 1 and not is_line(slope_of(p, y), y) for p in curves):
+                return True
+    return False
 
 
 def careful_kernel(plan: Writer, name: str, symbols: Sequence[sp.Symbol], log_kernel: sp.Expr) -> tuple[str, str]:

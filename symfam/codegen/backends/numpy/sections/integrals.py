@@ -7,10 +7,14 @@ import sympy as sp
 
 from symfam.algebra.domains import Finite, Space
 from symfam.codegen.backends.numpy.plan import NumPyPlan, Writer
-from symfam.codegen.backends.numpy.sections.features import Search, careful_kernel, search_source
+from symfam.codegen.backends.numpy.sections.features import Search, careful_kernel, has_blind_spot, search_source
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import Section
 from symfam.codegen.backends.python.sections import formula_section
+
+_REFUSAL = """def {}(*_):
+    raise ArithmeticError("Quadrature could miss a small spot of this density, where curves with no formula meet")
+"""
 
 
 def kernel_source(
@@ -25,7 +29,11 @@ def kernel_source(
 
     `shape` is a simpler formula with the same features, if there is one.
     """
-    searches = [search_source(plan, stem, log_kernel, shape, space, i, args) for i in range(len(space.entries))]
+    blind = any(has_blind_spot(log_kernel, space, i) for i in range(len(space.entries)))
+    searches = [
+        Search() if blind else search_source(plan, stem, log_kernel, shape, space, i, args)
+        for i in range(len(space.entries))
+    ]
     terms = sp.Add.make_args(sp.expand_mul(log_kernel, deep=False))
     large = [term for term in terms if term.has(*space.symbols) and not _is_logarithm(term, space)]
     if space.condition is not sp.true:
@@ -38,7 +46,10 @@ def kernel_source(
         definition,
         plan.formula(fields[1], symbols, log_kernel),
         *dict.fromkeys(source for search in searches for source in search.definitions),
-        *(_range_source(plan, name, space, index, searches[index], args) for index, name in enumerate(ranges)),
+        *(
+            _REFUSAL.format(name) if blind else _range_source(plan, name, space, index, searches[index], args)
+            for index, name in enumerate(ranges)
+        ),
     ]
     if len(large) > 1:
         fields.append(f"_{stem}_bulk")
