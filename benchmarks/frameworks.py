@@ -126,8 +126,8 @@ def beside_stan(count: int = 100_000) -> None:
         for name, text in (("ours", symfam.load("gamma").to_stan(program=True)), ("theirs", built_in)):
             Path(folder, f"{name}.stan").write_text(text)
             model = cmdstanpy.CmdStanModel(stan_file=Path(folder, f"{name}.stan"))
-            draws = 20_000 if name == "ours" else 100
-            run = model.sample(data, chains=1, seed=1, output_dir=folder, iter_warmup=150, iter_sampling=draws, show_progress=False)
+            lengths = {"iter_warmup": 150, "iter_sampling": 20_000 if name == "ours" else 100}
+            run = model.sample(data, chains=1, seed=1, output_dir=folder, show_progress=False, **lengths)
             output = next(Path(folder).glob(f"{name}*.csv")).read_text()
             spent = re.search(r"([\d.]+) seconds \(Sampling\)", output)[1]
             seconds.append(float(spent) / run.draws_pd()["n_leapfrog__"].sum())

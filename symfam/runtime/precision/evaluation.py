@@ -15,9 +15,6 @@ from symfam.runtime.precision.balls import _Ball, _Precise, _precision
 _MODERATE = 5e4
 _TOLERANCE = 4e-11
 
-# A logarithm up to this size keeps ten decimals, so that its exponential has ten digits.
-_LOG_RANGE = 750
-
 
 def _error_context(treatment: Any) -> contextvars.Context:
     """A context in which NumPy treats overflow, underflow and NaN so. It is quicker to enter than `np.errstate`."""
@@ -73,6 +70,7 @@ class _Accurate(NamedTuple):
     axes: Sequence[int] = _SCALARS
     scale: Any = None
     partly_undefined: bool = False
+    log_range: float = 750  # A logarithm up to this size keeps ten decimals, so that its exponential has ten digits.
 
     def __call__(self, *values: Any) -> Any:
         return _in_chunks(self.chunk, values, self.ranks)
@@ -103,7 +101,7 @@ class _Accurate(NamedTuple):
         for ball, rank in zip(balls, self.axes, strict=False):
             size, own = np.asarray(abs(ball.value)), tuple(range(-rank, 0))
             size = self.scale(size, own) if self.scale else size
-            size = size * (size > _LOG_RANGE) if self.floor == 1 else size
+            size = size * (size > self.log_range) if self.floor == 1 else size
             met = ball.error < tolerance * np.fmax(size, self.floor)
             sure = sure & np.all(met | (ball.error == 0) if self.partly_undefined else met, own)
         return sure

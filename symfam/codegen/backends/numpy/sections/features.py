@@ -56,7 +56,9 @@ def has_blind_spot(log_kernel: sp.Expr, space: Space, index: int) -> bool:
 def careful_kernel(plan: Writer, name: str, symbols: Sequence[sp.Symbol], log_kernel: sp.Expr) -> tuple[str, str]:
     """Code for the `log` of a `_Kernel`, and the definitions that it needs."""
     shifted = Evaluation(name, Formula((*symbols, _SHIFT), log_kernel - _SHIFT, floor=1), plan.translator)
-    return shifted.evaluator(tiers=plan.scanning_tiers), shifted.with_forms()
+    # Only mpmath has more digits of a wave, and a sum may have a million terms that hardly count.
+    log_range = 1 if log_kernel.has(*TRIGONOMETRIC) else None
+    return shifted.evaluator(tiers=plan.scanning_tiers, log_range=log_range), shifted.with_forms()
 
 
 def search_source(
