@@ -12,6 +12,7 @@ from symfam.algebra.domains import Domain
 from symfam.errors import InputError
 from symfam.reading.expressions import exact_number
 from symfam.reading.functions import ALL_FUNCTIONS, CONSTANTS
+from symfam.reading.latex import as_plain, is_latex
 from symfam.reading.names import canonical, checked_name
 from symfam.reading.source import Source
 from symfam.reading.syntax import lex
@@ -39,6 +40,8 @@ def declare(given: Any, role: Role) -> list[Declaration]:
     """From a symbol, a name, text such as "x in (0, oo)", a mapping to domains, or a sequence of those."""
     if given is None:
         return []
+    if isinstance(given, str) and is_latex(given):
+        return declare(as_plain(given, f"the declaration of a {role}"), role)
     if isinstance(given, str):
         return [Declaration(checked_name(name), role, domain) for name, domain in _from_text(given, role)]
     if isinstance(given, Mapping):
@@ -51,6 +54,8 @@ def declare(given: Any, role: Role) -> list[Declaration]:
 
 
 def _keys(keys: Any) -> Iterable[Any]:
+    if isinstance(keys, str) and is_latex(keys):
+        return as_plain(keys, "a declared name")
     return map(str.strip, keys.split(",")) if isinstance(keys, str) else keys if isinstance(keys, tuple) else [keys]
 
 

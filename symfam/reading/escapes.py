@@ -25,5 +25,6 @@ def refuse_lost_backslashes(given: Any, names: Collection[str] = ()) -> None:
             word = _LETTERS[found[0][0]] + rest
             raise InputError(
                 f'The text {given[:60]!r} holds a control character before "{rest}", which is what "\\{word}" becomes '
-                f"between ordinary quotes in Python or TOML. Write {word} without the backslash."
+                f"between ordinary quotes in Python or TOML. Write {word} without the backslash, or use raw quotes: "
+                "r'...' in Python, '...' in TOML."
             )

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any
 
 import sympy as sp
@@ -203,6 +204,8 @@ class Formula:
 
     def _member(self, value: Tree, collection: Tree) -> Boolean:
         ends = items(collection)
+        if collection.data == "bracket" and any(end.data == "ellipsis" for end in ends):
+            return self._in_run(self.number(value), collection)
         if collection.data == "bracket" and text_of(collection) == "{":
             return sp.Or(*(self.compare(value, "==", member) for member in ends))
         if collection.data == "range":
@@ -212,6 +215,14 @@ class Formula:
             raise self.source.error(collection, "An interval, a range or a set must follow `in`.")
         above, below = ("<" if end in ("(", ")") else "<=" for end in (text_of(collection), collection.children[-1]))
         return sp.And(self.compare(ends[0], above, value), self.compare(value, below, ends[1]))
+
+    def _in_run(self, value: sp.Expr, collection: Tree) -> Boolean:
+        """x in {0, 1, ...} or {1, ..., n}"""
+        members = [None if part.data == "ellipsis" else self.number(part) for part in items(collection)]
+        if any(b - a != 1 for a, b in pairwise(members) if a is not None and b is not None) or members[0] is None:
+            raise self.source.error(collection, "The members must rise by one from the first, as in {0, 1, 2, ...}.")
+        below = sp.true if members[-1] is None else value <= members[-1]
+        return sp.And(value >= members[0], below, sp.Eq(sp.Mod(value - members[0], 1), 0))
 
     def on_both(self, node: Tree) -> Boolean:
         return sp.And(*map(self.condition, items(node)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from symfam.algebra.evaluate.special import StirlingCycles, StirlingSubsets, hyperu, pcfd
 from symfam.reading import arrays, limits
 
 
@@ -94,8 +95,16 @@ _BY_NAME = {
     "uppergamma": _incomplete_gamma(sp.uppergamma),
     "zeta": _special(sp.zeta, most=2, order=True),
     "harmonic": Function(sp.harmonic, 1, 2, (limits.ARGUMENT, limits.DEGREE)),
+    "bell": _special(sp.bell),
+    "catalan": _special(lambda n: _binomial(2 * n, n) / (n + 1)),
+    "stirling1": _special(StirlingCycles, 2),
+    "stirling2": _special(StirlingSubsets, 2),
+    "hyperu": _special(hyperu, 3),
+    "pcfd": _special(pcfd, 2),
+    "lerchphi": _special(sp.lerchphi, 3),
     "LambertW": _special(sp.LambertW, most=2),
     "ndtr": _special(lambda z: (1 + sp.erf(z / sp.sqrt(2))) / 2),
+    "normal_pdf": Function(lambda z: _exp(-(z**2) / 2) / sp.sqrt(2 * sp.pi)),
     "i0": _special(lambda z: sp.besseli(0, z)),
     "i1": _special(lambda z: sp.besseli(1, z)),
     "k0": _special(lambda z: sp.besselk(0, z)),
@@ -115,6 +124,7 @@ _SPELLINGS = {
     "atan": "arctan",
     "atan2": "arctan2",
     "atanh": "arctanh artanh",
+    "bell": "Bell",
     "besseli": "iv",
     "besselj": "jv",
     "besselk": "kv",

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import sympy as sp
 
 from symfam.errors import InputError
+from symfam.reading.source import Source
 
 LENGTH = 50_000
 """Characters in one formula or domain."""
@@ -39,6 +40,11 @@ def located(error: Callable[[str], InputError]) -> Iterator[None]:
     except (ArithmeticError, TypeError, ValueError, NotImplementedError, RecursionError) as fault:
         # SymPy refuses a remainder by zero, a comparison with a complex number, and the like.
         raise error("This has no real value.") from fault
+
+
+def check_length(source: Source) -> None:
+    if len(source.text) > LENGTH:
+        raise InputError(f"The text of {source.title} is longer than the limit of {LENGTH} characters.")
 
 
 def too_large() -> Refused:

@@ -14,6 +14,7 @@ from symfam.reading.declarations import Declaration, declare
 from symfam.reading.domain_text import parse_domain
 from symfam.reading.escapes import refuse_lost_backslashes
 from symfam.reading.expressions import is_condition, symbols_by_name
+from symfam.reading.latex import is_latex, stated_beside
 from symfam.reading.names import LETTERS, Vocabulary, spelled_out, splits
 from symfam.reading.source import names_in
 from symfam.reading.syntax import Parsed, items, parse_density, text_of
@@ -38,9 +39,13 @@ def gather(density: Any, variables: Any, parameters: Any, constants: Any) -> Req
         if random_variables.is_random(density):
             density, variable, implied = random_variables.unpack(density, observed)
             observed = [variable]
+    known, unknown = declare(constants, "constant"), declare(parameters, "parameter")
+    if isinstance(density, str) and is_latex(density):
+        refuse_lost_backslashes(density)
+        known, unknown, observed = _completed(density, known, unknown, observed)
     if not observed:
         raise InputError('No variable is declared. Name it with its domain: variables={"x": "(0, oo)"}.')
-    declared = [*declare(constants, "constant"), *declare(parameters, "parameter"), *observed]
+    declared = [*known, *unknown, *observed]
     _check_distinct(declared)
     names = frozenset(d.name for d in declared)
     refuse_lost_backslashes(density, names)
@@ -68,6 +73,25 @@ def gather(density: Any, variables: Any, parameters: Any, constants: Any) -> Req
     declared = [replace(d, symbol=symbols.get(d.name)) for d in declared]
     declared = [_with_implied_domain(d, implied.get(d.symbol)) for d in declared]
     return Request(formula, tuple(declared), replace(vocabulary, declared=names | others))
+
+
+def _completed(text: str, *given: list[Declaration]) -> list[list[Declaration]]:
+    """The constants, parameters and variables, with the domains that follow the formula for those that have none."""
+    named, clauses = stated_beside(text)
+    stated = {d.name: d for d in declare(clauses, "parameter")}
+    if len(stated) < len(declare(clauses, "parameter")):
+        raise InputError("A symbol has two conditions after the formula. Join them, as in 0 < p < 1.")
+    known, unknown, observed = given
+    taken = {spelled_out(d.name) for d in (*known, *unknown)}
+    observed = observed or [Declaration(name, "variable") for name in named if spelled_out(name) not in taken]
+    by_spelling = {spelled_out(name): d for name, d in stated.items()}
+
+    def completed(declaration: Declaration) -> Declaration:
+        found = by_spelling.pop(spelled_out(declaration.name), None)
+        return replace(declaration, domain=found.domain) if found and declaration.domain is None else declaration
+
+    known, unknown, observed = ([*map(completed, group)] for group in (known, unknown, observed))
+    return [known, [*unknown, *by_spelling.values()], observed]
 
 
 def _expression(density: Any) -> sp.Expr:

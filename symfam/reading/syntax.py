@@ -8,14 +8,12 @@ from importlib.resources import files
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from symfam.errors import InputError
-from symfam.reading import limits
+from symfam.reading import latex, limits
 from symfam.reading.names import Vocabulary
 from symfam.reading.source import Source
 from symfam.reading.tokens import prepare
 
 _HINTS = {
-    "\\": " LaTeX is not read: write exp(-lambda*x) or e^(-λx).",
-    "$": " LaTeX is not read: write exp(-lambda*x) or e^(-λx).",
     "'": " A label needs both of its quotes, and a name cannot hold one.",
     ".": " A product is written with *.",
 }
@@ -37,8 +35,7 @@ def _parser() -> Lark:
 
 
 def lex(source: Source) -> list[Token]:
-    if len(source.text) > limits.LENGTH:
-        raise InputError(f"The text of {source.title} is longer than the limit of {limits.LENGTH} characters.")
+    limits.check_length(source)
     session = _parser().parse_interactive(source.text)
     try:
         return list(session.lexer_thread.lex(session.parser_state))
@@ -48,7 +45,12 @@ def lex(source: Source) -> list[Token]:
 
 
 def parse(source: Source, vocabulary: Vocabulary) -> Parsed:
-    tokens = prepare(lex(source), source, vocabulary)
+    lexed = latex.formula_tokens(source, vocabulary) if latex.is_latex(source.text) else lex(source)
+    return _parsed(lexed, source, vocabulary)
+
+
+def _parsed(lexed: list[Token], source: Source, vocabulary: Vocabulary) -> Parsed:
+    tokens = prepare(lexed, source, vocabulary)
     if not tokens:
         raise InputError(f"The text of {source.title} is empty.")
     session = _parser().parse_interactive()
@@ -70,6 +72,9 @@ def parse(source: Source, vocabulary: Vocabulary) -> Parsed:
 
 def parse_density(text: str, vocabulary: Vocabulary) -> Parsed:
     """A formula, which may open with `f(x) =`."""
+    if latex.is_latex(text):
+        source = Source(text, "the density")
+        return _parsed(latex.density_tokens(source, vocabulary), source, vocabulary)
     opening = _LEFT_SIDE.match(text)
     return parse(Source(text[opening.end() :].lstrip() if opening else text, "the density"), vocabulary)
 

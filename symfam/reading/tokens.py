@@ -22,7 +22,7 @@ _PLAIN = {
 _END = Token("$END", "", 0, end_pos=0)
 
 
-def _token(kind: str, value: str, start: int, end: int) -> Token:
+def token_at(kind: str, value: str, start: int, end: int) -> Token:
     return Token(kind, value, start, 1, start + 1, 1, end + 1, end)
 
 
@@ -54,7 +54,7 @@ def _move_exponents(tokens: list[Token], vocabulary: Vocabulary) -> None:
             continue
         depths = accumulate((part.type == "OPEN") - (part.type == "CLOSE") for part in tokens[opening:])
         if closing := next((i for i, depth in enumerate(depths, opening) if not depth), None):
-            moved = [_token(part.type, part, *span(tokens[closing])) for part in exponent]
+            moved = [token_at(part.type, part, *span(tokens[closing])) for part in exponent]
             tokens[at + 1 : closing + 1] = tokens[opening : closing + 1] + moved
 
 
@@ -69,7 +69,7 @@ def _split(token: Token, following: Token, vocabulary: Vocabulary) -> list[Token
     last = ALL_FUNCTIONS - SYMBOL_FIRST if following == "(" else {"e"} if following.type == "_POWER" else ()
     pieces = []
     for factor in vocabulary.factors(word, last):
-        pieces.append(_token("NAME", factor, start, min(start + len(factor), end)))
+        pieces.append(token_at("NAME", factor, start, min(start + len(factor), end)))
         start = span(pieces[-1])[1]
     return pieces
 
@@ -129,7 +129,7 @@ def _join(tokens: list[Token], source: Source, vocabulary: Vocabulary) -> Iterat
         if after_operand and token.type in _STARTS_OPERAND:
             if token.type == "NUMBER":
                 raise source.error(token, "An operator is missing before this number. Write * or ^.")
-            yield _token("TIMES", "", *gap)
+            yield token_at("TIMES", "", *gap)
         yield token
         previous = token
     if unclosed:

@@ -131,7 +131,6 @@ def test_two_readings_of_a_name_are_refused_where_parameters_are_left_out(text):
         ("x * * a", "*", "cannot stand here"),
         ("x +", "+", "ends too soon"),
         ("x 2", "2", "operator is missing"),
-        (r"\exp(x)", "\\", "LaTeX"),
         ("0,5*x", "0,5*x", "decimal"),
         ("gamma(a, x)", "gamma(a, x)", "takes 1 argument"),
         ("sin^-1(x)", "sin", "needs its argument"),

@@ -103,7 +103,7 @@ def whole_number(value: arb) -> int | None:
     return int(nearest.unique_fmpz()) if nearest.is_exact() and value.contains(nearest) else None
 
 
-def _snapped(value: arb) -> arb:
+def snapped(value: arb) -> arb:
     """The integer that a narrow ball holds, so that floor(6 * (1/3)) and (-1)**(6 * (1/3)) have values."""
     if value.is_exact() or not value.rad() < _NEGLIGIBLE:
         return value
@@ -112,7 +112,7 @@ def _snapped(value: arb) -> arb:
 
 
 def _power(base: arb, exponent: arb) -> arb:
-    return base**exponent if base > 0 else _snapped(base) ** _snapped(exponent)
+    return base**exponent if base > 0 else snapped(base) ** snapped(exponent)
 
 
 def _exp(value: arb) -> arb:
@@ -124,10 +124,10 @@ def _log(value: arb) -> arb:
 
 
 def _binomial(n: arb, k: arb) -> arb:
-    n, k = _snapped(n), _snapped(k)
+    n, k = snapped(n), snapped(k)
     if n < 0 and k.is_integer() and k >= 0:
         return (n - k + 1).rising(k) * (k + 1).rgamma()
-    return (n + 1).gamma() * (k + 1).rgamma() * _snapped(n - k + 1).rgamma()
+    return (n + 1).gamma() * (k + 1).rgamma() * snapped(n - k + 1).rgamma()
 
 
 def _real(value: acb) -> arb:
@@ -138,7 +138,7 @@ def _lambert(z: arb, branch: arb | int = 0) -> arb:
     return arb(-1) if sign(z + arb(-1).exp()) == 0 else z.lambertw(int(float(branch)))
 
 
-def _costly(function: Callable[..., arb]) -> Callable[..., arb]:
+def costly(function: Callable[..., arb]) -> Callable[..., arb]:
     """Values are kept, since the same seeded points come up again and again.
 
     With two large arguments FLINT can take minutes, in which no time limit could stop it, so those have no value.
@@ -160,7 +160,7 @@ def _costly(function: Callable[..., arb]) -> Callable[..., arb]:
 
 def _bessel_k(order: arb, z: arb) -> arb:
     """At a whole order FLINT takes a slow limit, unless its series for large z has enough digits for the precision."""
-    order = _snapped(order)
+    order = snapped(order)
     return with_bits(_BESSEL_BITS, z.bessel_k, order) if order.is_integer() and z > 10 else z.bessel_k(order)
 
 
@@ -170,7 +170,7 @@ def _polylog(s: arb, z: arb) -> arb:
     if not abs(s) < 100:
         return NAN
     if not abs(z) < 0.8:
-        return _real(acb(z).polylog(_snapped(s)))
+        return _real(acb(z).polylog(snapped(s)))
     # FLINT goes through the Hurwitz zeta function, which is slow and all but singular near whole orders.
     total, k, term = arb(0), 1, z
     while k < 10 * abs(float(s)) + 2 or abs(term) > abs(total) * 2.0**-BITS:
@@ -181,7 +181,20 @@ def _polylog(s: arb, z: arb) -> arb:
 
 def _hypergeometric(upper: list[arb], lower: list[arb], z: arb) -> arb:
     moderate = all(abs(value) < _REACH for value in (*upper, *lower))
-    return z.hypgeom([*map(_snapped, upper)], [*map(_snapped, lower)]) if moderate else NAN
+    return z.hypgeom([*map(snapped, upper)], [*map(snapped, lower)]) if moderate else NAN
+
+
+def _bell(n: arb) -> arb:
+    """Dobinski's sum of k^n / (e k!). A wide peak is summed in strides, which errs by less than the precision."""
+    if (whole := whole_number(n)) is not None and 0 <= whole < 20_000:
+        return arb.bell_number(whole)
+    if not (n > 0 and n < 2.0**200):
+        return NAN
+    peak = (n / n.lambertw()).mid().ceil()
+    stride = ((peak / (1 + peak.log())).sqrt() / 5).mid().floor().max(arb(1))
+    places = (peak + j * stride for j in range(-350, 350))
+    total = sum(((n * k.log() - (k + 1).lgamma() - 1).exp() for k in places if k > 0), arb(0))
+    return total * stride * (1 + arb(0, 2.0**-400))
 
 
 def _step(value: arb, below: float, at: Any, above: float) -> arb:
@@ -189,6 +202,7 @@ def _step(value: arb, below: float, at: Any, above: float) -> arb:
     return NAN if side is None else arb((at, above, below)[side])
 
 
+_AIRY = (sp.airyai, sp.airyaiprime, sp.airybi, sp.airybiprime)
 _METHODS = "sin cos tan cot sec csc sinh cosh tanh coth sech csch asin acos atan asinh acosh atanh sinc"
 _METHODS += " erf erfc erfi erfinv erfcinv gamma"
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
@@ -201,10 +215,10 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     sp.sign: lambda z: _step(z, -1, 0, 1),
     sp.Heaviside: lambda z, middle=0.5: _step(z, 0, middle, 1),
     sp.KroneckerDelta: lambda i, j: _step(i - j, 0, 1, 0),
-    sp.floor: lambda z: _snapped(z).floor(),
-    sp.ceiling: lambda z: _snapped(z).ceil(),
-    sp.frac: lambda z: z - _snapped(z).floor(),
-    sp.Mod: lambda a, b: a - b * _snapped(a / b).floor(),
+    sp.floor: lambda z: snapped(z).floor(),
+    sp.ceiling: lambda z: snapped(z).ceil(),
+    sp.frac: lambda z: z - snapped(z).floor(),
+    sp.Mod: lambda a, b: a - b * snapped(a / b).floor(),
     sp.Max: lambda *values: reduce(arb.max, values),
     sp.Min: lambda *values: reduce(arb.min, values),
     sp.atan2: arb.atan2,
@@ -216,13 +230,16 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     sp.beta: lambda a, b: a.gamma() * b.gamma() * (a + b).rgamma(),
     sp.polygamma: lambda n, z: z.digamma() if n.is_zero() else _real(acb(z).polygamma(n)),
     sp.lowergamma: lambda a, z: z.gamma_lower(a),
-    sp.uppergamma: lambda a, z: z.gamma_upper(_snapped(a)),
+    sp.uppergamma: lambda a, z: z.gamma_upper(snapped(a)),
     sp.expint: lambda s, z: z.expint(s),
     sp.Ei: arb.ei,
-    sp.besseli: lambda order, z: z.bessel_i(_snapped(order)),
+    sp.besseli: lambda order, z: z.bessel_i(snapped(order)),
     sp.besselk: _bessel_k,
-    sp.besselj: lambda order, z: z.bessel_j(_snapped(order)),
-    sp.airyai: arb.airy_ai,
+    sp.besselj: lambda order, z: z.bessel_j(snapped(order)),
+    **{head: (lambda z, i=i: z.airy()[i]) for i, head in enumerate(_AIRY)},
+    sp.bell: _bell,
+    sp.betainc: lambda a, b, y, z: z.beta_lower(a, b) - y.beta_lower(a, b),
+    sp.betainc_regularized: lambda a, b, y, z: z.beta_lower(a, b, 1) - y.beta_lower(a, b, 1),
     sp.zeta: lambda s, a=None: s.zeta() if a is None else s.zeta(a),
     sp.polylog: _polylog,
     sp.lerchphi: lambda z, s, a: _real(acb(z).lerch_phi(s, a)) if abs(s) < 100 else NAN,
@@ -241,8 +258,11 @@ _COSTLY = (
     sp.zeta,
     sp.polylog,
     sp.lerchphi,
+    sp.bell,
+    sp.betainc,
+    sp.betainc_regularized,
 )
-_FUNCTIONS |= {head: _costly(_FUNCTIONS[head]) for head in _COSTLY}
+_FUNCTIONS |= {head: costly(_FUNCTIONS[head]) for head in _COSTLY}
 _REACH, _BESSEL_BITS = 500, 192
 _SWITCHES = (sp.Heaviside, sp.Piecewise, sp.KroneckerDelta, sp.Max)
 _RECIPROCALS = {sp.gamma: 0, sp.factorial: 1}
@@ -267,7 +287,7 @@ def compiled(expr: sp.Basic) -> Compiled:
     if expr.is_Pow and expr.base.func in _RECIPROCALS and expr.exp.is_negative:
         # 1/gamma is zero at the poles, which is how 1/(n - x)! ends a support.
         inner, power = compiled(expr.base.args[0] + _RECIPROCALS[expr.base.func]), compiled(-expr.exp)
-        return lambda at: _power(_snapped(inner(at)).rgamma(), power(at))
+        return lambda at: _power(snapped(inner(at)).rgamma(), power(at))
     if expr.is_Mul and (steps := [compiled(factor) for factor in expr.args if isinstance(factor, _SWITCHES)]):
         # A step that is zero switches off the other factors, even where they have no value.
         whole = _applied(sp.Mul, [*map(compiled, expr.args)])
@@ -319,7 +339,7 @@ def _constant(atom: sp.Basic) -> Any:
 def _through_sympy(expr: sp.Basic, at: Balls) -> arb:
     """A rare function, by SymPy's own evaluation: good to 50 digits, but not certain."""
     values = {symbol: at[symbol] for symbol in expr.free_symbols}
-    if not all(value.is_finite() and abs(value) < 10**6 for value in values.values()):
+    if expr.has(sp.Derivative) or not all(value.is_finite() and abs(value) < 10**6 for value in values.values()):
         return NAN
     exact = {s: rational(v, 1) or sp.Rational(as_fraction(v)).evalf(60) for s, v in values.items()}
     try:

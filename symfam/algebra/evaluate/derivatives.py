@@ -15,7 +15,7 @@ from flint import arb
 from symfam.algebra.evaluate.balls import Balls, as_float, compiled
 from symfam.algebra.evaluate.precision import BITS, precisely
 
-_ENOUGH_BITS = 170
+_ENOUGH_BITS, _MOST_STEPS = 170, 12
 _SLOTS = sp.symbols("slot:4", cls=sp.Dummy)
 
 
@@ -147,6 +147,15 @@ class UpperGammaPartial(Partial):
 
     base = sp.uppergamma
     numeric = staticmethod(mpmath.gammainc)
+
+    @classmethod
+    def eval(cls, *args: sp.Expr) -> sp.Expr | None:
+        """At a whole shape, integrating by parts leads down to the exponential integral."""
+        count, a, z = args
+        if count == 1 and a.is_Integer and 0 < a < _MOST_STEPS:
+            lower = (a - 1) * cls(1, a - 1, z) if a > 1 else 0
+            return z ** (a - 1) * sp.exp(-z) * sp.log(z) + sp.uppergamma(a - 1, z) + lower
+        return super().eval(*args)
 
 
 class KummerPartial(Partial):
