@@ -10,11 +10,14 @@ import sympy as sp
 
 from symfam.algebra.claims import caveats
 from symfam.algebra.evaluate.precision import precisely
+from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.matrix.nodes import is_scalar
 from symfam.algebra.matrix.rules import renamed
+from symfam.api.formulas import Formulas, expression
 from symfam.api.generating import Generating
 from symfam.constructions.derived import Derived, Origin
 from symfam.engine.partition import Moments
+from symfam.engine.partition.distribution import ExponentialLaw, law_of
 from symfam.engine.run import guarded
 from symfam.errors import InputError, SymfamError
 from symfam.reading.public_symbols import in_private_symbols, membership, named_symbols
@@ -45,7 +48,7 @@ def _in_time(method: Method) -> Method:
     return cast("Method", limited_method)
 
 
-class Family(Reportable, Generating):
+class Family(Reportable, Generating, Formulas):
     """The exponential family h(x) exp(eta . T(x) - A(eta)) that `symfam.derive` found.
 
     With vectors, matrices or complex numbers, `T`, `eta`, `natural` and `mean_T` are tuples of blocks, and `cov_T` and
@@ -93,6 +96,8 @@ class Family(Reportable, Generating):
     variance = _field("Var[X], or the covariance matrix of several variables.", lambda f: f.moments.variance)
     entropy = _field("The entropy in nats, in the user's parameters.", lambda f: f.moments.entropy)
     fisher = _field("The Fisher information in the user's parameters.", lambda f: f.moments.fisher)
+    jeffreys = _field("The square root of the determinant of `fisher`.", lambda f: f._law.jeffreys)
+    pdf = _field("The normalized density, on its support.", lambda f: f._pdf())
 
     def __init__(self, record: Derived) -> None:
         self._record, self._derivation, self._factorization = record, record.single.derivation, record.factorization
@@ -153,19 +158,41 @@ class Family(Reportable, Generating):
 
     def expectation(self, function: Any) -> sp.Expr:
         """The mean of an expression in the variables, in the user's parameters."""
-        private = self._incoming(function)
+        if not has_arrays(self._density.space):
+            return super().expectation(function)
+        private = self._incoming(self._argument(function) if isinstance(function, str) else function)
         return self._record.worked_out(lambda: self.moments.expectation(private))
 
     def kl(self, other: Mapping[Any, Any]) -> sp.Expr:
         """The Kullback-Leibler divergence to the member with the parameters of `other`; any left out are shared."""
+        return self._towards(other, self.moments.kl)
+
+    def cross_entropy(self, other: Mapping[Any, Any]) -> sp.Expr:
+        """The mean of minus the log-density of the other member, which is given as in `kl`."""
+        if has_arrays(self._density.space):
+            return self.entropy + self.kl(other)
+        return self._towards(other, self._law.cross_entropy)
+
+    def renyi(self, other: Mapping[Any, Any], order: Any) -> sp.Expr:
+        """The Rényi divergence of a positive order to the other member. At order one it is `kl`."""
+        alpha = self._argument(order)
+        if alpha.is_nonpositive or alpha.is_infinite:
+            raise InputError(f"The order of a Rényi divergence is a positive number; got {alpha}.")
+        if alpha == 1:
+            return Family.kl(self, other)
+        found = self._towards(other, self._law.renyi, {self._law.ORDER: self._public(alpha)})
+        return sp.Piecewise((Family.kl(self, other), sp.Eq(self._public(alpha), 1)), (found, True))
+
+    def _towards(self, other: Mapping[Any, Any], formula: Callable[[Any], sp.Expr], further: Any = ()) -> sp.Expr:
         own = {symbol.name: symbol for symbol in self._density.parameters.symbols}
         if unknown := [str(key) for key in other if str(key) not in own]:
             raise InputError(f"{unknown[0]} is not a parameter of this family, whose parameters are {', '.join(own)}.")
-        values = {own[str(key)]: _value(own[str(key)], value) for key, value in other.items()}
+        given = {key: self._public(self._argument(v)) if isinstance(v, str) else v for key, v in other.items()}
+        values = {own[str(key)]: _value(own[str(key)], value) for key, value in given.items()}
         # The algebra works on symbols, so the values are bound to its result.
         copies = {theta: renamed(theta, f"_other_{theta.name}") for theta in values}
-        divergence = guarded(lambda: self.moments.kl(copies), self._record.timeout)
-        return self._record.outgoing(divergence, {copies[theta]: value for theta, value in values.items()})
+        found = guarded(lambda: formula(copies), self._record.timeout)
+        return self._record.outgoing(found, {copies[theta]: value for theta, value in values.items()} | dict(further))
 
     def summarize(self, *x: Any, weights: Any = None, **constants: Any) -> Any:
         """A small summary of the data that adds up across chunks; the data may be Dask collections."""
@@ -270,6 +297,15 @@ class Family(Reportable, Generating):
     def _subject(self) -> Moments:
         return self._record.reported
 
+    @cached_property
+    def _scalar_law(self) -> ExponentialLaw:
+        return law_of(self.moments)
+
+    def _pdf(self) -> sp.Expr:
+        if has_arrays(self._density.space):
+            return self._density.expression * sp.exp(-self._record.count * self._derivation.log_mass)
+        return self._law.pdf
+
     def _sections(self) -> list[Any]:
         from symfam.inference.overview import overview
 
@@ -277,7 +313,7 @@ class Family(Reportable, Generating):
 
     def _incoming(self, value: Any) -> Any:
         """A caller's expression, in the private symbols."""
-        expr = _expression(value)
+        expr = expression(value)
         own = {symbol.name: symbol for symbol in (*self._density.space.symbols, *self._derivation.natural)}
         names = {symbol.name for symbol in named_symbols(expr)}
         if names - own.keys():
@@ -306,6 +342,16 @@ class _Sample(Family):
 
     def kl(self, other: Mapping[Any, Any]) -> sp.Expr:
         return self._times(self._single.kl(other))
+
+    def cross_entropy(self, other: Mapping[Any, Any]) -> sp.Expr:
+        return self._times(self._single.cross_entropy(other))
+
+    def renyi(self, other: Mapping[Any, Any], order: Any) -> sp.Expr:
+        return self._times(self._single.renyi(other, order))
+
+    @cached_property
+    def jeffreys(self) -> sp.Expr:
+        return self._record.outgoing(self._count ** sp.Rational(len(self.parameters), 2)) * self._single.jeffreys
 
     def in_parameters(self, expr: Any) -> Any:
         if isinstance(expr, sp.MatrixBase):
@@ -338,11 +384,4 @@ migrate.__module__ = "symfam"  # The one name that the pickle of a family holds.
 
 
 def _value(symbol: sp.Symbol, value: Any) -> sp.Basic:
-    return _expression(value) if is_scalar(symbol) or isinstance(value, sp.Basic) else sp.ImmutableMatrix(value)
-
-
-def _expression(value: Any) -> sp.Basic:
-    try:
-        return sp.sympify(value, strict=True)
-    except sp.SympifyError:
-        raise InputError(f"Expected a number or a SymPy expression; got {value!r}.") from None
+    return expression(value) if is_scalar(symbol) or isinstance(value, sp.Basic) else sp.ImmutableMatrix(value)

@@ -263,10 +263,12 @@ def test_kernels_with_a_special_factor_have_proved_closed_forms(density, at):
 
 
 def test_every_output_says_what_rests_on_evidence(capsys):
-    family, claim = symfam.load("borel"), "own normalizer is right"
+    # Frullani's integral is not in the table.
+    density = "exp(-a x) (1 - exp(-x)) / (x log(1 + 1/a))"
+    family, claim = symfam.derive(density, "x > 0", "a > 0"), "own normalizer is right"
     assert (family.proved, len(family.unproved)) == (False, 1)
-    assert main(["derive", "borel"]) == 0
+    assert main(["derive", density, "--var", "x > 0", "--param", "a > 0"]) == 0
     outputs = family.unproved[0], repr(family), capsys.readouterr().out, family.to_latex(), family.to_markdown()
     outputs += (family.to_numpy(["mean"]),)
     assert all(claim in " ".join(output.split()) for output in outputs)
-    assert claim in family.truncate("1..5").unproved[0]
+    assert claim in family.truncate("(1, 5)").unproved[0]

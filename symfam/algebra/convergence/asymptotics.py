@@ -10,6 +10,7 @@ import sympy as sp
 from symfam.algebra.convergence.growth import CONSTANT, Arithmetic, Expansion, Unexpandable, level
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.special import StirlingCycles, StirlingSubsets
 from symfam.algebra.rewrite.logarithms import HYPERBOLIC
 
 Z = sp.Dummy("z", positive=True)
@@ -30,6 +31,8 @@ _AT_INFINITY: dict[type, Callable[..., tuple[sp.Expr | None, sp.Expr | None]]] =
     sp.besselk: lambda _: (sp.exp(-Z) * sp.sqrt(sp.pi / (2 * Z)) * (1 + _SMALL(1 / Z)), None),
     sp.uppergamma: lambda a: (Z ** (a - 1) * sp.exp(-Z) * (1 + _SMALL(1 / Z)), None),
     sp.lowergamma: lambda a: (sp.gamma(a) + _SMALL(Z ** (a - 1) * sp.exp(-Z)), None),
+    sp.expint: lambda _: (sp.exp(-Z) / Z * (1 + _SMALL(1 / Z)), None),
+    sp.airyai: lambda: (sp.exp(-2 * Z * sp.sqrt(Z) / 3) / sp.sqrt(4 * sp.pi * sp.sqrt(Z)) * (1 + _SMALL(1 / Z)), None),
     sp.zeta: lambda: (1 + 2**-Z + _SMALL(3**-Z), None),
     sp.floor: lambda: (Z + _SMALL(1), -Z + _SMALL(1)),
     sp.ceiling: lambda: (Z + _SMALL(1), -Z + _SMALL(1)),
@@ -44,6 +47,14 @@ _AT_ZERO: dict[type, Callable[..., sp.Expr]] = {
         -sp.log(Z) + _SMALL(1) if nu == 0 else sp.gamma(abs(nu)) / 2 * (Z / 2) ** -abs(nu) * (1 + _SMALL(1 / sp.log(Z)))
     ),
     sp.lowergamma: lambda a: Z**a / a * (1 + _SMALL(Z)),
+    sp.uppergamma: lambda a: sp.gamma(a) + _SMALL(Z**a) if a.is_positive else sp.nan,
+    sp.expint: lambda n: -sp.log(Z) + _SMALL(1) if n == 1 else sp.nan,
+}
+# The logarithms of counting numbers, as their first argument Z grows. A second one is at least one.
+_LOG_COUNTS: dict[type, Callable[..., sp.Expr]] = {
+    sp.bell: lambda: Z * sp.log(Z) - Z * sp.log(sp.log(Z)) + _SMALL(Z),
+    StirlingSubsets: lambda k: Z * sp.log(k) + _SMALL(1),
+    StirlingCycles: lambda k: sp.loggamma(Z) + (k - 1) * sp.log(sp.log(Z)) + _SMALL(1),
 }
 _REWRITES: dict[type, Callable[..., sp.Expr]] = {
     sp.gamma: lambda z: sp.exp(sp.loggamma(z, evaluate=False), evaluate=False),
@@ -138,6 +149,11 @@ class Expander:
             return self.arithmetic.multiply(self(argument.exp), self._log_of_part(argument.base))
         if argument.func in (sp.gamma, sp.factorial, sp.binomial, sp.beta, sp.RisingFactorial):
             return self._log(_REWRITES[argument.func](*argument.args))
+        if argument.func in _LOG_COUNTS and self.symbols.isdisjoint(sp.Tuple(*argument.args[1:]).free_symbols):
+            if self.arithmetic.split(count := self(argument.args[0]))[0].terms:
+                return Expander(self.arithmetic, {Z: count}, self.finite)(
+                    _LOG_COUNTS[argument.func](*argument.args[1:])
+                )
         return self.arithmetic.log(self(argument))
 
     def _log_of_part(self, part: sp.Expr) -> Expansion:
@@ -158,7 +174,8 @@ class Expander:
                 raise Unexpandable(call)
             return Expander(do, {Z: do.multiply(do.constant(side), inner)}, self.finite)(behaviour)
         if call.func in _AT_ZERO and do.sign(constant**2) == 0:
-            return Expander(do, {Z: inner}, self.finite)(_AT_ZERO[call.func](*others))
+            if (behaviour := _AT_ZERO[call.func](*others)) is not sp.nan:
+                return Expander(do, {Z: inner}, self.finite)(behaviour)
         if isinstance(call, sp.zeta) and not others and constant == 1:
             return Expander(do, {Z: small}, self.finite)(1 / Z + sp.EulerGamma + _SMALL(Z))
         if isinstance(call, sp.floor | sp.ceiling):

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.evaluate.special import LogGammaModulus, StirlingCycles, StirlingSubsets, hyperu, jtheta, pcfd
 from symfam.algebra.prove import NONNEGATIVE, NONZERO, POSITIVE, Signs
 
 Option = list[tuple[sp.Expr, Signs]]
@@ -15,7 +16,7 @@ Option = list[tuple[sp.Expr, Signs]]
 _TOTAL = tuple(
     getattr(sp, name)
     for names in (
-        "Add Mul exp sin cos sinc sinh cosh tanh sech atan atan2 asinh erf erfc erfi airyai re",
+        "Add Mul exp sin cos sinc sinh cosh tanh sech atan atan2 asinh erf erfc erfi airyai airybi airyaiprime airybiprime re",
         "Abs sign floor ceiling frac Heaviside KroneckerDelta Max Min",
     )
     for name in names.split()
@@ -39,6 +40,13 @@ def _gamma(z: sp.Expr) -> list[Option]:
 
 def _bessel(order: sp.Expr, z: sp.Expr) -> list[Option]:
     return [[]] if order.is_integer else [[(z, POSITIVE)], [(z, NONNEGATIVE), (order, NONNEGATIVE)]]
+
+
+def _hypergeometric(upper: sp.Tuple, lower: sp.Tuple, z: sp.Expr) -> list[Option]:
+    if len(upper) <= len(lower):
+        return _positive(*lower)
+    [at_one] = _positive(*lower, sp.Add(*lower) - sp.Add(*upper))
+    return [*_positive(*lower, 1 - z), [*at_one, (1 - z, NONNEGATIVE)]]
 
 
 _OPTIONS: dict[Any, Any] = {
@@ -68,7 +76,15 @@ _OPTIONS: dict[Any, Any] = {
     sp.polylog: lambda s, z: [[(1 - z, POSITIVE)], [(1 - z, NONNEGATIVE), (s - 1, POSITIVE)]],
     sp.lerchphi: lambda z, _, a: _positive(1 - z, a),
     sp.LambertW: lambda z, branch=0: [[(z + 1 / sp.E, NONNEGATIVE), *([(-z, POSITIVE)] if branch else [])]],
-    sp.hyper: lambda upper, lower, z: _positive(*lower, *([1 - z] if len(upper) > len(lower) else [])),
+    sp.bell: lambda n: [[(n, NONNEGATIVE)]],
+    **dict.fromkeys(
+        (StirlingCycles, StirlingSubsets), lambda n, k: [[(n, NONNEGATIVE)]] if n.is_integer and k.is_integer else []
+    ),
+    hyperu: lambda a, b, z: _positive(z),
+    pcfd: lambda order, z: [[]],
+    jtheta: lambda _, z, q, n=0: _positive(q, 1 - q),
+    LogGammaModulus: lambda m, n, a, b: _positive(a),
+    sp.hyper: _hypergeometric,
 }
 
 

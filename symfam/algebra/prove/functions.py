@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from symfam.algebra.evaluate.special import StirlingCycles, StirlingSubsets, hyperu, jtheta, pcfd
+
 Z = sp.Dummy("z", real=True)
 
 
@@ -73,8 +75,8 @@ RANGES: dict[Any, Callable[..., list[Range]]] = {
     sp.lowergamma: lambda a, z: [Range(_ZERO, None, (a, z))],
     sp.expint: lambda s, z: [Range(_ZERO, None, (z,))],
     sp.zeta: lambda s, a=None: [Range(_ONE, None, (s - 1,)) if a is None else Range(_ZERO, None, (s - 1, a))],
-    sp.polylog: lambda s, z: [Range(z, None, (z, 1 - z))],
-    sp.lerchphi: lambda z, s, a: [Range(_ZERO, None, (z, 1 - z, a))],
+    sp.polylog: lambda s, z: [Range(z, None, (z, 1 - z)), Range(None, _ZERO, (-z, s))],
+    sp.lerchphi: lambda z, s, a: [Range(_ZERO, None, (z, 1 - z, a)), Range(_ZERO, None, (1 - z, s, a))],
     sp.polygamma: lambda n, z: (
         [Range(_ZERO, None, (z,)) if n % 2 else Range(None, _ZERO, (z,))] if n.is_Integer and n > 0 else []
     ),
@@ -84,6 +86,12 @@ RANGES: dict[Any, Callable[..., list[Range]]] = {
         else [Range(None, -_ONE, (z + 1 / sp.E,))]
     ),
     sp.airyai: lambda z: [Range(_ZERO, None, (z + 2,))],
+    sp.airybi: lambda z: [Range(_ZERO, None, (z + 1,))],
+    sp.bell: lambda n: [Range(_ZERO, None, (n + 1,))],
+    **dict.fromkeys((StirlingCycles, StirlingSubsets), lambda n, k: [Range(_ZERO, None, (k, n - k + 1))]),
+    hyperu: lambda a, b, z: [Range(_ZERO, None, (a, z))],
+    pcfd: lambda order, z: [Range(_ZERO, None, (-order,))],
+    jtheta: lambda _, z, q, n=0: [] if n else [Range(_ZERO, None, (q, 1 - q))],
 }
 
 

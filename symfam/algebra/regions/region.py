@@ -19,6 +19,7 @@ from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Domain, Reals, Space
 from symfam.algebra.evaluate.balls import Balls, Point, balls, close, compiled, sign, undefined_part
 from symfam.algebra.evaluate.derivatives import Partial
+from symfam.algebra.evaluate.special import hyperu, pcfd
 from symfam.algebra.prove import (
     ANY,
     NEGATIVE,
@@ -43,7 +44,8 @@ _QUADRATURE_DIGITS = 8
 _ENTIRE = (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.erf, sp.erfc)
 _INTEGRALS = (sp.Integral, sp.Sum)
 # These take milliseconds or more at each point, so they are judged at fewer.
-_SLOW = (*_INTEGRALS, sp.besselk, sp.polylog, sp.lerchphi, Partial, sp.hyper, sp.uppergamma, sp.lowergamma, sp.zeta)
+_CONFLUENT = (sp.besselk, sp.uppergamma, sp.lowergamma, hyperu, pcfd)
+_SLOW = (*_INTEGRALS, *_CONFLUENT, sp.polylog, sp.lerchphi, Partial, sp.hyper, sp.zeta)
 
 
 class Region:
@@ -207,6 +209,8 @@ class Region:
         if expr.is_Mul:
             signs_ = [*map(self.sign_by_form, expr.args)]
             return None if None in signs_ else (-1) ** signs_.count(-1)
+        if isinstance(expr, sp.besseli) and expr.order.is_integer and expr.argument.is_positive:
+            return 1
         if isinstance(expr, sp.Pow | sp.besselk | sp.gamma | sp.beta | sp.factorial):
             positive = expr.args[-1:] if isinstance(expr, sp.besselk) else expr.args[:1] if expr.is_Pow else expr.args
             if all(self.signs(arg + int(expr.func is sp.factorial)) == POSITIVE for arg in positive):

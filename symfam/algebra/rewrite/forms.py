@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 import sympy as sp
+from sympy.simplify.fu import TR8
 
 from symfam.algebra.analyze.factors import by_pythagoras, factored
 from symfam.algebra.deadline import checkpoint
@@ -135,6 +136,16 @@ class _Opener:
         return {exponential(total(inner)): constant}
 
     def power(self, base: sp.Expr, exponent: sp.Expr) -> Form | None:
+        if (
+            isinstance(base, sp.sin | sp.cos)
+            and exponent.is_even
+            and exponent.is_Integer
+            and exponent > 0
+            and self._is_shifted(base)
+        ):
+            # The addition formula would give squares and products of the waves, where a person keeps the double angle.
+            side = 1 if isinstance(base, sp.cos) else -1
+            return self.form(TR8(sp.expand(((1 + side * sp.cos(2 * base.args[0])) / 2) ** (exponent // 2), deep=False)))
         if exponent.is_Integer and exponent > 0:
             terms = list(self.form(base).items())
             return merged(
@@ -152,6 +163,9 @@ class _Opener:
             whole = frozenset() if self.against is None else frozenset(base.free_symbols - self.against)
             return self.exponential(exponent * split_log(base, self.region, whole))
         return None
+
+    def _is_shifted(self, wave: sp.Expr) -> bool:
+        return self.against is not None and wave.args[0].is_Add and self.mixes(wave.args[0])
 
     def by_factors(self, expr: sp.Expr, multiplicative: Callable[[sp.Expr], sp.Expr]) -> Form:
         """A multiplicative function of `expr`, taken factor by factor."""

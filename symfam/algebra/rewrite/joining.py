@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sympy as sp
 
+_HIGHEST_POWER = 4
+
 
 def finished(expr: sp.Expr) -> sp.Expr:
     """exp(a) exp(b) as exp(a + b), sqrt(-a) sqrt(-b) as sqrt(a b), and log 2 + log pi as log(2 pi)."""
@@ -13,7 +15,7 @@ def finished(expr: sp.Expr) -> sp.Expr:
     if expr.is_Mul:
         return _joined_factors(sp.Mul(*args))
     rebuilt = expr if args == list(expr.args) else expr.func(*args)
-    return _with_joined_numbers(rebuilt) if rebuilt.is_Add else rebuilt
+    return _with_joined_numbers(_with_whole_logs(rebuilt)) if rebuilt.is_Add else rebuilt
 
 
 def _joined_factors(product: sp.Expr) -> sp.Expr:
@@ -29,6 +31,21 @@ def _joined_factors(product: sp.Expr) -> sp.Expr:
     roots = [base for base, power in powers.items() if power in (sp.S.Half, -sp.S.Half) and base.free_symbols]
     radical = sp.sqrt(sp.Mul(*(base ** (2 * powers.pop(base)) for base in roots))) if len(roots) > 1 else 1
     return sp.Mul(radical, *(base**power for base, power in powers.items()))
+
+
+def _with_whole_logs(total: sp.Expr) -> sp.Expr:
+    """log 2 + log 5 as log 10, and 2 b log 2 + b log 3 as b log 12."""
+    shared: dict[sp.Expr, list[sp.Expr]] = {}
+    for term in total.args:
+        calls = [f for f in sp.Mul.make_args(term) if isinstance(f, sp.log) and f.args[0].is_Integer]
+        if len(calls) == 1:
+            shared.setdefault((term / calls[0]).as_content_primitive()[1], []).append(term)
+    for weight, terms in (item for item in shared.items() if len(item[1]) > 1):
+        content, logs = sp.Add(*(term / weight for term in terms)).primitive()
+        powers = [term.as_coeff_Mul() for term in sp.Add.make_args(logs)]
+        if all(isinstance(call, sp.log) and 0 < k <= _HIGHEST_POWER for k, call in powers):
+            total += content * weight * sp.log(sp.Mul(*(call.args[0] ** k for k, call in powers))) - sp.Add(*terms)
+    return total
 
 
 def _with_joined_numbers(total: sp.Expr) -> sp.Expr:

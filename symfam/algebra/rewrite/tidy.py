@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 
 import sympy as sp
 
-from symfam.algebra.analyze.factors import by_pythagoras, factored
+from symfam.algebra.analyze.factors import by_pythagoras, expanded_size, factored
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import bessel_k
@@ -150,12 +150,16 @@ def _candidates(expr: sp.Expr, region: Region) -> Iterator[sp.Expr]:
         yield expr
         return
     yield (product := by_pythagoras(factored(expr)))
+    if len(expr.free_symbols) == 1 and expr.is_polynomial() and expanded_size(expr) <= _LONG_SUM:
+        yield sp.expand(expr)  # So a polynomial has one form, however it came.
+        return
     yield expr
     if size(product) < 8:
         return
     numerator, denominator = product.as_numer_denom()
     if size(numerator) < 60 and (spread := sp.expand_mul(numerator, deep=False)).is_Add and len(spread.args) <= 12:
-        yield sp.Add(*(factored(part) / denominator for part in _unconnected(spread, denominator)))
+        if len(spread.free_symbols) > 1 or not spread.is_polynomial():
+            yield sp.Add(*(factored(part) / denominator for part in _unconnected(spread, denominator)))
         yield sp.Add(*(term / denominator for term in spread.args))
     if expr.is_Add and len(expr.args) <= 12:
         parts = [

@@ -11,14 +11,15 @@ import sympy as sp
 from symfam.algebra.analyze.factors import expanded_size, factored
 from symfam.algebra.domains import Space
 from symfam.algebra.regions.region import Region
-from symfam.algebra.regions.sampling import Exact, enumerate_points, generic_points
+from symfam.algebra.regions.sampling import Exact, enumerate_points, generic_points, is_finite
 from symfam.algebra.rewrite.cases import resolve
 from symfam.algebra.rewrite.forms import Form, indicator, linear_form, merged, total
 from symfam.algebra.rewrite.logarithms import HYPERBOLIC, split_log
 from symfam.algebra.steps import Step, say
 from symfam.records.density import Density
 
-LARGEST_TABLE = 300
+LARGEST_TABLE, _MOST_LABELS = 300, 16
+_COLLECT = "Multiply out, and collect the terms by their function of the observation."
 _LARGEST_REWRITTEN = 2000
 """Multiplying out can take exponential time, so it is tried only where it makes at most this many terms."""
 
@@ -86,12 +87,28 @@ def separate(setting: Setting) -> Separation:
     if smooth != given.replace(sp.KroneckerDelta, lambda *sides: indicator(sp.Eq(*sides))):
         rule = say("Write each step as a choice of cases, and keep those that can occur on the support.")
         steps, start = (Step(rule, start, sp.log(smooth, evaluate=False)),), sp.log(smooth, evaluate=False)
+    if (by_labels := _by_labels(smooth, setting)) is not None:
+        rule = say("Take the logarithm for each value of the finite variables, and weight it by their indicator.")
+        return Separation({}, {}, (*steps, Step(rule, start, by_labels))).then(_COLLECT, by_labels, setting)
     logarithm = setting.log(smooth)
     rule = say("The logarithm of a product is the sum of the logarithms, and an exponent comes down as a factor.")
     separation = Separation({}, {}, (*steps, Step(rule, start, logarithm)))
-    return separation.then(
-        "Multiply out, and collect the terms by their function of the observation.", logarithm, setting
-    )
+    return separation.then(_COLLECT, logarithm, setting)
+
+
+def _by_labels(density: sp.Expr, setting: Setting) -> sp.Expr | None:
+    """The logarithm, where finite variables pick one term of a sum, as a label picks a component of a mixture."""
+    labels = setting.support.only(x for x in setting.variables if is_finite(setting.support.needed_for([x])))
+    others = set(setting.variables) - set(labels.symbols)
+    bases = (factor.as_base_exp()[0] for factor in sp.Mul.make_args(density))
+    sums = [base for base in bases if base.is_Add and base.has(*others) and base.has(*setting.parameters)]
+    labels = labels.needed_for(sp.Tuple(*sums).free_symbols)
+    if not labels.entries or not (points := enumerate_points(labels, _MOST_LABELS)):
+        return None
+    cells = [resolve(density.xreplace(point), setting.region) for point in points]
+    if any(cell.has(sp.nan, sp.zoo) or cell == 0 for cell in cells):
+        return None
+    return sp.Add(*map(sp.Mul, _indicators(points, labels), map(setting.log, cells)))
 
 
 def tabulated(separation: Separation, setting: Setting) -> Separation | None:

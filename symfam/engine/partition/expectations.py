@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache, cached_property
 
 import sympy as sp
@@ -23,6 +24,7 @@ from symfam.errors import Undecided
 from symfam.records.derivation import Derivation, Face
 
 _LISTED = 12
+Tidied = Callable[[sp.Expr], sp.Expr]
 
 
 class Expectations:
@@ -44,27 +46,19 @@ class Expectations:
         if self._parts:
             part = self._parts[first]
             return part.covariance(first, second) if part is self._parts[second] else sp.S.Zero
-        if not self._masses and (a := self._through_T(first)) and (b := self._through_T(second)):
+        if not self._masses and (a := self.through_T(first)) and (b := self.through_T(second)):
             return self.tidied(sp.Add(*(a[i] * b[j] * self.cumulant(i, j) for i in a for j in b if min(i, j) >= 0)))
-        means = [_where_finite(self.of(x)) for x in (first, second)]
+        means = [where_finite(self.of(x)) for x in (first, second)]
         product = self.of(first * second)
         if product.has(sp.Integral, sp.Sum) and not sp.Tuple(*means).has(sp.Integral, sp.Sum, sp.oo, sp.nan):
-            return _like(product, self._unevaluated((first - means[0]) * (second - means[1])))
-        return _like(product, self.tidied(_where_finite(product) - means[0] * means[1]))
+            return with_value(product, self._unevaluated((first - means[0]) * (second - means[1])))
+        return with_value(product, self.tidied(where_finite(product) - means[0] * means[1]))
 
-    def standardized_cumulant(self, x: sp.Symbol, order: int) -> sp.Expr:
-        """The third or the fourth, over that power of the standard deviation. It has no value if that is infinite."""
-        variance = self.covariance(x, x)
-        if not self._masses and (line := self._through_T(x)) and len(slopes := line.keys() - {-1}) == 1:
-            top = cumulant = line[i := slopes.pop()] ** order * self.cumulant(*[i] * order)
-        else:
-            top = self.of(x**order)
-            m = [ONE, *(_where_finite(self.of(x**k)) for k in range(1, order + 1))]
-            central = sp.Add(*(sp.binomial(order, k) * m[k] * (-m[1]) ** (order - k) for k in range(order + 1)))
-            cumulant = central - (3 * _where_finite(variance) ** 2 if order == 4 else 0)
-        ratio = _where_finite(cumulant) / _where_finite(variance) ** sp.Rational(order, 2)
-        spread = sp.Piecewise(*((sp.nan if _is_infinite(case) else ONE, where) for case, where in _cases(variance)))
-        return _like(spread, _like(top, ratio))
+    def standardized_cumulant(self, x: sp.Symbol, order: int, tidied: Tidied = lambda expr: expr) -> sp.Expr:
+        line = None if self._masses else self.through_T(x)
+        slopes = [i for i in line or () if i >= 0]
+        known = line[slopes[0]] ** order * self.cumulant(*slopes * order) if line and len(slopes) == 1 else None
+        return standardized(self.of, x, order, self.covariance(x, x), tidied, known)
 
     def _mean(self, function: sp.Expr) -> sp.Expr:
         """E[g(X)]. It may be infinite, or NaN where it is undefined."""
@@ -75,7 +69,7 @@ class Expectations:
             return self._unfloored[1].of(function.xreplace(self._unfloored[0]))
         if (by_parts := self._by_parts(function)) is not None:
             return by_parts
-        if (direct := self._through_T(function)) is not None:
+        if (direct := self.through_T(function)) is not None:
             return self._affine_mean(direct)
         closed, left, finite, infinite = [], [], [], set[sp.Expr]()
         for term in sp.Add.make_args(function):
@@ -126,7 +120,7 @@ class Expectations:
         return any(self.members.condition(stratum.subspace) is not sp.false for stratum in boundary)
 
     def _mean_of_product(self, atom: sp.Expr) -> Weighted:
-        if (direct := self._through_T(atom)) is not None:
+        if (direct := self.through_T(atom)) is not None:
             return Weighted(self._affine_mean(direct))
         try:
             return self._integrated(atom)
@@ -202,7 +196,7 @@ class Expectations:
         constants, support = self._factorization.density.constants, self._factorization.support
         return Span(support, generic_points(constants, 5), Region(constants + self.members.parameters + support))
 
-    def _through_T(self, function: sp.Expr) -> Combination | None:
+    def through_T(self, function: sp.Expr) -> Combination | None:
         if not function.has(*self._factorization.support.symbols):
             return {-1: function}
         if function.has(*self.members.parameters.symbols) or self._on_bare_boundary:
@@ -214,6 +208,28 @@ class Expectations:
         return found[0] if found else None
 
 
+def standardized(
+    mean: Callable[[sp.Expr], sp.Expr],
+    x: sp.Symbol,
+    order: int,
+    variance: sp.Expr,
+    tidied: Tidied,
+    known: sp.Expr | None = None,
+) -> sp.Expr:
+    """The third or the fourth cumulant, which may be `known`, over that power of the standard deviation.
+
+    It has no value if that is infinite.
+    """
+    top = cumulant = mean(x**order) if known is None else known
+    if known is None:
+        m = [ONE, *(where_finite(mean(x**k)) for k in range(1, order + 1))]
+        central = sp.Add(*(sp.binomial(order, k) * m[k] * (-m[1]) ** (order - k) for k in range(order + 1)))
+        cumulant = central - (3 * where_finite(variance) ** 2 if order == 4 else 0)
+    ratio = tidied(tidied(where_finite(cumulant)) / where_finite(variance) ** sp.Rational(order, 2))
+    spread = sp.Piecewise(*((sp.nan if _is_infinite(case) else ONE, where) for case, where in _cases(variance)))
+    return with_value(spread, with_value(top, ratio))
+
+
 def _is_infinite(value: sp.Expr) -> bool:
     return value in (sp.oo, -sp.oo, sp.nan)
 
@@ -222,14 +238,14 @@ def _cases(expr: sp.Expr) -> tuple[tuple[sp.Expr, sp.Basic], ...]:
     return expr.args if isinstance(expr, sp.Piecewise) else ((expr, sp.true),)
 
 
-def _where_finite(expr: sp.Expr) -> sp.Expr:
+def where_finite(expr: sp.Expr) -> sp.Expr:
     """The formula of a quantity, without the cases in which it is infinite."""
     cases = [case for case in expr.args if not _is_infinite(case[0])] if isinstance(expr, sp.Piecewise) else []
     return sp.Piecewise(*cases[:-1], (cases[-1][0], True)) if cases else expr
 
 
-def _like(pattern: sp.Expr, value: sp.Expr) -> sp.Expr:
+def with_value(pattern: sp.Expr, value: sp.Expr) -> sp.Expr:
     """The value where the pattern is finite, and the pattern elsewhere."""
-    if _where_finite(pattern) != pattern:
+    if where_finite(pattern) != pattern:
         return sp.Piecewise(*((case if _is_infinite(case) else value, where) for case, where in pattern.args))
     return pattern if _is_infinite(pattern) else value

@@ -47,7 +47,8 @@ def _fails_on(face: Stratum, value: sp.Expr, integrator: Integrator) -> bool:
 def _flat_zeros(expr: sp.Expr, natural: tuple[sp.Symbol, ...]) -> Iterator[list[sp.Expr]]:
     terms = [term.as_independent(*natural, as_Add=False) for term in sp.Add.make_args(expr)]
     if len(terms) > 1 and all(weight.is_positive and part.is_Pow and part.exp == 2 for weight, part in terms):
-        yield [part.base for _, part in terms]
+        if all(part.is_polynomial(*natural) for _, part in terms):
+            yield [part.base for _, part in terms]
         return
     symbol = next(symbol for symbol in reversed(natural) if expr.has(symbol))
     for root in invert(expr, sp.S.Zero, symbol):

@@ -19,7 +19,7 @@ from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH, Piece, pieces
-from symfam.algebra.rewrite.forms import ONE, linear_form, total
+from symfam.algebra.rewrite.forms import ONE, Form, linear_form, total
 from symfam.algebra.rewrite.logarithms import HYPERBOLIC, exponential
 from symfam.algebra.steps import Step, say
 from symfam.engine.partition.one_variable import closed_form, confirmed
@@ -32,40 +32,54 @@ _MOST_TERMS, _SLIGHT = 12, sp.Rational(1, 90)
 
 def by_linearity(piece: Piece, outer: Region) -> Evaluated | None:
     """The integral where h has a factor that is a sum or a whole power, as in (1 + x) exp(-a x)."""
-    x = piece.variable
-    form = linear_form(piece.expr, [x], piece.region, against=outer.given[0])
-    logs = [atom for atom, power in form.items() if isinstance(atom, sp.log) and power.is_Integer and power > 0]
-    if not logs:
+    weight, rest = _whole_factors(piece, outer)
+    if (
+        weight == 1
+        or (result := _term_by_term(linear_form(weight, [piece.variable], piece.region), rest, outer)) is None
+    ):
         return None
+    rule = say("Multiply out the factor {}, and take the terms one at a time.", weight)
+    found = Evaluated(sp.log(result), (Step(rule, integral_of(piece), result),))
+    return found if confirmed(found.value, piece, outer) else None
+
+
+def _whole_factors(piece: Piece, outer: Region) -> tuple[sp.Expr, Piece]:
+    """The factors of the integrand that have whole positive powers, and the piece without them."""
+    form = linear_form(piece.expr, [piece.variable], piece.region, against=outer.given[0])
+    logs = [atom for atom, power in form.items() if isinstance(atom, sp.log) and power.is_Integer and power > 0]
     weight = sp.Mul(*(atom.args[0].rewrite([*HYPERBOLIC], sp.exp) ** form.pop(atom) for atom in logs))
-    terms = linear_form(weight, [x], piece.region)
+    return weight, replace(piece, expr=total(form))
+
+
+def _term_by_term(terms: Form, piece: Piece, outer: Region) -> sp.Expr | None:
     if len(terms) > _MOST_TERMS:
         return None
     values = []
     for atom, coefficient in terms.items():
-        if (value := weighted(atom, replace(piece, expr=total(form)), outer)) is None:
+        if (value := _single(atom, piece, outer)) is None:
             return None
         values.append(coefficient * value)
-    result = sp.Add(*values)
-    rule = say("Multiply out the factor {}, and take the terms one at a time.", weight)
-    found = Evaluated(sp.log(result), (Step(rule, integral_of(piece), result),))
-    return found if confirmed(found.value, piece, outer) else None
+    return sp.Add(*values)
 
 
 def by_sinh(piece: Piece, outer: Region) -> Evaluated | None:
     """The root of a positive quadratic becomes cosh t, and the Jacobian is a sum of two exponentials."""
     x, t = piece.variable, sp.Dummy("t", real=True)
     radicands = {power.base for power in piece.expr.atoms(sp.Pow) if power.exp == sp.S.Half and power.has(x)}
-    quadratic = radicands.pop().as_poly(x) if len(radicands) == 1 and piece.domain == Reals() else None
+    quadratic = radicands.pop().as_poly(x) if len(radicands) == 1 and not piece.domain.discrete else None
     if quadratic is None or quadratic.degree() != 2:
         return None
     a, b, c = quadratic.all_coeffs()
-    least, region = sp.expand(c - b**2 / (4 * a)), outer.with_symbol(t, Reals())
+    ends = [end if end.is_infinite else end + b / (2 * a) for end in piece.domain.bounds]
+    if not all(end.is_infinite or end == 0 for end in ends):
+        return None
+    least, domain = sp.expand(c - b**2 / (4 * a)), Reals(*ends)
+    region = outer.with_symbol(t, domain)
     position = sp.sqrt(least / a) * sp.sinh(t) - b / (2 * a)
     roots = {
         part: (sp.sqrt(least) * sp.cosh(t)) ** 2 for part in piece.expr.atoms(sp.Add) if part.as_poly(x) == quadratic
     }
-    moved = Piece(t, Reals(), piece.expr.xreplace(roots | {x: position}) + sp.log(sp.cosh(t)), t, region)
+    moved = Piece(t, domain, piece.expr.xreplace(roots | {x: position}) + sp.log(sp.cosh(t)), t, region)
     if (found := by_linearity(moved, outer)) is None:
         return None
     scale = sp.sqrt(least / a)
@@ -78,6 +92,21 @@ def by_sinh(piece: Piece, outer: Region) -> Evaluated | None:
 
 def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
     """The integral over the piece of one product times exp(kernel), where it converges."""
+    if (value := _single(weight, piece, outer)) is not None or not piece.is_explicit:
+        return value
+    x, (factors, rest) = piece.variable, _whole_factors(piece, outer)
+    if factors.has(sp.Add) and (value := _term_by_term(linear_form(weight * factors, [x], piece.region), rest, outer)):
+        return value
+    # A kernel that is simple in the distance from an end of the piece takes a polynomial in that distance.
+    for end in piece.domain.bounds if weight.has(x) and weight.is_polynomial(x) else ():
+        if end != 0 and not end.is_infinite:
+            shifted = sp.Poly(weight.xreplace({x: x + end}), x).terms()
+            if (value := _term_by_term({(x - end) ** k: c for (k,), c in shifted}, piece, outer)) is not None:
+                return value
+    return None
+
+
+def _single(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
     x = piece.variable
     if isinstance(piece.domain, Finite):
         return weight.xreplace({x: piece.domain.values[0]}) * exponential(piece.expr)

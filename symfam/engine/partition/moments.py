@@ -28,8 +28,8 @@ class Moments:
 
     def __init__(self, derivation: Derivation) -> None:
         self.derivation, self._factorization = derivation, derivation.factorization
-        self._means = Expectations(derivation)
-        self._cumulants, self._members = self._means.cumulants, self._means.members
+        self.means = Expectations(derivation)
+        self._cumulants, self._members = self.means.cumulants, self.means.members
 
     def __reduce__(self) -> tuple[type, tuple[Derivation]]:
         return type(self), (self.derivation,)
@@ -91,7 +91,7 @@ class Moments:
         return {name: joined_logs(value) for name, value in found.values.items()} if found else None
 
     def expectation(self, function: sp.Expr) -> sp.Expr:
-        return self._means.of(function)
+        return self.means.of(function)
 
     @cached_property
     def mean(self) -> sp.Expr | sp.ImmutableMatrix:
@@ -101,17 +101,17 @@ class Moments:
     @cached_property
     def variance(self) -> sp.Expr | sp.ImmutableMatrix:
         variables = self._factorization.support.symbols
-        matrix = _symmetric(len(variables), lambda i, j: self._means.covariance(variables[i], variables[j]))
+        matrix = _symmetric(len(variables), lambda i, j: self.means.covariance(variables[i], variables[j]))
         return matrix[0, 0] if len(variables) == 1 else matrix
 
     @cached_property
     def skewness(self) -> sp.Expr:
-        return self._means.standardized_cumulant(self._factorization.support.symbols[0], 3)
+        return self.means.standardized_cumulant(self._factorization.support.symbols[0], 3)
 
     @cached_property
     def kurtosis(self) -> sp.Expr:
         """The excess over the normal's."""
-        return self._means.standardized_cumulant(self._factorization.support.symbols[0], 4)
+        return self.means.standardized_cumulant(self._factorization.support.symbols[0], 4)
 
     @cached_property
     def expected_log_h(self) -> sp.Expr:
@@ -119,27 +119,27 @@ class Moments:
 
     @cached_property
     def entropy(self) -> sp.Expr:
-        inner = sp.Add(*(eta * self._means.cumulant(i) for i, eta in enumerate(self._factorization.eta)))
+        inner = sp.Add(*(eta * self.means.cumulant(i) for i, eta in enumerate(self._factorization.eta)))
         left, closed = sp.sift(sp.Add.make_args(self.expected_log_h), lambda t: t.has(sp.Integral, sp.Sum), binary=True)
-        generic = self._means.tidied(self.derivation.B - inner - sp.Add(*closed)) - sp.Add(*left)
-        return sp.Piecewise(*self._means.entropy_on_faces(), (generic, True))
+        generic = self.means.tidied(self.derivation.B - inner - sp.Add(*closed)) - sp.Add(*left)
+        return sp.Piecewise(*self.means.entropy_on_faces(), (generic, True))
 
     @cached_property
     def fisher(self) -> sp.ImmutableMatrix:
         names, plain = self._members.parameters.symbols, not self.derivation.B.has(sp.Integral, sp.Sum, sp.Piecewise)
         entry = self._curvature if plain and self._factorization.order > _FEW else self._score_covariance
-        return _symmetric(len(names), lambda a, b: self._means.tidied(entry(names[a], names[b])))
+        return _symmetric(len(names), lambda a, b: self.means.tidied(entry(names[a], names[b])))
 
     def _score_covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
         """An entry of J' Cov(T) J, with J the Jacobian of eta."""
         slopes = [[(i, differentiate(eta, name)) for i, eta in enumerate(self._split_eta)] for name in (first, second)]
         pairs = ((i, a, j, b) for i, a in slopes[0] if a != 0 for j, b in slopes[1] if b != 0)
-        return sp.Add(*(a * b * self._means.cumulant(i, j) for i, a, j, b in pairs))
+        return sp.Add(*(a * b * self.means.cumulant(i, j) for i, a, j, b in pairs))
 
     def _curvature(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
         """The same as B'' - eta'' . E[T], which takes far fewer terms where the order is high."""
         B, *eta = (differentiate(differentiate(f, first), second) for f in (self.derivation.B, *self._split_eta))
-        weights = merged((term, self._means.cumulant(i)) for i, e in enumerate(eta) for term in sp.Add.make_args(e))
+        weights = merged((term, self.means.cumulant(i)) for i, e in enumerate(eta) for term in sp.Add.make_args(e))
         return B - total(weights)
 
     @cached_property
@@ -152,7 +152,7 @@ class Moments:
         parameters, B = self._members.parameters, self.derivation.B
         copies = {name: sp.Dummy(name.name, **name.assumptions0) for name in other}
         steps = (
-            _times(eta.xreplace(copies) - eta, self._means.cumulant(i)) for i, eta in enumerate(self._factorization.eta)
+            _times(eta.xreplace(copies) - eta, self.means.cumulant(i)) for i, eta in enumerate(self._factorization.eta)
         )
         divergence = B.xreplace(copies) - B - sp.Add(*steps)
         if not divergence.has(sp.Piecewise):

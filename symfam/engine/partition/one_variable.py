@@ -20,6 +20,7 @@ from symfam.algebra.rewrite.cases import Piece, resolve
 from symfam.algebra.rewrite.forms import linear_form, total
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.steps import Step, say
+from symfam.engine.partition.generating_functions import generating_sums
 from symfam.engine.partition.series import sum_series
 from symfam.engine.partition.substitution import Matcher, integral_of
 from symfam.records.derivation import Evaluated
@@ -30,7 +31,7 @@ _CHECKED_DIGITS = 8
 def closed_form(piece: Piece, outer: Region) -> Evaluated | None:
     if isinstance(piece.domain, Finite):
         return Evaluated(piece.expr)
-    for found in _candidates(piece, outer, may_cut=True):
+    for found in _candidates(piece, outer, cuts=2):
         if found and not found.value.has(sp.nan, sp.zoo) and confirmed(found.value, piece, outer):
             return found
     return None
@@ -57,13 +58,13 @@ def confirmed(value: sp.Expr, piece: Piece, outer: Region) -> bool:
     return agreed > 0
 
 
-def _candidates(piece: Piece, outer: Region, may_cut: bool) -> Iterator[Evaluated | None]:
+def _candidates(piece: Piece, outer: Region, cuts: int) -> Iterator[Evaluated | None]:
     lower, upper = piece.domain.bounds
     if isinstance(piece.domain, Integers):
         if not lower.is_infinite:
             yield sum_series(piece)
         elif upper.is_infinite:
-            yield _in_parts(piece, outer, Integers(upper=-sp.S.One), Integers(lower=sp.S.Zero))
+            yield _in_parts(piece, outer, 0, Integers(upper=-sp.S.One), Integers(lower=sp.S.Zero))
         else:
             k = sp.Dummy("k", integer=True)
             mirrored = Integers(lower=-upper)
@@ -71,19 +72,20 @@ def _candidates(piece: Piece, outer: Region, may_cut: bool) -> Iterator[Evaluate
                 Piece(k, mirrored, piece.expr.xreplace({piece.variable: -k}), k, outer.with_symbol(k, mirrored))
             )
             yield found and Evaluated(found.value, found.steps)
+        yield from generating_sums(piece, outer)
         return
     matcher = Matcher(piece, outer)
     yield from matcher.matches()
-    if may_cut and (middle := matcher.turning_point()) is not None:
-        yield _in_parts(piece, outer, Reals(lower, middle), Reals(middle, upper))
+    if cuts and (middle := matcher.turning_point()) is not None:
+        yield _in_parts(piece, outer, cuts - 1, Reals(lower, middle), Reals(middle, upper))
 
 
-def _in_parts(piece: Piece, outer: Region, *domains: Domain) -> Evaluated | None:
+def _in_parts(piece: Piece, outer: Region, cuts: int, *domains: Domain) -> Evaluated | None:
     parts, found = [], []
     for domain in domains:
         region = outer.with_symbol(piece.variable, domain)
         parts.append(replace(piece, domain=domain, expr=resolve(piece.expr, region), region=region))
-        if not (part := next(filter(None, _candidates(parts[-1], outer, may_cut=False)), None)):
+        if not (part := next(filter(None, _candidates(parts[-1], outer, cuts)), None)):
             return None
         found.append(part)
     return added(integral_of(piece), parts, found, outer)

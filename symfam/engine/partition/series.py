@@ -11,8 +11,9 @@ from symfam.algebra.rewrite.cases import Piece
 from symfam.algebra.rewrite.forms import ONE, Form, linear_form
 from symfam.algebra.rewrite.logarithms import exponential, gamma_argument
 from symfam.algebra.steps import Step, say
+from symfam.engine.partition.hypergeometric import is_long, log_hypergeometric
 from symfam.engine.partition.substitution import integral_of
-from symfam.engine.partition.table import Law, is_long
+from symfam.engine.partition.table import Law
 from symfam.records.derivation import Evaluated, StandardLaw, U
 
 _MOST_TERMS = 12
@@ -118,6 +119,8 @@ def _named(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr, last: sp.Expr
                 return _Series(sp.cosh(w) if b < 1 else sp.sinh(w) / w, "every other term of the exponential series")
             bessel = sp.gamma(b) * z ** ((1 - b) / 2) * sp.besseli(b - 1, w)
             return _Series(bessel, "the series of a modified Bessel function")
+        case [_, _], [_] if z == 1 and last.is_infinite:
+            return _Series(exponential(log_hypergeometric(above, below, z)), "Gauss's hypergeometric sum")
     return _continued(above, below, z, last) or _Series(_expanded(above, below, z), "a hypergeometric series")
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 import sympy as sp
 from flint import arb
 
+from symfam.algebra.analyze.factors import irreducible
 from symfam.algebra.analyze.roots import invert
 from symfam.algebra.convergence.tails import limit
 from symfam.algebra.domains import Reals, Space
@@ -29,7 +30,8 @@ from symfam.engine.partition.transforms import transform_rows
 from symfam.errors import Undecided
 from symfam.records.derivation import Evaluated, StandardLaw, U
 
-_MOST_SUBSTITUTIONS, _MOST_TERMS = 14, 8
+_MOST_SUBSTITUTIONS, _MOST_FURTHER, _MOST_TERMS = 14, 6, 8
+_W = sp.Dummy("w", positive=True)
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class Matcher:
         for rows in (TABLE[:ELEMENTARY], TABLE[ELEMENTARY:]):
             yield from (found for row in rows for found in self._try(row, [self.x]))
             yield from (found for row in rows for found in self._try(row, self.functions))
+            yield from (found for row in rows for found in self._try(row, self._further))
         for row, argument in transform_rows(self.piece.expr, self.x):
             yield from self._try(row, [argument])
 
@@ -78,6 +81,18 @@ class Matcher:
         return sorted(sp.ordered(fewest), key=lambda f: size(f) + 3 * len(f.free_symbols & others))[
             :_MOST_SUBSTITUTIONS
         ]
+
+    @cached_property
+    def _further(self) -> list[sp.Expr]:
+        """All that one symbol multiplies, its exponential, a doubled angle, and the variable's square and reciprocal."""
+        found, kernel = [self.x**2, 1 / self.x], self.piece.expr
+        found += [2 * call.args[0] for call in sp.ordered(kernel.atoms(*HYPERBOLIC)) if call.has(self.x)]
+        for symbol in sp.ordered(kernel.free_symbols & set(self.outer.given[0])):
+            statistic = differentiate(kernel, symbol).as_independent(self.x, as_Add=True)[1]
+            if statistic.has(self.x) and not statistic.has(symbol, sp.Piecewise):
+                found += [exponential(statistic)] if statistic.has(sp.log) else []
+                found.append(statistic)
+        return [f for f in dict.fromkeys(found) if f != self.x and f not in self.functions][:_MOST_FURTHER]
 
     def _relatives(self, part: sp.Expr) -> Iterator[sp.Expr]:
         if isinstance(part, sp.Function | sp.Pow):
@@ -96,8 +111,13 @@ class Matcher:
             elif inner.is_Add and len(inner.args) == 2:
                 yield inner.args[0] / inner.args[1]
 
-    def _try(self, row: Row, functions: list[sp.Expr]) -> Iterator[Evaluated]:
-        for change in (change for change in self._onto(row.interval, functions) if self._may_fit(row, change)):
+    def _try(self, general: Row, functions: list[sp.Expr]) -> Iterator[Evaluated]:
+        if not self.piece.expr.has(*general.needs):
+            return
+        pairs = (
+            (row, change) for change in self._onto(general.interval, functions) for row in self._placed(general, change)
+        )
+        for row, change in (pair for pair in pairs if self._may_fit(*pair)):
             statistics = row.statistics(change.function)
             stretch = differentiate(change.function, self.x) * (1 if change.increasing else -1)
             try:
@@ -109,12 +129,33 @@ class Matcher:
                 if result := row.value(change.lower, change.upper, *coefficients):
                     yield self._evaluated(row, change, coefficients, found[0].get(-1, sp.S.Zero), *result)
 
+    def _placed(self, row: Row, change: _Change) -> Iterator[Row]:
+        """The row, with its pole at each zero of a factor of the integrand that is linear in the new variable."""
+        if row.pole is None:
+            yield row
+            return
+        sums = [
+            c.args[0]
+            for c in sp.ordered(self.piece.expr.atoms(sp.log))
+            if c.args[0].has(sp.Add, *HYPERBOLIC) and c.has(self.x)
+        ]
+        w = row.pole(change.function)
+        if not sums or w.count(self.x) > 1 or (w.has(sp.exp) and change.function.has(sp.Function)):
+            return
+        places = []
+        for root in invert(w, _W, self.x)[:1]:
+            for total in (*sums, self.x):
+                moved = total.xreplace({self.x: root}).rewrite([*HYPERBOLIC], sp.exp)
+                lines = (f.as_poly(_W) for part in sp.fraction(sp.together(moved)) for f in irreducible(part))
+                places += [-f.nth(1) / f.nth(0) for f in lines if f is not None and f.degree() == 1 and f.nth(0) != 0]
+        yield from map(row.at, dict.fromkeys(places))
+
     def _may_fit(self, row: Row, change: _Change) -> bool:
         """A quick test at a few points, which most pairs of a row and a substitution fail."""
         function, slope = compiled(change.function), compiled(differentiate(change.function, self.x))
         statistics = [*map(compiled, row.statistics(U))]
         table = [
-            [arb(1), *(statistic({U: function(at)}) for statistic in statistics), kernel - abs(slope(at)).log()]
+            [arb(1), *(statistic({**at, U: function(at)}) for statistic in statistics), kernel - abs(slope(at)).log()]
             for at, kernel in self._probes
         ]
         if not all(value.is_finite() and value.rad() < 1e-60 for line in table for value in line):
@@ -141,7 +182,11 @@ class Matcher:
             if change.lower.is_infinite and not change.upper.is_infinite and interval != "any":
                 change = change.mirrored()
             bounded = not change.upper.is_infinite
-            if interval == "any" or (interval == "bounded" and bounded):
+            if (
+                interval == "any"
+                or (interval == "bounded" and bounded)
+                or (interval == "line" and change.lower.is_infinite)
+            ):
                 yield change
             elif interval == "unit" and bounded:
                 yield change.scaled(change.lower, change.upper - change.lower)
@@ -198,7 +243,9 @@ class Matcher:
         """A point inside the piece at which a part of the integrand turns round, as x^2 does at 0."""
         lower, upper = self.piece.domain.bounds
         inside = Reals(lower, upper)
-        for function in (f for f in self.functions if not isinstance(f, sp.sin | sp.cos)):
+        for function in sorted(
+            self.functions, key=lambda f: (isinstance(f, sp.sin | sp.cos), not self.piece.expr.has(f))
+        ):
             for root in invert(differentiate(function, self.x), sp.S.Zero, self.x):
                 if None not in self.outer.seen(root) and self.outer.truth(inside.contains(root)):
                     return root

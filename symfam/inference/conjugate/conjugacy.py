@@ -74,10 +74,11 @@ class Sample:
         return graph(Region(space), dict(zip(self.totals, totals, strict=True)))
 
 
-def standard_prior(derivation: Derivation) -> tuple[Density, bool]:
+def standard_prior(derivation: Derivation, base: sp.Expr | None = None) -> tuple[Density, bool]:
     """The density exp(chi . eta - nu B), and whether that is with respect to eta, so that it has a Jacobian in theta.
 
     The density is with respect to eta where theta is a smooth chart for it, and then does not depend on the chart.
+    A `base`, which is a density in the parameters, takes the place of that Jacobian.
     """
     factored, parameters = derivation.factorization, derivation.parameters
     density = factored.density
@@ -87,10 +88,10 @@ def standard_prior(derivation: Derivation) -> tuple[Density, bool]:
     domains = [Reals() if plain else Reals(sp.S.Zero), *map(_domain_like, factored.T)]
     hyper = Space(tuple((symbol_on(name.name, domain), domain) for name, domain in zip(names, domains, strict=True)))
     nu, *chi = hyper.symbols
-    jacobian, B = log_jacobian(derivation) if plain else None, derivation.B
+    jacobian, B = log_jacobian(derivation) if plain and base is None else None, derivation.B
     if plain and derivation.closed_form:
         B = resolve(B, Region(density.constants + parameters))
-    expression = array_exponential(sp.Add(*map(inner, chi, factored.eta)) - nu * B + (jacobian or 0))
+    expression = array_exponential(sp.Add(*map(inner, chi, factored.eta)) - nu * B + (jacobian or 0)) * (base or 1)
     needed = expression.free_symbols | parameters.free_symbols | hyper.free_symbols
     needed |= density.constants.only(needed).free_symbols
     public = tuple(pair for pair in density.public if pair[0] not in factored.support.symbols)

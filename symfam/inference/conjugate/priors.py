@@ -14,9 +14,11 @@ import sympy as sp
 
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.matrix.domains import has_arrays
+from symfam.algebra.regions.region import Region
 from symfam.algebra.steps import say
 from symfam.constructions.derived import Derived, Publish, derived
 from symfam.constructions.restating import built, read_beside, require_scalars, titled
+from symfam.engine.partition.distribution import law_of
 from symfam.engine.run import guarded
 from symfam.errors import InputError, InvalidDensity, Undecided
 from symfam.inference.compiled import CompiledFormula
@@ -33,13 +35,21 @@ _PROPER = " It is proper at least where nu > 0 and chi/nu is inside the convex h
 
 
 def conjugate(family: Derived, prior: Any, publish: Publish) -> Conjugate:
+    if isinstance(prior, str) and prior.lower() == "jeffreys":
+        require_scalars(family, "The Jeffreys prior")
+        prior = guarded(lambda: law_of(family.moments).jeffreys, family.timeout)
     if not isinstance(prior, Derived | None):
         prior = _read_prior(prior, family)
+    if isinstance(prior, sp.Expr):
+        return FixedConjugate(family, publish, prior)
     return GivenConjugate(family, prior, publish) if prior else StandardConjugate(family, publish)
 
 
-def _read_prior(prior: Any, family: Derived) -> Derived:
-    """A formula is a density of the family's parameters, in which any other symbol is a hyperparameter."""
+def _read_prior(prior: Any, family: Derived) -> Derived | sp.Expr:
+    """A formula is a density of the family's parameters, in which any other symbol is a hyperparameter.
+
+    With no such symbol it is one distribution and not a family, and is given back as it is.
+    """
     if isinstance(prior, PathLike) or (isinstance(prior, str) and re.fullmatch(r"[^*^(]*|.*\.toml", prior)):
         return derived(lambda: read_spec(prior), family.timeout)
     if not isinstance(prior, str | sp.Expr):
@@ -50,6 +60,12 @@ def _read_prior(prior: Any, family: Derived) -> Derived:
     density = family.stated
     over = replace(density, variables=density.parameters, parameters=Space(()))
     found = read_beside(over, prior)
+    if not found.parameters.entries:
+        if not guarded(
+            lambda: Region(density.constants + density.parameters).signs(found.expression), family.timeout
+        ) & {1}:
+            raise InputError(f"The prior {found.expression} is nowhere positive.")
+        return found.expression
     if not found.expression.has(*density.parameters.symbols):
         names = ", ".join(symbol.name for symbol in density.parameters.symbols)
         raise InputError(f"Write the prior as a density of the family's parameters: {names}.")
@@ -97,9 +113,9 @@ class GivenConjugate(Conjugate):
 class StandardConjugate(Conjugate):
     """The prior exp(chi . eta - nu B). Its update needs no normalizer, so the prior is derived only when it is used."""
 
-    def __init__(self, family: Derived, publish: Publish) -> None:
+    def __init__(self, family: Derived, publish: Publish, base: sp.Expr | None = None) -> None:
         self._family, self._publish, derivation = family, publish, family.derivation
-        self.stated, self.invariant = guarded(lambda: standard_prior(derivation), family.timeout)
+        self.stated, self.invariant = guarded(lambda: standard_prior(derivation, base), family.timeout)
         self._hyper, self._constants = self.stated.parameters, derivation.factorization.density.constants
         self._sample = Sample.of(derivation, self._hyper)
         self._update = {h: h + step for h, step in zip(self._hyper.symbols, (self.count, *self.totals), strict=True)}
@@ -189,3 +205,25 @@ class StandardConjugate(Conjugate):
         if prior.closed_form:
             blocks += [say("The logarithm of its integral is"), formula(prior.log_mass)]
         return conjugate_section(self, blocks)
+
+
+class FixedConjugate(StandardConjugate):
+    """One prior, which may be improper, times exp(chi . eta - nu B). A hyperparameter that is left out is zero."""
+
+    def __init__(self, family: Derived, publish: Publish, base: sp.Expr) -> None:
+        super().__init__(family, publish, base)
+        self._base = base
+
+    def _completed(self, hyper: Mapping[Any, Any]) -> dict[Any, Any]:
+        given = set(map(str, hyper))
+        return {**hyper, **{symbol.name: 0.0 for symbol in self._hyper.symbols if symbol.name not in given}}
+
+    def _values(self, hyper: Mapping[Any, Any], constants: Mapping[str, Any]) -> Values:
+        return super()._values(self._completed(hyper), constants)
+
+    def posterior(self, hyper: Mapping[Any, Any], /, *x: Any, weights: Any = None, **constants: Any) -> dict[Any, Any]:
+        return super().posterior(self._completed(hyper), *x, weights=weights, **constants)
+
+    @cached_property
+    def _jacobian_code(self) -> CompiledFormula:
+        return CompiledFormula([sp.log(self._base)], floor=1)

@@ -17,6 +17,10 @@ def ordered_terms(expr: sp.Add, variables: frozenset[sp.Symbol]) -> list[sp.Expr
     terms = list(expr.args)
     if sum(term.is_Number for term in terms) > 1 or any(term.is_Add for term in terms):
         return terms
+    if len(terms) > 2 and len(symbols := symbols_of(expr)) == 1 and all(map(is_monomial, terms)):
+        # A polynomial rises in a variable and falls in a parameter, unless it would then open with a minus sign.
+        terms.sort(key=lambda term: sp.degree(term, *symbols), reverse=not symbols & variables)
+        return terms[::-1] if is_negative(terms[0]) and not is_negative(terms[-1]) else terms
     terms = sorted(_numeric_logs_joined(terms), key=lambda term: _term_key(term, variables))
     plus_number = len(terms) == 2 and terms[1].is_Number and terms[1] > 0
     if plus_number and not is_monomial(terms[0]) and not terms[0].has(sp.log, sp.polygamma):
@@ -37,11 +41,17 @@ def _term_key(term: sp.Expr, variables: frozenset[sp.Symbol]) -> tuple[Any, ...]
         return (3 + term.is_Number, is_negative(term), spelled(term))
     moving = symbols & variables
     if not moving:
-        return (2, is_negative(term), 0, spelled(term.as_coeff_Mul()[1]))
+        return (2, is_negative(term), -_degree(term), spelled(term.as_coeff_Mul()[1]))
     statistic = [factor for factor in sp.Mul.make_args(term) if symbols_of(factor) & moving]
     degree = sum(f.exp if f.is_Pow and f.exp.is_Integer else int(f.is_Symbol) for f in statistic)
     coefficients = sorted(spelled(symbol) for symbol in symbols - moving if symbol.name.startswith("eta"))
     return (int(moving != symbols), coefficients, abs(degree), [*map(spelled, statistic)], spelled(term))
+
+
+def _degree(term: sp.Expr) -> int:
+    """That of a monomial, and one for any other term."""
+    factors = (factor for factor in sp.Mul.make_args(term) if not factor.is_number)
+    return sum(int(factor.as_base_exp()[1]) for factor in factors) if is_monomial(term) else 1
 
 
 def _numeric_logs_joined(terms: list[sp.Expr]) -> list[sp.Expr]:

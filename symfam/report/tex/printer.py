@@ -131,6 +131,19 @@ class Printer(ArithmeticPrinter):
         groups = (", ".join(map(self._print, group)) or "-" for group in (expr.ap, expr.bq, [expr.argument]))
         return f"{{}}_{{{len(expr.ap)}}}F_{{{len(expr.bq)}}}{fenced('; '.join(groups))}"
 
+    def _print_LogGammaModulus(self, expr: sp.Function, exp: None = None) -> str:
+        """log|gamma(a + i b)|, whose derivatives are real and imaginary parts of polygamma functions."""
+        m, n, a, b = expr.args
+        z = form("# + #", a, sp.Mul(Label(r"\mathrm{i}"), b))
+        if m + n == 0:
+            return r"\log" + fenced(self._print(sp.gamma(Label(self._print(z)))), r"\lvert", r"\rvert") + " "
+        part = (r"\operatorname{Re}", r"-\operatorname{Im}", r"-\operatorname{Re}", r"\operatorname{Im}")[n % 4]
+        tex = f"{part} {self._print(sp.polygamma(m + n - 1, Label(self._print(z))))}"
+        return fenced(tex) if part[0] == "-" else tex
+
+    def _print_ImaginaryUnit(self, expr: sp.Expr) -> str:
+        return r"\mathrm{i}"
+
     def _print_meijerg(self, expr: sp.meijerg, exp: None = None) -> str:
         self.define(special_functions.MEIJER)
         return super()._print_meijerg(expr).replace("|", r"\vert")

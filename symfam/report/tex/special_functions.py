@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symfam.algebra.evaluate import derivatives
+from symfam.algebra.evaluate import derivatives, special
 
 
 class Spelling(NamedTuple):
@@ -44,6 +44,8 @@ _GAMMA = _named(r"\Gamma", "the gamma function")
 _RIEMANN = _named("@zeta", "Riemann's zeta function", r"@zeta(s) = \sum_{k \ge 1} k^{-s}")
 _FIRST_KIND, _SECOND_KIND = (f"the modified Bessel function of the {kind} kind" for kind in ("first", "second"))
 _LOWER, _UPPER = (f"the {part} incomplete gamma function" for part in ("lower", "upper"))
+_TRICOMI, _CYLINDER = "Tricomi's confluent hypergeometric function", "the parabolic cylinder function"
+_THETA = r"\vartheta_3(z, q) = \sum_k q^{k^2} \cos 2kz"
 _LERCH = r"\Phi_{\mathrm{L}}"
 
 SPELLINGS: dict[type, Spelling] = {
@@ -88,6 +90,18 @@ SPELLINGS: dict[type, Spelling] = {
     sp.sinc: _named("sinc", "the cardinal sine", r"\operatorname{sinc} z = (\sin z)/z"),
     sp.Heaviside: _named("step", "the unit step, which is zero for a negative argument and one for a positive"),
     sp.DiracDelta: _named(r"\delta", "Dirac's delta"),
+    sp.bell: _named(r"\mathcal{B}", "the Bell number, which counts the partitions of a set"),
+    special.StirlingCycles: _named(
+        r"\mathrm{c}", "the unsigned Stirling number of the first kind", r"\mathrm{c}(n, k)"
+    ),
+    special.StirlingSubsets: _named(r"\mathrm{S}", "the Stirling number of the second kind", r"\mathrm{S}(n, k)"),
+    special.hyperu: _named(r"\mathrm{U}", _TRICOMI),
+    special.pcfd: _named("D_{#}", _CYLINDER),
+    special.CylinderPartial: _partial("D_{#}", r"\nu", _CYLINDER),
+    special.TricomiPartial: Spelling(
+        r"\mathrm{U}^{[#,#]}",
+        rf"$\mathrm{{U}}^{{[l,m]}}(a, b, z)$ is {_TRICOMI}, differentiated $l, m$ times in $a, b$",
+    ),
     sp.Max: Spelling(r"\max"),
     sp.Min: Spelling(r"\min"),
     derivatives.PolylogPartial: _partial(r"\operatorname{Li}_{#}", "s", "the polylogarithm"),
@@ -129,10 +143,22 @@ def spelling(call: sp.Basic) -> tuple[Spelling, tuple[sp.Basic, ...]] | None:
         return _named("@zeta", "Hurwitz's zeta function", r"@zeta(s, a) = \sum_{k \ge 0} (k + a)^{-s}"), arguments
     if isinstance(call, sp.LambertW):
         branch = arguments[1] if len(arguments) > 1 else sp.S.Zero
+        if branch == 0:
+            return _named("W", "the principal branch of Lambert's function, the inverse of $w e^w$"), arguments[:1]
         return _named("W_{#}", "branch $k$ of the inverse of $w e^w$", "W_k"), (
             branch,
             arguments[0],
         )
+    if isinstance(call, special.jtheta):
+        if len(arguments) == 3:
+            return _named(r"\vartheta_3", "Jacobi's theta function", _THETA), arguments[1:]
+        return _partial(r"\vartheta_3", "z", "Jacobi's theta function", "(z, q)"), (arguments[3], *arguments[1:3])
+    if isinstance(call, sp.lerchphi) and arguments[::2] == (-1, 1):
+        shown = r"\eta_{\mathrm{D}}(s) = (1 - 2^{1 - s})\,@zeta(s)"
+        return _named(r"\eta_{\mathrm{D}}", "Dirichlet's alternating zeta function", shown), arguments[1:2]
+    if isinstance(call, sp.betainc) and arguments[2] == 0:
+        shown = r"\mathrm{B}(z, a, b) = \int_0^z t^{a - 1} (1 - t)^{b - 1}\,dt"
+        return _named(r"\mathrm{B}", "the incomplete beta function", shown), (arguments[3], *arguments[:2])
     if isinstance(call, sp.harmonic):
         order = arguments[1] if len(arguments) > 1 else sp.S.One
         shown = r"\mathrm{H}_s(m) = \sum_{k = 1}^m k^{-s}"
@@ -142,7 +168,10 @@ def spelling(call: sp.Basic) -> tuple[Spelling, tuple[sp.Basic, ...]] | None:
         return Spelling("@zeta" + primes, _RIEMANN.definition), arguments[1:2]
     if isinstance(call, derivatives.LerchPartial):
         arguments = (arguments[0], arguments[2], arguments[1], arguments[3])
-    elif isinstance(call, derivatives.PolylogPartial | derivatives.BesselIPartial | derivatives.BesselKPartial):
+    elif isinstance(
+        call,
+        derivatives.PolylogPartial | derivatives.BesselIPartial | derivatives.BesselKPartial | special.CylinderPartial,
+    ):
         arguments = (arguments[1], arguments[0], arguments[2])
     elif isinstance(call, sp.Heaviside):
         arguments = arguments[:1]

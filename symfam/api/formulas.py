@@ -1,0 +1,132 @@
+"""The formulas of X itself, for anything that has a `Law`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+
+from symfam.algebra.matrix.domains import has_arrays
+from symfam.constructions.restating import read_beside
+from symfam.engine.partition.distribution import Law
+from symfam.engine.run import guarded
+from symfam.errors import InputError
+from symfam.reading.public_symbols import in_public_symbols
+from symfam.records.density import Density
+
+
+def _formula(doc: str, name: str) -> Any:
+    attribute = cached_property(lambda self: self._worked_out(lambda: getattr(self._law, name)))
+    attribute.__doc__ = doc
+    return attribute
+
+
+class Formulas:
+    """All are in the user's parameters. An argument is a number, an expression or text, and may bring new symbols.
+
+    A class that takes these gives its `_density`, its `timeout` and its `_scalar_law`.
+    """
+
+    _density: Density
+    timeout: float | None
+
+    pdf = _formula("The normalized density, on its support.", "pdf")
+    cdf = _formula("P(X <= x), on the support.", "cdf")
+    sf = _formula("P(X > x), on the support.", "sf")
+    hazard = _formula("The density over P(X >= x), on the support.", "hazard")
+    skewness = _formula("The third cumulant of X, over the cube of its standard deviation.", "skewness")
+    kurtosis = _formula("The excess kurtosis.", "kurtosis")
+    mode = _formula("Where the density is highest, or the end of the support towards which it rises.", "mode")
+
+    def quantile(self, q: Any) -> sp.Expr:
+        """The least x with P(X <= x) >= q. Without a closed form it is implicit, and `evalf` gives its value."""
+        level = self._argument(q)
+        if level.is_negative or (level - 1).is_positive:
+            raise InputError(f"The level of a quantile lies between 0 and 1; got {level}.")
+        if level.is_zero or (level - 1).is_zero:
+            return self._worked_out(lambda: self._end(bool(level.is_zero)))
+        return self._at(lambda: self._law.quantile, Law.LEVEL, level)
+
+    def mgf(self, t: Any) -> sp.Expr:
+        """E[exp(t X)], which is `oo` where the integral diverges."""
+        return self._at(lambda: self._law.mgf, Law.RATE, self._argument(t))
+
+    def cf(self, t: Any) -> sp.Expr:
+        """E[exp(i t X)], for a real t."""
+        return self._at(lambda: self._law.cf, Law.RATE, self._argument(t))
+
+    def raw_moment(self, r: Any) -> sp.Expr:
+        """E[X^r]. Where X can be negative, r is a whole number."""
+        order, kernel = self._argument(r), self._law.kernel
+        if order.is_Integer and order >= 0:
+            return self._worked_out(lambda: self._law.expectation(kernel.only[0] ** order))
+        if (
+            order.is_number
+            and not order.is_integer
+            and guarded(lambda: kernel.region.sign(kernel.only[0]), self.timeout) != 1
+        ):
+            raise InputError(f"X can be negative, so it has no real power of order {order}. Take the mean of abs(x)^r.")
+        return self._at(lambda: self._law.power_mean, Law.RATE, order)
+
+    def expectation(self, function: Any) -> sp.Expr:
+        """The mean of an expression in the variables."""
+        private = self._argument(function)
+        new = sorted(private.free_symbols - set(self._density.space.symbols), key=str)
+        stand_ins = {symbol: sp.Dummy(symbol.name, real=True) for symbol in new}
+        mean = guarded(lambda: self._law.expectation(private.xreplace(stand_ins), (*stand_ins.values(),)), self.timeout)
+        return self._public(mean.xreplace({own: symbol for symbol, own in stand_ins.items()}))
+
+    @property
+    def _scalar_law(self) -> Law:
+        raise NotImplementedError
+
+    @property
+    def _law(self) -> Any:
+        if has_arrays(self._density.space):
+            raise InputError("This formula needs scalar variables and parameters, and the density has arrays.")
+        return self._scalar_law
+
+    def _end(self, lowest: bool) -> sp.Expr:
+        return (sp.Min if lowest else sp.Max)(*self._law.kernel.only[1].bounds)
+
+    def _public(self, value: sp.Expr) -> sp.Expr:
+        return in_public_symbols(value, self._density, {})
+
+    def _worked_out(self, work: Callable[[], sp.Expr]) -> sp.Expr:
+        return self._public(guarded(work, self.timeout))
+
+    def _at(self, formula: Callable[[], sp.Expr], symbol: sp.Symbol, value: sp.Expr) -> sp.Expr:
+        if value.has(*self._density.variables.symbols):
+            raise InputError(f"The argument {value} names the variable of the density. Use another name.")
+        return self._worked_out(lambda: substituted(formula(), {symbol: value}))
+
+    def _argument(self, given: Any) -> sp.Expr:
+        """In the private symbols. A symbol is known by its name, and any other stays as it came."""
+        if isinstance(given, str):
+            return guarded(lambda: read_beside(self._density, given).expression, self.timeout)
+        own = {symbol.name: symbol for symbol in self._density.space.symbols}
+        expr = expression(given)
+        exact = {number: sp.Rational(str(number)) for number in expr.atoms(sp.Float)}
+        return expr.xreplace(exact | {s: own[s.name] for s in expr.free_symbols if s.name in own})
+
+
+def substituted(formula: sp.Expr, values: dict[sp.Symbol, sp.Expr]) -> sp.Expr:
+    """The formula at these values. A case that does not apply is dropped unseen, since it may have no value there."""
+    if not isinstance(formula, sp.Piecewise):
+        return formula.xreplace(values)
+    cases = []
+    for value, stated in formula.args:
+        if (condition := sp.S(stated.xreplace(values))) is not sp.false:
+            cases.append((substituted(value, values), condition))
+        if condition is sp.true:
+            break
+    return sp.Piecewise(*cases)
+
+
+def expression(value: Any) -> sp.Basic:
+    try:
+        return sp.sympify(value, strict=True)
+    except sp.SympifyError:
+        raise InputError(f"Expected a number or a SymPy expression; got {value!r}.") from None

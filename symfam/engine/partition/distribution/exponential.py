@@ -1,0 +1,103 @@
+"""The law of an exponential family, in which A gives every tilt along T, the divergences and the Jeffreys prior."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import sympy as sp
+
+from symfam.algebra.analyze.factors import factored
+from symfam.algebra.domains import Reals, Space
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.logarithms import exponential
+from symfam.algebra.rewrite.presentation import presented
+from symfam.algebra.rewrite.tidy import tidy
+from symfam.engine.partition import Moments
+from symfam.engine.partition.distribution.law import Law
+from symfam.engine.partition.members import Members
+from symfam.errors import InputError, Undecided
+
+_LARGEST_DETERMINANT = 6
+
+
+class ExponentialLaw(Law):
+    ORDER = sp.Dummy("alpha", positive=True)
+
+    def __init__(self, moments: Moments) -> None:
+        self.moments, self.derivation = moments, moments.derivation
+        self.factorization, density = self.derivation.factorization, self.derivation.factorization.density
+        members = density.constants + self.derivation.parameters
+        super().__init__(density.expression, self.factorization.support, members, self.derivation.log_mass)
+
+    def _expectation(self, function: sp.Expr, further: tuple[sp.Symbol, ...] = ()) -> sp.Expr:
+        return super()._expectation(function, further) if further else self.moments.expectation(function)
+
+    def _mean_of_product(self, function: sp.Expr, further: Sequence[sp.Symbol]) -> sp.Expr:
+        return super()._mean_of_product(function, further) if further else self.moments.expectation(function)
+
+    def _shape(self, order: int) -> sp.Expr:
+        return self.moments.means.standardized_cumulant(self.kernel.only[0], order, self._tidied)
+
+    def _tilted(self, statistic: sp.Expr) -> sp.Expr:
+        if (line := self.moments.means.through_T(statistic)) is None:
+            return super()._tilted(statistic)
+        t = self.RATE
+        eta = [own + t * line.get(i, 0) for i, own in enumerate(self.factorization.eta)]
+        cases, finite, region = self._A_at(eta, Space(((t, Reals()),)))
+        rest = t * line.get(-1, 0) - self.derivation.B
+        value = sp.piecewise_fold(cases + rest) if (cases + rest).has(sp.Piecewise) else cases + rest
+        parts = value.args if isinstance(value, sp.Piecewise) else [(value, True)]
+        return sp.Piecewise(
+            (sp.Piecewise(*((presented(exponential(v), region), where) for v, where in parts)), finite), (sp.oo, True)
+        )
+
+    def _A_at(self, eta: Sequence[sp.Expr], further: Space) -> tuple[sp.Expr, sp.Basic, Region]:
+        """A at natural parameters that name further symbols, the condition for it to be finite, and that region."""
+        density = replace(self.factorization.density, parameters=self.derivation.parameters + further)
+        members = Members(replace(self.factorization, density=density, eta=tuple(eta)), self.derivation.natural)
+        finite = members.condition(self.derivation.natural_space)
+        return members.rewritten(self.derivation.A, finite), finite, members.region.where(finite)
+
+    def renyi(self, other: Mapping[sp.Symbol, sp.Symbol]) -> sp.Expr:
+        """The divergence of the positive `ORDER`, other than one, to the member whose parameters are these symbols."""
+        alpha, B = self.ORDER, self.derivation.B
+        further = self.derivation.parameters.only(other).xreplace(other) + Space(((alpha, Reals(sp.S.Zero)),))
+        A, finite, region = self._A_at(
+            [alpha * eta + (1 - alpha) * eta.xreplace(other) for eta in self.factorization.eta], further
+        )
+        gap = tidy(A - alpha * B - (1 - alpha) * B.xreplace(other), region)
+        return sp.Piecewise((gap / (alpha - 1), finite), (sp.oo, True))
+
+    def cross_entropy(self, other: Mapping[sp.Symbol, sp.Symbol]) -> sp.Expr:
+        both = self.kernel.members + self.derivation.parameters.only(other).xreplace(other)
+        total = self.moments.entropy + self.moments.kl(other)
+        left, closed = sp.sift(sp.Add.make_args(total), lambda t: t.has(sp.Integral, sp.Sum, sp.Piecewise), binary=True)
+        return tidy(sp.Add(*closed), Region(both)) + sp.Add(*left)
+
+    @cached_property
+    def jeffreys(self) -> sp.Expr:
+        parameters = self.derivation.parameters
+        if discrete := [symbol for symbol, domain in parameters.entries if domain.discrete]:
+            raise InputError(f"The Jeffreys prior needs continuous parameters, and {discrete[0]} is discrete.")
+        if self.factorization.rank < len(parameters.entries):
+            return sp.S.Zero
+        if len(parameters.entries) > _LARGEST_DETERMINANT:
+            raise Undecided(f"The determinant is not written out for more than {_LARGEST_DETERMINANT} parameters.")
+        fisher = self.moments.fisher
+        names = {entry: sp.Dummy() for entry in fisher if entry != 0}
+        determinant = (
+            fisher.applyfunc(lambda e: names.get(e, e))
+            .det(method="berkowitz")
+            .xreplace({d: e for e, d in names.items()})
+        )
+        if determinant.has(sp.Integral, sp.Sum, sp.Piecewise):
+            return sp.sqrt(determinant)
+        return self._tidied(sp.sqrt(self._tidied(factored(determinant))))
+
+
+@lru_cache(maxsize=16)
+def law_of(moments: Moments) -> ExponentialLaw:
+    """The one law of a family, which its report shares with it."""
+    return ExponentialLaw(moments)

@@ -1,0 +1,64 @@
+"""Where a monotone function takes a value: in closed form if one is proved, and otherwise as a `Crossing`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import sympy as sp
+
+from symfam.algebra.analyze.crossing import Crossing
+from symfam.algebra.domains import Finite, Reals, Space
+from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.solving import solve_system
+from symfam.algebra.rewrite.tidy import tidy
+from symfam.engine.partition.distribution.kernel import Kernel
+from symfam.engine.partition.distribution.tails import Stretch, stretches, tail
+
+LEVEL = sp.Dummy("q", positive=True)
+
+
+def quantile(kernel: Kernel) -> sp.Expr:
+    """The least x with P(X <= x) >= `LEVEL`, for a level strictly between 0 and 1."""
+    x, domain = kernel.only
+    parts = stretches(kernel)
+    cases = [(_solved(part, x, kernel), part.reached >= LEVEL) for part in parts]
+    if cases and all(value is not None for value, _ in cases):
+        return sp.Piecewise(*cases[:-1], (cases[-1][0], True))
+    if isinstance(domain, Finite):
+        steps = [(value, tail(kernel, False).xreplace({x: value}) >= LEVEL) for value in sorted(domain.values)]
+        return sp.Piecewise(*steps[:-1], (steps[-1][0], True))
+    return Crossing.of(tail(kernel, upper=False) - LEVEL, x, domain)
+
+
+def _solved(part: Stretch, x: sp.Symbol, kernel: Kernel) -> sp.Expr | None:
+    if isinstance(part.domain, Finite):
+        return part.domain.values[0]
+    lower, upper = part.domain.bounds
+    if not part.domain.discrete:
+        return inverse(part.below, x, Reals(lower, upper), kernel.members)
+    # A formula that rises between the counts too reaches the level first at the count after its crossing.
+    y, domain = sp.Dummy("y", real=True), Reals(lower - 1, upper)
+    smooth, region = part.below.xreplace({x: y}), kernel.outer.with_symbol(y, domain)
+    if lower != kernel.support[x].bounds[0] or smooth.has(sp.hyper, sp.betainc, sp.uppergamma, sp.lowergamma):
+        return None
+    if not region.is_real(smooth) or not kernel.outer.vanishes(smooth.xreplace({y: lower - 1})):
+        return None
+    root = inverse(smooth, y, domain, kernel.members) if region.sign(differentiate(smooth, y)) == 1 else None
+    return None if root is None else sp.ceiling(root)
+
+
+def inverse(function: sp.Expr, x: sp.Symbol, domain: Reals, members: Space) -> sp.Expr | None:
+    """x in terms of `LEVEL`, the value of the function."""
+    if function.has(sp.hyper, sp.betainc, sp.Piecewise):
+        return None
+    if found := solve_system({LEVEL: function}, [x], Region(members + Space(((x, domain),)))):
+        return found.values[x].replace(sp.erfcinv, lambda z: sp.erfinv(1 - z))  # SymPy cannot evaluate erfcinv.
+    # Lambert's function shows once the one exponent is the unknown.
+    exponents = {call.args[0].as_independent(x, as_Add=True)[1] for call in function.atoms(sp.exp) if call.has(x)}
+    rate = exponents.pop() / x if len(exponents) == 1 else x
+    if rate.has(x) or rate == 1 or (side := Region(members).sign(rate)) is None:
+        return None
+    v, ends = sp.Dummy("v", real=True), [end * (side if end.is_infinite else rate) for end in domain.bounds][::side]
+    root = inverse(function.xreplace({x: v / rate}), v, replace(domain, lower=ends[0], upper=ends[1]), members)
+    return None if root is None else tidy(root / rate, Region(members + Space(((LEVEL, Reals(sp.S.Zero, sp.S.One)),))))

@@ -1,0 +1,109 @@
+"""A density up to its normalizer, and the members at which a formula that was found from it has no value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import sympy as sp
+
+from symfam.algebra.analyze.factors import irreducible
+from symfam.algebra.analyze.roots import invert
+from symfam.algebra.domains import Domain, Space
+from symfam.algebra.prove import NONZERO
+from symfam.algebra.regions.region import Region
+from symfam.algebra.regions.sampling import enumerate_points
+from symfam.algebra.rewrite.cases import resolve, resolve_condition
+from symfam.algebra.rewrite.logarithms import exponential, split_log
+from symfam.algebra.rewrite.tidy import tidy
+from symfam.errors import InputError
+
+_LISTED, _MOST_SPECIAL = 12, 3
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The density is `expression` over exp(`log_mass`) on the `support`. `members` has all its other symbols."""
+
+    expression: sp.Expr
+    log_mass: sp.Expr
+    support: Space
+    members: Space
+
+    @cached_property
+    def outer(self) -> Region:
+        return Region(self.members)
+
+    @cached_property
+    def region(self) -> Region:
+        return Region(self.members + self.support)
+
+    @property
+    def only(self) -> tuple[sp.Symbol, Domain]:
+        if len(self.support.entries) > 1:
+            names = ", ".join(map(str, self.support.symbols))
+            raise InputError(f"This formula is for one variable, and the density has several: {names}.")
+        return self.support.entries[0]
+
+    @cached_property
+    def pdf(self) -> sp.Expr:
+        given, mass = resolve(self.expression, self.region), self.log_mass
+        cases = mass.args if isinstance(mass, sp.Piecewise) else [(mass, True)]
+        return sp.Piecewise(*((given * tidy(exponential(-value), self.outer), where) for value, where in cases))
+
+    @cached_property
+    def _parts(self) -> tuple[sp.Expr, sp.Expr]:
+        logarithm = split_log(resolve(self.expression, self.region), self.region, frozenset(self.members.symbols))
+        return logarithm.as_independent(*self.support.symbols, as_Add=True)
+
+    @property
+    def log(self) -> sp.Expr:
+        """The terms of the logarithm that hold a variable."""
+        return self._parts[1]
+
+    @cached_property
+    def scale(self) -> sp.Expr:
+        """The factor that makes exp(`log`) a density, apart from isolated members."""
+        return exponential(resolve(self._parts[0] - self.log_mass, self.outer))
+
+    @cached_property
+    def masses(self) -> list[tuple[sp.Expr, sp.Expr]]:
+        """The values of one variable with their probabilities, in rising order, if they are few."""
+        x, _ = self.only
+        values = [point[x] for point in enumerate_points(self.support, _LISTED) or ()]
+        return [(value, self.pdf.xreplace({x: value})) for value in sorted(values)]
+
+    def everywhere(self, formula: Callable[[Kernel], sp.Expr]) -> sp.Expr:
+        """The formula, with a case of its own for each member at which it would divide by zero."""
+        generic = formula(self)
+        special = [*dict.fromkeys(self._special(generic))][:_MOST_SPECIAL]
+        cases = [(kernel.everywhere(formula), sp.Eq(*pair)) for pair in special if (kernel := self._at(*pair))]
+        return sp.Piecewise(*cases, *(generic.args if isinstance(generic, sp.Piecewise) else [(generic, True)]))
+
+    def _special(self, formula: sp.Expr) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
+        exact, own = self.outer.everywhere, set(self.members.symbols)
+        gaps = [case.lhs - case.rhs for case in sp.ordered(self.log_mass.atoms(sp.Eq))]
+        for power in sp.ordered(formula.atoms(sp.Pow)):
+            if power.exp.is_negative and power.free_symbols <= own and not power.has(sp.Integral, sp.Sum):
+                gaps += irreducible(power.base)
+        for gap in (gap for gap in gaps if not exact.has_signs(gap, NONZERO)):
+            for symbol in [symbol for symbol in self.members.symbols if gap.has(symbol)][-1:]:
+                for root in invert(gap, sp.S.Zero, symbol):
+                    inside = root.is_real and resolve_condition(sp.S(self.members[symbol].contains(root)), exact)
+                    if inside not in (None, False) and gap.xreplace({symbol: root}) == 0:
+                        yield symbol, root
+
+    def _at(self, symbol: sp.Symbol, value: sp.Expr) -> Kernel | None:
+        """None where the density as it was written has no value itself."""
+        rule = {symbol: value}
+        members = (
+            self.members.xreplace(rule) if value.is_number else self.members.only(set(self.members.symbols) - {symbol})
+        )
+        kernel = Kernel(
+            self.expression.xreplace(rule), self.log_mass.xreplace(rule), self.support.xreplace(rule), members
+        )
+        defined = (
+            not sp.Tuple(kernel.expression, kernel.log_mass).has(sp.nan, sp.zoo) and symbol not in members.free_symbols
+        )
+        return kernel if defined and kernel.region.typical else None

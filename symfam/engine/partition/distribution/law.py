@@ -1,0 +1,178 @@
+"""The formulas of X, from its density alone. Each is an integral of that density, tilted or truncated."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache, cached_property, partial
+
+import sympy as sp
+
+from symfam.algebra.convergence.parameter_sets import Stratum
+from symfam.algebra.domains import Reals, Space
+from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.quadrature.totals import unevaluated
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.cases import resolve_condition
+from symfam.algebra.rewrite.forms import indicator, linear_form
+from symfam.algebra.rewrite.logarithms import exponential, split_log
+from symfam.algebra.rewrite.presentation import presented
+from symfam.algebra.rewrite.tidy import tidy
+from symfam.engine.partition.distribution.continuation import continues
+from symfam.engine.partition.distribution.inverses import LEVEL, quantile
+from symfam.engine.partition.distribution.kernel import Kernel
+from symfam.engine.partition.distribution.mode import mode
+from symfam.engine.partition.distribution.tails import hazard, tail
+from symfam.engine.partition.expectations import standardized, where_finite, with_value
+from symfam.engine.partition.integration import Integrator
+from symfam.engine.partition.weighted_integrals import integral
+
+
+class Law:
+    """The law with the density `expression` / exp(`log_mass`) on the `support`, for all the symbols of `members`.
+
+    `mgf`, `cf` and `power_mean` are formulas in `RATE`, and `quantile` is one in `LEVEL`.
+    """
+
+    RATE, LEVEL = sp.Dummy("t", real=True), LEVEL
+
+    def __init__(self, expression: sp.Expr, support: Space, members: Space, log_mass: sp.Expr = sp.S.Zero) -> None:
+        self.kernel = Kernel(expression, log_mass, support, members)
+        self.expectation = cache(self._expectation)
+
+    @property
+    def pdf(self) -> sp.Expr:
+        return self.kernel.pdf
+
+    # Truncated.
+
+    @cached_property
+    def cdf(self) -> sp.Expr:
+        return self.kernel.everywhere(partial(tail, upper=False))
+
+    @cached_property
+    def sf(self) -> sp.Expr:
+        return self.kernel.everywhere(partial(tail, upper=True))
+
+    @cached_property
+    def hazard(self) -> sp.Expr:
+        return self.kernel.everywhere(hazard)
+
+    @cached_property
+    def quantile(self) -> sp.Expr:
+        return self.kernel.everywhere(quantile)
+
+    @cached_property
+    def mode(self) -> sp.Expr:
+        return mode(self.kernel)
+
+    # Tilted.
+
+    @cached_property
+    def mgf(self) -> sp.Expr:
+        return self._tilted(self.kernel.only[0])
+
+    @cached_property
+    def cf(self) -> sp.Expr:
+        t, (x, _) = self.RATE, self.kernel.only
+        formula = where_finite(self.mgf).replace(
+            lambda part: isinstance(part, sp.Eq) and part.has(t), lambda _: sp.false
+        )
+        cases = formula.args if isinstance(formula, sp.Piecewise) else [(formula, sp.true)]
+        if self._has_open_mgf and all(continues(v, t, self.kernel.outer) and not where.has(t) for v, where in cases):
+            found = formula.xreplace({t: sp.I * t})
+            return (
+                found
+                if self.kernel.outer.is_real(formula.xreplace({t: sp.S.Zero}))
+                else sp.Piecewise((1, sp.Eq(t, 0)), (found, True))
+            )
+        return self.expectation(sp.cos(t * x), (t,)) + sp.I * self.expectation(sp.sin(t * x), (t,))
+
+    @property
+    def _has_open_mgf(self) -> bool:
+        """Whether it is finite on an interval, and not just at zero."""
+        cases = self.mgf.args if isinstance(self.mgf, sp.Piecewise) else [(self.mgf, sp.true)]
+        return any(value != sp.oo and not isinstance(where, sp.Eq) for value, where in cases)
+
+    @cached_property
+    def power_mean(self) -> sp.Expr:
+        """E[X^r]. Where X can be negative, r is a whole number."""
+        r, (x, domain), region = self.RATE, self.kernel.only, self.kernel.region
+        if region.signs(x) == {1}:
+            return self._tilted(sp.log(x))
+        if domain.discrete:
+            rest = self.expectation(indicator(sp.Ne(x, 0), x**r), (r,))
+            zero = region.everywhere.truth(sp.Ne(x, 0)) is not True
+            return sp.Piecewise((1, sp.Eq(r, 0)), (sp.oo, r < 0), (rest, True)) if zero else rest
+        above, below = (self.expectation(indicator(side * x > 0, (side * x) ** r), (r,)) for side in (1, -1))
+        total = where_finite(above) + (-1) ** r * where_finite(below)
+        finite = sp.And(*(_finite_where(half) for half in (above, below)))
+        infinite = sp.Piecewise(
+            (sp.oo, _finite_where(below) | sp.Eq(sp.Mod(r, 2), 0)), (-sp.oo, _finite_where(above)), (sp.nan, True)
+        )
+        return sp.Piecewise((total, finite), (infinite, True))
+
+    def _tilted(self, statistic: sp.Expr) -> sp.Expr:
+        return self.expectation(exponential(self.RATE * statistic), (self.RATE,))
+
+    def _expectation(self, function: sp.Expr, further: tuple[sp.Symbol, ...] = ()) -> sp.Expr:
+        """The mean of a function, which may name `further` real symbols."""
+        free = Space(tuple((symbol, Reals()) for symbol in further))
+        region = Region(self.kernel.members + free + self.kernel.support)
+        form = linear_form(function, self.kernel.support.symbols, region, against=further)
+        means = [
+            (weight, self._mean_of_product(atom, [s for s in further if atom.has(s)])) for atom, weight in form.items()
+        ]
+        if len(means) == 1 and means[0][0] == 1:
+            return means[0][1]
+        if sum(mean.has(sp.oo, -sp.oo, sp.nan) and mean != where_finite(mean) for _, mean in means) > 1:
+            return self._mean_of_product(function, further)  # Terms that diverge apart may converge together.
+        return sp.piecewise_fold(sp.Add(*(weight * mean for weight, mean in means)))
+
+    def _mean_of_product(self, function: sp.Expr, further: Sequence[sp.Symbol]) -> sp.Expr:
+        if not function.has(*self.kernel.support.symbols):
+            return function
+        return self.kernel.everywhere(partial(_integrated, function, further))
+
+    # From the moments.
+
+    @cached_property
+    def skewness(self) -> sp.Expr:
+        return self._shape(3)
+
+    @cached_property
+    def kurtosis(self) -> sp.Expr:
+        return self._shape(4)
+
+    def _shape(self, order: int) -> sp.Expr:
+        x, _ = self.kernel.only
+        square = self.expectation(x**2)
+        variance = with_value(
+            square, tidy(where_finite(square) - where_finite(self.expectation(x)) ** 2, self.kernel.outer)
+        )
+        return standardized(self.expectation, x, order, variance, self._tidied)
+
+    def _tidied(self, expr: sp.Expr) -> sp.Expr:
+        return presented(expr, self.kernel.outer)
+
+
+def _finite_where(mean: sp.Expr) -> sp.Basic:
+    if not isinstance(mean, sp.Piecewise):
+        return sp.S(mean != sp.oo)
+    return sp.Or(*(where for value, where in mean.args if value != sp.oo)) if mean.args[-1][0] == sp.oo else sp.true
+
+
+def _integrated(function: sp.Expr, further: Sequence[sp.Symbol], kernel: Kernel) -> sp.Expr:
+    """The conditions are solved for those of the further symbols in which the log of the function is affine."""
+    everything = Space(tuple((symbol, Reals()) for symbol in further))
+    logarithm = split_log(function, Region(kernel.members + everything + kernel.support))
+    free = [symbol for symbol in further if not differentiate(logarithm, symbol).has(*further)]
+    integrator = Integrator(free, kernel.members + everything.only(set(further) - set(free)))
+    found = integral(function, kernel.log, kernel.support, Stratum(), integrator)
+    region = Region(kernel.members + everything)
+    finite = resolve_condition(found.finite, region.everywhere)
+    if found.value is None:
+        value = tidy(kernel.scale, kernel.outer) * unevaluated(function * exponential(kernel.log), kernel.support)
+    else:
+        inside = region.where(finite)
+        value = presented(sp.piecewise_fold(kernel.scale * found.value), inside if inside.typical else region)
+    return sp.Piecewise((value, finite), (found.otherwise, True))

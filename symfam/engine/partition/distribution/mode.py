@@ -1,0 +1,140 @@
+"""The mode: where a slope that changes sign at most once is zero, or a point that is proved to be highest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import sympy as sp
+
+from symfam.algebra.analyze.crossing import Crossing
+from symfam.algebra.analyze.factors import factored
+from symfam.algebra.analyze.roots import invert, landmarks
+from symfam.algebra.convergence.tails import limit
+from symfam.algebra.domains import Finite, Reals, symbol_on
+from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.cases import NOT_SMOOTH, resolve_condition
+from symfam.algebra.rewrite.forms import linear_form
+from symfam.algebra.rewrite.logarithms import exponential, gamma_argument
+from symfam.algebra.rewrite.presentation import presented
+from symfam.engine.partition.distribution.kernel import Kernel
+from symfam.errors import Undecided
+
+_LONGEST_STEP = 4
+
+
+def mode(kernel: Kernel) -> sp.Expr:
+    """An end counts where the density rises towards it. Of two counts that tie, this is the larger.
+
+    It is NaN for a member that is flat, or that rises without bound towards both ends.
+    """
+    x, domain = kernel.only
+    if kernel.masses:
+        masses = kernel.masses[::-1]
+        cases = [
+            (value, sp.And(*(mass >= other for _, other in masses[i + 1 :]))) for i, (value, mass) in enumerate(masses)
+        ]
+        return sp.Piecewise(*((value, resolve_condition(where, kernel.outer.everywhere)) for value, where in cases))
+    if not isinstance(domain, Finite) and kernel.support.condition is sp.true:
+        for method in (_single_crossing, _highest):
+            if (found := method(kernel)) is not None:
+                return found
+    raise Undecided(f"No point was proved to be the highest of the density in {x}. It may have several peaks.")
+
+
+def _single_crossing(kernel: Kernel) -> sp.Expr | None:
+    x, domain = kernel.only
+    lower, upper = domain.bounds
+    span = Reals(lower, upper + int(domain.discrete))
+    y = sp.Dummy(x.name, **symbol_on(x.name, span).assumptions0)
+    region, log = kernel.outer.with_symbol(y, span), kernel.log.xreplace({x: y})
+    rise = _step(kernel, y) if domain.discrete else differentiate(log, y)
+    if rise is None or log.has(*NOT_SMOOTH) or not kernel.outer.along(y, span).is_real(rise):
+        return None
+    for slope in _monotone_forms(rise, y, region):
+        with suppress(Undecided):
+            left, right = (
+                limit(slope, y, end, below, kernel.outer) for end, below in zip(span.bounds, (False, True), strict=True)
+            )
+            peaked, falls, rises = (
+                _settled(where, kernel)
+                for where in ((left > 0) & (right < 0), (left <= 0) & (right <= 0), (left >= 0) & (right >= 0))
+            )
+            peak = _root(slope, y, span, kernel.outer.where(peaked)) if peaked is not sp.false else sp.nan
+            cases = [(sp.floor(peak) if domain.discrete else peak, peaked)]
+            flat = _settled(sp.Eq(left, 0) & sp.Eq(right, 0), kernel)
+            cases += [(sp.nan, flat), (lower, falls), (upper, rises)]
+            if _settled((left < 0) & (right > 0), kernel) is not sp.false:
+                cases.append((_higher_end(kernel, (left < 0) & (right > 0)), sp.true))
+            *others, last = [case for case in cases if case[1] is not sp.false]
+            return sp.Piecewise(*others, (last[0], True))
+    return None
+
+
+def _settled(condition: sp.Basic, kernel: Kernel) -> sp.Basic:
+    condition = resolve_condition(sp.S(condition), kernel.outer.everywhere)
+    return condition.replace(lambda part: part.is_Relational, lambda part: part.canonical)
+
+
+def _higher_end(kernel: Kernel, dips: sp.Basic) -> sp.Expr:
+    x, domain = kernel.only
+    ends, region = domain.bounds, kernel.outer.where(dips)
+    left, right = (limit(kernel.log, x, end, below, region) for end, below in zip(ends, (False, True), strict=True))
+    if left.is_infinite and right.is_infinite:
+        return sp.nan
+    return sp.Piecewise((ends[0], left > right), (ends[1], True))
+
+
+def _step(kernel: Kernel, y: sp.Symbol) -> sp.Expr | None:
+    """log f(y) - log f(y - 1), without its gamma functions."""
+    x, _ = kernel.only
+    total = sp.S.Zero
+    for atom, weight in linear_form(kernel.log, [x], kernel.region).items():
+        if (z := gamma_argument(atom)) is None:
+            total += weight * (atom.xreplace({x: y}) - atom.xreplace({x: y - 1}))
+        elif (m := z.diff(x)).is_Integer and abs(m) <= _LONGEST_STEP:
+            start = z.xreplace({x: y - 1 if m > 0 else y})
+            total += weight * sp.sign(m) * sp.Add(*(sp.log(start + i) for i in range(abs(m))))
+        else:
+            return None
+    ratio = exponential(total)
+    return ratio - 1 if ratio.is_rational_function(y) else total
+
+
+def _monotone_forms(rise: sp.Expr, y: sp.Symbol, region: Region) -> Iterator[sp.Expr]:
+    """Functions with the sign of the rise that are monotone in y, in a direction that may depend on the member."""
+    core = _without_fixed_signs(rise, region)
+    terms = linear_form(core, [y], region)
+    divisors = [atom for atom in sp.ordered(terms) if atom != 1 and region.signs(atom) == {1}]
+    for form in (core, *(sp.Add(*(c * atom / by for atom, c in terms.items())) for by in divisors), rise):
+        slope = differentiate(form, y)
+        if not _without_fixed_signs(slope, region).has(y) or region.sign(slope) is not None:
+            yield form
+
+
+def _without_fixed_signs(expr: sp.Expr, region: Region) -> sp.Expr:
+    factors = sp.Mul.make_args(factored(expr))
+    return sp.Mul(*(min(signs) if (signs := region.signs(factor)) in ({1}, {-1}) else factor for factor in factors))
+
+
+def _root(slope: sp.Expr, y: sp.Symbol, span: Reals, peaked: Region) -> sp.Expr:
+    for root in invert(slope, sp.S.Zero, y) if peaked.typical else ():
+        if (
+            peaked.is_real(root)
+            and peaked.truth(sp.S(span.contains(root)))
+            and peaked.vanishes(slope.xreplace({y: root}))
+        ):
+            return presented(root, peaked)
+    return Crossing.of(-slope, y, span)
+
+
+def _highest(kernel: Kernel) -> sp.Expr | None:
+    x, domain = kernel.only
+    places = () if domain.discrete else (*landmarks(kernel.log, x), *invert(differentiate(kernel.log, x), sp.S.Zero, x))
+    for place in (*places, *(end for end in domain.bounds if end.is_finite), sp.S.Zero):
+        closed = Reals(*domain.bounds, False, False).contains(place) if place.is_real else sp.false
+        top = kernel.log.xreplace({x: place})
+        if kernel.outer.truth(sp.S(closed)) and kernel.outer.is_real(top) and kernel.region.sign(top - kernel.log) == 1:
+            return place
+    return None

@@ -1,0 +1,179 @@
+"""The formulas of X itself, held to mpmath's quadrature of the density as it was given."""
+
+from functools import cache
+
+import mpmath as mp
+import pytest
+import sympy as sp
+
+import symfam
+from symfam.engine.partition.distribution import Law
+from symfam.engine.run import guarded
+from symfam.reading import read
+
+HALF = [0, 0.5, 2, 8, 40, mp.inf]
+LINE = [-mp.inf, -6, -1, 0.5, 2, 8, mp.inf]
+CASES = {
+    "gamma": ("gamma", {"alpha": 2.5, "beta": 1.5}, HALF),
+    "normal": ("normal", {"mu": 0.5, "sigma": 1.25}, LINE),
+    "laplace": ("laplace", {"mu": 0.5, "b": 0.75}, LINE),
+    "beta": ("beta", {"alpha": 2.5, "beta": 3.25}, [0, 0.5, 1]),
+    "inverse gaussian": ("inverse-gaussian", {"mu": 1.25, "lambda": 3}, HALF),
+    "binomial": ("binomial", {"n": 7, "p": 0.375}, range(8)),
+    "poisson": ("poisson", {"lambda": 2.5}, range(80)),
+    "geometric": (("p (1-p)^x", "x in 0..oo", "0<p<1"), {"p": 0.625}, range(200)),
+    "negative binomial": (("binomial(x+r-1, x) p^x", "x in 0..oo", "0<p<1", "r>0"), {"p": 0.375, "r": 2.5}, range(200)),
+    "die": (("t^x", "x in 1..6", "t>0"), {"t": 1.25}, range(1, 7)),
+    "lindley": (("(1+x) exp(-a x)", "x>0", "a>0"), {"a": 0.75}, HALF),
+    "topp-leone": (("(1-x) (x (2-x))^(a-1)", "0<x<1", "a>0"), {"a": 2.5}, [0, 0.5, 1]),
+    "uniform member": (("exp(a x)", "0<x<1", "a"), {"a": 0}, [0, 1]),
+    "tilted uniform": (("exp(a x)", "0<x<1", "a"), {"a": -1.5}, [0, 1]),
+    "von mises": ("von-mises", {"mu": 0.5, "kappa": 1.5}, [-mp.pi, 0.5, mp.pi]),
+}
+
+
+class Member:
+    def __init__(self, source, values, cuts):
+        self.family = symfam.load(source) if isinstance(source, str) else symfam.derive(*source)
+        self.values, self.cuts, self.counts = values, cuts, isinstance(cuts, range)
+        self.kernel = self.function(values)
+        self.mass = self.total(self.kernel)
+
+    def function(self, values):
+        return sp.lambdify(self.family.variables, self.exact(self.family.density, values), "mpmath")
+
+    @staticmethod
+    def exact(expr, values):
+        return expr.subs({s: sp.Rational(values[s.name]) for s in expr.free_symbols if s.name in values})
+
+    def at(self, expr, **further):
+        return complex(self.exact(expr, self.values | further).evalf(20))
+
+    def total(self, function, up_to=mp.inf):
+        cuts = [cut for cut in self.cuts if cut <= up_to]
+        if self.counts:
+            return mp.fsum(function(mp.mpf(k)) for k in cuts)
+        return mp.quad(function, cuts if up_to == mp.inf else [*cuts, up_to])
+
+    def mean(self, function, up_to=mp.inf):
+        return complex(self.total(lambda x: function(x) * self.kernel(x), up_to) / self.mass)
+
+
+@cache
+def _member(name):
+    return Member(*CASES[name])
+
+
+@pytest.fixture(params=CASES)
+def member(request):
+    return _member(request.param)
+
+
+def near(value):
+    return pytest.approx(value, rel=1e-7, abs=1e-9)
+
+
+def test_tails(member):
+    family = member.family
+    for x in (1, 3, min(member.cuts[-1], 6)) if member.counts else (0.25, 0.875):
+        density, below = complex(member.kernel(mp.mpf(x)) / member.mass), member.mean(lambda _: 1, x)
+        assert member.at(family.pdf, x=x) == near(density)
+        assert member.at(family.cdf, x=x) == near(below)
+        assert member.at(family.sf, x=x) == near(1 - below)
+        assert member.at(family.hazard, x=x) == near(density / (1 - below + density * member.counts))
+
+
+@pytest.mark.parametrize("level", [0.125, 0.875])
+def test_quantile(member, level):
+    x = member.at(member.family.quantile("level"), level=level).real
+    below = member.mean(lambda _: 1, x).real
+    if member.counts:
+        assert member.mean(lambda _: 1, x - 1).real < level <= below
+    else:
+        assert below == near(level)
+
+
+def test_transforms(member):
+    assert member.at(member.family.mgf("s"), s=0.25) == near(member.mean(lambda x: mp.exp(x / 4)))
+    assert member.at(member.family.mgf(0)) == near(1)
+    assert member.at(member.family.cf("s"), s=-0.75) == pytest.approx(
+        member.mean(lambda x: mp.expj(-0.75 * x)), abs=1e-6
+    )
+
+
+def test_moments(member):
+    family, mean = member.family, member.mean(lambda x: x).real
+    order = 3 if member.cuts[0] < 0 else 1.5
+    assert member.at(family.raw_moment("s"), s=order) == near(member.mean(lambda x: x**order))
+    second, third, fourth = (member.mean(lambda x, k=k: (x - mean) ** k).real for k in (2, 3, 4))
+    assert member.at(family.skewness) == near(third / second**1.5)
+    assert member.at(family.kurtosis) == near(fourth / second**2 - 3)
+    assert member.at(family.expectation("(x - c)^2 exp(-s x)"), c=2, s=0.125) == near(
+        member.mean(lambda x: (x - 2) ** 2 * mp.exp(-x / 8))
+    )
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name != "uniform member"])
+def test_mode(name):
+    member = _member(name)
+    top = member.kernel(mp.mpf(member.at(member.family.mode).real))
+    low, high = max(member.cuts[0], -10), min(member.cuts[-1], 10)
+    grid = range(low, high + 1) if member.counts else mp.linspace(low, high, 400)[1:-1]
+    assert all(member.kernel(mp.mpf(x)) <= top * (1 + 1e-12) for x in grid)
+
+
+def test_divergences(member):
+    name = member.family.parameters[0].name
+    other = {name: sp.Rational(member.values[name]) * 7 / 8 + sp.Rational(1, 64)}
+    kernel = member.function(member.values | other)
+    mass = member.total(kernel)
+    assert member.at(member.family.cross_entropy(other)) == near(member.mean(lambda x: -mp.log(kernel(x) / mass)))
+    for order in (0.5, 2):
+        mean = member.mean(lambda x, order=order: (member.kernel(x) / member.mass * mass / kernel(x)) ** (order - 1))
+        assert member.at(member.family.renyi(other, order)) == near(mp.log(mean.real) / (order - 1))
+
+
+@pytest.mark.parametrize(
+    ("source", "formula", "values"),
+    [
+        ("gamma", lambda f: f.mgf(2), {"alpha": 3, "beta": 2}),
+        ("gamma", lambda f: f.raw_moment(-3), {"alpha": 3, "beta": 2}),
+        ("gamma", lambda f: f.renyi({"beta": 5}, 2), {"alpha": 3, "beta": 2}),
+        ("log-normal", lambda f: f.mgf("1/100"), {"mu": 0, "sigma": 1}),
+        ("inverse-gamma", lambda f: f.raw_moment("r"), {"alpha": 3, "beta": 2, "r": 3}),
+        ("poisson", lambda f: f.raw_moment(-1), {"lambda": 3}),
+    ],
+)
+def test_a_divergent_integral_is_infinite(source, formula, values):
+    assert Member.exact(formula(symfam.load(source)), values) == sp.oo
+
+
+def test_the_jeffreys_prior_of_a_normal():
+    family = symfam.load("normal")
+    assert family.jeffreys == sp.sqrt(2) / family.parameters[1] ** 2
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"),
+    [
+        (lambda: symfam.load("gamma").quantile(2), "between 0 and 1"),
+        (lambda: symfam.load("gamma").mgf("x"), "names the variable"),
+        (lambda: symfam.load("gamma").renyi({}, -1), "positive"),
+        (lambda: symfam.load("normal").raw_moment(0.5), "can be negative"),
+        (lambda: symfam.load("normal-gamma").cdf, "one variable"),
+        (lambda: symfam.load("dirichlet").cdf, "arrays"),
+    ],
+)
+def test_refusals(formula, words):
+    with pytest.raises(symfam.InputError, match=words):
+        formula()
+
+
+def test_a_law_needs_no_exponential_family():
+    density = read("(k/s) (x/s)^(k-1) / (1 + (x/s)^k)^2", "x > 0", ["k > 0", "s > 0"])
+    law, values = Law(density.expression, density.variables, density.parameters), {"k": 3, "s": 2, "x": 4, "q": 0.5}
+    cdf, quantile, power_mean = guarded(lambda: (law.cdf, law.quantile, law.power_mean), None)
+    assert Member.exact(cdf, values) == sp.Rational(8, 9)
+    assert Member.exact(quantile, values) == 2
+    assert float(Member.exact(power_mean, values | {"t": 1})) == near(float(2 * mp.pi / 3 / mp.sin(mp.pi / 3)))
+    assert Member.exact(power_mean, values | {"t": 3}) == sp.oo
