@@ -1,10 +1,8 @@
-"""The short section that every family's report has on what its factorization is good for."""
+"""The short section on a family's priors and its link function."""
 
 from __future__ import annotations
 
 from contextlib import suppress
-
-import sympy as sp
 
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.steps import say
@@ -13,7 +11,9 @@ from symfam.engine.run import guarded
 from symfam.errors import SymfamError
 from symfam.inference.conjugate.conjugacy import standard_prior
 from symfam.inference.glm.formulas import GLM
-from symfam.report.document import Block, Line, Section, display, form, formula, is_short, phrase
+from symfam.report.document import Block, Line, Section, display, form, is_short, listed, phrase
+from symfam.report.sections.readable import ReadableFormulas
+from symfam.report.sections.wording import in_sums, sample_sum, vector
 
 _NODES = 70
 _MOST_STATISTICS = 4
@@ -24,37 +24,41 @@ def overview(family: Derived) -> Section:
     derivation = family.single.derivation
     factored = derivation.factorization
     explicit = not has_arrays(factored.density.space) and derivation.closed_form and factored.order <= _MOST_STATISTICS
-    blocks: list[Block] = [
-        say(
-            r"A conjugate prior is linear, on the log scale, in $@eta$ and $@A(@eta)$. Each observation adds its $@T$ "
-            r"to the coefficient of $@eta$, and one to that of $-@A$."
-        )
-    ]
+    prior: list[Block] = []
+    regression: list[Block] = []
     with suppress(SymfamError):
-        blocks += _prior(family) if explicit else []
-    blocks.append(
-        say(
-            r"An online learner likewise keeps only the count and the total of $@T$. Each member has the maximum "
-            r"entropy, relative to $@h$, among all densities on the support with its mean of $@T$."
-        )
-    )
+        prior += _prior(family) if explicit else []
+        prior += _jeffreys(family) if explicit else []
     with suppress(SymfamError):
-        blocks += _regression(GLM(family)) if explicit and factored.support.symbols[:1] == factored.T else []
-    return Section("Priors, learning and regression", tuple(blocks))
+        regression += _regression(GLM(family)) if explicit and factored.support.symbols[:1] == factored.T else []
+    title = "Priors and regression" if prior and regression else "Regression" if regression else "Priors"
+    return Section(title, (*prior, *regression), "priors")
 
 
 def _prior(family: Derived) -> list[Block]:
-    prior, invariant = guarded(lambda: standard_prior(family.single.derivation), family.timeout)
+    factored = family.single.derivation.factorization
+    prior, _ = guarded(lambda: standard_prior(family.single.derivation), family.timeout)
     if not is_short(prior.expression, _NODES):
         return []
     nu, *chi = prior.parameters.symbols
-    text = "With {} and {} for those, it is proportional"
-    text += (
-        ", after a Jacobian has turned it from a density in $@eta$ into one in the parameters, to"
-        if invariant
-        else " to"
-    )
-    return [phrase(text, sp.Tuple(*chi) if chi[1:] else chi[0], nu), formula(prior.expression)]
+    text = "The conjugate prior has the hyperparameters {}. As a density in {}, it is proportional to"
+    sums = [sample_sum(T, factored) for T in factored.T] if in_sums(factored) else None
+    added = vector(sums) if sums else form(r"\sum_{@i} @T(@xi)")
+    return [
+        phrase(text, listed([*chi, nu]), listed(prior.variables.symbols)),
+        display(Line(None, prior.expression, "", label="conjugate")),
+        phrase("A sample of size $@n$ adds {} to {}, and $@n$ to {}.", added, vector(chi), nu),
+    ]
+
+
+def _jeffreys(family: Derived) -> list[Block]:
+    found = ReadableFormulas(family.reported).jeffreys
+    if found is None or found == 0 or not is_short(found, _NODES):
+        return []
+    kernel = found.as_independent(*family.single.derivation.parameters.symbols, as_Add=False)[1]
+    if kernel == 1:
+        return [say("The Jeffreys prior is flat.")]
+    return [say("The Jeffreys prior is proportional to"), display(Line(None, kernel, "", label="jeffreys"))]
 
 
 def _regression(glm: GLM) -> list[Block]:

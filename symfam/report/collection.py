@@ -11,6 +11,7 @@ from symfam.report.sections.wording import vector
 from symfam.report.tex import typesetting
 from symfam.report.tex.matrix_printer import in_matrix_notation
 from symfam.report.tex.typesetting import Context, Medium
+from symfam.report.titles import title_of
 from symfam.templating import Folder
 
 _FORMS = {
@@ -35,7 +36,10 @@ def handbook(
     rows = []
     for subject in subjects:
         name = stated(subject)[0].name or f"Family {len(reports) + 1}"
-        reports.append(report_context(subject, medium, figures=figures) | {"title": medium.escape(name)})
+        reports.append(
+            report_context(subject, medium, figures=figures, label_prefix=f"family-{len(reports) + 1}:")
+            | {"title": medium.escape(title_of(stated(subject)[0]) or name)}
+        )
         rows.append(_row(name, subject, medium))
         if progress:
             progress(name)

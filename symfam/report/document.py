@@ -7,7 +7,7 @@ Prose is a `Statement`. Besides its `{}` for expressions it may hold TeX between
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal, TypeAlias
 
@@ -19,6 +19,26 @@ from symfam.algebra.steps import Statement, Step
 
 class Label(sp.Symbol):
     """Mathematics given as TeX. It may stand inside an expression, and never holds a user's text."""
+
+
+class Random(sp.Symbol):
+    """The random variable whose values a variable of this name takes."""
+
+
+class Observed(sp.Symbol):
+    """The variable of this name in the i-th observation of a sample."""
+
+
+class SampleSum(sp.Function):
+    """The sum over a sample of a function of `Observed` variables."""
+
+    is_commutative = True
+
+
+class Average(sp.Function):
+    """The average over a sample of a function of the variables."""
+
+    is_commutative = True
 
 
 class Form(sp.Basic):
@@ -57,7 +77,7 @@ class Line:
     """A line of a display, `left relation right`. Without a `left`, the line continues the one above.
 
     A string is TeX, which may be broken at its newlines. `note` is the reason, which is printed before the line,
-    and `condition` says where the line holds.
+    and `condition` says where the line holds. A line with a `label` is numbered.
     """
 
     left: str | sp.Basic | None
@@ -65,6 +85,7 @@ class Line:
     relation: str = "="
     note: Statement | None = None
     condition: sp.Basic = sp.true
+    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -91,10 +112,11 @@ def formula(content: str | sp.Basic, end: str = ".") -> Display:
     return display(Line(None, content, ""), end=end)
 
 
-def chain(left: str | sp.Basic | None, *sides: str | sp.Basic) -> tuple[Line, ...]:
+def chain(left: str | sp.Basic | None, *sides: str | sp.Basic, label: str = "") -> tuple[Line, ...]:
     """`left = a = b`, without a side that repeats the one before it."""
     distinct = [side for index, side in enumerate(sides) if index == 0 or side != sides[index - 1]]
-    return tuple(Line(None if index else left, side) for index, side in enumerate(distinct))
+    *lines, last = (Line(None if index else left, side) for index, side in enumerate(distinct))
+    return *lines, replace(last, label=label)
 
 
 def worked(steps: Iterable[Step], left: str | None = None) -> Display:
@@ -146,6 +168,7 @@ class Panel:
 class Figure:
     panels: tuple[Panel, ...]
     caption: Statement
+    label: str = ""
 
 
 Block = Statement | Display | Table | Figure
@@ -153,7 +176,8 @@ Block = Statement | Display | Table | Figure
 
 @dataclass(frozen=True)
 class Section:
-    """A titled run of blocks. The title is plain text."""
+    """A titled run of blocks. The title is plain text, and the user chooses a section by its `name`."""
 
     title: str
     blocks: tuple[Block, ...]
+    name: str = ""

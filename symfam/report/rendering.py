@@ -1,6 +1,7 @@
 """From sections to text, through the templates."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
 import jinja2
@@ -12,10 +13,11 @@ from symfam.errors import InputError
 from symfam.records.density import Density
 from symfam.records.factorization import Classification
 from symfam.report.document import Section
-from symfam.report.sections import derivation_sections, summary, verdict_sections
+from symfam.report.sections import SECTIONS, chosen_sections, derivation_sections, summary, verdict_sections
 from symfam.report.tex import typesetting
 from symfam.report.tex.notation import Notation
 from symfam.report.tex.typesetting import Context, Medium, Typesetter
+from symfam.report.titles import title_of
 from symfam.templating import Folder, environment
 
 Subject: TypeAlias = Moments | Classification
@@ -39,10 +41,21 @@ def render(
     *,
     extra: Sequence[Section] = (),
     figures: bool = True,
+    sections: str | Collection[str] | None = None,
+    label_prefix: str = "symfam:",
 ) -> str:
-    """The report of a family or a verdict: a `latex` document, a `fragment` of one, or `markdown`."""
+    """The report of a family or a verdict: a `latex` document, a `fragment` of one, or `markdown`.
+
+    A family's report has just the `sections` that are named. Each LaTeX label begins with the `label_prefix`.
+    """
     medium, template = chosen(_FORMS, form)
-    return filled(template, report_context(subject, medium, extra, figures), templates)
+    if not (isinstance(label_prefix, str) and re.fullmatch(r"[A-Za-z0-9:._-]*", label_prefix)):
+        raise InputError(
+            f"A label prefix holds only ASCII letters, digits and the signs : . _ -; got {label_prefix!r}."
+        )
+    return filled(
+        template, report_context(subject, medium, extra, figures, chosen_sections(sections), label_prefix), templates
+    )
 
 
 @precisely
@@ -77,16 +90,23 @@ def notebook_sections(
     }
 
 
-def report_context(subject: Subject, medium: Medium, extra: Sequence[Section] = (), figures: bool = True) -> Context:
+def report_context(
+    subject: Subject,
+    medium: Medium,
+    extra: Sequence[Section] = (),
+    figures: bool = True,
+    wanted: Collection[str] = SECTIONS,
+    label_prefix: str = "",
+) -> Context:
     drawn = figures and medium.is_tex
     density, natural = stated(subject)
     if isinstance(subject, Classification):
         found = verdict_sections(subject, drawn)
         title, sections = "Is this an exponential family?", [*found, *extra]
     else:
-        title = "Derivation of an exponential family"
-        sections = derivation_sections(subject, extra, drawn)
-    return _context(density.name or title, sections, density, setter(density, medium, natural))
+        title = "An exponential family"
+        sections = derivation_sections(subject, extra, drawn, wanted)
+    return _context(title_of(density) or title, sections, density, setter(density, medium, natural, label_prefix))
 
 
 def stated(subject: Subject) -> tuple[Density, Sequence[sp.Symbol]]:
@@ -96,8 +116,8 @@ def stated(subject: Subject) -> tuple[Density, Sequence[sp.Symbol]]:
     return subject.derivation.factorization.density, subject.derivation.natural
 
 
-def setter(density: Density, medium: Medium, natural: Sequence[sp.Symbol] = ()) -> Typesetter:
-    return Typesetter(Notation(density, natural, unicode=not medium.is_tex), medium)
+def setter(density: Density, medium: Medium, natural: Sequence[sp.Symbol] = (), label_prefix: str = "") -> Typesetter:
+    return Typesetter(Notation(density, natural, unicode=not medium.is_tex), medium, label_prefix)
 
 
 def _context(title: str | None, sections: Sequence[Section], density: Density, typesetter: Typesetter) -> Context:

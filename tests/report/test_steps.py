@@ -17,6 +17,7 @@ from symfam.report.sections import derivation_sections, verdict_sections
 from symfam.specs import catalog_names
 
 pytestmark = pytest.mark.in_balls
+from symfam.report.sections.readable import ReadableFormulas
 
 LINE, HALF_LINE = "(-oo, oo)", "(0, oo)"
 FRESH = {
@@ -42,11 +43,8 @@ def meanings(derivation, at):
 
     known = {}
     for i in range(factored.order if derivation.closed_form else 0):
-        name = "@T" if factored.order == 1 else f"@T_{{{i + 1}}}"
-        known[rf"\operatorname{{E}} {name}"] = slope([i], at)
-        known[rf"\operatorname{{Var}} {name}"] = slope([i, i], at)
-        for j in range(i):
-            known[rf"\operatorname{{Cov}}(@T_{{{j + 1}}}, {name})"] = slope([j, i], at)
+        for indices in ([i], *([j, i] for j in range(i + 1))):
+            known[ReadableFormulas(Moments(derivation)).name(*indices)] = slope(indices, at)
     return known
 
 

@@ -149,11 +149,9 @@ class Expander:
             return self.arithmetic.multiply(self(argument.exp), self._log_of_part(argument.base))
         if argument.func in (sp.gamma, sp.factorial, sp.binomial, sp.beta, sp.RisingFactorial):
             return self._log(_REWRITES[argument.func](*argument.args))
-        if argument.func in _LOG_COUNTS and self.symbols.isdisjoint(sp.Tuple(*argument.args[1:]).free_symbols):
-            if self.arithmetic.split(count := self(argument.args[0]))[0].terms:
-                return Expander(self.arithmetic, {Z: count}, self.finite)(
-                    _LOG_COUNTS[argument.func](*argument.args[1:])
-                )
+        counts = argument.func in _LOG_COUNTS and self.symbols.isdisjoint(sp.Tuple(*argument.args[1:]).free_symbols)
+        if counts and self.arithmetic.split(count := self(argument.args[0]))[0].terms:
+            return Expander(self.arithmetic, {Z: count}, self.finite)(_LOG_COUNTS[argument.func](*argument.args[1:]))
         return self.arithmetic.log(self(argument))
 
     def _log_of_part(self, part: sp.Expr) -> Expansion:
@@ -173,9 +171,8 @@ class Expander:
             if behaviour is None:
                 raise Unexpandable(call)
             return Expander(do, {Z: do.multiply(do.constant(side), inner)}, self.finite)(behaviour)
-        if call.func in _AT_ZERO and do.sign(constant**2) == 0:
-            if (behaviour := _AT_ZERO[call.func](*others)) is not sp.nan:
-                return Expander(do, {Z: inner}, self.finite)(behaviour)
+        if call.func in _AT_ZERO and do.sign(constant**2) == 0 and (near := _AT_ZERO[call.func](*others)) is not sp.nan:
+            return Expander(do, {Z: inner}, self.finite)(near)
         if isinstance(call, sp.zeta) and not others and constant == 1:
             return Expander(do, {Z: small}, self.finite)(1 / Z + sp.EulerGamma + _SMALL(Z))
         if isinstance(call, sp.floor | sp.ceiling):

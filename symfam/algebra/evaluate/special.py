@@ -6,7 +6,7 @@ Where mpmath has the function, the class takes its name and its arguments, so th
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import mpmath
 import sympy as sp
@@ -110,31 +110,44 @@ class jtheta(Special):
         return jtheta(kind, z, q, n + 1) if argindex == 2 else -jtheta(kind, z, q, n + 2) / (4 * q)
 
 
-def _log_modulus(m: arb, n: arb, a: arb, b: arb) -> arb:
-    order, z = int(float(m + n)), acb(a, b)
-    derivative = z.lgamma() if order == 0 else z.digamma() if order == 1 else z.polygamma(order - 1)
-    return (derivative * acb(0, 1) ** int(float(n))).real
+class GammaModulus(Special):
+    """`GammaModulus(a, b)`: the absolute value of gamma(a + i b), for a positive a."""
 
-
-class LogGammaModulus(Special):
-    """`LogGammaModulus(m, n, a, b)`: log|gamma(a + i b)|, differentiated m times in a and n times in b."""
-
-    value = staticmethod(_log_modulus)
+    value = staticmethod(lambda a, b: acb(a, b).lgamma().real.exp())
+    _imp_ = staticmethod(lambda a, b: abs(mpmath.gamma(mpmath.mpc(a, b))))
 
     @classmethod
-    def eval(cls, m: sp.Expr, n: sp.Expr, a: sp.Expr, b: sp.Expr) -> sp.Expr | None:
-        if b == 0 and n.is_Integer:
-            return sp.S.Zero if n % 2 else sp.I**n * sp.polygamma(m + n - 1, a) if m + n else sp.loggamma(a)
-        return (-1) ** n * cls(m, n, a, -b) if b.could_extract_minus_sign() else None
+    def eval(cls, a: sp.Expr, b: sp.Expr) -> sp.Expr | None:
+        if b == 0:
+            return sp.gamma(a)
+        return cls(a, -b) if b.could_extract_minus_sign() else None
 
-    @staticmethod
-    def _imp_(m: int, n: int, a: Any, b: Any) -> Any:
-        z = mpmath.mpc(a, b)
-        return mpmath.re(1j ** int(n) * (mpmath.psi(int(m + n) - 1, z) if m + n else mpmath.loggamma(z)))
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return self * PolygammaPart(0, argindex - 1, *self.args)
+
+
+def _polygamma_part(order: arb, turns: arb, a: arb, b: arb) -> arb:
+    z = acb(a, b)
+    return ((z.digamma() if order.is_zero() else z.polygamma(order)) * acb(0, 1) ** int(float(turns))).real
+
+
+class PolygammaPart(Special):
+    """`PolygammaPart(n, k, a, b)`: the real part of i^k polygamma(n, a + i b)."""
+
+    value = staticmethod(_polygamma_part)
+    _imp_ = staticmethod(lambda n, k, a, b: mpmath.re(1j ** int(k) * mpmath.psi(int(n), mpmath.mpc(a, b))))
+
+    @classmethod
+    def eval(cls, n: sp.Expr, k: sp.Expr, a: sp.Expr, b: sp.Expr) -> sp.Expr | None:
+        if k > 1:
+            return -cls(n, k - 2, a, b)
+        if b == 0:
+            return (1 - k) * sp.polygamma(n, a)
+        return (-1) ** k * cls(n, k, a, -b) if b.could_extract_minus_sign() else None
 
     def fdiff(self, argindex: int = 3) -> sp.Expr:
-        m, n, a, b = self.args
-        return LogGammaModulus(m + int(argindex == 3), n + int(argindex == 4), a, b)
+        n, k, a, b = self.args
+        return PolygammaPart(n + 1, k + int(argindex == 4), a, b)
 
 
 class Stirling(Special):

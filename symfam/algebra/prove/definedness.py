@@ -7,7 +7,15 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.evaluate.special import LogGammaModulus, StirlingCycles, StirlingSubsets, hyperu, jtheta, pcfd
+from symfam.algebra.evaluate.special import (
+    GammaModulus,
+    PolygammaPart,
+    StirlingCycles,
+    StirlingSubsets,
+    hyperu,
+    jtheta,
+    pcfd,
+)
 from symfam.algebra.prove import NONNEGATIVE, NONZERO, POSITIVE, Signs
 
 Option = list[tuple[sp.Expr, Signs]]
@@ -16,7 +24,8 @@ Option = list[tuple[sp.Expr, Signs]]
 _TOTAL = tuple(
     getattr(sp, name)
     for names in (
-        "Add Mul exp sin cos sinc sinh cosh tanh sech atan atan2 asinh erf erfc erfi airyai airybi airyaiprime airybiprime re",
+        "Add Mul exp sin cos sinc sinh cosh tanh sech atan atan2 asinh erf erfc erfi re",
+        "airyai airybi airyaiprime airybiprime",
         "Abs sign floor ceiling frac Heaviside KroneckerDelta Max Min",
     )
     for name in names.split()
@@ -83,7 +92,8 @@ _OPTIONS: dict[Any, Any] = {
     hyperu: lambda a, b, z: _positive(z),
     pcfd: lambda order, z: [[]],
     jtheta: lambda _, z, q, n=0: _positive(q, 1 - q),
-    LogGammaModulus: lambda m, n, a, b: _positive(a),
+    GammaModulus: lambda a, _: _positive(a),
+    PolygammaPart: lambda n, k, a, b: _positive(a),
     sp.hyper: _hypergeometric,
 }
 

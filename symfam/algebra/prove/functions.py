@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from symfam.algebra.evaluate.special import StirlingCycles, StirlingSubsets, hyperu, jtheta, pcfd
+from symfam.algebra.evaluate.special import GammaModulus, StirlingCycles, StirlingSubsets, hyperu, jtheta, pcfd
 
 Z = sp.Dummy("z", real=True)
 
@@ -89,6 +89,7 @@ RANGES: dict[Any, Callable[..., list[Range]]] = {
     sp.airybi: lambda z: [Range(_ZERO, None, (z + 1,))],
     sp.bell: lambda n: [Range(_ZERO, None, (n + 1,))],
     **dict.fromkeys((StirlingCycles, StirlingSubsets), lambda n, k: [Range(_ZERO, None, (k, n - k + 1))]),
+    GammaModulus: lambda a, b: [Range(_ZERO, None, (a,))],
     hyperu: lambda a, b, z: [Range(_ZERO, None, (a, z))],
     pcfd: lambda order, z: [Range(_ZERO, None, (-order,))],
     jtheta: lambda _, z, q, n=0: [] if n else [Range(_ZERO, None, (q, 1 - q))],

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sympy as sp
 
-from symfam.algebra.analyze.factors import factored
+from symfam.algebra.analyze.factors import expanded_size, factored
 from symfam.algebra.length import size
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.tidy import tidy
 
+_SHORT_SUM, _LONG_SUM = 5, 40
 _THROUGH_GAMMA = (sp.factorial, sp.binomial, sp.beta)
 
 
@@ -21,7 +22,19 @@ def presented(expr: sp.Expr, region: Region) -> sp.Expr:
     found = tidy(expr, region)
     if len(found.atoms(sp.gamma, *_THROUGH_GAMMA)) > 1 and found.has(*_THROUGH_GAMMA):
         found = min(found, _with_factorials(tidy(found.rewrite([*_THROUGH_GAMMA], sp.gamma), region)), key=size)
+    found = found.replace(lambda part: part.is_Add and len(part.args) > _SHORT_SUM, _collected)
     return found.replace(lambda part: part.is_Mul, lambda product: _with_shared_exponents(product, region))
+
+
+def _collected(total: sp.Expr) -> sp.Expr:
+    """A polynomial in several symbols, by the powers of one of them if that is shorter."""
+    if len(total.free_symbols) < 2 or not total.is_polynomial() or expanded_size(total) > _LONG_SUM:
+        return total
+    by_symbol = (
+        sp.Add(*(factored(c) * symbol**k for (k,), c in sp.Poly(total, symbol).terms()))
+        for symbol in sp.ordered(total.free_symbols)
+    )
+    return min(total, *by_symbol, key=size)
 
 
 def _with_factorials(expr: sp.Expr) -> sp.Expr:

@@ -91,7 +91,7 @@ def separate(setting: Setting) -> Separation:
         rule = say("Take the logarithm for each value of the finite variables, and weight it by their indicator.")
         return Separation({}, {}, (*steps, Step(rule, start, by_labels))).then(_COLLECT, by_labels, setting)
     logarithm = setting.log(smooth)
-    rule = say("The logarithm of a product is the sum of the logarithms, and an exponent comes down as a factor.")
+    rule = say("Take the logarithm.")
     separation = Separation({}, {}, (*steps, Step(rule, start, logarithm)))
     return separation.then(_COLLECT, logarithm, setting)
 

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 
 import sympy as sp
 
+from symfam.algebra.analyze.factors import factored
 from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import Exact, enumerate_points, generic_points
@@ -54,7 +55,7 @@ class Expectations:
             return with_value(product, self._unevaluated((first - means[0]) * (second - means[1])))
         return with_value(product, self.tidied(where_finite(product) - means[0] * means[1]))
 
-    def standardized_cumulant(self, x: sp.Symbol, order: int, tidied: Tidied = lambda expr: expr) -> sp.Expr:
+    def standardized_cumulant(self, x: sp.Symbol, order: int, tidied: Tidied | None = None) -> sp.Expr:
         line = None if self._masses else self.through_T(x)
         slopes = [i for i in line or () if i >= 0]
         known = line[slopes[0]] ** order * self.cumulant(*slopes * order) if line and len(slopes) == 1 else None
@@ -213,7 +214,7 @@ def standardized(
     x: sp.Symbol,
     order: int,
     variance: sp.Expr,
-    tidied: Tidied,
+    tidied: Tidied | None,
     known: sp.Expr | None = None,
 ) -> sp.Expr:
     """The third or the fourth cumulant, which may be `known`, over that power of the standard deviation.
@@ -225,7 +226,12 @@ def standardized(
         m = [ONE, *(where_finite(mean(x**k)) for k in range(1, order + 1))]
         central = sp.Add(*(sp.binomial(order, k) * m[k] * (-m[1]) ** (order - k) for k in range(order + 1)))
         cumulant = central - (3 * where_finite(variance) ** 2 if order == 4 else 0)
-    ratio = tidied(tidied(where_finite(cumulant)) / where_finite(variance) ** sp.Rational(order, 2))
+    parts = where_finite(cumulant), where_finite(variance)
+    if tidied is None:
+        ratio = parts[0] / parts[1] ** sp.Rational(order, 2)
+    else:
+        above, below = (p if p.has(sp.Integral, sp.Sum, sp.Piecewise) else factored(tidied(p)) for p in parts)
+        ratio = tidied(above / below ** sp.Rational(order, 2))
     spread = sp.Piecewise(*((sp.nan if _is_infinite(case) else ONE, where) for case, where in _cases(variance)))
     return with_value(spread, with_value(top, ratio))
 

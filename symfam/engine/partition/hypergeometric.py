@@ -50,14 +50,21 @@ def log_tricomi(a: sp.Expr, b: sp.Expr, z: sp.Expr) -> sp.Expr:
         return -a * sp.log(z)
     if (a in (1, b)) and not is_long(b):
         if a == 1:
-            return z + (1 - b) * sp.log(z) + sp.log(sp.uppergamma(b - 1, z))
-        return z + sp.log(sp.uppergamma(1 - a, z))
+            return z + (1 - b) * sp.log(z) + sp.log(_upper_gamma(b - 1, z))
+        return z + sp.log(_upper_gamma(1 - a, z))
     if a in range(2, _MOST_SHIFTS) and not is_long(b):  # In its integral, t is (1 + t) - 1.
         terms = ((-1) ** j * sp.binomial(a - 1, j) * exponential(log_tricomi(sp.S.One, b - j, z)) for j in range(a))
         return sp.log(sp.Add(*terms)) - log_gamma(a)
     if b == 2 * a:
         return z / 2 + (HALF - a) * sp.log(z) - sp.log(sp.pi) / 2 + sp.log(bessel_k(a - HALF, z / 2))
     return sp.log(hyperu(a, b, z))
+
+
+def _upper_gamma(a: sp.Expr, z: sp.Expr) -> sp.Expr:
+    """At a negative whole shape, through the one exponential integral E_1."""
+    if a in range(1 - _MOST_SHIFTS, 0):
+        return (_upper_gamma(a + 1, z) - z**a * sp.exp(-z)) / a
+    return sp.uppergamma(a, z)
 
 
 def as_incomplete(expr: sp.Expr, region: Region) -> sp.Expr:

@@ -118,10 +118,15 @@ class Moments:
         return self.expectation(self._factorization.log_h)
 
     @cached_property
-    def entropy(self) -> sp.Expr:
+    def relative_entropy(self) -> sp.Expr:
+        """The entropy with respect to h."""
         inner = sp.Add(*(eta * self.means.cumulant(i) for i, eta in enumerate(self._factorization.eta)))
+        return self.derivation.B - inner
+
+    @cached_property
+    def entropy(self) -> sp.Expr:
         left, closed = sp.sift(sp.Add.make_args(self.expected_log_h), lambda t: t.has(sp.Integral, sp.Sum), binary=True)
-        generic = self.means.tidied(self.derivation.B - inner - sp.Add(*closed)) - sp.Add(*left)
+        generic = self.means.tidied(self.relative_entropy - sp.Add(*closed)) - sp.Add(*left)
         return sp.Piecewise(*self.means.entropy_on_faces(), (generic, True))
 
     @cached_property

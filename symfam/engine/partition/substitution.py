@@ -31,6 +31,7 @@ from symfam.errors import Undecided
 from symfam.records.derivation import Evaluated, StandardLaw, U
 
 _MOST_SUBSTITUTIONS, _MOST_FURTHER, _MOST_TERMS = 14, 6, 8
+_LARGEST_MULTIPLE = 50
 _W = sp.Dummy("w", positive=True)
 
 
@@ -84,7 +85,7 @@ class Matcher:
 
     @cached_property
     def _further(self) -> list[sp.Expr]:
-        """All that one symbol multiplies, its exponential, a doubled angle, and the variable's square and reciprocal."""
+        """All that one symbol multiplies, its exponential, a doubled angle, and x^2 and 1/x."""
         found, kernel = [self.x**2, 1 / self.x], self.piece.expr
         found += [2 * call.args[0] for call in sp.ordered(kernel.atoms(*HYPERBOLIC)) if call.has(self.x)]
         for symbol in sp.ordered(kernel.free_symbols & set(self.outer.given[0])):
@@ -134,20 +135,26 @@ class Matcher:
         if row.pole is None:
             yield row
             return
-        sums = [
-            c.args[0]
-            for c in sp.ordered(self.piece.expr.atoms(sp.log))
-            if c.args[0].has(sp.Add, *HYPERBOLIC) and c.has(self.x)
-        ]
+        factors = (call.args[0] for call in sp.ordered(self.piece.expr.atoms(sp.log)) if call.has(self.x))
+        sums = [factor for factor in factors if factor.has(sp.Add, *HYPERBOLIC)]
         w = row.pole(change.function)
         if not sums or w.count(self.x) > 1 or (w.has(sp.exp) and change.function.has(sp.Function)):
             return
+        # SymPy works out the sign of what it takes a logarithm of, however many digits a power of a power has.
+        if any(
+            abs(n) > _LARGEST_MULTIPLE
+            for call in sp.Tuple(w, *sums).atoms(sp.Function)
+            for n in call.atoms(sp.Rational)
+        ):
+            return
         places = []
         for root in invert(w, _W, self.x)[:1]:
-            for total in (*sums, self.x):
+            for total in (*sums, self.x, *([differentiate(w, self.x) ** 2] if w.has(sp.sin, sp.cos) else [])):
                 moved = total.xreplace({self.x: root}).rewrite([*HYPERBOLIC], sp.exp)
-                lines = (f.as_poly(_W) for part in sp.fraction(sp.together(moved)) for f in irreducible(part))
-                places += [-f.nth(1) / f.nth(0) for f in lines if f is not None and f.degree() == 1 and f.nth(0) != 0]
+                for factor in (f for part in sp.fraction(sp.together(moved)) for f in irreducible(part)):
+                    slope = differentiate(factor, _W)
+                    if slope != 0 and not slope.has(_W) and (constant := factor.xreplace({_W: sp.S.Zero})) != 0:
+                        places.append(-slope / constant)
         yield from map(row.at, dict.fromkeys(places))
 
     def _may_fit(self, row: Row, change: _Change) -> bool:

@@ -13,7 +13,7 @@ from typing import Literal
 import sympy as sp
 
 from symfam.algebra.evaluate.derivatives import bessel_k
-from symfam.algebra.evaluate.special import LogGammaModulus, pcfd
+from symfam.algebra.evaluate.special import GammaModulus, pcfd
 from symfam.algebra.rewrite.logarithms import log_gamma
 from symfam.engine.partition.hypergeometric import HALF, against_gamma, is_long, log_hypergeometric, log_tricomi
 
@@ -40,7 +40,8 @@ class Row:
 
     def at(self, z: sp.Expr) -> Row:
         """The row with its pole in one place."""
-        assert (pole := self.pole) is not None
+        pole = self.pole
+        assert pole is not None
         return Row(
             self.name, self.interval, lambda u: (*self.statistics(u), sp.log(1 - z * pole(u))), partial(self.value, z)
         )
@@ -205,7 +206,7 @@ def _lerch(
 def _cauchy(_lower: sp.Expr, _upper: sp.Expr, power: sp.Expr, slope: sp.Expr) -> tuple[sp.Expr, None] | None:
     if _is_polynomial(power):
         return None
-    modulus = LogGammaModulus(0, 0, power / 2 + 1, slope / (2 * sp.pi))
+    modulus = sp.log(GammaModulus(power / 2 + 1, slope / (2 * sp.pi)))
     return slope / 2 + log_gamma(power + 1) - power * sp.log(2) - 2 * modulus, None
 
 

@@ -1,6 +1,7 @@
 """The figures of a report, as data for pgfplots and matplotlib alike."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import sympy as sp
@@ -45,7 +46,25 @@ def members_figure(density: Density, support: Space, points: Sequence[Exact]) ->
     height = Statement("probability" if domain.discrete else "density")
     panel = Panel(say("{}", x), height, (min(ends) - margin, max(ends) + margin), (0, 1.08 * top), tuple(series), ticks)
     subject = say("The marginal law of {} for some members", x) if several else say("Some members of the family")
-    return Figure((panel,), phrase("{}{}.", subject, _with_constants(density, points[0])))
+    return Figure((panel,), phrase("{}{}.", subject, _with_constants(density, points[0])), "figure-density")
+
+
+@np.errstate(all="ignore")
+def hazard_figure(hazard: sp.Expr, density: Density, shapes: Figure, points: Sequence[Exact]) -> Figure | None:
+    """The hazard rates of the members in the figure of their densities."""
+    [x], [panel], series, tops = density.variables.symbols, shapes.panels, [], []
+    for point, drawn in zip(points, panel.series, strict=True):
+        nodes = np.array([node for node, _ in drawn.points])
+        heights = values(hazard, floats(point) | {x: nodes}) + 0 * nodes
+        if not np.isfinite(heights).all():
+            return None
+        tops.append(_summit(heights, density.variables[x].discrete))
+        series.append((drawn, nodes, heights))
+    curves = tuple(replace(drawn, points=_pairs(xs, ys.clip(0, 3 * max(tops)))) for drawn, xs, ys in series)
+    panel = replace(panel, y_label=say("hazard rate"), y_range=(0, 1.08 * max(tops)), series=curves)
+    return Figure(
+        (panel,), phrase("The hazard rates of some members{}.", _with_constants(density, points[0])), "figure-hazard"
+    )
 
 
 def _members(rules: Sequence[Quadrature]) -> list[tuple[Array, Array]]:

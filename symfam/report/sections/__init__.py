@@ -1,16 +1,25 @@
 """What a report says, in the order in which it says it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
+import sympy as sp
+
+from symfam.algebra.evaluate.balls import evaluate
+from symfam.algebra.regions.sampling import Exact
+from symfam.algebra.steps import say
 from symfam.engine.partition import Moments
+from symfam.errors import InputError
+from symfam.records.derivation import Derivation
 from symfam.records.factorization import Classification
 from symfam.report.document import Figure, Section
 from symfam.report.figures.members import members
-from symfam.report.figures.panels import members_figure, partition_figure
+from symfam.report.figures.panels import hazard_figure, members_figure, partition_figure
 from symfam.report.sections import (
     cumulants,
     density,
+    distribution,
     factorization,
     information,
     likelihood,
@@ -19,31 +28,83 @@ from symfam.report.sections import (
     verdict,
 )
 from symfam.report.sections.readable import ReadableFormulas
+from symfam.suggestions import did_you_mean
+
+_WIDEST = 30
+"""The ratio of variances beyond which two members do not share a figure well."""
+_WRITERS: dict[str, Callable[[ReadableFormulas], Section]] = {
+    "result": summary.result,
+    "density": density.of_family,
+    "distribution": distribution.distribution,
+    "moments": distribution.moments,
+    "factorization": lambda f: factorization.factoring(f.factorization, f.derivation),
+    "minimality": lambda f: factorization.minimality(f.factorization, f.derivation),
+    "partition": lambda f: cumulants.log_partition(f.derivation),
+    "cumulants": cumulants.derivatives,
+    "information": information.information,
+    "likelihood": likelihood.likelihood,
+    "check": numerical_check.check,
+}
+SECTIONS = (*[*_WRITERS][:-1], "origin", "priors", "check")
+"""The names by which sections are chosen."""
 
 
-def derivation_sections(moments: Moments, extra: Sequence[Section] = (), figures: bool = True) -> list[Section]:
-    derivation = moments.derivation
-    factored = derivation.factorization
-    drawn = members(factored.density, derivation.parameters, 3) if figures else []
-    *consequences, check = _consequences(moments)
-    sections = [
-        summary.result(derivation),
-        _with(density.of_family(derivation), members_figure(factored.density, factored.support, drawn)),
-        factorization.factoring(factored, derivation),
-        factorization.minimality(factored, derivation),
-    ]
-    if factored.order:
-        sections.append(_with(cumulants.log_partition(derivation), partition_figure(moments, drawn)))
-    return [section for section in (*sections, *consequences, *extra, check) if section.blocks]
+def chosen_sections(names: str | Collection[str] | None) -> Collection[str]:
+    listed = SECTIONS if names is None else names.replace(",", " ").split() if isinstance(names, str) else names
+    if unknown := [str(name) for name in listed if name not in SECTIONS]:
+        hint = did_you_mean(unknown[0], SECTIONS)
+        raise InputError(f"A report has no section {unknown[0]!r}.{hint} The sections are {', '.join(SECTIONS)}.")
+    return listed
+
+
+def derivation_sections(
+    moments: Moments, extra: Sequence[Section] = (), figures: bool = True, wanted: Collection[str] = SECTIONS
+) -> list[Section]:
+    """Those of the `wanted` sections that have something to say. An `extra` one without a name is always kept."""
+    formulas, written = _formulas(moments)
+    for name in (name for name in wanted if name in _WRITERS and name not in written):
+        written[name] = replace(_WRITERS[name](formulas), name=name)
+    sections = {name: written[name] for name in _WRITERS if name in wanted}
+    if figures:
+        sections |= {name: _with(sections[name], figure) for name, figure in _figures(formulas, sections).items()}
+    check = [sections.pop("check")] if "check" in sections else []
+    further = (section for section in extra if not section.name or section.name in wanted)
+    return [section for section in (*sections.values(), *further, *check) if section.blocks]
 
 
 @lru_cache(maxsize=8)
-def _consequences(moments: Moments) -> tuple[Section, ...]:
-    """The sections that take algebra to write, kept for the next form of the same report."""
-    derivation = moments.derivation
-    parts = (cumulants.derivatives, information.information, likelihood.likelihood) if derivation.natural else ()
-    points, formulas = members(derivation.factorization.density, derivation.parameters, 5), ReadableFormulas(moments)
-    return *(part(formulas) for part in parts), numerical_check.check(formulas, points)
+def _formulas(moments: Moments) -> tuple[ReadableFormulas, dict[str, Section]]:
+    """With the sections that have been written, which are kept for the next form of the same report."""
+    return ReadableFormulas(moments), {}
+
+
+def _figures(formulas: ReadableFormulas, wanted: Collection[str]) -> dict[str, Figure | None]:
+    factored = formulas.factorization
+    drawn = _comparable(members(factored.density, formulas.derivation.parameters, 6), formulas)
+    shapes = (
+        members_figure(factored.density, factored.support, drawn) if {"density", "distribution"} & {*wanted} else None
+    )
+    found = {"density": shapes}
+    if shapes and "distribution" in wanted and distribution.is_lifetime(factored.support):
+        hazard = formulas.of_law("hazard")
+        found["distribution"] = None if hazard is None else hazard_figure(hazard, factored.density, shapes, drawn)
+    if "partition" in wanted and factored.order == 2 and not _fills_a_box(formulas.derivation):
+        found["partition"] = partition_figure(formulas.moments, drawn)
+    return {name: figure for name, figure in found.items() if name in wanted}
+
+
+def _comparable(points: list[Exact], formulas: ReadableFormulas) -> list[Exact]:
+    """The first three members that can be seen on one scale."""
+    variance = next(iter(formulas.of_variables("variance").values()), None) if formulas.has_law else None
+    spreads = [1.0 if variance is None else float(evaluate(variance, point)) for point in points]
+    apart = [spread > _WIDEST * spreads[0] or spread * _WIDEST < spreads[0] for spread in spreads]
+    return [points[i] for i in sorted(range(len(points)), key=apart.__getitem__)[:3]]
+
+
+def _fills_a_box(derivation: Derivation) -> bool:
+    """Then a figure of the natural space would add nothing to its bounds."""
+    bounds = sp.And.make_args(derivation.natural_space)
+    return derivation.factorization.kind == "full" and all(len(part.free_symbols) <= 1 for part in bounds)
 
 
 def verdict_sections(classification: Classification, figures: bool = True) -> list[Section]:
@@ -60,4 +121,5 @@ def verdict_sections(classification: Classification, figures: bool = True) -> li
 
 
 def _with(section: Section, figure: Figure | None) -> Section:
-    return Section(section.title, (*section.blocks, figure)) if figure else section
+    blocks = section.blocks or (say("The figure shows its shape for some values of the parameters."),)
+    return replace(section, blocks=(*blocks, figure)) if figure and section.title else section

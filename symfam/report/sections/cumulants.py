@@ -21,7 +21,6 @@ from symfam.report.document import (
     phrase,
     worked,
 )
-from symfam.report.sections.information import observation
 from symfam.report.sections.readable import ReadableFormulas, slope
 from symfam.report.sections.wording import (
     WORKED_ORDER,
@@ -41,18 +40,17 @@ _WORKED_COVARIANCE = 3
 def log_partition(derivation: Derivation) -> Section:
     factored = derivation.factorization
     total = integral_sign(factored.support).replace("#", rf"@h(@x)\,@e^{{{pairing(factored, '@eta', '@T(@x)')}}}")
-    blocks: list[Block] = [
-        Statement(
-            f"The log-partition function makes the {total_word(factored.support)} over the support equal to one:"
-        ),
-        formula(rf"@A(@eta) = \log {total}"),
-    ]
+    blocks: list[Block] = [Statement(rf"The log-partition function is $@A(@eta) = \log {total}$.")]
     blocks += _kernels(derivation.steps) if derivation.method == "elimination" else _equalities(derivation)
     if derivation.closed_form:
         blocks.append(say("Hence"))
     else:
         blocks.append(Statement(f"No closed form was found, so the {total_word(factored.support)} is kept as it is:"))
-    blocks += [display(Line("@A(@eta)", derivation.A)), *_natural_space(derivation), *_in_parameters(derivation)]
+    blocks += [
+        display(Line("@A(@eta)", derivation.A, label="partition")),
+        *_natural_space(derivation),
+        *_in_parameters(derivation),
+    ]
     return Section("The log-partition function", tuple(blocks))
 
 
@@ -73,9 +71,9 @@ def _kernels(steps: Sequence[Step]) -> list[Block]:
 
 def _natural_space(derivation: Derivation) -> list[Block]:
     factored, word = derivation.factorization, total_word(derivation.factorization.support)
-    said = Statement(f"The natural space is the set on which the {word} is finite.")
+    said = say("")
     for each in derivation.requirements if derivation.method != "elimination" else ():
-        stated = each.condition != sp.true and is_short(each.condition, 24)
+        stated = each.condition not in (sp.true, derivation.natural_space) and is_short(each.condition, 24)
         said += each.reason + (phrase("This requires {}.", each.condition) if stated else say(""))
     space = natural_space(derivation.natural_space, factored.order)
     if is_finite(factored.support):
@@ -86,13 +84,14 @@ def _natural_space(derivation: Derivation) -> list[Block]:
             )
         ]
     if derivation.natural_space == sp.true:
-        return [said + phrase("It is finite for every {}, so the family is regular.", space)]
+        return [said + phrase(f"The {word} is finite for every {{}}, so the family is regular.", space)]
     family = "the enclosing full family" if factored.kind == "curved" else "the family"
     shape = f"It is open, so {family} is regular."
     if not derivation.regular:
         shape = f"It holds part of its boundary, where $@T$ need not have moments, so {family} is not regular."
-    convex = say("By Hölder’s inequality this set is convex, and $@A$ is convex on it. " + shape)
-    return [said + say("In all, the natural space is given by"), formula(space), convex]
+    if is_short(space, 24):
+        return [said + phrase("So the natural space is given by {}.", space) + Statement(shape)]
+    return [said + say("So the natural space is given by"), formula(space), Statement(shape)]
 
 
 def _in_parameters(derivation: Derivation) -> list[Block]:
@@ -114,14 +113,13 @@ def _in_parameters(derivation: Derivation) -> list[Block]:
 
 def derivatives(formulas: ReadableFormulas) -> Section:
     derivation = formulas.derivation
-    opening = r"The cumulant generating function of $@T$ is $@c \mapsto @A(@eta + @c) - @A(@eta)$. So, inside the "
-    opening += "natural space, the derivatives of $@A$ are the cumulants of $@T$."
+    opening = "Inside the natural space, the derivatives of $@A$ are the cumulants of $@T$."
     if derivation.closed_form and (is_short(derivation.generic_A, 150) or formulas.explicit):
         blocks = _worked(formulas, opening)
     else:
         how = "term by term" if total_word(derivation.factorization.support) == "sum" else "under the integral sign"
         blocks = [say(f"{opening} Differentiating {how},"), *_as_integrals(derivation)]
-    return Section("Moments", (*blocks, *observation(formulas)))
+    return Section("Cumulants of the sufficient statistic", tuple(blocks))
 
 
 def _worked(formulas: ReadableFormulas, opening: str) -> list[Block]:
@@ -139,13 +137,6 @@ def _worked(formulas: ReadableFormulas, opening: str) -> list[Block]:
     if order > _WORKED_COVARIANCE:
         blocks.append(say("The other entries are found in the same way."))
     return [*blocks, *(block for face in formulas.derivation.faces[:3] for block in _on_face(formulas, face))]
-
-
-def moment_name(order: int, *indices: int) -> str:
-    names = [component("@T", index, order) for index in indices]
-    if len(set(indices)) > 1:
-        return rf"\operatorname{{Cov}}({', '.join(names)})"
-    return rf"\operatorname{{{'E' if len(indices) == 1 else 'Var'}}} {names[0]}"
 
 
 def _block_name(formulas: ReadableFormulas, *indices: int) -> str | sp.Basic:
@@ -172,8 +163,12 @@ def _cumulant(formulas: ReadableFormulas, *indices: int) -> tuple[Line, ...]:
     else:
         derivative = form(r"\frac{\partial^{2} @A}{\partial #\,\partial #}", natural[indices[0]], symbol)
     raw = slope(formulas.cumulant(indices[0]) if indices[1:] else derivation.generic_A, symbol)
-    sides = raw if is_short(raw, 45) else None, value if rewritten is None or is_short(value, 80) else None, rewritten
-    return chain(moment_name(order, *indices), derivative, *(side for side in sides if side is not None))
+    sides = (
+        raw if is_short(raw, 25) and rewritten is None else None,
+        value if rewritten is None or is_short(value, 80) else None,
+        rewritten,
+    )
+    return chain(formulas.name(*indices), derivative, *(side for side in sides if side is not None))
 
 
 def _as_integrals(derivation: Derivation) -> list[Block]:
@@ -200,5 +195,5 @@ def _on_face(formulas: ReadableFormulas, face: Face) -> list[Block]:
     values = formulas.on_face(face, keys) if order <= _WORKED_COVARIANCE else None
     if values is None:
         return [said + say("There one integrates directly.")]
-    lines = equations([moment_name(order, *key) for key in keys], values)
+    lines = equations([formulas.name(*key) for key in keys], values)
     return [said + say("There,"), Display(lines, columns=2, special=True)]

@@ -1,51 +1,74 @@
 """The density, its domains and its support."""
 
+from dataclasses import replace
+
+import sympy as sp
+
 from symfam.algebra.domains import Space
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.matrix.rules import is_complex
+from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.steps import Statement, say
 from symfam.records.density import Density
-from symfam.records.derivation import Derivation
 from symfam.records.factorization import Classification
-from symfam.report.document import Block, Line, Section, display, phrase
+from symfam.report.document import Block, Label, Line, Section, display, phrase
+from symfam.report.sections.distribution import mode
+from symfam.report.sections.readable import ReadableFormulas
 from symfam.report.sections.wording import domains, total_word
 
 GIVEN = r"@f(@x \mid @theta)"
 KERNEL = r"\tilde{@f}(@x \mid @theta)"
 
 
-def of_family(derivation: Derivation) -> Section:
-    factored = derivation.factorization
-    blocks = _stated(factored.density, derivation.parameters, derivation.normalized)
-    if derivation.parameters != factored.density.parameters:
-        blocks.append(say("That range of the parameters is where the density is integrable."))
-    blocks.append(_fixed_support(factored.density, factored.support))
+def normalized(formulas: ReadableFormulas) -> list[Block]:
+    """The density with its normalizer, which is left as Z where it has no short form."""
+    derivation, factored = formulas.derivation, formulas.factorization
+    density, scalar = factored.density, not has_arrays(factored.density.space)
+    on_support = replace(density, variables=factored.support)
+    if derivation.normalized:
+        return _stated(on_support, derivation.parameters, formulas.law.pdf if scalar else density.expression)
+    if scalar and formulas.generic(formulas.law.pdf) is not None:
+        return _stated(on_support, derivation.parameters, formulas.law.pdf)
+    blocks = _stated(on_support, derivation.parameters, density.expression / Label("@Z(@theta)"))
+    if not scalar or derivation.closed_form:
+        return [*blocks, say("The normalizer $@Z$ follows from the log-partition function.")]
+    total = Line("@Z(@theta)", unevaluated(density.expression, factored.support), label="normalizer")
+    return [*blocks, say("No closed form was found for the normalizer"), display(total)]
+
+
+def of_family(formulas: ReadableFormulas) -> Section:
+    derivation, factored = formulas.derivation, formulas.factorization
+    blocks: list[Block] = []
     if not derivation.normalized:
-        text = f"Its {total_word(factored.support)} $@Z(@theta)$ is not one, so the family is "
-        blocks.append(Statement(text + r"$@f = \tilde{@f}/@Z$. The normalizer $@Z$ is found below."))
-    return Section("The density", tuple(blocks))
+        text = "Up to its normalizer $@Z(@theta)$, the density is"
+        blocks += [say(text), display(Line(KERNEL, factored.density.expression))]
+    if derivation.parameters != factored.density.parameters:
+        blocks.append(
+            phrase(f"Its {total_word(factored.support)} is finite only for {{}}.", domains(derivation.parameters))
+        )
+    return Section("The density", (*blocks, *mode(formulas)))
 
 
 def of_verdict(classification: Classification) -> Section:
     density, factored = classification.density, classification.factorization
-    blocks = _stated(density, density.parameters, True)
+    blocks = _stated(density, density.parameters, density.expression)
     if factored is not None:
         blocks.append(_fixed_support(density, factored.support))
     return Section("The density", tuple(blocks))
 
 
-def _stated(density: Density, parameters: Space, normalized: bool) -> list[Block]:
+def _stated(density: Density, parameters: Space, expression: sp.Expr) -> list[Block]:
     kinds = {domain.discrete for _, domain in density.variables.entries}
     noun = "probability mass function" if kinds == {True} else "density"
     if len(kinds) > 1:
         noun += r" with respect to $\lambda$, the product of counting and Lebesgue measure,"
-    opening = f"The {noun} is" if normalized else f"The {noun} is proportional to"
+    opening = f"The {noun} is"
     ranges = phrase("for {}", domains(density.variables))
     for space, name in ((parameters, "parameter"), (density.constants, "known constant")):
         if space.entries:
             joint = ", with the" if space is parameters or not parameters.entries else ", and the"
             ranges = phrase(f"{{}}{joint} {name}{'s' * (len(space.entries) > 1)} {{}}", ranges, domains(space))
-    stated = display(Line(GIVEN if normalized else KERNEL, density.expression), end="")
+    stated = display(Line(GIVEN, expression, label="density"), end="")
     return [Statement(opening), stated, ranges.ended(), *([_conventions(density)] if has_arrays(density.space) else [])]
 
 
@@ -65,5 +88,5 @@ def _fixed_support(density: Density, support: Space) -> Statement:
         return say("All members share that range, as they must in an exponential family.")
     whole = "on this whole range" if total_word(support) == "sum" else "almost everywhere on this range"
     where = say(whole) if support == density.variables else phrase("just where {}", domains(support))
-    text = "It is positive {}, whatever the parameters are. So all members share one support, as they must in an "
-    return phrase(text + "exponential family, where only the factor $@h(@x)$ can vanish.", where)
+    text = "It is positive {}, whatever the parameters are, so all members share one support."
+    return phrase(text, where)

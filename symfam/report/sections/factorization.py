@@ -7,17 +7,18 @@ from symfam.algebra.matrix.rules import adjoint, conj
 from symfam.algebra.steps import Statement, say
 from symfam.records.derivation import Derivation
 from symfam.records.factorization import Factorization
-from symfam.report.document import Block, Line, Section, Table, display, formula, is_short, phrase, worked
+from symfam.report.document import Block, Line, Section, Table, display, form, phrase, worked
 from symfam.report.sections.density import GIVEN, KERNEL
 from symfam.report.sections.wording import (
     WORKED_ORDER,
     are_numbers,
-    component,
     coordinates,
     equations,
+    in_sums,
     in_words,
-    is_compact,
     pairing,
+    sample_sum,
+    vector,
 )
 
 _MOST_RELATIONS = 6
@@ -34,42 +35,27 @@ def factoring(factored: Factorization, derivation: Derivation | None = None) -> 
     blocks: list[Block] = [worked(steps, rf"\log {GIVEN if normalized else KERNEL}")] if steps else []
     if not order:
         return Section("Factorization", (*blocks, say("No term holds both the observation and a parameter.")))
-    blocks.append(Statement(rf"This is $\log @h(@x) + {pairing(factored, '@eta(@theta)', '@T(@x)')} - {offset}$, with"))
-    ends = Line("@h(@x)", factored.h), Line(offset, factored.offset)
-    if is_compact(factored):
-        statistics = equations([component("@T", i, order) + "(@x)" for i in range(order)], factored.T)
-        coefficients = equations([component("@eta", i, order) for i in range(order)], factored.eta)
-        pairs = [line for pair in zip(statistics, coefficients, strict=True) for line in pair]
-        together = is_short(sp.Tuple(factored.h, factored.offset), 25)
-        blocks += (
-            [display(*pairs, *ends, columns=2)]
-            if together
-            else [display(*pairs, end=",", columns=2), say("and"), display(*ends)]
-        )
-    else:
-        blocks += [display(*ends, end=","), say("and with $@T$ and $@eta$ as in the table of the result.")]
-    return Section("Factorization", (*blocks, *_sample(factored, normalized)))
+    form_ = rf"This is $\log @h(@x) + {pairing(factored, '@eta(@theta)', '@T(@x)')} - {offset}$, with"
+    blocks += [Statement(form_ + " $@h$, $@T$ and $@eta$ as in the table, and"), display(Line(offset, factored.offset))]
+    return Section("Factorization", (*blocks, _sufficiency(factored)))
 
 
-def _sample(factored: Factorization, normalized: bool) -> list[Block]:
-    base = "" if factored.h == 1 else r"\Bigl(\prod_{@i = 1}^{@n} @h(@xi)\Bigr)" + "\n\\times "
-    exponent = pairing(factored, "@eta(@theta)", r"\sum_{@i = 1}^{@n} @T(@xi)") + r" - @n\,@B(@theta)"
-    joint = r"\prod_{@i = 1}^{@n} @f(@xi \mid @theta)" + f"\n= {base}" + rf"\exp\Bigl\{{{exponent}\Bigr\}}"
-    rescaled = "" if normalized else r"Normalizing puts $@B = \tilde{@B} + \log @Z$ in the place of $\tilde{@B}$. "
-    return [
-        say(rescaled + "For $@n$ independent observations, the joint density is"),
-        formula(joint),
-        Statement(
-            r"The parameters meet the data only through $\sum_{@i} @T(@xi)$. By the Fisher–Neyman factorization "
-            "theorem that sum is sufficient, however large the sample."
-        ),
-    ]
+def _sufficiency(factored: Factorization) -> Statement:
+    total = vector([sample_sum(T, factored) for T in factored.T]) if in_sums(factored) else form(r"\sum_{@i} @T(@xi)")
+    what = "complete and minimal sufficient" if factored.kind == "full" else "minimal sufficient"
+    return phrase(f"So for $@n$ independent observations, the statistic {{}} is {what}.", total)
 
 
 def minimality(factored: Factorization, derivation: Derivation | None = None) -> Section:
-    if not factored.order:
-        return Section("", ())
+    """Nothing, for a family of full rank that was minimal as it was written and whose parameters are identifiable."""
+    usual = (
+        factored.kind == "full"
+        and are_numbers(factored.T)
+        and (derivation is None or derivation.identifiable is not False)
+    )
     blocks = _relations(factored)
+    if not factored.order or (usual and not blocks):
+        return Section("", ())
     remains = "remains" if blocks else "holds"
     blocks += [] if are_numbers(factored.T) else _counted(factored)
     if factored.order == 1:
@@ -77,9 +63,8 @@ def minimality(factored: Factorization, derivation: Derivation | None = None) ->
         text += r"representation is minimal, and $\operatorname{Var} @T > 0$."
     else:
         text = f"No affine relation {remains} among the {in_words(factored.order)} components "
-        text += r"of $@T$ on the support, nor among those of $@eta(@theta)$. So the representation is minimal. For "
-        text += r"$@c \ne 0$ the variable $@c \cdot @T$ is then not constant, and its variance "
-        text += r"$@c^{\top} \operatorname{Cov}(@T)\,@c$ is positive: $\operatorname{Cov}(@T)$ is positive definite."
+        text += r"of $@T$ on the support, nor among those of $@eta(@theta)$. So the representation is minimal, and "
+        text += r"$\operatorname{Cov}(@T)$ is positive definite."
     blocks += [Statement(text), *_rank(factored, derivation)]
     if derivation is not None:
         blocks += _inverse(derivation)
@@ -121,15 +106,15 @@ def _rank(factored: Factorization, derivation: Derivation | None) -> list[Block]
     if factored.kind == "full":
         image = "an interval" if order == 1 else f"an open set in ${coordinates(order)}$"
         why = "" if order == 1 else rf"The Jacobian of $@eta(@theta)$ has rank {in_words(order)}. "
-        text = f"{why}As the parameters vary, $@eta$ covers {image}. So the family has full rank, and the "
-        return [Statement(text + "sufficient statistic of a sample is complete as well as minimal.")]
+        text = f"{why}As the parameters vary, $@eta$ covers {image}. So the family has full rank."
+        return [Statement(text)]
     if sp.S(rank).is_Integer:
         shape = {0: "isolated points", 1: "a curve", 2: "a surface"}.get(rank, f"a set of dimension {in_words(rank)}")
         why = f"The Jacobian of $@eta(@theta)$ has rank {in_words(rank)}. " if rank else ""
     else:
         shape, why = "a set of lower dimension", ""
     text = rf"{why}As the parameters vary, $@eta$ covers only {shape} in ${coordinates(order)}$, so the family is "
-    blocks: list[Block] = [Statement(text + "curved. Its statistic is minimal sufficient, but need not be complete.")]
+    blocks: list[Block] = [Statement(text + "curved, and its statistic need not be complete.")]
     if derivation is not None and derivation.constraints:
         lines = (Line(constraint, sp.S.Zero) for constraint in derivation.constraints)
         blocks += [say("Eliminating the parameters shows that every member satisfies"), display(*lines)]

@@ -1,7 +1,6 @@
 """The formulas beside a quadrature of the density as it was given."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import sympy as sp
@@ -11,9 +10,8 @@ from symfam.algebra.regions.sampling import Exact
 from symfam.algebra.steps import Statement, say
 from symfam.records.factorization import Factorization
 from symfam.report.document import Label, Section, Table, phrase
-from symfam.report.figures.members import assignments, can_be_shown, number
+from symfam.report.figures.members import assignments, can_be_shown, members, number
 from symfam.report.figures.quadrature import Grid, Quadrature, TooLarge, values
-from symfam.report.sections.cumulants import moment_name
 from symfam.report.sections.readable import ReadableFormulas
 from symfam.report.sections.wording import total_word
 
@@ -29,14 +27,14 @@ _AT_SMALL_SIZES = (
 
 
 @np.errstate(all="ignore")
-def check(formulas: ReadableFormulas, points: Sequence[Exact]) -> Section:
+def check(formulas: ReadableFormulas) -> Section:
     """The first member is used at which two resolutions of the quadrature agree."""
     derivation = formulas.derivation
     factored = derivation.factorization
     if not can_be_shown(factored.density):
         return Section("Numerical check", (say(_AT_SMALL_SIZES),))
     keys = [(i,) * power for power in (1, 2) for i in range(min(factored.order, _SHOWN))]
-    for point in points:
+    for point in members(factored.density, derivation.parameters, 5):
         try:
             rule = Quadrature(factored.density.expression, factored.support, point)
             fine, coarse = (_measured(rule.grid(fineness), factored, keys) for fineness in (1, 0.8))
@@ -75,7 +73,11 @@ def _section(formulas: ReadableFormulas, point: Exact, keys: list[tuple[int, ...
     if len(symbols) > 10:
         member = say("with the values {} for the symbols in order", sp.Tuple(*(number(point[s], 6) for s in symbols)))
     method = "summation" if total_word(factored.support) == "sum" else "quadrature"
-    names = [say("Total mass"), *(Label(moment_name(factored.order, *key)) for key in keys), say("Entropy")]
+    names = [
+        say("Total mass"),
+        *(Label(name) if isinstance(name := formulas.name(*key), str) else name for key in keys),
+        say("Entropy"),
+    ]
     if not derivation.closed_form:
         rows = tuple((name, _shown(value)) for name, value in zip(names, measured, strict=True))
         opening = phrase(f"These values were found by {method} of the density as it was given, {{}}.", member)

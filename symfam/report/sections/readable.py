@@ -6,16 +6,18 @@ from typing import Literal
 
 import sympy as sp
 
-from symfam.algebra.domains import Finite
-from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.analyze.crossing import Crossing
+from symfam.algebra.evaluate.derivatives import Partial, differentiate
 from symfam.algebra.matrix.calculus import gradient
+from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.matrix.nodes import ArraySymbol, Node
 from symfam.algebra.matrix.rules import renamed
 from symfam.engine.partition import Moments
+from symfam.engine.partition.distribution import ExponentialLaw, law_of
 from symfam.errors import Undecided
 from symfam.records.derivation import Face
-from symfam.report.document import is_short
-from symfam.report.sections.wording import WORKED_ORDER, are_numbers
+from symfam.report.document import form, is_short
+from symfam.report.sections.wording import WORKED_ORDER, are_numbers, as_random, component, in_sums, mean_of
 from symfam.report.tex.special_functions import spelling
 
 _LARGEST_A, _LARGEST_FORMULA = 130, 150
@@ -36,6 +38,7 @@ class ReadableFormulas:
         short = is_short(self.derivation.generic_A, self._room * _LARGEST_A)
         self.explicit = few and self.derivation.closed_form and short
         self.excepted = False
+        self._of_law: dict[str, sp.Expr | None] = {}
         self._in_parameters: dict[tuple[int, ...], sp.Expr | None] = {}
 
     def _found(self, work: Callable[[], sp.Basic]) -> sp.Basic | None:
@@ -48,10 +51,66 @@ class ReadableFormulas:
         if expr is None:
             return None
         plain = expr.replace(sp.Piecewise, _generic)
-        if plain.has(sp.Integral, sp.Sum) or not is_short(plain, self._room * count * _LARGEST_FORMULA):
+        if plain.has(sp.Integral, sp.Sum, Crossing) or not is_short(plain, self._room * count * _LARGEST_FORMULA):
             return None
         self.excepted |= plain != expr
         return plain
+
+    def generic(self, expr: sp.Expr) -> sp.Expr | None:
+        return self._readable(expr) if self.explicit else None
+
+    @cached_property
+    def law(self) -> ExponentialLaw:
+        return law_of(self.moments)
+
+    @property
+    def has_law(self) -> bool:
+        """Whether there is one variable, and its values are numbers."""
+        (_, domain), *others = self.factorization.support.entries
+        return not (others or has_arrays(self.factorization.density.space) or getattr(domain, "labels", ()))
+
+    @property
+    def is_table(self) -> bool:
+        return self.has_law and bool(self.law.kernel.masses)
+
+    def mean(self, function: sp.Expr) -> sp.Expr | None:
+        return self._readable(self._found(lambda: self.moments.expectation(function)))
+
+    def of_law(self, name: str) -> sp.Expr | None:
+        if name not in self._of_law:
+            self._of_law[name] = self._readable(self._found(lambda: getattr(self.law, name))) if self.has_law else None
+        return self._of_law[name]
+
+    @cached_property
+    def jeffreys(self) -> sp.Expr | None:
+        parameters = self.derivation.parameters
+        smooth = not has_arrays(self.factorization.density.space) and not any(d.discrete for _, d in parameters.entries)
+        return self._readable(self._found(lambda: self.law.jeffreys)) if smooth and self.fisher else None
+
+    @cached_property
+    def renyi(self) -> sp.Expr | None:
+        if has_arrays(self.factorization.density.space):
+            return None
+        return self._readable(self._found(lambda: self.law.renyi(self._primed)))
+
+    @cached_property
+    def _primed(self) -> dict[sp.Symbol, sp.Symbol]:
+        return {s: renamed(s, f"{s.name}'") for s in self.derivation.parameters.symbols}
+
+    def name(self, *indices: int) -> str | sp.Basic:
+        """What the mean, variance or covariance of these statistics is called."""
+        factored, operator = self.factorization, "E" if len(indices) == 1 else "Var"
+        if in_sums(factored):
+            T, variables = [factored.T[i] for i in indices], factored.support.symbols
+            if len(set(indices)) > 1:
+                return form(r"\operatorname{Cov}(#, #)", *(as_random(each, *variables) for each in T))
+            return mean_of(T[0], *variables, operator=operator)
+        names = [component("@T", index, factored.order) for index in indices]
+        return (
+            rf"\operatorname{{Cov}}({', '.join(names)})"
+            if len(set(indices)) > 1
+            else rf"\operatorname{{{operator}}} {names[0]}"
+        )
 
     def cumulant(self, *indices: int) -> sp.Expr:
         """A derivative of A. That of a large A is left untidied, since tidying is slow and seldom shortens it."""
@@ -79,10 +138,10 @@ class ReadableFormulas:
         return there if plain else None
 
     def of_variables(self, name: Literal["mean", "variance"]) -> dict[sp.Symbol, sp.Expr | None]:
-        """The mean or variance of a single number that is not itself a statistic, or else of each array."""
-        (variable, domain), *others = self.factorization.support.entries
+        """The mean or variance of a single number, or else of each array."""
         variables = self.factorization.support.symbols
-        if are_numbers(variables) and (others or variable in self.factorization.T or isinstance(domain, Finite)):
+        others = variables[1:]
+        if are_numbers(variables) and not self.has_law:
             return {}
         found = self._found(lambda: getattr(self.moments, name))
         parts = found if others and found else [found] * len(variables)
@@ -94,7 +153,9 @@ class ReadableFormulas:
 
     @cached_property
     def expected_log_h(self) -> sp.Expr | None:
-        return self._readable(self._expected_log_h)
+        found = self._expected_log_h
+        # A derivative of a special function in its order would say less than the mean that it stands for.
+        return None if found is None or found.has(Partial) else self._readable(found)
 
     @cached_property
     def entropy(self) -> sp.Expr | None:
@@ -103,9 +164,11 @@ class ReadableFormulas:
     @cached_property
     def entropy_without_h(self) -> sp.Expr | None:
         """The entropy less its last term, where that has no closed form."""
-        if self._expected_log_h is None or not self._expected_log_h.has(sp.Integral, sp.Sum):
+        if self._expected_log_h is None or not self._expected_log_h.has(sp.Integral, sp.Sum, Partial):
             return None
-        return self._readable(self._found(lambda: self.moments.entropy + self._expected_log_h))
+        if has_arrays(self.factorization.density.space):
+            return self._readable(self._found(lambda: self.moments.entropy + self._expected_log_h))
+        return self._readable(self._found(lambda: self.moments.means.tidied(self.moments.relative_entropy)))
 
     @cached_property
     def fisher(self) -> sp.Tuple | None:
@@ -117,8 +180,7 @@ class ReadableFormulas:
     @cached_property
     def kl(self) -> sp.Expr | None:
         """The divergence to the member whose parameters carry primes."""
-        primed = {s: renamed(s, f"{s.name}'") for s in self.derivation.parameters.symbols}
-        return self._readable(self._found(lambda: self.moments.kl(primed)))
+        return self._readable(self._found(lambda: self.moments.kl(self._primed)))
 
     def estimates(self, means: list[sp.Expr]) -> dict[sp.Symbol, sp.Expr] | None:
         """The parameters in terms of `Moments.mean_symbols` if the data determine them, and otherwise eta."""
@@ -129,6 +191,26 @@ class ReadableFormulas:
             return found
         natural = self._found(lambda: moments.natural_from_mean)
         return natural and dict(zip(derivation.natural, natural, strict=True))
+
+
+def holding(
+    formula: sp.Expr, own: sp.Symbol | None = None, shown: sp.Symbol | None = None
+) -> tuple[sp.Expr, sp.Basic] | None:
+    """The finite case of a formula and where it holds, with `shown` for its `own` symbol. None if it has several."""
+    cases = formula.args if isinstance(formula, sp.Piecewise) else [(formula, sp.true)]
+    (value, condition), *others = cases
+    if any(other not in (sp.oo, -sp.oo, sp.nan) for other, _ in others) or value in (sp.oo, -sp.oo, sp.nan):
+        return None
+    if own is None:
+        return value, condition
+
+    def solved(bound: sp.Rel) -> sp.Rel:
+        line = (bound.lhs - bound.rhs).as_poly(own)
+        if line is None or line.degree() != 1 or (rising := line.nth(1).is_positive) is None:
+            return bound.xreplace({own: shown})
+        return (bound.func if rising else bound.reversed.func)(shown, -line.nth(0) / line.nth(1), evaluate=False)
+
+    return value.xreplace({own: shown}), condition.xreplace({bound: solved(bound) for bound in condition.atoms(sp.Rel)})
 
 
 def slope(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
@@ -143,4 +225,5 @@ def _generic(*cases: sp.Tuple) -> sp.Expr:
     def is_isolated(part: sp.Basic) -> bool:
         return isinstance(part, sp.Eq) and not all(symbol.is_integer for symbol in part.free_symbols)
 
-    return sp.Piecewise(*([c for c in cases if not any(map(is_isolated, sp.And.make_args(c.cond)))] or cases))
+    kept = [c for c in cases if c.expr is sp.nan or not any(map(is_isolated, sp.And.make_args(c.cond)))]
+    return sp.Piecewise(*(kept or cases))

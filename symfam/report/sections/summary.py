@@ -6,7 +6,9 @@ from symfam.algebra.claims import caveats
 from symfam.algebra.steps import Statement, say
 from symfam.records.derivation import Derivation
 from symfam.records.factorization import Classification, Factorization
-from symfam.report.document import Block, Cell, Line, Section, Table, form, formula, is_short, listed, phrase
+from symfam.report.document import Block, Cell, Line, Section, Table, form, is_short, listed, phrase
+from symfam.report.sections.density import normalized
+from symfam.report.sections.readable import ReadableFormulas
 from symfam.report.sections.wording import (
     WORKED_ORDER,
     are_numbers,
@@ -30,17 +32,11 @@ VERDICTS = {
 }
 
 
-def result(derivation: Derivation) -> Section:
-    factored = derivation.factorization
-    opening = nature(factored)
-    if not factored.order:
-        return Section("Result", (opening + say("The parameters do not change the distribution."),))
-    if not derivation.normalized:
-        opening += say("The density as given is not normalized. Once it is,")
-    else:
-        opening += say("On its support,")
-    canonical = rf"@f(@x \mid @theta) = @h(@x) \exp\bigl\{{{pairing(factored, '@eta', '@T(@x)')} - @A(@eta)\bigr\}}"
-    blocks: tuple[Block, ...] = opening, formula(canonical, end=","), say("where:"), *tables(factored, derivation)
+def result(formulas: ReadableFormulas) -> Section:
+    derivation, factored = formulas.derivation, formulas.factorization
+    canonical = rf"@h(@x) \exp\bigl\{{{pairing(factored, '@eta', '@T(@x)')} - @A(@eta)\bigr\}}"
+    opening = nature(factored) + Statement(f"It has the form ${canonical}$, with these parts:")
+    blocks: tuple[Block, ...] = *normalized(formulas), opening, *tables(factored, derivation)
     return Section("Result", (*blocks, *caveats(derivation.unproved)))
 
 

@@ -8,12 +8,12 @@ import sympy as sp
 from sympy.core.symbol import Str
 
 from symfam.algebra.domains import Domain, Finite, Integers, Space
-from symfam.algebra.matrix.domains import ArrayDomain
+from symfam.algebra.matrix.domains import ArrayDomain, has_arrays
 from symfam.algebra.matrix.nodes import is_scalar
 from symfam.algebra.matrix.rules import conj
 from symfam.algebra.steps import Statement
 from symfam.records.factorization import Factorization
-from symfam.report.document import Label, Line, form, is_short, listed
+from symfam.report.document import Label, Line, Observed, Random, SampleSum, form, is_short, listed
 
 WORKED_ORDER = 5
 """Up to this order, every component is written out."""
@@ -79,6 +79,31 @@ def vector(entries: Sequence[sp.Basic]) -> sp.Basic:
 
 def equations(lefts: Sequence[str | sp.Basic], rights: Sequence[sp.Basic]) -> tuple[Line, ...]:
     return tuple(Line(left, right) for left, right in zip(lefts, rights, strict=True))
+
+
+def in_sums(factored: Factorization) -> bool:
+    """Whether the statistics are few and short enough to stand for themselves, as in E log X."""
+    plain = all(is_short(T, 12) and not T.has(sp.Piecewise) for T in factored.T)
+    return plain and factored.order in range(1, WORKED_ORDER + 1) and not has_arrays(factored.density.space)
+
+
+def sample_sum(function: sp.Expr, factored: Factorization) -> sp.Expr:
+    """With the factors that hold no variable in front."""
+    variables = factored.support.symbols
+    weight, rest = function.as_independent(*variables, as_Add=False)
+    return weight * SampleSum(rest.xreplace({x: Observed(x.name, **x.assumptions0) for x in variables}))
+
+
+def mean_of(function: sp.Expr, *variables: sp.Symbol, operator: str = "E") -> sp.Basic:
+    """E X, E log X or E[X^2], for a function of these variables or else of all its symbols."""
+    bare = function.is_Symbol or (isinstance(function, sp.log | sp.cos | sp.sin) and function.args[0].is_Symbol)
+    return form(
+        rf"\operatorname{{{operator}}}" + (" #" if bare else r"\!\left[#\right]"), as_random(function, *variables)
+    )
+
+
+def as_random(function: sp.Expr, *variables: sp.Symbol) -> sp.Expr:
+    return function.xreplace({x: Random(x.name, **x.assumptions0) for x in variables or function.free_symbols})
 
 
 def integral_sign(support: Space) -> str:

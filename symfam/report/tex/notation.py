@@ -32,9 +32,18 @@ LETTERS = {
     "Phi": (r"\Phi", r"\Phi_{\mathrm{N}}"),
     "pi": (r"\pi", r"\pi_{\circ}"),
     "e": ("e", r"\mathrm{e}"),
+    "F": ("F", "G"),
+    "S": ("S", r"\bar{F}"),
+    "M": ("M", r"\mathcal{M}"),
+    "hazard": (r"\lambda", "r", r"\rho"),
+    "t": ("t", "s", "w"),
+    "r": ("r", "m", "s"),
+    "u": ("q", "p", "u"),
+    "order": (r"\alpha", r"\rho", r"\gamma", r"\delta"),
 }
 """Each role's letters, best first. `@x`, `@X`, `@xi`, `@dx` and `@theta` are made from the density's symbols."""
 
+_WITH_CAPITALS = (r"\theta", r"\omega", r"\xi", r"\lambda")
 _WRITTEN_OUT = 3
 _SPARE = "uvwtszyrqkjl"
 
@@ -60,7 +69,7 @@ class Notation:
         self.letters["X"] = ", ".join(map(self.random, self.letters["x"].split(", ")))
         written = self.letters["x"].split(", ")
         self.letters["dx"] = "".join(map(differential, written))
-        self.letters["xi"] = ", ".join(self._observed(tex) for tex in written)
+        self.letters["xi"] = ", ".join(self.observed(tex) for tex in written)
         eta = self.letters["eta"]
         self._symbols = {s: f"{eta}_{{{i}}}" if len(natural) > 1 else eta for i, s in enumerate(natural, 1)}
         self.outcomes = {
@@ -96,6 +105,8 @@ class Notation:
     def random(self, tex: str) -> str:
         """The random variable whose values are written `tex`: its capital, if that is free."""
         capital = tex[0].upper() + tex[1:]
+        if _stem(tex) in _WITH_CAPITALS:
+            capital = "\\" + tex[1].upper() + tex[2:]
         return tex if _stem(capital) in self._taken else capital
 
     def resolve(self, tex: str) -> str:
@@ -107,7 +118,7 @@ class Notation:
         letter = self.letters[role]
         return f"{{{letter}}}" if role in LETTERS and re.search("[_^]", letter) else letter
 
-    def _observed(self, tex: str) -> str:
+    def observed(self, tex: str) -> str:
         """A variable in the i-th observation. Where `s` gathers `s1`, `s2`, ..., a subscript means one of those."""
         index = self.letters["i"]
         if "x" in self._abbreviations and len(self.variables) > 1:

@@ -7,9 +7,10 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.report.document import Average, SampleSum
 from symfam.report.tex.special_functions import OPERATORS
 
-OPEN_ENDED = (sp.Integral, sp.Sum, sp.Product)
+OPEN_ENDED = (sp.Integral, sp.Sum, sp.Product, SampleSum)
 
 
 def ordered_terms(expr: sp.Add, variables: frozenset[sp.Symbol]) -> list[sp.Expr]:
@@ -17,9 +18,13 @@ def ordered_terms(expr: sp.Add, variables: frozenset[sp.Symbol]) -> list[sp.Expr
     terms = list(expr.args)
     if sum(term.is_Number for term in terms) > 1 or any(term.is_Add for term in terms):
         return terms
-    if len(terms) > 2 and len(symbols := symbols_of(expr)) == 1 and all(map(is_monomial, terms)):
+    symbols = symbols_of(expr)
+    if len(terms) > 2 and len(symbols) == 1 and all(map(is_monomial, terms)):
         # A polynomial rises in a variable and falls in a parameter, unless it would then open with a minus sign.
         terms.sort(key=lambda term: sp.degree(term, *symbols), reverse=not symbols & variables)
+        return terms[::-1] if is_negative(terms[0]) and not is_negative(terms[-1]) else terms
+    if len(terms) > 3 and not symbols & variables and all(map(is_monomial, terms)):
+        terms.sort(key=lambda term: (-_degree(term), [-sp.degree(term, s) for s in sorted(symbols, key=spelled)]))
         return terms[::-1] if is_negative(terms[0]) and not is_negative(terms[-1]) else terms
     terms = sorted(_numeric_logs_joined(terms), key=lambda term: _term_key(term, variables))
     plus_number = len(terms) == 2 and terms[1].is_Number and terms[1] > 0
@@ -35,6 +40,8 @@ def ordered_terms(expr: sp.Add, variables: frozenset[sp.Symbol]) -> list[sp.Expr
 
 def _term_key(term: sp.Expr, variables: frozenset[sp.Symbol]) -> tuple[Any, ...]:
     symbols = symbols_of(term)
+    if term.has(SampleSum):
+        return (4.5, isinstance(term.as_coeff_Mul()[1], SampleSum), spelled(term))
     if any(isinstance(factor, sp.Sum | sp.Piecewise) and not is_indicator(factor) for factor in sp.Mul.make_args(term)):
         return (5, spelled(term))
     if not symbols:
@@ -113,7 +120,11 @@ def is_monomial(term: sp.Expr) -> bool:
 
 @lru_cache(maxsize=8192)
 def symbols_of(expr: sp.Basic) -> frozenset[sp.Symbol]:
-    return frozenset([expr]) if expr.is_Symbol else frozenset().union(*map(symbols_of, expr.args))
+    return (
+        frozenset([expr])
+        if expr.is_Symbol or isinstance(expr, Average)
+        else frozenset().union(*map(symbols_of, expr.args))
+    )
 
 
 @lru_cache(maxsize=8192)

@@ -8,13 +8,14 @@ import sympy as sp
 from sympy.core.symbol import Str
 from sympy.printing.precedence import precedence_traditional
 
-from symfam.report.document import Form, Label, form
+from symfam.report.document import Average, Form, Label, form
 from symfam.report.tex import special_functions
 from symfam.report.tex.arithmetic import ArithmeticPrinter, fenced, is_tall
 from symfam.report.tex.escaping import word_tex
 from symfam.report.tex.notation import Notation, differential
 from symfam.report.tex.ordering import is_indicator, spelled
 
+_I = r"\mathrm{i}"
 RELATIONS = {"==": "=", "!=": r"\ne", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}
 
 
@@ -72,9 +73,9 @@ class Printer(ArithmeticPrinter):
         tex = self._print(argument)
         bare = argument.is_Symbol or argument in self.named or (argument.is_Atom and tex.lstrip("\\").isalnum())
         if isinstance(call, sp.log):
-            whole = isinstance(argument, sp.Abs | sp.binomial | sp.Integral | sp.Sum) or special_functions.spelling(
-                argument
-            )
+            whole = isinstance(
+                argument, sp.Abs | sp.binomial | sp.Integral | sp.Sum | Average
+            ) or special_functions.spelling(argument)
             normal = argument.is_Mul and argument.args[0].is_Number and tex.startswith(self.notation.letters["Phi"])
             bare = (
                 bare
@@ -88,6 +89,21 @@ class Printer(ArithmeticPrinter):
         return self.notation.resolve(expr.name) if isinstance(expr, Label) else self.notation.symbol(expr)
 
     _print_Dummy = _print_MatrixSymbol = _print_Symbol
+
+    def _print_Random(self, expr: sp.Symbol) -> str:
+        return self.notation.random(self.notation.symbol(expr))
+
+    def _print_Observed(self, expr: sp.Symbol) -> str:
+        return self.notation.observed(self.notation.symbol(expr))
+
+    def _print_SampleSum(self, expr: sp.Function, exp: None = None) -> str:
+        return self.notation.resolve(r"\sum_{@i = 1}^{@n} ") + self._summand(expr.args[0])
+
+    def _print_Average(self, expr: sp.Function, exp: None = None) -> str:
+        self.define("a bar marks an average over the sample")
+        outer, self.script = self.script, True
+        tex, self.script = self._print(expr.args[0]), outer
+        return rf"\bar{{{tex}}}" if re.fullmatch(r"\\?[A-Za-z]+", tex) else rf"\overline{{{tex}}}"
 
     def _print_Str(self, expr: Str) -> str:
         return word_tex(expr.name, self.notation.unicode, "rm")
@@ -131,18 +147,19 @@ class Printer(ArithmeticPrinter):
         groups = (", ".join(map(self._print, group)) or "-" for group in (expr.ap, expr.bq, [expr.argument]))
         return f"{{}}_{{{len(expr.ap)}}}F_{{{len(expr.bq)}}}{fenced('; '.join(groups))}"
 
-    def _print_LogGammaModulus(self, expr: sp.Function, exp: None = None) -> str:
-        """log|gamma(a + i b)|, whose derivatives are real and imaginary parts of polygamma functions."""
-        m, n, a, b = expr.args
-        z = form("# + #", a, sp.Mul(Label(r"\mathrm{i}"), b))
-        if m + n == 0:
-            return r"\log" + fenced(self._print(sp.gamma(Label(self._print(z)))), r"\lvert", r"\rvert") + " "
-        part = (r"\operatorname{Re}", r"-\operatorname{Im}", r"-\operatorname{Re}", r"\operatorname{Im}")[n % 4]
-        tex = f"{part} {self._print(sp.polygamma(m + n - 1, Label(self._print(z))))}"
-        return fenced(tex) if part[0] == "-" else tex
+    def _print_GammaModulus(self, expr: sp.Function, exp: None = None) -> str:
+        return fenced(self._print(sp.gamma(self._complex(*expr.args))), r"\lvert", r"\rvert") + " "
+
+    def _print_PolygammaPart(self, expr: sp.Function, exp: None = None) -> str:
+        n, turned, a, b = expr.args
+        tex = self._print(sp.polygamma(n, self._complex(a, b)))
+        return fenced(rf"-\operatorname{{Im}} {tex}") if turned else rf"\operatorname{{Re}} {tex}"
+
+    def _complex(self, real: sp.Expr, imaginary: sp.Expr) -> Label:
+        return Label(f"{self._print(real)} {self.signed(Label(_I) * imaginary, first=False)}")
 
     def _print_ImaginaryUnit(self, expr: sp.Expr) -> str:
-        return r"\mathrm{i}"
+        return _I
 
     def _print_meijerg(self, expr: sp.meijerg, exp: None = None) -> str:
         self.define(special_functions.MEIJER)

@@ -23,7 +23,7 @@ from symfam.report.tex.widths import text_width, width
 Context = dict[str, Any]
 
 _MARKUP = re.compile(r"(\$[^$]*\$|\{\}|\{\{|\}\})")
-_COLUMN_GAP = 1.2
+_COLUMN_GAP, _NUMBER_WIDTH = 1.2, 3.0
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ HTML = Medium(48, lambda text: html.escape(text).replace("$", "<span>$</span>"),
 
 
 class Typesetter:
-    def __init__(self, notation: Notation, medium: Medium) -> None:
-        self.notation, self.medium = notation, medium
+    def __init__(self, notation: Notation, medium: Medium, label_prefix: str = "") -> None:
+        self.notation, self.medium, self.label_prefix = notation, medium, label_prefix
         self.printer = Printer(notation)
         self.breaker = Breaker(self.printer)
         self._defined: set[str] = set()
@@ -65,8 +65,12 @@ class Typesetter:
         if isinstance(block, Table):
             return self._table(block)
         if isinstance(block, Figure):
-            return {"kind": "figure", "panels": [*map(self._panel, block.panels)], "caption": self.prose(block.caption)}
+            panels, caption = [*map(self._panel, block.panels)], self.prose(block.caption)
+            return {"kind": "figure", "panels": panels, "caption": caption, "label": self._label(block.label)}
         return {"kind": "paragraph", "text": self.prose(block), "continues": block.text[:1].islower()}
+
+    def _label(self, label: str) -> str:
+        return self.label_prefix + label if label and self.medium.is_tex else ""
 
     def glossary(self) -> Iterator[Context]:
         """State the named parts and the special functions that have been used for the first time."""
@@ -124,8 +128,9 @@ class Typesetter:
 
     def _display(self, display: Display) -> Context:
         """Rows aligned on their relations, or flush left where a left side would take too much of the line."""
-        room = self.medium.room
         display = replace(display, lines=tuple(self._distinct(display.lines)))
+        numbered = any(self._label(line.label) for line in display.lines)
+        room = self.medium.room - _NUMBER_WIDTH * numbered
         lefts = [[] if line.left is None else self._pieces(line.left, room - 1) for line in display.lines]
         margin = max(width(" ".join(left)) for left in lefts)
         flush = margin > room / 3
@@ -142,30 +147,36 @@ class Typesetter:
             joins = rows and not left and (is_term or not rows[-1]["continues"])
             if joins and width(" ".join([rows[-1]["right"], *right])) < 0.95 * room:
                 rows[-1]["right"] += " " + " ".join(right)
+                rows[-1]["label"] = self._label(line.label) or rows[-1]["label"]
                 continue
             for count, tex in enumerate(pack(left + right if flush else right, room)):
                 indent = r"\quad " if count or is_term or (flush and not left) else ""
                 start = "" if count or flush else " ".join(left)
-                rows.append({"left": start, "right": indent + tex, "continues": count > 0})
-        if len(groups) == 1:
+                rows.append({"left": start, "right": indent + tex, "continues": count > 0, "label": ""})
+            rows[-1]["label"] = self._label(line.label)
+        if len(groups) == 1 and not numbered:
             groups[0]["rows"] = self._side_by_side(groups[0]["rows"], display.columns)
-        return {"kind": "display", "groups": groups}
+        return {"kind": "display", "groups": groups, "numbered": numbered}
 
-    def _distinct(self, lines: Iterable[Line]) -> Iterator[Line]:
+    def _distinct(self, lines: Iterable[Line]) -> list[Line]:
         """The lines, less those that would print as a copy of the one above."""
         above = first = None
+        kept: list[Line] = []
         for line in lines:
             side = line.right if isinstance(line.right, str) else self.printer(line.right)
             if line.left not in (None, first) or side != above:
-                yield line
+                kept.append(line)
+            elif line.label and kept:
+                kept[-1] = replace(kept[-1], label=line.label)
             above, first = side, first if line.left is None else line.left
+        return kept
 
     def _side_by_side(self, rows: list[Context], columns: int) -> list[Context]:
         joined = r" \qquad ".join(f"{row['left']} {row['right']}" for row in rows)
         if len(rows) < 2 or not all(row["left"] for row in rows):
             return rows
         if width(joined) < 0.9 * self.medium.room:
-            return [{"left": "", "right": joined, "continues": False}]
+            return [{"left": "", "right": joined, "continues": False, "label": ""}]
         sides = (rows[start::columns] for start in range(columns))
         needed = sum(max(width(row[key]) for row in side) + 1.5 for side in sides for key in ("left", "right"))
         if needed > self.medium.room:

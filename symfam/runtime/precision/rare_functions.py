@@ -14,17 +14,13 @@ def _precise_theta(mp: Any, _kind: Any, z: Any, q: Any, n: Any = 0) -> Any:
     return mp.fsum(mp.hermite(n, w) * mp.exp(-w * w) for w in places) * mp.sqrt(mp.pi) / root * (-1 / root) ** n
 
 
-def _precise_log_modulus(mp: Any, m: Any, n: Any, a: Any, b: Any) -> Any:
-    z = mp.mpc(a, b)
-    return mp.re(mp.j ** int(n) * (mp.psi(int(m + n) - 1, z) if m + n else mp.loggamma(z)))
-
-
 hyperu = _by_mpmath("hyperu")
 hyperu_partial = _by_mpmath(_differentiated(lambda mp, *rest: mp.hyperu(*rest), 2))
 pcfd = _by_mpmath("pcfd")
 pcfd_partial = _by_mpmath(_differentiated(lambda mp, *rest: mp.pcfd(*rest)))
 jtheta = _by_mpmath(_precise_theta)
-log_gamma_modulus = _by_mpmath(_precise_log_modulus)
+gamma_modulus = _by_mpmath(lambda mp, a, b: abs(mp.gamma(mp.mpc(a, b))))
+polygamma_part = _by_mpmath(lambda mp, n, k, a, b: mp.re(mp.j ** int(k) * mp.psi(int(n), mp.mpc(a, b))))
 bell_number = _by_mpmath("bell")
 stirling_cycles = _by_mpmath(lambda mp, n, k: abs(mp.stirling1(n, k)))
 stirling_subsets = _by_mpmath("stirling2")

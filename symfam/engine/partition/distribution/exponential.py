@@ -94,7 +94,16 @@ class ExponentialLaw(Law):
         )
         if determinant.has(sp.Integral, sp.Sum, sp.Piecewise):
             return sp.sqrt(determinant)
-        return self._tidied(sp.sqrt(self._tidied(factored(determinant))))
+        # Each factor keeps its own root, so that a square comes out from under it.
+        factors = [factor.as_base_exp() for factor in sp.Mul.make_args(factored(determinant))]
+        signed = [(side * base) ** (power / 2) for base, power in factors if (side := self.kernel.outer.sign(base))]
+        rest = sp.Mul(
+            *(
+                sp.Integer(side) ** power if (side := self.kernel.outer.sign(base)) else base**power
+                for base, power in factors
+            )
+        )
+        return self._tidied(sp.Mul(*signed) * sp.sqrt(self._tidied(rest)))
 
 
 @lru_cache(maxsize=16)

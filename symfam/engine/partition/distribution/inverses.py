@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import sympy as sp
 
 from symfam.algebra.analyze.crossing import Crossing
+from symfam.algebra.convergence.tails import limit
 from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.regions.region import Region
@@ -52,13 +51,21 @@ def inverse(function: sp.Expr, x: sp.Symbol, domain: Reals, members: Space) -> s
     """x in terms of `LEVEL`, the value of the function."""
     if function.has(sp.hyper, sp.betainc, sp.Piecewise):
         return None
-    if found := solve_system({LEVEL: function}, [x], Region(members + Space(((x, domain),)))):
+    region = Region(members + Space(((x, domain),)))
+    if found := solve_system({LEVEL: function}, [x], region):
         return found.values[x].replace(sp.erfcinv, lambda z: sp.erfinv(1 - z))  # SymPy cannot evaluate erfcinv.
     # Lambert's function shows once the one exponent is the unknown.
     exponents = {call.args[0].as_independent(x, as_Add=True)[1] for call in function.atoms(sp.exp) if call.has(x)}
-    rate = exponents.pop() / x if len(exponents) == 1 else x
-    if rate.has(x) or rate == 1 or (side := Region(members).sign(rate)) is None:
+    if len(exponents) != 1 or (exponent := exponents.pop()) == x or not exponent.is_rational_function(x):
         return None
-    v, ends = sp.Dummy("v", real=True), [end * (side if end.is_infinite else rate) for end in domain.bounds][::side]
-    root = inverse(function.xreplace({x: v / rate}), v, replace(domain, lower=ends[0], upper=ends[1]), members)
-    return None if root is None else tidy(root / rate, Region(members + Space(((LEVEL, Reals(sp.S.Zero, sp.S.One)),))))
+    v, outer = sp.Dummy("v", real=True), Region(members)
+    if (side := region.sign(differentiate(exponent, x))) is None or not (
+        back := solve_system({v: exponent}, [x], region)
+    ):
+        return None
+    ends = [limit(exponent, x, end, below, outer) for end, below in zip(domain.bounds, (False, True), strict=True)]
+    span = Reals(*ends[::side])
+    moved = function.xreplace({exponent: v}).xreplace(back.values)
+    root = inverse(tidy(moved, outer.with_symbol(v, span)), v, span, members)
+    levels = outer.with_symbol(LEVEL, Reals(sp.S.Zero, sp.S.One))
+    return None if root is None else tidy(back.values[x].xreplace({v: root}), levels)

@@ -78,7 +78,7 @@ class Kernel:
         """The formula, with a case of its own for each member at which it would divide by zero."""
         generic = formula(self)
         special = [*dict.fromkeys(self._special(generic))][:_MOST_SPECIAL]
-        cases = [(kernel.everywhere(formula), sp.Eq(*pair)) for pair in special if (kernel := self._at(*pair))]
+        cases = [(kernel.everywhere(formula), sp.Eq(*pair)) for pair in special if (kernel := self.at(*pair))]
         return sp.Piecewise(*cases, *(generic.args if isinstance(generic, sp.Piecewise) else [(generic, True)]))
 
     def _special(self, formula: sp.Expr) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
@@ -94,8 +94,8 @@ class Kernel:
                     if inside not in (None, False) and gap.xreplace({symbol: root}) == 0:
                         yield symbol, root
 
-    def _at(self, symbol: sp.Symbol, value: sp.Expr) -> Kernel | None:
-        """None where the density as it was written has no value itself."""
+    def at(self, symbol: sp.Symbol, value: sp.Expr) -> Kernel | None:
+        """The members with this value of a symbol. None if the density as it was written has no value there."""
         rule = {symbol: value}
         members = (
             self.members.xreplace(rule) if value.is_number else self.members.only(set(self.members.symbols) - {symbol})

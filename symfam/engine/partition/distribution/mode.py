@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import sympy as sp
 
@@ -11,12 +12,13 @@ from symfam.algebra.analyze.crossing import Crossing
 from symfam.algebra.analyze.factors import factored
 from symfam.algebra.analyze.roots import invert, landmarks
 from symfam.algebra.convergence.tails import limit
-from symfam.algebra.domains import Finite, Reals, symbol_on
+from symfam.algebra.domains import Finite, Reals, Space, symbol_on
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH, resolve_condition
 from symfam.algebra.rewrite.forms import linear_form
 from symfam.algebra.rewrite.logarithms import exponential, gamma_argument
+from symfam.algebra.rewrite.narrowing import narrowed
 from symfam.algebra.rewrite.presentation import presented
 from symfam.engine.partition.distribution.kernel import Kernel
 from symfam.errors import Undecided
@@ -37,7 +39,7 @@ def mode(kernel: Kernel) -> sp.Expr:
         ]
         return sp.Piecewise(*((value, resolve_condition(where, kernel.outer.everywhere)) for value, where in cases))
     if not isinstance(domain, Finite) and kernel.support.condition is sp.true:
-        for method in (_single_crossing, _highest):
+        for method in (_single_crossing, _highest, _by_power_at_end):
             if (found := method(kernel)) is not None:
                 return found
     raise Undecided(f"No point was proved to be the highest of the density in {x}. It may have several peaks.")
@@ -70,6 +72,25 @@ def _single_crossing(kernel: Kernel) -> sp.Expr | None:
             *others, last = [case for case in cases if case[1] is not sp.false]
             return sp.Piecewise(*others, (last[0], True))
     return None
+
+
+def _by_power_at_end(kernel: Kernel) -> sp.Expr | None:
+    """A factor (x - lower)^p has a pole for a negative p, and is absent where p is zero."""
+    x, domain = kernel.only
+    lower, upper = domain.bounds
+    power = linear_form(kernel.log, [x], kernel.region).get(sp.log(x - lower)) if lower.is_finite else None
+    if domain.discrete or power is None or len(power.free_symbols) != 1 or kernel.outer.sign(power) is not None:
+        return None
+    [symbol], pole = power.free_symbols, kernel.outer.where(power < 0)
+    if not power.diff(symbol).is_Rational or not pole.typical:
+        return None
+    ends = (limit(kernel.log, x, end, below, pole) for end, below in ((lower, False), (upper, True)))
+    inside = pole.along(x, Reals(lower, upper)).is_real(kernel.log)
+    absent = kernel.at(symbol, invert(power, sp.S.Zero, symbol)[0])
+    if not inside or absent is None or [end == sp.oo for end in ends] != [True, False]:
+        return None
+    vanishing = replace(kernel, members=narrowed(kernel.members, power > 0, Space()))
+    return sp.piecewise_fold(sp.Piecewise((mode(vanishing), power > 0), (mode(absent), sp.Eq(power, 0)), (lower, True)))
 
 
 def _settled(condition: sp.Basic, kernel: Kernel) -> sp.Basic:

@@ -66,7 +66,7 @@ def hazard(kernel: Kernel) -> sp.Expr:
         rest = Piece(u, part, kernel.log.xreplace({x: u}), u, kernel.region.with_symbol(u, part))
         forms += filter(None, [_share(rest, kernel, kernel.region)])
     ratios = (resolve(sp.piecewise_fold(density / form), kernel.region.everywhere) for form in forms)
-    return min((presented(ratio, kernel.region) for ratio in ratios), key=size)
+    return min((presented(ratio, kernel.region) for ratio in ratios), key=_length)
 
 
 def stretches(kernel: Kernel) -> list[Stretch]:
@@ -132,6 +132,7 @@ def _within(piece: Piece, kernel: Kernel, before: sp.Expr, reached: sp.Expr) -> 
     below, above = (
         min((presented(form, region) for form in forms), key=_length) for forms in zip(*options, strict=True)
     )
+    below, above = min(below, 1 - above, key=_length), min(above, 1 - below, key=_length)
     if discrete and upper.is_finite and below.xreplace({x: upper}) != reached:
         return [
             Stretch(inside, below, above, below.xreplace({x: upper - 1})),

@@ -1,0 +1,144 @@
+"""The formulas of X itself: its distribution and hazard functions, its transforms and its moments."""
+
+import sympy as sp
+
+from symfam.algebra.domains import Finite, Space
+from symfam.algebra.matrix.nodes import is_column, is_matrix
+from symfam.algebra.steps import Statement, say
+from symfam.engine.partition.distribution import Law
+from symfam.report.document import Block, Label, Line, Section, display, form, is_short, listed, phrase
+from symfam.report.sections.readable import ReadableFormulas, holding
+from symfam.report.sections.wording import mean_of
+
+_LONGEST_SHAPE = 110
+_RATE, _ORDER, _LEVEL = (Label(name, real=True) for name in ("@t", "@r", "@u"))
+
+
+def is_lifetime(support: Space) -> bool:
+    """Whether the one variable runs from a point that is not negative to infinity."""
+    (_, domain), *others = support.entries
+    plain = not others and len(getattr(domain, "bounds", ())) == 2 and not isinstance(domain, Finite)
+    return plain and bool(domain.bounds[0].is_nonnegative) and domain.bounds[1] == sp.oo
+
+
+def distribution(formulas: ReadableFormulas) -> Section:
+    if (cdf := formulas.of_law("cdf")) is None or formulas.is_table:
+        return Section("", ())
+    named = {"distribution function": Line("@F(@x)", cdf, label="cdf")}
+    lifetime, discrete = is_lifetime(formulas.factorization.support), formulas.law.kernel.only[1].discrete
+    if lifetime and (survival := formulas.of_law("sf")) is not None:
+        named["survival function"] = Line("@S(@x)", survival, label="survival")
+    if lifetime and (hazard := formulas.of_law("hazard")) is not None:
+        rate = r"hazard rate $\Pr(@X = @x \mid @X \ge @x)$" if discrete else "hazard rate"
+        named[rate] = Line("@hazard(@x)", hazard, label="hazard")
+    names = listed(Statement(f"the {name}") for name in named)
+    blocks: list[Block] = [
+        phrase("On the support, {} " + ("are" if len(named) > 1 else "is"), names),
+        display(*named.values()),
+    ]
+    if (quantile := formulas.of_law("quantile")) is not None:
+        line = Line("@F^{-1}(@u)", quantile.xreplace({Law.LEVEL: _LEVEL}), label="quantile")
+        blocks += [say("For $0 < @u < 1$, the quantile function is"), display(line)]
+    return Section(
+        "Distribution and hazard functions" if len(named) > 2 else "The distribution function", tuple(blocks)
+    )
+
+
+def mode(formulas: ReadableFormulas) -> list[Block]:
+    if (found := formulas.of_law("mode")) is None or formulas.is_table:
+        return []
+    if isinstance(found, sp.Piecewise):
+        return [say("The mode is"), display(Line(r"\operatorname{mode} @X", found, label="mode"))]
+    return [phrase("The mode is at {}.", form("@x = #", found))]
+
+
+def moments(formulas: ReadableFormulas) -> Section:
+    if formulas.has_law and _is_angle(formulas):
+        return _circular(formulas)
+    blocks = [*_transforms(formulas), *_power(formulas), *_summaries(formulas)]
+    return Section("Moments", tuple(blocks))
+
+
+def _is_angle(formulas: ReadableFormulas) -> bool:
+    """Whether the density repeats once round the circle, on which the moments of a number would mean little."""
+    (x, domain), log = formulas.law.kernel.only, formulas.law.kernel.log
+    whole_turn = not domain.discrete and domain.bounds[1] - domain.bounds[0] == 2 * sp.pi
+    return bool(whole_turn and log.has(sp.sin, sp.cos) and log.xreplace({x: x + 2 * sp.pi}) == log)
+
+
+def _circular(formulas: ReadableFormulas) -> Section:
+    x, _ = formulas.law.kernel.only
+    waves = {f"{wave.__name__}-{k}": wave(k * x) for k in (1, 2) for wave in (sp.cos, sp.sin)}
+    means = {label: (wave, formulas.mean(wave)) for label, wave in waves.items()}
+    lines = [Line(mean_of(wave), mean, label=label) for label, (wave, mean) in means.items() if mean is not None]
+    return Section(
+        "Trigonometric moments", (say("The first moments on the circle are"), display(*lines)) if lines else ()
+    )
+
+
+def _transforms(formulas: ReadableFormulas) -> list[Block]:
+    if (
+        (mgf := formulas.of_law("mgf")) is None
+        or not mgf.has(Law.RATE)
+        or (found := holding(mgf, Law.RATE, _RATE)) is None
+    ):
+        return []
+    value, condition = found
+    if not value.has(_RATE):
+        return [phrase("The moment generating function is finite only for {}.", condition)]
+    line = Line(r"@M(@t) = \operatorname{E} @e^{@t @X}", value, condition=condition, label="mgf")
+    after = [] if condition is sp.true else ["It is infinite elsewhere."]
+    if formulas.of_law("cf") is not None:
+        after.append(r"The characteristic function is the same formula at $\mathrm{i} @t$, for every real $@t$.")
+    return [say("The moment generating function is"), display(line), *([Statement(" ".join(after))] if after else [])]
+
+
+def _power(formulas: ReadableFormulas) -> list[Block]:
+    positive = formulas.has_law and formulas.law.kernel.region.signs(formulas.law.kernel.only[0]) == {1}
+    mean = formulas.of_law("power_mean") if positive and not formulas.is_table else None
+    if mean is None or (found := holding(mean, Law.RATE, _ORDER)) is None:
+        return []
+    line = Line(r"\operatorname{E} @X^{@r}", found[0], condition=found[1], label="moment")
+    return [say("The moment of any real order $@r$ is"), display(line)]
+
+
+def _summaries(formulas: ReadableFormulas) -> list[Block]:
+    means, variances = formulas.of_variables("mean"), formulas.of_variables("variance")
+    if all(mean is None for mean in means.values()):
+        return []
+    if any(map(is_column, means)) or any(map(is_matrix, means)) or len(means) > 1 or not formulas.has_law:
+        return _of_arrays(means, variances)
+    [x] = means
+    named = {
+        "mean": (mean_of(x), means[x]),
+        "variance": (r"\operatorname{Var} @X", variances[x]),
+        "skewness": (r"\operatorname{Skew} @X", formulas.of_law("skewness")),
+        "excess kurtosis": (r"\operatorname{Kurt} @X", formulas.of_law("kurtosis")),
+    }
+    lines, limited = {}, False
+    for name, (left, value) in named.items():
+        if value is not None and (name in ("mean", "variance") or is_short(value, _LONGEST_SHAPE)):
+            right, condition = holding(value) or (value, sp.true)
+            lines[name], limited = (
+                Line(left, right, condition=condition, label=name.split()[-1]),
+                limited or condition is not sp.true,
+            )
+    opening = phrase("The {} " + ("are" if len(lines) > 1 else "is"), listed(map(Statement, lines)))
+    return [
+        opening,
+        display(*lines.values()),
+        *([say("Outside its condition, a moment is infinite or undefined.")] if limited else []),
+    ]
+
+
+def _of_arrays(means: dict[sp.Symbol, sp.Expr | None], variances: dict[sp.Symbol, sp.Expr | None]) -> list[Block]:
+    lines = []
+    for x in means:
+        name = Label("@X") if len(means) == 1 else x
+        spread = "Cov" if is_column(x) else "Var"
+        lines += [
+            Line(form(r"\operatorname{E} #", name), means[x]),
+            Line(form(rf"\operatorname{{{spread}}} #", name), variances[x]),
+        ]
+    said = "With the variance of a matrix taken entry by entry, the" if any(map(is_matrix, means)) else "The"
+    return [say(f"{said} first moments are"), display(*(line for line in lines if line.right is not None))]
