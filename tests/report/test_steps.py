@@ -14,10 +14,10 @@ from symfam.engine.factoring import classify
 from symfam.engine.partition import Moments, partition
 from symfam.report.document import Display, Form, Label
 from symfam.report.sections import derivation_sections, verdict_sections
+from symfam.report.sections.readable import ReadableFormulas
 from symfam.specs import catalog_names
 
 pytestmark = pytest.mark.in_balls
-from symfam.report.sections.readable import ReadableFormulas
 
 LINE, HALF_LINE = "(-oo, oo)", "(0, oo)"
 FRESH = {

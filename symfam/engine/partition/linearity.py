@@ -92,6 +92,8 @@ def by_sinh(piece: Piece, outer: Region) -> Evaluated | None:
 
 def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
     """The integral over the piece of one product times exp(kernel), where it converges."""
+    if (waves := _in_factor(weight, piece)) and (value := _term_by_term(waves, piece, outer)) is not None:
+        return value
     if (value := _single(weight, piece, outer)) is not None or not piece.is_explicit:
         return value
     x, (factors, rest) = piece.variable, _whole_factors(piece, outer)
@@ -103,6 +105,27 @@ def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
             shifted = sp.Poly(weight.xreplace({x: x + end}), x).terms()
             if (value := _term_by_term({(x - end) ** k: c for (k,), c in shifted}, piece, outer)) is not None:
                 return value
+    return None
+
+
+def _in_factor(weight: sp.Expr, piece: Piece) -> Form | None:
+    """A wave as a polynomial in a factor of the kernel, as cos x is (1 + cos x) - 1."""
+    if (
+        not isinstance(weight, sp.cos)
+        or expanded_size(weight.args[0]) > 1
+        or abs(weight.args[0].as_coeff_Mul()[0]) > _MOST_TERMS
+    ):
+        return None
+    wave, level = sp.cos(piece.variable), sp.Dummy()
+    for factor in (call.args[0] for call in sp.ordered(piece.expr.atoms(sp.log)) if call.has(wave)):
+        constant, moving = factor.as_independent(piece.variable, as_Add=True)
+        if not (slope := moving / wave).has(piece.variable):
+            polynomial = sp.expand_trig(weight).xreplace({wave: (level - constant) / slope})
+            return (
+                None
+                if polynomial.has(piece.variable)
+                else {factor**k: c for (k,), c in sp.Poly(polynomial, level).terms()}
+            )
     return None
 
 
@@ -134,6 +157,7 @@ def _single(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
                 for _ in range(count):
                     value = differentiate(value, rates[g])
             value = side * value.xreplace(dict.fromkeys(rates.values(), sp.S.Zero))
+            value = value.replace(lambda part: isinstance(part, sp.hyper) and part.argument == 0, lambda _: ONE)
             if compiled(value)(outer.typical[0]).is_finite():
                 return value
     return _by_sign(weight, piece, outer) if piece.region.sign(weight) is None else None

@@ -86,6 +86,8 @@ class Matcher:
     @cached_property
     def _further(self) -> list[sp.Expr]:
         """All that one symbol multiplies, its exponential, a doubled angle, and x^2 and 1/x."""
+        if self._is_steep:
+            return []
         found, kernel = [self.x**2, 1 / self.x], self.piece.expr
         found += [2 * call.args[0] for call in sp.ordered(kernel.atoms(*HYPERBOLIC)) if call.has(self.x)]
         for symbol in sp.ordered(kernel.free_symbols & set(self.outer.given[0])):
@@ -94,6 +96,14 @@ class Matcher:
                 found += [exponential(statistic)] if statistic.has(sp.log) else []
                 found.append(statistic)
         return [f for f in dict.fromkeys(found) if f != self.x and f not in self.functions][:_MOST_FURTHER]
+
+    @cached_property
+    def _is_steep(self) -> bool:
+        """Whether it may make a power of a power, whose sign SymPy works out however many digits that takes."""
+        calls = (
+            call for call in self.piece.expr.atoms(sp.Function) if call.has(self.x) and not isinstance(call, sp.log)
+        )
+        return any(abs(number) > _LARGEST_MULTIPLE for call in calls for number in call.atoms(sp.Rational))
 
     def _relatives(self, part: sp.Expr) -> Iterator[sp.Expr]:
         if isinstance(part, sp.Function | sp.Pow):
@@ -137,16 +147,11 @@ class Matcher:
             return
         factors = (call.args[0] for call in sp.ordered(self.piece.expr.atoms(sp.log)) if call.has(self.x))
         sums = [factor for factor in factors if factor.has(sp.Add, *HYPERBOLIC)]
+        if not sums or self._is_steep:
+            return
+        if change.function.count(self.x) > 1 or (row.pole(U).has(sp.exp) and change.function.has(sp.exp, *HYPERBOLIC)):
+            return
         w = row.pole(change.function)
-        if not sums or w.count(self.x) > 1 or (w.has(sp.exp) and change.function.has(sp.Function)):
-            return
-        # SymPy works out the sign of what it takes a logarithm of, however many digits a power of a power has.
-        if any(
-            abs(n) > _LARGEST_MULTIPLE
-            for call in sp.Tuple(w, *sums).atoms(sp.Function)
-            for n in call.atoms(sp.Rational)
-        ):
-            return
         places = []
         for root in invert(w, _W, self.x)[:1]:
             for total in (*sums, self.x, *([differentiate(w, self.x) ** 2] if w.has(sp.sin, sp.cos) else [])):

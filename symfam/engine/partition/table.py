@@ -35,7 +35,7 @@ class Row:
     statistics: Callable[[sp.Expr], tuple[sp.Expr, ...]]
     value: Callable[..., tuple[sp.Expr, Law | None] | None]
     pole: Callable[[sp.Expr], sp.Expr] | None = None
-    needs: tuple[type, ...] = (sp.Symbol,)
+    needs: tuple[type, ...] = (sp.Basic,)
     """It is tried only on a kernel that has one of these."""
 
     def at(self, z: sp.Expr) -> Row:

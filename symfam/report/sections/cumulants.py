@@ -34,7 +34,7 @@ from symfam.report.sections.wording import (
     total_word,
 )
 
-_WORKED_COVARIANCE = 3
+_WORKED_COVARIANCE, _LONGEST_HESSIAN = 3, 400
 
 
 def log_partition(derivation: Derivation) -> Section:
@@ -125,18 +125,27 @@ def derivatives(formulas: ReadableFormulas) -> Section:
 def _worked(formulas: ReadableFormulas, opening: str) -> list[Block]:
     order, one = len(formulas.factorization.T), formulas.factorization.order == 1
     means = range(order if order <= WORKED_ORDER else 2)
-    pairs = combinations_with_replacement(range(order if order <= _WORKED_COVARIANCE else 2), 2)
+    pairs = [*combinations_with_replacement(range(order if order <= _WORKED_COVARIANCE else 2), 2)]
     blocks: list[Block] = [
         say(opening + (" The first is the mean:" if one else " The gradient is the mean:")),
         Display(tuple(line for i in means for line in _cumulant(formulas, i)), abbreviated=True),
-        say("The second derivative is the variance:" if one else "The Hessian is the covariance matrix:"),
+    ]
+    second = "The second derivative is the variance" if one else "The Hessian is the covariance matrix"
+    entries = sp.Tuple(*(formulas.cumulant(*pair) for pair in pairs))
+    if are_numbers(formulas.derivation.natural) and not is_short(entries, _LONGEST_HESSIAN):
+        return [*blocks, say(f"{second}, which is too long to be worth writing out.")]
+    blocks += [
+        say(f"{second}:"),
         Display(tuple(line for pair in pairs for line in _cumulant(formulas, *pair)), abbreviated=True),
     ]
     if any(formulas.direction(i, j) for i in range(min(order, 2)) for j in range(i, min(order, _WORKED_COVARIANCE))):
         blocks.append(say("A block that is not a matrix is a linear map, and is given by its value at a direction."))
     if order > _WORKED_COVARIANCE:
         blocks.append(say("The other entries are found in the same way."))
-    return [*blocks, *(block for face in formulas.derivation.faces[:3] for block in _on_face(formulas, face))]
+    faces = [
+        face for face in formulas.derivation.faces if formulas.moments.in_parameters(face.condition) is not sp.false
+    ]
+    return [*blocks, *(block for face in faces[:3] for block in _on_face(formulas, face))]
 
 
 def _block_name(formulas: ReadableFormulas, *indices: int) -> str | sp.Basic:

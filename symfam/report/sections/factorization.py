@@ -35,8 +35,12 @@ def factoring(factored: Factorization, derivation: Derivation | None = None) -> 
     blocks: list[Block] = [worked(steps, rf"\log {GIVEN if normalized else KERNEL}")] if steps else []
     if not order:
         return Section("Factorization", (*blocks, say("No term holds both the observation and a parameter.")))
-    form_ = rf"This is $\log @h(@x) + {pairing(factored, '@eta(@theta)', '@T(@x)')} - {offset}$, with"
-    blocks += [Statement(form_ + " $@h$, $@T$ and $@eta$ as in the table, and"), display(Line(offset, factored.offset))]
+    said = rf"This is $\log @h(@x) + {pairing(factored, '@eta(@theta)', '@T(@x)')} - {offset}$, with"
+    said += " $@h$, $@T$ and $@eta$ as in the table, and"
+    if factored.offset == 0:
+        blocks.append(Statement(f"{said} ${offset} = 0$."))
+    else:
+        blocks += [Statement(said), display(Line(offset, factored.offset))]
     return Section("Factorization", (*blocks, _sufficiency(factored)))
 
 

@@ -79,10 +79,10 @@ class ArithmeticPrinter(LatexPrinter):
         if as_normal_cdf(expr):
             return self.product([expr])
         denominators = {getattr(term.as_coeff_Mul()[0], "q", 1) for term in expr.args}
-        if len(expr.args) <= 3 and len(denominators) == 1 and all(map(is_monomial, expr.args)):
-            (common,) = denominators
-            if common > 1:
-                return self.product([sp.Rational(1, common), sp.Add(*(common * term for term in expr.args))])
+        fractions = sum(not term.as_coeff_Mul()[0].is_Integer for term in expr.args)
+        if len(expr.args) <= 3 and len(denominators - {1}) == 1 and fractions > 1 and all(map(is_monomial, expr.args)):
+            common = max(denominators)
+            return self.product([sp.Rational(1, common), sp.Add(*(common * term for term in expr.args))])
         return " ".join(self.signed(term, not index) for index, term in enumerate(self.terms(expr)))
 
     def _print_Mul(self, expr: sp.Mul) -> str:
@@ -96,6 +96,9 @@ class ArithmeticPrinter(LatexPrinter):
 
     def product(self, factors: Iterable[sp.Expr]) -> str:
         coefficient, above, below = self._quotient(factors)
+        sums = [factor for factor in above if factor.is_Add and factor not in self.named]
+        if coefficient < 0 and len(above) == len(sums) == 1 and not below and any(map(is_negative, sums[0].args)):
+            coefficient, above = -coefficient, [-sums[0]]
         sign = "-" if coefficient < 0 else ""
         above = _digits(abs(coefficient.p)) + above
         below = _digits(coefficient.q) + below

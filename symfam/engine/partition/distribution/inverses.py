@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import sympy as sp
 
 from symfam.algebra.analyze.crossing import Crossing
@@ -13,6 +15,7 @@ from symfam.algebra.rewrite.solving import solve_system
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.engine.partition.distribution.kernel import Kernel
 from symfam.engine.partition.distribution.tails import Stretch, stretches, tail
+from symfam.errors import Undecided
 
 LEVEL = sp.Dummy("q", positive=True)
 
@@ -21,7 +24,9 @@ def quantile(kernel: Kernel) -> sp.Expr:
     """The least x with P(X <= x) >= `LEVEL`, for a level strictly between 0 and 1."""
     x, domain = kernel.only
     parts = stretches(kernel)
-    cases = [(_solved(part, x, kernel), part.reached >= LEVEL) for part in parts]
+    cases = []
+    with suppress(Undecided):
+        cases = [(_solved(part, x, kernel), part.reached >= LEVEL) for part in parts]
     if cases and all(value is not None for value, _ in cases):
         return sp.Piecewise(*cases[:-1], (cases[-1][0], True))
     if isinstance(domain, Finite):

@@ -9,11 +9,12 @@ from dataclasses import replace
 import sympy as sp
 
 from symfam.algebra.analyze.crossing import Crossing
-from symfam.algebra.analyze.factors import factored
+from symfam.algebra.analyze.factors import expanded_size, factored
 from symfam.algebra.analyze.roots import invert, landmarks
 from symfam.algebra.convergence.tails import limit
 from symfam.algebra.domains import Finite, Reals, Space, symbol_on
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.prove import NONZERO
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH, resolve_condition
 from symfam.algebra.rewrite.forms import linear_form
@@ -23,7 +24,7 @@ from symfam.algebra.rewrite.presentation import presented
 from symfam.engine.partition.distribution.kernel import Kernel
 from symfam.errors import Undecided
 
-_LONGEST_STEP = 4
+_LONGEST_STEP, _LONGEST_QUADRATIC = 4, 30
 
 
 def mode(kernel: Kernel) -> sp.Expr:
@@ -104,7 +105,7 @@ def _higher_end(kernel: Kernel, dips: sp.Basic) -> sp.Expr:
     left, right = (limit(kernel.log, x, end, below, region) for end, below in zip(ends, (False, True), strict=True))
     if left.is_infinite and right.is_infinite:
         return sp.nan
-    return sp.Piecewise((ends[0], left > right), (ends[1], True))
+    return sp.Piecewise((ends[0], resolve_condition(sp.S(left > right), region)), (ends[1], True))
 
 
 def _step(kernel: Kernel, y: sp.Symbol) -> sp.Expr | None:
@@ -147,6 +148,16 @@ def _root(slope: sp.Expr, y: sp.Symbol, span: Reals, peaked: Region) -> sp.Expr:
             and peaked.vanishes(slope.xreplace({y: root}))
         ):
             return presented(root, peaked)
+    # A quadratic with the sign of the slope falls through this one of its roots.
+    core = _without_fixed_signs(slope, peaked.with_symbol(y, span))
+    if (
+        core.is_polynomial(y)
+        and expanded_size(core) < _LONGEST_QUADRATIC
+        and (quadratic := sp.Poly(core, y)).degree() == 2
+    ):
+        a, b, c = quadratic.all_coeffs()
+        if peaked.everywhere.has_signs(a, NONZERO):
+            return presented((-b - sp.sqrt(b**2 - 4 * a * c)) / (2 * a), peaked)
     return Crossing.of(-slope, y, span)
 
 
