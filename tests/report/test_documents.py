@@ -103,12 +103,12 @@ def test_the_report_says_what_is_special(name, said):
 
 
 def test_moments_on_a_face_are_those_of_that_face():
-    density = reading.read("exp(a*x - b*x**2)", {"x": HALF_LINE}, {"a": LINE, "b": HALF_LINE})
+    density = reading.read("exp(a*x - b*x**2)", {"x": HALF_LINE}, {"a": LINE, "b": "[0, oo)"})
     text = report.render(Moments(partition(classify(density).factorization)), "markdown")
     # Where b is zero the law is exponential, with rate -eta1.
     face = text[text.index(r"do not apply where $\eta_{2} = 0$") :].replace("&", "")
-    assert r"\operatorname{E} T_{1} = -\frac{1}{\eta_{1}}" in face
-    assert r"\operatorname{Var} T_{2} = \frac{20}{\eta_{1}^{4}}" in face
+    assert r"\operatorname{E} X = -\frac{1}{\eta_{1}}" in face
+    assert r"\operatorname{Var}\!\left[X^{2}\right] = \frac{20}{\eta_{1}^{4}}" in face
 
 
 def test_an_axis_far_from_zero_is_shifted():
@@ -169,4 +169,4 @@ def test_the_handbook_has_a_table_contents_and_progress(tmp_path):
         ["pdftotext", "-layout", "handbook.pdf", "-"], cwd=tmp_path, capture_output=True, text=True
     ).stdout
     assert text.count("R&D: 100%") == 3  # in the table, in the contents and as a heading
-    assert re.search(r"gamma\s+1\s", text[text.index("Contents") :])
+    assert re.search(r"The gamma distribution\s+1\s", text[text.index("Contents") :])

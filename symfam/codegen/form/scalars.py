@@ -5,6 +5,16 @@ from collections.abc import Callable, Iterable
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from symfam.algebra.evaluate.derivatives import GaussPartial, KummerPartial, LerchPartial
+from symfam.algebra.evaluate.special import (
+    CylinderPartial,
+    GammaModulus,
+    PolygammaPart,
+    TricomiPartial,
+    hyperu,
+    jtheta,
+    pcfd,
+)
 from symfam.codegen.form.nodes import Node, argument, call, chain, literal, named
 from symfam.codegen.form.operations import BY_SYMPY_CLASS, OPERATIONS
 from symfam.errors import Undecided
@@ -30,6 +40,15 @@ _DEFINITIONS: dict[type, Callable[..., sp.Expr]] = {
     sp.Heaviside: lambda z, middle: sp.Piecewise((1, z > 0), (0, z < 0), (middle, True)),
     sp.harmonic: lambda n, m=1: sp.digamma(n + 1) + sp.EulerGamma if m == 1 else sp.zeta(m) - sp.zeta(m, n + 1),
 }
+
+_SLOW = (sp.hyper, sp.lerchphi, sp.airyai, sp.airybi, hyperu, pcfd, jtheta, GammaModulus)
+_SLOW_PARTIALS = (KummerPartial, GaussPartial, LerchPartial, TricomiPartial, CylinderPartial, PolygammaPart)
+
+
+def slow_calls(expr: sp.Basic) -> set[sp.Expr]:
+    """Those that run in mpmath, and take longer there than a quadrature over one variable does in NumPy."""
+    return expr.atoms(*_SLOW, *_SLOW_PARTIALS) | {call for call in expr.atoms(sp.polylog) if call.args[1].is_negative}
+
 
 Signed = tuple[bool, Node]
 """Whether a term is subtracted, and the term."""
