@@ -29,6 +29,45 @@ CASES = {
     "uniform member": (("exp(a x)", "0<x<1", "a"), {"a": 0}, [0, 1]),
     "tilted uniform": (("exp(a x)", "0<x<1", "a"), {"a": -1.5}, [0, 1]),
     "von mises": ("von-mises", {"mu": 0.5, "kappa": 1.5}, [-mp.pi, 0.5, mp.pi]),
+    # Published distributions, as their papers set them.
+    "weighted lindley": (
+        (r"f(x) = \frac{\theta^{c+1}}{(\theta+c)\Gamma(c)} x^{c-1}(1+x)e^{-\theta x}, \quad x>0,\ c,\theta>0", None),
+        {"c": 2.5, "theta": 1.25},
+        HALF,
+    ),
+    "modified half-normal": (
+        (r"f(x) \propto x^{\alpha-1}\exp(-\beta x^2+\gamma x), \quad x>0,\ \alpha,\beta>0,\ \gamma\in\mathbb{R}", None),
+        {"alpha": 2.5, "beta": 0.75, "gamma": 0.5},
+        HALF,
+    ),
+    "unit-lindley": (
+        (r"f(x) = \frac{\theta^2}{1+\theta}(1-x)^{-3}\exp\left(-\frac{\theta x}{1-x}\right)", "0<x<1", r"\theta>0"),
+        {"theta": 1.5},
+        [0, 0.5, 0.9, 0.99],
+    ),
+    "bell": (
+        (
+            r"P(X=x) = \frac{\theta^{x}e^{1-e^{\theta}}\operatorname{Bell}(x)}{x!}, \quad x=0,1,\ldots",
+            None,
+            r"\theta>0",
+        ),
+        {"theta": 0.75},
+        range(120),
+    ),
+    "new discrete lindley": (
+        (r"p(x) = \frac{\theta^2}{1+\theta}(2+x)(1-\theta)^x, \quad x = 0,1,2,\dots;\ 0<\theta<1", None),
+        {"theta": 0.625},
+        range(200),
+    ),
+    "cartwright": (
+        (
+            r"f(x) = \frac{2^{1/\zeta-1}\Gamma^2(1/\zeta+1)}{\pi\Gamma(2/\zeta+1)}(1+\cos x)^{1/\zeta}",
+            r"-\pi \le x < \pi",
+            r"\zeta > 0",
+        ),
+        {"zeta": 0.75},
+        [-mp.pi + 1e-7, -1, 0, 1, mp.pi - 1e-7],
+    ),
 }
 
 
@@ -95,7 +134,7 @@ def test_quantile(member, level):
 
 def test_transforms(member):
     assert member.at(member.family.mgf("s"), s=0.25) == near(member.mean(lambda x: mp.exp(x / 4)))
-    assert member.at(member.family.mgf(0)) == near(1)
+    assert [member.at(member.family.mgf(0)), member.at(member.family.cf(0))] == near([1, 1])
     assert member.at(member.family.cf("s"), s=-0.75) == pytest.approx(
         member.mean(lambda x: mp.expj(-0.75 * x)), abs=1e-6
     )
@@ -108,18 +147,46 @@ def test_moments(member):
     second, third, fourth = (member.mean(lambda x, k=k: (x - mean) ** k).real for k in (2, 3, 4))
     assert member.at(family.skewness) == near(third / second**1.5)
     assert member.at(family.kurtosis) == near(fourth / second**2 - 3)
-    assert member.at(family.expectation("(x - c)^2 exp(-s x)"), c=2, s=0.125) == near(
+    assert member.at(family.expectation("(x - w)^2 exp(-s x)"), w=2, s=0.125) == near(
         member.mean(lambda x: (x - 2) ** 2 * mp.exp(-x / 8))
     )
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name != "uniform member"])
+@pytest.mark.parametrize("name", [name for name in CASES if name not in ("uniform member", "bell")])
 def test_mode(name):
     member = _member(name)
     top = member.kernel(mp.mpf(member.at(member.family.mode).real))
     low, high = max(member.cuts[0], -10), min(member.cuts[-1], 10)
     grid = range(low, high + 1) if member.counts else mp.linspace(low, high, 400)[1:-1]
     assert all(member.kernel(mp.mpf(x)) <= top * (1 + 1e-12) for x in grid)
+
+
+def test_a_mode_that_is_not_proved_is_not_given():
+    with pytest.raises(symfam.Undecided, match="several peaks"):
+        _ = symfam.derive("(1 + x^2)^3 exp(-a x^2)", "x in (-oo, oo)", "a > 0").mode
+
+
+@pytest.mark.parametrize("source", ["continuous-bernoulli", ("a exp(a x)/(exp(a) - 1)", "0 < x < 1", "a in (-oo, oo)")])
+def test_a_removable_singularity_has_the_uniform_law(source):
+    family = symfam.load(source) if isinstance(source, str) else symfam.derive(*source)
+    at = {family.parameters[0].name: 0.5 if isinstance(source, str) else 0, "x": 0.25}
+    formulas = family.pdf, family.cdf, family.hazard, family.quantile(0.125), family.raw_moment("1/2")
+    assert [float(Member.exact(formula, at)) for formula in formulas] == near([1, 0.25, 4 / 3, 0.125, 2 / 3])
+
+
+def test_information(member):
+    """The score is taken by central differences of the normalized density."""
+    family, step = member.family, sp.Rational(1, 10**5)
+    assert member.at(family.entropy) == near(member.mean(lambda x: -mp.log(member.kernel(x) / member.mass)))
+
+    def score(name):
+        moved = [member.function(member.values | {name: sp.Rational(member.values[name]) + h}) for h in (step, -step)]
+        shift = mp.log(member.total(moved[0]) / member.total(moved[1]))
+        return lambda x: (mp.log(moved[0](x) / moved[1](x)) - shift) / (2 * float(step))
+
+    scores = [score(parameter.name) for parameter in family.parameters]
+    fisher = mp.matrix([[member.mean(lambda x, a=a, b=b: a(x) * b(x)).real for a in scores] for b in scores])
+    assert member.at(family.jeffreys) == pytest.approx(complex(mp.sqrt(mp.det(fisher))), rel=1e-4)
 
 
 def test_divergences(member):

@@ -161,7 +161,20 @@ def costly(function: Callable[..., arb]) -> Callable[..., arb]:
 def _bessel_k(order: arb, z: arb) -> arb:
     """At a whole order FLINT takes a slow limit, unless its series for large z has enough digits for the precision."""
     order = snapped(order)
-    return with_bits(_BESSEL_BITS, z.bessel_k, order) if order.is_integer() and z > 10 else z.bessel_k(order)
+    if not (order.is_integer() and z > 10):
+        return z.bessel_k(order)
+    # It takes that series once z is half the number of bits. Just short of that, the limit would cancel them all.
+    return with_bits(int(1.9 * float(z)) if z > 45 and z < _BESSEL_BITS / 2 + 5 else _BESSEL_BITS, z.bessel_k, order)
+
+
+class _LogScaledK(sp.Function):
+    """log K(z) + z. With z taken out, it can cancel against another term exactly, however far out it is."""
+
+
+def _log_scaled_k(order: arb, z: arb) -> arb:
+    if z > _FAR and abs(order) < _REACH:
+        return z.bessel_k(order, scaled=True).log()
+    return _log(_FUNCTIONS[sp.besselk](order, z)) + z
 
 
 def _polylog(s: arb, z: arb) -> arb:
@@ -235,6 +248,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     sp.Ei: arb.ei,
     sp.besseli: lambda order, z: z.bessel_i(snapped(order)),
     sp.besselk: _bessel_k,
+    _LogScaledK: _log_scaled_k,
     sp.besselj: lambda order, z: z.bessel_j(snapped(order)),
     **{head: (lambda z, i=i: z.airy()[i]) for i, head in enumerate(_AIRY)},
     sp.bell: _bell,
@@ -263,7 +277,7 @@ _COSTLY = (
     sp.betainc_regularized,
 )
 _FUNCTIONS |= {head: costly(_FUNCTIONS[head]) for head in _COSTLY}
-_REACH, _BESSEL_BITS = 500, 192
+_REACH, _FAR, _BESSEL_BITS = 500, 10**6, 192
 _SWITCHES = (sp.Heaviside, sp.Piecewise, sp.KroneckerDelta, sp.Max)
 _RECIPROCALS = {sp.gamma: 0, sp.factorial: 1}
 
@@ -284,6 +298,8 @@ def compiled(expr: sp.Basic) -> Compiled:
     if isinstance(expr, sp.hyper):
         upper, lower, z = [*map(compiled, expr.ap)], [*map(compiled, expr.bq)], compiled(expr.argument)
         return lambda at: _hypergeometric([a(at) for a in upper], [b(at) for b in lower], z(at))
+    if expr.is_Add and (logs := [t for t in expr.args if isinstance(t, sp.log) and isinstance(t.args[0], sp.besselk)]):
+        return compiled(expr.xreplace({t: _LogScaledK(*t.args[0].args) - t.args[0].argument for t in logs}))
     if expr.is_Pow and expr.base.func in _RECIPROCALS and expr.exp.is_negative:
         # 1/gamma is zero at the poles, which is how 1/(n - x)! ends a support.
         inner, power = compiled(expr.base.args[0] + _RECIPROCALS[expr.base.func]), compiled(-expr.exp)

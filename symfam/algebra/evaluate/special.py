@@ -153,7 +153,7 @@ class PolygammaPart(Special):
 class Stirling(Special):
     """A Stirling number of two whole numbers. `exact` takes them as integers."""
 
-    exact: ClassVar[Callable[[int, int], fmpz]]
+    exact: ClassVar[Callable[..., fmpz]]
     is_nonnegative = True
 
     @classmethod
@@ -162,7 +162,7 @@ class Stirling(Special):
         return sp.Integer(int(cls.exact(int(n), int(k))) if 0 <= k <= n else 0) if small else None
 
     @classmethod
-    def value(cls, *arguments: arb) -> arb:  # type: ignore[override]
+    def value(cls, *arguments: arb) -> arb:
         n, k = map(whole_number, arguments)
         if n is None or k is None or not 0 <= n <= _LARGEST_STIRLING:
             return NAN

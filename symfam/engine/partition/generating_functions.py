@@ -50,8 +50,10 @@ def generating_sums(piece: Piece, outer: Region) -> Iterator[Evaluated]:
             found = span.express([piece.expr - series.term], powers)
         except Undecided:
             continue
-        slopes = [found[0].get(i, sp.S.Zero) for i in range(series.degree)] if found else None
-        if slopes is None or (value := series.value(*slopes)) is None:
+        if not found:
+            continue
+        slopes = [found[0].get(i, sp.S.Zero) for i in range(series.degree)]
+        if (value := series.value(*slopes)) is None:
             continue
         if missing:
             term = exponential(series.term + sp.Add(*map(sp.Mul, slopes, powers)))

@@ -100,7 +100,9 @@ def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
     if factors.has(sp.Add) and (value := _term_by_term(linear_form(weight * factors, [x], piece.region), rest, outer)):
         return value
     # A kernel that is simple in the distance from an end of the piece takes a polynomial in that distance.
-    for end in piece.domain.bounds if weight.has(x) and weight.is_polynomial(x) else ():
+    for end in (
+        piece.domain.bounds if weight.has(x) and weight.is_polynomial(x) and not piece.expr.has(sp.sin, sp.cos) else ()
+    ):
         if end != 0 and not end.is_infinite:
             shifted = sp.Poly(weight.xreplace({x: x + end}), x).terms()
             if (value := _term_by_term({(x - end) ** k: c for (k,), c in shifted}, piece, outer)) is not None:

@@ -55,6 +55,8 @@ def confirmed(value: sp.Expr, piece: Piece, outer: Region) -> bool:
             agreed += 1
             if agreed == (3 if discrete or value.has(sp.Piecewise) else 1):
                 break
+        elif piece.expr.has(sp.besselk):  # A quadrature of it that does not settle takes seconds.
+            break
     return agreed > 0
 
 

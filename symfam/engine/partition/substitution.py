@@ -85,11 +85,12 @@ class Matcher:
 
     @cached_property
     def _further(self) -> list[sp.Expr]:
-        """All that one symbol multiplies, its exponential, a doubled angle, and x^2 and 1/x."""
+        """All that one symbol multiplies, its exponential, relatives of a hyperbolic function, and x^2 and 1/x."""
         if self._is_steep:
             return []
         found, kernel = [self.x**2, 1 / self.x], self.piece.expr
-        found += [2 * call.args[0] for call in sp.ordered(kernel.atoms(*HYPERBOLIC)) if call.has(self.x)]
+        for angle in sp.ordered({call.args[0] for call in kernel.atoms(*HYPERBOLIC) if call.has(self.x)}):
+            found += [2 * angle, sp.sinh(angle) ** 2]
         for symbol in sp.ordered(kernel.free_symbols & set(self.outer.given[0])):
             statistic = differentiate(kernel, symbol).as_independent(self.x, as_Add=True)[1]
             if statistic.has(self.x) and not statistic.has(symbol, sp.Piecewise):

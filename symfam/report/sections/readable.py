@@ -7,6 +7,7 @@ from typing import Literal
 import sympy as sp
 
 from symfam.algebra.analyze.crossing import Crossing
+from symfam.algebra.domains import Finite
 from symfam.algebra.evaluate.derivatives import Partial, differentiate
 from symfam.algebra.matrix.calculus import gradient
 from symfam.algebra.matrix.domains import has_arrays
@@ -67,7 +68,8 @@ class ReadableFormulas:
     def has_law(self) -> bool:
         """Whether there is one variable, and its values are numbers."""
         (_, domain), *others = self.factorization.support.entries
-        return not (others or has_arrays(self.factorization.density.space) or getattr(domain, "labels", ()))
+        labelled = isinstance(domain, Finite) and domain.labels
+        return not (others or labelled or has_arrays(self.factorization.density.space))
 
     @property
     def is_table(self) -> bool:

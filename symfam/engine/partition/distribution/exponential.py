@@ -29,7 +29,17 @@ class ExponentialLaw(Law):
         self.moments, self.derivation = moments, moments.derivation
         self.factorization, density = self.derivation.factorization, self.derivation.factorization.density
         members = density.constants + self.derivation.parameters
-        super().__init__(density.expression, self.factorization.support, members, self.derivation.log_mass)
+        super().__init__(self._expression(), self.factorization.support, members, self.derivation.log_mass)
+
+    def _expression(self) -> sp.Expr:
+        """The density as it was written, with its limit at each member where its own normalizer is 0/0."""
+        written, B = self.factorization.density.expression, self.derivation.B
+        if not (self.derivation.normalized and isinstance(B, sp.Piecewise)) or written.has(sp.Eq):
+            return written
+        kernel = self.factorization.kernel(self.factorization.eta)
+        points = ((value, where) for value, where in B.args if isinstance(where, sp.Eq) and where.lhs.is_Symbol)
+        limits = [(exponential((kernel - value).xreplace({at.lhs: at.rhs})), at) for value, at in points]
+        return sp.Piecewise(*limits, (written, True))
 
     def _expectation(self, function: sp.Expr, further: tuple[sp.Symbol, ...] = ()) -> sp.Expr:
         return super()._expectation(function, further) if further else self.moments.expectation(function)

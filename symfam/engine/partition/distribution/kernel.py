@@ -48,7 +48,8 @@ class Kernel:
 
     @cached_property
     def pdf(self) -> sp.Expr:
-        given, mass = resolve(self.expression, self.region), self.log_mass
+        single = any(case.free_symbols <= set(self.members.symbols) for case in self.expression.atoms(sp.Eq))
+        given, mass = resolve(self.expression, self.region.everywhere if single else self.region), self.log_mass
         cases = mass.args if isinstance(mass, sp.Piecewise) else [(mass, True)]
         return sp.Piecewise(*((given * tidy(exponential(-value), self.outer), where) for value, where in cases))
 
@@ -65,7 +66,11 @@ class Kernel:
     @cached_property
     def scale(self) -> sp.Expr:
         """The factor that makes exp(`log`) a density, apart from isolated members."""
-        return exponential(resolve(self._parts[0] - self.log_mass, self.outer))
+        scale = exponential(resolve(self._parts[0] - self.log_mass, self.outer))
+        # Factors such as a and exp(a) - 1 may change their signs together.
+        bare = scale.replace(sp.Abs, lambda inner: inner)
+        whole = bare == scale or not all(power.exp.is_integer for power in scale.atoms(sp.Pow) if power.has(sp.Abs))
+        return scale if whole or (side := self.outer.sign(bare)) is None else side * bare
 
     @cached_property
     def masses(self) -> list[tuple[sp.Expr, sp.Expr]]:
@@ -83,7 +88,11 @@ class Kernel:
 
     def _special(self, formula: sp.Expr) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
         exact, own = self.outer.everywhere, set(self.members.symbols)
-        gaps = [case.lhs - case.rhs for case in sp.ordered(self.log_mass.atoms(sp.Eq))]
+        gaps = [
+            case.lhs - case.rhs
+            for case in sp.ordered(sp.Tuple(self.expression, self.log_mass).atoms(sp.Eq))
+            if case.free_symbols <= own
+        ]
         for power in sp.ordered(formula.atoms(sp.Pow)):
             if power.exp.is_negative and power.free_symbols <= own and not power.has(sp.Integral, sp.Sum):
                 gaps += irreducible(power.base)

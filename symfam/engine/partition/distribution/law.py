@@ -80,11 +80,10 @@ class Law:
         cases = formula.args if isinstance(formula, sp.Piecewise) else [(formula, sp.true)]
         if self._has_open_mgf and all(continues(v, t, self.kernel.outer) and not where.has(t) for v, where in cases):
             found = formula.xreplace({t: sp.I * t})
-            return (
-                found
-                if self.kernel.outer.is_real(formula.xreplace({t: sp.S.Zero}))
-                else sp.Piecewise((1, sp.Eq(t, 0)), (found, True))
-            )
+            singular = any(case.has(t) for case in self.mgf.atoms(sp.Eq, sp.Le, sp.Ge)) or formula.xreplace(
+                {t: sp.S.Zero}
+            ).has(sp.nan, sp.zoo)
+            return sp.Piecewise((1, sp.Eq(t, 0)), (found, True)) if singular else found
         return self.expectation(sp.cos(t * x), (t,)) + sp.I * self.expectation(sp.sin(t * x), (t,))
 
     @property

@@ -165,7 +165,7 @@ def _highest(kernel: Kernel) -> sp.Expr | None:
     x, domain = kernel.only
     places = () if domain.discrete else (*landmarks(kernel.log, x), *invert(differentiate(kernel.log, x), sp.S.Zero, x))
     for place in (*places, *(end for end in domain.bounds if end.is_finite), sp.S.Zero):
-        closed = Reals(*domain.bounds, False, False).contains(place) if place.is_real else sp.false
+        closed = Reals(domain.bounds[0], domain.bounds[1], False, False).contains(place) if place.is_real else sp.false
         top = kernel.log.xreplace({x: place})
         if kernel.outer.truth(sp.S(closed)) and kernel.outer.is_real(top) and kernel.region.sign(top - kernel.log) == 1:
             return place

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import sympy as sp
 
@@ -69,6 +70,7 @@ def hazard(kernel: Kernel) -> sp.Expr:
     return min((presented(ratio, kernel.region) for ratio in ratios), key=_length)
 
 
+@lru_cache(maxsize=16)
 def stretches(kernel: Kernel) -> list[Stretch]:
     """Each part of the support from left to right; none if one of them has no closed form."""
     x, domain = kernel.only
