@@ -35,6 +35,11 @@ def test_a_lifetime_has_a_hazard_plot_and_a_location_has_none(lindley):
     assert "hazard" not in symfam.load("normal").to_latex()
 
 
+def test_a_mode_keeps_its_case_for_a_single_value():
+    text = symfam.derive("x^(c-1) (1+x) exp(-t x)", "x > 0", ["c > 0", "t > 0"]).to_markdown(sections="density")
+    assert r"\frac{1 - t}{t}" in text and "c = 1" in text
+
+
 def test_minimality_is_a_section_only_where_it_says_something(lindley):
     assert "Minimality and rank" not in titles(lindley.to_latex())
     assert "Minimality and rank" in titles(symfam.derive("exp(a sin(x)^2 + b cos(x)^2)", "0 < x < pi").to_latex())

@@ -22,16 +22,18 @@ def presented(expr: sp.Expr, region: Region) -> sp.Expr:
     found = tidy(expr, region)
     if len(found.atoms(sp.gamma, *_THROUGH_GAMMA)) > 1 and found.has(*_THROUGH_GAMMA):
         found = min(found, _with_factorials(tidy(found.rewrite([*_THROUGH_GAMMA], sp.gamma), region)), key=size)
-    found = found.replace(lambda part: part.is_Add and len(part.args) > _SHORT_SUM, _collected)
+    found = found.replace(
+        lambda part: part.is_Add and len(part.args) > _SHORT_SUM, lambda total: _collected(total, region)
+    )
     return found.replace(lambda part: part.is_Mul, lambda product: _with_shared_exponents(product, region))
 
 
-def _collected(total: sp.Expr) -> sp.Expr:
+def _collected(total: sp.Expr, region: Region) -> sp.Expr:
     """A polynomial in several symbols, by the powers of one of them if that is shorter."""
     if len(total.free_symbols) < 2 or not total.is_polynomial() or expanded_size(total) > _LONG_SUM:
         return total
     by_symbol = (
-        sp.Add(*(factored(c) * symbol**k for (k,), c in sp.Poly(total, symbol).terms()))
+        sp.Add(*(tidy(factored(c), region) * symbol**k for (k,), c in sp.Poly(total, symbol).terms()))
         for symbol in sp.ordered(total.free_symbols)
     )
     return min(total, *by_symbol, key=size)
@@ -47,8 +49,9 @@ def _with_shared_exponents(product: sp.Expr, region: Region) -> sp.Expr:
         if factor.is_Pow and factor.exp.free_symbols and region.signs(factor.base) == {1}:
             turned = factor.exp.could_extract_minus_sign()
             bases.setdefault(-factor.exp if turned else factor.exp, []).append(factor)
-    for exponent, powers in bases.items():
+    for positive, powers in bases.items():
         if len(powers) > 1:
+            exponent = positive if any(power.exp == positive for power in powers) else -positive
             base = sp.Mul(*(power.base ** (1 if power.exp == exponent else -1) for power in powers))
             shorter = min(base, tidy(factored(base), region), key=size)
             product = sp.Mul(

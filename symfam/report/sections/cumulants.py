@@ -133,7 +133,7 @@ def _worked(formulas: ReadableFormulas, opening: str) -> list[Block]:
     second = "The second derivative is the variance" if one else "The Hessian is the covariance matrix"
     entries = sp.Tuple(*(formulas.cumulant(*pair) for pair in pairs))
     if are_numbers(formulas.derivation.natural) and not is_short(entries, _LONGEST_HESSIAN):
-        return [*blocks, say(f"{second}, which is too long to be worth writing out.")]
+        return [*blocks, say(f"{second} of $@T$. It is too long to write out.")]
     blocks += [
         say(f"{second}:"),
         Display(tuple(line for pair in pairs for line in _cumulant(formulas, *pair)), abbreviated=True),

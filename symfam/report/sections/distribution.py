@@ -45,7 +45,7 @@ def distribution(formulas: ReadableFormulas) -> Section:
 
 
 def mode(formulas: ReadableFormulas) -> list[Block]:
-    if (found := formulas.of_law("mode")) is None or formulas.is_table:
+    if (found := formulas.mode) is None or formulas.is_table:
         return []
     if isinstance(found, sp.Piecewise):
         return [say("The mode is"), display(Line(r"\operatorname{mode} @X", found, label="mode"))]

@@ -84,6 +84,12 @@ class ReadableFormulas:
         return self._of_law[name]
 
     @cached_property
+    def mode(self) -> sp.Expr | None:
+        """With all its cases, since a mode can jump at a single value of a parameter."""
+        found = self._found(lambda: self.law.mode) if self.has_law else None
+        return found if found is not None and not found.has(Crossing) and is_short(found, _LARGEST_FORMULA) else None
+
+    @cached_property
     def jeffreys(self) -> sp.Expr | None:
         parameters = self.derivation.parameters
         smooth = not has_arrays(self.factorization.density.space) and not any(d.discrete for _, d in parameters.entries)

@@ -26,6 +26,8 @@ def ordered_terms(expr: sp.Add, variables: frozenset[sp.Symbol]) -> list[sp.Expr
     if len(terms) > 3 and not symbols & variables and all(map(is_monomial, terms)):
         terms.sort(key=lambda term: (-_degree(term), [-sp.degree(term, s) for s in sorted(symbols, key=spelled)]))
         return terms[::-1] if is_negative(terms[0]) and not is_negative(terms[-1]) else terms
+    if len(terms) > 2 and len(moving := symbols & variables) == 1 and _has_bracketed_powers(terms, *moving):
+        return sorted(sorted(terms, key=lambda term: _term_key(term, variables)), key=lambda t: -sp.degree(t, *moving))
     terms = sorted(_numeric_logs_joined(terms), key=lambda term: _term_key(term, variables))
     plus_number = len(terms) == 2 and terms[1].is_Number and terms[1] > 0
     if plus_number and not is_monomial(terms[0]) and not terms[0].has(sp.log, sp.polygamma):
@@ -53,6 +55,16 @@ def _term_key(term: sp.Expr, variables: frozenset[sp.Symbol]) -> tuple[Any, ...]
     degree = sum(f.exp if f.is_Pow and f.exp.is_Integer else int(f.is_Symbol) for f in statistic)
     coefficients = sorted(spelled(symbol) for symbol in symbols - moving if symbol.name.startswith("eta"))
     return (int(moving != symbols), coefficients, abs(degree), [*map(spelled, statistic)], spelled(term))
+
+
+def _has_bracketed_powers(terms: list[sp.Expr], x: sp.Symbol) -> bool:
+    """Whether they make a polynomial in x with sums among its coefficients."""
+    parts = [term.as_independent(x, as_Add=False) for term in terms]
+    return (
+        all(is_monomial(power) for _, power in parts)
+        and any(c.has(sp.Add) and power != 1 for c, power in parts)
+        and not any(c.has(sp.Function) for c, _ in parts)
+    )
 
 
 def _degree(term: sp.Expr) -> int:

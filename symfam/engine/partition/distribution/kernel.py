@@ -16,7 +16,7 @@ from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import enumerate_points
 from symfam.algebra.rewrite.cases import resolve, resolve_condition
 from symfam.algebra.rewrite.logarithms import exponential, split_log
-from symfam.algebra.rewrite.tidy import tidy
+from symfam.algebra.rewrite.presentation import presented
 from symfam.errors import InputError
 
 _LISTED, _MOST_SPECIAL = 12, 3
@@ -51,7 +51,7 @@ class Kernel:
         single = any(case.free_symbols <= set(self.members.symbols) for case in self.expression.atoms(sp.Eq))
         given, mass = resolve(self.expression, self.region.everywhere if single else self.region), self.log_mass
         cases = mass.args if isinstance(mass, sp.Piecewise) else [(mass, True)]
-        return sp.Piecewise(*((given * tidy(exponential(-value), self.outer), where) for value, where in cases))
+        return sp.Piecewise(*((given * presented(exponential(-value), self.outer), where) for value, where in cases))
 
     @cached_property
     def _parts(self) -> tuple[sp.Expr, sp.Expr]:
