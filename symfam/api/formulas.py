@@ -98,6 +98,8 @@ class Formulas:
         return self._public(guarded(work, self.timeout))
 
     def _at(self, formula: Callable[[], sp.Expr], symbol: sp.Symbol, value: sp.Expr) -> sp.Expr:
+        if value.has(sp.I, sp.oo, -sp.oo, sp.zoo, sp.nan):
+            raise InputError(f"The argument must be real and finite; got {value}.")
         if value.has(*self._density.variables.symbols):
             raise InputError(f"The argument {value} names the variable of the density. Use another name.")
         return self._worked_out(lambda: substituted(formula(), {symbol: value}))

@@ -63,6 +63,10 @@ def at(expr, values):
     return expr.subs({s: sp.Rational(values[s.name]) for s in expr.free_symbols if s.name in values})
 
 
+def test_a_shifted_kernel_has_its_center_as_its_mean():
+    assert symfam.derive("exp(-a abs(x - 2)^3)", LINE, "a > 0").mean == 2
+
+
 def total(expr, x, cuts):
     function = sp.lambdify(x, expr, "mpmath")
     if isinstance(cuts, range):

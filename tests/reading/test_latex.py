@@ -6,6 +6,8 @@ from symfam import InputError
 from symfam.reading import read
 
 SAME = [
+    (r"\frac{(a)_x {e}^{-x}}{x^s \zeta(s)}", "rf(a, x) exp(-x)/(x^s zeta(s))"),
+    (r"\zeta(1 + x) e^{-\zeta x}", "zeta*(1 + x) exp(-zeta*x)"),
     (
         r"$\frac{\beta^\alpha}{\Gamma(\alpha)} x^{\alpha-1} e^{-\beta x}$",
         "beta^alpha x^(alpha-1) exp(-beta x)/gamma(alpha)",
@@ -107,6 +109,9 @@ def test_the_domains_may_follow_the_formula():
         (r"\cos x/2 + a", "/", "ambiguous"),
         (r"e^{-x/2\theta}", r"\theta", "ambiguous"),
         (r"\theta g(x)", "g", "no function"),
+        (r"a \phi(x)", r"\phi", "no function"),
+        (r"\theta^x / Z(\theta, 2)", "Z", "no function"),
+        (r"\theta^x B_x", "B", "ambiguous"),
         (r"\frac{a}{x} + \frac{1}{0 + }", None, "cannot stand here"),
         (r"x^a \cdot 9^{9^{9^9}}", None, "digits"),
         (r"\sqrt" * 500 + "x", None, "nested|ends too soon"),

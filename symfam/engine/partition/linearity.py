@@ -17,6 +17,7 @@ from symfam.algebra.analyze.factors import expanded_size
 from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.length import size
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH, Piece, pieces
 from symfam.algebra.rewrite.forms import ONE, Form, linear_form, total
@@ -92,22 +93,29 @@ def by_sinh(piece: Piece, outer: Region) -> Evaluated | None:
 
 def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
     """The integral over the piece of one product times exp(kernel), where it converges."""
-    if (waves := _in_factor(weight, piece)) and (value := _term_by_term(waves, piece, outer)) is not None:
-        return value
-    if (value := _single(weight, piece, outer)) is not None or not piece.is_explicit:
-        return value
-    x, (factors, rest) = piece.variable, _whole_factors(piece, outer)
-    if factors.has(sp.Add) and (value := _term_by_term(linear_form(weight * factors, [x], piece.region), rest, outer)):
-        return value
+    values = (_term_by_term(terms, rest, outer) for terms, rest in _expansions(weight, piece, outer))
+    return next((value for value in values if value is not None), None)
+
+
+def _expansions(weight: sp.Expr, piece: Piece, outer: Region) -> Iterator[tuple[Form, Piece]]:
+    """Ways to write the integrand as a sum of weights times a kernel, those with the plainest results first."""
+    x, smooth = piece.variable, piece.is_explicit and not isinstance(piece.domain, Finite)
+    if smooth and (waves := _in_factor(weight, piece)):
+        yield waves, piece
     # A kernel that is simple in the distance from an end of the piece takes a polynomial in that distance.
-    for end in (
-        piece.domain.bounds if weight.has(x) and weight.is_polynomial(x) and not piece.expr.has(sp.sin, sp.cos) else ()
-    ):
-        if end != 0 and not end.is_infinite:
-            shifted = sp.Poly(weight.xreplace({x: x + end}), x).terms()
-            if (value := _term_by_term({(x - end) ** k: c for (k,), c in shifted}, piece, outer)) is not None:
-                return value
-    return None
+    shifts = smooth and weight.has(x) and weight.is_polynomial(x) and not piece.expr.has(sp.sin, sp.cos)
+    ends = [end for end in piece.domain.bounds if end != 0 and not end.is_infinite] if shifts else []
+    centers = [end for end in ends if size(piece.expr.xreplace({x: x + end})) < size(piece.expr)]
+    yield from ((_about(end, weight, x), piece) for end in centers)
+    yield {weight: ONE}, piece
+    factors, rest = _whole_factors(piece, outer) if smooth else (ONE, piece)
+    if factors.has(sp.Add):
+        yield linear_form(weight * factors, [x], piece.region), rest
+    yield from ((_about(end, weight, x), piece) for end in ends if end not in centers)
+
+
+def _about(end: sp.Expr, polynomial: sp.Expr, x: sp.Symbol) -> Form:
+    return {(x - end) ** k: c for (k,), c in sp.Poly(polynomial.xreplace({x: x + end}), x).terms()}
 
 
 def _in_factor(weight: sp.Expr, piece: Piece) -> Form | None:

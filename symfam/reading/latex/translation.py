@@ -11,7 +11,7 @@ from typing import NoReturn
 from lark import Token
 
 from symfam.reading import limits
-from symfam.reading.functions import ALL_FUNCTIONS, FUNCTIONS, SYMBOL_FIRST
+from symfam.reading.functions import ALL_FUNCTIONS, CONSTANTS, FUNCTIONS, SYMBOL_FIRST
 from symfam.reading.latex.lexemes import CASES, ROW, Lexeme, split
 from symfam.reading.names import LETTERS, Vocabulary, spelled_out
 from symfam.reading.source import Source
@@ -135,8 +135,14 @@ class Translator:
             return self._cases(item)
         if item.text in (r"\lfloor", r"\lceil"):
             return self._call(item, "floor" if item.text == r"\lfloor" else "ceiling", self.inner(item.inside))
-        if item.text == "{" and len(item.inside) == 1 and (self._next("_") or item.inside[0].kind == "word"):
+        if (
+            item.text == "{"
+            and len(item.inside) == 1
+            and (self._next("_") or self._next("^") or item.inside[0].kind == "word")
+        ):
             return self._atom(item.inside[0])
+        if item.text == "(" and self._next("_"):  # Pochhammer's symbol
+            return self._call(item, "rf", self.inner(item.inside), self.inner(self._argument(self.rest.popleft())))
         ends = ("(", ")") if item.text == "{" else (item.text[-1], item.closing.text[-1])
         if ends[1] not in _KINDS:
             self._fail(item.closing, f"This does not match the {item.text} that it closes.")
@@ -187,7 +193,9 @@ class Translator:
         count = len(split(self.rest[0].inside, ",", ";")) if self._opens() else 0
         if (name, count) in _BY_COUNT:
             return self._call(item, _BY_COUNT[name, count], *self._arguments())
-        if name == "Gamma" and not self.vocabulary.find(name):
+        if (name == "Gamma" and not self.vocabulary.find(name)) or (
+            name == "zeta" and count and not self._is_symbol(item, name)
+        ):
             return self._operator(item, name)
         if name in ("phi", "varphi") and count == 1 and r"\Phi" in self.source.text and not self.vocabulary.find(name):
             return self._call(item, "normal_pdf", *self._arguments())
@@ -198,8 +206,17 @@ class Translator:
         symbol = self._made(item, name)
         if not self._opens() or name in SYMBOL_FIRST or (name in ALL_FUNCTIONS and name not in _GREEK):
             return symbol
-        lone = len(self.rest[0].inside) == 1 and len(name) == 1 and not self.vocabulary.find(name)
-        return symbol if lone else [*symbol, token_at("TIMES", "", item.end, item.end)]
+        inside = self.rest[0].inside
+        if not self._is_symbol(item, name) and (len(inside) == 1 or len(split(inside, ",", ";")) > 1):
+            self._fail(item, f"There is no function {name}. For a product, write {item.text} \\cdot (...).")
+        return [*symbol, token_at("TIMES", "", item.end, item.end)]
+
+    def _is_symbol(self, item: Lexeme, name: str) -> bool:
+        """Whether it is declared, or stands somewhere without a bracket after it."""
+        bare = re.escape(item.text) + r"(?!\s*(\\left|\\[bB]igg?l?)?\s*\()"
+        return bool(
+            self.vocabulary.find(name) or name in CONSTANTS or (name in _GREEK and re.search(bare, self.source.text))
+        )
 
     def _subscripted(self, item: Lexeme, name: str) -> Tokens:
         mark = self.rest[0]
@@ -210,6 +227,11 @@ class Translator:
         whole = f"{name}_{self._word(below)}" if plain else ""
         if name in _WITH_ORDER and self._opens() and not self.vocabulary.find(whole):
             return self._call(item, _WITH_ORDER[name], self.inner(below), *self._arguments())
+        if name in ("B", "C") and self._word(below) in self.vocabulary.variables and not self.vocabulary.find(whole):
+            self._fail(
+                item,
+                r"This is ambiguous. Write \operatorname{bell}(x) or \operatorname{catalan}(x), or declare the name.",
+            )
         if not plain:
             self._fail(mark, "A subscript is part of a name, and holds only letters and digits.")
         return self._symbol(replace(item, end=below[-1].end), whole)
