@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -309,7 +310,7 @@ class Family(Reportable, Generating, Formulas):
     def _sections(self) -> list[Any]:
         from symfam.inference.overview import overview
 
-        return [*self._record.history, overview(self._record)]
+        return [*(replace(section, name="origin") for section in self._record.history), overview(self._record)]
 
     def _incoming(self, value: Any) -> Any:
         """A caller's expression, in the private symbols."""

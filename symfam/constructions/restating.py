@@ -55,7 +55,7 @@ def substituted(density: Density, rule: Mapping[sp.Basic, sp.Basic]) -> Density:
 def built(density: Density, timeout: float | None, name: str | None, *blocks: Block) -> Derived:
     """The family of a new density, whose report says in these blocks where it comes from."""
     family = derived(replace(density, name=name, description=None), timeout)
-    family.origin = Origin(Section(ORIGIN, blocks, "origin"))
+    family.origin = Origin(Section(ORIGIN, blocks))
     return family
 
 

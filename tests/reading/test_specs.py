@@ -29,7 +29,7 @@ def test_a_saved_spec_reads_as_the_clean_one(tmp_path, content):
     ("content", "words"),
     [
         (CLEAN.replace("parameters", "paramters").encode(), "Did you mean parameters"),
-        (CLEAN.replace('"0..n"', "0..n").encode(), "line 4"),
+        (CLEAN.replace('"0..n"', "0..n").encode(), "line 5"),
         (CLEAN.replace("density =", "# ").encode(), "no density"),
         (CLEAN.replace("variables =", "# ").encode(), "no variables"),
         (CLEAN.replace('"binomial"', "3").encode(), "name must be text"),
