@@ -17,9 +17,10 @@ from symfam.algebra.analyze.factors import expanded_size
 from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.length import size
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH, Piece, pieces
-from symfam.algebra.rewrite.forms import ONE, linear_form, total
+from symfam.algebra.rewrite.forms import ONE, Form, linear_form, total
 from symfam.algebra.rewrite.logarithms import HYPERBOLIC, exponential
 from symfam.algebra.steps import Step, say
 from symfam.engine.partition.one_variable import closed_form, confirmed
@@ -32,40 +33,54 @@ _MOST_TERMS, _SLIGHT = 12, sp.Rational(1, 90)
 
 def by_linearity(piece: Piece, outer: Region) -> Evaluated | None:
     """The integral where h has a factor that is a sum or a whole power, as in (1 + x) exp(-a x)."""
-    x = piece.variable
-    form = linear_form(piece.expr, [x], piece.region, against=outer.given[0])
-    logs = [atom for atom, power in form.items() if isinstance(atom, sp.log) and power.is_Integer and power > 0]
-    if not logs:
+    weight, rest = _whole_factors(piece, outer)
+    if (
+        weight == 1
+        or (result := _term_by_term(linear_form(weight, [piece.variable], piece.region), rest, outer)) is None
+    ):
         return None
+    rule = say("Multiply out the factor {}, and take the terms one at a time.", weight)
+    found = Evaluated(sp.log(result), (Step(rule, integral_of(piece), result),))
+    return found if confirmed(found.value, piece, outer) else None
+
+
+def _whole_factors(piece: Piece, outer: Region) -> tuple[sp.Expr, Piece]:
+    """The factors of the integrand that have whole positive powers, and the piece without them."""
+    form = linear_form(piece.expr, [piece.variable], piece.region, against=outer.given[0])
+    logs = [atom for atom, power in form.items() if isinstance(atom, sp.log) and power.is_Integer and power > 0]
     weight = sp.Mul(*(atom.args[0].rewrite([*HYPERBOLIC], sp.exp) ** form.pop(atom) for atom in logs))
-    terms = linear_form(weight, [x], piece.region)
+    return weight, replace(piece, expr=total(form))
+
+
+def _term_by_term(terms: Form, piece: Piece, outer: Region) -> sp.Expr | None:
     if len(terms) > _MOST_TERMS:
         return None
     values = []
     for atom, coefficient in terms.items():
-        if (value := weighted(atom, replace(piece, expr=total(form)), outer)) is None:
+        if (value := _single(atom, piece, outer)) is None:
             return None
         values.append(coefficient * value)
-    result = sp.Add(*values)
-    rule = say("Multiply out the factor {}, and take the terms one at a time.", weight)
-    found = Evaluated(sp.log(result), (Step(rule, integral_of(piece), result),))
-    return found if confirmed(found.value, piece, outer) else None
+    return sp.Add(*values)
 
 
 def by_sinh(piece: Piece, outer: Region) -> Evaluated | None:
     """The root of a positive quadratic becomes cosh t, and the Jacobian is a sum of two exponentials."""
     x, t = piece.variable, sp.Dummy("t", real=True)
     radicands = {power.base for power in piece.expr.atoms(sp.Pow) if power.exp == sp.S.Half and power.has(x)}
-    quadratic = radicands.pop().as_poly(x) if len(radicands) == 1 and piece.domain == Reals() else None
+    quadratic = radicands.pop().as_poly(x) if len(radicands) == 1 and not piece.domain.discrete else None
     if quadratic is None or quadratic.degree() != 2:
         return None
     a, b, c = quadratic.all_coeffs()
-    least, region = sp.expand(c - b**2 / (4 * a)), outer.with_symbol(t, Reals())
+    ends = [end if end.is_infinite else end + b / (2 * a) for end in piece.domain.bounds]
+    if not all(end.is_infinite or end == 0 for end in ends):
+        return None
+    least, domain = sp.expand(c - b**2 / (4 * a)), Reals(*ends)
+    region = outer.with_symbol(t, domain)
     position = sp.sqrt(least / a) * sp.sinh(t) - b / (2 * a)
     roots = {
         part: (sp.sqrt(least) * sp.cosh(t)) ** 2 for part in piece.expr.atoms(sp.Add) if part.as_poly(x) == quadratic
     }
-    moved = Piece(t, Reals(), piece.expr.xreplace(roots | {x: position}) + sp.log(sp.cosh(t)), t, region)
+    moved = Piece(t, domain, piece.expr.xreplace(roots | {x: position}) + sp.log(sp.cosh(t)), t, region)
     if (found := by_linearity(moved, outer)) is None:
         return None
     scale = sp.sqrt(least / a)
@@ -78,6 +93,53 @@ def by_sinh(piece: Piece, outer: Region) -> Evaluated | None:
 
 def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
     """The integral over the piece of one product times exp(kernel), where it converges."""
+    values = (_term_by_term(terms, rest, outer) for terms, rest in _expansions(weight, piece, outer))
+    return next((value for value in values if value is not None), None)
+
+
+def _expansions(weight: sp.Expr, piece: Piece, outer: Region) -> Iterator[tuple[Form, Piece]]:
+    """Ways to write the integrand as a sum of weights times a kernel, those with the plainest results first."""
+    x, smooth = piece.variable, piece.is_explicit and not isinstance(piece.domain, Finite)
+    if smooth and (waves := _in_factor(weight, piece)):
+        yield waves, piece
+    # A kernel that is simple in the distance from an end of the piece takes a polynomial in that distance.
+    shifts = smooth and weight.has(x) and weight.is_polynomial(x) and not piece.expr.has(sp.sin, sp.cos)
+    ends = [end for end in piece.domain.bounds if end != 0 and not end.is_infinite] if shifts else []
+    centers = [end for end in ends if size(piece.expr.xreplace({x: x + end})) < size(piece.expr)]
+    yield from ((_about(end, weight, x), piece) for end in centers)
+    yield {weight: ONE}, piece
+    factors, rest = _whole_factors(piece, outer) if smooth else (ONE, piece)
+    if factors.has(sp.Add):
+        yield linear_form(weight * factors, [x], piece.region), rest
+    yield from ((_about(end, weight, x), piece) for end in ends if end not in centers)
+
+
+def _about(end: sp.Expr, polynomial: sp.Expr, x: sp.Symbol) -> Form:
+    return {(x - end) ** k: c for (k,), c in sp.Poly(polynomial.xreplace({x: x + end}), x).terms()}
+
+
+def _in_factor(weight: sp.Expr, piece: Piece) -> Form | None:
+    """A wave as a polynomial in a factor of the kernel, as cos x is (1 + cos x) - 1."""
+    if (
+        not isinstance(weight, sp.cos)
+        or expanded_size(weight.args[0]) > 1
+        or abs(weight.args[0].as_coeff_Mul()[0]) > _MOST_TERMS
+    ):
+        return None
+    wave, level = sp.cos(piece.variable), sp.Dummy()
+    for factor in (call.args[0] for call in sp.ordered(piece.expr.atoms(sp.log)) if call.has(wave)):
+        constant, moving = factor.as_independent(piece.variable, as_Add=True)
+        if not (slope := moving / wave).has(piece.variable):
+            polynomial = sp.expand_trig(weight).xreplace({wave: (level - constant) / slope})
+            return (
+                None
+                if polynomial.has(piece.variable)
+                else {factor**k: c for (k,), c in sp.Poly(polynomial, level).terms()}
+            )
+    return None
+
+
+def _single(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
     x = piece.variable
     if isinstance(piece.domain, Finite):
         return weight.xreplace({x: piece.domain.values[0]}) * exponential(piece.expr)
@@ -105,6 +167,7 @@ def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
                 for _ in range(count):
                     value = differentiate(value, rates[g])
             value = side * value.xreplace(dict.fromkeys(rates.values(), sp.S.Zero))
+            value = value.replace(lambda part: isinstance(part, sp.hyper) and part.argument == 0, lambda _: ONE)
             if compiled(value)(outer.typical[0]).is_finite():
                 return value
     return _by_sign(weight, piece, outer) if piece.region.sign(weight) is None else None

@@ -7,9 +7,10 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.report.document import Average, SampleSum
 from symfam.report.tex.special_functions import OPERATORS
 
-OPEN_ENDED = (sp.Integral, sp.Sum, sp.Product)
+OPEN_ENDED = (sp.Integral, sp.Sum, sp.Product, SampleSum)
 
 
 def ordered_terms(expr: sp.Add, variables: frozenset[sp.Symbol]) -> list[sp.Expr]:
@@ -17,6 +18,16 @@ def ordered_terms(expr: sp.Add, variables: frozenset[sp.Symbol]) -> list[sp.Expr
     terms = list(expr.args)
     if sum(term.is_Number for term in terms) > 1 or any(term.is_Add for term in terms):
         return terms
+    symbols = symbols_of(expr)
+    if len(terms) > 2 and len(symbols) == 1 and all(map(is_monomial, terms)):
+        # A polynomial rises in a variable and falls in a parameter, unless it would then open with a minus sign.
+        terms.sort(key=lambda term: sp.degree(term, *symbols), reverse=not symbols & variables)
+        return terms[::-1] if is_negative(terms[0]) and not is_negative(terms[-1]) else terms
+    if len(terms) > 3 and not symbols & variables and all(map(is_monomial, terms)):
+        terms.sort(key=lambda term: (-_degree(term), [-sp.degree(term, s) for s in sorted(symbols, key=spelled)]))
+        return terms[::-1] if is_negative(terms[0]) and not is_negative(terms[-1]) else terms
+    if len(terms) > 2 and len(moving := symbols & variables) == 1 and _has_bracketed_powers(terms, *moving):
+        return sorted(sorted(terms, key=lambda term: _term_key(term, variables)), key=lambda t: -sp.degree(t, *moving))
     terms = sorted(_numeric_logs_joined(terms), key=lambda term: _term_key(term, variables))
     plus_number = len(terms) == 2 and terms[1].is_Number and terms[1] > 0
     if plus_number and not is_monomial(terms[0]) and not terms[0].has(sp.log, sp.polygamma):
@@ -31,17 +42,35 @@ def ordered_terms(expr: sp.Add, variables: frozenset[sp.Symbol]) -> list[sp.Expr
 
 def _term_key(term: sp.Expr, variables: frozenset[sp.Symbol]) -> tuple[Any, ...]:
     symbols = symbols_of(term)
+    if term.has(SampleSum):
+        return (4.5, isinstance(term.as_coeff_Mul()[1], SampleSum), spelled(term))
     if any(isinstance(factor, sp.Sum | sp.Piecewise) and not is_indicator(factor) for factor in sp.Mul.make_args(term)):
         return (5, spelled(term))
     if not symbols:
         return (3 + term.is_Number, is_negative(term), spelled(term))
     moving = symbols & variables
     if not moving:
-        return (2, is_negative(term), 0, spelled(term.as_coeff_Mul()[1]))
+        return (2, is_negative(term), -_degree(term), spelled(term.as_coeff_Mul()[1]))
     statistic = [factor for factor in sp.Mul.make_args(term) if symbols_of(factor) & moving]
     degree = sum(f.exp if f.is_Pow and f.exp.is_Integer else int(f.is_Symbol) for f in statistic)
     coefficients = sorted(spelled(symbol) for symbol in symbols - moving if symbol.name.startswith("eta"))
     return (int(moving != symbols), coefficients, abs(degree), [*map(spelled, statistic)], spelled(term))
+
+
+def _has_bracketed_powers(terms: list[sp.Expr], x: sp.Symbol) -> bool:
+    """Whether they make a polynomial in x with sums among its coefficients."""
+    parts = [term.as_independent(x, as_Add=False) for term in terms]
+    return (
+        all(is_monomial(power) for _, power in parts)
+        and any(c.has(sp.Add) and power != 1 for c, power in parts)
+        and not any(c.has(sp.Function) for c, _ in parts)
+    )
+
+
+def _degree(term: sp.Expr) -> int:
+    """That of a monomial, and one for any other term."""
+    factors = (factor for factor in sp.Mul.make_args(term) if not factor.is_number)
+    return sum(int(factor.as_base_exp()[1]) for factor in factors) if is_monomial(term) else 1
 
 
 def _numeric_logs_joined(terms: list[sp.Expr]) -> list[sp.Expr]:
@@ -103,7 +132,11 @@ def is_monomial(term: sp.Expr) -> bool:
 
 @lru_cache(maxsize=8192)
 def symbols_of(expr: sp.Basic) -> frozenset[sp.Symbol]:
-    return frozenset([expr]) if expr.is_Symbol else frozenset().union(*map(symbols_of, expr.args))
+    return (
+        frozenset([expr])
+        if expr.is_Symbol or isinstance(expr, Average)
+        else frozenset().union(*map(symbols_of, expr.args))
+    )
 
 
 @lru_cache(maxsize=8192)
