@@ -88,6 +88,8 @@ def _parser() -> argparse.ArgumentParser:
     form.add_argument("--fragment", action="store_true", help="LaTeX without a preamble, to \\input into a paper")
     form.add_argument("--markdown", action="store_true", help="Markdown with mathematics")
     report.add_argument("--no-figures", dest="figures", action="store_false", help="leave out the figures")
+    report.add_argument("--sections", metavar="NAMES", help="just these sections, such as result,moments")
+    report.add_argument("--label-prefix", metavar="TEXT", default="symfam:", help="the start of each LaTeX label")
 
     _add_data(command("fit", "estimate the parameters from a CSV, TSV or Parquet file", "source", "json"))
 

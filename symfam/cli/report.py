@@ -19,10 +19,8 @@ def run(arguments: Namespace) -> Status:
     if markdown and arguments.fragment:
         raise InputError("A fragment is LaTeX. Write it to a .tex file.")
     density, _ = read_source(arguments)
-    found, options = (
-        presented(density, arguments.timeout),
-        {"templates": arguments.templates, "figures": arguments.figures},
-    )
+    found = presented(density, arguments.timeout)
+    options = {name: getattr(arguments, name) for name in ("templates", "figures", "sections", "label_prefix")}
     text = found.to_markdown(**options) if markdown else found.to_latex(fragment=arguments.fragment, **options)
     write_document(text, arguments.output)
     return Status.SUCCESS

@@ -11,6 +11,7 @@ from symfam.engine.run import limited
 from symfam.errors import InputError
 from symfam.reading import Density, read
 from symfam.reading.declarations import Declaration, Role, declare
+from symfam.reading.latex import is_latex
 from symfam.reading.values import held_value
 from symfam.specs import catalog_name, load_spec
 from symfam.suggestions import did_you_mean
@@ -27,7 +28,7 @@ def _read_source(arguments: Namespace, keep_constants: bool) -> tuple[Density, d
     given = [d for key, role in _ROLES.items() for d in declare(getattr(arguments, key), role)]
     named = {"name": arguments.name} if arguments.name else {}
     if not _is_spec(arguments):
-        if not arguments.variables:
+        if not arguments.variables and not is_latex(arguments.source):
             raise InputError('A formula needs its variable and domain. Add them, as in --var "x in (0, oo)".')
         return read(
             arguments.source.strip(), arguments.variables, arguments.parameters, arguments.constants, **named

@@ -8,7 +8,7 @@ from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.matrix.nodes import is_column, shape_of
 from symfam.algebra.matrix.rules import conj, fill, like, outer
 from symfam.codegen.form.formulas import Formula
-from symfam.codegen.plan import Plan, is_closed
+from symfam.codegen.plan import Plan
 
 _LONGEST_VARIANCE = 80
 
@@ -171,7 +171,7 @@ def closed_form(plan: Plan, name: str) -> Formula | None:
         return None
     if plan.shaped:
         return definition(plan) or None
-    if name in _NEEDS and not is_closed(getattr(plan.moments, _NEEDS[name])):
+    if name in _NEEDS and not plan.is_quick(getattr(plan.moments, _NEEDS[name])):
         return None
     formula = definition(plan)
-    return formula if formula and all(map(is_closed, formula.expressions)) else None
+    return formula if formula and all(map(plan.is_quick, formula.expressions)) else None

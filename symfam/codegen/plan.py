@@ -20,6 +20,7 @@ from symfam.algebra.rewrite.cases import resolve
 from symfam.algebra.rewrite.logarithms import split_log
 from symfam.algebra.steps import plain
 from symfam.codegen.form.formulas import Translator
+from symfam.codegen.form.scalars import slow_calls
 from symfam.identifiers import Names
 
 _LONGEST_TEXT = 400
@@ -41,11 +42,16 @@ class Plan:
         self.theta = (*self.parameters, *self.constants)
         self.at_x, self.at_eta = (*self.variables, *self.constants), (*self.natural, *self.constants)
         self.shaped, self.sizes = has_arrays(self.density.space), dimensions(self.density.space)
-        self.order, self.closed_form = self.factorization.order, self.shaped or is_closed(self.derivation.A)
+        self.order, self.closed_form = self.factorization.order, self.shaped or self.is_quick(self.derivation.A)
         self.discrete = all(domain.discrete for _, domain in self.factorization.support.entries)
         self.names = Names(self.variables, self.parameters, self.constants)
         self.labels = [getattr(self.density.variables[symbol], "labels", ()) for symbol in self.variables]
         self.translator = self._translator()
+
+    def is_quick(self, expr: sp.Basic) -> bool:
+        """Whether it is closed, with no function of the parameters that one quadrature would outrun."""
+        slow = () if len(self.variables) > 1 else slow_calls(expr)
+        return is_closed(expr) and all(call.has(*self.variables) for call in slow)
 
     @property
     def at_mu(self) -> tuple[sp.Symbol, ...]:
@@ -97,7 +103,7 @@ class Plan:
         found = self.factorization
         if self.shaped:
             return found.log_density - self.derivation.log_mass
-        if not is_closed(self.density.expression):
+        if not self.is_quick(self.density.expression):
             return found.log_h + sp.Add(*(e * t for e, t in zip(found.eta, found.T, strict=True))) - self.derivation.B
         region = Region(self.parameter_space + found.support)
         # Factored, 1 + exp(-x**2) would hold exp(x**2), which overflows where the sum is plainly 1.
@@ -113,7 +119,7 @@ class Plan:
     @property
     def member_log_kernel(self) -> sp.Expr:
         """The log-density in the user's parameters, without a normalizer that has no closed form."""
-        return sp.Add(*filter(is_closed, sp.Add.make_args(self.log_density)))
+        return sp.Add(*filter(self.is_quick, sp.Add.make_args(self.log_density)))
 
     @cached_property
     def squares(self) -> dict[int, tuple[int, sp.Expr]]:

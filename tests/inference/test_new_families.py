@@ -140,11 +140,12 @@ def test_copies_with_symbolic_n(catalog_family):
     assert module.log_partition([1.0, -3.0], n=3) == pytest.approx(at(sample.A, eta1=1, eta2=-3, n=3))
 
 
-def test_copies_from_outside_the_catalog(lindley, bell):
+def test_copies_from_outside_the_catalog(lindley):
     x = np.linspace(0.1, 3, 40)
     expected = np.log(1.2**2 / 2.2 * (1 + x) * np.exp(-1.2 * x)).sum()
     assert lindley.iid(40).numeric().logpdf(x, 1.2) == pytest.approx(expected)
-    sample, weights = bell.iid("m"), [0.8 ** (k * k) for k in range(40)]
+    cubic = symfam.derive("q^(x^3)", "x in 0..oo", "0 < q < 1")
+    sample, weights = cubic.iid("m"), [0.8 ** (k**3) for k in range(12)]
     assert at(sample.B, m=3, q=0.8) == pytest.approx(3 * math.log(sum(weights)))
     with pytest.raises(Undecided, match="no code"):
         sample.numeric()

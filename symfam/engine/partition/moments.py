@@ -9,6 +9,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Space, fresh_symbols
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.precision import precisely
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.forms import merged, total
 from symfam.algebra.rewrite.joining import joined_logs
@@ -64,6 +65,7 @@ class Moments:
         return fresh_symbols("mu", self._factorization.order, self._factorization.density.space)
 
     @cached_property
+    @precisely
     def natural_from_mean(self) -> tuple[sp.Expr, ...] | None:
         natural = self.derivation.natural
         means = {symbol: self.generic_cumulant(i) for i, symbol in enumerate(self.mean_symbols)}
@@ -81,6 +83,7 @@ class Moments:
         return self._members.rewritten(expr) if isinstance(expr, sp.Expr) else self._members.condition(expr)
 
     @cached_property
+    @precisely
     def parameters_from_mean(self) -> dict[sp.Symbol, sp.Expr] | None:
         """The closed form of the maximum likelihood estimate, in `mean_symbols`."""
         if not self.derivation.identifiable or self._factorization.kind != "full":

@@ -19,7 +19,7 @@ from symfam.codegen.form.formulas import Formula
 from symfam.codegen.form.nodes import Function, Node, named
 from symfam.codegen.marks import is_smooth, marks_of
 from symfam.codegen.passes.removable import has_single_points, with_series
-from symfam.codegen.plan import Plan, is_closed
+from symfam.codegen.plan import Plan
 from symfam.codegen.points import parameter_ends
 from symfam.errors import InputError, Undecided
 
@@ -120,7 +120,7 @@ class StanPlan(Plan):
         if has_single_points(A, ()):
             B = self.substituted(with_series(A, ()), dict(zip(self.natural, self.factorization.eta, strict=True)))
         try:
-            return self.function("log_normalizer", self.theta, B) if is_closed(B) else None
+            return self.function("log_normalizer", self.theta, B) if self.is_quick(B) else None
         except Undecided:
             if self.shaped:
                 raise
