@@ -250,7 +250,7 @@ def test_a_moment_without_a_closed_form_says_so():
     family = symfam.derive(density, {"x": "simplex(d)"}, {"m": "(-oo, oo)^(d - 1)"})
     with pytest.raises(ValueError, match=r"The mean .* No closed form"):
         family.numeric().mean([0, 0])
-    assert "No closed form is known for the mean" in " ".join(family.to_latex().split())
+    assert "## Moments" not in family.to_markdown()
 
 
 def test_a_square_root_of_the_covariance_is_fitted():

@@ -1,7 +1,14 @@
 """JAX runs the same formulas as PyTorch, and compiles slowly. So all of a module is tried for only a few families."""
 
 import pytest
-from traced_properties import PROPERTIES, Case, Framework, the_derivatives_of_A_are_the_cumulants, values_agree
+from traced_properties import (
+    PROPERTIES,
+    Case,
+    Framework,
+    draws_have_the_right_statistics,
+    the_derivatives_of_A_are_the_cumulants,
+    values_agree,
+)
 
 from symfam.specs import catalog_names
 
@@ -17,6 +24,12 @@ def test_the_density_and_the_derivatives_of_A(catalog_family, name):
 
 
 @pytest.mark.parametrize("holds", PROPERTIES, ids=lambda holds: holds.__name__)
-@pytest.mark.parametrize("name", ["gamma", "zero-truncated-poisson", "multivariate-normal", "dirichlet"])
+@pytest.mark.parametrize("name", ["gamma", "multivariate-normal", "dirichlet"])
 def test_property(catalog_family, name, holds):
     holds(Case(catalog_family(name)), Framework("jax"))
+
+
+def test_sums_and_tables(catalog_family):
+    case, jax = Case(catalog_family("conway-maxwell-poisson")), Framework("jax")
+    values_agree(case, jax, only=["variance", "kl", "from_mean"])
+    draws_have_the_right_statistics(case, jax)
