@@ -75,15 +75,15 @@ class Plan:
         return self.density.with_limits(space) if self.closed_form else space
 
     @cached_property
-    def has_ends(self) -> bool:
-        """Whether a formula may meet a closed end of a domain."""
-        domains = (
-            getattr(d, "entry", d)
-            for _, d in self.with_limits(self.parameter_space + self.factorization.support).entries
-        )
-        return any(
-            isinstance(d, Simplex) or (isinstance(d, Reals) and not (d.lower_open and d.upper_open)) for d in domains
-        )
+    def reaching_ends(self) -> list[sp.Symbol]:
+        """The symbols that may lie on a closed end of their domains."""
+        space = self.with_limits(self.parameter_space + self.factorization.support)
+        domains = ((symbol, getattr(domain, "entry", domain)) for symbol, domain in space.entries)
+        return [
+            symbol
+            for symbol, d in domains
+            if isinstance(d, Simplex) or (isinstance(d, Reals) and not (d.lower_open and d.upper_open))
+        ]
 
     @cached_property
     def support(self) -> Space:

@@ -81,7 +81,9 @@ class NumPyPlan(PythonPlan, Writer):
             self.plain,
             lean=(self.lean or self.plain) and name in (*_MOMENTS, "logpdf"),
             through="_solved" if name == "natural_gradient" else None,
-            at_ends=self.has_ends and self.takes_limits and name in (*_MOMENTS, "logpdf", "kl", "logpdf_natural"),
+            at_ends=bool(self.reaching_ends)
+            and self.takes_limits
+            and name in (*_MOMENTS, "logpdf", "kl", "logpdf_natural"),
         )
 
     @property

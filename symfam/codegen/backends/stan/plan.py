@@ -95,7 +95,7 @@ class StanPlan(Plan):
     def function(self, what: str, symbols: Sequence[sp.Symbol], outputs: Any, **options: Any) -> str:
         """The definition of `name_what`. Several outputs make one vector, with a matrix by columns."""
         function = self._translated(symbols, outputs, **options)
-        if self.has_ends and what == "log_kernel":
+        if self.reaching_ends and what == "log_kernel":
             function = function.rewritten(self._with_zero_weights)
         body = Body(self.of, [*self.sizes], function.outputs)
         values = [body.text(node) for node in function.outputs]

@@ -7,8 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.domains import Finite, Reals
-from symfam.algebra.matrix.domains import Simplex
+from symfam.algebra.domains import Finite
 from symfam.codegen.backends.python.library import library
 from symfam.codegen.backends.python.plan import PythonPlan
 from symfam.codegen.backends.python.printer import source
@@ -22,11 +21,11 @@ from symfam.codegen.passes.removable import has_single_points, with_series
 from symfam.errors import Undecided
 
 _LIBRARIES = {"jax": "JAX", "numpyro": "JAX", "torch": "PyTorch"}
-_AT_ENDS = ("logpdf", "mean", "variance", "entropy", "kl", "logpdf_natural", "log_kernel", "natural_kernel")
+_AT_ENDS = ("logpdf", "mean", "variance", "entropy", "kl", "logpdf_natural", "log_kernel")
 # Quadrature can stand in for these.
-INTEGRALS = (
+_INTEGRALS = (
     *("logpdf", "mean", "variance", "skewness", "kurtosis", "entropy", "fisher", "kl"),
-    *("log_partition", "mean_T", "cov_T", "from_mean", "logpdf_natural", "kl_natural"),
+    *("log_partition", "mean_T", "cov_T", "logpdf_natural", "kl_natural"),
 )
 # These underflow or overflow at ordinary parameters in float32.
 _NARROW = frozenset({"erf", "erfc", "ive", "kve", "gamma"})
@@ -54,7 +53,7 @@ class TracedPlan(PythonPlan):
         translator = self.translator if projected else replace(self.translator, projections={})
         function = translator.function(name, replace(formula, zero_between={}))
         for node in (node for each in (function, *function.inner) for node in each.walk()):
-            if node.is_call and node.symbols and node.op not in (*self.known, "named", "abs"):
+            if node.is_call and node.symbols and node.op not in self.known and node.op not in ("named", "abs"):
                 raise Undecided(f"No code in {self.library} is known for the function {node.op}.")
         return function
 
@@ -73,14 +72,14 @@ class TracedPlan(PythonPlan):
                 self._closed[name] = self._chosen(name)
             except Undecided as doubt:
                 self._closed[name] = None
-                if self.shaped or name not in INTEGRALS:
+                if self.shaped or name not in _INTEGRALS:
                     self.missing[name] = str(doubt)
-            if not self._closed[name] and name in INTEGRALS and name != "from_mean" and self.obstacle:
+            if not self._closed[name] and name in _INTEGRALS and self.obstacle:
                 self.missing.setdefault(name, self.obstacle)
         return self._closed[name]
 
     def _chosen(self, name: str) -> Function | None:
-        optional = name in INTEGRALS and name != "from_mean" and not self.shaped and not self.obstacle
+        optional = name in _INTEGRALS and not self.shaped and not self.obstacle
         if (
             optional
             and name in ("log_partition", "mean_T", "kl_natural", "logpdf_natural")
@@ -114,13 +113,7 @@ class TracedPlan(PythonPlan):
         return delicate and not all(map(rounding.is_safe, function.outputs))
 
     def with_ends(self, function: Function) -> Function:
-        space = self.with_limits(self.parameter_space + self.factorization.support)
-        domains = ((symbol, getattr(domain, "entry", domain)) for symbol, domain in space.entries)
-        ends = [
-            s
-            for s, d in domains
-            if isinstance(d, Simplex) or (isinstance(d, Reals) and not d.lower_open & d.upper_open)
-        ]
+        ends = self.reaching_ends
         return to_the_ends(with_reciprocals(function, self.variables), [*ends, *self.second(ends).values()])
 
     @cached_property
