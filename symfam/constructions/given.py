@@ -55,7 +55,7 @@ def given(family: Derived, values: Mapping[str, Any]) -> Derived:
 
 def _with_value(density: Density, symbol: sp.Symbol, stated: Any) -> tuple[Density, sp.Expr]:
     if str(stated) == symbol.name:
-        return _as_constant(density, symbol), symbol
+        return as_constant(density, symbol), symbol
     if isinstance(density.space[symbol], ArrayDomain) and not (
         isinstance(density.space[symbol], Entrywise) and _is_number(stated)
     ):
@@ -65,7 +65,7 @@ def _with_value(density: Density, symbol: sp.Symbol, stated: Any) -> tuple[Densi
     found = read_beside(density, stated)
     value = found.expression
     if value in found.parameters.symbols:
-        renamed = redeclared(_as_constant(density, symbol), {symbol: value.name})
+        renamed = redeclared(as_constant(density, symbol), {symbol: value.name})
         own = find(value.name, renamed.constants.symbols, "constant")
         return replace(renamed, public=renamed.public + tuple((own, public) for _, public in found.public)), own
     allowed = density.constants + (density.parameters if symbol in density.parameters.symbols else Space())
@@ -118,7 +118,7 @@ def _loosened(domain: Domain, symbol: sp.Symbol, gone: set[sp.Symbol]) -> Domain
     return replace(domain, lower=lower, upper=upper)
 
 
-def _as_constant(density: Density, symbol: sp.Symbol) -> Density:
+def as_constant(density: Density, symbol: sp.Symbol) -> Density:
     """The density with a parameter made a constant. A bound that tied it to another parameter moves to that one."""
     parameters = density.parameters
     if symbol not in parameters.symbols:

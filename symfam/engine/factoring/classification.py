@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from itertools import combinations
 
 import sympy as sp
@@ -11,8 +12,11 @@ import sympy as sp
 from symfam.algebra.claims import presume, tentatively
 from symfam.algebra.domains import Space
 from symfam.algebra.evaluate.precision import precisely
+from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import is_finite, sample_points
-from symfam.algebra.steps import Statement, say
+from symfam.algebra.rewrite.cases import resolve
+from symfam.algebra.rewrite.logarithms import exponential, split_log
+from symfam.algebra.steps import Statement, Step, say
 from symfam.engine.factoring.integrability import require_some_integrable
 from symfam.engine.factoring.minimal import minimal
 from symfam.engine.factoring.order import Growing, Infinite, find_order
@@ -26,6 +30,8 @@ from symfam.errors import InputError, Undecided
 from symfam.records.density import Density
 from symfam.records.factorization import Classification, Factorization
 
+_FEW_PARAMETERS = 3
+
 
 @precisely
 def classify(density: Density, establish: Callable[[Statement], None] = lambda _: None) -> Classification:
@@ -33,10 +39,7 @@ def classify(density: Density, establish: Callable[[Statement], None] = lambda _
     if not density.parameters.entries:
         raise InputError("The density has no parameter, so it is one distribution and not a family.")
     density = with_domains(with_zero_powers(density))
-    refuse_plain_faults(density)
-    refuse_point_masses(density)
-    positive = positive_part(density)
-    require_nonnegative(density, positive)
+    positive = _valid_support(density)
     if witness := movement(density, positive):
         return Classification(density, "support-varies", witness, fix=_fix(density, positive.free_symbols))
     setting = Setting(density, fixed_support(density, positive))
@@ -58,6 +61,25 @@ def classify(density: Density, establish: Callable[[Statement], None] = lambda _
     reason = _reason(factorization, density)
     establish(reason)
     return Classification(factorization.density, factorization.kind, reason, factorization, order=factorization.order)
+
+
+def order_zero(density: Density) -> Factorization:
+    """A density with no parameter, whose terms without a variable stand for its normalizer."""
+    support = fixed_support(density, _valid_support(density))
+    require_some_integrable(density, support)
+    region = Region(density.constants + support)
+    logarithm = split_log(resolve(density.expression, region), region, frozenset(density.space.symbols))
+    free, log_h = logarithm.as_independent(*support.symbols, as_Add=True)
+    step = Step(say("Take the logarithm."), sp.log(density.expression, evaluate=False), logarithm)
+    return Factorization(density, support, exponential(log_h), log_h, (), (), -free, 0, (), (step,))
+
+
+def _valid_support(density: Density) -> Space:
+    refuse_plain_faults(density)
+    refuse_point_masses(density)
+    positive = positive_part(density)
+    require_nonnegative(density, positive)
+    return positive
 
 
 def _reason(factorization: Factorization, given: Density) -> Statement:
@@ -86,11 +108,20 @@ def _fix(density: Density, obstructing: set[sp.Symbol]) -> tuple[tuple[sp.Symbol
     """The minimal proper subsets of the parameters which, held fixed, leave an exponential family."""
     parameters = density.parameters.symbols
     suspects = [p for p in parameters if p in obstructing or density.expression.has(p)]
+
+    @cache
+    def suffices(held: tuple[sp.Symbol, ...]) -> bool:
+        return bool(tentatively(lambda: _is_exponential(_holding(density, held)) or None))
+
+    # One that is not exponential even alone is in every subset, which spares a regression most of them.
+    many = len(suspects) > _FEW_PARAMETERS
+    needed = {p for p in suspects if many and not suffices(tuple(other for other in suspects if other != p))}
     found: list[tuple[sp.Symbol, ...]] = []
-    for count in range(1, len(parameters)):
-        for held in combinations(suspects, count):
+    for count in range(len(parameters) - len(needed)):
+        for chosen in combinations([p for p in suspects if p not in needed], count):
+            held = tuple(p for p in suspects if p in needed or p in chosen)
             wanted = obstructing & set(held) and not any(set(smaller) <= set(held) for smaller in found)
-            if wanted and tentatively(lambda: _is_exponential(_holding(density, held)) or None):  # noqa: B023
+            if wanted and suffices(held):
                 found.append(held)
     return tuple(found)
 

@@ -27,7 +27,7 @@ from symfam.records.factorization import Factorization
 @precisely
 def partition(factorization: Factorization) -> Derivation:
     """What it presumes goes into the caller's record, from which `unproved` is filled in."""
-    if not factorization.order:
+    if not factorization.order and factorization.density.parameters.entries:
         raise InputError("The parameters do not change the distribution, so there is no family to derive.")
     natural = fresh_symbols("eta", factorization.order, factorization.density.space)
     integrator = Integrator(natural, factorization.density.constants)
@@ -119,7 +119,7 @@ def _with_normalizer(derivation: Derivation, members: Members, refuted: bool) ->
         normalized = accepted(answer, claim)
         if answer == Unknown(supported=False):
             presume(denial)
-    elif factorization.offset == 0 and factorization.kind == "full":
+    elif factorization.offset == 0 and factorization.kind == "full" and factorization.order:
         normalized = False  # A is strictly convex, so it is not zero on an open set.
     else:
         kernel = factorization.kernel(factorization.eta)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from symfam.algebra.claims import Answer, Refuted, Unknown, accepted
+from symfam.algebra.claims import Answer, Refuted, Unknown, accepted, presume, tentatively
 from symfam.algebra.convergence.parameter_sets import Stratum
 from symfam.algebra.domains import Integers, Space
 from symfam.algebra.evaluate.balls import compiled
@@ -44,7 +45,7 @@ def log_partition(factorization: Factorization, integrator: Integrator, normaliz
     ranges = all(isinstance(d, Integers) for _, d in support.entries) and not kernel.has(sp.Piecewise)
     if points and not (ranges and len(points) > 4):
         return _finite_sum(factorization, natural, points)
-    branches = integrator.branches(kernel, support, Stratum())
+    branches = _branches(kernel, support, integrator)
     interior = next((branch for branch in branches if not branch.stratum.equations), None)
     if interior is None:
         reasons = " ".join(str(need.reason) for branch in branches[:1] for need in branch.requirements)
@@ -74,6 +75,17 @@ def log_partition(factorization: Factorization, integrator: Integrator, normaliz
     return LogPartition(interior, tuple(_face(branch, interior, integrator) for branch in ordered), strata, method)
 
 
+def _branches(kernel: sp.Expr, support: Space, integrator: Integrator) -> list[Branch]:
+    """At order zero no natural space hangs on where the integral is finite, so it can be left to quadrature."""
+    if integrator.strata.symbols:
+        return integrator.branches(kernel, support, Stratum())
+    with suppress(Undecided):
+        if branches := tentatively(lambda: integrator.branches(kernel, support, Stratum())):
+            return branches
+    presume(say("the integral is finite for all values of the parameters"))
+    return [Branch(Stratum(), sp.log(unevaluated(exponential(kernel), support)))]
+
+
 def _is_unwieldy(value: sp.Expr, eta: dict[sp.Symbol, sp.Expr]) -> bool:
     """Whether in the user's parameters it has a sum to a high power, which SymPy multiplies out to find its sign."""
     logarithmic = [symbol for symbol, own in eta.items() if any(log.args[0].has(sp.Add) for log in own.atoms(sp.log))]
@@ -93,7 +105,7 @@ def _by_normalizer(
 ) -> tuple[Answer, Branch]:
     """The density's own normalizer, if quadrature supports it wherever the kernel has a feature."""
     answer: Answer = Unknown(supported=False)
-    if normalizer is not None and normalizer.has(*integrator.strata.symbols):
+    if normalizer is not None and (not integrator.strata.symbols or normalizer.has(*integrator.strata.symbols)):
         region = integrator.region(branch.stratum, Space())
         guess = tidy(normalizer, region)
         answer = quadrature_evidence(branch.value, guess, kernel, support, region)
