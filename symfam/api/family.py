@@ -90,13 +90,13 @@ class Family(Reportable, Generating, Formulas):
     natural_space = _field("Where A is finite.", lambda f: f._derivation.natural_space)
     log_mass = _field("The logarithm of the integral of the density as given.", lambda f: f._derivation.log_mass)
 
-    mean_T = _field("E[T], the gradient of A.", lambda f: f.moments.mean_T)
-    cov_T = _field("Cov[T], the Hessian of A.", lambda f: f.moments.cov_T)
+    mean_T = _field("E[T], the gradient of A.", lambda f: f._as_matrix(f.moments.mean_T))
+    cov_T = _field("Cov[T], the Hessian of A.", lambda f: f._as_matrix(f.moments.cov_T))
     directions = _field("The V_j at which `cov_T` gives a block that is a linear map.", lambda f: f.moments.directions)
     mean = _field("E[X], in the user's parameters.", lambda f: f.moments.mean)
     variance = _field("Var[X], or the covariance matrix of several variables.", lambda f: f.moments.variance)
     entropy = _field("The entropy in nats, in the user's parameters.", lambda f: f.moments.entropy)
-    fisher = _field("The Fisher information in the user's parameters.", lambda f: f.moments.fisher)
+    fisher = _field("The Fisher information in the user's parameters.", lambda f: f._as_matrix(f.moments.fisher))
     jeffreys = _field("The square root of the determinant of `fisher`.", lambda f: f._law.jeffreys)
     pdf = _field("The normalized density, on its support.", lambda f: f._pdf())
 
@@ -301,6 +301,9 @@ class Family(Reportable, Generating, Formulas):
     @cached_property
     def _scalar_law(self) -> ExponentialLaw:
         return law_of(self.moments)
+
+    def _as_matrix(self, blocks: tuple[Any, ...]) -> Any:
+        return blocks if has_arrays(self._density.space) else sp.ImmutableMatrix(blocks)
 
     def _pdf(self) -> sp.Expr:
         if has_arrays(self._density.space):

@@ -15,8 +15,7 @@ from symfam.codegen.plan import Plan
 from symfam.engine.factoring.matrix.separation import two_values
 from symfam.engine.partition import Derivation
 from symfam.engine.partition.matrix.entries import restored
-from symfam.records.derivation import U
-from symfam.records.links import Link
+from symfam.records.derivation import ArrayLaw, ChangeOfVariable, Conditional, EntryLaw, StandardLaw, U
 
 _HELPERS = {
     "improper_normal": "_improper_normals",
@@ -34,35 +33,35 @@ def _is_coin(derivation: Derivation) -> bool:
     return two_values(Entrywise(SCALAR, derivation.factorization.support.entries[0][1])) is not None
 
 
-def is_tabulated(link: Link, known: Container[str] | None = None) -> bool:
+def is_tabulated(link: Conditional, known: Container[str] | None = None) -> bool:
     """Whether its entries have no standard law, and are drawn from a table of their kernel."""
-    derivation = link.entries and link.entries.derivation
+    derivation = link.law.derivation if isinstance(link.law, EntryLaw) else None
     return bool(
         derivation and not (_is_coin(derivation) or (derivation.chain and law_of(derivation.chain[0].law, known)))
     )
 
 
-def stem_of(plan: Plan, link: Link) -> str:
-    return f"entry{plan.derivation.links.index(link) + 1}"
+def stem_of(plan: Plan, link: Conditional) -> str:
+    return f"entry{plan.derivation.chain.index(link) + 1}"
 
 
-def drawn(plan: Plan, link: Link, known: Container[str] | None, lower: ArrayLowering) -> sp.Expr:
+def drawn(plan: Plan, link: Conditional, known: Container[str] | None, lower: ArrayLowering) -> sp.Expr:
     x = link.variable
     shape = applied("_own_shape", BATCH, *axes(shape_of(x)))
-    arguments = [plan.moments.in_parameters(argument) for argument in link.arguments]
-    if link.law == "change":
-        return lower.output(arguments[0])
-    if link.entries:
+    if isinstance(link.law, ChangeOfVariable):
+        return lower.output(plan.moments.in_parameters(link.law.value))
+    if not isinstance(link.law, ArrayLaw):
         return _entries(plan, link, known, lower, shape)
-    first = lower.output(fill(arguments[0], shape_of(x)) if link.law in ("normal", "sphere") else arguments[0])
-    if link.law in ("normal", "sphere") and arguments[0] == 0:
+    name, arguments = link.law.name, [plan.moments.in_parameters(argument) for argument in link.law.arguments]
+    first = lower.output(fill(arguments[0], shape_of(x)) if name in ("normal", "sphere") else arguments[0])
+    if name in ("normal", "sphere") and arguments[0] == 0:
         first = applied("with_axes", 0, *axes(shape_of(x)))
-    if link.law in ("normal", "sphere") and not x.is_real:
+    if name in ("normal", "sphere") and not x.is_real:
         first = applied("complexified", first)
-    if link.law.endswith("wishart"):
-        return applied(_HELPERS[link.law], RNG, shape, first, _colouring(arguments[1], lower))
-    if link.law != "normal":
-        return applied(_HELPERS[link.law], RNG, shape, first, *map(lower.output, arguments[1:]))
+    if name.endswith("wishart"):
+        return applied(_HELPERS[name], RNG, shape, first, _colouring(arguments[1], lower))
+    if name != "normal":
+        return applied(_HELPERS[name], RNG, shape, first, *map(lower.output, arguments[1:]))
     scalar, array = split(arguments[1])
     if not is_matrix(x) and (is_scalar(x) or isinstance(array, Eye | Diag)):
         precision = scalar * (array.args[0] if isinstance(array, Diag) else 1)
@@ -81,9 +80,11 @@ def _colouring(precision: sp.Expr, lower: ArrayLowering) -> sp.Expr:
     return applied("_colouring", lower.output(precision))
 
 
-def _entries(plan: Plan, link: Link, known: Container[str] | None, lower: ArrayLowering, shape: sp.Expr) -> sp.Expr:
-    entries = link.entries
-    assert entries is not None
+def _entries(
+    plan: Plan, link: Conditional, known: Container[str] | None, lower: ArrayLowering, shape: sp.Expr
+) -> sp.Expr:
+    entries = link.law
+    assert isinstance(entries, EntryLaw)
     derivation = entries.derivation
 
     def code(expr: sp.Expr) -> sp.Expr:
@@ -99,7 +100,7 @@ def _entries(plan: Plan, link: Link, known: Container[str] | None, lower: ArrayL
         return applied(f"_{stem_of(plan, link).upper()}_LAW.draw", RNG, shape, applied("_spread_over", shape, *given))
     law = derivation.chain[0].law
     row = law_of(law)
-    assert law is not None and row is not None
+    assert isinstance(law, StandardLaw) and row is not None
     standard_draw = applied(f"{row.helper}.draw", RNG, shape, *map(code, row.arguments(*law.arguments)))
     standard = link.variable.func(*("_standard", shape_of(link.variable))[: 1 + bool(rank(link.variable))], real=True)
     return code(law.from_standard.xreplace({U: standard})).xreplace({standard: standard_draw})

@@ -13,8 +13,8 @@ from symfam.codegen.plan import Plan
 _LONGEST_VARIANCE = 80
 
 
-def _upper(matrix: sp.MatrixBase) -> list[sp.Expr]:
-    return [matrix[row, column] for row in range(matrix.rows) for column in range(row, matrix.cols)]
+def _upper(rows: Sequence[Sequence[sp.Expr]]) -> list[sp.Expr]:
+    return [entry for k, row in enumerate(rows) for entry in row[k:]]
 
 
 def _logpdf(plan: Plan) -> Formula:
@@ -34,7 +34,7 @@ def _moment(name: str, model: Callable[[sp.Symbol], sp.Expr]) -> Callable[[Plan]
     def formula(plan: Plan) -> Formula:
         value, models = getattr(plan.moments, name), [like(name, model(x)) for x in plan.variables]
         if isinstance(value, sp.MatrixBase):
-            return Formula(plan.theta, list(value) if value.cols == 1 else _upper(value))
+            return Formula(plan.theta, list(value) if value.cols == 1 else _upper(value.tolist()))
         return Formula(plan.theta, value, like=models)
 
     return formula
@@ -53,6 +53,10 @@ def _shape(name: str) -> Callable[[Plan], Formula | None]:
 def _entropy(plan: Plan) -> Formula:
     """A differential entropy shifts with the unit of x, so only its absolute error means anything."""
     return Formula(plan.theta, plan.moments.entropy, floor=int(not plan.discrete), domain=plan.parameter_space)
+
+
+def _relative_entropy(plan: Plan) -> Formula:
+    return Formula(plan.theta, plan.moments.tidied(plan.moments.relative_entropy), "A - eta . E[T]", floor=1)
 
 
 def _kl(plan: Plan) -> Formula:
@@ -154,7 +158,7 @@ _AS_MAPS: dict[str, Callable[[Plan], Formula]] = {
     "covariance_along": _covariance_along,
     "eta_along": _eta_along,
     "score": _score,
-    "relative_entropy": lambda plan: Formula(plan.theta, plan.moments.relative_entropy, "A - eta . E[T]", floor=1),
+    "relative_entropy": _relative_entropy,
 }
 # These do not name A, so they may have a closed form where A has none.
 _WITHOUT_A = ("logpdf", "log_kernel", "statistics", "log_base_measure", "to_natural", "from_natural", "jacobian")
@@ -171,7 +175,7 @@ def closed_form(plan: Plan, name: str) -> Formula | None:
         return None
     if plan.shaped:
         return definition(plan) or None
-    if name in _NEEDS and not plan.is_quick(getattr(plan.moments, _NEEDS[name])):
+    if name in _NEEDS and not plan.is_quick(sp.S(getattr(plan.moments, _NEEDS[name]))):
         return None
     formula = definition(plan)
     return formula if formula and all(map(plan.is_quick, formula.expressions)) else None

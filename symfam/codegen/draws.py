@@ -53,9 +53,9 @@ _LAWS = (
 )
 
 
-def law_of(law: StandardLaw | None, known: Container[str] | None = None) -> Law | None:
+def law_of(law: object, known: Container[str] | None = None) -> Law | None:
     """Its row, if that is among the helpers that a back end has."""
-    if law is None or not _keeps_digits(law):
+    if not isinstance(law, StandardLaw) or not _keeps_digits(law):
         return None
     row = next((row for row in _LAWS if row.name == law.name and row.applies(*law.arguments)), None)
     return row if row and (known is None or row.helper in known) else None
@@ -72,7 +72,7 @@ def _keeps_digits(law: StandardLaw) -> bool:
 def _adjusted(plan: Plan, link: Conditional) -> Conditional:
     """Drop a truncated normal if some members are not one, and spot a Laplace law: the derivation has its halves."""
     x, support = link.variable, plan.factorization.support
-    if link.law and link.law.name == "truncated_normal":
+    if isinstance(link.law, StandardLaw) and link.law.name == "truncated_normal":
         sd = link.law.arguments[1].xreplace(dict(zip(plan.natural, plan.factorization.eta, strict=True)))
         return link if Region(plan.parameter_space + support).signs(sd**-2) == {1} else replace(link, law=None)
     if link.law is None and support[x] == Reals() and support.condition is sp.true:
@@ -120,7 +120,7 @@ def _at_unit_rate(x: sp.Symbol, forward: sp.Expr, back: sp.Expr, rate: sp.Expr) 
 def standard_form(plan: Plan, link: Conditional, row: Law) -> tuple[list[sp.Expr], sp.Expr, sp.Expr]:
     """The law's arguments, the map to its variable and the map back, in the user's parameters."""
     law, x = link.law, link.variable
-    assert law is not None
+    assert isinstance(law, StandardLaw)
     region = Region(plan.parameter_space + plan.factorization.support)
     rule = dict(zip(plan.natural, plan.factorization.eta, strict=True))
     arguments = [tidy(sp.S(argument).xreplace(rule), region) for argument in row.arguments(*law.arguments)]

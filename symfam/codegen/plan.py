@@ -64,7 +64,7 @@ class Plan:
     @property
     def inverse(self) -> Any:
         """The parameters in eta, or None."""
-        return self.moments.parameters_from_natural if self.shaped else self.derivation.inverse
+        return self.moments.parameters_from_natural
 
     @property
     def parameter_space(self) -> Space:

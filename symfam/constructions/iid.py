@@ -28,7 +28,8 @@ from symfam.constructions.restating import (
     titled,
     unused,
 )
-from symfam.engine.partition.matrix import BlockMoments, block_moments, partition_blocks
+from symfam.engine.partition import Moments
+from symfam.engine.partition.matrix import block_moments, partition_blocks
 from symfam.engine.run import guarded
 from symfam.errors import InputError, Undecided
 from symfam.reading.names import checked_name
@@ -75,7 +76,7 @@ class Copies(Derived):
         return (self.single if _obstacle(self.single) else self).moments
 
     @cached_property
-    def moments(self) -> BlockMoments:  # type: ignore[override]
+    def moments(self) -> Moments:  # type: ignore[override]
         if obstacle := _obstacle(self.single):
             raise Undecided(
                 f"This sample has formulas, but no code as a vector: {obstacle}. Use the code of one draw, "
@@ -83,7 +84,7 @@ class Copies(Derived):
             )
         return guarded(self._derived, self.timeout)
 
-    def _derived(self) -> BlockMoments:
+    def _derived(self) -> Moments:
         """The moments at a symbolic size, with any number put in afterwards: the engine checks small sizes."""
         factorization = self.factorization
         if not self.count.is_Symbol:

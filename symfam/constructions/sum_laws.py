@@ -98,7 +98,7 @@ def _standard(single: Derivation) -> StandardLaw | None:
         return None
     points = enumerate_points(factored.support, 2) or []
     if len(points) < 2:
-        return single.chain[0].law if single.chain else None
+        return next((link.law for link in single.chain if isinstance(link.law, StandardLaw)), None)
     [statistic], weights = factored.T, [sp.exp(factored.kernel(single.natural).xreplace(at)) for at in points]
     low, high = (statistic.xreplace(at) for at in points)
     return StandardLaw("binomial", (sp.S.One, weights[1] / sum(weights)), (statistic - low) / (high - low), ZERO, True)

@@ -13,7 +13,7 @@ from symfam.algebra.evaluate.precision import precisely
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.steps import Statement, say, say_text
 from symfam.engine.factoring import Classification, classify
-from symfam.engine.partition import Moments, partition
+from symfam.engine.partition import Moments, ScalarMoments, partition
 from symfam.engine.partition.derivation import require_integrable
 from symfam.errors import InputError, SymfamError, Undecided
 from symfam.records.density import Density
@@ -60,14 +60,14 @@ class _Stages(NamedTuple):
     classify: Callable[..., Classification]
     require_integrable: Callable[..., None]
     partition: Callable[..., Any]
-    moments: Callable[..., Any]
+    moments: Callable[..., Moments]
 
 
 def chosen(factor: Callable[[], Factorization]) -> Moments:
     """The family of a factorization that was not found by classifying a density."""
     with recording() as unproved:
         derivation = partition(factor())
-    return Moments(replace(derivation, unproved=tuple(unproved)))
+    return ScalarMoments(replace(derivation, unproved=tuple(unproved)))
 
 
 class Run:
@@ -105,7 +105,7 @@ class Run:
     @property
     def _stages(self) -> _Stages:
         if self._density is None or not has_arrays(self._density.space):
-            return _Stages(classify, require_integrable, partition, Moments)
+            return _Stages(classify, require_integrable, partition, ScalarMoments)
         from symfam.engine.factoring.matrix import classify_blocks
         from symfam.engine.partition import matrix as blocks
 

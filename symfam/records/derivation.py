@@ -1,7 +1,9 @@
 """The records that the partition stage hands to code generation, reports and inference."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -10,9 +12,6 @@ from symfam.algebra.convergence.parameter_sets import Stratum
 from symfam.algebra.domains import Space
 from symfam.algebra.steps import Statement, Step
 from symfam.records.factorization import Factorization
-
-if TYPE_CHECKING:
-    from symfam.records.links import Link
 
 Method = Literal["finite sum", "table", "normalizer", "elimination", "unevaluated"]
 
@@ -51,6 +50,46 @@ class StandardLaw:
 
 
 @dataclass(frozen=True)
+class ArrayLaw:
+    """The law of a whole array or complex number.
+
+    | name | arguments |
+    |---|---|
+    | normal | mean, precision of the rows, precision of the columns |
+    | improper_normal | mean, variance, pseudo-variance |
+    | wishart, inverse_wishart | a, R: the density is det(X)^(a - (d + 1)/2) exp(-trace(R X)), for X or its inverse |
+    | dirichlet | concentrations, by rows |
+    | sticks | a, b of the beta shares |
+    | multinomial | n, probabilities |
+    | sphere | the coefficient of x |
+
+    `means` holds the expectations of statistics. `variance` is the covariance matrix of a vector, and otherwise the
+    variance of each entry.
+    """
+
+    name: str
+    arguments: tuple[sp.Expr, ...]
+    means: dict[sp.Expr, sp.Expr] = field(default_factory=dict)
+    variance: sp.Expr | None = None
+
+
+@dataclass(frozen=True)
+class EntryLaw:
+    """Independent entries: the scalar family of one, and what its natural parameters and its constants stand for."""
+
+    derivation: Derivation
+    meaning: dict[sp.Symbol, sp.Expr]
+
+
+@dataclass(frozen=True)
+class ChangeOfVariable:
+    """The variable is this `value`, a function of the `new` ones, which come before it in the chain."""
+
+    value: sp.Expr
+    new: Space
+
+
+@dataclass(frozen=True)
 class Evaluated:
     """The logarithm of an integral over one variable, the equalities that led to it, and the law that it normalizes."""
 
@@ -68,7 +107,7 @@ class Conditional:
 
     variable: sp.Symbol
     log_kernel: sp.Expr
-    law: StandardLaw | None
+    law: StandardLaw | ArrayLaw | EntryLaw | ChangeOfVariable | None
 
 
 @dataclass(frozen=True)
@@ -113,7 +152,7 @@ class Derivation:
     on the curve, on which each of `constraints` is zero. `identifiable` is None where it could not be decided.
     `natural` has one symbol for each block of T. By the method of "elimination", each step leads instead from the
     logarithm of the integrand to what is left of it when one variable is integrated out.
-    `chain` has the law of each variable given those before it, as a `Conditional`, or after elimination as a `Link`.
+    `chain` has the law of each variable given those before it, which is the reverse of the order of integration.
     It is empty for a finite table, and where more than one variable is left in an unevaluated integral.
     """
 
@@ -125,7 +164,7 @@ class Derivation:
     regular: bool
     method: Method
     steps: tuple[Step, ...]
-    chain: tuple[Any, ...]
+    chain: tuple[Conditional, ...]
     B: sp.Expr
     log_mass: sp.Expr
     parameters: Space
@@ -135,7 +174,7 @@ class Derivation:
     constraints: tuple[sp.Expr, ...] = ()
     strata: tuple[Stratum, ...] = ()
     """The natural space in pieces, its interior first, where scalar inequalities describe it."""
-    general: "Derivation | None" = None
+    general: Derivation | None = None
     """The derivation of `factorization.general`."""
     unproved: tuple[Statement, ...] = ()
     """The claims that rest on evidence."""
@@ -147,11 +186,6 @@ class Derivation:
     @property
     def boundary(self) -> tuple[Stratum, ...]:
         return self.strata[1:]
-
-    @property
-    def links(self) -> "tuple[Link, ...]":
-        """The chain in the order of integration."""
-        return self.chain[::-1]
 
     @property
     def normalized(self) -> bool:

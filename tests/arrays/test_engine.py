@@ -202,7 +202,7 @@ def test_a_wrong_normalizer_is_noticed(factor):
 def test_a_wrong_row_of_the_table_gives_undecided(monkeypatch, error):
     def wrong(integrand):
         link = table.gaussian(integrand)
-        return table.Link(**vars(link) | {"log_integral": link.log_integral + error(link.variable.shape[0])})
+        return table.Elimination(**vars(link) | {"log_integral": link.log_integral + error(link.variable.shape[0])})
 
     monkeypatch.setattr(derivation, "ROWS", [wrong])
     with pytest.raises(symfam.Undecided, match="numerical integration"):

@@ -60,13 +60,13 @@ def test_ten_digits_over_many_decades(name, catalog_family):
         pytest.skip("its numerical A is tested against quadrature instead")
     density, parameters = found.density, derivation.parameters.symbols
     others = {symbol: sp.Dummy(**symbol.assumptions0) for symbol in parameters}
-    of_theta = {"to_natural": found.eta, "fisher": moments.fisher}
+    of_theta = {"to_natural": found.eta, "fisher": sp.flatten(moments.fisher)}
     of_theta |= {key: sp.Matrix([getattr(moments, key)]) for key in ("mean", "variance", "entropy")}
     of_theta = {key: list(value) for key, value in of_theta.items() if not sp.Tuple(*value).has(sp.Integral, sp.Sum)}
-    of_eta = {"log_partition": [derivation.A], "mean_T": list(moments.mean_T), "cov_T": list(moments.cov_T)}
+    of_eta = {"log_partition": [derivation.A], "mean_T": list(moments.mean_T), "cov_T": sp.flatten(moments.cov_T)}
     functions = [*of_theta, *of_eta, "logpdf", "kl", "in_natural_space"]
     module = load_module(family.to_numpy(only=functions))
-    slow = moments.cov_T.has(*SLOW)
+    slow = sp.Tuple(*of_eta["cov_T"]).has(*SLOW)
     decades, digits, count = (1, 40, 1) if slow else (12, 120, POINTS)
     log_density, divergence = sp.log(density.expression) - derivation.log_mass, moments.kl(others)
 

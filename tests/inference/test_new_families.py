@@ -220,3 +220,10 @@ def test_no_law_of_T(catalog_family):
     ]:
         with pytest.raises(Undecided, match=message):
             family.statistic()
+
+
+@pytest.mark.parametrize("n", [2, 7])
+def test_a_sample_of_fixed_size_is_drawn_from_the_law_of_one_copy(catalog_family, n):
+    draws = catalog_family("gamma").iid(n).numeric().sample(3.0, 2.0, size=500, rng=0)
+    assert draws.shape == (500, n)
+    assert stats.kstest(draws.ravel(), stats.gamma(3, scale=0.5).cdf).pvalue > 0.001

@@ -9,7 +9,7 @@ import pytest
 from symfam import reading, report
 from symfam.algebra.steps import say
 from symfam.engine.factoring import classify
-from symfam.engine.partition import Moments, partition
+from symfam.engine.partition import ScalarMoments, partition
 from symfam.errors import InputError, SymfamError
 from symfam.report.document import Section
 
@@ -49,7 +49,7 @@ CASES = {
 def subject(name):
     density = reading.read(*CASES[name], name=TITLE) if name in CASES else reading.read_spec(name)
     verdict = classify(density)
-    return Moments(partition(verdict.factorization)) if verdict.factorization else verdict
+    return ScalarMoments(partition(verdict.factorization)) if verdict.factorization else verdict
 
 
 def compiled(latex, folder):
@@ -104,7 +104,7 @@ def test_the_report_says_what_is_special(name, said):
 
 def test_moments_on_a_face_are_those_of_that_face():
     density = reading.read("exp(a*x - b*x**2)", {"x": HALF_LINE}, {"a": LINE, "b": "[0, oo)"})
-    text = report.render(Moments(partition(classify(density).factorization)), "markdown")
+    text = report.render(ScalarMoments(partition(classify(density).factorization)), "markdown")
     # Where b is zero the law is exponential, with rate -eta1.
     face = text[text.index(r"do not apply where $\eta_{2} = 0$") :].replace("&", "")
     assert r"\operatorname{E} X = -\frac{1}{\eta_{1}}" in face

@@ -11,7 +11,7 @@ from symfam.algebra.evaluate.balls import balls, close, evaluate
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.regions.sampling import generic_points, sample_points
 from symfam.engine.factoring import classify
-from symfam.engine.partition import Moments, partition
+from symfam.engine.partition import ScalarMoments, partition
 from symfam.report.document import Display, Form, Label
 from symfam.report.sections import derivation_sections, verdict_sections
 from symfam.report.sections.readable import ReadableFormulas
@@ -44,7 +44,7 @@ def meanings(derivation, at):
     known = {}
     for i in range(factored.order if derivation.closed_form else 0):
         for indices in ([i], *([j, i] for j in range(i + 1))):
-            known[ReadableFormulas(Moments(derivation)).name(*indices)] = slope(indices, at)
+            known[ReadableFormulas(ScalarMoments(derivation)).name(*indices)] = slope(indices, at)
     return known
 
 
@@ -65,7 +65,7 @@ def chains(sections):
 def test_both_sides_of_each_step_are_equal(name):
     density = reading.read(*FRESH[name]) if name in FRESH else reading.read_spec(name)
     verdict = classify(density)
-    moments = verdict.factorization and Moments(partition(verdict.factorization))
+    moments = verdict.factorization and ScalarMoments(partition(verdict.factorization))
     space = moments.derivation.parameters + verdict.factorization.support if moments else density.space
     at = balls(sample_points(space, 1, given=generic_points(density.constants, 1), seed=3)[0])
     log_f = evaluate(density.expression, at).log()

@@ -2,6 +2,7 @@
 
 from symfam.engine.partition.derivation import partition
 from symfam.engine.partition.moments import Moments
+from symfam.engine.partition.scalar_moments import ScalarMoments
 from symfam.records.derivation import Derivation
 
-__all__ = ["Derivation", "Moments", "partition"]
+__all__ = ["Derivation", "Moments", "ScalarMoments", "partition"]

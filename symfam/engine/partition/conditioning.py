@@ -8,7 +8,7 @@ from symfam.algebra.domains import Space
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.engine.partition.integration import Integrator
 from symfam.engine.partition.weighted_integrals import Weighted, integral
-from symfam.records.derivation import Conditional, Derivation
+from symfam.records.derivation import Conditional, Derivation, StandardLaw
 
 
 def mean_by_conditioning(weight: sp.Expr, derivation: Derivation) -> Weighted:
@@ -27,8 +27,8 @@ def mean_by_conditioning(weight: sp.Expr, derivation: Derivation) -> Weighted:
     for count in range(len(links), 1, -1):
         chain = links[:count]
         if weight.has(chain[-1].variable) or (square is not None and square.has(chain[-1].variable)):
-            law = chain[-1].law
-            if square is not None and not (law and law.name == "normal" and weight.is_polynomial(chain[-1].variable)):
+            is_normal = isinstance(law := chain[-1].law, StandardLaw) and law.name == "normal"
+            if square is not None and not (is_normal and weight.is_polynomial(chain[-1].variable)):
                 return Weighted(None)
             means = [_conditional_mean(g, chain, derivation) for g in (weight, square) if g is not None]
             if any(mean.value is None or mean.finite is not sp.true for mean in means):

@@ -43,7 +43,7 @@ class Factor:
     # The family was stated in the joint's symbols, so those are its public ones.
     T = property(lambda factor: factor.family.outgoing(factor.family.factorization.T))
     h = property(lambda factor: factor.family.outgoing(factor.family.factorization.h))
-    mean_T = property(lambda factor: factor.family.worked_out(lambda: factor.family.moments.mean_T))
+    mean_T = property(lambda factor: factor.family.worked_out(lambda: sp.Tuple(*factor.family.moments.mean_T)))
     natural_space = property(lambda factor: factor.family.outgoing(factor.family.derivation.natural_space))
 
     def at_natural(self, expr: sp.Basic) -> sp.Basic:

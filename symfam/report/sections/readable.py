@@ -174,15 +174,12 @@ class ReadableFormulas:
         """The entropy less its last term, where that has no closed form."""
         if self._expected_log_h is None or not self._expected_log_h.has(sp.Integral, sp.Sum, Partial):
             return None
-        if has_arrays(self.factorization.density.space):
-            return self._readable(self._found(lambda: self.moments.entropy + self._expected_log_h))
-        return self._readable(self._found(lambda: self.moments.means.tidied(self.moments.relative_entropy)))
+        return self._readable(self._found(lambda: self.moments.tidied(self.moments.relative_entropy)))
 
     @cached_property
     def fisher(self) -> sp.Tuple | None:
         """The Fisher information by rows, with one entry or block for each pair of parameters."""
-        found, count = self._found(lambda: self.moments.fisher), len(self.derivation.parameters.entries)
-        rows = found.tolist() if isinstance(found, sp.MatrixBase) else found
+        rows, count = self._found(lambda: self.moments.fisher), len(self.derivation.parameters.entries)
         return rows and self._readable(sp.Tuple(*(sp.Tuple(*row) for row in rows)), count)
 
     @cached_property

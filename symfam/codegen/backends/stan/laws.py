@@ -7,7 +7,7 @@ import sympy as sp
 from symfam.codegen.backends.stan.plan import StanPlan
 from symfam.codegen.draws import chain_of, law_of, standard_form
 from symfam.errors import Undecided
-from symfam.records.derivation import U
+from symfam.records.derivation import StandardLaw, U
 
 # Stan's name for each law, and its arguments from ours.
 _LAWS = {
@@ -36,7 +36,7 @@ def standard_law(plan: StanPlan) -> StanLaw | None:
     if plan.shaped or len(plan.variables) > 1:
         return None
     (link,), is_count = chain_of(plan, _LAWS), plan.variables[0] in plan.counts
-    if not link.law or not (row := law_of(link.law, _LAWS)):
+    if not isinstance(link.law, StandardLaw) or not (row := law_of(link.law, _LAWS)):
         return None
     (name, form), (arguments, forward, back) = _LAWS[row.helper], standard_form(plan, link, row)
     u = sp.Dummy(integer=True) if is_count else sp.Dummy(real=True)

@@ -13,7 +13,7 @@ from symfam.codegen.backends.traced.integrals import range_source
 from symfam.codegen.backends.traced.plan import TracedPlan
 from symfam.codegen.draws import chain_of, law_of, standard_form
 from symfam.codegen.form.formulas import Formula
-from symfam.engine.partition import Moments
+from symfam.engine.partition import ScalarMoments
 from symfam.errors import Undecided
 from symfam.records.derivation import Conditional, U
 
@@ -69,14 +69,14 @@ def _scalars(plan: TracedPlan) -> str:
 
 
 def _arrays(plan: TracedPlan) -> str:
-    links = plan.derivation.links[::-1]
+    links = plan.derivation.chain
     order, lines, parts = [link.variable for link in links], [], []
     for k, link in enumerate(links):
         lines.append(f"x{k + 1} = _draw_{k + 1}({layout.arguments('rng', 'shape', _earlier(k), '*theta')})")
         given = [RNG, BATCH, *order[:k], *plan.theta]
         parts.append(plan.formula(f"_draw_{k + 1}", given, partial(drawn, plan, link, plan.known)))
         if is_tabulated(link, plan.known):
-            entry = TracedPlan(Moments(link.entries.derivation), plan.backend)
+            entry = TracedPlan(ScalarMoments(link.law.derivation), plan.backend)
             found, name = entry.factorization, f"_{stem_of(plan, link).upper()}_LAW"
             parts.append(_table(entry, name, found.kernel(entry.natural), found.support, entry.at_eta))
     return _in_turn(plan, order, lines, *parts)

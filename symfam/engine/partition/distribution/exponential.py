@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from typing import cast
 
 import sympy as sp
 
@@ -14,7 +15,7 @@ from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.rewrite.presentation import presented
 from symfam.algebra.rewrite.tidy import tidy
-from symfam.engine.partition import Moments
+from symfam.engine.partition import Moments, ScalarMoments
 from symfam.engine.partition.distribution.law import Law
 from symfam.engine.partition.members import Members
 from symfam.errors import InputError, Undecided
@@ -25,7 +26,7 @@ _LARGEST_DETERMINANT = 6
 class ExponentialLaw(Law):
     ORDER = sp.Dummy("alpha", positive=True)
 
-    def __init__(self, moments: Moments) -> None:
+    def __init__(self, moments: ScalarMoments) -> None:
         self.moments, self.derivation = moments, moments.derivation
         self.factorization, density = self.derivation.factorization, self.derivation.factorization.density
         members = density.constants + self.derivation.parameters
@@ -95,7 +96,7 @@ class ExponentialLaw(Law):
             return sp.S.Zero
         if len(parameters.entries) > _LARGEST_DETERMINANT:
             raise Undecided(f"The determinant is not written out for more than {_LARGEST_DETERMINANT} parameters.")
-        fisher = self.moments.fisher
+        fisher = sp.ImmutableMatrix(self.moments.fisher)
         names = {entry: sp.Dummy() for entry in fisher if entry != 0}
         determinant = (
             fisher.applyfunc(lambda e: names.get(e, e))
@@ -118,5 +119,5 @@ class ExponentialLaw(Law):
 
 @lru_cache(maxsize=16)
 def law_of(moments: Moments) -> ExponentialLaw:
-    """The one law of a family, which its report shares with it."""
-    return ExponentialLaw(moments)
+    """The one law of a family of numbers, which its report shares with it."""
+    return ExponentialLaw(cast("ScalarMoments", moments))

@@ -18,13 +18,13 @@ from symfam.algebra.matrix.single_entry import KINKS, Shadow, split_array_log
 from symfam.algebra.matrix.special import multigammaln
 from symfam.algebra.regions.region import Region
 from symfam.algebra.steps import say
-from symfam.engine.partition.matrix.table import Integrand
-from symfam.records.links import Link
+from symfam.engine.partition.matrix.table import Elimination, Integrand
+from symfam.records.derivation import ChangeOfVariable
 
 _ZERO = sp.S.Zero
 
 
-def changes(integrand: Integrand) -> Iterator[Link]:
+def changes(integrand: Integrand) -> Iterator[Elimination]:
     x, domain = integrand.x, integrand.domain
     if isinstance(domain, Simplex) and is_column(x):
         yield from _log_ratios(integrand)
@@ -53,7 +53,7 @@ def changes(integrand: Integrand) -> Iterator[Link]:
         words = "Sum over {} in two steps: first over those of its values {} for which {}."
     rule = say(words, x, value, sp.Eq(s, size, evaluate=False))
     kernel = substitute(integrand.kernel, {x: value}) + log_volume
-    yield Link(x, "change", (value,), rule, kernel, new=Space(((s, length), (u, direction))))  # type: ignore[arg-type]
+    yield Elimination(x, ChangeOfVariable(value, Space(((s, length), (u, direction)))), rule, kernel)  # type: ignore[arg-type]
 
 
 def _unused(letter: str, integrand: Integrand) -> str:
@@ -61,7 +61,7 @@ def _unused(letter: str, integrand: Integrand) -> str:
     return next(name for name in (letter, *(f"{letter}{k}" for k in range(len(taken) + 1))) if name not in taken)
 
 
-def _log_ratios(integrand: Integrand) -> Iterator[Link]:
+def _log_ratios(integrand: Integrand) -> Iterator[Elimination]:
     """u = log(x[:-1]/x[-1]) takes the simplex onto a whole space, with the volume element prod(x)."""
     x, log_last = integrand.x, sp.Dummy(real=True)
     line = Entrywise(shape_of(head(x)), Reals())
@@ -71,10 +71,10 @@ def _log_ratios(integrand: Integrand) -> Iterator[Link]:
     if not kernel.has(x, log_last):
         rule = say("Substitute {}.", sp.Eq(u, sp.log(head(x) / last(x)), evaluate=False))
         value = appended(sp.exp(u), sp.S.One) / (1 + total(sp.exp(u)))
-        yield Link(x, "change", (value,), rule, kernel, new=Space(((u, line),)))  # type: ignore[arg-type]
+        yield Elimination(x, ChangeOfVariable(value, Space(((u, line),))), rule, kernel)  # type: ignore[arg-type]
 
 
-def _mixed_over_rates(integrand: Integrand, domain: PositiveDefinite) -> Iterator[Link]:
+def _mixed_over_rates(integrand: Integrand, domain: PositiveDefinite) -> Iterator[Elimination]:
     """det(C + X)^-c is a multivariate gamma integral over a further matrix W, given which X is a Wishart."""
     X, d = integrand.x, domain.shape[0]
     for shifted in sp.ordered(node for node in integrand.kernel.atoms(LogDet) if X in sp.Add.make_args(node.args[0])):
@@ -84,7 +84,7 @@ def _mixed_over_rates(integrand: Integrand, domain: PositiveDefinite) -> Iterato
             mixed = (c - (d + 1) / 2) * LogDet(W) - inner(W, shifted.args[0]) - multigammaln(c, d)
             kernel = substitute(expand(integrand.kernel + c * shifted + mixed), {X: U})
             rule = say("Write {} for {}, and the power of {} as an integral over {}.", U, X, Det(*shifted.args), W)
-            yield Link(X, "change", (U,), rule, kernel, new=Space(((U, domain), (W, domain))))  # type: ignore[arg-type]
+            yield Elimination(X, ChangeOfVariable(U, Space(((U, domain), (W, domain)))), rule, kernel)  # type: ignore[arg-type]
 
 
 def _is_onto(g: sp.Expr, entry: sp.Symbol, root: sp.Expr, t: sp.Symbol, domain: Entrywise) -> bool:
@@ -95,7 +95,7 @@ def _is_onto(g: sp.Expr, entry: sp.Symbol, root: sp.Expr, t: sp.Symbol, domain: 
     return accepted(Region(Space(((t, Reals()),))).zero(back - t), say("{} is equal to {}", back, t))
 
 
-def _straightened(integrand: Integrand, domain: Entrywise) -> Iterator[Link]:
+def _straightened(integrand: Integrand, domain: Entrywise) -> Iterator[Elimination]:
     """u = g(x) entry by entry, for a g under a matrix product that maps the domain onto the real line."""
     x = integrand.x
     factors = (f.args[0] if isinstance(f, Transposed) else f for dot in integrand.kernel.atoms(Dot) for f in dot.args)
@@ -112,4 +112,4 @@ def _straightened(integrand: Integrand, domain: Entrywise) -> Iterator[Link]:
                     log: split_array_log(log.args[0], new) for log in kernel.atoms(sp.log) if log.free_symbols == {u}
                 }
                 rule = say("Substitute {}.", sp.Eq(u, g, evaluate=False))
-                yield Link(x, "change", (value,), rule, expand(substitute(kernel, logs)), new=new)
+                yield Elimination(x, ChangeOfVariable(value, new), rule, expand(substitute(kernel, logs)))

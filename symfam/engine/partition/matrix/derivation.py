@@ -33,12 +33,11 @@ from symfam.engine.factoring.matrix.validity import require_positive_members
 from symfam.engine.partition.matrix.changes import changes
 from symfam.engine.partition.matrix.check import check_integral
 from symfam.engine.partition.matrix.entries import by_entries
-from symfam.engine.partition.matrix.table import ROWS, Integrand, definite, positive
+from symfam.engine.partition.matrix.table import ROWS, Elimination, Integrand, definite, positive
 from symfam.errors import InputError, InvalidDensity, Undecided
 from symfam.records.density import Density
-from symfam.records.derivation import Derivation, Requirement
+from symfam.records.derivation import ChangeOfVariable, Conditional, Derivation, Requirement
 from symfam.records.factorization import Factorization
-from symfam.records.links import Link
 
 
 def partition_blocks(factorization: Factorization) -> Derivation:
@@ -77,7 +76,7 @@ def _derived(factorization: Factorization) -> Derivation:
     if _is_normalized(log_mass, family):
         log_mass, B = sp.S.Zero, factorization.offset
     inverse = checked_solution([*zip(factorization.eta, natural, strict=True)], parameters.symbols, rule, trials)
-    remaining = [kernel, *(link.log_integral for link in links)]
+    taken = list(zip(links, [kernel, *(link.log_integral for link in links)], strict=False))
     return Derivation(
         factorization=factorization,
         natural=natural,
@@ -86,11 +85,8 @@ def _derived(factorization: Factorization) -> Derivation:
         requirements=tuple(requirements),
         regular=not inside.has(AtLeast, sp.Ge, sp.Le),
         method="elimination",
-        steps=tuple(
-            Step(k.rule, before, k.log_integral, sp.And(*k.conditions))
-            for k, before in zip(links, remaining, strict=False)
-        ),
-        chain=links[::-1],
+        steps=tuple(Step(k.rule, before, k.log_integral, sp.And(*k.conditions)) for k, before in taken),
+        chain=tuple(Conditional(k.variable, before, k.law) for k, before in reversed(taken)),
         B=B,
         log_mass=log_mass,
         parameters=parameters,
@@ -136,7 +132,7 @@ def _is_bounded(factorization: Factorization) -> bool:
     return not endless and not any(part.has(*factorization.support.symbols) for part in (*calls, *powers))
 
 
-def _integrated(factorization: Factorization) -> tuple[tuple[sp.Symbol, ...], sp.Expr, tuple[Link, ...] | None]:
+def _integrated(factorization: Factorization) -> tuple[tuple[sp.Symbol, ...], sp.Expr, tuple[Elimination, ...] | None]:
     density = factorization.density
     taken = {symbol.name for symbol in density.space.symbols}
     numbers = [str(k + 1) * (len(factorization.T) > 1) for k in range(len(factorization.T))]
@@ -153,21 +149,22 @@ def _integrated(factorization: Factorization) -> tuple[tuple[sp.Symbol, ...], sp
 
 def _eliminations(
     kernel: sp.Expr, variables: Space, constants: Space, changed: bool = False
-) -> Iterator[tuple[Link, ...]]:
+) -> Iterator[tuple[Elimination, ...]]:
     """The ways through the table. A variable may go once no other's domain names it."""
     if not variables.entries:
         yield ()
     for link in _next_links(kernel, variables, constants, changed):
-        rest = variables.only(set(variables.symbols) - {link.variable}) + link.new
+        new = link.law.new if isinstance(link.law, ChangeOfVariable) else Space()
+        rest = variables.only(set(variables.symbols) - {link.variable}) + new
         if sp.false in link.conditions:
             yield (link,)
         elif not sp.Tuple(*link.conditions).has(*rest.symbols):
             link = replace(link, log_integral=simplified(link.log_integral))
-            for later in _eliminations(link.log_integral, rest, constants, changed or link.law == "change"):
+            for later in _eliminations(link.log_integral, rest, constants, changed or bool(new.entries)):
                 yield (link, *later)
 
 
-def _next_links(kernel: sp.Expr, variables: Space, constants: Space, changed: bool) -> Iterator[Link]:
+def _next_links(kernel: sp.Expr, variables: Space, constants: Space, changed: bool) -> Iterator[Elimination]:
     integrands = [
         Integrand(kernel, x, constants + variables) for x in variables.symbols if x not in variables.free_symbols
     ]
@@ -177,7 +174,7 @@ def _next_links(kernel: sp.Expr, variables: Space, constants: Space, changed: bo
         yield from changes(integrand)
 
 
-def _integrable(factorization: Factorization, natural: Sequence[sp.Symbol], links: Sequence[Link]) -> Space:
+def _integrable(factorization: Factorization, natural: Sequence[sp.Symbol], links: Sequence[Elimination]) -> Space:
     """The declared parameter space, with those conditions of the natural space that it is not proved to meet."""
     density, rule = factorization.density, dict(zip(natural, factorization.eta, strict=True))
     space = density.parameters

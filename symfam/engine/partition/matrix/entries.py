@@ -18,14 +18,14 @@ from symfam.algebra.matrix.rules import fill, substitute, total, without_ones
 from symfam.algebra.matrix.single_entry import Shadow
 from symfam.algebra.steps import Statement, say
 from symfam.engine.factoring import classify
-from symfam.engine.partition import Moments, partition
-from symfam.engine.partition.matrix.table import Integrand, positive
+from symfam.engine.partition import ScalarMoments, partition
+from symfam.engine.partition.matrix.table import Elimination, Integrand, positive
 from symfam.errors import Undecided
 from symfam.records.density import Density
-from symfam.records.links import EntryLaw, Link
+from symfam.records.derivation import EntryLaw
 
 
-def by_entries(integrand: Integrand, constants: frozenset[sp.Symbol]) -> Link | None:
+def by_entries(integrand: Integrand, constants: frozenset[sp.Symbol]) -> Elimination | None:
     x, domain = integrand.x, integrand.domain
     if isinstance(domain, ArrayDomain) and not isinstance(domain, Entrywise):
         return None
@@ -73,7 +73,7 @@ def by_entries(integrand: Integrand, constants: frozenset[sp.Symbol]) -> Link | 
         else "The entries of {} are independent, and each gives a scalar integral or sum.",
         x,
     )
-    return Link(x, "entries", (), rule, log_integral, conditions, entries=law)
+    return Elimination(x, law, rule, log_integral, conditions)
 
 
 def is_entrywise(statistic: sp.Expr, x: sp.Symbol) -> bool:
@@ -95,7 +95,7 @@ def _smooth_A(law: EntryLaw) -> sp.Expr:
         raise Undecided(
             "The family of one entry has a boundary with a formula of its own, which arrays do not support."
         )
-    (eta,), moments, branches = derivation.natural, Moments(derivation), []
+    (eta,), moments, branches = derivation.natural, ScalarMoments(derivation), []
     for face in faces:
         at = face.equations[0][1]
         slopes = [

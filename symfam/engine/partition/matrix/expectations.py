@@ -1,8 +1,8 @@
-"""Expectations, by averaging over one variable after another, each given the later ones."""
+"""Expectations, by averaging over one variable after another, each given those before it in the chain."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import sympy as sp
 
@@ -39,43 +39,56 @@ from symfam.algebra.matrix.rules import (
 )
 from symfam.algebra.matrix.single_entry import Shadow
 from symfam.algebra.matrix.special import weighted
-from symfam.engine.partition import Moments
+from symfam.engine.partition import ScalarMoments
 from symfam.engine.partition.matrix.entries import is_entrywise, restored
 from symfam.engine.partition.matrix.table import positive
 from symfam.errors import Undecided
-from symfam.records.links import Link
+from symfam.records.derivation import ArrayLaw, ChangeOfVariable, Conditional, EntryLaw
 
 _UNKNOWN = "No closed form is known for the expectation in symbolic dimension. Average over `sample` to estimate it."
 
 
-def expectation(expr: sp.Expr, links: Sequence[Link]) -> sp.Expr:
-    for link in links:
-        x = link.variable
-        if link.law == "change":
-            expr = substitute(expr, {x: link.arguments[0]})
+def expectation(expr: sp.Expr, chain: Sequence[Conditional]) -> sp.Expr:
+    for link in reversed(chain):
+        x, means = link.variable, _known_means(link)
+        if isinstance(link.law, ChangeOfVariable):
+            expr = substitute(expr, {x: link.law.value})
         elif expr.has(x):
-            expr = (
-                link.means[expr] if expr in link.means else add([_averaged(t, link) for t in terms(expand(expr))], expr)
-            )
+            expr = means[expr] if expr in means else add([_averaged(t, link) for t in terms(expand(expr))], expr)
     return expr
 
 
-def mean_exists(x: sp.Symbol, links: Sequence[Link]) -> sp.Basic:
+def _known_means(link: Conditional) -> Mapping[sp.Expr, sp.Expr]:
+    return link.law.means if isinstance(link.law, ArrayLaw) else {}
+
+
+def _cut_at(x: sp.Symbol, chain: Sequence[Conditional]) -> tuple[Sequence[Conditional], Conditional]:
+    """The links before that of x, and its own."""
+    return next((chain[:k], link) for k, link in enumerate(chain) if link.variable == x)
+
+
+def mean_exists(x: sp.Symbol, chain: Sequence[Conditional]) -> sp.Basic:
     """A normal whose precision is random has a mean only if its standard deviation has one."""
-    index, link = next((k, link) for k, link in enumerate(links) if link.variable == x)
-    conditions = []
-    if link.law == "change":  # The direction may average to zero while the length has no mean.
-        length = expectation(split(link.arguments[0])[0], links[index + 1 :])
-        conditions += [cases.args[0].cond for cases in _divergent(length)]
-    for later in links[index + 1 :] if link.law == "normal" else ():
-        scalar, array = (sp.Mul(*part) for part in zip(*map(split, link.arguments[1:]), strict=True))
-        scalar *= array.args[0] if isinstance(array, Diag) else 1
-        if later.law.endswith("wishart") and array.has(later.variable) and array.has(Inv) == (later.law != "wishart"):
-            conditions.append(2 * later.arguments[0] > later.variable.shape[0])
-        elif later.entries is not None and scalar.has(later.variable):
-            spread = expectation(scalar.as_independent(later.variable, as_Add=False)[1] ** -sp.S.Half, [later])
-            conditions += [cases.args[0].cond for cases in spread.atoms(sp.Piecewise)]
-    return sp.And(*conditions)
+    earlier, link = _cut_at(x, chain)
+    match link.law:
+        case ChangeOfVariable(value):  # The direction may average to zero while the length has no mean.
+            return sp.And(*(cases.args[0].cond for cases in _divergent(expectation(split(value)[0], earlier))))
+        case ArrayLaw("normal", (_, *precisions)):
+            return sp.And(*(_has_finite_spread(precisions, other) for other in earlier))
+    return sp.true
+
+
+def _has_finite_spread(precisions: Sequence[sp.Expr], link: Conditional) -> sp.Basic:
+    scalar, array = (sp.Mul(*part) for part in zip(*map(split, precisions), strict=True))
+    scalar *= array.args[0] if isinstance(array, Diag) else 1
+    match link.law:
+        case ArrayLaw("wishart" | "inverse_wishart" as name, (a, _)):
+            if array.has(link.variable) and array.has(Inv) == (name == "inverse_wishart"):
+                return 2 * a > link.variable.shape[0]
+        case EntryLaw() if scalar.has(link.variable):
+            spread = expectation(scalar.as_independent(link.variable, as_Add=False)[1] ** -sp.S.Half, [link])
+            return sp.And(*(cases.args[0].cond for cases in spread.atoms(sp.Piecewise)))
+    return sp.true
 
 
 def _divergent(expr: sp.Expr) -> list[sp.Piecewise]:
@@ -102,30 +115,31 @@ def where_finite(moment: sp.Expr, otherwise: sp.Expr, exists: sp.Basic = sp.true
     return sp.Piecewise((fill(finite, shape_of(moment)), condition), (otherwise, True))
 
 
-def variance(x: sp.Symbol, links: Sequence[Link]) -> sp.Expr:
+def variance(x: sp.Symbol, chain: Sequence[Conditional]) -> sp.Expr:
     """The covariance matrix of a vector, and otherwise the variance of each entry."""
-    index, link = next((k, link) for k, link in enumerate(links) if link.variable == x)
-    later = [each.variable for each in links[index + 1 :]]
-    if link.law != "change" and not _averaged(x, link).has(*later):
-        return expectation(_conditional_variance(link), links[index + 1 :])
+    earlier, link = _cut_at(x, chain)
+    if not isinstance(link.law, ChangeOfVariable) and not _averaged(x, link).has(*(k.variable for k in earlier)):
+        return expectation(_conditional_variance(link), earlier)
     square = (lambda v: outer(v, v)) if is_column(x) else (lambda v: v * conj(v))
-    return expectation(square(x), links) - square(expectation(x, links))
+    return expectation(square(x), chain) - square(expectation(x, chain))
 
 
-def _conditional_variance(link: Link) -> sp.Expr:
-    if link.entries is None:
-        return link.variance
-    closed = _closed(Moments(link.entries.derivation).variance)
-    each = fill(restored(closed, link.entries), shape_of(link.variable))
+def _conditional_variance(link: Conditional) -> sp.Expr:
+    if isinstance(link.law, ArrayLaw):
+        return link.law.variance
+    if not isinstance(link.law, EntryLaw):
+        raise Undecided(_UNKNOWN)
+    closed = _closed(ScalarMoments(link.law.derivation).variance)
+    each = fill(restored(closed, link.law), shape_of(link.variable))
     return diag(each) if is_column(each) else each
 
 
-def _averaged(term: sp.Expr, link: Link) -> sp.Expr:
+def _averaged(term: sp.Expr, link: Conditional) -> sp.Expr:
     x = link.variable
     if not term.has(x):
         return term
-    if term in link.means:
-        return link.means[term]
+    if term in (means := _known_means(link)):
+        return means[term]
     holding = [k for k, arg in enumerate(term.args) if arg.has(x)]
     if len(holding) == 1 and (
         term.is_Mul or type(term) in (Dot, Inv, Total, Trace, Transposed, Diag, Diagonal, sp.conjugate)
@@ -140,16 +154,16 @@ def _averaged(term: sp.Expr, link: Link) -> sp.Expr:
     return _averaged_scalar(term, link)
 
 
-def _averaged_scalar(term: sp.Expr, link: Link) -> sp.Expr:
+def _averaged_scalar(term: sp.Expr, link: Conditional) -> sp.Expr:
     """A quadratic, or a combination of the statistics whose means are known."""
-    x, known = link.variable, dict(link.means)
+    x, known = link.variable, dict(_known_means(link))
     if is_column(x):
         known[x] = _averaged(x, link)
         known[outer(x, x)] = _conditional_variance(link) + outer(known[x], known[x])
     if found := Sides(frozenset({x}), frozenset()).fold(term, known):
         return paired({known.get(statistic, ONE): weight for statistic, weight in found.items() if weight != 0})
-    if link.law == "normal" and (pairs := sandwiches(gradient(term, x), x)):
-        mean, *precisions = link.arguments
+    if isinstance(link.law, ArrayLaw) and link.law.name == "normal" and (pairs := sandwiches(gradient(term, x), x)):
+        mean, *precisions = link.law.arguments
         spreads = (
             sp.Mul(*(trace(dot(side, inverse(p))) for side, p in zip(pair, precisions, strict=True))) for pair in pairs
         )
@@ -157,18 +171,19 @@ def _averaged_scalar(term: sp.Expr, link: Link) -> sp.Expr:
     raise Undecided(_UNKNOWN)
 
 
-def _of_each_entry(term: sp.Expr, link: Link) -> sp.Expr | None:
+def _of_each_entry(term: sp.Expr, link: Conditional) -> sp.Expr | None:
     """A function of one entry needs only the law of that entry."""
-    x, k = link.variable, sp.Dummy("j" if link.law == "multinomial" else "k", integer=True, nonnegative=True)
-    if link.law == "multinomial" and is_entrywise(term, x):
-        n, p = link.arguments
+    x, law = link.variable, link.law
+    k = sp.Dummy("k" if isinstance(law, EntryLaw) else "j", integer=True, nonnegative=True)
+    if isinstance(law, ArrayLaw) and law.name == "multinomial" and is_entrywise(term, x):
+        n, p = law.arguments
         log_mass = (
             sp.loggamma(n + 1) - sp.loggamma(k + 1) - sp.loggamma(n - k + 1) + k * sp.log(p) + (n - k) * sp.log(1 - p)
         )
         return sp.Sum(weighted(term.xreplace({x: k}), log_mass), (k, 0, n))
-    if link.entries is None or not (is_scalar(x) or is_entrywise(term, x)):
+    if not isinstance(law, EntryLaw) or not (is_scalar(x) or is_entrywise(term, x)):
         return None
-    derivation = link.entries.derivation
+    derivation = law.derivation
     factorization = derivation.factorization
     ((entry, domain),) = factorization.support.entries
     if is_entrywise(term, x):
@@ -177,15 +192,13 @@ def _of_each_entry(term: sp.Expr, link: Link) -> sp.Expr | None:
         if isinstance(domain, Integers) and cast.has(sp.loggamma, sp.gamma):
             closed = None
         else:
-            closed = shadow.restore(Moments(derivation).expectation(cast))
+            closed = shadow.restore(ScalarMoments(derivation).expectation(cast))
         if closed is not None and not (isinstance(domain, Integers) and closed.has(sp.Sum)):
-            return fill(restored(_closed(closed), link.entries), shape_of(term))
+            return fill(restored(_closed(closed), law), shape_of(term))
     if not isinstance(domain, Integers) or not domain.lower.is_finite:
         return None
     log_mass = factorization.log_h + sum(map(sp.Mul, derivation.natural, factorization.T)) - derivation.generic_A
-    log_mass, *ends = (
-        simplified(restored(part.xreplace({entry: k}), link.entries)) for part in (log_mass, *domain.bounds)
-    )
+    log_mass, *ends = (simplified(restored(part.xreplace({entry: k}), law)) for part in (log_mass, *domain.bounds))
     return sp.Sum(weighted(term.xreplace({x: k}), log_mass), (k, *ends))
 
 

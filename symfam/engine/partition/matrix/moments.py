@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from inspect import ismethod
-from typing import Any
+from typing import Any, cast
 
 import sympy as sp
 
+from symfam.algebra.domains import Space
 from symfam.algebra.length import size
 from symfam.algebra.matrix.calculus import gradient, matrix_of
 from symfam.algebra.matrix.expansion import is_manageable, simplified
 from symfam.algebra.matrix.nodes import is_column, is_definite, is_matrix, is_scalar, shape_of
-from symfam.algebra.matrix.resizing import resized, stand_ins
+from symfam.algebra.matrix.resizing import resized
 from symfam.algebra.matrix.rules import eye, fill, inner, like, substitute
 from symfam.algebra.matrix.single_entry import polished
 from symfam.algebra.matrix.solving import Solution
@@ -22,35 +23,22 @@ from symfam.engine.factoring.matrix.evidence import agree, members_with
 from symfam.engine.factoring.matrix.inverses import checked_solution
 from symfam.engine.factoring.matrix.trials import Trial, generic_trials
 from symfam.engine.partition.matrix.expectations import expectation, mean_exists, variance, where_finite
-from symfam.errors import InputError
+from symfam.engine.partition.moments import Blocks, Moments, Rows
 from symfam.records.derivation import Derivation
-
-Blocks = tuple[sp.Expr, ...]
 
 
 def _shorter(expr: sp.Expr) -> sp.Expr:
     return fill(min(simplified(expr), expr, key=size), shape_of(expr)) if is_manageable(expr) else expr
 
 
-def _pairing(left: Sequence[sp.Expr], right: Sequence[sp.Expr]) -> sp.Expr:
-    return sp.Add(*(inner(a, b) for a, b in zip(left, right, strict=True)))
-
-
-class BlockMoments:
-    """What `Moments` offers, with tuples of blocks in the place of its matrices.
-
-    A second derivative between two blocks is a matrix where they are real vectors or scalars. Otherwise it is a
-    linear map, and is given by its value at a direction: Cov(T_i, <V_j, T_j>), with V_j from `directions`.
-    """
-
+class MatrixMoments(Moments):
     def __init__(self, derivation: Derivation) -> None:
-        self.derivation, self.factorization = derivation, derivation.factorization
+        super().__init__(derivation)
         self.natural, self.parameters = derivation.natural, derivation.parameters.symbols
         self._eta = dict(zip(self.natural, self.factorization.eta, strict=True))
         self._taken = {symbol.name for symbol in self.factorization.density.space.symbols}
-
-    def __reduce__(self) -> tuple[type, tuple[Derivation]]:
-        return type(self), (self.derivation,)
+        self.directions, self.mean_symbols = (self.symbols_like(stem, self.natural) for stem in "Vm")
+        self.parameter_directions = self.symbols_like("D", self.parameters)
 
     def symbols_like(self, stem: str, models: Sequence[sp.Expr]) -> tuple[sp.Symbol, ...]:
         numbers = [str(k + 1) * (len(models) > 1) for k in range(len(models))]
@@ -59,41 +47,23 @@ class BlockMoments:
         return tuple(like(stem + number, model) for number, model in zip(numbers, models, strict=True))
 
     @cached_property
-    def directions(self) -> tuple[sp.Symbol, ...]:
-        return self.symbols_like("V", self.natural)
-
-    @cached_property
-    def parameter_directions(self) -> tuple[sp.Symbol, ...]:
-        return self.symbols_like("D", self.parameters)
-
-    @cached_property
-    def mean_symbols(self) -> tuple[sp.Symbol, ...]:
-        return self.symbols_like("m", self.natural)
-
-    @cached_property
     def _trials(self) -> list[Trial]:
         return generic_trials(replace(self.factorization.density, parameters=self.derivation.parameters))[:2]
 
     @cached_property
-    def mean_T(self) -> Blocks:
-        return tuple(_shorter(gradient(self.derivation.A, eta)) for eta in self.natural)
-
-    @cached_property
-    def covariance_along(self) -> tuple[Blocks, ...]:
+    def covariance_along(self) -> Rows:
         """[i][j] is Cov(T_i, <V_j, T_j>)."""
         pairs = list(zip(self.mean_T, self.directions, strict=True))
         return tuple(tuple(_shorter(gradient(mean, eta, V)) for mean, V in pairs) for eta in self.natural)
 
     @cached_property
-    def cov_T(self) -> tuple[Blocks, ...]:
+    def cov_T(self) -> Rows:
         return _as_matrices(self.covariance_along, self.directions)
 
     def cumulant(self, *indices: int) -> sp.Expr:
-        """It has the shape of the first block. The k-th index, if its block is an array, is paired with W_k."""
         return self._derivative(self.derivation.A, indices)
 
     def generic_cumulant(self, *indices: int) -> sp.Expr:
-        """A block of the mean or of the covariance."""
         return self.cov_T[indices[0]][indices[1]] if indices[1:] else self.mean_T[indices[0]]
 
     def moment(self, *indices: int) -> sp.Expr:
@@ -102,9 +72,7 @@ class BlockMoments:
         return _shorter(substitute(self._derivative(scale, indices, tidy=False), {scale: 1, sp.exp(A): 1}))
 
     def _derivative(self, expr: sp.Expr, indices: Sequence[int], tidy: bool = True) -> sp.Expr:
-        if not indices or not all(isinstance(i, int) and 0 <= i < len(self.natural) for i in indices):
-            raise InputError(f"Give one or more indices of blocks, from 0 to {len(self.natural) - 1}, not {indices}.")
-        blocks = [self.natural[i] for i in indices]
+        blocks = [self.natural[i] for i in self._checked(indices)]
         for eta, W in list(zip(blocks, self.symbols_like("W", blocks), strict=True))[1:]:
             expr = inner(sp.S.One if is_scalar(eta) and eta.is_real else W, gradient(expr, eta))
         result = gradient(expr, blocks[0])
@@ -120,14 +88,13 @@ class BlockMoments:
             return tidied
         return tidied if all(agree(plain, tidied, members_with({}, trial)) for trial in self._trials) else plain
 
-    @cached_property
-    def mean_T_in_parameters(self) -> Blocks:
-        return tuple(map(self.in_parameters, self.mean_T))
+    def tidied(self, expr: sp.Expr, further: Space | None = None) -> sp.Expr:
+        return self.in_parameters(expr) if further is None else simplified(expr)
 
     def expectation(self, g: sp.Expr) -> sp.Expr:
         if g in self.factorization.T:
             return self.mean_T_in_parameters[self.factorization.T.index(g)]
-        return self.in_parameters(fill(expectation(g, self.derivation.links), shape_of(g)))
+        return self.in_parameters(fill(expectation(g, self.derivation.chain), shape_of(g)))
 
     def _for_each_variable(self, moment: Any) -> Any:
         values = tuple(map(moment, self.factorization.support.symbols))
@@ -136,7 +103,7 @@ class BlockMoments:
     @cached_property
     def mean(self) -> Any:
         def mean(x: sp.Symbol) -> sp.Expr:
-            exists = substitute(mean_exists(x, self.derivation.links), self._eta)
+            exists = substitute(mean_exists(x, self.derivation.chain), self._eta)
             otherwise = sp.oo * eye(shape_of(x)[0]) if is_definite(x) else sp.oo if x.is_nonnegative else sp.nan
             return where_finite(self.expectation(x), otherwise, exists)
 
@@ -147,25 +114,12 @@ class BlockMoments:
         def spread(x: sp.Symbol) -> sp.Expr:
             # Off the diagonal, oo times zero is the NaN of a covariance that does not exist.
             otherwise = sp.oo * eye(shape_of(x)[0]) if is_column(x) else sp.oo
-            return where_finite(self.in_parameters(variance(x, self.derivation.links)), otherwise)
+            return where_finite(self.in_parameters(variance(x, self.derivation.chain)), otherwise)
 
         return self._for_each_variable(spread)
 
     @cached_property
-    def expected_log_h(self) -> sp.Expr:
-        return self.expectation(self.factorization.log_h)
-
-    @cached_property
-    def relative_entropy(self) -> sp.Expr:
-        """-E[log(f/h)] = A - <eta, mean_T>"""
-        return self.in_parameters(self.derivation.B - _pairing(self.factorization.eta, self.mean_T_in_parameters))
-
-    @cached_property
-    def entropy(self) -> sp.Expr:
-        return self.in_parameters(self.relative_entropy - self.expected_log_h)
-
-    @cached_property
-    def eta_along(self) -> tuple[Blocks, ...]:
+    def eta_along(self) -> Rows:
         """[i][j] is the derivative of eta_i in parameter j, along its direction: the transpose of the gradient."""
         pairs = list(zip(self.parameters, self.parameter_directions, strict=True))
         return tuple(
@@ -174,7 +128,7 @@ class BlockMoments:
         )
 
     @cached_property
-    def fisher_along(self) -> tuple[Blocks, ...]:
+    def fisher_along(self) -> Rows:
         """[i][j] is the information applied to a change of parameter j: the change of E[T], paired with eta's."""
 
         def block(theta: sp.Symbol, j: int) -> sp.Expr:
@@ -187,17 +141,11 @@ class BlockMoments:
         return tuple(tuple(block(theta, j) for j in range(len(self.parameters))) for theta in self.parameters)
 
     @cached_property
-    def fisher(self) -> tuple[Blocks, ...]:
+    def fisher(self) -> Rows:
         return _as_matrices(self.fisher_along, self.parameter_directions)
-
-    def kl(self, other: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
-        moved = [substitute(eta, other) for eta in self.factorization.eta]
-        cross = substitute(self.derivation.B, other) - _pairing(moved, self.mean_T_in_parameters)
-        return simplified(cross - self.relative_entropy)
 
     @cached_property
     def parameters_from_mean(self) -> Solution | None:
-        """The closed form of the maximum likelihood estimate, in the mean of T."""
         if self.factorization.kind != "full":
             return None
         rule = dict(zip(self.mean_symbols, self.mean_T_in_parameters, strict=True))
@@ -233,8 +181,9 @@ class _AtFixedSizes:
     def __init__(self, derivation: Derivation) -> None:
         assert derivation.general is not None and derivation.factorization.general is not None
         self.derivation, self.factorization = derivation, derivation.factorization
-        self._general, self._values = BlockMoments(derivation.general), derivation.factorization.general[1]
-        self._symbols = stand_ins(self.factorization.density.space)
+        self._general, self._values = MatrixMoments(derivation.general), derivation.factorization.general[1]
+        slices = {n - 1: symbol - 1 for symbol, n in self._values.items() if n > 2}
+        self._symbols = slices | {n: symbol for symbol, n in self._values.items()}
 
     def __reduce__(self) -> tuple[type, tuple[Derivation]]:
         return type(self), (self.derivation,)
@@ -246,11 +195,11 @@ class _AtFixedSizes:
         return lambda *args: resized(found(*resized(args, self._symbols)), self._values)
 
 
-def block_moments(derivation: Derivation) -> Any:
-    return _AtFixedSizes(derivation) if derivation.general else BlockMoments(derivation)
+def block_moments(derivation: Derivation) -> Moments:
+    return cast("Moments", _AtFixedSizes(derivation)) if derivation.general else MatrixMoments(derivation)
 
 
-def _as_matrices(along: Sequence[Blocks], directions: Sequence[sp.Symbol]) -> tuple[Blocks, ...]:
+def _as_matrices(along: Rows, directions: Sequence[sp.Symbol]) -> Rows:
     def block(i: int, j: int) -> sp.Expr:
         value, V = along[i][j], directions[j]
         if value == 0 or not (V.is_real and directions[i].is_real):

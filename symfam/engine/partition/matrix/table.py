@@ -56,8 +56,8 @@ from symfam.algebra.matrix.rules import (
 )
 from symfam.algebra.matrix.special import bessel_ratio, log_bessel, multigammaln, multipolygamma
 from symfam.algebra.matrix.stick_breaking import sticks
-from symfam.algebra.steps import say
-from symfam.records.links import Link
+from symfam.algebra.steps import Statement, say
+from symfam.records.derivation import ArrayLaw, ChangeOfVariable, EntryLaw
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,21 @@ class Integrand:
 
     def coefficients(self, *statistics: sp.Expr) -> Blocks | None:
         return Sides(frozenset({self.x}), frozenset()).fold(self.kernel, statistics)
+
+
+@dataclass(frozen=True)
+class Elimination:
+    """A variable integrated out by a `rule`. Under the `conditions`, `log_integral` is what is left of the kernel."""
+
+    variable: sp.Symbol
+    law: ArrayLaw | EntryLaw | ChangeOfVariable | None
+    rule: Statement
+    log_integral: sp.Expr
+    conditions: tuple[Boolean, ...] = ()
+
+
+def _divergent(x: sp.Symbol) -> Elimination:
+    return Elimination(x, None, say("Nothing makes the kernel fall off."), sp.oo, (sp.false,))
 
 
 def positive(expr: sp.Expr) -> Boolean:
@@ -116,7 +131,7 @@ def _linear_and_constant(integrand: Integrand) -> tuple[sp.Expr, sp.Expr] | None
     return linear, fill(sp.Add(*still), shape_of(x))
 
 
-def gaussian(integrand: Integrand) -> Link | None:
+def gaussian(integrand: Integrand) -> Elimination | None:
     """The kernel has gradient b - L X R. A complex entry counts as two real ones."""
     x, domain = integrand.x, integrand.domain
     if not (isinstance(domain, Complex) or getattr(domain, "entry", None) == Reals()):
@@ -125,7 +140,7 @@ def gaussian(integrand: Integrand) -> Link | None:
         return None
     left, right = (simplified(fill(side, shape_of(eye(n)))) for side, n in zip(pairs[0], shape_of(x), strict=True))
     if left == 0:
-        return Link(x, "normal", (), say("Nothing makes the kernel fall off."), sp.oo, (sp.false,))
+        return _divergent(x)
     if not is_definite(right) and right != 1:
         scalar, left = split(left)
         right *= scalar
@@ -142,12 +157,11 @@ def gaussian(integrand: Integrand) -> Link | None:
         grown = sp.exp(mean + diagonal(covariance) / 2)
         means |= {sp.exp(x): grown, outer(sp.exp(x), sp.exp(x)): outer(grown, grown) * sp.exp(covariance)}
     rule = say("Complete the square in {}, and take the Gaussian integral.", x)
-    return Link(
-        x, "normal", (mean, left, right), rule, log_integral, (definite(left), definite(right)), means, variance
-    )
+    law = ArrayLaw("normal", (mean, left, right), means, variance)
+    return Elimination(x, law, rule, log_integral, (definite(left), definite(right)))
 
 
-def improper_gaussian(integrand: Integrand) -> Link | None:
+def improper_gaussian(integrand: Integrand) -> Elimination | None:
     """One complex number, with a term in its square."""
     z = integrand.x
     if integrand.domain != Complex(SCALAR) or not (found := integrand.coefficients(z, z * conj(z), z**2)):
@@ -158,23 +172,15 @@ def improper_gaussian(integrand: Integrand) -> Link | None:
     log_integral = found[ONE] + sp.log(sp.pi) - sp.log(gap) / 2 + inner(b, mean) / 2
     means = {z: mean, z**2: pseudo + mean**2, z * conj(z): variance + mean * conj(mean)}
     rule = say("Complete the square in the real and imaginary parts of {}.", z)
-    return Link(
-        z,
-        "improper_normal",
-        (mean, variance, pseudo),
-        rule,
-        log_integral,
-        (positive(q), positive(gap)),
-        means,
-        variance,
-    )
+    law = ArrayLaw("improper_normal", (mean, variance, pseudo), means, variance)
+    return Elimination(z, law, rule, log_integral, (positive(q), positive(gap)))
 
 
 def finite_if(margin: sp.Expr, value: sp.Expr) -> sp.Expr:
     return sp.Piecewise((value, margin > 0), (sp.oo, True))
 
 
-def wishart(integrand: Integrand) -> Link | None:
+def wishart(integrand: Integrand) -> Elimination | None:
     """The multivariate gamma integral, in X or in its inverse."""
     X, domain = integrand.x, integrand.domain
     if not isinstance(domain, PositiveDefinite) or domain.complex:
@@ -184,7 +190,7 @@ def wishart(integrand: Integrand) -> Link | None:
         if found := integrand.coefficients(W, LogDet(X)):
             a, rate = simplified(sign * (found[LogDet(X)] + (d + 1) / 2)), -found[W]
             if rate == 0:
-                return Link(X, "wishart", (), say("Nothing makes the kernel fall off."), sp.oo, (sp.false,))
+                return _divergent(X)
             scale, gap = inverse(rate), 2 * a - d - 1
             means = {
                 W: a * scale,
@@ -199,20 +205,12 @@ def wishart(integrand: Integrand) -> Link | None:
             log_integral = found[ONE] + multigammaln(a, d) - a * definite_logdet(rate)
             rule = say("The integral in {} is the multivariate gamma integral.", W)
             conditions = (positive(simplified(a - (d - 1) / 2)), definite(rate))
-            return Link(
-                X,
-                "wishart" if sign > 0 else "inverse_wishart",
-                (a, rate),
-                rule,
-                log_integral,
-                conditions,
-                means,
-                variance,
-            )
+            law = ArrayLaw("wishart" if sign > 0 else "inverse_wishart", (a, rate), means, variance)
+            return Elimination(X, law, rule, log_integral, conditions)
     return None
 
 
-def dirichlet(integrand: Integrand) -> Link | None:
+def dirichlet(integrand: Integrand) -> Elimination | None:
     x = integrand.x
     if not isinstance(integrand.domain, Simplex) or not (found := integrand.coefficients(sp.log(x))):
         return None
@@ -224,7 +222,7 @@ def dirichlet(integrand: Integrand) -> Link | None:
     means = {x: mean, sp.log(x): sp.digamma(a) - sp.digamma(each)}
     log_integral = found[ONE] + total(_mapped(sp.loggamma, a)) - total(_mapped(sp.loggamma, sums))
     rule = say("The integral in {} is the multivariate beta integral.", x)
-    return Link(x, "dirichlet", (a,), rule, log_integral, (positive(a),), means, variance)
+    return Elimination(x, ArrayLaw("dirichlet", (a,), means, variance), rule, log_integral, (positive(a),))
 
 
 def _mapped(function: Callable[[sp.Expr], sp.Expr], array: sp.Expr) -> sp.Expr:
@@ -232,7 +230,7 @@ def _mapped(function: Callable[[sp.Expr], sp.Expr], array: sp.Expr) -> sp.Expr:
     return fill(function(scalar if isinstance(bare, Ones) else array), shape_of(array))
 
 
-def stick_breaking(integrand: Integrand) -> Link | None:
+def stick_breaking(integrand: Integrand) -> Elimination | None:
     """In the shares v the simplex is a cube, and the integral a product of beta integrals."""
     x = integrand.x
     if not isinstance(integrand.domain, Simplex) or not (broken := sticks(x, integrand.kernel)):
@@ -256,10 +254,11 @@ def stick_breaking(integrand: Integrand) -> Link | None:
     means = {log: substitute(value, dict(zip(pair, (taken, left), strict=True))) for log, value in broken.into.items()}
     log_integral = found[ONE] + total(sp.loggamma(a) + sp.loggamma(b) - sp.loggamma(n))
     rule = say("Each entry of {} takes a share of what is left, and each share gives a beta integral.", x)
-    return Link(x, "sticks", (a, b), rule, log_integral, (positive(a), positive(b)), means | {x: mean}, variance)
+    law = ArrayLaw("sticks", (a, b), means | {x: mean}, variance)
+    return Elimination(x, law, rule, log_integral, (positive(a), positive(b)))
 
 
-def multinomial(integrand: Integrand) -> Link | None:
+def multinomial(integrand: Integrand) -> Elimination | None:
     x, domain = integrand.x, integrand.domain
     if not isinstance(domain, Counts):
         return None
@@ -279,10 +278,10 @@ def multinomial(integrand: Integrand) -> Link | None:
     p = weights / mass
     log_integral = found[ONE] + n * sp.log(mass) - sp.loggamma(n + 1)
     rule = say("Sum over {} by the multinomial theorem.", x)
-    return Link(x, "multinomial", (n, p), rule, log_integral, (), {x: n * p}, n * (diag(p) - outer(p, p)))
+    return Elimination(x, ArrayLaw("multinomial", (n, p), {x: n * p}, n * (diag(p) - outer(p, p))), rule, log_integral)
 
 
-def sphere(integrand: Integrand) -> Link | None:
+def sphere(integrand: Integrand) -> Elimination | None:
     x, domain = integrand.x, integrand.domain
     if not isinstance(domain, Sphere) or not (found := integrand.coefficients(x)):
         return None
@@ -292,10 +291,10 @@ def sphere(integrand: Integrand) -> Link | None:
     variance = ratio * ((1 + domain.complex) * eye(x.shape[0]) + (bessel_ratio(half, square) - ratio) * outer(b, b))
     log_integral = found[ONE] + half * sp.log(2 * sp.pi) + log_bessel(half - 1, square)
     rule = say("Over the sphere, {} gives Poisson's integral for the Bessel function.", x)
-    return Link(x, "sphere", (b,), rule, log_integral, (), {x: ratio * b}, variance)
+    return Elimination(x, ArrayLaw("sphere", (b,), {x: ratio * b}, variance), rule, log_integral)
 
 
-ROWS: Sequence[Callable[[Integrand], Link | None]] = (
+ROWS: Sequence[Callable[[Integrand], Elimination | None]] = (
     gaussian,
     improper_gaussian,
     wishart,

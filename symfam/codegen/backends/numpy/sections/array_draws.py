@@ -8,20 +8,20 @@ from symfam.codegen.array_draws import BATCH, RNG, drawn, is_tabulated, stem_of
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.integrals import kernel_source
 from symfam.codegen.backends.python.assembly import Section
-from symfam.engine.partition import Moments
-from symfam.records.links import Link
+from symfam.engine.partition import ScalarMoments
+from symfam.records.derivation import Conditional
 
 
-def _table(link: Link, stem: str) -> str:
-    derivation = link.entries.derivation  # type: ignore[union-attr]
-    found, scalar = derivation.factorization, NumPyPlan(Moments(derivation))
+def _table(link: Conditional, stem: str) -> str:
+    derivation = link.law.derivation  # type: ignore[union-attr]
+    found, scalar = derivation.factorization, NumPyPlan(ScalarMoments(derivation))
     kernel = kernel_source(scalar, stem, found.kernel(derivation.natural), found.support, scalar.at_eta)
     return f"{kernel}_{stem.upper()}_LAW = _Tabulated(_{stem.upper()}_KERNEL)"
 
 
 def _draws(plan: NumPyPlan) -> str:
     """One formula for each variable, given those that were drawn before it."""
-    links, formulas, lines = plan.derivation.links[::-1], [], ["def _draws(theta, shape, rng):"]
+    links, formulas, lines = plan.derivation.chain, [], ["def _draws(theta, shape, rng):"]
     for k, link in enumerate(links):
         given = [RNG, BATCH, *(earlier.variable for earlier in links[:k]), *plan.theta]
         formulas.append(plan.formula(f"_draw_{k + 1}", given, partial(drawn, plan, link, None)))

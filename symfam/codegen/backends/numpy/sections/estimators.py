@@ -32,7 +32,7 @@ def _has_quick_cumulants(plan: NumPyPlan) -> bool:
     """Whether formulas for them exist, and beat quadrature. For one variable, those that need mpmath do not."""
     if not (plan.closed("mean_T") and plan.closed("cov_T")):
         return False
-    calls = plan.moments.cov_T.atoms(Partial, sp.polylog, sp.lerchphi, sp.hyper)
+    calls = sp.S(plan.moments.cov_T).atoms(Partial, sp.polylog, sp.lerchphi, sp.hyper)
     return len(plan.variables) > 1 or all(isinstance(call, ZetaPartial) for call in calls)
 
 
@@ -57,7 +57,7 @@ def _has_inverse(plan: NumPyPlan) -> bool:
 def _estimate(plan: NumPyPlan) -> list[sp.Expr]:
     """theta in the means of T, tidied for the means that members have."""
     moments, derivation = plan.moments, plan.derivation
-    means = dict(zip(moments.mean_symbols, map(moments.in_parameters, moments.mean_T), strict=True))
+    means = dict(zip(moments.mean_symbols, moments.mean_T_in_parameters, strict=True))
     members = Region(plan.parameter_space)
     points = [
         {**at, **{mu: compiled(mean)(at) for mu, mean in means.items()}} for at in (*members.typical, *members.spread)

@@ -48,7 +48,7 @@ def _links(plan: NumPyPlan) -> str:
     parts, chain = [], chain_of(plan)
     for index, link in enumerate(chain):
         name, given = f"_LAW_{index + 1}", (*(earlier.variable for earlier in chain[:index]), *plan.theta)
-        if link.law and (row := law_of(link.law)):
+        if isinstance(link.law, StandardLaw) and (row := law_of(link.law)):
             parts.append(_standard(plan, name, link, link.law, row, given))
         elif link.log_kernel is None or len(chain) == 1:
             parts.append(
