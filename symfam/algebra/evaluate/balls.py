@@ -162,7 +162,10 @@ def _bessel_k(order: arb, z: arb) -> arb:
     """At a whole order FLINT takes a slow limit, unless its series for large z has enough digits for the precision."""
     order = snapped(order)
     if not (order.is_integer() and z > 10):
-        return z.bessel_k(order)
+        value = z.bessel_k(order)
+        # Short of that series, the difference of two I functions cancels three bits for each unit of z.
+        lost = z > _BESSEL_BITS / 2 and z < BITS and value.rel_accuracy_bits() < _BESSEL_BITS
+        return max(value, with_bits(_BESSEL_BITS, z.bessel_k, order), key=arb.rel_accuracy_bits) if lost else value
     # It takes that series once z is half the number of bits. Just short of that, the limit would cancel them all.
     return with_bits(int(1.9 * float(z)) if z > 45 and z < _BESSEL_BITS / 2 + 5 else _BESSEL_BITS, z.bessel_k, order)
 
