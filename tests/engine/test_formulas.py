@@ -47,7 +47,7 @@ CASES = {
     ),
     "bell": (
         (
-            r"P(X=x) = \frac{\theta^{x}e^{1-e^{\theta}}\operatorname{Bell}(x)}{x!}, \quad x=0,1,\ldots",
+            r"P(X=x) = \frac{\theta^{x}e^{1-e^{\theta}}B_x}{x!}, \quad x=0,1,\ldots",
             None,
             r"\theta>0",
         ),
@@ -152,7 +152,7 @@ def test_moments(member):
     )
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in ("uniform member", "bell")])
+@pytest.mark.parametrize("name", [name for name in CASES if name != "uniform member"])
 def test_mode(name):
     member = _member(name)
     top = member.kernel(mp.mpf(member.at(member.family.mode).real))
@@ -161,9 +161,52 @@ def test_mode(name):
     assert all(member.kernel(mp.mpf(x)) <= top * (1 + 1e-12) for x in grid)
 
 
+@pytest.mark.parametrize(
+    ("source", "members", "grid"),
+    [
+        (("(1 + x^2) exp(-a x)", "x > 0", "a > 0"), [(0.5,), (0.875,), (2,)], mp.linspace(0, 8, 801)),
+        (("exp(a cos(x) + b sin(2 x))", "0 <= x < 2 pi"), [(1, 2), (-1, 0), (-0.25, -3)], mp.linspace(0, 6.28, 629)),
+        (("exp(a x) (1 + 9 (x - 6)^2)/x!", "x in 0..oo"), [(1,), (1.875,), (2.5,)], range(40)),
+    ],
+)
+def test_the_highest_of_several_peaks(source, members, grid):
+    family = symfam.derive(*source)
+    kernel = sp.lambdify([*family.variables, *family.parameters], family.density, "mpmath")
+    for member in members:
+        found = family.mode.subs(dict(zip(family.parameters, member, strict=True))).evalf()
+        assert float(found) == pytest.approx(float(max(grid, key=lambda x, at=member: kernel(x, *at))), abs=0.01)
+
+
+def test_counts_that_only_fall_have_their_mode_first():
+    assert symfam.derive("exp(-m x) (m x)^(x - 1)/x!", "x in 1..oo", "0 < m < 1").mode == 1
+
+
 def test_a_mode_that_is_not_proved_is_not_given():
     with pytest.raises(symfam.Undecided, match="several peaks"):
-        _ = symfam.derive("(1 + x^2)^3 exp(-a x^2)", "x in (-oo, oo)", "a > 0").mode
+        _ = symfam.derive("(2 + sin(x)) exp(-a x^2)", "x in (-oo, oo)", "a > 0").mode
+
+
+def test_where_a_transform_is_finite_may_depend_on_a_shape():
+    """exp(t x - x^k) has a finite integral if k > 1, if t <= 0, or if k = 1 and t < 1."""
+    mgf = symfam.load("weibull").mgf("t")
+    for k, t in ((0.5, 0.25), (1, 1), (1, 2)):
+        assert Member.exact(mgf, {"k": k, "t": t, "lambda": 1}) == sp.oo
+    for k, t in ((0.5, -1), (1, 0.5), (2, 3)):
+        exact = mp.quad(lambda u, k=k, t=t: mp.exp(t * u ** (1 / k) - u), HALF)
+        assert float(Member.exact(mgf, {"k": k, "t": t, "lambda": 1})) == pytest.approx(float(exact), rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("source", "values", "cuts"),
+    [
+        (("x^(a-1) exp(-b x)", "1/2 < x < 3", ["a", "b > 0"]), {"a": -1.5, "b": 0.75}, [0.5, 3]),
+        CASES["topp-leone"],
+    ],
+)
+def test_tails_in_closed_form(source, values, cuts):
+    member = Member(source, values, cuts)
+    assert not sp.Tuple(member.family.pdf, member.family.cdf).has(sp.Integral, sp.betainc)
+    assert member.at(member.family.cdf, x=0.875) == near(member.mean(lambda _: 1, 0.875))
 
 
 @pytest.mark.parametrize("source", ["continuous-bernoulli", ("a exp(a x)/(exp(a) - 1)", "0 < x < 1", "a in (-oo, oo)")])

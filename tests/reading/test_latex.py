@@ -111,7 +111,7 @@ def test_the_domains_may_follow_the_formula():
         (r"\theta g(x)", "g", "no function"),
         (r"a \phi(x)", r"\phi", "no function"),
         (r"\theta^x / Z(\theta, 2)", "Z", "no function"),
-        (r"\theta^x B_x", "B", "ambiguous"),
+        (r"\theta^x C_x", "C", "ambiguous"),
         (r"\frac{a}{x} + \frac{1}{0 + }", None, "cannot stand here"),
         (r"x^a \cdot 9^{9^{9^9}}", None, "digits"),
         (r"\sqrt" * 500 + "x", None, "nested|ends too soon"),

@@ -14,6 +14,7 @@ import sympy as sp
 from sympy.simplify.fu import TR8
 
 from symfam.algebra.analyze.factors import expanded_size
+from symfam.algebra.convergence.tails import tails
 from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import differentiate
@@ -94,7 +95,27 @@ def by_sinh(piece: Piece, outer: Region) -> Evaluated | None:
 def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
     """The integral over the piece of one product times exp(kernel), where it converges."""
     values = (_term_by_term(terms, rest, outer) for terms, rest in _expansions(weight, piece, outer))
-    return next((value for value in values if value is not None), None)
+    found = next((value for value in values if value is not None), None)
+    return between_tails(weight, piece, outer) if found is None else found
+
+
+def between_tails(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
+    """The integral over a bounded interval away from zero, as the difference of the two that go on to infinity."""
+    x, ends = piece.variable, piece.domain.bounds
+    if not isinstance(piece.domain, Reals) or any(end.is_infinite for end in ends) or outer.signs(ends[0]) != {1}:
+        return None
+    first, second = (replace(piece, domain=Reals(end)).over(outer) for end in ends)
+    if not piece.is_explicit or not outer.along(x, first.domain).is_real(piece.expr + sp.log(weight)):
+        return None
+    try:
+        found = list(tails(replace(first, expr=piece.expr + sp.log(weight)), outer))
+    except Undecided:
+        return None
+    if any(outer.everywhere.signs(tail.rates[0]) != {-1} for tail in found):
+        return None
+    whole = weighted(weight, first, outer)
+    beyond = None if whole is None else weighted(weight, second, outer)
+    return None if beyond is None else whole - beyond
 
 
 def _expansions(weight: sp.Expr, piece: Piece, outer: Region) -> Iterator[tuple[Form, Piece]]:

@@ -91,7 +91,8 @@ class Matcher:
         found, kernel = [self.x**2, 1 / self.x], self.piece.expr
         for angle in sp.ordered({call.args[0] for call in kernel.atoms(*HYPERBOLIC) if call.has(self.x)}):
             found += [2 * angle, sp.sinh(angle) ** 2]
-        for symbol in sp.ordered(kernel.free_symbols & set(self.outer.given[0])):
+        given, others = (kernel.free_symbols & set(s) for s in (self.outer.given[0], self.outer.space.symbols))
+        for symbol in (*sp.ordered(given), *sp.ordered(others - given)):
             statistic = differentiate(kernel, symbol).as_independent(self.x, as_Add=True)[1]
             if statistic.has(self.x) and not statistic.has(symbol, sp.Piecewise):
                 found += [exponential(statistic)] if statistic.has(sp.log) else []

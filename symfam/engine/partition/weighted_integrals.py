@@ -13,7 +13,7 @@ from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.quadrature.totals import total as quadrature
 from symfam.algebra.regions.region import Region
-from symfam.algebra.rewrite.cases import Piece, pieces, resolve
+from symfam.algebra.rewrite.cases import DependsOnSign, Piece, pieces, resolve
 from symfam.algebra.rewrite.forms import ONE, linear_form
 from symfam.algebra.rewrite.logarithms import exponential, split_log
 from symfam.engine.partition.convergence import allowed, convergence
@@ -25,11 +25,15 @@ from symfam.errors import Undecided
 
 @dataclass(frozen=True)
 class Weighted:
-    """An integral is `value` where `finite` holds and `otherwise` elsewhere. `value` is None with no closed form."""
+    """An integral is `value` where `finite` holds and `otherwise` elsewhere. `value` is None with no closed form.
+
+    If it was not settled where the integral is finite, `hinge` may be a quantity on whose sign that depends.
+    """
 
     value: sp.Expr | None
     finite: sp.Basic = sp.true
     otherwise: sp.Expr = sp.oo
+    hinge: sp.Expr | None = None
 
 
 def integral(
@@ -40,8 +44,8 @@ def integral(
         if len(support.entries) == 1:
             return _one_variable(weight, kernel, support, within, integrator, closed)
         return _several_variables(weight, kernel, support, within, integrator)
-    except Undecided:
-        return Weighted(None)
+    except Undecided as reason:
+        return Weighted(None, hinge=reason.difference if isinstance(reason, DependsOnSign) else None)
 
 
 def _one_variable(

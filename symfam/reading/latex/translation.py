@@ -228,10 +228,9 @@ class Translator:
         if name in _WITH_ORDER and self._opens() and not self.vocabulary.find(whole):
             return self._call(item, _WITH_ORDER[name], self.inner(below), *self._arguments())
         if name in ("B", "C") and self._word(below) in self.vocabulary.variables and not self.vocabulary.find(whole):
-            self._fail(
-                item,
-                r"This is ambiguous. Write \operatorname{bell}(x) or \operatorname{catalan}(x), or declare the name.",
-            )
+            if name == "C":  # It stands as often for a normalizer or a binomial coefficient.
+                self._fail(item, r"This is ambiguous. Write \operatorname{catalan}(x), or declare the name.")
+            return self._call(item, "bell", self.inner(below))
         if not plain:
             self._fail(mark, "A subscript is part of a name, and holds only letters and digits.")
         return self._symbol(replace(item, end=below[-1].end), whole)

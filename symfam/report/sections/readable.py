@@ -15,6 +15,7 @@ from symfam.algebra.matrix.nodes import ArraySymbol, Node
 from symfam.algebra.matrix.rules import renamed
 from symfam.engine.partition import Moments
 from symfam.engine.partition.distribution import ExponentialLaw, law_of
+from symfam.engine.partition.distribution.highest import Highest
 from symfam.errors import Undecided
 from symfam.records.derivation import Face
 from symfam.report.document import form, is_short
@@ -87,7 +88,11 @@ class ReadableFormulas:
     def mode(self) -> sp.Expr | None:
         """With all its cases, since a mode can jump at a single value of a parameter."""
         found = self._found(lambda: self.law.mode) if self.has_law else None
-        return found if found is not None and not found.has(Crossing) and is_short(found, _LARGEST_FORMULA) else None
+        return (
+            found
+            if found is not None and not found.has(Crossing, Highest) and is_short(found, _LARGEST_FORMULA)
+            else None
+        )
 
     @cached_property
     def jeffreys(self) -> sp.Expr | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import sympy as sp
@@ -14,9 +14,12 @@ from symfam.algebra.domains import Domain, Space
 from symfam.algebra.prove import NONZERO
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import enumerate_points
-from symfam.algebra.rewrite.cases import resolve, resolve_condition
+from symfam.algebra.rewrite.cases import NOT_SMOOTH, Piece, resolve, resolve_condition
+from symfam.algebra.rewrite.forms import ONE
 from symfam.algebra.rewrite.logarithms import exponential, split_log
+from symfam.algebra.rewrite.narrowing import narrowed
 from symfam.algebra.rewrite.presentation import presented
+from symfam.engine.partition.linearity import between_tails
 from symfam.errors import InputError
 
 _LISTED, _MOST_SPECIAL = 12, 3
@@ -49,9 +52,22 @@ class Kernel:
     @cached_property
     def pdf(self) -> sp.Expr:
         single = any(case.free_symbols <= set(self.members.symbols) for case in self.expression.atoms(sp.Eq))
-        given, mass = resolve(self.expression, self.region.everywhere if single else self.region), self.log_mass
+        given, mass = resolve(self.expression, self.region.everywhere if single else self.region), self._closed_log_mass
         cases = mass.args if isinstance(mass, sp.Piecewise) else [(mass, True)]
         return sp.Piecewise(*((given * presented(exponential(-value), self.outer), where) for value, where in cases))
+
+    @cached_property
+    def _closed_log_mass(self) -> sp.Expr:
+        """Among the members, an integral may have a closed form that fails in the rest of the natural space."""
+        (x, domain), *others = self.support.entries
+        if others or not self.log_mass.has(sp.Integral) or self.support.condition is not sp.true:
+            return self.log_mass
+        mass = (
+            None
+            if self.log.has(*NOT_SMOOTH)
+            else between_tails(ONE, Piece(x, domain, self.log, x, self.region), self.outer)
+        )
+        return self.log_mass if mass is None else self._parts[0] + sp.log(mass)
 
     @cached_property
     def _parts(self) -> tuple[sp.Expr, sp.Expr]:
@@ -66,7 +82,7 @@ class Kernel:
     @cached_property
     def scale(self) -> sp.Expr:
         """The factor that makes exp(`log`) a density, apart from isolated members."""
-        scale = exponential(resolve(self._parts[0] - self.log_mass, self.outer))
+        scale = exponential(resolve(self._parts[0] - self._closed_log_mass, self.outer))
         # Factors such as a and exp(a) - 1 may change their signs together.
         bare = scale.replace(sp.Abs, lambda inner: inner)
         whole = bare == scale or not all(power.exp.is_integer for power in scale.atoms(sp.Pow) if power.has(sp.Abs))
@@ -102,6 +118,21 @@ class Kernel:
                     inside = root.is_real and resolve_condition(sp.S(self.members[symbol].contains(root)), exact)
                     if inside not in (None, False) and gap.xreplace({symbol: root}) == 0:
                         yield symbol, root
+
+    def sides(self, gap: sp.Expr) -> list[tuple[Kernel, dict[sp.Symbol, sp.Expr], sp.Basic]]:
+        """The members on each side of a value of one symbol and at it, each with its substitution and its condition.
+
+        There are none unless the gap is zero at just that value.
+        """
+        symbol, *others = gap.free_symbols or [None]
+        if others or symbol not in self.members.symbols or not (slope := gap.diff(symbol)).is_number:
+            return []
+        value = sp.expand(symbol - gap / slope)
+        if (middle := self.at(symbol, value)) is None:
+            return []
+        halves = [(narrowed(self.members, side, Space()), side) for side in (symbol > value, symbol < value)]
+        around = [(replace(self, members=members), {}, side) for members, side in halves if Region(members).typical]
+        return [(middle, {symbol: value}, sp.Eq(symbol, value)), *around]
 
     def at(self, symbol: sp.Symbol, value: sp.Expr) -> Kernel | None:
         """The members with this value of a symbol. None if the density as it was written has no value there."""

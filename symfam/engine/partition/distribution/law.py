@@ -77,7 +77,7 @@ class Law:
         formula = where_finite(self.mgf).replace(
             lambda part: isinstance(part, sp.Eq) and part.has(t), lambda _: sp.false
         )
-        cases = formula.args if isinstance(formula, sp.Piecewise) else [(formula, sp.true)]
+        cases = _cases(formula)
         if self._has_open_mgf and all(continues(v, t, self.kernel.outer) and not where.has(t) for v, where in cases):
             found = formula.xreplace({t: sp.I * t})
             singular = any(case.has(t) for case in self.mgf.atoms(sp.Eq, sp.Le, sp.Ge)) or formula.xreplace(
@@ -89,8 +89,7 @@ class Law:
     @property
     def _has_open_mgf(self) -> bool:
         """Whether it is finite on an interval, and not just at zero."""
-        cases = self.mgf.args if isinstance(self.mgf, sp.Piecewise) else [(self.mgf, sp.true)]
-        return any(value != sp.oo and not isinstance(where, sp.Eq) for value, where in cases)
+        return any(value != sp.oo and not isinstance(where, sp.Eq) for value, where in _cases(self.mgf))
 
     @cached_property
     def power_mean(self) -> sp.Expr:
@@ -154,19 +153,29 @@ class Law:
         return presented(expr, self.kernel.outer)
 
 
+def _cases(formula: sp.Expr) -> Sequence[tuple[sp.Expr, sp.Basic]]:
+    return formula.args if isinstance(formula, sp.Piecewise) else [(formula, sp.true)]
+
+
 def _finite_where(mean: sp.Expr) -> sp.Basic:
     if not isinstance(mean, sp.Piecewise):
         return sp.S(mean != sp.oo)
     return sp.Or(*(where for value, where in mean.args if value != sp.oo)) if mean.args[-1][0] == sp.oo else sp.true
 
 
-def _integrated(function: sp.Expr, further: Sequence[sp.Symbol], kernel: Kernel) -> sp.Expr:
+def _integrated(function: sp.Expr, further: Sequence[sp.Symbol], kernel: Kernel, splits: int = 2) -> sp.Expr:
     """The conditions are solved for those of the further symbols in which the log of the function is affine."""
     everything = Space(tuple((symbol, Reals()) for symbol in further))
     logarithm = split_log(function, Region(kernel.members + everything + kernel.support))
     free = [symbol for symbol in further if not differentiate(logarithm, symbol).has(*further)]
     integrator = Integrator(free, kernel.members + everything.only(set(further) - set(free)))
     found = integral(function, kernel.log, kernel.support, Stratum(), integrator)
+    if splits and found.hinge is not None and (sides := kernel.sides(found.hinge)):
+        means = [
+            (_integrated(function.xreplace(rule), further, part, splits - 1), where) for part, rule, where in sides
+        ]
+        cases = [(value, where & inner) for mean, where in means for value, inner in _cases(mean)]
+        return sp.Piecewise(*(case for case in cases if case[0] != sp.oo), (sp.oo, True))
     region = Region(kernel.members + everything)
     finite = resolve_condition(found.finite, region.everywhere)
     if found.value is None:

@@ -21,6 +21,7 @@ from symfam.algebra.rewrite.forms import linear_form
 from symfam.algebra.rewrite.logarithms import exponential, gamma_argument
 from symfam.algebra.rewrite.narrowing import narrowed
 from symfam.algebra.rewrite.presentation import presented
+from symfam.engine.partition.distribution.highest import Highest
 from symfam.engine.partition.distribution.kernel import Kernel
 from symfam.errors import Undecided
 
@@ -40,9 +41,10 @@ def mode(kernel: Kernel) -> sp.Expr:
         ]
         return sp.Piecewise(*((value, resolve_condition(where, kernel.outer.everywhere)) for value, where in cases))
     if not isinstance(domain, Finite) and kernel.support.condition is sp.true:
-        for method in (_single_crossing, _highest, _by_power_at_end):
-            if (found := method(kernel)) is not None:
-                return found
+        for method in (_single_crossing, _highest, _by_power_at_end, _falling_counts, Highest.of):
+            with suppress(Undecided):
+                if (found := method(kernel)) is not None:
+                    return found
     raise Undecided(f"No point was proved to be the highest of the density in {x}. It may have several peaks.")
 
 
@@ -73,6 +75,33 @@ def _single_crossing(kernel: Kernel) -> sp.Expr | None:
             *others, last = [case for case in cases if case[1] is not sp.false]
             return sp.Piecewise(*others, (last[0], True))
     return None
+
+
+def _falling_counts(kernel: Kernel) -> sp.Expr | None:
+    """The first count, if the steps rise to a limit that is not positive."""
+    x, domain = kernel.only
+    lower, upper = domain.bounds
+    y = sp.Dummy(x.name, real=True)
+    if not (domain.discrete and lower.is_finite and upper == sp.oo) or (step := _step(kernel, y)) is None:
+        return None
+    if step.has(*NOT_SMOOTH):
+        return None
+    fixed, moving = sp.expand_mul(step).as_independent(y, as_Add=True)
+    far, counts = limit(moving, y, upper, True, kernel.outer), Reals(lower + 1, upper, False)
+    later = kernel.outer.along(y, counts)
+    if not (far.is_finite and kernel.outer.everywhere.sign(fixed + far) in (-1, 0) and later.is_real(moving)):
+        return None
+    slope = differentiate(moving, y)
+    # A concave function that has a finite limit rises to it.
+    return lower if later.signs(slope) == {1} or later.signs(factored(differentiate(slope, y))) == {-1} else None
+
+
+def rising_where(kernel: Kernel) -> sp.Expr | None:
+    """An expression with the sign of the slope of a smooth density."""
+    x, domain = kernel.only
+    if domain.discrete or kernel.log.has(*NOT_SMOOTH):
+        return None
+    return _without_fixed_signs(differentiate(kernel.log, x), kernel.region)
 
 
 def _by_power_at_end(kernel: Kernel) -> sp.Expr | None:

@@ -1,0 +1,125 @@
+"""The mode of a density that may have several peaks, as a point that is found once the parameters have values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import sympy as sp
+from flint import arb
+
+from symfam.algebra.convergence.tails import limit
+from symfam.algebra.deadline import checkpoint
+from symfam.algebra.domains import Reals, Space
+from symfam.algebra.evaluate.balls import compiled
+from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.precision import precisely
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.cases import NOT_SMOOTH
+from symfam.engine.partition.distribution.kernel import Kernel
+from symfam.errors import Undecided
+
+_DIGITS, _MOST_COUNTS, _HIGHEST_DEGREE = 40, 100_000, 24
+_TIE = 10.0**-_DIGITS
+_HALF_TANGENT = sp.Dummy("w", real=True)
+
+
+class Highest(sp.Expr):
+    """The greatest x of a range at which a function is highest: a mass function, or the logarithm of a density."""
+
+    is_commutative = is_extended_real = True
+
+    @classmethod
+    def of(cls, kernel: Kernel) -> Highest | None:
+        """None unless a finite search is sure to meet every peak."""
+        x, domain = kernel.only
+        lower, upper = domain.bounds
+        if domain.discrete:
+            searchable = not lower.is_infinite
+        else:
+            smooth = not kernel.log.has(*NOT_SMOOTH) and kernel.outer.along(x, Reals(lower, upper)).is_real(kernel.log)
+            searchable = smooth and _stationary(kernel.log, x, lower, upper) is not None
+        bound = sp.Dummy(x.name, **x.assumptions0)
+        function = kernel.pdf if domain.discrete else kernel.log
+        return cls(function.xreplace({x: bound}), bound, lower, upper) if searchable else None
+
+    @property
+    def free_symbols(self) -> set[sp.Basic]:
+        return sp.Tuple(*self.args).free_symbols - {self.args[1]}
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"argmax({printer._print(self.args[1])}, {printer._print(self.args[0])})"
+
+    def _latex(self, printer: Any) -> str:
+        function, x = (printer._print(part) for part in self.args[:2])
+        return rf"\operatorname*{{arg\,max}}_{{{x}}} \left\{{{function}\right\}}"
+
+    @precisely
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        if self.free_symbols:
+            return None
+        exact = self.xreplace({number: sp.Rational(str(number)) for number in self.atoms(sp.Float)})
+        with suppress(Undecided):
+            found = (_likeliest if self.args[1].is_integer else _tallest)(*exact.args)
+            return found._evalf(prec) or found
+        return None
+
+
+def _likeliest(mass: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> sp.Expr:
+    """Once the probability that is left is below the greatest so far, no later count can have more."""
+    fixed, moving = mass.as_independent(x, as_Add=False)
+    scale, weight, left = compiled(fixed)({}), compiled(moving), arb(1)
+    best, top = lower, arb(0)
+    for count in range(int(lower), int(lower) + _MOST_COUNTS):
+        checkpoint()
+        if not (value := scale * weight({x: arb(count)})).is_finite():
+            break
+        best, top = (best, top) if value < top else (sp.Integer(count), value)
+        if (left := left - value) < top or count == upper:
+            return best
+    raise Undecided("The counts could not all be compared.")
+
+
+def _tallest(log: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> sp.Expr:
+    """Among the ends and the zeros of the slope. It is NaN for a flat density, and for one with two poles."""
+    if (polynomial := _stationary(log, x, lower, upper)) is None:
+        raise Undecided("The zeros of the slope could not be listed.")
+    ends = [limit(log, x, end, below, Region(Space())) for end, below in ((lower, False), (upper, True))]
+    if polynomial.is_zero or ends == [sp.oo, sp.oo]:
+        return sp.nan
+    if sp.oo in ends:
+        return (lower, upper)[ends.index(sp.oo)]
+    inner = [(place, log.xreplace({x: place})) for place in _zeros(polynomial, lower, upper) if lower < place < upper]
+    heights = {p: compiled(h)({}) for p, h in (*inner, *zip((lower, upper), ends, strict=True)) if h != -sp.oo}
+    if not heights or not all(height.is_finite() for height in heights.values()):
+        raise Undecided("The peaks could not be compared.")
+    return max(place for place, own in heights.items() if not any(own < other - _TIE for other in heights.values()))
+
+
+def _stationary(log: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> sp.Poly | None:
+    """A polynomial that vanishes wherever the slope does: in x, or for an angle in tan(x/2)."""
+    slope, unknown, w = differentiate(log, x), x, _HALF_TANGENT
+    if waves := [wave for wave in slope.atoms(sp.sin, sp.cos) if wave.has(x)]:
+        multiples = [differentiate(wave.args[0], x) for wave in waves]
+        if (upper - lower).is_infinite or not all(k.is_Integer and 2 * abs(k) <= _HIGHEST_DEGREE for k in multiples):
+            return None
+        rational = {sp.sin(x): 2 * w / (1 + w**2), sp.cos(x): (1 - w**2) / (1 + w**2)}
+        slope, unknown = sp.expand_trig(slope).xreplace(rational), w
+    powers = (power.exp for power in slope.atoms(sp.Pow) if power.base.has(unknown))
+    if (waves and slope.has(x)) or not all(k.is_Integer and abs(k) <= _HIGHEST_DEGREE for k in powers):
+        return None
+    return sp.together(slope).as_numer_denom()[0].as_poly(unknown) if slope.is_rational_function(unknown) else None
+
+
+def _zeros(polynomial: sp.Poly, lower: sp.Expr, upper: sp.Expr) -> Iterator[sp.Expr]:
+    """The real roots, isolated exactly once the coefficients are rational."""
+    coefficients = [c if c.is_Rational else sp.Rational(c.evalf(2 * _DIGITS)) for c in polynomial.all_coeffs()]
+    brackets = sp.Poly(coefficients, polynomial.gen).intervals(eps=sp.Rational(1, 10**_DIGITS))
+    roots = [(left + right) / 2 for (left, right), _ in brackets]
+    if polynomial.gen != _HALF_TANGENT:
+        yield from roots
+        return
+    for turn in range(math.floor(lower / (2 * sp.pi)) - 1, math.ceil(upper / (2 * sp.pi)) + 1):
+        yield from (angle + 2 * sp.pi * turn for angle in (sp.pi, *(2 * sp.atan(root) for root in roots)))
