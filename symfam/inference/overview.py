@@ -15,7 +15,7 @@ from symfam.report.document import Block, Line, Section, display, form, is_short
 from symfam.report.sections.readable import ReadableFormulas
 from symfam.report.sections.wording import in_sums, sample_sum, vector
 
-_NODES = 70
+_NODES, _LINK_NODES = 70, 32
 _MOST_STATISTICS = 4
 
 
@@ -65,7 +65,7 @@ def _regression(glm: GLM) -> list[Block]:
     if not glm.closed_form:
         return []
     sides = ((form("g(#)", glm.mu), glm._link), (form("V(#)", glm.mu), glm._variance_function))
-    if not all(is_short(value, _NODES) for _, value in sides):
+    if not all(is_short(value, _LINK_NODES) for _, value in sides):
         return []
     dispersion = phrase(" with the dispersion {}", glm._dispersion) if glm._dispersion != 1 else say("")
     text = "As a generalized linear model{}, the canonical link and the variance function at the mean {} are"

@@ -6,10 +6,10 @@ Prose is a `Statement`. Besides its `{}` for expressions it may hold TeX between
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, fields, is_dataclass, replace
 from itertools import islice
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import sympy as sp
 from sympy.core.symbol import Str
@@ -43,6 +43,16 @@ class Average(sp.Function):
 
 class Form(sp.Basic):
     """TeX with a `#` for each of the expressions that follow it."""
+
+
+class Quantity(sp.Function):
+    """A `Form`, such as E log X, that stands for a number in a formula."""
+
+    is_commutative = True
+
+
+class Reference(sp.Symbol):
+    """The number of the figure with this label."""
 
 
 def form(tex: str, *parts: sp.Basic | int) -> Form:
@@ -181,3 +191,25 @@ class Section:
     title: str
     blocks: tuple[Block, ...]
     name: str = ""
+
+
+def expressions(part: Any) -> Iterator[sp.Basic]:
+    """The mathematics of a section, a block or a cell, apart from that of figures."""
+    if isinstance(part, sp.Basic):
+        yield part
+    elif isinstance(part, tuple):
+        for item in part:
+            yield from expressions(item)
+    elif is_dataclass(part) and not isinstance(part, Figure | type):
+        yield from expressions(tuple(getattr(part, field.name) for field in fields(part)))
+
+
+def rewritten(part: Any, rewrite: Callable[[sp.Basic], sp.Basic]) -> Any:
+    """The same part, with each of those expressions rewritten."""
+    if isinstance(part, sp.Basic):
+        return rewrite(part)
+    if isinstance(part, tuple):
+        return tuple(rewritten(item, rewrite) for item in part)
+    if not is_dataclass(part) or isinstance(part, Figure | type):
+        return part
+    return replace(part, **{field.name: rewritten(getattr(part, field.name), rewrite) for field in fields(part)})

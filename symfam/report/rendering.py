@@ -121,7 +121,7 @@ def setter(density: Density, medium: Medium, natural: Sequence[sp.Symbol] = (), 
 
 
 def _context(title: str | None, sections: Sequence[Section], density: Density, typesetter: Typesetter) -> Context:
-    escape, typeset = typesetter.medium.escape, [typesetter.section(section) for section in sections]
+    escape, typeset = typesetter.medium.escape, typesetter.sections(sections)
     return {
         "title": escape(title or ""),
         "description": escape(density.description or ""),

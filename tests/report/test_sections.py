@@ -21,7 +21,7 @@ def titles(latex):
 
 def test_it_opens_with_the_normalized_density(lindley):
     first = re.search(r"\$\$(.*?)\$\$", lindley.to_markdown(), re.DOTALL)[1]
-    assert first.strip() == r"f(x \mid a) = \frac{a^{2} (x + 1) e^{-a x}}{a + 1}"
+    assert first.strip() == r"f(x \mid a) = \frac{a^{2}}{a + 1}\, (x + 1) e^{-a x}"
 
 
 def test_it_speaks_of_x_and_of_sums(lindley):

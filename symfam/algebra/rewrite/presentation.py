@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import combinations
+
 import sympy as sp
 
 from symfam.algebra.analyze.factors import expanded_size, factored
@@ -20,23 +23,64 @@ def presented(expr: sp.Expr, region: Region) -> sp.Expr:
     if expr.has(sp.Integral, sp.Sum):
         return expr
     found = tidy(expr, region)
+    if (reflected := _reflected(found)) != found:
+        found = min(found, tidy(reflected, region), key=size)
     if len(found.atoms(sp.gamma, *_THROUGH_GAMMA)) > 1 and found.has(*_THROUGH_GAMMA):
         found = min(found, _with_factorials(tidy(found.rewrite([*_THROUGH_GAMMA], sp.gamma), region)), key=size)
-    found = found.replace(
-        lambda part: part.is_Add and len(part.args) > _SHORT_SUM, lambda total: _collected(total, region)
-    )
+    found = found.replace(lambda part: part.is_Add and len(part.args) > 2, lambda total: _collected(total, region))
     return found.replace(lambda part: part.is_Mul, lambda product: _with_shared_exponents(product, region))
 
 
 def _collected(total: sp.Expr, region: Region) -> sp.Expr:
-    """A polynomial in several symbols, by the powers of one of them if that is shorter."""
-    if len(total.free_symbols) < 2 or not total.is_polynomial() or expanded_size(total) > _LONG_SUM:
+    """A sum by its functions, or a polynomial in several symbols by the powers of one of them, if that is shorter."""
+    if expanded_size(total) > _LONG_SUM:
         return total
+    if total.has(sp.Function):
+        return min(total, _by_functions(total, region), key=size)
+    if len(total.free_symbols) < 2 or not total.is_polynomial():
+        return total
+    if len(total.args) <= _SHORT_SUM:
+        return min([total, *_with_square(total, region)], key=size)
     by_symbol = (
-        sp.Add(*(tidy(factored(c), region) * symbol**k for (k,), c in sp.Poly(total, symbol).terms()))
+        sp.Add(*(_scaled(c, symbol**k, region) for (k,), c in sp.Poly(total, symbol).terms()))
         for symbol in sp.ordered(total.free_symbols)
     )
     return min(total, *by_symbol, key=size)
+
+
+def _with_square(total: sp.Expr, region: Region) -> Iterator[sp.Expr]:
+    """The sum, with three of its terms that make a square written as one."""
+    for terms in combinations(total.args, 3) if len(total.args) > 3 else ():
+        weight, square = factored(sp.Add(*terms)).as_coeff_Mul()
+        if square.is_Pow and square.exp == 2:
+            yield (
+                total - sp.Add(*terms) + weight * (-square.base if region.sign(square.base) == -1 else square.base) ** 2
+            )
+
+
+def _by_functions(total: sp.Expr, region: Region) -> sp.Expr:
+    weights: dict[sp.Expr, sp.Expr] = {}
+    for term in total.args:
+        calls, plain = sp.sift(sp.Mul.make_args(term), lambda factor: factor.has(sp.Function), binary=True)
+        weights[sp.Mul(*calls)] = weights.get(sp.Mul(*calls), 0) + sp.Mul(*plain)
+    if len(weights) == len(total.args):
+        return total
+    return sp.Add(*(_scaled(weight, calls, region) for calls, weight in weights.items()))
+
+
+def _scaled(weight: sp.Expr, factor: sp.Expr, region: Region) -> sp.Expr:
+    """The product, with the common number of the weight in front: 4 t (c + 1)."""
+    content, rest = tidy(factored(weight), region).as_content_primitive()
+    if rest.is_Add and region.sign(rest) == -1:
+        content, rest = -content, -rest
+    return sp.Mul(content, rest, factor)
+
+
+def _reflected(expr: sp.Expr) -> sp.Expr:
+    """With Euler's reflection formula for each two gamma functions whose arguments add up to one."""
+    pairs = combinations(sp.ordered(expr.atoms(sp.gamma)), 2)
+    mirrored = ((first, second) for first, second in pairs if sp.expand(first.args[0] + second.args[0]) == 1)
+    return expr.xreplace({b: sp.pi / (a * sp.sin(sp.expand(sp.pi * a.args[0]))) for a, b in mirrored})
 
 
 def _with_factorials(expr: sp.Expr) -> sp.Expr:

@@ -15,12 +15,13 @@ from symfam.engine.partition import Moments
 from symfam.records.density import Density
 from symfam.report.document import Figure, Panel, Series, Style, phrase
 from symfam.report.figures.members import assignments
-from symfam.report.figures.quadrature import Array, Quadrature, TooLarge, floats, values
+from symfam.report.figures.quadrature import Array, Quadrature, TooLarge, floats, log_values, values
 
 Range = tuple[float, float]
 
 _POINTS = 81
 _TAIL = 0.002
+_STEP = 1 / 16
 
 
 @np.errstate(all="ignore")
@@ -45,33 +46,49 @@ def members_figure(density: Density, support: Space, points: Sequence[Exact]) ->
     ticks = _ticks(domain, min(ends), max(ends)) if domain.discrete else ()
     height = Statement("probability" if domain.discrete else "density")
     panel = Panel(say("{}", x), height, (min(ends) - margin, max(ends) + margin), (0, 1.08 * top), tuple(series), ticks)
-    subject = say("The marginal law of {} for some members", x) if several else say("Some members of the family")
+    noun = "probability mass function" if domain.discrete else "density"
+    subject = phrase(f"The marginal {noun} of {{}}", x) if several else say(f"The {noun}")
     return Figure((panel,), phrase("{}{}.", subject, _with_constants(density, points[0])), "figure-density")
 
 
 @np.errstate(all="ignore")
-def hazard_figure(hazard: sp.Expr, density: Density, shapes: Figure, points: Sequence[Exact]) -> Figure | None:
-    """The hazard rates of the members in the figure of their densities."""
+def hazard_figure(hazard: sp.Expr | None, density: Density, shapes: Figure, points: Sequence[Exact]) -> Figure | None:
+    """The hazard rates of the members in the figure of their densities: by quadrature, if there is no formula."""
     [x], [panel], series, tops = density.variables.symbols, shapes.panels, [], []
     for point, drawn in zip(points, panel.series, strict=True):
         nodes = np.array([node for node, _ in drawn.points])
-        heights = values(hazard, floats(point) | {x: nodes}) + 0 * nodes
+        at = floats(point) | {x: nodes}
+        heights = _hazard_rates(density, at) if hazard is None else values(hazard, at) + 0 * nodes
         if not np.isfinite(heights).all():
             return None
         tops.append(_summit(heights, density.variables[x].discrete))
         series.append((drawn, nodes, heights))
     curves = tuple(replace(drawn, points=_pairs(xs, ys.clip(0, 3 * max(tops)))) for drawn, xs, ys in series)
     panel = replace(panel, y_label=say("hazard rate"), y_range=(0, 1.08 * max(tops)), series=curves)
-    return Figure(
-        (panel,), phrase("The hazard rates of some members{}.", _with_constants(density, points[0])), "figure-hazard"
-    )
+    caption = "The hazard rate{}" + (", by quadrature." if hazard is None else ".")
+    return Figure((panel,), phrase(caption, _with_constants(density, points[0])), "figure-hazard")
+
+
+def _hazard_rates(density: Density, at: dict[sp.Symbol, Array]) -> Array:
+    """The reciprocal of the integral of f(x + u)/f(x), by a double exponential rule. NaN unless that has settled."""
+    [(x, domain)] = density.variables.entries
+    kernel, nodes = density.expression.as_independent(x, as_Add=False)[1], at[x][:, None]
+    if domain.discrete or density.variables.condition is not sp.true:
+        return np.nan * at[x]
+    steps = np.arange(-4, 3, _STEP)
+    beyond = np.ptp(nodes) * np.exp(np.pi / 2 * np.sinh(steps))
+    ratios = np.exp(log_values(kernel, at | {x: nodes + beyond}) - log_values(kernel, at | {x: nodes}))
+    terms = np.nan_to_num(ratios) * beyond * np.pi / 2 * np.cosh(steps) * _STEP
+    fine, coarse = terms.sum(axis=1), 2 * terms[:, ::2].sum(axis=1)
+    settled = abs(1 / coarse - 1 / fine) < 1e-3 * np.maximum(1 / fine, np.median(1 / fine))
+    return np.where(settled & (terms[:, -1] <= 1e-4 * fine), 1 / fine, np.nan)
 
 
 def _members(rules: Sequence[Quadrature]) -> list[tuple[Array, Array]]:
     """The nodes and heights of each member, over the range in which any of them can be seen."""
     x, domain = rules[0].support.entries[0]
     grids = [rule.grid() for rule in rules]
-    windows = [_window(grid.at[x], grid.weights) for grid in grids]
+    windows = [_window(grid.at[x], grid.weights, domain.discrete) for grid in grids]
     if not np.isfinite([(*window, grid.log_mass) for window, grid in zip(windows, grids, strict=True)]).all():
         return []
     if any(abs(rule.grid(0.7).log_mass - grid.log_mass) > 0.02 for rule, grid in zip(rules, grids, strict=True)):
@@ -101,12 +118,12 @@ def _with_constants(density: Density, point: Exact) -> Statement:
     return phrase(", with {}", assignments(point, symbols)) if symbols else Statement("")
 
 
-def _window(nodes: Array, weights: Array) -> Range:
+def _window(nodes: Array, weights: Array, discrete: bool) -> Range:
     """Where nearly all the mass is. A heavy tail is cut at a few times the width of the body."""
     nodes = nodes.ravel()
     cumulative = np.cumsum(weights.reshape(len(nodes), -1).sum(axis=1))
     low, first, third, high = nodes[np.searchsorted(cumulative, [_TAIL, 0.15, 0.85, 1 - _TAIL]).clip(0, len(nodes) - 1)]
-    body = third - first or 4
+    body = max(third - first, 4) if discrete else third - first or 4
     return max(low, first - 1.5 * body), min(high, third + 1.5 * body)
 
 
@@ -208,7 +225,9 @@ def _plane(moments: Moments, point: Exact, etas: Array) -> Figure | None:
     panel = Panel(say("$@eta_{1}$"), say("$@eta_{2}$"), ranges[0], ranges[1], tuple(series))
     caption = "The natural space (shaded)" + ", and the curve that the family traces in it" * curved + "{}."
     dashed = " A dashed edge does not belong to it." * any(each.style == "open boundary" for each in series)
-    return Figure((panel,), phrase(caption + dashed, _with_constants(derivation.factorization.density, point)))
+    return Figure(
+        (panel,), phrase(caption + dashed, _with_constants(derivation.factorization.density, point)), "figure-space"
+    )
 
 
 def _region(moments: Moments, point: Exact, centre: Array, window: Array) -> list[Series]:

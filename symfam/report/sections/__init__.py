@@ -1,8 +1,10 @@
 """What a report says, in the order in which it says it."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import combinations
 
 import sympy as sp
 
@@ -13,7 +15,7 @@ from symfam.engine.partition import Moments
 from symfam.errors import InputError
 from symfam.records.derivation import Derivation
 from symfam.records.factorization import Classification
-from symfam.report.document import Figure, Section
+from symfam.report.document import Figure, Reference, Section
 from symfam.report.figures.members import members
 from symfam.report.figures.panels import hazard_figure, members_figure, partition_figure
 from symfam.report.sections import (
@@ -30,8 +32,13 @@ from symfam.report.sections import (
 from symfam.report.sections.readable import ReadableFormulas
 from symfam.suggestions import did_you_mean
 
-_WIDEST = 30
+_WIDEST = 20
 """The ratio of variances beyond which two members do not share a figure well."""
+_SHOWS = {
+    "figure-density": "{} shows the shape of the distribution for some values of the parameters.",
+    "figure-hazard": "{} shows the hazard rate for some values of the parameters.",
+    "figure-space": "{} shows the natural space.",
+}
 _WRITERS: dict[str, Callable[[ReadableFormulas], Section]] = {
     "result": summary.result,
     "density": density.of_family,
@@ -87,7 +94,7 @@ def _figures(formulas: ReadableFormulas, wanted: Collection[str]) -> dict[str, F
     found = {"density": shapes}
     if shapes and "distribution" in wanted and distribution.is_lifetime(factored.support):
         hazard = formulas.of_law("hazard")
-        found["distribution"] = None if hazard is None else hazard_figure(hazard, factored.density, shapes, drawn)
+        found["distribution"] = hazard_figure(hazard, factored.density, shapes, drawn)
     if "partition" in wanted and factored.order == 2 and not _fills_a_box(formulas.derivation):
         found["partition"] = partition_figure(formulas.moments, drawn)
     return {name: figure for name, figure in found.items() if name in wanted}
@@ -97,8 +104,13 @@ def _comparable(points: list[Exact], formulas: ReadableFormulas) -> list[Exact]:
     """The first three members that can be seen on one scale."""
     variance = next(iter(formulas.of_variables("variance").values()), None) if formulas.has_law else None
     spreads = [1.0 if variance is None else float(evaluate(variance, point)) for point in points]
-    apart = [spread > _WIDEST * spreads[0] or spread * _WIDEST < spreads[0] for spread in spreads]
-    return [points[i] for i in sorted(range(len(points)), key=apart.__getitem__)[:3]]
+
+    def ratio(chosen: tuple[int, ...]) -> float:
+        own = [spreads[i] for i in chosen]
+        return max(max(own) / min(own), _WIDEST) if all(0 < spread < math.inf for spread in own) else math.inf
+
+    chosen = [points[i] for i in min(combinations(range(len(points)), 3), key=ratio, default=range(len(points)))]
+    return sorted(chosen, key=lambda point: [point[symbol] for symbol in formulas.derivation.parameters.symbols])
 
 
 def _fills_a_box(derivation: Derivation) -> bool:
@@ -121,5 +133,7 @@ def verdict_sections(classification: Classification, figures: bool = True) -> li
 
 
 def _with(section: Section, figure: Figure | None) -> Section:
-    blocks = section.blocks or (say("The figure shows its shape for some values of the parameters."),)
-    return replace(section, blocks=(*blocks, figure)) if figure and section.title else section
+    if figure is None or not section.title:
+        return section
+    said = [say(_SHOWS[figure.label], Reference(figure.label))] if figure.label in _SHOWS else []
+    return replace(section, blocks=(*section.blocks, *said, figure))

@@ -1,6 +1,7 @@
 """The log-partition function, the set where it is finite, and its derivatives."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import sympy as sp
@@ -21,6 +22,7 @@ from symfam.report.document import (
     phrase,
     worked,
 )
+from symfam.report.sections import compact
 from symfam.report.sections.readable import ReadableFormulas, slope
 from symfam.report.sections.wording import (
     WORKED_ORDER,
@@ -31,10 +33,12 @@ from symfam.report.sections.wording import (
     integral_sign,
     natural_space,
     pairing,
+    partition_lines,
     total_word,
 )
+from symfam.report.tex.special_functions import has_higher
 
-_WORKED_COVARIANCE, _LONGEST_HESSIAN = 3, 400
+_WORKED_COVARIANCE, _LONGEST_HESSIAN, _LONGEST_ENTRY = 3, 400, 50
 
 
 def log_partition(derivation: Derivation) -> Section:
@@ -46,11 +50,11 @@ def log_partition(derivation: Derivation) -> Section:
         blocks.append(say("Hence"))
     else:
         blocks.append(Statement(f"No closed form was found, so the {total_word(factored.support)} is kept as it is:"))
-    blocks += [
-        display(Line("@A(@eta)", derivation.A, label="partition")),
-        *_natural_space(derivation),
-        *_in_parameters(derivation),
-    ]
+    generic, *special = partition_lines(derivation)
+    blocks.append(display(replace(generic, label="partition")))
+    if special:
+        blocks += [say("In the remaining cases," if special[1:] else "In the remaining case,"), display(*special)]
+    blocks += [*_natural_space(derivation), *_in_parameters(derivation)]
     return Section("The log-partition function", tuple(blocks))
 
 
@@ -130,14 +134,7 @@ def _worked(formulas: ReadableFormulas, opening: str) -> list[Block]:
         say(opening + (" The first is the mean:" if one else " The gradient is the mean:")),
         Display(tuple(line for i in means for line in _cumulant(formulas, i)), abbreviated=True),
     ]
-    second = "The second derivative is the variance" if one else "The Hessian is the covariance matrix"
-    entries = sp.Tuple(*(formulas.cumulant(*pair) for pair in pairs))
-    if are_numbers(formulas.derivation.natural) and not is_short(entries, _LONGEST_HESSIAN):
-        return [*blocks, say(f"{second} of $@T$. It is too long to write out.")]
-    blocks += [
-        say(f"{second}:"),
-        Display(tuple(line for pair in pairs for line in _cumulant(formulas, *pair)), abbreviated=True),
-    ]
+    blocks += _covariances(formulas, pairs)
     if any(formulas.direction(i, j) for i in range(min(order, 2)) for j in range(i, min(order, _WORKED_COVARIANCE))):
         blocks.append(say("A block that is not a matrix is a linear map, and is given by its value at a direction."))
     if order > _WORKED_COVARIANCE:
@@ -146,6 +143,30 @@ def _worked(formulas: ReadableFormulas, opening: str) -> list[Block]:
         face for face in formulas.derivation.faces if formulas.moments.in_parameters(face.condition) is not sp.false
     ]
     return [*blocks, *(block for face in faces[:3] for block in _on_face(formulas, face))]
+
+
+def _covariances(formulas: ReadableFormulas, pairs: list[tuple[int, int]]) -> list[Block]:
+    """Written out if they are short. Otherwise through the moments of X, or the derivatives of the special function."""
+    one = formulas.factorization.order == 1
+    second = "The second derivative is the variance" if one else "The Hessian is the covariance matrix"
+    natural, entries = formulas.derivation.natural, sp.Tuple(*(formulas.cumulant(*pair) for pair in pairs))
+    if compact.applies(formulas) and not is_short(entries, _LONGEST_ENTRY * len(pairs)):
+        names = [formulas.name(*pair) for pair in pairs]
+        in_moments = [compact.covariance_in_moments(formulas, *pair) for pair in pairs]
+        if None not in in_moments:
+            said = say(f"{second}. In terms of {compact.IN_MOMENTS},")
+            return [said, Display(equations(names, in_moments), columns=2)]
+        if (
+            not is_short(entries, _LONGEST_HESSIAN)
+            and (hessian := compact.Hessian(formulas.derivation.generic_A)).is_readable
+        ):
+            parts = (hessian.parts(natural[i], natural[j]) for i, j in pairs)
+            values = [plain + special for plain, special in parts]
+            return [phrase(f"{second}. With {{}},", hessian.definition), display(*equations(names, values))]
+    if are_numbers(natural) and not is_short(entries, _LONGEST_HESSIAN):
+        return [say(f"{second} of $@T$.")]
+    lines = tuple(line for pair in pairs for line in _cumulant(formulas, *pair))
+    return [say(f"{second}:"), Display(lines, abbreviated=True)]
 
 
 def _block_name(formulas: ReadableFormulas, *indices: int) -> str | sp.Basic:
@@ -174,7 +195,7 @@ def _cumulant(formulas: ReadableFormulas, *indices: int) -> tuple[Line, ...]:
     raw = slope(formulas.cumulant(indices[0]) if indices[1:] else derivation.generic_A, symbol)
     sides = (
         raw if is_short(raw, 25) and rewritten is None else None,
-        value if rewritten is None or is_short(value, 80) else None,
+        value if rewritten is None or is_short(value, 25 if has_higher(value) else 80) else None,
         rewritten,
     )
     return chain(formulas.name(*indices), derivative, *(side for side in sides if side is not None))

@@ -11,11 +11,12 @@ from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.steps import Statement, say
 from symfam.records.density import Density
 from symfam.records.factorization import Classification
-from symfam.report.document import Block, Label, Line, Section, display, phrase
+from symfam.report.document import Block, Label, Line, Section, display, form, is_short, phrase
 from symfam.report.sections.distribution import mode
 from symfam.report.sections.readable import ReadableFormulas
 from symfam.report.sections.wording import domains, total_word
 
+_LONGEST_PRODUCT = 70
 GIVEN = r"@f(@x \mid @theta)"
 KERNEL = r"\tilde{@f}(@x \mid @theta)"
 
@@ -68,8 +69,21 @@ def _stated(density: Density, parameters: Space, expression: sp.Expr) -> list[Bl
         if space.entries:
             joint = ", with the" if space is parameters or not parameters.entries else ", and the"
             ranges = phrase(f"{{}}{joint} {name}{'s' * (len(space.entries) > 1)} {{}}", ranges, domains(space))
-    stated = display(Line(GIVEN, expression, label="density"), end="")
+    stated = display(Line(GIVEN, _constant_first(expression, density), label="density"), end="")
     return [Statement(opening), stated, ranges.ended(), *([_conventions(density)] if has_arrays(density.space) else [])]
+
+
+def _constant_first(expression: sp.Expr, density: Density) -> sp.Basic:
+    """The normalizing constant as a fraction of its own, if it is one and a plain product follows it."""
+    if has_arrays(density.space) or not is_short(expression, _LONGEST_PRODUCT):
+        return expression
+    constant, kernel = expression.as_independent(*density.variables.symbols, as_Add=False)
+    divides = [
+        any(f.is_Pow and f.exp.is_Rational and f.exp < 0 for f in sp.Mul.make_args(p)) for p in (constant, kernel)
+    ]
+    if divides != [True, False] or not kernel.is_Mul or constant.could_extract_minus_sign():
+        return expression
+    return form(r"#\, #", constant, kernel)
 
 
 def _conventions(density: Density) -> Statement:

@@ -4,13 +4,30 @@ import sympy as sp
 
 from symfam.algebra.domains import Finite, Space
 from symfam.algebra.matrix.nodes import is_column, is_matrix
+from symfam.algebra.regions.region import Region
 from symfam.algebra.steps import Statement, say
 from symfam.engine.partition.distribution import Law
-from symfam.report.document import Block, Label, Line, Section, display, form, is_short, listed, phrase
+from symfam.report.document import (
+    Block,
+    Label,
+    Line,
+    Quantity,
+    Section,
+    display,
+    form,
+    formula,
+    is_short,
+    listed,
+    phrase,
+)
+from symfam.report.sections.compact import IN_MOMENTS, shape_in_moments
 from symfam.report.sections.readable import ReadableFormulas, holding
 from symfam.report.sections.wording import mean_of
+from symfam.report.tex.special_functions import has_higher
 
-_LONGEST_SHAPE = 110
+_LONGEST_SHAPE, _LONGEST_IN_LINE = 110, 14
+_NOT_FINITE = (sp.oo, -sp.oo, sp.nan)
+_AS_LIMIT = "Where the formula has no value, its limit is meant."
 _RATE, _ORDER, _LEVEL = (Label(name, real=True) for name in ("@t", "@r", "@u"))
 
 
@@ -23,13 +40,13 @@ def is_lifetime(support: Space) -> bool:
 
 def distribution(formulas: ReadableFormulas) -> Section:
     if (cdf := formulas.of_law("cdf")) is None or formulas.is_table:
-        return Section("", ())
-    named = {"distribution function": Line("@F(@x)", cdf, label="cdf")}
+        return Section("The hazard rate", ())  # It may still get a figure.
+    named = {"distribution function": Line("@F(@x)", _regularized(cdf, formulas.law.kernel.outer), label="cdf")}
     lifetime, discrete = is_lifetime(formulas.factorization.support), formulas.law.kernel.only[1].discrete
     if lifetime and (survival := formulas.of_law("sf")) is not None:
         named["survival function"] = Line("@S(@x)", survival, label="survival")
     if lifetime and (hazard := formulas.of_law("hazard")) is not None:
-        rate = r"hazard rate $\Pr(@X = @x \mid @X \ge @x)$" if discrete else "hazard rate"
+        rate = r"hazard rate ${\Pr(@X = @x \mid @X \ge @x)}$" if discrete else "hazard rate"
         named[rate] = Line("@hazard(@x)", hazard, label="hazard")
     names = listed(Statement(f"the {name}") for name in named)
     blocks: list[Block] = [
@@ -44,10 +61,30 @@ def distribution(formulas: ReadableFormulas) -> Section:
     )
 
 
+def _regularized(cdf: sp.Expr, members: Region) -> sp.Expr:
+    """With each incomplete beta function that stands over the complete one, or twice that, as their ratio."""
+
+    def ratio(product: sp.Expr) -> sp.Expr:
+        for call in (factor for factor in product.args if isinstance(factor, sp.betainc)):
+            a, b, start, z = call.args
+            weight = product / call * sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b)
+            for share in (1, -1, sp.S.Half, -sp.S.Half) if weight.free_symbols <= {*members.space.symbols} else ():
+                if members.agree(weight, sp.S(share)):
+                    return share * sp.betainc_regularized(a, b, start, z)
+        return product
+
+    return cdf.replace(lambda part: part.is_Mul and part.has(sp.betainc), ratio)
+
+
 def mode(formulas: ReadableFormulas) -> list[Block]:
-    if (found := formulas.mode) is None or formulas.is_table:
+    if formulas.is_table:
         return []
-    if isinstance(found, sp.Piecewise):
+    if (found := formulas.mode) is None:
+        if (rise := formulas.rising_where) is None:
+            return []
+        said = say("The slope of the density has the sign of")
+        return [said, formula(rise, ","), say("so a mode is a zero of this or an end of the support.")]
+    if isinstance(found, sp.Piecewise) or not is_short(found, _LONGEST_IN_LINE):
         return [say("The mode is"), display(Line(r"\operatorname{mode} @X", found, label="mode"))]
     return [phrase("The mode is at {}.", form("@x = #", found))]
 
@@ -87,19 +124,20 @@ def _transforms(formulas: ReadableFormulas) -> list[Block]:
     if not value.has(_RATE):
         return [phrase("The moment generating function is finite only for {}.", condition)]
     line = Line(r"@M(@t) = \operatorname{E} @e^{@t @X}", value, condition=condition, label="mgf")
-    after = [] if condition is sp.true else ["It is infinite elsewhere."]
+    after = [] if condition is sp.true else ["It is infinite for all other $@t$."]
+    if formulas.has_limits("mgf"):
+        after.append(_AS_LIMIT)
     if formulas.of_law("cf") is not None:
-        after.append(r"The characteristic function is the same formula at $\mathrm{i} @t$, for every real $@t$.")
+        after.append(r"The characteristic function is $@M(\mathrm{i} @t)$, for every real $@t$.")
     return [say("The moment generating function is"), display(line), *([Statement(" ".join(after))] if after else [])]
 
 
 def _power(formulas: ReadableFormulas) -> list[Block]:
-    positive = formulas.has_law and formulas.law.kernel.region.signs(formulas.law.kernel.only[0]) == {1}
-    mean = formulas.of_law("power_mean") if positive and not formulas.is_table else None
-    if mean is None or (found := holding(mean, Law.RATE, _ORDER)) is None:
+    if formulas.power_mean is None or (found := holding(formulas.power_mean, Law.RATE, _ORDER)) is None:
         return []
     line = Line(r"\operatorname{E} @X^{@r}", found[0], condition=found[1], label="moment")
-    return [say("The moment of any real order $@r$ is"), display(line)]
+    after = [say(_AS_LIMIT)] if formulas.has_limits("power_mean") else []
+    return [say("The moment of real order $@r$ is"), display(line), *after]
 
 
 def _summaries(formulas: ReadableFormulas) -> list[Block]:
@@ -109,26 +147,41 @@ def _summaries(formulas: ReadableFormulas) -> list[Block]:
     if any(map(is_column, means)) or any(map(is_matrix, means)) or len(means) > 1 or not formulas.has_law:
         return _of_arrays(means, variances)
     [x] = means
+    if means[x] in _NOT_FINITE:
+        return [say("The mean is undefined." if means[x] is sp.nan else "The mean is infinite.")]
     named = {
         "mean": (mean_of(x), means[x]),
         "variance": (r"\operatorname{Var} @X", variances[x]),
-        "skewness": (r"\operatorname{Skew} @X", formulas.of_law("skewness")),
-        "excess kurtosis": (r"\operatorname{Kurt} @X", formulas.of_law("kurtosis")),
+        "skewness": (r"\operatorname{Skew} @X", _shape(formulas, "skewness", 3)),
+        "excess kurtosis": (r"\operatorname{Kurt} @X", _shape(formulas, "kurtosis", 4)),
     }
     lines, limited = {}, False
     for name, (left, value) in named.items():
-        if value is not None and (name in ("mean", "variance") or is_short(value, _LONGEST_SHAPE)):
+        if value is not None and (name == "variance" or value not in _NOT_FINITE):
             right, condition = holding(value) or (value, sp.true)
             lines[name], limited = (
                 Line(left, right, condition=condition, label=name.split()[-1]),
                 limited or condition is not sp.true,
             )
     opening = phrase("The {} " + ("are" if len(lines) > 1 else "is"), listed(map(Statement, lines)))
+    if any(value is not None and value.has(Quantity) for _, value in named.values()):
+        opening = Statement(f"With {IN_MOMENTS}, t{opening.text[1:]}")
     return [
         opening,
         display(*lines.values()),
         *([say("Outside its condition, a moment is infinite or undefined.")] if limited else []),
     ]
+
+
+def _shape(formulas: ReadableFormulas, name: str, order: int) -> sp.Expr | None:
+    """Written out if that is short, and otherwise through the moments if they have a formula."""
+    moment = formulas.moment(order)
+    in_moments = None if moment is None else shape_in_moments(order)
+    if moment is not None and has_higher(moment):
+        return in_moments
+    found = formulas.of_law(name)
+    longest = _LONGEST_SHAPE if moment is None or moment.is_rational_function() else _LONGEST_SHAPE // 2
+    return found if found is not None and is_short(found, longest) else in_moments
 
 
 def _of_arrays(means: dict[sp.Symbol, sp.Expr | None], variances: dict[sp.Symbol, sp.Expr | None]) -> list[Block]:

@@ -31,17 +31,23 @@ _MERGED = {
 def factoring(factored: Factorization, derivation: Derivation | None = None) -> Section:
     order, normalized = len(factored.T), derivation is None or derivation.normalized
     steps = [step for step in factored.steps if step.before != step.after]
+    if steps[1:] and _moving(steps[-1].before, factored) == _moving(steps[-1].after, factored):
+        steps.pop()  # It only rearranges what B is about to show.
     offset = "@B(@theta)" if normalized else r"\tilde{@B}(@theta)"
     blocks: list[Block] = [worked(steps, rf"\log {GIVEN if normalized else KERNEL}")] if steps else []
     if not order:
         return Section("Factorization", (*blocks, say("No term holds both the observation and a parameter.")))
-    said = rf"This is $\log @h(@x) + {pairing(factored, '@eta(@theta)', '@T(@x)')} - {offset}$, with"
-    said += " $@h$, $@T$ and $@eta$ as in the table, and"
+    said = rf"This is $\log @h(@x) + {pairing(factored, '@eta(@theta)', '@T(@x)')}"
+    parts = "with $@h$, $@T$ and $@eta$ as in the table"
     if factored.offset == 0:
-        blocks.append(Statement(f"{said} ${offset} = 0$."))
+        blocks.append(Statement(f"{said}$, {parts}."))
     else:
-        blocks += [Statement(said), display(Line(offset, factored.offset))]
+        blocks += [Statement(f"{said} - {offset}$, {parts}, and"), display(Line(offset, factored.offset))]
     return Section("Factorization", (*blocks, _sufficiency(factored)))
+
+
+def _moving(total: sp.Expr, factored: Factorization) -> set[sp.Expr]:
+    return {term for term in sp.Add.make_args(total) if term.has(*factored.support.symbols)}
 
 
 def _sufficiency(factored: Factorization) -> Statement:
@@ -58,7 +64,7 @@ def minimality(factored: Factorization, derivation: Derivation | None = None) ->
         and (derivation is None or derivation.identifiable is not False)
     )
     blocks = _relations(factored)
-    if not factored.order or (usual and not blocks):
+    if not factored.order or (usual and all(each.dependent == each.combination for each in factored.relations)):
         return Section("", ())
     remains = "remains" if blocks else "holds"
     blocks += [] if are_numbers(factored.T) else _counted(factored)

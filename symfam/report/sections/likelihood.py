@@ -20,7 +20,7 @@ from symfam.report.document import (
 from symfam.report.sections.readable import ReadableFormulas, slope
 from symfam.report.sections.wording import MEAN, are_numbers, component, in_sums, pairing, sample_sum, vector
 
-_NEWTON = say("The log-likelihood is strictly concave in $@eta$, so Newton’s method finds it.")
+_NEWTON = say("The log-likelihood is strictly concave in $@eta$, so Newton’s method with a line search finds it.")
 _COUNT = Label("@n", positive=True)
 
 
@@ -40,11 +40,13 @@ def _log_likelihood(formulas: ReadableFormulas) -> list[Block]:
         ]
     fixed, moving = factored.log_h.as_independent(*factored.support.symbols, as_Add=True)
     normalizer = sp.Add.make_args(fixed - (Label("@B(@theta)") if B is None else B))
-    terms = [
-        *(_COUNT * term for term in normalizer),
-        *(eta * sample_sum(T, factored) for eta, T in zip(factored.eta, factored.T, strict=True)),
-    ]
-    terms += [sample_sum(term, factored) for term in sp.Add.make_args(moving) if term != 0]
+    weights: dict[sp.Expr, sp.Expr] = {}
+    for eta, statistic in (*zip(factored.eta, factored.T, strict=True), (sp.S.One, moving)):
+        for term in sp.Add.make_args(statistic) if statistic != 0 else ():
+            weight, summand = term.as_independent(*factored.support.symbols, as_Add=False)
+            weights[summand] = weights.get(summand, 0) + weight * eta
+    terms = [_COUNT * term for term in normalizer]
+    terms += [weight * sample_sum(summand, factored) for summand, weight in weights.items()]
     line = Line(r"\ell(@theta)", sp.Add(*terms), label="likelihood")
     return [say("The log-likelihood of $@n$ independent observations is"), display(line)]
 

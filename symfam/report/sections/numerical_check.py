@@ -74,7 +74,7 @@ def _section(formulas: ReadableFormulas, point: Exact, keys: list[tuple[int, ...
         member = say("with the values {} for the symbols in order", sp.Tuple(*(number(point[s], 6) for s in symbols)))
     method = "summation" if total_word(factored.support) == "sum" else "quadrature"
     names = [
-        say("Total mass"),
+        say("Total mass" if derivation.normalized else "Normalizer $@Z$"),
         *(Label(name) if isinstance(name := formulas.name(*key), str) else name for key in keys),
         say("Entropy"),
     ]

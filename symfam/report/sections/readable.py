@@ -1,7 +1,7 @@
 """The formulas that a report shows if they can be had and are short enough to read. A missing one is None."""
 
 from collections.abc import Callable
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from typing import Literal
 
 import sympy as sp
@@ -9,27 +9,30 @@ import sympy as sp
 from symfam.algebra.analyze.crossing import Crossing
 from symfam.algebra.domains import Finite
 from symfam.algebra.evaluate.derivatives import Partial, differentiate
+from symfam.algebra.length import size
 from symfam.algebra.matrix.calculus import gradient
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.matrix.nodes import ArraySymbol, Node
 from symfam.algebra.matrix.rules import renamed
+from symfam.algebra.rewrite.presentation import presented
 from symfam.engine.partition import Moments
 from symfam.engine.partition.distribution import ExponentialLaw, law_of
 from symfam.engine.partition.distribution.highest import Highest
+from symfam.engine.partition.distribution.mode import rising_where
 from symfam.errors import Undecided
 from symfam.records.derivation import Face
 from symfam.report.document import form, is_short
 from symfam.report.sections.wording import WORKED_ORDER, are_numbers, as_random, component, in_sums, mean_of
-from symfam.report.tex.special_functions import spelling
+from symfam.report.tex.special_functions import has_higher, spelling
 
-_LARGEST_A, _LARGEST_FORMULA = 130, 150
+_LARGEST_A, _LARGEST_FORMULA, _LARGEST_SLOPE = 130, 150, 40
 _ROOM_FOR_MATRICES = 2  # A product of matrices has more nodes than it takes letters.
 
 
 class ReadableFormulas:
     """A family's formulas for its report. `explicit` says whether it is small enough for them in its parameters.
 
-    `excepted` becomes true once a formula has been given without its cases for isolated values.
+    `excepted` gathers the isolated values of the parameters whose cases have been left out of a formula.
     """
 
     def __init__(self, moments: Moments) -> None:
@@ -39,7 +42,8 @@ class ReadableFormulas:
         self._room = 1 if are_numbers(self.factorization.density.space.symbols) else _ROOM_FOR_MATRICES
         short = is_short(self.derivation.generic_A, self._room * _LARGEST_A)
         self.explicit = few and self.derivation.closed_form and short
-        self.excepted = False
+        self.excepted: dict[sp.Basic, None] = {}
+        self.moment = cache(self._moment)
         self._of_law: dict[str, sp.Expr | None] = {}
         self._in_parameters: dict[tuple[int, ...], sp.Expr | None] = {}
 
@@ -55,7 +59,9 @@ class ReadableFormulas:
         plain = expr.replace(sp.Piecewise, _generic)
         if plain.has(sp.Integral, sp.Sum, Crossing) or not is_short(plain, self._room * count * _LARGEST_FORMULA):
             return None
-        self.excepted |= plain != expr
+        own = set((self.factorization.density.constants + self.derivation.parameters).symbols)
+        dropped = (case for case in sp.ordered(expr.atoms(sp.Eq) - plain.atoms(sp.Eq)) if case.free_symbols <= own)
+        self.excepted |= dict.fromkeys(dropped)
         return plain
 
     def generic(self, expr: sp.Expr) -> sp.Expr | None:
@@ -84,6 +90,37 @@ class ReadableFormulas:
             self._of_law[name] = self._readable(self._found(lambda: getattr(self.law, name))) if self.has_law else None
         return self._of_law[name]
 
+    def has_limits(self, name: str) -> bool:
+        """Whether the formula was given without a case for an isolated value of its argument."""
+        cases = getattr(self.law, name).atoms(sp.Piecewise)
+        return any(_generic(*case.args) != case and case.has(self.law.RATE) for case in cases)
+
+    @cached_property
+    def power_mean(self) -> sp.Expr | None:
+        """E X^r, for a variable that is positive."""
+        positive = self.has_law and self.law.kernel.region.signs(self.law.kernel.only[0]) == {1}
+        return self.of_law("power_mean") if positive and not self.is_table else None
+
+    def _moment(self, order: sp.Expr) -> sp.Expr | None:
+        """That formula at one order, if it holds there for every member."""
+        if self.power_mean is None or (found := holding(self.power_mean)) is None:
+            return None
+        value, condition = (part.xreplace({self.law.RATE: sp.S(order)}) for part in found)
+        members = self.law.kernel.outer
+        if not members.everywhere.truth(sp.S(condition)) or value.has(sp.nan, sp.zoo):
+            return None
+        return presented(value, members)
+
+    def power_in(self, function: sp.Expr) -> sp.Expr | None:
+        base, power = function.as_base_exp()
+        return power if self.has_law and base == self.law.kernel.only[0] and power.is_Rational else None
+
+    def _or_moment(self, mean: sp.Expr | None, function: sp.Expr) -> sp.Expr | None:
+        """A derivative of a special function has neighbours in its order that the moment does without."""
+        if mean is None or not has_higher(mean) or (power := self.power_in(function)) is None:
+            return mean
+        return min(mean, self.moment(power) or mean, key=size)
+
     @cached_property
     def mode(self) -> sp.Expr | None:
         """With all its cases, since a mode can jump at a single value of a parameter."""
@@ -95,6 +132,15 @@ class ReadableFormulas:
         )
 
     @cached_property
+    def rising_where(self) -> sp.Expr | None:
+        """A short expression in the variable that has the sign of the density's slope."""
+        found = self._found(lambda: rising_where(self.law.kernel)) if self.has_law else None
+        if found is None or not found.has(self.law.kernel.only[0]) or not is_short(found, _LARGEST_SLOPE):
+            return None
+        x = self.law.kernel.only[0]
+        return sp.collect(sp.expand(found), x) if found.is_polynomial(x) else presented(found, self.law.kernel.region)
+
+    @cached_property
     def jeffreys(self) -> sp.Expr | None:
         parameters = self.derivation.parameters
         smooth = not has_arrays(self.factorization.density.space) and not any(d.discrete for _, d in parameters.entries)
@@ -104,10 +150,10 @@ class ReadableFormulas:
     def renyi(self) -> sp.Expr | None:
         if has_arrays(self.factorization.density.space):
             return None
-        return self._readable(self._found(lambda: self.law.renyi(self._primed)))
+        return self._readable(self._found(lambda: self.law.renyi(self.primed)))
 
     @cached_property
-    def _primed(self) -> dict[sp.Symbol, sp.Symbol]:
+    def primed(self) -> dict[sp.Symbol, sp.Symbol]:
         return {s: renamed(s, f"{s.name}'") for s in self.derivation.parameters.symbols}
 
     def name(self, *indices: int) -> str | sp.Basic:
@@ -116,7 +162,7 @@ class ReadableFormulas:
         if in_sums(factored):
             T, variables = [factored.T[i] for i in indices], factored.support.symbols
             if len(set(indices)) > 1:
-                return form(r"\operatorname{Cov}(#, #)", *(as_random(each, *variables) for each in T))
+                return form(r"\operatorname{Cov}#", sp.Tuple(*(as_random(each, *variables) for each in T)))
             return mean_of(T[0], *variables, operator=operator)
         names = [component("@T", index, factored.order) for index in indices]
         return (
@@ -139,7 +185,9 @@ class ReadableFormulas:
     def cumulant_in_parameters(self, *indices: int) -> sp.Expr | None:
         if indices not in self._in_parameters:
             found = self._found(lambda: self.moments.in_parameters(self.cumulant(*indices)))
-            self._in_parameters[indices] = self._readable(found)
+            found = self._readable(found)
+            statistic = self.factorization.T[indices[0]]
+            self._in_parameters[indices] = found if indices[1:] else self._or_moment(found, statistic)
         return self._in_parameters[indices]
 
     def on_face(self, face: Face, keys: list[tuple[int, ...]]) -> sp.Tuple | None:
@@ -157,6 +205,12 @@ class ReadableFormulas:
         if are_numbers(variables) and not self.has_law:
             return {}
         found = self._found(lambda: getattr(self.moments, name))
+        if self.has_law and (found := self._readable(found)) is not None and has_higher(found):
+            first, second = self.moment(1), self.moment(2)
+            forms = [presented(found, self.law.kernel.outer)]
+            if first is not None and second is not None:
+                forms.append(first if name == "mean" else second - first**2)
+            found = min(forms, key=size)
         parts = found if others and found else [found] * len(variables)
         return dict(zip(variables, map(self._readable, parts), strict=True))
 
@@ -172,7 +226,8 @@ class ReadableFormulas:
 
     @cached_property
     def entropy(self) -> sp.Expr | None:
-        return None if self.expected_log_h is None else self._readable(self._found(lambda: self.moments.entropy))
+        found = None if self.expected_log_h is None else self._readable(self._found(lambda: self.moments.entropy))
+        return presented(found, self.law.kernel.outer) if found and self.has_law and found.has(sp.gamma) else found
 
     @cached_property
     def entropy_without_h(self) -> sp.Expr | None:
@@ -190,7 +245,7 @@ class ReadableFormulas:
     @cached_property
     def kl(self) -> sp.Expr | None:
         """The divergence to the member whose parameters carry primes."""
-        return self._readable(self._found(lambda: self.moments.kl(self._primed)))
+        return self._readable(self._found(lambda: self.moments.kl(self.primed)))
 
     def estimates(self, means: list[sp.Expr]) -> dict[sp.Symbol, sp.Expr] | None:
         """The parameters in terms of `Moments.mean_symbols` if the data determine them, and otherwise eta."""

@@ -19,6 +19,7 @@ from symfam.report.sections.wording import (
     is_compact,
     natural_space,
     pairing,
+    partition_lines,
     vector,
 )
 
@@ -90,7 +91,7 @@ def tables(factored: Factorization, derivation: Derivation | None = None) -> lis
             title = "Inverse, on the curve" if factored.rank == 1 != factored.order else "Inverse"
             parameters = vector(derivation.parameters.symbols)
             rows.append((say(title), Line(parameters, vector(derivation.inverse))))
-        rows.append((say("Log-partition function"), Line("@A(@eta)", derivation.A)))
+        rows.append((say("Log-partition function"), partition_lines(derivation)[0]))
         rows.append((say("Natural space"), natural_space(derivation.natural_space, factored.order)))
     if short:
         return [Table(tuple(rows))]

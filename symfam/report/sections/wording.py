@@ -12,12 +12,14 @@ from symfam.algebra.matrix.domains import ArrayDomain, has_arrays
 from symfam.algebra.matrix.nodes import is_scalar
 from symfam.algebra.matrix.rules import conj
 from symfam.algebra.steps import Statement
+from symfam.records.derivation import Derivation
 from symfam.records.factorization import Factorization
 from symfam.report.document import Label, Line, Observed, Random, SampleSum, form, is_short, listed
 
 WORKED_ORDER = 5
 """Up to this order, every component is written out."""
 
+_LONGEST_CASES = 50
 MEAN = r"\operatorname{E} @T"
 _NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 
@@ -160,7 +162,22 @@ def _membership(subject: sp.Basic, domain: Domain) -> sp.Basic:
     return form(rf"# \in {'[('[domain.lower_open]}#, #{'])'[domain.upper_open]}", subject, lower, upper)
 
 
+def partition_lines(derivation: Derivation) -> list[Line]:
+    """A in one line. If its cases on the boundary would crowd that, the formula for the rest and then each of them."""
+    A, inside = derivation.A, derivation.generic_A
+    if is_short(A, _LONGEST_CASES) or not isinstance(A, sp.Piecewise) or A.args[-1].expr != inside:
+        return [Line("@A(@eta)", A)]
+    special = [Line("@A(@eta)", value, condition=where) for value, where in A.args[:-1]]
+    if not all(line.condition.has(sp.Eq) for line in special):
+        return [Line("@A(@eta)", A)]
+    return [Line("@A(@eta)", inside, condition=sp.And(*(sp.to_nnf(~line.condition) for line in special))), *special]
+
+
 def natural_space(condition: sp.Basic, order: int | sp.Expr) -> sp.Basic:
+    if isinstance(condition, sp.Or):  # What all the parts require is said once.
+        parts = [set(sp.And.make_args(part)) for part in condition.args]
+        shared = set.intersection(*parts)
+        return sp.And(*shared, sp.Or(*(sp.And(*(part - shared)) for part in parts)))
     if condition != sp.true:
         return condition
     return Label(rf"@eta \in {coordinates(order)}")

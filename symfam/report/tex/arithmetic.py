@@ -78,11 +78,8 @@ class ArithmeticPrinter(LatexPrinter):
     def _print_Add(self, expr: sp.Add, order: None = None) -> str:
         if as_normal_cdf(expr):
             return self.product([expr])
-        denominators = {getattr(term.as_coeff_Mul()[0], "q", 1) for term in expr.args}
-        fractions = sum(not term.as_coeff_Mul()[0].is_Integer for term in expr.args)
-        if len(expr.args) <= 3 and len(denominators - {1}) == 1 and fractions > 1 and all(map(is_monomial, expr.args)):
-            common = max(denominators)
-            return self.product([sp.Rational(1, common), sp.Add(*(common * term for term in expr.args))])
+        if _common_denominator(expr) > 1:
+            return self.product([expr])
         return " ".join(self.signed(term, not index) for index, term in enumerate(self.terms(expr)))
 
     def _print_Mul(self, expr: sp.Mul) -> str:
@@ -115,7 +112,8 @@ class ArithmeticPrinter(LatexPrinter):
         after = [factor for factor in above if self._follows_fraction(factor, plain, below)]
         numerator = self._juxtaposed([factor for factor in above if factor not in after], alone=True)
         fraction = rf"{sign}\frac{{{numerator}}}{{{self._juxtaposed(below, alone=True)}}}"
-        return f"{fraction} {self._juxtaposed(after)}" if after else fraction
+        rest = self._juxtaposed(after) if after else ""
+        return fraction + (r"\, " if rest.startswith("{}_") else " ") + rest if rest else fraction
 
     def factor(self, expr: sp.Expr) -> str:
         """An expression as one factor of a product."""
@@ -155,6 +153,11 @@ class ArithmeticPrinter(LatexPrinter):
                 coefficient *= factor
             elif factor.is_Mul:
                 pending.extend(factor.args[::-1])
+            elif factor.is_Add and not as_normal_cdf(factor) and (common := _common_denominator(factor)) > 1:
+                coefficient /= common
+                pending.append(sp.Add(*(common * term for term in factor.args)))
+            elif factor.is_Add and len(joined := self.terms(factor)) == 1:
+                pending += joined
             elif factor.is_Number and factor.is_extended_negative:
                 coefficient = -coefficient
                 above.append(-factor)
@@ -171,12 +174,13 @@ class ArithmeticPrinter(LatexPrinter):
         for power in [f for f in above if below and f.is_Pow and is_negative(f.exp) and f not in self.named]:
             above.remove(power)
             below.append(sp.Pow(power.base, -power.exp, evaluate=False))
-        above, below = _with_two_pi(above), _with_two_pi(below)
+        above, below = _with_shared_power(above), _with_shared_power(below)
         for root in [f for f in above if is_root(f) and f.base.is_Integer and coefficient.q % f.base == 0]:
             above.remove(root)
             below.append(root)
             coefficient *= root.base
-        return coefficient, self._ordered(above), self._ordered(below)
+        (p, above), (q, below) = _with_whole_root(coefficient.p, above), _with_whole_root(coefficient.q, below)
+        return sp.Rational(p, q), self._ordered(above), self._ordered(below)
 
     def _ordered(self, factors: list[sp.Expr]) -> list[sp.Expr]:
         roots = [factor for factor in factors if is_root(factor) and factor not in self.named]
@@ -214,7 +218,7 @@ class ArithmeticPrinter(LatexPrinter):
                 row.endswith("!")
                 or (index and is_root(factors[index - 1]))
                 or r"\mathit" in row + tex
-                or (row and _is_call(factor))
+                or (row and _is_call(factor.base if factor.is_Pow else factor))
             )
             row += tex if not row else rf" \cdot {tex}" if tex[0].isdigit() else rf"\, {tex}" if spaced else f" {tex}"
         return row or "1"
@@ -246,12 +250,34 @@ class ArithmeticPrinter(LatexPrinter):
         return rf"\exp{fenced(self._print(expr.args[0]))}"
 
 
-def _with_two_pi(factors: list[sp.Expr]) -> list[sp.Expr]:
-    """The factors, with equal symbolic powers of 2 and of pi joined into one."""
-    for power in (f for f in factors if f.is_Pow and f.base == sp.pi and f.exp.free_symbols):
-        if other := next((f for f in factors if f.is_Pow and f.args == (2, power.exp)), None):
-            return [*(f for f in factors if f not in (power, other)), sp.Pow(2 * sp.pi, power.exp, evaluate=False)]
+def _common_denominator(total: sp.Add) -> int:
+    """That over which a short sum is written, as in (n - d - 1)/2, or else one."""
+    weights = [term.as_coeff_Mul()[0] for term in total.args]
+    denominators = [weight.q for weight in weights if weight.is_Rational and weight.q > 1]
+    rests = (term.as_coeff_Mul()[1] for term in total.args)
+    plain = len(weights) <= 3 and all(is_monomial(rest) or is_root(rest) or rest.func is sp.cos for rest in rests)
+    return denominators[0] if plain and len(denominators) > 1 and len(set(denominators)) == 1 else 1
+
+
+def _with_shared_power(factors: list[sp.Expr]) -> list[sp.Expr]:
+    """The factors, with equal symbolic powers of 2 and of pi, or else of a positive symbol, joined into one."""
+    powers = [f for f in factors if f.is_Pow and f.base.is_Atom and f.base.is_positive and f.exp.free_symbols]
+    for two in (f for f in powers if f.base == 2):
+        if others := [f for f in powers if f.exp == two.exp and not f.base.is_Number]:
+            other = min(others, key=lambda f: f.base != sp.pi)
+            return [*(f for f in factors if f not in (two, other)), sp.Pow(2 * other.base, two.exp, evaluate=False)]
     return factors
+
+
+def _with_whole_root(whole: int, factors: list[sp.Expr]) -> tuple[int, list[sp.Expr]]:
+    """2 b^(3/2) sqrt(2) as (2 b)^(3/2), with what is left of the whole number."""
+    for root in (f for f in factors if is_root(f) and f.base.is_Integer):
+        for power in (f for f in factors if f.is_Pow and f.exp.is_Rational and f.exp.q == 2 and f.exp > 1):
+            taken = int(root.base) ** (power.exp.p // 2)
+            if whole % taken == 0 and power.base.is_Symbol and power.base.is_positive:
+                joined = sp.Pow(root.base * power.base, power.exp, evaluate=False)
+                return whole // taken, [*(f for f in factors if f not in (root, power)), joined]
+    return whole, factors
 
 
 def _digits(whole: int) -> list[sp.Expr]:

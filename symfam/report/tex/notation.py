@@ -40,6 +40,8 @@ LETTERS = {
     "r": ("r", "m", "s"),
     "u": ("q", "p", "u"),
     "order": (r"\alpha", r"\rho", r"\gamma", r"\delta"),
+    "m": ("m", r"\mu", r"\mathfrak{m}"),
+    "L": ("L", r"\Lambda"),
 }
 """Each role's letters, best first. `@x`, `@X`, `@xi`, `@dx` and `@theta` are made from the density's symbols."""
 
@@ -95,6 +97,8 @@ class Notation:
             name = symbol.name
             if name.endswith("'") and name[:-1] in self._names and name not in self._names:
                 tex = self._names[name[:-1]] + "'"
+            elif name.endswith("_") and name[:-1] in self._names and name not in self._names:
+                tex = rf"\tilde{{{self._names[name[:-1]]}}}"  # A new symbol whose usual name the density has taken.
             elif symbol.is_Dummy:
                 tex = self._dummy(name)
             else:

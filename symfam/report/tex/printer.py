@@ -47,6 +47,9 @@ class Printer(ArithmeticPrinter):
     def _print(self, expr: Any, **settings: Any) -> str:
         if settings or not isinstance(expr, sp.Basic):
             return super()._print(expr, **settings)
+        if isinstance(expr, sp.NumberSymbol) or expr is sp.nan:  # SymPy would let these print themselves.
+            own = f"_print_{type(expr).__name__}"
+            return getattr(self, own)(expr) if hasattr(self, own) else super()._print(expr)
         key = expr, self.script
         if key not in self._printed:
             self._printed[key] = self.named.get(expr) or self._call(expr) or super()._print(expr)
@@ -61,11 +64,12 @@ class Printer(ArithmeticPrinter):
             head = self.notation.resolve(head)
             first, *after = head.split("#")
             scripts = (self.in_script(argument) + text for argument, text in zip(arguments, after, strict=False))
-            return self.applied(first + "".join(scripts), arguments[len(after) :])
+            head, rest = first + "".join(scripts), arguments[len(after) :]
+            return self.applied(head, rest) if rest else head
         return None
 
-    def applied(self, head: str, arguments: Iterable[sp.Basic]) -> str:
-        inner = fenced(", ".join(map(self._print, arguments)))
+    def applied(self, head: str, arguments: Iterable[sp.Basic | str]) -> str:
+        inner = fenced(", ".join(each if isinstance(each, str) else self._print(each) for each in arguments))
         return head + r"\!" * inner.startswith(r"\left") + inner
 
     def _operator(self, head: str, call: sp.Function) -> str:
@@ -74,7 +78,7 @@ class Printer(ArithmeticPrinter):
         bare = argument.is_Symbol or argument in self.named or (argument.is_Atom and tex.lstrip("\\").isalnum())
         if isinstance(call, sp.log):
             whole = isinstance(
-                argument, sp.Abs | sp.binomial | sp.Integral | sp.Sum | Average
+                argument, sp.Abs | sp.binomial | sp.Integral | sp.Sum | sp.hyper | Average
             ) or special_functions.spelling(argument)
             normal = argument.is_Mul and argument.args[0].is_Number and tex.startswith(self.notation.letters["Phi"])
             bare = (
@@ -98,6 +102,9 @@ class Printer(ArithmeticPrinter):
 
     def _print_SampleSum(self, expr: sp.Function, exp: None = None) -> str:
         return self.notation.resolve(r"\sum_{@i = 1}^{@n} ") + self._summand(expr.args[0])
+
+    def _print_Quantity(self, expr: sp.Function, exp: None = None) -> str:
+        return self._print(expr.args[0])
 
     def _print_Average(self, expr: sp.Function, exp: None = None) -> str:
         self.define("a bar marks an average over the sample")
@@ -143,9 +150,9 @@ class Printer(ArithmeticPrinter):
         return rf"{fenced(self._print(expr.args[0]))}_{{\underline{{{self.in_script(expr.args[1])}}}}}"
 
     def _print_hyper(self, expr: sp.hyper, exp: None = None) -> str:
-        self.define(special_functions.HYPERGEOMETRIC)
+        self.define(special_functions.NAMED_SERIES.get((len(expr.ap), len(expr.bq)), special_functions.HYPERGEOMETRIC))
         groups = (", ".join(map(self._print, group)) or "-" for group in (expr.ap, expr.bq, [expr.argument]))
-        return f"{{}}_{{{len(expr.ap)}}}F_{{{len(expr.bq)}}}{fenced('; '.join(groups))}"
+        return self.applied(f"{{}}_{{{len(expr.ap)}}}F_{{{len(expr.bq)}}}", ["; ".join(groups)])
 
     def _print_GammaModulus(self, expr: sp.Function, exp: None = None) -> str:
         return fenced(self._print(sp.gamma(self._complex(*expr.args))), r"\lvert", r"\rvert") + " "

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from symfam.algebra.evaluate import derivatives, special
+from symfam.report.document import form
 
 
 class Spelling(NamedTuple):
@@ -31,13 +32,13 @@ OPERATORS = {
 
 
 def _named(head: str, meaning: str, shown: str = "") -> Spelling:
-    head = head if head[0] in "\\@" or "#" in head else rf"\operatorname{{{head}}}"
+    head = head if head[0] in "\\@{" or "#" in head else rf"\operatorname{{{head}}}"
     return Spelling(head, f"${shown or head.replace('#', chr(92) + 'nu')}$ is {meaning}")
 
 
 def _partial(head: str, symbol: str, meaning: str, arguments: str = "") -> Spelling:
-    shown = head.replace("#", symbol) + "^{[m]}" + arguments
-    return Spelling(head + "^{[#]}", f"${shown}$ is the $m$-th derivative in ${symbol}$ of {meaning}")
+    shown = head.replace("#", symbol) + "^{[k]}" + arguments
+    return Spelling(head + "^{[#]}", f"${shown}$ is the $k$-th derivative in ${symbol}$ of {meaning}")
 
 
 _GAMMA = _named(r"\Gamma", "the gamma function")
@@ -90,7 +91,7 @@ SPELLINGS: dict[type, Spelling] = {
     sp.sinc: _named("sinc", "the cardinal sine", r"\operatorname{sinc} z = (\sin z)/z"),
     sp.Heaviside: _named("step", "the unit step, which is zero for a negative argument and one for a positive"),
     sp.DiracDelta: _named(r"\delta", "Dirac's delta"),
-    sp.bell: _named(r"\mathcal{B}", "the Bell number, which counts the partitions of a set"),
+    sp.bell: _named(r"\mathcal{B}_{#}", "the Bell number, which counts the partitions of $k$ things", r"\mathcal{B}_k"),
     special.StirlingCycles: _named(
         r"\mathrm{c}", "the unsigned Stirling number of the first kind", r"\mathrm{c}(n, k)"
     ),
@@ -100,7 +101,7 @@ SPELLINGS: dict[type, Spelling] = {
     special.CylinderPartial: _partial("D_{#}", r"\nu", _CYLINDER),
     special.TricomiPartial: Spelling(
         r"\mathrm{U}^{[#,#]}",
-        rf"$\mathrm{{U}}^{{[l,m]}}(a, b, z)$ is {_TRICOMI}, differentiated $l, m$ times in $a, b$",
+        rf"$\mathrm{{U}}^{{[k,l]}}(a, b, z)$ is {_TRICOMI} differentiated $k$ times in $a$ and $l$ times in $b$",
     ),
     sp.Max: Spelling(r"\max"),
     sp.Min: Spelling(r"\min"),
@@ -112,11 +113,12 @@ SPELLINGS: dict[type, Spelling] = {
     derivatives.ZetaPartial: _partial("@zeta", "s", "Hurwitz's zeta function", "(s, a)"),
     derivatives.LerchPartial: _partial(_LERCH, "s", "Lerch's transcendent", "(z, s, a)"),
     derivatives.KummerPartial: Spelling(
-        "{}_1F_1^{[#,#]}", "${}_1F_1^{[l,m]}(a, b, z)$ is Kummer's function, differentiated $l, m$ times in $a, b$"
+        "{}_1F_1^{[#,#]}",
+        "${}_1F_1^{[k,l]}(a; b; z)$ is Kummer's function differentiated $k$ times in $a$ and $l$ times in $b$",
     ),
     derivatives.GaussPartial: Spelling(
         "{}_2F_1^{[#,#,#]}",
-        "${}_2F_1^{[k,l,m]}(a, b, c, z)$ is the hypergeometric function, differentiated $k, l, m$ times in $a, b, c$",
+        "${}_2F_1^{[j,k,l]}(a, b; c; z)$ is Gauss's function differentiated $j$, $k$ and $l$ times in $a$, $b$ and $c$",
     ),
 }
 
@@ -125,6 +127,10 @@ EULER = r"$\gamma_{\mathrm{E}} = 0.5772\ldots$ is Euler's constant"
 RISING = r"$(a)_k = \Gamma(a + k)/\Gamma(a)$ is the rising factorial"
 FALLING = r"$(a)_{\underline{k}} = a!/(a - k)!$ is the falling factorial"
 HYPERGEOMETRIC = "${}_pF_q$ is the generalized hypergeometric function"
+NAMED_SERIES = {
+    (1, 1): "${}_1F_1$ is Kummer's confluent hypergeometric function",
+    (2, 1): "${}_2F_1$ is Gauss's hypergeometric function",
+}
 MEIJER = "$G$ is Meijer's function"
 
 
@@ -144,8 +150,8 @@ def spelling(call: sp.Basic) -> tuple[Spelling, tuple[sp.Basic, ...]] | None:
     if isinstance(call, sp.LambertW):
         branch = arguments[1] if len(arguments) > 1 else sp.S.Zero
         if branch == 0:
-            return _named("W", "the principal branch of Lambert's function, the inverse of $w e^w$"), arguments[:1]
-        return _named("W_{#}", "branch $k$ of the inverse of $w e^w$", "W_k"), (
+            return _named("{W}", "the principal branch of Lambert's function, the inverse of $w e^w$"), arguments[:1]
+        return _named("W_{#}", "branch $k$ of Lambert's function, the inverse of $w e^w$", "W_k"), (
             branch,
             arguments[0],
         )
@@ -157,8 +163,11 @@ def spelling(call: sp.Basic) -> tuple[Spelling, tuple[sp.Basic, ...]] | None:
         shown = r"\eta_{\mathrm{D}}(s) = (1 - 2^{1 - s})\,@zeta(s)"
         return _named(r"\eta_{\mathrm{D}}", "Dirichlet's alternating zeta function", shown), arguments[1:2]
     if isinstance(call, sp.betainc) and arguments[2] == 0:
-        shown = r"\mathrm{B}(z, a, b) = \int_0^z t^{a - 1} (1 - t)^{b - 1}\,dt"
-        return _named(r"\mathrm{B}", "the incomplete beta function", shown), (arguments[3], *arguments[:2])
+        shown = r"\mathrm{B}(z; a, b) = \int_0^z t^{a - 1} (1 - t)^{b - 1}\,dt"
+        return _named(r"\mathrm{B}", "the incomplete beta function", shown), _point_first(*arguments)
+    if isinstance(call, sp.betainc_regularized) and arguments[2] == 0:
+        shown = r"\mathrm{I}(z; a, b)"
+        return _named(r"\mathrm{I}", "the regularized incomplete beta function", shown), _point_first(*arguments)
     if isinstance(call, sp.harmonic):
         order = arguments[1] if len(arguments) > 1 else sp.S.One
         shown = r"\mathrm{H}_s(m) = \sum_{k = 1}^m k^{-s}"
@@ -173,10 +182,26 @@ def spelling(call: sp.Basic) -> tuple[Spelling, tuple[sp.Basic, ...]] | None:
         derivatives.PolylogPartial | derivatives.BesselIPartial | derivatives.BesselKPartial | special.CylinderPartial,
     ):
         arguments = (arguments[1], arguments[0], arguments[2])
+    elif isinstance(call, derivatives.KummerPartial | derivatives.GaussPartial):
+        arguments = (*arguments[:-3], form("#; #; #", *arguments[-3:]))
     elif isinstance(call, sp.Heaviside):
         arguments = arguments[:1]
     found = SPELLINGS.get(type(call))
     return (found, arguments) if found else None
+
+
+def _point_first(a: sp.Expr, b: sp.Expr, _start: sp.Expr, z: sp.Expr) -> tuple[sp.Basic, ...]:
+    return form("#; #", z, a), b
+
+
+def is_higher(call: sp.Basic) -> bool:
+    """Whether it is a special function beyond those of the gamma function's kind, which any reader takes in at once."""
+    familiar = (sp.gamma, sp.loggamma, sp.polygamma, sp.beta, sp.Max, sp.Min, sp.atan2, sp.Heaviside, sp.LambertW)
+    return isinstance(call, sp.hyper | sp.erfc) or (not isinstance(call, familiar) and spelling(call) is not None)
+
+
+def has_higher(expr: sp.Basic) -> bool:
+    return any(map(is_higher, sp.preorder_traversal(expr)))
 
 
 def as_normal_cdf(expr: sp.Basic) -> tuple[sp.Expr, sp.Expr] | None:

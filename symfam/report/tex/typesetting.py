@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,8 +10,9 @@ import sympy as sp
 from sympy.core.symbol import Str
 
 from symfam.algebra.steps import Statement
-from symfam.report.document import Block, Cell, Display, Figure, Line, Panel, Section, Table
+from symfam.report.document import Block, Cell, Display, Figure, Line, Panel, Reference, Section, Table, form, is_short
 from symfam.report.figures.axes import Axis
+from symfam.report.tex.arguments import Arguments
 from symfam.report.tex.arithmetic import is_tall
 from symfam.report.tex.escaping import latex_text, markdown_text
 from symfam.report.tex.line_breaking import Breaker, pack
@@ -24,6 +25,8 @@ Context = dict[str, Any]
 
 _MARKUP = re.compile(r"(\$[^$]*\$|\{\}|\{\{|\}\})")
 _COLUMN_GAP, _NUMBER_WIDTH = 1.2, 3.0
+_LONGEST_SLASHED = 24
+"""Up to this many nodes, a formula within a sentence has slashes for its fractions."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,16 @@ class Typesetter:
         self.printer = Printer(notation)
         self.breaker = Breaker(self.printer)
         self._defined: set[str] = set()
+        self._arguments = Arguments(self.printer)
+
+    def sections(self, sections: Sequence[Section]) -> list[Context]:
+        self._arguments = Arguments(self.printer, sections)
+        return [self.section(section) for section in sections]
 
     def section(self, section: Section) -> Context:
         blocks: list[Context] = []
         for block in map(in_matrix_notation, section.blocks):
-            blocks.append(self.block(block))
+            blocks.append(self.block(self._arguments.named(block)))
             if _ends_sentence(block):
                 blocks += self.glossary()
         return {"title": self.medium.escape(section.title), "blocks": [*blocks, *self.glossary()]}
@@ -80,10 +88,13 @@ class Typesetter:
             yield self.block(Statement(opening)) | {"continues": True}
             yield self._display(Display(tuple(Line(self.breaker.heading(part), part) for part in parts)))
             opening = "In turn,"
-        if new := [clause for clause in self.notation.definitions if clause not in self._defined]:
+        letters, self._arguments.unstated = self._arguments.unstated, {}
+        if new := ["{}"] * len(letters) + [each for each in self.notation.definitions if each not in self._defined]:
             self._defined.update(new)
             clauses = f"{', '.join(new[:-1])}, and {new[-1]}" if new[1:] else new[0]
-            yield self.block(Statement(f"{opening if opening == 'Here' else 'Also,'} {clauses}.")) | {"continues": True}
+            stated = tuple(form("# = #", *pair) for pair in letters.items())
+            said = Statement(f"{opening if opening == 'Here' else 'Also,'} {clauses}.", stated)
+            yield self.block(said) | {"continues": True}
 
     def prose(self, statement: Statement, room: float | None = None) -> str:
         parts = iter(statement.parts)
@@ -100,6 +111,11 @@ class Typesetter:
     def _inline(self, part: sp.Basic, room: float) -> str:
         if isinstance(part, Str):
             return self.medium.escape(part.name)
+        if isinstance(part, Reference):
+            return rf"Figure~\ref{{{self._label(part.name)}}}"
+        slashed = is_short(part, _LONGEST_SLASHED) and not part.has(sp.MatrixBase, sp.MatrixExpr)
+        if slashed and width(tex := self.printer.in_script(part)) < room:
+            return self._math(tex)
         pieces = [self._shrunk(piece, room) for piece in self.breaker.pieces(part, room)]
         return self._math((r" \allowbreak " if self.medium.is_tex else " ").join(pieces))
 

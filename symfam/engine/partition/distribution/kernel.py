@@ -131,8 +131,10 @@ class Kernel:
         if (middle := self.at(symbol, value)) is None:
             return []
         halves = [(narrowed(self.members, side, Space()), side) for side in (symbol > value, symbol < value)]
-        around = [(replace(self, members=members), {}, side) for members, side in halves if Region(members).typical]
-        return [(middle, {symbol: value}, sp.Eq(symbol, value)), *around]
+        return [
+            (middle, {symbol: value}, sp.Eq(symbol, value)),
+            *((replace(self, members=members), {}, side) for members, side in halves if Region(members).typical),
+        ]
 
     def at(self, symbol: sp.Symbol, value: sp.Expr) -> Kernel | None:
         """The members with this value of a symbol. None if the density as it was written has no value there."""

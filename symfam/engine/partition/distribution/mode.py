@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 
@@ -16,7 +17,7 @@ from symfam.algebra.domains import Finite, Reals, Space, symbol_on
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.prove import NONZERO
 from symfam.algebra.regions.region import Region
-from symfam.algebra.rewrite.cases import NOT_SMOOTH, resolve_condition
+from symfam.algebra.rewrite.cases import NOT_SMOOTH, DependsOnSign, resolve_condition
 from symfam.algebra.rewrite.forms import linear_form
 from symfam.algebra.rewrite.logarithms import exponential, gamma_argument
 from symfam.algebra.rewrite.narrowing import narrowed
@@ -28,7 +29,7 @@ from symfam.errors import Undecided
 _LONGEST_STEP, _LONGEST_QUADRATIC = 4, 30
 
 
-def mode(kernel: Kernel) -> sp.Expr:
+def mode(kernel: Kernel, splits: int = 2) -> sp.Expr:
     """An end counts where the density rises towards it. Of two counts that tie, this is the larger.
 
     It is NaN for a member that is flat, or that rises without bound towards both ends.
@@ -41,7 +42,8 @@ def mode(kernel: Kernel) -> sp.Expr:
         ]
         return sp.Piecewise(*((value, resolve_condition(where, kernel.outer.everywhere)) for value, where in cases))
     if not isinstance(domain, Finite) and kernel.support.condition is sp.true:
-        for method in (_single_crossing, _highest, _by_power_at_end, _falling_counts, Highest.of):
+        by_sides = partial(_by_sides, splits=splits)
+        for method in (_single_crossing, _highest, _by_power_at_end, _falling_counts, Highest.of, by_sides):
             with suppress(Undecided):
                 if (found := method(kernel)) is not None:
                     return found
@@ -74,6 +76,18 @@ def _single_crossing(kernel: Kernel) -> sp.Expr | None:
                 cases.append((_higher_end(kernel, (left < 0) & (right > 0)), sp.true))
             *others, last = [case for case in cases if case[1] is not sp.false]
             return sp.Piecewise(*others, (last[0], True))
+    return None
+
+
+def _by_sides(kernel: Kernel, splits: int) -> sp.Expr | None:
+    """Case by case, if a parameter decides whether the density has a pole at an end."""
+    x, domain = kernel.only
+    try:
+        for end, below in zip(domain.bounds, (False, True), strict=True) if splits and not domain.discrete else ():
+            limit(kernel.log, x, end, below, kernel.outer)
+    except DependsOnSign as split:
+        if cases := [(mode(part, splits - 1), where) for part, _, where in kernel.sides(split.difference)]:
+            return sp.piecewise_fold(sp.Piecewise(*cases[:-1], (cases[-1][0], True)))
     return None
 
 
@@ -170,7 +184,9 @@ def _without_fixed_signs(expr: sp.Expr, region: Region) -> sp.Expr:
 
 
 def _root(slope: sp.Expr, y: sp.Symbol, span: Reals, peaked: Region) -> sp.Expr:
-    for root in invert(slope, sp.S.Zero, y) if peaked.typical else ():
+    in_tanh = slope.replace(sp.sinh, lambda u: sp.tanh(u) * sp.cosh(u))
+    in_tanh = slope if in_tanh == slope else _without_fixed_signs(in_tanh, peaked.with_symbol(y, span))
+    for root in invert(in_tanh, sp.S.Zero, y) if peaked.typical else ():
         if (
             peaked.is_real(root)
             and peaked.truth(sp.S(span.contains(root)))
