@@ -186,6 +186,17 @@ def symbol_on(name: str, domain: Domain) -> sp.Symbol:
     return sp.Symbol(name, real=True, **held)
 
 
+def loosened(domain: Domain, symbol: sp.Symbol, gone: set[sp.Symbol]) -> Domain:
+    """The domain without the bounds that name a symbol in `gone`."""
+    if not isinstance(domain, Reals | Integers):
+        return domain
+    lower = (
+        domain.lower if gone.isdisjoint(domain.lower.free_symbols) else sp.S.Zero if symbol.is_nonnegative else -sp.oo
+    )
+    upper = domain.upper if gone.isdisjoint(domain.upper.free_symbols) else sp.oo
+    return replace(domain, lower=lower, upper=upper)
+
+
 def fresh_symbols(stem: str, count: int, space: Space) -> tuple[sp.Symbol, ...]:
     """eta, or eta1, eta2, ...; with another stem if the user has taken one of those names."""
     taken = {symbol.name for symbol in space.symbols}

@@ -11,7 +11,7 @@ from symfam.algebra.domains import Finite
 from symfam.algebra.matrix.display import with_appends
 from symfam.codegen.plan import Plan
 from symfam.errors import InputError
-from symfam.reading import read
+from symfam.reading import Density, read
 from symfam.specs import catalog_name, load_spec
 from symfam.templating import Folder
 
@@ -26,14 +26,21 @@ def chosen_names(only: Iterable[str] | str | None) -> list[str] | None:
     return list(dict.fromkeys(name.strip() for name in (only.split(",") if isinstance(only, str) else only)))
 
 
-def command_line(plan: Plan, only: list[str] | None, options: list[str], templates: Folder) -> str:
-    words = ["symfam", "code", *_source_arguments(plan), *(["--only", ",".join(only)] if only else []), *options]
+def command_line(
+    plan: Plan, only: list[str] | None, options: list[str], templates: Folder, density: Density | None = None
+) -> str:
+    words = [
+        "symfam",
+        "code",
+        *_source_arguments(plan, density or plan.density),
+        *(["--only", ",".join(only)] if only else []),
+        *options,
+    ]
     return shlex.join(words if templates is None else [*words, "--templates", str(templates)])
 
 
-def _source_arguments(plan: Plan) -> list[str]:
+def _source_arguments(plan: Plan, density: Density) -> list[str]:
     """The name of a catalog entry, or else the density with its declarations."""
-    density = plan.density
     with suppress(InputError):
         if density.name and (name := catalog_name(density.name)) and read(**load_spec(name)) == density:
             return [name]

@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.domains import Domain, Finite, Space
+from symfam.algebra.domains import Space, loosened
 from symfam.algebra.matrix.domains import ArrayDomain, Entrywise, dimensions, has_arrays
 from symfam.algebra.matrix.resizing import resized
 from symfam.algebra.regions.region import Region
@@ -94,7 +94,7 @@ def _without(space: Space, symbol: sp.Symbol, value: sp.Expr, context: Space) ->
     for index, (other, domain) in enumerate(others):
         if sp.Tuple(*domain.bounds).has(symbol) and value.has(*(s for s, _ in others[index:])):
             condition &= domain.xreplace({symbol: value}).contains(other)
-            domain = _loosened(domain, other, {symbol})
+            domain = loosened(domain, other, {symbol})
         entries.append((other, domain.xreplace({symbol: value})))
     left = Space(tuple(entries))
     if condition is not sp.true and condition is not sp.false and not has_arrays(context + left):
@@ -107,24 +107,13 @@ def _without(space: Space, symbol: sp.Symbol, value: sp.Expr, context: Space) ->
     return left
 
 
-def _loosened(domain: Domain, symbol: sp.Symbol, gone: set[sp.Symbol]) -> Domain:
-    """The domain without the bounds that name a symbol in `gone`."""
-    if isinstance(domain, Finite | ArrayDomain):
-        return domain
-    lower = (
-        domain.lower if gone.isdisjoint(domain.lower.free_symbols) else sp.S.Zero if symbol.is_nonnegative else -sp.oo
-    )
-    upper = domain.upper if gone.isdisjoint(domain.upper.free_symbols) else sp.oo
-    return replace(domain, lower=lower, upper=upper)
-
-
 def as_constant(density: Density, symbol: sp.Symbol) -> Density:
     """The density with a parameter made a constant. A bound that tied it to another parameter moves to that one."""
     parameters = density.parameters
     if symbol not in parameters.symbols:
         return density
     domain, others = parameters[symbol], set(parameters.symbols) - {symbol}
-    loose = _loosened(domain, symbol, others)
+    loose = loosened(domain, symbol, others)
     left = Space(parameters.only(others).entries, parameters.condition)
     constants = density.constants + Space(((symbol, loose),))
     if loose != domain:

@@ -15,8 +15,8 @@ from symfam.records.factorization import Factorization
 
 Method = Literal["finite sum", "table", "normalizer", "elimination", "unevaluated"]
 
-U = sp.Dummy("u", real=True)
-"""The variable of a standard law, and of the table of integrals."""
+U = sp.Dummy("u", dummy_index=1, real=True)
+"""The variable of a standard law, and of the table of integrals. Its index lets another process read a stored law."""
 
 
 @dataclass(frozen=True)

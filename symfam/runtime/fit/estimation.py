@@ -38,6 +38,7 @@ class _Model(NamedTuple):
     unidentified: str = ""
     closed_form: bool = True
     recenter: Callable[..., _Geometry] | None = None
+    renormalized: bool = False
 
     def __reduce__(self) -> Any:
         return getattr, (_ThisModule(), "_MODEL")

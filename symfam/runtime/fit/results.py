@@ -1,20 +1,50 @@
 """What `fit` returns."""
 
+import html
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from symfam.runtime.fit.pickling import _Portable
+from symfam.runtime.fit.profiles import LikelihoodRatio, _likelihood_ratio, _Profile
+
+_RENORMALIZED = "The formula as given does not integrate to one, so it was renormalized."
+# The standard errors of more entries take long, and their table would not be read.
+_MOST_SHOWN = 60
+
+
+def _shown_digits(estimate: float, error: float) -> str:
+    """Six digits, and more where the standard error is so small that they would hide it."""
+    resolved = math.log10(abs(estimate)) - math.log10(error) if estimate and 0 < error < math.inf else 0
+    return f"{estimate:.{min(max(6, math.ceil(resolved) + 3), 17)}g}"
+
+
+def _text_table(rows: Sequence[Sequence[str]]) -> str:
+    """The first column is set left, and the others right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    cells = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
+    return "\n".join("  " + "  ".join(row).rstrip() for row in cells)
+
+
+def _html_table(rows: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
+    tags = ["th", *["td"] * (len(rows) - 1)]
+    lines = (
+        "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) for tag, row in zip(tags, rows, strict=True)
+    )
+    table = "".join(f"<tr>{line}</tr>" for line in lines)
+    return f"<table>{table}</table>" + "".join(f"<p>{html.escape(note)}</p>" for note in notes)
 
 
 @dataclass(repr=False)
 class Fit(_Portable):
-    """A maximum-likelihood estimate. Standard errors come from the Fisher information, and take weights as counts.
+    """A maximum-likelihood estimate. Standard errors come from the information, and take weights as counts.
 
-    Everything is computed when it is first asked for.
+    Everything is computed when it is first asked for. It prints as a table.
     """
 
     summary: Any
@@ -34,7 +64,7 @@ class Fit(_Portable):
 
     @property
     def covariance(self) -> np.ndarray:
-        """The inverse of the sample's Fisher information; infinite where that is singular."""
+        """The inverse of the sample's information; infinite where that is singular."""
         return self._errors[0].copy()
 
     @property
@@ -50,11 +80,87 @@ class Fit(_Portable):
     def aic(self) -> float:
         return 2 * self.summary._freedom - 2 * self.loglik
 
+    @property
+    def bic(self) -> float:
+        return self.summary._freedom * math.log(self.count) - 2 * self.loglik
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the estimate should know."""
+        return self.summary._notes(self.point) if hasattr(self.summary, "_notes") else []
+
+    @np.errstate(all="ignore")
+    def confint(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
+        """Profile-likelihood intervals. One that the data do not close runs to the end of the parameter's range."""
+        if not 0 < level < 1:
+            raise ValueError(f"level must lie between 0 and 1, not {level!r}")
+        found, profile = {}, self._profile
+        for j, (name, error) in enumerate(self.standard_errors.items()):
+            allowed = special.chdtri(self.summary._degrees(j, self.point), 1 - level) / 2
+            low, high = (float(profile.end(j, side, allowed, error)) if allowed > 0 else math.nan for side in (0, 1))
+            found[name] = low, high
+        return found
+
+    @np.errstate(all="ignore")
+    def test(self, /, **values: float) -> LikelihoodRatio:
+        """The likelihood-ratio test that some parameters have these values."""
+        names, profile, given = [*self.parameters], self._profile, {}
+        for name, value in values.items():
+            if not {name, f"{name}_"} & {*names}:
+                raise ValueError(f"{name} is not among the parameters, {', '.join(names)}")
+            j = names.index(name if name in names else f"{name}_")
+            if self.summary._degrees(j, self.point) != 1:
+                raise ValueError(f"{name} is estimated at a bound or a jump, where the chi-squared law does not hold")
+            if not (low := profile.box[j][0]) <= value <= (high := profile.box[j][1]):
+                raise ValueError(f"{name} = {value!r} lies outside the range that it can have, {low:g} to {high:g}")
+            given[j] = np.float64(value)
+        if not given:
+            raise ValueError(f"Give a value to test to one or more of {', '.join(names)}")
+        fall = profile.highest(given, profile.theta)[0]
+        if not fall < math.inf:
+            raise ValueError("No member with these values was found under which the data are possible")
+        return _likelihood_ratio(fall, len(given))
+
+    @cached_property
+    def _profile(self) -> _Profile:
+        if not hasattr(self.summary, "_landscape"):
+            raise ValueError("Profile likelihoods need parameters that are single numbers")
+        surface, box, theta = self.summary._landscape(self.point)
+        return _Profile(surface, box, theta, self.count)
+
     @cached_property
     def _errors(self) -> tuple[np.ndarray, Sequence[Any]]:
         return self.summary._errors(self.point)
 
+    def _estimates(self, names: Sequence[str] = ()) -> list[tuple[str, ...]]:
+        """The rows of the table, with the parameters under these `names`."""
+        rows = [("parameter", "estimate", "standard error")]
+        pairs = zip(names or self.parameters, self.parameters.values(), self.standard_errors.values(), strict=True)
+        for name, value, errors in pairs:
+            for (index, estimate), error in zip(np.ndenumerate(value), np.ravel(errors), strict=True):
+                shown = _shown_digits(estimate, error) if np.isrealobj(estimate) else f"{estimate:.6g}"
+                rows.append((f"{name}{list(index) or ''}", shown, "-" if np.isnan(error) else f"{error:.4g}"))
+        return [*rows]
+
+    def _criteria(self) -> list[tuple[str, str]]:
+        named = {"log-likelihood": self.loglik, "AIC": self.aic, "BIC": self.bic}
+        return [(name, f"{value:.10g}") for name, value in named.items()]
+
+    def _text(self, names: Sequence[str] = ()) -> str:
+        criteria = "\n".join(f"  {name:<14}  {value}" for name, value in self._criteria())
+        return "\n\n".join([_text_table(self._estimates(names)), criteria, *self.notes])
+
+    @property
+    def _is_long(self) -> bool:
+        return sum(map(np.size, self.point)) > _MOST_SHOWN
+
     def __repr__(self) -> str:
-        if any(map(np.ndim, self.point)):  # The errors of many entries take long.
-            return f"Fit(parameters={self.parameters})"
-        return f"Fit(parameters={self.parameters}, standard_errors={self.standard_errors}, loglik={self.loglik})"
+        return (
+            f"Fit(parameters={self.parameters})"
+            if self._is_long
+            else f"Fit to {self.count:,.10g} observations\n\n{self._text()}"
+        )
+
+    def _repr_html_(self) -> str | None:
+        criteria = [] if self._is_long else [(name, value, "") for name, value in self._criteria()]
+        return _html_table([*self._estimates(), *criteria], self.notes) if criteria else None

@@ -99,27 +99,14 @@ class _Search(NamedTuple):
     data: Sequence[tuple[Any, Any]] = ()
 
     def highest(self) -> _Maximum:
-        """Branch and bound: a parameter on a lattice is taken as continuous, and its box is cut where it is off it."""
-        waiting = []
-        for piece in self.geometry.pieces:
-            box = [(*ends, *closed) for ends, closed in zip(_by_rows(piece.box(*self.c), 2), piece.closed, strict=True)]
-            waiting.append((self.within(piece, box), piece, box))
-        for _ in range(_MOST_BRANCHES):
-            if not waiting:
-                return _NOWHERE
-            waiting.sort(key=lambda node: _rank(node[0]))
-            best, piece, box = waiting.pop()
-            cuts = [*map(_neighbours, best.point, self.geometry.lattice)]
-            if not any(cuts):
-                return best
-            j = next(j for j, cut in enumerate(cuts) if cut)
-            below, above = cuts[j]
-            low, high, *closed = box[j]
-            for part in ((low, below, closed[0], True), (above, high, True, closed[1])):
-                if part[0] <= part[1]:
-                    child = [*box[:j], part, *box[j + 1 :]]
-                    waiting.append((self.within(piece, child), piece, child))
-        raise ValueError("No estimate was found: too many values of the discrete parameters are nearly as likely")
+        boxes = [
+            (
+                piece,
+                [(*ends, *closed) for ends, closed in zip(_by_rows(piece.box(*self.c), 2), piece.closed, strict=True)],
+            )
+            for piece in self.geometry.pieces
+        ]
+        return _branch_and_bound(boxes, self.geometry.lattice, self.within) or _NOWHERE
 
     def within(self, piece: _Piece, box: list[Any]) -> _Maximum:
         """Climb from the best few of some scattered members, and of the tops that a scan has seen."""
@@ -234,6 +221,27 @@ class _Search(NamedTuple):
         touched = any(strict and 5 * b < a for strict, a, b in zip(piece.strict, before, after, strict=False))
         there = self.natural(self.eta(found.point))
         return there and _Maximum(found.point, there[0], found.reached and not touched, {} if touched else found.held)
+
+
+def _branch_and_bound(boxes: Sequence[Any], lattices: Sequence[Any], within: Callable[..., Any]) -> Any:
+    """The highest of `within(piece, box)`. A discrete parameter is taken as continuous, and its box then cut."""
+    waiting = [(within(piece, box), piece, box) for piece, box in boxes]
+    for _ in range(_MOST_BRANCHES):
+        if not waiting:
+            return None
+        waiting.sort(key=lambda node: _rank(node[0]))
+        best, piece, box = waiting.pop()
+        cuts = [*map(_neighbours, best.point, lattices)]
+        if not any(cuts):
+            return best
+        j = next(j for j, cut in enumerate(cuts) if cut)
+        below, above = cuts[j]
+        low, high, *closed = box[j]
+        for part in ((low, below, closed[0], True), (above, high, True, closed[1])):
+            if part[0] <= part[1]:
+                child = [*box[:j], part, *box[j + 1 :]]
+                waiting.append((within(piece, child), piece, child))
+    raise ValueError("No estimate was found: too many values of the discrete parameters are nearly as likely")
 
 
 def _neighbours(value: Any, lattice: tuple[float, ...] | None) -> tuple[float, ...]:

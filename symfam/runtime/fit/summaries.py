@@ -16,7 +16,8 @@ from symfam.runtime.fit.newton import _dot, _is_finite, _solve_definite
 from symfam.runtime.fit.observations import _add_up, _sums_overflow, _true_terms
 from symfam.runtime.fit.pickling import _Portable
 from symfam.runtime.fit.recentering import _as_fraction, _middle, _working_bits
-from symfam.runtime.fit.results import Fit
+from symfam.runtime.fit.results import _RENORMALIZED, Fit
+from symfam.runtime.fit.summary_surface import _SummarySurface
 from symfam.runtime.precision.balls import _precision
 
 
@@ -162,6 +163,16 @@ class Summary(_Portable):
             inverse = [[v / count for v in column[0]] if column else [math.inf] * len(theta) for column in columns]
             # A variance overflows sooner than its root.
             return np.array(inverse, float), [float(row[j] ** 0.5) for j, row in enumerate(inverse)]
+
+    def _landscape(self, theta: Sequence[Any]) -> tuple[Any, list[Any], Sequence[Any]]:
+        surface = _SummarySurface(self, inside := [*map(np.float64, self._inside(theta))])
+        return surface, surface.box(inside), inside
+
+    def _degrees(self, j: int, theta: Sequence[Any]) -> float:
+        return 1
+
+    def _notes(self, theta: Sequence[Any]) -> list[str]:
+        return [_RENORMALIZED] if self.model.renormalized else []
 
     def _why_not_found(self) -> str:
         return (

@@ -67,7 +67,7 @@ def _precise_gammaln(mp: Any, z: Any) -> Any:
 
 
 def _trigamma(z: Any) -> Any:
-    return special.zeta(2.0, z)
+    return special.zeta(2.0, np.where(z > -1e4, z, np.nan))  # SciPy adds a term for each unit below zero.
 
 
 @lru_cache(maxsize=1)

@@ -8,6 +8,7 @@ import sympy as sp
 
 from symfam.algebra.evaluate.precision import precisely
 from symfam.codegen.backends.numpy.evaluation import Evaluation
+from symfam.codegen.backends.numpy.model_plan import ModelPlan
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections import (
     array_draws,
@@ -15,6 +16,7 @@ from symfam.codegen.backends.numpy.sections import (
     checks,
     estimators,
     integrals,
+    likelihoods,
     pieces,
     public,
     samplers,
@@ -27,6 +29,7 @@ from symfam.codegen.backends.python.overview import overview
 from symfam.codegen.command import chosen_names, command_line
 from symfam.codegen.form.formulas import Formula, Translator
 from symfam.codegen.plan import Plan
+from symfam.engine.partition.split import Split
 from symfam.identifiers import Names
 from symfam.templating import Folder
 
@@ -56,6 +59,24 @@ def render_module(
     only = chosen_names(only)
     command = command_line(plan, only, ["--plain"] if plain else [], templates)
     return assemble(_SECTIONS, plan, overview("numpy", plan, only, templates), only, templates, command)
+
+
+@precisely
+def render_model(
+    split: Split, only: Iterable[str] | None = None, templates: Folder = None, incomplete: bool = True
+) -> str:
+    """The same for a model. Its `fit` takes censored data only if it is for `incomplete` ones."""
+    plan, only = ModelPlan(split, incomplete), chosen_names(only)
+    kept = (
+        section
+        for section in _SECTIONS
+        if section.name != "fit"
+        and (section.name[0] == "_" or section.name in likelihoods.WITHOUT_ETA or not split.searched)
+    )
+    public_ones, private = sp.sift(kept, lambda section: section in public.SECTIONS, binary=True)
+    sections = (*public_ones, *likelihoods.PUBLIC, *likelihoods.SECTIONS, *private)
+    command = command_line(plan, only, ["--model"], templates, split.density)
+    return assemble(sections, plan, overview("model", plan, only, templates), only, templates, command)
 
 
 @precisely

@@ -104,6 +104,13 @@ def arguments(*groups: str | Iterable[str]) -> str:
     return ", ".join(flattened(*groups))
 
 
+def long_string(text: str, indent: int) -> str:
+    """A string literal, in pieces on successive lines if it is long."""
+    width = WIDTH - 30
+    pieces = [string(text[start : start + width]) for start in range(0, len(text) or 1, width)]
+    return f"\n{' ' * indent}".join(pieces)
+
+
 def signature(positional: Sequence[str], either: Sequence[str] = (), keywords: Sequence[str] = ()) -> str:
     return arguments(positional, ["/"] * bool(positional), either, ["*"] * bool(keywords), keywords)
 

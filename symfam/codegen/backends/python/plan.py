@@ -15,7 +15,7 @@ from symfam.errors import Undecided
 
 
 class PythonPlan(Plan):
-    """`c` is the constants as a signature takes them."""
+    """`c` is the constants as a signature takes them, and `stated` the parameters with those."""
 
     def __init__(self, moments: Any) -> None:
         super().__init__(moments)
@@ -23,6 +23,7 @@ class PythonPlan(Plan):
         # A dimension may be left out, and Python then needs a default for every later argument too.
         first = next((k for k, symbol in enumerate(ordered) if symbol in self.sizes), len(ordered))
         self.c = [self.names.of[symbol] + ("=None" if k >= first else "") for k, symbol in enumerate(ordered)]
+        self.stated = self.names.parameters + self.c
 
     @staticmethod
     def ranks(symbols: Sequence[sp.Symbol]) -> str:

@@ -5,13 +5,13 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.domains import Domain, Integers, Reals
+from symfam.algebra.domains import Domain, Reals
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import Partial, ZetaPartial
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.codegen.backends.numpy.plan import NumPyPlan
-from symfam.codegen.backends.numpy.sections.pieces import relaxed, relaxed_space
+from symfam.codegen.backends.numpy.sections.pieces import lattice_of, relaxed, relaxed_space
 from symfam.codegen.backends.numpy.sections.shifts import move
 from symfam.codegen.backends.numpy.sections.sums import long_sums
 from symfam.codegen.backends.python import layout
@@ -28,7 +28,7 @@ def _allowed(plan: NumPyPlan) -> sp.Basic:
     return relaxed_space(plan.derivation.parameters).as_boolean()
 
 
-def _has_quick_cumulants(plan: NumPyPlan) -> bool:
+def has_quick_cumulants(plan: NumPyPlan) -> bool:
     """Whether formulas for them exist, and beat quadrature. For one variable, those that need mpmath do not."""
     if not (plan.closed("mean_T") and plan.closed("cov_T")):
         return False
@@ -37,20 +37,20 @@ def _has_quick_cumulants(plan: NumPyPlan) -> bool:
 
 
 def _profile(plan: NumPyPlan) -> list[sp.Expr] | None:
-    if plan.order == 1 or not _has_quick_cumulants(plan) or _has_closed_inverse_mean(plan):
+    if plan.order == 1 or not has_quick_cumulants(plan) or _has_closed_inverse_mean(plan):
         return None
     return profile(plan)
 
 
-def _has_closed_estimate(plan: NumPyPlan) -> bool:
-    return _has_inverse(plan) and _has_closed_inverse_mean(plan)
+def has_closed_estimate(plan: NumPyPlan) -> bool:
+    return has_inverse(plan) and _has_closed_inverse_mean(plan)
 
 
 def _has_closed_inverse_mean(plan: NumPyPlan) -> bool:
     return plan.closed_form and plan.moments.natural_from_mean is not None
 
 
-def _has_inverse(plan: NumPyPlan) -> bool:
+def has_inverse(plan: NumPyPlan) -> bool:
     return plan.factorization.kind == "full" and plan.derivation.inverse is not None and not _why_unidentified(plan)
 
 
@@ -80,30 +80,23 @@ def _why_unidentified(plan: NumPyPlan) -> str:
 
 def is_centered(plan: NumPyPlan) -> bool:
     """Whether a mean that Newton's method misses is sought again from the mean of x."""
-    return not plan.shaped and not _has_quick_cumulants(plan) and bool(move(plan))
+    return not plan.shaped and not has_quick_cumulants(plan) and bool(move(plan))
 
 
 def _solver(plan: NumPyPlan) -> str:
     """Matching moments is all that it takes if the parameters range over an open set and follow from eta."""
     space = plan.density.with_limits(plan.derivation.parameters, declared_only=True)
     is_open = (isinstance(d, Reals) and d.lower_open and d.upper_open for _, d in space.entries)
-    if not (_has_inverse(plan) and all(is_open) and not space.condition.has(sp.Le, sp.Ge, sp.Eq)):
+    if not (has_inverse(plan) and all(is_open) and not space.condition.has(sp.Le, sp.Ge, sp.Eq)):
         return "_by_search"
-    return "_by_formula" if _has_closed_estimate(plan) else "_by_newton"
+    return "_by_formula" if has_closed_estimate(plan) else "_by_newton"
 
 
 def _geometry(plan: NumPyPlan) -> dict[str, Any]:
-    domains = _parameter_domains(plan)
-    lattice = [
-        "None"
-        if isinstance(domain, Reals)
-        else layout.as_tuple([] if isinstance(domain, Integers) else [str(float(v)) for v in domain.values])
-        for domain in domains
-    ]
     return {
         "searched": _solver(plan) == "_by_search",
-        "lattice": lattice,
-        "formulas": _has_quick_cumulants(plan),
+        "lattice": [*map(lattice_of, _parameter_domains(plan))],
+        "formulas": has_quick_cumulants(plan),
         "profiled": bool(_profile(plan)),
         "placed": bool(move(plan)) and not _has_closed_inverse_mean(plan),
     }
@@ -121,8 +114,8 @@ def has_short_way(plan: NumPyPlan) -> bool:
         not plan.shaped
         and len(plan.variables) == 1
         and _is_box(plan)
-        and _has_inverse(plan)
-        and _has_quick_cumulants(plan)
+        and has_inverse(plan)
+        and has_quick_cumulants(plan)
     )
 
 
@@ -131,7 +124,7 @@ def _fit_column(plan: NumPyPlan) -> dict[str, Any]:
         "means": [f"mu{index + 1}" for index in range(plan.order)],
         "constants": [f"c{index + 1}" for index in range(len(plan.constants))],
         "estimates": [f"theta[{index}]" for index in range(len(plan.parameters))],
-        "closed": _has_closed_estimate(plan) and not any(domain.discrete for domain in _parameter_domains(plan)),
+        "closed": has_closed_estimate(plan) and not any(domain.discrete for domain in _parameter_domains(plan)),
         "several": plan.order > 1 and move(plan) is None,
         **long_sums(plan),
     }
@@ -143,22 +136,15 @@ def _model(plan: NumPyPlan) -> dict[str, Any]:
     return {
         "identity": hashlib.sha256(described.encode()).hexdigest()[:16],
         "interval": _is_box(plan),
-        "formulas": _has_quick_cumulants(plan),
+        "formulas": has_quick_cumulants(plan),
         "labels": [layout.as_tuple([*map(layout.string, labels)]) for labels in plan.labels],
         "moves": move(plan) is not None,
         "solver": _solver(plan),
-        "has_estimate": _has_closed_estimate(plan),
-        "has_inverse": _has_inverse(plan),
+        "has_estimate": has_closed_estimate(plan),
+        "has_inverse": has_inverse(plan),
         "unidentified": _why_unidentified(plan),
-        "long_string": _long_string,
+        "long_string": layout.long_string,
     }
-
-
-def _long_string(text: str, indent: int) -> str:
-    """A string literal, in pieces on successive lines if it is long."""
-    width = layout.WIDTH - 30
-    pieces = [layout.string(text[start : start + width]) for start in range(0, len(text), width)]
-    return f"\n{' ' * indent}".join(pieces)
 
 
 def _theta(plan: NumPyPlan) -> tuple[sp.Symbol, ...]:

@@ -1,11 +1,11 @@
 """The section that cuts the parameters' domain into boxes with further margins, for a search."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
-from symfam.algebra.domains import Domain, Finite, Reals, Space
+from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.python import layout
@@ -22,6 +22,13 @@ def relaxed(domain: Domain) -> Reals:
 
 def relaxed_space(space: Space) -> Space:
     return replace(space, entries=tuple((symbol, relaxed(domain)) for symbol, domain in space.entries))
+
+
+def lattice_of(domain: Domain) -> str:
+    """Code for the values of a discrete parameter: none for the integers, and None if it is continuous."""
+    if isinstance(domain, Reals):
+        return "None"
+    return layout.as_tuple([] if isinstance(domain, Integers) else [str(float(value)) for value in domain.values])
 
 
 @dataclass
@@ -45,8 +52,7 @@ class _Piece:
             self.margins[margin] = closed is False
 
 
-def _pieces(plan: NumPyPlan) -> Iterator[_Piece]:
-    space = relaxed_space(plan.derivation.parameters)
+def _pieces(plan: NumPyPlan, space: Space, needed: Sequence[sp.Expr]) -> Iterator[_Piece]:
     declared = plan.density.with_limits(space, declared_only=True)
     for case in sp.ordered(sp.Or.make_args(sp.to_dnf(sp.to_nnf(space.condition, simplify=False)))):
         piece = _Piece(
@@ -62,24 +68,29 @@ def _pieces(plan: NumPyPlan) -> Iterator[_Piece]:
                 piece.require(part.rhs - part.lhs, True)
             elif hasattr(part, "gts"):
                 piece.require(part.gts - part.lts, isinstance(part, sp.Ge | sp.Le))
+        for margin in needed:
+            piece.require(margin, True)
         yield piece
 
 
-def _source(plan: NumPyPlan) -> str:
+def pieces_source(
+    plan: NumPyPlan, stem: str, space: Space, given: Sequence[sp.Symbol], needed: Sequence[sp.Expr] = ()
+) -> str:
+    """The pieces of the space in which the `needed` expressions are not negative, as functions of `given`."""
     formulas, rows = [], []
-    for number, piece in enumerate(_pieces(plan), 1):
+    for number, piece in enumerate(_pieces(plan, relaxed_space(space), needed), 1):
         bounds, closed = zip(*piece.ends.values(), strict=True)
-        formulas.append(plan.formula(f"_box_{number}", plan.constants, bounds))
-        fields = [
-            f"_box_{number}",
-            layout.as_tuple([str(pair) for pair in zip(closed[::2], closed[1::2], strict=True)]),
-        ]
+        box, margins = f"_{stem}box_{number}", f"_{stem}margins_{number}"
+        formulas.append(plan.formula(box, given, bounds))
+        fields = [box, layout.as_tuple([str(pair) for pair in zip(closed[::2], closed[1::2], strict=True)])]
         if piece.margins:
-            slopes = [differentiate(margin, symbol) for margin in piece.margins for symbol in plan.parameters]
-            formulas.append(plan.formula(f"_margins_{number}", plan.theta, [*piece.margins, *slopes]))
-            fields += [f"_margins_{number}", layout.as_tuple([*map(str, piece.margins.values())])]
+            slopes = [differentiate(margin, symbol) for margin in piece.margins for symbol in space.symbols]
+            formulas.append(plan.formula(margins, (*space.symbols, *given), [*piece.margins, *slopes]))
+            fields += [margins, layout.as_tuple([*map(str, piece.margins.values())])]
         rows.append(f"_Piece({layout.arguments(fields)})")
-    return "\n\n".join([*formulas, f"_PIECES = {layout.as_tuple(rows)}\n"])
+    return "\n\n".join([*formulas, f"_{stem.upper()}PIECES = {layout.as_tuple(rows)}\n"])
 
 
-SECTIONS = (Section("_PIECES", source=_source),)
+SECTIONS = (
+    Section("_PIECES", source=lambda plan: pieces_source(plan, "", plan.derivation.parameters, plan.constants)),
+)

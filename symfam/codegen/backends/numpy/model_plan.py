@@ -1,0 +1,158 @@
+"""What the module of a model may ask for, beyond that of its exponential part."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import combinations_with_replacement, product
+
+import sympy as sp
+from sympy.core.function import ArgumentIndexError
+
+from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.cases import NOT_SMOOTH, resolve
+from symfam.algebra.rewrite.logarithms import split_log
+from symfam.codegen.backends.numpy.plan import NumPyPlan
+from symfam.codegen.backends.python.printer import source
+from symfam.codegen.form.formulas import Formula
+from symfam.codegen.form.operations import OPERATIONS, Operation
+from symfam.engine.partition.distribution import law_of
+from symfam.engine.partition.split import Split
+from symfam.errors import Undecided
+
+
+class ModelPlan(NumPyPlan):
+    """Its `parameters` and `constants` are those of the exponential part; the model's are `estimated` and `known`.
+
+    Unless it is for `incomplete` data, its `fit` has no survival function, which can take long to derive.
+    """
+
+    def __init__(self, split: Split, incomplete: bool = True) -> None:
+        super().__init__(split.moments)
+        self.split, self.estimated, self.known = (
+            split,
+            split.density.parameters.symbols,
+            split.density.constants.symbols,
+        )
+        self.stated = [self.names.of[symbol] for symbol in (*self.estimated, *self.known)]
+        self.has_tails = len(self.variables) == 1 and not self.labels[0]
+        self.incomplete = incomplete and self.has_tails
+        # A search takes a discrete parameter as continuous.
+        self.relaxed = {
+            symbol: sp.Dummy(symbol.name, real=True, positive=symbol.is_positive)
+            for symbol, domain in split.parameters.entries
+            if domain.discrete
+        }
+
+    @cached_property
+    def log_density(self) -> sp.Expr:
+        """With its sums as they were written: multiplied out, 1 + ((x - m)/s)**2 cancels far from zero."""
+        if not (self.split.searched and self.is_quick(self.density.expression)):
+            return super().log_density
+        return self._logarithm(self.density.expression) - self.derivation.log_mass
+
+    def _logarithm(self, expr: sp.Expr) -> sp.Expr:
+        region = Region(self.parameter_space + self.factorization.support)
+        return split_log(resolve(expr, region), region, frozenset(self.density.space.symbols))
+
+    @cached_property
+    def log_survival(self) -> sp.Expr | None:
+        with suppress(Undecided):
+            if self.is_quick(survival := law_of(self.moments).sf) and not survival.has(sp.Piecewise):
+                return self._logarithm(survival)
+        return None
+
+    @cached_property
+    def is_kinked(self) -> bool:
+        """Whether the log-density has a kink or a jump that moves with the parameters."""
+        cases = (case for each in self.log_density.atoms(sp.Piecewise) for _, case in each.args)
+        tests = (*cases, *(call for call in self.log_density.atoms(*NOT_SMOOTH) if not call.is_Piecewise))
+        return any(test.has(*self.estimated) and test.has(*self.variables, *self.known) for test in tests)
+
+    def value(self, name: str, logarithm: sp.Expr) -> str | None:
+        """The source of a `_Term`'s value, if it runs in NumPy and SciPy."""
+        return self._in_floats(name, _with_size(self.in_range(logarithm.xreplace(self.relaxed))))
+
+    def slopes(self, name: str, logarithm: sp.Expr) -> str | None:
+        """The same for its slopes."""
+        value = self.in_range(logarithm.xreplace(self.relaxed))
+        try:
+            return self._in_floats(name, [*_with_size(value), *self.gradient(value), *self._hessian(value)])
+        except ArgumentIndexError:  # SymPy knows no derivative in that argument.
+            return None
+
+    def slopes_in_cumulants(self, name: str) -> str | None:
+        """Those of an exponential family with no closed A, which take A, the mean of T and its covariance last."""
+        eta = [entry.xreplace(self.relaxed) for entry in self.factorization.eta]
+        A, mu = sp.Dummy("A", real=True), [sp.Dummy(f"mu{i + 1}", real=True) for i in range(self.order)]
+        cov = {pair: sp.Dummy("cov", real=True) for pair in combinations_with_replacement(range(self.order), 2)}
+        kernel, jacobian = self.factorization.kernel(eta), [*map(self.gradient, eta)]
+        centered = kernel - self.paired(eta, mu)
+        spreads = (
+            sp.Add(
+                *(
+                    jacobian[i][a] * cov[min(i, j), max(i, j)] * jacobian[j][b]
+                    for i, j in product(range(self.order), repeat=2)
+                )
+            )
+            for a, b in combinations_with_replacement(range(len(self.estimated)), 2)
+        )
+        hessian = [own - spread for own, spread in zip(self._hessian(centered), spreads, strict=True)]
+        return self._in_floats(
+            name, [*_with_size(kernel - A), *self.gradient(centered), *hessian], [A, *mu, *cov.values()]
+        )
+
+    @staticmethod
+    def in_range(expr: sp.Expr) -> sp.Expr:
+        """x**k/s**k as one exponential, which stays in range where its factors leave it."""
+
+        def is_power(part: sp.Expr) -> bool:
+            return bool(part.is_Pow and part.exp.free_symbols and part.base.is_positive)
+
+        def joined(product: sp.Expr) -> sp.Expr:
+            powers, others = sp.sift(product.args, lambda factor: isinstance(factor, sp.exp), binary=True)
+            if len(powers) < 2:
+                return product
+            return sp.Mul(*others) * sp.exp(
+                sp.factor_terms(sp.Add(*(power.args[0] for power in powers))), evaluate=False
+            )
+
+        opened = expr.replace(is_power, lambda power: sp.exp(power.exp * sp.log(power.base)))
+        return opened.replace(lambda part: part.is_Mul, joined)
+
+    def gradient(self, expr: sp.Expr) -> list[sp.Expr]:
+        return [differentiate(_generic(expr), self.relaxed.get(symbol, symbol)) for symbol in self.estimated]
+
+    def _hessian(self, expr: sp.Expr) -> list[sp.Expr]:
+        moving = [self.relaxed.get(symbol, symbol) for symbol in self.estimated]
+        return [differentiate(slope, symbol) for i, slope in enumerate(self.gradient(expr)) for symbol in moving[i:]]
+
+    def _in_floats(self, name: str, outputs: Sequence[sp.Expr], further: Sequence[sp.Symbol] = ()) -> str | None:
+        symbols = [self.relaxed.get(symbol, symbol) for symbol in (*self.variables, *self.theta, *further)]
+        try:
+            function = self.translator.function(name, Formula(symbols, outputs))
+        except Undecided:
+            return None
+        used = (OPERATIONS[node.op] for node in function.walk() if node.op in OPERATIONS)
+        return None if any(map(_runs_in_mpmath, used)) else source(function, "numpy")
+
+
+def _with_size(total: sp.Expr) -> list[sp.Expr]:
+    terms = (term.as_coeff_Mul() for term in sp.Add.make_args(total))
+    return [
+        total,
+        sp.Add(*(abs(weight) * (rest if rest.is_positive else sp.Abs(rest, evaluate=False)) for weight, rest in terms)),
+    ]
+
+
+def _runs_in_mpmath(operation: Operation) -> bool:
+    return operation.numpy == operation.name and operation.name.isidentifier() and not operation.math
+
+
+def _generic(expr: sp.Expr) -> sp.Expr:
+    """Without the cases for single values of the parameters, whose derivatives would be taken for zero."""
+
+    def is_special(case: sp.Basic) -> bool:
+        return isinstance(case, sp.Eq) and not all(symbol.is_integer for symbol in case.free_symbols)
+
+    return expr.replace(is_special, lambda _: sp.false)

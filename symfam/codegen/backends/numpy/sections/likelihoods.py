@@ -1,0 +1,163 @@
+"""The sections of a model's module: `fit` to rows, and what a family would have from eta."""
+
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from symfam.algebra.domains import Finite, Integers, Space, loosened
+from symfam.codegen.backends.numpy.model_plan import ModelPlan
+from symfam.codegen.backends.numpy.sections import estimators
+from symfam.codegen.backends.numpy.sections.pieces import lattice_of, pieces_source, relaxed, relaxed_space
+from symfam.codegen.backends.numpy.sections.samplers import law_with_tails
+from symfam.codegen.backends.python import layout
+from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.sections import formula_section
+
+
+def _possible(plan: ModelPlan) -> Space:
+    """A space that holds the support of every member."""
+    support, estimated = plan.support, set(plan.estimated)
+    fixed = (part for part in sp.And.make_args(support.condition) if not part.free_symbols & estimated)
+    return Space(tuple((x, loosened(domain, x, estimated)) for x, domain in support.entries), sp.And(*fixed))
+
+
+def _closure(plan: ModelPlan) -> sp.Basic:
+    """The part of the support that moves, with its ends: an estimate may put one on an observation."""
+    stated = sp.And.make_args(relaxed_space(plan.factorization.support).as_boolean())
+    return (
+        sp.And(*(part for part in stated if part.has(*plan.estimated)))
+        .replace(sp.Lt, _at_most)
+        .replace(sp.Gt, _at_least)
+    )
+
+
+def _at_most(left: sp.Expr, right: sp.Expr) -> sp.Basic:
+    return sp.Le(left, right, evaluate=False)
+
+
+def _at_least(left: sp.Expr, right: sp.Expr) -> sp.Basic:
+    return sp.Ge(left, right, evaluate=False)
+
+
+def _pieces(plan: ModelPlan) -> str:
+    """The support must reach the least and the greatest value of each variable."""
+    support, margins = plan.factorization.support, []
+    low, high = ({x: sp.Dummy(f"{side}_{x.name}", real=True) for x in plan.variables} for side in ("least", "most"))
+    for x, domain in support.entries:
+        lower, upper = relaxed(domain).bounds
+        margins += [low[x] - lower, upper - high[x]]
+    for part in sp.ordered(sp.And.make_args(support.condition)) if len(plan.variables) == 1 else ():
+        margins += [(part.gts - part.lts).xreplace(end) for end in (low, high) if hasattr(part, "gts")]
+    needed = [margin for margin in margins if margin.has(*plan.estimated) and not margin.has(*plan.variables)]
+    space = plan.split.parameters
+    ordered = replace(space, entries=tuple((symbol, space[symbol]) for symbol in plan.estimated))
+    return pieces_source(plan, "row_", ordered, (*low.values(), *high.values(), *plan.known), needed)
+
+
+def _estimate(plan: ModelPlan) -> str | None:
+    """Code for the exponential part in the means of its statistics."""
+    if not (plan.order and estimators.has_inverse(plan)) or any(
+        d.discrete for _, d in plan.derivation.parameters.entries
+    ):
+        return None
+    if estimators.has_closed_estimate(plan):
+        return "_estimate"
+    return "_from_natural, _GEOMETRY" if estimators.has_quick_cumulants(plan) else None
+
+
+def _density(plan: ModelPlan) -> tuple[str, list[str | None]]:
+    """Code for the quick term, and the functions that it names."""
+    if not (value := plan.value("_row_density", plan.member_log_kernel)):
+        return "_numerical(_careful_density)", []
+    if plan.member_log_kernel == plan.log_density:
+        slopes = plan.slopes("_row_density_slopes", plan.log_density)
+        return f"_Term(_row_density{', _row_density_slopes' if slopes else ''})", [value, slopes]
+    term = "_with_mass(_row_density, _MEMBER_KERNEL)"
+    if plan.split.searched or not (slopes := plan.slopes_in_cumulants("_row_density_slopes")):
+        return term, [value]
+    given = f"{term}, _row_density_slopes, _NATURAL_KERNEL, _integrand_T, _row_natural, {len(plan.parameters)}"
+    return f"_with_cumulants({given})", [value, slopes]
+
+
+def _survival(plan: ModelPlan) -> tuple[str, list[str | None]]:
+    if not plan.incomplete:
+        return "None", []
+    if (logarithm := plan.log_survival) is not None and (slopes := plan.slopes("_row_survival_slopes", logarithm)):
+        return "_Term(_row_survival, _row_survival_slopes)", [plan.value("_row_survival", logarithm), slopes]
+    return f"_numerical(partial(_log_survival, {law_with_tails(plan)}))", []
+
+
+def _likelihood(plan: ModelPlan) -> dict[str, Any]:
+    places = [(*plan.estimated, *plan.known).index(symbol) for symbol in plan.theta]
+    (density, first), (survival, second) = _density(plan), _survival(plan)
+    return {
+        "formulas": [*filter(None, first + second)],
+        "density": density,
+        "survival": survival,
+        "places": [*map(str, places)],
+        "estimate": _estimate(plan),
+        "labels": [layout.as_tuple([*map(layout.string, labels)]) for labels in plan.labels],
+        "lattice": [lattice_of(plan.split.parameters[symbol]) for symbol in plan.estimated],
+        "bounding": [str(j) for j, symbol in enumerate(plan.estimated) if symbol in plan.split.bounding],
+        "support": plan.where(_possible(plan)),
+        "whole": isinstance(plan.support.entries[0][1], Integers),
+        "long_string": layout.long_string,
+    }
+
+
+def _widest_ends(plan: ModelPlan) -> tuple[sp.Expr, ...]:
+    domain = _possible(plan).entries[0][1]
+    return (relaxed(domain) if isinstance(domain, Finite) else domain).bounds
+
+
+def _has_one_support(plan: ModelPlan) -> bool:
+    return bool(plan.split.searched) and not plan.split.bounding
+
+
+def _is_regular(plan: ModelPlan) -> bool:
+    return _has_one_support(plan) and not plan.relaxed
+
+
+def _scores(plan: ModelPlan) -> list[sp.Expr]:
+    return plan.gradient(plan.member_log_kernel)
+
+
+def _in_a_model(name: str, applies: Any = None) -> Section:
+    return Section(name, "model/divergences.py.jinja", applies=applies)
+
+
+def _known(plan: ModelPlan) -> tuple[sp.Symbol, ...]:
+    return plan.known
+
+
+# The other public functions of a family name eta, or the parameters of the exponential part alone.
+WITHOUT_ETA = {
+    *("logpdf", "pdf", "logpmf", "pmf", "mean", "variance", "skewness", "kurtosis", "entropy", "sample"),
+    *("cdf", "sf", "logcdf", "logsf", "hazard", "ppf", "isf"),
+}
+PUBLIC = (
+    _in_a_model("fisher", _is_regular),
+    *(_in_a_model(name, _has_one_support) for name in ("kl", "cross_entropy", "renyi")),
+    Section("fit", "model/fit.py.jinja"),
+)
+SECTIONS = (
+    Section("_chunk", "model/chunk.py.jinja"),
+    _in_a_model("_arranged"),
+    formula_section("_scores", lambda plan: (*plan.variables, *plan.theta), _scores),
+    formula_section(
+        "_possible", lambda plan: (*plan.variables, *plan.known), lambda plan: _possible(plan).as_boolean()
+    ),
+    formula_section("_widest_ends", _known, _widest_ends),
+    formula_section("_valid_constants", _known, lambda plan: plan.split.density.constants.as_boolean()),
+    formula_section(
+        "_valid_parameters", lambda plan: plan.theta, lambda plan: relaxed_space(plan.split.parameters).as_boolean()
+    ),
+    formula_section("_reached", lambda plan: (*plan.variables, *plan.theta), _closure),
+    formula_section(
+        "_row_statistics", lambda plan: plan.at_x, lambda plan: [*map(plan.in_range, plan.factorization.T)]
+    ),
+    formula_section("_row_natural", lambda plan: plan.theta, lambda plan: plan.factorization.eta),
+    Section("_ROW_PIECES", source=_pieces),
+    Section("_LIKELIHOOD", "model/likelihood.py.jinja", _likelihood),
+)

@@ -1,0 +1,189 @@
+"""One climb of a likelihood that need not be concave, in coordinates that put each open end at infinity."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from symfam.runtime.fit.newton import _dot, _maximize, _solve_definite
+
+
+def _open_ends(ends: Sequence[Any]) -> tuple[Any, Any]:
+    """Of a row of a box: the lower and upper bound, and whether each belongs to it."""
+    return -math.inf if ends[2] else ends[0], math.inf if ends[3] else ends[1]
+
+
+def _from_line(u: Any, lower: Any, upper: Any) -> tuple[Any, Any, Any]:
+    """The point of an interval at a coordinate on the real line, and its first two derivatives."""
+    if lower == -math.inf:
+        return (u, 1.0, 0.0) if upper == math.inf else (upper - (gap := np.exp(-u)), gap, -gap)
+    if upper == math.inf:
+        return lower + (gap := np.exp(u)), gap, gap
+    below, above = special.expit(u), special.expit(-u)
+    return lower + (upper - lower) * below, (slope := (upper - lower) * below * above), slope * (above - below)
+
+
+def _to_line(theta: Any, lower: Any, upper: Any) -> Any:
+    if lower == -math.inf:
+        return theta if upper == math.inf else -np.log(upper - theta)
+    return np.log(theta - lower) - (0 if upper == math.inf else np.log(upper - theta))
+
+
+class _Terrain(NamedTuple):
+    """For each unit of weight. `noise` is the rounding error of the value, and `blur` that of the information."""
+
+    value: float
+    noise: float
+    gradient: Any
+    information: Any
+    blur: float = 0.0
+
+
+class _Top(NamedTuple):
+    """Where a climb ended. Its `path` has the point and the totals at each new height.
+
+    The parameters in `held` lie on a bound. `remark` is what the user should know of other climbs.
+    """
+
+    point: Sequence[Any]
+    value: float
+    reached: bool
+    path: Sequence[Any] = ()
+    held: frozenset[int] = frozenset()
+    remark: str = ""
+    tier: int = 0
+
+
+class _Abandoned(Exception):
+    """A climb can end no higher than one before it."""
+
+
+def _definite(information: Any) -> Any:
+    """The matrix with its negative curvatures turned over, so that a step leaves a saddle."""
+    scale = np.sqrt(np.fmax(abs(np.diagonal(information)), 1e-300))
+    scale = np.fmax(scale, np.sqrt(abs(information).max(axis=1) * 1e-12))
+    values, vectors = np.linalg.eigh(np.nan_to_num(information / scale / scale[:, None]))
+    vectors *= scale[:, None]
+    return (vectors * np.fmax(abs(values), 1e-9)) @ vectors.T
+
+
+class _Climb:
+    """Over the parameters that the `box` leaves room, on a surface with `at(theta, box)`.
+
+    With `complete`, those at the places `solved` are not searched: it sets them to their best, given the others.
+    """
+
+    def __init__(self, surface: Any, box: Sequence[Any], complete: Any = None, solved: Sequence[int] = ()) -> None:
+        self.surface, self.box, self.complete, self.solved = surface, box, complete, [*solved]
+        self.free = [j for j, ends in enumerate(box) if ends[0] < ends[1] and j not in solved]
+        self.ends = [_open_ends(box[j]) for j in self.free]
+        self.stretched = np.array([ends != (-math.inf, math.inf) for ends in self.ends], float)
+        self.bounds = [
+            (
+                _to_line(box[j][0], *ends) if box[j][2] else -math.inf,
+                _to_line(box[j][1], *ends) if box[j][3] else math.inf,
+                *box[j][2:],
+            )
+            for j, ends in zip(self.free, self.ends, strict=True)
+        ]
+
+    def line(self, theta: Sequence[Any]) -> list[Any]:
+        return [_to_line(theta[j], *ends) for j, ends in zip(self.free, self.ends, strict=True)]
+
+    def point(self, u: Any, start: Sequence[Any]) -> list[Any]:
+        theta = [*start]
+        for j, at, ends, (low, high, *_) in zip(self.free, u, self.ends, self.bounds, strict=True):
+            theta[j] = np.float64(self.box[j][int(at >= high)] if not low < at < high else _from_line(at, *ends)[0])
+        return self.complete(theta) if self.complete else theta
+
+    def on_line(self, u: Any, totals: Any) -> tuple[Any, Any]:
+        """The gradient and the information in the searched coordinates."""
+        gradient, information = totals.gradient, totals.information
+        for j in self.solved:
+            share = information[j] / information[j, j]
+            gradient, information = gradient - share * gradient[j], information - share[:, None] * information[j]
+        if len(self.free) < len(gradient):
+            gradient, information = gradient[self.free], information[self.free][:, self.free]
+        _, slope, bend = np.array([_from_line(at, *ends) for at, ends in zip(u, self.ends, strict=True)]).T
+        information = information * slope * slope[:, None]
+        information.flat[:: len(u) + 1] -= gradient * bend
+        return gradient * slope, information
+
+    def run(self, start: Sequence[Any], is_idle: Callable[..., bool] | None = None) -> _Top:
+        """`is_idle(theta, value, gain)` may end it early, as not reached."""
+        path: list[Any] = []
+
+        def objective(u: Sequence[Any]) -> Any:
+            if not (totals := self.surface.at(theta := self.point(u, start), self.box)):
+                return None
+            gradient, information = self.on_line(u, totals)
+            # A step is kept to a few units of a logarithm, by a term that vanishes at the top.
+            information.flat[:: len(u) + 1] += self.stretched * abs(gradient) / 3
+            if not math.isfinite(information.sum() + gradient.sum()):
+                return None
+            slopes, rows = gradient.tolist(), information.tolist()
+            solved = _solve_definite(rows, slopes)
+            if not path or totals.value >= path[-1][1].value - totals.noise:
+                path.append((theta, totals))
+                if is_idle and solved and is_idle(theta, totals.value, _dot(slopes, solved[0])):
+                    raise _Abandoned
+            return totals.value, totals.noise, slopes, rows if solved else _definite(information).tolist()
+
+        if not self.free:
+            totals = self.surface.at(theta := self.point((), start), self.box)
+            return self.ended(theta, totals.value, True, [(theta, totals)]) if totals else _Top(theta, -math.inf, False)
+        try:
+            found = _maximize(objective, self.line(start), lambda _: self.bounds)
+        except _Abandoned:
+            return _Top(path[-1][0], -math.inf, False)
+        if self.surface.kinked and path:
+            return self.past_kinks(path)
+        return self.ended(self.point(found.point, start), found.value, found.reached, path)
+
+    def ended(self, theta: Sequence[Any], value: float, reached: bool, path: Sequence[Any]) -> _Top:
+        held = frozenset(j for j, ends in enumerate(self.box) if theta[j] in ends[:2])
+        return _Top(theta, value, reached and self.is_regular(path[-1], held), path, held, tier=self.surface.tier)
+
+    def is_regular(self, last: Any, held: frozenset[int]) -> bool:
+        """Whether the curvature stands clear of its rounding in every direction. On the way to a limit it does not."""
+        theta, totals = last
+        inner = [
+            j for j in range(len(theta)) if j not in held and not (self.surface.kinked and not totals.information[j, j])
+        ]
+        if not inner:
+            return True
+        information = totals.information[inner][:, inner] if len(inner) < len(theta) else totals.information
+        gaps = [min(theta[j] - low, high - theta[j]) for j in inner for low, high in [_open_ends(self.box[j])]]
+        scale = np.fmax(np.sqrt(abs(np.diagonal(information))), 1 / np.array(gaps))
+        least = np.linalg.eigvalsh(np.nan_to_num(information / scale / scale[:, None]))[0]
+        return bool(least > max(2e-14, 30 * totals.noise, 3 * totals.blur))
+
+    def past_kinks(self, path: list[Any]) -> _Top:
+        """Newton's method stalls at a kink, and the simplex method goes on from there, afresh while that gains."""
+        from scipy.optimize import minimize
+
+        (start, totals), width = path[-1], len(self.free)
+        best, value = np.array(self.line(start)), totals.value
+        curvature = np.diagonal(self.on_line(best, totals)[1])
+        scale = np.where(curvature > 0, np.fmin(curvature**-0.5, 1 + abs(best)), 1 + abs(best))
+
+        def loss(u: Any) -> float:
+            return np.nan_to_num(-self.surface.heights(np.array(self.point(u, start))[:, None])[0][0], nan=np.inf)
+
+        for turn in range(12):
+            simplex = best + np.vstack([np.zeros(width), np.diag(scale)]) * (-1) ** turn * 0.1 ** (1 + turn % 3)
+            options = {
+                "initial_simplex": simplex,
+                "xatol": 1e-12 * scale.min() + 1e-15 * abs(best).max(),
+                "fatol": np.inf,
+                "adaptive": width > 2,
+            }
+            found = minimize(loss, best, method="Nelder-Mead", options=options | {"maxfev": 400 * width})
+            gain, best, value = -found.fun - value, found.x, -found.fun
+            if settled := (turn or width == 1) and gain < 1e-13 + totals.noise:
+                break
+        if there := self.surface.at(theta := self.point(best, start), self.box):
+            path.append((theta, there))
+        return self.ended(theta, value, bool(settled and there), path)

@@ -1,0 +1,89 @@
+"""Why a climb reached no maximum, told from its path."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from symfam.runtime.fit.climbing import _open_ends, _Top
+
+
+def _listed_words(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _runaways(top: _Top, box: Sequence[Any], count: float) -> dict[int, float]:
+    """The parameters that ran toward an end over the last of the climb, each with that end."""
+    late = next(k for k, (_, totals) in enumerate(top.path) if (top.value - totals.value) * count < 0.01)
+    for start, totals in (top.path[late], top.path[min(late, len(top.path) // 2)], top.path[0]):
+        found = {}
+        for j, (before, after) in enumerate(zip(start, top.point, strict=True)):
+            end = _open_ends(box[j])[int(after > before)]
+            if abs(end) < math.inf:
+                ran = abs(after - end) < abs(before - end) / 5
+            elif abs(other := _open_ends(box[j])[int(after < before)]) < math.inf:
+                ran = abs(after - other) > 5 * abs(before - other)
+            else:
+                ran = (
+                    abs(after) > 1.5 * abs(before)
+                    and (after - before) ** 2 * abs(totals.information[j, j]) * count > 0.5
+                )
+            if ran and j not in top.held:
+                found[j] = end
+        if found:
+            return found
+    return {}
+
+
+def _is_unbounded(top: _Top, box: Sequence[Any], count: float) -> bool:
+    """Toward a limit the slope in the logarithm of the gap dies away. Here it lasts to the end of the floats."""
+    if not top.path:
+        return False
+    (start, _), (theta, totals) = top.path[0], top.path[-1]
+    for j, slope in enumerate(totals.gradient):
+        for end in (end for end in _open_ends(box[j]) if abs(end) < math.inf):
+            gap, before = abs(theta[j] - end), abs(start[j] - end)
+            far = gap < 1e-7 * before or gap < 1e-11 * abs(end) or gap > 1e7 * before
+            if far and slope * (theta[j] - start[j]) > 0 and abs(slope) * gap * count > 0.02:
+                return True
+    return len(top.path) > 8 and bool(_runaways(top, box, count)) and top.value - top.path[-4][1].value > 1 / count
+
+
+def _toward(top: _Top, box: Sequence[Any], count: float, names: Sequence[str]) -> str:
+    ends = _runaways(top, box, count).items()
+    endless = {math.inf: "grows to infinity", -math.inf: "falls to minus infinity"}
+    said = [f"{names[j]} {endless.get(end, f'approaches {end:.6g}')}" for j, end in ends]
+    return f" as {_listed_words(said)}" if said else ""
+
+
+def _flat(top: _Top) -> list[int]:
+    """The parameters that move along a direction with no curvature."""
+    totals = top.path[-1][1]
+    scale = np.sqrt(np.fmax(abs(np.diagonal(totals.information)), 1e-300))
+    values, vectors = np.linalg.eigh(np.nan_to_num(totals.information / scale / scale[:, None]))
+    null = vectors[:, abs(values) < max(1e-6, 100 * totals.blur)]
+    return [j for j, row in enumerate(null) if row @ row > 1e-6]
+
+
+def _no_maximum(top: _Top, box: Sequence[Any], count: float, names: Sequence[str]) -> ValueError:
+    """The error for a limit also has the `limit`, a member near it, and the `loglik` that is approached."""
+    if not top.path:
+        return ValueError("No estimate was found: no member was found under which the data are possible")
+    toward, point = _toward(top, box, count, names), dict(zip(names, map(float, top.point), strict=True))
+    near = ", ".join(f"{name} = {value:.6g}" for name, value in point.items())
+    if _is_unbounded(top, box, count):
+        return ValueError(f"No estimate was found: the likelihood seems unbounded. It rises without limit{toward}")
+    if toward:
+        error = ValueError(
+            f"No estimate was found: the likelihood keeps rising{toward}, to a log-likelihood of about "
+            f"{top.value * count:.8g}. The data are best fitted by a limit of the model, on its boundary"
+        )
+        vars(error).update(limit=point, loglik=float(top.value * count))
+        return error
+    if flat := [names[j] for j in _flat(top)]:
+        return ValueError(
+            f"The parameter{'s' if flat[1:] else ''} {_listed_words(flat)} cannot be identified from these data: the "
+            f"likelihood is flat along a curve through {near}. Give {'one of them' if flat[1:] else 'it'} a value"
+        )
+    return ValueError(f"No estimate was found: the search stalled near {near}")

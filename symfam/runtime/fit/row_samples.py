@@ -1,0 +1,225 @@
+"""The fit of a model to rows, which may be in memory or come in chunks that are read again for each pass."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from symfam.runtime.fit.climbing import _Top
+from symfam.runtime.fit.hills import _Hills
+from symfam.runtime.fit.irregular import _listed_words, _no_maximum
+from symfam.runtime.fit.pickling import _Portable
+from symfam.runtime.fit.results import _RENORMALIZED, Fit
+from symfam.runtime.fit.row_likelihood import _Likelihood, _RowSums, _Surface
+from symfam.runtime.fit.rows import _checked_records, _Records
+from symfam.runtime.fit.search import _branch_and_bound
+
+# Of rows that come in chunks, so many distinct ones are kept. If that is all of them, none is read again.
+_KEPT_ROWS = 2**17
+
+
+@dataclass(repr=False)
+class _Census(_Portable):
+    """What one pass learns: the rows, or some that stand for them, and the `boxes` of parameters that allow them all.
+
+    `low` and `high` are values of each variable that the support must reach. Surveys add up.
+    """
+
+    fields: tuple[Any, ...]
+    count: float
+    is_whole: bool
+    low: Any
+    high: Any
+    boxes: Any
+
+    @cached_property
+    def records(self) -> _Records:
+        return _Records(*self.fields)
+
+    @property
+    def extent(self) -> tuple[Any, ...]:
+        return *self.low, *self.high, *self.records.c
+
+    def __add__(self, other: "_Census") -> "_Census":
+        if not len(self.records.weights) or not len(other.records.weights):
+            return self if len(self.records.weights) else other
+        merged = self.records.joined(other.records).merged()
+        kept, boxes = merged.thinned(_KEPT_ROWS), np.fmax(self.boxes * [1, -1], other.boxes * [1, -1]) * [1, -1]
+        whole = self.is_whole and other.is_whole and kept is merged
+        return _Census(
+            (*kept,),
+            self.count + other.count,
+            whole,
+            np.fmin(self.low, other.low),
+            np.fmax(self.high, other.high),
+            boxes,
+        )
+
+
+class _Chunk(_RowSums):
+    @classmethod
+    @np.errstate(all="ignore")
+    def checked(cls, likelihood: _Likelihood, *given: Any) -> "_Chunk":
+        return cls(likelihood, _checked_records(likelihood.design, *given))
+
+    @np.errstate(all="ignore")
+    def survey(self) -> _Census:
+        records, design = self.records, self.likelihood.design
+        if not len(records.weights):
+            return _Census((*records,), 0.0, True, (), (), None)
+        low = high = records.x
+        if records.upper is not None:
+            low, high = (records.upper,), (records.x[0] + (design.whole & (records.upper != records.x[0])),)
+        least, most = [x.min() for x in low], [x.max() for x in high]
+        at = (*low, *high, *records.c) if records.varies else (*least, *most, *records.c)
+        boxes = [
+            [np.max(end) if k % 2 == 0 else np.min(end) for k, end in enumerate(piece.box(*at))]
+            for piece in self.likelihood.pieces
+        ]
+        return _Census(
+            (*records.merged(),),
+            float(records.weights.sum()),
+            True,
+            least,
+            most,
+            np.array(boxes, float).reshape(len(boxes), -1, 2),
+        )
+
+
+@dataclass(repr=False)
+class _RowSample(_Portable):
+    """What a `Fit` asks of its data. `chunks(method, *arguments)` adds up what each `_Chunk` of them gives.
+
+    After the fit, `held` has the parameters that lie on a bound, and `tier` is that in which the top was reached.
+    """
+
+    likelihood: _Likelihood = field(compare=False)
+    survey: _Census
+    chunks: Callable[..., Any] | None = None
+    held: frozenset[int] = frozenset()
+    remark: str = ""
+    tier: int = 0
+
+    @cached_property
+    def count(self) -> float:
+        return self.survey.count
+
+    @cached_property
+    def _sums(self) -> _RowSums:
+        return _RowSums(self.likelihood, self.survey.records)
+
+    def surface(self, records: _Records | None, tier: int) -> _Surface:
+        """Of some records, or of all the rows."""
+        if records is None and not self.survey.is_whole and self.chunks:
+            return _Surface(self.likelihood, self.chunks, self.survey.records, self.count, tier)
+        sums = self._sums if records is None or records is self.survey.records else _RowSums(self.likelihood, records)
+        count = sums.records.weights.sum()
+        return _Surface(
+            self.likelihood, lambda method, *given: getattr(sums, method)(*given), sums.records, count, tier
+        )
+
+    def _boxes(self) -> list[tuple[Any, list[Any]]]:
+        pairs = zip(self.likelihood.pieces, self.survey.boxes, strict=True)
+        boxes = [
+            (piece, [(*ends, *map(bool, closed)) for ends, closed in zip(box, piece.closed, strict=True)])
+            for piece, box in pairs
+        ]
+        return [(piece, box) for piece, box in boxes if all(low <= high for low, high, *_ in box)]
+
+    def _highest(self, boxes: Sequence[Any]) -> tuple[_Top, Sequence[Any]]:
+        searches = {}
+
+        def within(piece: Any, box: Sequence[Any]) -> _Top:
+            top = (hills := _Hills(self, piece, box)).highest()
+            searches[id(top)] = top, hills.box
+            return top
+
+        return searches.get(
+            id(_branch_and_bound(boxes, self.likelihood.lattice, within)), (_Top([], -np.inf, False), [])
+        )
+
+    @np.errstate(all="ignore")
+    def fit(self) -> Fit:
+        if not len(self.survey.records.weights):
+            raise ValueError("There are no data to fit: the sample is empty, or all its weights are zero")
+        top, box = self._highest(self._boxes())
+        if not top.reached:
+            raise _no_maximum(top, box, self.count, self.likelihood.parameters)
+        discrete = {j for j, lattice in enumerate(self.likelihood.lattice) if lattice is not None}
+        jumps = {j for j, row in enumerate(top.path[-1][1].information) if not row[j]}
+        return Fit(replace(self, held=top.held | discrete | jumps, remark=top.remark, tier=top.tier), top.point)
+
+    @property
+    def _freedom(self) -> int:
+        return len(self.likelihood.parameters)
+
+    def _named(self, values: Sequence[Any]) -> dict[str, float]:
+        return dict(zip(self.likelihood.parameters, map(float, values), strict=True))
+
+    def _natural(self, theta: Sequence[Any]) -> Any:
+        likelihood, records = self.likelihood, self.survey.records
+        if not likelihood.natural:
+            return None
+        eta = likelihood.natural(*likelihood.arranged(theta, records.c))
+        return None if any(map(np.ndim, eta)) else np.array(eta, float)
+
+    @np.errstate(all="ignore")
+    def _loglik(self, theta: Sequence[Any]) -> float:
+        return float(self.surface(None, 1).heights(np.array(theta)[:, None])[0][0] * self.count)
+
+    def _landscape(self, theta: Sequence[Any]) -> tuple[_Surface, list[Any], Sequence[Any]]:
+        """The surface on which the estimate is a top, the box that holds it, and the point."""
+        box = next(
+            box
+            for _, box in self._boxes()
+            if all(ends[0] <= at <= ends[1] for at, ends in zip(theta, box, strict=True))
+        )
+        return self.surface(None, self.tier), box, theta
+
+    def _degrees(self, j: int, theta: Sequence[Any]) -> float:
+        """Of the chi-squared law of a parameter's likelihood ratio; NaN if it has none.
+
+        The gap between an end of the support and the nearest value is exponential, which makes two.
+        """
+        likelihood, box = self.likelihood, self._landscape(theta)[1]
+        if j not in self.held or likelihood.lattice[j] is not None:
+            return 1
+        if theta[j] not in box[j][:2]:
+            return np.nan
+        return 1 if j not in likelihood.bounding else np.nan if likelihood.design.discrete else 2
+
+    @np.errstate(all="ignore")
+    def _errors(self, theta: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
+        surface, box, _ = self._landscape(theta)
+        inner, covariance = [j for j in range(len(theta)) if j not in self.held], np.full((len(theta),) * 2, np.nan)
+        if inner and (totals := surface.at(theta, box)):
+            information = totals.information[np.ix_(inner, inner)]
+            scale = np.outer(*[np.diagonal(information) ** -0.5] * 2)
+            covariance[np.ix_(inner, inner)] = np.linalg.inv(information * scale) * scale / self.count
+        return covariance, np.sqrt(np.diagonal(covariance))
+
+    def _notes(self, theta: Sequence[Any]) -> list[str]:
+        likelihood = self.likelihood
+        notes = [_RENORMALIZED] if likelihood.renormalized else []
+        for j, name in enumerate(likelihood.parameters):
+            if likelihood.lattice[j] is not None:
+                notes.append(f"{name} is discrete, so it has no standard error, and the other errors take it as known.")
+            elif j in self.held and j in likelihood.bounding:
+                notes.append(
+                    f"{name} bounds the support, and is estimated at its bound. It has no normal standard error."
+                )
+            elif j in self.held:
+                notes.append(f"{name} is estimated at a bound or a jump, where it has no normal standard error.")
+        if inside := [likelihood.parameters[j] for j in likelihood.bounding if j not in self.held]:
+            notes.append(
+                f"The support moves with {_listed_words(inside)}. The standard errors hold only if the density falls "
+                "to zero fast at that end, and the likelihood may be unbounded as the end nears the data."
+            )
+        return [*notes, self.remark] if self.remark else notes
+
+
+def _fit_chunks(likelihood: _Likelihood, chunks: Callable[..., Any]) -> Fit:
+    survey = chunks("survey")
+    return _RowSample(likelihood, survey, None if survey.is_whole else chunks).fit()
