@@ -5,6 +5,7 @@ from __future__ import annotations
 import sympy as sp
 
 from symfam.algebra.claims import caveats
+from symfam.reading.public_symbols import in_public_symbols
 from symfam.records.factorization import Classification, Kind
 from symfam.reportable import Reportable
 
@@ -28,7 +29,7 @@ class Verdict(Reportable):
     def order(self) -> int | sp.Expr | None:
         """The dimension of a minimal representation, if there is one."""
         order = self.classification.order
-        return order.xreplace(dict(self.classification.density.public)) if isinstance(order, sp.Expr) else order
+        return in_public_symbols(order, self.classification.density, {})
 
     @property
     def reason(self) -> str:

@@ -19,7 +19,7 @@ from symfam.identifiers import identifier
 class Member:
     """One member at small sizes, a second one, and draws from the first."""
 
-    def __init__(self, family, sizes=(3, 2), centres=(1.6, -2), draws=4000):
+    def __init__(self, family, sizes=(3, 2, 2), centres=(1.6, -2), draws=4000):
         self.family, self.module = family, family.numeric()
         self.density = family.moments.factorization.density
         self.trial = trials_at(self.density, [sizes[: len(dimensions(self.density.space))]], whole=5)[0]
@@ -146,9 +146,12 @@ def fit_maximizes_the_likelihood(m):
     if m.family.kind == "full":
         T = module.sufficient_statistics(*m.x, **m.c).mean(0)
         assert_allclose(module.mean_T(fit.natural, **m.c), T, atol=1e-8 * abs(T).max())
-    for name, error in fit.standard_errors.items():
-        assert np.shape(error) == np.shape(m.theta[name])
-        assert np.all(abs(fit.parameters[name] - m.theta[name]) <= 5 * error)
+    truth = list(m.theta.values())
+    truth = fit.summary._chosen(truth) if m.family.identifiable is False else truth
+    for (name, error), value in zip(fit.standard_errors.items(), truth, strict=True):
+        assert np.shape(error) == np.shape(value)
+        assert np.all(abs(fit.parameters[name] - value) <= 5 * error + 1e-12)
+    assert_allclose(module.to_natural(*truth, **m.c), m.eta, atol=1e-10 * abs(m.eta).max())
     weights = np.arange(len(m.x[0])) % 3
     parts = [
         module.summarize(*(x[cut] for x in m.x), weights=weights[cut], **m.c) for cut in (np.s_[:700], np.s_[700:])

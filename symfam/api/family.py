@@ -65,8 +65,10 @@ class Family(Reportable, Generating, Formulas):
 
     kind = _field('"full" if eta(Theta) has interior, and otherwise "curved".', lambda f: f._factorization.kind)
     order = _field("The dimension of a minimal representation.", lambda f: f._factorization.order)
-    normalized = _field("Whether the density as given integrates to one.", lambda f: f._derivation.normalized)
-    regular = _field("Whether the natural space is open.", lambda f: f._derivation.regular)
+    normalized = _field(
+        "Whether the density as given integrates to one; None if undecided.", lambda f: f._derivation.normalized
+    )
+    regular = _field("Whether the natural space is open; None if undecided.", lambda f: f._derivation.regular)
     identifiable = _field(
         "Whether theta -> eta is one to one; None if undecided.", lambda f: f._derivation.identifiable
     )

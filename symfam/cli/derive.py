@@ -87,7 +87,8 @@ def _show_factorization(page: Page, family: Family) -> None:
         page.equation(left, value)
     print()
     everywhere = family.natural_space == sp.true
-    page.say(f"A is finite {'everywhere' if everywhere else 'where ' + page.inline(family.natural_space)}.")
+    if family.regular is not None:
+        page.say(f"A is finite {'everywhere' if everywhere else 'where ' + page.inline(family.natural_space)}.")
     for constraint in family.constraints:
         page.equation("On the family, 0", constraint)
 
@@ -97,14 +98,20 @@ def _notes(page: Page, family: Family) -> list[str]:
     density = derivation.factorization.density
     notes = []
     if not family.normalized:
-        notes.append("The density as given does not integrate to one. Its integral is Z, and the results are for f/Z.")
+        does = "may" if family.normalized is None else "does"
+        notes.append(
+            f"The density as given {does} not integrate to one. Its integral is Z, and the results are for f/Z."
+        )
     if density.undeclared or derivation.parameters != density.parameters:
         notes.append(f"It is a density for {page.space(derivation.parameters)}.")
     if derivation.factorization.support != density.variables:
         notes.append(f"Its support is {page.space(derivation.factorization.support)}.")
     if not derivation.closed_form:
-        notes.append("No closed form was found for A. The generated code computes it numerically.")
-    if not family.regular:
+        does = (
+            "computes it numerically" if derivation.reduction or derivation.method != "elimination" else "does without"
+        )
+        notes.append(f"No closed form was found for A. The generated code {does}.")
+    if family.regular is False:
         notes.append("It is not regular: the natural parameter space holds part of its boundary.")
     if family.identifiable is False:
         notes.append("The parameters are not identifiable: different values give the same distribution.")

@@ -21,6 +21,8 @@ _HELPERS = {
     "improper_normal": "_improper_normals",
     "wishart": "_wisharts",
     "inverse_wishart": "_inverse_wisharts",
+    "correlations": "_correlations",
+    "symmetric_normal": "_symmetric_normals",
     "dirichlet": "_dirichlets",
     "sticks": "_broken_sticks",
     "multinomial": "_multinomials",
@@ -54,12 +56,17 @@ def drawn(plan: Plan, link: Conditional, known: Container[str] | None, lower: Ar
         return _entries(plan, link, known, lower, shape)
     name, arguments = link.law.name, [plan.moments.in_parameters(argument) for argument in link.law.arguments]
     first = lower.output(fill(arguments[0], shape_of(x)) if name in ("normal", "sphere") else arguments[0])
+    if name == "multinomial":  # Each row has the same number of trials.
+        first = lower.widened(arguments[0], rank(x) - 1)
     if name in ("normal", "sphere") and arguments[0] == 0:
         first = applied("with_axes", 0, *axes(shape_of(x)))
     if name in ("normal", "sphere") and not x.is_real:
         first = applied("complexified", first)
     if name.endswith("wishart"):
-        return applied(_HELPERS[name], RNG, shape, first, _colouring(arguments[1], lower))
+        colouring = _colouring(arguments[1], lower)
+        return applied(
+            _HELPERS[name], RNG, shape, first, colouring if x.is_real else applied("complexified", colouring)
+        )
     if name != "normal":
         return applied(_HELPERS[name], RNG, shape, first, *map(lower.output, arguments[1:]))
     scalar, array = split(arguments[1])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import sympy as sp
 
 from symfam.algebra.evaluate.derivatives import differentiate
-from symfam.algebra.matrix.nodes import is_column, shape_of
+from symfam.algebra.matrix.nodes import is_column, is_definite, shape_of
 from symfam.algebra.matrix.rules import conj, fill, like, outer
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.plan import Plan
@@ -120,6 +120,37 @@ def _fisher_along(plan: Plan) -> Formula:
     return _along(plan.moments.fisher_along, plan.parameters, (*plan.moments.parameter_directions, *plan.theta), doc)
 
 
+def _natural_kernel(plan: Plan) -> Formula:
+    value = plan.factorization.log_h + plan.paired(plan.natural, plan.factorization.T)
+    return Formula((*plan.variables, *plan.at_eta), value, floor=1)
+
+
+def _eta_step(plan: Plan) -> Formula:
+    other = plan.second(plan.parameters)
+    steps = [plan.substituted(eta, other) - eta for eta in plan.factorization.eta]
+    return Formula((*other, *other.values(), *plan.constants), steps, like=plan.natural)
+
+
+def _representative(plan: Plan) -> Formula | None:
+    doc = "Of the parameters that give eta, those that follow the conventions."
+    return (theta := plan.moments.representative) and Formula(plan.at_eta, theta, doc, like=plan.parameters)
+
+
+def _conventional(plan: Plan) -> Formula | None:
+    if plan.derivation.identifiable is not False or not (found := plan.moments.conventions).words:
+        return None
+    values = [theta if is_definite(theta) else value for theta, value in found.projection.items()]
+    return Formula(
+        plan.theta, values, "The parameters of the same member that follow the conventions.", like=plan.parameters
+    )
+
+
+def _freedom(plan: Plan) -> Formula | None:
+    rank = sp.S(plan.factorization.rank)
+    known = plan.derivation.identifiable is False and not rank.has(sp.Min)
+    return Formula(plan.constants, rank, "How many numbers data can tell.") if known else None
+
+
 def _jacobian(plan: Plan) -> Formula:
     return Formula(
         plan.theta, [differentiate(eta, theta) for eta in plan.factorization.eta for theta in plan.parameters]
@@ -153,15 +184,23 @@ _AS_MATRICES: dict[str, Callable[[Plan], Formula]] = {
     "renyi": _renyi,
     "natural_gradient": _natural_gradient,
 }
-_AS_MAPS: dict[str, Callable[[Plan], Formula]] = {
+_AS_MAPS: dict[str, Callable[[Plan], Formula | None]] = {
     "fisher_along": _fisher_along,
     "covariance_along": _covariance_along,
     "eta_along": _eta_along,
     "score": _score,
+    "natural_kernel": _natural_kernel,
+    "eta_step": _eta_step,
+    "representative": _representative,
+    "conventional": _conventional,
+    "freedom": _freedom,
     "relative_entropy": _relative_entropy,
 }
 # These do not name A, so they may have a closed form where A has none.
-_WITHOUT_A = ("logpdf", "log_kernel", "statistics", "log_base_measure", "to_natural", "from_natural", "jacobian")
+_WITHOUT_A = (
+    *("logpdf", "log_kernel", "statistics", "log_base_measure", "to_natural", "from_natural", "jacobian"),
+    *("eta_along", "natural_kernel", "eta_step", "representative", "conventional", "freedom"),
+)
 # Deriving these is not worth a try unless that moment is closed.
 _NEEDS = {"fisher": "cov_T", "kl": "mean_T", "renyi": "mean_T", "skewness": "variance", "kurtosis": "variance"}
 
@@ -174,7 +213,7 @@ def closed_form(plan: Plan, name: str) -> Formula | None:
     if definition is None or not (plan.closed_form or name in _WITHOUT_A):
         return None
     if plan.shaped:
-        return definition(plan) or None
+        return (definition(plan) or None) if plan.closed_form or name != "logpdf" else None
     if name in _NEEDS and not plan.is_quick(sp.S(getattr(plan.moments, _NEEDS[name]))):
         return None
     formula = definition(plan)

@@ -9,11 +9,11 @@ import sympy as sp
 
 from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.matrix.bilinear import paired
-from symfam.algebra.matrix.conditions import Above, AtLeast, Definite, Whole
+from symfam.algebra.matrix.conditions import Above, AtLeast, Definite, Mirrored, Whole
 from symfam.algebra.matrix.display import with_appends
 from symfam.algebra.matrix.domains import ArrayDomain, Complex, Simplex, Sphere, dimensions, has_arrays
 from symfam.algebra.matrix.expansion import simplified, vanishes
-from symfam.algebra.matrix.nodes import shape_of
+from symfam.algebra.matrix.nodes import LogIntegral, shape_of
 from symfam.algebra.matrix.rules import renamed, substitute
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import resolve
@@ -27,7 +27,7 @@ _LONGEST_TEXT = 400
 
 
 def is_closed(expr: sp.Basic) -> bool:
-    return not expr.has(sp.Integral, sp.Sum)
+    return not expr.has(sp.Integral, sp.Sum, LogIntegral)
 
 
 class Plan:
@@ -42,7 +42,10 @@ class Plan:
         self.theta = (*self.parameters, *self.constants)
         self.at_x, self.at_eta = (*self.variables, *self.constants), (*self.natural, *self.constants)
         self.shaped, self.sizes = has_arrays(self.density.space), dimensions(self.density.space)
-        self.order, self.closed_form = self.factorization.order, self.shaped or self.is_quick(self.derivation.A)
+        self.order, self.closed_form = (
+            self.factorization.order,
+            self.derivation.closed_form if self.shaped else self.is_quick(self.derivation.A),
+        )
         self.discrete = all(domain.discrete for _, domain in self.factorization.support.entries)
         self.names = Names(self.variables, self.parameters, self.constants)
         self.labels = [getattr(self.density.variables[symbol], "labels", ()) for symbol in self.variables]
@@ -52,6 +55,16 @@ class Plan:
         """Whether it is closed, with no function of the parameters that one quadrature would outrun."""
         slow = () if len(self.variables) > 1 else slow_calls(expr)
         return is_closed(expr) and all(call.has(*self.variables) for call in slow)
+
+    @property
+    def without_A(self) -> str:
+        """What works where A cannot be computed."""
+        method = "pseudolikelihood" if self.discrete else "score"
+        return f'These need no A: log_kernel, and in NumPy fit(method="{method}").'
+
+    @property
+    def refusal(self) -> str:
+        return f"A has no closed form, and no rule reduces it to something that can be computed. {self.without_A}"
 
     @property
     def at_mu(self) -> tuple[sp.Symbol, ...]:
@@ -182,8 +195,9 @@ class Plan:
         found = []
         for symbol, domain in (self.with_limits(space) if limits else space).entries:
             holds, wanted = self._contains(symbol, domain), f"in {self.domain_text(domain)}"
-            if limits and isinstance(domain, Simplex):
+            if limits and isinstance(domain, Simplex) and (self.closed_form or symbol in self.variables):
                 holds = holds.replace(Above, AtLeast)
+            wanted = "symmetric" if isinstance(holds, Mirrored) else wanted
             wanted = "symmetric and positive definite" if isinstance(holds, Definite) else wanted
             found.append((f"{self.names.of[symbol]} must be {wanted}", holds))
         parts = sp.ordered(sp.And.make_args(space.condition))

@@ -7,7 +7,17 @@ import sympy as sp
 from symfam.algebra.analyze.roots import invert
 from symfam.algebra.domains import Finite, Integers, Reals
 from symfam.algebra.matrix.conditions import Above, AtLeast
-from symfam.algebra.matrix.domains import ArrayDomain, Complex, Counts, Entrywise, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.matrix.domains import (
+    ArrayDomain,
+    Complex,
+    Correlation,
+    Counts,
+    Entrywise,
+    PositiveDefinite,
+    Simplex,
+    Sphere,
+    Symmetric,
+)
 from symfam.algebra.matrix.nodes import axes, is_scalar
 from symfam.algebra.matrix.rules import eye, fill, ones
 from symfam.codegen.plan import Plan
@@ -16,12 +26,14 @@ from symfam.codegen.plan import Plan
 def inside(domain: Any, scale: sp.Expr) -> sp.Expr:
     """A point of the domain, nearer to its lower end for a smaller scale."""
     match domain:
-        case PositiveDefinite():
+        case Correlation():
+            return eye(domain.shape[0])
+        case PositiveDefinite() | Symmetric():
             return scale * eye(domain.shape[0])
         case Simplex():
             return ones(domain.shape) / axes(domain.shape)[-1]
         case Counts():
-            return ones(domain.shape) * domain.total / domain.shape[0]
+            return ones(domain.shape) * domain.total / axes(domain.shape)[-1]
         case Sphere():
             return ones(domain.shape) / sp.sqrt(domain.shape[0])
         case Complex():

@@ -5,18 +5,21 @@ from typing import Any
 
 import sympy as sp
 from lark import Tree
+from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.matrix.domains import ArrayDomain, Complex
-from symfam.algebra.matrix.nodes import SCALAR, ArraySymbol, axes
+from symfam.algebra.matrix.nodes import SCALAR, ArraySymbol, axes, is_scalar
 from symfam.algebra.matrix.resizing import resized
 from symfam.algebra.matrix.rules import is_complex, modulus
+from symfam.algebra.rewrite.forms import indicator
 from symfam.errors import InputError
 from symfam.reading import arrays
 from symfam.reading.ambiguity import check_product
 from symfam.reading.array_names import is_array
 from symfam.reading.declarations import Declaration
 from symfam.reading.domain_text import DomainText
+from symfam.reading.expressions import is_condition
 from symfam.reading.formulas import Formula
 from symfam.reading.matrices import Lowering, declared_shape
 from symfam.reading.scalars import ScalarReader
@@ -28,6 +31,16 @@ class ArrayFormula(Formula):
     def real(self, node: Tree) -> sp.Expr:
         value = self.number(node)
         return value if value.has(sp.I) and not value.has(sp.nan, sp.zoo) and value.free_symbols else super().real(node)
+
+    def number(self, node: Tree) -> sp.Expr:
+        value = self.visit(node)
+        if not is_condition(value):
+            return value
+        return indicator(value) if is_scalar(value) else self.located(node, arrays.compared, value)
+
+    def relation(self, relation: Any, left: sp.Expr, right: sp.Expr) -> Boolean:
+        """A comparison that holds in every entry must keep its shape, so SymPy may not decide it."""
+        return relation(left, right, evaluate=is_scalar(left) and is_scalar(right))
 
     def located(self, node: Tree, function: Any, *arguments: Any) -> Any:
         try:

@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import sympy as sp
 
 from symfam.algebra.matrix import rules
-from symfam.algebra.matrix.domains import ArrayDomain, Complex, Counts, Entrywise, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.matrix.conditions import truth_values
+from symfam.algebra.matrix.domains import (
+    ArrayDomain,
+    Complex,
+    Correlation,
+    Counts,
+    Entrywise,
+    PositiveDefinite,
+    Simplex,
+    Sphere,
+    Symmetric,
+)
 from symfam.algebra.matrix.nodes import (
     ONE,
     SCALAR,
@@ -60,6 +72,14 @@ def require_scalar(density: sp.Expr) -> sp.Expr:
         shape = axes(shape_of(aligned(density)))
         raise InputError(f"The density is an array of shape {shape}, not a number. Reduce it with sum, prod or @.")
     return density
+
+
+def compared(condition: sp.Basic) -> sp.Expr:
+    """A comparison entry by entry, as an array of ones and zeros."""
+    sides = list(dict.fromkeys(side for relation in condition.atoms(sp.Rel) for side in relation.args))
+    widened = dict(zip(sides, aligned(sp.Tuple(*sides)), strict=True))
+    rule = {each: each.func(*map(widened.get, each.args), evaluate=False) for each in condition.atoms(sp.Rel)}
+    return rules.fill(truth_values(condition.xreplace(rule)), shape_of(sp.Tuple(*widened.values())))
 
 
 def matmul(left: sp.Expr, right: sp.Expr) -> sp.Expr:
@@ -131,6 +151,10 @@ def _prod(array: sp.Expr, axis: sp.Expr | None = None) -> sp.Expr:
     return Prod(array) if axis is None else sp.exp(_sum(sp.log(array), axis))
 
 
+def _logsumexp(array: sp.Expr, axis: sp.Expr | None = None) -> sp.Expr:
+    return sp.log(_sum(sp.exp(_array("logsumexp", array, lambda _: True, "an array")), axis))
+
+
 def _diag(array: sp.Expr) -> sp.Expr:
     array = _array("diag", array, lambda a: is_column(a) or is_square(a), "a vector or a square matrix")
     return rules.diag(array) if is_column(array) else rules.diagonal(array)
@@ -168,6 +192,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., sp.Expr], int, int]] = {
     **{name: (function, 1, 1) for name, function in _OF_ONE.items()},
     "sum": (_sum, 1, 2),
     "prod": (_prod, 1, 2),
+    "logsumexp": (_logsumexp, 1, 2),
     "ones": (lambda *sizes: rules.ones(_shape(*sizes)), 1, 2),
     "dot": (matmul, 2, 2),
     "outer": (lambda a, b: rules.dot(_vector("outer", a), rules.transposed(_vector("outer", b))), 2, 2),
@@ -183,6 +208,8 @@ DOMAINS: dict[str, tuple[Callable[..., ArrayDomain], int]] = {
     "sphere": (lambda size: Sphere(_shape(size, least=2)), 1),
     "complex_sphere": (lambda size: Sphere(_shape(size, least=2), complex=True), 1),
     "positive_definite": (lambda size: PositiveDefinite(_shape(size, size)), 1),
+    "symmetric": (lambda size: Symmetric(_shape(size, size)), 1),
+    "correlation": (lambda size: Correlation(_shape(size, size, least=2)), 1),
     "hermitian_positive_definite": (lambda size: PositiveDefinite(_shape(size, size, least=2), complex=True), 1),
 }
 
@@ -193,6 +220,6 @@ def domain_power(base: object, *sizes: sp.Expr) -> ArrayDomain:
         return Entrywise(_shape(*sizes), base)  # type: ignore[arg-type]
     if base == Complex(SCALAR):
         return Complex(_shape(*sizes, least=2))
-    if isinstance(base, Simplex) and base.shape[1] == 1:
-        return Simplex(_shape(*sizes, base.shape[0]))
-    raise InputError(f"{base} cannot be raised to a power: only a scalar domain, complex or simplex(d) can.")
+    if isinstance(base, Simplex | Counts) and base.shape[1] == 1:
+        return replace(base, shape=_shape(*sizes, base.shape[0]))
+    raise InputError(f"{base} cannot be raised to a power: only a scalar domain, complex, a simplex or counts can.")

@@ -200,7 +200,10 @@ class Formula:
                     hint = did_you_mean(label, labels)
                     raise self.source.error(other, f"This is not an outcome of {text_of(symbol)}.{hint}")
                 return _RELATIONS[relation](self.number(symbol), labels.index(label))
-        return _RELATIONS[relation](self.number(left), self.number(right))
+        return self.relation(_RELATIONS[relation], self.number(left), self.number(right))
+
+    def relation(self, relation: Any, left: sp.Expr, right: sp.Expr) -> Boolean:
+        return relation(left, right)
 
     def _member(self, value: Tree, collection: Tree) -> Boolean:
         ends = items(collection)

@@ -10,6 +10,7 @@ from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.convergence.parameter_sets import Stratum
 from symfam.algebra.domains import Space
+from symfam.algebra.matrix.nodes import LogIntegral
 from symfam.algebra.steps import Statement, Step
 from symfam.records.factorization import Factorization
 
@@ -59,8 +60,10 @@ class ArrayLaw:
     | improper_normal | mean, variance, pseudo-variance |
     | wishart, inverse_wishart | a, R: the density is det(X)^(a - (d + 1)/2) exp(-trace(R X)), for X or its inverse |
     | dirichlet | concentrations, by rows |
+    | correlations | a: the density is det(X)^(a - (d + 1)/2) |
+    | symmetric_normal | mean, precision of an entry on the diagonal |
     | sticks | a, b of the beta shares |
-    | multinomial | n, probabilities |
+    | multinomial | n, probabilities, by rows |
     | sphere | the coefficient of x |
 
     `means` holds the expectations of statistics. `variance` is the covariance matrix of a vector, and otherwise the
@@ -87,6 +90,33 @@ class ChangeOfVariable:
 
     value: sp.Expr
     new: Space
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """How A is computed for arrays, where it has no closed form. It is `offset` plus the A of another law, whose
+    natural parameters are the `arguments`. Both are affine in eta, and each argument has the shape of its `model`.
+
+    | name | the other law |
+    |---|---|
+    | sphere | has the statistics x and x x* on a sphere |
+    | simplex | has the statistics x and log(x) on a simplex |
+    | listing | is the family itself, whose states are finitely many |
+    | entries | is that of `scalars`, for each entry of x |
+    | coordinates | is that of `scalars`, of which `place` makes the entries of the variables |
+    | axis | is that of `scalars`, of which `place` makes the part of x along `axis`, and the square of the rest |
+
+    `log_volume` is the logarithm of the volume element in the variables of `scalars`.
+    """
+
+    name: str
+    offset: sp.Expr = sp.S.Zero
+    arguments: tuple[sp.Expr, ...] = ()
+    models: tuple[sp.Expr, ...] = ()
+    scalars: EntryLaw | None = None
+    place: tuple[sp.Expr, ...] = ()
+    log_volume: sp.Expr = sp.S.Zero
+    axis: sp.Expr = sp.S.Zero
 
 
 @dataclass(frozen=True)
@@ -145,7 +175,7 @@ class Derivation:
     """A factorization with its log-partition function.
 
     A is `generic_A` except on `faces`, of which the first that applies counts. Where no closed form is known,
-    `generic_A` holds an unevaluated `Integral` or `Sum`. `steps` are equalities that evaluate the integral.
+    `generic_A` holds an unevaluated `Integral`, `Sum` or `LogIntegral`. `steps` are equalities that evaluate it.
     `log_mass` is the logarithm of the integral of the density as given: zero if it is normalized.
     `parameters` is the declared space, cut down to where the density is integrable.
     `inverse` gives each parameter in the natural ones, where a closed form is known; for a curved family it holds
@@ -161,7 +191,7 @@ class Derivation:
     generic_A: sp.Expr
     natural_space: Boolean
     requirements: tuple[Requirement, ...]
-    regular: bool
+    regular: bool | None
     method: Method
     steps: tuple[Step, ...]
     chain: tuple[Conditional, ...]
@@ -178,6 +208,9 @@ class Derivation:
     """The derivation of `factorization.general`."""
     unproved: tuple[Statement, ...] = ()
     """The claims that rest on evidence."""
+    reduction: Reduction | None = None
+    maybe_normalized: bool = False
+    """Whether it is open that `log_mass`, which has no closed form, is zero."""
 
     @property
     def interior(self) -> Stratum:
@@ -188,12 +221,12 @@ class Derivation:
         return self.strata[1:]
 
     @property
-    def normalized(self) -> bool:
-        return bool(self.log_mass == 0)
+    def normalized(self) -> bool | None:
+        return None if self.maybe_normalized else bool(self.log_mass == 0)
 
     @property
     def closed_form(self) -> bool:
-        return not self.generic_A.has(sp.Integral, sp.Sum)
+        return not self.generic_A.has(sp.Integral, sp.Sum, LogIntegral)
 
     @property
     def A(self) -> sp.Expr:

@@ -44,16 +44,21 @@ class Factorization:
     relations: tuple[Relation, ...]
     steps: tuple[Step, ...]
     constrained: tuple[tuple[sp.Expr, sp.Expr], ...] = ()
-    """Each block of which the support holds some coordinates constant, with their number."""
+    """Each block of which the support holds some coordinates constant, with their number. Their coefficients are zero.
+    One such coordinate is the last entry of a matrix, and more are its diagonal."""
     assumed: sp.Basic = sp.true
     """The sizes for which the blocks are minimal."""
     general: "tuple[Factorization, dict[sp.Expr, sp.Expr]] | None" = None
     """Where sizes are large numbers: the factorization with symbols in their place, and the value of each."""
 
+    masked: tuple[tuple[sp.Expr, sp.Expr], ...] = ()
+    """Each block in which a known mask holds further coefficients at zero, with their number."""
+
     @cached_property
     def sizes(self) -> tuple[sp.Expr, ...]:
         """The number of free real coordinates of each block."""
-        return tuple(block_size(block) - dict(self.constrained).get(block, 0) for block in self.T)
+        idle = dict(self.constrained), dict(self.masked)
+        return tuple(block_size(block) - sum(counts.get(block, 0) for counts in idle) for block in self.T)
 
     @cached_property
     def order(self) -> int | sp.Expr:

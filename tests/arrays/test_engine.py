@@ -155,8 +155,10 @@ def test_a_verdict_needs_no_closed_form(arguments, kind, order):
     verdict = symfam.check(*arguments)
     assert verdict.kind == kind
     assert same(verdict.order, order)
-    with pytest.raises(symfam.Undecided, match="No closed form"):
-        symfam.derive(*arguments)
+    family = symfam.derive(*arguments)
+    assert (family.kind, family.order) == (verdict.kind, verdict.order)
+    with pytest.raises(symfam.Undecided, match="no closed form"):
+        family.mean_T  # noqa: B018
 
 
 @pytest.mark.parametrize(

@@ -156,7 +156,9 @@ class Sides:
                 loose = sum(not is_square(f) and not self.without(f) for f in left)
                 padded = any(isinstance(f, Window) for f in (transposed(kept[0]), kept[-1]))
                 longer = sum(size in tall for size in (shape_of(kept[0])[0], shape_of(kept[-1])[1]))
-                cuts.append(((padded, longer, loose, length), kept, left))
+                # An outer product with a known vector spans no more than its other factor does.
+                spread = any(is_column(f) and not self.within(f) for f in (kept[0], transposed(kept[-1])))
+                cuts.append(((spread, padded, longer, loose, length), kept, left))
         for _, kept, left in sorted(cuts, key=lambda cut: cut[0]):
             statistic = dot(*kept)
             if not is_scalar(statistic):

@@ -18,6 +18,7 @@ from symfam.algebra.matrix.nodes import (
     Dot,
     Inv,
     LogDet,
+    LogIntegral,
     Node,
     Prod,
     Total,
@@ -105,6 +106,8 @@ def _passed(expr: sp.Expr, index: int, weight: sp.Expr) -> sp.Expr:
             return diag(weight)
         case sp.conjugate():
             return conj(weight)
+        case LogIntegral():
+            raise Undecided(expr.refusal)
         case Node():
             raise Undecided(f"No rule differentiates {expr}.")
     passed = sp.Mul(*split(weight * conj(_partial(expr, index))))

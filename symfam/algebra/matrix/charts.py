@@ -15,11 +15,14 @@ from symfam.algebra.domains import Finite, Integers, Reals, Space
 from symfam.algebra.matrix.domains import (
     ArrayDomain,
     Complex,
+    Correlation,
     Counts,
     Entrywise,
     PositiveDefinite,
     Simplex,
     Sphere,
+    Symmetric,
+    is_mask,
     size_of,
 )
 from symfam.algebra.matrix.nodes import SCALAR
@@ -71,10 +74,21 @@ def _chart(domain: Any, u: np.ndarray, values: Values) -> Mapped:
             logs = logits - np.logaddexp.reduce(logits, -1, keepdims=True)
             return np.exp(logs).reshape(-1, rows, columns), logs.sum(_AXES)
         case Counts():
-            head, log_slope = _scalar_chart(Integers(sp.S.Zero, domain.total), u[..., None], values)
-            last = evaluate(domain.total, values) - head.sum(_AXES, keepdims=True)
-            inside = np.where(last[:, 0, 0] >= 0, log_slope.sum(_AXES), -np.inf)
-            return np.concatenate([head, last], 1), inside
+            vectors, length = (1, rows) if domain.shape[1] == 1 else (rows, columns)
+            counts, log_slope = _counts_chart(u.reshape(len(u), vectors, length - 1), evaluate(domain.total, values))
+            return counts.reshape(-1, rows, columns), log_slope
+        case Symmetric():
+            matrix, (above, beside) = np.zeros((len(u), rows, rows)), np.triu_indices(rows)
+            matrix[:, above, beside] = matrix[:, beside, above] = u
+            # Equal coordinates give a multiple of the identity, so that definite matrices are among the typical ones.
+            level = np.trace(matrix, 0, *_AXES)[:, None, None] / rows
+            return np.where(np.eye(rows), matrix, (matrix - level) / 2), -rows * (rows - 1) / 2 * np.log(2)
+        case Correlation():
+            factor = np.tile(np.eye(rows), (len(u), 1, 1))
+            factor[:, np.tri(rows, k=-1, dtype=bool)] = u
+            lengths = np.linalg.norm(factor, axis=-1, keepdims=True)
+            factor, sound = factor / lengths, lengths.max(_AXES) < 1e4
+            return factor @ factor.mT, np.where(sound, -(rows + 1) * np.log(lengths).sum(_AXES), -np.inf)
         case Sphere():
             # The radius gets a log-normal law of total mass one, so it drops out of an integral.
             radius = np.linalg.norm(u, axis=1)
@@ -90,6 +104,17 @@ def _chart(domain: Any, u: np.ndarray, values: Values) -> Mapped:
             sound = np.exp(u[:, :rows].min(1)) > 1e-9 * (abs(factor) ** 2).sum(_AXES)
             return factor @ factor.conj().mT, np.where(sound, u[:, :rows] @ (1 + remaining), -np.inf)
     raise TypeError(domain)
+
+
+def _counts_chart(u: np.ndarray, total: np.ndarray) -> Mapped:
+    """Each count takes a share of what the earlier ones have left, which at the origin is about a fair one."""
+    left, counts, log_slope = total * np.ones((*u.shape[:-1], 1)), [], 0
+    for k in range(u.shape[-1]):
+        logit = u[..., k : k + 1] - np.log(u.shape[-1] - k)
+        log_share = -np.logaddexp(0, -logit)
+        counts.append(np.minimum(np.floor((left + 1) * np.exp(log_share)), left))
+        left, log_slope = left - counts[-1], log_slope + (np.log(left + 1) + 2 * log_share - logit).sum(_AXES)
+    return np.concatenate([*counts, left], -1), log_slope
 
 
 def _scalar_chart(domain: Reals | Integers | Finite, u: np.ndarray, values: Values) -> Mapped:
@@ -122,7 +147,16 @@ def constants_at(space: Space, sizes: Values, rng: np.random.Generator, whole: i
                 )
                 if np.isfinite(log_volume[0]):
                     break
-            point[symbol] = drawn[symbol][0]
+            point[symbol] = _as_mask(drawn[symbol][0]) if is_mask(domain) else drawn[symbol][0]
         elif not scalar(domain.contains(plain := sp.Dummy()), point | {plain: point[symbol]}):
             return None
     return point
+
+
+def _as_mask(entries: np.ndarray) -> np.ndarray:
+    """With a zero, as a mask has; and without one on a diagonal, where it would leave a precision singular."""
+    rows, columns = entries.shape
+    entries = np.maximum(entries, np.eye(rows) if rows == columns else 0)
+    entries[-1, 0] = entries[0, -1] = 0
+    entries[0, 0] = 1
+    return entries

@@ -73,6 +73,10 @@ class Among(Holds):
         return rf"{printer._print(self.args[0])} \in \{{{', '.join(map(printer._print, self.args[1:]))}\}}"
 
 
+class Mirrored(Holds):
+    text, tex = "{} is symmetric", r"{} \text{{ symmetric}}"
+
+
 class Definite(Holds):
     text, tex = "{} is positive definite", r"{} \succ 0"
 
@@ -80,3 +84,25 @@ class Definite(Holds):
         if hasattr(printer, "define"):
             printer.define(r"$M \succ 0$ says that $M$ is positive definite")
         return super()._latex(printer)
+
+
+class Converges(Holds):
+    """That the logarithm of an integral is finite, where it is not known when it is."""
+
+    text, tex = "{} is finite", r"{} < \infty"
+
+
+def truth_values(condition: sp.Basic) -> sp.Expr:
+    """1 in each entry where a comparison of arrays holds, and 0 in the others. It may reduce to a number."""
+    if isinstance(condition, sp.And):
+        return sp.Mul(*map(truth_values, condition.args))
+    if isinstance(condition, sp.Or):
+        return 1 - sp.Mul(*(1 - truth_values(part) for part in condition.args))
+    if isinstance(condition, sp.Not):
+        return 1 - truth_values(condition.args[0])
+    if isinstance(condition, sp.Eq | sp.Ne):
+        same = sp.KroneckerDelta(*condition.args)
+        return same if isinstance(condition, sp.Eq) else 1 - same
+    if not condition.is_Relational:
+        return sp.S(int(bool(condition)))
+    return sp.Heaviside(condition.gts - condition.lts, int(isinstance(condition, sp.Ge | sp.Le)))

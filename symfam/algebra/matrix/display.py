@@ -20,6 +20,7 @@ from symfam.algebra.matrix.nodes import (
     Dot,
     Fixed,
     Hadamard,
+    LogIntegral,
     Node,
     Total,
     Transposed,
@@ -101,7 +102,7 @@ class Bound:
         values = tuple(sp.sympify(value, strict=True) for value in values)
         given = dict(zip(formula.symbols, values, strict=True))
         arrays = {symbol: value for symbol, value in given.items() if isinstance(symbol, ArraySymbol)}
-        if all(isinstance(value, sp.MatrixBase) for value in arrays.values()):
+        if all(isinstance(value, sp.MatrixBase) for value in arrays.values()) and not formula.body.has(LogIntegral):
             sizes = _sizes(arrays)
             if all(sp.S(n).xreplace(given | sizes).is_number for part in formula.body.atoms(Fixed) for n in part.args):
                 return explicit(formula.body, given | sizes | {s: Matrix(value) for s, value in arrays.items()})

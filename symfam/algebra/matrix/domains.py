@@ -10,8 +10,8 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.domains import Finite, Integers, Reals, Space, symbol_on
-from symfam.algebra.matrix.conditions import Above, Among, AtLeast, Definite, Equals, Whole
-from symfam.algebra.matrix.nodes import ONE, SCALAR, ArraySymbol, Dot, Facts, Ones, Shape, Total, axes
+from symfam.algebra.matrix.conditions import Above, Among, AtLeast, Definite, Equals, Mirrored, Whole
+from symfam.algebra.matrix.nodes import ONE, SCALAR, ArraySymbol, Diagonal, Dot, Facts, Ones, Shape, Total, axes
 
 ZERO = sp.S.Zero
 
@@ -136,12 +136,8 @@ class _Named(ArrayDomain):
         return rf"\text{{{self.name.replace('_', ' ')}}}({', '.join(arguments[: len(self.arguments)])})"
 
 
-@dataclass(frozen=True)
-class Simplex(_Named):
-    """A vector of positive entries that sum to one, or a matrix whose rows are such vectors."""
-
-    name = "simplex"
-    definition = "the vectors of $k$ positive entries that sum to one, with volume measured in all but the last"
+class _Rows(_Named):
+    """Vectors with a fixed sum, or matrices whose rows are such vectors."""
 
     @property
     def arguments(self) -> tuple[sp.Expr, ...]:
@@ -151,12 +147,8 @@ class Simplex(_Named):
     def size(self) -> sp.Expr:
         return sp.Mul(*axes(self.shape)[:-1]) * (self.arguments[0] - 1)
 
-    def symbol(self, name: str) -> sp.Symbol:
-        return self._symbol(name, Facts(total=ONE), positive=True)
-
-    def contains(self, value: sp.Expr) -> Boolean:
-        sums = Total(value) if self.shape[1] == 1 else Dot(value, Ones(self.shape[1], ONE))
-        return Above(value, ZERO) & Equals(sums, ONE)
+    def _sums(self, value: sp.Expr) -> sp.Expr:
+        return Total(value) if self.shape[1] == 1 else Dot(value, Ones(self.shape[1], ONE))
 
     def __str__(self) -> str:
         return super().__str__() + (f"^{self.shape[0]}" if self.shape[1] != 1 else "")
@@ -166,8 +158,22 @@ class Simplex(_Named):
 
 
 @dataclass(frozen=True)
-class Counts(_Named):
-    """Non-negative integers that sum to `total`."""
+class Simplex(_Rows):
+    """A vector of positive entries that sum to one, or a matrix whose rows are such vectors."""
+
+    name = "simplex"
+    definition = "the vectors of $k$ positive entries that sum to one, with volume measured in all but the last"
+
+    def symbol(self, name: str) -> sp.Symbol:
+        return self._symbol(name, Facts(total=ONE), positive=True)
+
+    def contains(self, value: sp.Expr) -> Boolean:
+        return Above(value, ZERO) & Equals(self._sums(value), ONE)
+
+
+@dataclass(frozen=True)
+class Counts(_Rows):
+    """Non-negative integers that sum to `total`, or rows of them."""
 
     total: sp.Expr
     name = "counts"
@@ -176,19 +182,19 @@ class Counts(_Named):
 
     @property
     def arguments(self) -> tuple[sp.Expr, ...]:
-        return self.shape[0], self.total
-
-    bounds = arguments
+        return *super().arguments, self.total
 
     @property
-    def size(self) -> sp.Expr:
-        return self.shape[0] - 1
+    def bounds(self) -> tuple[sp.Expr, ...]:
+        return *axes(self.shape), self.total
 
     def symbol(self, name: str) -> sp.Symbol:
         return self._symbol(name, Facts(total=self.total), integer=True, nonnegative=True)
 
     def contains(self, value: sp.Expr) -> Boolean:
-        return AtLeast(value, ZERO) & Whole(value) & sp.Eq(Total(value), self.total, evaluate=False)
+        sums = self._sums(value)
+        adds_up = sp.Eq(sums, self.total, evaluate=False) if self.shape[1] == 1 else Among(sums, self.total)
+        return AtLeast(value, ZERO) & Whole(value) & adds_up
 
 
 @dataclass(frozen=True)
@@ -234,8 +240,48 @@ class PositiveDefinite(_Named):
         return Definite(value)
 
 
+@dataclass(frozen=True)
+class Symmetric(_Named):
+    name = "symmetric"
+    definition = "the symmetric matrices of $k$ rows, with volume measured in the upper triangle"
+
+    def _tex(self, *arguments: str) -> str:
+        return rf"\mathbb{{S}}^{{{arguments[0]}}}"
+
+    @property
+    def size(self) -> sp.Expr:
+        return self.shape[0] * (self.shape[0] + 1) / 2
+
+    def symbol(self, name: str) -> sp.Symbol:
+        return self._symbol(name, Facts(self_adjoint=True))
+
+    def contains(self, value: sp.Expr) -> Boolean:
+        return Mirrored(value)
+
+
+@dataclass(frozen=True)
+class Correlation(_Named):
+    name = "correlation"
+    definition = "the positive definite matrices of $k$ rows with a unit diagonal, with volume measured above it"
+
+    @property
+    def size(self) -> sp.Expr:
+        return self.shape[0] * (self.shape[0] - 1) / 2
+
+    def symbol(self, name: str) -> sp.Symbol:
+        return self._symbol(name, Facts(self_adjoint=True, definite=True, unit_diagonal=True))
+
+    def contains(self, value: sp.Expr) -> Boolean:
+        return Definite(value) & Equals(Diagonal(value), ONE)
+
+
 def has_arrays(space: Space) -> bool:
     return any(isinstance(domain, ArrayDomain) for _, domain in space.entries)
+
+
+def is_mask(domain: object) -> bool:
+    """Whether the entries are 0 or 1, so that a constant of this domain may switch coordinates off."""
+    return isinstance(domain, Entrywise) and domain.discrete and set(domain.entry.bounds) == {ZERO, ONE}
 
 
 def size_of(domain: object) -> sp.Expr:

@@ -74,5 +74,6 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
     conditions.Equals: _everywhere(lambda a, b: abs(a - b) < 1e-9 if (a - b).has(sp.Float) else sp.Eq(a, b)),
     conditions.Whole: _everywhere(lambda a: sp.Eq(sp.Mod(a, 1), 0)),
     conditions.Among: _everywhere(lambda a, *members: sp.Or(*(sp.Eq(a, member) for member in members))),
+    conditions.Mirrored: lambda a: _OPERATIONS[conditions.Equals](a, a.T),
     conditions.Definite: _definite,
 }

@@ -23,6 +23,7 @@ class Facts(NamedTuple):
     definite: bool = False
     unit: bool = False
     total: sp.Expr | None = None
+    unit_diagonal: bool = False
 
 
 class ArraySymbol(sp.Symbol):
@@ -386,6 +387,31 @@ class LogDet(Node):
 
     is_real = True
     text, tex = "logdet({})", r"\log\det\left({}\right)"
+
+
+class LogIntegral(Node):
+    """LogIntegral(kernel, *variables): the logarithm of the integral or sum of exp(kernel) over their domains."""
+
+    is_real = True
+    refusal = "A has no closed form, so this has no formula. The functions of numeric() give what can be computed."
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return self.args[0].free_symbols - set(self.args[1:])
+
+    @property
+    def is_sum(self) -> bool:
+        return all(x.is_integer for x in self.args[1:])
+
+    @property
+    def text(self) -> str:  # type: ignore[override]
+        return f"log_{'sum' if self.is_sum else 'integral'}_exp({', '.join('{}' for _ in self.args)})"
+
+    def _latex(self, printer: Any) -> str:
+        kernel, *variables = map(printer._print, self.args)
+        if self.is_sum:
+            return rf"\log \sum_{{{', '.join(variables)}}} \exp\left({kernel}\right)"
+        return rf"\log \int \exp\left({kernel}\right)" + "".join(rf"\,d{{{x}}}" for x in variables)
 
 
 def is_definite(expr: sp.Expr) -> bool:

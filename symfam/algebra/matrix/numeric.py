@@ -85,6 +85,8 @@ def _computed(node: sp.Basic, value_of: Callable[[sp.Basic], np.ndarray]) -> Any
         return math.log(node.args[0].p)
     if isinstance(node, sp.log) and isinstance(node.args[0], sp.gamma):
         return _scipy("gammaln")(_real(value_of(node.args[0].args[0])))
+    if isinstance(node, nodes.LogIntegral):
+        raise Undecided(nodes.LogIntegral.refusal)
     args = [value_of(arg) for arg in node.args]
     if isinstance(node, nodes.Fixed):
         return _FIXED[type(node)](*(round(arg.flat[0]) for arg in args))
@@ -172,6 +174,7 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
     sp.Or: lambda *args: reduce(np.logical_or, args),
     sp.conjugate: np.conj,
     sp.KroneckerDelta: lambda a, b: 1.0 * (a == b),
+    sp.Heaviside: np.heaviside,
     sp.exp: np.exp,
     sp.log: lambda a: np.log(_if_real(a)),
     sp.loggamma: lambda a: _scipy("gammaln")(a),
@@ -194,6 +197,7 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
     conditions.Above: lambda a, b: _all(_real(a) > _real(b)),
     conditions.AtLeast: lambda a, b: _all(_real(a) >= _real(b)),
     conditions.Equals: lambda a, b: _all(abs(a - b) < 1e-9),
+    conditions.Mirrored: lambda a: _all(abs(a - a.mT) < 1e-9),
     conditions.Whole: lambda a: _all(a == np.round(a)),
     conditions.Among: lambda a, *members: _all(reduce(np.logical_or, (a == member for member in members))),
     conditions.Definite: lambda a: _all(_on_finite(lambda m: np.linalg.eigvalsh(m)[..., None], a) > 0),

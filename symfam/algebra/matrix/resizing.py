@@ -9,7 +9,7 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Reals, Space
-from symfam.algebra.matrix.domains import ArrayDomain, Entrywise, PositiveDefinite
+from symfam.algebra.matrix.domains import ArrayDomain, Entrywise, PositiveDefinite, Symmetric
 from symfam.algebra.matrix.nodes import SCALAR, ArraySymbol, Fixed
 
 _LARGEST_CHECKED = 4
@@ -44,6 +44,8 @@ def resized(value: Any, sizes: Sizes) -> Any:
             return ArraySymbol(value.name, tuple(map(size, value.shape)), facts, **value._assumptions_orig)
         case Entrywise() | PositiveDefinite() if value.shape == SCALAR:
             return each(value.entry) if isinstance(value, Entrywise) else Reals(sp.S.Zero)
+        case Symmetric() if value.shape == SCALAR:
+            return Reals()
         case Fixed():
             return value.func(*map(size, value.args))
         case sp.Symbol():

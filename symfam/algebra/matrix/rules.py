@@ -242,6 +242,8 @@ def _form(chain: list[sp.Expr]) -> sp.Expr:
     row, column = chain[0], chain[-1]
     if len(chain) == 2 and isinstance(row, Transposed) and not isinstance(column, Transposed):
         return total(fill(row.args[0] * column, shape_of(column)))
+    if len(chain) == 3 and not is_leaf(chain[1]) and isinstance(column, Ones) and isinstance(transposed(row), Ones):
+        return total(chain[1])
     for turn in (chain, [transposed(factor) for factor in reversed(chain)]):
         size, known = shape_of(turn[-1])[0], facts_of(turn[-1]).total
         if known is not None and turn[:-1] == [ones((ONE, size - 1)), Window(size - 1, size, sp.S.Zero)]:
@@ -300,7 +302,7 @@ def trace(expr: sp.Expr) -> sp.Expr:
         return scalar
     if array.is_Add:
         return scalar * _linear(trace, array)
-    if isinstance(array, Eye | Ones | Diag):
+    if isinstance(array, Eye | Ones | Diag) or facts_of(array).unit_diagonal:
         return scalar * total(diagonal(array))
     if not isinstance(array, Dot):
         return scalar * Trace(min(array, transposed(array), key=_flips))
@@ -355,7 +357,7 @@ def diagonal(matrix: sp.Expr) -> sp.Expr:
     scalar, array = split(matrix)
     if array.is_Add:
         return scalar * _linear(diagonal, array)
-    if array == 1 or isinstance(array, Eye | Ones):
+    if array == 1 or isinstance(array, Eye | Ones) or facts_of(array).unit_diagonal:
         return scalar * ones((shape_of(matrix)[0], ONE))
     if isinstance(array, Dot) and (cut := next((i for i, f in enumerate(array.args) if is_row(f)), None)):
         return scalar * chain_of(array.args[:cut]) * transposed(chain_of(array.args[cut:]))

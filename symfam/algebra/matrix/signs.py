@@ -84,6 +84,8 @@ def always(condition: sp.Basic, space: Space) -> bool:
         return True
     if isinstance(condition, sp.And):
         return all(always(part, space) for part in condition.args)
+    if isinstance(condition, sp.Or):
+        return any(always(part, space) for part in condition.args)
     if isinstance(condition, Definite):
         return is_positive_definite(condition.args[0], space) or is_positive_definite(
             simplified(condition.args[0]), space

@@ -10,8 +10,21 @@ from symfam.algebra.domains import Domain, Integers, Reals, Space, symbol_on
 from symfam.algebra.length import size
 from symfam.algebra.matrix.domains import ArrayDomain, Counts, Entrywise, Simplex
 from symfam.algebra.matrix.expansion import is_manageable, simplified
-from symfam.algebra.matrix.nodes import ONE, ArraySymbol, Det, Fixed, LogDet, Node, Ones, Prod, Total, shape_of
-from symfam.algebra.matrix.rules import fill, is_complex, logdet, rebuild, substitute, total
+from symfam.algebra.matrix.nodes import (
+    ONE,
+    ArraySymbol,
+    Det,
+    Dot,
+    Fixed,
+    LogDet,
+    Node,
+    Ones,
+    Prod,
+    Total,
+    is_column,
+    shape_of,
+)
+from symfam.algebra.matrix.rules import cumsum, fill, is_complex, logdet, ones, rebuild, substitute, total
 from symfam.algebra.matrix.special import Special, log_bessel
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.logarithms import exponential, split_log
@@ -47,6 +60,8 @@ class Shadow:
 
     def _domain(self, expr: sp.Expr) -> Domain:
         domain = self._domains.get(expr)
+        if isinstance(expr, Dot) and is_column(expr) and expr == cumsum(ones(shape_of(expr))):
+            return Integers(ONE, shape_of(expr)[0])
         if isinstance(domain, Simplex):
             return Reals(sp.S.Zero, ONE)
         if isinstance(domain, Counts):

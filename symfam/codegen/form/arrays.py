@@ -282,6 +282,12 @@ class ArrayLowering:
     def _Equals(self, value: sp.Expr, target: sp.Expr) -> sp.Expr:
         return applied("is_near", self(value), target, rank(value))
 
+    def _Mirrored(self, matrix: sp.Expr) -> sp.Expr:
+        """Its diagonal may be zero, so the gaps are measured against a typical row."""
+        code, size = self(matrix), shape_of(matrix)[0]
+        scale = applied("per_matrix", applied("entry_sum", applied("unrolled", abs(code))) / (10**6 * size))
+        return applied("throughout", sp.Le(abs(code - applied("transposed", code)), scale, evaluate=False), 2)
+
     def _Definite(self, matrix: sp.Expr) -> sp.Expr:
         factored = applied("is_factored", applied("cholesky", self(matrix)), self(matrix))
         return applied("all_of", applied("is_self_adjoint", matrix), factored) if matrix.is_Symbol else factored

@@ -80,6 +80,8 @@ def _natural_space(derivation: Derivation) -> list[Block]:
         stated = each.condition not in (sp.true, derivation.natural_space) and is_short(each.condition, 24)
         said += each.reason + (phrase("This requires {}.", each.condition) if stated else say(""))
     space = natural_space(derivation.natural_space, factored.order)
+    if derivation.regular is None:
+        return [say(f"It was not determined where the {word} is finite.")]
     if is_finite(factored.support):
         return [
             phrase(

@@ -2,7 +2,9 @@
 
 import sympy as sp
 
+from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.steps import Statement, say
+from symfam.engine.factoring.matrix.conventions import conventions, unsigned
 from symfam.records.derivation import Derivation
 from symfam.report.document import (
     Average,
@@ -26,7 +28,18 @@ _COUNT = Label("@n", positive=True)
 
 def likelihood(formulas: ReadableFormulas) -> Section:
     blocks = _full(formulas) if formulas.factorization.kind == "full" else _curved(formulas)
-    return Section("Maximum likelihood", (*_log_likelihood(formulas), *blocks))
+    return Section("Maximum likelihood", (*_log_likelihood(formulas), *blocks, *_conventions(formulas)))
+
+
+def _conventions(formulas: ReadableFormulas) -> list[Block]:
+    parameters = formulas.derivation.parameters
+    if formulas.derivation.identifiable is not False or not has_arrays(parameters):
+        return []
+    eta = formulas.factorization.eta
+    signs = unsigned(eta, parameters)
+    words = [*conventions(eta, parameters).words, *(say("the largest entry of {} is positive", s) for s in signs)]
+    said = say("Several values of the parameters give one member, and data cannot tell them apart.")
+    return [said + phrase("In the estimate that is reported, {}.", listed(words)) if words else said]
 
 
 def _log_likelihood(formulas: ReadableFormulas) -> list[Block]:
@@ -92,6 +105,8 @@ def _existence(derivation: Derivation) -> Statement:
     inside = "strictly between its bounds" if one else "in the interior of the convex hull of its values"
     if derivation.regular:
         text = f"There is exactly one solution in $@eta$ when the average of $@T$ lies {inside}."
+    elif derivation.regular is None:
+        text = f"A solution is unique in $@eta$, and needs the average of $@T$ to lie {inside}."
     else:
         text = f"A solution is unique in $@eta$, and needs the average of $@T$ to lie {inside}. As the family is not "
         text += "regular, that need not be enough, and the maximum may lie on the boundary of the natural space."

@@ -32,7 +32,8 @@ def check(formulas: ReadableFormulas) -> Section:
     derivation = formulas.derivation
     factored = derivation.factorization
     if not can_be_shown(factored.density):
-        return Section("Numerical check", (say(_AT_SMALL_SIZES),))
+        said = _AT_SMALL_SIZES if derivation.closed_form else _AT_SMALL_SIZES.partition(" At two")[0]
+        return Section("Numerical check", (say(said),))
     keys = [(i,) * power for power in (1, 2) for i in range(min(factored.order, _SHOWN))]
     for point in members(factored.density, derivation.parameters, 5):
         try:

@@ -14,6 +14,8 @@ class _Axes:
     """One named value. An axis is a number, or a dimension with a shift; a value's own axes come last.
 
     `kind` is "size" for a dimension, and otherwise any of the words complex, symmetric, simplex, sphere and data.
+    A symmetric matrix may be indefinite, or a correlation matrix. The diagonal of a hollow matrix is no coordinate, and
+    nor is the last entry of a pinned one.
     """
 
     def __init__(self, name: str, kind: str = "", *axes: int | str | tuple[str, int]) -> None:
@@ -22,6 +24,7 @@ class _Axes:
             ("", axis) if isinstance(axis, int) else (axis, 0) if isinstance(axis, str) else axis for axis in axes
         ]
         self.complex, self.symmetric = "complex" in kind, "symmetric" in kind
+        self.hollow, self.pinned = int("hollow" in kind), int("pinned" in kind)
 
     def shape(self, sizes: Mapping[str, int]) -> tuple[int, ...]:
         return tuple(sizes[name] + shift for name, shift in self.axes)
@@ -30,10 +33,11 @@ class _Axes:
         """How many real coordinates it has."""
         shape = self.shape(sizes)
         if self.symmetric:
-            return shape[0] ** 2 if self.complex else shape[0] * (shape[0] + 1) // 2
+            whole = shape[0] ** 2 if self.complex else shape[0] * (shape[0] + 1) // 2
+            return whole - self.hollow * shape[0] - self.pinned
         if "simplex" in self.kind:
             return math.prod(shape[:-1]) * (shape[-1] - 1)
-        return math.prod(shape) * (1 + self.complex)
+        return math.prod(shape) * (1 + self.complex) - self.pinned
 
     def measure(self, shape: tuple[int, ...], sizes: dict[str, int]) -> None:
         """Put the dimensions that a value's shape tells into `sizes`."""

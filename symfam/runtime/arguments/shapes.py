@@ -51,7 +51,14 @@ class _Slot(_Axes):
             raise ValueError(f"{self.name} must be finite")
         if self.symmetric:
             roots = np.sqrt(abs(_diagonal_of(value)))
-            gap = (abs(value - value.conj().mT) / _outer(roots, roots)).max((-2, -1), keepdims=True, initial=0)
+            scale = (
+                abs(value).sum((-2, -1), keepdims=True) / len(value.T)
+                if "indefinite" in self.kind
+                else _outer(roots, roots)
+            )
+            gap = (abs(value - value.conj().mT) / scale).max((-2, -1), keepdims=True, initial=0)
+            if "correlation" in self.kind:
+                gap = np.maximum(gap, abs(roots**2 - 1).max(-1)[..., None, None])
         elif "simplex" in self.kind:
             gap = abs(_per_vector(_entry_sum(value)) - 1)
         elif "sphere" in self.kind:
@@ -63,7 +70,9 @@ class _Slot(_Axes):
         if not (near := (gap > _ROUNDING / 2) & (gap <= slack)).any():
             return value
         if self.symmetric:
-            return np.where(near, value / 2 + value.conj().mT / 2, value)
+            return np.where(
+                near, (value / 2 + value.conj().mT / 2) / (scale if "correlation" in self.kind else 1), value
+            )
         return np.where(near, _on_simplex(value) if "simplex" in self.kind else _on_sphere(value), value)
 
     def coordinates(self, real: Any, imaginary: Any, doubled: bool = False) -> Any:
@@ -72,24 +81,29 @@ class _Slot(_Axes):
         Each entry above the diagonal stands for two, so on one side of an inner product it is `doubled`.
         """
         if self.symmetric:
-            rows, columns = np.triu_indices(real.shape[-1])
+            rows, columns = np.triu_indices(real.shape[-1], self.hollow)
             weights = np.where(rows == columns, 1, 2) if doubled else 1
             real, imaginary = (part[..., rows, columns] * weights for part in (real, imaginary))
             imaginary = imaginary[..., rows != columns]
         elif self.rank != 1:
             real, imaginary = map(_unrolled if self.rank else _per_vector, (real, imaginary))
+        real = real[..., :-1] if self.pinned else real
         return np.concatenate([real, imaginary], -1) if self.complex else real
 
     def assembled(self, flat: Any, sizes: Mapping[str, int], doubled: bool) -> Any:
         """The inverse of `coordinates`. On a simplex they are changes, which the last entry makes up for."""
         shape, batch = self.shape(sizes), flat.shape[:-1]
+        if self.pinned:
+            flat = np.insert(
+                flat, shape[0] * (shape[0] + 1) // 2 - 1 if self.symmetric else math.prod(shape) - 1, 0, -1
+            )
         if self.symmetric:
-            rows, columns = np.triu_indices(shape[0])
+            rows, columns = np.triu_indices(shape[0], self.hollow)
             upper = flat[..., : len(rows)].astype(complex if self.complex else float)
             if self.complex:
                 upper.imag[..., rows != columns] = flat[..., len(rows) :]
             upper /= np.where(rows == columns, 1, 2) if doubled else 1
-            matrix = np.empty(batch + shape, upper.dtype)
+            matrix = np.zeros(batch + shape, upper.dtype)
             matrix[..., columns, rows], matrix[..., rows, columns] = upper.conj(), upper
             return matrix
         if "simplex" in self.kind:

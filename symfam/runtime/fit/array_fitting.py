@@ -12,6 +12,7 @@ import numpy as np
 from symfam.runtime.arguments.checks import _floats
 from symfam.runtime.arguments.shapes import _PIECE, _Bound, _bound, _measured, _Slot
 from symfam.runtime.fit.array_likelihood import _ArrayGeometry, _pseudo_inverse, _spectrum
+from symfam.runtime.fit.conventions import _oriented, _partial_errors
 from symfam.runtime.fit.observations import _bad_observation
 from symfam.runtime.fit.pickling import _Call, _Portable, _ThisModule
 from symfam.runtime.fit.results import Fit
@@ -31,6 +32,7 @@ class _ArrayModel(NamedTuple):
     A block that is a square of another is taken about that one's mean; `squares(*means)` is what it then lacks.
     `estimate` gives the parameters from such means, and `inverse` from eta, where there is a closed form. `check`
     says why parameters are not allowed. `statistics` gives T, if its means may be needed to more digits.
+    Where many parameters give one member, `conventional` is linear and picks one, and `freedom(*c)` of them count.
     """
 
     geometry: _ArrayGeometry
@@ -47,6 +49,8 @@ class _ArrayModel(NamedTuple):
     inverse: Callable[..., Any] | None = None
     relative_entropy: Callable[..., Any] | None = None
     statistics: Callable[..., Any] | None = None
+    conventional: Callable[..., Any] | None = None
+    freedom: Callable[..., Any] | None = None
 
     def __reduce__(self) -> Any:
         return getattr, (_ThisModule(), "_MODEL")
@@ -137,7 +141,12 @@ class ArraySummary(_Portable):
             model.check(*theta, *c.values)
         except ValueError as error:
             raise ValueError(f"No estimate was found: at the maximum of the likelihood, {error}") from None
-        return Fit(self, theta)
+        return Fit(self, theta if model.identifiable else self._chosen(theta))
+
+    def _chosen(self, theta: Sequence[Any]) -> list[Any]:
+        """Among the parameters that give the same member."""
+        model, c = self.model, self.constants.values
+        return _oriented(model.geometry, model.conventional(*theta, *c) if model.conventional else theta, c)
 
     def _require_identified(self) -> None:
         """A known matrix of too low a rank, such as a collinear design, leaves parameters that no data can tell."""
@@ -158,6 +167,8 @@ class ArraySummary(_Portable):
 
     @property
     def _freedom(self) -> int:
+        if self.model.freedom:
+            return round(self.model.freedom(*self.constants.values))
         layout = self.model.geometry.theta
         return layout.count(self.constants.sizes) - sum("sphere" in slot.kind for slot in layout.blocks)
 
@@ -184,6 +195,9 @@ class ArraySummary(_Portable):
         if (count := layout.count(member.sizes)) > _MOST_FOR_ERRORS:
             raise ValueError(f"Standard errors would take a matrix of {count} by {count} coordinates")
         information = _information(self.model.fisher_along, layout, member)
+        if not self.model.identifiable:
+            inverse = _pseudo_inverse(information)[0] / self.count
+            return _partial_errors(layout, member, self.count * information, inverse, self.model.conventional)
         if len(_spectrum(information)[1]) < self._freedom:
             return np.full_like(information, np.inf), [np.full(np.shape(value), np.inf) for value in theta]
         covariance = _pseudo_inverse(information)[0] / self.count
@@ -193,7 +207,7 @@ class ArraySummary(_Portable):
 
 def _is_interior(slot: _Slot, value: Any) -> bool:
     """An estimate within rounding of the edge of its domain is on it."""
-    if slot.symmetric:
+    if slot.symmetric and "indefinite" not in slot.kind:
         return bool((_diagonal_of(_cholesky(value)).real ** 2 > 1e-13 * _diagonal_of(value).real).all())
     return bool(np.isfinite(value).all() and ("simplex" not in slot.kind or (value[..., -1] > 1e-14).all()))
 

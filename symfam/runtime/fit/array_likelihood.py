@@ -10,6 +10,7 @@ import numpy as np
 from symfam.runtime.arguments.shapes import _Bound, _Layout, _Slot
 from symfam.runtime.fit.inverses import _not_a_mean
 from symfam.runtime.fit.newton import _maximize, _Maximum, _rank, _solve_definite
+from symfam.runtime.linalg.algebra import _on_sphere
 from symfam.runtime.linalg.derivatives import (
     _MOST_DENSE,
     _conjugate_gradients,
@@ -31,7 +32,7 @@ class _ArrayGeometry(NamedTuple):
 
     Those `along` a direction take its blocks first, and `start` takes a scale. `closed_ends` gives for each parameter
     the least and the greatest value that its entries may have, if any has such. A `careful` one keeps the Hessian's
-    digits.
+    digits. `own_search(geometry, mean, start)` stands in for `closest`.
     """
 
     eta: _Layout
@@ -49,10 +50,14 @@ class _ArrayGeometry(NamedTuple):
     start: Callable[..., Any]
     closed_ends: Callable[..., Any] | None = None
     careful: bool = False
+    own_search: Callable[..., Any] | None = None
 
     def some_member(self, c: _Bound) -> _Bound:
-        for scale in (1.0, 0.1, 10.0, 1e-2, 1e2, 1e-3, 1e3, 1e-5):
+        for scale in (1.0, 0.1, 10.0, 1e-2, 1e2, 1e-3, 1e3, 1e-5, -1.0):
             values = [*map(c.shaped, self.start(np.float64(scale), *c.values), self.theta.blocks), *c.values]
+            units = [k for k, slot in enumerate(self.theta.blocks) if "sphere" in slot.kind]
+            for k in units[1:]:  # Unit vectors that coincide may make eta singular.
+                values[k] = _on_sphere(values[k] * np.random.default_rng(k).normal(size=len(values[k])))
             if np.all(self.allowed(*values)):
                 return c._replace(values=values)
         raise ValueError("No member of the family was found from which to start the search")
@@ -98,6 +103,8 @@ class _ArrayGeometry(NamedTuple):
 
     def residual(self, mean: Any, low: Any, eta: Any, c: _Bound) -> Any:
         """mean + low - E[T], with more digits than floats would leave of it."""
+        if not isinstance(self.mean, _Accurate):
+            return mean - self.mu.joined(self.mean(*self.eta.split(eta, c.sizes), *c.values)) + low
         count, ranks = len(self.mu.blocks), self.mean.axes
 
         def gap(*values: Any) -> Any:
@@ -116,6 +123,8 @@ class _ArrayGeometry(NamedTuple):
 
         A `curved` family may have several maxima. It is climbed from scattered starts, until the highest recurs.
         """
+        if self.own_search:
+            return self.own_search(self, mean, start)
         slots, c = self.theta.blocks, start._replace(values=start.values[len(self.theta.blocks) :])
 
         ends = np.reshape(self.closed_ends(*c.values), (-1, 2)) if self.closed_ends else np.empty((0, 2))
@@ -127,6 +136,7 @@ class _ArrayGeometry(NamedTuple):
             theta = [
                 v + np.eye(v.shape[-1])[-1] if "simplex" in s.kind else v for s, v in zip(slots, theta, strict=True)
             ]
+            theta = [v + np.eye(len(v)) if s.hollow else v for s, v in zip(slots, theta, strict=True)]
             lengths = [np.linalg.norm(v) if "sphere" in s.kind else 1 for s, v in zip(slots, theta, strict=True)]
             return c._replace(values=[*map(np.divide, theta, lengths), *c.values]), lengths
 

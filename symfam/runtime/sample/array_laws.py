@@ -44,27 +44,37 @@ def _improper_normals(rng: Any, shape: tuple[int, ...], mean: Any, variance: Any
     return mean + (along + 1j * across) * np.exp(0.5j * np.angle(pseudo))
 
 
-def _bartlett(rng: Any, shape: tuple[int, ...], a: Any) -> Any:
+def _bartlett(rng: Any, shape: tuple[int, ...], a: Any, is_complex: bool = False) -> Any:
     """The triangular root of a standard Wishart matrix."""
     d = shape[-1]
-    lower = np.tril(rng.standard_normal(shape), -1) / np.sqrt(2)
-    squares = rng.standard_gamma(np.asarray(a)[..., None] - np.arange(d) / 2, shape[:-1])
+    lower = np.tril(_noise(rng, shape, is_complex), -1) / np.sqrt(2)
+    squares = rng.standard_gamma(np.asarray(a)[..., None] - np.arange(d) / (2 - is_complex), shape[:-1])
     lower[..., range(d), range(d)] = np.sqrt(np.maximum(squares, 5e-324))
     return lower
 
 
 def _wisharts(rng: Any, shape: tuple[int, ...], a: Any, colouring: Any) -> Any:
-    root = colouring @ _bartlett(rng, shape, a)
-    return root @ root.mT
+    root = colouring @ _bartlett(rng, shape, a, np.iscomplexobj(colouring))
+    return root @ root.conj().mT
+
+
+def _correlations(rng: Any, shape: tuple[int, ...], a: Any) -> Any:
+    root = _on_sphere(_bartlett(rng, shape, a))
+    return np.where(np.eye(shape[-1], dtype=bool), 1, root @ root.mT)
+
+
+def _symmetric_normals(rng: Any, shape: tuple[int, ...], mean: Any, precision: Any) -> Any:
+    noise = rng.standard_normal(shape)
+    return mean + (noise + noise.mT) / np.sqrt(4 * np.asarray(precision))[..., None, None]
 
 
 def _inverse_wisharts(rng: Any, shape: tuple[int, ...], a: Any, colouring: Any) -> Any:
     """The root is inverted, since the Wishart matrix itself may be singular in floats."""
-    lower = _bartlett(rng, shape, a)
+    lower = _bartlett(rng, shape, a, np.iscomplexobj(colouring))
     last, lower[..., -1, -1] = lower[..., -1, -1:].copy(), 1  # It alone can be tiny enough for an overflow.
     root = _triangular_inverse(lower) @ _lu_inverse(colouring)
     root[..., -1, :] /= last
-    return root.mT @ root
+    return root.conj().mT @ root
 
 
 def _log_gammas(rng: Any, shape: tuple[int, ...], a: Any) -> Any:

@@ -28,15 +28,21 @@ class _Slot(_Axes):
         parts = [real(value), real(-1j * value)] if self.complex else [value]
         if self.symmetric:
             weights = 2 - eye(value, value.shape[-1]) if doubled else 1
-            return _side_by_side(*(_upper(part * weights, skipped) for skipped, part in enumerate(parts)))
-        return _side_by_side(*((per_vector, real, unrolled)[self.rank](part) for part in parts))
+            parts = [_upper(part * weights, skipped) for skipped, part in enumerate(parts, self.hollow)]
+        else:
+            parts = [(per_vector, real, unrolled)[self.rank](part) for part in parts]
+        return _side_by_side(parts[0][..., :-1] if self.pinned else parts[0], *parts[1:])
 
     def assembled(self, flat: Any, sizes: Mapping[str, int], doubled: bool) -> Any:
         """The inverse of `coordinates`. On a simplex they are changes, which the last entry makes up for."""
         shape, batch = self.shape(sizes), flat.shape[:-1]
+        if self.pinned:
+            cut = (shape[0] * (shape[0] + 1) // 2 if self.symmetric else math.prod(shape)) - 1
+            flat = _side_by_side(flat[..., :cut], 0 * _arange(flat, 1), flat[..., cut:])
         if self.symmetric:
             size = shape[0]
-            matrix = flat[..., _upper_places(flat, size, 0)]
+            matrix = flat[..., _upper_places(flat, size, self.hollow)]
+            matrix = matrix * (1 - eye(flat, size)) if self.hollow else matrix
             if self.complex:
                 sides = xp.sign(_arange(flat, size) - _arange(flat, size)[:, None])
                 matrix = matrix + 1j * sides * flat[..., size * (size + 1) // 2 + _upper_places(flat, size, 1)]

@@ -14,7 +14,9 @@ from symfam.runtime.traced.arrays import (
     lu_inverse,
     matmul,
     matvec,
+    on_sphere,
     padded,
+    per_matrix,
     per_vector,
     real,
     softmax,
@@ -63,22 +65,34 @@ def _improper_normals(rng: _Stream, shape: Any, mean: Any, variance: Any, pseudo
     return mean + a * z + pseudo / (2 * a) * conj(z)
 
 
-def _bartlett(rng: _Stream, shape: Any, a: Any) -> Any:
+def _bartlett(rng: _Stream, shape: Any, a: Any, like: Any) -> Any:
     """The triangular root of a standard Wishart matrix."""
     size = shape[-1]
-    squares = rng.gamma(shape[:-1], per_vector(_number(rng.like, a)) - _arange(rng.like, size) / 2)
-    below = rng.normal(shape) * 0.5**0.5 * (triangle(rng.like, size) - eye(rng.like, size))
+    squares = rng.gamma(
+        shape[:-1], per_vector(_number(rng.like, a)) - _arange(rng.like, size) / (2 - _is_complex(like))
+    )
+    below = _noise(rng, shape, like) * 0.5**0.5 * (triangle(rng.like, size) - eye(rng.like, size))
     return below + diagonal_matrix(sqrt(_positive(squares)))
 
 
 def _wisharts(rng: _Stream, shape: Any, a: Any, colouring: Any) -> Any:
-    root = colouring @ _bartlett(rng, shape, a)
-    return root @ root.mT
+    root = colouring @ _bartlett(rng, shape, a, colouring)
+    return root @ conj(root).mT
+
+
+def _correlations(rng: _Stream, shape: Any, a: Any) -> Any:
+    root = on_sphere(_bartlett(rng, shape, a, rng.like))
+    return where(eye(root, shape[-1]) > 0, 1, root @ root.mT)
+
+
+def _symmetric_normals(rng: _Stream, shape: Any, mean: Any, precision: Any) -> Any:
+    noise = rng.normal(shape)
+    return mean + (noise + noise.mT) * per_matrix(_number(noise, 4 * precision)) ** -0.5
 
 
 def _inverse_wisharts(rng: _Stream, shape: Any, a: Any, colouring: Any) -> Any:
-    root = _triangular_inverse(_bartlett(rng, shape, a)) @ lu_inverse(colouring)
-    return root.mT @ root
+    root = _triangular_inverse(_bartlett(rng, shape, a, colouring)) @ lu_inverse(colouring)
+    return conj(root).mT @ root
 
 
 def _dirichlets(rng: _Stream, shape: Any, a: Any) -> Any:

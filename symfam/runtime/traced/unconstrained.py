@@ -14,6 +14,7 @@ from symfam.runtime.traced.arrays import (
     diagonal_of,
     eye,
     inner,
+    on_sphere,
     per_vector,
     real,
     softmax,
@@ -30,9 +31,11 @@ class _Freed(_Slot):
         return super().count(sizes) - ("sphere" in self.kind)
 
     def freed(self, value: Any, lower: Any, upper: Any) -> Any:
-        if self.symmetric:
+        if self.symmetric and "indefinite" not in self.kind:
             root = cholesky(value)
             diagonal = real(diagonal_of(root))
+            if self.hollow:
+                return self.coordinates((root / per_vector(diagonal)).mT)
             return self.coordinates(conj(root + diagonal_matrix(log(diagonal) - diagonal)).mT)
         if "simplex" in self.kind:
             logs = log(value[..., :-1]) - log(value[..., -1:])
@@ -51,9 +54,10 @@ class _Freed(_Slot):
             squared = inner(u, u)
             return self.assembled(appended(2 * u, 1 - squared) / per_vector(1 + squared), sizes, False)
         value = self.assembled(u, sizes, False)
-        if self.symmetric:
+        if self.symmetric and "indefinite" not in self.kind:
             size = value.shape[-1]
             root = value * (triangle(u, size) - eye(u, size)) + diagonal_matrix(exp(real(diagonal_of(value))))
+            root = on_sphere(root) if self.hollow else root
             return root @ conj(root).mT
         return value if lower is None and upper is None else _placed(value, lower, upper)[0]
 

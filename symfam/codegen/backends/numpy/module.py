@@ -17,6 +17,7 @@ from symfam.codegen.backends.numpy.sections import (
     estimators,
     integrals,
     likelihoods,
+    normalizers,
     pieces,
     public,
     samplers,
@@ -36,6 +37,7 @@ from symfam.templating import Folder
 # In the order in which they are printed. Of two sections with one name, the first that applies counts.
 _SECTIONS = (
     *public.SECTIONS,
+    *normalizers.SECTIONS,
     *checks.SECTIONS,
     *public.QUICK_FORMS,
     *array_draws.SECTIONS,

@@ -13,7 +13,7 @@ from importlib import resources
 PACKAGE = "symfam.runtime"
 _TRACED = ("arguments.dimensions", "linalg.elimination", "traced")
 _PARTS = {
-    "numpy": ("arguments", "precision", "linalg", "integrate", "sample", "fit"),
+    "numpy": ("arguments", "precision", "linalg", "integrate", "sample", "normalize", "fit"),
     "jax": ("frameworks.on_jax", *_TRACED),
     "numpyro": ("frameworks.on_jax", *_TRACED, "frameworks.on_numpyro"),
     "torch": ("frameworks.on_torch", *_TRACED),

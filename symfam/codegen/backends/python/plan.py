@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.matrix.domains import Simplex, Sphere
+from symfam.algebra.matrix.domains import Correlation, Simplex, Sphere, Symmetric
 from symfam.algebra.matrix.nodes import axes, facts_of, shape_of
 from symfam.algebra.matrix.rules import conj
 from symfam.codegen.backends.python import layout
@@ -34,12 +34,18 @@ class PythonPlan(Plan):
 
     def _slot(self, symbol: sp.Symbol, data: bool) -> str:
         domain = dict(self.density.space.entries).get(symbol)
+        block = dict(zip(self.natural, self.factorization.T, strict=True)).get(symbol)
+        idle = dict(self.factorization.constrained).get(block, 0)
         kinds = {
             "size": symbol in self.sizes,
             "complex": conj(symbol) != symbol,
             "symmetric": facts_of(symbol).self_adjoint,
             "simplex": isinstance(domain, Simplex),
             "sphere": isinstance(domain, Sphere),
+            "indefinite": isinstance(domain, Symmetric),
+            "correlation": isinstance(domain, Correlation),
+            "hollow": isinstance(domain, Correlation) or idle not in (0, 1),
+            "pinned": idle == 1,
             "data": data,
         }
         kind, own = " ".join(word for word, holds in kinds.items() if holds), axes(shape_of(symbol))

@@ -5,6 +5,8 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.matrix.conditions import Converges
+from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import Section
 
 
@@ -28,6 +30,11 @@ CONDITIONS = (
     ),
     formula_section(
         "_in_constant_space", lambda plan: plan.constants, lambda plan: plan.condition(plan.density.constants)
+    ),
+    Section(
+        "_in_natural_space",
+        source=lambda plan: f"def _in_natural_space(*_):\n    raise ValueError({layout.string(plan.refusal)})\n",
+        applies=lambda plan: isinstance(plan.derivation.natural_space, Converges),
     ),
     formula_section("_in_natural_space", lambda plan: plan.at_eta, lambda plan: plan.derivation.natural_space),
 )

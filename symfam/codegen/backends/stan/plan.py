@@ -10,7 +10,7 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Finite, Integers, Reals
-from symfam.algebra.matrix.domains import PositiveDefinite, Simplex, Sphere
+from symfam.algebra.matrix.domains import Correlation, PositiveDefinite, Simplex, Sphere, Symmetric
 from symfam.algebra.matrix.nodes import axes, shape_of
 from symfam.codegen.backends.python.constants import with_folded_constants
 from symfam.codegen.backends.stan.printer import Body, rank_of, wrapped
@@ -163,6 +163,10 @@ class StanPlan(Plan):
         domain = self.domains[symbol] if symbol in self.parameters else None
         if isinstance(domain, PositiveDefinite):
             return f"cov_matrix[{self.inline(domain.shape[0])}]"
+        if isinstance(domain, Correlation):
+            return f"corr_matrix[{self.inline(domain.shape[0])}]"
+        if isinstance(domain, Symmetric):
+            raise Undecided(f"Stan has no type for the symmetric parameter {symbol}. Use the functions alone.")
         if isinstance(domain, Simplex | Sphere):
             return (
                 "unit_vector" if isinstance(domain, Sphere) else ("simplex", "row_stochastic_matrix")[rank(symbol) - 1]

@@ -10,7 +10,7 @@ from symfam.algebra.evaluate.precision import precisely
 from symfam.codegen.backends.stan.laws import standard_law
 from symfam.codegen.backends.stan.plan import StanPlan
 from symfam.codegen.command import command_line, origin
-from symfam.errors import InputError
+from symfam.errors import InputError, Undecided
 from symfam.templating import Folder, environment
 
 
@@ -29,6 +29,8 @@ def _string(text: str) -> str:
 @precisely
 def render_stan(moments: Any, name: str = "family", program: bool = False, templates: Folder = None) -> str:
     plan, templating = StanPlan(moments, name), environment(templates)
+    if program and plan.shaped and not plan.closed_form:
+        raise Undecided(f"A has no closed form, so there is no Stan program. Its functions have {name}_log_kernel.")
     templating.filters.update(comment=_comment, string_literal=_string)
     options = ["--backend", "stan", *["--program"] * program, *["--function", name] * (name != "family")]
     try:

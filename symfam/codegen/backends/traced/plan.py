@@ -27,6 +27,7 @@ _INTEGRALS = (
     *("logpdf", "mean", "variance", "skewness", "kurtosis", "entropy", "fisher", "kl"),
     *("log_partition", "mean_T", "cov_T", "logpdf_natural", "kl_natural"),
 )
+_ALONG = ("fisher_along", "covariance_along")
 # These underflow or overflow at ordinary parameters in float32.
 _NARROW = frozenset({"erf", "erfc", "ive", "kve", "gamma"})
 # Derivatives of these cancel at large parameters, where a cumulant under a quadrature rule does not.
@@ -74,7 +75,7 @@ class TracedPlan(PythonPlan):
                 self._closed[name] = None
                 if self.shaped or name not in _INTEGRALS:
                     self.missing[name] = str(doubt)
-            if not self._closed[name] and name in _INTEGRALS and self.obstacle:
+            if not self._closed[name] and name in (*_INTEGRALS, *_ALONG) and self.obstacle:
                 self.missing.setdefault(name, self.obstacle)
         return self._closed[name]
 
@@ -118,9 +119,10 @@ class TracedPlan(PythonPlan):
 
     @cached_property
     def obstacle(self) -> str | None:
-        """Why quadrature cannot serve this family, if it is one of scalars."""
+        """Why what has no closed form cannot be computed, if it cannot."""
         if self.shaped:
-            return None
+            computed = f"A has no closed form, and only the NumPy module computes it. {self.without_A}"
+            return None if self.closed_form else computed if self.derivation.reduction else self.refusal
         support = self.factorization.support
         finite = [len(domain.values) for _, domain in support.entries if isinstance(domain, Finite)]
         if len(support.entries) - len(finite) > _MOST_INTEGRALS or sp.prod(finite) > _MOST_OUTCOMES:

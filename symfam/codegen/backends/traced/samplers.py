@@ -69,6 +69,8 @@ def _scalars(plan: TracedPlan) -> str:
 
 
 def _arrays(plan: TracedPlan) -> str:
+    if plan.obstacle:
+        raise Undecided(plan.obstacle)
     links = plan.derivation.chain
     order, lines, parts = [link.variable for link in links], [], []
     for k, link in enumerate(links):

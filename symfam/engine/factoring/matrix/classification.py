@@ -12,17 +12,20 @@ import sympy as sp
 from symfam.algebra.claims import presume, tentatively
 from symfam.algebra.domains import Integers, Space
 from symfam.algebra.matrix.bilinear import block_size, paired
-from symfam.algebra.matrix.domains import dimensions, free_coordinates
+from symfam.algebra.matrix.domains import dimensions
 from symfam.algebra.matrix.expansion import simplified
-from symfam.algebra.matrix.nodes import LogDet, is_matrix, is_square
+from symfam.algebra.matrix.nodes import LogDet, Prod, is_matrix, is_square
 from symfam.algebra.matrix.numeric import scalar, size
 from symfam.algebra.matrix.resizing import resized, stand_ins
+from symfam.algebra.matrix.signs import POSITIVE, has_signs
 from symfam.algebra.matrix.single_entry import array_exponential
 from symfam.algebra.steps import Statement, Step, say
 from symfam.engine.factoring import classify
+from symfam.engine.factoring.matrix.axes import axial_form
+from symfam.engine.factoring.matrix.conventions import conventions
 from symfam.engine.factoring.matrix.evidence import is_plain_in_sizes
 from symfam.engine.factoring.matrix.independence import are_independent
-from symfam.engine.factoring.matrix.inverses import proved_rank
+from symfam.engine.factoring.matrix.inverses import proved_rank, rank_about_an_axis
 from symfam.engine.factoring.matrix.ranks import is_identity, order_and_rank
 from symfam.engine.factoring.matrix.separation import Separation, logarithm, separate
 from symfam.engine.factoring.matrix.slices import scalar_slice
@@ -59,7 +62,7 @@ def _classified(density: Density, establish: Callable[[Statement], None]) -> Cla
     parameters = frozenset(density.parameters.symbols)
     if moving := parameters & density.variables.free_symbols:
         return _support_varies(density, moving)
-    if any(cases.has(*density.variables.symbols) for cases in density.expression.atoms(sp.Piecewise, sp.Heaviside)):
+    if _is_in_cases(density):
         raise Undecided("An array density cannot be written in cases. State its support in the domains.")
     trials = generic_trials(density)
     require_valid(density, trials)
@@ -89,14 +92,28 @@ def _classified(density: Density, establish: Callable[[Statement], None]) -> Cla
     return Classification(density, factorization.kind, reason, factorization, steps=steps, order=order)
 
 
+def _is_in_cases(density: Density) -> bool:
+    """Whether the variables enter a `Piecewise`, or a step that may make the density vanish."""
+    variables = density.variables.symbols
+
+    def cuts(part: sp.Expr) -> bool:
+        if part.is_Mul or part.is_Pow or isinstance(part, Prod):
+            return any(map(cuts, part.args[:1] if part.is_Pow else part.args))
+        steps = (step for step in part.atoms(sp.Heaviside, sp.KroneckerDelta) if step.has(*variables))
+        return (
+            not isinstance(part, sp.exp) and any(True for _ in steps) and not has_signs(part, POSITIVE, density.space)
+        )
+
+    return any(cases.has(*variables) for cases in density.expression.atoms(sp.Piecewise)) or cuts(density.expression)
+
+
 def _minimal(density: Density, found: Separation, trials: list[Trial], steps: tuple[Step, ...]) -> Factorization:
     """The factorization, if its blocks have no relation left."""
     symbols = density.variables.symbols
     T = sorted(found.blocks, key=lambda t: (not t.has(symbols[0]), t.has(LogDet), is_matrix(t), _plainness(t)))
     eta = [found.blocks[statistic] for statistic in T]
-    sizes = [block_size(statistic) - found.idle.get(statistic, 0) for statistic in T]
-    order = sp.Add(*sizes)
-    rank, assumed = _rank_and_sizes(T, eta, order, bool(found.idle), trials)
+    order = sp.Add(*(block_size(t) - found.idle.get(t, 0) - found.masked.get(t, 0) for t in T))
+    rank, assumed = _rank_and_sizes(T, eta, order, found, trials)
     return Factorization(
         density=density,
         support=density.variables,
@@ -109,12 +126,13 @@ def _minimal(density: Density, found: Separation, trials: list[Trial], steps: tu
         relations=tuple(found.relations),
         steps=steps,
         constrained=tuple(found.idle.items()),
+        masked=tuple(found.masked.items()),
         assumed=assumed,
     )
 
 
 def _rank_and_sizes(
-    T: list[sp.Expr], eta: list[sp.Expr], order: sp.Expr, constrained: bool, trials: list[Trial]
+    T: list[sp.Expr], eta: list[sp.Expr], order: sp.Expr, found: Separation, trials: list[Trial]
 ) -> tuple[sp.Expr, sp.Basic]:
     """The dimension of eta(Theta), and the sizes for which the blocks are minimal: proved, or else put on record."""
     density = trials[0].density
@@ -123,12 +141,19 @@ def _rank_and_sizes(
             f"The family is exponential, with statistics {', '.join(map(str, T))}, "
             "but its order may change at sizes beyond the small ones that can be tried."
         )
-    independent = not constrained and are_independent(T, density.variables)
-    rank = tentatively(lambda: proved_rank(eta, order, trials)) if T and not constrained else None
+    independent = are_independent(T, density.variables, found.idle)
+    axial = axial_form(density, logarithm(density)) if found.idle else None
+    rank = axial and rank_about_an_axis(axial, density)
+    spanning = rank is not None
+    if T and rank is None and not found.masked:
+        rank = tentatively(lambda: proved_rank(eta, order, trials, bool(found.idle)))
     full = rank is not None and sp.expand(rank - order) == 0
-    if independent and rank is not None and (full or are_independent(eta, density.parameters)):
+    if independent and rank is not None and (full or spanning or are_independent(eta, density.parameters)):
         return rank, _tall(density) if sp.Tuple(*T).has(*filter(is_matrix, density.constants.symbols)) else sp.true
-    measured, assumed = _measured(T, eta, order, trials)
+    try:
+        measured, assumed = _measured(T, eta, order, trials)
+    except Undecided:  # A size of 2 may be a special case, as for a chain of only one step.
+        measured, assumed = _measured(T, eta, order, generic_trials(density, least=3))
     claims = []
     if T and not (independent and measured == order):
         claims.append(say("the blocks have no affine relation at any large size"))
@@ -156,7 +181,7 @@ def _measured(T: list[sp.Expr], eta: list[sp.Expr], order: sp.Expr, trials: list
         raise Undecided(f"The family is exponential of order {order}; it is of full rank at some sizes only.")
     if fills.pop():
         return order, assumed
-    count = free_coordinates(density.parameters)
+    count = conventions(eta, density.parameters).free
     spare = {size(count, trials[k].constants) - measured[k][1] for k in kept}
     return count - spare.pop() if len(spare) == 1 else sp.Min(count, order - 1, evaluate=False), assumed
 

@@ -67,12 +67,12 @@ def _covering(expr: sp.Basic, density: Density) -> Iterator[Point]:
     count = len(dimensions(density.space))
     generic = generic_trials(density)
     further = trials_at(density, [[size] * count for size in (3, *_FURTHER_SIZES)])
-    allowed = (t for t in further if all(_allows(density.constants, t, d) for d in dimensions(density.space)))
+    allowed = (t for t in further if all(allows(density.constants, t, d) for d in dimensions(density.space)))
     yield from (at_features(expr, trial) for trial in generic)
     yield from (at_features(sp.Tuple(), trial) for trial in allowed)
 
 
-def _allows(constants: Space, trial: Trial, size: sp.Symbol) -> bool:
+def allows(constants: Space, trial: Trial, size: sp.Symbol) -> bool:
     plain = sp.Dummy()
     return bool(scalar(constants[size].contains(plain), trial.constants | {plain: trial.constants[size]}))
 

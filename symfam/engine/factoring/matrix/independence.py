@@ -7,7 +7,7 @@ they differ in their degrees, since a relation must survive when each symbol is 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import sympy as sp
@@ -16,7 +16,17 @@ from flint import arb
 from symfam.algebra.domains import Finite, Integers, Reals, Space
 from symfam.algebra.evaluate.balls import Balls, compiled
 from symfam.algebra.matrix.bilinear import block_size
-from symfam.algebra.matrix.domains import ArrayDomain, Complex, Counts, Entrywise, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.matrix.domains import (
+    ArrayDomain,
+    Complex,
+    Correlation,
+    Counts,
+    Entrywise,
+    PositiveDefinite,
+    Simplex,
+    Sphere,
+    Symmetric,
+)
 from symfam.algebra.matrix.expansion import simplified, terms
 from symfam.algebra.matrix.nodes import (
     Dot,
@@ -32,7 +42,7 @@ from symfam.algebra.matrix.nodes import (
     is_scalar,
     is_square,
 )
-from symfam.algebra.matrix.rules import adjoint, conj, dot, head, is_complex, last, split, transposed
+from symfam.algebra.matrix.rules import adjoint, conj, dot, head, is_complex, last, outer, split, transposed
 from symfam.algebra.matrix.single_entry import Shadow
 from symfam.algebra.matrix.stick_breaking import sticks
 from symfam.algebra.regions.region import Region
@@ -42,10 +52,10 @@ from symfam.errors import Undecided
 Degrees = frozenset[tuple[sp.Expr, sp.Expr]]
 
 
-def are_independent(blocks: Sequence[sp.Expr], space: Space) -> bool:
+def are_independent(blocks: Sequence[sp.Expr], space: Space, constrained: Collection[sp.Expr] = ()) -> bool:
     """Whether it is proved that all the coordinates which their symmetries leave are affinely independent.
 
-    A known matrix is taken to have independent columns.
+    A known matrix is taken to have independent columns. Of a `constrained` block, the constant part is left out.
     """
     own = set(space.symbols)
     if space.condition is not sp.true or space.free_symbols & own:
@@ -56,7 +66,8 @@ def are_independent(blocks: Sequence[sp.Expr], space: Space) -> bool:
     )
     for group in ([bare[k] for k in group] for group in groups):
         part = space.only(sp.Tuple(*group).free_symbols)
-        if not part.entries or not any(rule(group, part) for rule in (_on_a_surface, _by_degrees, _by_entries)):
+        rules = (_of_low_degree,) if set(group) & set(constrained) else (_on_a_surface, _by_degrees, _by_entries)
+        if not part.entries or not any(rule(group, part) for rule in rules):
             return False
     return True
 
@@ -71,12 +82,29 @@ def _bare(block: sp.Expr, own: set[sp.Symbol]) -> sp.Expr:
     return moving[0].as_coeff_Mul()[1] if len(moving) == 1 else block
 
 
+def _of_low_degree(blocks: Sequence[sp.Expr], space: Space) -> bool:
+    """x and x x* on a sphere, where they are spherical harmonics; or where each entry has two values, so that
+    products of distinct entries are independent. Or a correlation matrix, whose entries fill an open set."""
+    x, domain = space.entries[0]
+    if isinstance(domain, Sphere | Correlation):
+        known = {x, outer(x, x) if isinstance(domain, Sphere) else LogDet(x)}
+    elif all(isinstance(d, Entrywise) and d.discrete and is_column(s) for s, d in space.entries):
+        known = {*space.symbols, *(outer(a, b) for a in space.symbols for b in space.symbols)}
+        if len({frozenset((*block.free_symbols, is_column(block))) for block in blocks}) < len(blocks):
+            return False
+    else:
+        return False
+    return len(set(blocks)) == len(blocks) and set(blocks) <= known
+
+
 def _on_a_surface(blocks: Sequence[sp.Expr], space: Space) -> bool:
     """The coordinates of the sphere, of the simplex and of counts, and their logarithms."""
     x, domain = space.entries[0]
     known: list[set[sp.Expr]] = [{x}] if isinstance(domain, Sphere) else []
     if isinstance(domain, Simplex | Counts) and is_column(x):
         known.append({head(x)})
+    if isinstance(domain, Correlation):
+        known.append({LogDet(x)})
     if isinstance(domain, Simplex):
         known.append({sp.log(x)})
     if isinstance(domain, Simplex) and is_column(x):
@@ -125,12 +153,16 @@ def _by_degrees(blocks: Sequence[sp.Expr], space: Space) -> bool:
         # What is linear in x and vanishes on a grid vanishes everywhere.
         linear = (dict(_degrees(block, own) or ()).get(x) == 1 for block in blocks if block.has(x))
         grid = isinstance(entry, Integers | Finite) and len(set(entry.bounds)) > 1 and all(linear)
-        if not (grid or isinstance(entry, Reals | Complex | PositiveDefinite)):
+        if not (grid or isinstance(entry, Reals | Complex | PositiveDefinite | Symmetric)):
             return False
     for block in blocks:
         if isinstance(block, sp.log | LogDet) and len(_in(block, own)) == 1:
             inner = block.args[0]
-            if is_complex(inner) or not _degrees(inner, own) or not (inner in own or is_scalar(inner)):
+            if (
+                (is_complex(inner) and not is_definite(inner))
+                or not _degrees(inner, own)
+                or not (inner in own or is_scalar(inner))
+            ):
                 return False
             grades.append(_in(block, own).pop())
             continue

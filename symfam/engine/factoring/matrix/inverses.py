@@ -20,9 +20,12 @@ from symfam.algebra.matrix.single_entry import KINKS
 from symfam.algebra.matrix.solving import Equation, Solution, entrywise_solution, solutions
 from symfam.algebra.matrix.special import Special
 from symfam.algebra.regions.region import Region
+from symfam.engine.factoring.matrix.axes import Axial
+from symfam.engine.factoring.matrix.conventions import conventional_inverse, conventions
 from symfam.engine.factoring.matrix.evidence import agree, members_with
 from symfam.engine.factoring.matrix.independence import certain_rank, witnesses
 from symfam.engine.factoring.matrix.trials import Trial
+from symfam.records.density import Density
 
 _CANDIDATES = 6
 
@@ -67,7 +70,7 @@ def is_defined_everywhere(found: Solution, rule: Solution, space: Space) -> bool
     return all(map(is_regular, _divisors(found)))
 
 
-def proved_rank(eta: Sequence[sp.Expr], order: sp.Expr, trials: Sequence[Trial]) -> sp.Expr | None:
+def proved_rank(eta: Sequence[sp.Expr], order: sp.Expr, trials: Sequence[Trial], constrained: bool) -> sp.Expr | None:
     """The dimension of eta(Theta) at every size, if it is shown to be as large as the parameters or the order allow."""
     density = trials[0].density
     parameters = density.parameters
@@ -79,12 +82,26 @@ def proved_rank(eta: Sequence[sp.Expr], order: sp.Expr, trials: Sequence[Trial])
     rule = {like(f"_natural{k}", value): value for k, value in enumerate(eta)}
     equations = [(value, symbol) for symbol, value in rule.items()]
     # With parameters to spare, one of them is held fixed.
-    for count in (len(parameters.entries), len(parameters.entries) - 1):
+    for count in () if constrained else (len(parameters.entries), len(parameters.entries) - 1):
         for part in map(parameters.only, combinations(parameters.symbols, count)):
             wanted = part == parameters or sp.expand(free_coordinates(part) - order) == 0
             if wanted and checked_solution(equations, part.symbols, rule, trials):
                 return free_coordinates(part)
-    return None
+    narrowed = conventions(eta, parameters)
+    return narrowed.free if conventional_inverse(eta, [*rule], narrowed, trials) else None
+
+
+def rank_about_an_axis(form: Axial, density: Density) -> sp.Expr | None:
+    """Turning the axis moves eta, apart from how the two weights do, and the turned values span each block.
+
+    On a circle that may fill the blocks, so there the rank is left to the measurement.
+    """
+    scalars = density.parameters.only(set(density.parameters.symbols) - {form.axis})
+    weights = [weight for weight in (form.linear, form.quadratic) if weight != 0]
+    if form.axis.shape[0] == 2 or any(domain.discrete for _, domain in scalars.entries) or not scalars.entries:
+        return None
+    found = _rank_in_scalars(weights, density.constants + scalars, scalars)
+    return form.axis.shape[0] - 1 + found if found == min(len(weights), len(scalars.entries)) else None
 
 
 def _rank_in_scalars(eta: Sequence[sp.Expr], space: Space, parameters: Space) -> int | None:

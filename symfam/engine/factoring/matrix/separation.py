@@ -7,23 +7,25 @@ from dataclasses import dataclass, field
 import sympy as sp
 
 from symfam.algebra.domains import Finite, Integers, Space
-from symfam.algebra.matrix.bilinear import Blocks, Sides, fold_block, paired, symmetries
-from symfam.algebra.matrix.domains import Counts, Entrywise, Sphere
+from symfam.algebra.matrix.bilinear import Blocks, Sides, block_size, fold_block, paired, symmetries
+from symfam.algebra.matrix.domains import Counts, Entrywise
 from symfam.algebra.matrix.expansion import expand, simplified, terms
 from symfam.algebra.matrix.nodes import (
     ONE,
+    Dot,
     Node,
+    Ones,
     Total,
     Vec,
-    facts_of,
     is_column,
+    is_matrix,
     is_scalar,
     shape_of,
 )
 from symfam.algebra.matrix.rules import (
-    conj,
     diag,
     diagonal,
+    dot,
     fill,
     head,
     inner,
@@ -38,6 +40,7 @@ from symfam.algebra.matrix.single_entry import Shadow, split_array_log
 from symfam.algebra.matrix.stick_breaking import sticks
 from symfam.algebra.rewrite.forms import linear_form
 from symfam.algebra.rewrite.forms import total as form_total
+from symfam.engine.factoring.matrix.constraints import constant_part, is_one_hot, unmasked
 from symfam.engine.factoring.matrix.validity import radicands, signed_factors
 from symfam.records.density import Density
 from symfam.records.factorization import Relation
@@ -61,14 +64,28 @@ def two_values(domain: object) -> tuple[sp.Expr, ...] | None:
     return entry.bounds if entry is not None and paired_up and len(entry.bounds) == 2 else None
 
 
+def _log_of_picked(expr: sp.Expr, variables: Space, barred: bool = False) -> sp.Expr:
+    """A single count picks one entry, so log(x . w) is x . log(w); and likewise for each row of counts."""
+    if isinstance(expr, sp.Abs):
+        return _log_of_picked(expr.args[0], variables, barred=True)
+    if isinstance(expr, Dot) and not is_scalar(expr):
+        for cut in range(1, len(expr.args)):
+            if is_one_hot(picker := dot(*expr.args[:cut]), variables) and is_matrix(picker):
+                return dot(picker, _log_of_picked(dot(*expr.args[cut:]), variables, barred))
+    by_rows = isinstance(expr, Dot) and len(expr.args) == 2 and isinstance(expr.args[1], Ones) and is_column(expr)
+    if by_rows or (type(expr) is Total and is_column(expr.args[0])):
+        for picker in expr.args[0].args if expr.args[0].is_Mul else ():
+            if is_one_hot(picker, variables):
+                picked = picker * _log_of_picked(expr.args[0] / picker, variables, barred)
+                return dot(picked, expr.args[1]) if by_rows else total(picked)
+    return sp.log(sp.Abs(expr) if barred else expr)
+
+
 def on_support(expr: sp.Expr, variables: Space) -> sp.Expr:
     """Any function of an entry with two values is affine in it."""
     for x, domain in variables.entries:
         if isinstance(domain, Counts) and domain.total == 1:
-            # A single count picks one entry, so log(x . w) is x . log(w).
-            picks = (log for log in expr.atoms(sp.log) if type(log.args[0]) is Total and x in log.args[0].args[0].args)
-            weights = {log: log.args[0].args[0] / x for log in picks if log.args[0].args[0].is_Mul}
-            expr = substitute(expr, {log: total(x * sp.log(w)) for log, w in weights.items() if not w.has(x)})
+            expr = substitute(expr, {log: _log_of_picked(log.args[0], variables) for log in expr.atoms(sp.log)})
         if values := two_values(domain):
             a, b = values
             rule = {}
@@ -94,6 +111,8 @@ class Separation:
     relations: list[Relation] = field(default_factory=list)
     idle: dict[sp.Expr, sp.Expr] = field(default_factory=dict)
     """How many coordinates of a statistic the support holds constant."""
+    masked: dict[sp.Expr, sp.Expr] = field(default_factory=dict)
+    """How many others a known mask switches off."""
 
 
 def separate(log_density: sp.Expr, density: Density, parameters: frozenset[sp.Symbol]) -> Separation:
@@ -116,6 +135,7 @@ def separate(log_density: sp.Expr, density: Density, parameters: frozenset[sp.Sy
         _use_known_sums(found, sides)
         _fold_coefficients(found, sides)
         _match_symmetries(found)
+        _use_masks(found, density)
     found.log_h = simplified(substitute(found.log_h + paired(fixed), back))
     found.blocks = {substitute(statistic, back): coefficient for statistic, coefficient in found.blocks.items()}
     return found
@@ -157,12 +177,10 @@ def _fold_statistics(found: Separation, fixed: Blocks, sides: Sides) -> None:
 
 
 def _use_constraints(found: Separation, density: Density, sides: Sides) -> None:
+    """What the support holds constant in a statistic is dropped, or else its coefficient is moved to zero."""
     blocks = found.blocks
     for x, domain in density.variables.entries:
         square = outer(x, x) if is_column(x) else None
-        if square in blocks and isinstance(domain, Sphere):
-            found.idle[square] = ONE
-            found.relations.append(Relation("statistics", Total(x * conj(x)), ONE))
         if square in blocks and isinstance(domain, Entrywise) and (values := two_values(domain)):
             a, b = values
             on_diagonal = diagonal(blocks[square])
@@ -175,11 +193,14 @@ def _use_constraints(found: Separation, density: Density, sides: Sides) -> None:
         if square in blocks and isinstance(domain, Counts) and domain.total == 1:
             blocks[x] = simplified(blocks.get(x, 0) + diagonal(blocks.pop(square)))
             found.relations.append(Relation("statistics", square, diag(x)))
-        if x in blocks and is_column(x) and (known := facts_of(x).total) is not None:
-            coefficient = blocks.pop(x)
-            blocks[head(x)] = simplified(head(coefficient) - last(coefficient))
-            _add_still(found, known * last(coefficient), sides)
-            found.relations.append(Relation("statistics", last(x), known - Total(head(x))))
+    for statistic in [each for each in blocks if not (is_scalar(each) or each in found.idle or each.has(Vec))]:
+        if held := constant_part(statistic, blocks[statistic], density.variables, sides):
+            del blocks[statistic]
+            if held.coefficient != 0:
+                blocks[held.statistic] = held.coefficient
+                found.idle |= {held.statistic: held.idle} if held.idle != 0 else {}
+            _add_still(found, held.still, sides)
+            found.relations.append(held.relation)
 
 
 def _use_known_sums(found: Separation, sides: Sides) -> None:
@@ -232,3 +253,13 @@ def _match_symmetries(found: Separation) -> None:
         for symmetry in symmetries(found.blocks[statistic]):
             kept = kept if symmetry in symmetries(kept) else (kept + symmetry(kept)) / 2
         found.blocks[kept] = found.blocks.pop(statistic)
+        if statistic in found.idle:
+            found.idle[kept] = found.idle.pop(statistic)
+
+
+def _use_masks(found: Separation, density: Density) -> None:
+    """A coordinate whose coefficient a known mask holds at zero does not count."""
+    for statistic, coefficient in found.blocks.items():
+        hollow = found.idle.get(statistic) == shape_of(statistic)[0]
+        if (live := unmasked(statistic, coefficient, hollow, density.constants)) is not None:
+            found.masked[statistic] = block_size(statistic) - found.idle.get(statistic, 0) - live

@@ -15,11 +15,13 @@ from symfam.algebra.domains import Domain, Integers, Reals, Space, symbol_on
 from symfam.algebra.matrix.domains import (
     ArrayDomain,
     Complex,
+    Correlation,
     Counts,
     Entrywise,
     PositiveDefinite,
     Simplex,
     Sphere,
+    Symmetric,
     dimensions,
 )
 from symfam.algebra.matrix.explicit import Matrix, explicit
@@ -65,7 +67,9 @@ def _line(domain: Any) -> Domain:
             return Reals(-sp.pi, sp.pi)
         case PositiveDefinite():
             return Reals(sp.S.Zero)
-    return Reals() if isinstance(domain, Complex) else domain
+        case Correlation():
+            return Reals(-sp.S.One, sp.S.One)
+    return Reals() if isinstance(domain, Complex | Symmetric) else domain
 
 
 def _member(domain: Any, t: sp.Expr) -> Any:
@@ -78,9 +82,13 @@ def _member(domain: Any, t: sp.Expr) -> Any:
             vector = [t, *[(1 - t) / (length - 1)] * (length - 1)]
             return Matrix(rows, columns, vector + [sp.Rational(1, length)] * (rows * columns - length))
         case Counts():
-            return Matrix([t, domain.total - t, *[0] * (rows - 2)])
+            length = rows if columns == 1 else columns
+            others = [domain.total, *[0] * (length - 1)] * (rows * columns // length - 1)
+            return Matrix(rows, columns, [t, domain.total - t, *[0] * (length - 2), *others])
+        case Correlation():
+            return Matrix(rows, rows, lambda i, j: t if i + j == 1 else int(i == j))
         case Sphere():
             return Matrix([sp.cos(t), sp.sin(t), *[0] * (rows - 2)])
-        case PositiveDefinite():
+        case PositiveDefinite() | Symmetric():
             return Matrix(sp.diag(t, *[1] * (rows - 1)))
     return Matrix(rows, columns, [t, *(_line(domain).simple_point(k % 3) for k in range(1, rows * columns))])

@@ -10,7 +10,7 @@ import numpy as np
 
 from symfam.algebra.domains import Space
 from symfam.algebra.matrix.charts import Point, constants_at, place, take, total_width, width
-from symfam.algebra.matrix.domains import PositiveDefinite, dimensions
+from symfam.algebra.matrix.domains import Correlation, PositiveDefinite, Symmetric, dimensions
 from symfam.algebra.matrix.nodes import ArraySymbol
 from symfam.algebra.matrix.numeric import log_and_sign, scalar
 from symfam.errors import InvalidDensity, Undecided
@@ -37,7 +37,7 @@ class Trial:
         """Chart coordinates of up to `count` points of the space."""
         # A wide spread would leave a definite matrix too ill-conditioned for checks in floats.
         spreads = [
-            min(spread, _SPREAD) if isinstance(domain, PositiveDefinite) else spread
+            min(spread, _SPREAD) if isinstance(domain, PositiveDefinite | Correlation | Symmetric) else spread
             for _, domain in space.entries
             for _ in range(width(domain, self.constants))
         ]
@@ -97,10 +97,10 @@ def trials_at(
     raise Undecided("The arrays have no entries at the small sizes where results are checked.")
 
 
-def generic_trials(density: Density) -> list[Trial]:
+def generic_trials(density: Density, least: int = 2) -> list[Trial]:
     """Sizes that are large enough not to be special cases, with each in turn the largest."""
     count = len(dimensions(density.space))
-    lopsided = [[5 if i == k else 2 + (i > k and count > 2) for i in range(count)] for k in range(count)]
+    lopsided = [[5 if i == k else least + (i > k and count > 2) for i in range(count)] for k in range(count)]
     return trials_at(density, [[3] * count, *lopsided])
 
 

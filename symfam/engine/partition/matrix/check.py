@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 import numpy as np
 import sympy as sp
@@ -16,9 +17,11 @@ from symfam.algebra.domains import Space
 from symfam.algebra.matrix.charts import Point, place, take, total_width
 from symfam.algebra.matrix.domains import dimensions
 from symfam.algebra.matrix.numeric import evaluate, scalar
+from symfam.engine.factoring.matrix.evidence import allows
 from symfam.engine.factoring.matrix.ranks import flat
 from symfam.engine.factoring.matrix.trials import Trial, smallest_trials
 from symfam.errors import Undecided
+from symfam.records.density import Density
 from symfam.records.factorization import Factorization
 
 _FREEDOM = 5
@@ -50,6 +53,24 @@ def check_integral(
         points = _natural_points(factorization, natural, inside, trial)
         if points and not any(_agrees_closely(kernel, factorization.support, A, point) for point in points):
             raise Undecided(f"The formula for A is off in numerical integration by the trapezoid rule at {trial}.")
+
+
+def has_other_mass(log_density: sp.Expr, family: Density) -> bool:
+    """Whether the integral of the density is far from one at some member, by ten errors of importance sampling."""
+    sizes = dimensions(family.space)
+    trials = [trial for trial in smallest_trials(family, _COUNT) if all(trial.constants[d] >= 2 for d in sizes)]
+    allowed = (t for t in trials if all(allows(family.constants, t, d) for d in sizes))
+    for trial in islice(allowed, 1):
+        members = place(family.parameters, trial.parameter_coordinates(2), trial.constants)[0]
+        for row in range(2):
+            logs = weighted_sample(log_density, family.variables, take(members, row))[1]
+            if not np.isfinite(top := logs.max()):
+                continue
+            weights = np.exp(logs - top)
+            error = weights.std() / weights.mean() / math.sqrt(len(weights))
+            if error < _LARGEST_ERROR and abs(top + math.log(weights.mean())) > 10 * error + _LARGEST_ERROR:
+                return True
+    return False
 
 
 def _agrees_closely(kernel: sp.Expr, space: Space, A: sp.Expr, point: Point) -> bool:

@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
+from functools import lru_cache
 from itertools import starmap
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symfam.algebra.claims import presume, recording
+from symfam.algebra.claims import presume, recording, tentatively
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.matrix.bilinear import Sides, canonical
 from symfam.algebra.matrix.conditions import Above, AtLeast
 from symfam.algebra.matrix.domains import ArrayDomain, Entrywise
 from symfam.algebra.matrix.expansion import expand, simplified, terms
-from symfam.algebra.matrix.nodes import Node, is_scalar, shape_of
+from symfam.algebra.matrix.nodes import ArraySymbol, Node, is_scalar, shape_of
 from symfam.algebra.matrix.rules import fill, substitute, total, without_ones
 from symfam.algebra.matrix.single_entry import Shadow
 from symfam.algebra.steps import Statement, say
 from symfam.engine.factoring import classify
 from symfam.engine.partition import ScalarMoments, partition
 from symfam.engine.partition.matrix.table import Elimination, Integrand, positive
-from symfam.errors import Undecided
 from symfam.records.density import Density
-from symfam.records.derivation import EntryLaw
+from symfam.records.derivation import Derivation, EntryLaw
 
 
-def by_entries(integrand: Integrand, constants: frozenset[sp.Symbol]) -> Elimination | None:
+def entry_weights(integrand: Integrand, constants: frozenset[sp.Symbol]) -> dict[sp.Expr, sp.Expr] | None:
+    """The coefficient of each function of one entry, if the kernel is a sum of such terms."""
     x, domain = integrand.x, integrand.domain
     if isinstance(domain, ArrayDomain) and not isinstance(domain, Entrywise):
         return None
@@ -38,33 +40,57 @@ def by_entries(integrand: Integrand, constants: frozenset[sp.Symbol]) -> Elimina
         if reading is None:
             return None
         weights[reading[0]] = weights.get(reading[0], 0) + reading[1]
-    rest = weights.pop(sp.S.One, sp.S.Zero)
-    shadow, meaning, log_kernel = Shadow(integrand.space), {}, sp.S.Zero
-    entry = shadow.cast(x)
+    return weights
+
+
+def scalar_law(
+    weights: dict[sp.Expr, sp.Expr], shadow: Shadow, variables: Sequence[sp.Symbol], moving: Collection[sp.Symbol]
+) -> EntryLaw | None:
+    """The scalar family with these statistics. A weight that holds one of the `moving` symbols is a parameter."""
+    own, meaning, log_kernel = [*map(shadow.cast, variables)], {}, sp.S.Zero
     for k, statistic in enumerate(sp.ordered(weights)):
         weight = without_ones(simplified(weights[statistic]))
-        if sides.without(weight):
+        if weight.has(*moving):
             meaning[symbol := sp.Symbol(f"_weight{k}", real=True)] = weight
-        log_kernel += (symbol if sides.without(weight) else shadow.cast(weight)) * shadow.cast(statistic)
+        log_kernel += (symbol if weight.has(*moving) else shadow.cast(weight)) * shadow.cast(statistic)
     if not meaning:
         return None
     known = shadow.space
     parameters = Space(tuple((symbol, Reals()) for symbol in meaning))
-    density = Density(sp.exp(log_kernel), known.only([entry]), parameters, known.only(set(known.symbols) - {entry}))
+    density = Density(sp.exp(log_kernel), known.only(own), parameters, known.only(set(known.symbols) - set(own)))
     meaning |= {symbol: shadow.restore(symbol) for symbol in known.symbols}
-    with recording() as unproved:
-        factorization = classify(density).factorization
-        derivation = partition(factorization) if factorization else None
-    if factorization is None or derivation is None or not derivation.closed_form:
+    derivation, unproved = _scalar_family(density)
+    if derivation is None:
         return None
     for claim in unproved:
         parts = tuple(part.xreplace(meaning) for part in claim.parts)
-        if not presume(say("in the family of one entry of {},", x) + Statement(claim.text, parts)):
+        subject = "in the family of one entry of {}," if isinstance(variables[0], ArraySymbol) else ""
+        if not presume(say(subject, *variables[: bool(subject)]) + Statement(claim.text, parts)):
             return None
-    natural = {
-        eta: substitute(value, meaning) for eta, value in zip(derivation.natural, factorization.eta, strict=True)
-    }
-    law = EntryLaw(derivation, meaning | natural)
+    natural = zip(derivation.natural, derivation.factorization.eta, strict=True)
+    return EntryLaw(derivation, meaning | {eta: substitute(value, meaning) for eta, value in natural})
+
+
+@lru_cache(maxsize=4)
+def _scalar_family(density: Density) -> tuple[Derivation | None, list[Statement]]:
+    """With what it presumes. It is asked for again where its A has no closed form."""
+    with recording() as unproved:
+        factorization = classify(density).factorization
+        return partition(factorization) if factorization else None, unproved
+
+
+def by_entries(integrand: Integrand, constants: frozenset[sp.Symbol]) -> Elimination | None:
+    if (weights := entry_weights(integrand, constants)) is None:
+        return None
+    x, rest = integrand.x, weights.pop(sp.S.One, sp.S.Zero)
+
+    def closed() -> EntryLaw | None:
+        law = scalar_law(weights, Shadow(integrand.space), [x], integrand.kernel.free_symbols - constants - {x})
+        return law if law and law.derivation.closed_form and _is_plain(law.derivation) else None
+
+    if not (law := tentatively(closed)):
+        return None
+    derivation, factorization = law.derivation, law.derivation.factorization
     log_integral = rest + total(fill(restored(_smooth_A(law) - factorization.offset, law), shape_of(x)))
     conditions = tuple(_each(condition, law) for condition in sp.And.make_args(derivation.natural_space))
     rule = say(
@@ -74,6 +100,13 @@ def by_entries(integrand: Integrand, constants: frozenset[sp.Symbol]) -> Elimina
         x,
     )
     return Elimination(x, law, rule, log_integral, conditions)
+
+
+def _is_plain(derivation: Derivation) -> bool:
+    """Whether inequalities state the natural space, and no boundary of it has a formula of its own."""
+    parts = sp.And.make_args(derivation.natural_space)
+    smooth = len(derivation.natural) == 1 or all(face.covered for face in derivation.faces)
+    return smooth and all(part is sp.true or isinstance(part, sp.Gt | sp.Ge | sp.Lt | sp.Le) for part in parts)
 
 
 def is_entrywise(statistic: sp.Expr, x: sp.Symbol) -> bool:
@@ -91,10 +124,6 @@ def _smooth_A(law: EntryLaw) -> sp.Expr:
     faces = [face for face in derivation.faces if not face.covered]
     if not faces:
         return derivation.generic_A
-    if len(derivation.natural) > 1:
-        raise Undecided(
-            "The family of one entry has a boundary with a formula of its own, which arrays do not support."
-        )
     (eta,), moments, branches = derivation.natural, ScalarMoments(derivation), []
     for face in faces:
         at = face.equations[0][1]
@@ -108,8 +137,6 @@ def _smooth_A(law: EntryLaw) -> sp.Expr:
 def _each(condition: Boolean, law: EntryLaw) -> Boolean:
     if condition is sp.true:
         return condition
-    if not isinstance(condition, sp.Gt | sp.Ge | sp.Lt | sp.Le):
-        raise Undecided(f"The natural space of one entry, {condition}, has a form that arrays do not support.")
     strict = isinstance(condition, sp.Gt | sp.Lt)
     margin = simplified(restored(condition.gts - condition.lts, law))
     stated = positive(margin)

@@ -203,6 +203,6 @@ def _of_each_entry(term: sp.Expr, link: Conditional) -> sp.Expr | None:
 
 
 def _closed(value: sp.Expr) -> sp.Expr:
-    if value.has(sp.Integral, sp.Sum):
+    if value.has(sp.Integral, sp.Sum, sp.hyper):
         raise Undecided(_UNKNOWN)
     return value

@@ -14,17 +14,19 @@ from symfam.algebra.domains import Space
 from symfam.algebra.length import size
 from symfam.algebra.matrix.calculus import gradient, matrix_of
 from symfam.algebra.matrix.expansion import is_manageable, simplified
-from symfam.algebra.matrix.nodes import is_column, is_definite, is_matrix, is_scalar, shape_of
+from symfam.algebra.matrix.nodes import LogIntegral, is_column, is_definite, is_matrix, is_scalar, shape_of
 from symfam.algebra.matrix.resizing import resized
 from symfam.algebra.matrix.rules import eye, fill, inner, like, substitute
 from symfam.algebra.matrix.single_entry import polished
 from symfam.algebra.matrix.solving import Solution
+from symfam.engine.factoring.matrix.conventions import Conventions, conventional_inverse, conventions
 from symfam.engine.factoring.matrix.evidence import agree, members_with
 from symfam.engine.factoring.matrix.inverses import checked_solution
 from symfam.engine.factoring.matrix.trials import Trial, generic_trials
 from symfam.engine.partition.matrix.expectations import expectation, mean_exists, variance, where_finite
 from symfam.engine.partition.moments import Blocks, Moments, Rows
-from symfam.records.derivation import Derivation
+from symfam.errors import Undecided
+from symfam.records.derivation import Conditional, Derivation
 
 
 def _shorter(expr: sp.Expr) -> sp.Expr:
@@ -84,7 +86,7 @@ class MatrixMoments(Moments):
         tidied = fill(min(polished(plain, self.factorization.density.space), plain, key=size), shape_of(expr))
         if plain.has(sp.Sum, sp.Piecewise) or not plain.free_symbols <= set(self.factorization.density.space.symbols):
             return tidied
-        if plain.has(*self.factorization.support.symbols):
+        if plain.has(*self.factorization.support.symbols):  # So has an A without a closed form.
             return tidied
         return tidied if all(agree(plain, tidied, members_with({}, trial)) for trial in self._trials) else plain
 
@@ -94,7 +96,14 @@ class MatrixMoments(Moments):
     def expectation(self, g: sp.Expr) -> sp.Expr:
         if g in self.factorization.T:
             return self.mean_T_in_parameters[self.factorization.T.index(g)]
-        return self.in_parameters(fill(expectation(g, self.derivation.chain), shape_of(g)))
+        chain = self._chain if g.has(*self.factorization.support.symbols) else ()
+        return self.in_parameters(fill(expectation(g, chain), shape_of(g)))
+
+    @property
+    def _chain(self) -> tuple[Conditional, ...]:
+        if not self.derivation.closed_form:
+            raise Undecided(LogIntegral.refusal)
+        return self.derivation.chain
 
     def _for_each_variable(self, moment: Any) -> Any:
         values = tuple(map(moment, self.factorization.support.symbols))
@@ -103,7 +112,7 @@ class MatrixMoments(Moments):
     @cached_property
     def mean(self) -> Any:
         def mean(x: sp.Symbol) -> sp.Expr:
-            exists = substitute(mean_exists(x, self.derivation.chain), self._eta)
+            exists = substitute(mean_exists(x, self._chain), self._eta)
             otherwise = sp.oo * eye(shape_of(x)[0]) if is_definite(x) else sp.oo if x.is_nonnegative else sp.nan
             return where_finite(self.expectation(x), otherwise, exists)
 
@@ -114,7 +123,7 @@ class MatrixMoments(Moments):
         def spread(x: sp.Symbol) -> sp.Expr:
             # Off the diagonal, oo times zero is the NaN of a covariance that does not exist.
             otherwise = sp.oo * eye(shape_of(x)[0]) if is_column(x) else sp.oo
-            return where_finite(self.in_parameters(variance(x, self.derivation.chain)), otherwise)
+            return where_finite(self.in_parameters(variance(x, self._chain)), otherwise)
 
         return self._for_each_variable(spread)
 
@@ -146,7 +155,7 @@ class MatrixMoments(Moments):
 
     @cached_property
     def parameters_from_mean(self) -> Solution | None:
-        if self.factorization.kind != "full":
+        if self.factorization.kind != "full" or self.factorization.masked or not self.derivation.closed_form:
             return None
         rule = dict(zip(self.mean_symbols, self.mean_T_in_parameters, strict=True))
         if found := checked_solution([item[::-1] for item in rule.items()], self.parameters, rule, self._trials):
@@ -157,7 +166,21 @@ class MatrixMoments(Moments):
         return {theta: _shorter(substitute(value, self._natural_from_mean)) for theta, value in pairs}
 
     @cached_property
+    def conventions(self) -> Conventions:
+        return conventions(self.factorization.eta, self.derivation.parameters)
+
+    @cached_property
+    def representative(self) -> Blocks | None:
+        """Of the parameters that give one eta, those that follow the `conventions`, in eta."""
+        if self.derivation.identifiable is not False or self.factorization.kind != "full" or self.factorization.masked:
+            return None
+        found = conventional_inverse(self.factorization.eta, self.natural, self.conventions, self._trials)
+        return tuple(found.values()) if found else None
+
+    @cached_property
     def _natural_from_mean(self) -> Solution | None:
+        if not self.derivation.closed_form:
+            return None
         rule = self._eta | dict(zip(self.mean_symbols, self.mean_T_in_parameters, strict=True))
         return checked_solution([*zip(self.mean_T, self.mean_symbols, strict=True)], self.natural, rule, self._trials)
 

@@ -16,7 +16,7 @@ from symfam.algebra.domains import Reals, Space
 from symfam.algebra.matrix.bilinear import Blocks, Sides
 from symfam.algebra.matrix.calculus import gradient, sandwiches
 from symfam.algebra.matrix.conditions import Above, Definite
-from symfam.algebra.matrix.domains import Complex, Counts, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.matrix.domains import Complex, Correlation, Counts, PositiveDefinite, Simplex, Sphere, Symmetric
 from symfam.algebra.matrix.expansion import simplified, terms
 from symfam.algebra.matrix.nodes import (
     ONE,
@@ -58,6 +58,8 @@ from symfam.algebra.matrix.special import bessel_ratio, log_bessel, multigammaln
 from symfam.algebra.matrix.stick_breaking import sticks
 from symfam.algebra.steps import Statement, say
 from symfam.records.derivation import ArrayLaw, ChangeOfVariable, EntryLaw
+
+_SHAPE = sp.Dummy("a", real=True)
 
 
 @dataclass(frozen=True)
@@ -181,33 +183,71 @@ def finite_if(margin: sp.Expr, value: sp.Expr) -> sp.Expr:
 
 
 def wishart(integrand: Integrand) -> Elimination | None:
-    """The multivariate gamma integral, in X or in its inverse."""
+    """The multivariate gamma integral, in X or in its inverse. An entry off the diagonal has `parts` real parts."""
     X, domain = integrand.x, integrand.domain
-    if not isinstance(domain, PositiveDefinite) or domain.complex:
+    if not isinstance(domain, PositiveDefinite):
         return None
-    d = domain.shape[0]
+    d, parts = domain.shape[0], 1 + domain.complex
+    least = parts * (d - 1) / 2
     for sign, W in ((1, X), (-1, inverse(X))):
         if found := integrand.coefficients(W, LogDet(X)):
-            a, rate = simplified(sign * (found[LogDet(X)] + (d + 1) / 2)), -found[W]
+            a, rate = simplified(sign * (found[LogDet(X)] + least + 1)), -found[W]
             if rate == 0:
                 return _divergent(X)
-            scale, gap = inverse(rate), 2 * a - d - 1
+            scale, gap, log_gamma = inverse(rate), 2 * (a - least - 1) / parts, _log_multigamma(d, domain.complex)
             means = {
                 W: a * scale,
-                inverse(W): 2 * finite_if(gap, 1 / gap) * rate,
-                LogDet(X): sign * (multipolygamma(0, a, d) - definite_logdet(rate)),
+                inverse(W): 2 * finite_if(gap, 1 / gap) * rate / parts,
+                LogDet(X): sign * (substitute(gradient(log_gamma, _SHAPE), {_SHAPE: a}) - definite_logdet(rate)),
             }
+            crossed = outer(*[diagonal(scale if sign > 0 else rate)] * 2)
             if sign > 0:
-                variance = a * (scale**2 + outer(diagonal(scale), diagonal(scale))) / 2
+                variance = a * crossed if domain.complex else a * (scale**2 + crossed) / 2
+            elif domain.complex:
+                variance = finite_if(gap - 1, 1 / (gap**2 * (gap**2 - 1))) * (rate * conj(rate) + gap * crossed)
             else:
-                spread = (gap + 2) * rate**2 + gap * outer(diagonal(rate), diagonal(rate))
+                spread = (gap + 2) * rate**2 + gap * crossed
                 variance = 4 * finite_if(gap - 2, 1 / ((gap + 1) * gap**2 * (gap - 2))) * spread
-            log_integral = found[ONE] + multigammaln(a, d) - a * definite_logdet(rate)
+            log_integral = found[ONE] + substitute(log_gamma, {_SHAPE: a}) - a * definite_logdet(rate)
             rule = say("The integral in {} is the multivariate gamma integral.", W)
-            conditions = (positive(simplified(a - (d - 1) / 2)), definite(rate))
+            conditions = (positive(simplified(a - least)), definite(rate))
             law = ArrayLaw("wishart" if sign > 0 else "inverse_wishart", (a, rate), means, variance)
             return Elimination(X, law, rule, log_integral, conditions)
     return None
+
+
+def _log_multigamma(d: sp.Expr, is_complex: bool) -> sp.Expr:
+    if not is_complex:
+        return multigammaln(_SHAPE, d)
+    return d * (d - 1) / 2 * sp.log(sp.pi) + total(sp.loggamma(_SHAPE + 1 - cumsum(ones((d, ONE)))))
+
+
+def correlations(integrand: Integrand) -> Elimination | None:
+    """A Wishart matrix with a unit rate is its correlations, scaled by independent gamma variables."""
+    R, domain = integrand.x, integrand.domain
+    if not isinstance(domain, Correlation) or not (found := integrand.coefficients(LogDet(R))):
+        return None
+    d = domain.shape[0]
+    a = simplified(found[LogDet(R)] + (d + 1) / 2)
+    means = {R: eye(d), LogDet(R): multipolygamma(0, a, d) - d * sp.digamma(a)}
+    law = ArrayLaw("correlations", (a,), means, (ones((d, d)) - eye(d)) / (2 * a))
+    rule = say("The integral in {} is the multivariate gamma integral, over a gamma integral for each scale.", R)
+    log_integral = found[ONE] + multigammaln(a, d) - d * sp.loggamma(a)
+    return Elimination(R, law, rule, log_integral, (positive(simplified(a - (d - 1) / 2)),))
+
+
+def symmetric_gaussian(integrand: Integrand) -> Elimination | None:
+    """The entries on and above the diagonal are independent, and each above it stands for two."""
+    X, domain = integrand.x, integrand.domain
+    if not isinstance(domain, Symmetric) or not (found := integrand.coefficients(X, square := total(X**2))):
+        return None
+    if (precision := -2 * found[square]) == 0:
+        return _divergent(X)
+    d, mean = domain.shape[0], fill(found[X] / precision, X.shape)
+    volume = domain.size * sp.log(sp.pi / precision) + d * sp.log(2)
+    law = ArrayLaw("symmetric_normal", (mean, precision), {X: mean}, (ones((d, d)) + eye(d)) / (2 * precision))
+    rule = say("Complete the square in each entry of {}, and take the Gaussian integrals.", X)
+    return Elimination(X, law, rule, found[ONE] + inner(found[X], mean) / 2 + volume / 2, (positive(precision),))
 
 
 def dirichlet(integrand: Integrand) -> Elimination | None:
@@ -260,7 +300,7 @@ def stick_breaking(integrand: Integrand) -> Elimination | None:
 
 def multinomial(integrand: Integrand) -> Elimination | None:
     x, domain = integrand.x, integrand.domain
-    if not isinstance(domain, Counts):
+    if not isinstance(domain, Counts) or not is_column(x):
         return None
     n, factorials = domain.total, total(sp.loggamma(x + 1))
     square = outer(x, x)
@@ -281,6 +321,21 @@ def multinomial(integrand: Integrand) -> Elimination | None:
     return Elimination(x, ArrayLaw("multinomial", (n, p), {x: n * p}, n * (diag(p) - outer(p, p))), rule, log_integral)
 
 
+def multinomial_rows(integrand: Integrand) -> Elimination | None:
+    X, domain = integrand.x, integrand.domain
+    if not isinstance(domain, Counts) or is_column(X):
+        return None
+    n, factorials, (rows, columns) = domain.total, total(sp.loggamma(X + 1)), X.shape
+    if not (found := integrand.coefficients(X, factorials)) or (n != 1 and found[factorials] != -1):
+        return None
+    weights = _mapped(sp.exp, fill(found[X], X.shape))
+    mass = dot(weights, ones((columns, ONE)))
+    p = weights / dot(mass, ones((ONE, columns)))
+    log_integral = found[ONE] + n * total(_mapped(sp.log, mass)) - rows * sp.loggamma(n + 1)
+    rule = say("Sum over each row of {} by the multinomial theorem.", X)
+    return Elimination(X, ArrayLaw("multinomial", (n, p), {X: n * p}, n * p * (1 - p)), rule, log_integral)
+
+
 def sphere(integrand: Integrand) -> Elimination | None:
     x, domain = integrand.x, integrand.domain
     if not isinstance(domain, Sphere) or not (found := integrand.coefficients(x)):
@@ -297,9 +352,12 @@ def sphere(integrand: Integrand) -> Elimination | None:
 ROWS: Sequence[Callable[[Integrand], Elimination | None]] = (
     gaussian,
     improper_gaussian,
+    symmetric_gaussian,
     wishart,
+    correlations,
     stick_breaking,
     dirichlet,
     multinomial,
+    multinomial_rows,
     sphere,
 )

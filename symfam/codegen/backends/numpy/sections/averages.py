@@ -77,7 +77,7 @@ def _closed_ends(plan: NumPyPlan) -> list[sp.Expr]:
     return ends
 
 
-def _geometry(plan: NumPyPlan) -> dict[str, bool]:
+def geometry(plan: NumPyPlan) -> dict[str, bool]:
     return {"closed": not all(end.is_infinite for end in _closed_ends(plan))}
 
 
@@ -96,7 +96,7 @@ SECTIONS = (
     Section("_squares", source=_square_terms),
     Section("_estimate", source=_estimate, applies=_is_shaped),
     Section("_some_parameters", source=_start),
-    Section("_GEOMETRY", "numpy/array_geometry.py.jinja", _geometry, _is_shaped),
+    Section("_GEOMETRY", "numpy/array_geometry.py.jinja", geometry, _is_shaped),
     formula_section("_closed_ends", lambda plan: plan.constants, _closed_ends),
     Section("_MODEL", "numpy/array_model.py.jinja", _model, _is_shaped),
 )

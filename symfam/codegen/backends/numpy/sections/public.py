@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.estimators import has_short_way, is_centered
+from symfam.codegen.backends.numpy.sections.normalizers import NUMERICAL, numerical_section
 from symfam.codegen.backends.numpy.sections.samplers import law_has_entropy
 from symfam.codegen.backends.python.assembly import Section
 from symfam.codegen.definitions import NAMES
@@ -31,6 +32,7 @@ def _private(formula: str) -> tuple[Section, ...]:
     """Without a closed form, a family of scalars has quadrature, and one of arrays has linear maps."""
     return (
         _formula(formula),
+        *([numerical_section(formula)] if formula in NUMERICAL else []),
         Section(f"_{formula}", "numpy/by_directions.py.jinja", lambda _: {"what": formula}, lambda plan: plan.shaped),
         Section(f"_{formula}", "numpy/integrated.py.jinja", lambda plan: _integrated(plan, formula)),
     )
@@ -94,6 +96,7 @@ SECTIONS = (
     Section("natural_gradient", applies=_has()),
     *_private("natural_gradient"),
     *map(_formula, ("score", "jacobian", "eta_along", "relative_entropy")),
+    *map(_formula, ("natural_kernel", "eta_step", "representative", "conventional", "freedom")),
     Section("sample", applies=_has()),
     *(_of_one_variable(name, "cdf") for name in ("cdf", "sf", "logcdf", "logsf")),
     _of_one_variable("hazard", "hazard"),
