@@ -177,6 +177,20 @@ def test_the_highest_of_several_peaks(source, members, grid):
         assert float(found) == pytest.approx(float(max(grid, key=lambda x, at=member: kernel(x, *at))), abs=0.01)
 
 
+def test_moments_of_pearsons_system_by_their_recurrence():
+    member = Member(("(1 + x^2)^(-m) exp(-n atan(x))", "x in R", ["m > 1/2", "n"]), {"m": 4.5, "n": 1.25}, LINE)
+    for order in (1, 2, 3):
+        moment = member.family.raw_moment(order)
+        assert not moment.has(sp.Integral) and member.at(moment) == near(member.mean(lambda x, k=order: x**k))
+    assert Member.exact(member.family.raw_moment(2), {"m": 1.5, "n": 1.25}) == sp.oo
+
+
+def test_the_mode_follows_the_parameters_that_decide_the_poles():
+    mode = symfam.derive("x^(b-1) (-log(x))^(a-1)", "0 < x < 1", ["a > 0", "b > 0"]).mode
+    found = [Member.exact(mode, {"a": a, "b": b}) for a, b in ((3, 2), (0.5, 2), (2, 0.5), (2, 1), (0.5, 0.5))]
+    assert found == [sp.exp(-2), 1, 0, 0, sp.nan]
+
+
 def test_counts_that_only_fall_have_their_mode_first():
     assert symfam.derive("exp(-m x) (m x)^(x - 1)/x!", "x in 1..oo", "0 < m < 1").mode == 1
 

@@ -10,9 +10,11 @@ import sympy as sp
 from symfam.algebra.analyze.factors import expanded_size, factored
 from symfam.algebra.length import size
 from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.joining import finished
 from symfam.algebra.rewrite.tidy import tidy
 
 _SHORT_SUM, _LONG_SUM = 5, 40
+_HELD = sp.Function("held")
 _THROUGH_GAMMA = (sp.factorial, sp.binomial, sp.beta)
 
 
@@ -27,6 +29,9 @@ def presented(expr: sp.Expr, region: Region) -> sp.Expr:
         found = min(found, tidy(reflected, region), key=size)
     if len(found.atoms(sp.gamma, *_THROUGH_GAMMA)) > 1 and found.has(*_THROUGH_GAMMA):
         found = min(found, _with_factorials(tidy(found.rewrite([*_THROUGH_GAMMA], sp.gamma), region)), key=size)
+    if any(found.count(call) > 1 for call in found.atoms(sp.Function)):
+        found = min(found, _multiplied_out(found, region), key=size)
+    found = found.replace(lambda part: part.is_Mul, lambda product: _without_last_factor(_with_squares(product)))
     found = found.replace(lambda part: part.is_Add and len(part.args) > 2, lambda total: _collected(total, region))
     return found.replace(lambda part: part.is_Mul, lambda product: _with_shared_exponents(product, region))
 
@@ -58,6 +63,18 @@ def _with_square(total: sp.Expr, region: Region) -> Iterator[sp.Expr]:
             )
 
 
+def _multiplied_out(expr: sp.Expr, region: Region) -> sp.Expr:
+    """With each function once. A sum such as 1 + erf z counts as one function."""
+    held = expr.replace(
+        lambda part: part.is_Add and isinstance(part.as_coeff_Add()[1].as_coeff_Mul()[1], sp.erf | sp.erfc),
+        lambda part: _HELD(part),
+    )
+    if expanded_size(held) > _LONG_SUM:
+        return expr
+    spread = sp.Add(*map(finished, sp.Add.make_args(sp.expand_mul(held))))
+    return _by_functions(spread, region).replace(_HELD, lambda inner: inner) if spread.is_Add else expr
+
+
 def _by_functions(total: sp.Expr, region: Region) -> sp.Expr:
     weights: dict[sp.Expr, sp.Expr] = {}
     for term in total.args:
@@ -81,6 +98,24 @@ def _reflected(expr: sp.Expr) -> sp.Expr:
     pairs = combinations(sp.ordered(expr.atoms(sp.gamma)), 2)
     mirrored = ((first, second) for first, second in pairs if sp.expand(first.args[0] + second.args[0]) == 1)
     return expr.xreplace({b: sp.pi / (a * sp.sin(sp.expand(sp.pi * a.args[0]))) for a, b in mirrored})
+
+
+def _with_squares(product: sp.Expr) -> sp.Expr:
+    """(exp(a/2) + 1) (exp(a/2) - 1) as exp(a) - 1."""
+    powers = [factor.as_base_exp() for factor in product.args if factor.has(sp.exp)]
+    for (first, k), (second, other) in combinations(powers, 2):
+        binomials = all(base.is_Add and len(base.args) == 2 for base in (first, second))
+        if binomials and k == other and k.is_Integer and len((joined := sp.expand_mul(first * second)).args) == 2:
+            return product / (first**k * second**k) * joined**k
+    return product
+
+
+def _without_last_factor(product: sp.Expr) -> sp.Expr:
+    """n/n! as 1/(n - 1)!, for a positive n."""
+    for n in (factor for factor in sp.Mul.make_args(product) if factor.is_positive and factor.free_symbols):
+        if 1 / sp.factorial(n) in product.args:
+            return product / n * sp.factorial(n) / sp.factorial(n - 1)
+    return product
 
 
 def _with_factorials(expr: sp.Expr) -> sp.Expr:

@@ -13,7 +13,7 @@ from itertools import cycle
 import sympy as sp
 from sympy.simplify.fu import TR8
 
-from symfam.algebra.analyze.factors import expanded_size
+from symfam.algebra.analyze.factors import expanded_size, factored
 from symfam.algebra.convergence.tails import tails
 from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.evaluate.balls import compiled
@@ -191,6 +191,8 @@ def _single(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
             value = value.replace(lambda part: isinstance(part, sp.hyper) and part.argument == 0, lambda _: ONE)
             if compiled(value)(outer.typical[0]).is_finite():
                 return value
+    if (value := _by_recurrence(weight, piece, outer)) is not None:
+        return value
     return _by_sign(weight, piece, outer) if piece.region.sign(weight) is None else None
 
 
@@ -217,6 +219,26 @@ def _by_parts(weight: sp.Expr, piece: Piece) -> sp.Expr | None:
         0 if end.is_infinite else (primitive * exponential(piece.expr)).xreplace({x: end}) for end in (lower, upper)
     ]
     return ends[1] - ends[0]
+
+
+def _by_recurrence(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
+    """A power of x on the whole line, against a kernel of Pearson's system: its slope is a line over a quadratic Q.
+
+    The derivative of x^k Q exp(kernel) has the integral zero, which gives each moment from the two below it.
+    """
+    x, (base, order) = piece.variable, weight.as_base_exp()
+    if base != x or order not in range(1, _MOST_TERMS) or piece.domain != Reals() or piece.expr.has(*NOT_SMOOTH):
+        return None
+    above, below = (part.as_poly(x) for part in sp.together(differentiate(piece.expr, x)).as_numer_denom())
+    if above is None or below is None or above.degree() > 1 or below.degree() != 2:
+        return None
+    if not outer.along(x, piece.domain).is_real(piece.expr) or (mass := closed_form(piece, outer)) is None:
+        return None
+    moments = [ONE]
+    for k in range(order):
+        line = (below * x**k).diff(x) + above * x**k
+        moments.append(-sp.Add(*(line.nth(j) * moment for j, moment in enumerate(moments))) / line.nth(k + 1))
+    return factored(moments[-1]) * exponential(mass.value)
 
 
 def _cancels(weight: sp.Expr, piece: Piece) -> bool:

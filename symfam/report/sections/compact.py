@@ -32,7 +32,7 @@ def named(formulas: ReadableFormulas, *indices: int) -> sp.Expr:
     return Quantity(form(name) if isinstance(name, str) else name)
 
 
-def moment(order: sp.Expr | int, derivatives: int = 0) -> sp.Expr:
+def moment_of(order: sp.Expr | int, derivatives: int = 0) -> sp.Expr:
     return Quantity(form("@m" + "'" * derivatives + "(#)", order))
 
 
@@ -45,8 +45,8 @@ def covariance_in_moments(formulas: ReadableFormulas, i: int, j: int) -> sp.Expr
     (r, first), (s, second) = parts
     if r is None or s is None or any(formulas.moment(order) is None for order in (r, s, r + s)):
         return None
-    product = sp.S.One if r + s == 0 and not first + second else moment(r + s, first + second)
-    return product - moment(r, first) * moment(s, second)
+    product = sp.S.One if r + s == 0 and not first + second else moment_of(r + s, first + second)
+    return product - moment_of(r, first) * moment_of(s, second)
 
 
 class Hessian:
@@ -91,7 +91,12 @@ def inner(formulas: ReadableFormulas, weights: list[sp.Expr]) -> sp.Expr:
 def shape_in_moments(order: int) -> sp.Expr:
     """The skewness or the excess kurtosis."""
     central = sp.Add(
-        *(sp.binomial(order, k) * (moment(k) if k else 1) * (-moment(1)) ** (order - k) for k in range(order + 1))
+        *(sp.binomial(order, k) * (moment_of(k) if k else 1) * (-moment_of(1)) ** (order - k) for k in range(order + 1))
     )
     spread = Quantity(form(rf"(\operatorname{{Var}} @X)^{{{'3/2' if order == 3 else '2'}}}"))
     return central / spread - (3 if order == 4 else 0)
+
+
+def shape_in_cumulants(order: int) -> sp.Expr:
+    """The same, where X is the statistic."""
+    return Quantity(form(rf"\frac{{@A^{{({order})}}(@eta)}}{{@A''(@eta)^{{{'3/2' if order == 3 else '2'}}}}}"))

@@ -5,13 +5,13 @@ import sympy as sp
 from symfam.algebra.domains import Finite, Space
 from symfam.algebra.matrix.nodes import is_column, is_matrix
 from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.presentation import presented
 from symfam.algebra.steps import Statement, say
 from symfam.engine.partition.distribution import Law
 from symfam.report.document import (
     Block,
     Label,
     Line,
-    Quantity,
     Section,
     display,
     form,
@@ -20,12 +20,12 @@ from symfam.report.document import (
     listed,
     phrase,
 )
-from symfam.report.sections.compact import IN_MOMENTS, shape_in_moments
+from symfam.report.sections.compact import IN_MOMENTS, moment_of, shape_in_cumulants, shape_in_moments
 from symfam.report.sections.readable import ReadableFormulas, holding
 from symfam.report.sections.wording import mean_of
 from symfam.report.tex.special_functions import has_higher
 
-_LONGEST_SHAPE, _LONGEST_IN_LINE = 110, 14
+_LONGEST_SHAPE, _LONGEST_TRANSCENDENTAL, _LONGEST_IN_LINE = 110, 42, 14
 _NOT_FINITE = (sp.oo, -sp.oo, sp.nan)
 _AS_LIMIT = "Where the formula has no value, its limit is meant."
 _RATE, _ORDER, _LEVEL = (Label(name, real=True) for name in ("@t", "@r", "@u"))
@@ -158,13 +158,13 @@ def _summaries(formulas: ReadableFormulas) -> list[Block]:
     lines, limited = {}, False
     for name, (left, value) in named.items():
         if value is not None and (name == "variance" or value not in _NOT_FINITE):
-            right, condition = holding(value) or (value, sp.true)
+            right, condition = _where_finite(value, formulas.law.kernel.outer)
             lines[name], limited = (
                 Line(left, right, condition=condition, label=name.split()[-1]),
                 limited or condition is not sp.true,
             )
     opening = phrase("The {} " + ("are" if len(lines) > 1 else "is"), listed(map(Statement, lines)))
-    if any(value is not None and value.has(Quantity) for _, value in named.values()):
+    if any(value is not None and value.has(moment_of(1)) for _, value in named.values()):
         opening = Statement(f"With {IN_MOMENTS}, t{opening.text[1:]}")
     return [
         opening,
@@ -173,15 +173,30 @@ def _summaries(formulas: ReadableFormulas) -> list[Block]:
     ]
 
 
+def _where_finite(value: sp.Expr, members: Region) -> tuple[sp.Expr, sp.Basic]:
+    """The one finite case of a moment, under the strictest of the conditions that stand around it."""
+    condition = sp.true
+    while isinstance(value, sp.Piecewise) and (found := holding(value)):
+        value, inner = found
+        condition = inner if members.where(inner).everywhere.truth(condition) else condition & inner
+    return value if condition is sp.true else presented(value, members.where(condition)), condition
+
+
 def _shape(formulas: ReadableFormulas, name: str, order: int) -> sp.Expr | None:
-    """Written out if that is short, and otherwise through the moments if they have a formula."""
+    """Written out if that is short, and otherwise through the moments or the derivatives of A, where they give it."""
     moment = formulas.moment(order)
-    in_moments = None if moment is None else shape_in_moments(order)
     if moment is not None and has_higher(moment):
-        return in_moments
-    found = formulas.of_law(name)
-    longest = _LONGEST_SHAPE if moment is None or moment.is_rational_function() else _LONGEST_SHAPE // 2
-    return found if found is not None and is_short(found, longest) else in_moments
+        return shape_in_moments(order)
+    natural = formulas.explicit and formulas.factorization.support.symbols == formulas.factorization.T
+    named = shape_in_moments(order) if moment is not None else shape_in_cumulants(order) if natural else None
+    if (found := formulas.of_law(name)) is None:
+        return named if moment is not None or formulas.derivation.regular else None
+    algebraic = not found.atoms(sp.Function) - found.atoms(sp.Piecewise) and all(
+        p.exp.is_Rational for p in found.atoms(sp.Pow)
+    )
+    return (
+        found if is_short(found, _LONGEST_SHAPE if named is None or algebraic else _LONGEST_TRANSCENDENTAL) else named
+    )
 
 
 def _of_arrays(means: dict[sp.Symbol, sp.Expr | None], variances: dict[sp.Symbol, sp.Expr | None]) -> list[Block]:

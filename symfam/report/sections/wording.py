@@ -19,7 +19,7 @@ from symfam.report.document import Label, Line, Observed, Random, SampleSum, for
 WORKED_ORDER = 5
 """Up to this order, every component is written out."""
 
-_LONGEST_CASES = 50
+_LONGEST_CASES = 36
 MEAN = r"\operatorname{E} @T"
 _NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 

@@ -51,9 +51,15 @@ class Arguments:
         if letter not in self._stated:
             self._stated.add(letter)
             self.unstated[letter] = argument
-        return call.func(*call.args[:-1], -letter / sp.sqrt(2) if isinstance(call, sp.erfc) else letter)
+        return call.func(*call.args[:-1], letter * _scale(call))
 
 
 def _argument(call: sp.Expr) -> sp.Expr:
-    """As it is printed: erfc becomes the normal distribution function."""
-    return -sp.sqrt(2) * call.args[0] if isinstance(call, sp.erfc) else call.args[-1]
+    return call.args[-1] / _scale(call)
+
+
+def _scale(call: sp.Expr) -> sp.Expr:
+    """An error function is printed as the normal distribution function, whose argument gets the letter."""
+    if not isinstance(call, sp.erf | sp.erfc):
+        return sp.S.One
+    return (-1 if call.args[0].could_extract_minus_sign() else 1) / sp.sqrt(2)

@@ -19,7 +19,7 @@ from symfam.report.tex.ordering import (
     spelled,
     symbols_of,
 )
-from symfam.report.tex.special_functions import OPERATORS, as_normal_cdf
+from symfam.report.tex.special_functions import COMPLEX_PARTS, OPERATORS, as_normal_cdf
 from symfam.report.tex.widths import width
 
 _TALL = re.compile(r"\\(?:frac|binom|int|sum|prod|begin|left)")
@@ -237,7 +237,9 @@ class ArithmeticPrinter(LatexPrinter):
             closed = (
                 base.is_Atom and not tex.startswith((r"\mathit", r"\textit")) and (not base.is_Number or tex.isdigit())
             )
-            if not (closed or isinstance(base, sp.Abs | sp.binomial | sp.Indexed) or _is_call(base)):
+            if not (closed or isinstance(base, sp.Abs | sp.binomial | sp.Indexed) or _is_call(base)) or isinstance(
+                base, COMPLEX_PARTS
+            ):
                 tex = fenced(tex)
         if base.is_Atom and ("^" in tex or tex.endswith("'")):
             tex = f"{{{tex}}}"

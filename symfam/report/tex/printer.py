@@ -8,6 +8,7 @@ import sympy as sp
 from sympy.core.symbol import Str
 from sympy.printing.precedence import precedence_traditional
 
+from symfam.algebra.evaluate.special import GammaModulus
 from symfam.report.document import Average, Form, Label, form
 from symfam.report.tex import special_functions
 from symfam.report.tex.arithmetic import ArithmeticPrinter, fenced, is_tall
@@ -85,6 +86,8 @@ class Printer(ArithmeticPrinter):
                 bare
                 or whole
                 or (normal and len(argument.args) == 2)
+                or (special_functions.as_normal_cdf(argument) or (0,))[0] == 1
+                or isinstance(argument, GammaModulus)
                 or (tex.startswith(r"\frac") and _is_one_fraction(tex))
             )
         return f"{head} {tex}" if bare else head + fenced(tex)
@@ -159,8 +162,13 @@ class Printer(ArithmeticPrinter):
 
     def _print_PolygammaPart(self, expr: sp.Function, exp: None = None) -> str:
         n, turned, a, b = expr.args
-        tex = self._print(sp.polygamma(n, self._complex(a, b)))
-        return fenced(rf"-\operatorname{{Im}} {tex}") if turned else rf"\operatorname{{Re}} {tex}"
+        if turned:
+            return fenced(self._print(special_functions.with_imaginary_parts(expr)))
+        return rf"\operatorname{{Re}} {self._print(sp.polygamma(n, self._complex(a, b)))}"
+
+    def _print_ImaginaryPolygamma(self, expr: sp.Function, exp: None = None) -> str:
+        n, a, b = expr.args
+        return rf"\operatorname{{Im}} {self._print(sp.polygamma(n, self._complex(a, b)))}"
 
     def _complex(self, real: sp.Expr, imaginary: sp.Expr) -> Label:
         return Label(f"{self._print(real)} {self.signed(Label(_I) * imaginary, first=False)}")

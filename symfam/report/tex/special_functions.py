@@ -19,6 +19,13 @@ class NormalCdf(sp.Function):
     """Stands for the complementary error function while printing."""
 
 
+class ImaginaryPolygamma(sp.Function):
+    """Stands for the imaginary part of psi^(n)(a + i b) while printing."""
+
+    is_commutative = True
+
+
+COMPLEX_PARTS = (special.PolygammaPart, ImaginaryPolygamma)
 _TRIGONOMETRIC = ("sin", "cos", "tan", "cot", "sec", "csc")
 OPERATORS = {
     sp.log: r"\log",
@@ -202,6 +209,12 @@ def is_higher(call: sp.Basic) -> bool:
 
 def has_higher(expr: sp.Basic) -> bool:
     return any(map(is_higher, sp.preorder_traversal(expr)))
+
+
+def with_imaginary_parts(expr: sp.Basic) -> sp.Basic:
+    """The real part of i z is minus the imaginary part of z, and that sign belongs to the product around it."""
+    turned = (call for call in expr.atoms(special.PolygammaPart) if call.args[1] == 1)
+    return expr.xreplace({call: -ImaginaryPolygamma(call.args[0], *call.args[2:]) for call in turned})
 
 
 def as_normal_cdf(expr: sp.Basic) -> tuple[sp.Expr, sp.Expr] | None:

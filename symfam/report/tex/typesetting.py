@@ -10,7 +10,20 @@ import sympy as sp
 from sympy.core.symbol import Str
 
 from symfam.algebra.steps import Statement
-from symfam.report.document import Block, Cell, Display, Figure, Line, Panel, Reference, Section, Table, form, is_short
+from symfam.report.document import (
+    Block,
+    Cell,
+    Display,
+    Figure,
+    Line,
+    Panel,
+    Reference,
+    Section,
+    Table,
+    form,
+    is_short,
+    rewritten,
+)
 from symfam.report.figures.axes import Axis
 from symfam.report.tex.arguments import Arguments
 from symfam.report.tex.arithmetic import is_tall
@@ -19,6 +32,7 @@ from symfam.report.tex.line_breaking import Breaker, pack
 from symfam.report.tex.matrix_printer import in_matrix_notation
 from symfam.report.tex.notation import Notation
 from symfam.report.tex.printer import Printer
+from symfam.report.tex.special_functions import with_imaginary_parts
 from symfam.report.tex.widths import text_width, width
 
 Context = dict[str, Any]
@@ -60,7 +74,7 @@ class Typesetter:
     def section(self, section: Section) -> Context:
         blocks: list[Context] = []
         for block in map(in_matrix_notation, section.blocks):
-            blocks.append(self.block(self._arguments.named(block)))
+            blocks.append(self.block(rewritten(self._arguments.named(block), with_imaginary_parts)))
             if _ends_sentence(block):
                 blocks += self.glossary()
         return {"title": self.medium.escape(section.title), "blocks": [*blocks, *self.glossary()]}
