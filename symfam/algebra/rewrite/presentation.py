@@ -69,7 +69,7 @@ def _multiplied_out(expr: sp.Expr, region: Region) -> sp.Expr:
         lambda part: part.is_Add and isinstance(part.as_coeff_Add()[1].as_coeff_Mul()[1], sp.erf | sp.erfc),
         lambda part: _HELD(part),
     )
-    if expanded_size(held) > _LONG_SUM:
+    if expanded_size(held.xreplace({call: sp.Dummy() for call in held.atoms(sp.Function)})) > _LONG_SUM:
         return expr
     spread = sp.Add(*map(finished, sp.Add.make_args(sp.expand_mul(held))))
     return _by_functions(spread, region).replace(_HELD, lambda inner: inner) if spread.is_Add else expr
