@@ -14,6 +14,8 @@ from symfam.algebra.rewrite.joining import finished
 from symfam.algebra.rewrite.tidy import tidy
 
 _SHORT_SUM, _LONG_SUM = 5, 40
+_FOR_A_REPEAT = 1.5
+"""How much longer a sum may get, and still be preferred for naming a function only once."""
 _HELD = sp.Function("held")
 _THROUGH_GAMMA = (sp.factorial, sp.binomial, sp.beta)
 
@@ -41,7 +43,8 @@ def _collected(total: sp.Expr, region: Region) -> sp.Expr:
     if expanded_size(total) > _LONG_SUM:
         return total
     if total.has(sp.Function):
-        return min(total, _by_functions(total, region), key=size)
+        gathered = _by_functions(total, region)
+        return gathered if size(gathered) <= size(total) + _FOR_A_REPEAT else total
     if len(total.free_symbols) < 2 or not total.is_polynomial():
         return total
     if len(total.args) <= _SHORT_SUM:

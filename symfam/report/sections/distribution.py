@@ -98,9 +98,11 @@ def moments(formulas: ReadableFormulas) -> Section:
 
 def _is_angle(formulas: ReadableFormulas) -> bool:
     """Whether the density repeats once round the circle, on which the moments of a number would mean little."""
-    (x, domain), log = formulas.law.kernel.only, formulas.law.kernel.log
-    whole_turn = not domain.discrete and domain.bounds[1] - domain.bounds[0] == 2 * sp.pi
-    return bool(whole_turn and log.has(sp.sin, sp.cos) and log.xreplace({x: x + 2 * sp.pi}) == log)
+    x, domain = formulas.law.kernel.only
+    if domain.discrete or domain.bounds[1] - domain.bounds[0] != 2 * sp.pi:
+        return False
+    log = formulas.law.kernel.log
+    return bool(log.has(sp.sin, sp.cos) and log.xreplace({x: x + 2 * sp.pi}) == log)
 
 
 def _circular(formulas: ReadableFormulas) -> Section:

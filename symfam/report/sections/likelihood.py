@@ -66,7 +66,7 @@ def _log_likelihood(formulas: ReadableFormulas) -> list[Block]:
 
 def _averages(formulas: ReadableFormulas) -> list[sp.Expr]:
     factored = formulas.factorization
-    if in_sums(factored) and all(is_short(statistic, 3) for statistic in factored.T):
+    if in_sums(factored) and all(is_short(T, 3) and not (T.is_Pow and T.exp.is_negative) for T in factored.T):
         return [Average(statistic) for statistic in factored.T]
     return [Label(component(r"\bar{@T}", i, len(factored.T))) for i in range(len(factored.T))]
 

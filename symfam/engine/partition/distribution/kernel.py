@@ -60,7 +60,8 @@ class Kernel:
     def _closed_log_mass(self) -> sp.Expr:
         """Among the members, an integral may have a closed form that fails in the rest of the natural space."""
         (x, domain), *others = self.support.entries
-        if others or not self.log_mass.has(sp.Integral) or self.support.condition is not sp.true:
+        bounded = not any(end.is_infinite for end in domain.bounds)
+        if others or not (bounded and self.log_mass.has(sp.Integral)) or self.support.condition is not sp.true:
             return self.log_mass
         mass = (
             None
