@@ -11,14 +11,17 @@ from symfam.errors import InputError, InvalidDensity, NotConjugate, NotExponenti
 if TYPE_CHECKING:
     from symfam.api import (
         Family,
+        Model,
         Verdict,
         check,
+        compare,
         derive,
         from_statistics,
         load,
         maximum_entropy,
         mean_field,
         migrate,
+        model,
         product,
     )
     from symfam.inference.online.markov import markov_learner
@@ -27,12 +30,14 @@ __all__ = [
     "Family",
     "InputError",
     "InvalidDensity",
+    "Model",
     "NotConjugate",
     "NotExponential",
     "SymfamError",
     "Undecided",
     "Verdict",
     "check",
+    "compare",
     "derive",
     "from_statistics",
     "load",
@@ -40,6 +45,7 @@ __all__ = [
     "maximum_entropy",
     "mean_field",
     "migrate",
+    "model",
     "product",
 ]
 

@@ -1,5 +1,6 @@
 """Spec files, and the catalog, which is a folder of them. This module imports nothing heavy."""
 
+import os
 import re
 import tomllib
 import unicodedata
@@ -31,6 +32,13 @@ def catalog_name(text: str) -> str | None:
 
 def catalog_text(name: str) -> str:
     return (files("symfam.catalog") / f"{name}.toml").read_text(encoding="utf-8")
+
+
+def is_spec(source: str, has_variables: bool) -> bool:
+    """Whether a text names a catalog entry or a file, and is no formula."""
+    if catalog_name(source) or source.lower().endswith(".toml"):
+        return True
+    return os.path.isfile(source) or (not has_variables and bool(re.fullmatch(r"[\w\s./\\~:-]*", source)))
 
 
 def load_spec(source: str | PathLike[str]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sympy as sp
 
 from symfam.algebra.claims import caveats
+from symfam.algebra.matrix.domains import has_arrays
 from symfam.reading.public_symbols import in_public_symbols
 from symfam.records.factorization import Classification, Kind
 from symfam.reportable import Reportable
@@ -55,7 +56,9 @@ class Verdict(Reportable):
     def explanation(self) -> str:
         """The reason, and the way out if there is one."""
         ways = ", or ".join(" and ".join(held) for held in self.fix)
-        return self.reason + (f" With {ways} held fixed as a constant, it is an exponential family." if ways else "")
+        said = self.reason + (f" With {ways} held fixed as a constant, it is an exponential family." if ways else "")
+        fits = self.kind in ("support-varies", "not-exponential") and not has_arrays(self.classification.density.space)
+        return said + (" To estimate all its parameters, use symfam.model, or the command symfam fit." if fits else "")
 
     def __repr__(self) -> str:
         order = "" if self.order is None else f", order {self.order}"

@@ -1,46 +1,90 @@
-"""`summarize` and `fit` for data in memory or in Dask collections, whose chunks are summarized where they lie."""
+"""Data in memory or in Dask collections, whose chunks are worked on where they lie."""
 
 import inspect
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from types import ModuleType
 from typing import Any, NamedTuple
 
-from symfam.codegen import load_module
-from symfam.errors import InputError
+import numpy as np
 
+from symfam.algebra.matrix.domains import has_arrays
+from symfam.codegen import load_module
+from symfam.constructions.model import Modelled
+from symfam.errors import InputError
+from symfam.identifiers import Names
+from symfam.inference.fitting import unchanged
+from symfam.records.density import Density
+
+OPTIONS = ("weights", "event", "upper", "entry")
 _FAN_IN = 16
 _REORDERING_TASK = re.compile(r"(disk|task|simple|p2p)shuffle|shuffle.p2p|hash.?join|broadcast.?join")
 
 
 def summarize(family: Any, /, *x: Any, **keywords: Any) -> Any:
     """The arguments are those of the generated module's `summarize`."""
-    return _summary(family, _arguments(family, "summarize", x, keywords))
+    return _summary(family, "summarize", x, keywords)
 
 
 def fit(family: Any, /, *x: Any, **keywords: Any) -> Any:
-    return _summary(family, _arguments(family, "fit", x, keywords)).fit()
+    return _summary(family, "fit", x, keywords).fit()
 
 
-def _arguments(family: Any, call: str, x: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+def _summary(family: Any, call: str, x: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    module = family.numeric()
+    given = _arguments(module.summarize, call, x, keywords)
+    by_row = [key for i, key in enumerate(given) if i < len(family.variables) or key.startswith("weights")]
+    return _total(module, "summarize", given, by_row, unchanged)
+
+
+def names_of(density: Density) -> Names:
+    return Names(density.variables.symbols, density.parameters.symbols, density.constants.symbols)
+
+
+class Columns:
+    """The arguments of `fit`, as the `Data` of `inference.fitting`."""
+
+    def __init__(self, record: Modelled, names: Names, x: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        self.x, self.keywords = x, {key: value for key, value in keywords.items() if value is not None}
+        constants: list[Any] = [*x[len(names.x) :], *(keywords.get(name) for name in names.constants)]
+        self.incomplete = any(names.own(name) in self.keywords for name in OPTIONS[1:])
+        varies = any(map(np.ndim, constants)) and not has_arrays(record.split.density.space)
+        self.by_row, self.count = self.incomplete or varies, len(names.x)
+
+    def total(self, module: ModuleType, function: str, work: Callable[[Any], Any]) -> Any:
+        if not any(map(_is_lazy, (*self.x, *self.keywords.values()))):
+            with suppress(TypeError):  # Binding them says more plainly what is wrong with the arguments.
+                return work(getattr(module, function)(*self.x, **self.keywords))
+        given = _arguments(getattr(module, function), "fit", self.x, self.keywords)
+        by_row = [
+            key for i, key in enumerate(given) if i < self.count or key.startswith("weights") or function != "summarize"
+        ]
+        return _total(module, function, given, by_row, work)
+
+
+def _arguments(function: Any, call: str, x: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
     """By name, with the variables first."""
-    signature = inspect.signature(family.numeric().summarize)
+    signature = inspect.signature(function)
     try:
         return signature.bind(*x, **keywords).arguments
     except TypeError as fault:
         raise TypeError(f"{call}{signature}: {fault}") from None
 
 
-def _summary(family: Any, given: dict[str, Any]) -> Any:
-    module = family.numeric()
+def _total(
+    module: ModuleType, function: str, given: dict[str, Any], by_row: list[str], work: Callable[[Any], Any]
+) -> Any:
+    """The sum of the work on what the function makes of each chunk. The arguments `by_row` may be cut into chunks."""
     if not any(map(_is_lazy, given.values())):
-        return _called(module.summarize, given)
+        return work(_called(getattr(module, function), given))
     import dask
 
-    by_row = [key for i, key in enumerate(given) if i < len(family.variables) or key.startswith("weights")]
-    spread = {key: given[key] for key in by_row if _is_lazy(given[key]) or hasattr(given[key], "__len__")}
+    spread = {key: given[key] for key in by_row if _is_lazy(given[key]) or np.ndim(given[key])}
     fixed = {key: value for key, value in given.items() if key not in spread}
     source = dask.delayed(module.__source__, traverse=False)
     parts = [
-        dask.delayed(_summarize_chunk)(source, fixed, list(spread), *chunks)
+        dask.delayed(_on_chunk)(source, function, work, fixed, list(spread), *chunks)
         for chunks in zip(*_aligned_chunks(list(spread.values())), strict=True)
     ]
     while len(parts) > 1:
@@ -102,10 +146,10 @@ class _Part(NamedTuple):
     error: Any = None
 
 
-def _summarize_chunk(source: str, fixed: dict[str, Any], keys: list[str], *chunks: Any) -> _Part:
+def _on_chunk(source: str, function: str, work: Any, fixed: dict[str, Any], keys: list[str], *chunks: Any) -> _Part:
     given = fixed | dict(zip(keys, chunks, strict=True))
     try:
-        return _Part(len(chunks[0]), _called(load_module(source).summarize, given))
+        return _Part(len(chunks[0]), work(_called(getattr(load_module(source), function), given)))
     except ValueError as error:
         return _Part(len(chunks[0]), error=error)
 

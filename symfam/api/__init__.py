@@ -11,14 +11,18 @@ from symfam.api.calls import (
     mean_field,
     product,
 )
+from symfam.api.comparing import compare
 from symfam.api.family import Family, migrate
+from symfam.api.models import Model, model
 from symfam.verdict import Verdict
 
 __all__ = [
     "Family",
+    "Model",
     "Verdict",
     "check",
     "check_density",
+    "compare",
     "derive",
     "derive_density",
     "from_statistics",
@@ -26,5 +30,6 @@ __all__ = [
     "maximum_entropy",
     "mean_field",
     "migrate",
+    "model",
     "product",
 ]

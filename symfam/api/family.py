@@ -12,17 +12,16 @@ import sympy as sp
 from symfam.algebra.claims import caveats
 from symfam.algebra.evaluate.precision import precisely
 from symfam.algebra.matrix.domains import has_arrays
-from symfam.algebra.matrix.nodes import is_scalar
-from symfam.algebra.matrix.rules import renamed
+from symfam.api.fitting import Fittable
 from symfam.api.formulas import Formulas, expression
 from symfam.api.generating import Generating
 from symfam.constructions.derived import Derived, Origin
+from symfam.constructions.model import Modelled
 from symfam.engine.partition import Moments
 from symfam.engine.partition.distribution import ExponentialLaw, law_of
 from symfam.engine.run import guarded
 from symfam.errors import InputError, SymfamError
 from symfam.reading.public_symbols import in_private_symbols, membership, named_symbols
-from symfam.reportable import Reportable
 
 if TYPE_CHECKING:
     from symfam.inference.conjugate.model import Conjugate
@@ -49,7 +48,7 @@ def _in_time(method: Method) -> Method:
     return cast("Method", limited_method)
 
 
-class Family(Reportable, Generating, Formulas):
+class Family(Fittable, Generating, Formulas):
     """The exponential family h(x) exp(eta . T(x) - A(eta)) that `symfam.derive` found.
 
     With vectors, matrices or complex numbers, `T`, `eta`, `natural` and `mean_T` are tuples of blocks, and `cov_T` and
@@ -166,48 +165,21 @@ class Family(Reportable, Generating, Formulas):
         private = self._incoming(self._argument(function) if isinstance(function, str) else function)
         return self._record.worked_out(lambda: self.moments.expectation(private))
 
-    def kl(self, other: Mapping[Any, Any]) -> sp.Expr:
-        """The Kullback-Leibler divergence to the member with the parameters of `other`; any left out are shared."""
-        return self._towards(other, self.moments.kl)
-
-    def cross_entropy(self, other: Mapping[Any, Any]) -> sp.Expr:
-        """The mean of minus the log-density of the other member, which is given as in `kl`."""
-        if has_arrays(self._density.space):
-            return self.entropy + self.kl(other)
-        return self._towards(other, self._law.cross_entropy)
-
-    def renyi(self, other: Mapping[Any, Any], order: Any) -> sp.Expr:
-        """The Rényi divergence of a positive order to the other member. At order one it is `kl`."""
-        alpha = self._argument(order)
-        if alpha.is_nonpositive or alpha.is_infinite:
-            raise InputError(f"The order of a Rényi divergence is a positive number; got {alpha}.")
-        if alpha == 1:
-            return Family.kl(self, other)
-        found = self._towards(other, self._law.renyi, {self._law.ORDER: self._public(alpha)})
-        return sp.Piecewise((Family.kl(self, other), sp.Eq(self._public(alpha), 1)), (found, True))
-
-    def _towards(self, other: Mapping[Any, Any], formula: Callable[[Any], sp.Expr], further: Any = ()) -> sp.Expr:
-        own = {symbol.name: symbol for symbol in self._density.parameters.symbols}
-        if unknown := [str(key) for key in other if str(key) not in own]:
-            raise InputError(f"{unknown[0]} is not a parameter of this family, whose parameters are {', '.join(own)}.")
-        given = {key: self._public(self._argument(v)) if isinstance(v, str) else v for key, v in other.items()}
-        values = {own[str(key)]: _value(own[str(key)], value) for key, value in given.items()}
-        # The algebra works on symbols, so the values are bound to its result.
-        copies = {theta: renamed(theta, f"_other_{theta.name}") for theta in values}
-        found = guarded(lambda: formula(copies), self._record.timeout)
-        return self._record.outgoing(found, {copies[theta]: value for theta, value in values.items()} | dict(further))
-
     def summarize(self, *x: Any, weights: Any = None, **constants: Any) -> Any:
         """A small summary of the data that adds up across chunks; the data may be Dask collections."""
         from symfam.adapters.chunks import summarize
 
         return summarize(self, *x, weights=weights, **constants)
 
-    def fit(self, *x: Any, weights: Any = None, **constants: Any) -> Any:
-        """The maximum-likelihood member, with standard errors; the data may be Dask collections."""
+    def fit(self, *x: Any, weights: Any = None, **options: Any) -> Any:
+        """The maximum-likelihood member, with standard errors; the data may be Dask collections.
+
+        The options are the constants, each one number or one for each observation; and for incomplete data, `event`
+        (false where the value only exceeds x), `upper` (it lies in (x, upper]) and `entry` (it had to exceed that).
+        """
         from symfam.adapters.chunks import fit
 
-        return fit(self, *x, weights=weights, **constants)
+        return (options and self._fit_rows(x, weights, options)) or fit(self, *x, weights=weights, **options)
 
     def plot(self, members: Sequence[Mapping[str, float]] | None = None) -> Any:
         """A matplotlib figure of some members and of A."""
@@ -301,6 +273,13 @@ class Family(Reportable, Generating, Formulas):
         return self._record.reported
 
     @cached_property
+    def _modelled(self) -> Modelled:
+        return Modelled.of_family(self._record)
+
+    def _divergence(self, other: Mapping[sp.Symbol, sp.Symbol]) -> sp.Expr:
+        return self.moments.kl(other)
+
+    @cached_property
     def _scalar_law(self) -> ExponentialLaw:
         return law_of(self.moments)
 
@@ -381,13 +360,11 @@ def published(record: Derived) -> Family:
 
 def migrate(data: bytes) -> Any:
     """The object that this or an earlier release pickled into these bytes. As with `pickle`, trust their source."""
+    from symfam.api.models import Model
     from symfam.api.storage import opened
 
-    return opened(data, published)
+    found = opened(data, published)
+    return Model(found) if isinstance(found, Modelled) else found
 
 
 migrate.__module__ = "symfam"  # The one name that the pickle of a family holds.
-
-
-def _value(symbol: sp.Symbol, value: Any) -> sp.Basic:
-    return expression(value) if is_scalar(symbol) or isinstance(value, sp.Basic) else sp.ImmutableMatrix(value)

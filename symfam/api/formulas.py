@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
 import sympy as sp
 
 from symfam.algebra.matrix.domains import has_arrays
+from symfam.algebra.matrix.nodes import is_scalar
+from symfam.algebra.matrix.rules import renamed
 from symfam.constructions.restating import read_beside
 from symfam.engine.partition.distribution import Law
 from symfam.engine.run import guarded
@@ -26,11 +28,12 @@ def _formula(doc: str, name: str) -> Any:
 class Formulas:
     """All are in the user's parameters. An argument is a number, an expression or text, and may bring new symbols.
 
-    A class that takes these gives its `_density`, its `timeout` and its `_scalar_law`.
+    A class that takes these gives its `_density`, `timeout`, `entropy`, `_divergence` and `_scalar_law`.
     """
 
     _density: Density
     timeout: float | None
+    entropy: Any
 
     pdf = _formula("The normalized density, on its support.", "pdf")
     cdf = _formula("P(X <= x), on the support.", "cdf")
@@ -77,6 +80,42 @@ class Formulas:
         stand_ins = {symbol: sp.Dummy(symbol.name, real=True) for symbol in new}
         mean = guarded(lambda: self._law.expectation(private.xreplace(stand_ins), (*stand_ins.values(),)), self.timeout)
         return self._public(mean.xreplace({own: symbol for symbol, own in stand_ins.items()}))
+
+    def kl(self, other: Mapping[Any, Any]) -> sp.Expr:
+        """The Kullback-Leibler divergence to the member with the parameters of `other`; any left out are shared."""
+        return self._towards(other, self._divergence)
+
+    def cross_entropy(self, other: Mapping[Any, Any]) -> sp.Expr:
+        """The mean of minus the log-density of the other member, which is given as in `kl`."""
+        if has_arrays(self._density.space):
+            return self.entropy + self.kl(other)
+        return self._towards(other, self._law.cross_entropy)
+
+    def renyi(self, other: Mapping[Any, Any], order: Any) -> sp.Expr:
+        """The Rényi divergence of a positive order to the other member. At order one it is `kl`."""
+        alpha = self._argument(order)
+        if alpha.is_nonpositive or alpha.is_infinite:
+            raise InputError(f"The order of a Rényi divergence is a positive number; got {alpha}.")
+        if alpha == 1:
+            return Formulas.kl(self, other)
+        found = self._towards(other, self._law.renyi, {self._law.ORDER: self._public(alpha)})
+        return sp.Piecewise((Formulas.kl(self, other), sp.Eq(self._public(alpha), 1)), (found, True))
+
+    def _towards(self, other: Mapping[Any, Any], formula: Callable[[Any], sp.Expr], further: Any = ()) -> sp.Expr:
+        own = {symbol.name: symbol for symbol in self._density.parameters.symbols}
+        if unknown := [str(key) for key in other if str(key) not in own]:
+            raise InputError(f"{unknown[0]} is not a parameter of this family, whose parameters are {', '.join(own)}.")
+        given = {key: self._public(self._argument(v)) if isinstance(v, str) else v for key, v in other.items()}
+        values = {own[str(key)]: _value(own[str(key)], value) for key, value in given.items()}
+        # The algebra works on symbols, so the values are bound to its result.
+        copies = {theta: renamed(theta, f"_other_{theta.name}") for theta in values}
+        found = guarded(lambda: formula(copies), self.timeout)
+        return in_public_symbols(
+            found, self._density, {copies[theta]: value for theta, value in values.items()} | dict(further)
+        )
+
+    def _divergence(self, other: Mapping[sp.Symbol, sp.Symbol]) -> sp.Expr:
+        raise NotImplementedError
 
     @property
     def _scalar_law(self) -> Law:
@@ -132,3 +171,7 @@ def expression(value: Any) -> sp.Basic:
         return sp.sympify(value, strict=True)
     except sp.SympifyError:
         raise InputError(f"Expected a number or a SymPy expression; got {value!r}.") from None
+
+
+def _value(symbol: sp.Symbol, value: Any) -> sp.Basic:
+    return expression(value) if is_scalar(symbol) or isinstance(value, sp.Basic) else sp.ImmutableMatrix(value)

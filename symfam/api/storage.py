@@ -26,6 +26,7 @@ import sympy as sp
 from symfam.algebra.steps import Step, say
 from symfam.constructions.derived import Derived, Origin, Publish, derived
 from symfam.constructions.iid import Copies
+from symfam.constructions.model import Modelled, modelled
 from symfam.engine.run import TIMEOUT, chosen, guarded
 from symfam.errors import InputError
 
@@ -44,10 +45,13 @@ _VOCABULARY = (
 _FORM = ("h", "log_h", "T", "eta", "offset")
 
 
-def stored(family: Derived) -> bytes:
+def stored(family: Derived | Modelled) -> bytes:
     """The header, and then the keywords of `_restored`."""
-    if isinstance(family, Copies):
-        statement: dict[str, Any] = {"copies": (family.single, family.one, family.count)}
+    if isinstance(family, Modelled):
+        statement: dict[str, Any] = {"model": family.split.density}
+        family = family.part
+    elif isinstance(family, Copies):
+        statement = {"copies": (family.single, family.one, family.count)}
     else:
         statement = _statement(family.moments) | {
             "records": (_fingerprint(), zlib.compress(pickle.dumps(family.moments)))
@@ -64,14 +68,16 @@ def opened(data: bytes, publish: Publish) -> Any:
         raise InputError(f"Give the bytes of a pickle, as from Path(...).read_bytes(), not {data!r:.60}.")
     try:
         if data[: len(_HEADER)] == _HEADER:
-            return publish(_read(data))
+            return found if isinstance(found := _read(data), Modelled) else publish(found)
         return _FirstReleaseReader(io.BytesIO(data), publish).load()
     except (pickle.UnpicklingError, EOFError) as error:
         raise InputError(f"These bytes are not a whole pickle: {error}") from None
 
 
-def _read(data: bytes) -> Derived:
-    return _restored(**_Reader(io.BytesIO(data[len(_HEADER) :])).load())
+def _read(data: bytes) -> Derived | Modelled:
+    """A model is its density alone, and is always derived again."""
+    stated = _Reader(io.BytesIO(data[len(_HEADER) :])).load()
+    return modelled(lambda: stated["model"], stated["timeout"]) if "model" in stated else _restored(**stated)
 
 
 def _statement(moments: Any) -> dict[str, Any]:

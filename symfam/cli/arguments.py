@@ -15,6 +15,7 @@ examples:
   symfam code "x^(a-1) e^(-b x^2)" --var "x > 0" -o family.py
   symfam report my_density.toml -o derivation.pdf
   symfam fit gamma rainfall.csv --column depth --plot fit.png
+  symfam compare weibull gamma log-normal lives.csv --column time --event failed
 
 exit status:
   0  an exponential family, or the output was written
@@ -78,6 +79,7 @@ def _parser() -> argparse.ArgumentParser:
     code.add_argument("--backend", choices=["numpy", "jax", "torch", "numpyro", "stan"], default="numpy")
     code.add_argument("--only", action="append", metavar="NAMES", help="just these functions, as in logpdf,fit")
     code.add_argument("--plain", action="store_true", help="the closed forms alone, in float64")
+    code.add_argument("--model", action="store_true", help="in NumPy, any density, with a fit for censored data")
     code.add_argument("--program", action="store_true", help="in Stan, a whole model with flat priors")
     code.add_argument("--function", metavar="NAME", help="in Stan, the name of the distribution (family)")
     code.add_argument("-o", "--output", metavar="FILE", help="write here, not to standard output")
@@ -91,7 +93,24 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("--sections", metavar="NAMES", help="just these sections, such as result,moments")
     report.add_argument("--label-prefix", metavar="TEXT", default="symfam:", help="the start of each LaTeX label")
 
-    _add_data(command("fit", "estimate the parameters from a CSV, TSV or Parquet file", "source", "json"))
+    report.add_argument("--model", action="store_true", help="of any density as a model, with no verdict")
+    report.add_argument("--data", metavar="FILE", help="fit it to this file, and add the estimates and figures")
+    _add_rivals(report)
+    _add_data(report)
+
+    fit = command("fit", "estimate the parameters of any density from a CSV, TSV or Parquet file", "source", "json")
+    fit.add_argument("data", metavar="DATA", help="the file, or - for standard input")
+    fit.add_argument("--plot", nargs="?", const="fit.png", metavar="FILE", help="draw the fit over the data (fit.png)")
+    fit.add_argument("--intervals", action="store_true", help="also the 95%% profile-likelihood intervals")
+    _add_data(fit)
+
+    compare = command("compare", "fit rival densities to one file, and rank them by AIC", "json")
+    compare.add_argument("source", metavar="SOURCE", help="a catalog name, a spec file, or a formula with --var")
+    compare.add_argument("rivals", nargs="*", metavar="RIVAL", help="a catalog name or a spec file")
+    compare.add_argument("data", metavar="DATA", help="the file, or - for standard input")
+    compare.add_argument("--latex", action="store_true", help="print a LaTeX table")
+    _add_symbols(compare)
+    _add_data(compare)
 
     catalog = command("catalog", "list the built-in densities, or typeset them as a handbook", "json", "templates")
     catalog.add_argument("names", nargs="*", metavar="NAME", help="just these entries, shown as spec files")
@@ -101,6 +120,10 @@ def _parser() -> argparse.ArgumentParser:
 
 def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help="a catalog name, a spec file, or a formula with --var")
+    _add_symbols(parser)
+
+
+def _add_symbols(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("symbols (repeat an option for each)")
     for option, role, meaning in (
         ("--var", "variables", 'a variable with its domain: "x in (0, oo)"'),
@@ -111,20 +134,25 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--name", help="a title for the family")
 
 
+def _add_rivals(parser: argparse.ArgumentParser) -> None:
+    meaning = "a catalog name or a spec file to compare it with on the data; repeat it for each"
+    parser.add_argument("--rival", dest="rivals", action="append", default=[], metavar="NAME", help=meaning)
+
+
 def _add_data(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="the file, or - for standard input")
-    parser.add_argument(
-        "--plot", nargs="?", const="fit.png", metavar="FILE", help="draw the fit over the data (fit.png)"
-    )
     group = parser.add_argument_group("the data file")
     group.add_argument(
         "--column",
         action="append",
         default=[],
         metavar="NAME",
-        help="the column of a variable, by name or number; repeat it in the variables' order, or write x=NAME",
+        help="the column of a variable, by name or number; repeat it in the variables' order, or write x=NAME. "
+        "The same gives a constant a value for each row",
     )
     group.add_argument("--weights", metavar="NAME", help="a column of weights or counts")
+    group.add_argument("--event", metavar="NAME", help="a column that is 0 or false where the value is only exceeded")
+    group.add_argument("--upper", metavar="NAME", help="a column of upper ends of intervals; an empty end is infinite")
+    group.add_argument("--entry", metavar="NAME", help="a column of values that had to be exceeded to be observed")
     group.add_argument(
         "--header", action=argparse.BooleanOptionalAction, help="whether the table begins with a row of names"
     )

@@ -2,60 +2,70 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import reduce
+from types import ModuleType
 
 import sympy as sp
 
-from symfam.algebra.claims import recording
-from symfam.algebra.domains import Space
 from symfam.algebra.matrix.domains import has_arrays
-from symfam.constructions.derived import derived
+from symfam.constructions.derived import Derived, derived
 from symfam.constructions.given import as_constant
-from symfam.constructions.restating import find
 from symfam.engine.factoring.classification import order_zero
 from symfam.engine.factoring.parameters import with_domains
 from symfam.engine.partition.split import Split
-from symfam.engine.run import chosen, guarded
+from symfam.engine.run import chosen, guarded, limited
 from symfam.errors import InputError, NotExponential, Undecided
 from symfam.records.density import Density
 from symfam.records.factorization import Classification
+from symfam.templating import Folder
 
 
-def estimating(density: Density, names: Iterable[object]) -> Density:
-    """The density with these constants as further parameters. So that bounds keep their order, they come first."""
-    symbols = (*density.parameters.symbols, *density.constants.symbols)
-    freed = {find(name, symbols, "constant") for name in names} - set(density.parameters.symbols)
-    known = density.constants.only(set(density.constants.symbols) - freed)
-    if tied := sorted(map(str, known.free_symbols & freed)):
-        raise InputError(f"The domain of another constant names {tied[0]}, so that one must be estimated too.")
-    conditions = set(sp.And.make_args(density.constants.condition)) - set(sp.And.make_args(known.condition))
-    moved = Space(density.constants.only(freed).entries, sp.And(*conditions))
-    named = density.parameters.free_symbols & freed
-    return replace(
-        density, constants=known, parameters=moved + density.parameters if named else density.parameters + moved
-    )
+class Modelled:
+    """The record of a model. `part` is its exponential part, which is all of it if no parameter is searched."""
+
+    def __init__(self, split: Split, part: Derived) -> None:
+        self.split, self.part = split, part
+        self._modules: dict[tuple[Sequence[str] | None, bool], ModuleType] = {}
+
+    @classmethod
+    def of_family(cls, family: Derived) -> Modelled:
+        return cls(Split(family.factorization.density, family.moments), family)
+
+    def source(self, only: Sequence[str] | str | None = None, templates: Folder = None, incomplete: bool = True) -> str:
+        from symfam.codegen import render_model
+
+        if has_arrays(self.split.density.space):
+            raise InputError("Censoring, and a constant for each observation, need variables that are single numbers.")
+        return limited(lambda: render_model(self.split, only, templates, incomplete), self.part.timeout)
+
+    def numeric(self, only: tuple[str, ...] | None = None, incomplete: bool = True) -> ModuleType:
+        from symfam.codegen import load_module
+
+        if (only, incomplete) not in self._modules:
+            self._modules[only, incomplete] = load_module(self.source(only, None, incomplete))
+        return self._modules[only, incomplete]
 
 
-def modelled(density: Density, timeout: float | None) -> Split:
+def modelled(reading: Callable[[], Density], timeout: float | None) -> Modelled:
     """With as few parameters held as leaves a family that can be derived; if need be, with all of them."""
-    return guarded(lambda: _modelled(density, timeout), timeout)
+
+    def work() -> Modelled:
+        density = reading()
+        try:
+            return Modelled.of_family(derived(density, timeout))
+        except (NotExponential, Undecided) as refusal:
+            if has_arrays(density.space):
+                raise Undecided(f"A model with arrays must be an exponential family. {refusal}") from None
+            split = _split(refusal.verdict.classification, timeout)
+        return Modelled(split, Derived(split.moments, timeout))
+
+    return guarded(work, timeout)
 
 
-def _modelled(density: Density, timeout: float | None) -> Split:
-    try:
-        family = derived(density, timeout)
-        return Split(family.factorization.density, family.moments)
-    except (NotExponential, Undecided) as refusal:
-        if has_arrays(density.space):
-            raise Undecided(f"A model with arrays must be an exponential family. {refusal}") from None
-        if refusal.verdict is None:
-            raise
-        verdict: Classification = refusal.verdict.classification
-    with recording():
-        density = with_domains(verdict.density)
+def _split(verdict: Classification, timeout: float | None) -> Split:
+    density = with_domains(verdict.density) if verdict.kind == "undecided" else verdict.density
     for held in verdict.fix:
         with suppress(NotExponential, Undecided):
             return Split(density, derived(_holding(density, held), timeout).moments, held, verdict)

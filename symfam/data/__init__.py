@@ -1,4 +1,4 @@
-"""Data files, read in chunks and reduced to a family's summary."""
+"""Data files, read in chunks."""
 
 from symfam.data.observations import Observations
 from symfam.data.options import Options

@@ -1,7 +1,7 @@
 """Which columns hold which variable."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from symfam.data.delimiters import counts_rows
 from symfam.data.layout import folded
@@ -29,6 +29,25 @@ def requested(options: Sequence[str], is_vector: Mapping[str, bool]) -> dict[str
         raise InputError(f"Give one --column for each variable: {', '.join(is_vector)}.")
     chosen |= {variable: [column] for variable, column in zip(rest, unnamed, strict=False)}
     return {v: ",".join(columns).split(",") if is_vector[v] else columns for v, columns in chosen.items()}
+
+
+def for_constants(options: Sequence[str], constants: Collection[str]) -> tuple[dict[str, str], list[str]]:
+    """The columns that --column gives to constants, as in n=trials, and the other options."""
+    parts = [option.partition("=") for option in options]
+    named = {name.strip(): column for name, equals, column in parts if equals and name.strip() in constants}
+    return named, ["".join(part) for part in parts if not (part[1] and part[0].strip() in named)]
+
+
+def of_constant(table: Table, name: str, chosen: Mapping[str, str]) -> int:
+    """The column that was chosen for it, or else the one of its name."""
+    if name in chosen:
+        return position_of(table, chosen[name])
+    if name not in table.names:
+        raise InputError(
+            f'The constant {name} needs a value. Give it with --const "{name} = ...", or one for each row with '
+            f"--column {name}=COLUMN; or estimate it, with --param {name}."
+        )
+    return position_of(table, name)
 
 
 def title(table: Table, position: int) -> str:

@@ -17,6 +17,7 @@ from symfam.data.layout import caseless, folded
 from symfam.data.options import Options
 from symfam.data.tables import Chunk, open_table
 from symfam.errors import InputError
+from symfam.identifiers import Names
 from symfam.reading import Density
 from symfam.suggestions import did_you_mean
 
@@ -24,6 +25,9 @@ _TOTAL = r"^\s*(grand |sub-?)?totals?\W*$"
 _FOOTER = re.compile(r"(sum|mean|average|median)\W*", re.IGNORECASE)
 _POSITION = re.compile(r"\d{1,3}")
 _ROWS_NAMED = 5
+_ROLES = ("weights", "event", "upper", "entry")
+_WHERE_EMPTY = {"upper": np.inf, "entry": -np.inf}
+_EVENT_WORDS = ("false", "true", "no", "yes", "0", "1")
 
 
 def _is_vector(name: str, domain: Any) -> bool:
@@ -34,16 +38,33 @@ def _is_vector(name: str, domain: Any) -> bool:
 
 
 class Observations:
-    """Opens a file and finds its columns at once; `summarize` reads it. `notes` tell of the rows left out."""
+    """Opens a file and finds its columns at once; `total` reads it. `notes` tell of the rows left out.
 
-    def __init__(self, path: Path, density: Density, options: Options, title: str | None = None) -> None:
-        self.title, self.options = title or str(path), options
+    A constant with no entry in `values` comes from a column. On the first reading, `observe` is shown each chunk's
+    values and weights, and `advance` the share that is done.
+    """
+
+    observe: Callable[[list[np.ndarray], np.ndarray | None], None] | None = None
+    advance: Callable[[float, str], None] | None = None
+
+    def __init__(
+        self, path: Path, density: Density, options: Options, values: Mapping[str, float], title: str | None = None
+    ) -> None:
+        self.title, self.options, self.readings = title or str(path), options, 0
+        names = Names(density.variables.symbols, density.parameters.symbols, density.constants.symbols)
+        self.values = {names.of[s]: values[s.name] for s in density.constants.symbols if s.name in values}
         self.used = self.skipped = 0
         self.first_skipped: list[int] = []
         domains = {symbol.name: domain for symbol, domain in density.variables.entries}
         self.labels = {name: getattr(domain, "labels", ()) for name, domain in domains.items()}
         self.is_vector = {name: _is_vector(name, domain) for name, domain in domains.items()}
-        chosen = columns.requested(options.column, self.is_vector)
+        sizes = {size for domain in domains.values() for size in getattr(domain, "shape", ())}
+        lacking = {s.name: names.of[s] for s in density.constants.symbols if s.name not in values and s not in sizes}
+        of_constants, others = columns.for_constants(options.column, lacking)
+        chosen = columns.requested(others, self.is_vector)
+        named = {role: name for role in _ROLES if (name := getattr(options, role))}
+        self.incomplete = bool(named.keys() - {"weights"})
+        self.by_row = self.incomplete or bool(lacking)
         wanted = [
             name for variable in domains for name in chosen.get(variable, [variable]) if not _POSITION.fullmatch(name)
         ]
@@ -58,30 +79,32 @@ class Observations:
         with self._naming_the_file():
             self.table = open_table(path, wanted, is_datum, options)
             self.notes = self.table.notes
-            self.weights = [columns.position_of(self.table, options.weights)] if options.weights else []
-            self.positions = columns.assign(self.table, chosen, self.is_vector, is_datum, self.weights)
-            self.needed = list(dict.fromkeys(chain(*self.positions.values(), self.weights)))
+            self.roles = {role: columns.position_of(self.table, name) for role, name in named.items()}
+            self.keywords = {role: names.own(role) for role in named}
+            self.constants = {key: columns.of_constant(self.table, name, of_constants) for name, key in lacking.items()}
+            taken = [*self.roles.values(), *self.constants.values()]
+            self.positions = columns.assign(self.table, chosen, self.is_vector, is_datum, taken)
+            self.needed = list(dict.fromkeys(chain(*self.positions.values(), taken)))
             self.decimals = {position: options.decimal or self._decimal_mark(position) for position in self.needed}
 
     @property
     def column_names(self) -> list[str]:
         return [columns.title(self.table, position) for position in chain(*self.positions.values())]
 
-    def summarize(
-        self,
-        module: ModuleType,
-        constants: Mapping[str, float],
-        advance: Callable[[float, str], None] = lambda share, remark: None,
-        observe: Callable[[list[np.ndarray], np.ndarray | None], None] | None = None,
-    ) -> Any:
-        """The sum of the module's summaries of the chunks. `observe` is shown each chunk's values and weights."""
-        total = None
+    def total(self, module: ModuleType, function: str, work: Callable[[Any], Any]) -> Any:
+        """The sum, over the chunks, of the work on what the module's function makes of each."""
+        total, notes, self.readings = None, [*self.notes], self.readings + 1
+        self.used = self.skipped = 0
         with self._naming_the_file():
             for chunk in filter(lambda chunk: len(chunk.rows), map(self._complete_rows, self._chunks())):
                 values = [self._variable(chunk, name) for name in self.positions]
-                weights = self._numbers(chunk, self.weights[0]) if self.weights else None
+                given = {role: self._option(chunk, role) for role in self.roles}
+                if "upper" in given:
+                    values = [np.nan_to_num(values[0], nan=-np.inf, posinf=np.inf, neginf=-np.inf), *values[1:]]
+                keywords = {self.keywords[role]: column for role, column in given.items()} | self.values
+                keywords |= {key: self._numbers(chunk, position) for key, position in self.constants.items()}
                 try:
-                    summary = module.summarize(*values, weights=weights, **constants)
+                    part = work(getattr(module, function)(*values, **keywords))
                 except ValueError as fault:
                     if (index := getattr(fault, "index", None)) is None:
                         raise InputError(str(fault)) from None
@@ -89,14 +112,17 @@ class Observations:
                         f"{columns.title(self.table, p)} = {chunk.columns[p][index]}" for p in self.needed
                     )
                     raise InputError(f"Row {chunk.rows[index]} ({cells}): {fault.reason}") from None  # type: ignore[attr-defined]
-                total = summary if total is None else total + summary
+                total = part if total is None else total + part
                 self.used += len(chunk.rows)
-                advance(chunk.share, f"{self.used:,} rows")
-                if observe:
-                    observe(values, weights)
+                if self.advance:
+                    self.advance(chunk.share, f"{self.used:,} rows")
+                if self.observe and self.readings == 1:
+                    self.observe(values, given.get("weights"))
             if total is None:
                 raise InputError(f"It holds no data in {', '.join(self.column_names)}.")
-        if self.skipped:
+        if self.readings > 1:
+            self.notes[:] = notes
+        elif self.skipped:
             rows = ", ".join(map(str, self.first_skipped)) + ", ..." * (self.skipped > _ROWS_NAMED)
             counted = (
                 "1 row with an empty cell: row"
@@ -169,7 +195,13 @@ class Observations:
     def _complete_rows(self, chunk: Chunk) -> Chunk:
         if not any(column.null_count for column in chunk.columns.values()):
             return chunk
-        complete = np.all([pc.is_valid(column) for column in chunk.columns.values()], axis=0)
+        # An empty end of an interval is infinite, and an empty entry is none.
+        valid = {position: np.asarray(pc.is_valid(column)) for position, column in chunk.columns.items()}
+        if "entry" in self.roles:
+            valid.pop(self.roles["entry"])
+        if (upper := self.roles.get("upper")) in valid and (lower := next(iter(self.positions.values()))[0]) != upper:
+            valid[lower] = valid[lower] | valid.pop(upper)
+        complete = np.all([*valid.values()], axis=0)
         self.skipped += int(np.count_nonzero(~complete))
         self.first_skipped = [*self.first_skipped, *chunk.rows[~complete][:_ROWS_NAMED]][:_ROWS_NAMED]
         return chunk.only(complete)
@@ -179,6 +211,15 @@ class Observations:
             return self._outcomes(chunk, self.positions[name][0], self.labels[name])
         parts = [self._numbers(chunk, position) for position in self.positions[name]]
         return np.stack(parts, axis=-1) if self.is_vector[name] else parts[0]
+
+    def _option(self, chunk: Chunk, role: str) -> np.ndarray:
+        position = self.roles[role]
+        if role == "event" and pa.types.is_string((column := chunk.columns[position]).type):
+            words = pc.index_in(pc.utf8_lower(column), pa.array(_EVENT_WORDS))
+            if not words.null_count:
+                return words.to_numpy() % 2
+        found = self._numbers(chunk, position)
+        return np.where(np.isnan(found), _WHERE_EMPTY[role], found) if role in _WHERE_EMPTY else found
 
     def _numbers(self, chunk: Chunk, position: int) -> np.ndarray:
         column = chunk.columns[position]

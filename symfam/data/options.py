@@ -13,6 +13,9 @@ class Options:
 
     column: Sequence[str] = ()
     weights: str | None = None
+    event: str | None = None
+    upper: str | None = None
+    entry: str | None = None
     missing: Sequence[str] = ()
     decimal: str | None = None
     delimiter: str | None = None

@@ -1,6 +1,7 @@
 """A handbook: the table of many families, then the report of each."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from symfam.algebra.evaluate.precision import precisely
 from symfam.algebra.steps import say
@@ -54,7 +55,7 @@ def handbook(
     return filled(template, context | {"has_figures": any(report["has_figures"] for report in reports)}, templates)
 
 
-def _row(name: str, subject: Subject, medium: Medium) -> list[list[str]]:
+def _row(name: str, subject: Any, medium: Medium) -> list[list[str]]:
     """A formula that would need named parts is left to the family's own pages."""
     density, natural = stated(subject)
     if isinstance(subject, Classification):

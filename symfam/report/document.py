@@ -152,12 +152,15 @@ class Table:
     header: tuple[Statement, ...] = ()
 
 
-Style = Literal["line", "masses", "curve", "region", "boundary", "open boundary"]
+Style = Literal["line", "masses", "data", "points", "curve", "region", "boundary", "open boundary"]
 
 
 @dataclass(frozen=True)
 class Series:
-    """Points of a graph (`line`, `masses`), or of a `curve` or a `region` in the plane. A NaN breaks a line."""
+    """Points of a graph (`line`, `masses`), of `data` or loose `points`, or of a `curve` or a `region` in the plane.
+
+    A NaN breaks a line.
+    """
 
     style: Style
     points: tuple[tuple[float, float], ...]

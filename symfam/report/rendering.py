@@ -9,18 +9,26 @@ import sympy as sp
 
 from symfam.algebra.evaluate.precision import precisely
 from symfam.engine.partition import Moments
+from symfam.engine.partition.split import Split
 from symfam.errors import InputError
 from symfam.records.density import Density
 from symfam.records.factorization import Classification
 from symfam.report.document import Section
-from symfam.report.sections import SECTIONS, chosen_sections, derivation_sections, summary, verdict_sections
+from symfam.report.sections import (
+    SECTIONS,
+    chosen_sections,
+    derivation_sections,
+    model_sections,
+    summary,
+    verdict_sections,
+)
 from symfam.report.tex import typesetting
 from symfam.report.tex.notation import Notation
 from symfam.report.tex.typesetting import Context, Medium, Typesetter
 from symfam.report.titles import title_of
 from symfam.templating import Folder, environment
 
-Subject: TypeAlias = Moments | Classification
+Subject: TypeAlias = Moments | Classification | Split
 
 _FORMS = {
     "latex": (typesetting.DOCUMENT, "latex/report.tex.jinja"),
@@ -72,6 +80,8 @@ def notebook(subject: Subject, templates: Folder = None) -> dict[str, str]:
     """The result as a typeset table, by MIME type."""
     if isinstance(subject, Classification):
         blocks = summary.verdict(subject).blocks + (() if subject.factorization else (subject.reason,))
+    elif isinstance(subject, Split):
+        blocks = model_sections(subject, figures=False, wanted=["result"])[0].blocks
     else:
         factored = subject.derivation.factorization
         blocks = (summary.nature(factored), *summary.tables(factored, subject.derivation))
@@ -103,6 +113,8 @@ def report_context(
     if isinstance(subject, Classification):
         found = verdict_sections(subject, drawn)
         title, sections = "Is this an exponential family?", [*found, *extra]
+    elif isinstance(subject, Split):
+        title, sections = "A probability model", model_sections(subject, extra, drawn, wanted)
     else:
         title = "An exponential family"
         sections = derivation_sections(subject, extra, drawn, wanted)
@@ -113,6 +125,8 @@ def stated(subject: Subject) -> tuple[Density, Sequence[sp.Symbol]]:
     """The density, and the natural parameters if there are any."""
     if isinstance(subject, Classification):
         return subject.density, ()
+    if isinstance(subject, Split):
+        return subject.density, subject.moments.derivation.natural
     return subject.derivation.factorization.density, subject.derivation.natural
 
 

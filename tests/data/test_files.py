@@ -13,6 +13,7 @@ from symfam.cli import main
 from symfam.codegen import load_module, render_module
 from symfam.data import Observations, Options
 from symfam.errors import InputError
+from symfam.inference.fitting import fit_summary
 from symfam.reading import read_spec
 
 VALUES = [1234.5, -2.25, 3.0, 0.125, 17.75, 2500.0]
@@ -31,8 +32,8 @@ def normal(catalog_family):
 def fit(tmp_path, normal):
     def fit(content, name="data.csv", **options):
         (path := tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        observations = Observations(path, read_spec("normal"), Options(**options))
-        return list(observations.summarize(normal, {}).fit().parameters.values()), observations.notes
+        observations = Observations(path, read_spec("normal"), Options(**options), {})
+        return list(fit_summary(normal, observations).parameters.values()), observations.notes
 
     return fit
 

@@ -44,7 +44,8 @@ def refuse_point_masses(density: Density) -> None:
         raise Undecided(
             f"The density has a value of its own at {say_point(point)}, where {names} {verb} "
             "continuous. A point mass beside a continuous part needs a mixed measure; state the point with a 0-1 "
-            "variable."
+            "variable. If the point holds values that were censored there, state the continuous density alone, and "
+            "pass event= or upper= to fit."
         )
 
 

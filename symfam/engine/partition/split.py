@@ -11,7 +11,7 @@ from symfam.records.density import Density
 from symfam.records.factorization import Classification
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Split:
     """A `density` that is an exponential family for each value of its `searched` parameters.
 
@@ -31,6 +31,14 @@ class Split:
         held = derivation.factorization.density.constants
         ties = (part for part in sp.And.make_args(held.condition) if part.has(*self.searched))
         return Space(held.only(self.searched).entries, sp.And(*ties)) + derivation.parameters
+
+    @cached_property
+    def ordered(self) -> Space:
+        """The same in the user's order."""
+        return Space(
+            tuple((symbol, self.parameters[symbol]) for symbol in self.density.parameters.symbols),
+            self.parameters.condition,
+        )
 
     @property
     def support(self) -> Space:

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import combinations
 
 import sympy as sp
 
+from symfam.algebra.domains import Space
 from symfam.algebra.evaluate.balls import evaluate
 from symfam.algebra.regions.sampling import Exact
 from symfam.algebra.steps import say
 from symfam.engine.partition import Moments
+from symfam.engine.partition.split import Split
 from symfam.errors import InputError
+from symfam.records.density import Density
 from symfam.records.derivation import Derivation
 from symfam.records.factorization import Classification
 from symfam.report.document import Figure, Reference, Section
@@ -25,6 +28,7 @@ from symfam.report.sections import (
     factorization,
     information,
     likelihood,
+    model,
     numerical_check,
     summary,
     verdict,
@@ -52,7 +56,7 @@ _WRITERS: dict[str, Callable[[ReadableFormulas], Section]] = {
     "likelihood": likelihood.likelihood,
     "check": numerical_check.check,
 }
-SECTIONS = (*[*_WRITERS][:-1], "origin", "priors", "check")
+SECTIONS = (*[*_WRITERS][:-1], "origin", "priors", "data", "check")
 """The names by which sections are chosen."""
 
 
@@ -73,10 +77,34 @@ def derivation_sections(
         written[name] = replace(_WRITERS[name](formulas), name=name)
     sections = {name: written[name] for name in _WRITERS if name in wanted}
     if figures:
-        sections |= {name: _with(sections[name], figure) for name, figure in _figures(formulas, sections).items()}
+        density_of, parameters = formulas.factorization.density, formulas.derivation.parameters
+        sections |= {
+            name: _with(sections[name], figure)
+            for name, figure in _figures(formulas, sections, density_of, parameters).items()
+        }
     check = [sections.pop("check")] if "check" in sections else []
     further = (section for section in extra if not section.name or section.name in wanted)
     return [section for section in (*sections.values(), *further, *check) if section.blocks]
+
+
+def model_sections(
+    split: Split, extra: Sequence[Section] = (), figures: bool = True, wanted: Collection[str] = SECTIONS
+) -> list[Section]:
+    """The same for a model, whose formulas of X are those of its exponential part."""
+    formulas = _formulas(split.moments)[0]
+    writers: dict[str, Callable[[ReadableFormulas], Section]] = {
+        "result": partial(model.result, split),
+        "density": model.shape,
+        **{name: _WRITERS[name] for name in ("distribution", "moments")},
+        "information": partial(model.information, split),
+        "likelihood": partial(model.likelihood, split),
+    }
+    sections = {name: replace(write(formulas), name=name) for name, write in writers.items() if name in wanted}
+    if figures:
+        drawn = _figures(formulas, sections, split.density, split.parameters)
+        sections |= {name: _with(sections[name], figure) for name, figure in drawn.items()}
+    further = (section for section in extra if not section.name or section.name in wanted)
+    return [section for section in (*sections.values(), *further) if section.blocks]
 
 
 @lru_cache(maxsize=8)
@@ -85,22 +113,22 @@ def _formulas(moments: Moments) -> tuple[ReadableFormulas, dict[str, Section]]:
     return ReadableFormulas(moments), {}
 
 
-def _figures(formulas: ReadableFormulas, wanted: Collection[str]) -> dict[str, Figure | None]:
+def _figures(
+    formulas: ReadableFormulas, wanted: Collection[str], stated: Density, parameters: Space
+) -> dict[str, Figure | None]:
     factored = formulas.factorization
-    drawn = _comparable(members(factored.density, formulas.derivation.parameters, 6), formulas)
-    shapes = (
-        members_figure(factored.density, factored.support, drawn) if {"density", "distribution"} & {*wanted} else None
-    )
+    drawn = _comparable(members(stated, parameters, 6), formulas, stated.parameters)
+    shapes = members_figure(stated, factored.support, drawn) if {"density", "distribution"} & {*wanted} else None
     found = {"density": shapes}
     if shapes and "distribution" in wanted and distribution.is_lifetime(factored.support):
         hazard = formulas.of_law("hazard")
-        found["distribution"] = hazard_figure(hazard, factored.density, shapes, drawn)
+        found["distribution"] = hazard_figure(hazard, stated, shapes, drawn)
     if "partition" in wanted and factored.order == 2 and not _fills_a_box(formulas.derivation):
         found["partition"] = partition_figure(formulas.moments, drawn)
     return {name: figure for name, figure in found.items() if name in wanted}
 
 
-def _comparable(points: list[Exact], formulas: ReadableFormulas) -> list[Exact]:
+def _comparable(points: list[Exact], formulas: ReadableFormulas, parameters: Space) -> list[Exact]:
     """The first three members that can be seen on one scale."""
     variance = next(iter(formulas.of_variables("variance").values()), None) if formulas.has_law else None
     spreads = [1.0 if variance is None else float(evaluate(variance, point)) for point in points]
@@ -110,7 +138,7 @@ def _comparable(points: list[Exact], formulas: ReadableFormulas) -> list[Exact]:
         return max(max(own) / min(own), _WIDEST) if all(0 < spread < math.inf for spread in own) else math.inf
 
     chosen = [points[i] for i in min(combinations(range(len(points)), 3), key=ratio, default=range(len(points)))]
-    return sorted(chosen, key=lambda point: [point[symbol] for symbol in formulas.derivation.parameters.symbols])
+    return sorted(chosen, key=lambda point: [point[symbol] for symbol in parameters.symbols])
 
 
 def _fills_a_box(derivation: Derivation) -> bool:

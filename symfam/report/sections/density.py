@@ -21,16 +21,17 @@ GIVEN = r"@f(@x \mid @theta)"
 KERNEL = r"\tilde{@f}(@x \mid @theta)"
 
 
-def normalized(formulas: ReadableFormulas) -> list[Block]:
-    """The density with its normalizer, which is left as Z where it has no short form."""
+def normalized(formulas: ReadableFormulas, model: Density | None = None) -> list[Block]:
+    """The density with its normalizer, which is left as Z where it has no short form. A `model` has more parameters."""
     derivation, factored = formulas.derivation, formulas.factorization
     density, scalar = factored.density, not has_arrays(factored.density.space)
-    on_support = replace(density, variables=factored.support)
+    on_support = replace(model or density, variables=factored.support)
+    parameters = model.parameters if model else derivation.parameters
     if derivation.normalized:
-        return _stated(on_support, derivation.parameters, formulas.law.pdf if scalar else density.expression)
+        return _stated(on_support, parameters, formulas.law.pdf if scalar else density.expression)
     if scalar and formulas.generic(formulas.law.pdf) is not None:
-        return _stated(on_support, derivation.parameters, formulas.law.pdf)
-    blocks = _stated(on_support, derivation.parameters, density.expression / Label("@Z(@theta)"))
+        return _stated(on_support, parameters, formulas.law.pdf)
+    blocks = _stated(on_support, parameters, density.expression / Label("@Z(@theta)"))
     if not scalar or derivation.closed_form:
         return [*blocks, say("The normalizer $@Z$ follows from the log-partition function.")]
     total = Line("@Z(@theta)", unevaluated(density.expression, factored.support), label="normalizer")

@@ -64,6 +64,10 @@ class ReadableFormulas:
         self.excepted |= dict.fromkeys(dropped)
         return plain
 
+    def shown(self, work: Callable[[], sp.Basic], count: int = 1) -> sp.Basic | None:
+        """What the work gives, if it is no longer than `count` formulas may be."""
+        return self._readable(self._found(work), count)
+
     def generic(self, expr: sp.Expr) -> sp.Expr | None:
         return self._readable(expr) if self.explicit else None
 

@@ -20,7 +20,9 @@ _MOST_SHOWN = 60
 
 def _shown_digits(estimate: float, error: float) -> str:
     """Six digits, and more where the standard error is so small that they would hide it."""
-    resolved = math.log10(abs(estimate)) - math.log10(error) if estimate and 0 < error < math.inf else 0
+    resolved = (
+        math.log10(abs(estimate)) - math.log10(error) if 0 < abs(estimate) < math.inf and 0 < error < math.inf else 0
+    )
     return f"{estimate:.{min(max(6, math.ceil(resolved) + 3), 17)}g}"
 
 
@@ -146,9 +148,13 @@ class Fit(_Portable):
         named = {"log-likelihood": self.loglik, "AIC": self.aic, "BIC": self.bic}
         return [(name, f"{value:.10g}") for name, value in named.items()]
 
-    def _text(self, names: Sequence[str] = ()) -> str:
-        criteria = "\n".join(f"  {name:<14}  {value}" for name, value in self._criteria())
-        return "\n\n".join([_text_table(self._estimates(names)), criteria, *self.notes])
+    def _text(self, names: Sequence[str] = (), intervals: bool = False) -> str:
+        rows, criteria = self._estimates(names), "\n".join(f"  {name:<14}  {value}" for name, value in self._criteria())
+        if intervals:
+            pairs = zip(self.confint().values(), self.standard_errors.values(), strict=True)
+            ends = [("from 2.5%", "to 97.5%"), *([_shown_digits(end, error) for end in pair] for pair, error in pairs)]
+            rows = [(*row, *more) for row, more in zip(rows, ends, strict=True)]
+        return "\n\n".join([_text_table(rows), criteria, *self.notes])
 
     @property
     def _is_long(self) -> bool:

@@ -94,9 +94,11 @@ class ExponentialLaw(Law):
             raise InputError(f"The Jeffreys prior needs continuous parameters, and {discrete[0]} is discrete.")
         if self.factorization.rank < len(parameters.entries):
             return sp.S.Zero
-        if len(parameters.entries) > _LARGEST_DETERMINANT:
+        return self._root_of_determinant(sp.ImmutableMatrix(self.moments.fisher))
+
+    def _root_of_determinant(self, fisher: sp.ImmutableMatrix) -> sp.Expr:
+        if fisher.rows > _LARGEST_DETERMINANT:
             raise Undecided(f"The determinant is not written out for more than {_LARGEST_DETERMINANT} parameters.")
-        fisher = sp.ImmutableMatrix(self.moments.fisher)
         names = {entry: sp.Dummy() for entry in fisher if entry != 0}
         determinant = (
             fisher.applyfunc(lambda e: names.get(e, e))

@@ -1,6 +1,5 @@
 """The sections of a model's module: `fit` to rows, and what a family would have from eta."""
 
-from dataclasses import replace
 from typing import Any
 
 import sympy as sp
@@ -50,9 +49,7 @@ def _pieces(plan: ModelPlan) -> str:
     for part in sp.ordered(sp.And.make_args(support.condition)) if len(plan.variables) == 1 else ():
         margins += [(part.gts - part.lts).xreplace(end) for end in (low, high) if hasattr(part, "gts")]
     needed = [margin for margin in margins if margin.has(*plan.estimated) and not margin.has(*plan.variables)]
-    space = plan.split.parameters
-    ordered = replace(space, entries=tuple((symbol, space[symbol]) for symbol in plan.estimated))
-    return pieces_source(plan, "row_", ordered, (*low.values(), *high.values(), *plan.known), needed)
+    return pieces_source(plan, "row_", plan.split.ordered, (*low.values(), *high.values(), *plan.known), needed)
 
 
 def _estimate(plan: ModelPlan) -> str | None:

@@ -1,0 +1,83 @@
+"""What rows say of their distribution with no model, and how far a fitted one is from that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_MOST_ROUNDS, _SETTLED = 3000, 1e-9
+
+
+class Steps(NamedTuple):
+    """Masses in rising order, each somewhere in (lower, upper], or at one value if the two are equal.
+
+    They are conditional on exceeding `start`. What the `cumulative` probabilities lack of one lies past the data.
+    """
+
+    lower: Any
+    upper: Any
+    cumulative: Any
+    start: float = -np.inf
+
+    @property
+    def before(self) -> Any:
+        return np.concatenate([[0], self.cumulative[:-1]])
+
+
+def empirical(x: Any, upper: Any, entry: Any, weights: Any) -> Steps:
+    """The product-limit estimate of Kaplan and Meier; or Turnbull's, if some rows are intervals."""
+    upper, entry = x if upper is None else upper, np.full(len(x), -np.inf) if entry is None else entry
+    exact = upper == x
+    if np.any(~exact & (upper < np.inf)):
+        return _self_consistent(x, upper, entry, weights)._replace(start=entry.min())
+    values, index = np.unique(x[exact], return_inverse=True)
+    # A value that is censored at t is known to exceed t, so it is still at risk there.
+    at_risk = _weight_from(x, weights, values) - _weight_from(
+        np.where(entry < x, entry, np.nextafter(x, -np.inf)), weights, values
+    )
+    survival = np.cumprod(1 - np.minimum(np.bincount(index, weights[exact]) / at_risk, 1))
+    return Steps(values, values, 1 - survival, entry.min())
+
+
+def _weight_from(x: Any, weights: Any, values: Any) -> Any:
+    """For each value, the weight of the rows whose x is no less."""
+    order = np.argsort(x)
+    return np.append(np.cumsum(weights[order][::-1])[::-1], 0)[np.searchsorted(x[order], values)]
+
+
+def _self_consistent(x: Any, upper: Any, entry: Any, weights: Any) -> Steps:
+    """By the EM algorithm, over the cells that begin at a lower end and stop at the next upper end."""
+    lower = np.where(x == upper, np.nextafter(x, -np.inf), x)
+    ends, highs = np.unique(np.concatenate([lower, upper, entry])), np.unique(np.concatenate([upper, entry]))
+    kept = np.isin(ends[:-1], lower) & np.isin(ends[1:], highs)
+    left, right = ends[:-1][kept], ends[1:][kept]
+    first, past, entered = (
+        np.searchsorted(left, lower),
+        np.searchsorted(right, upper, "right"),
+        np.searchsorted(left, entry),
+    )
+    masses, size = np.full(len(left), 1 / len(left)), len(left) + 1
+    for _ in range(_MOST_ROUNDS):
+        sums = np.append(0, np.cumsum(masses))
+        seen, unseen = weights / (sums[past] - sums[first]), weights / (sums[-1] - sums[entered])
+        changes = np.bincount(first, seen, size) - np.bincount(past, seen, size) - np.bincount(entered, unseen, size)
+        shares = masses * (np.cumsum(changes)[:-1] + unseen.sum())
+        masses, last = shares / shares.sum(), masses
+        if abs(masses - last).max() < _SETTLED:
+            break
+    finite = right < np.inf
+    return Steps(
+        np.where(np.nextafter(left, np.inf) == right, right, left)[finite], right[finite], np.cumsum(masses)[finite]
+    )
+
+
+def distance(steps: Steps, cdf: Callable[[Any], Any], discrete: bool) -> float:
+    """Kolmogorov and Smirnov's: the greatest gap between the two distribution functions, where the first is known."""
+    if not len(steps.cumulative):
+        return np.nan
+    lower = np.where(discrete & (steps.lower == steps.upper), np.nextafter(steps.lower, -np.inf), steps.lower)
+    start = cdf(steps.start)
+    before, after = ((cdf(end) - start) / (1 - start) for end in (lower, steps.upper))
+    return float(max(abs(steps.before - before).max(), abs(steps.cumulative - after).max()))
