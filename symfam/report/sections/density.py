@@ -29,7 +29,8 @@ def normalized(formulas: ReadableFormulas, model: Density | None = None) -> list
     parameters = model.parameters if model else derivation.parameters
     if derivation.normalized:
         return _stated(on_support, parameters, formulas.law.pdf if scalar else density.expression)
-    if scalar and formulas.generic(formulas.law.pdf) is not None:
+    closed_among_members = scalar and not derivation.closed_form and not formulas.law.pdf.has(sp.Integral, sp.Sum)
+    if closed_among_members or (scalar and formulas.generic(formulas.law.pdf) is not None):
         return _stated(on_support, parameters, formulas.law.pdf)
     blocks = _stated(on_support, parameters, density.expression / Label("@Z(@theta)"))
     if not scalar or derivation.closed_form:
