@@ -191,6 +191,13 @@ def test_the_mode_follows_the_parameters_that_decide_the_poles():
     assert found == [sp.exp(-2), 1, 0, 0, sp.nan]
 
 
+@pytest.mark.parametrize("weight", ["1", "1/x!"])
+def test_a_series_with_one_linear_factor_is_elementary(weight):
+    member = Member((f"(x + c) t^x * {weight}", "x in 0..oo", "0 < t < 1", "c > 0"), {"t": 0.375, "c": 2.5}, range(90))
+    assert not member.family.pdf.has(sp.hyper, sp.Sum)
+    assert member.at(member.family.pdf, x=2) == near(complex(member.kernel(mp.mpf(2)) / member.mass))
+
+
 def test_counts_that_only_fall_have_their_mode_first():
     assert symfam.derive("exp(-m x) (m x)^(x - 1)/x!", "x in 1..oo", "0 < m < 1").mode == 1
 

@@ -121,7 +121,19 @@ def _named(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr, last: sp.Expr
             return _Series(bessel, "the series of a modified Bessel function")
         case [_, _], [_] if z == 1 and last.is_infinite:
             return _Series(exponential(log_hypergeometric(above, below, z)), "Gauss's hypergeometric sum")
-    return _continued(above, below, z, last) or _Series(_expanded(above, below, z), "a hypergeometric series")
+    found = _continued(above, below, z, last) or _with_linear_factor(above, below, z)
+    return found or _Series(_expanded(above, below, z), "a hypergeometric series")
+
+
+def _with_linear_factor(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr) -> _Series | None:
+    """(b + 1)_k/(b)_k is 1 + k/b, and k times a term comes from the derivative in z."""
+    if len(below) != 1 or below[0] + 1 not in above or len(above) > 2 or z == 1:
+        return None
+    [b], rest = below, list(above)
+    rest.remove(b + 1)
+    if not rest:
+        return _Series(sp.exp(z) * (1 + z / b), "the exponential series with its derivative")
+    return _Series((1 + (rest[0] / b - 1) * z) * (1 - z) ** (-rest[0] - 1), "the binomial series with its derivative")
 
 
 def _continued(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr, last: sp.Expr) -> _Series | None:

@@ -209,10 +209,14 @@ class ReadableFormulas:
         if are_numbers(variables) and not self.has_law:
             return {}
         found = self._found(lambda: getattr(self.moments, name))
-        if self.has_law and (found := self._readable(found)) is not None and has_higher(found):
+        if (
+            self.has_law
+            and (found := self._readable(found)) is not None
+            and found.atoms(sp.Function) - found.atoms(sp.Piecewise)
+        ):
             first, second = self.moment(1), self.moment(2)
             forms = [presented(found, self.law.kernel.outer)]
-            if first is not None and second is not None:
+            if has_higher(found) and first is not None and second is not None:
                 forms.append(first if name == "mean" else second - first**2)
             found = min(forms, key=size)
         parts = found if others and found else [found] * len(variables)
