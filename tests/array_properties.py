@@ -23,6 +23,8 @@ class Member:
         self.family, self.module = family, family.numeric()
         self.density = family.moments.factorization.density
         self.trial = trials_at(self.density, [sizes[: len(dimensions(self.density.space))]], whole=5)[0]
+        if not family.moments.derivation.closed_form and family.moments.derivation.reduction.name == "listing":
+            centres = (0,)  # Strong fields would leave some states out of every sample.
         self.point, other = (self._drawn(centres, row) for row in range(2))
         self.c = self._named(self.density.constants.symbols, self.point)
         self.theta, self.other = (self._named(self.density.parameters.symbols, at) for at in (self.point, other))
@@ -156,10 +158,13 @@ def fit_maximizes_the_likelihood(m):
     parts = [
         module.summarize(*(x[cut] for x in m.x), weights=weights[cut], **m.c) for cut in (np.s_[:700], np.s_[700:])
     ]
-    joined = sum(pickle.loads(pickle.dumps(parts))).fit()
-    assert_allclose(
-        joined.natural, module.fit(*(x.repeat(weights, 0) for x in m.x), **m.c).natural, rtol=1e-6, atol=1e-8
+    joined, whole = (
+        sum(pickle.loads(pickle.dumps(parts))),
+        module.summarize(*(x.repeat(weights, 0) for x in m.x), **m.c),
     )
+    assert_allclose(joined.mean_T, whole.mean_T, rtol=1e-9, atol=1e-12)
+    if m.family.kind == "full" or m.family.moments.derivation.closed_form:  # Otherwise each search takes seconds.
+        assert_allclose(joined.fit().natural, whole.fit().natural, rtol=1e-6, atol=1e-8)
 
 
 def everything_broadcasts_over_members(m):

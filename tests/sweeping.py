@@ -2,7 +2,7 @@
 
 import math
 
-from symfam.specs import load_spec
+from symfam.specs import catalog_names, load_spec
 
 
 def is_scalar(name):
@@ -33,3 +33,11 @@ def draw_point(space, rng, decades, given=None):
     for symbol, domain in space.entries:
         point[symbol] = draw(domain, point, rng, decades)
     return point
+
+
+# The entries of arrays whose A has no closed form, so that only the NumPy module has it.
+WITHOUT_CLOSED_A = (
+    *("bingham", "fisher-bingham", "kent", "watson", "continuous-categorical"),
+    *("ising", "boltzmann-machine", "potts"),
+)
+IN_EVERY_BACK_END = [name for name in catalog_names() if name not in WITHOUT_CLOSED_A]

@@ -77,9 +77,10 @@ def _renyi(plan: Plan) -> Formula:
     return Formula((order, *other, *other.values(), *plan.constants), value, zero_between=other)
 
 
-def _log_kernel(plan: Plan) -> Formula:
+def log_kernel(plan: Plan) -> Formula:
     found = plan.factorization
-    return Formula((*plan.variables, *plan.theta), found.log_h + plan.paired(found.eta, found.T), floor=1)
+    value = found.log_h + plan.paired(found.eta, found.T) if plan.has_flat_blocks else found.log_density + found.offset
+    return Formula((*plan.variables, *plan.theta), value, floor=1)
 
 
 def _kl_natural(plan: Plan) -> Formula:
@@ -118,6 +119,12 @@ def _eta_along(plan: Plan) -> Formula:
 def _fisher_along(plan: Plan) -> Formula:
     doc = "The Fisher information applied to a change D of the parameters."
     return _along(plan.moments.fisher_along, plan.parameters, (*plan.moments.parameter_directions, *plan.theta), doc)
+
+
+def _to_natural(plan: Plan) -> Formula:
+    """In a constrained block some entries cancel exactly, which would take the highest precision to confirm."""
+    found = plan.factorization
+    return Formula(plan.theta, found.eta, floor=int(bool(found.constrained)), like=plan.natural)
 
 
 def _natural_kernel(plan: Plan) -> Formula:
@@ -167,14 +174,14 @@ _DEFINITIONS: dict[str, Callable[[Plan], Formula | None]] = {
     "kl": _kl,
     "statistics": lambda plan: Formula(plan.at_x, plan.factorization.T, like=plan.natural),
     "log_base_measure": lambda plan: Formula(plan.at_x, plan.factorization.log_h, floor=1),
-    "to_natural": lambda plan: Formula(plan.theta, plan.factorization.eta, like=plan.natural),
+    "to_natural": _to_natural,
     "from_natural": lambda plan: plan.inverse and Formula(plan.at_eta, plan.inverse, like=plan.parameters),
     "log_partition": lambda plan: Formula(plan.at_eta, plan.derivation.A),
     "mean_T": lambda plan: Formula(plan.at_eta, plan.mean_T, like=plan.natural),
     "from_mean": lambda plan: (eta := plan.moments.natural_from_mean) and Formula(plan.at_mu, eta, like=plan.natural),
     "logpdf_natural": _logpdf_natural,
     "kl_natural": _kl_natural,
-    "log_kernel": _log_kernel,
+    "log_kernel": log_kernel,
 }
 # Second derivatives are matrices where the order is a number, and linear maps where it depends on a dimension.
 _AS_MATRICES: dict[str, Callable[[Plan], Formula]] = {
@@ -211,6 +218,8 @@ def closed_form(plan: Plan, name: str) -> Formula | None:
     """The formula, or None if it would hold an integral or a sum over a variable. It may raise `Undecided`."""
     definition = (_DEFINITIONS | (_AS_MAPS if plan.shaped else _AS_MATRICES)).get(name)
     if definition is None or not (plan.closed_form or name in _WITHOUT_A):
+        return None
+    if not (plan.has_flat_blocks or name == "log_kernel"):
         return None
     if plan.shaped:
         return (definition(plan) or None) if plan.closed_form or name != "logpdf" else None

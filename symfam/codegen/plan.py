@@ -13,7 +13,7 @@ from symfam.algebra.matrix.conditions import Above, AtLeast, Definite, Mirrored,
 from symfam.algebra.matrix.display import with_appends
 from symfam.algebra.matrix.domains import ArrayDomain, Complex, Simplex, Sphere, dimensions, has_arrays
 from symfam.algebra.matrix.expansion import simplified, vanishes
-from symfam.algebra.matrix.nodes import LogIntegral, shape_of
+from symfam.algebra.matrix.nodes import LogIntegral, Vec, shape_of
 from symfam.algebra.matrix.rules import renamed, substitute
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import resolve
@@ -55,6 +55,11 @@ class Plan:
         """Whether it is closed, with no function of the parameters that one quadrature would outrun."""
         slow = () if len(self.variables) > 1 else slow_calls(expr)
         return is_closed(expr) and all(call.has(*self.variables) for call in slow)
+
+    @property
+    def has_flat_blocks(self) -> bool:
+        """A Kronecker product has symmetries for which there are no flat coordinates."""
+        return not sp.Tuple(*self.factorization.T).has(Vec)
 
     @property
     def without_A(self) -> str:

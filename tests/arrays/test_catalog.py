@@ -28,10 +28,11 @@ def test_property(member, name, holds):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_an_entry_is_normalized_regular_and_of_full_rank(catalog_family, name):
+def test_an_entry_is_regular_and_normalized_if_it_can_be(catalog_family, name):
     family = catalog_family(name)
     assert isinstance(family, symfam.Family)
-    assert (family.kind, family.normalized, family.regular) == ("full", True, True)
+    assert family.kind == ("curved" if name in ("watson", "kent") else "full")
+    assert (family.normalized, family.regular) == (family.moments.derivation.closed_form, True)
 
 
 def definite(rng, d):
@@ -112,15 +113,17 @@ def test_joint_families_are_products_of_scipy_densities(catalog_family, d):
 
 
 @pytest.mark.needs_tex
-@pytest.mark.parametrize("name", ["normal-wishart", "generalized-dirichlet", "multinomial", "complex-von-mises"])
+@pytest.mark.parametrize(
+    "name", ["normal-wishart", "generalized-dirichlet", "multinomial", "complex-von-mises", "potts"]
+)
 def test_the_report_compiles(catalog_family, name, tmp_path):
     catalog_family(name).to_pdf(tmp_path / "report.pdf")
     assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_every_claim_is_proved(catalog_family, name):
-    assert catalog_family(name).unproved == ()
+def test_every_claim_is_proved_but_the_rank_of_a_frame(catalog_family, name):
+    assert len(catalog_family(name).unproved) == 2 * (name == "kent")
 
 
 def test_the_report_has_the_information_and_the_divergence(catalog_family):

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import sympy as sp
 from array_properties import Member
+from sweeping import IN_EVERY_BACK_END
 
 from symfam.algebra.domains import Reals
 from symfam.algebra.matrix.domains import Complex, Entrywise, PositiveDefinite, Simplex, Sphere
 from symfam.identifiers import identifier
-from symfam.specs import catalog_names, load_spec
+from symfam.specs import load_spec
 
 pytestmark = pytest.mark.filterwarnings("error")
 POINTS = 3
@@ -80,7 +81,7 @@ def assert_digits(what, got, truth, floor=0.0):
     assert np.all(gaps <= 1e-10 * max(abs(truth[finite]).max(initial=0), floor)), f"{what}: {got}, not {truth}"
 
 
-@pytest.mark.parametrize("name", [*filter(has_arrays, catalog_names())])
+@pytest.mark.parametrize("name", [*filter(has_arrays, IN_EVERY_BACK_END)])
 def test_ten_digits_over_many_decades(name, catalog_family):
     family, rng = catalog_family(name), np.random.default_rng(list(name.encode()))
     member = Member(family, sizes=(2, 2), draws=1)

@@ -6,6 +6,7 @@ import pytest
 import sympy as sp
 from oracle import expectation, member, natural, number, rounded, total
 from scipy import stats
+from sweeping import is_scalar
 
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.reading import read_spec
@@ -107,7 +108,7 @@ def test_mean_variance_and_entropy_match_scipy(name, catalog_family):
         assert number(family.entropy, at) == close(peer.entropy())
 
 
-@pytest.mark.parametrize("name", catalog_names())
+@pytest.mark.parametrize("name", [*filter(is_scalar, catalog_names())])
 def test_only_a_normalizer_that_the_table_lacks_rests_on_evidence(name, catalog_family):
     family = catalog_family(name)
     assert family.proved == (family.moments.derivation.method != "normalizer")

@@ -1,6 +1,7 @@
 """JAX runs the same formulas as PyTorch, and compiles slowly. So all of a module is tried for only a few families."""
 
 import pytest
+from sweeping import IN_EVERY_BACK_END
 from traced_properties import (
     PROPERTIES,
     Case,
@@ -10,12 +11,10 @@ from traced_properties import (
     values_agree,
 )
 
-from symfam.specs import catalog_names
-
 pytestmark = pytest.mark.needs("jax")
 
 
-@pytest.mark.parametrize("name", catalog_names())
+@pytest.mark.parametrize("name", IN_EVERY_BACK_END)
 def test_the_density_and_the_derivatives_of_A(catalog_family, name):
     case, jax = Case(catalog_family(name)), Framework("jax")
     with jax.library.enable_x64(False):

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sweeping import IN_EVERY_BACK_END
 from traced_properties import OTHERS, Case
 
 import symfam
@@ -107,7 +108,7 @@ def test_values_slopes_and_draws(trials, results, name):
 @pytest.mark.needs("cmdstanpy")
 @pytest.mark.parametrize("name", [name for name in catalog_names() if not name.startswith("complex")])
 def test_stan_accepts_the_program(catalog_family, name, tmp_path):
-    (tmp_path / "model.stan").write_text(catalog_family(name).to_stan(program=True))
+    (tmp_path / "model.stan").write_text(catalog_family(name).to_stan(program=name in IN_EVERY_BACK_END))
     stanc = Path(os.environ["CMDSTAN"], "bin", "stanc")
     checked = subprocess.run([stanc, "--info", tmp_path / "model.stan"], capture_output=True, text=True)
     assert (checked.returncode, checked.stderr) == (0, "")

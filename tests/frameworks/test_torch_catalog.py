@@ -3,7 +3,7 @@
 import functools
 
 import pytest
-from sweeping import is_scalar
+from sweeping import IN_EVERY_BACK_END, is_scalar
 from traced_properties import OTHERS, PROPERTIES, Case, Framework, the_derivatives_of_A_are_the_cumulants, values_agree
 
 import symfam
@@ -21,7 +21,7 @@ def case(catalog_family):
 
 
 @pytest.mark.parametrize("holds", PROPERTIES, ids=lambda holds: holds.__name__)
-@pytest.mark.parametrize("name", [*catalog_names(), *OTHERS])
+@pytest.mark.parametrize("name", [*IN_EVERY_BACK_END, *OTHERS])
 def test_property(case, name, holds):
     for single in (False, True):
         holds(case(name, SEEDS.get(name, 0)), Framework("torch"), single)

@@ -393,7 +393,10 @@ class LogIntegral(Node):
     """LogIntegral(kernel, *variables): the logarithm of the integral or sum of exp(kernel) over their domains."""
 
     is_real = True
-    refusal = "A has no closed form, so this has no formula. The functions of numeric() give what can be computed."
+    refusal = (
+        "A has no closed form, so this has no formula. The functions of numeric() give it if A can be computed; "
+        'log_kernel, fit(method="score") and fit(method="pseudolikelihood") need no A.'
+    )
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:

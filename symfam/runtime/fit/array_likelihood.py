@@ -32,7 +32,8 @@ class _ArrayGeometry(NamedTuple):
 
     Those `along` a direction take its blocks first, and `start` takes a scale. `closed_ends` gives for each parameter
     the least and the greatest value that its entries may have, if any has such. A `careful` one keeps the Hessian's
-    digits. `own_search(geometry, mean, start)` stands in for `closest`.
+    digits. `natural_ends` is like `closed_ends` for the blocks of eta. `own_search(geometry, mean, start)` stands in
+    for `closest`.
     """
 
     eta: _Layout
@@ -50,6 +51,7 @@ class _ArrayGeometry(NamedTuple):
     start: Callable[..., Any]
     closed_ends: Callable[..., Any] | None = None
     careful: bool = False
+    natural_ends: Callable[..., Any] | None = None
     own_search: Callable[..., Any] | None = None
 
     def some_member(self, c: _Bound) -> _Bound:
@@ -84,7 +86,9 @@ class _ArrayGeometry(NamedTuple):
 
     def climbed_to(self, mean: Any, c: _Bound, low: Any) -> Any:
         likelihood = partial(self.likelihood, mean, c)
-        found = _maximize(likelihood, self.eta.joined(self.to_natural(*self.some_member(c).values)))
+        found = _maximize(likelihood, start := self.eta.joined(self.to_natural(*self.some_member(c).values)))
+        if not found.reached and self.natural_ends and len(mean) <= _MOST_DENSE:
+            found = self.climbed_along_ends(mean, c, start)
         eta, there = np.array(found.point), (found.reached or low is not None) and likelihood(found.point)
         # On the boundary of the means eta runs off, until rounding hides the residual. It then moves eta visibly.
         if not (there and (moved := there[3](1e-16 * mean * np.resize([1, -1, -1, 1, 1], len(mean))))):
@@ -100,6 +104,19 @@ class _ArrayGeometry(NamedTuple):
             if np.linalg.norm(step[0]) < 1e-10 * np.linalg.norm(eta):
                 return eta if blur <= 1e-4 or low is not None else None
         return None
+
+    def climbed_along_ends(self, mean: Any, c: _Bound, start: Any) -> _Maximum:
+        """Where A is finite on the boundary of the natural space, a climb that does not know of it may jam there."""
+        assert self.natural_ends is not None
+        ends = zip(self.eta.blocks, np.reshape(self.natural_ends(*c.values), (-1, 2)), strict=True)
+        box = [(*pair, False, False) for slot, pair in ends for _ in range(slot.count(c.sizes))]
+
+        def objective(point: Any) -> Any:
+            at = c._replace(values=[*self.eta.split(np.asarray(point), c.sizes), *c.values])
+            found = self.likelihood(mean, c, point)
+            return found and (*found[:3], _covariance(self.covariance_along.formula, self.eta, self.mu, at).tolist())
+
+        return _maximize(objective, start, lambda _: box)
 
     def residual(self, mean: Any, low: Any, eta: Any, c: _Bound) -> Any:
         """mean + low - E[T], with more digits than floats would leave of it."""

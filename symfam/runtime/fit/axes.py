@@ -53,7 +53,7 @@ def _best_axis(pull: Any, values: Any) -> Any:
 
 
 class _Axial(NamedTuple):
-    """The axis is the parameter at this `place`. `weights(*others, *c)` gives a and b, each with its slopes in those."""
+    """The axis is the parameter at this `place`. `weights(*others, *c)` gives a and b, each with its slopes."""
 
     place: int
     weights: Callable[..., Any]

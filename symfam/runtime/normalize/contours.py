@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from symfam.runtime.normalize.rounding import _Inexact
+
 # The path is a hyperbola that leans left by this angle. Up to twice that, the integrand falls along every ray.
 _LEAN = math.pi / 8
 # The trapezoid rule is then off by exp(-2 pi _LEAN / step), which is below a rounding.
@@ -54,7 +56,7 @@ def _saddle_gaps(values: Any, powers: Any, squares: Any) -> Any:
 @np.errstate(all="ignore")
 def _contour(values: Any, powers: Any, squares: Any) -> _Contour:
     if not np.ptp(values) + squares.max() + powers.max() + 1 / powers.min() < 1e100:
-        raise ArithmeticError("The normalizer is not computed for natural parameters of this size")
+        raise _Inexact("The normalizer is not computed for natural parameters of this size")
     gaps = _saddle_gaps(values, powers, squares)
     width = min(((powers + 2 * squares / gaps) / gaps**2).sum() ** -0.5, gaps.min())
     t = np.arange(0, 7 + max(0, -math.log(width * powers.min())), _CONTOUR_STEP)
@@ -67,7 +69,7 @@ def _contour(values: Any, powers: Any, squares: Any) -> _Contour:
     weights[0] /= 2
     total, kept = weights.real.sum(), abs(weights) > 1e-25 * width
     if kept[-1] or not abs(weights).sum() < _MOST_CANCELLED * total:
-        raise ArithmeticError("The normalizer cannot be computed to ten digits at these parameters")
+        raise _Inexact("The normalizer cannot be computed to ten digits at these parameters")
     return _Contour(gaps, offsets[kept], weights[kept] / total, math.log(total * _CONTOUR_STEP / math.pi))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from symfam.runtime.arguments.chunks import _each, _filled
 from symfam.runtime.arguments.shapes import _Layout
 from symfam.runtime.linalg.derivatives import _MOST_DENSE
+from symfam.runtime.normalize.rounding import _Inexact, _require_sharp
 
 _MOST_STATES = 2**20
 # The states times their statistics or entries. One pass over so many takes some seconds.
@@ -21,7 +22,7 @@ _LISTED_AT_ONCE = 2**19
 
 
 class _Outcomes(NamedTuple):
-    """The values of a variable of this shape: each of its `places` takes one of so many `options`, which `table` has."""
+    """The values of a variable: each of its `places` takes one of so many `options`, which `table` has."""
 
     shape: tuple[int, ...]
     places: int
@@ -62,8 +63,9 @@ class _Listing:
         width = max(self.order, sum(math.prod(each.shape) for each in outcomes))
         if self.count > _MOST_STATES or self.count * width > _MOST_LISTED:
             raise ValueError(
-                f"A is a sum over at least {2 ** min(bits, 1000):.3g} states, of {width} numbers each. It is taken "
-                f"over at most {_MOST_STATES} states, and {_MOST_LISTED} numbers in all. {advice}"
+                f"A is a sum over at least 2**{bits:.4g} states, of {width} numbers each. It is taken "
+                f"over at most 2**{math.log2(_MOST_STATES):g} states and 2**{math.log2(_MOST_LISTED):g} numbers. "
+                + advice
             )
         self.tables, self.step = [each.table() for each in outcomes], max(_LISTED_AT_ONCE // width, 256)
         self.kept: dict[int, Any] = {}
@@ -101,10 +103,11 @@ class _OnListing:
         self.mode = logs.argmax()
         self.top = logs[self.mode]
         if not math.isfinite(self.top):
-            raise ArithmeticError("The kernel has no finite value at some state, or vanishes at all")
+            raise _Inexact("The kernel has no finite value at some state, or vanishes at all")
         self.p = np.exp(logs - self.top)
         self.log_mass = math.log1p(np.delete(self.p, self.mode).sum())
         self.p /= math.exp(self.log_mass)
+        _require_sharp(abs(self.top) * -math.expm1(-self.log_mass))
         self.A = self.top + self.log_mass
         self.entropy = self.log_mass + self.p @ np.where(self.p > 0, self.top - logs, 0)
 

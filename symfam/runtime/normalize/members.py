@@ -15,6 +15,8 @@ import numpy as np
 from symfam.runtime.arguments.chunks import _batch_shape, _each, _filled
 from symfam.runtime.arguments.shapes import _Bound, _Layout, _measured, _Slot
 from symfam.runtime.linalg.derivatives import _covariance, _information, _member_at_index
+from symfam.runtime.linalg.evaluation import _by_largest
+from symfam.runtime.precision.evaluation import _Accurate
 
 # A divergence below this share of its terms has lost digits, and is taken from the Hessian.
 _CANCELLED_SHARE = 1e-4
@@ -92,8 +94,8 @@ class _Normalizer(NamedTuple):
     theta: _Layout
     variables: tuple[_Slot, ...]
     constants: tuple[_Slot, ...]
-    to_natural: Callable[..., Any]
-    eta_step: Callable[..., Any]
+    to_natural: _Accurate
+    eta_step: _Accurate
     eta_along: Callable[..., Any]
     eta_back: Callable[..., Any]
     own_fisher_along: Callable[..., Any] | None = None
@@ -160,7 +162,8 @@ class _Normalizer(NamedTuple):
         if self.own_fisher_along:
             return self.own_fisher_along(*values)
         theta = values[len(self.theta.blocks) :]
-        return self.eta_back(*self.covariance_along(*self.eta_along(*values), *self.natural(*theta)), *theta)
+        member = (*self.to_natural.formula(*theta), *theta[len(self.theta.blocks) :])
+        return self.eta_back(*self.covariance_along(*self.eta_along(*values), *member), *theta)
 
     def fisher(self, *theta: Any) -> Any:
         return self.mapped(lambda at: _information(self.fisher_along, self.theta, at), self.theta.blocks, theta)
@@ -211,7 +214,10 @@ class _Normalizer(NamedTuple):
 
         def one(at: _Bound) -> float:
             start = self.natural(*at.values[:count], *at.values[2 * count :])
-            return self._divergence(start, self.natural(*at.values[count:]), _each(self.eta_step(*at.values)))
+            # Without a floor, a block that does not change would be taken to the highest precision.
+            floor = 1e-18 * max(abs(block).max() for block in start[: len(self.eta.blocks)]) + 1e-150
+            step = self.eta_step._replace(scale=_by_largest, floor=floor)(*at.values)
+            return self._divergence(start, self.natural(*at.values[count:]), _each(step))
 
         return self.mapped(one, self.theta.blocks * 2, values)
 

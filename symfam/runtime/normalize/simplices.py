@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from symfam.runtime.normalize.contours import _accepted, _contour, _log_acceptance
+from symfam.runtime.normalize.rounding import _require_sharp
 from symfam.runtime.sample.array_laws import _log_gammas, _shares_from_logs
 
 
@@ -16,6 +17,7 @@ class _OnSimplex:
     def __init__(self, b: Any, c: Any) -> None:
         self.shapes, self.top = c + 1, b.argmax()
         self.rule = rule = _contour(b, self.shapes, 0 * b)
+        _require_sharp(np.delete((abs(b) + abs(b[self.top])) * self.shapes / rule.gaps, self.top).sum())
         self.scales = 1 / (rule.gaps + rule.offsets[:, None])
         self.log_scales = -special.log1p(rule.offsets[:, None] / rule.gaps)
         self.log_mass = (special.gammaln(self.shapes) - self.shapes * np.log(rule.gaps)).sum() + rule.log_total

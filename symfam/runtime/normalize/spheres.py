@@ -8,6 +8,7 @@ import numpy as np
 
 from symfam.runtime.linalg.algebra import _on_sphere, _outer
 from symfam.runtime.normalize.contours import _accepted, _contour, _log_acceptance, _saddle_gaps
+from symfam.runtime.normalize.rounding import _Inexact, _require_sharp
 
 
 class _OnSphere:
@@ -15,10 +16,14 @@ class _OnSphere:
 
     def __init__(self, b: Any, Q: Any) -> None:
         if not np.isfinite(Q).all():
-            raise ArithmeticError("eta is not finite at these parameters")
+            raise _Inexact("eta is not finite at these parameters")
         self.values, self.axes = np.linalg.eigh(Q)
         self.pull, size = b @ self.axes, len(b)
         self.rule = rule = _contour(self.values, np.full(size, 0.5), self.pull**2 / 4)
+        # Eigenvalues share the rounding of the largest, unless the matrix was diagonal.
+        mixed = np.count_nonzero(Q) > np.count_nonzero(Q.diagonal())
+        sizes = abs(self.values[-1]) + (abs(self.values).max() if mixed else abs(self.values[:-1]))
+        _require_sharp(np.max(sizes / (2 * rule.gaps[:-1] + size), initial=0))
         self.centre, self.variances = self.pull / (2 * rule.gaps), 0.5 / (rule.gaps + rule.offsets[:, None])
         self.shifts = -2 * self.centre * rule.offsets[:, None] * self.variances
         self.log_mass = math.log(2) + np.log(math.pi / rule.gaps).sum() / 2 + rule.log_total

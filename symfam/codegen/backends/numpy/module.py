@@ -27,6 +27,7 @@ from symfam.codegen.backends.numpy.sections import (
 )
 from symfam.codegen.backends.python.assembly import Section, assemble
 from symfam.codegen.backends.python.overview import overview
+from symfam.codegen.backends.python.sections import with_refusals
 from symfam.codegen.command import chosen_names, command_line
 from symfam.codegen.form.formulas import Formula, Translator
 from symfam.codegen.plan import Plan
@@ -60,7 +61,8 @@ def render_module(
     plan = NumPyPlan(moments, plain, lean=only is not None)
     only = chosen_names(only)
     command = command_line(plan, only, ["--plain"] if plain else [], templates)
-    return assemble(_SECTIONS, plan, overview("numpy", plan, only, templates), only, templates, command)
+    sections = with_refusals(_SECTIONS, plan)
+    return assemble(sections, plan, overview("numpy", plan, only, templates), only, templates, command)
 
 
 @precisely

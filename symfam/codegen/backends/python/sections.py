@@ -17,6 +17,19 @@ def formula_section(
     return Section(name, source=lambda plan: plan.formula(name, symbols(plan), outputs(plan), *doc, **options))
 
 
+def with_refusals(sections: Sequence[Section], plan: Any) -> Sequence[Section]:
+    """A family whose blocks have no flat coordinates has its kernel, and each other function says so."""
+    if plan.has_flat_blocks:
+        return sections
+    words = layout.string("A has no closed form, and eta holds a Kronecker product. Only log_kernel is generated.")
+
+    def refusing(name: str) -> Section:
+        return Section(name, source=lambda _: f"def {name}(*_, **__):\n    raise ValueError({words})\n")
+
+    public = (s for s in sections if s.name[0] != "_" and s.name != "log_kernel" and (not s.applies or s.applies(plan)))
+    return (*(refusing(section.name) for section in public), *sections)
+
+
 def constant(name: str, value: Callable[[Any], str]) -> Section:
     return Section(name, source=lambda plan: f"{name} = {value(plan)}\n")
 

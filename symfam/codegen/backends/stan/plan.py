@@ -14,9 +14,10 @@ from symfam.algebra.matrix.domains import Correlation, PositiveDefinite, Simplex
 from symfam.algebra.matrix.nodes import axes, shape_of
 from symfam.codegen.backends.python.constants import with_folded_constants
 from symfam.codegen.backends.stan.printer import Body, rank_of, wrapped
+from symfam.codegen.definitions import log_kernel
 from symfam.codegen.form.arrays import rank
 from symfam.codegen.form.formulas import Formula
-from symfam.codegen.form.nodes import Function, Node, named
+from symfam.codegen.form.nodes import Function, Node, call, literal, named
 from symfam.codegen.marks import is_smooth, marks_of
 from symfam.codegen.passes.removable import has_single_points, with_series
 from symfam.codegen.plan import Plan
@@ -49,6 +50,15 @@ def _ascii(name: str) -> str:
     letters = (c if c.isascii() else unicodedata.name(c, "u").split()[-1].lower() for c in name.replace("'", "_prime"))
     found = re.sub(r"[^A-Za-z0-9]+", "_", "".join(letters)).strip("_").replace("lamda", "lambda")
     return found if found[:1].isalpha() else f"v{found}"
+
+
+def _without_window(node: Node) -> Node:
+    """Stan has only the square identity. Any other has its ones where the numbers of a row and a column match."""
+    if node.op != "eye" or len(node.args) == 1:
+        return node
+    rows, columns = (call("ones", size) for size in node.args[:2])
+    down, across = call("outer", call("sums_to", rows), columns), call("outer", rows, call("sums_to", columns))
+    return call("where", call("==", call("+", down, node.args[2]), across), literal(1), literal(0))
 
 
 class StanPlan(Plan):
@@ -84,7 +94,7 @@ class StanPlan(Plan):
 
     def _translated(self, symbols: Sequence[sp.Symbol], outputs: Any, **options: Any) -> Function:
         function = replace(self.translator, projections={}).function("", Formula(symbols, outputs, **options))
-        return with_folded_constants(function)
+        return with_folded_constants(function.rewritten(_without_window))
 
     def inline(self, expr: sp.Basic, others: dict[sp.Symbol, str] | None = None) -> str:
         """An expression of single numbers, inside a public function. The `others` are integers if they are so."""
@@ -135,7 +145,7 @@ class StanPlan(Plan):
             return self.function("log_kernel", everything, kernel, floor=1), self.function(
                 "log_factor", self.theta, rest
             )
-        kernel = self.factorization.log_h + self.paired(self.factorization.eta, self.factorization.T)
+        kernel = log_kernel(self).outputs
         return self.function("log_kernel", everything, kernel, floor=1), None
 
     @cached_property

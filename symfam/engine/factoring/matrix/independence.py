@@ -82,12 +82,18 @@ def _bare(block: sp.Expr, own: set[sp.Symbol]) -> sp.Expr:
     return moving[0].as_coeff_Mul()[1] if len(moving) == 1 else block
 
 
+def _most_columns(matrix: sp.Expr) -> sp.Expr:
+    return transposed(head(transposed(matrix)))
+
+
 def _of_low_degree(blocks: Sequence[sp.Expr], space: Space) -> bool:
-    """x and x x* on a sphere, where they are spherical harmonics; or where each entry has two values, so that
-    products of distinct entries are independent. Or a correlation matrix, whose entries fill an open set."""
+    """x and x x* on a sphere, where they are spherical harmonics; or where each entry has two values or each row
+    one count, so that products of distinct ones are independent. Or a correlation matrix, which fills an open set."""
     x, domain = space.entries[0]
     if isinstance(domain, Sphere | Correlation):
         known = {x, outer(x, x) if isinstance(domain, Sphere) else LogDet(x)}
+    elif isinstance(domain, Counts) and domain.total == 1 and is_matrix(x):
+        known = {_most_columns(x), outer(x, x)}
     elif all(isinstance(d, Entrywise) and d.discrete and is_column(s) for s, d in space.entries):
         known = {*space.symbols, *(outer(a, b) for a in space.symbols for b in space.symbols)}
         if len({frozenset((*block.free_symbols, is_column(block))) for block in blocks}) < len(blocks):
@@ -103,6 +109,8 @@ def _on_a_surface(blocks: Sequence[sp.Expr], space: Space) -> bool:
     known: list[set[sp.Expr]] = [{x}] if isinstance(domain, Sphere) else []
     if isinstance(domain, Simplex | Counts) and is_column(x):
         known.append({head(x)})
+    if isinstance(domain, Simplex | Counts) and is_matrix(x):
+        known.append({_most_columns(x)})
     if isinstance(domain, Correlation):
         known.append({LogDet(x)})
     if isinstance(domain, Simplex):

@@ -89,6 +89,8 @@ def _member(domain: Any, t: sp.Expr) -> Any:
             return Matrix(rows, rows, lambda i, j: t if i + j == 1 else int(i == j))
         case Sphere():
             return Matrix([sp.cos(t), sp.sin(t), *[0] * (rows - 2)])
-        case PositiveDefinite() | Symmetric():
+        case Symmetric():
+            return Matrix(rows, rows, lambda i, j: t if i + j <= 1 else int(i == j))
+        case PositiveDefinite():
             return Matrix(sp.diag(t, *[1] * (rows - 1)))
     return Matrix(rows, columns, [t, *(_line(domain).simple_point(k % 3) for k in range(1, rows * columns))])

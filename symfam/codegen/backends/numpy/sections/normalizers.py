@@ -7,8 +7,8 @@ import sympy as sp
 
 from symfam.algebra.domains import Finite, Integers
 from symfam.algebra.matrix.calculus import gradient
-from symfam.algebra.matrix.expansion import simplified
-from symfam.algebra.matrix.nodes import ONE, axes, shape_of
+from symfam.algebra.matrix.expansion import expand, simplified
+from symfam.algebra.matrix.nodes import ONE, axes, is_scalar, shape_of
 from symfam.algebra.matrix.rules import inner, like, substitute
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.averages import geometry
@@ -19,6 +19,7 @@ from symfam.codegen.backends.python.printer import source
 from symfam.codegen.form.formulas import Formula
 from symfam.engine.factoring.matrix.axes import Axial, axial_form
 from symfam.engine.partition import ScalarMoments
+from symfam.engine.partition.matrix.entries import restored
 from symfam.records.derivation import Reduction
 
 _LAWS = {"sphere": "_OnSphere", "simplex": "_OnSimplex", "entries": "_OfEntries"}
@@ -142,6 +143,20 @@ def _eta_back(plan: NumPyPlan) -> str:
     return _shaped(plan, "_eta_back", (*plan.moments.directions, *plan.theta), outputs, plan.parameters, doc)
 
 
+def _natural_ends(plan: NumPyPlan) -> str:
+    """The bounds that the interior of the scalar family's natural space puts on the entries of single blocks."""
+    law, ends = _reduction(plan).scalars, []
+    assert law is not None
+    margins = [expand(restored(margin, law)) for margin in law.derivation.interior.positive]
+    for eta in plan.natural:
+        lower, upper = [-sp.oo], [sp.oo]
+        for rest, moving in (margin.as_independent(*plan.natural, as_Add=True) for margin in margins):
+            if (slope := moving / eta).is_number and slope != 0 and is_scalar(rest):
+                (lower if slope > 0 else upper).append(-rest / slope)
+        ends += [sp.Max(*lower), sp.Min(*upper)]
+    return plan.formula("_natural_ends", plan.constants, ends)
+
+
 def axial(plan: NumPyPlan) -> Axial | None:
     """If the family has an unknown axis, and its statistics are x and x x' themselves."""
     found = plan.derivation.reduction
@@ -167,6 +182,7 @@ SECTIONS = (
     Section("_SCALARS_OF_X", source=_scalar_family),
     Section("_LISTING", source=_listing),
     Section("_eta_back", source=_eta_back),
+    Section("_natural_ends", source=_natural_ends),
     Section("_AXIAL", source=_axial),
     Section("_NORMALIZER", "numpy/normalizer.py.jinja", lambda plan: {"axial": axial(plan)}),
     Section(

@@ -1,0 +1,137 @@
+"""Symmetric and correlation matrices, rows of counts, masks and comparisons."""
+
+import math
+
+import numpy as np
+import pytest
+import sympy as sp
+from array_properties import PROPERTIES, Member
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+import symfam
+from symfam.algebra.matrix.numeric import scalar
+from symfam.reading import read
+
+ROWS = "X in counts(k, 1)^n"
+SOFTMAX = "exp(sum(Y*(X @ W)) - sum(logsumexp(X @ W, axis=1)))", "Y in counts(k, 1)^n", "W in R^(p, k)", "X in R^(n, p)"
+MASKED = "exp(-x @ (K*G) @ x / 2)", "x in R^d", "K in symmetric(d)", "G in {0, 1}^(d, d)"
+PATH = np.eye(4) + np.eye(4, k=1) + np.eye(4, k=-1)
+
+
+@pytest.mark.parametrize(
+    ("source", "kind", "order"),
+    [
+        (("exp(t*trace(X.T @ G @ X) + sum(X @ h))", ROWS, ["t in R", "h in R^k"], "G in symmetric(n)"), "full", "k"),
+        (("exp(sum(J*(outer(x, ones(n)) == x)))", "x in (1..3)^n", "J in symmetric(n)"), "full", "n*(n - 1)/2"),
+        (SOFTMAX, "full", "p*(k - 1)"),
+        (("exp(y @ W @ z - logsumexp(W @ z))", "y in counts(k, 1)", "W in R^(k, p)", "z in R^p"), "full", "k - 1"),
+        (("prod(P**(X[:-1].T @ X[1:]))", ROWS, "P in simplex(k)^k"), "curved", "k**2 - 1"),
+        (
+            ("prod(p**X[0]) * prod(sum((X[:-1] @ P)*X[1:], axis=1))", ROWS, ["p in simplex(k)", "P in simplex(k)^k"]),
+            "curved",
+            "k**2 + k - 2",
+        ),
+        (("prod(X @ p)", ROWS, "p in simplex(k)"), "full", "k - 1"),
+        (("exp(trace(M @ C))", "C in correlation(d)", "M in symmetric(d)"), "full", "d*(d - 1)/2"),
+        (("exp(-x @ inv(C) @ x / 2)", "x in R^d", "C in correlation(d)"), "curved", "d*(d + 1)/2"),
+        (("exp(sum(x > m) - x @ x/2)", "x in R^d", "m in R"), "not-exponential", None),
+        (("1/(1 + trace(M @ C)**2)", "C in correlation(d)", "M in symmetric(d)"), "not-exponential", None),
+        (("prod(x > m) * exp(-x @ x)", "x in R^d", "m in R"), "undecided", None),
+    ],
+    ids=lambda value: value[0] if isinstance(value, tuple) else "",
+)
+def test_verdict(source, kind, order):
+    verdict = symfam.check(*source)
+    assert verdict.kind == kind
+    assert verdict.order is order is None or sp.expand(sp.sympify(str(verdict.order)) - sp.sympify(order)) == 0
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        SOFTMAX,
+        ("prod(P**X / factorial(X))", "X in counts(k, m)^n", "P in simplex(k)^n"),
+        ("exp(-trace((X - M) @ (X - M)) / (2*v))", "X in symmetric(d)", ["M in symmetric(d)", "v > 0"]),
+        ("exp(-x @ inv(C) @ x / 2)", "x in R^d", "C in correlation(d)"),
+        (
+            "det(X)**(-nu - d) * exp(-trace(V @ inv(X)))",
+            "X in hermitian_positive_definite(d)",
+            ["nu in (d - 1, oo)", "V in hermitian_positive_definite(d)"],
+            "d in 1..oo",
+        ),
+    ],
+    ids=lambda source: source[0],
+)
+def test_a_family_with_a_closed_form_has_the_shared_properties(source):
+    member = Member(symfam.derive(*source))
+    for holds in PROPERTIES:
+        holds(member)
+
+
+def test_softmax_regression_is_normalized_and_fitted_against_its_last_class():
+    family, rng = symfam.derive(*SOFTMAX), np.random.default_rng(0)
+    X, W = rng.normal(size=(500, 2)), np.array([[1.0, -1.0, 0.0], [0.5, 2.0, 0.0]])
+    Y = family.numeric().sample(W, X, rng=1)
+    estimate = family.fit(Y, X=X).parameters["W"]
+    assert family.normalized
+    assert family.numeric().logpdf(Y, W, X) == pytest.approx((Y * special.log_softmax(X @ W, 1)).sum(), rel=1e-10)
+    assert_allclose(X.T @ (Y - special.softmax(X @ estimate, 1)), 0, atol=1e-8)
+    assert not estimate[:, -1].any()
+
+
+def test_a_mask_sets_the_order_and_the_estimate_matches_the_moments_that_it_leaves():
+    family = symfam.derive(*MASKED)
+    assert family.kind == "full"
+    assert family.order.subs(sp.MatrixSymbol("G", *[family.constants[0]] * 2), sp.Matrix(PATH.astype(int))) == 7
+    x = np.random.default_rng(0).normal(size=(200, 4)) @ np.triu(np.ones((4, 4)))
+    fit = family.fit(x, G=PATH)
+    assert_allclose(np.linalg.inv(fit.parameters["K"] * PATH) * PATH, x.T @ x / 200 * PATH, atol=1e-8)
+    assert np.array_equal(np.isfinite(fit.standard_errors["K"]), PATH > 0)
+    assert fit.aic == pytest.approx(2 * 7 - 2 * fit.loglik)
+
+
+def test_the_lkj_density_is_a_beta_for_two_rows_and_uniform_on_the_elliptope_for_three(catalog_family):
+    module = catalog_family("lkj").numeric()
+    assert module.pdf([[1, 0.3], [0.3, 1]], 2.5) == pytest.approx(stats.beta.pdf(0.65, 2.5, 2.5) / 2, rel=1e-10)
+    assert module.pdf(np.eye(3), 1) == pytest.approx(2 / math.pi**2, rel=1e-10)
+    assert module.logpdf([2 * np.eye(2), [[1, 2], [2, 1]]], 1).tolist() == [-np.inf] * 2
+
+
+def test_the_complex_wishart_of_two_rows_is_a_product_of_scalar_densities(catalog_family):
+    """Bartlett's factors: a and the Schur complement are gamma variables, and z given a is a complex normal one."""
+    a, b, z, nu = 2.0, 3.0, 0.5 - 1.5j, 3.7
+    factors = stats.gamma.logpdf([a, b - abs(z) ** 2 / a], [nu, nu - 1]).sum()
+    factors += stats.norm.logpdf([z.real, z.imag], scale=math.sqrt(a / 2)).sum()
+    found = catalog_family("complex-wishart").numeric().logpdf([[a, z], [z.conjugate(), b]], nu, np.eye(2))
+    assert found == pytest.approx(factors, rel=1e-10)
+
+
+def test_a_symmetric_parameter_may_have_a_zero_diagonal_and_must_be_symmetric(catalog_family):
+    module, J = catalog_family("ising").numeric(), np.array([[0, 0.3], [0.3 + 1e-9, 0]])
+    assert module.log_kernel([1, -1], [0, 0], J) == pytest.approx(-0.3)
+    with pytest.raises(ValueError, match="J must be symmetric"):
+        module.log_kernel([1, -1], [0, 0], np.triu(J))
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("sum(x > 2)", 1),
+        ("sum(x >= 2)", 3),
+        ("sum(x > 0)", 4),
+        ("sum(x != 2)", 2),
+        ("sum(1 < x < 3)", 2),
+        ("sum(x < 2 or x == 3)", 2),
+        ("sum(not x == 2)", 2),
+        ("sum(x in {1, 3})", 2),
+        ("sum(x[1:] == x[:-1])", 1),
+        ("sum(outer(x, ones(d)) > x)", 5),
+        ("logsumexp(x)", special.logsumexp([1, 2, 2, 3])),
+    ],
+)
+def test_a_comparison_acts_entry_by_entry(text, value):
+    density = read(f"t*({text})", "x in (1..5)^d", "t > 0")
+    assert scalar(
+        density.expression, dict(zip(density.space.symbols, (4, 1, np.c_[[1, 2, 2, 3]]), strict=True))
+    ) == pytest.approx(value)
