@@ -169,6 +169,8 @@ def _about_an_axis(problem: _Problem) -> Reduced | None:
     if not (law := scalar_law(weights, shadow, [u], problem.natural)):
         return None
     rule = say("The integrand depends on {} only through {}, which leaves an integral in one variable.", x, nodes[0])
+    # Where its power is zero, the volume element is 1 at the ends too.
+    log_volume = sp.Piecewise((0, sp.Eq(size, 3 if axis != 0 else 1)), (log_volume, True))
     return _of_scalars("axis", law, rule, place, log_volume + log_area, log_area, axis=axis)
 
 
