@@ -110,19 +110,21 @@ def mean_field(
     constants: Any = None,
     *,
     local: Iterable[Any] | str = (),
+    together: Iterable[Any] | str = (),
     timeout: float | None = TIMEOUT,
 ) -> MeanField:
     """Derive coordinate ascent for a joint density of latent variables and one observation, which stands for many.
 
-    Each observation has its own copy of the latent variables and constants in `local`. `NotConjugate` names a
-    variable whose complete conditional is not a family with a closed form.
+    Each observation has its own copy of the latent variables and constants in `local`. Each item of `together`, such as
+    "mu, L", names variables that share one factor. `NotConjugate` names a variable whose
+    complete conditional is not a family with a closed form.
     """
-    from symfam.inference.variational.factors import Expectation
+    from symfam.inference.variational.expectation import Expectation
     from symfam.inference.variational.joint import read_joint
     from symfam.inference.variational.mean_field import MeanField
 
     found = guarded(
-        lambda: Expectation(read_joint(joint, latent, observed, constants, local, timeout), timeout), timeout
+        lambda: Expectation(read_joint(joint, latent, observed, constants, local, timeout), together, timeout), timeout
     )
     return MeanField(found, published)
 

@@ -120,27 +120,33 @@ def test_a_mixture_against_enumeration():
     assert fit.mean["z"] == pytest.approx(1.0 * (x > 5), abs=1e-3)
 
 
-def test_a_normal_mixture_moves_with_its_data_until_floats_cannot_hold_it():
+def test_a_normal_mixture_moves_with_its_data():
     joint = "exp(-z*(x - a)**2/2 - (1 - z)*(x - b)**2/2 - ((a - c)**2 + (b - c)**2)/200)"
     model = symfam.mean_field(joint, {"z": "{0, 1}", "a": "real", "b": "real"}, {"x": "real"}, {"c": "real"}, local="z")
     x = np.array([-9.0, -8.0, -7.0, 7.0, 9.0])
-
-    def fit(c):
-        return model.fit(x + c, c=c, start={"a": c - 1, "b": c + 1})
-
     # The clusters are so far apart that each mean has its conjugate posterior.
-    for c in (0, 1000):
-        assert [fit(c).mean["a"] - c, fit(c).mean["b"] - c] == pytest.approx([-24 / 3.01, 16 / 2.01])
-    with pytest.raises(symfam.InputError, match="floats would lose"):
-        fit(1e9)
+    for c in (0, 1000, 1e9):
+        started, alone = model.fit(x + c, c=c, start={"a": c - 1, "b": c + 1}), model.fit(x + c, c=c)
+        assert [started.mean["a"] - c, started.mean["b"] - c] == pytest.approx([-24 / 3.01, 16 / 2.01])
+        assert sorted(alone.mean[name] - c for name in "ab") == pytest.approx([-24 / 3.01, 16 / 2.01])
+        assert alone.converged and alone.elbo[-1] == pytest.approx(model.fit(x, c=0).elbo[-1], rel=1e-12)
 
 
-@pytest.mark.parametrize("shift", [0, 1, 1e4, 1e6, 1e9])
+def test_terms_that_cancel_are_refused():
+    joint = "(sqrt(s)*exp(-s*(x - a)**2/2))**z * (sqrt(t)*exp(-t*(x - b)**2/2))**(1 - z) * exp(-s - t)"
+    latent = {"z": "{0, 1}", "a, b": REALS, "s, t": POSITIVE}
+    model = symfam.mean_field(joint, latent, {"x": REALS}, local="z")
+    assert sorted(model.fit(np.r_[X, X + 100]).mean[name] for name in "ab") == pytest.approx([0.75, 100.75])
+    with pytest.raises(InputError, match="floats would lose"):
+        model.fit(np.r_[X, X + 1e7])
+
+
+@pytest.mark.parametrize("shift", [0, 1, 30, 1e4, 1e6, 1e9, 1e12])
 def test_slow_progress_is_not_taken_for_convergence(shift):
-    joint = "exp(-(y - a - b*x)**2/2) * exp(-(a**2 + b**2)/(2*10**24))"
+    joint = "exp(-(y - a - b*x)**2/2) * exp(-(a**2 + b**2)/(2*10**40))"
     model = symfam.mean_field(joint, {"a, b": "real"}, {"y": "real"}, {"x": "real"}, local="x")
     fit = model.fit(2 * np.arange(5.0) + 1, x=shift + np.arange(5.0), sweeps=300)
-    assert fit.converged == (shift < 10)
+    assert fit.converged or shift > 100
     assert not fit.converged or fit.mean["b"] == pytest.approx(2, rel=1e-8)
 
 

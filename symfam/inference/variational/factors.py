@@ -1,206 +1,202 @@
-"""The algebra of mean field.
+"""The factors of q, each read off the terms of the log-density in which its variables stand.
 
-In a conditionally conjugate model the log-density is linear in the statistics of each latent variable. Under
-independent factors its mean is therefore the same polynomial in their means. The gradient of that polynomial in one
-factor's means is the natural parameter of the best such factor.
+An axis along which no term ties two entries together holds independent copies of a factor. The other axes belong to
+one copy, so that every dependence within a variable is kept.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import sympy as sp
 
-from symfam.algebra.domains import Integers, fresh_symbols, symbol_on
+from symfam.algebra.domains import Integers, Space, symbol_on
 from symfam.algebra.length import size
+from symfam.algebra.matrix.domains import ArrayDomain
+from symfam.algebra.matrix.nodes import ONE, axes, shape_of
+from symfam.algebra.matrix.rules import total
 from symfam.algebra.regions.region import Region
-from symfam.algebra.regions.sampling import enumerate_points, generic_points
-from symfam.algebra.rewrite.cases import resolve
-from symfam.algebra.rewrite.forms import ONE, Form, indicator, linear_form, merged
+from symfam.algebra.regions.sampling import generic_points
+from symfam.algebra.rewrite.forms import indicator
 from symfam.algebra.rewrite.spans import Span
 from symfam.algebra.steps import plain
-from symfam.constructions.derived import Derived
 from symfam.constructions.restating import names_in, unused
-from symfam.errors import InputError
-from symfam.inference.variational.joint import MOST_VALUES, Joint, closed_family, not_conjugate
+from symfam.errors import InputError, Undecided
+from symfam.inference.variational.arrays import Arrays, Variable
+from symfam.inference.variational.indexed import Entry, Index, indices, over
+from symfam.inference.variational.joint import Joint, cannot_be_local
+from symfam.inference.variational.laws import ArrayFactorLaw, FactorLaw, ScalarFactorLaw
+from symfam.inference.variational.terms import Term, described, not_conjugate
 
-Terms = dict[tuple[sp.Expr, ...], sp.Expr]
-"""From one atom for each latent variable to the coefficient of their product."""
 
-
-@dataclass(frozen=True)
 class Factor:
-    """q(z), a member of `family`. `means` are symbols for the means of its T, and `natural` those for its parameter."""
+    """q of some `variables`: one member of `law` for each place along the `plates`, which are axes of each variable.
 
-    variable: sp.Symbol
-    family: Derived
-    means: tuple[sp.Symbol, ...]
-    natural: tuple[sp.Symbol, ...]
-    local: bool
-
-    # The family was stated in the joint's symbols, so those are its public ones.
-    T = property(lambda factor: factor.family.outgoing(factor.family.factorization.T))
-    h = property(lambda factor: factor.family.outgoing(factor.family.factorization.h))
-    mean_T = property(lambda factor: factor.family.worked_out(lambda: sp.Tuple(*factor.family.moments.mean_T)))
-    natural_space = property(lambda factor: factor.family.outgoing(factor.family.derivation.natural_space))
-
-    def at_natural(self, expr: sp.Basic) -> sp.Basic:
-        return expr.xreplace(dict(zip(self.family.derivation.natural, self.natural, strict=True)))
-
-    @property
-    def entropy(self) -> sp.Expr:
-        """The entropy less the mean of -log h, which cancels against the joint's."""
-        return self.at_natural(self.family.outgoing(self.family.derivation.A)) - sp.Add(
-            *map(sp.Mul, self.natural, self.means)
-        )
-
-
-class Expectation:
-    """The mean of the log-density, without the base measures: `shared` + the sum of `each` over the observations.
-
-    `each` names the statistics of one observation by the symbols `data`. `whole` is the entire mean, in `count` and
-    `totals`, which maps a symbol to what it is the sum of.
+    `means` are symbols for the means of T. Their subscripts are those of the plates, and then of the statistic.
     """
 
-    def __init__(self, joint: Joint, timeout: float | None) -> None:
-        self.joint, density = joint, joint.density
-        self.latent, self._space = density.parameters.symbols, density.parameters
-        self._region = Region(density.constants + density.parameters)
-        factored = joint.likelihood.factorization
-        self.data = tuple(sp.Dummy(f"T{k}", real=True) for k in range(factored.order))
-        self.count = symbol_on(unused("N", names_in(density.space), "_1"), Integers(sp.S.One))
-        parts = [self._terms(part) for part in (joint.shared, -factored.offset - joint.shared, *factored.eta)]
-        self.factors: list[Factor] = []
-        self._means = {ONE: ONE}
-        for index, z in enumerate(self.latent):
-            parts = self._reduced(parts, index)
-            self.factors.append(self._factor(parts, index, z in joint.local, timeout))
-        shared, rest, *slopes = map(self._in_means, parts)
-        # A normalizer that was left out of the likelihood may differ between the observations.
-        self.shared, left_out = (
-            sp.expand(shared).as_independent(*joint.covariates, as_Add=True)
-            if joint.covariates
-            else (shared, sp.S.Zero)
-        )
-        self.each = rest + left_out + sp.Add(*map(sp.Mul, self.data, slopes))
-        for factor in self.factors:
-            tied = set(factor.family.outgoing(factor.family.stated.constants.symbols)) | (
-                left_out.free_symbols if left_out.has(*factor.means) else set()
-            )
-            if not factor.local and (names := [c.name for c in joint.covariates if c in tied]):
-                raise InputError(
-                    f"{names[0]} cannot be local: the prior or the statistics of {factor.variable}, which all "
-                    "observations share, depend on it."
-                )
+    def __init__(
+        self, joint: Joint, symbols: Sequence[sp.Symbol], terms: Sequence[Term], timeout: float | None
+    ) -> None:
+        self.variables = [joint.variables[symbol] for symbol in symbols]
+        self.symbols, self.name = tuple(symbols), ", ".join(map(str, symbols))
+        self._joint, own = joint, [term for term in terms if term.atoms.has(*symbols)]
+        for symbol in symbols:
+            if joint.variables[symbol].shape[joint.is_local(symbol) :] and not any(t.atoms.has(symbol) for t in own):
+                raise InputError(f"The density does not depend on {symbol}.")
+        self.plates = self._independent_axes(own)
+        self.copies = tuple(self.variables[0].shape[axis] for axis in self.plates)
+        self.local = 0 in self.plates and joint.is_local(symbols[0])
+        self.merged: dict[sp.Symbol, tuple[sp.Expr, ...]] = {}
+        """The sizes of the two axes that each of these sizes runs through, where a matrix is taken as one vector."""
+        self._statistics: dict[sp.Expr, dict[sp.Expr, sp.Expr]] = {}
+        self._elements = {variable.symbol: self._element(variable, own) for variable in self.variables}
+        self.elements = {symbol: element.symbol for symbol, element in self._elements.items()}
+        self.law = self._law(own, timeout)
+        self.means = tuple(sp.Symbol(f"E[{_named(statistic)}]", real=True) for statistic in self.law.T)
 
-    def _terms(self, expr: sp.Expr) -> Terms:
-        """Finite variables go first, since any function of one is a table."""
-        order = sorted(range(len(self.latent)), key=lambda index: not self._space[self.latent[index]].discrete)
-        if expr.has(sp.Integral, sp.Sum):
+    def event(self, block: sp.Expr) -> tuple[sp.Expr, ...]:
+        """The axes of a statistic of one copy."""
+        return tuple(part for whole in axes(shape_of(block)) for part in self.merged.get(whole, (whole,)))
+
+    def _atoms(self, term: Term) -> list[tuple[sp.Expr, Entry]]:
+        """The term's functions of this factor's variables, each with its entry. A square counts twice."""
+        found = []
+        for atom in sp.Mul.make_args(term.atoms):
+            if atom.has(*self.symbols):
+                entry = next(entry for entry in atom.atoms(Entry) if entry.has(*self.symbols))
+                base, power = atom.as_base_exp()
+                found += [(entry, entry)] * int(power) if base == entry and power in range(2, 9) else [(atom, entry)]
+        return sorted(found, key=lambda pair: (sp.default_sort_key(pair[1].array), pair[0] != pair[1]))
+
+    def _independent_axes(self, terms: Sequence[Term]) -> tuple[int, ...]:
+        def is_plate(axis: int) -> bool:
+            places = ({entry.subscripts[axis : axis + 1] for _, entry in self._atoms(term)} for term in terms)
+            sizes = {variable.shape[axis] for variable in self.variables}
+            return len(sizes) == 1 and all(len(found) == 1 and () not in found for found in places)
+
+        return tuple(filter(is_plate, range(min(variable.separable for variable in self.variables))))
+
+    def _element(self, variable: Variable, terms: Sequence[Term]) -> Variable:
+        """One copy of the variable."""
+        left = [length for axis, length in enumerate(variable.shape) if axis not in self.plates]
+        if not set(range(len(variable.copies))) <= set(self.plates):
             raise not_conjugate(
-                sp.Tuple(*expr.atoms(sp.Integral, sp.Sum)),
-                self.latent,
-                "The likelihood's normalizer has no known closed form.",
+                variable.symbol, [variable.symbol], "Its complete conditional ties its copies together."
             )
-        terms: Terms = {(ONE,) * len(order): resolve(expr, self._region)}
-        for index in order:
-            terms = merged(
-                ((*atoms[:index], atom, *atoms[index + 1 :]), inner)
-                for atoms, coefficient in terms.items()
-                for atom, inner in self._form(coefficient, self.latent[index]).items()
+        domain = variable.slice_domain(self.plates)
+        if len(left) == 2 and variable.separable == len(variable.shape) and len(self.variables) == 1:
+            # Any two entries of the matrix may be correlated, so that it is one long vector.
+            length = symbol_on(unused(f"size_{variable.symbol}", names_in(self._joint.known)), Integers(ONE))
+            self.merged[length], domain = tuple(left), replace(domain, shape=(length, ONE))
+        return Variable(symbol_on(variable.symbol.name, domain), domain)
+
+    def _statistic(self, term: Term) -> tuple[sp.Expr, tuple[sp.Expr, ...], set[Index]]:
+        """The statistic of one copy in a term, the subscripts of its mean there, and the indices that it sums over."""
+        atoms = self._atoms(term)
+        place = tuple(atoms[0][1].subscripts[axis] for axis in self.plates)
+        own = [[s for axis, s in enumerate(entry.subscripts) if axis not in self.plates] for _, entry in atoms]
+        width = 2 if self.merged else 1
+        inner: set[Index] = set()
+        if sum(map(len, own)) > 2 * width:
+            rest = sp.Mul(*(atom for atom in sp.Mul.make_args(term.atoms) if not atom.has(*self.symbols)))
+            inner = set(term.summed) - indices(sp.Tuple(rest, term.coefficient, *place))
+        factors, free, subscripts = [], list[Index](), list(place)
+        for (atom, entry), given in zip(atoms, own, strict=True):
+            symbol = next(s for s in self.symbols if entry.has(s))
+            array, running = entry.array.xreplace({symbol: self.elements[symbol]}), []
+            for axis, length in enumerate(axes(shape_of(array))):
+                if width == 1 and given[axis] in inner:
+                    running.append(given[axis])
+                else:
+                    running.append(Index(length))
+                    free, subscripts = [*free, running[-1]], [*subscripts, *given[width * axis : width * (axis + 1)]]
+            factors.append(self._with_plain_constants(atom.xreplace({entry: Entry(array, *running)}), place))
+        inner &= indices(sp.Tuple(*factors))
+        try:
+            arrays = Arrays({element.symbol: element for element in self._elements.values()})
+            statistic = (
+                arrays.in_matrices(over(sp.Mul(*factors), *sorted(inner, key=str)), *free) if not free[2:] else None
             )
-        return {atoms: coefficient for atoms, coefficient in terms.items() if not self._region.vanishes(coefficient)}
+        except Undecided:
+            statistic = None
+        if statistic is None:
+            reason = f"Its complete conditional has the statistic {described(sp.Mul(*(atom for atom, _ in atoms)))}."
+            raise not_conjugate(term.atoms, self.symbols, reason)
+        return statistic, tuple(subscripts), inner
 
-    def _form(self, expr: sp.Expr, z: sp.Symbol) -> Form:
-        form = linear_form(expr, [z], self._region)
-        mixed = [atom for atom in form if atom.has(*set(self.latent) - {z}) and not self._region.vanishes(form[atom])]
-        if not mixed:
-            return {atom: c for atom, c in form.items() if not atom.has(*set(self.latent) - {z})}
-        if not (points := enumerate_points(self._space.only([z]), MOST_VALUES)):
-            raise not_conjugate(
-                mixed[0],
-                self.latent,
-                f"The log-density has a term in {mixed[0]}, which is no product of functions of one variable each.",
-            )
-        first, *others = (resolve(expr.xreplace(at), self._region) for at in points)
-        return {ONE: first} | {
-            indicator(sp.Eq(z, at[z])): value - first for at, value in zip(points[1:], others, strict=True)
-        }
+    def _with_plain_constants(self, atom: sp.Expr, place: Sequence[sp.Expr]) -> sp.Expr:
+        """A statistic may hold what is known of its own observation, if that is a number."""
+        known = [entry for entry in atom.atoms(Entry) if not entry.has(*self.elements.values())]
+        for entry in known:
+            if entry.array not in self._joint.known.symbols or shape_of(entry.array) != (1, 1):
+                reason = f"The log-density has a term in {described(atom)}, which is not linear in a statistic of it."
+                raise not_conjugate(ONE, self.symbols, reason)
+            if not self.local or entry.subscripts != tuple(place[:1]):
+                raise cannot_be_local(entry.array, self.name)
+        return atom.xreplace({entry: entry.array for entry in known})
 
-    def _atoms(self, parts: Sequence[Terms], index: int) -> list[sp.Expr]:
-        atoms = {atoms[index] for terms in parts for atoms in terms} - {ONE}
-        return list(sp.ordered(atoms, lambda atom: size(atom) - 2 * isinstance(atom, sp.log)))
-
-    def _reduced(self, parts: Sequence[Terms], index: int) -> list[Terms]:
-        """Without the atoms that are affine in others, as z**2 is in z on {0, 1}."""
-        atoms, constants = self._atoms(parts, index), self.joint.density.constants
-        relations = Span(self._space.only([self.latent[index]]), generic_points(constants, 2), self._region).relations(
-            atoms
+    def _law(self, terms: Sequence[Term], timeout: float | None) -> FactorLaw:
+        space = Space(tuple((element.symbol, element.domain) for element in self._elements.values()))
+        space = replace(space, condition=self._joint.density.parameters.only(self.symbols).condition)
+        known = self._joint.known + Space(tuple((length, Integers(ONE)) for length in self.merged))
+        for constant in sorted(space.free_symbols & self._joint.variables.keys(), key=str):
+            if self._joint.is_local(constant) and not self.local:
+                raise cannot_be_local(constant, self.name)
+        is_scalar = len(space.entries) == 1 and not isinstance(space.entries[0][1], ArrayDomain)
+        read = [(term, *self._statistic(term)) for term in terms]
+        found = list(
+            sp.ordered({statistic for _, statistic, _, _ in read}, lambda s: size(s) - 2 * isinstance(s, sp.log))
         )
-        basis = [*atoms, ONE]
-        rule = {atoms[k]: {basis[i]: weight for i, weight in found.items()} for k, found in relations.items()}
+        self._statistics = {statistic: {statistic: ONE} for statistic in found}
+        if is_scalar and found:
+            # Some are affine in others, as z**2 is in z on {0, 1}.
+            constants = known.needed_for(sp.Tuple(*found).free_symbols | space.free_symbols)
+            span, basis = Span(space, generic_points(constants, 2), Region(constants + space)), [*found, ONE]
+            for k, combination in span.relations(found).items():
+                self._statistics[found[k]] = {basis[i]: weight for i, weight in combination.items()}
+        kept = [statistic for statistic in found if statistic in self._statistics[statistic]]
+        fixed = {statistic: self._known_coefficient(statistic, read, is_scalar) for statistic in kept}
+        T = [statistic for statistic in kept if fixed[statistic] is None] or kept or [*space.symbols]
+        log_h = sp.Add(*(fixed[statistic] * total(statistic) for statistic in kept if statistic not in T))
+        return (ScalarFactorLaw if is_scalar else ArrayFactorLaw)(space, T, log_h, known, timeout)
+
+    def _known_coefficient(self, statistic: sp.Expr, read: Iterable[tuple], is_scalar: bool) -> sp.Expr | None:
+        """A statistic whose coefficient is known in advance goes to the base measure, and leaves the terms."""
+        domain = next(iter(self._elements.values())).domain
+        if statistic.is_polynomial(*self.elements.values()) or not (is_scalar or domain.discrete):
+            return None
+        parts = []
+        for term, stated, subscripts, _ in read:
+            if weight := self._statistics[stated].get(statistic):
+                alone = len(self._atoms(term)) == len(sp.Mul.make_args(term.atoms))
+                each_once = len(subscripts) == len(term.summed) and set(subscripts) == set(term.summed)
+                if not (alone and each_once) or term.coefficient.has(Entry, self._joint.count):
+                    return None
+                parts.append(weight * term.coefficient)
+        return sp.Add(*parts)
+
+    def averaged(self, term: Term) -> list[Term]:
+        """The term with the means in the place of this factor's statistics, and without its base measure."""
+        if not term.atoms.has(*self.symbols):
+            return [term]
+        statistic, subscripts, inner = self._statistic(term)
+        rest = sp.Mul(*(atom for atom in sp.Mul.make_args(term.atoms) if not atom.has(*self.symbols)))
+        summed, means = (
+            [index for index in term.summed if index not in inner],
+            dict(zip(self.law.T, self.means, strict=True)),
+        )
         return [
-            merged(
-                ((*key[:index], atom, *key[index + 1 :]), weight * coefficient)
-                for key, coefficient in terms.items()
-                for atom, weight in rule.get(key[index], {key[index]: ONE}).items()
-            )
-            for terms in parts
+            Term(
+                rest * (ONE if part == 1 else Entry(means[part], *subscripts)), (), weight * term.coefficient
+            ).summed_over(*summed)
+            for part, weight in self._statistics.get(statistic, {statistic: ONE}).items()
+            if part == 1 or part in means or part not in self._statistics
         ]
 
-    def _factor(self, parts: Sequence[Terms], index: int, local: bool, timeout: float | None) -> Factor:
-        """An atom whose coefficient is known in advance goes to the base measure, and leaves the terms."""
-        z, atoms, own = self.latent[index], self._atoms(parts, index), parts[local]
-        alone = {atom: tuple(atom if k == index else ONE for k in range(len(self.latent))) for atom in atoms}
-        T = (
-            [
-                atom
-                for atom in atoms
-                if any(
-                    key[index] == atom and (terms is not own or key != alone[atom]) for terms in parts for key in terms
-                )
-            ]
-            or atoms
-            or [z]
-        )
-        log_h = sp.Add(*(atom * own.pop(alone[atom]) for atom in atoms if atom not in T))
-        family = closed_family(z, T, log_h, self.joint.density, timeout)
-        means = tuple(sp.Symbol(f"E[{_named(atom)}]", real=True) for atom in T)
-        natural = tuple(sp.Symbol(f"eta{k}[{z}]", real=True) for k in range(1, len(T) + 1))
-        self._means |= dict(zip(T, means, strict=True))
-        return Factor(z, family, means, natural, local)
 
-    def _in_means(self, terms: Terms) -> sp.Expr:
-        return sp.Add(
-            *(coefficient * sp.Mul(*map(self._means.__getitem__, atoms)) for atoms, coefficient in terms.items())
-        )
-
-    @cached_property
-    def _summands(self) -> Form:
-        means = (mean for factor in self.factors if factor.local for mean in factor.means)
-        varying = [*self.data, *self.joint.covariates, *means]
-        return merged(
-            reversed(term.as_independent(*varying, as_Add=False)) for term in sp.Add.make_args(sp.expand_mul(self.each))
-        )
-
-    @cached_property
-    def totals(self) -> dict[sp.Symbol, sp.Expr]:
-        others = sp.ordered(self._summands.keys() - {ONE, *self.data})
-        summands = [*(datum for datum in self.data if datum in self._summands), *others]
-        return dict(zip(fresh_symbols("t", len(summands), self.joint.density.space), summands, strict=True))
-
-    @cached_property
-    def whole(self) -> sp.Expr:
-        sums = {ONE: self.count} | {summand: symbol for symbol, summand in self.totals.items()}
-        return self.shared + sp.Add(*(sums[summand] * weight for summand, weight in self._summands.items()))
-
-    def update(self, factor: Factor) -> tuple[sp.Expr, ...]:
-        return tuple((self.each if factor.local else self.whole).diff(mean) for mean in factor.means)
-
-
-def _named(atom: sp.Expr) -> str:
-    if isinstance(atom, sp.Piecewise) and atom == indicator(condition := atom.args[0].cond):
+def _named(statistic: sp.Expr) -> str:
+    if isinstance(statistic, sp.Piecewise) and statistic == indicator(condition := statistic.args[0].cond):
         return plain(condition)
-    return str(atom)
+    return str(statistic)

@@ -1,4 +1,4 @@
-"""A joint density of latent variables and data, split into what counts once and what counts for each observation."""
+"""A joint density of latent variables and data, as the log-density of a whole sample in index notation."""
 
 from __future__ import annotations
 
@@ -8,10 +8,8 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.domains import Space, symbol_on
-from symfam.algebra.matrix.domains import ArrayDomain, Entrywise, has_arrays
-from symfam.algebra.matrix.expansion import expand
-from symfam.algebra.matrix.nodes import Node, Total
+from symfam.algebra.domains import Integers, Space, symbol_on
+from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.matrix.single_entry import split_array_log
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import enumerate_points
@@ -19,117 +17,140 @@ from symfam.algebra.rewrite.cases import resolve
 from symfam.algebra.rewrite.forms import ONE, linear_form
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.rewrite.tidy import tidy
-from symfam.constructions.derived import Derived, derived, of_statistics
-from symfam.constructions.restating import find
+from symfam.constructions.derived import Derived, derived
+from symfam.constructions.restating import find, names_in, unused
 from symfam.engine.factoring.separation import Setting, separate
 from symfam.engine.partition.one_variable import log_sum
-from symfam.errors import InputError, InvalidDensity, NotConjugate, NotExponential
-from symfam.reading import read
+from symfam.errors import InputError, InvalidDensity, NotConjugate, NotExponential, Undecided
+from symfam.inference.variational.arrays import Arrays, Chosen, Variable, selected
+from symfam.inference.variational.indexed import Entry, Index, over, rewritten
+from symfam.inference.variational.laws import ScalarFactorLaw
+from symfam.inference.variational.notation import read_with_copies
+from symfam.inference.variational.prior import Integration
+from symfam.inference.variational.terms import MOST_VALUES, not_conjugate
 from symfam.reading.declarations import declare
 from symfam.records.density import Density
 
-MOST_VALUES = 64
+# Data whose first axis has one of these sizes are a whole sample.
+_SAMPLE_SIZES = ("n", "N")
 
 
 @dataclass(frozen=True)
 class Joint:
-    """`likelihood` is the density for one observation, as a family with the latent variables for its parameters.
+    """`density` is as stated, with the data for its variables and the latent variables for its parameters.
 
-    Of its logarithm, `shared` counts once, and the rest for each observation. So does each `local` variable,
-    and each constant in `covariates`.
+    `log_density` is that of `count` observations. Unless the statement was `whole`, of a whole sample, the `variables`
+    that each observation has got a first axis for them; if the prior could not be told from the likelihood, there can
+    be only one, for the reason in `single`. A model of scalars has its `likelihood` as a family.
     """
 
-    likelihood: Derived
-    shared: sp.Expr
-    local: tuple[sp.Symbol, ...]
-    covariates: tuple[sp.Symbol, ...]
+    density: Density
+    variables: dict[sp.Symbol, Variable]
+    log_density: sp.Expr
+    count: sp.Symbol
+    whole: bool = False
+    single: str = ""
+    likelihood: Derived | None = None
+
+    def is_local(self, symbol: sp.Symbol) -> bool:
+        return self.variables[symbol].shape[:1] == (self.count,)
 
     @property
-    def density(self) -> Density:
-        return self.likelihood.factorization.density
+    def known(self) -> Space:
+        counted = Space(() if self.whole else ((self.count, Integers(ONE)),))
+        return self.density.constants + counted
 
 
 def read_joint(
     joint: Any, latent: Any, observed: Any, constants: Any, local: Iterable[Any] | str, timeout: float | None
 ) -> Joint:
-    density = _stated(joint, latent, observed, constants)
-    shared = None
-    if has_arrays(density.space):
-        density, shared, local = _for_one(density)
+    density, arrays = _stated(joint, latent, observed, constants)
+    names = [local] if isinstance(local, str | sp.Symbol) else local
     named = [
-        find(name, (density.parameters + density.constants).symbols, "latent variable or constant")
-        for name in ([local] if isinstance(local, str | sp.Symbol) else local)
+        find(name, (density.parameters + density.constants).symbols, "latent variable or constant") for name in names
     ]
-    copied = tuple(z for z in named if z in density.parameters.symbols)
-    likelihood = _likelihood(density, timeout)
-    if shared is None:
-        # What is left when an observation and its own latent variables are integrated out is the prior of the others.
-        shared = likelihood.derivation.log_mass
-        for z in reversed(copied):
-            shared = _integrated(shared, z, density, timeout)
-    return Joint(likelihood, shared, copied, tuple(c for c in named if c not in copied))
+    data, hidden = density.variables.symbols, density.parameters.symbols
+    each = {*data, *named}
+    moving = [*each, *hidden]
+    likelihood = None if has_arrays(density.space) else _likelihood(density, timeout)
+    if likelihood:
+        stated = resolve(likelihood.factorization.log_density, Region(density.space))
+    else:
+        stated = split_array_log(density.expression, arrays.whole_space)
+    log_density = arrays.in_entries(stated, moving)
+
+    first = (*arrays.variables[data[0]].shape, ONE)[0]
+    if not named and first.is_Symbol and first.name in _SAMPLE_SIZES:
+        return Joint(density, arrays.variables, _linear_in_choices(log_density, density, arrays), first, whole=True)
+
+    own, common = (
+        sp.Add(*part) for part in sp.sift(sp.Add.make_args(log_density), lambda t: t.has(*each), binary=True)
+    )
+    copied, single = [z for z in hidden if z in each], ""
+    if likelihood:
+        mass = arrays.in_entries(_scalar_mass(likelihood, copied, rewritten(common, lambda e: e.array)), moving)
+    else:
+        try:
+            mass = Integration(arrays, moving).log_mass(
+                own, [arrays.variables[s] for s in data], [arrays.variables[z] for z in copied]
+            )
+        except Undecided as doubt:
+            mass, single = sp.S.Zero, str(doubt)
+    # A normalizer that was left out of the likelihood may differ between the observations.
+    left_out, mass = (
+        sp.Add(*part) for part in sp.sift(sp.Add.make_args(sp.expand_mul(mass)), lambda t: t.has(*each), binary=True)
+    )
+    if left_out.has(*hidden):
+        raise cannot_be_local(min(each & left_out.free_symbols, key=str), next(z for z in hidden if left_out.has(z)))
+
+    count = symbol_on(unused("N", names_in(density.space), "_1"), Integers(ONE))
+    n, one = Index(count), _linear_in_choices(own - mass, density, arrays)
+    one = rewritten(one, lambda entry: Entry(entry.array, n, *entry.subscripts) if entry.array.has(*each) else entry)
+    variables = {s: replace(v, copies=(count, *v.copies)) if s in each else v for s, v in arrays.variables.items()}
+    log_density = _linear_in_choices(common + mass, density, arrays) + over(one, n)
+    return Joint(density, variables, log_density, count, False, single, likelihood)
 
 
-def _stated(joint: Any, latent: Any, observed: Any, constants: Any) -> Density:
+def cannot_be_local(constant: sp.Symbol, shared: object) -> InputError:
+    return InputError(
+        f"{constant} cannot be local: the prior or the statistics of {shared}, which all observations share, "
+        "depend on it."
+    )
+
+
+def _linear_in_choices(expr: sp.Expr, density: Density, arrays: Arrays) -> sp.Expr:
+    choosing = {place.args[0].array for place in expr.atoms(Chosen)}
+    for symbol, variable in arrays.variables.items():
+        if variable.is_one_hot and (symbol in density.parameters.symbols or symbol in choosing):
+            expr = selected(expr, variable)
+    if expr.has(Chosen):
+        raise InputError("A factor is picked by several rows of one array at once. Write one factor for each row.")
+    return expr
+
+
+def _stated(joint: Any, latent: Any, observed: Any, constants: Any) -> tuple[Density, Arrays]:
     """The joint density, with the data for its variables and the latent variables for its parameters."""
     hidden = {declaration.name for declaration in declare(latent, "variable")}
     if not hidden or not declare(observed, "variable"):
         raise InputError('Give the latent and the observed variables, each with its domain: {"mu": "(-oo, oo)"}.')
-    found = read(joint, [latent, observed], None, constants)
+    found, arrays = read_with_copies(joint, [latent, observed], constants)
     if found.undeclared:
         name = found.undeclared[0]
         raise InputError(f'{name} is not declared. If it is known, give its domain: constants={{"{name}": "(0, oo)"}}.')
+    if complex_ones := [symbol for symbol in found.space.symbols if not symbol.is_real]:
+        raise InputError(f"{complex_ones[0]} is complex. State the model in its real and imaginary parts.")
     z = [symbol for symbol in found.variables.symbols if symbol.name in hidden]
     if tied := sorted(map(str, found.variables.free_symbols & set(z))):
         raise NotConjugate(
             f"{tied[0]} is not conditionally conjugate: a bound or a condition of a domain names it.", tied[:1]
         )
-    return replace(
+    density = replace(
         found,
         variables=found.variables.only(set(found.variables.symbols) - set(z)),
         parameters=found.variables.only(z),
         constants=found.constants + found.parameters,
     )
-
-
-def _for_one(density: Density) -> tuple[Density, sp.Expr, list[sp.Symbol]]:
-    """The density for one observation, from that of whole vectors, with its shared part and its local variables.
-
-    Each sum over the entries, and each multiple of the size, gives one term.
-    """
-    refusal = InputError(
-        "The data, and any local variables, must be vectors of one symbolic size n, which enter through sums or "
-        "products over their entries. Other arrays are not supported: state the density for one observation."
-    )
-    vectors = {s: domain for s, domain in density.space.entries if isinstance(domain, ArrayDomain)}
-    shapes = {domain.shape if isinstance(domain, Entrywise) else None for domain in vectors.values()}
-    (n, columns), *others = (shape or (ONE, ONE) for shape in shapes)
-    if others or columns != 1 or not n.is_Symbol or not set(density.variables.symbols) <= vectors.keys():
-        raise refusal
-    entries = {s: symbol_on(s.name, domain.entry) for s, domain in vectors.items()}  # type: ignore[union-attr]
-    shared, each = [], []
-    for term in sp.Add.make_args(sp.expand_mul(expand(split_array_log(density.expression, density.space)))):
-        weight, repeated = term.as_independent(n, *vectors, as_Add=False)
-        if repeated == 1:
-            shared.append(weight)
-        elif repeated == n or (type(repeated) is Total and not repeated.args[0].has(Node, n)):
-            each.append(weight if repeated == n else weight * repeated.args[0].xreplace(entries))
-        else:
-            raise refusal
-
-    def scalars(space: Space) -> Space:
-        kept = ((entries.get(s, s), getattr(domain, "entry", domain)) for s, domain in space.entries if s != n)
-        return Space(tuple(kept), space.condition)
-
-    one = replace(
-        density,
-        expression=exponential(sp.Add(*shared, *each)),
-        variables=scalars(density.variables),
-        parameters=scalars(density.parameters),
-        constants=scalars(density.constants),
-        public=tuple(pair for pair in density.public if pair[0] not in vectors),
-    )
-    return one, sp.Add(*shared), [entries[z] for z in vectors if z not in density.variables.symbols]
+    return density, arrays
 
 
 def _likelihood(density: Density, timeout: float | None) -> Derived:
@@ -158,27 +179,17 @@ def _likelihood(density: Density, timeout: float | None) -> Derived:
     return family
 
 
-def not_conjugate(part: sp.Basic, latent: Sequence[sp.Symbol], reason: str) -> NotConjugate:
-    """The error that names the latent variables of this part of the density."""
-    names = [z.name for z in latent if part.has(z)] or [z.name for z in latent]
-    return NotConjugate(
-        f"{' and '.join(names)} {'are' if names[1:] else 'is'} not conditionally conjugate. {reason}", names
-    )
-
-
-def closed_family(
-    z: sp.Symbol, T: Sequence[sp.Expr], log_h: sp.Expr, density: Density, timeout: float | None
-) -> Derived:
-    """The full family of a latent variable with these statistics, which must have a closed form."""
-    domain = density.parameters[z]
-    used = sp.Tuple(*T, log_h, *domain.bounds).free_symbols
-    constants = density.constants.only(used | density.constants.only(used).free_symbols)
-    family = of_statistics(list(T), {z: domain}, exponential(log_h), dict(constants.entries), f"factor of {z}", timeout)
-    if not family.derivation.closed_form:
-        kernel = family.stated.expression
-        reason = f"Its complete conditional has the form {kernel}, whose normalizer has no known closed form."
-        raise not_conjugate(z, [z], reason)
-    return family
+def _scalar_mass(likelihood: Derived, local: Sequence[sp.Symbol], common: sp.Expr) -> sp.Expr:
+    """What is left of the log-density, beside `common`, once an observation and its variables are integrated out."""
+    density, left = likelihood.factorization.density, likelihood.derivation.log_mass
+    if unknown := left.atoms(sp.Integral, sp.Sum):
+        reason = "The likelihood's normalizer has no known closed form."
+        raise not_conjugate(sp.Tuple(*unknown), density.parameters.symbols, reason)
+    for z in reversed(local):
+        left = _integrated(left, z, density, likelihood.timeout)
+    region = Region(density.constants + density.parameters)
+    form = linear_form(resolve(left - common, region), density.parameters.symbols, region)
+    return sp.Add(*(atom * weight for atom, weight in form.items() if not region.vanishes(weight)))
 
 
 def _integrated(log_density: sp.Expr, z: sp.Symbol, density: Density, timeout: float | None) -> sp.Expr:
@@ -190,6 +201,5 @@ def _integrated(log_density: sp.Expr, z: sp.Symbol, density: Density, timeout: f
     if any(atom.has(*set(latent) - {z}) for atom in form):
         raise not_conjugate(z, [z], f"Its prior, {exponential(log_density)}, is not an exponential family.")
     log_h = sp.Add(*(atom * form.pop(atom) for atom in list(form) if form[atom].is_number and len(form) > 1))
-    family = closed_family(z, list(form) or [z], log_h, density, timeout)
-    natural = dict(zip(family.derivation.natural, [*form.values()] or [0], strict=True))
-    return tidy(rest + family.outgoing(family.derivation.A).xreplace(natural), region)
+    law = ScalarFactorLaw(density.parameters.only([z]), list(form) or [z], log_h, density.constants, timeout)
+    return tidy(rest + law.A.xreplace(dict(zip(law.natural, [*form.values()] or [0], strict=True))), region)

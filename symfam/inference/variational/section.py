@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.domains import fresh_symbols
+from symfam.algebra.matrix.rules import renamed
+from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.steps import say
-from symfam.inference.variational.factors import Expectation
+from symfam.inference.variational.expectation import Expectation
+from symfam.inference.variational.factors import Factor
+from symfam.inference.variational.formulas import Formulas, Shown
+from symfam.inference.variational.joint import Joint
 from symfam.report.document import Block, Line, Section, display, form, formula, listed, phrase
 from symfam.report.sections.wording import domains, vector
 
@@ -18,38 +24,52 @@ class _Mean(sp.Function):
         return rf"\operatorname{{E}}\left[{printer._print(self.args[0])}\right]" + (f"^{{{exp}}}" if exp else "")
 
 
-def _without_constant(expr: sp.Expr, symbols: Sequence[sp.Symbol]) -> sp.Expr:
-    """The terms that name these symbols, without the constant that each observation adds."""
-    terms = (term.as_independent(*symbols, as_Add=False) for term in sp.Add.make_args(expr))
-    return sp.Add(*(weight * rest.as_independent(*symbols, as_Add=True)[1] for weight, rest in terms))
+class _At(sp.Function):
+    """An array, and its subscripts."""
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        array, *subscripts = map(printer._print, self.args)
+        bare = isinstance(self.args[0], _Mean) or (self.args[0].is_Symbol and "_" not in array)
+        array = array if bare else rf"\left({array}\right)"
+        return f"{{{array}}}_{{{', '.join(subscripts)}}}" + (f"^{{{exp}}}" if exp else "")
 
 
-def mean_field_section(
-    found: Expectation, atoms: Mapping[sp.Symbol, sp.Expr], data: dict[sp.Symbol, sp.Expr]
-) -> Section:
-    """`atoms` has what each mean is the mean of, and `data` the statistic that each symbol stands for."""
-    density = found.joint.density
-    shown = {mean: _Mean(atom) for mean, atom in atoms.items()} | data
-    local = (*found.joint.local, *found.joint.covariates)
+def stated_density(joint: Joint) -> sp.Expr:
+    """The density, with L[k] as L with the subscript k."""
+    expression = joint.density.expression
+    parts = (symbol for symbol in expression.free_symbols if symbol.name.endswith("]"))
+    spelled = str.maketrans({"[": "_", ",": "_", "]": None, " ": None})
+    return expression.xreplace({part: renamed(part, part.name.translate(spelled)) for part in parts})
+
+
+def mean_field_section(found: Expectation, formulas: Formulas) -> Section:
+    joint, density = found.joint, found.joint.density
+    means = {m: _Mean(T) for factor in found.factors for m, T in zip(factor.means, factor.law.T, strict=True)}
+
+    def shown(array: sp.Expr, subscripts: Sequence[sp.Expr]) -> sp.Expr:
+        return _At(means.get(array, array), *subscripts) if subscripts else means.get(array, array)
+
+    local = [symbol for symbol in (density.parameters + density.constants).symbols if joint.is_local(symbol)]
+    subject = "For the whole sample" if joint.whole else "With one observation"
     blocks: list[Block] = [
-        phrase("With one observation, and the latent variables {}, the joint density is", domains(density.parameters)),
-        formula(density.expression),
-        phrase("There are {} independent observations", found.count).ended(",")
+        phrase(subject + ", and the latent variables {}, the joint density is", domains(density.parameters)),
+        formula(stated_density(joint)),
+        phrase("There are {} independent observations", joint.count).ended(",")
         + (phrase("each with its own {},", listed(local)) if local else say(""))
         + say(
-            r"and the posterior is approximated by a product $q$ of one factor for each latent variable. Means are "
+            r"and the posterior is approximated by a product $q$ of factors for the latent variables. Means are "
             r"under $q$."
         ),
     ]
-    if found.totals:
-        sums = (Line(t, form(r"\sum #", summand.xreplace(shown))) for t, summand in found.totals.items())
+    if totals := formulas.totals(shown):
+        sums = (Line(t, form(r"\sum #", summand)) for t, summand in totals.items())
         blocks += [say("Write, for sums over the observations,"), display(*sums, columns=2)]
     blocks += [
         say(
             r"The log-density is linear in some statistics of each latent variable. So each complete conditional is an "
             r"exponential family, and the mean of the log-density is, but for base measures and a constant,"
         ),
-        formula(_without_constant(found.whole, [*shown, *found.totals]).xreplace(shown)),
+        formula(formulas.mean(shown, constant=False)),
         say(
             r"The evidence lower bound is that mean plus the entropy of $q$. It falls short of the log-evidence by "
             r"the divergence of $q$ from the posterior. With the other factors held, it is greatest when a factor is "
@@ -57,20 +77,23 @@ def mean_field_section(
             r"So no update lowers it."
         ),
     ]
-    for factor in found.factors:
-        base = phrase("the base measure {} and", factor.h) if factor.h != 1 else say("")
-        blocks += [
-            phrase("The factor of {} has", factor.variable)
-            + base
-            + phrase("the statistic {}. Its natural parameter becomes", vector(factor.T)),
-            display(
-                *(
-                    Line(eta, new.xreplace(shown), r"\leftarrow")
-                    for eta, new in zip(factor.family.derivation.natural, found.update(factor), strict=True)
-                ),
-                end=",",
-            ),
-            say("after which the other factors use"),
-            display(*(Line(_Mean(T), mean) for T, mean in zip(factor.T, factor.mean_T, strict=True))),
-        ]
+    blocks += [block for factor in found.factors for block in _update(factor, formulas, shown)]
     return Section("Coordinate ascent", tuple(blocks))
+
+
+def _update(factor: Factor, formulas: Formulas, shown: Shown) -> list[Block]:
+    law, shared = factor.law, len(factor.copies) - factor.local
+    names = fresh_symbols("eta", len(law.T), formulas.joint.density.space)
+    natural = {eta: renamed(eta, name.name) for eta, name in zip(law.natural, names, strict=True)}
+    updates = formulas.update(factor, shown)
+    subject = phrase("The factor of {}", listed(factor.symbols))
+    if shared:
+        subject += phrase("has an independent copy for each {}, which", listed(updates[0][0][:shared]))
+    base = phrase("the base measure {} and", exponential(law.log_h)) if law.log_h != 0 else say("")
+    lines = (Line(shown(eta, place), new, r"\leftarrow") for eta, (place, new) in zip(names, updates, strict=True))
+    return [
+        subject + say("has") + base + phrase("the statistic {}. Its natural parameter becomes", vector(law.T)),
+        display(*lines, end=","),
+        say("after which the other factors use"),
+        display(*(Line(_Mean(T), mean.xreplace(natural)) for T, mean in zip(law.T, law.mean_T, strict=True))),
+    ]
