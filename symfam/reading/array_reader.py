@@ -63,6 +63,30 @@ class ArrayFormula(Formula):
                 value = value / operand if operator == "/" else value * operand
         return value
 
+    def on_choice(self, node: Tree) -> sp.Expr:
+        value, condition, otherwise = items(node)
+        chosen = self._by_entry(node, condition, value, otherwise)
+        return super().on_choice(node) if chosen is None else chosen
+
+    def _form(self, name: str, node: Tree) -> Any:
+        chosen = self._by_entry(node, *self.arguments(name, node, 3, 3)) if name == "where" else None
+        return super()._form(name, node) if chosen is None else chosen
+
+    def _by_entry(self, node: Tree, condition: Tree, value: Tree, otherwise: Tree) -> sp.Expr | None:
+        """A choice by the entries of a variable is a sum of two products, if both sides are defined everywhere."""
+        holds, sides = self.condition(condition), sp.Tuple(self.number(value), self.number(otherwise))
+        plain = not sides.has(sp.Function, sp.oo, -sp.oo) and all(
+            p.exp.is_Integer and p.exp > 0 for p in sides.atoms(sp.Pow)
+        )
+        if (
+            is_scalar(holds)
+            or not plain
+            or {s.name for s in holds.free_symbols}.isdisjoint(self.scope.vocabulary.variables)
+        ):
+            return None
+        truth = self.located(node, arrays.compared, holds)
+        return truth * sides[0] + (1 - truth) * sides[1]
+
     def on_transpose(self, node: Tree) -> sp.Expr:
         return self.located(node, arrays.transpose, self.number(items(node)[0]))
 

@@ -248,6 +248,21 @@ def test_a_watson_fit_in_768_dimensions_recovers_the_axis_and_the_concentration(
     assert fit.loglik > module.logpdf(x, mu, kappa).sum()
 
 
+def test_data_on_the_edge_of_the_means_have_no_estimate(catalog_family):
+    spins = np.random.default_rng(0).choice([-1, 1], (200, 2))
+    flat = stats.uniform_direction(2).rvs(50, random_state=0) @ [ACROSS, THIRD]
+    for name, x in (("ising", spins[:, [0, 0, 1]]), ("ising", np.ones((9, 3))), ("bingham", flat), ("watson", flat)):
+        with pytest.raises(ValueError, match="No estimate was found"):
+            catalog_family(name).fit(x)
+
+
+def test_a_watson_may_have_its_normalizer_written_out():
+    density = "exp(k*(m @ x)**2) * gamma(d/2) / (2*pi**(d/2) * hyper([1/2], [d/2], k))"
+    family = symfam.derive(density, SPHERE, ["m in sphere(d)", "k in R"])
+    assert family.normalized is None
+    assert family.numeric().pdf(ACROSS, AXIS, -3) == pytest.approx(1 / (4 * np.pi * special.hyp1f1(0.5, 1.5, -3)))
+
+
 def test_the_diagonal_of_a_boltzmann_machine_joins_its_biases(catalog_family):
     module = catalog_family("boltzmann-machine").numeric()
     x, _ = listed((0, 1), 3)

@@ -32,6 +32,8 @@ PATH = np.eye(4) + np.eye(4, k=1) + np.eye(4, k=-1)
             "curved",
             "k**2 + k - 2",
         ),
+        (("exp(sum(Y*(X @ W + b)))", SOFTMAX[1], ["W in R^(p, k)", "b in R^k"], SOFTMAX[3]), "full", "(p + 1)*(k - 1)"),
+        (("exp(-x @ inv(K*G) @ x / 2)", "x in R^d", "K in positive_definite(d)", MASKED[3]), "undecided", None),
         (("prod(X @ p)", ROWS, "p in simplex(k)"), "full", "k - 1"),
         (("exp(trace(M @ C))", "C in correlation(d)", "M in symmetric(d)"), "full", "d*(d - 1)/2"),
         (("exp(-x @ inv(C) @ x / 2)", "x in R^d", "C in correlation(d)"), "curved", "d*(d + 1)/2"),
@@ -127,6 +129,7 @@ def test_a_symmetric_parameter_may_have_a_zero_diagonal_and_must_be_symmetric(ca
         ("sum(x in {1, 3})", 2),
         ("sum(x[1:] == x[:-1])", 1),
         ("sum(outer(x, ones(d)) > x)", 5),
+        ("sum(where(x > 1, x, 10))", 17),
         ("logsumexp(x)", special.logsumexp([1, 2, 2, 3])),
     ],
 )

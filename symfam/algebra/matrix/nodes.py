@@ -153,7 +153,12 @@ class Triangle(Fixed):
 class Window(Fixed):
     """Window(m, n, start) picks m consecutive entries out of n."""
 
-    text, tex = "eye({}, {}, {})", r"E^{{({2})}}_{{{0} \times {1}}}"
+    text, tex = "eye({}, {}, {})", r"E^{{({2})}}_{{{0},\,{1}}}"
+
+    def _latex(self, printer: Any) -> str:
+        if hasattr(printer, "define"):
+            printer.define(r"$E^{(s)}_{m,\,n}$ is the matrix that picks the $m$ entries after the first $s$ out of $n$")
+        return super()._latex(printer)
 
     @property
     def subscript(self) -> str:

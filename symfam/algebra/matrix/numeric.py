@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import mpmath
@@ -85,6 +85,9 @@ def _computed(node: sp.Basic, value_of: Callable[[sp.Basic], np.ndarray]) -> Any
         return math.log(node.args[0].p)
     if isinstance(node, sp.log) and isinstance(node.args[0], sp.gamma):
         return _scipy("gammaln")(_real(value_of(node.args[0].args[0])))
+    if isinstance(node, sp.hyper):
+        parts = (_real(value_of(part)) for part in (*node.ap, *node.bq, node.argument))
+        return np.vectorize(partial(_hypergeometric, len(node.ap)), otypes=[float])(*parts)
     if isinstance(node, nodes.LogIntegral):
         raise Undecided(nodes.LogIntegral.refusal)
     args = [value_of(arg) for arg in node.args]
@@ -95,6 +98,15 @@ def _computed(node: sp.Basic, value_of: Callable[[sp.Basic], np.ndarray]) -> Any
     if node.is_Pow:
         return (args[0] if node.exp.is_Integer else _if_real(args[0])) ** args[1]
     return _function(node.func, len(args))(*map(_if_real, args))
+
+
+def _hypergeometric(count: int, *values: float) -> float:
+    """The first so many values are the upper parameters, and the last is the argument."""
+    try:
+        value = mpmath.hyper(values[:count], values[count:-1], values[-1]) if np.isfinite(values).all() else np.nan
+    except (ArithmeticError, ValueError, mpmath.libmp.NoConvergence):
+        return np.nan
+    return float(value) if mpmath.im(value) == 0 else np.nan
 
 
 def _if_real(value: np.ndarray) -> np.ndarray:

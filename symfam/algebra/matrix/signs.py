@@ -41,6 +41,8 @@ def _by_form(expr: sp.Expr, signs: frozenset[int], space: Space) -> bool:
         return has_signs(expr.args[0], signs - {-1}, space)
     if isinstance(expr, Det):
         return is_positive_definite(expr.args[0], space)
+    if isinstance(expr, sp.hyper) and len(expr.ap) == len(expr.bq) == 1:  # Kummer's integral of a positive function.
+        return has_signs(expr.ap[0], POSITIVE, space) and has_signs(expr.bq[0] - expr.ap[0], NONNEGATIVE, space)
     if isinstance(expr, sp.besseli):
         return has_signs(expr.args[0] + 1, POSITIVE, space) and has_signs(expr.args[1], POSITIVE, space)
     return False

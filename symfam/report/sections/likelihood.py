@@ -39,6 +39,8 @@ def _conventions(formulas: ReadableFormulas) -> list[Block]:
     signs = unsigned(eta, parameters)
     words = [*conventions(eta, parameters).words, *(say("the largest entry of {} is positive", s) for s in signs)]
     said = say("Several values of the parameters give one member, and data cannot tell them apart.")
+    if formulas.factorization.masked:
+        said += say("A coordinate that a mask switches off has no likelihood equation.")
     return [said + phrase("In the estimate that is reported, {}.", listed(words)) if words else said]
 
 

@@ -96,6 +96,8 @@ class _ArrayGeometry(NamedTuple):
         blur = np.linalg.norm(moved[0]) / (1 + np.linalg.norm(eta))
         if found.reached and blur < 1e-12:
             return eta
+        if not isinstance(self.mean, _Accurate):  # No more digits can be had.
+            return eta if found.reached and blur <= 1e-6 else None
         for _ in range(40):
             if not (step := there[3](self.residual(mean, 0 * mean if low is None else low, eta, c))):
                 break
@@ -120,8 +122,6 @@ class _ArrayGeometry(NamedTuple):
 
     def residual(self, mean: Any, low: Any, eta: Any, c: _Bound) -> Any:
         """mean + low - E[T], with more digits than floats would leave of it."""
-        if not isinstance(self.mean, _Accurate):
-            return mean - self.mu.joined(self.mean(*self.eta.split(eta, c.sizes), *c.values)) + low
         count, ranks = len(self.mu.blocks), self.mean.axes
 
         def gap(*values: Any) -> Any:

@@ -11,7 +11,7 @@ from symfam.runtime.linalg.derivatives import _tangents
 
 
 def _turned(layout: _Layout, theta: Sequence[Any], k: int) -> Iterator[Any]:
-    """Parameter k at right angles to each other unit vector; then with its largest entry real and positive.
+    """Parameter k without its diagonal, at right angles to each other unit vector, and with a positive largest entry.
 
     A definite matrix is instead shifted until its least eigenvalue is 1.
     """
@@ -19,6 +19,8 @@ def _turned(layout: _Layout, theta: Sequence[Any], k: int) -> Iterator[Any]:
     if slot.symmetric and "indefinite" not in slot.kind:
         yield theta[k] + (1 - np.linalg.eigvalsh(theta[k])[0]) * np.eye(len(theta[k]))
         return
+    if slot.rank == 2 and theta[k].shape == theta[k].T.shape:
+        yield theta[k] - np.diag(theta[k].diagonal())
     for j, other in enumerate(layout.blocks):
         if j != k and "sphere" in slot.kind and "sphere" in other.kind and theta[j].shape == theta[k].shape:
             yield _on_sphere(theta[k] - np.vdot(theta[j], theta[k]) * theta[j])

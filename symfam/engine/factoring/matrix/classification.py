@@ -12,7 +12,7 @@ import sympy as sp
 from symfam.algebra.claims import presume, tentatively
 from symfam.algebra.domains import Integers, Space
 from symfam.algebra.matrix.bilinear import block_size, paired
-from symfam.algebra.matrix.domains import dimensions
+from symfam.algebra.matrix.domains import dimensions, is_mask
 from symfam.algebra.matrix.expansion import simplified
 from symfam.algebra.matrix.nodes import LogDet, Prod, is_matrix, is_square
 from symfam.algebra.matrix.numeric import scalar, size
@@ -169,9 +169,12 @@ def _measured(T: list[sp.Expr], eta: list[sp.Expr], order: sp.Expr, trials: list
     density = trials[0].density
     measured = [order_and_rank(T, eta, trial, size(order, trial.constants)) for trial in trials]
     matching = {k for k, trial in enumerate(trials) if measured[k][0] == size(order, trial.constants)}
-    assumed = sp.true if len(matching) == len(trials) else _tall(density)
-    kept = [k for k, trial in enumerate(trials) if scalar(assumed, trial.constants)]
-    if not kept or not matching >= set(kept):
+    # An intercept beside a known matrix takes one more row.
+    for assumed in (sp.true, _tall(density), _tall(density, sp.Gt)):
+        kept = [k for k, trial in enumerate(trials) if scalar(assumed, trial.constants)]
+        if kept and matching >= set(kept):
+            break
+    else:
         raise Undecided(
             f"The family is exponential, with statistics {', '.join(map(str, T))}, "
             "but a relation among them or their coefficients was left that no rule removes."
@@ -181,6 +184,8 @@ def _measured(T: list[sp.Expr], eta: list[sp.Expr], order: sp.Expr, trials: list
         raise Undecided(f"The family is exponential of order {order}; it is of full rank at some sizes only.")
     if fills.pop():
         return order, assumed
+    if sp.Tuple(*eta).has(*(symbol for symbol, domain in density.constants.entries if is_mask(domain))):
+        raise Undecided(f"The family is exponential of order at most {order}; its rank depends on a known mask.")
     count = conventions(eta, density.parameters).free
     spare = {size(count, trials[k].constants) - measured[k][1] for k in kept}
     return count - spare.pop() if len(spare) == 1 else sp.Min(count, order - 1, evaluate=False), assumed
@@ -190,10 +195,10 @@ def _plainness(statistic: sp.Expr) -> tuple[object, ...]:
     return sum(1 for _ in sp.preorder_traversal(statistic)), sp.default_sort_key(statistic)
 
 
-def _tall(density: Density) -> sp.Basic:
+def _tall(density: Density, relation: type = sp.Ge) -> sp.Basic:
     """That no known matrix has more columns than rows, so that a generic one has independent columns."""
     oblong = (c.shape for c in density.constants.symbols if is_matrix(c) and not is_square(c))
-    return sp.And(*(sp.Ge(*shape) for shape in oblong))
+    return sp.And(*(relation(*shape) for shape in oblong))
 
 
 def _support_varies(density: Density, moving: frozenset[sp.Symbol]) -> Classification:

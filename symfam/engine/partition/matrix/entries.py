@@ -106,7 +106,10 @@ def _is_plain(derivation: Derivation) -> bool:
     """Whether inequalities state the natural space, and no boundary of it has a formula of its own."""
     parts = sp.And.make_args(derivation.natural_space)
     smooth = len(derivation.natural) == 1 or all(face.covered for face in derivation.faces)
-    return smooth and all(part is sp.true or isinstance(part, sp.Gt | sp.Ge | sp.Lt | sp.Le) for part in parts)
+    quick = not derivation.generic_A.has(sp.hyper)  # Quadrature outruns such a series.
+    return (
+        smooth and quick and all(part is sp.true or isinstance(part, sp.Gt | sp.Ge | sp.Lt | sp.Le) for part in parts)
+    )
 
 
 def is_entrywise(statistic: sp.Expr, x: sp.Symbol) -> bool:
