@@ -237,7 +237,7 @@ def test_a_prior_on_vectors_must_stay_within_far_bounds(catalog_family):
     with pytest.raises(symfam.NotConjugate, match="not parameters of the family"):
         poisson.conjugate(symfam.derive(*gammas, {"a": "(0, oo)^d", "b": "(0, oo)^d"}))
     poisson = symfam.derive("prod(l**x*exp(-l)/factorial(x))", {"x": "(0..oo)^d"}, {"l": "(0, oo)^d"})
-    with pytest.raises(symfam.NotConjugate, match="none of its members"):
+    with pytest.raises(symfam.NotConjugate, match=r"moves a to a \+ x, which can leave"):
         poisson.conjugate(symfam.derive(*gammas, {"a": "(0, 10**6)^d", "b": "(0, oo)^d"}))
 
 

@@ -30,7 +30,7 @@ from symfam.algebra.rewrite.logarithms import split_log
 from symfam.algebra.rewrite.solving import graph
 from symfam.algebra.rewrite.spans import Span
 from symfam.algebra.rewrite.tidy import tidy
-from symfam.algebra.steps import Statement, plain
+from symfam.algebra.steps import Statement, plain, say
 from symfam.constructions.restating import names_in, unused
 from symfam.errors import NotConjugate, Undecided
 from symfam.records.density import Density
@@ -138,49 +138,19 @@ class Conjugacy:
             self.natural, self.offset = self._stepped()
             self.update = self._solved()
 
-    def _stepped(self) -> tuple[tuple[sp.Expr, ...], sp.Expr]:
-        """The posterior's natural parameter, and the term of the log-likelihood that is free of theta."""
-        weights, combinations, stated = (
-            (*self.sample.totals, self.sample.count),
-            self._combinations(),
-            self.prior.factorization,
-        )
-        *steps, offset = (
-            sp.Add(*(weight * found.get(k, 0) for weight, found in zip(weights, combinations, strict=True)))
-            for k in (*range(stated.order), -1)
-        )
-        return tuple(map(sp.Add, stated.eta, steps)), offset
-
     def _require_support(self) -> None:
-        support = self.prior.factorization.support
-        inner = Space(
-            tuple((s, Reals(*d.bounds) if isinstance(d, Reals) else d) for s, d in support.entries), support.condition
-        )
-        parameters = self.sample.derivation.parameters
-        allowed = sp.And(*(d.xreplace(self._theta).contains(self._theta[s]) for s, d in parameters.entries))
-        allowed &= parameters.condition.xreplace(self._theta)
-        if allowed is not sp.true and not _settled(Region(self.constants + inner).holds(allowed), allowed):
-            raise outside_support(parameters)
-
-    def _combinations(self) -> list[dict[int, sp.Expr]]:
-        stated = self.prior.factorization
-        region = Region(self.constants + stated.support)
-        span, found = Span(stated.support, generic_points(self.constants, 2), region), []
-        likelihood = self.sample.derivation
-        for coefficient in sp.Tuple(*likelihood.factorization.eta, -likelihood.B).xreplace(self._theta):
-            smooth = coefficient if coefficient.has(sp.Integral, sp.Sum) else resolve(coefficient, region)
-            if (combination := span.express([smooth], stated.T)) is None:
-                raise outside_span(smooth, stated)
-            found += combination
-        return found
-
-    @cached_property
-    def single_region(self) -> Region:
-        return Region(self.constants + self.prior.parameters + self.sample.derivation.factorization.support)
-
-    @cached_property
-    def sample_region(self) -> Region:
-        return self.sample.region(self.constants + self.prior.parameters)
+        support, parameters = self.prior.factorization.support, self.sample.derivation.parameters
+        entries = ((self._theta[s], domain.xreplace(self._theta)) for s, domain in parameters.entries)
+        allowed = sp.And(*(domain.contains(s) for s, domain in entries if domain != support[s]))
+        allowed &= substitute(parameters.condition, self._theta)
+        interior = tuple((s, Reals(*d.bounds) if isinstance(d, Reals) else d) for s, d in support.entries)
+        claim = say("the prior puts all its mass on parameters of the family")
+        if allowed is not sp.true and not self._holds(allowed, Space(), Space(interior, support.condition), claim):
+            raise NotConjugate(
+                "The prior puts mass on values that are not parameters of the family, which needs "
+                f"{plain(parameters.as_boolean())}. Truncate the prior, or take another.",
+                [symbol.name for symbol in parameters.symbols],
+            )
 
     def _solved(self) -> dict[sp.Symbol, sp.Expr] | None:
         """The prior's own parameters after a sample, if they have a closed form."""
@@ -197,28 +167,17 @@ class Conjugacy:
         update = {
             h: substitute(inverse, rule) for h, inverse in zip(prior.parameters.symbols, prior.inverse, strict=True)
         }
-        self._require_closure({h: substitute(value, self.sample.one) for h, value in update.items()})
+        self._require_closure(self.single_update(self.sample, update, self.constants + prior.parameters))
         return {h: self._shortened(h, value) for h, value in update.items()}
-
-    def _shortened(self, old: sp.Symbol, new: sp.Expr) -> sp.Expr:
-        return shortened(old, new, self.sample_region)
-
-    def _tidied(self, expr: sp.Expr) -> sp.Expr:
-        return tidy(expr, self.single_region)
-
-    @staticmethod
-    def single_update(sample: Sample, update: Mapping[sp.Symbol, sp.Expr], known: Space) -> dict[sp.Symbol, sp.Expr]:
-        """The update after one observation. `known` holds the constants and the hyperparameters."""
-        region = Region(known + sample.derivation.factorization.support)
-        return {h: shortened(h, value.xreplace(sample.one), region) for h, value in update.items()}
 
     def _require_closure(self, update: Mapping[sp.Symbol, sp.Expr]) -> None:
         """Require that one observation leads from any member to a member, for then any number do."""
-        region, space = self.single_region, self.prior.parameters
+        data, space = self.sample.derivation.factorization.support, self.prior.parameters
+        claim = say("an observation leads from each member of the prior's family to another")
         names = [symbol.name for symbol in self._theta]
         for eta, moved in zip(self.prior.factorization.eta, self.natural, strict=True):
-            moved = moved.xreplace(self.sample.one)
-            if not _settled(region.equal(moved, eta.xreplace(update)), f"the prior can have {moved} for {eta}"):
+            moved = substitute(moved, self.sample.one)
+            if not self._equal(moved, substitute(eta, update), data, space, claim):
                 raise NotConjugate(
                     f"The prior is not conjugate. Its statistics are the right ones, but its natural parameters are "
                     f"tied, and an observation breaks the tie: it moves {eta} to {moved}, which no member has beside "
@@ -226,10 +185,11 @@ class Conjugacy:
                     names,
                 )
         for h, domain in space.entries:
-            inside = sp.And(domain.xreplace(update).contains(update[h]), space.condition.xreplace(update))
-            if inside is not sp.true and not _settled(region.holds(inside), inside):
+            parts = (part for part in sp.And.make_args(space.condition) if part.has(h))
+            inside = sp.And(domain.xreplace(update).contains(update[h]), *(substitute(p, update) for p in parts))
+            if inside is not sp.true and not self._holds(inside, data, space, claim):
                 raise NotConjugate(
-                    f"The prior is not conjugate as declared: an observation moves {h} to {tidy(update[h], region)}, "
+                    f"The prior is not conjugate as declared: an observation moves {h} to {update[h]}, "
                     f"which can leave the prior's parameter space, {plain(space.as_boolean())}. Widen that domain.",
                     names,
                 )
@@ -255,8 +215,58 @@ class Conjugacy:
             ratio = substitute(self.offset, one) + substitute(B, update) - B
         return self.sample.derivation.factorization.log_h + self._tidied(ratio)
 
+    # The algebra of numbers. `MatrixConjugacy` has that of arrays in its place.
 
-def _settled(answer: Answer, claim: object) -> bool:
+    def _holds(self, condition: sp.Basic, data: Space, parameters: Space, claim: Statement) -> bool:
+        return _settled(Region(self.constants + parameters + data).holds(condition), claim)
+
+    def _equal(self, a: sp.Expr, b: sp.Expr, data: Space, parameters: Space, claim: Statement) -> bool:
+        return _settled(Region(self.constants + parameters + data).equal(a, b), claim)
+
+    def _stepped(self) -> tuple[tuple[sp.Expr, ...], sp.Expr]:
+        """The posterior's natural parameter, and the term of the log-likelihood that is free of theta."""
+        weights, combinations, stated = (
+            (*self.sample.totals, self.sample.count),
+            self._combinations(),
+            self.prior.factorization,
+        )
+        *steps, offset = (
+            sp.Add(*(weight * found.get(k, 0) for weight, found in zip(weights, combinations, strict=True)))
+            for k in (*range(stated.order), -1)
+        )
+        return tuple(map(sp.Add, stated.eta, steps)), offset
+
+    def _combinations(self) -> list[dict[int, sp.Expr]]:
+        stated = self.prior.factorization
+        region = Region(self.constants + stated.support)
+        span, found = Span(stated.support, generic_points(self.constants, 2), region), []
+        likelihood = self.sample.derivation
+        for coefficient in sp.Tuple(*likelihood.factorization.eta, -likelihood.B).xreplace(self._theta):
+            smooth = coefficient if coefficient.has(sp.Integral, sp.Sum) else resolve(coefficient, region)
+            if (combination := span.express([smooth], stated.T)) is None:
+                raise outside_span(smooth, stated)
+            found += combination
+        return found
+
+    @cached_property
+    def sample_region(self) -> Region:
+        return self.sample.region(self.constants + self.prior.parameters)
+
+    def _shortened(self, old: sp.Symbol, new: sp.Expr) -> sp.Expr:
+        return shortened(old, new, self.sample_region)
+
+    def _tidied(self, expr: sp.Expr) -> sp.Expr:
+        data = self.sample.derivation.factorization.support
+        return tidy(expr, Region(self.constants + self.prior.parameters + data))
+
+    @staticmethod
+    def single_update(sample: Sample, update: Mapping[sp.Symbol, sp.Expr], known: Space) -> dict[sp.Symbol, sp.Expr]:
+        """The update after one observation. `known` holds the constants and the hyperparameters."""
+        region = Region(known + sample.derivation.factorization.support)
+        return {h: shortened(h, value.xreplace(sample.one), region) for h, value in update.items()}
+
+
+def _settled(answer: Answer, claim: Statement) -> bool:
     """Conjugacy is stated or denied only on a proof."""
     if isinstance(answer, Unknown):
         raise Undecided(f"Whether the prior is conjugate could not be settled: it is not proved that {claim}.")
@@ -271,14 +281,6 @@ def moved_by(update: Mapping[sp.Symbol, sp.Expr], prior: Factorization) -> tuple
 def merged_constants(likelihood: Derivation, prior: Derivation) -> Space:
     constants, others = likelihood.factorization.density.constants, prior.factorization.density.constants
     return constants + others.only(set(others.symbols) - set(constants.symbols))
-
-
-def outside_support(parameters: Space) -> NotConjugate:
-    return NotConjugate(
-        "The prior puts mass on values that are not parameters of the family, which needs "
-        f"{plain(parameters.as_boolean())}. Truncate the prior, or take another.",
-        [symbol.name for symbol in parameters.symbols],
-    )
 
 
 def outside_span(term: sp.Expr, prior: Factorization) -> NotConjugate:

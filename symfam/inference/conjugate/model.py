@@ -18,9 +18,9 @@ from symfam.constructions.restating import spellings
 from symfam.engine.run import guarded
 from symfam.errors import InputError, Undecided
 from symfam.inference.compiled import CompiledFormula, formula_of
-from symfam.inference.conjugate.block_conjugacy import BlockConjugacy
 from symfam.inference.conjugate.conjugacy import Conjugacy, Sample
 from symfam.inference.conjugate.learner import BayesLearner
+from symfam.inference.conjugate.matrix_conjugacy import MatrixConjugacy
 from symfam.inference.online.learner import Learner
 from symfam.inference.reported import BuiltOn
 from symfam.inference.summaries import totals_of
@@ -62,7 +62,7 @@ class Conjugate(BuiltOn):
 
     @property
     def _algebra(self) -> type[Conjugacy]:
-        return BlockConjugacy if has_arrays(self._family.stated.space) else Conjugacy
+        return MatrixConjugacy if has_arrays(self._family.stated.space) else Conjugacy
 
     # Formulas.
 

@@ -1,10 +1,11 @@
-"""The steps of `Conjugacy` that take matrix algebra: the block engine separates prior times likelihood."""
+"""The algebra that `Conjugacy` needs among arrays. There a claim may rest on evidence, which is then on record."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import sympy as sp
 
@@ -15,19 +16,18 @@ from symfam.algebra.matrix.bilinear import paired
 from symfam.algebra.matrix.expansion import simplified, vanishes
 from symfam.algebra.matrix.nodes import is_scalar, shape_of
 from symfam.algebra.matrix.rules import inner, like, substitute
-from symfam.algebra.steps import Statement, say
+from symfam.algebra.steps import Statement
 from symfam.engine.factoring.matrix.evidence import holds, is_zero
 from symfam.engine.factoring.matrix.separation import separate
-from symfam.errors import NotConjugate, Undecided
-from symfam.inference.conjugate.conjugacy import Conjugacy, Sample, outside_span, outside_support
+from symfam.errors import Undecided
+from symfam.inference.conjugate.conjugacy import Conjugacy, Sample, outside_span
 from symfam.records.density import Density
-from symfam.records.derivation import Derivation
 
 
-class BlockConjugacy(Conjugacy):
-    def __init__(self, sample: Sample, prior: Derivation, update: Mapping[sp.Symbol, sp.Expr] | None = None) -> None:
+class MatrixConjugacy(Conjugacy):
+    def __init__(self, *arguments: Any) -> None:
         with recording() as unproved:
-            super().__init__(sample, prior, update)
+            super().__init__(*arguments)
         self.unproved = tuple(unproved)
 
     def _stepped(self) -> tuple[tuple[sp.Expr, ...], sp.Expr]:
@@ -42,34 +42,12 @@ class BlockConjugacy(Conjugacy):
         rule = dict(zip(natural, stated.eta, strict=True))
         return tuple(substitute(found.blocks[S], rule) for S in stated.T), found.log_h - found.offset
 
-    def _require_support(self) -> None:
-        parameters, support = self.sample.derivation.parameters, self.prior.factorization.support
-        entries = ((self._theta[s], domain.xreplace(self._theta)) for s, domain in parameters.entries)
-        inside = sp.And(*(domain.contains(s) for s, domain in entries if domain != support[s]))
-        inside &= substitute(parameters.condition, self._theta)
-        over = Density(sp.S.One, Space(), support, self.constants)
-        if not _settled(holds(inside, over), say("the prior puts all its mass on parameters of the family")):
-            raise outside_support(parameters)
+    def _holds(self, condition: sp.Basic, data: Space, parameters: Space, claim: Statement) -> bool:
+        return _settled(holds(condition, Density(sp.S.One, data, parameters, self.constants)), claim)
 
-    def _require_closure(self, update: Mapping[sp.Symbol, sp.Expr]) -> None:
-        space, stated = self.prior.parameters, self.prior.factorization
-        over = Density(sp.S.One, self.sample.derivation.factorization.support, space, self.constants)
-        update = self.single_update(self.sample, update, self.constants + space)
-        inside = sp.And(*(domain.xreplace(update).contains(update[h]) for h, domain in space.entries))
-        gaps = (
-            substitute(moved, self.sample.one) - substitute(eta, update)
-            for moved, eta in zip(self.natural, stated.eta, strict=True)
-        )
-        claim = say("an observation leads from each member of the prior's family to another")
-        tied = [gap for gap in gaps if not vanishes(gap)]
-        if not _settled(holds(inside & substitute(space.condition, update), over), claim) or not all(
-            _settled(is_zero(inner(gap, gap), over), claim) for gap in tied
-        ):
-            raise NotConjugate(
-                "The prior is not conjugate. Its statistics are the right ones, but an observation moves its "
-                "natural parameters to values that none of its members has. Free them of ties and bounds.",
-                [symbol.name for symbol in self._theta],
-            )
+    def _equal(self, a: sp.Expr, b: sp.Expr, data: Space, parameters: Space, claim: Statement) -> bool:
+        over = Density(sp.S.One, data, parameters, self.constants)
+        return vanishes(a - b) or _settled(is_zero(inner(a - b, a - b), over), claim)
 
     def _shortened(self, old: sp.Symbol, new: sp.Expr) -> sp.Expr:
         return _shorter(new)
