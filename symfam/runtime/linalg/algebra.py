@@ -192,9 +192,9 @@ def _is_near(value: Any, target: Any, axes: int, slack: float = _SLACK) -> Any:
 def _is_factored(lower: Any, matrix: Any) -> Any:
     """Whether the matrix is positive definite. Where a pivot of a small real one is near rounding, fractions decide."""
     holds = np.array(lower[..., -1, -1].real > 0)
-    if lower.dtype.kind == "f" and lower.shape[-1] <= _MOST_ROWS_IN_FRACTIONS:
-        faint = (_diagonal_of(lower) ** 2 < 1e-8 * _diagonal_of(matrix)).any(-1) & np.isfinite(matrix).all((-2, -1))
-        for index in map(tuple, np.argwhere(holds & faint)):
+    is_small = lower.dtype.kind == "f" and lower.shape[-1] <= _MOST_ROWS_IN_FRACTIONS
+    if is_small and np.count_nonzero(faint := _diagonal_of(lower) ** 2 < 1e-8 * _diagonal_of(matrix)):
+        for index in map(tuple, np.argwhere(holds & faint.any(-1) & np.isfinite(matrix).all((-2, -1)))):
             rest = np.frompyfunc(Fraction, 1, 1)(np.tril(matrix[index]) + np.tril(matrix[index], -1).T)
             while rest.size and rest[0, 0] > 0:
                 rest = rest[1:, 1:] - _outer(rest[1:, 0], rest[0, 1:] / rest[0, 0])
@@ -247,7 +247,11 @@ def _condition(lower: Any, matrix: Any) -> float:
         roots = np.sqrt(diagonal)[..., None]
         if lower.ndim == 2:
             return _probed_trace(lower, roots)
-        return max(map(_probed_trace, lower.reshape(-1, size, size), roots.reshape(-1, size, 1)))
+        white = roots * _probes(size)
+        for k in range(size):  # Forward substitution, in the whole batch at once.
+            known = lower[..., k : k + 1, :k] @ white[..., :k, :]
+            white[..., k, :] = (white[..., k, :] - known[..., 0, :]) / lower[..., k, k, None]
+        return _inner(_unrolled(white), _unrolled(white)).max()
     if lower.ndim == 2:
         determinant = 1.0
         for root, entry in zip(lower.diagonal().real.tolist(), diagonal.tolist(), strict=True):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from symfam.runtime.linalg.entries import _as_floats, _rearranged, entry_sum
+from symfam.runtime.linalg.entries import _as_floats, _errors, _rearranged, entry_sum
 from symfam.runtime.precision.balls import _Ball, _kind_of, _Precise, where
 from symfam.runtime.precision.functions import exp
 
@@ -26,6 +26,13 @@ def _bulk_of_counts(log_weight: Callable[[Any], Any], least: Any, most: Any) -> 
         if ((high - low < 256) | (is_even & (high - low > (grid[-1] - grid[0]) / 2))).all():
             return low, high, np.take_along_axis(grid, heights.argmax(0)[None], 0)[0]
         grid, is_even = low + np.round((high - low) * steps), True
+
+
+def _sum_over_counts(terms: Any) -> Any:
+    """In floats, the errors of the terms add up in their squares: what the weights share cancels in a mean."""
+    if type(terms) is not _Ball:
+        return entry_sum(_rearranged(lambda entries: np.moveaxis(entries, 0, -1), terms))
+    return _Ball(terms.value.sum(0), np.hypot.reduce(_errors(terms), 0) + 4 * terms.unit * abs(terms.value).sum(0))
 
 
 def mean_over_counts(terms: Callable[..., Any], least: Any, most: Any, *given: Any) -> Any:
@@ -55,8 +62,7 @@ def mean_over_counts(terms: Callable[..., Any], least: Any, most: Any, *given: A
         live = (k <= most) & (_as_floats(logs) > -np.inf)
         weights = where(live, exp(logs) * stride, 0)
         parts = (where(live, weights * (values - center), 0), weights)
-        sums = [entry_sum(_rearranged(lambda entries: np.moveaxis(entries, 0, -1), part)) for part in parts]
-        total, mass = total + sums[0], mass + sums[1]
+        total, mass = total + _sum_over_counts(parts[0]), mass + _sum_over_counts(parts[1])
         # The logarithms of the probabilities of large counts are rounded, and so is their mass.
         whole = (_as_floats(mass) > 1 - 1e-6) | (k[-1] > np.fmax(high, 1e6))
         if np.all((k[-1] >= most) | (whole & (_as_floats(weights)[-1] < 1e-20))):

@@ -67,7 +67,7 @@ def _whole(size: Any) -> int:
 def _mapped(function: Callable[..., Any], *values: Any) -> Any:
     """A function that only moves or drops entries, on the centers of balls of any kind."""
     if isinstance(values[0], _Double):
-        lows = (np.broadcast_to(value.low, np.shape(value.high)) for value in values)
+        lows = (np.asarray(value.low + np.zeros_like(value.high)) for value in values)
         return _Double(function(*(np.asarray(value.high) for value in values)), function(*lows))
     return function(*map(np.asarray, values))
 
@@ -75,7 +75,8 @@ def _mapped(function: Callable[..., Any], *values: Any) -> Any:
 def _errors(ball: Any) -> Any:
     """The bound for each entry."""
     error = np.asarray(ball.error, object if type(ball) is _Precise else float)
-    return np.broadcast_to(error, np.shape(getattr(ball.value, "high", ball.value)))
+    shape = np.shape(getattr(ball.value, "high", ball.value))
+    return error if error.shape == shape else np.broadcast_to(error, shape)
 
 
 def _rearranged(function: Callable[..., Any], *arrays: Any) -> Any:

@@ -54,6 +54,12 @@ def _if_moderate(value: Any, hazard: float) -> Any:
     return value if hazard < _MODERATE or hazard < _MODERATE * _least(abs(value)) else np.nan
 
 
+def _unless_cancelled(value: Any, hazard: float, own: int = 0) -> Any:
+    """The value, if rounding terms of this size leaves each entry ten digits. A product has so many `own` axes."""
+    sizes = _of_products(abs(value), tuple(range(-own, 0))) if own else abs(value)
+    return value if hazard < _MODERATE * _least(sizes) else np.nan
+
+
 def _in_floats_on_arrays(
     formula: Callable[..., Any], ranks: Any = _SCALARS, axes: Any = _SCALARS
 ) -> Callable[..., Any]:

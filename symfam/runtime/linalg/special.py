@@ -53,8 +53,9 @@ def _log_bessel(v: float, s: Any) -> Any:
 def _bessel_ratio(v: float, s: Any) -> Any:
     """I_(v+1)(r) / (r I_v(r)) at r = sqrt(s), by Perron's continued fraction, which converges fast everywhere."""
     r, tail = np.sqrt(s), 0.0
+    above, below, twice = (2 * v + 1) * r, 2 * v + 2 + 2 * r, 2 * r
     for k in range(64, 0, -1):
-        tail = (2 * v + 2 * k + 1) * r / (2 * v + 2 + k + 2 * r - tail)
+        tail = (above + k * twice) / (below + k - tail)
     return 1 / (2 * v + 2 + r - tail)
 
 

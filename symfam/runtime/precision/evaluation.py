@@ -80,7 +80,7 @@ class _Accurate(NamedTuple):
         values = tuple(v if type(v) is int else np.asarray(v, np.result_type(v, float))[()] for v in values)
         batch = _batch_shape(values, self.ranks)
         for form in self.quick if 0 not in batch else ():
-            with suppress(ArithmeticError):
+            with suppress(ArithmeticError, ValueError):  # An empty array has no least entry.
                 found = _STRICT.copy().run(form, *values)
                 if all(_every(np.isfinite(value)) for value in _each(found)):
                     results = [

@@ -36,6 +36,12 @@ def _deviance(z: _Double, mean: _Double) -> Any:
     return np.where(abs(d) < 0.01, series, gap - z.high * ratio)
 
 
+def _gamma_excess(z: Any, h: float) -> Any:
+    """gammaln(z + h) - gammaln(z) - h log z, for a fixed h that is not whole."""
+    rests = _gammaln_rest(z + h) - _gammaln_rest(z)
+    return (h - 0.5) * np.log1p(h / z) - _deviance(_Double(z), _Double(z) + h) + rests
+
+
 def _gamma_ratio(z: Any, h: float) -> Any:
     """gamma(z + h) / gamma(z) for a small h. SciPy's loses digits as z grows, so Stirling's series takes over."""
     far = z**h * np.exp((z + h - 0.5) * np.log1p(h / z) - h - h / (12 * z) / (z + h))

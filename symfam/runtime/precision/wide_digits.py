@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from symfam.runtime.precision.balls import _Ball, _Constant, _Function, _mpmath, _Precise
+from symfam.runtime.precision.balls import _Ball, _Constant, _entrywise, _Function, _mpmath, _Precise
 from symfam.runtime.precision.double_double import _Double, _normalized
 from symfam.runtime.precision.functions import _log1mexp, _log_factorial, _softplus
 
 
 def _rounded_to_double(number: Any) -> _Double:
     """From an mpmath number, or an array of them."""
-    high = np.asarray(number, dtype=object).astype(np.float64)
-    return _Double(high[()], np.asarray(number - high.astype(object), dtype=object).astype(np.float64)[()])
+    high = np.float64(_entrywise(float, number))
+    return _Double(high, np.float64(_entrywise(lambda whole, part: float(whole - float(part)), number, high)))
 
 
 def _chosen(condition: Any, first: _Double, second: _Double) -> _Double:
@@ -170,6 +170,20 @@ def _double_digamma(z: _Double) -> _Double:
     return total
 
 
+def _double_ive(order: int, z: _Double) -> _Double:
+    """exp(-z) I(z) of order 0 or 1, for z >= 0: by its power series, and from 40 on by its asymptotic one."""
+    mp, far = _mpmath(), z.high >= 40
+    near_z, far_z = _chosen(far | (z.high < 0), _Double(np.nan), z), _chosen(far, z, _Double(np.nan))
+    powers = [1 / (mp.factorial(k) * mp.factorial(k + order)) for k in range(1 if np.all(far) else 76)]
+    series = _double_series(near_z * near_z / 4.0, powers, len(powers)) * _double_exp(-near_z)
+    count = 8 if np.all(~far | (z.high > 1e5)) else 64
+    falling = [mp.rf(0.5 - order, k) * mp.rf(0.5 + order, k) / (mp.factorial(k) * 2**k) for k in range(count)]
+    asymptotic = _double_series(_Double(1.0) / far_z, falling, count) / _double_sqrt(
+        far_z * _rounded_to_double(2 * mp.pi)
+    )
+    return _chosen(far, asymptotic, series * (near_z / 2.0) if order else series)
+
+
 def _double_logaddexp(a: _Double, b: _Double) -> _Double:
     larger = a.high > b.high
     return _chosen(larger, a, b) + _double_log1p(_double_exp(_chosen(larger, b - a, a - b)))
@@ -190,6 +204,8 @@ _DOUBLE_FORMS: dict[Any, Any] = {
     special.expit: lambda z: _Double(1.0) / (_double_exp(-z) + 1.0),
     special.gammaln: _double_gammaln,
     special.digamma: _double_digamma,
+    special.i0e: lambda z: _double_ive(0, z),
+    special.i1e: lambda z: _double_ive(1, z),
     _log_factorial: lambda k: _double_gammaln(k + 1.0),
     _softplus: lambda z: _double_logaddexp(z, _Double(0.0)),
     _log1mexp: lambda z: _chosen(z.high > -1, _double_log(-_double_expm1(z)), _double_log1p(-_double_exp(z))),

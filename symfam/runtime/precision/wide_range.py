@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from symfam.runtime.precision.balls import _Ball, _Constant, _Function
+from symfam.runtime.precision.functions import _softplus
 
 
 class _Scaled:
@@ -25,6 +27,11 @@ class _Scaled:
         """NaN where sums of exponents could no longer be exact."""
         whole = np.where(abs(z) < 1e13, np.rint(z / np.log(2)), np.nan)
         return _Scaled(np.exp(z - whole * np.log(2)), whole)
+
+    @staticmethod
+    def where(holds: Any, first: Any, second: Any) -> "_Scaled":
+        a, b = _Scaled.of(first), _Scaled.of(second)
+        return _Scaled(np.where(holds, a.mantissa, b.mantissa), np.where(holds, a.exponent, b.exponent))
 
     def log(self) -> Any:
         return np.log(self.mantissa) + self.exponent * np.log(2)
@@ -65,6 +72,11 @@ def _unless_small(z: _Scaled) -> _Scaled:
     return abs(z) * np.where(z.exponent > 0, 1, np.nan)
 
 
+def _scaled_exp1(z: Any) -> Any:
+    """exp(z) exp1(z) where exp1 underflows, by its asymptotic series."""
+    return np.polyval([-5040, 720, -120, 24, -6, 2, -1, 1, 0], np.where(z > 600, 1 / z, np.nan))
+
+
 # Past their range in floats: each function's value, and the number of roundings that it may be off by.
 _PAST_RANGE: dict[Any, Any] = {
     np.exp: lambda z: (_Scaled.exp(z.rounded()), abs(z)),
@@ -72,6 +84,9 @@ _PAST_RANGE: dict[Any, Any] = {
     np.cosh: lambda z: (_Scaled.exp(abs(z.rounded())) / 2, abs(z)),
     np.sinh: lambda z: (_Scaled.exp(abs(z.rounded())) / (2 * np.sign(z.mantissa)), _unless_small(z)),
     np.log: lambda z: (_Scaled(z.log()), 1),
+    np.log1p: lambda z: (_Scaled.where(z.exponent < 0, z, _Scaled(z.log())), 1),
+    _softplus: lambda z: (_Scaled.where(z > 0, z, _Scaled.exp(z.rounded())), _unless_small(z) * ~(z > 0)),
+    special.exp1: lambda z: (_Scaled.exp(-z.rounded()) * _scaled_exp1(z.rounded()), _unless_small(z)),
     np.power: lambda z, k: (_Scaled.exp(size := k.rounded() * z.log()), abs(size) + abs(k)),
 }
 
@@ -92,11 +107,7 @@ class _Ranged(_Ball):
 
     @classmethod
     def where(cls, holds: Any, first: Any, second: Any) -> Any:
-        def chosen(*pair: Any) -> _Scaled:
-            a, b = map(_Scaled.of, pair)
-            return _Scaled(np.where(holds, a.mantissa, b.mantissa), np.where(holds, a.exponent, b.exponent))
-
-        return cls(chosen(first.value, second.value), chosen(first.error, second.error))
+        return cls(_Scaled.where(holds, first.value, second.value), _Scaled.where(holds, first.error, second.error))
 
     @classmethod
     def call(cls, function: _Function, *values: Any) -> tuple[Any, Any]:

@@ -58,13 +58,26 @@ class _Standard(NamedTuple):
 
         def in_more_digits(*values: Any) -> Any:
             with _precision(256):
-                return self.at_balls(
-                    [_Wide.lift(z).rounded() for z in self.inputs(*map(_Wide.entered, values))], upper, log
-                )
+                wide = [*map(_Wide.lift, self.inputs(*map(_Wide.entered, values)))]
+            return self.between_floats(wide, upper, log)
 
         balls = [*map(_Ball.lift, self.inputs(*map(self.arithmetic, (x, *given))))]
         found = self.at_balls(balls, upper, log)
         return _patched(found, any(map(_is_rounded, balls)) and np.isnan(found), in_more_digits, x, *given)
+
+    def between_floats(self, wide: Sequence[Any], upper: bool, log: bool) -> Any:
+        """A tail at double-double numbers, by linear interpolation in each from the nearest floats.
+
+        A step counts as an error of a small share of itself, which keeps the curvature out of the tenth digit.
+        """
+        steps = [np.where(z.value.low == 0, 0, np.spacing(z.value.high)) for z in wide]
+        balls = [_Ball(z.value.high, z.error + 1e-4 * abs(step)) for z, step in zip(wide, steps, strict=True)]
+        found = nearest = self.at_balls(balls, upper, log)
+        for k, (z, step) in enumerate(zip(wide, steps, strict=True)):
+            if step.any():
+                moved = self.at_balls([*balls[:k], _Ball(z.value.high + step), *balls[k + 1 :]], upper, log)
+                found = found + np.where(step == 0, 0, (moved - nearest) * (z.value.low / step))
+        return found
 
     def inputs(self, x: Any, *given: Any) -> tuple[Any, ...]:
         return self.to_standard(x, *given) if self.to_standard else x, *self.arguments(*given)

@@ -18,6 +18,9 @@ from symfam.runtime.precision.evaluation import _every, _least, _most
 from symfam.runtime.precision.functions import _log1mexp
 from symfam.runtime.precision.stirling import _deviance
 
+# Where both shapes of a beta pass this, SciPy's tail has lost its tenth digit and an expansion has gained it.
+_LARGE_BETA = 3e7
+
 
 def _or_nan(holds: Any, value: Any) -> Any:
     return np.where(holds, value, np.nan)
@@ -109,6 +112,20 @@ class _GammaLaw:
         return (special.gammainccinv if upper else special.gammaincinv)(a, q) / rate
 
 
+def _large_beta_tail(upper: bool, gap: Any, a: Any, b: Any) -> Any:
+    """Temme's uniform expansion (DLMF 8.18), to one term, at the u with (a + b) u - a = `gap`.
+
+    The fall of the kernel from its peak is w**2 (1 + w bend) / 2, with w the gap in standard deviations.
+    """
+    spread = 1 / np.sqrt(1 / a + 1 / b)
+    w, series = np.clip(gap / spread, -40, 40), 2 / np.arange(9, 2, -1)
+    bend = sum(slope * abs(slope) * spread * np.polyval(series, w * slope) for slope in (-spread / a, spread / b))
+    root = np.sqrt(1 + w * bend)
+    z, skew = abs(w) * root, np.where(w < 0, -bend, bend) / (root * (1 + root))
+    small = np.exp(-z * z / 2) * (special.erfcx(z / np.sqrt(2)) / 2 + skew / np.sqrt(2 * np.pi))
+    return np.where((w < 0) != upper, small, 1 - small)
+
+
 class _BetaLaw:
     @staticmethod
     def scales(u: Any, a: Any, b: Any) -> Any:
@@ -120,13 +137,26 @@ class _BetaLaw:
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:
-        """SciPy's function loses digits where both shapes pass 3e7, and at a subnormal u."""
-        moderate = (np.minimum(a, b) < 3e7) & ((u > 1e-307) | (u == 0))
-        return (special.betaincc if upper else special.betainc)(a, b, u if _every(moderate) else _or_nan(moderate, u))
+        """SciPy's function loses digits at large shapes, and at a subnormal u."""
+
+        def expanded(u: Any, a: Any, b: Any) -> Any:
+            return _large_beta_tail(upper, (_Double(u) * b + (_Double(u) - 1.0) * a).high, a, b)
+
+        large = np.minimum(a, b) > _LARGE_BETA
+        usable = ((u > 1e-307) | (u == 0)) & np.logical_not(large)
+        found = (special.betaincc if upper else special.betainc)(a, b, u if _every(usable) else _or_nan(usable, u))
+        return _patched(found, large, expanded, u, a, b)
 
     @staticmethod
     def quantile(q: Any, upper: bool, a: Any, b: Any) -> Any:
-        return (special.betainccinv if upper else special.betaincinv)(a, b, q)
+        """At large shapes SciPy's is slow, and the normal's is as good a guess."""
+
+        def normal(q: Any, a: Any, b: Any) -> Any:
+            return (a + (-1 if upper else 1) * special.ndtri(q) / np.sqrt(1 / a + 1 / b)) / (a + b)
+
+        large = np.minimum(a, b) > _LARGE_BETA
+        found = (special.betainccinv if upper else special.betaincinv)(a, b, np.where(large, np.nan, q))
+        return _patched(found, large, normal, q, a, b)
 
 
 class _LaplaceLaw:
@@ -163,6 +193,8 @@ class _TruncatedNormalLaw:
 
 def _beta_tail(a: Any, b: Any, u: Any, rest: Any, upper: bool) -> Any:
     """The beta's tail at u, from whichever of u and `rest` = 1 - u is the smaller, and so has all its digits."""
+    if _most(a + b) > 2**53:  # A count plus one is rounded, which a narrow law shows.
+        a = _or_nan((a + b <= 2**53) | (np.minimum(a, b) <= _LARGE_BETA), a)
     direct = u <= np.where(np.minimum(a, b) < 300, 0.999, 0.5)
     if _every(direct):
         return _BetaLaw.tail(u, upper, a, b)
@@ -185,7 +217,12 @@ class _BetaPrimeLaw:
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:
-        return _beta_tail(a, b, u / (1 + u), 1 / (1 + u), upper)
+        def expanded(u: Any, a: Any, b: Any) -> Any:
+            """The rounding of u / (1 + u) would show."""
+            return _large_beta_tail(upper, (_Double(u) * b - a).high / (1 + u), a, b)
+
+        found = _beta_tail(a, b, u / (1 + u), 1 / (1 + u), upper)
+        return _patched(found, np.minimum(a, b) > _LARGE_BETA, expanded, u, a, b)
 
     @staticmethod
     def quantile(q: Any, upper: bool, a: Any, b: Any) -> Any:
@@ -238,7 +275,9 @@ class _InverseGaussianLaw:
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:
         rising, falling = np.sqrt(a / 2 * u), np.sqrt(b / 2 / u)
-        z = _or_nan(np.minimum(rising, falling) < 3e3, rising - falling)  # In a narrow law it cancels.
+        z = rising - falling
+        if np.any(narrow := np.minimum(rising, falling) > 100):  # Then that difference cancels.
+            z = np.where(narrow, (_Double(a) * u - _Double(b) / u).high / (2 * (rising + falling)), z)
         scale, far = np.exp(-z * z) / 2, special.erfcx(rising + falling)
         near = special.erfcx(abs(z))
         below, above = scale * (near + far), scale * (near - far)
