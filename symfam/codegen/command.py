@@ -44,7 +44,7 @@ def _source_arguments(plan: Plan, density: Density) -> list[str]:
     with suppress(InputError):
         if density.name and (name := catalog_name(density.name)) and read(**load_spec(name)) == density:
             return [name]
-    words = [str(with_appends(density.expression) if plan.shaped else density.expression)]
+    words = [str(with_appends(density.expression))]
     for option, space in (
         ("--var", density.variables),
         ("--param", density.parameters),

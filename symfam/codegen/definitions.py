@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 import sympy as sp
 
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.matrix.domains import Sphere
 from symfam.algebra.matrix.nodes import is_column, is_definite, shape_of
-from symfam.algebra.matrix.rules import conj, fill, like, outer
+from symfam.algebra.matrix.rules import conj, fill, inner, like, outer, substitute
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.plan import Plan
+from symfam.engine.partition.moments import pairing
 
 _LONGEST_VARIANCE = 80
 
@@ -24,7 +26,7 @@ def _logpdf(plan: Plan) -> Formula:
 
 
 def _logpdf_natural(plan: Plan) -> Formula:
-    value = plan.factorization.log_h + plan.paired(plan.natural, plan.factorization.T) - plan.derivation.A
+    value = plan.factorization.log_h + pairing(plan.natural, plan.factorization.T) - plan.derivation.A
     return Formula((*plan.variables, *plan.at_eta), value, floor=1)
 
 
@@ -79,13 +81,13 @@ def _renyi(plan: Plan) -> Formula:
 
 def log_kernel(plan: Plan) -> Formula:
     found = plan.factorization
-    value = found.log_h + plan.paired(found.eta, found.T) if plan.has_flat_blocks else found.log_density + found.offset
+    value = found.log_h + pairing(found.eta, found.T) if plan.has_flat_blocks else found.log_density + found.offset
     return Formula((*plan.variables, *plan.theta), value, floor=1)
 
 
 def _kl_natural(plan: Plan) -> Formula:
     other, A = plan.second(plan.natural), plan.derivation.A
-    value = plan.substituted(A, other) - A - plan.paired([q - p for p, q in other.items()], plan.mean_T)
+    value = substitute(A, other) - A - pairing([q - p for p, q in other.items()], plan.mean_T)
     return Formula((*other, *other.values(), *plan.constants), value, zero_between=other)
 
 
@@ -118,7 +120,12 @@ def _eta_along(plan: Plan) -> Formula:
 
 def _fisher_along(plan: Plan) -> Formula:
     doc = "The Fisher information applied to a change D of the parameters."
-    return _along(plan.moments.fisher_along, plan.parameters, (*plan.moments.parameter_directions, *plan.theta), doc)
+    changes = plan.moments.parameter_directions
+    # A unit vector changes only across itself. Left in, the rounding of that zero would be worked out to ten digits.
+    pairs = zip(changes, plan.density.parameters.entries, strict=True)
+    zeros = {inner(D, theta): 0 for D, (theta, domain) in pairs if isinstance(domain, Sphere)}
+    rows = [[substitute(block, zeros) for block in row] for row in plan.moments.fisher_along]
+    return _along(rows, plan.parameters, (*changes, *plan.theta), doc)
 
 
 def _to_natural(plan: Plan) -> Formula:
@@ -128,13 +135,13 @@ def _to_natural(plan: Plan) -> Formula:
 
 
 def _natural_kernel(plan: Plan) -> Formula:
-    value = plan.factorization.log_h + plan.paired(plan.natural, plan.factorization.T)
+    value = plan.factorization.log_h + pairing(plan.natural, plan.factorization.T)
     return Formula((*plan.variables, *plan.at_eta), value, floor=1)
 
 
 def _eta_step(plan: Plan) -> Formula:
     other = plan.second(plan.parameters)
-    steps = [plan.substituted(eta, other) - eta for eta in plan.factorization.eta]
+    steps = [substitute(eta, other) - eta for eta in plan.factorization.eta]
     return Formula((*other, *other.values(), *plan.constants), steps, like=plan.natural)
 
 

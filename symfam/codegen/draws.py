@@ -12,11 +12,11 @@ from symfam.algebra.domains import Reals, Space
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.codegen.plan import Plan, is_closed
-from symfam.records.derivation import Conditional, StandardLaw, U
+from symfam.records.derivation import ArrayLaw, ChangeOfVariable, Conditional, EntryLaw, StandardLaw, U
 
 
 @dataclass(frozen=True)
-class Law:
+class Sampler:
     """A class of `symfam.runtime`, for a standard law whose arguments meet a condition."""
 
     name: str
@@ -29,31 +29,31 @@ class Law:
 
 # The first row that applies counts. A complement such as 1 - p is a formula of its own, to keep its digits.
 _LAWS = (
-    Law("normal", "_NormalLaw"),
-    Law("gamma", "_ExponentialLaw", lambda _, rate: (rate,), lambda shape, _: shape == 1),
-    Law("gamma", "_GammaLaw"),
-    Law("laplace", "_LaplaceLaw"),
-    Law("truncated_normal", "_TruncatedNormalLaw", has_tail=False),
-    Law("beta", "_BetaLaw"),
-    Law("beta_prime", "_BetaPrimeLaw"),
-    Law("truncated_exponential", "_TruncatedExponentialLaw", applies=lambda _, a, b: not (b - a).has(sp.oo)),
-    Law(
+    Sampler("normal", "_NormalLaw"),
+    Sampler("gamma", "_ExponentialLaw", lambda _, rate: (rate,), lambda shape, _: shape == 1),
+    Sampler("gamma", "_GammaLaw"),
+    Sampler("laplace", "_LaplaceLaw"),
+    Sampler("truncated_normal", "_TruncatedNormalLaw", has_tail=False),
+    Sampler("beta", "_BetaLaw"),
+    Sampler("beta_prime", "_BetaPrimeLaw"),
+    Sampler("truncated_exponential", "_TruncatedExponentialLaw", applies=lambda _, a, b: not (b - a).has(sp.oo)),
+    Sampler(
         "generalized_inverse_gaussian",
         "_InverseGaussianLaw",
         lambda _, a, b: (a, b),
         lambda p, *_: p == -sp.S.Half,
     ),
-    Law("von_mises", "_VonMisesLaw", has_tail=False),
-    Law("poisson", "_PoissonLaw", has_entropy=True),
-    Law("binomial", "_BinomialLaw", lambda n, p: (n, p, 1 - p), has_entropy=True),
-    Law("negative_binomial", "_GeometricLaw", lambda _, q: (-sp.log(q),), lambda r, _: r == 1),
-    Law("negative_binomial", "_NegativeBinomialLaw", lambda r, q: (r, q, 1 - q)),
-    Law("log_series", "_LogSeriesLaw", lambda q: (q, sp.log(1 - q)), has_tail=False),
-    Law("zeta", "_ZetaLaw"),
+    Sampler("von_mises", "_VonMisesLaw", has_tail=False),
+    Sampler("poisson", "_PoissonLaw", has_entropy=True),
+    Sampler("binomial", "_BinomialLaw", lambda n, p: (n, p, 1 - p), has_entropy=True),
+    Sampler("negative_binomial", "_GeometricLaw", lambda _, q: (-sp.log(q),), lambda r, _: r == 1),
+    Sampler("negative_binomial", "_NegativeBinomialLaw", lambda r, q: (r, q, 1 - q)),
+    Sampler("log_series", "_LogSeriesLaw", lambda q: (q, sp.log(1 - q)), has_tail=False),
+    Sampler("zeta", "_ZetaLaw"),
 )
 
 
-def law_of(law: object, known: Container[str] | None = None) -> Law | None:
+def law_of(law: object, known: Container[str] | None = None) -> Sampler | None:
     """Its row, if that is among the helpers that a back end has."""
     if not isinstance(law, StandardLaw) or not _keeps_digits(law):
         return None
@@ -73,7 +73,7 @@ def _adjusted(plan: Plan, link: Conditional) -> Conditional:
     """Drop a truncated normal if some members are not one, and spot a Laplace law: the derivation has its halves."""
     x, support = link.variable, plan.factorization.support
     if isinstance(link.law, StandardLaw) and link.law.name == "truncated_normal":
-        sd = link.law.arguments[1].xreplace(dict(zip(plan.natural, plan.factorization.eta, strict=True)))
+        sd = plan.at_members(link.law.arguments[1])
         return link if Region(plan.parameter_space + support).signs(sd**-2) == {1} else replace(link, law=None)
     if link.law is None and support[x] == Reals() and support.condition is sp.true:
         weight, distance = plan.member_log_kernel.as_independent(x, as_Add=True)[1].as_independent(x, as_Add=False)
@@ -83,8 +83,15 @@ def _adjusted(plan: Plan, link: Conditional) -> Conditional:
     return link
 
 
+def is_formula(link: Conditional) -> bool:
+    """Whether `array_draws` states its draw. Any other is made by a law of the runtime, which may have tails."""
+    return isinstance(link.law, ArrayLaw | EntryLaw | ChangeOfVariable)
+
+
 def chain_of(plan: Plan, known: Container[str] | None = None) -> Sequence[Conditional]:
     """The derivation's chain where each link can be drawn, and otherwise links without a kernel of their own."""
+    if any(map(is_formula, plan.derivation.chain)):
+        return plan.derivation.chain
     support, chain = plan.factorization.support, [_adjusted(plan, link) for link in plan.derivation.chain]
     order = [link.variable for link in chain]
     in_order = all(
@@ -117,14 +124,13 @@ def _at_unit_rate(x: sp.Symbol, forward: sp.Expr, back: sp.Expr, rate: sp.Expr) 
     return joined.replace(sp.exp, lambda z: sp.exp(sp.together(z))), sp.expand_mul(opened).xreplace({u: U})
 
 
-def standard_form(plan: Plan, link: Conditional, row: Law) -> tuple[list[sp.Expr], sp.Expr, sp.Expr]:
+def standard_form(plan: Plan, link: Conditional, row: Sampler) -> tuple[list[sp.Expr], sp.Expr, sp.Expr]:
     """The law's arguments, the map to its variable and the map back, in the user's parameters."""
     law, x = link.law, link.variable
     assert isinstance(law, StandardLaw)
     region = Region(plan.parameter_space + plan.factorization.support)
-    rule = dict(zip(plan.natural, plan.factorization.eta, strict=True))
-    arguments = [tidy(sp.S(argument).xreplace(rule), region) for argument in row.arguments(*law.arguments)]
-    forward, back = law.to_standard.xreplace(rule), law.from_standard.xreplace(rule)
+    arguments = [tidy(plan.at_members(sp.S(argument)), region) for argument in row.arguments(*law.arguments)]
+    forward, back = plan.at_members(law.to_standard), plan.at_members(law.from_standard)
     if law.name == "gamma" and forward != x:
         forward, back, arguments[-1] = *_at_unit_rate(x, forward, back, arguments[-1]), sp.S.One
     elif law.name == "normal" and forward != x:

@@ -8,7 +8,6 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Finite, Reals, Space
-from symfam.algebra.matrix.bilinear import paired
 from symfam.algebra.matrix.conditions import Above, AtLeast, Definite, Mirrored, Whole
 from symfam.algebra.matrix.display import with_appends
 from symfam.algebra.matrix.domains import ArrayDomain, Complex, Simplex, Sphere, dimensions, has_arrays
@@ -21,6 +20,7 @@ from symfam.algebra.rewrite.logarithms import split_log
 from symfam.algebra.steps import plain
 from symfam.codegen.form.formulas import Translator
 from symfam.codegen.form.scalars import slow_calls
+from symfam.engine.partition.moments import pairing
 from symfam.identifiers import Names
 
 _LONGEST_TEXT = 400
@@ -94,14 +94,15 @@ class Plan:
 
     @cached_property
     def reaching_ends(self) -> list[sp.Symbol]:
-        """The symbols that may lie on a closed end of their domains."""
+        """The symbols that may lie on a closed end of their domains, and their copies for a second member."""
         space = self.with_limits(self.parameter_space + self.factorization.support)
         domains = ((symbol, getattr(domain, "entry", domain)) for symbol, domain in space.entries)
-        return [
+        found = [
             symbol
             for symbol, d in domains
             if isinstance(d, Simplex) or (isinstance(d, Reals) and not (d.lower_open and d.upper_open))
         ]
+        return [*found, *self.second(found).values()]
 
     @cached_property
     def support(self) -> Space:
@@ -122,7 +123,7 @@ class Plan:
         if self.shaped:
             return found.log_density - self.derivation.log_mass
         if not self.is_quick(self.density.expression):
-            return found.log_h + sp.Add(*(e * t for e, t in zip(found.eta, found.T, strict=True))) - self.derivation.B
+            return found.log_h + pairing(found.eta, found.T) - self.derivation.B
         region = Region(self.parameter_space + found.support)
         # Factored, 1 + exp(-x**2) would hold exp(x**2), which overflows where the sum is plainly 1.
         bumps = any(call.args[0].has(sp.Pow) for call in found.log_h.atoms(sp.exp))
@@ -174,11 +175,9 @@ class Plan:
         """Symbols for another member. The space keeps them apart from any name of the user's."""
         return {symbol: renamed(symbol, f"{symbol.name} q") for symbol in symbols}
 
-    def substituted(self, expr: sp.Expr, rule: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
-        return substitute(expr, rule) if self.shaped else expr.xreplace(rule)
-
-    def paired(self, eta: Sequence[sp.Expr], T: Sequence[sp.Expr]) -> sp.Expr:
-        return sp.Add(*(paired({t: e}) if self.shaped else e * t for e, t in zip(eta, T, strict=True)))
+    def at_members(self, expr: sp.Basic) -> sp.Basic:
+        """An expression in the natural parameters, in the user's, with no tidying."""
+        return substitute(expr, dict(zip(self.natural, self.factorization.eta, strict=True)))
 
     def divergence(self, other: Mapping[sp.Symbol, sp.Symbol]) -> sp.Expr:
         """To another member. Of an array's location only the difference enters, which the records leave open."""
@@ -223,7 +222,7 @@ class Plan:
     def text(self, expr: Any) -> str:
         """Mathematics for a docstring."""
         parts = [expr] if isinstance(expr, sp.Basic) and not isinstance(expr, sp.MatrixBase) else list(expr)
-        found = ", ".join(plain(with_appends(part) if self.shaped else part) for part in parts)
+        found = ", ".join(plain(with_appends(part)) for part in parts)
         found = found if len(found) <= _LONGEST_TEXT else found[:_LONGEST_TEXT].rpartition(" ")[0] + " ..."
         return found if len(parts) == 1 else f"({found})"
 

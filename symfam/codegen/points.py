@@ -52,17 +52,24 @@ def inside(domain: Any, scale: sp.Expr) -> sp.Expr:
     return lower + (scale if upper.is_infinite else (upper - lower) * scale / (scale + 2))
 
 
+def bound_from(margin: sp.Expr, symbol: sp.Symbol) -> tuple[sp.Expr, bool] | None:
+    """The bound that a positive margin puts on a number in which it is linear, and whether that is an upper one."""
+    plain = sp.Dummy(real=True)  # It can be differentiated among arrays.
+    slope = margin.xreplace({symbol: plain}).diff(plain) if is_scalar(symbol) else sp.nan
+    if slope.has(plain) or not (slope.is_positive or slope.is_negative):
+        return None
+    return sp.expand(symbol - margin / slope), bool(slope.is_negative)
+
+
 def natural_box(plan: Plan) -> list[sp.Expr]:
     """The bounds that the interior of the natural space puts on single coordinates."""
     box = []
     for eta in plan.natural:
-        lower, upper = [-sp.oo], [sp.oo]
-        for margin in plan.derivation.interior.positive:
-            slope = margin.diff(eta)
-            if margin.free_symbols & set(plan.natural) == {eta} and not slope.has(eta):
-                lower += [sp.expand(eta - margin / slope)] * bool(slope.is_positive)
-                upper += [sp.expand(eta - margin / slope)] * bool(slope.is_negative)
-        box += [sp.Max(*lower), sp.Min(*upper)]
+        own = (
+            margin for margin in plan.derivation.interior.positive if margin.free_symbols & set(plan.natural) == {eta}
+        )
+        bounds = [found for margin in own if (found := bound_from(margin, eta))]
+        box += [sp.Max(*(end for end, upper in bounds if not upper)), sp.Min(*(end for end, upper in bounds if upper))]
     return box
 
 
@@ -95,11 +102,9 @@ def parameter_ends(plan: Plan) -> list[tuple[sp.Expr, sp.Expr]] | None:
         lower, upper = ([end] for end in (domain.bounds if isinstance(domain, Reals) else (-sp.oo, sp.oo)))
         own, margins = sp.sift(margins, lambda margin, symbol=symbol: margin.has(symbol), binary=True)
         for margin in own:
-            plain = sp.Dummy(real=True)
-            slope = margin.xreplace({symbol: plain}).diff(plain) if is_scalar(symbol) else sp.nan
-            if slope.has(plain) or not (slope.is_positive or slope.is_negative):
+            if not (found := bound_from(margin, symbol)):
                 return None
-            (lower if slope.is_positive else upper).append(sp.expand(symbol - margin / slope))
+            (upper if found[1] else lower).append(found[0])
         if sp.Tuple(*lower, *upper).has(*plan.parameters[index:]):
             return None
         gaps = (b - a for a in lower for b in upper if own and not (b - a).has(sp.oo))

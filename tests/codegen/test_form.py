@@ -29,7 +29,7 @@ def test_the_runtime_has_each_operation_as_the_table_spells_it():
 @pytest.mark.parametrize("row", [row for row in IN_TWO_LIBRARIES if "." in row.numpy], ids=lambda row: row.name)
 def test_the_columns_of_a_row_are_one_function(row):
     modules = {"np": np, "special": special, "math": math, "mp": mpmath.mp}
-    given = {"pi": None, "euler": None, "arctan2": (0.7, 0.2), "arccosh": (1.7,)}.get(row.name, (0.7,))
+    given = {"pi": None, "euler": None, "inf": None, "arctan2": (0.7, 0.2), "arccosh": (1.7,)}.get(row.name, (0.7,))
     forms = (
         getattr(modules[spelled.split(".")[0]], spelled.split(".")[1])
         for spelled in filter(None, (row.numpy, row.math, row.mpmath))

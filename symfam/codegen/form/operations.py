@@ -4,7 +4,7 @@ In a formula that runs in any precision, an operation is spelled by its name. Th
 with the error of its float64 form and its forms in more digits.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Any, Literal, TypeAlias
@@ -33,6 +33,8 @@ class Trait(Flag):
     """It picks, repeats or moves the entries of its array arguments, and rounds none."""
     MIXES_ENTRIES = auto()
     """It is a product or a factorization of matrices, whose entries are accurate only beside the largest."""
+    WHOLE = auto()
+    """It keeps the shape of its argument, but an entry of its result depends on other entries."""
 
 
 def _broadcast(*args: Any) -> Shape:
@@ -47,6 +49,10 @@ class Operation:
 
     `sympy` is the class that it stands for. `shape` finds its own axes from its arguments, which are nodes. `numpy`
     spells it for float64 arrays, `math` for single Python floats, and `mpmath` for single numbers of that library.
+    JAX and PyTorch call it by its name, with Python numbers for the arguments at the positions in `static`.
+
+    `stan` is a function's name, or else a pattern in which {0}, {1}, ... are the arguments, and {a} and {b} the first
+    two in brackets. A tuple goes by the rank of the first argument, and its last entry serves any higher rank.
     """
 
     name: str
@@ -57,9 +63,17 @@ class Operation:
     mpmath: str | None = None
     gives: Type | Literal["the same"] | None = None
     shape: Callable[..., Shape] = _broadcast
+    stan: str | tuple[str, ...] | None = None
+    static: Container[int] = ()
+
+    @property
+    def is_entrywise(self) -> bool:
+        return self.shape is _broadcast and not self.traits & (MOVES_ENTRIES | MIXES_ENTRIES | WHOLE)
 
 
-GENTLE, CONDITIONED, WITH_ZEROS, BOUNDED, LOGARITHMIC, POSITIVE, EXPONENTIAL, MOVES_ENTRIES, MIXES_ENTRIES = Trait
+GENTLE, CONDITIONED, WITH_ZEROS, BOUNDED, LOGARITHMIC, POSITIVE, EXPONENTIAL, MOVES_ENTRIES, MIXES_ENTRIES, WHOLE = (
+    Trait
+)
 NONE = Trait.NONE
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
@@ -70,11 +84,13 @@ def _operator(sign: str, gives: Any = None) -> Operation:
 
 def _elementary(name: str, traits: Trait = NONE, in_sympy: bool = True) -> Operation:
     short = name.replace("arc", "a")
-    return Operation(name, f"np.{name}", traits, short if in_sympy else None, f"math.{short}", f"mp.{short}")
+    return Operation(
+        name, f"np.{name}", traits, short if in_sympy else None, f"math.{short}", f"mp.{short}", stan=short
+    )
 
 
-def _scipy(name: str, traits: Trait = NONE, sympy: str | None = None, math: str | None = None) -> Operation:
-    return Operation(name, f"special.{name}", traits, sympy, math)
+def _scipy(name: str, traits: Trait = NONE, sympy: str | None = None, **columns: Any) -> Operation:
+    return Operation(name, f"special.{name}", traits, sympy, **columns)
 
 
 def _own(name: str, traits: Trait = NONE, sympy: str | None = None, **columns: Any) -> Operation:
@@ -87,12 +103,16 @@ def _by_mpmath(name: str, sympy: str | None = None) -> Operation:
     return Operation(name, name, sympy=sympy)
 
 
-def _moving(name: str, shape: Callable[..., Shape], numpy: str | None = None) -> Operation:
-    return Operation(name, numpy or f"_{name}", MOVES_ENTRIES, gives="the same", shape=shape)
+def _moving(name: str, shape: Callable[..., Shape], numpy: str | None = None, **columns: Any) -> Operation:
+    return Operation(name, numpy or f"_{name}", MOVES_ENTRIES, gives="the same", shape=shape, **columns)
 
 
 def _scalar(*_: Any) -> Shape:
     return ()
+
+
+def _condition(name: str, **columns: Any) -> Operation:
+    return _own(name, gives="boolean", shape=_scalar, **columns)
 
 
 def _first(array: Any, *_: Any) -> Shape:
@@ -115,68 +135,73 @@ _ROWS: Sequence[Operation] = (
     # Constants and operators
     Operation("pi", "np.pi", BOUNDED | POSITIVE, "Pi", "math.pi", "mp.pi"),
     Operation("euler", "np.euler_gamma", BOUNDED | POSITIVE, "EulerGamma", "np.euler_gamma", mpmath="mp.euler"),
-    Operation("inf", "np.inf", POSITIVE, "Infinity", "math.inf"),
-    Operation("nan", "np.nan", NONE, "NaN", "math.nan"),
+    Operation("inf", "np.inf", POSITIVE, "Infinity", "math.inf", "mp.inf", stan="positive_infinity"),
+    Operation("nan", "np.nan", NONE, "NaN", "math.nan", stan="not_a_number"),
     Operation("imaginary_unit", "1j", BOUNDED, gives="complex"),
-    Operation("true", "True", NONE, "BooleanTrue", "True", gives="boolean"),
-    Operation("false", "False", NONE, "BooleanFalse", "False", gives="boolean"),
+    Operation("true", "True", NONE, "BooleanTrue", "True", gives="boolean", stan="1"),
+    Operation("false", "False", NONE, "BooleanFalse", "False", gives="boolean", stan="0"),
     *(_operator(sign, "the same") for sign in ("+", "-", "neg")),
     *map(_operator, ("*", "/")),
     *(_operator(sign, "boolean") for sign in (*COMPARISONS, "&", "|")),
-    _operator("**"),
-    Operation("~", "~", gives="boolean"),
+    Operation("**", "**", math="**", mpmath="**", stan="pow"),
+    Operation("~", "~", gives="boolean", stan="!({0})"),
     Operation("where", "np.where", math="if", mpmath="if", gives="the same"),
-    Operation("abs", "abs", GENTLE | POSITIVE, "Abs", "abs", "abs", "real"),
+    Operation("abs", "abs", GENTLE | POSITIVE, "Abs", "abs", "abs", "real", stan="abs"),
     # Elementary functions
-    Operation("exp", "np.exp", POSITIVE | EXPONENTIAL, "exp"),
-    Operation("expm1", "np.expm1", EXPONENTIAL),
+    Operation("exp", "np.exp", POSITIVE | EXPONENTIAL, "exp", stan="exp"),
+    Operation("expm1", "np.expm1", EXPONENTIAL, stan="expm1"),
     _elementary("log", LOGARITHMIC),
     _elementary("log1p", LOGARITHMIC, in_sympy=False),
     _elementary("sqrt", POSITIVE, in_sympy=False),
-    Operation("power", "np.power"),
+    Operation("power", "np.power", stan="pow"),
     *(_elementary(name, BOUNDED) for name in ("sin", "cos")),
     *(_elementary(name, GENTLE | BOUNDED) for name in ("tanh", "arctan")),
     _elementary("arcsinh", GENTLE),
     *map(_elementary, ("tan", "arcsin", "arccos", "arctan2", "arccosh", "arctanh", "floor")),
-    Operation("sinh", "np.sinh", CONDITIONED | EXPONENTIAL, "sinh"),
-    Operation("cosh", "np.cosh", CONDITIONED | EXPONENTIAL | POSITIVE, "cosh"),
-    Operation("ceil", "np.ceil", NONE, "ceiling", "math.ceil"),
-    Operation("sign", "np.sign", BOUNDED, "sign"),
-    Operation("mod", "np.mod", NONE, "Mod"),
-    Operation("logaddexp", "np.logaddexp"),
-    _own("softplus", GENTLE | POSITIVE),
-    _own("log1mexp", CONDITIONED),
-    _scipy("expit", GENTLE | BOUNDED | POSITIVE),
+    Operation("sinh", "np.sinh", CONDITIONED | EXPONENTIAL, "sinh", stan="sinh"),
+    Operation("cosh", "np.cosh", CONDITIONED | EXPONENTIAL | POSITIVE, "cosh", stan="cosh"),
+    Operation("ceil", "np.ceil", NONE, "ceiling", "math.ceil", stan="ceil"),
+    Operation("sign", "np.sign", BOUNDED, "sign", stan="(({0} > 0) - ({0} < 0))"),
+    Operation("mod", "np.mod", NONE, "Mod", stan="({0} - {b} * floor({a} * 1.0 / {b}))"),
+    Operation("logaddexp", "np.logaddexp", stan="log_sum_exp"),
+    _own("softplus", GENTLE | POSITIVE, stan="log1p_exp"),
+    _own("log1mexp", CONDITIONED, stan="log1m_exp"),
+    _scipy("expit", GENTLE | BOUNDED | POSITIVE, stan="inv_logit"),
     # The gamma function and its kin
-    Operation("gamma", "special.gamma", CONDITIONED, "gamma", mpmath="mp.gamma"),
+    Operation("gamma", "special.gamma", CONDITIONED, "gamma", mpmath="mp.gamma", stan="tgamma"),
     _own("gamma_ratio", CONDITIONED | POSITIVE, mpmath="mp.rf"),
-    Operation("gammaln", "special.gammaln", WITH_ZEROS, "loggamma", "math.lgamma", "mp.loggamma"),
-    _own("log_factorial", WITH_ZEROS | POSITIVE, math="_log_factorial_of_float"),
+    Operation("gammaln", "special.gammaln", WITH_ZEROS, "loggamma", "math.lgamma", "mp.loggamma", stan="lgamma"),
+    _own("log_factorial", WITH_ZEROS | POSITIVE, math="_log_factorial_of_float", stan="lgamma({0} + 1)"),
     _own("log_factorial_of_count", WITH_ZEROS | POSITIVE, math="_log_factorial_of_float"),
-    Operation("digamma", "special.digamma", WITH_ZEROS, math="special.digamma", mpmath="mp.digamma"),
-    _own("trigamma", CONDITIONED | POSITIVE),
-    _scipy("polygamma"),
+    Operation("digamma", "special.digamma", WITH_ZEROS, math="special.digamma", mpmath="mp.digamma", stan="digamma"),
+    _own("trigamma", CONDITIONED | POSITIVE, stan="trigamma"),
+    _scipy("polygamma", static=(0,)),
     _own("gammaln_rest", CONDITIONED | POSITIVE | LOGARITHMIC),
     _own("digamma_rest", CONDITIONED | POSITIVE),
+    _own("gamma_excess", CONDITIONED | LOGARITHMIC),
     _own("deviance", POSITIVE),
     Operation("doubled", "_Double"),
-    _own("lower_gamma", sympy="lowergamma"),
+    _own("lower_gamma", sympy="lowergamma", stan="(gamma_p({0}, {1}) * tgamma({0}))"),
     _own("upper_gamma", sympy="uppergamma"),
     _scipy("zeta", sympy="zeta"),
     # Other special functions
-    _scipy("erf", GENTLE | BOUNDED, "erf"),
-    _scipy("erfc", CONDITIONED | BOUNDED | POSITIVE, "erfc"),
+    _scipy("erf", GENTLE | BOUNDED, "erf", stan="erf"),
+    _scipy("erfc", CONDITIONED | BOUNDED | POSITIVE, "erfc", stan="erfc"),
     _scipy("erfi", sympy="erfi"),
-    _scipy("log_ndtr", WITH_ZEROS),
+    _scipy("log_ndtr", WITH_ZEROS, stan="std_normal_lcdf({0} |)"),
     _scipy("exp1", CONDITIONED),
     _scipy("expi", sympy="Ei"),
-    *(_scipy(name, GENTLE | BOUNDED, math=f"special.{name}") for name in ("i0e", "i1e")),
-    *(_scipy(name, CONDITIONED) for name in ("ive", "k0e", "k1e", "kve")),
+    _scipy(
+        "i0e", GENTLE | BOUNDED, math="special.i0e", stan="exp(log_modified_bessel_first_kind(0, abs({0})) - abs({0}))"
+    ),
+    _scipy("i1e", GENTLE | BOUNDED, math="special.i1e"),
+    _scipy("ive", CONDITIONED, stan="exp(log_modified_bessel_first_kind({0}, {1}) - {b})", static=(0,)),
+    *(_scipy(name, CONDITIONED) for name in ("k0e", "k1e", "kve")),
     _scipy("jv", sympy="besselj"),
     _own("kve_partial"),
     _own("polylog", sympy="polylog"),
     _own("polylog_partial", sympy="PolylogPartial"),
-    _own("lambertw", sympy="LambertW"),
+    _own("lambertw", sympy="LambertW", stan="lambert_w0"),
     *map(_by_mpmath, ("ive_partial", "hyper", "expint")),
     *(_by_mpmath(name, name) for name in ("airyai", "airybi")),
     *(_by_mpmath(name, name) for name in ("lerchphi", "binomial", "factorial2", "erfinv", "bessely")),
@@ -201,52 +226,75 @@ _ROWS: Sequence[Operation] = (
     _by_mpmath("stirling_cycles", "StirlingCycles"),
     _by_mpmath("stirling_subsets", "StirlingSubsets"),
     _by_mpmath("incomplete_beta", "betainc"),
-    *map(_own, ("multigammaln", "multipolygamma", "log_bessel")),
-    _own("bessel_ratio", CONDITIONED | POSITIVE),
-    _scipy("xlogy"),
+    _own("multigammaln", stan="lmgamma({1}, {0})", static=(1,)),
+    _own("multipolygamma", static=(0, 2)),
+    _own("log_bessel", stan="(log_modified_bessel_first_kind({0}, sqrt({1})) - {a} / 2.0 * log({1}))", static=(0,)),
+    _own("bessel_ratio", CONDITIONED | POSITIVE, static=(0,)),
+    _scipy("xlogy", stan="lmultiply"),
     # Arrays and complex numbers
-    Operation("real", "np.real", gives="real"),
-    _moving("conj", _first, "np.conj"),
+    Operation("real", "np.real", gives="real", stan="({0})"),
+    _moving("conj", _first, "np.conj", stan="({0})"),
     Operation("complexified", "np.complex128", MOVES_ENTRIES, gives="complex"),
-    Operation("ones", "np.ones", BOUNDED | POSITIVE, shape=_sized),
-    Operation("eye", "np.eye", BOUNDED | POSITIVE, shape=_square),
+    Operation("ones", "np.ones", BOUNDED | POSITIVE, shape=_sized, stan="ones_vector"),
+    Operation("eye", "np.eye", BOUNDED | POSITIVE, shape=_square, stan="identity_matrix"),
     Operation("triangle", "np.tri", BOUNDED | POSITIVE, shape=_square),
     _moving("per_vector", lambda value: (*value.shape, sp.S.One)),
     _moving("per_matrix", lambda value: (*value.shape, sp.S.One, sp.S.One)),
-    _moving("with_axes", lambda _, *sizes: _sized(*sizes)),
-    _moving("unrolled", lambda matrix: (sp.Mul(*matrix.shape),)),
-    _moving("transposed", lambda matrix: matrix.shape[::-1], "np.matrix_transpose"),
-    _moving("diagonal_of", _without_last),
-    _moving("diagonal_matrix", lambda vector: vector.shape * 2),
-    _moving("entry_at", _without_last),
-    _moving("sliced", lambda _, start, stop: (stop.expression - start.expression,)),
-    _moving("padded", lambda vector, before, after: (vector.shape[-1] + before.expression + after.expression,)),
-    _moving("appended", lambda vector, _: (vector.shape[-1] + 1,)),
-    *map(_own, ("on_simplex", "on_sphere")),
-    *(_own(name, gives="the same") for name in ("sums_to", "sums_from")),
-    _own("entry_sum", gives="the same", shape=_without_last),
-    Operation("entry_product", "_product_of", shape=_without_last),
-    _own("inner", shape=_without_last),
-    _own("outer", shape=lambda a, b: (*a.shape, *b.shape)),
-    _own("logsumexp", shape=_scalar),
-    _own("softmax", POSITIVE | BOUNDED, shape=_first),
-    Operation("mean_over_counts", "mean_over_counts", shape=lambda _, start, *__: start.shape),
-    # Linear algebra
-    _own("matvec", MIXES_ENTRIES, shape=lambda matrix, _: matrix.shape[:1]),
-    Operation("matmul", "np.matmul", MIXES_ENTRIES, shape=lambda a, b: (a.shape[0], b.shape[1])),
-    _own("cholesky"),
-    _own("cholesky_logdet", gives="real", shape=_scalar),
-    _own("cholesky_inverse", MIXES_ENTRIES),
-    _own("cholesky_solve", MIXES_ENTRIES, shape=lambda factor, _: factor.shape[:1]),
-    _own("mahalanobis", POSITIVE, gives="real", shape=_scalar),
-    _own("lu_inverse", MIXES_ENTRIES),
-    _own("lu_logdet", gives="real", shape=_scalar),
-    Operation("determinant", "np.linalg.det", shape=_scalar),
-    # Conditions on whole arrays
-    *(
-        _own(name, gives="boolean", shape=_scalar)
-        for name in ("throughout", "all_of", "is_near", "is_self_adjoint", "is_factored")
+    _moving("with_axes", lambda _, *sizes: _sized(*sizes), static=(1, 2)),
+    _moving("unrolled", lambda matrix: (sp.Mul(*matrix.shape),), stan="to_vector({a}')"),
+    _moving("transposed", lambda matrix: matrix.shape[::-1], "np.matrix_transpose", stan="{a}'"),
+    _moving("diagonal_of", _without_last, stan="diagonal"),
+    _moving("diagonal_matrix", lambda vector: vector.shape * 2, stan="diag_matrix"),
+    _moving("entry_at", _without_last, stan="{a}[{b} < 0 ? rows({0}) + {b} + 1 : {b} + 1]", static=(1, 2)),
+    _moving(
+        "sliced",
+        lambda _, start, stop: (stop.expression - start.expression,),
+        stan="{a}[({1} + 1):({2})]",
+        static=(1, 2),
     ),
+    _moving(
+        "padded",
+        lambda vector, before, after: (vector.shape[-1] + before.expression + after.expression,),
+        stan="append_row(append_row(zeros_vector({1}), {0}), zeros_vector({2}))",
+        static=(1, 2),
+    ),
+    _moving("appended", lambda vector, _: (vector.shape[-1] + 1,), stan="append_row", static=(1,)),
+    *(_own(name, WHOLE) for name in ("on_simplex", "on_sphere")),
+    _own("sums_to", WHOLE, gives="the same", stan="cumulative_sum"),
+    _own("sums_from", WHOLE, gives="the same", stan="reverse(cumulative_sum(reverse({0})))"),
+    _own("entry_sum", gives="the same", shape=_without_last, stan=("sum", "sum", "({a} * ones_vector(cols({0})))")),
+    Operation("entry_product", "_product_of", shape=_without_last, stan="prod"),
+    _own("inner", shape=_without_last, stan="dot_product"),
+    _own("outer", shape=lambda a, b: (*a.shape, *b.shape), stan="({a} * {b}')"),
+    _own("logsumexp", shape=_scalar, stan="log_sum_exp(append_row({0}, {1}))", static=(1,)),
+    _own(
+        "softmax",
+        POSITIVE | BOUNDED | WHOLE,
+        shape=_first,
+        stan="exp({0} - log_sum_exp(append_row({0}, {1})))",
+        static=(1,),
+    ),
+    Operation(
+        "mean_over_counts", "mean_over_counts", shape=lambda _, start, *__: start.shape, static=(0, *range(2, 32))
+    ),
+    # Linear algebra
+    _own("matvec", MIXES_ENTRIES, shape=lambda matrix, _: matrix.shape[:1], stan="({a} * {b})"),
+    Operation("matmul", "np.matmul", MIXES_ENTRIES, shape=lambda a, b: (a.shape[0], b.shape[1]), stan="({a} * {b})"),
+    _own("cholesky", WHOLE, stan="cholesky_decompose"),
+    _own("cholesky_logdet", gives="real", shape=_scalar, stan="(2 * sum(log(diagonal({0}))))"),
+    _own("cholesky_inverse", MIXES_ENTRIES, stan="chol2inv"),
+    _own("cholesky_solve", MIXES_ENTRIES, shape=lambda factor, _: factor.shape[:1], stan="(chol2inv({0}) * {b})"),
+    _own("mahalanobis", POSITIVE, gives="real", shape=_scalar, stan="dot_self(mdivide_left_tri_low({0}, {1}))"),
+    _own("lu_inverse", MIXES_ENTRIES, stan="inverse"),
+    _own("lu_logdet", gives="real", shape=_scalar, stan="log_determinant"),
+    Operation("determinant", "np.linalg.det", shape=_scalar, stan="determinant"),
+    # Conditions on whole arrays
+    _condition("all_of"),
+    _condition("throughout", stan=("({0})", "(min({0}) == 1)"), static=(1, 2)),
+    _condition("is_near", stan=("(abs({0} - {b}) < 1e-8)", "(max(abs({0} - {b})) < 1e-8)"), static=(1, 2)),
+    # Stan's own factorization rejects a matrix that is not symmetric and positive definite.
+    _condition("is_self_adjoint", stan="1"),
+    _condition("is_factored", stan="({a}[1, 1] > 0)"),
     # One number for a whole batch, for the guards of quick forms
     *(_own(name, math="", shape=_scalar) for name in ("least", "most")),
     _own("peak", POSITIVE, math="abs", shape=_scalar),

@@ -9,7 +9,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Domain, Finite, Reals, Space
 from symfam.codegen.form.nodes import Function, Node, argument, call, literal, named
-from symfam.codegen.form.operations import BOUNDED, GENTLE, LOGARITHMIC, OPERATIONS
+from symfam.codegen.form.operations import BOUNDED, GENTLE, LOGARITHMIC, MIXES_ENTRIES, OPERATIONS
 from symfam.codegen.form.scalars import NodeBuilder
 from symfam.codegen.passes import rounding
 
@@ -20,20 +20,32 @@ _DECADES_OF_CANCELLATION = 17
 _DECADES_OF_FLOATS = 300
 
 
-def guarded(function: Function, requires: Sequence[Node] = ()) -> Function | None:
-    """The function with a test of its hazards, or None if no test will do: a relative error cannot be told so."""
-    hazard = None
-    if not all(map(rounding.is_safe, function.outputs)):
-        if not (function.floor and function.single):
-            return None
-        try:
-            hazard = rounding.size_of_hazards(function.outputs[0])
-        except rounding.Unbounded:
-            return None
+def guarded(function: Function, requires: Sequence[Node] = (), relative: bool = False) -> Function | None:
+    """The function with a test of its hazards, or None if no test will do.
+
+    One that needs a small relative error is tested only if that is asked for, as it takes a pass over each result.
+    """
     # A value that is an argument must be a copy of it.
     outputs = tuple(call("*", literal(1.0), node) if node.op == "symbol" else node for node in function.outputs)
+    hazard = None
+    try:
+        if function.floor and function.single:
+            hazard = rounding.size_of_hazards(function.outputs[0])
+        elif relative:
+            outputs = tuple(map(_unless_cancelled, outputs))
+        elif not all(map(rounding.is_safe, outputs)):
+            return None
+    except rounding.Unbounded:
+        return None
     quick = replace(function, outputs=outputs, requires=tuple(requires), hazard=hazard)
     return quick.rewritten(partial(_within_its_domain, requires)) if requires else quick
+
+
+def _unless_cancelled(output: Node) -> Node:
+    if (hazard := rounding.size_of_all_hazards(output)) is None:
+        return output
+    is_product = output.shape and any(node.has(MIXES_ENTRIES) for node in output.walk())
+    return named("_unless_cancelled", output, hazard, *([literal(len(output.shape))] if is_product else []))
 
 
 def _within_its_domain(tested: Collection[Node], node: Node) -> Node:

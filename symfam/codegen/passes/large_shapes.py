@@ -19,12 +19,14 @@ _MOST_OPERATIONS = 300
 
 
 def for_large_shapes(expr: sp.Expr) -> sp.Expr | None:
-    """An equal expression, or None if it has no gamma function or no such form."""
+    """An equal expression, or None if it has no such form."""
     expr = stabilized(expr)
     # The logarithm of a number counts too, since a scale such as 2**a belongs to a mean.
     calls = [part for part in sp.ordered(expr.atoms(sp.Function)) if part.free_symbols or _is_log_of_ratio(part)]
     shapes = {part: z for part in calls if (z := _shape_of(part)) is not None}
-    if not shapes or expr.has(sp.Piecewise) or sp.count_ops(expr) > _MOST_OPERATIONS:
+    if not shapes:
+        return _with_half_angles(expr)
+    if expr.has(sp.Piecewise) or sp.count_ops(expr) > _MOST_OPERATIONS:
         return None
     logs: dict[sp.Expr, sp.Symbol] = {}
 
@@ -57,6 +59,27 @@ def for_large_shapes(expr: sp.Expr) -> sp.Expr | None:
         rest -= z + (0 if mean == z else form("deviance")(z, mean))
     rest += sp.expand_mul(sp.cancel(sp.Add(*means.values())))
     return None if rest.has(*logs.values()) else rest
+
+
+def _with_half_angles(expr: sp.Expr) -> sp.Expr | None:
+    """k cos(u) - k, at a large concentration k, as -2 k sin(u / 2)**2."""
+    for wave in sp.ordered(expr.atoms(sp.cos)):
+        if -(k := expr.coeff(wave)) in sp.Add.make_args(expr):
+            return expr - k * wave + k - 2 * k * sp.sin(sp.factor_terms(wave.args[0] / 2)) ** 2
+    return None
+
+
+def with_gamma_excesses(expr: sp.Expr) -> sp.Expr | None:
+    """For a moment: gamma(z + h) as gamma(z) z**h times a factor near 1, so that the powers cancel by algebra."""
+    shapes = [call.args[0] for call in sp.ordered(expr.atoms(sp.gamma)) if call.args[0].is_positive]
+    rule = {
+        sp.gamma(other): sp.gamma(z) * z**h * sp.exp(form("gamma_excess")(z, h))
+        for other in shapes
+        for z in shapes
+        if (h := other - z).is_Rational and 0 < h < 1 and z.free_symbols
+    }
+    found = sp.factor_terms(expr.xreplace(rule)) if rule else expr
+    return found if rule and not found.has(sp.gamma) else None
 
 
 def _is_log_of_ratio(part: sp.Expr) -> bool:

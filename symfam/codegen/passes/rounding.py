@@ -57,6 +57,12 @@ def size_of_hazards(node: Node) -> Node | None:
     return chain("+", sizes) if sizes else None
 
 
+def size_of_all_hazards(node: Node) -> Node | None:
+    """The size beside which the value must not be small, for a small relative error; or None if it always has one."""
+    sizes = dict.fromkeys(_largest(_product(list(hazard))) for hazard in _hazards(node))
+    return chain("+", [*sizes]) if sizes else None
+
+
 def _is_harmless(factors: list[Node]) -> bool:
     """No logarithm of a float exceeds 745."""
     return len(factors) <= 1 and all(factor.has(LOGARITHMIC) for factor in factors)
@@ -290,6 +296,11 @@ def _array_hazards(node: Node) -> list[Hazard] | None:
             return [(_condition(first),)]
         case "cholesky_inverse":
             return [(_largest(node), _condition(first))]
+        case "cholesky_solve":
+            inverse = _largest(call("cholesky_inverse", first))
+            return _times([(_largest(last), _condition(first)), *_bounded(_hazards(last))], inverse, _length(last))
+        case "outer":
+            return _times(_bounded(_hazards(first)), _largest(last)) + _times(_bounded(_hazards(last)), _largest(first))
         case "mahalanobis" if not _hazards(last):
             return [(node, _condition(first))]
         case "logsumexp":
@@ -300,8 +311,10 @@ def _array_hazards(node: Node) -> list[Hazard] | None:
                 if not _hazards(first) + _hazards(last)
                 else None
             )
-        case "multigammaln" | "multipolygamma" if not _hazards(node.args[-2]):
-            return [(last,)]
+        case "multigammaln" | "multipolygamma":
+            *order, a, _ = node.args
+            slope = call("multipolygamma", literal(order[0].value + 1 if order else 0), a, last)
+            return [(last,), *_times([(a,), *carried] if (carried := _hazards(a)) else [], slope)]
         case "log_bessel" if not _hazards(last):
             return [(), (node,), (call("sqrt", last),), (call("*", literal(16), first),)]
     if len(node.shape) < max(len(arg.shape) for arg in node.args) or node.has(MIXES_ENTRIES):

@@ -90,3 +90,7 @@ def _told(slots: Sequence[Any], shapes: Sequence[Any]) -> tuple[dict[str, int], 
         if slot.kind == "size" and slot.name not in sizes:
             raise ValueError(f"{slot.name} must be given, since no shape tells it")
     return sizes, batches
+
+
+def _own_shape(batch: tuple[int, ...], *sizes: int) -> tuple[int, ...]:
+    return (*batch, *sizes)

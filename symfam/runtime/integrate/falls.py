@@ -22,7 +22,7 @@ class _Falls(NamedTuple):
     """`down(v, w, x, *theta)` and `up` give log f(t) - log f(x) + log |dt/ds| / w, at s = exp(v).
 
     Toward a finite end, t = end + (x - end) exp(-s). Toward an infinite one, |t - x| = w (exp(s) - 1).
-    For counts, `step(j, base, x, *theta)` gives log f(base + j) - log f(x).
+    Only counts have a `step`.
     """
 
     ends: Callable[..., Sequence[Any]]
@@ -32,7 +32,7 @@ class _Falls(NamedTuple):
 
     def log_ratio(self, x: Any, upper: bool, theta: Sequence[Any]) -> Any:
         """log(P(X <= x) / f(x)), or that of P(X > x); infinite if the density rises far that way, or no sum settles."""
-        work = np.errstate(all="ignore")(self.summed if self.step else self.integrated)
+        work = np.errstate(all="ignore")(self.total)
         return _in_chunks(lambda x, *theta: work(x, upper, theta), (x, *theta), length=512)
 
     def width(self, x: Any, upper: bool, theta: Sequence[Any]) -> Any:
@@ -41,8 +41,6 @@ class _Falls(NamedTuple):
 
     def is_unresolved(self, x: Any, upper: bool, theta: Sequence[Any]) -> Any:
         """Whether the floats from x on are too few, or too sparse, for a quadrature in x itself."""
-        if self.step:
-            return abs(x) > 1e15
         width, step = self.width(x, upper, theta), np.maximum(1e-9 * abs(x), 1e-270)
         steep = (self.up if upper else self.down)(np.log(step / width), width, x, *theta) < -1
         return steep | (abs(self.ends(*theta)[upper] - x) < 1e3 * step) | (abs(x) > 1e250)
@@ -70,7 +68,7 @@ class _Falls(NamedTuple):
             height, top = np.where(fallen, there, height), np.where(cliff, np.fmax(top, there + middle), top)
         return v, risen
 
-    def integrated(self, x: Any, upper: bool, theta: Sequence[Any], limit: Any = np.inf) -> Any:
+    def total(self, x: Any, upper: bool, theta: Sequence[Any], limit: Any = np.inf) -> Any:
         """Over s up to `limit`, by the tanh-sinh rule (Takahasi and Mori), whose step is halved until it settles."""
         fall, given = self.up if upper else self.down, (self.width(x, upper, theta), x, *theta)
         v, risen = self.reach(fall, given)
@@ -87,7 +85,14 @@ class _Falls(NamedTuple):
                 break
         return np.where(risen | going, np.inf, np.log(given[0]) + v + np.log(total))
 
-    def summed(self, x: Any, upper: bool, theta: Sequence[Any]) -> Any:
+
+class _FallsOfCounts(_Falls):
+    """`step(j, base, x, *theta)` gives log f(base + j) - log f(x)."""
+
+    def is_unresolved(self, x: Any, upper: bool, theta: Sequence[Any]) -> Any:
+        return abs(x) > 1e15
+
+    def total(self, x: Any, upper: bool, theta: Sequence[Any], limit: Any = np.inf) -> Any:
         """A run of terms at each end, and an integral for those between."""
         sign, end, j = 1 if upper else -1, self.ends(*theta)[upper] + 0 * x, np.arange(len(_RUN), dtype=float)
         count, columns = abs(end - x)[:, None] + (not upper), [v[:, None] if np.ndim(v) else v for v in (x, *theta)]
@@ -99,7 +104,7 @@ class _Falls(NamedTuple):
             weights.append(np.where(long, _RUN, j < count - len(j)))
 
         def between(start: Any, end: Any, height: Any, *theta: Any) -> Any:
-            return height + self.integrated(start, upper, theta, np.log(abs(end - start) / 64))
+            return height + _Falls.total(self, start, upper, theta, np.log(abs(end - start) / 64))
 
         wanted = long[:, 0] & (near[:, 64] > near[:, 0] - 2 * _FALL)
         middle = _patched(np.full(len(x), -np.inf), wanted, between, x + sign * (64 + upper), end, near[:, 64], *theta)

@@ -7,10 +7,6 @@ import numpy as np
 from symfam.runtime.linalg.algebra import _cholesky, _inner, _lu_inverse, _matvec, _on_sphere, _triangular_inverse
 
 
-def _own_shape(batch: tuple[int, ...], *sizes: int) -> tuple[int, ...]:
-    return (*batch, *sizes)
-
-
 def _spread_over(shape: tuple[int, ...], *values: Any) -> list[Any]:
     return [np.broadcast_to(value, shape) if np.ndim(value) else np.float64(value) for value in values]
 

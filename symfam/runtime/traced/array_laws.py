@@ -26,11 +26,7 @@ from symfam.runtime.traced.arrays import (
 from symfam.runtime.traced.functions import exp, expit, log, logaddexp, sqrt, where
 from symfam.runtime.traced.laws import _log_gammas, _positive
 from symfam.runtime.traced.quadrature import _Range
-from symfam.runtime.traced.tables import _Tabulated
-
-
-def _own_shape(batch: tuple[int, ...], *sizes: int) -> tuple[int, ...]:
-    return (*batch, *sizes)
+from symfam.runtime.traced.tables import _quantiles
 
 
 def _spread_over(shape: tuple[int, ...], *values: Any) -> tuple[Any, ...]:
@@ -125,8 +121,12 @@ def _directions(rng: _Stream, shape: Any, b: Any) -> Any:
         return _coins(rng, shape, 2 * b, -1, 1)
     b = where(per_vector(inner(b, b) > 0), b, 1e-15 * eye(b, 1, shape[-1])[0])
     kappa, power = sqrt(inner(b, b)), shape[-1] - 2
-    angles = _Tabulated(lambda t, k: power * log(xp.sin(t)) - 2 * k * xp.sin(t / 2) ** 2, lambda _: _Range(0, xp.pi))
-    angle, axis, across = per_vector(angles.draw(rng, shape[:-1], [kappa])), b / per_vector(kappa), rng.normal(shape)
+
+    def log_kernel(t: Any) -> Any:
+        return power * log(xp.sin(t)) - 2 * kappa * xp.sin(t / 2) ** 2
+
+    angle = per_vector(_quantiles(log_kernel, _Range(0, xp.pi), xp.zeros_like(_frozen(kappa)), rng.uniform(shape[:-1])))
+    axis, across = b / per_vector(kappa), rng.normal(shape)
     across = across - per_vector(inner(across, axis)) * axis
     return xp.cos(angle) * axis + xp.sin(angle) * across / per_vector(sqrt(inner(across, across)))
 

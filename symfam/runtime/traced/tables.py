@@ -60,31 +60,23 @@ def _exprel(z: Any) -> Any:
 
 
 class _Tabulated(NamedTuple):
-    """The law of a variable, by `log_kernel(x, *given)` and `span(*given)`."""
+    """The variable after the first `known` of a kernel. Those are the first of the given values."""
 
-    log_kernel: Callable[..., Any]
-    span: Callable[..., _Range]
+    kernel: _Integrand
+    known: int = 0
 
     def draw(self, rng: Any, shape: Any, given: Sequence[Any]) -> Any:
         given = [_number(rng.like, value) for value in given]
-        zero = xp.zeros_like(_frozen(sum(given)))
-        return _quantiles(lambda x: self.log_kernel(x, *given), self.span(*given), zero, rng.uniform(shape))
+        drawn, values = given[: self.known], given[self.known :]
+        span, *later = self.kernel.spans(values)[self.known :]
 
+        def terms(*x: Any) -> Any:
+            return self.kernel.terms(*x, *values)
 
-def _drawn_in_turn(member: _Integrand, rng: Any, shape: Any, values: Sequence[Any]) -> list[Any]:
-    """Each variable given the earlier ones, with the later ones integrated out."""
-    ranges, drawn = member.spans(values), list[Any]()
+        def marginal(x: Any) -> Any:
+            if not later:
+                return terms(*drawn, x)[0]
+            inner = _rule(terms, later, xp.zeros_like(_frozen(x)), (*drawn, x))
+            return _log_total(_readable(terms(*drawn, x, *inner.x)[0] + inner.log_w))
 
-    def kernel(*x: Any) -> Any:
-        return member.terms(*x, *values)[0]
-
-    def marginal(x: Any) -> Any:
-        if not (later := ranges[len(drawn) + 1 :]):
-            return kernel(*drawn, x)
-        inner = _rule(lambda *point: [kernel(*point)], later, xp.zeros_like(_frozen(x)), (*drawn, x))
-        return _log_total(_readable(kernel(*drawn, x, *inner.x) + inner.log_w))
-
-    for span in ranges:
-        zero = xp.zeros_like(_frozen(sum((*values, *drawn))))
-        drawn.append(_quantiles(marginal, span(*drawn), zero, rng.uniform(shape)))
-    return drawn
+        return _quantiles(marginal, span(*drawn), xp.zeros_like(_frozen(sum(given))), rng.uniform(shape))

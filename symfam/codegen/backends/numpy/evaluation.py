@@ -1,5 +1,6 @@
 """How one formula keeps ten digits in the NumPy module: which quick forms it gets, and which arithmetics."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,7 +13,8 @@ from symfam.codegen.form.formulas import Formula, Translator
 from symfam.codegen.form.nodes import Function, Node, argument, call, literal, named
 from symfam.codegen.form.operations import EXPONENTIAL, MIXES_ENTRIES, OPERATIONS
 from symfam.codegen.passes import guards, rounding
-from symfam.codegen.passes.large_shapes import for_large_shapes, with_exact_means
+from symfam.codegen.passes.ends import with_zero_weights
+from symfam.codegen.passes.large_shapes import for_large_shapes, with_exact_means, with_gamma_excesses
 from symfam.codegen.passes.stable import with_gamma_ratios
 
 
@@ -21,7 +23,7 @@ class Evaluation:
 
     If it is `plain`, it runs in float64 alone. If it is `lean`, it does without balls where the rounding analysis
     allows: a few forms in floats are then followed by one in mpmath.
-    If it is taken `at_ends` of a domain, 0 log 0 is 0.
+    The symbols `at_ends` may lie on an end of their domains, where 0 log 0 is 0.
     """
 
     def __init__(
@@ -33,7 +35,7 @@ class Evaluation:
         plain: bool = False,
         lean: bool = False,
         through: str | None = None,
-        at_ends: bool = False,
+        at_ends: Collection[sp.Symbol] = (),
     ) -> None:
         self.name, self.formula, self.translator, self.conditions = name, formula, translator, conditions
         self.plain, self.function = plain, translator.function(name, formula)
@@ -64,7 +66,7 @@ class Evaluation:
             requires += guards.array_membership(self.translator.nodes(self.conditions), function)
         elif self.formula.domain:
             requires += guards.membership(self.formula.domain, function)
-        quick = guards.guarded(function, requires)
+        quick = guards.guarded(function, requires, relative=self.translator.arrays)
         return quick and replace(quick, name=f"{self.name}_{suffix}", doc=doc)
 
     @cached_property
@@ -78,13 +80,14 @@ class Evaluation:
 
     @cached_property
     def at_large_shapes(self) -> Function | None:
-        if self.translator.arrays or not (self.formula.floor and self.function.single):
+        if self.translator.arrays or not (self.function.single and isinstance(self.formula.outputs, sp.Expr)):
             return None
-        if (expr := for_large_shapes(self.formula.outputs)) is None:
+        rewritten = for_large_shapes if self.formula.floor else with_gamma_excesses
+        if (expr := rewritten(self.formula.outputs)) is None:
             return None
         # The logarithms that are left keep their relative accuracy, at some cost.
         function = self.translator.function(self.name, replace(self.formula, outputs=expr, floor=0))
-        found = guards.guarded(replace(function, name=f"{self.name}_at_large_shapes", floor=1))
+        found = guards.guarded(replace(function, name=f"{self.name}_at_large_shapes", floor=self.formula.floor))
         return found and found.rewritten(with_exact_means)
 
     @cached_property
@@ -93,19 +96,15 @@ class Evaluation:
         quick, domain = self.in_floats, self.formula.domain
         if not (self.lean and quick and domain) or self.translator.arrays or self.tiers:
             return None
-        outputs = (*self._with_zero_weights().outputs, quick.hazard or literal(0))
+        outputs = (*with_zero_weights(self.function, self.at_ends).outputs, quick.hazard or literal(0))
         found = Function(f"{self.name}_in_mpmath", quick.arguments, outputs, single=False).rewritten(_for_mpmath)
         return found if _is_in_mpmath(found) and guards.is_regular(self.function, domain) else None
-
-    def _with_zero_weights(self) -> Function:
-        """The function for an arithmetic that knows nothing of exact zeros."""
-        return self.function.rewritten(_zero_if_weightless) if self.at_ends else self.function
 
     def source(self, name: str) -> str:
         """The definition of the function or of one of its forms."""
         match name.removeprefix(self.name):
             case "" if self.plain:
-                return source(self._with_zero_weights(), "numpy")
+                return source(with_zero_weights(self.function, self.at_ends), "numpy")
             case "":
                 return source(self.function, "numpy" if self.is_product else "any")
             case "_in_mpmath":
@@ -117,7 +116,8 @@ class Evaluation:
     def quick_forms(self) -> list[str]:
         """Without tests, the first is the function itself."""
         quick, large = self.in_floats, self.at_large_shapes
-        first = [quick.name if quick.requires or quick.hazard or self.formula.domain else self.name] if quick else []
+        is_tested = quick and (quick.hazard or self.formula.domain or self.translator.arrays)
+        first = [quick.name if is_tested else self.name] if quick else []
         return first + ([large.name] if large and (not quick or quick.hazard) else [])
 
     @property
@@ -167,16 +167,6 @@ class Evaluation:
     def with_forms(self) -> str:
         """The definitions of the function and of the forms that its evaluator names."""
         return "\n\n".join(map(self.source, dict.fromkeys([self.name, *self.quick_forms])))
-
-
-def _zero_if_weightless(node: Node) -> Node:
-    if (
-        node.op == "*"
-        and node.args[0].symbols
-        and any(p.symbols and p.op.startswith("log") for p in node.args[1].walk())
-    ):
-        return call("where", call("==", node.args[0], literal(0)), literal(0), node)
-    return node
 
 
 def _for_mpmath(node: Node) -> Node:

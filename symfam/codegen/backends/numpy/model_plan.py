@@ -17,6 +17,7 @@ from symfam.codegen.backends.python.printer import source
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.form.operations import OPERATIONS, Operation
 from symfam.engine.partition.distribution import law_of
+from symfam.engine.partition.moments import pairing
 from symfam.engine.partition.split import Split
 from symfam.errors import Undecided
 
@@ -87,7 +88,7 @@ class ModelPlan(NumPyPlan):
         A, mu = sp.Dummy("A", real=True), [sp.Dummy(f"mu{i + 1}", real=True) for i in range(self.order)]
         cov = {pair: sp.Dummy("cov", real=True) for pair in combinations_with_replacement(range(self.order), 2)}
         kernel, jacobian = self.factorization.kernel(eta), [*map(self.gradient, eta)]
-        centered = kernel - self.paired(eta, mu)
+        centered = kernel - pairing(eta, mu)
         spreads = (
             sp.Add(
                 *(

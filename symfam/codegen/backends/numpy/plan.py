@@ -16,6 +16,7 @@ from symfam.errors import Undecided
 
 # The moments of X itself. Nothing else in a module rests on them, and a family of arrays may lack them.
 _MOMENTS = ("mean", "variance", "entropy")
+_AT_ENDS = (*_MOMENTS, "logpdf", "kl", "logpdf_natural")
 # The flat axis on which the blocks of each result lie, for a family of arrays.
 _LAYOUTS = {"to_natural": "_ETA", "from_mean": "_ETA", "statistics": "_MU", "mean_T": "_MU"}
 _SYMMETRIC = ("variance", "fisher", "cov_T")
@@ -81,9 +82,7 @@ class NumPyPlan(PythonPlan, Writer):
             self.plain,
             lean=(self.lean or self.plain) and name in (*_MOMENTS, "logpdf"),
             through="_solved" if name == "natural_gradient" else None,
-            at_ends=bool(self.reaching_ends)
-            and self.takes_limits
-            and name in (*_MOMENTS, "logpdf", "kl", "logpdf_natural"),
+            at_ends=self.reaching_ends if self.takes_limits and name in _AT_ENDS else (),
         )
 
     @property

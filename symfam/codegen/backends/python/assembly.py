@@ -2,6 +2,7 @@
 
 import ast
 import re
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +10,20 @@ from typing import Any
 import jinja2
 
 from symfam.codegen.backends.python import layout
-from symfam.codegen.backends.python.library import defined_name, free_names, import_block, library, statement_text
+from symfam.codegen.backends.python.library import (
+    attribute_names,
+    defined_name,
+    free_names,
+    import_block,
+    library,
+    statement_text,
+)
 from symfam.errors import InputError
 from symfam.suggestions import did_you_mean
 from symfam.templating import Folder, environment
 
-_BY_FUNCTION = "_DOUBLE_FORMS"
+# Tables with a row for each function, of which a module keeps those for the functions that it has.
+_BY_FUNCTION = ("_DOUBLE_FORMS", "_PAST_RANGE")
 
 
 @dataclass(frozen=True)
@@ -59,14 +68,19 @@ class _Assembly:
         self.environment.filters.update(docstring=layout.docstring, literal=layout.string)
         self.texts: dict[Section, str] = {}
         self.seen: set[str] = set()
+        self.attributes: set[str] = set()
+        self.unused: dict[tuple[str, str], str] = {}
 
     def module(self, docstring: str, only: Sequence[str] | None) -> str:
         public = self._chosen(only)
         for name in public:
             self._need(name)
-        found = self.library
-        texts = found.definitions | ({_BY_FUNCTION: self._pruned()} if _BY_FUNCTION in self.seen else {})
-        helpers = [source for name, source in texts.items() if name in self.seen]
+        found, count = self.library, 0
+        while count < (count := len(self.seen) + len(self.attributes)):  # A method or a row may name further ones.
+            while named := [key for key in self.unused if key[1] in self.attributes]:
+                self._read(textwrap.dedent(self.unused.pop(named[0])))
+            texts = found.definitions | {name: self._pruned(name) for name in _BY_FUNCTION if name in self.seen}
+        helpers = [self._trimmed(name, source) for name, source in texts.items() if name in self.seen]
         definitions, assignments = self._statements()
         imports = [entry for name, entry in found.imports.items() if name in self.seen and not self._section(name)]
         return self._render(
@@ -108,22 +122,31 @@ class _Assembly:
         if section:
             source = self.texts[section] = self.texts.get(section) or self._source(section)
         elif name in found.definitions or name in found.imports:
-            source = "" if name == _BY_FUNCTION else found.definitions.get(name, "")
+            self.unused |= {(name, method): text for method, text in found.methods.get(name, {}).items()}
+            source = "" if name in _BY_FUNCTION else self._trimmed(name, found.definitions.get(name, ""))
         else:
             raise (InputError if self.overridden else RuntimeError)(f"A template names {name}, which nothing defines.")
+        self._read(source)
+
+    def _read(self, source: str) -> None:
+        self.attributes |= attribute_names(source)
         for other in free_names(source):
             self._need(other)
 
-    def _pruned(self) -> str:
-        """The table of double-double forms, with the rows of those functions that the module has."""
+    def _trimmed(self, name: str, source: str) -> str:
+        """A class without the methods that nothing names."""
+        for method in self.library.methods.get(name, ()):
+            source = source.replace(f"\n\n{self.unused[name, method]}", "") if (name, method) in self.unused else source
+        return source
+
+    def _pruned(self, table: str) -> str:
         definitions = self.library.definitions
         used = {
             key for other in self.seen for key in re.findall(r"= _Function\(\s*([\w.]+),", definitions.get(other, ""))
         }
-        lines = definitions[_BY_FUNCTION].split("\n")
+        lines = definitions[table].split("\n")
         source = "\n".join(line for line in lines if not line.startswith(" ") or line.split(":")[0].strip() in used)
-        for other in free_names(source):
-            self._need(other)
+        self._read(source)
         return source
 
     def _source(self, section: Section) -> str:

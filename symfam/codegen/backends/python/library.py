@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 import symtable
 import sys
 from collections import defaultdict
@@ -19,6 +20,8 @@ _PARTS = {
     "torch": ("frameworks.on_torch", *_TRACED),
 }
 """The folders and files from which each back end takes its helpers."""
+_SELF_CONTAINED = ("precision", "integrate", "sample", "traced", "frameworks")
+"""The folders whose classes only the module itself uses."""
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,15 @@ class Import:
 
 @dataclass(frozen=True)
 class Library:
-    """`definitions` are in an order in which each file follows those that it imports."""
+    """`definitions` are in an order in which each file follows those that it imports.
+
+    `methods` has, for some classes, the text of each method that a module needs only if it names it.
+    """
 
     definitions: dict[str, str]
     imports: dict[str, Import]
     ambiguous: set[str]
+    methods: dict[str, dict[str, str]]
 
 
 @cache
@@ -54,7 +61,7 @@ def library(backend: str = "numpy") -> Library:
         for path in sorted(resources.files(f"{PACKAGE}.{group}").iterdir(), key=lambda path: path.name):
             if path.name.endswith(f"{stem}.py"):
                 files[f"{PACKAGE}.{group}.{path.name.removesuffix('.py')}"] = path.read_text(encoding="utf-8")
-    found = Library({}, {}, set())
+    found = Library({}, {}, set(), {})
     while files:
         _read(next(iter(files)), files, found)
     return found
@@ -75,6 +82,17 @@ def _read(stem: str, unread: dict[str, str], found: Library) -> None:
             if name in found.definitions:
                 found.ambiguous.add(name)
             found.definitions[name] = statement_text(node, lines)
+            if isinstance(node, ast.ClassDef) and stem.split(".")[2] in _SELF_CONTAINED:
+                found.methods[name] = _optional_methods(node, lines)
+
+
+def _optional_methods(node: ast.ClassDef, lines: list[str]) -> dict[str, str]:
+    """Not those that Python or a foreign base class may call, nor the first statement, which keeps the class whole."""
+    if not all(isinstance(base, ast.Name) and base.id.startswith(("_", "NamedTuple")) for base in node.bases):
+        return {}
+    aliased = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+    methods = (part for part in node.body[1:] if isinstance(part, ast.FunctionDef) and not part.name.startswith("__"))
+    return {method.name: statement_text(method, lines) for method in methods if method.name not in aliased}
 
 
 def _imports(node: ast.Import | ast.ImportFrom) -> Iterator[Import]:
@@ -109,6 +127,12 @@ def free_names(source: str) -> tuple[str, ...]:
     defined = {symbol.get_name() for symbol in top.get_symbols() if symbol.is_assigned() or symbol.is_imported()}
     read = {name for name in _globals_read(top) if not name.startswith("__")}  # Those are the interpreter's own.
     return tuple(sorted(read - defined - set(vars(builtins))))
+
+
+@lru_cache(maxsize=1 << 12)
+def attribute_names(source: str) -> frozenset[str]:
+    """Those after a dot, and any word in quotes, which `getattr` may be given."""
+    return frozenset(re.findall(r'[."](\w+)', source))
 
 
 def _globals_read(scope: symtable.SymbolTable) -> Iterator[str]:

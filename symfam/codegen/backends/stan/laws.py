@@ -33,10 +33,8 @@ class StanLaw:
 
 
 def standard_law(plan: StanPlan) -> StanLaw | None:
-    if plan.shaped or len(plan.variables) > 1:
-        return None
-    (link,), is_count = chain_of(plan, _LAWS), plan.variables[0] in plan.counts
-    if not isinstance(link.law, StandardLaw) or not (row := law_of(link.law, _LAWS)):
+    (link, *others), is_count = chain_of(plan, _LAWS), plan.variables[0] in plan.counts
+    if others or not isinstance(link.law, StandardLaw) or not (row := law_of(link.law, _LAWS)):
         return None
     (name, form), (arguments, forward, back) = _LAWS[row.helper], standard_form(plan, link, row)
     u = sp.Dummy(integer=True) if is_count else sp.Dummy(real=True)

@@ -17,8 +17,9 @@ from symfam.codegen.backends.stan.printer import Body, rank_of, wrapped
 from symfam.codegen.definitions import log_kernel
 from symfam.codegen.form.arrays import rank
 from symfam.codegen.form.formulas import Formula
-from symfam.codegen.form.nodes import Function, Node, call, literal, named
+from symfam.codegen.form.nodes import Function, Node, call, literal
 from symfam.codegen.marks import is_smooth, marks_of
+from symfam.codegen.passes.ends import with_zero_weights
 from symfam.codegen.passes.removable import has_single_points, with_series
 from symfam.codegen.plan import Plan
 from symfam.codegen.points import parameter_ends
@@ -105,8 +106,8 @@ class StanPlan(Plan):
     def function(self, what: str, symbols: Sequence[sp.Symbol], outputs: Any, **options: Any) -> str:
         """The definition of `name_what`. Several outputs make one vector, with a matrix by columns."""
         function = self._translated(symbols, outputs, **options)
-        if self.reaching_ends and what == "log_kernel":
-            function = function.rewritten(self._with_zero_weights)
+        if what == "log_kernel":
+            function = with_zero_weights(function, self.reaching_ends)
         body = Body(self.of, [*self.sizes], function.outputs)
         values = [body.text(node) for node in function.outputs]
         kind = "int" if function.outputs[0].type == "boolean" else "real" if function.single else "vector"
@@ -119,16 +120,12 @@ class StanPlan(Plan):
         lines = (wrapped(line, 4) for line in (*body.statements, f"return {result};"))
         return "\n".join([wrapped(f"{kind} {self.name}_{what}({self.declared(symbols, False)}) {{", 2), *lines, "  }"])
 
-    def _with_zero_weights(self, node: Node) -> Node:
-        logs = node.op == "*" and node.args[1].op in ("log", "log1p") and node.args[0].symbols
-        return named(f"{self.name}_times", *node.args) if logs and node.args[1].symbols else node
-
     @cached_property
     def normalizer(self) -> str | None:
         """The definition of B, the logarithm of the total of h exp(eta . T), if Stan can state it."""
         A, B = self.derivation.A, self.derivation.B
         if has_single_points(A, ()):
-            B = self.substituted(with_series(A, ()), dict(zip(self.natural, self.factorization.eta, strict=True)))
+            B = self.at_members(with_series(A, ()))
         try:
             return self.function("log_normalizer", self.theta, B) if self.is_quick(B) else None
         except Undecided:

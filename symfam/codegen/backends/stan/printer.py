@@ -8,7 +8,7 @@ from itertools import count
 import sympy as sp
 
 from symfam.codegen.form.nodes import Node, argument
-from symfam.codegen.form.operations import COMPARISONS
+from symfam.codegen.form.operations import COMPARISONS, OPERATIONS
 from symfam.codegen.form.scalars import NodeBuilder
 from symfam.errors import Undecided
 from symfam.identifiers import identifier
@@ -16,74 +16,6 @@ from symfam.identifiers import identifier
 _WIDTH = 110
 _PRECEDENCE = {"where": 0, "|": 1, "&": 2, **dict.fromkeys(COMPARISONS, 3), "+": 4, "-": 4, "*": 5, "/": 5, "neg": 6}
 _ATOM = 8
-_SAME = ("exp", "expm1", "log", "log1p", "sqrt", "abs", "floor", "ceil", "sin", "cos", "tan", "sinh", "cosh", "tanh")
-# These take a vector or a matrix too.
-_OF_ENTRIES = {
-    **{name: f"{name}({{0}})" for name in (*_SAME, "erf", "erfc", "digamma", "trigamma")},
-    **{f"arc{name}": f"a{name}({{0}})" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    "softplus": "log1p_exp({0})",
-    "log1mexp": "log1m_exp({0})",
-    "expit": "inv_logit({0})",
-    "gamma": "tgamma({0})",
-    "gammaln": "lgamma({0})",
-    "log_factorial": "lgamma({0} + 1)",
-    "lambertw": "lambert_w0({0})",
-    "real": "({0})",
-    "conj": "({0})",
-}
-_OF_NUMBERS = {
-    "inf": "positive_infinity()",
-    "nan": "not_a_number()",
-    "true": "1",
-    "false": "0",
-    "~": "!({0})",
-    "**": "pow({0}, {1})",
-    "power": "pow({0}, {1})",
-    "sign": "(({0} > 0) - ({0} < 0))",
-    "mod": "({0} - {b} * floor({a} * 1.0 / {b}))",
-    "arctan2": "atan2({0}, {1})",
-    "logaddexp": "log_sum_exp({0}, {1})",
-    "xlogy": "lmultiply({0}, {1})",
-    "log_ndtr": "std_normal_lcdf({0} |)",
-    "i0e": "exp(log_modified_bessel_first_kind(0, abs({0})) - abs({0}))",
-    "ive": "exp(log_modified_bessel_first_kind({0}, {1}) - {b})",
-    "log_bessel": "(log_modified_bessel_first_kind({0}, sqrt({1})) - {a} / 2.0 * log({1}))",
-    "lower_gamma": "(gamma_p({0}, {1}) * tgamma({0}))",
-    "multigammaln": "lmgamma({1}, {0})",
-}
-_OF_ARRAYS = {
-    "ones": "ones_vector({0})",
-    "eye": "identity_matrix({0})",
-    "unrolled": "to_vector({a}')",
-    "transposed": "{a}'",
-    "diagonal_of": "diagonal({0})",
-    "diagonal_matrix": "diag_matrix({0})",
-    "entry_at": "{a}[{b} < 0 ? rows({0}) + {b} + 1 : {b} + 1]",
-    "sliced": "{a}[({1} + 1):({2})]",
-    "padded": "append_row(append_row(zeros_vector({1}), {0}), zeros_vector({2}))",
-    "appended": "append_row({0}, {1})",
-    "sums_to": "cumulative_sum({0})",
-    "sums_from": "reverse(cumulative_sum(reverse({0})))",
-    "entry_sum": "sum({0})",
-    "entry_product": "prod({0})",
-    "inner": "dot_product({0}, {1})",
-    "outer": "({a} * {b}')",
-    "logsumexp": "log_sum_exp(append_row({0}, {1}))",
-    "softmax": "exp({0} - log_sum_exp(append_row({0}, {1})))",
-    "matvec": "({a} * {b})",
-    "matmul": "({a} * {b})",
-    "cholesky": "cholesky_decompose({0})",
-    "cholesky_logdet": "(2 * sum(log(diagonal({0}))))",
-    "cholesky_inverse": "chol2inv({0})",
-    "cholesky_solve": "(chol2inv({0}) * {b})",
-    "mahalanobis": "dot_self(mdivide_left_tri_low({0}, {1}))",
-    "lu_inverse": "inverse({0})",
-    "lu_logdet": "log_determinant({0})",
-    "determinant": "determinant({0})",
-    # Stan's own factorization rejects a matrix that is not symmetric and positive definite.
-    "is_self_adjoint": "1",
-    "is_factored": "({a}[1, 1] > 0)",
-}
 _WIDENING = ("per_vector", "per_matrix")
 
 
@@ -95,7 +27,16 @@ def rank_of(node: Node) -> int:
 
 
 def _is_entrywise(node: Node) -> bool:
-    return node.op in _PRECEDENCE or node.op in _OF_ENTRIES or node.op in _OF_NUMBERS or node.op == "named"
+    return node.op in OPERATIONS and OPERATIONS[node.op].is_entrywise
+
+
+def _spelling(node: Node) -> str:
+    form, rank = OPERATIONS[node.op].stan, rank_of(node.args[0]) if node.args else 0
+    if node.op == "with_axes" and not rank:
+        return "rep_vector" if len(node.shape) == 1 else "rep_matrix"
+    if form is None or (node.op in ("eye", "lambertw") and len(node.args) > 1):
+        raise Undecided(f"Stan has no function for {node.op}, which this family needs.")
+    return form[min(rank, len(form) - 1)] if isinstance(form, tuple) else form
 
 
 def wrapped(line: str, indent: int) -> str:
@@ -192,8 +133,11 @@ class Body:
 
     @staticmethod
     def _is_vectorized(node: Node) -> bool:
+        """Stan's functions of one argument take a vector or a matrix too."""
         alike = all(not rank_of(arg) or (arg.shape == node.shape and arg.op not in _WIDENING) for arg in node.args)
-        return alike and (node.op in ("+", "-", "*", "/", "neg", "**") or node.op in _OF_ENTRIES)
+        return alike and (
+            node.op in ("+", "-", "*", "/", "neg", "**") or (len(node.args) == 1 and _spelling(node).isidentifier())
+        )
 
     def _operator(self, node: Node, entry: Sequence[str]) -> str:
         level = _PRECEDENCE[node.op]
@@ -211,22 +155,10 @@ class Body:
         return f"{left} {sign} {self.text(b, entry, level + 1)}"
 
     def _call(self, node: Node, entry: Sequence[str]) -> str:
-        if node.op == "named":
-            return f"{node.value}({', '.join(self.text(arg, entry) for arg in node.args)})"
         if node.op == "all_of":
             return f"({' && '.join(self.text(arg, least=3) for arg in node.args)})"
-        form = _OF_ENTRIES.get(node.op) or _OF_NUMBERS.get(node.op) or _OF_ARRAYS.get(node.op)
-        rank = rank_of(node.args[0]) if node.args else 0
-        if node.op == "throughout":
-            form = "(min({0}) == 1)" if rank else "({0})"
-        elif node.op == "is_near":
-            form = "(max(abs({0} - {b})) < 1e-8)" if rank else "(abs({0} - {b}) < 1e-8)"
-        elif node.op == "with_axes" and not rank:
-            form = "rep_vector({0}, {1})" if len(node.shape) == 1 else "rep_matrix({0}, {1}, {2})"
-        elif node.op == "entry_sum" and rank == 2:
-            form = "({a} * ones_vector(cols({0})))"
-        if form is None or (node.op in ("eye", "lambertw") and len(node.args) > 1):
-            raise Undecided(f"Stan has no function for {node.op}, which this family needs.")
+        if (form := _spelling(node)).isidentifier():
+            return f"{form}({', '.join(self.text(arg, entry, 4) for arg in node.args)})"
         tight = {
             key: self.text(arg, entry, _ATOM) for key, arg in zip("ab", node.args, strict=False) if f"{{{key}}}" in form
         }

@@ -11,12 +11,13 @@ from symfam.algebra.domains import Finite
 from symfam.codegen.backends.python.library import library
 from symfam.codegen.backends.python.plan import PythonPlan
 from symfam.codegen.backends.python.printer import source
-from symfam.codegen.backends.traced.tensors import on_tensors, to_the_ends, with_reciprocals
+from symfam.codegen.backends.traced.tensors import on_tensors, with_reciprocals
 from symfam.codegen.definitions import closed_form
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.form.nodes import Function
 from symfam.codegen.marks import marks_of
 from symfam.codegen.passes import rounding
+from symfam.codegen.passes.ends import with_zero_weights
 from symfam.codegen.passes.removable import has_single_points, with_series
 from symfam.errors import Undecided
 
@@ -114,8 +115,7 @@ class TracedPlan(PythonPlan):
         return delicate and not all(map(rounding.is_safe, function.outputs))
 
     def with_ends(self, function: Function) -> Function:
-        ends = self.reaching_ends
-        return to_the_ends(with_reciprocals(function, self.variables), [*ends, *self.second(ends).values()])
+        return with_zero_weights(with_reciprocals(function, self.variables), self.reaching_ends, finite=True)
 
     @cached_property
     def obstacle(self) -> str | None:

@@ -8,7 +8,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Reals
 from symfam.algebra.matrix.nodes import shape_of
-from symfam.algebra.matrix.rules import fill
+from symfam.algebra.matrix.rules import fill, substitute
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import Section
 from symfam.codegen.backends.python.sections import CONDITIONS, SLOTS, constant, formula_section
@@ -52,7 +52,7 @@ def _is_single(plan: TracedPlan) -> bool:
 def _some_point(plan: TracedPlan, name: str, space: Any, outputs: Callable[[dict[sp.Symbol, sp.Expr]], Any]) -> str:
     values: dict[sp.Symbol, sp.Expr] = {}
     for symbol, domain in space.entries:
-        values[symbol] = plan.substituted(fill(inside(domain, sp.S.One), shape_of(symbol)), values)
+        values[symbol] = substitute(fill(inside(domain, sp.S.One), shape_of(symbol)), values)
     found, models = outputs(values)
     return plan.printed(plan.function(name, Formula((LIKE, *plan.constants), found, like=models), projected=False))
 
@@ -68,7 +68,7 @@ def _some_eta(plan: TracedPlan) -> str:
     for symbol, (lower, upper) in zip(plan.parameters, ends or (), strict=False):
         space = space.with_domain(symbol, replace(space[symbol], lower=lower, upper=upper))
     eta = plan.factorization.eta
-    return _some_point(plan, "_some_eta", space, lambda at: ([plan.substituted(e, at) for e in eta], plan.natural))
+    return _some_point(plan, "_some_eta", space, lambda at: ([substitute(e, at) for e in eta], plan.natural))
 
 
 def _outside(name: str, limits: bool) -> Section:

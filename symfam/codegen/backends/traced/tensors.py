@@ -8,19 +8,12 @@ import sympy as sp
 from symfam.codegen.array_draws import BATCH, RNG
 from symfam.codegen.backends.python.constants import with_folded_constants
 from symfam.codegen.form.nodes import Function, Node, argument, call, literal, named
-from symfam.codegen.form.operations import COMPARISONS, MIXES_ENTRIES, MOVES_ENTRIES, OPERATIONS
+from symfam.codegen.form.operations import COMPARISONS, MIXES_ENTRIES, MOVES_ENTRIES, OPERATIONS, WHOLE
 
 LIKE = sp.Dummy("like", real=True)
 """An argument that gives its precision and its device to a formula that may have no other array."""
 
 _FROM_SIZES = ("ones", "eye", "triangle")
-# Where an operation takes a Python number, by position.
-_PLAIN = {
-    **dict.fromkeys(("polygamma", "ive", "log_bessel", "bessel_ratio"), (0,)),
-    **dict.fromkeys(("with_axes", "entry_at", "sliced", "padded", "throughout", "is_near"), (1, 2)),
-    **dict.fromkeys(("multigammaln", "logsumexp", "softmax", "appended"), (1,)),
-    **dict.fromkeys(("multipolygamma", "mean_over_counts"), (0, 2, *range(3, 32))),
-}
 _HARMLESS = ("+", "-", "*", "neg", "symbol", "number", "inf", "nan", "where", "per_vector", "per_matrix")
 _NEGATIONS = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "!=": "==", "&": "|", "|": "&"}
 
@@ -48,7 +41,7 @@ def on_tensors(function: Function, sizes: Collection[sp.Symbol], numbers: bool =
             return call(node.op, lifted(node.args[0]), node.args[1])
         if not node.is_call or node.op in ("named", "abs"):
             return node
-        return call(node.op, *(a if k in _PLAIN.get(node.op, ()) else lifted(a) for k, a in enumerate(node.args)))
+        return call(node.op, *(a if k in OPERATIONS[node.op].static else lifted(a) for k, a in enumerate(node.args)))
 
     function = function.rewritten(lambda node: _with_safe_branches(node, is_plain)).rewritten(rule)
     inner = tuple(on_tensors(each, sizes) for each in function.inner)
@@ -74,19 +67,8 @@ def _with_safe_branches(node: Node, is_plain: Callable[[Node], bool]) -> Node:
 
 
 def _is_entrywise(node: Node) -> bool:
-    whole = node.has(MOVES_ENTRIES | MIXES_ENTRIES) or node.op.startswith(("cholesky", "on_", "sums_", "softmax"))
+    whole = node.has(MOVES_ENTRIES | MIXES_ENTRIES | WHOLE)
     return not whole and all(len(arg.shape) in (0, len(node.shape)) for arg in node.args)
-
-
-def to_the_ends(function: Function, reaching: Collection[sp.Symbol]) -> Function:
-    """0 log 0 is 0, for logarithms of the symbols that reach an end of their domains."""
-
-    def rule(node: Node) -> Node:
-        reaches = node.op in ("log", "log1p") and node.symbols & set(reaching)
-        return named(f"_{node.op}_to_the_end", *node.args) if reaches else node
-
-    found = function.rewritten(rule)
-    return found if found == function else replace(found, outputs=tuple(named("_unbounded", z) for z in found.outputs))
 
 
 def with_reciprocals(function: Function, moving: Collection[sp.Symbol]) -> Function:

@@ -10,6 +10,7 @@ from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.points import bound_from
 
 
 def relaxed(domain: Domain) -> Reals:
@@ -41,9 +42,9 @@ class _Piece:
     def require(self, margin: sp.Expr, closed: bool | None) -> None:
         """That the margin is positive, or where `closed` not negative."""
         named = {symbol for symbol, _ in self.ends} & margin.free_symbols
-        if len(named) == 1 and (slope := margin.diff(symbol := min(named))).is_number and slope != 0:
-            bound, upper = sp.expand(symbol - margin / slope), bool(slope < 0)
-            gain = (bound - self.ends[symbol, upper][0]) * sp.sign(slope)
+        if len(named) == 1 and (found := bound_from(margin, symbol := min(named))):
+            bound, upper = found
+            gain = (bound - self.ends[symbol, upper][0]) * (-1 if upper else 1)
             if gain.is_extended_positive or (gain == 0 and not closed):
                 self.ends[symbol, upper] = bound, closed
             if gain.is_extended_positive is not None:

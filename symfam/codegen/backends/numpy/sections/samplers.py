@@ -5,16 +5,18 @@ the derivation found one, and from a table of its kernel if not.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.domains import Finite, Reals, Space
+from symfam.algebra.domains import Finite, Integers, Reals, Space
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.integrals import kernel_source
-from symfam.codegen.backends.python import layout
+from symfam.codegen.backends.python import draws, layout
 from symfam.codegen.backends.python.assembly import Section
-from symfam.codegen.draws import Law, chain_of, law_of, standard_form
+from symfam.codegen.draws import Sampler, chain_of, is_formula, law_of, standard_form
+from symfam.engine.partition import Moments
 from symfam.records.derivation import Conditional, StandardLaw, U
 
 _LONGEST_LISTED = 64
@@ -25,7 +27,7 @@ def _grid(plan: NumPyPlan) -> list[Sequence[sp.Expr]] | None:
     """The values of each variable, if the support is all their combinations and is to be listed."""
     support, chain = plan.factorization.support, plan.derivation.chain
     domains = [support[symbol] for symbol in plan.variables]
-    if support.condition is not sp.true or not plan.discrete:
+    if support.condition is not sp.true or not all(isinstance(d, Finite | Integers) for d in domains):
         return None
     if len(domains) == 1 and isinstance(domains[0], Finite):
         return [domains[0].values]
@@ -38,32 +40,38 @@ def _grid(plan: NumPyPlan) -> list[Sequence[sp.Expr]] | None:
 
 
 def _links(plan: NumPyPlan) -> str:
-    """`_LAW_j` is the law of variable j of the chain; it is given the earlier ones, then theta."""
+    """The definitions for all the links of the chain."""
     if grid := _grid(plan):
         local, texts = plan.inline(plan.theta, [value for values in grid for value in values])
         rest = iter(texts)
         rows = layout.as_tuple([layout.as_tuple([next(rest) for _ in values]) for values in grid])
         header = layout.bracketed("def _outcomes", list(local.values()), ":")
         return f"{header}\n    return {rows}\n\n\n_LAW_1 = _Listed(_MEMBER_KERNEL.log, _outcomes)\n"
-    parts, chain = [], chain_of(plan)
-    for index, link in enumerate(chain):
-        name, given = f"_LAW_{index + 1}", (*(earlier.variable for earlier in chain[:index]), *plan.theta)
-        if isinstance(link.law, StandardLaw) and (row := law_of(link.law)):
-            parts.append(_standard(plan, name, link, link.law, row, given))
-        elif link.log_kernel is None or len(chain) == 1:
-            parts.append(
-                f"{name} = _Tabulated({layout.arguments('_MEMBER_KERNEL', [f'known={index}'] * bool(index))})\n"
-            )
-        else:
-            space = Space(((link.variable, plan.factorization.support[link.variable]),))
-            log_kernel = link.log_kernel.xreplace(dict(zip(plan.natural, plan.factorization.eta, strict=True)))
-            parts.append(kernel_source(plan, name[1:].lower(), log_kernel, space, given))
-            parts.append(f"{name} = _Tabulated({name}_KERNEL)\n")
-    return "\n\n".join(parts)
+    return "\n\n".join(draws.definitions(plan, chain_of(plan), None, partial(_law, plan), _entry_table))
+
+
+def _law(plan: NumPyPlan, name: str, index: int, given: Sequence[sp.Symbol]) -> str:
+    chain = chain_of(plan)
+    link = chain[index]
+    if isinstance(link.law, StandardLaw) and (row := law_of(link.law)):
+        return _standard(plan, name, link, link.law, row, given)
+    if link.log_kernel is None or len(chain) == 1:
+        return f"{name} = _Tabulated(_MEMBER_KERNEL{f', known={index}' if index else ''})\n"
+    space = Space(((link.variable, plan.factorization.support[link.variable]),))
+    return _table(plan, name, plan.at_members(link.log_kernel), space, given)
+
+
+def _entry_table(name: str, moments: Moments) -> str:
+    entry = NumPyPlan(moments)
+    return _table(entry, name, entry.factorization.kernel(entry.natural), entry.factorization.support, entry.at_eta)
+
+
+def _table(plan: NumPyPlan, name: str, log_kernel: sp.Expr, space: Space, given: Sequence[sp.Symbol]) -> str:
+    return f"{kernel_source(plan, name[1:].lower(), log_kernel, space, given)}{name} = _Tabulated({name}_KERNEL)\n"
 
 
 def _standard(
-    plan: NumPyPlan, name: str, link: Conditional, law: StandardLaw, row: Law, given: Sequence[sp.Symbol]
+    plan: NumPyPlan, name: str, link: Conditional, law: StandardLaw, row: Sampler, given: Sequence[sp.Symbol]
 ) -> str:
     stem, x = name.lower(), link.variable
     arguments, forward, back = standard_form(plan, link, row)
@@ -84,18 +92,23 @@ def _standard(
 
 
 def _draws(plan: NumPyPlan) -> dict[str, Any]:
-    """For each variable: its local name, what its law is given, and the helper that finishes it."""
-    support = plan.factorization.support
-    order = plan.variables if _grid(plan) else [link.variable for link in chain_of(plan)]
-    local = {symbol: f"x{plan.variables.index(symbol) + 1}" for symbol in order}
-    results = []
+    """The steps, unless the support is listed; and what becomes of each variable's draw."""
+    support, chain = plan.factorization.support, () if _grid(plan) else chain_of(plan)
+    order = [link.variable for link in chain] or plan.variables
+    local, results = [f"x{k + 1}" for k in range(len(order))], []
     for index, symbol in enumerate(plan.variables):
-        domain = support[symbol]
-        whole = domain.discrete and (not isinstance(domain, Finite) or all(v.is_integer for v in domain.values))
-        text = f"_as_counts({local[symbol]})" if whole else local[symbol]
-        results.append(f"_labelled({local[symbol]}, _LABELS[{index}])" if plan.labels[index] else f"{text}[()]")
-    bounded = len(order) == 1 and isinstance(support[order[0]], Reals) and support[order[0]] != Reals()
-    return {"listed": bool(_grid(plan)), "drawn": list(local.values()), "results": results, "bounded": bounded}
+        domain, name = support[symbol], local[order.index(symbol)]
+        whole = isinstance(domain, Integers) or (
+            isinstance(domain, Finite) and all(v.is_integer for v in domain.values)
+        )
+        text = f"_as_counts({name})" if whole else name
+        results.append(f"_labelled({name}, _LABELS[{index}])" if plan.labels[index] else f"{text}[()]")
+    steps = [
+        f"np.asarray({step})" if is_formula(link) else step
+        for link, step in zip(chain, draws.steps(chain), strict=True)
+    ]
+    only = support[plan.variables[0]] if len(order) == 1 else None
+    return {"steps": steps, "drawn": local, "results": results, "bounded": isinstance(only, Reals) and only != Reals()}
 
 
 def law_with_tails(plan: NumPyPlan) -> str:
@@ -110,7 +123,7 @@ def is_listed(plan: NumPyPlan) -> bool:
 
 def law_has_entropy(plan: NumPyPlan) -> bool:
     """A map of a discrete variable leaves its entropy as it is."""
-    row = not plan.shaped and len(plan.variables) == 1 and not _grid(plan) and law_of(chain_of(plan)[0].law)
+    row = len(plan.variables) == 1 and plan.derivation.chain and not _grid(plan) and law_of(chain_of(plan)[0].law)
     return bool(row and row.has_entropy)
 
 
@@ -121,5 +134,5 @@ SECTIONS = (
         lambda _: {"kind": "parameters", "mask": "_in_parameter_space"},
     ),
     Section("_draws", context=_draws),
-    Section("_LAW_1", source=_links, also=tuple(f"_LAW_{index}" for index in range(2, 100))),
+    Section("_LAW_1", source=_links, also=tuple(f"{stem}_{k}" for stem in ("_LAW", "_draw") for k in range(1, 100))),
 )

@@ -55,11 +55,12 @@ def _falls(plan: NumPyPlan) -> str:
         formulas["_fall_by_steps"] = Formula(
             (_STEP, _BASE, *plan.variables, *plan.theta), _change(plan, _BASE + _STEP), floor=1
         )
+    kind = "_FallsOfCounts" if plan.discrete else "_Falls"
     found = [Evaluation(name, formula, Translator()) for name, formula in formulas.items()]
     calls = [each.evaluator(quick=[], tiers=plan.scanning_tiers, partly_undefined=True) for each in found]
     return (
         "\n\n".join(
-            [*(each.source(each.name) for each in found), layout.bracketed("_FALLS = _Falls", ["_ends", *calls])]
+            [*(each.source(each.name) for each in found), layout.bracketed(f"_FALLS = {kind}", ["_ends", *calls])]
         )
         + "\n"
     )
