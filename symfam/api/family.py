@@ -18,7 +18,7 @@ from symfam.api.generating import Generating
 from symfam.constructions.derived import Derived, Origin
 from symfam.constructions.model import Modelled
 from symfam.engine.partition import Moments
-from symfam.engine.partition.distribution import ExponentialLaw, law_of
+from symfam.engine.partition.distribution import FamilyLaw, law_of
 from symfam.engine.run import guarded
 from symfam.errors import InputError, SymfamError
 from symfam.reading.public_symbols import in_private_symbols, membership, named_symbols
@@ -280,7 +280,7 @@ class Family(Fittable, Generating, Formulas):
         return self.moments.kl(other)
 
     @cached_property
-    def _scalar_law(self) -> ExponentialLaw:
+    def _scalar_law(self) -> FamilyLaw:
         return law_of(self.moments)
 
     def _as_matrix(self, blocks: tuple[Any, ...]) -> Any:
@@ -312,7 +312,7 @@ def _scaled(name: str) -> Any:
     return cached_property(lambda sample: sample._times(getattr(sample._single, name)))
 
 
-class _Sample(Family):
+class _IndependentCopies(Family):
     """The family of independent copies, whose formulas are those of one draw times their count."""
 
     A, B, log_mass, mean_T, cov_T = map(_scaled, ("A", "B", "log_mass", "mean_T", "cov_T"))
@@ -355,7 +355,7 @@ class _Sample(Family):
 
 def published(record: Derived) -> Family:
     """The user's view of a record."""
-    return Family(record) if record.single is record else _Sample(record)
+    return Family(record) if record.single is record else _IndependentCopies(record)
 
 
 def migrate(data: bytes) -> Any:

@@ -16,7 +16,7 @@ from symfam.api.family import Family, migrate, published
 from symfam.api.fitting import Fittable
 from symfam.api.formulas import Formulas
 from symfam.constructions.model import Modelled, modelled
-from symfam.engine.partition.distribution import ExponentialLaw, law_of
+from symfam.engine.partition.distribution import FamilyLaw, law_of
 from symfam.engine.partition.distribution.model_law import law_of_model
 from symfam.engine.run import TIMEOUT
 from symfam.errors import InputError
@@ -166,5 +166,5 @@ class Model(Fittable, Formulas):
         return (self._law if self.searched else self._split.moments).kl(other)
 
     @cached_property
-    def _scalar_law(self) -> ExponentialLaw:
+    def _scalar_law(self) -> FamilyLaw:
         return law_of_model(self._split) if self.searched else law_of(self._split.moments)

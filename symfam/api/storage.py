@@ -58,7 +58,7 @@ def stored(family: Derived | Modelled) -> bytes:
         }
     stream = io.BytesIO()
     stream.write(_HEADER)
-    _Writer(stream).dump({"timeout": family.timeout, "origin": family.origin, **statement})
+    _Pickler(stream).dump({"timeout": family.timeout, "origin": family.origin, **statement})
     return stream.getvalue()
 
 
@@ -76,7 +76,7 @@ def opened(data: bytes, publish: Publish) -> Any:
 
 def _read(data: bytes) -> Derived | Modelled:
     """A model is its density alone, and is always derived again."""
-    stated = _Reader(io.BytesIO(data[len(_HEADER) :])).load()
+    stated = _Unpickler(io.BytesIO(data[len(_HEADER) :])).load()
     return modelled(lambda: stated["model"], stated["timeout"]) if "model" in stated else _restored(**stated)
 
 
@@ -147,7 +147,7 @@ def _is_own(module: str) -> bool:
     return module.startswith("symfam.")
 
 
-class _Writer(pickle.Pickler):
+class _Pickler(pickle.Pickler):
     def persistent_id(self, value: Any) -> str | bytes | None:
         if isinstance(value, Derived):
             return stored(value)
@@ -158,7 +158,7 @@ class _Writer(pickle.Pickler):
         return value.__name__
 
 
-class _Reader(pickle.Unpickler):
+class _Unpickler(pickle.Unpickler):
     def persistent_load(self, key: str | bytes) -> Any:
         return _classes()[key] if isinstance(key, str) else _read(key)
 

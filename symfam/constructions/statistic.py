@@ -37,7 +37,7 @@ _MOST_VALUES = 300
 Masses = dict[tuple[sp.Expr, ...], sp.Expr]
 
 
-class _Branch(NamedTuple):
+class _OneToOne(NamedTuple):
     """A part of the support on which T is one to one: its image, and the density that it gives there."""
 
     image: Domain
@@ -174,7 +174,7 @@ def _changed(derivation: Derivation, t: Sequence[sp.Symbol], constants: Space) -
     return Measure(Space(tuple(entries)), h, Statement(reason.replace("T ", "$@T$ ")))
 
 
-def _branch(statistic: sp.Expr, x: sp.Symbol, domain: Domain, h: sp.Expr, t: sp.Symbol, constants: Space) -> _Branch:
+def _branch(statistic: sp.Expr, x: sp.Symbol, domain: Domain, h: sp.Expr, t: sp.Symbol, constants: Space) -> _OneToOne:
     refusal = Undecided(
         f"The law of {statistic} was not found: no change of variable undoes it where {domain.contains(x)}."
     )
@@ -182,7 +182,7 @@ def _branch(statistic: sp.Expr, x: sp.Symbol, domain: Domain, h: sp.Expr, t: sp.
         value = statistic.xreplace({x: domain.values[0]})
         if not value.is_integer:
             raise refusal
-        return _Branch(Integers(value, value), h.xreplace({x: domain.values[0]}))
+        return _OneToOne(Integers(value, value), h.xreplace({x: domain.values[0]}))
     region, slope = Region(constants + Space(((x, domain),))), differentiate(statistic, x)
     if domain.discrete and not (abs(slope) == 1 and statistic.is_integer):
         raise Undecided(f"The values of {statistic} are not a range of integers, so no domain holds its law.")
@@ -194,12 +194,12 @@ def _branch(statistic: sp.Expr, x: sp.Symbol, domain: Domain, h: sp.Expr, t: sp.
     if (root := next(roots, None)) is None:
         raise refusal
     if domain.discrete:
-        return _Branch(Integers(*ends), h.xreplace({x: root}))
+        return _OneToOne(Integers(*ends), h.xreplace({x: root}))
     image = Region(constants + Space(((t, Reals(*ends)),)))
-    return _Branch(Reals(*ends), h.xreplace({x: root}) * magnitude(tidy(differentiate(root, t), image), image))
+    return _OneToOne(Reals(*ends), h.xreplace({x: root}) * magnitude(tidy(differentiate(root, t), image), image))
 
 
-def _joined(branches: Sequence[_Branch], t: sp.Symbol, constants: Space) -> tuple[Domain, sp.Expr]:
+def _joined(branches: Sequence[_OneToOne], t: sp.Symbol, constants: Space) -> tuple[Domain, sp.Expr]:
     """The branches add where their images overlap."""
     ends = [end for branch in branches for end in branch.image.bounds]
     hull = type(branches[0].image)(sp.Min(*ends), sp.Max(*ends))

@@ -14,7 +14,7 @@ _PANDAS_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?")
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """`names` is empty where there is no header. The data start after `lines_above` lines; `rows` are the first."""
 
     delimiter: str
@@ -34,7 +34,9 @@ def folded(name: str) -> str:
     return re.sub(r"[\W_]+", "", caseless(name)) or name.strip()
 
 
-def find_layout(lines: list[str], wanted: Collection[str], is_datum: Callable[[str], bool], options: Options) -> Layout:
+def find_layout(
+    lines: list[str], wanted: Collection[str], is_datum: Callable[[str], bool], options: Options
+) -> FileLayout:
     """`wanted` are names that the header is likely to hold, and `is_datum` tells a value from a name."""
     declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0])
     if declared:
@@ -71,7 +73,7 @@ def find_layout(lines: list[str], wanted: Collection[str], is_datum: Callable[[s
         notes.append(f"Read row {start + 1} as data. If it holds the names of the columns, pass --header.")
     if not (given or names) and width > 1 and all(is_one_number(line) for line in lines if line.strip()):
         notes.append(f"Read each line as {width} cells. If it is one number, pass --delimiter ';'.")
-    return Layout(delimiter, max(width, 1), names, numbered[start - 1][1] if start else 0, rows[start:], notes)
+    return FileLayout(delimiter, max(width, 1), names, numbered[start - 1][1] if start else 0, rows[start:], notes)
 
 
 def _names(header: Row, below: list[Row], width: int) -> Row:

@@ -20,14 +20,14 @@ from symfam.reading.array_names import is_array
 from symfam.reading.declarations import Declaration
 from symfam.reading.domain_text import DomainText
 from symfam.reading.expressions import is_condition
-from symfam.reading.formulas import Formula
+from symfam.reading.formulas import TreeReader
 from symfam.reading.matrices import Lowering, declared_shape
 from symfam.reading.scalars import ScalarReader
 from symfam.reading.syntax import Parsed, items, text_of
 from symfam.records.density import Density
 
 
-class ArrayFormula(Formula):
+class ArrayFormula(TreeReader):
     def real(self, node: Tree) -> sp.Expr:
         value = self.number(node)
         return value if value.has(sp.I) and not value.has(sp.nan, sp.zoo) and value.free_symbols else super().real(node)

@@ -10,7 +10,7 @@ from symfam.algebra.domains import Finite, Reals
 from symfam.errors import InputError
 from symfam.reading import limits
 from symfam.reading.arrays import DOMAINS
-from symfam.reading.formulas import Formula
+from symfam.reading.formulas import TreeReader
 from symfam.reading.functions import ALL_FUNCTIONS
 from symfam.reading.names import Vocabulary, canonical
 from symfam.reading.source import Source, names_in
@@ -57,7 +57,7 @@ def _not_a_domain(text: str) -> str:
 class DomainText:
     """Reads the nodes of one domain. `formula` evaluates its bounds, and `name` is the symbol that ranges over it."""
 
-    def __init__(self, name: str, formula: Formula) -> None:
+    def __init__(self, name: str, formula: TreeReader) -> None:
         self.name, self.formula, self.source = name, formula, formula.source
         self.conditions = type(formula)(formula.source, formula.scope.with_value(name, SUBJECT))
 

@@ -41,7 +41,7 @@ class Scope:
         return replace(self, values={**self.values, name: value}, labels={**self.labels, name: labels})
 
 
-class Formula:
+class TreeReader:
     """Evaluates the nodes of one text. `visit` calls the method `on_<kind of node>`."""
 
     def __init__(self, source: Source, scope: Scope) -> None:

@@ -10,7 +10,7 @@ from symfam.reading import arrays, limits
 
 
 @dataclass(frozen=True)
-class Function:
+class KnownFunction:
     """`build` takes from `least` to `most` numbers. `largest` bounds those that are literal, from the first on."""
 
     build: Callable[..., sp.Basic]
@@ -31,9 +31,9 @@ def _exp(z: sp.Expr) -> sp.Expr:
     return power(sp.E, z)
 
 
-def _special(build: Callable[..., sp.Basic], count: int = 1, *, most: int = 0, order: bool = False) -> Function:
+def _special(build: Callable[..., sp.Basic], count: int = 1, *, most: int = 0, order: bool = False) -> KnownFunction:
     largest = (limits.DEGREE if order else limits.ARGUMENT, *[limits.ARGUMENT] * 3)
-    return Function(build, count, most or count, largest)
+    return KnownFunction(build, count, most or count, largest)
 
 
 def _binomial(n: sp.Expr, k: sp.Expr) -> sp.Expr:
@@ -43,9 +43,9 @@ def _binomial(n: sp.Expr, k: sp.Expr) -> sp.Expr:
     return sp.binomial(n, k)
 
 
-def _incomplete_gamma(function: Callable[..., sp.Expr]) -> Function:
+def _incomplete_gamma(function: Callable[..., sp.Expr]) -> KnownFunction:
     # For a whole or half-whole shape, SymPy would write out a sum of that many terms.
-    return Function(
+    return KnownFunction(
         lambda a, z: function(a, z, evaluate=not (a.is_number and abs(a) > 10)), 2, 2, (limits.ARGUMENT,) * 2
     )
 
@@ -56,7 +56,7 @@ def _rational(p: sp.Expr, q: sp.Expr = sp.S.One) -> sp.Expr:
 
 _ELEMENTARY = "sin cos tan cot sec csc tanh coth asin acos atan acot asinh acosh atanh acoth sqrt cbrt Abs sign floor"
 _BY_NAME = {
-    **{name: Function(getattr(sp, name)) for name in (*_ELEMENTARY.split(), "ceiling", "frac", "sinc", "erf")},
+    **{name: KnownFunction(getattr(sp, name)) for name in (*_ELEMENTARY.split(), "ceiling", "frac", "sinc", "erf")},
     **{
         name: _special(getattr(sp, name))
         for name in (
@@ -69,32 +69,32 @@ _BY_NAME = {
         name: _special(getattr(sp, name), 2, order=True)
         for name in ("polygamma", "polylog", "expint", "legendre", "hermite", "laguerre", "chebyshevt", "chebyshevu")
     },
-    "exp": Function(_exp),
-    "log": Function(sp.log, 1, 2),
-    "log2": Function(lambda z: sp.log(z, 2)),
-    "log10": Function(lambda z: sp.log(z, 10)),
-    "log1p": Function(lambda z: sp.log(1 + z)),
-    "expm1": Function(lambda z: _exp(z) - 1),
-    "expit": Function(lambda z: 1 / (1 + _exp(-z))),
-    "logit": Function(lambda p: sp.log(p / (1 - p))),
-    "softplus": Function(lambda z: sp.log(1 + _exp(z))),
-    "square": Function(lambda z: z**2),
-    "pow": Function(power, 2, 2),
-    "root": Function(lambda z, n: power(z, 1 / n), 2, 2),
-    "atan2": Function(sp.atan2, 2, 2),
-    "Max": Function(sp.Max, 2, 20),
-    "Min": Function(sp.Min, 2, 20),
-    "Mod": Function(sp.Mod, 2, 2),
-    "Heaviside": Function(sp.Heaviside, 1, 2),
-    "Rational": Function(_rational, 1, 2),
-    "binomial": Function(_binomial, 2, 2),
-    "rf": Function(sp.rf, 2, 2, (limits.ARGUMENT, limits.DEGREE)),
-    "ff": Function(sp.ff, 2, 2, (limits.ARGUMENT, limits.DEGREE)),
+    "exp": KnownFunction(_exp),
+    "log": KnownFunction(sp.log, 1, 2),
+    "log2": KnownFunction(lambda z: sp.log(z, 2)),
+    "log10": KnownFunction(lambda z: sp.log(z, 10)),
+    "log1p": KnownFunction(lambda z: sp.log(1 + z)),
+    "expm1": KnownFunction(lambda z: _exp(z) - 1),
+    "expit": KnownFunction(lambda z: 1 / (1 + _exp(-z))),
+    "logit": KnownFunction(lambda p: sp.log(p / (1 - p))),
+    "softplus": KnownFunction(lambda z: sp.log(1 + _exp(z))),
+    "square": KnownFunction(lambda z: z**2),
+    "pow": KnownFunction(power, 2, 2),
+    "root": KnownFunction(lambda z, n: power(z, 1 / n), 2, 2),
+    "atan2": KnownFunction(sp.atan2, 2, 2),
+    "Max": KnownFunction(sp.Max, 2, 20),
+    "Min": KnownFunction(sp.Min, 2, 20),
+    "Mod": KnownFunction(sp.Mod, 2, 2),
+    "Heaviside": KnownFunction(sp.Heaviside, 1, 2),
+    "Rational": KnownFunction(_rational, 1, 2),
+    "binomial": KnownFunction(_binomial, 2, 2),
+    "rf": KnownFunction(sp.rf, 2, 2, (limits.ARGUMENT, limits.DEGREE)),
+    "ff": KnownFunction(sp.ff, 2, 2, (limits.ARGUMENT, limits.DEGREE)),
     "betaln": _special(lambda a, b: sp.log(sp.beta(a, b)), 2),
     "lowergamma": _incomplete_gamma(sp.lowergamma),
     "uppergamma": _incomplete_gamma(sp.uppergamma),
     "zeta": _special(sp.zeta, most=2, order=True),
-    "harmonic": Function(sp.harmonic, 1, 2, (limits.ARGUMENT, limits.DEGREE)),
+    "harmonic": KnownFunction(sp.harmonic, 1, 2, (limits.ARGUMENT, limits.DEGREE)),
     "bell": _special(sp.bell),
     "catalan": _special(lambda n: _binomial(2 * n, n) / (n + 1)),
     "stirling1": _special(StirlingCycles, 2),
@@ -104,7 +104,7 @@ _BY_NAME = {
     "lerchphi": _special(sp.lerchphi, 3),
     "LambertW": _special(sp.LambertW, most=2),
     "ndtr": _special(lambda z: (1 + sp.erf(z / sp.sqrt(2))) / 2),
-    "normal_pdf": Function(lambda z: _exp(-(z**2) / 2) / sp.sqrt(2 * sp.pi)),
+    "normal_pdf": KnownFunction(lambda z: _exp(-(z**2) / 2) / sp.sqrt(2 * sp.pi)),
     "i0": _special(lambda z: sp.besseli(0, z)),
     "i1": _special(lambda z: sp.besseli(1, z)),
     "k0": _special(lambda z: sp.besselk(0, z)),

@@ -12,7 +12,7 @@ from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symfam.algebra.matrix import rules
-from symfam.algebra.matrix.display import Bound
+from symfam.algebra.matrix.display import BoundFormula
 from symfam.algebra.matrix.nodes import ONE, Prod, Window, axes, is_column, is_scalar, shape_of
 from symfam.algebra.matrix.special import multigamma, multigammaln
 from symfam.errors import InputError
@@ -115,7 +115,7 @@ class Lowering:
         if expr in self.private:
             value = self.private[expr]
             return Labelled(rules.transposed(value) if getattr(expr, "rows", None) == 1 else value)
-        if isinstance(expr, Bound):
+        if isinstance(expr, BoundFormula):
             formula, *values = expr.args
             return Labelled(
                 rules.substitute(formula.body, dict(zip(formula.symbols, map(self.matrix, values), strict=True)))
@@ -148,7 +148,7 @@ class Lowering:
     def matrix(self, expr: sp.Basic) -> sp.Expr:
         if (
             expr in self.private
-            or isinstance(expr, Bound)
+            or isinstance(expr, BoundFormula)
             or not isinstance(expr, sp.MatrixExpr | sp.MatrixBase | sp.Trace | sp.Determinant)
         ):
             return self.scalar(expr)

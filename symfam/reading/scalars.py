@@ -10,7 +10,7 @@ from symfam.reading.declarations import Declaration
 from symfam.reading.domain_sets import region_from_assumptions, region_from_sympy
 from symfam.reading.domain_text import DomainText
 from symfam.reading.expressions import private_expression
-from symfam.reading.formulas import Formula, Scope
+from symfam.reading.formulas import Scope, TreeReader
 from symfam.reading.limits import Refused, located
 from symfam.reading.request import Request
 from symfam.reading.stated_domains import SUBJECT, StatedDomain
@@ -22,7 +22,7 @@ from symfam.records.density import Density
 class ScalarReader:
     """Holds what has been declared so far."""
 
-    formula = Formula
+    formula = TreeReader
 
     def __init__(self, request: Request) -> None:
         self.request = request

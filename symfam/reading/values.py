@@ -6,7 +6,7 @@ from symfam.errors import InputError
 from symfam.reading.declarations import Declaration
 from symfam.reading.domain_text import parse_domain
 from symfam.reading.expressions import substitute
-from symfam.reading.formulas import Formula, Scope
+from symfam.reading.formulas import Scope, TreeReader
 from symfam.reading.names import Vocabulary
 from symfam.reading.source import names_in
 from symfam.reading.syntax import Parsed
@@ -19,7 +19,7 @@ def held_value(declaration: Declaration) -> sp.Expr | None:
     if isinstance(given, str):
         given = parse_domain(given, declaration.name, nothing)
     if isinstance(given, Parsed) and given.tree.data in _ARITHMETIC and not _is_domain(given):
-        given = Formula(given.source, Scope(nothing)).real(given.tree)
+        given = TreeReader(given.source, Scope(nothing)).real(given.tree)
     if not isinstance(given, sp.Expr) or not given.is_number:
         return None
     if declaration.role == "variable" or not given.is_real:

@@ -90,7 +90,7 @@ def for_display(expr: sp.Basic) -> sp.Basic:
     return expr.replace(lambda part: part.is_Mul and not is_scalar(part), marked)
 
 
-class Bound:
+class BoundFormula:
     """An array expression with its symbols bound to the caller's. It evaluates once each array has a value.
 
     The arguments are the expression with its symbols, kept from substitution, and then one value for each symbol.
@@ -98,7 +98,7 @@ class Bound:
 
     args: tuple[Any, ...]
 
-    def __new__(cls, formula: _Formula, *values: Any) -> Any:
+    def __new__(cls, formula: _Opaque, *values: Any) -> Any:
         values = tuple(sp.sympify(value, strict=True) for value in values)
         given = dict(zip(formula.symbols, values, strict=True))
         arrays = {symbol: value for symbol, value in given.items() if isinstance(symbol, ArraySymbol)}
@@ -143,7 +143,7 @@ class Bound:
         for symbol, value in given.items():
             if value.free_symbols.isdisjoint(by.free_symbols):
                 continue
-            simple = is_scalar(symbol) and by.is_Symbol and not value.has(Bound, sp.MatrixExpr)
+            simple = is_scalar(symbol) and by.is_Symbol and not value.has(BoundFormula, sp.MatrixExpr)
             if not symbol.is_real or symbol.is_integer or not (simple or (value == by and is_scalar(formula.body))):
                 raise InputError(
                     f"No rule differentiates {self} by {by}. A scalar has a derivative by a whole real array, and "
@@ -167,12 +167,12 @@ def _sizes(arrays: Mapping[sp.Symbol, sp.MatrixBase]) -> dict[sp.Symbol, sp.Expr
     return solved[0]
 
 
-class _Formula(sp.Atom):
+class _Opaque(sp.Atom):
     """Opaque to SymPy, so that `subs` reaches only the values."""
 
     __slots__ = ("body",)
 
-    def __new__(cls, body: sp.Basic) -> _Formula:
+    def __new__(cls, body: sp.Basic) -> _Opaque:
         formula = sp.Basic.__new__(cls)
         formula.body = body
         return formula
@@ -191,7 +191,7 @@ class _Formula(sp.Atom):
         return printer._print(self.body)
 
 
-class BoundScalar(Bound, sp.Expr):
+class BoundScalar(BoundFormula, sp.Expr):
     is_commutative = True
     is_number = False
 
@@ -199,7 +199,7 @@ class BoundScalar(Bound, sp.Expr):
         return self.args[0].body.is_extended_real
 
 
-class BoundArray(Bound, sp.MatrixExpr):
+class BoundArray(BoundFormula, sp.MatrixExpr):
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
         formula, *values = self.args
@@ -215,7 +215,7 @@ class BoundArray(Bound, sp.MatrixExpr):
         )
 
 
-class BoundStatement(Bound, Boolean):
+class BoundStatement(BoundFormula, Boolean):
     @property
     def binary_symbols(self) -> set[sp.Symbol]:
         return set()
@@ -244,7 +244,7 @@ def to_public(expr: Any, rename: Mapping[sp.Symbol, sp.Basic]) -> Any:
         return expr.func(*(to_public(arg, rename) for arg in expr.args), evaluate=False)
     else:
         return expr.func(*(to_public(arg, rename) for arg in expr.args))
-    formula = _Formula(expr)
+    formula = _Opaque(expr)
     return bound(formula, *(public_symbol(symbol, rename) for symbol in formula.symbols))
 
 
@@ -255,7 +255,7 @@ _sympys_own = array_derive.dispatch(sp.Expr)
 @array_derive.register(sp.Expr)
 def _by_an_array(expr: sp.Expr, by: sp.MatrixExpr) -> Any:
     """SymPy takes the derivative by a matrix of any expression that it does not know to be zero."""
-    moving = {part: sp.Dummy(real=True) for part in sp.ordered(expr.atoms(Bound)) if part.has(by)}
+    moving = {part: sp.Dummy(real=True) for part in sp.ordered(expr.atoms(BoundFormula)) if part.has(by)}
     if not moving:
         return _sympys_own(expr, by)
     if isinstance(expr, BoundScalar):

@@ -52,7 +52,7 @@ ODD = (sp.erf, sp.erfi, sp.erfinv, sp.asin, sp.atan)
 """These also increase."""
 
 
-class Range(NamedTuple):
+class ValueBounds(NamedTuple):
     """Open bounds on the values, which hold where each expression of `given` is positive."""
 
     lower: sp.Expr | None = None
@@ -61,44 +61,46 @@ class Range(NamedTuple):
 
 
 _ZERO, _ONE = sp.S.Zero, sp.S.One
-RANGES: dict[Any, Callable[..., list[Range]]] = {
-    sp.erf: lambda z: [Range(-_ONE, _ONE)],
-    sp.atan: lambda z: [Range(-sp.pi / 2, sp.pi / 2), Range(None, z, (z,)), Range(z, None, (-z,))],
-    sp.asin: lambda z: [Range(-sp.pi / 2, sp.pi / 2, (1 - z**2,))],
-    sp.gamma: lambda z: [Range(_ZERO, None, (z,))],
-    sp.besselk: lambda order, z: [Range(_ZERO, None, (z,))],
+RANGES: dict[Any, Callable[..., list[ValueBounds]]] = {
+    sp.erf: lambda z: [ValueBounds(-_ONE, _ONE)],
+    sp.atan: lambda z: [ValueBounds(-sp.pi / 2, sp.pi / 2), ValueBounds(None, z, (z,)), ValueBounds(z, None, (-z,))],
+    sp.asin: lambda z: [ValueBounds(-sp.pi / 2, sp.pi / 2, (1 - z**2,))],
+    sp.gamma: lambda z: [ValueBounds(_ZERO, None, (z,))],
+    sp.besselk: lambda order, z: [ValueBounds(_ZERO, None, (z,))],
     sp.besseli: lambda order, z: [
-        Range(_ONE, None, (z**2,)) if order == 0 else Range(_ZERO, None, (order + 1, z)),
-        *([Range(_ZERO)] if order == 0 else []),
+        ValueBounds(_ONE, None, (z**2,)) if order == 0 else ValueBounds(_ZERO, None, (order + 1, z)),
+        *([ValueBounds(_ZERO)] if order == 0 else []),
     ],
-    sp.uppergamma: lambda a, z: [Range(_ZERO, None, (z,))],
-    sp.lowergamma: lambda a, z: [Range(_ZERO, None, (a, z))],
-    sp.expint: lambda s, z: [Range(_ZERO, None, (z,))],
-    sp.zeta: lambda s, a=None: [Range(_ONE, None, (s - 1,)) if a is None else Range(_ZERO, None, (s - 1, a))],
-    sp.polylog: lambda s, z: [Range(z, None, (z, 1 - z)), Range(None, _ZERO, (-z, s))],
-    sp.lerchphi: lambda z, s, a: [Range(_ZERO, None, (z, 1 - z, a)), Range(_ZERO, None, (1 - z, s, a))],
+    sp.uppergamma: lambda a, z: [ValueBounds(_ZERO, None, (z,))],
+    sp.lowergamma: lambda a, z: [ValueBounds(_ZERO, None, (a, z))],
+    sp.expint: lambda s, z: [ValueBounds(_ZERO, None, (z,))],
+    sp.zeta: lambda s, a=None: [
+        ValueBounds(_ONE, None, (s - 1,)) if a is None else ValueBounds(_ZERO, None, (s - 1, a))
+    ],
+    sp.polylog: lambda s, z: [ValueBounds(z, None, (z, 1 - z)), ValueBounds(None, _ZERO, (-z, s))],
+    sp.lerchphi: lambda z, s, a: [ValueBounds(_ZERO, None, (z, 1 - z, a)), ValueBounds(_ZERO, None, (1 - z, s, a))],
     sp.polygamma: lambda n, z: (
-        [Range(_ZERO, None, (z,)) if n % 2 else Range(None, _ZERO, (z,))] if n.is_Integer and n > 0 else []
+        [ValueBounds(_ZERO, None, (z,)) if n % 2 else ValueBounds(None, _ZERO, (z,))] if n.is_Integer and n > 0 else []
     ),
     sp.LambertW: lambda z, branch=0: (
-        [Range(_ZERO, z, (z,)), Range(-_ONE, _ZERO, (-z, z + 1 / sp.E))]
+        [ValueBounds(_ZERO, z, (z,)), ValueBounds(-_ONE, _ZERO, (-z, z + 1 / sp.E))]
         if branch == 0
-        else [Range(None, -_ONE, (z + 1 / sp.E,))]
+        else [ValueBounds(None, -_ONE, (z + 1 / sp.E,))]
     ),
-    sp.airyai: lambda z: [Range(_ZERO, None, (z + 2,))],
-    sp.airybi: lambda z: [Range(_ZERO, None, (z + 1,))],
-    sp.bell: lambda n: [Range(_ZERO, None, (n + 1,))],
-    **dict.fromkeys((StirlingCycles, StirlingSubsets), lambda n, k: [Range(_ZERO, None, (k, n - k + 1))]),
-    GammaModulus: lambda a, b: [Range(_ZERO, None, (a,))],
-    hyperu: lambda a, b, z: [Range(_ZERO, None, (a, z))],
-    pcfd: lambda order, z: [Range(_ZERO, None, (-order,))],
-    jtheta: lambda _, z, q, n=0: [] if n else [Range(_ZERO, None, (q, 1 - q))],
+    sp.airyai: lambda z: [ValueBounds(_ZERO, None, (z + 2,))],
+    sp.airybi: lambda z: [ValueBounds(_ZERO, None, (z + 1,))],
+    sp.bell: lambda n: [ValueBounds(_ZERO, None, (n + 1,))],
+    **dict.fromkeys((StirlingCycles, StirlingSubsets), lambda n, k: [ValueBounds(_ZERO, None, (k, n - k + 1))]),
+    GammaModulus: lambda a, b: [ValueBounds(_ZERO, None, (a,))],
+    hyperu: lambda a, b, z: [ValueBounds(_ZERO, None, (a, z))],
+    pcfd: lambda order, z: [ValueBounds(_ZERO, None, (-order,))],
+    jtheta: lambda _, z, q, n=0: [] if n else [ValueBounds(_ZERO, None, (q, 1 - q))],
 }
 
 
-def hypergeometric_ranges(upper: list[sp.Expr], lower: list[sp.Expr], z: sp.Expr) -> list[Range]:
+def hypergeometric_ranges(upper: list[sp.Expr], lower: list[sp.Expr], z: sp.Expr) -> list[ValueBounds]:
     """Positive by its terms, or by Euler's integral."""
-    found = [Range(_ONE, None, (*upper, *lower, z, *([1 - z] if len(upper) > len(lower) else [])))]
+    found = [ValueBounds(_ONE, None, (*upper, *lower, z, *([1 - z] if len(upper) > len(lower) else [])))]
     if len(lower) == 1:
-        found += [Range(_ZERO, None, (a, lower[0] - a, *([1 - z] if len(upper) > 1 else []))) for a in upper]
+        found += [ValueBounds(_ZERO, None, (a, lower[0] - a, *([1 - z] if len(upper) > 1 else []))) for a in upper]
     return found

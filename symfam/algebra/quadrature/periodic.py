@@ -46,7 +46,7 @@ _OVERFLOW = 1e18
 _START = sp.Dummy("start", real=True)
 
 
-class _Cell(NamedTuple):
+class _Stretch(NamedTuple):
     """From `lower` up to `upper`, the expression has at most about this `mass`, and takes about so many `steps`."""
 
     mass: arb
@@ -118,11 +118,11 @@ class PeriodicTotal:
     def cost(self, steps: float, length: arb) -> float:
         return min(_STEP_COST * steps, float(length) if self.discrete else math.inf)
 
-    def cell(self, lower: arb, upper: arb) -> _Cell:
+    def cell(self, lower: arb, upper: arb) -> _Stretch:
         height = max(map(self.bound, self.inner_points(lower, upper - int(self.discrete), 2)))
-        return _Cell((height * (upper - lower)).mid(), self.steps(lower, upper) if height > 0 else 0, lower, upper)
+        return _Stretch((height * (upper - lower)).mid(), self.steps(lower, upper) if height > 0 else 0, lower, upper)
 
-    def cells(self, lower: arb, upper: arb, marks: list[arb]) -> list[_Cell]:
+    def cells(self, lower: arb, upper: arb, marks: list[arb]) -> list[_Stretch]:
         """Cells in which the bound is monotone. An infinite tail is one whose mass is that of the cell before it."""
         places = [*scan(lower, upper), *marks, *self.kinks, arb(0)]
         places += [p for a, b in pairwise([lower, *marks, upper]) for p in peak_places(self.bound, a, b)]
@@ -131,9 +131,9 @@ class PeriodicTotal:
         edges = [lower, *in_order(places, lower, upper), upper]
         cells = [self.cell(a, b) for a, b in pairwise(edges) if (b - a).is_finite()]
         ends = ((lower, cells[0]), (upper, cells[-1]))
-        return cells + [_Cell(cell.mass, math.inf, lower, upper) for end, cell in ends if not end.is_finite()]
+        return cells + [_Stretch(cell.mass, math.inf, lower, upper) for end, cell in ends if not end.is_finite()]
 
-    def heaviest_first(self, cells: list[_Cell]) -> arb:
+    def heaviest_first(self, cells: list[_Stretch]) -> arb:
         """Cell after cell, until all that are left together could not change the result."""
         result, size = arb(0), arb(0)
         while cells:

@@ -43,7 +43,7 @@ def sample_points(
     rng, steps = random.Random(seed), integers or (0, max(8, count))
     crowd = Counter(s for _, domain in space.entries for bound in domain.bounds for s in bound.free_symbols)
     marks = space_landmarks(space, (*around, space.condition))
-    axes = [_Axis(symbol, domain, marks[symbol], crowd[symbol]) for symbol, domain in space.entries]
+    axes = [_SymbolSampler(symbol, domain, marks[symbol], crowd[symbol]) for symbol, domain in space.entries]
     inside = compiled(space.condition)
     points: list[Exact] = []
     for attempt in range(20 * count + 60):
@@ -128,7 +128,7 @@ Edge = Fraction | float
 """A number, or an infinite end."""
 
 
-class _Axis:
+class _SymbolSampler:
     """Draws one symbol, given values for those before it. `crowd` later ones have bounds that name it."""
 
     def __init__(self, symbol: sp.Symbol, domain: Domain, marks: list[sp.Expr], crowd: int) -> None:

@@ -29,7 +29,7 @@ Combination = dict[int, sp.Expr]
 """From the index of a function to its coefficient; the index -1 stands for the constant function."""
 
 
-class Elimination:
+class RowReduction:
     """Gaussian elimination on vectors of balls, one at a time. A pivot is certainly not zero.
 
     A vector is dependent if what is left of it is zero to so many `digits`.
@@ -66,7 +66,7 @@ class Elimination:
 
 
 def rank(vectors: Sequence[list[arb]]) -> int:
-    elimination = Elimination()
+    elimination = RowReduction()
     return sum(elimination.add(index, vector) is None for index, vector in enumerate(vectors))
 
 
@@ -173,7 +173,7 @@ class Span:
 
     def _numerical(self, functions: Sequence[sp.Expr], given: Point) -> dict[int, dict[int, arb]]:
         rows = self._values(functions, [*map(balls, self.points(functions, given))])
-        elimination, found = Elimination(), {}
+        elimination, found = RowReduction(), {}
         elimination.add(-1, [arb(1)] * len(rows))
         for index in range(len(functions)):
             if (combination := elimination.add(index, [row[index] for row in rows])) is not None:
@@ -193,7 +193,7 @@ class Span:
         """The constant and the coefficients, by comparing atoms; among atoms, by comparing exact values."""
         functions = [ONE, *basis, target]
         equations = self._by_values(functions) if atomic else self._by_atoms(functions)
-        elimination, chosen = Elimination(), list[list[sp.Expr]]()
+        elimination, chosen = RowReduction(), list[list[sp.Expr]]()
         for equation in equations:
             values = [evaluate(entry, self.generic[0]) for entry in equation[:-1]]
             if all(value.is_finite() for value in values) and elimination.add(len(chosen), values) is None:

@@ -15,7 +15,7 @@ class _NoSeries(Exception):
 
 
 @dataclass(frozen=True)
-class _Series:
+class _Taylor:
     """The known coefficients, of the powers from `start` on."""
 
     start: int
@@ -28,16 +28,16 @@ class _Series:
     def at(self, power: int) -> sp.Expr:
         return self.weights[power - self.start] if power >= self.start else sp.S.Zero
 
-    def __add__(self, other: "_Series") -> "_Series":
+    def __add__(self, other: "_Taylor") -> "_Taylor":
         start = min(self.start, other.start)
         return _trimmed(start, [self.at(k) + other.at(k) for k in range(start, min(self.end, other.end))])
 
-    def __mul__(self, other: "_Series") -> "_Series":
+    def __mul__(self, other: "_Taylor") -> "_Taylor":
         a, b = self.weights, other.weights
         products = (sp.Add(*(a[j] * b[k - j] for j in range(k + 1))) for k in range(min(len(a), len(b))))
         return _trimmed(self.start + other.start, [*products])
 
-    def __pow__(self, power: sp.Expr) -> "_Series":
+    def __pow__(self, power: sp.Expr) -> "_Taylor":
         """Euler's recurrence."""
         if self.start and not power.is_Integer:
             raise _NoSeries
@@ -46,21 +46,21 @@ class _Series:
             found.append(
                 sp.expand(sp.Add(*((power * j - k + j) * a[j] * found[k - j] for j in range(1, k + 1))) / (k * a[0]))
             )
-        return _Series(int(self.start * power), found)
+        return _Taylor(int(self.start * power), found)
 
 
-def _trimmed(start: int, weights: list[sp.Expr]) -> _Series:
+def _trimmed(start: int, weights: list[sp.Expr]) -> _Taylor:
     weights = [*map(sp.expand, weights)]
     if (zeros := next((k for k, weight in enumerate(weights) if weight != 0), None)) is None:
         raise _NoSeries
-    return _Series(start + zeros, weights[zeros:])
+    return _Taylor(start + zeros, weights[zeros:])
 
 
-def _of(expr: sp.Expr, step: sp.Symbol, length: int) -> _Series:
+def _of(expr: sp.Expr, step: sp.Symbol, length: int) -> _Taylor:
     if expr == step or not expr.has(step):
-        return _Series(int(expr == step), [expr.subs(step, 1), *[sp.S.Zero] * length])
+        return _Taylor(int(expr == step), [expr.subs(step, 1), *[sp.S.Zero] * length])
     if expr.is_Add or expr.is_Mul:
-        return reduce(_Series.__add__ if expr.is_Add else _Series.__mul__, (_of(a, step, length) for a in expr.args))
+        return reduce(_Taylor.__add__ if expr.is_Add else _Taylor.__mul__, (_of(a, step, length) for a in expr.args))
     if expr.is_Pow:
         whole = not expr.exp.has(step)
         return (
@@ -70,7 +70,7 @@ def _of(expr: sp.Expr, step: sp.Symbol, length: int) -> _Series:
         raise _NoSeries
     inner, shift = _of(expr.args[0], step, length), sp.S.Zero
     if isinstance(expr, sp.log):
-        inner, shift = _Series(0, inner.weights), inner.start * _LOG_OF_STEP
+        inner, shift = _Taylor(0, inner.weights), inner.start * _LOG_OF_STEP
     if inner.start < 0:
         raise _NoSeries
     # The sum of f's derivatives at the constant term, times the powers of the rest.

@@ -21,7 +21,7 @@ from symfam.algebra.regions.sampling import (
 )
 from symfam.algebra.rewrite.cases import resolve
 from symfam.algebra.rewrite.forms import total
-from symfam.algebra.rewrite.spans import Elimination
+from symfam.algebra.rewrite.spans import RowReduction
 from symfam.algebra.steps import say
 from symfam.engine.factoring.separation import LARGEST_TABLE, Separation, Setting
 from symfam.errors import Undecided
@@ -66,7 +66,7 @@ def _table_rank(expr: sp.Expr, rows: list[Balls], members: list[Exact], size: in
     columns = [column for column in columns if all(entry.is_finite() for entry in column)]
     if len(columns) <= size:
         raise Undecided(f"The term {expr} could not be evaluated at enough points to find its rank.")
-    elimination, found = Elimination(_DIGITS), 0
+    elimination, found = RowReduction(_DIGITS), 0
     elimination.add(-1, [arb(1)] * len(rows))
     for index, column in enumerate(columns[1:]):
         try:

@@ -23,7 +23,7 @@ _MOST_MISSING = 4
 
 
 @dataclass(frozen=True)
-class _Generating:
+class _GeneratingFunction:
     """The sum from `first` to `last` of exp(term + c . statistics) has the logarithm `value(*c)`."""
 
     name: str
@@ -62,11 +62,11 @@ def generating_sums(piece: Piece, outer: Region) -> Iterator[Evaluated]:
         yield Evaluated(value, (Step(say(f"This is {series.name}."), integral_of(piece), exponential(value)),))
 
 
-def _candidates(kernel: sp.Expr, x: sp.Symbol, lower: sp.Expr) -> Iterator[_Generating]:
+def _candidates(kernel: sp.Expr, x: sp.Symbol, lower: sp.Expr) -> Iterator[_GeneratingFunction]:
     if lower.is_infinite:
-        yield _Generating("the series of a theta function", sp.S.Zero, _theta, -sp.oo, degree=2)
+        yield _GeneratingFunction("the series of a theta function", sp.S.Zero, _theta, -sp.oo, degree=2)
     elif kernel.has(x**2):
-        yield _Generating("half the series of a theta function", sp.S.Zero, _half_theta, degree=2)
+        yield _GeneratingFunction("half the series of a theta function", sp.S.Zero, _half_theta, degree=2)
     for call in sp.ordered(kernel.atoms(sp.bell, StirlingCycles, StirlingSubsets, sp.besseli)):
         if call.has(x) and (found := _of_numbers(call, x)):
             yield found
@@ -92,16 +92,16 @@ def _half_theta(slope: sp.Expr, curvature: sp.Expr) -> sp.Expr | None:
     return sp.log((1 + jtheta(3, 0, exponential(curvature))) / 2) if slope == 0 else None
 
 
-def _of_trees(k: sp.Expr, a: sp.Expr, first: sp.Expr) -> Iterator[_Generating]:
+def _of_trees(k: sp.Expr, a: sp.Expr, first: sp.Expr) -> Iterator[_GeneratingFunction]:
     """By Lagrange's inversion of z = t exp(-t), the sum of (a + k)^k z^k / k! is exp(a t) / (1 - t)."""
 
-    def series(less: int, rest: Callable[[sp.Expr], sp.Expr]) -> _Generating:
+    def series(less: int, rest: Callable[[sp.Expr], sp.Expr]) -> _GeneratingFunction:
         def value(slope: sp.Expr) -> sp.Expr:
             t = -sp.LambertW(-exponential(slope))
             return first * slope + a * t + rest(t)
 
         term = (k - less) * sp.log(k + a) - log_gamma(k + 1)
-        return _Generating("Lagrange's series for Lambert's function", term, value, first)
+        return _GeneratingFunction("Lagrange's series for Lambert's function", term, value, first)
 
     yield series(0, lambda t: -sp.log(1 - t))
     if a != 0:
@@ -109,19 +109,23 @@ def _of_trees(k: sp.Expr, a: sp.Expr, first: sp.Expr) -> Iterator[_Generating]:
         yield series(2, lambda t: sp.log(a + 1 - a * t) - 2 * sp.log(a) - sp.log(a + 1))
 
 
-def _of_numbers(call: sp.Expr, x: sp.Symbol) -> _Generating | None:
+def _of_numbers(call: sp.Expr, x: sp.Symbol) -> _GeneratingFunction | None:
     name, term, (n, k) = "the generating function of the {} numbers", sp.log(call), (*call.args, sp.S.Zero)[:2]
     if isinstance(call, sp.besseli):
         name = "the generating function of the modified Bessel functions"
-        return _Generating(name, term, lambda s: k * sp.cosh(s), -sp.oo) if n in (x, -x) and not k.has(x) else None
+        return (
+            _GeneratingFunction(name, term, lambda s: k * sp.cosh(s), -sp.oo) if n in (x, -x) and not k.has(x) else None
+        )
     if isinstance(call, StirlingCycles) and k == x and not n.has(x):
-        return _Generating(
+        return _GeneratingFunction(
             name.format("Stirling"), term, lambda s: log_gamma(sp.exp(s) + n) - log_gamma(sp.exp(s)), sp.S.One, n
         )
     if n != x or k.has(x):
         return None
     term -= log_gamma(x + 1)
     if isinstance(call, sp.bell):
-        return _Generating(name.format("Bell"), term, lambda s: sp.exp(exponential(s)) - 1)
+        return _GeneratingFunction(name.format("Bell"), term, lambda s: sp.exp(exponential(s)) - 1)
     block = (lambda z: -sp.log(1 - z)) if isinstance(call, StirlingCycles) else (lambda z: sp.exp(z) - 1)
-    return _Generating(name.format("Stirling"), term, lambda s: k * sp.log(block(exponential(s))) - log_gamma(k + 1), k)
+    return _GeneratingFunction(
+        name.format("Stirling"), term, lambda s: k * sp.log(block(exponential(s))) - log_gamma(k + 1), k
+    )

@@ -20,7 +20,7 @@ _MOST_TERMS = 12
 
 
 @dataclass(frozen=True)
-class _Series:
+class _SeriesSum:
     """The sum of the terms over the first one, its name, and the law of the index counted from `start`."""
 
     value: sp.Expr
@@ -56,7 +56,7 @@ def _affine(argument: sp.Expr, x: sp.Symbol, lower: sp.Expr) -> tuple[sp.Expr, s
     return None if rate.has(x) else (rate, sp.expand(argument.xreplace({x: lower})))
 
 
-def _lerch(form: Form, shapes: dict, slope: sp.Expr, upper: sp.Expr) -> _Series | None:
+def _lerch(form: Form, shapes: dict, slope: sp.Expr, upper: sp.Expr) -> _SeriesSum | None:
     """The sum of z^k (k + a)^-s."""
     if len(form) != 1 or upper.is_finite or gamma_argument(atom := next(iter(form))):
         return None
@@ -64,7 +64,7 @@ def _lerch(form: Form, shapes: dict, slope: sp.Expr, upper: sp.Expr) -> _Series 
     if s.is_Integer and s <= 1:
         return None
     if z == 1:
-        return _Series(
+        return _SeriesSum(
             (sp.zeta(s) if a == 1 else sp.zeta(s, a)) * a**s,
             "the series of the zeta function",
             ("zeta", (s,)) if a == 1 else None,
@@ -72,11 +72,11 @@ def _lerch(form: Form, shapes: dict, slope: sp.Expr, upper: sp.Expr) -> _Series 
         )
     if a.is_Integer and a <= _MOST_TERMS:
         tail = sp.polylog(s, z, evaluate=False) - sp.Add(*(z**k * k**-s for k in map(sp.Integer, range(1, a))))
-        return _Series(tail * a**s / z**a, "the series of the polylogarithm")
-    return _Series(sp.lerchphi(z, s, a) * a**s, "Lerch's series")
+        return _SeriesSum(tail * a**s / z**a, "the series of the polylogarithm")
+    return _SeriesSum(sp.lerchphi(z, s, a) * a**s, "Lerch's series")
 
 
-def _hypergeometric(form: Form, shapes: dict, slope: sp.Expr, last: sp.Expr) -> _Series | None:
+def _hypergeometric(form: Form, shapes: dict, slope: sp.Expr, last: sp.Expr) -> _SeriesSum | None:
     """A term over the one before is z times a ratio of products of k + a, which names the series."""
     z, roots = exponential(slope), Counter[sp.Expr]({ONE: 1})
     for atom, power in form.items():
@@ -96,47 +96,49 @@ def _hypergeometric(form: Form, shapes: dict, slope: sp.Expr, last: sp.Expr) -> 
     if last.is_infinite or sp.expand(-last) in above:
         return _named(above, below, z, last)
     if above == [1] and not below:
-        return _Series(last + 1 if z == 1 else (1 - z ** (last + 1)) / (1 - z), "a finite geometric series")
+        return _SeriesSum(last + 1 if z == 1 else (1 - z ** (last + 1)) / (1 - z), "a finite geometric series")
     if not above and not below and not is_long(last):
-        return _Series(sp.exp(z) * sp.uppergamma(last + 1, z) / sp.factorial(last), "a partial exponential series")
+        return _SeriesSum(sp.exp(z) * sp.uppergamma(last + 1, z) / sp.factorial(last), "a partial exponential series")
     return None
 
 
-def _named(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr, last: sp.Expr) -> _Series:
+def _named(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr, last: sp.Expr) -> _SeriesSum:
     match above, below:
         case [], []:
-            return _Series(sp.exp(z), "the exponential series", ("poisson", (z,)))
+            return _SeriesSum(sp.exp(z), "the exponential series", ("poisson", (z,)))
         case [a], [] if not last.is_infinite:
-            return _Series((1 - z) ** -a, "the binomial theorem", ("binomial", (-a, z / (z - 1))))
+            return _SeriesSum((1 - z) ** -a, "the binomial theorem", ("binomial", (-a, z / (z - 1))))
         case [a], []:
             name = "the geometric series" if a == 1 else "the binomial series"
-            return _Series((1 - z) ** -a, name, ("negative_binomial", (a, z)))
+            return _SeriesSum((1 - z) ** -a, name, ("negative_binomial", (a, z)))
         case [1, 1], [2]:
-            return _Series(-sp.log(1 - z) / z, "the logarithmic series", ("log_series", (z,)), 1)
+            return _SeriesSum(-sp.log(1 - z) / z, "the logarithmic series", ("log_series", (z,)), 1)
         case [], [b]:
             w = 2 * sp.sqrt(z)
             if b in (sp.S.Half, 1 + sp.S.Half):
-                return _Series(sp.cosh(w) if b < 1 else sp.sinh(w) / w, "every other term of the exponential series")
+                return _SeriesSum(sp.cosh(w) if b < 1 else sp.sinh(w) / w, "every other term of the exponential series")
             bessel = sp.gamma(b) * z ** ((1 - b) / 2) * sp.besseli(b - 1, w)
-            return _Series(bessel, "the series of a modified Bessel function")
+            return _SeriesSum(bessel, "the series of a modified Bessel function")
         case [_, _], [_] if z == 1 and last.is_infinite:
-            return _Series(exponential(log_hypergeometric(above, below, z)), "Gauss's hypergeometric sum")
+            return _SeriesSum(exponential(log_hypergeometric(above, below, z)), "Gauss's hypergeometric sum")
     found = _continued(above, below, z, last) or _with_linear_factor(above, below, z)
-    return found or _Series(_expanded(above, below, z), "a hypergeometric series")
+    return found or _SeriesSum(_expanded(above, below, z), "a hypergeometric series")
 
 
-def _with_linear_factor(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr) -> _Series | None:
+def _with_linear_factor(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr) -> _SeriesSum | None:
     """(b + 1)_k/(b)_k is 1 + k/b, and k times a term comes from the derivative in z."""
     if len(below) != 1 or below[0] + 1 not in above or len(above) > 2 or z == 1:
         return None
     [b], rest = below, list(above)
     rest.remove(b + 1)
     if not rest:
-        return _Series(sp.exp(z) * (1 + z / b), "the exponential series with its derivative")
-    return _Series((1 + (rest[0] / b - 1) * z) * (1 - z) ** (-rest[0] - 1), "the binomial series with its derivative")
+        return _SeriesSum(sp.exp(z) * (1 + z / b), "the exponential series with its derivative")
+    return _SeriesSum(
+        (1 + (rest[0] / b - 1) * z) * (1 - z) ** (-rest[0] - 1), "the binomial series with its derivative"
+    )
 
 
-def _continued(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr, last: sp.Expr) -> _Series | None:
+def _continued(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr, last: sp.Expr) -> _SeriesSum | None:
     """The series is the tail of a simpler one, which starts m terms earlier."""
     for m in (b - 1 for b in below if 1 in above and b.is_Integer and 1 < b <= _MOST_TERMS):
         top, bottom = list(above), list(below)
@@ -149,7 +151,7 @@ def _continued(above: list[sp.Expr], below: list[sp.Expr], z: sp.Expr, last: sp.
         if terms[-1] != 0 and not terms[-1].has(sp.zoo, sp.nan):
             whole = _named(top, bottom, z, last + m)
             missing = "its first term" if m == 1 else f"its first {m} terms"
-            return _Series((whole.value - sp.Add(*terms[:-1])) / terms[-1], f"{whole.name}, without {missing}")
+            return _SeriesSum((whole.value - sp.Add(*terms[:-1])) / terms[-1], f"{whole.name}, without {missing}")
     return None
 
 

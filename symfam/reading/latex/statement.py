@@ -10,7 +10,7 @@ from symfam.errors import InputError
 from symfam.reading import limits
 from symfam.reading.functions import ALL_FUNCTIONS, SYMBOL_FIRST
 from symfam.reading.latex.lexemes import Lexeme, lexemes, split
-from symfam.reading.latex.translation import FILLERS, RELATIONS, Translator, clauses, unpunctuated
+from symfam.reading.latex.translation import FILLERS, RELATIONS, LatexTranslator, clauses, unpunctuated
 from symfam.reading.names import Vocabulary
 from symfam.reading.source import Source
 
@@ -53,7 +53,7 @@ def _lexemes(source: Source, vocabulary: Vocabulary) -> list[Lexeme]:
 
 
 def _translated(items: Sequence[Lexeme], source: Source, vocabulary: Vocabulary) -> list[Token]:
-    return Translator(items, source, vocabulary).tokens()
+    return LatexTranslator(items, source, vocabulary).tokens()
 
 
 def _plain(items: Sequence[Lexeme], source: Source) -> list[str]:

@@ -54,7 +54,7 @@ _CIRCULAR = re.compile(r"(sin|cos|tan|cot|sec|csc)h?")
 _ENDS_OPERAND = ("NUMBER", "NAME", "CLOSE", "BANG")
 
 
-class Translator:
+class LatexTranslator:
     """Translates one level of brackets. `depth` counts the constructs that it stands within."""
 
     def __init__(self, items: Iterable[Lexeme], source: Source, vocabulary: Vocabulary, depth: int = 0) -> None:
@@ -81,7 +81,7 @@ class Translator:
         return found
 
     def inner(self, items: Iterable[Lexeme]) -> Tokens:
-        return Translator(items, self.source, self.vocabulary, self.depth + 1).tokens()
+        return LatexTranslator(items, self.source, self.vocabulary, self.depth + 1).tokens()
 
     def factor(self) -> Tokens:
         """One operand with its exponent, or one operator."""

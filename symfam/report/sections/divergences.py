@@ -4,7 +4,7 @@ import sympy as sp
 
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.steps import say
-from symfam.engine.partition.distribution import ExponentialLaw
+from symfam.engine.partition.distribution import FamilyLaw
 from symfam.report.document import Block, Label, chain, display, is_short
 from symfam.report.sections import compact
 from symfam.report.sections.readable import ReadableFormulas, holding
@@ -55,7 +55,7 @@ def renyi(formulas: ReadableFormulas) -> list[Block]:
     """In the parameters if that is short, and otherwise through A."""
     if not formulas.explicit or has_arrays(formulas.factorization.density.space):
         return []
-    found = None if formulas.renyi is None else holding(formulas.renyi, ExponentialLaw.ORDER, _ORDER)
+    found = None if formulas.renyi is None else holding(formulas.renyi, FamilyLaw.ORDER, _ORDER)
     condition = found[1] if found else formulas.derivation.natural_space
     mixed = r"@order @eta + (1 - @order) @eta'"
     sides: list[str | sp.Basic] = [f"@A({mixed}) - @order @A(@eta) - (1 - @order) @A(@eta')"]

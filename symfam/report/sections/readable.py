@@ -16,7 +16,7 @@ from symfam.algebra.matrix.nodes import ArraySymbol, Node
 from symfam.algebra.matrix.rules import renamed
 from symfam.algebra.rewrite.presentation import presented
 from symfam.engine.partition import Moments
-from symfam.engine.partition.distribution import ExponentialLaw, law_of
+from symfam.engine.partition.distribution import FamilyLaw, law_of
 from symfam.engine.partition.distribution.highest import Highest
 from symfam.engine.partition.distribution.mode import rising_where
 from symfam.errors import Undecided
@@ -72,7 +72,7 @@ class ReadableFormulas:
         return self._readable(expr) if self.explicit else None
 
     @cached_property
-    def law(self) -> ExponentialLaw:
+    def law(self) -> FamilyLaw:
         return law_of(self.moments)
 
     @property

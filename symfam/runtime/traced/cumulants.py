@@ -11,7 +11,7 @@ from symfam.runtime.traced.functions import exp, log1p, where
 from symfam.runtime.traced.quadrature import _if_finite, _Range, _Rule, _rule
 
 
-class _Weighted(NamedTuple):
+class _OnNodes(NamedTuple):
     """A member on the nodes of a rule: A, the probabilities, the log-density, and T about its `centre`."""
 
     rule: _Rule
@@ -53,7 +53,7 @@ class _Integrand(NamedTuple):
     def spans(self, c: Sequence[Any]) -> list[Callable[..., _Range]]:
         return [partial(span, *c[self.parameters :]) for span in self.ranges]
 
-    def at(self, *values: Any, power: int = 0) -> _Weighted:
+    def at(self, *values: Any, power: int = 0) -> _OnNodes:
         """The member with this eta and these constants. Its rule reaches far enough for that power of x too."""
         eta, c = values[: self.order], values[self.order :]
         fixed = [_frozen(value) for value in values]
@@ -77,7 +77,7 @@ class _Integrand(NamedTuple):
         log_mass = _log_total(base + exponent)
         p = exp(base + exponent - log_mass)
         A = log_mass + sum(e * m for e, m in zip(eta, centre, strict=True))
-        return _Weighted(rule, where(rule.is_sound(p), A, math.nan), p, log_h + exponent - log_mass, centre, T)
+        return _OnNodes(rule, where(rule.is_sound(p), A, math.nan), p, log_h + exponent - log_mass, centre, T)
 
     def divergence(self, *values: Any) -> Any:
         """KL between the members with two etas, which the constants follow."""

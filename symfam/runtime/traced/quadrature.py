@@ -43,7 +43,7 @@ class _Range(NamedTuple):
     smooth: bool = True
 
 
-class _Span(NamedTuple):
+class _RangeFormula(NamedTuple):
     """A `_Range` from a formula, which gives its ends and its marks, or else the values that are `listed`."""
 
     places: Callable[..., Sequence[Any]]

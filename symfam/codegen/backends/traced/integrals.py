@@ -27,7 +27,7 @@ def range_source(
     settings += ["smooth=False"] * (domain.discrete and not finite and not is_smooth(log_kernel, x))
     doc = f"The values of {x}." if finite else f"The ends of the range of {x}, and any places at which it is cut."
     formula = plan.formula(name, (*given, *space.symbols[:index]), list(places), doc, numbers=True)
-    return f"{formula}\n\n{name.upper()} = _Span({layout.arguments(name, settings)})\n"
+    return f"{formula}\n\n{name.upper()} = _RangeFormula({layout.arguments(name, settings)})\n"
 
 
 def _ranges(plan: TracedPlan) -> str:

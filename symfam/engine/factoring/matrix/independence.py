@@ -46,7 +46,7 @@ from symfam.algebra.matrix.rules import adjoint, conj, dot, head, is_complex, la
 from symfam.algebra.matrix.single_entry import Shadow
 from symfam.algebra.matrix.stick_breaking import sticks
 from symfam.algebra.regions.region import Region
-from symfam.algebra.rewrite.spans import Elimination
+from symfam.algebra.rewrite.spans import RowReduction
 from symfam.errors import Undecided
 
 Degrees = frozenset[tuple[sp.Expr, sp.Expr]]
@@ -145,7 +145,7 @@ def witnesses(region: Region, functions: Sequence[sp.Expr]) -> Iterator[Balls]:
 
 def certain_rank(rows: Iterable[list[arb]]) -> int:
     """The size of a minor that is certainly not zero. Rows are read until it is as large as it can be."""
-    elimination, found = Elimination(), 0
+    elimination, found = RowReduction(), 0
     for index, row in enumerate(rows):
         with suppress(Undecided):  # A row whose digits ran out adds nothing.
             found += all(value.is_finite() for value in row) and elimination.add(index, row) is None

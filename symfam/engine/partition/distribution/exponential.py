@@ -23,7 +23,7 @@ from symfam.errors import InputError, Undecided
 _LARGEST_DETERMINANT = 6
 
 
-class ExponentialLaw(Law):
+class FamilyLaw(Law):
     ORDER = sp.Dummy("alpha", positive=True)
 
     def __init__(self, moments: ScalarMoments) -> None:
@@ -120,6 +120,6 @@ class ExponentialLaw(Law):
 
 
 @lru_cache(maxsize=16)
-def law_of(moments: Moments) -> ExponentialLaw:
+def law_of(moments: Moments) -> FamilyLaw:
     """The one law of a family of numbers, which its report shares with it."""
-    return ExponentialLaw(cast("ScalarMoments", moments))
+    return FamilyLaw(cast("ScalarMoments", moments))

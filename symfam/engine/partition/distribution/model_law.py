@@ -14,14 +14,14 @@ from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH, resolve
 from symfam.algebra.rewrite.logarithms import exponential, split_log
 from symfam.algebra.rewrite.tidy import tidy
-from symfam.engine.partition.distribution.exponential import ExponentialLaw
+from symfam.engine.partition.distribution.exponential import FamilyLaw
 from symfam.engine.partition.distribution.law import Law
 from symfam.engine.partition.scalar_moments import ScalarMoments
 from symfam.engine.partition.split import Split
 from symfam.errors import InputError
 
 
-class ModelLaw(ExponentialLaw):
+class ModelLaw(FamilyLaw):
     """The formulas of X are those of the exponential part. These are in all the parameters."""
 
     def __init__(self, split: Split) -> None:

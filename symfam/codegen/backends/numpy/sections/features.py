@@ -29,7 +29,7 @@ _STEP = sp.Rational(1, 2**40)
 
 
 @dataclass(frozen=True)
-class Search:
+class FeatureScan:
     """`name` is that of a `_Features` among the `definitions`, and is empty if a plain scan misses nothing."""
 
     marks: tuple[sp.Expr, ...] = ()
@@ -69,16 +69,16 @@ def search_source(
     space: Space,
     index: int,
     args: Sequence[sp.Symbol],
-) -> Search:
+) -> FeatureScan:
     x, domain = space.entries[index]
     if isinstance(domain, Finite):
-        return Search()
+        return FeatureScan()
     known, later = (*space.symbols[:index], *args), space.entries[index + 1 :]
     shape = log_kernel if shape is None else shape
     if space.condition is not sp.true:
         shape += sp.Piecewise((0, space.condition), (-1, True))
     if not may_hide(shape, x, domain, space.symbols[index + 1 :]):
-        return Search(_usable(landmarks(sp.Tuple(log_kernel, space.condition), x), domain, known))
+        return FeatureScan(_usable(landmarks(sp.Tuple(log_kernel, space.condition), x), domain, known))
 
     terms = seen_from_outside(sp.Add.make_args(shape), x, [(y, *inner.bounds) for y, inner in reversed(later)])
     phases = {phase(wave): wave for wave in waves(terms, x)}
@@ -106,7 +106,7 @@ def search_source(
     definitions.append(layout.bracketed(f"{name.upper()} = {'_Repeating' if repeats else '_Features'}", fields) + "\n")
     poles = [root for part in singularities(log_kernel) if part.has(x) for root in invert(part, sp.S.Zero, x)]
     marks = () if domain.discrete else _usable(poles, domain, known)
-    return Search(marks, name.upper(), tuple(definitions), repeats)
+    return FeatureScan(marks, name.upper(), tuple(definitions), repeats)
 
 
 def _usable(marks: Sequence[sp.Expr], domain: Domain, known: Sequence[sp.Symbol]) -> tuple[sp.Expr, ...]:

@@ -7,7 +7,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Finite, Space
 from symfam.codegen.backends.numpy.plan import NumPyPlan, Writer
-from symfam.codegen.backends.numpy.sections.features import Search, careful_kernel, has_blind_spot, search_source
+from symfam.codegen.backends.numpy.sections.features import FeatureScan, careful_kernel, has_blind_spot, search_source
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import Section
 from symfam.codegen.backends.python.sections import formula_section
@@ -31,7 +31,7 @@ def kernel_source(
     """
     blind = any(has_blind_spot(log_kernel, space, i) for i in range(len(space.entries)))
     searches = [
-        Search() if blind else search_source(plan, stem, log_kernel, shape, space, i, args)
+        FeatureScan() if blind else search_source(plan, stem, log_kernel, shape, space, i, args)
         for i in range(len(space.entries))
     ]
     terms = sp.Add.make_args(sp.expand_mul(log_kernel, deep=False))
@@ -68,7 +68,9 @@ def _is_logarithm(term: sp.Expr, space: Space) -> bool:
     return isinstance(part, sp.log) and bool(part.args[0].is_algebraic_expr(*space.symbols))
 
 
-def _range_source(plan: Writer, name: str, space: Space, index: int, search: Search, args: Sequence[sp.Symbol]) -> str:
+def _range_source(
+    plan: Writer, name: str, space: Space, index: int, search: FeatureScan, args: Sequence[sp.Symbol]
+) -> str:
     domain = space.entries[index][1]
     known = (*space.symbols[:index], *args)
     if isinstance(domain, Finite):
