@@ -214,6 +214,14 @@ def test_the_simplex_and_the_complex_sphere_give_a_divided_difference(scale):
     assert sphere.logpdf(1j * np.sqrt(x), b) == pytest.approx(float(b @ x - A) - math.log(2 * math.pi**12), rel=1e-10)
 
 
+@mpmath.workdps(40)
+def test_a_share_near_one_keeps_the_digits_of_its_variance():
+    module = symfam.derive(*CASES["tilted Dirichlet"][0]).numeric()
+    m = [mpmath.hyp1f1(450 + k, 450 + k + 2**-9, -37) * mpmath.beta(450 + k, 2**-9) for k in range(3)]
+    found = module.variance([-37, 0], [450, 2**-9])[0, 0]
+    assert found == pytest.approx(float(m[2] / m[0] - (m[1] / m[0]) ** 2), rel=1e-11, abs=0)
+
+
 def test_a_chain_of_twenty_spins_is_listed_and_one_more_is_refused(catalog_family):
     module, bonds = catalog_family("ising").numeric(), np.linspace(-1, 1.5, 19)
     J, A = np.diag(bonds, 1) + np.diag(bonds, -1), math.log(2) + np.log(2 * np.cosh(bonds)).sum()

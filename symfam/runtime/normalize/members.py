@@ -16,6 +16,7 @@ from symfam.runtime.arguments.chunks import _batch_shape, _each, _filled
 from symfam.runtime.arguments.shapes import _Bound, _Layout, _measured, _Slot
 from symfam.runtime.linalg.derivatives import _covariance, _information, _member_at_index
 from symfam.runtime.linalg.evaluation import _by_largest
+from symfam.runtime.normalize.rounding import _require_sharp
 from symfam.runtime.precision.evaluation import _Accurate
 
 # A divergence below this share of its terms has lost digits, and is taken from the Hessian.
@@ -32,7 +33,14 @@ class _Affine:
 
     def __init__(self, law: Any, offset: Any, changes: Any, pulled: Any, log_kernel: Any = None) -> None:
         self.law, self.changes, self.pulled, self.A = law, changes, pulled, float(law.A + offset)
-        self.logpdf = (lambda *x: log_kernel(*x) - self.A) if log_kernel else law.logpdf
+        self.log_kernel = log_kernel
+
+    def logpdf(self, *x: Any) -> Any:
+        if not self.log_kernel:
+            return self.law.logpdf(*x)
+        found = self.log_kernel(*x) - self.A
+        _require_sharp(abs(self.A) / max(abs(found).min() / 10, 1))
+        return found
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.law, name)

@@ -11,4 +11,4 @@ class _Inexact(ValueError, ArithmeticError):
 def _require_sharp(size: float) -> None:
     """`size` is that of the terms whose rounding moves the log-density where the mass is."""
     if not 1e-16 * size < _MOST_BLUR:
-        raise _Inexact("The natural parameters are so large that their rounding alone would cost the tenth digit")
+        raise _Inexact("The natural parameters are so large that rounding would cost the tenth digit")

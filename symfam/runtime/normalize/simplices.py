@@ -18,6 +18,7 @@ class _OnSimplex:
         self.shapes, self.top = c + 1, b.argmax()
         self.rule = rule = _contour(b, self.shapes, 0 * b)
         _require_sharp(np.delete((abs(b) + abs(b[self.top])) * self.shapes / rule.gaps, self.top).sum())
+        _require_sharp(abs(special.gammaln(self.shapes)).sum())
         self.scales = 1 / (rule.gaps + rule.offsets[:, None])
         self.log_scales = -special.log1p(rule.offsets[:, None] / rule.gaps)
         self.log_mass = (special.gammaln(self.shapes) - self.shapes * np.log(rule.gaps)).sum() + rule.log_total
@@ -44,14 +45,15 @@ class _OnSimplex:
     def along(self, b: Any, c: Any) -> list[Any]:
         """The covariances of x and log(x) with b . x + c . log(x), for each of some such functions.
 
-        The entry that is pulled up most is 1 less the others, which is used on both sides: its own terms would cancel.
+        The largest entry is 1 less the others, which is used on both sides: its own terms would cancel.
         """
-        rule, b = self.rule, b - b[:, self.top, None]
+        rule, largest = self.rule, self.mean[0].argmax()
+        b = b - b[:, largest, None]
         shifts = -self.shapes * self.scales * rule.offsets[:, None] / rule.gaps
         means = b @ shifts.T + c @ self.log_scales.T
         between, scale = (means - rule.mean(means.T)[:, None]) * rule.weights, rule.mean(self.scales)
         first = b * self.shapes * rule.mean(self.scales**2) + c * scale + (between @ shifts).real
-        first[:, self.top] = -np.delete(first, self.top, 1).sum(1)
+        first[:, largest] = -np.delete(first, largest, 1).sum(1)
         return [first, b * scale + c * special.polygamma(1, self.shapes) + (between @ self.log_scales).real]
 
     def draw(self, rng: Any, count: int) -> list[Any]:
