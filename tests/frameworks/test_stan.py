@@ -127,6 +127,11 @@ def test_what_stan_cannot_state_is_refused_by_name(source, reason):
         symfam.derive(*source).to_stan(program=True)
 
 
+def test_the_entries_of_a_square_matrix_are_counted_in_integers():
+    text = symfam.derive("exp(trace(M @ X) - trace(X @ X))", "X in symmetric(d)", "M in symmetric(d)").to_stan()
+    assert "vector[d * d]" in text and "pow(d, 2)]" not in text
+
+
 def test_names_give_way_to_those_of_stan():
     text = symfam.derive("target**real * exp(-θ*target)", "target > 0", ["real > 0", "θ > 0"]).to_stan("mine")
     assert "real mine_lpdf(real target_1, real real_1, real theta)" in text and text.isascii()

@@ -17,7 +17,7 @@ from symfam.codegen.backends.stan.printer import Body, rank_of, wrapped
 from symfam.codegen.definitions import log_kernel
 from symfam.codegen.form.arrays import rank
 from symfam.codegen.form.formulas import Formula
-from symfam.codegen.form.nodes import Function, Node, call, literal
+from symfam.codegen.form.nodes import Function
 from symfam.codegen.marks import is_smooth, marks_of
 from symfam.codegen.passes.ends import with_zero_weights
 from symfam.codegen.passes.removable import has_single_points, with_series
@@ -53,15 +53,6 @@ def _ascii(name: str) -> str:
     return found if found[:1].isalpha() else f"v{found}"
 
 
-def _without_window(node: Node) -> Node:
-    """Stan has only the square identity. Any other has its ones where the numbers of a row and a column match."""
-    if node.op != "eye" or len(node.args) == 1:
-        return node
-    rows, columns = (call("ones", size) for size in node.args[:2])
-    down, across = call("outer", call("sums_to", rows), columns), call("outer", rows, call("sums_to", columns))
-    return call("where", call("==", call("+", down, node.args[2]), across), literal(1), literal(0))
-
-
 class StanPlan(Plan):
     """Every function's name starts with `name`. Its arguments are real, but for dimensions, and counts in public."""
 
@@ -95,7 +86,7 @@ class StanPlan(Plan):
 
     def _translated(self, symbols: Sequence[sp.Symbol], outputs: Any, **options: Any) -> Function:
         function = replace(self.translator, projections={}).function("", Formula(symbols, outputs, **options))
-        return with_folded_constants(function.rewritten(_without_window))
+        return with_folded_constants(function)
 
     def inline(self, expr: sp.Basic, others: dict[sp.Symbol, str] | None = None) -> str:
         """An expression of single numbers, inside a public function. The `others` are integers if they are so."""

@@ -7,7 +7,7 @@ from itertools import count
 
 import sympy as sp
 
-from symfam.codegen.form.nodes import Node, argument
+from symfam.codegen.form.nodes import Node, argument, call
 from symfam.codegen.form.operations import COMPARISONS, OPERATIONS
 from symfam.codegen.form.scalars import NodeBuilder
 from symfam.errors import Undecided
@@ -34,9 +34,16 @@ def _spelling(node: Node) -> str:
     form, rank = OPERATIONS[node.op].stan, rank_of(node.args[0]) if node.args else 0
     if node.op == "with_axes" and not rank:
         return "rep_vector" if len(node.shape) == 1 else "rep_matrix"
-    if form is None or (node.op in ("eye", "lambertw") and len(node.args) > 1):
+    if node.op == "eye" and len(node.args) > 1:
+        return "block(identity_matrix({1}), {2} + 1, 1, {0}, {1})"
+    if form is None or (node.op == "lambertw" and len(node.args) > 1):
         raise Undecided(f"Stan has no function for {node.op}, which this family needs.")
     return form[min(rank, len(form) - 1)] if isinstance(form, tuple) else form
+
+
+def _square_as_product(node: Node) -> Node:
+    """A power in Stan is real."""
+    return call("*", node.args[0], node.args[0]) if node.op == "**" and node.args[1].number == 2 else node
 
 
 def wrapped(line: str, indent: int) -> str:
@@ -74,7 +81,7 @@ class Body:
 
     def sizes(self, shape: Sequence[sp.Expr]) -> list[str]:
         """Lengths are polynomials in integers, with no division."""
-        return [self.text(NodeBuilder()(sp.S(length))) for length in shape]
+        return [self.text(NodeBuilder()(sp.S(length)).rewritten(_square_as_product)) for length in shape]
 
     def _local(self, node: Node) -> tuple[str, str]:
         name = identifier(f"t{next(self.numbers)}", self.taken)
