@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from symfam.runtime.fit.newton import _dot, _maximize, _solve_definite
+from symfam.runtime.fit.newton import _dot, _maximize, _Maximum, _solve_definite
 
 
 def _open_ends(ends: Sequence[Any]) -> tuple[Any, Any]:
@@ -54,10 +54,23 @@ class _Top(NamedTuple):
     held: frozenset[int] = frozenset()
     remark: str = ""
     tier: int = 0
+    is_abandoned: bool = False
 
 
 class _Abandoned(Exception):
     """A climb can end no higher than one before it."""
+
+
+class _Faded(Exception):
+    """A climb goes on without end, and gains ever less."""
+
+
+def _has_faded(path: Sequence[Any]) -> bool:
+    """Near a maximum, Newton's method needs few steps. One that is leaving a plain gains more with each."""
+    if len(path) < 12:
+        return False
+    early, middle, late = (path[place][1].value for place in (-9, -5, -1))
+    return late - middle <= middle - early < (1e-7 if len(path) < 40 else 1e-4 if len(path) < 80 else math.inf)
 
 
 def _definite(information: Any) -> Any:
@@ -129,6 +142,8 @@ class _Climb:
                 path.append((theta, totals))
                 if is_idle and solved and is_idle(theta, totals.value, _dot(slopes, solved[0])):
                     raise _Abandoned
+                if _has_faded(path):
+                    raise _Faded
             return totals.value, totals.noise, slopes, rows if solved else _definite(information).tolist()
 
         if not self.free:
@@ -137,7 +152,9 @@ class _Climb:
         try:
             found = _maximize(objective, self.line(start), lambda _: self.bounds)
         except _Abandoned:
-            return _Top(path[-1][0], -math.inf, False)
+            return _Top(path[-1][0], -math.inf, False, is_abandoned=True)
+        except _Faded:
+            found = _Maximum(self.line(path[-1][0]), path[-1][1].value, False, {})
         if self.surface.kinked and path:
             return self.past_kinks(path)
         return self.ended(self.point(found.point, start), found.value, found.reached, path)

@@ -22,6 +22,7 @@ _ROW_BLOCK = 8192
 _FLOAT_NOISE = 2.5e-16
 # The error of a quadrature is like that of rounding terms of this size.
 _QUADRATURE_SIZE = 100
+_MOST_FAR_TAILS = 40
 
 
 class _Term(NamedTuple):
@@ -43,6 +44,14 @@ def _log_survival(law: Any, x: Any, *given: Any) -> Any:
     """From the law alone, which is quick, and NaN or -inf where only an integral of the density would tell."""
     p = law.tail(x, True, given)
     return _patched(np.log(p), p > 0.999, lambda x, *given: np.log1p(-law.tail(x, False, given)), x, *given)
+
+
+def _far_log_survival(marginal: Any, x: Any, *given: Any) -> Any:
+    """The same with integrals where it underflows, if they are few: at a wild member all would be needed, and each is slow."""
+    doubtful = (found := _log_survival(marginal.law, x, *given)) < -500
+    if np.count_nonzero(doubtful) > max(_MOST_FAR_TAILS, np.size(found) // 100):
+        return np.where(doubtful, np.nan, found)
+    return _patched(found, doubtful, lambda x, *given: marginal.tail(x, True, given, log=True), x, *given)
 
 
 @lru_cache(maxsize=16)
@@ -105,7 +114,7 @@ class _Likelihood(NamedTuple):
     `terms` has the log-density and the log of the survival function, in quick forms and then in careful ones.
     `ends` gives those of the support, if there is one variable, and `inside` tests it if it moves.
     The `pieces` of the parameters' domain take the least and the greatest observations before the constants.
-    If the normalizer is `integrated`, each member costs a quadrature.
+    If the normalizer is `integrated`, each member costs a quadrature; and so it does if its tails are `tabulated`.
     """
 
     design: _Design
@@ -123,10 +132,20 @@ class _Likelihood(NamedTuple):
     kinked: bool = False
     renormalized: bool = False
     integrated: bool = False
+    tabulated: bool = False
 
     def arranged(self, theta: Sequence[Any], c: Sequence[Any]) -> list[Any]:
         values = (*theta, *c)
         return [values[place] for place in self.arrangement]
+
+    def solved(self, records: _Records, theta: Sequence[Any]) -> Sequence[Any]:
+        """The exponential part, as if the rows were exact. The other parameters may be rows of members."""
+        assert self.part is not None
+        given, count = self.arranged(theta, records.c), len(self.part.places)
+        held = given[count:]
+        statistics = self.part.statistics(*records.imputed(), *(c[:, None] if c.ndim else c for c in held))
+        shares = records.weights / records.weights.sum()
+        return self.part.solved([t @ shares for t in statistics], held, [value.flat[0] for value in given[:count]])
 
     def __reduce__(self) -> Any:
         return getattr, (_ThisModule(), "_LIKELIHOOD")
@@ -267,7 +286,7 @@ class _Surface:
         self.ask, self.count, self.tier, self.steps = ask, count, tier, np.zeros(len(likelihood.parameters))
         density, survival = likelihood.terms[tier]
         self.derived = bool(density.slopes and (kinds.is_complete or (survival and survival.slopes)))
-        self.kinked = likelihood.kinked
+        self.likelihood, self.kinked = likelihood, likelihood.kinked
 
     def heights(self, members: Any) -> Any:
         """Values, and their rounding errors."""

@@ -101,6 +101,7 @@ class _RowSample(_Portable):
     held: frozenset[int] = frozenset()
     remark: str = ""
     tier: int = 0
+    loglik: float = np.nan
 
     @cached_property
     def count(self) -> float:
@@ -149,7 +150,12 @@ class _RowSample(_Portable):
             raise _no_maximum(top, box, self.count, self.likelihood.parameters)
         discrete = {j for j, lattice in enumerate(self.likelihood.lattice) if lattice is not None}
         jumps = {j for j, row in enumerate(top.path[-1][1].information) if not row[j]}
-        return Fit(replace(self, held=top.held | discrete | jumps, remark=top.remark, tier=top.tier), top.point)
+        return Fit(
+            replace(
+                self, held=top.held | discrete | jumps, remark=top.remark, tier=top.tier, loglik=top.value * self.count
+            ),
+            top.point,
+        )
 
     @property
     def _freedom(self) -> int:
@@ -165,9 +171,8 @@ class _RowSample(_Portable):
         eta = likelihood.natural(*likelihood.arranged(theta, records.c))
         return None if any(map(np.ndim, eta)) else np.array(eta, float)
 
-    @np.errstate(all="ignore")
     def _loglik(self, theta: Sequence[Any]) -> float:
-        return float(self.surface(None, 1).heights(np.array(theta)[:, None])[0][0] * self.count)
+        return float(self.loglik)
 
     def _landscape(self, theta: Sequence[Any]) -> tuple[_Surface, list[Any], Sequence[Any]]:
         """The surface on which the estimate is a top, the box that holds it, and the point."""

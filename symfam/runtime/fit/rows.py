@@ -107,6 +107,9 @@ class _Records(NamedTuple):
         x, upper = self.x[0], self.upper
         return [np.where(upper == np.inf, x, np.where(x == -np.inf, upper, x / 2 + upper / 2))]
 
+    def as_exact(self) -> "_Records":
+        return self._replace(upper=None, entry=None, x=(*self.imputed(),))
+
 
 def _row_columns(design: _Design, x: Sequence[Any], c: Sequence[Any], more: dict[str, Any]) -> dict[str, Any]:
     """Each argument as floats: flat and of one length, but for a constant that is one number."""

@@ -5,13 +5,15 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Finite, Integers, Space, loosened
+from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.model_plan import ModelPlan
 from symfam.codegen.backends.numpy.sections import estimators
 from symfam.codegen.backends.numpy.sections.pieces import lattice_of, pieces_source, relaxed, relaxed_space
-from symfam.codegen.backends.numpy.sections.samplers import law_with_tails
+from symfam.codegen.backends.numpy.sections.samplers import has_standard_tail, law_with_tails
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import Section
 from symfam.codegen.backends.python.sections import formula_section
+from symfam.codegen.form.formulas import Formula
 
 
 def _possible(plan: ModelPlan) -> Space:
@@ -77,21 +79,31 @@ def _density(plan: ModelPlan) -> tuple[str, list[str | None]]:
     return f"_with_cumulants({given})", [value, slopes]
 
 
-def _survival(plan: ModelPlan) -> tuple[str, list[str | None]]:
+def _survival(plan: ModelPlan) -> tuple[str, str, list[str | None]]:
+    """The same, with code for the careful term too."""
     if not plan.incomplete:
-        return "None", []
-    if (logarithm := plan.log_survival) is not None and (slopes := plan.slopes("_row_survival_slopes", logarithm)):
-        return "_Term(_row_survival, _row_survival_slopes)", [plan.value("_row_survival", logarithm), slopes]
-    return f"_numerical(partial(_log_survival, {law_with_tails(plan)}))", []
+        return "None", "None", []
+    if (logarithm := plan.log_survival) is None or not (slopes := plan.slopes("_row_survival_slopes", logarithm)):
+        quick = f"_numerical(partial(_log_survival, {law_with_tails(plan)}))"
+        return quick, "_numerical(partial(_far_log_survival, _MARGINAL))", []
+    careful = Evaluation("_careful_survival", Formula((*plan.variables, *plan.theta), logarithm), plan.translator)
+    formulas = [plan.value("_row_survival", logarithm), slopes, careful.with_forms()]
+    return (
+        "_Term(_row_survival, _row_survival_slopes)",
+        f"_numerical({careful.evaluator(partly_undefined=True)})",
+        formulas,
+    )
 
 
 def _likelihood(plan: ModelPlan) -> dict[str, Any]:
     places = [(*plan.estimated, *plan.known).index(symbol) for symbol in plan.theta]
-    (density, first), (survival, second) = _density(plan), _survival(plan)
+    (density, first), (survival, careful_survival, second) = _density(plan), _survival(plan)
     return {
         "formulas": [*filter(None, first + second)],
         "density": density,
         "survival": survival,
+        "careful_survival": careful_survival,
+        "tabulated": plan.incomplete and not second and not has_standard_tail(plan),
         "places": [*map(str, places)],
         "estimate": _estimate(plan),
         "labels": [layout.as_tuple([*map(layout.string, labels)]) for labels in plan.labels],
