@@ -134,6 +134,10 @@ class _Climb:
             gradient, information = self.on_line(u, totals)
             # A step is kept to a few units of a logarithm, by a term that vanishes at the top.
             information.flat[:: len(u) + 1] += self.stretched * abs(gradient) / 3
+            for k, (at, slope, (low, high, *_)) in enumerate(zip(u, gradient, self.bounds, strict=True)):
+                if at >= high if slope > 0 else at <= low:  # It stays on its bound, and must not bend the others' step.
+                    information[k], information[:, k] = 0, 0
+                    information[k, k] = 1
             if not math.isfinite(information.sum() + gradient.sum()):
                 return None
             slopes, rows = gradient.tolist(), information.tolist()

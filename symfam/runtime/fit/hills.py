@@ -58,6 +58,8 @@ class _Hills:
             or self.has_more_hills
         ):
             tops = self.tops(tier, 4, tops)
+        if maxima := [top.value for top in tops if top.reached]:
+            tops = [top for top in tops if top.reached or (top.value > max(maxima) and self.is_real(top))]
         unbounded = [*filter(self.is_unbounded, tops)]
         tops = sorted([top for top in tops if not self.is_unbounded(top)] or unbounded, key=self.rank, reverse=True)
         ended = [self.finished(top, tier) for top in self.contenders(tops)]
@@ -78,8 +80,7 @@ class _Hills:
         """Of equally high ones, a maximum comes first, and then a climb whose path shows where it was going."""
         if top.reached or not top.path:
             return top.value
-        shows = bool(_runaways(top, self.box, self.sample.count))
-        return top.value - 30 * top.path[-1][1].noise - (2e-9 if shows else 1e-4)
+        return top.value - 30 * top.path[-1][1].noise - (2e-9 if self.shows_its_way(top) else 1e-4)
 
     def contenders(self, tops: Sequence[_Top]) -> list[_Top]:
         """The first, others that thinning may have put behind it, and the best maximum."""
@@ -90,6 +91,14 @@ class _Hills:
                 chosen.append(top)
         return chosen
 
+    def shows_its_way(self, top: _Top) -> bool:
+        return bool(_runaways(top, self.box, self.sample.count))
+
+    def is_real(self, top: _Top) -> bool:
+        """Whether careful arithmetic bears out a climb that ran off, and so may overrule a maximum."""
+        value = self.sample.surface(self.some, 1).heights(np.array(top.point)[:, None])[0][0]
+        return bool(value > top.value - 1e-6 * (1 + abs(top.value)) - 30 * top.path[-1][1].noise)
+
     def is_unbounded(self, top: _Top) -> bool:
         return not top.reached and _is_unbounded(top, self.box, self.sample.count)
 
@@ -97,7 +106,9 @@ class _Hills:
         """Climb from the best member that is not on a known hill, until there is none."""
         few = self.some.thinned(effort * (24 + 8 * len(self.box) * (1 + self.some.varies)))
         surface, tops = self.sample.surface(self.some, tier), [*known]
-        guide = few.as_exact() if self.likelihood.tabulated else few
+        guide = (
+            few.as_exact() if self.likelihood.tabulated and (effort == 1 or not self.likelihood.is_ruled(few)) else few
+        )
         starts = _Starts(self.sample.surface(guide, tier), guide, self.box, self.part, effort)
         if len(starts.heights) and not tops:
             self.close_ends(surface, [*starts.members[:, 0]])
@@ -117,7 +128,8 @@ class _Hills:
 
     def climb(self, surface: Any, start: Sequence[Any], known: Sequence[_Top]) -> _Top:
         """Over the searched parameters alone where the rest can be solved; and if that fails, over all of them."""
-        is_idle, top = partial(_is_idle, [top for top in known if not self.is_unbounded(top)]), _NO_TOP
+        settled = [top for top in known if top.reached or (self.shows_its_way(top) and not self.is_unbounded(top))]
+        is_idle, top = partial(_is_idle, settled), _NO_TOP
         if self.part and self.some.is_complete:
             top = _Climb(surface, self.box, self.completed, self.part.places).run(start, is_idle)
             if top.reached or top.is_abandoned:
@@ -150,9 +162,7 @@ class _Hills:
             error = careful.heights(np.array(top.point)[:, None])[0][0] - top.value
             if abs(error) < 1e-9 * (1 + abs(top.value)) + 30 * noise:
                 return top._replace(value=top.value + error)
-        elif _runaways(top, self.box, self.sample.count) and (
-            noise < 1e-10 or self.is_unbounded(top) or not self.some.is_complete
-        ):
+        elif self.shows_its_way(top) and (noise < 1e-10 or self.is_unbounded(top) or not self.some.is_complete):
             return top
         again = _Climb(careful, self.box).run(top.point)
         return _continued(top, again) if again.reached or top.reached else top

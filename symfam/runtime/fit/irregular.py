@@ -58,9 +58,11 @@ def _toward(top: _Top, box: Sequence[Any], count: float, names: Sequence[str]) -
 
 
 def _flat(top: _Top) -> list[int]:
-    """The parameters that move along a direction with no curvature."""
+    """The parameters that move along a direction with no curvature, at a point with no slope."""
     totals = top.path[-1][1]
     scale = np.sqrt(np.fmax(abs(np.diagonal(totals.information)), 1e-300))
+    if abs(totals.gradient / scale).max() > 1e-3:
+        return []
     values, vectors = np.linalg.eigh(np.nan_to_num(totals.information / scale / scale[:, None]))
     null = vectors[:, abs(values) < max(1e-6, 100 * totals.blur)]
     return [j for j, row in enumerate(null) if row @ row > 1e-6]
@@ -76,7 +78,7 @@ def _no_maximum(top: _Top, box: Sequence[Any], count: float, names: Sequence[str
         return ValueError(f"No estimate was found: the likelihood seems unbounded. It rises without limit{toward}")
     if toward:
         error = ValueError(
-            f"No estimate was found: the likelihood keeps rising{toward}, to a log-likelihood of about "
+            f"No estimate was found: the likelihood keeps rising{toward}, to a log-likelihood of at least "
             f"{top.value * count:.8g}. The data are best fitted by a limit of the model, on its boundary"
         )
         vars(error).update(limit=point, loglik=float(top.value * count))

@@ -12,7 +12,8 @@ from symfam.runtime.fit.hills import _Hills
 from symfam.runtime.fit.irregular import _listed_words, _no_maximum
 from symfam.runtime.fit.pickling import _Portable
 from symfam.runtime.fit.results import _RENORMALIZED, Fit
-from symfam.runtime.fit.row_likelihood import _Likelihood, _RowSums, _Surface
+from symfam.runtime.fit.row_likelihood import _Likelihood, _RowSums
+from symfam.runtime.fit.row_surface import _Surface
 from symfam.runtime.fit.rows import _checked_records, _Records
 from symfam.runtime.fit.search import _branch_and_bound
 

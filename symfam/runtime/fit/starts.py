@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from symfam.runtime.fit.climbing import _from_line, _open_ends, _to_line
-from symfam.runtime.fit.row_likelihood import _Surface
+from symfam.runtime.fit.row_surface import _Surface
 from symfam.runtime.fit.rows import _Records
 
 # The places on the way from a member to a top at which a valley is looked for, and the least depth of one.
@@ -75,7 +75,8 @@ class _Starts:
         self.surface, self.records, self.box, self.part = surface, records, box, part
         self.is_exact = bool(part) and records.is_complete
         searched, scatter = len(box) - (len(part.places) if part else 0), _Scatter(records, box)
-        count = effort * (6 if surface.likelihood.integrated else 20) * min(searched if self.is_exact else len(box), 6)
+        costly = surface.likelihood.integrated and not surface.likelihood.is_ruled(records)
+        count = effort * (6 if costly else 20) * min(searched if self.is_exact else len(box), 6)
         rounds = min(2 * searched - 1, 8) if searched else 1
         self.members, self.heights = np.empty((len(box), 0)), np.empty(0)
         for turn in range(rounds + _SPARE_ROUNDS):

@@ -60,7 +60,7 @@ class ModelPlan(NumPyPlan):
     def log_survival(self) -> sp.Expr | None:
         with suppress(Undecided):
             if self.is_quick(survival := law_of(self.moments).sf) and not survival.has(sp.Piecewise):
-                return self._logarithm(survival)
+                return _with_ratios(self._logarithm(survival))
         return None
 
     @cached_property
@@ -139,11 +139,26 @@ class ModelPlan(NumPyPlan):
 
 
 def _with_size(total: sp.Expr) -> list[sp.Expr]:
-    terms = (term.as_coeff_Mul() for term in sp.Add.make_args(total))
-    return [
-        total,
-        sp.Add(*(abs(weight) * (rest if rest.is_positive else sp.Abs(rest, evaluate=False)) for weight, rest in terms)),
-    ]
+    """With the size that it would have if no terms cancelled, which bounds its rounding."""
+
+    def size(part: sp.Expr) -> sp.Expr:
+        if part.is_Add or part.is_Mul:
+            return part.func(*map(size, part.args))
+        return abs(part) if part.is_number or part.is_positive else sp.Abs(part, evaluate=False)
+
+    return [total, size(total)]
+
+
+def _with_ratios(total: sp.Expr) -> sp.Expr:
+    """log(s + x) - log(s) as log(1 + x/s), which keeps its digits as s grows."""
+    for call in sp.ordered(total.atoms(sp.log)):
+        for part in call.args[0].args if call.args[0].is_Add else ():
+            if part.is_positive and total.has(sp.log(part)):
+                ratio = sp.log(1 + (call.args[0] - part) / part)
+                joined = sp.expand_mul(total.xreplace({call: sp.log(part) + ratio}))
+                if not joined.has(sp.log(part)):
+                    return _with_ratios(joined)
+    return total
 
 
 def _runs_in_mpmath(operation: Operation) -> bool:

@@ -5,14 +5,16 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Finite, Integers, Space, loosened
+from symfam.algebra.rewrite.cases import NOT_SMOOTH
 from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.model_plan import ModelPlan
 from symfam.codegen.backends.numpy.sections import estimators
 from symfam.codegen.backends.numpy.sections.pieces import lattice_of, pieces_source, relaxed, relaxed_space
-from symfam.codegen.backends.numpy.sections.samplers import has_standard_tail, law_with_tails
+from symfam.codegen.backends.numpy.sections.samplers import is_listed, law_with_tails
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import Section
 from symfam.codegen.backends.python.sections import formula_section
+from symfam.codegen.draws import chain_of, law_of
 from symfam.codegen.form.formulas import Formula
 
 
@@ -95,15 +97,34 @@ def _survival(plan: ModelPlan) -> tuple[str, str, list[str | None]]:
     )
 
 
+def _kernel(plan: ModelPlan, density: list[str | None], lacks_tails: bool) -> tuple[str | None, list[str | None]]:
+    """The same for the kernel, if a rule on the data can integrate it and something needs that."""
+    moves_mass = plan.split.bounding and plan.member_log_kernel != plan.log_density
+    interval = plan.has_tails and not plan.discrete and not moves_mass and _row_ends(plan)[2]
+    smooth = interval and not plan.log_density.has(*NOT_SMOOTH)
+    if not (smooth and density):
+        return None, []
+    if plan.member_log_kernel == plan.log_density:
+        return "_Term(_row_density, _row_density_slopes)" if lacks_tails and density[1] else None, []
+    slopes = plan.slopes("_row_kernel_slopes", plan.member_log_kernel)
+    return slopes and "_Term(_row_density, _row_kernel_slopes)", [slopes]
+
+
+def _has_quick_tail(plan: ModelPlan) -> bool:
+    return is_listed(plan) or bool((row := law_of(chain_of(plan)[0].law)) and row.has_tail)
+
+
 def _likelihood(plan: ModelPlan) -> dict[str, Any]:
     places = [(*plan.estimated, *plan.known).index(symbol) for symbol in plan.theta]
     (density, first), (survival, careful_survival, second) = _density(plan), _survival(plan)
+    kernel, third = _kernel(plan, first, plan.incomplete and not second)
     return {
-        "formulas": [*filter(None, first + second)],
+        "formulas": [*filter(None, first + second + third)],
+        "kernel": kernel,
         "density": density,
         "survival": survival,
         "careful_survival": careful_survival,
-        "tabulated": plan.incomplete and not second and not has_standard_tail(plan),
+        "tabulated": plan.incomplete and not second and (bool(kernel) or not _has_quick_tail(plan)),
         "places": [*map(str, places)],
         "estimate": _estimate(plan),
         "labels": [layout.as_tuple([*map(layout.string, labels)]) for labels in plan.labels],
@@ -113,6 +134,24 @@ def _likelihood(plan: ModelPlan) -> dict[str, Any]:
         "whole": isinstance(plan.support.entries[0][1], Integers),
         "long_string": layout.long_string,
     }
+
+
+def _row_ends(plan: ModelPlan) -> tuple[sp.Expr, sp.Expr, bool]:
+    """The ends of the only variable's support, and whether it fills the interval between them.
+
+    A condition that is linear in x gives one end or the other, by the sign of its slope.
+    """
+    [(x, domain)], fills = plan.factorization.support.entries, True
+    lower, upper = relaxed(domain).bounds
+    for part in sp.ordered(sp.And.make_args(plan.factorization.support.condition)):
+        line = (part.gts - part.lts).as_poly(x) if hasattr(part, "gts") and plan.split.bounding else None
+        if line is None or line.degree() != 1 or domain.discrete:
+            fills = fills and part is sp.true
+            continue
+        slope, root = line.nth(1), -line.nth(0) / line.nth(1)
+        lower = sp.Piecewise((sp.Max(lower, root), slope > 0), (lower, True))
+        upper = sp.Piecewise((sp.Min(upper, root), slope < 0), (upper, True))
+    return lower, upper, fills
 
 
 def _widest_ends(plan: ModelPlan) -> tuple[sp.Expr, ...]:
@@ -157,6 +196,7 @@ SECTIONS = (
     formula_section(
         "_possible", lambda plan: (*plan.variables, *plan.known), lambda plan: _possible(plan).as_boolean()
     ),
+    formula_section("_row_ends", lambda plan: plan.theta, lambda plan: _row_ends(plan)[:2]),
     formula_section("_widest_ends", _known, _widest_ends),
     formula_section("_valid_constants", _known, lambda plan: plan.split.density.constants.as_boolean()),
     formula_section(

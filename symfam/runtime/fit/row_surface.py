@@ -1,0 +1,81 @@
+"""The log-likelihood of rows, with its gradient and Hessian: from derived formulas, or else by differences."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from symfam.runtime.fit.climbing import _Terrain
+from symfam.runtime.fit.row_likelihood import _Likelihood
+from symfam.runtime.fit.rows import _Records
+from symfam.runtime.fit.terms import _triangle
+
+_FLOAT_NOISE = 2.5e-16
+
+
+class _Surface:
+    """The mean log-likelihood of rows that weigh `count`. `ask(method, *arguments)` adds up their `_RowSums`."""
+
+    # A difference is taken over a step that lowers the value by about so much: its truncation then equals its rounding.
+    FALL = 1e-7
+
+    def __init__(
+        self, likelihood: _Likelihood, ask: Callable[..., Any], kinds: _Records, count: float, tier: int
+    ) -> None:
+        self.ask, self.count, self.tier, self.steps = ask, count, tier, np.zeros(len(likelihood.parameters))
+        density, survival = likelihood.terms[tier]
+        self.derived = bool(density.slopes and (kinds.is_complete or (survival and survival.slopes)))
+        self.derived |= not tier and likelihood.is_ruled(kinds) and not likelihood.bounding
+        self.likelihood, self.kinked = likelihood, likelihood.kinked
+
+    def heights(self, members: Any) -> Any:
+        """Values, and their rounding errors."""
+        values, sizes = self.ask("heights", members, self.tier) / self.count
+        return values, _FLOAT_NOISE * sizes
+
+    def at(self, theta: Sequence[Any], box: Sequence[Any]) -> _Terrain | None:
+        width = len(theta)
+        try:
+            sums = self.ask("slopes", theta, self.tier) / self.count
+        except (ArithmeticError, ValueError, RuntimeError):
+            return None
+        if not self.derived and np.isfinite(np.sum(sums)):
+            sums = sums + (
+                differences := self.differences(np.array(theta), *np.array([ends[:2] for ends in box], float).T)
+            )
+        if not np.isfinite(np.sum(sums)):
+            return None
+        blur = 0.0 if self.derived else _FLOAT_NOISE * differences[1] / self.FALL
+        return _Terrain(
+            sums[0], _FLOAT_NOISE * sums[1], sums[2 : 2 + width], -sums[2 + width :][_triangle(width)[2]], blur
+        )
+
+    def differences(self, theta: Any, low: Any, high: Any) -> Any:
+        """What `slopes` would give for the other rows. Beside a bound, the differences are taken a step inside."""
+        width, unit, (rows, columns, places) = len(theta), np.eye(len(theta)), _triangle(len(theta))
+        room = np.minimum(theta - low, high - theta)
+        room = np.where(room > 0, room, np.where(high > low, high - low, np.inf))
+        longest, free = np.minimum(3e-3 * room, 1e3 * (1 + abs(theta))), high > low
+        apart = rows != columns
+        offsets = np.hstack([unit, unit[:, rows[apart]] + unit[:, columns[apart]]])
+        for _ in range(5):
+            steps = np.minimum(np.where(self.steps > 0, self.steps, 1e-4 * np.minimum(room, 1 + abs(theta))), longest)
+            center = np.clip(theta, low + steps * free, high - steps * free)
+            steps = (center + np.maximum(steps, 64 * np.spacing(abs(center)))) - center
+            moves = offsets * (steps * free)[:, None]
+            members = np.hstack([theta[:, None], center[:, None], center[:, None] + moves, center[:, None] - moves])
+            values, sizes = self.ask("heights", members, self.tier, True) / self.count
+            if not np.isfinite(values[0]):
+                return np.full(2 + width + len(rows), np.nan)
+            ahead, behind = (values[2:] - values[1]).reshape(2, -1)
+            # Far from the top, a steep slope shortens the step too.
+            falls = (abs(ahead + behind) + 10 * ((ahead - behind) / 2) ** 2)[:width]
+            wanted = np.clip(np.nan_to_num(np.sqrt(self.FALL / falls), nan=1e-2), 1e-3, 1e3)
+            self.steps = np.minimum(steps * wanted, longest)
+            if np.all(~free | (abs(np.log(self.steps / steps)) < 1.5)):
+                break
+        bends, second = ahead + behind, np.empty(len(rows))
+        second[~apart], second[apart] = bends[:width], (bends[width:] - bends[rows[apart]] - bends[columns[apart]]) / 2
+        second /= steps[rows] * steps[columns]
+        gradient = (ahead - behind)[:width] / (2 * steps) + second[places] @ (theta - center)
+        return np.concatenate([[values[0], sizes[0]], gradient, second])
