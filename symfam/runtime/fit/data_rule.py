@@ -31,7 +31,8 @@ class _DataRule:
     Cells are even in a coordinate that puts the ends at infinity, and grow beyond the data.
     """
 
-    def __init__(self, values: Any, cuts: Any, ends: Sequence[Any]) -> None:
+    def __init__(self, values: Any, cuts: Any, ends: Sequence[Any], is_normalized: bool = True) -> None:
+        self.is_normalized = is_normalized
         values = np.sort(values[(ends[0] < values) & (values < ends[1])])
         self.ends, self.center = ends, values[len(values) // 2] if len(values) else 0.0
         self.spread = (
@@ -90,10 +91,12 @@ class _DataRule:
 
     def tail(self, kernel: Callable[..., Any], x: Any, *given: Any) -> Sequence[Any]:
         """The term of the survival function, at some of the cuts."""
-        cells = self.cells(kernel, given)[1]
+        shift, cells = self.cells(kernel, given)
         place = np.searchsorted(self.edges, self.line(x)).clip(1, len(self.edges) - 2)
         above = cells[..., ::-1].cumsum(axis=-1)[..., ::-1]
         value = -np.log1p(cells[0].cumsum(axis=-1)[..., place - 1] / above[0][..., place])
+        if self.is_normalized:  # The rule may miss the peak of a member that lies far from the data.
+            value = np.where(abs(shift + np.log(above[0][..., :1])) < 1e-4, value, np.nan)
         return value, _QUADRATURE_SIZE * abs(value), *(_of_logarithm(above[..., place]) - _of_logarithm(above[..., :1]))
 
 

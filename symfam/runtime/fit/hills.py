@@ -51,13 +51,12 @@ class _Hills:
 
         That there is none is said only after a second and wider search, and so is the highest of several.
         """
-        tier = 0 if (tops := self.tops(0, 1)) else 1
-        if (
-            tier
-            or not all(top.reached and abs(top.value - tops[0].value) < 1e-9 for top in tops)
-            or self.has_more_hills
-        ):
-            tops = self.tops(tier, 4, tops)
+        tier, tops = 0, self.tops(0, 1)
+        is_plain = tops and all(top.reached and abs(top.value - tops[0].value) < 1e-9 for top in tops)
+        if self.has_more_hills or not is_plain:
+            tops = self.tops(0, 4, tops)
+        if not tops:
+            tier, tops = 1, self.tops(1, 1)
         if maxima := [top.value for top in tops if top.reached]:
             tops = [top for top in tops if top.reached or (top.value > max(maxima) and self.is_real(top))]
         unbounded = [*filter(self.is_unbounded, tops)]
@@ -77,15 +76,25 @@ class _Hills:
         return best
 
     def rank(self, top: _Top) -> float:
-        """Of equally high ones, a maximum comes first, and then a climb whose path shows where it was going."""
+        """Of equally high ones, a maximum comes first."""
         if top.reached or not top.path:
             return top.value
-        return top.value - 30 * top.path[-1][1].noise - (2e-9 if self.shows_its_way(top) else 1e-4)
+        return top.value - 30 * top.path[-1][1].noise - 2e-9
+
+    def best(self, tops: Sequence[_Top]) -> _Top:
+        """One that began far out does not show where it was going. A climb that is nearly as high may."""
+        first = max(tops, key=self.rank)
+        if first.reached or not first.path or self.shows_its_way(first):
+            return first
+        close = (
+            top for top in tops if top.path and not top.reached and (first.value - top.value) * self.sample.count < 0.1
+        )
+        return max(filter(self.shows_its_way, close), key=self.rank, default=first)
 
     def contenders(self, tops: Sequence[_Top]) -> list[_Top]:
         """The first, others that thinning may have put behind it, and the best maximum."""
-        chosen = [*tops[:1]]
-        for top in tops[1:]:
+        chosen = [self.best(tops)] if tops else []
+        for top in (top for top in tops if top is not chosen[0]):
             close = self.is_thinned and len(chosen) < 3 and 1e-7 < chosen[-1].value - top.value < _THINNING_ERROR
             if close or (top.reached and not any(each.reached for each in chosen)):
                 chosen.append(top)
@@ -163,6 +172,8 @@ class _Hills:
             if abs(error) < 1e-9 * (1 + abs(top.value)) + 30 * noise:
                 return top._replace(value=top.value + error)
         elif self.shows_its_way(top) and (noise < 1e-10 or self.is_unbounded(top) or not self.some.is_complete):
+            return top
+        elif self.likelihood.tabulated and not self.some.is_complete:  # The table of a wild member can take minutes.
             return top
         again = _Climb(careful, self.box).run(top.point)
         return _continued(top, again) if again.reached or top.reached else top

@@ -36,11 +36,19 @@ def _runaways(top: _Top, box: Sequence[Any], count: float) -> dict[int, float]:
     return {}
 
 
+def _is_at_a_wall(top: _Top, count: float) -> bool:
+    """Whether a pole of the density has come so near an observation that the next floats would gain much."""
+    theta, totals = top.path[-1]
+    return len(top.path) > 8 and abs(totals.gradient * theta).max() * count > 1e9 > totals.noise * 1e20
+
+
 def _is_unbounded(top: _Top, box: Sequence[Any], count: float) -> bool:
     """Toward a limit the slope in the logarithm of the gap dies away. Here it lasts to the end of the floats."""
     if not top.path:
         return False
     (start, _), (theta, totals) = top.path[0], top.path[-1]
+    if _is_at_a_wall(top, count):
+        return True
     for j, slope in enumerate(totals.gradient):
         for end in (end for end in _open_ends(box[j]) if abs(end) < math.inf):
             gap, before = abs(theta[j] - end), abs(start[j] - end)
@@ -54,6 +62,8 @@ def _toward(top: _Top, box: Sequence[Any], count: float, names: Sequence[str]) -
     ends = _runaways(top, box, count).items()
     endless = {math.inf: "grows to infinity", -math.inf: "falls to minus infinity"}
     said = [f"{names[j]} {endless.get(end, f'approaches {end:.6g}')}" for j, end in ends]
+    if not said and _is_at_a_wall(top, count):
+        return " as an end of the support nears an observation"
     return f" as {_listed_words(said)}" if said else ""
 
 
@@ -61,10 +71,10 @@ def _flat(top: _Top) -> list[int]:
     """The parameters that move along a direction with no curvature, at a point with no slope."""
     totals = top.path[-1][1]
     scale = np.sqrt(np.fmax(abs(np.diagonal(totals.information)), 1e-300))
-    if abs(totals.gradient / scale).max() > 1e-3:
+    if (slope := abs(totals.gradient / scale).max()) > 1e-4:
         return []
     values, vectors = np.linalg.eigh(np.nan_to_num(totals.information / scale / scale[:, None]))
-    null = vectors[:, abs(values) < max(1e-6, 100 * totals.blur)]
+    null = vectors[:, abs(values) < max(1e-6, 100 * totals.blur, 30 * slope)]
     return [j for j, row in enumerate(null) if row @ row > 1e-6]
 
 

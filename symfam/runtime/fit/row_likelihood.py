@@ -129,7 +129,12 @@ class _RowSums:
         if likelihood.bounding:
             return density, _Term(partial(_moving_tail, records.imputed()[0], likelihood.ends, likelihood.kernel.value))
         cuts = [end for group in self.groups if not group.exact for end in (group.x[0], group.upper) if end is not None]
-        rule = _DataRule(records.imputed()[0], np.concatenate([[], *cuts]), likelihood.design.ends(*records.c))
+        rule = _DataRule(
+            records.imputed()[0],
+            np.concatenate([[], *cuts]),
+            likelihood.design.ends(*records.c),
+            not likelihood.integrated,
+        )
         normalized, tail = (
             _Term(*(partial(method, f) for f in likelihood.kernel)) for method in (rule.normalized, rule.tail)
         )
