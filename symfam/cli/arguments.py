@@ -43,7 +43,7 @@ class _Version(argparse.Action):
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     # A formula may begin with a minus sign. With a space before it, it is not taken for an option.
-    argv = [f" {word}" if re.match(r"-(?!-|o).*[(*^/]", word) else word for word in argv]
+    argv = [f" {word}" if re.match(r"-(?!-|o).*[(*^/<]", word) else word for word in argv]
     return _parser().parse_args(argv or ["--help"])
 
 

@@ -9,6 +9,8 @@ from symfam.runtime.arguments.checks import _codes, _numbers
 from symfam.runtime.fit.observations import _bad_observation
 from symfam.runtime.precision.evaluation import _every
 
+_MISSING = "is missing (NaN); drop or fill in such values first"
+
 
 class _Design(NamedTuple):
     """What may be observed. `possible(*x, *c)` holds on the members' supports, and `known(*c)` for valid constants.
@@ -134,6 +136,21 @@ def _row_columns(design: _Design, x: Sequence[Any], c: Sequence[Any], more: dict
     }
 
 
+class _Faults:
+    """What is wrong with some columns, apart from the rows that are `absent`."""
+
+    def __init__(self, columns: dict[str, Any], absent: Any) -> None:
+        self.columns, self.absent, self.found = columns, absent, list[tuple[int, str]]()
+
+    def insist(self, holds: Any, complaint: str, *names: str) -> None:
+        if not _every(holds := holds | self.absent):
+            i, columns = int(np.argmin(holds)), {name.strip(): self.columns.get(name) for name in names}
+            values = {name: each.item(i if each.ndim else 0) for name, each in columns.items() if each is not None}
+            shown = ", ".join(f"{name} = {value!r}" for name, value in values.items())
+            missing = np.isnan([*values.values()]).any()
+            self.found.append((i, f"{shown} {_MISSING if missing else complaint}"))
+
+
 def _checked_records(
     design: _Design, x: Sequence[Any], c: Sequence[Any], weights: Any, event: Any, upper: Any, entry: Any
 ) -> _Records:
@@ -146,60 +163,41 @@ def _checked_records(
     found = _row_columns(design, x, c, {" weights": weights, " event": event, " upper": upper, " entry": entry})
     x, c = [found[name] for name in design.variables], [found[name] for name in design.constants]
     weights, event, upper, entry = (found.get(f" {name}") for name in ("weights", "event", "upper", "entry"))
-    absent, faults = False if weights is None else weights == 0, []
-
-    def insist(holds: Any, complaint: str, *names: str) -> None:
-        if not _every(holds := holds | absent):
-            i = int(np.argmin(holds))
-            values = {name.strip(): found[name].item(i if found[name].ndim else 0) for name in names if name in found}
-            shown = ", ".join(f"{name} = {value!r}" for name, value in values.items())
-            missing = np.isnan([*values.values()]).any()
-            faults.append(
-                (i, f"{shown} {'is missing (NaN); drop or fill in such values first' if missing else complaint}")
-            )
-
-    if weights is not None:
-        insist((weights >= 0) & (weights < np.inf), "is no weight, which is finite and not negative", " weights")
+    faults = _Faults(found, np.False_ if weights is None else weights == 0)
     if c:
         known = np.isfinite(np.broadcast_arrays(*c)).all(axis=0) & design.known(*c)
-        insist(known, f"is outside the domain, {design.domain}", *design.constants)
-        if faults and not np.ndim(known):
-            raise ValueError(faults[-1][1])
+        faults.insist(known, f"is outside the domain, {design.domain}", *design.constants)
+        if faults.found and not np.ndim(known):
+            raise ValueError(faults.found[0][1])
+    if weights is not None:
+        faults.insist((weights >= 0) & (weights < np.inf), "must be finite and not negative", " weights")
     if event is not None:
-        insist(
-            (event == 0) | (event == 1),
-            "must be 1 or true for an exact value, and 0 or false for a censored one",
-            " event",
-        )
+        faults.insist((event == 0) | (event == 1), "must be 1 for an exact value, and 0 for a censored one", " event")
         upper = np.where(event == 0, np.inf, x[0])
-    exact, own = np.True_ if upper is None else upper == x[0], (*design.variables, " upper")
     inside = design.possible(*x, *c) & np.isfinite(sum(0 * part for part in x))
-    insist(inside | ~exact, f"is outside the support, {design.support}", *design.variables)
-    if design.ends and (upper is not None or entry is not None):
-        first, last = design.ends(*c)
-        first, floor = (
-            np.nextafter(first, -np.inf) if design.discrete else first,
-            np.floor if design.whole else np.asarray,
-        )
-        if upper is not None:
-            insist(x[0] <= upper, "is no interval, since its lower end is the greater", *own)
-            meets = np.maximum(x[0], first) < np.minimum(floor(upper), last)
-            insist(exact | meets, f"leaves the value no room in the support, {design.support}", *own)
-        if entry is not None:
-            reached = np.where(
-                exact,
-                x[0] > entry if design.discrete else x[0] >= entry,
-                np.inf if upper is None else floor(upper) > entry,
-            )
-            insist(
-                reached & (entry < last),
-                "cannot be, since a value is observed only if it exceeds its entry",
-                *own,
-                " entry",
-            )
-            x, entry = [np.maximum(x[0], entry)], floor(entry)
-        x, upper = [floor(x[0])], None if _every(exact | absent) else floor(upper)
-    if faults:
-        raise _bad_observation(*min(faults, key=lambda fault: fault[0]))
-    table = _Records(np.ones(len(x[0])) if weights is None else weights, upper, entry, (*x,), (*c,))
-    return table.at(~absent) if np.any(absent) else table
+    outside = f"is outside the support, {design.support}"
+    faults.insist(inside if upper is None else inside | (upper != x[0]), outside, *design.variables)
+    if upper is not None or entry is not None:
+        x[0], upper, entry = _checked_ends(design, faults, x[0], x[0] if upper is None else upper, entry, c)
+    if faults.found:
+        raise _bad_observation(*min(faults.found, key=lambda fault: fault[0]))
+    records = _Records(np.ones(len(x[0])) if weights is None else weights, upper, entry, (*x,), (*c,))
+    return records.at(~faults.absent) if faults.absent.any() else records
+
+
+def _checked_ends(
+    design: _Design, faults: _Faults, x: Any, upper: Any, entry: Any, c: Sequence[Any]
+) -> tuple[Any, ...]:
+    """The three as the likelihood takes them: whole if the values are, and with no interval reaching below its entry."""
+    assert design.ends is not None
+    (first, last), exact, own = design.ends(*c), upper == x, (*design.variables, " upper")
+    first = np.nextafter(first, -np.inf) if design.discrete else first
+    floor = np.floor if design.whole else np.asarray
+    faults.insist(x <= upper, "is no interval, since its lower end is the greater", *own)
+    has_room = np.maximum(x, first) < np.minimum(floor(upper), last)
+    faults.insist(exact | has_room, f"leaves the value no room in the support, {design.support}", *own)
+    if entry is not None:
+        reached = ((floor(upper) > entry) | (exact & (x == entry) & (not design.discrete))) & (entry < last)
+        faults.insist(reached, "cannot be, since a value is observed only if it exceeds its entry", *own, " entry")
+        x, entry = np.maximum(x, entry), floor(entry)
+    return floor(x), None if _every(exact | faults.absent) else floor(upper), entry

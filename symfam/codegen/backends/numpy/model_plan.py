@@ -59,8 +59,9 @@ class ModelPlan(NumPyPlan):
     @cached_property
     def log_survival(self) -> sp.Expr | None:
         with suppress(Undecided):
-            if self.is_quick(survival := law_of(self.moments).sf) and not survival.has(sp.Piecewise):
-                return _with_ratios(self._logarithm(survival))
+            if self.is_quick(survival := law_of(self.moments).sf):
+                cases = survival.args if survival.is_Piecewise else [(survival, True)]
+                return sp.Piecewise(*((_with_ratios(self._logarithm(value)), where) for value, where in cases))
         return None
 
     @cached_property

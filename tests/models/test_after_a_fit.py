@@ -1,0 +1,119 @@
+"""Intervals, tests, comparisons and reports."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+import symfam
+from symfam.cli import main
+from symfam.inference.empirical import empirical
+
+RNG = np.random.default_rng
+
+
+@pytest.mark.parametrize("center", [0, 1e9])
+def test_the_profile_of_a_normal_mean_is_known(catalog_family, center):
+    x = center + RNG(0).normal(size=12)
+    fit, spread = catalog_family("normal").fit(x), (x - center).std()
+    half = spread * np.expm1(stats.chi2.ppf(0.9, 1) / 12) ** 0.5
+    assert np.subtract(fit.confint(0.9)["mu"], center) == pytest.approx(
+        (x - center).mean() + half * np.array([-1, 1]), abs=1e-6
+    )
+    found = fit.test(mu=center + 1)
+    assert found.statistic == pytest.approx(12 * np.log1p(((x - center).mean() - 1) ** 2 / spread**2), rel=1e-5)
+    assert (found.df, found.pvalue) == (1, pytest.approx(stats.chi2.sf(found.statistic, 1)))
+
+
+def test_an_interval_from_an_estimate_on_a_closed_end():
+    fit = symfam.derive("p^x (1 - p)^(1 - x)", "x in {0, 1}", "p in [0, 1]").fit(np.zeros(20))
+    assert fit.confint()["p"] == pytest.approx((0, -np.expm1(-stats.chi2.ppf(0.95, 1) / 40)))
+
+
+def test_an_interval_ends_where_the_profile_has_fallen(stated):
+    x = stats.lomax(4).rvs(60, random_state=RNG(2))
+    fit = stated("lomax").fit(x)
+    low, high = fit.confint()["a"]
+    best = optimize.minimize_scalar(lambda u: -stats.lomax.logpdf(x, low, 0, np.exp(u)).sum())
+    assert 2 * (fit.loglik + best.fun) == pytest.approx(stats.chi2.ppf(0.95, 1))
+    # The exponential limit fits nearly as well, so nothing bounds the shape above.
+    assert 2 * (fit.loglik - stats.expon.logpdf(x, 0, x.mean()).sum()) < 3 and high == np.inf
+
+
+def test_intervals_cover_as_they_claim(stated):
+    """Of 300 intervals at 90%, between 255 and 284 cover, with a chance of 99.5%."""
+    rng, covered = RNG(3), {"k": 0, "s": 0}
+    for _ in range(300):
+        life, end = 2 * rng.weibull(1.5, 80), rng.uniform(0.5, 5, 80)
+        intervals = stated("weibull").fit(np.minimum(life, end), event=life <= end).confint(0.9)
+        for name, truth in {"k": 1.5, "s": 2}.items():
+            covered[name] += intervals[name][0] < truth < intervals[name][1]
+    assert all(255 <= count <= 284 for count in covered.values()), covered
+
+
+def test_rivals_are_ranked_with_their_distances(stated):
+    x = RNG(4).gamma(3, size=150)
+    table = symfam.compare({"a_b & c": stated("weibull"), "gamma": "gamma", "beta": "beta"}, x)
+    gamma = next(row for row in table.rows if row.name == "gamma")
+    shape, _, scale = stats.gamma.fit(x, floc=0)
+    assert gamma.ks == pytest.approx(stats.kstest(x, stats.gamma(shape, 0, scale).cdf).statistic, rel=1e-5)
+    assert gamma.bic == pytest.approx(2 * np.log(150) - 2 * stats.gamma.logpdf(x, shape, 0, scale).sum())
+    assert table.rows[0].aic < table.rows[1].aic
+    assert table.rows[2].fit is None and "outside the support" in table.rows[2].note
+    assert r"a\_b \& c" in table.to_latex() and "a_b &amp; c" in table._repr_html_()
+    with pytest.raises(symfam.InputError, match="cannot be compared"):
+        symfam.compare(["poisson", "exponential"], [1, 2, 3])
+
+
+def test_the_distance_for_counts_is_taken_at_the_counts():
+    x = RNG(5).poisson(3, 200)
+    gaps = np.cumsum(np.bincount(x)) / 200 - stats.poisson.cdf(np.arange(x.max() + 1), x.mean())
+    assert symfam.compare(["poisson"], x).rows[0].ks == pytest.approx(abs(gaps).max())
+
+
+def test_both_empirical_estimates_are_kaplan_and_meiers_under_right_censoring():
+    life, end = RNG(6).integers(1, 30, (2, 200)).astype(float)
+    x, upper = np.minimum(life, end), np.where(life <= end, life, np.inf)
+    theirs = stats.ecdf(stats.CensoredData.right_censored(x, life > end)).cdf
+    for lower in (x, np.where(x == upper, x - 0.5, x)):
+        steps = empirical(lower, upper, None, np.ones(200))
+        assert steps.cumulative == pytest.approx(theirs.evaluate(steps.upper), abs=1e-6)
+
+
+@pytest.fixture
+def lives(tmp_path):
+    life, end = 50 * RNG(7).weibull(1.5, 60).round(3) + 1, RNG(8).integers(20, 120, 60)
+    x, event = np.minimum(life, end), life <= end
+    rows = (f"{a};{'TRUE' if e else 'FALSE'};{a if e else ''}".replace(".", ",") for a, e in zip(x, event, strict=True))
+    (path := tmp_path / "lives.csv").write_text("Hours;Failed;Until\n" + "\n".join(rows))
+    return str(path), x, event
+
+
+@pytest.mark.parametrize("option", [["--event", "failed"], ["--upper", "until"]])
+def test_the_command_line_reads_censoring(stated, lives, capsys, option):
+    path, x, event = lives
+    assert main(["fit", "weibull", path, "--param", "k", "--column", "hours", "--json", "--intervals", *option]) == 0
+    printed, fit = json.loads(capsys.readouterr().out), stated("weibull").fit(x, event=event)
+    assert printed["loglik"] == pytest.approx(fit.loglik) and printed["skipped"] == 0
+    assert printed["intervals"]["k"] == pytest.approx(fit.confint()["k"])
+
+
+def test_the_command_line_takes_a_constant_from_a_column(tmp_path, capsys):
+    (path := tmp_path / "trials.csv").write_text("hits,tries\n1,10\n7,20\n2,3\n")
+    assert main(["fit", "binomial", str(path), "--column", "n=tries", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["parameters"]["p"] == pytest.approx(10 / 33)
+    path.write_text("hits,tries\n1,10\n7,5\n")
+    assert main(["fit", "binomial", str(path), "--column", "n=tries"]) == 2
+    assert "Row 3" in capsys.readouterr().err
+
+
+@pytest.mark.needs_tex
+def test_a_report_with_data_compiles(stated, lives, tmp_path):
+    _, x, event = lives
+    options = {"data": x, "event": event, "rivals": {"100% {rival}": "exponential"}}
+    text, fit = stated("weibull").to_latex(**options), stated("weibull").fit(x, event=event)
+    assert f"{fit.aic:.2f}" in text and f"{(~event).sum()} right-censored" in text
+    assert all(f"symfam:figure-{name}" in text for name in ("fit", "survival", "quantiles"))
+    stated("weibull").to_pdf(tmp_path / "lives.pdf", **options)
+    assert (tmp_path / "lives.pdf").stat().st_size > 10_000

@@ -1,0 +1,96 @@
+"""A model has what a family has, in all its parameters."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import sympy as sp
+from scipy import integrate, stats
+
+import symfam
+
+MEMBERS = {
+    "weibull": ({"k": 1.5, "s": 2}, {"k": 2, "s": 1.5}, lambda k, s: stats.weibull_min(k, 0, s)),
+    "xgamma": ({"t": 1}, {"t": 2}, None),
+    "student": ({"m": 1, "s": 2, "n": 7}, {"m": 0, "s": 3, "n": 4}, lambda m, s, n: stats.t(n, m, s)),
+}
+
+
+def mean(function, law):
+    return integrate.quad(lambda x: function(x) * law.pdf(x), *law.support(), epsabs=1e-13, epsrel=1e-12)[0]
+
+
+def test_the_parameters_are_split(stated):
+    assert stated("generalized gamma").searched == ("p",) and stated("generalized gamma").family.order == 2
+    assert stated("student").searched == ("m", "s", "n") and stated("student").family is None
+    assert symfam.model("gamma").searched == ()
+    with pytest.raises(symfam.InputError, match="no constant shape"):
+        symfam.model("weibull", parameters="shape")
+
+
+@pytest.mark.parametrize("name", ["weibull", "student"])
+def test_the_module_agrees_with_scipy(stated, name):
+    (p, q, make), code = MEMBERS[name], stated(name).numeric()
+    law, other, x = make(**p), make(**q), np.array([0.3, 1, 5])
+    for function in ("logpdf", "cdf", "logsf"):
+        assert getattr(code, function)(x, *p.values()) == pytest.approx(getattr(law, function)(x), rel=1e-10)
+    assert code.ppf(0.3, **p) == pytest.approx(law.ppf(0.3), rel=1e-10)
+    assert [code.mean(**p), code.variance(**p), code.entropy(**p)] == pytest.approx([*law.stats(), law.entropy()])
+    assert stats.kstest(code.sample(**p, size=2000, rng=0), law.cdf).pvalue > 0.01
+    assert code.kl(p, q) == pytest.approx(mean(lambda x: law.logpdf(x) - other.logpdf(x), law), rel=1e-9)
+    affinity = mean(lambda x: np.exp((other.logpdf(x) - law.logpdf(x)) / 2), law)
+    assert code.renyi(p, q, 0.5) == pytest.approx(-2 * np.log(affinity), rel=1e-9)
+    # Between near members, a divergence is half the information's quadratic form.
+    step = 1e-5 * np.arange(1, len(p) + 1)
+    near = dict(zip(p, np.add([*p.values()], step), strict=True))
+    assert code.kl(p, near) == pytest.approx(step @ code.fisher(**p) @ step / 2, rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["weibull", "xgamma"])
+def test_the_formulas_agree_with_the_module(stated, name):
+    model, (p, q, _) = stated(name), MEMBERS[name]
+    code, at = model.numeric(), {symbol: sp.Rational(p[symbol.name]) for symbol in model.parameters}
+    at[model.variables[0]] = sp.S.One
+
+    def value(formula):
+        return np.array(formula.subs(at).evalf(), float)
+
+    assert [value(model.hazard), value(model.quantile(0.25))] == pytest.approx(
+        [code.hazard(1, **p), code.ppf(0.25, **p)]
+    )
+    assert value(model.fisher) == pytest.approx(code.fisher(**p))
+    assert value(model.jeffreys) == pytest.approx(np.linalg.det(code.fisher(**p)) ** 0.5)
+    assert value(model.cross_entropy(q)) == pytest.approx(code.cross_entropy(p, q))
+    assert value(model.renyi(q, 0.5)) == pytest.approx(code.renyi(p, q, 0.5))
+
+
+def test_a_moving_support_has_no_information(stated):
+    with pytest.raises(symfam.InputError, match="m moves it"):
+        _ = stated("pareto").fisher
+    assert not hasattr(stated("pareto").numeric(), "fisher")
+
+
+def test_the_module_stands_alone_and_is_tidy(stated, tmp_path):
+    (tmp_path / "life.py").write_text(stated("generalized gamma").to_numpy(), encoding="utf-8")
+    program = (
+        "import life, sys; life.fit(life.sample(1, 2, 2, size=500, rng=0), entry=0); assert 'sympy' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "ruff", "check", "--isolated", "--select=E,F", "--line-length=120", "life.py"],
+        cwd=tmp_path,
+        check=True,
+    )
+
+
+def test_another_process_generates_code_from_what_was_stored(stated, catalog_family):
+    stored = pickle.dumps((stated("lomax"), catalog_family("weibull")))
+    program = (
+        "import pickle, sys; m, f = pickle.load(sys.stdin.buffer); print(m.searched[0], f.numeric().ppf(0.5, 1, 1))"
+    )
+    printed = subprocess.run(
+        [sys.executable, "-c", program], input=stored, capture_output=True, check=True
+    ).stdout.split()
+    assert (printed[0], float(printed[1])) == (b"s", pytest.approx(np.log(2)))

@@ -1,0 +1,97 @@
+"""Where normal theory fails, or no estimate exists, the fit says so."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import symfam
+
+RNG = np.random.default_rng
+
+
+def test_a_bound_of_the_support_is_the_nearest_observation(stated):
+    x = 3 * (1 + RNG(0).pareto(2, 50))
+    fit = stated("pareto").fit(x)
+    a = 50 / np.log(x / x.min()).sum()
+    assert fit.parameters == {"m": x.min(), "a": pytest.approx(a)}
+    assert np.isnan(fit.standard_errors["m"]) and fit.standard_errors["a"] == pytest.approx(a / 50**0.5)
+    assert "m bounds the support" in repr(fit)
+    # The profile is -n log(mean log(x/m)) - sum log x, and twice its fall is chi-squared with two degrees of freedom.
+    assert fit.confint()["m"] == pytest.approx((x.min() * np.exp(-np.expm1(-np.log(0.05) / 50) / a), x.min()))
+    with pytest.raises(ValueError, match="chi-squared law does not hold"):
+        fit.test(m=2.9)
+
+
+def test_two_ends_that_move_with_two_parameters(stated):
+    x = RNG(1).uniform(2, 5, 80)
+    fit = stated("uniform").fit(x)
+    assert [*fit.parameters.values()] == pytest.approx([(x.max() + x.min()) / 2, np.ptp(x) / 2], rel=1e-9)
+    assert np.isnan([*fit.standard_errors.values()]).all()
+
+
+def test_a_discrete_parameter():
+    x = RNG(2).binomial(12, 0.6, 300)
+    fit = symfam.model("binomial", parameters="n").fit(x)
+    profile = {n: stats.binom.logpmf(x, n, x.mean() / n).sum() for n in range(x.max(), 200)}
+    assert fit.parameters["n"] == max(profile, key=profile.get)
+    assert fit.loglik == pytest.approx(max(profile.values()))
+
+
+def test_a_location_at_a_kink_is_the_median(stated):
+    x = RNG(3).laplace(size=101)
+    assert stated("laplace").fit(x).parameters == pytest.approx({"m": np.median(x), "b": abs(x - np.median(x)).mean()})
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "said", "limit"),
+    [
+        (
+            "negative binomial",
+            RNG(4).binomial(9, 0.5, 300),
+            "r grows to infinity.*poisson",
+            lambda x: stats.poisson.logpmf(x, x.mean()),
+        ),
+        (
+            "lomax",
+            RNG(5).uniform(size=99),
+            "s grows to infinity.*exponential",
+            lambda x: stats.expon.logpdf(x, 0, x.mean()),
+        ),
+        (
+            "student",
+            RNG(6).uniform(size=99),
+            "n grows to infinity.*normal",
+            lambda x: stats.norm.logpdf(x, x.mean(), x.std()),
+        ),
+    ],
+)
+def test_a_limit_is_named(stated, name, x, said, limit):
+    with pytest.raises(ValueError, match=said) as refusal:
+        stated(name).fit(x)
+    assert refusal.value.loglik == pytest.approx(limit(x).sum(), abs=1e-3)
+
+
+def test_an_unbounded_likelihood_is_named():
+    model = symfam.model("k (x - g)^(k - 1) exp(-(x - g)^k)", "x > g", ["g in R", "k > 0"])
+    with pytest.raises(ValueError, match=r"unbounded.* as g approaches"):
+        model.fit(RNG(7).weibull(0.5, 60) + 3)
+    regular = model.fit(RNG(7).weibull(4, 200) + 3)
+    assert abs(regular.parameters["g"] - 3) < 3 * regular.standard_errors["g"]
+    assert "The support moves with g" in repr(regular)
+
+
+def test_parameters_that_only_act_together_are_named():
+    model = symfam.model("exp(-(a b x)^k) x^(k - 1)", "x > 0", ["a > 0", "k > 0", "b > 0"])
+    with pytest.raises(ValueError, match="parameters a and b cannot be identified"):
+        model.fit(RNG(8).weibull(2, 100))
+
+
+def test_data_that_are_all_censored_have_no_estimate(catalog_family):
+    with pytest.raises(ValueError, match="approaches 0"):
+        catalog_family("exponential").fit([1, 2, 3], event=[0, 0, 0])
+
+
+def test_refusals_point_to_the_way_out():
+    assert "symfam.model" in symfam.check("exp(-x^k)", "x > 0", "k > 0").explanation
+    with pytest.raises(symfam.Undecided, match="event= or upper="):
+        symfam.model("exp(-a x) + [x == 0]", "x >= 0", "a > 0")
