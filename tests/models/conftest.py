@@ -7,7 +7,7 @@ import symfam
 POSITIVE, LINE = "x > 0", "x in R"
 STATED = {
     "weibull": ("k/s (x/s)^(k - 1) exp(-(x/s)^k)", POSITIVE, ["k > 0", "s > 0"]),
-    "negative binomial": ("gamma(x + r)/(gamma(r) x!) p^r (1 - p)^x", "x in 0..oo", ["r > 0", "0 < p < 1"]),
+    "negative binomial": ("gamma(x + r)/(gamma(r) x!) * p^r (1 - p)^x", "x in 0..oo", ["r > 0", "0 < p < 1"]),
     "generalized gamma": ("x^(d - 1) exp(-(x/a)^p)", POSITIVE, ["a > 0", "d > 0", "p > 0"]),
     "gompertz": ("a exp(b x - a (exp(b x) - 1)/b)", POSITIVE, ["a > 0", "b > 0"]),
     "lomax": ("a/s (1 + x/s)^(-a - 1)", POSITIVE, ["a > 0", "s > 0"]),

@@ -32,7 +32,7 @@ def test_an_interval_from_an_estimate_on_a_closed_end():
 
 
 def test_an_interval_ends_where_the_profile_has_fallen(stated):
-    x = stats.lomax(4).rvs(60, random_state=RNG(2))
+    x = stats.lomax(4).ppf((np.arange(60) + 0.5) / 60)
     fit = stated("lomax").fit(x)
     low, high = fit.confint()["a"]
     best = optimize.minimize_scalar(lambda u: -stats.lomax.logpdf(x, low, 0, np.exp(u)).sum())

@@ -8,6 +8,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import integrate, optimize, special, stats
 from statsmodels.othermod.betareg import BetaModel
+from statsmodels.tools.numdiff import approx_hess
 
 import symfam
 
@@ -174,7 +175,9 @@ def test_regression_with_a_normalizer_for_each_row():
 
     best = optimize.minimize(loss, [1, 0, 1])
     assert fit.loglik == pytest.approx(-best.fun, rel=1e-9)
-    assert [*fit.standard_errors.values()] == pytest.approx(np.sqrt(np.diag(best.hess_inv)), rel=0.1)
+    assert [*fit.standard_errors.values()] == pytest.approx(
+        np.diag(np.linalg.inv(approx_hess(best.x, loss))) ** 0.5, rel=1e-3
+    )
 
 
 def test_the_higher_of_two_hills():

@@ -36,6 +36,7 @@ def test_the_module_agrees_with_scipy(stated, name):
     law, other, x = make(**p), make(**q), np.array([0.3, 1, 5])
     for function in ("logpdf", "cdf", "logsf"):
         assert getattr(code, function)(x, *p.values()) == pytest.approx(getattr(law, function)(x), rel=1e-10)
+    assert code.hazard(x, **p) == pytest.approx(law.pdf(x) / law.sf(x), rel=1e-10)
     assert code.ppf(0.3, **p) == pytest.approx(law.ppf(0.3), rel=1e-10)
     assert [code.mean(**p), code.variance(**p), code.entropy(**p)] == pytest.approx([*law.stats(), law.entropy()])
     assert stats.kstest(code.sample(**p, size=2000, rng=0), law.cdf).pvalue > 0.01

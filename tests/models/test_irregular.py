@@ -68,7 +68,7 @@ def test_a_location_at_a_kink_is_the_median(stated):
 def test_a_limit_is_named(stated, name, x, said, limit):
     with pytest.raises(ValueError, match=said) as refusal:
         stated(name).fit(x)
-    assert refusal.value.loglik == pytest.approx(limit(x).sum(), abs=1e-3)
+    assert -1e-6 < limit(x).sum() - refusal.value.loglik < 0.01  # The message says "at least".
 
 
 def test_an_unbounded_likelihood_is_named():

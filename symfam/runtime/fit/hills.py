@@ -68,6 +68,8 @@ class _Hills:
         best = max(
             [top for top in ended if top.path and not self.is_unbounded(top)] or ended or [_NO_TOP], key=self.rank
         )
+        if not best.reached and best.path and self.shows_its_way(best) and not self.is_unbounded(best):
+            return self.on_its_ridge(best)
         if best.reached and unbounded:
             toward = _toward(unbounded[0], self.box, self.sample.count, self.likelihood.parameters)
             return best._replace(
@@ -115,9 +117,9 @@ class _Hills:
         """Climb from the best member that is not on a known hill, until there is none."""
         few = self.some.thinned(effort * (24 + 8 * len(self.box) * (1 + self.some.varies)))
         surface, tops = self.sample.surface(self.some, tier), [*known]
-        guide = (
-            few.as_exact() if self.likelihood.tabulated and (effort == 1 or not self.likelihood.is_ruled(few)) else few
-        )
+        # Where tails are costly, the rows are scanned as if they were exact.
+        is_ruled = self.likelihood.is_ruled(few)
+        guide = few.as_exact() if (effort == 1 if is_ruled and not tier else self.likelihood.tabulated) else few
         starts = _Starts(self.sample.surface(guide, tier), guide, self.box, self.part, effort)
         if len(starts.heights) and not tops:
             self.close_ends(surface, [*starts.members[:, 0]])
@@ -171,12 +173,25 @@ class _Hills:
             error = careful.heights(np.array(top.point)[:, None])[0][0] - top.value
             if abs(error) < 1e-9 * (1 + abs(top.value)) + 30 * noise:
                 return top._replace(value=top.value + error)
-        elif self.shows_its_way(top) and (noise < 1e-10 or self.is_unbounded(top) or not self.some.is_complete):
-            return top
-        elif self.likelihood.tabulated and not self.some.is_complete:  # The table of a wild member can take minutes.
+        elif not self.is_worth_care(top):
             return top
         again = _Climb(careful, self.box).run(top.point)
         return _continued(top, again) if again.reached or top.reached else top
+
+    def is_worth_care(self, top: _Top) -> bool:
+        """Whether rounding may be all that kept a climb from a maximum. The tails of a wild member are too slow."""
+        if not self.shows_its_way(top):
+            return self.some.is_complete or not self.likelihood.tabulated
+        return top.path[-1][1].noise > 1e-10 and self.some.is_complete and not self.is_unbounded(top)
+
+    def on_its_ridge(self, top: _Top) -> _Top:
+        """A climb may wander along a flat ridge. It did if it is as high with a runaway held where it began."""
+        start, j = top.path[0][0], min(_runaways(top, self.box, self.sample.count))
+        box = [*self.box[:j], (start[j], start[j], True, True), *self.box[j + 1 :]]
+        held = _Climb(self.sample.surface(None, top.tier), box).run(start)
+        if not held.path or held.value < top.value - 1e-11 - 30 * top.path[-1][1].noise:
+            return top
+        return _Top(held.path[-1][0], held.value, False, held.path[-1:])
 
     def on_margins(self, start: Sequence[Any]) -> _Top:
         """By the barrier method, with the parameters as their own natural ones."""

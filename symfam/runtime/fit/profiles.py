@@ -71,7 +71,7 @@ class _Profile:
         slope = _from_line(center, *ends)[1]
         guess = (
             error * math.sqrt(2 * allowed)
-            if 0 < error < math.inf
+            if 0 < error < math.inf and self.theta[j] not in self.box[j][:2]
             else allowed / self.count / abs(self.totals.gradient[j])
         )
         near, far = 0.0, min(guess / slope if guess < math.inf else 1.0, 2 if stretched else math.inf, room)
@@ -79,7 +79,9 @@ class _Profile:
             if excess(far) > 0:
                 return point(brentq(excess, near, far, xtol=1e-300, rtol=1e-9))
             rise, before = (excess(distance) + math.sqrt(allowed) for distance in (far, near))
-            level = abs(rise - before) <= 1e-4 * rise if stretched and far > 2 else 0 < before <= rise < 1.0001 * before
+            level = (
+                abs(rise - before) <= 1e-4 * rise if stretched and far > 2 else 1e-3 < before <= rise < 1.0001 * before
+            )
             if far >= room or level or (stretched and far > 30 and rise < 1e-3):
                 break
             longer = far * min(max(1.1 * math.sqrt(allowed) / (rise + 1e-300), 1.5), 1e3 if rise < 1e-3 else 4)

@@ -188,7 +188,7 @@ def _checked_records(
 def _checked_ends(
     design: _Design, faults: _Faults, x: Any, upper: Any, entry: Any, c: Sequence[Any]
 ) -> tuple[Any, ...]:
-    """The three as the likelihood takes them: whole if the values are, and with no interval reaching below its entry."""
+    """The three as the likelihood takes them: whole if the values are, and with no interval below its entry."""
     assert design.ends is not None
     (first, last), exact, own = design.ends(*c), upper == x, (*design.variables, " upper")
     first = np.nextafter(first, -np.inf) if design.discrete else first

@@ -166,7 +166,7 @@ class Summary(_Portable):
 
     def _landscape(self, theta: Sequence[Any]) -> tuple[Any, list[Any], Sequence[Any]]:
         surface = _SummarySurface(self, inside := [*map(np.float64, self._inside(theta))])
-        return surface, surface.box(inside), inside
+        return surface, surface.box(theta, inside), inside
 
     def _degrees(self, j: int, theta: Sequence[Any]) -> float:
         return 1

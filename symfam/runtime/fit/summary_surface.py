@@ -35,8 +35,14 @@ class _SummarySurface:
             return None
         return _Terrain(float(found[0]), float(found[1]), np.array(found[2], float), np.array(found[3], float))
 
-    def box(self, theta: Sequence[Any]) -> list[Any]:
-        """A bound that names another parameter is left to the test of the domain."""
+    def box(self, theta: Sequence[Any], inside: Sequence[Any]) -> list[Any]:
+        """It ends at the point `inside` that stands for an estimate at a limit of the family.
+
+        A bound that names another parameter is left to the test of the domain.
+        """
         bounds = self.summary.model.geometry.parameter_box(*np.full(len(theta), np.nan), *self.summary.constants)
-        rows = ((np.fmax(low, -np.inf), np.fmin(high, np.inf)) for low, high in _by_rows(bounds, 2))
-        return [(low, high, low > -np.inf, high < np.inf) for low, high in rows]
+        box = []
+        for (low, high), own, near in zip(_by_rows(bounds, 2), map(float, theta), inside, strict=True):
+            low, high = near if near > own else np.fmax(low, -np.inf), near if near < own else np.fmin(high, np.inf)
+            box.append((low, high, low > -np.inf, high < np.inf))
+        return box

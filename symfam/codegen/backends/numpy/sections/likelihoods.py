@@ -124,7 +124,7 @@ def _likelihood(plan: ModelPlan) -> dict[str, Any]:
         "density": density,
         "survival": survival,
         "careful_survival": careful_survival,
-        "tabulated": plan.incomplete and not second and (bool(kernel) or not _has_quick_tail(plan)),
+        "tabulated": plan.incomplete and not second and not _has_quick_tail(plan),
         "places": [*map(str, places)],
         "estimate": _estimate(plan),
         "labels": [layout.as_tuple([*map(layout.string, labels)]) for labels in plan.labels],
@@ -191,6 +191,7 @@ PUBLIC = (
 )
 SECTIONS = (
     Section("_chunk", "model/chunk.py.jinja"),
+    Section("_careful_density", "model/density.py.jinja"),
     _in_a_model("_arranged"),
     formula_section("_scores", lambda plan: (*plan.variables, *plan.theta), _scores),
     formula_section(

@@ -67,7 +67,7 @@ def _falls(plan: NumPyPlan) -> str:
 
 
 def _marginal(plan: NumPyPlan) -> str:
-    fields = [law_with_tails(plan), "logpdf", "_FALLS"]
+    fields = [law_with_tails(plan), "logpdf" if plan.stated == plan.names.theta else "_careful_density", "_FALLS"]
     if plan.discrete:
         fields.append("discrete=True")
     if isinstance(plan.factorization.support[plan.variables[0]], Integers) and not is_listed(plan):
