@@ -69,8 +69,6 @@ class _Printer(PrettyPrinter):
         # A node with a notation of its own, such as a product of matrices, is shown as it would be typed.
         return prettyForm(str(e)) if hasattr(e, "_sympystr") else super()._print_Function(e, *rest, **options)
 
-    _print_besseli = _print_besselj = _print_besselk = _print_bessely = _print_BesselBase
-
 
 class Page:
     """Prints headings, sentences and equations that fit the terminal."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.evaluate.kinds import DEFINED_WITH_LAST
 from symfam.algebra.evaluate.special import (
     GammaModulus,
     PolygammaPart,
@@ -76,7 +77,7 @@ _OPTIONS: dict[Any, Any] = {
     **dict.fromkeys((sp.asin, sp.acos), lambda z: [[(1 - z**2, NONNEGATIVE)]]),
     **dict.fromkeys((sp.atanh, sp.erfinv), lambda z: _positive(1 - z**2)),
     **dict.fromkeys((sp.besseli, sp.besselj), _bessel),
-    **dict.fromkeys((sp.besselk, sp.bessely, sp.expint, sp.polygamma), lambda _, z: _positive(z)),
+    **dict.fromkeys(DEFINED_WITH_LAST, lambda _, z: _positive(z)),
     sp.erfcinv: lambda z: _positive(z, 2 - z),
     sp.acosh: lambda z: [[(z - 1, NONNEGATIVE)]],
     sp.uppergamma: lambda a, z: [[(z, POSITIVE)], [(a, POSITIVE), (z, NONNEGATIVE)]],

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from symfam.algebra.evaluate.kinds import POSITIVE_WITH_LAST
 from symfam.algebra.evaluate.special import GammaModulus, StirlingCycles, StirlingSubsets, hyperu, jtheta, pcfd
 
 Z = sp.Dummy("z", real=True)
@@ -65,8 +66,7 @@ RANGES: dict[Any, Callable[..., list[ValueBounds]]] = {
     sp.erf: lambda z: [ValueBounds(-_ONE, _ONE)],
     sp.atan: lambda z: [ValueBounds(-sp.pi / 2, sp.pi / 2), ValueBounds(None, z, (z,)), ValueBounds(z, None, (-z,))],
     sp.asin: lambda z: [ValueBounds(-sp.pi / 2, sp.pi / 2, (1 - z**2,))],
-    sp.gamma: lambda z: [ValueBounds(_ZERO, None, (z,))],
-    sp.besselk: lambda order, z: [ValueBounds(_ZERO, None, (z,))],
+    **dict.fromkeys(POSITIVE_WITH_LAST, lambda *args: [ValueBounds(_ZERO, None, args[-1:])]),
     sp.besseli: lambda order, z: [
         ValueBounds(_ONE, None, (z**2,)) if order == 0 else ValueBounds(_ZERO, None, (order + 1, z)),
         *([ValueBounds(_ZERO)] if order == 0 else []),

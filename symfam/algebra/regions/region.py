@@ -19,7 +19,7 @@ from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Domain, Reals, Space
 from symfam.algebra.evaluate.balls import Balls, Point, balls, close, compiled, sign, undefined_part
 from symfam.algebra.evaluate.derivatives import Partial
-from symfam.algebra.evaluate.special import hyperu, pcfd
+from symfam.algebra.evaluate.kinds import CONFLUENT, POSITIVE_WITH_LAST
 from symfam.algebra.prove import (
     ANY,
     NEGATIVE,
@@ -44,8 +44,7 @@ _QUADRATURE_DIGITS = 8
 _ENTIRE = (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.erf, sp.erfc)
 _INTEGRALS = (sp.Integral, sp.Sum)
 # These take milliseconds or more at each point, so they are judged at fewer.
-_CONFLUENT = (sp.besselk, sp.uppergamma, sp.lowergamma, hyperu, pcfd)
-_SLOW = (*_INTEGRALS, *_CONFLUENT, sp.polylog, sp.lerchphi, Partial, sp.hyper, sp.zeta)
+_SLOW = (*_INTEGRALS, *CONFLUENT, sp.polylog, sp.lerchphi, Partial, sp.hyper, sp.zeta)
 
 
 class Region:
@@ -211,8 +210,8 @@ class Region:
             return None if None in signs_ else (-1) ** signs_.count(-1)
         if isinstance(expr, sp.besseli) and expr.order.is_integer and expr.argument.is_positive:
             return 1
-        if isinstance(expr, sp.Pow | sp.besselk | sp.gamma | sp.beta | sp.factorial):
-            positive = expr.args[-1:] if isinstance(expr, sp.besselk) else expr.args[:1] if expr.is_Pow else expr.args
+        if isinstance(expr, (sp.Pow, sp.beta, sp.factorial, *POSITIVE_WITH_LAST)):
+            positive = expr.args[:1] if expr.is_Pow else expr.args if isinstance(expr, sp.beta) else expr.args[-1:]
             if all(self.signs(arg + int(expr.func is sp.factorial)) == POSITIVE for arg in positive):
                 return 1
         return None

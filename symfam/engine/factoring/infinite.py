@@ -14,6 +14,7 @@ from symfam.algebra.analyze.factors import factored, irreducible
 from symfam.algebra.analyze.roots import invert
 from symfam.algebra.evaluate.balls import compiled, sign
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.kinds import WITH_POLES, WITH_ZEROS
 from symfam.algebra.rewrite.cases import NOT_SMOOTH
 from symfam.algebra.rewrite.forms import ONE, Form, linear_form, total
 from symfam.algebra.rewrite.logarithms import gamma_argument
@@ -22,8 +23,6 @@ from symfam.engine.factoring.remainder import moving_switches
 from symfam.engine.factoring.separation import Setting
 
 _CONCLUSION = say("So the log-densities span a space of infinite dimension, and no finite statistic is sufficient.")
-_WITH_ZEROS = (sp.erf, sp.erfc, sp.besseli, sp.besselk, sp.besselj, sp.cos, sp.sin, sp.cosh, sp.sinh)
-_WITH_POLES = (sp.atan, sp.asinh, sp.tan, sp.tanh, sp.loggamma, sp.gamma)
 _ENTIRE = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.erf, sp.erfc)
 W = sp.Symbol("w")
 
@@ -166,10 +165,10 @@ def _transcends(outer: sp.Expr, entire_suffices: bool) -> bool:
             return False
         polynomial = argument.xreplace({generator[0]: sp.Dummy()})
         nonzero_root = not polynomial.has(W) and argument.is_Add and polynomial.is_polynomial()
-        return bool(nonzero_root or (argument == generator[0] and isinstance(argument, _WITH_ZEROS)))
+        return bool(nonzero_root or (argument == generator[0] and isinstance(argument, WITH_ZEROS)))
     if not argument.is_polynomial(W):
         return False
-    if isinstance(outer, _WITH_POLES):
+    if isinstance(outer, WITH_POLES):
         return True
     return isinstance(outer, _ENTIRE) and bool(
         entire_suffices or sp.degree(argument, W) > 1 or outer.func in _ENTIRE[-2:]

@@ -10,25 +10,8 @@ import math
 
 import sympy as sp
 
-from symfam.algebra.evaluate.special import hyperu, pcfd
+from symfam.algebra.evaluate.kinds import CUT_IN_LAST, WITHOUT_CUTS
 from symfam.algebra.regions.region import Region
-
-_SINGLE_VALUED = (
-    sp.Add,
-    sp.Mul,
-    sp.Tuple,
-    sp.exp,
-    sp.sin,
-    sp.cos,
-    sp.sinh,
-    sp.cosh,
-    sp.erf,
-    sp.erfc,
-    sp.erfi,
-    sp.gamma,
-)
-_WITHOUT_CUTS = (*_SINGLE_VALUED, sp.polygamma, sp.airyai, sp.airybi, pcfd)
-_CUT_IN_LAST = (sp.log, sp.besselk, sp.besseli, sp.uppergamma, sp.lowergamma, sp.expint, hyperu)
 
 
 def continues(formula: sp.Basic, t: sp.Symbol, region: Region) -> bool:
@@ -36,7 +19,7 @@ def continues(formula: sp.Basic, t: sp.Symbol, region: Region) -> bool:
         return True
     if not all(continues(argument, t, region) for argument in formula.args):
         return False
-    if isinstance(formula, _WITHOUT_CUTS) or (formula.is_Pow and formula.exp.is_integer):
+    if isinstance(formula, WITHOUT_CUTS) or (formula.is_Pow and formula.exp.is_integer):
         return True
     if isinstance(formula, sp.besseli) and formula.order.is_integer:
         return True
@@ -49,7 +32,7 @@ def continues(formula: sp.Basic, t: sp.Symbol, region: Region) -> bool:
 def _negative_on_cut(call: sp.Basic) -> sp.Expr | None:
     if isinstance(call, sp.Pow | sp.Ei):
         return call.args[0] if call.is_Pow else None
-    if isinstance(call, _CUT_IN_LAST):
+    if isinstance(call, CUT_IN_LAST):
         return call.args[-1]
     if isinstance(call, sp.hyper | sp.polylog | sp.lerchphi):
         return 1 - call.args[0 if isinstance(call, sp.lerchphi) else -1]
