@@ -176,6 +176,8 @@ class Family(Fittable, Generating, Formulas):
 
         The options are the constants, each one number or one for each observation; and for incomplete data, `event`
         (false where the value only exceeds x), `upper` (it lies in (x, upper]) and `entry` (it had to exceed that).
+        With `method="score"` or `"pseudolikelihood"` the estimate needs no A. A matrix of `weights` gives one fit for
+        each column.
         """
         from symfam.adapters.chunks import fit
 

@@ -30,13 +30,24 @@ class Fittable(Reportable):
         return names_of(self._modelled.split.density)
 
     def _fit_rows(self, x: tuple[Any, ...], weights: Any, options: dict[str, Any]) -> Any:
-        """The fit to observations that no summary can stand for, or None for any others."""
+        """The fit, if no summary can stand for the observations or a `method` needs them, and otherwise None."""
+        import numpy as np
+
         from symfam.adapters.chunks import Columns
         from symfam.inference.fitting import fit_rows, needs_rows
+        from symfam.runtime.fit.components import _for_each, _has_components, _weight_columns
 
         record = self._modelled
+        if (method := options.pop(self._names.own("method"), None)) is not None:
+            from symfam.api.estimating import fit_without_A
+
+            return fit_without_A(self, method, x, weights, options)
         data = Columns(record, self._names, x, options | {self._names.own("weights"): weights})
-        return fit_rows(record.numeric(("fit",), data.incomplete), data) if needs_rows(record, data) else None
+        if not needs_rows(record, data):
+            return None
+        if x and weights is not None and _has_components(weights, np.shape(x[0])):
+            return _for_each(lambda column: self._fit_rows(x, column, options), _weight_columns(weights))
+        return fit_rows(record.numeric(("fit",), data.incomplete), data)
 
     def _rendered(self, form: str, templates: Folder, extra: Any = (), **options: Any) -> str:
         data, rivals = options.pop("data", None), options.pop("rivals", ())

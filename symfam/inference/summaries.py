@@ -17,6 +17,7 @@ import sympy as sp
 
 from symfam.codegen.plan import Plan
 from symfam.constructions.derived import Derived
+from symfam.errors import InputError
 from symfam.inference.compiled import CompiledFormula, formula_of
 from symfam.inference.values import TwoParts, as_floats, in_two_parts
 
@@ -33,6 +34,8 @@ def totals_of(family: Derived, summary: Any, zeros: Sequence[Any], precise: bool
 
     They have more digits than floats if they need them, or if they are to be `precise`.
     """
+    if hasattr(summary, "parts"):
+        raise InputError("Give one weight for each observation. Only `fit` and `summarize` take a matrix of them.")
     if not summary.count:
         return [0.0, *zeros, 0.0]
     if is_flat(summary):

@@ -7,17 +7,17 @@ factor's means is the natural parameter of the best such factor.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import sympy as sp
 
 from symfam.constructions.restating import find
 from symfam.errors import InputError
+from symfam.inference.indexed.terms import Term, gathered
 from symfam.inference.variational.factors import Factor
-from symfam.inference.variational.indexed import Entry, Index, delta
 from symfam.inference.variational.joint import Joint
-from symfam.inference.variational.terms import LatentExpansion, Term, gathered
+from symfam.inference.variational.separation import LatentExpansion
 
 
 class Expectation:
@@ -70,14 +70,3 @@ def _groups(joint: Joint, together: Iterable[Any] | str) -> list[tuple[sp.Symbol
             raise InputError("A factor cannot hold both a local variable and one that all observations share.")
         groups.append(tuple(z for z in latent if z in members))
     return list(dict.fromkeys(next((group for group in groups if z in group), (z,)) for z in latent))
-
-
-def derivative(term: Term, mean: sp.Symbol, place: Sequence[Index]) -> Term | None:
-    """The derivative of a term in mean[place]."""
-    entry = next(
-        (atom for atom in sp.Mul.make_args(term.atoms) if isinstance(atom, Entry) and atom.array == mean), None
-    )
-    if entry is None:
-        return None
-    picked = sp.Mul(*(delta(index.size, index, at) for index, at in zip(place, entry.subscripts, strict=True)))
-    return Term(term.atoms / entry, (), term.coefficient * picked).summed_over(*term.summed)

@@ -23,11 +23,12 @@ from symfam.algebra.rewrite.spans import Span
 from symfam.algebra.steps import plain
 from symfam.constructions.restating import names_in, unused
 from symfam.errors import InputError, Undecided
-from symfam.inference.variational.arrays import Arrays, Variable
-from symfam.inference.variational.indexed import Entry, Index, indices, over
+from symfam.inference.indexed.arrays import Arrays, Variable
+from symfam.inference.indexed.nodes import Entry, Index, indices, over
+from symfam.inference.indexed.terms import Term
 from symfam.inference.variational.joint import Joint, cannot_be_local
 from symfam.inference.variational.laws import ArrayFactorLaw, FactorLaw, ScalarFactorLaw
-from symfam.inference.variational.terms import Term, described, not_conjugate
+from symfam.inference.variational.separation import described, not_conjugate
 
 
 class Factor:

@@ -11,10 +11,10 @@ from symfam.algebra.domains import Space, fresh_symbols, symbol_on
 from symfam.algebra.matrix.domains import ArrayDomain
 from symfam.algebra.matrix.nodes import ONE, Eye
 from symfam.constructions.restating import names_in
-from symfam.inference.variational.expectation import Expectation, derivative
+from symfam.inference.indexed.nodes import Entry, Index, Over, in_order, indices, opened, over, released
+from symfam.inference.indexed.terms import Expansion, Term, derivative, gathered
+from symfam.inference.variational.expectation import Expectation
 from symfam.inference.variational.factors import Factor
-from symfam.inference.variational.indexed import Entry, Index, Over, in_order, indices, opened, over, released
-from symfam.inference.variational.terms import Expansion, Term, gathered
 
 Shown = Callable[[sp.Expr, Sequence[sp.Expr]], sp.Expr]
 """How an array is written with these subscripts."""

@@ -22,12 +22,12 @@ from symfam.constructions.restating import find, names_in, unused
 from symfam.engine.factoring.separation import Setting, separate
 from symfam.engine.partition.one_variable import log_sum
 from symfam.errors import InputError, InvalidDensity, NotConjugate, NotExponential, Undecided
-from symfam.inference.variational.arrays import Arrays, Chosen, Variable, selected
-from symfam.inference.variational.indexed import Entry, Index, over, rewritten
+from symfam.inference.indexed.arrays import Arrays, Chosen, Variable, selected
+from symfam.inference.indexed.nodes import Entry, Index, over, rewritten
 from symfam.inference.variational.laws import ScalarFactorLaw
 from symfam.inference.variational.notation import read_with_copies
 from symfam.inference.variational.prior import Integration
-from symfam.inference.variational.terms import MOST_VALUES, not_conjugate
+from symfam.inference.variational.separation import MOST_VALUES, not_conjugate
 from symfam.reading.declarations import declare
 from symfam.records.density import Density
 

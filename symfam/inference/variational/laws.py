@@ -28,9 +28,9 @@ from symfam.engine.partition.matrix.expectations import expectation, mean_exists
 from symfam.engine.run import guarded
 from symfam.errors import Undecided
 from symfam.inference.compiled import CompiledFormula
+from symfam.inference.indexed.array_code import ArrayCode
 from symfam.inference.values import keywords
-from symfam.inference.variational.array_code import ArrayCode
-from symfam.inference.variational.terms import not_conjugate
+from symfam.inference.variational.separation import not_conjugate
 from symfam.records.density import Density
 
 

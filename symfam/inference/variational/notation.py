@@ -12,8 +12,8 @@ from symfam.algebra.matrix.domains import ArrayDomain, Counts
 from symfam.algebra.matrix.nodes import axes, is_column, is_scalar, shape_of
 from symfam.algebra.matrix.single_entry import split_array_log
 from symfam.errors import InputError
-from symfam.inference.variational.arrays import Arrays, Chosen, Variable
-from symfam.inference.variational.indexed import Index, Over
+from symfam.inference.indexed.arrays import Arrays, Chosen, Variable
+from symfam.inference.indexed.nodes import Index, Over
 from symfam.reading.array_reader import ArrayFormula, ArrayReader
 from symfam.reading.declarations import Declaration
 from symfam.reading.request import Request, gather

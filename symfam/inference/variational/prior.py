@@ -16,10 +16,10 @@ from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.engine.partition.one_variable import log_sum
 from symfam.errors import InvalidDensity, Undecided
-from symfam.inference.variational.arrays import Arrays, Chosen, Variable, at_outcome
-from symfam.inference.variational.indexed import Entry, EntryShadow, Index, over, rewritten
+from symfam.inference.indexed.arrays import Arrays, Chosen, Variable, at_outcome
+from symfam.inference.indexed.nodes import Entry, EntryShadow, Index, over, rewritten
 from symfam.inference.variational.laws import eliminated
-from symfam.inference.variational.terms import MOST_VALUES
+from symfam.inference.variational.separation import MOST_VALUES
 
 
 class Integration:

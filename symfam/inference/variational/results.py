@@ -10,8 +10,8 @@ import numpy as np
 import sympy as sp
 
 from symfam.constructions.derived import Publish
+from symfam.inference.indexed.contraction import Values
 from symfam.inference.values import ByName, keywords, rank
-from symfam.inference.variational.contraction import Values
 from symfam.inference.variational.steps import Step
 
 

@@ -14,9 +14,9 @@ from symfam.algebra.matrix import numeric
 from symfam.algebra.matrix.domains import Counts, PositiveDefinite, Simplex, Sphere
 from symfam.algebra.matrix.nodes import facts_of
 from symfam.errors import InputError
+from symfam.inference.indexed.arrays import Variable
+from symfam.inference.indexed.contraction import Values
 from symfam.inference.values import outcomes, rank, require_values, values_of
-from symfam.inference.variational.arrays import Variable
-from symfam.inference.variational.contraction import Values
 from symfam.inference.variational.joint import Joint
 
 # A sum, a length or a symmetry may be off by so much, as in generated code.

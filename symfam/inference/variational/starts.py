@@ -11,11 +11,11 @@ import sympy as sp
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.matrix.domains import ArrayDomain, Counts, PositiveDefinite, Simplex, Sphere
 from symfam.algebra.regions.sampling import enumerate_points
-from symfam.inference.variational.arrays import Variable
-from symfam.inference.variational.contraction import Values
+from symfam.inference.indexed.arrays import Variable
+from symfam.inference.indexed.contraction import Values
 from symfam.inference.variational.joint import Joint
 from symfam.inference.variational.sample import bounds_of
-from symfam.inference.variational.terms import MOST_VALUES
+from symfam.inference.variational.separation import MOST_VALUES
 
 Points = dict[sp.Symbol, Any]
 # Clusters are sought among so many observations, and among at least 50 for each.

@@ -13,12 +13,12 @@ import sympy as sp
 from symfam.algebra.matrix.nodes import facts_of, is_column
 from symfam.algebra.steps import plain
 from symfam.errors import InputError
+from symfam.inference.indexed.contraction import Product, Program, Values, add_over_the_sample, added_up
+from symfam.inference.indexed.nodes import Index
+from symfam.inference.indexed.terms import Term, derivative
 from symfam.inference.values import rank
-from symfam.inference.variational.contraction import Product, Program, Values, add_over_the_sample, added_up
-from symfam.inference.variational.expectation import Expectation, derivative
+from symfam.inference.variational.expectation import Expectation
 from symfam.inference.variational.factors import Factor
-from symfam.inference.variational.indexed import Index
-from symfam.inference.variational.terms import Term
 
 # A centre moves once the mean is 100 standard deviations from it. Second moments then lose four digits at most.
 _FAR = 100.0**2

@@ -12,6 +12,7 @@ import numpy as np
 from symfam.runtime.arguments.checks import _floats
 from symfam.runtime.arguments.shapes import _PIECE, _Bound, _bound, _measured, _Slot
 from symfam.runtime.fit.array_likelihood import _ArrayGeometry, _pseudo_inverse, _spectrum
+from symfam.runtime.fit.components import _for_each, _has_components, _weight_columns
 from symfam.runtime.fit.conventions import _oriented, _partial_errors
 from symfam.runtime.fit.observations import _bad_observation
 from symfam.runtime.fit.pickling import _Call, _Portable, _ThisModule
@@ -213,11 +214,13 @@ def _is_interior(slot: _Slot, value: Any) -> bool:
 
 
 @np.errstate(all="ignore")
-def _summarize_arrays(model: _ArrayModel, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> ArraySummary:
+def _summarize_arrays(model: _ArrayModel, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Any:
     bound = _measured((*model.variables, *model.geometry.constants), *x, *c)
     constants, count = _bound(model.geometry.constants, *c), math.prod(bound.batch)
     if constants.batch:
         raise ValueError("The constants must be the same for all observations")
+    if _has_components(weights, bound.batch):
+        return _for_each(lambda column: _summarize_arrays(model, x, column, c), _weight_columns(weights))
     shapes = [slot.shape(bound.sizes) for slot in model.variables]
     x = [
         np.broadcast_to(v, bound.batch + shape).reshape(count, *shape)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from symfam.runtime.fit.components import _for_each, _has_components, _weight_columns
 from symfam.runtime.fit.estimation import _Model, _most_likely, _NoEstimate, _precise_model
 from symfam.runtime.fit.inverses import _guarded
 from symfam.runtime.fit.likelihood import _by_rows, _hessian, _is_remote, _sandwich
@@ -202,8 +203,10 @@ class Summary(_Portable):
 
 
 @np.errstate(all="ignore")
-def _summarize(model: _Model, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Summary:
+def _summarize(model: _Model, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Any:
     for constant in c:
         if constant.ndim:
             raise ValueError("Each constant must be one number, the same for all the observations")
+    if weights is not None and _has_components(weights, max(map(np.shape, x), key=len)):
+        return _for_each(lambda column: _summarize(model, x, column, c), _weight_columns(weights))
     return Summary(model, c, *_add_up(model.sampled, x, weights, c))

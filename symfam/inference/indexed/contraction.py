@@ -19,8 +19,8 @@ import sympy as sp
 from symfam.algebra.matrix.nodes import Eye, Node, Triangle, shape_of
 from symfam.algebra.matrix.special import Special, multigammaln
 from symfam.inference.compiled import CompiledFormula
-from symfam.inference.variational.array_code import ArrayCode
-from symfam.inference.variational.indexed import Entry, Held, Index, Over, in_order, indices, opened
+from symfam.inference.indexed.array_code import ArrayCode
+from symfam.inference.indexed.nodes import Entry, Held, Index, Over, in_order, indices, opened
 
 ROW = "row"
 # The entries in a piece of the widest array, and in all the pieces that are kept from one sweep to the next.
@@ -178,10 +178,10 @@ def _contracted(tensors: list[Tensor], wanted: tuple[str, ...]) -> Tensor:
 class Program:
     """Compiles expressions. Equal parts of them share their code and their values. `count` is the sample's size.
 
-    Only the `moving` symbols change during a fit.
+    Only the `moving` symbols change during a fit, if those are given.
     """
 
-    def __init__(self, count: sp.Symbol, moving: Sequence[sp.Symbol]) -> None:
+    def __init__(self, count: sp.Symbol, moving: Sequence[sp.Symbol] | None) -> None:
         self.moving = moving
         self.row, self._parts = Index(count, ROW), dict[sp.Expr, "_Part"]()
         self.widths: set[tuple[sp.Expr, ...]] = {()}
@@ -329,7 +329,7 @@ class Product:
         self.total = self._each, self._needed
         self.inputs = tuple(dict.fromkeys(symbol for part, _ in each for symbol in part.inputs))
         self.has_rows = ROW in self.free and any(part.has_rows for part, _ in parts)
-        self._is_fixed = not self.has_rows and not expr.has(*program.moving)
+        self._is_fixed = not self.has_rows and program.moving is not None and not expr.has(*program.moving)
 
     def value(self, values: Values, rows: range) -> Tensor | None:
         if self._is_fixed:

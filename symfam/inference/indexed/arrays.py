@@ -14,7 +14,7 @@ from symfam.algebra.matrix.domains import ArrayDomain, Counts, Entrywise, Simple
 from symfam.algebra.matrix.nodes import ONE, Node, axes, shape_of
 from symfam.algebra.matrix.rules import outer
 from symfam.errors import InputError, Undecided
-from symfam.inference.variational.indexed import Entry, Held, Index, Over, delta, indices, opened, over, rewritten
+from symfam.inference.indexed.nodes import Entry, Held, Index, Over, delta, indices, opened, over, rewritten
 from symfam.reading.matrices import Labelled, Lowering
 
 

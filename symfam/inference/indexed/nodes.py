@@ -12,7 +12,7 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.domains import Domain
+from symfam.algebra.domains import Domain, Reals, Space
 from symfam.algebra.matrix.nodes import Eye, Node, SameShape
 from symfam.algebra.matrix.single_entry import Shadow
 
@@ -165,7 +165,16 @@ def released(expr: sp.Expr) -> sp.Expr:
 
 
 class EntryShadow(Shadow):
-    """An entry has the domain of its array's entries."""
+    """An entry has the domain of its array's entries; if `closed`, with its ends."""
+
+    def __init__(self, space: Space, closed: bool = False) -> None:
+        super().__init__(space)
+        self._closed = closed
 
     def _domain(self, expr: sp.Expr) -> Domain:
-        return super()._domain(expr.array if isinstance(expr, Entry) else expr)
+        if isinstance(expr, Over) and expr.is_positive:
+            return Reals(sp.S.Zero)
+        domain = super()._domain(expr.array if isinstance(expr, Entry) else expr)
+        if self._closed and isinstance(expr, Entry) and isinstance(domain, Reals):
+            return Reals(domain.lower, domain.upper, domain.lower == -sp.oo, domain.upper == sp.oo)
+        return domain

@@ -1,0 +1,1 @@
+"""Estimators that need no A: score matching and pseudo-likelihood."""
