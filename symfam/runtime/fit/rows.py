@@ -79,13 +79,19 @@ class _Records(NamedTuple):
         x, c = (*map(column, self.x, other.x),), (*map(column, self.c, other.c),)
         return _Records(column(self.weights, other.weights), upper, entry, x, c)
 
-    def merged(self) -> "_Records":
-        """In order, the exact rows first, and with each run of equal rows as one."""
+    def in_order(self) -> "_Records":
+        """The exact rows come first."""
+        if len(self.columns) == 1 and self.weights.min() == self.weights.max():  # Sorting values is the quicker.
+            return self._replace(x=(np.sort(self.x[0]),))
         order = np.argsort(self.x[0])
         if self.upper is not None:
             kinds = (self.upper != self.x[0]).view(np.int8) + (self.upper == np.inf)
             order = order[np.argsort(kinds[order], kind="stable")]
-        table, new = self.at(order), np.zeros(len(order), bool)
+        return self.at(order)
+
+    def merged(self) -> "_Records":
+        """In order, and with each run of equal rows as one."""
+        table, new = self.in_order(), np.zeros(len(self.weights), bool)
         for column in table.columns:
             new[1:] |= column[1:] != column[:-1]
         new[0] = True
