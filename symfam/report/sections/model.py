@@ -44,11 +44,17 @@ def shape(formulas: ReadableFormulas) -> Section:
     return Section("The density", tuple(mode(formulas)))
 
 
+def _has_nested_fraction(term: sp.Expr) -> bool:
+    above, below = sp.fraction(term)
+    return below != 1 and any(part.is_Add and sp.denom(sp.together(part)) != 1 for part in sp.Mul.make_args(above))
+
+
 def _over_sample(function: sp.Expr, formulas: ReadableFormulas) -> sp.Expr:
     """The sum of a function over the observations, with what they share taken out of each sum."""
     factored, weights = formulas.factorization, dict[sp.Expr, sp.Expr]()
     for term in sp.Add.make_args(sp.expand_mul(function, deep=False)):
-        weight, summand = term.as_independent(*factored.support.symbols, as_Add=False)
+        plain = sp.together(term) if _has_nested_fraction(term) else term
+        weight, summand = plain.as_independent(*factored.support.symbols, as_Add=False)
         weights[summand] = weights.get(summand, 0) + weight
     sums = (
         sp.factor_terms(weight) * sample_sum(summand, factored) for summand, weight in weights.items() if summand != 1
@@ -118,6 +124,7 @@ def information(split: Split, formulas: ReadableFormulas) -> Section:
     symbols = split.ordered.symbols
     pairs = [(i, j) for i in range(len(symbols)) for j in range(i, len(symbols))]
     lines = (
-        Line(form("I_{# #}", symbols[i], symbols[j]), fisher[i, j], label=f"fisher-{i + 1}{j + 1}") for i, j in pairs
+        Line(form(r"\mathcal{I}_{#,#}", symbols[i], symbols[j]), fisher[i, j], label=f"fisher-{i + 1}{j + 1}")
+        for i, j in pairs
     )
     return Section("Information", (say("The Fisher information of one observation has the entries"), display(*lines)))

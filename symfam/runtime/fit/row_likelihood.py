@@ -165,24 +165,27 @@ class _RowSums:
     def heights(self, members: Any, tier: int, underived: bool = False) -> Any:
         """The log-likelihood and the size of its terms, for parameters by columns; NaN where it cannot be computed."""
         total = np.zeros((2, members.shape[1]))
-
-        def add(group: _Group, start: int, stop: int) -> None:
-            theta = members[:, start] if stop - start == 1 else members[:, start:stop, None]
-            try:
-                found = self.by_row(group, self.term(group, tier).value, [*theta], tier)
-            except (ArithmeticError, ValueError, RuntimeError):  # Quadrature may refuse a wild member.
-                if stop - start > 1:
-                    add(group, start, middle := (start + stop) // 2)
-                    return add(group, middle, stop)
-                found = np.nan, np.nan
-            for row, part, weights in zip(total, found, (group.weights, abs(group.weights)), strict=True):
-                row[start:stop] += part @ weights if np.shape(part)[-1:] == weights.shape else (part * weights).sum(-1)
-
-        for group in self.groups:
+        for group in (group for group in self.groups if not (underived and self.term(group, tier).slopes)):
             step = max(1, 2 * _ROW_BLOCK // len(group.weights))
-            for start in range(0, len(total[0]), step) if not (underived and self.term(group, tier).slopes) else ():
-                add(group, start, min(start + step, len(total[0])))
+            for start in range(0, members.shape[1], step):
+                total[:, start : start + step] += self.group_heights(group, members[:, start : start + step], tier)
         return total
+
+    def group_heights(self, group: _Group, members: Any, tier: int) -> Any:
+        count, weights = members.shape[1], group.weights
+        try:
+            found = self.by_row(
+                group, self.term(group, tier).value, [*(members[..., None] if count > 1 else members[:, 0])], tier
+            )
+        except (ArithmeticError, ValueError, RuntimeError):  # Quadrature may refuse a wild member.
+            halves = np.array_split(members, 2, axis=1)
+            return (
+                np.hstack([self.group_heights(group, half, tier) for half in halves]) if count > 1 else [[np.nan]] * 2
+            )
+        sums = np.empty((2, count))
+        for row, part, by in zip(sums, found, (weights, abs(weights)), strict=True):
+            row[:] = part @ by if np.shape(part)[-1:] == by.shape else (part * by).sum(-1)
+        return sums
 
     def by_row(self, group: _Group, formula: Any, theta: Sequence[Any], tier: int) -> Sequence[Any]:
         likelihood = self.likelihood
