@@ -171,13 +171,37 @@ def memory(case: Case, module: Any) -> float:
 
 
 def extreme_shapes() -> None:
-    """What the digits cost: the gamma's logpdf at a million points in its bulk, over the time at shape 2.5."""
-    module, rng = symfam.load("gamma").numeric(), np.random.default_rng(0)
-    shapes = {"10³": 1e3, "10⁴": 1e4, "10¹²": 1e12, "10¹², arrays": rng.uniform(1e12, 2e12, MILLION)}
-    works = [partial(module.logpdf, rng.gamma(shape, size=MILLION), shape, 1) for shape in (2.5, *shapes.values())]
-    ordinary, *others = seconds(*works)
-    print(f"\n| shape | {' | '.join(shapes)} |\n|---|{'---:|' * len(shapes)}")
-    print(f"| time over that at 2.5 | {' | '.join(f'{other / ordinary:.1f}' for other in others)} |")
+    """What the digits cost: each function at shapes of 10⁶ and 10¹², over its time at 2.5."""
+    nakagami, beta_prime = (
+        symfam.derive(kernel, {"x": "(0, oo)"}, {"a": "(0, oo)", "b": "(0, oo)"})
+        for kernel in ("x**(2*a - 1)*exp(-a*x**2/b)", "x**(a - 1)*(1 + x)**(-a - b)")
+    )
+    members = {
+        "gamma": (symfam.load("gamma"), lambda shape: (shape, 2.0)),
+        "Nakagami": (nakagami, lambda shape: (shape, 2.0)),
+        "beta": (symfam.load("beta"), lambda shape: (shape, 1.3 * shape)),
+        "beta prime": (beta_prime, lambda shape: (shape, 1.3 * shape)),
+        "inverse-gaussian": (symfam.load("inverse-gaussian"), lambda shape: (2.0, shape)),
+    }
+    levels, far = np.linspace(0.001, 0.999, 1000), np.geomspace(1e-200, 1e-20, 1000)
+
+    def works(module, member, shape):
+        theta, many = member(shape), member(np.linspace(shape, 1.1 * shape, 10_000))
+        x = module.sample(*theta, size=10_000, rng=0)
+        return {
+            "logpdf": partial(module.logpdf, x, *theta),
+            "cdf": partial(module.cdf, x, *theta),
+            "ppf": partial(module.ppf, levels, *theta),
+            "far isf": partial(module.isf, far, *theta),
+            "variance": partial(module.variance, *many),
+            "entropy": partial(module.entropy, *many),
+        }
+
+    print("\n| family | logpdf | cdf | ppf | far isf | variance | entropy |\n|---|" + "---:|" * 6)
+    for name, (family, member) in members.items():
+        columns = zip(*(works(family.numeric(), member, shape).values() for shape in (2.5, 1e6, 1e12)), strict=True)
+        times = (seconds(*column) for column in columns)
+        print(f"| {name} | {' | '.join(f'{large / usual:.1f}, {huge / usual:.1f}' for usual, large, huge in times)} |")
 
 
 def main(names: list[str]) -> None:

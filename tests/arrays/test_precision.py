@@ -176,3 +176,13 @@ def test_complex_terms_that_cancel(module):
     mu = np.array([0.6, 0.8j])
     truth = -mp.log(4 * mp.pi**2 * mp.besseli(1, kappa) / kappa) + kappa
     assert module("complex-von-mises").logpdf(mu, mu, kappa) == digits(truth)
+
+
+@pytest.mark.parametrize("step", [1.0, 1e-2, 1e-4, 1e-7])
+def test_floats_serve_a_divergence_until_its_terms_cancel(module, step):
+    wishart, other = module("wishart"), SCALE * (1 + step)
+    ratio = mp.matrix(other.tolist()) ** -1 * mp.matrix(SCALE.tolist())
+    true = float(5 * (ratio[0, 0] + ratio[1, 1] - 2 - mp.log(mp.det(ratio))) / 2)
+    quick = wishart._kl_in_floats(np.float64(5), SCALE, np.float64(5), other, 2)
+    assert np.isnan(quick) == (step < 0.1)
+    assert wishart.kl({"nu": 5, "V": SCALE}, {"nu": 5, "V": other}) == pytest.approx(true, rel=1e-10, abs=0)

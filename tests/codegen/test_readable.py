@@ -1,6 +1,7 @@
 """What a person who reviews a module may count on: its size, its header, and that it means what it says."""
 
 import ast
+import re
 import shlex
 import sys
 from collections import Counter
@@ -151,3 +152,10 @@ def test_only_so_many_modules_stay_registered(monkeypatch):
     assert first.__name__ not in sys.modules
     assert first.value == 0
     assert all(sys.modules[module.__name__] is module for module in others)
+
+
+def test_a_module_that_only_draws_carries_nothing_for_tails(nakagami):
+    source = nakagami.to_numpy(only="sample")
+    assert not {"def tail(", "def quantile(", "class _Wide("} & set(re.findall(r"(?:def|class) \w+\(", source))
+    draws = (module.sample(2.0, 3.0, size=5, rng=1) for module in (load_module(source), nakagami.numeric()))
+    assert_allclose(*draws, rtol=0)

@@ -213,6 +213,8 @@ def _own_hazards(node: Node) -> list[Hazard]:
             return _times([(first,), *carried], call("/", _ONE, call("-", _ONE, call("*", first, first))))
         case "gammaln" if carried:  # since |digamma z| <= 1/z + |log z|, and the logarithm refuses z <= 0
             return [(), *_times(carried, call("/", _ONE, first)), *_times(carried, call("log", first))]
+        case "digamma" if carried:
+            return [(), *_times([(first,), *carried], call("trigamma", first))]
         case "logaddexp":
             return [(), *carried, *_hazards(last)]
         case "sin" | "cos":

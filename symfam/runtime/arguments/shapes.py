@@ -28,7 +28,14 @@ _PIECE = 2**17
 _WIDEST_SLACK = 0.05
 
 
+@lru_cache(maxsize=8)
+def _upper_places(size: int, offset: int) -> Any:
+    return np.triu_indices(size, offset)
+
+
 def _side_by_side(*parts: Any) -> Any:
+    if len({part.shape[:-1] for part in parts}) == 1:
+        return np.concatenate(parts, -1)
     batch = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
     return np.concatenate([np.broadcast_to(part, (*batch, part.shape[-1])) for part in parts], -1)
 
@@ -81,7 +88,7 @@ class _Slot(_Axes):
         Each entry above the diagonal stands for two, so on one side of an inner product it is `doubled`.
         """
         if self.symmetric:
-            rows, columns = np.triu_indices(real.shape[-1], self.hollow)
+            rows, columns = _upper_places(real.shape[-1], self.hollow)
             weights = np.where(rows == columns, 1, 2) if doubled else 1
             real, imaginary = (part[..., rows, columns] * weights for part in (real, imaginary))
             imaginary = imaginary[..., rows != columns]
@@ -98,7 +105,7 @@ class _Slot(_Axes):
                 flat, shape[0] * (shape[0] + 1) // 2 - 1 if self.symmetric else math.prod(shape) - 1, 0, -1
             )
         if self.symmetric:
-            rows, columns = np.triu_indices(shape[0], self.hollow)
+            rows, columns = _upper_places(shape[0], self.hollow)
             upper = flat[..., : len(rows)].astype(complex if self.complex else float)
             if self.complex:
                 upper.imag[..., rows != columns] = flat[..., len(rows) :]
