@@ -56,6 +56,12 @@ def _name(row: Fitted) -> str:
     return title.removeprefix("The ").removesuffix(" distribution") if title and title != row.name else row.name
 
 
+def _figure(value: float, digits: int) -> Label:
+    """With its trailing zeros, which say how far it is known."""
+    text = f"{value:#.{digits}g}".removesuffix(".")
+    return Label(text) if 1e-4 <= abs(value) < math.inf and "e" not in text else number(value, digits)
+
+
 def _count(weight: float) -> Statement:
     return Statement(f"{weight:,.10g}")
 
@@ -98,11 +104,11 @@ def _estimates(own: Fitted) -> list[Block]:
                 else 6
             )
             entry = form("#_{" + ",".join(str(k + 1) for k in index) + "}", symbol) if index else symbol
-            cells: list[Any] = [entry, number(value, digits), say("–") if np.isnan(error) else number(error, 3)]
+            cells: list[Any] = [entry, _figure(value, digits), say("–") if np.isnan(error) else _figure(error, 3)]
             if intervals:
                 ends = intervals[name]
                 cells.append(
-                    say("–") if np.isnan(ends).any() else form("(#, #)", *(number(end, digits) for end in ends))
+                    say("–") if np.isnan(ends).any() else form("(#, #)", *(_figure(end, digits) for end in ends))
                 )
             rows.append(tuple(cells))
     header = ("Parameter", "Estimate", "Standard error", "95% interval")[: len(rows[0])]

@@ -16,12 +16,19 @@ def _declared(spec: Mapping[str, Any]) -> dict[str, Declaration]:
 
 
 def amended(spec: dict[str, Any], changes: Sequence[Declaration]) -> dict[str, Any]:
-    """Each change takes the place of the entry of its name. One without a domain keeps the old domain."""
+    """Each change takes the place of the entry of its name. One without a domain keeps the old domain.
+
+    The description goes, since it may speak of what has changed.
+    """
     old = _declared(spec)
     new = old | {d.name: d for d in changes}
     domains = {name: old[name].domain if d.domain is None and name in old else d.domain for name, d in new.items()}
     tables = {key: {name: domains[name] for name, d in new.items() if d.role == role} for key, role in ROLES.items()}
-    return spec | {key: table for key, table in tables.items() if key != "parameters" or key in spec}
+    return (
+        spec
+        | {"description": None}
+        | {key: table for key, table in tables.items() if key != "parameters" or key in spec}
+    )
 
 
 def estimating(spec: dict[str, Any], parameters: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The sections of a model's report that differ from a family's."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import sympy as sp
@@ -49,17 +50,31 @@ def _has_nested_fraction(term: sp.Expr) -> bool:
     return below != 1 and any(part.is_Add and sp.denom(sp.together(part)) != 1 for part in sp.Mul.make_args(above))
 
 
+def _opened(term: sp.Expr, variables: Sequence[sp.Symbol]) -> list[sp.Expr]:
+    """A multiple of a sum, as multiples of its terms."""
+    weight, moving = term.as_independent(*variables, as_Add=False)
+    return [weight * part for part in sp.Add.make_args(moving)]
+
+
+def _slope(log_density: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
+    """With each power as the density has it, and not one lower."""
+    powers = (power for power in log_density.atoms(sp.Pow) if power.exp.free_symbols and power.base.is_Mul)
+    return differentiate(log_density, symbol).xreplace({p.base ** (p.exp - 1): p / p.base for p in powers})
+
+
 def _over_sample(function: sp.Expr, formulas: ReadableFormulas) -> sp.Expr:
     """The sum of a function over the observations, with what they share taken out of each sum."""
     factored, weights = formulas.factorization, dict[sp.Expr, sp.Expr]()
-    for term in sp.Add.make_args(sp.expand_mul(function, deep=False)):
+    for term in (part for whole in sp.Add.make_args(function) for part in _opened(whole, factored.support.symbols)):
         plain = sp.together(term) if _has_nested_fraction(term) else term
         weight, summand = plain.as_independent(*factored.support.symbols, as_Add=False)
         weights[summand] = weights.get(summand, 0) + weight
     sums = (
         sp.factor_terms(weight) * sample_sum(summand, factored) for summand, weight in weights.items() if summand != 1
     )
-    return sp.Add(*(_COUNT * term for term in sp.Add.make_args(sp.S(weights.get(sp.S.One, 0)))), *sums)
+    shared = sp.S(weights.get(sp.S.One, 0))
+    shared = min(shared, sp.expand_mul(shared), key=sp.count_ops)
+    return sp.Add(*(_COUNT * term for term in sp.Add.make_args(shared)), *sums)
 
 
 def likelihood(split: Split, formulas: ReadableFormulas) -> Section:
@@ -74,7 +89,7 @@ def likelihood(split: Split, formulas: ReadableFormulas) -> Section:
         symbol for symbol, domain in split.ordered.entries if not domain.discrete and symbol not in split.bounding
     ]
     smooth = [symbol for symbol in smooth if not any(kink.has(symbol) for kink in log_density.atoms(*NOT_SMOOTH))]
-    scores = {symbol: _over_sample(differentiate(log_density, symbol), formulas) for symbol in smooth}
+    scores = {symbol: _over_sample(_slope(log_density, symbol), formulas) for symbol in smooth}
     if 0 < len(scores) <= _MOST_SCORES and all(is_short(score, _LONGEST_SCORE) for score in scores.values()):
         lines = (
             Line(form(r"\frac{\partial \ell}{\partial #}", symbol), score, label=f"score-{i}")
