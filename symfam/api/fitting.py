@@ -57,7 +57,10 @@ class Fittable(Reportable):
             return super()._rendered(form, templates, extra, **options)
         keywords = {key: options.pop(key) for key in [*options] if key not in _OF_THE_PAGE}
         section = self._data_section(
-            data if isinstance(data, tuple) else (data,), keywords, rivals, options.get("figures", True)
+            data if isinstance(data, tuple) else (data,),
+            keywords,
+            rivals,
+            options.get("figures", True) and form != "markdown",
         )
         return super()._rendered(form, templates, (*extra, section), **options)
 

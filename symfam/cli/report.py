@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> Status:
         from symfam.inference.fit_section import data_section
 
         with candidates(arguments) as fitting:
-            found, options["extra"] = Model(fitting[0][1]), [data_section(fitting, arguments.figures)]
+            found, options["extra"] = Model(fitting[0][1]), [data_section(fitting, arguments.figures and not markdown)]
     else:
         density, _ = read_source(arguments)
         found = (

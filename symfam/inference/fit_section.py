@@ -56,10 +56,13 @@ def _name(row: Fitted) -> str:
     return title.removeprefix("The ").removesuffix(" distribution") if title and title != row.name else row.name
 
 
-def _figure(value: float, digits: int) -> Label:
-    """With its trailing zeros, which say how far it is known."""
-    text = f"{value:#.{digits}g}".removesuffix(".")
-    return Label(text) if 1e-4 <= abs(value) < math.inf and "e" not in text else number(value, digits)
+def _figure(value: float, error: float) -> Label:
+    """To the place of the error's third digit, or to six digits where there is no error."""
+    if not (0 < abs(value) < math.inf and 0 < error < math.inf):
+        return number(value, 6)
+    place = math.floor(math.log10(error)) - 2
+    digits = int(np.clip(math.floor(math.log10(abs(value))) - place + 1, 1, 15))
+    return Label(f"{value:.{-place}f}") if -7 < place <= 0 and digits < 15 else number(value, digits)
 
 
 def _count(weight: float) -> Statement:
@@ -97,18 +100,12 @@ def _estimates(own: Fitted) -> list[Block]:
         for (index, value), error in zip(
             np.ndenumerate(fit.parameters[name]), np.ravel(fit.standard_errors[name]), strict=True
         ):
-            # The estimate and the interval stop at the third digit of the standard error.
-            digits = (
-                min(3 + max(math.floor(math.log10(abs(value))) - math.floor(math.log10(error)), 0), 15)
-                if value and 0 < error < math.inf
-                else 6
-            )
             entry = form("#_{" + ",".join(str(k + 1) for k in index) + "}", symbol) if index else symbol
-            cells: list[Any] = [entry, _figure(value, digits), say("–") if np.isnan(error) else _figure(error, 3)]
+            cells: list[Any] = [entry, _figure(value, error), say("–") if np.isnan(error) else _figure(error, error)]
             if intervals:
                 ends = intervals[name]
                 cells.append(
-                    say("–") if np.isnan(ends).any() else form("(#, #)", *(_figure(end, digits) for end in ends))
+                    say("–") if np.isnan(ends).any() else form("(#, #)", *(_figure(end, error) for end in ends))
                 )
             rows.append(tuple(cells))
     header = ("Parameter", "Estimate", "Standard error", "95% interval")[: len(rows[0])]

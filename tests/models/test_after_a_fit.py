@@ -115,5 +115,6 @@ def test_a_report_with_data_compiles(stated, lives, tmp_path):
     text, fit = stated("weibull").to_latex(**options), stated("weibull").fit(x, event=event)
     assert f"{fit.aic:.2f}" in text and f"{(~event).sum()} right-censored" in text
     assert all(f"symfam:figure-{name}" in text for name in ("fit", "survival", "quantiles"))
+    assert "Figure" not in stated("weibull").to_markdown(**options)
     stated("weibull").to_pdf(tmp_path / "lives.pdf", **options)
     assert (tmp_path / "lives.pdf").stat().st_size > 10_000
