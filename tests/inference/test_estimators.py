@@ -115,6 +115,28 @@ def test_a_hundred_spins(catalog_family):
     assert (found["J"] - J).std() < 0.04 and np.corrcoef(found["h"], h)[0, 1] > 0.9
 
 
+def test_the_errors_of_many_spins_are_those_of_logistic_regressions(catalog_family):
+    x = np.random.default_rng(8).choice([-1.0, 1], (300, 9), p=[0.4, 0.6])
+    fit, upper = catalog_family("ising").fit(x, method="pseudolikelihood"), np.triu_indices(9, 1)
+    # The logit of each spin's own value is linear in h and the couplings.
+    touches = (np.arange(9)[:, None] == upper[0]) | (np.arange(9)[:, None] == upper[1])
+    design = 2 * np.concatenate([x[:, :, None] * np.eye(9), (x[:, upper[0]] * x[:, upper[1]])[:, None] * touches], -1)
+    missed = special.expit(-design @ np.r_[fit.parameters["h"], fit.parameters["J"][upper]])
+    gradients = np.einsum("ni,nip->np", missed, design)
+    influences = gradients @ np.linalg.inv(np.einsum("ni,nip,niq->pq", missed * (1 - missed), design, design))
+    assert abs(gradients.sum(0)).max() < 1e-8
+    errors = np.r_[fit.standard_errors["h"], fit.standard_errors["J"][upper]]
+    assert errors == pytest.approx(np.sqrt((influences**2).sum(0) * 300 / 299))
+
+
+def test_the_errors_of_many_means_are_the_usual_ones(catalog_family):
+    x = np.random.default_rng(9).exponential(size=(200, 9))
+    errors = catalog_family("multivariate-normal").fit(x, method="score").standard_errors
+    centred = x - x.mean(0)
+    assert errors["mu"] == pytest.approx(stats.sem(x))
+    assert errors["Sigma"] == pytest.approx(stats.sem(centred[:, :, None] * centred[:, None]))
+
+
 def test_the_fit_claims_no_likelihood(catalog_family):
     fit = catalog_family("gamma").fit([1, 2, 4.5, 0.5], method="score")
     for claim in (lambda: fit.loglik, lambda: fit.aic, lambda: fit.bic, fit.confint, lambda: fit.test(alpha=1)):

@@ -177,9 +177,34 @@ def test_a_mixture_of_multinomials_against_enumeration(likelihood):
     assert fit.converged and fit.elbo[-1] == pytest.approx(evidence, abs=1e-8)
 
 
-def test_the_report_of_a_mixture(mixture):
+def test_topics_are_found_in_documents():
+    joint = "Product(t[Z[j]] * prod(B[Z[j]]**X[j]), (j, 1, M)) * prod(t**(a - 1))"
+    latent = {"t": "simplex(K)", "Z": "counts(K, 1)^M", "B": "simplex(V)^K"}
+    model = symfam.mean_field(joint, latent, {"X": "counts(V, 1)^M"}, {"a": POSITIVE}, local=["t", "Z"])
+    rng, topics = np.random.default_rng(4), np.array([[0.5, 0.3, 0.2, 0, 0, 0], [0, 0, 0.1, 0.3, 0.3, 0.3]])
+    X = rng.multinomial(1, (rng.dirichlet([0.3, 0.3], 100) @ topics)[:, None], (100, 30))
+    fit = model.fit(X, K=2, a=0.3, tolerance=1e-4)
+    assert fit.converged
+    assert fit.mean["B"][np.argsort(-fit.mean["B"][:, 0])] == pytest.approx(topics, abs=0.04)
+    assert fit.mean["t"] == pytest.approx((0.3 + fit.mean["Z"].sum(1)) / 30.6, abs=1e-3)
+
+
+def test_a_random_walk_keeps_all_its_correlations():
+    joint = "exp(-sum((y - u)**2)/2 - sum((u[1:] - u[:-1])**2)/2 - u[0]**2/2)/(2*pi)**n"
+    y, steps = clusters(7)[:, 0], np.arange(1, 8)
+    fit = symfam.mean_field(joint, {"u": f"{REALS}^n"}, {"y": f"{REALS}^n"}).fit(y)
+    assert fit.elbo[-1] == pytest.approx(
+        stats.multivariate_normal(cov=np.minimum.outer(steps, steps) + np.eye(7)).logpdf(y)
+    )
+
+
+def test_the_formulas_of_a_mixture_are_the_textbook_ones(mixture):
+    scatter, *_ = mixture.updates["L"]
+    assert str(scatter) in (f"-b*m[j]*m[k]/2 - S[{at}]/2 - t3[i, j, k]/2" for at in ("j, k", "k, j"))
+    assert {str(t): str(summand) for t, summand in mixture.totals.items()}["t3[i, j, k]"] == "E[z][i]*x[j]*x[k]"
     text = " ".join(mixture.to_markdown().split())
-    assert "has an independent copy for each $i$" in text and r"\log\det" in text and "_depth" not in text
+    assert "has an independent copy for each $i$" in text and "There are $K$ copies of $L$" in text
+    assert text.replace(r"\mathbb{S}", "").count("{S}_{") == 2 and r"\odot" not in text
 
 
 def test_what_is_refused(mixture):

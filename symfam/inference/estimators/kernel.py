@@ -13,7 +13,7 @@ from symfam.constructions.derived import Derived
 from symfam.errors import InputError
 from symfam.inference.indexed.arrays import Arrays, Variable
 from symfam.inference.indexed.contraction import Program
-from symfam.inference.indexed.nodes import Entry, Held, Index, Over, opened, over, rewritten
+from symfam.inference.indexed.nodes import Entry, Held, Index, Over, leaves_of, opened, over, rewritten
 from symfam.inference.indexed.terms import Term, merged
 
 Change = Callable[[sp.Expr], list[sp.Expr]]
@@ -126,10 +126,3 @@ def difference_by(x: sp.Symbol, step: Callable[[Entry], Sequence[sp.Expr]]) -> C
         return [Held(expr.xreplace({leaf: Held(leaf + sp.Add(*difference(leaf))) for leaf in leaves}) - expr)]
 
     return difference
-
-
-def leaves_of(expr: sp.Basic) -> list[sp.Expr]:
-    """The entries and the sums of which an expression is a scalar function."""
-    if isinstance(expr, Entry | Over):
-        return [expr]
-    return list(dict.fromkeys(leaf for arg in expr.args for leaf in leaves_of(arg)))

@@ -17,9 +17,13 @@ from symfam.inference.indexed.terms import Term, derivative
 
 
 class Field:
-    """An array with an axis for the observations and then those of the `place`, with the adjoint of its linear part."""
+    """An array with an axis for the observations and then those of the `place`, with the adjoint of its linear part.
 
-    def __init__(self, kernel: Kernel, terms: Sequence[Term], place: Sequence[Index]) -> None:
+    The loss is a sum over the `sites`, which are the first so many axes of the place.
+    """
+
+    def __init__(self, kernel: Kernel, terms: Sequence[Term], place: Sequence[Index], sites: int) -> None:
+        self.terms, self.place, self.sites = [term for term in terms if term.atoms != 1], place, sites
         program, self._dual = kernel.program, sp.Dummy("dual", real=True)
         free, self.sizes = (program.row, *place), tuple(index.size for index in place)
 

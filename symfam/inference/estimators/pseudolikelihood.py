@@ -53,7 +53,7 @@ class PseudoLikelihood(Rule):
                 return here, Entry(x, row, *site, entry.subscripts[-1]), delta(value.size, value, entry.subscripts[-1])
             return here, Entry(x, row, *site), Entry(outcomes, value)
 
-        return Field(self.kernel, self.kernel.changed(difference_by(x, step)), [*site, value])
+        return Field(self.kernel, self.kernel.changed(difference_by(x, step)), [*site, value], len(site))
 
     def _bounds(self, k: int, given: dict[sp.Symbol, Any]) -> list[float]:
         bounds = self.kernel.variables[k].entries.bounds

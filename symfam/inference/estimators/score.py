@@ -38,7 +38,7 @@ class ScoreMatching(Rule):
         for variable in kernel.variables:
             place = [*map(Index, variable.shape[1:])]
             D, divergence = self._vector_field(variable, place)
-            self.fields.append(Field(kernel, kernel.changed(D), place))
+            self.fields.append(Field(kernel, kernel.changed(D), place, len(place)))
 
             def rest(part: sp.Expr, D: Change = D, divergence: Any = divergence, place: Any = place) -> list[sp.Expr]:
                 terms = (term for first in D(part) for term in (*D(first), *(first * k for k in divergence)))
@@ -46,7 +46,7 @@ class ScoreMatching(Rule):
 
             linear += kernel.changed(rest, with_base=False)
         self.curved = len(self.fields)
-        self.fields.append(Field(kernel, linear, ()))
+        self.fields.append(Field(kernel, linear, (), 0))
 
     def _vector_field(self, variable: Variable, place: Sequence[Index]) -> tuple[Change, Sequence[sp.Expr]]:
         """The derivative along the field of this entry, and the terms of its divergence."""

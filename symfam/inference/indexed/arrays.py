@@ -154,8 +154,8 @@ class Arrays:
         try:
             raising = _Raising(self, free)
             return raising.spread(raising.lowered(expr), free)
-        except InputError as fault:
-            raise Undecided(str(fault)) from None
+        except InputError:
+            raise Undecided("One of its terms has no form in matrices.") from None
 
 
 class _Raising(Lowering):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -20,11 +20,13 @@ from symfam.algebra.matrix.nodes import Eye, Node, Triangle, shape_of
 from symfam.algebra.matrix.special import Special, multigammaln
 from symfam.inference.compiled import CompiledFormula
 from symfam.inference.indexed.array_code import ArrayCode
-from symfam.inference.indexed.nodes import Entry, Held, Index, Over, in_order, indices, opened
+from symfam.inference.indexed.nodes import Entry, Held, Index, Over, flattened, in_order, indices, leaves_of
 
 ROW = "row"
 # The entries in a piece of the widest array, and in all the pieces that are kept from one sweep to the next.
-_PIECE, _KEPT = 2**17, 2**20
+_PIECE, _KEPT = 2**17, 2**22
+# From so many columns on, a symmetric product is quicker than a general one.
+_WIDE = 16
 
 
 class Tensor(NamedTuple):
@@ -134,6 +136,8 @@ def _paired(a: Tensor, b: Tensor, kept: frozenset[str]) -> Tensor:
     batch, left, right, inner = _roles(a.labels, b.labels, kept)
     if len(a.labels) + len(b.labels) > len(left + right) + 2 * len(batch + inner):
         a, b = _summed(a, batch + left + inner), _summed(b, batch + right + inner)
+    if not (a.labels and b.labels):
+        return Tensor(a.array * b.array, a.labels + b.labels)
     if not inner:
         return _combined(np.multiply, a, b)
     if ROW in batch or not (batch or left or right):
@@ -167,7 +171,21 @@ def _order_of_products(
     return steps
 
 
+def _as_a_square(tensors: list[Tensor]) -> list[Tensor]:
+    """Weighted second moments as one matrix times its own transpose, which BLAS finds in half the time."""
+    for k, weights in enumerate(tensors):
+        a, b = tensors[:k] + tensors[k + 1 :]
+        is_wide = a.array is b.array and a.array.size >= _WIDE * weights.array.size
+        shared = {x for x, y in zip(a.labels, b.labels, strict=True) if x == y} if is_wide else set()
+        if is_wide and shared.issuperset(weights.labels) and weights.array.min() >= 0:
+            root = a.array * aligned(Tensor(np.sqrt(weights.array), weights.labels), a.labels)
+            return [Tensor(root, a.labels), Tensor(root, b.labels)]
+    return tensors
+
+
 def _contracted(tensors: list[Tensor], wanted: tuple[str, ...]) -> Tensor:
+    if len(tensors) == 2:
+        return _paired(tensors[0], tensors[1], frozenset(wanted))
     shapes = tuple((labels, array.shape) for array, labels in tensors)
     for i, j, needed in _order_of_products(shapes, wanted):
         second, first = tensors.pop(j), tensors.pop(i)
@@ -227,7 +245,7 @@ class _Part:
             terms = sorted(sp.Add.make_args(expr), key=lambda term: (term.has(Over), term.could_extract_minus_sign()))
             self._terms = [Product(program, term, free) for term in terms]
         else:
-            leaves = _leaves(expr)
+            leaves = leaves_of(expr)
             self._leaves = {sp.Dummy(real=True): program.part(leaf) for leaf in leaves}
             self._code = _compiled(expr.xreplace(dict(zip(leaves, self._leaves, strict=True))))
 
@@ -290,12 +308,6 @@ def _is_multilinear(term: sp.Expr) -> bool:
     return all(isinstance(f, Entry | Over) or f.is_Atom for f in sp.Mul.make_args(term))
 
 
-def _leaves(expr: sp.Expr) -> list[sp.Expr]:
-    if isinstance(expr, Entry | Over | Held):
-        return [expr]
-    return list(dict.fromkeys(leaf for arg in expr.args for leaf in _leaves(arg)))
-
-
 def _added(terms: Sequence[tuple[float, Tensor | None]]) -> Tensor | None:
     total = None
     for sign, term in terms:
@@ -310,7 +322,7 @@ class Product:
     """A number times some factors, summed over every index that is not `free`."""
 
     def __init__(self, program: Program, expr: sp.Expr, free: Sequence[Index]) -> None:
-        factors, summed = _flattened(expr)
+        factors, summed = flattened(expr)
         counting = [index for index in (*free, *summed) if index.size == program.row.size]
         # Where observations meet each other, a sum over the sample is like any other.
         rule = {counting[0]: program.row} if len(counting) == 1 and counting[0] in summed else {}
@@ -360,30 +372,21 @@ class Product:
 def add_over_the_sample(products: Sequence[Product], values: Values) -> None:
     """Bring the sums over the sample in these products up to date, in one pass, each with the labels of its factors."""
     stale = {p.total: p.inputs for p in products if p.total[0] and not values.knows(p.total, p.inputs)}
+    if not stale:
+        return
     sums: dict[Any, tuple[Tensor | None, tuple[str, ...]]] = dict.fromkeys(stale, (None, ()))
-    for rows in values.pieces() if stale else ():
+    for rows in values.pieces():
         for (each, needed), (earlier, seen) in sums.items():
             if not rows.start or ROW in seen:
                 tensors: list[Any] = [part.value(values, rows, names) for part, names in each]
                 if None not in tensors:
-                    seen, found = tuple(x for tensor in tensors for x in tensor.labels), _contracted(tensors, needed)
+                    seen, found = (
+                        tuple(x for tensor in tensors for x in tensor.labels),
+                        _contracted(_as_a_square(tensors) if len(tensors) == 3 else tensors, needed),
+                    )
                     sums[each, needed] = _combined(np.add, earlier, found) if earlier else found, seen
     for total, inputs in stale.items():
         values.keep(total, inputs, sums[total])
-
-
-def _flattened(expr: sp.Expr) -> tuple[list[sp.Expr], list[Index]]:
-    """The factors under all the sums of a product, and the indices of those."""
-    factors, summed = list[sp.Expr](), list[Index]()
-    for factor in sp.Mul.make_args(expr):
-        base, power = factor.as_base_exp()
-        if isinstance(factor, Over):
-            body, index = opened(factor)
-            inner, more = _flattened(body)
-            factors, summed = [*factors, *inner], [*summed, index, *more]
-        else:
-            factors += [base, base] if power == 2 and indices(base) else [factor]
-    return factors, summed
 
 
 def added_up(products: Sequence[Product], values: Values, weights: Any = ()) -> Any:
@@ -396,11 +399,11 @@ def added_up(products: Sequence[Product], values: Values, weights: Any = ()) -> 
                 array = aligned(found, _ordered(product.free))
                 yield array * weights[k] if len(weights) else array
 
-    total = sum(each(everything, False), np.zeros((1,) * len(labels)))
+    total = reduce(np.add, each(everything, False), np.zeros((1,) * len(labels)))
     if any(product.has_rows for product in products):
         constant = total
         for rows in values.pieces():
-            piece = sum(each(rows, True), constant)
+            piece = reduce(np.add, each(rows, True), constant)
             if len(rows) == values.count or (piece.shape[-1] == 1 and not rows.start):
                 total = piece
                 break

@@ -150,6 +150,27 @@ def opened(total: Over) -> tuple[sp.Expr, Index]:
     return total.args[0].xreplace({total.args[1]: index}), index
 
 
+def flattened(expr: sp.Expr) -> tuple[list[sp.Expr], list[Index]]:
+    """The factors under all the sums of a product, and the indices of those."""
+    factors, summed = list[sp.Expr](), list[Index]()
+    for factor in sp.Mul.make_args(expr):
+        base, power = factor.as_base_exp()
+        if isinstance(factor, Over):
+            body, index = opened(factor)
+            inner, more = flattened(body)
+            factors, summed = [*factors, *inner], [*summed, index, *more]
+        else:
+            factors += [base, base] if power == 2 and indices(base) else [factor]
+    return factors, summed
+
+
+def leaves_of(expr: sp.Basic) -> list[sp.Expr]:
+    """The entries and the sums of which an expression is a scalar function."""
+    if isinstance(expr, Entry | Over | Held):
+        return [expr]
+    return list(dict.fromkeys(leaf for arg in expr.args for leaf in leaves_of(arg)))
+
+
 def rewritten(expr: sp.Expr, rule: Callable[[Entry], sp.Expr]) -> sp.Expr:
     """The expression with each entry replaced."""
     if isinstance(expr, Entry):

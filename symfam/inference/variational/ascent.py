@@ -50,7 +50,10 @@ class Ascent:
         self.joint, self._program = expectation.joint, Program(expectation.joint.count, moving)
         factors = sorted(expectation.factors, key=lambda factor: not self.joint.is_local(factor.symbols[0]))
         self.steps = [Step(factor, expectation, self._program) for factor in factors]
-        self._mean = [product for term in expectation.centred for product in self._program.terms(term.value, ())]
+        # After a sweep, the terms of the last factor add up with its entropy to its A.
+        terms = (term for term in expectation.centred if not term.atoms.has(*factors[-1].means))
+        products = [product for term in terms for product in self._program.terms(term.value, ())]
+        self._mean = products or self._program.terms(sp.S.Zero, ())
 
     @np.errstate(all="ignore")
     def run(self, values: Values, start: Points, sweeps: int, tolerance: float, rng: np.random.Generator) -> Climb:
@@ -133,7 +136,8 @@ class Ascent:
             climb.path.append(dict(climb.values))
 
     def _bound(self, values: Values) -> float:
-        bound = float(added_up(self._mean, values)) + sum(step.entropy(values) for step in self.steps)
+        entropies = sum(step.entropy(values) for step in self.steps[:-1])
+        bound = float(added_up(self._mean, values)) + entropies + self.steps[-1].log_partition(values)
         if not np.isfinite(bound):
             raise InputError("The bound is not finite: the density of these data is zero, infinite or out of range.")
         return bound

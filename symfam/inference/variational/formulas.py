@@ -125,7 +125,7 @@ class Formulas:
                 return shown(part.array if subscripts else self.scalar(part.array), subscripts)
             return part.func(*map(written, part.args)) if part.has(Entry) else part
 
-        return written(expr.xreplace(dict(zip(free, names, strict=False))))
+        return written(released(expr).xreplace(dict(zip(free, names, strict=False))))
 
     def scalar(self, symbol: sp.Expr) -> sp.Expr:
         """The symbol for one observation's entry of a vector."""

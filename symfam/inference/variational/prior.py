@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import sympy as sp
 
-from symfam.algebra.domains import Space
+from symfam.algebra.domains import Space, symbol_on
 from symfam.algebra.matrix.domains import ArrayDomain, Simplex
 from symfam.algebra.matrix.expansion import expand
 from symfam.algebra.matrix.single_entry import polished
@@ -17,7 +18,7 @@ from symfam.algebra.rewrite.tidy import tidy
 from symfam.engine.partition.one_variable import log_sum
 from symfam.errors import InvalidDensity, Undecided
 from symfam.inference.indexed.arrays import Arrays, Chosen, Variable, at_outcome
-from symfam.inference.indexed.nodes import Entry, EntryShadow, Index, over, rewritten
+from symfam.inference.indexed.nodes import Entry, EntryShadow, Index, flattened, over, rewritten
 from symfam.inference.variational.laws import eliminated
 from symfam.inference.variational.separation import MOST_VALUES
 
@@ -32,6 +33,8 @@ class Integration:
         """The logarithm of the integral of exp(kernel). Finite sums go outside, to leave one component inside."""
         for z in local:
             rest = [variable for variable in local if variable != z]
+            if z.is_one_hot and len(z.shape) == 2:
+                return self._row_by_row(kernel, z.shape[0], data, local)
             if z.is_one_hot and len(z.shape) == 1:
                 return self._over_outcomes(kernel, z, data, rest)
             if not z.shape and (points := enumerate_points(Space(((z.symbol, z.domain),)), MOST_VALUES)):
@@ -46,6 +49,33 @@ class Integration:
         for variable in (*data, *reversed(local)):
             left = self._integrated(left, variable)
         return self._tidied(left)
+
+    def _row_by_row(
+        self, kernel: sp.Expr, size: sp.Expr, data: Sequence[Variable], local: Sequence[Variable]
+    ) -> sp.Expr:
+        """An observation may have parts with a choice each, as a document has words. Each is integrated alone."""
+        rows, j = {}, Index(size)
+        for variable in (*data, *local):
+            if variable.separable and variable.shape[0] == size:
+                domain = variable.slice_domain([0])
+                rows[variable.symbol] = Variable(symbol_on(f"{variable.symbol} row", domain), domain)
+        tied, others = sp.sift(sp.Add.make_args(kernel), lambda term: term.has(*rows), binary=True)
+        one = sp.S.Zero
+        for factors, summed in map(flattened, tied):
+            entries = [entry for entry in sp.Tuple(*factors).atoms(Entry) if entry.array.has(*rows)]
+            index, *more = {entry.subscripts[0] for entry in entries}
+            if more or index not in summed or not all(x.symbol in rows for x in data):
+                raise Undecided("The parts of an observation are not independent.")
+            symbols = {symbol: row.symbol for symbol, row in rows.items()}
+            body = sp.Mul(*factors).replace(
+                lambda e: isinstance(e, Entry) and e.array.has(*rows),
+                lambda e, symbols=symbols: Entry(e.array.xreplace(symbols), *e.subscripts[1:]),
+            )
+            one += over(body.xreplace({index: j}), *(other for other in summed if other != index))
+        arrays = replace(self.arrays, variables=self.arrays.variables | {row.symbol: row for row in rows.values()})
+        inner = Integration(arrays, [*self.moving, *(row.symbol for row in rows.values())])
+        each = inner.log_mass(one, *([rows[v.symbol] for v in group if v.symbol in rows] for group in (data, local)))
+        return self.log_mass(sp.Add(*others, over(each, j)), [], [z for z in local if z.symbol not in rows])
 
     def _integrated(self, kernel: sp.Expr, variable: Variable) -> sp.Expr:
         symbol, domain = variable.symbol, variable.domain

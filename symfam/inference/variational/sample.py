@@ -11,7 +11,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Finite, Integers, Reals
 from symfam.algebra.matrix import numeric
-from symfam.algebra.matrix.domains import Counts, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.matrix.domains import Correlation, Counts, PositiveDefinite, Simplex, Sphere
 from symfam.algebra.matrix.nodes import facts_of
 from symfam.errors import InputError
 from symfam.inference.indexed.arrays import Variable
@@ -39,12 +39,10 @@ def observe(joint: Joint, x: Sequence[Any], constants: Mapping[str, Any]) -> Val
         raise InputError("There are no data to fit.")
     if not joint.whole:
         _join_observations(joint, given)
+    whole = f" Data of size {joint.count} are a whole sample; for one observation, give that size another name."
+    advice = whole if joint.whole else " To give each observation its own, name it in `local`."
     for symbol in [*data, *(c for c in density.constants.symbols if c in given)]:
-        _measure(
-            joint.variables[symbol],
-            given,
-            "" if joint.whole else " To give each observation its own, name it in `local`.",
-        )
+        _measure(joint.variables[symbol], given, advice)
     require_values(given, density.constants.symbols, "constant")
     support = joint.likelihood.factorization.support if joint.likelihood else density.variables
     for space in (density.constants, support):
@@ -140,7 +138,8 @@ def _checked(variable: Variable, value: Any, given: Mapping[sp.Symbol, Any]) -> 
                 extent = array.sum(-1) if isinstance(domain, Simplex) else np.linalg.norm(array, axis=-1)
                 inside &= (abs(extent - 1) <= _SLACK).all() and (isinstance(domain, Sphere) or (array > 0).all())
                 value = array / extent[..., None]
-            case PositiveDefinite():
+            case PositiveDefinite() | Correlation():
+                inside &= isinstance(domain, PositiveDefinite) or abs(np.diagonal(array, 0, -2, -1) - 1).max() <= _SLACK
                 inside = (
                     inside
                     and (

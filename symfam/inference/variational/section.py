@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import fresh_symbols
+from symfam.algebra.matrix.nodes import Node
 from symfam.algebra.matrix.rules import renamed
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.steps import say
@@ -24,7 +25,7 @@ class _Mean(sp.Function):
         return rf"\operatorname{{E}}\left[{printer._print(self.args[0])}\right]" + (f"^{{{exp}}}" if exp else "")
 
 
-class _At(sp.Function):
+class _At(Node):
     """An array, and its subscripts."""
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
@@ -50,10 +51,13 @@ def mean_field_section(found: Expectation, formulas: Formulas) -> Section:
         return _At(means.get(array, array), *subscripts) if subscripts else means.get(array, array)
 
     local = [symbol for symbol in (density.parameters + density.constants).symbols if joint.is_local(symbol)]
+    own = ((z, v.copies[joint.is_local(z) and not joint.whole :]) for z, v in joint.variables.items())
+    stacks = [(z, copies[0]) for z, copies in own if copies]
     subject = "For the whole sample" if joint.whole else "With one observation"
     blocks: list[Block] = [
         phrase(subject + ", and the latent variables {}, the joint density is", domains(density.parameters)),
         formula(stated_density(joint)),
+        *(phrase("There are {} copies of {}, which a subscript tells apart.", count, z) for z, count in stacks),
         phrase("There are {} independent observations", joint.count).ended(",")
         + (phrase("each with its own {},", listed(local)) if local else say(""))
         + say(

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 from symfam.algebra.domains import Reals, Space
-from symfam.algebra.matrix.domains import ArrayDomain, Counts, PositiveDefinite, Simplex, Sphere
+from symfam.algebra.matrix.domains import ArrayDomain, Correlation, Counts, PositiveDefinite, Simplex, Sphere
 from symfam.algebra.regions.sampling import enumerate_points
 from symfam.inference.indexed.arrays import Variable
 from symfam.inference.indexed.contraction import Values
@@ -33,7 +33,7 @@ def simple_points(joint: Joint, values: Values, rng: np.random.Generator) -> Poi
 def _simple_point(variable: Variable, local: bool, k: int, values: Values, rng: np.random.Generator) -> Any:
     shape = (1,) * local + tuple(map(values.length, variable.shape[local:]))
     match domain := variable.entries:
-        case PositiveDefinite():
+        case PositiveDefinite() | Correlation():
             return np.broadcast_to(np.eye(shape[-1]), shape)
         case Simplex():
             return rng.dirichlet(np.full(shape[-1], 10.0), shape[:-1])
@@ -111,10 +111,10 @@ def _distances(centres: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def _clusters(view: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """The labels of k-means: the best of three runs on a subsample, each from a greedy k-means++ start."""
+    """The labels of k-means: the best of a few runs on a subsample, each from a greedy k-means++ start."""
     size = max(_SUBSAMPLE, 50 * count)
     points = view if view.shape[1] <= size else view[:, rng.choice(view.shape[1], size, replace=False)]
-    _, centres = min((_k_means(points, count, rng) for _ in range(3)), key=lambda run: run[0])
+    _, centres = min((_k_means(points, count, rng) for _ in range(min(max(count, 3), 10))), key=lambda run: run[0])
     return _distances(centres, view).argmin(0)
 
 

@@ -109,7 +109,7 @@ class Step:
         """Give the factor its best natural parameter, and tell whether a centre had to move for that."""
         for moves in range(_MOST_MOVES + 1):
             proper = self.take(natural := self.best(values), values)
-            near = proper and all(np.max(abs(self._pairing(k, values))) < _FAR for k in self.law.linear)
+            near = proper and all(abs(self._pairing(k, values)).max() < _FAR for k in self.law.linear)
             if not self.centres or near or moves == _MOST_MOVES or not self._recentre(natural, values):
                 break
         if not proper:
@@ -168,7 +168,12 @@ class Step:
 
     def entropy(self, values: Values) -> float:
         """That of all the copies, less the mean of -log h, which cancels against the joint's."""
-        each = values[self._A] - sum(self._pairing(k, values) for k in range(len(self.law.T)))
+        return self._total(values[self._A] - sum(self._pairing(k, values) for k in range(len(self.law.T))), values)
+
+    def log_partition(self, values: Values) -> float:
+        return self._total(values[self._A], values)
+
+    def _total(self, each: Any, values: Values) -> float:
         return float(np.sum(each)) * (math.prod(values.lengths(self.factor.copies)) // np.size(each))
 
     def has_centres_of(self, first: Mapping[sp.Symbol, Any], second: Mapping[sp.Symbol, Any]) -> bool:
@@ -184,7 +189,7 @@ class Step:
         if self._A not in first or not self.has_centres_of(first, second):
             return math.inf
         apart = self.squared_size((first, second), (-1, 1))
-        return float(np.sqrt(np.max(apart / self._scale(second))))
+        return math.sqrt((apart / self._scale(second)).max())
 
     def _scale(self, values: Values) -> Any:
         """The squared size of the state itself."""
