@@ -71,6 +71,9 @@ class Factor:
                 found += [(entry, entry)] * int(power) if base == entry and power in range(2, 9) else [(atom, entry)]
         return sorted(found, key=lambda pair: (sp.default_sort_key(pair[1].array), pair[0] != pair[1]))
 
+    def _others(self, term: Term) -> sp.Expr:
+        return sp.Mul(*(atom for atom in sp.Mul.make_args(term.atoms) if not atom.has(*self.symbols)))
+
     def _independent_axes(self, terms: Sequence[Term]) -> tuple[int, ...]:
         def is_plate(axis: int) -> bool:
             places = ({entry.subscripts[axis : axis + 1] for _, entry in self._atoms(term)} for term in terms)
@@ -101,8 +104,8 @@ class Factor:
         width = 2 if self.merged else 1
         inner: set[Index] = set()
         if sum(map(len, own)) > 2 * width:
-            rest = sp.Mul(*(atom for atom in sp.Mul.make_args(term.atoms) if not atom.has(*self.symbols)))
-            inner = set(term.summed) - indices(sp.Tuple(rest, term.coefficient, *place))
+            shifted = (subscript for given in own for subscript in given if not subscript.is_Symbol)
+            inner = set(term.summed) - indices(sp.Tuple(self._others(term), term.coefficient, *place, *shifted))
         factors, free, subscripts = [], list[Index](), list(place)
         for (atom, entry), given in zip(atoms, own, strict=True):
             symbol = next(s for s in self.symbols if entry.has(s))
@@ -140,7 +143,6 @@ class Factor:
 
     def _law(self, terms: Sequence[Term], timeout: float | None) -> FactorLaw:
         space = Space(tuple((element.symbol, element.domain) for element in self._elements.values()))
-        space = replace(space, condition=self._joint.density.parameters.only(self.symbols).condition)
         known = self._joint.known + Space(tuple((length, Integers(ONE)) for length in self.merged))
         for constant in sorted(space.free_symbols & self._joint.variables.keys(), key=str):
             if self._joint.is_local(constant) and not self.local:
@@ -171,7 +173,7 @@ class Factor:
         parts = []
         for term, stated, subscripts, _ in read:
             if weight := self._statistics[stated].get(statistic):
-                alone = len(self._atoms(term)) == len(sp.Mul.make_args(term.atoms))
+                alone = self._others(term) == 1
                 each_once = len(subscripts) == len(term.summed) and set(subscripts) == set(term.summed)
                 if not (alone and each_once) or term.coefficient.has(Entry, self._joint.count):
                     return None
@@ -183,17 +185,12 @@ class Factor:
         if not term.atoms.has(*self.symbols):
             return [term]
         statistic, subscripts, inner = self._statistic(term)
-        rest = sp.Mul(*(atom for atom in sp.Mul.make_args(term.atoms) if not atom.has(*self.symbols)))
-        summed, means = (
-            [index for index in term.summed if index not in inner],
-            dict(zip(self.law.T, self.means, strict=True)),
-        )
+        rest, summed = self._others(term), [index for index in term.summed if index not in inner]
+        means = {ONE: ONE} | {T: Entry(mean, *subscripts) for T, mean in zip(self.law.T, self.means, strict=True)}
         return [
-            Term(
-                rest * (ONE if part == 1 else Entry(means[part], *subscripts)), (), weight * term.coefficient
-            ).summed_over(*summed)
+            Term(rest * means[part], (), weight * term.coefficient).summed_over(*summed)
             for part, weight in self._statistics.get(statistic, {statistic: ONE}).items()
-            if part == 1 or part in means or part not in self._statistics
+            if part in means or part not in self._statistics
         ]
 
 
