@@ -45,7 +45,7 @@ class Fittable(Reportable):
         data = Columns(record, self._names, x, options | {self._names.own("weights"): weights})
         if not needs_rows(record, data):
             return None
-        if x and weights is not None and _has_components(weights, np.shape(x[0])):
+        if x and _has_components(weights, lambda: np.shape(x[0])):
             return _for_each(lambda column: self._fit_rows(x, column, options), _weight_columns(weights))
         return fit_rows(record.numeric(("fit",), data.incomplete), data)
 

@@ -219,7 +219,7 @@ def _summarize_arrays(model: _ArrayModel, x: Sequence[Any], weights: Any, c: Seq
     constants, count = _bound(model.geometry.constants, *c), math.prod(bound.batch)
     if constants.batch:
         raise ValueError("The constants must be the same for all observations")
-    if _has_components(weights, bound.batch):
+    if _has_components(weights, lambda: bound.batch):
         return _for_each(lambda column: _summarize_arrays(model, x, column, c), _weight_columns(weights))
     shapes = [slot.shape(bound.sizes) for slot in model.variables]
     x = [

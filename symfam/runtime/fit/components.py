@@ -64,9 +64,10 @@ def _weight_columns(weights: Any) -> Iterator[Any]:
     return iter(np.ascontiguousarray(np.moveaxis(np.asarray(weights), -1, 0)))
 
 
-def _has_components(weights: Any, batch: tuple[int, ...]) -> bool:
-    """Whether the weights have one more axis than the observations."""
-    return bool(batch) and np.shape(weights)[:-1] == batch and np.shape(weights)[-1] > 0
+def _has_components(weights: Any, batch: Callable[[], tuple[int, ...]]) -> bool:
+    """Whether the weights have one more axis than the observations. A flat list is not copied to find that out."""
+    first = weights[:1] if isinstance(weights, list | tuple) else weights
+    return weights is not None and np.ndim(first) > 1 and np.shape(weights)[:-1] == batch() and np.size(first) > 0
 
 
 def _by_components(fit: Callable[[Any, Any], Any], summary: Any, weights: Any) -> Any:

@@ -207,6 +207,6 @@ def _summarize(model: _Model, x: Sequence[Any], weights: Any, c: Sequence[Any]) 
     for constant in c:
         if constant.ndim:
             raise ValueError("Each constant must be one number, the same for all the observations")
-    if weights is not None and _has_components(weights, max(map(np.shape, x), key=len)):
+    if weights is not None and _has_components(weights, lambda: max(map(np.shape, x), key=len)):
         return _for_each(lambda column: _summarize(model, x, column, c), _weight_columns(weights))
     return Summary(model, c, *_add_up(model.sampled, x, weights, c))
