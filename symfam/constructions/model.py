@@ -12,7 +12,7 @@ import sympy as sp
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.constructions.derived import Derived, derived
 from symfam.constructions.given import as_constant
-from symfam.engine.factoring.classification import order_zero
+from symfam.engine.factoring.classification import as_long_table, order_zero
 from symfam.engine.factoring.parameters import with_domains
 from symfam.engine.partition.split import Split
 from symfam.engine.run import chosen, guarded, limited
@@ -53,12 +53,15 @@ def modelled(reading: Callable[[], Density], timeout: float | None) -> Modelled:
 
     def work() -> Modelled:
         density = reading()
+        verdict = None if has_arrays(density.space) else as_long_table(density)
         try:
-            return Modelled.of_family(derived(density, timeout))
+            if verdict is None:
+                return Modelled.of_family(derived(density, timeout))
         except (NotExponential, Undecided) as refusal:
             if has_arrays(density.space):
                 raise Undecided(f"A model with arrays must be an exponential family. {refusal}") from None
-            split = _split(refusal.verdict.classification, timeout)
+            verdict = refusal.verdict.classification
+        split = _split(verdict, timeout)
         return Modelled(split, Derived(split.moments, timeout))
 
     return guarded(work, timeout)

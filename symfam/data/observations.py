@@ -152,8 +152,8 @@ class Observations:
 
     def _chunks(self) -> Iterator[Chunk]:
         """The table's chunks, with text trimmed, and without totals or the empty rows that may end it."""
-        has_captions = bool(self.table.delimiter) and 0 not in self.needed
-        raw = self.table.chunks([*self.needed, 0] if has_captions else self.needed)
+        has_captions = bool(self.table.delimiter) and (0 not in self.needed or self.incomplete)
+        raw = self.table.chunks([*dict.fromkeys([*self.needed, 0])] if has_captions else self.needed)
         for chunk, following in pairwise(chain(raw, [None])):
             assert chunk is not None
             cells = {position: self._trimmed(chunk.columns[position], position) for position in self.needed}
@@ -234,6 +234,8 @@ class Observations:
             if numbers.is_number(cell) and not cell.isalpha()
             else f"pass --missing {cell[:40]!r} to leave such rows out"
         )
+        if re.fullmatch(r"[<>≤≥]=? ?[\d.,]+|[\d.,]+ ?[+*]", cell):
+            hint = "if it is censored, say so in another column, for --event or --upper"
         raise self._bad_cell(chunk, position, result, f"is not a number. Mend it, or {hint}.")
 
     def _outcomes(self, chunk: Chunk, position: int, labels: tuple[str, ...]) -> np.ndarray:

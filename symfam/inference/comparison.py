@@ -142,5 +142,7 @@ def compared(candidates: Sequence[tuple[str, Modelled, Data]], first: Fitted | N
             refusals.append(refusal)
             rows.append(Fitted(name, None, str(refusal).rstrip(".") + "."))
     if len(refusals) == len(rows):
+        if len({row.note for row in rows}) == 1:
+            raise refusals[0]
         raise InputError("No candidate has an estimate. " + " ".join(f"{row.name}: {row.note}" for row in rows))
     return Comparison(rows)

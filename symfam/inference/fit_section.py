@@ -86,7 +86,17 @@ def _observations(own: Fitted) -> Statement:
         ]
     if records is not None and records.entry is not None:
         kinds.append(phrase("{} with delayed entry", _count(round(records.weights @ (records.entry > -np.inf), 6))))
-    return (phrase("{}, with {}", said, listed(kinds)) if kinds else said).ended()
+    if kinds:
+        said = phrase("{}, with {}", said, listed(kinds)).ended()
+        said += say(
+            "These enter the likelihood by their probabilities, so the equations for complete data do not apply."
+        )
+    if records is not None and records.varies:
+        text = (
+            "Each has its own values of the constants, while the statements on the density alone hold for fixed ones."
+        )
+        return (said if kinds else said.ended()) + say(text)
+    return said if kinds else said.ended()
 
 
 def _estimates(own: Fitted) -> list[Block]:

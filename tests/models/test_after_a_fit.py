@@ -23,6 +23,8 @@ def test_the_profile_of_a_normal_mean_is_known(catalog_family, center):
     )
     found = fit.test(mu=center + 1)
     assert found.statistic == pytest.approx(12 * np.log1p(((x - center).mean() - 1) ** 2 / spread**2), rel=1e-5)
+    with pytest.raises(ValueError, match="not inside the range"):
+        fit.test(sigma=-1)
     assert (found.df, found.pvalue) == (1, pytest.approx(stats.chi2.sf(found.statistic, 1)))
 
 

@@ -67,6 +67,23 @@ def test_the_formulas_agree_with_the_module(stated, name):
     assert value(model.renyi(q, 0.5)) == pytest.approx(code.renyi(p, q, 0.5))
 
 
+def test_moments_by_quadrature_with_no_exponential_part():
+    code = symfam.model("(x/a)^(b - 1)/(1 + (x/a)^b)^2", "x > 0", "a, b > 0").numeric()
+    assert code.variance(3, 4) == pytest.approx(stats.fisk(4, 0, 3).var(), rel=1e-10)
+
+
+def test_a_density_made_from_its_hazard_is_proved_to_be_one():
+    model = symfam.model("(c + a exp(b x)) exp(-c x - a (exp(b x) - 1)/b)", "x > 0", "a, b, c > 0")
+    (a, b, c), [x] = model.parameters, model.variables
+    assert model.normalized and model.proved
+    assert sp.simplify(model.hazard - c - a * sp.exp(b * x)) == 0
+
+
+def test_an_undeclared_shape_may_end_the_support():
+    model = symfam.model("(1 + c x/s)^(-1/c - 1) [1 + c x/s > 0]/s", "x > 0", ["s > 0", "c"])
+    assert model.fit(stats.genpareto(-0.3).rvs(300, random_state=0)).parameters["c"] == pytest.approx(-0.3, abs=0.15)
+
+
 def test_a_moving_support_has_no_information(stated):
     with pytest.raises(symfam.InputError, match="m moves it"):
         _ = stated("pareto").fisher

@@ -37,6 +37,19 @@ def test_a_discrete_parameter():
     assert fit.loglik == pytest.approx(max(profile.values()))
 
 
+def test_a_discrete_parameter_that_bounds_the_support():
+    assert symfam.model("1/N", "x in 1..N", "N in 1..oo").fit([19, 40, 42, 60]).parameters == {"N": 60}
+    recaptures = symfam.model("C(50, x) C(N - 50, 40 - x)/C(N, 40)", "x in 0..40", "N in 90..oo")
+    assert recaptures.fit([7]).parameters == {"N": 50 * 40 // 7}
+
+
+def test_a_change_point_has_no_standard_error():
+    x = RNG(9).exponential(size=200)
+    model = symfam.model("a exp(-a x) if x <= c else b exp(-a c - b (x - c))", "x > 0", "a, b, c > 0")
+    fit = model.fit(np.where(x < 1, x, 1 + 4 * (x - 1)))
+    assert abs(fit.parameters["c"] - 1) < 0.2 and np.isnan(fit.standard_errors["c"])
+
+
 def test_a_location_at_a_kink_is_the_median(stated):
     x = RNG(3).laplace(size=101)
     assert stated("laplace").fit(x).parameters == pytest.approx({"m": np.median(x), "b": abs(x - np.median(x)).mean()})
@@ -71,7 +84,14 @@ def test_a_limit_is_named(stated, name, x, said, limit):
     assert -1e-6 < limit(x).sum() - refusal.value.loglik < 0.01  # The message says "at least".
 
 
-def test_an_unbounded_likelihood_is_named():
+def test_a_limit_at_which_terms_cancel_is_named(stated):
+    with pytest.raises(ValueError, match=r"b approaches 0.*exponential"):
+        stated("gompertz").fit(RNG(2).weibull(0.8, 100))
+
+
+def test_an_unbounded_likelihood_is_named(stated):
+    with pytest.raises(ValueError, match=r"unbounded.* as k grows"):
+        stated("weibull").fit([5, 5, 5])
     model = symfam.model("k (x - g)^(k - 1) exp(-(x - g)^k)", "x > g", ["g in R", "k > 0"])
     with pytest.raises(ValueError, match=r"unbounded.* as g approaches"):
         model.fit(RNG(7).weibull(0.5, 60) + 3)

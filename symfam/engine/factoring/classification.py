@@ -13,16 +13,16 @@ from symfam.algebra.claims import presume, tentatively
 from symfam.algebra.domains import Space
 from symfam.algebra.evaluate.precision import precisely
 from symfam.algebra.regions.region import Region
-from symfam.algebra.regions.sampling import is_finite, sample_points
-from symfam.algebra.rewrite.cases import resolve
-from symfam.algebra.rewrite.logarithms import exponential, split_log
+from symfam.algebra.regions.sampling import enumerate_points, is_finite, sample_points
+from symfam.algebra.rewrite.logarithms import exponential
+from symfam.algebra.rewrite.written import log_as_written
 from symfam.algebra.steps import Statement, Step, say
 from symfam.engine.factoring.integrability import require_some_integrable
 from symfam.engine.factoring.minimal import minimal
 from symfam.engine.factoring.order import Growing, Infinite, find_order
 from symfam.engine.factoring.parameters import with_domains
 from symfam.engine.factoring.point_masses import refuse_point_masses
-from symfam.engine.factoring.separation import Setting
+from symfam.engine.factoring.separation import Setting, separate
 from symfam.engine.factoring.support import fixed_support, movement, positive_part
 from symfam.engine.factoring.validity import refuse_plain_faults, require_nonnegative
 from symfam.engine.factoring.zero_powers import with_zero_powers
@@ -30,7 +30,7 @@ from symfam.errors import InputError, Undecided
 from symfam.records.density import Density
 from symfam.records.factorization import Classification, Factorization
 
-_FEW_PARAMETERS = 3
+_FEW_PARAMETERS, _LONGEST_USEFUL_TABLE = 3, 8
 
 
 @precisely
@@ -68,10 +68,21 @@ def order_zero(density: Density) -> Factorization:
     support = fixed_support(density, _valid_support(density))
     require_some_integrable(density, support)
     region = Region(density.constants + support)
-    logarithm = split_log(resolve(density.expression, region), region, frozenset(density.space.symbols))
+    logarithm = log_as_written(density.expression, region)
     free, log_h = logarithm.as_independent(*support.symbols, as_Add=True)
     step = Step(say("Take the logarithm."), sp.log(density.expression, evaluate=False), logarithm)
     return Factorization(density, support, exponential(log_h), log_h, (), (), -free, 0, (), (step,))
+
+
+def as_long_table(density: Density) -> Classification | None:
+    """The verdict on a density that is exponential only as every table is, if the table is too long to be of use."""
+    few = enumerate_points(density.variables, _LONGEST_USEFUL_TABLE)
+    if few or not is_finite(density.variables) or density.variables.free_symbols or density.undeclared:
+        return None
+    positive = _valid_support(density := with_zero_powers(density))
+    if movement(density, positive) or not separate(Setting(density, fixed_support(density, positive))).mixed:
+        return None
+    return Classification(density, "curved", say("Every family on a fixed finite support is exponential."))
 
 
 def _valid_support(density: Density) -> Space:

@@ -20,6 +20,7 @@ from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import Exact, covering_points, sample_points
 from symfam.algebra.rewrite.narrowing import narrowed
 from symfam.engine.factoring.integrability import failing_tail
+from symfam.engine.factoring.support import positive_part
 from symfam.engine.factoring.validity import bad_point
 from symfam.errors import InputError, InvalidDensity
 from symfam.records.density import Density
@@ -105,7 +106,8 @@ def _state(density: Density, members: list[Exact]) -> str:
     ]
     if not nonnegative:
         return "negative"
-    integrable = any(failing_tail(density.expression, density.variables, member) is None for member in nonnegative)
+    support = positive_part(density) if density.expression.has(sp.Piecewise, sp.Heaviside) else density.variables
+    integrable = any(failing_tail(density.expression, support, member) is None for member in nonnegative)
     if len(nonnegative) == len(tried):
         return "valid" if integrable else "divergent"
     return "mixed" if integrable else "negative"

@@ -61,5 +61,7 @@ def _fault(expr: sp.Expr, at: Balls) -> str | None:
     value = compiled(expr)(at)
     if value < 0:
         return "the density is negative"
-    culprit = None if value.is_finite() else undefined_part(expr, at)
+    steps = (factor for factor in sp.Mul.make_args(expr) if isinstance(factor, sp.Piecewise | sp.Heaviside))
+    is_off = not value.is_finite() and any(compiled(step)(at) == 0 for step in steps)
+    culprit = None if value.is_finite() or is_off else undefined_part(expr, at)
     return None if culprit is None else f"the density is undefined, since {culprit} has no finite real value"

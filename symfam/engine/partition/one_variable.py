@@ -7,13 +7,18 @@ member only guards against a slip, and against values of a whole-number constant
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import sympy as sp
 
-from symfam.algebra.domains import Domain, Finite, Integers, Reals
+from symfam.algebra.analyze.factors import factored
+from symfam.algebra.convergence.tails import limit
+from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
 from symfam.algebra.evaluate.balls import balls, close, compiled, undefined_part
+from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.quadrature.totals import total as quadrature
+from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import simple_points
 from symfam.algebra.rewrite.cases import Piece, resolve
@@ -23,6 +28,7 @@ from symfam.algebra.steps import Step, say
 from symfam.engine.partition.generating_functions import generating_sums
 from symfam.engine.partition.series import sum_series
 from symfam.engine.partition.substitution import Matcher, integral_of
+from symfam.errors import Undecided
 from symfam.records.derivation import Evaluated
 
 _CHECKED_DIGITS = 8
@@ -78,8 +84,37 @@ def _candidates(piece: Piece, outer: Region, cuts: int) -> Iterator[Evaluated | 
         return
     matcher = Matcher(piece, outer)
     yield from matcher.matches()
+    yield from _as_derivative(piece, outer)
     if cuts and (middle := matcher.turning_point()) is not None:
         yield _in_parts(piece, outer, cuts - 1, Reals(lower, middle), Reals(middle, upper))
+
+
+def _as_derivative(piece: Piece, outer: Region) -> Iterator[Evaluated]:
+    """The integrand as a multiple of the derivative of its exponential factor, or of one power raised by one.
+
+    Most lifetime densities are made so, from their survival functions.
+    """
+    x, (lower, upper) = piece.variable, piece.domain.bounds
+    terms = [term.as_independent(x, as_Add=False) for term in sp.Add.make_args(piece.expr) if term.has(x)]
+    logs, others = sp.sift(terms, lambda term: isinstance(term[1], sp.log), binary=True)
+    if not any(call.args[0].is_Add for _, call in logs):
+        return
+    for u in (sp.Add(*(weight * part for weight, part in others)), *((weight + 1) * call for weight, call in logs)):
+        ratio = exponential(piece.expr - u) / differentiate(u, x) if u != 0 else x
+        first, second = (
+            compiled(ratio)(piece.region.typical[0] | {x: compiled(x)(piece.region.typical[0]) + step})
+            for step in (0, 1e-3)
+        )
+        if close(first, second, _CHECKED_DIGITS) and not (ratio := factored(ratio)).has(x):
+            with suppress(Undecided):
+                at_upper, at_lower = (limit(exponential(u), x, end, end is upper, outer) for end in (upper, lower))
+                whole, value = (
+                    unevaluated(exponential(piece.expr), Space(((x, piece.domain),))),
+                    ratio * (at_upper - at_lower),
+                )
+                if not value.has(sp.oo, -sp.oo):
+                    step = Step(say("The integrand is the derivative of {}.", ratio * exponential(u)), whole, value)
+                    yield Evaluated(sp.log(value), (step,))
 
 
 def _in_parts(piece: Piece, outer: Region, cuts: int, *domains: Domain) -> Evaluated | None:

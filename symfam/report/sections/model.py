@@ -22,6 +22,7 @@ _COUNT = Label("@n", positive=True)
 _LONGEST_SCORE, _MOST_SCORES = 160, 5
 _WHY = {
     "support-varies": "Its support depends on the parameters, so this is not an exponential family.",
+    "curved": "This is an exponential family only in the way that every family on a finite support is.",
     "not-exponential": "This is not an exponential family.",
 }
 

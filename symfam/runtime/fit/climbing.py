@@ -66,7 +66,12 @@ class _Faded(Exception):
 
 
 def _has_faded(path: Sequence[Any]) -> bool:
-    """Near a maximum, Newton's method needs few steps. One that is leaving a plain gains more with each."""
+    """Near a maximum, Newton's method needs few steps. One that is leaving a plain gains more with each.
+
+    A climb also ends where rounding has grown to matter.
+    """
+    if path[-1][1].noise > max(1e-7, 100 * path[0][1].noise):
+        return True
     if len(path) < 12:
         return False
     early, middle, late = (path[place][1].value for place in (-9, -5, -1))

@@ -11,7 +11,7 @@ from symfam.runtime.fit.climbing import _Climb, _definite, _Top
 from symfam.runtime.fit.irregular import _is_unbounded, _runaways, _toward
 from symfam.runtime.fit.likelihood import _Geometry
 from symfam.runtime.fit.newton import _solve_definite
-from symfam.runtime.fit.search import _Search
+from symfam.runtime.fit.search import _neighbours, _Search
 from symfam.runtime.fit.starts import _Starts
 
 _CLIMBED_ROWS = 1500
@@ -69,7 +69,7 @@ class _Hills:
             [top for top in ended if top.path and not self.is_unbounded(top)] or ended or [_NO_TOP], key=self.rank
         )
         if not best.reached and best.path and self.shows_its_way(best) and not self.is_unbounded(best):
-            return self.on_its_ridge(best)
+            return self.confirmed(best)
         if best.reached and unbounded:
             toward = _toward(unbounded[0], self.box, self.sample.count, self.likelihood.parameters)
             return best._replace(
@@ -166,7 +166,7 @@ class _Hills:
         """On all the rows, and in careful arithmetic if the quick forms may have misled the climb."""
         if self.is_thinned:
             top = _Climb(self.sample.surface(None, tier), self.box).run(top.point if top.reached else top.path[0][0])
-        if tier or not top.path:
+        if tier or not top.path or any(map(_neighbours, top.point, self.likelihood.lattice)):
             return top
         careful, noise = self.sample.surface(None, 1), top.path[-1][1].noise
         if top.reached:
@@ -184,14 +184,24 @@ class _Hills:
             return self.some.is_complete or not self.likelihood.tabulated
         return top.path[-1][1].noise > 1e-10 and self.some.is_complete and not self.is_unbounded(top)
 
-    def on_its_ridge(self, top: _Top) -> _Top:
-        """A climb may wander along a flat ridge. It did if it is as high with a runaway held where it began."""
-        start, j = top.path[0][0], min(_runaways(top, self.box, self.sample.count))
-        box = [*self.box[:j], (start[j], start[j], True, True), *self.box[j + 1 :]]
-        held = _Climb(self.sample.surface(None, top.tier), box).run(start)
-        if not held.path or held.value < top.value - 1e-11 - 30 * top.path[-1][1].noise:
-            return top
-        return _Top(held.path[-1][0], held.value, False, held.path[-1:])
+    def confirmed(self, top: _Top) -> _Top:
+        """A climb that ran off is held where it began, and further on. It shows its way only if it was rising there.
+
+        If the first is as high, it wandered along a flat ridge. If the second is lower, it stalled near a maximum.
+        """
+        start, (j, end) = top.path[0][0], min(_runaways(top, self.box, self.sample.count).items())
+        further = [*top.point]
+        further[j] = end + (further[j] - end) / 3 if abs(end) < math.inf else further[j] + 2 * (further[j] - start[j])
+        for point, side in ((start, 1), (further, -1)):
+            box = [*self.box[:j], (point[j], point[j], True, True), *self.box[j + 1 :]]
+            held = _Climb(self.sample.surface(None, top.tier), box).run(point)
+            if held.reached or (held.path and side > 0):
+                noise = 30 * (top.path[-1][1].noise + held.path[-1][1].noise)
+                if side > 0 and held.value > top.value - 1e-11 - noise:
+                    return _Top(held.path[-1][0], held.value, False, held.path[-1:])
+                if side < 0 and held.value < top.value - 1e-6 - noise:
+                    return top._replace(path=top.path[-1:], point=top.path[-1][0])
+        return top
 
     def on_margins(self, start: Sequence[Any]) -> _Top:
         """By the barrier method, with the parameters as their own natural ones."""
@@ -211,6 +221,9 @@ class _Hills:
         found = _Search(geometry, natural, None, c).along_margins(self.piece, [*self.box], start)
         if not (found and found.reached and (here := surface.at(point := [*map(np.float64, found.point)], self.box))):
             return _NO_TOP
+        # The barrier stops just short of a bound, which for a discrete parameter may be a value of its own.
+        for j in (j for j, lattice in enumerate(self.likelihood.lattice) if lattice == ()):
+            point[j] = np.rint(point[j]) if abs(point[j] - np.rint(point[j])) < 1e-7 else point[j]
         count, before, after = len(self.piece.strict), self.piece.margins(*start, *c), self.piece.margins(*point, *c)
         binding = [k for k in range(count) if after[k] < 1e-7 * before[k]]
         held = frozenset(j for k in binding for j in range(width) if after[count + k * width + j])

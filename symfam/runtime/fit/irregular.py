@@ -93,6 +93,11 @@ def _no_maximum(top: _Top, box: Sequence[Any], count: float, names: Sequence[str
         )
         vars(error).update(limit=point, loglik=float(top.value * count))
         return error
+    if abs(top.value * count) < 1e-9:
+        return ValueError(
+            f"No estimate was found: the likelihood keeps rising toward one, at a limit of the model near {near}. "
+            "The data bound the values on one side only"
+        )
     if flat := [names[j] for j in _flat(top)]:
         return ValueError(
             f"The parameter{'s' if flat[1:] else ''} {_listed_words(flat)} cannot be identified from these data: the "

@@ -114,8 +114,9 @@ class Fit(_Portable):
             j = names.index(name if name in names else f"{name}_")
             if self.summary._degrees(j, self.point) != 1:
                 raise ValueError(f"{name} is estimated at a bound or a jump, where the chi-squared law does not hold")
-            if not (low := profile.box[j][0]) <= value <= (high := profile.box[j][1]):
-                raise ValueError(f"{name} = {value!r} lies outside the range that it can have, {low:g} to {high:g}")
+            low, high, *closed = profile.box[j]
+            if not (low < value < high or (value == low and closed[0]) or (value == high and closed[1])):
+                raise ValueError(f"{name} = {value!r} is not inside the range that it can have, {low:g} to {high:g}")
             given[j] = np.float64(value)
         if not given:
             raise ValueError(f"Give a value to test to one or more of {', '.join(names)}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from symfam.runtime.fit.climbing import _Top
 from symfam.runtime.fit.hills import _Hills
-from symfam.runtime.fit.irregular import _listed_words, _no_maximum
+from symfam.runtime.fit.irregular import _listed_words, _no_maximum, _runaways
 from symfam.runtime.fit.pickling import _Portable
 from symfam.runtime.fit.results import _RENORMALIZED, Fit
 from symfam.runtime.fit.row_likelihood import _Likelihood, _RowSums
@@ -135,6 +135,9 @@ class _RowSample(_Portable):
 
         def within(piece: Any, box: Sequence[Any]) -> _Top:
             top = (hills := _Hills(self, piece, box)).highest()
+            if not top.reached and top.path:  # A discrete parameter that runs off is not to be cut.
+                loose = [j for j in _runaways(top, hills.box, self.count) if self.likelihood.lattice[j] == ()]
+                top = top._replace(point=[np.rint(at) if j in loose else at for j, at in enumerate(top.point)])
             searches[id(top)] = top, hills.box
             return top
 
@@ -153,10 +156,23 @@ class _RowSample(_Portable):
         jumps = {j for j, row in enumerate(top.path[-1][1].information) if not row[j]}
         return Fit(
             replace(
-                self, held=top.held | discrete | jumps, remark=top.remark, tier=top.tier, loglik=top.value * self.count
+                self,
+                held=top.held | discrete | jumps | self._on_jumps(top),
+                remark=top.remark,
+                tier=top.tier,
+                loglik=top.value * self.count,
             ),
             top.point,
         )
+
+    def _on_jumps(self, top: _Top) -> set[int]:
+        """The parameters whose least change loses a finite share of the likelihood."""
+        if not self.likelihood.kinked:
+            return set()
+        theta = np.array(top.point)[:, None]
+        steps = np.diag(1e-9 * abs(theta[:, 0]) + 1e-300)
+        beside = self.surface(None, top.tier).heights(np.hstack([theta + steps, theta - steps]))[0].reshape(2, -1)
+        return {*np.flatnonzero((top.value - beside.min(axis=0)) * self.count > 1e-3).tolist()}
 
     @property
     def _freedom(self) -> int:
@@ -190,11 +206,9 @@ class _RowSample(_Portable):
         The gap between an end of the support and the nearest value is exponential, which makes two.
         """
         likelihood, box = self.likelihood, self._landscape(theta)[1]
-        if j not in self.held or likelihood.lattice[j] is not None:
-            return 1
-        if theta[j] not in box[j][:2]:
-            return np.nan
-        return 1 if j not in likelihood.bounding else np.nan if likelihood.design.discrete else 2
+        if theta[j] in box[j][:2]:
+            return 2 if j in likelihood.bounding else 1
+        return 1 if j not in self.held or likelihood.lattice[j] is not None else np.nan
 
     @np.errstate(all="ignore")
     def _errors(self, theta: Sequence[Any]) -> tuple[Any, Sequence[Any]]:

@@ -173,7 +173,11 @@ class Summary(_Portable):
         return 1
 
     def _notes(self, theta: Sequence[Any]) -> list[str]:
-        return [_RENORMALIZED] if self.model.renormalized else []
+        point = np.array(theta, float)
+        ends = _by_rows(self.model.geometry.parameter_box(*point, *self.constants), 2)
+        held = [name for name, at, own in zip(self.model.parameters, point, ends, strict=True) if at in own]
+        notes = [f"{name} lies on an end of its range, where normal standard errors do not hold." for name in held]
+        return [_RENORMALIZED, *notes] if self.model.renormalized else notes
 
     def _why_not_found(self) -> str:
         return (

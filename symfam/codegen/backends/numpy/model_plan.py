@@ -10,8 +10,8 @@ from sympy.core.function import ArgumentIndexError
 
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.regions.region import Region
-from symfam.algebra.rewrite.cases import NOT_SMOOTH, resolve
-from symfam.algebra.rewrite.logarithms import split_log
+from symfam.algebra.rewrite.cases import NOT_SMOOTH
+from symfam.algebra.rewrite.written import log_as_written
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.python.printer import source
 from symfam.codegen.form.formulas import Formula
@@ -47,14 +47,12 @@ class ModelPlan(NumPyPlan):
 
     @cached_property
     def log_density(self) -> sp.Expr:
-        """With its sums as they were written: multiplied out, 1 + ((x - m)/s)**2 cancels far from zero."""
         if not (self.split.searched and self.is_quick(self.density.expression)):
             return super().log_density
         return self._logarithm(self.density.expression) - self.derivation.log_mass
 
     def _logarithm(self, expr: sp.Expr) -> sp.Expr:
-        region = Region(self.parameter_space + self.factorization.support)
-        return split_log(resolve(expr, region), region, frozenset(self.density.space.symbols))
+        return log_as_written(expr, Region(self.parameter_space + self.factorization.support))
 
     @cached_property
     def log_survival(self) -> sp.Expr | None:

@@ -11,9 +11,10 @@ import sympy as sp
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.regions.region import Region
-from symfam.algebra.rewrite.cases import NOT_SMOOTH, resolve
-from symfam.algebra.rewrite.logarithms import exponential, split_log
+from symfam.algebra.rewrite.cases import NOT_SMOOTH
+from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.rewrite.tidy import tidy
+from symfam.algebra.rewrite.written import log_as_written
 from symfam.engine.partition.distribution.exponential import FamilyLaw
 from symfam.engine.partition.distribution.law import Law
 from symfam.engine.partition.scalar_moments import ScalarMoments
@@ -30,11 +31,7 @@ class ModelLaw(FamilyLaw):
 
     @cached_property
     def log_density(self) -> sp.Expr:
-        kernel = self.kernel
-        logarithm = split_log(
-            resolve(kernel.expression, kernel.region), kernel.region, frozenset(kernel.region.space.symbols)
-        )
-        return logarithm - kernel.log_mass
+        return log_as_written(self.kernel.expression, self.kernel.region) - self.kernel.log_mass
 
     def _require_one_support(self, what: str) -> None:
         if bounding := sorted(map(str, self.split.bounding)):

@@ -39,15 +39,17 @@ class _Piece:
     ends: dict[tuple[sp.Symbol, bool], tuple[sp.Expr, bool | None]]
     margins: dict[sp.Expr, bool] = field(default_factory=dict)
 
-    def require(self, margin: sp.Expr, closed: bool | None) -> None:
-        """That the margin is positive, or where `closed` not negative."""
+    def require(self, margin: sp.Expr, closed: bool | None, by_data: bool = False) -> None:
+        """That the margin is positive, or where `closed` not negative. Data may set the tighter bound, or not."""
         named = {symbol for symbol, _ in self.ends} & margin.free_symbols
         if len(named) == 1 and (found := bound_from(margin, symbol := min(named))):
             bound, upper = found
             gain = (bound - self.ends[symbol, upper][0]) * (-1 if upper else 1)
             if gain.is_extended_positive or (gain == 0 and not closed):
                 self.ends[symbol, upper] = bound, closed
-            if gain.is_extended_positive is not None:
+            elif by_data and gain.is_extended_positive is None:
+                self.ends[symbol, upper] = (sp.Min if upper else sp.Max)(bound, self.ends[symbol, upper][0]), True
+            if by_data or gain.is_extended_positive is not None:
                 return
         if named:
             self.margins[margin] = closed is False
@@ -70,7 +72,7 @@ def _pieces(plan: NumPyPlan, space: Space, needed: Sequence[sp.Expr]) -> Iterato
             elif hasattr(part, "gts"):
                 piece.require(part.gts - part.lts, isinstance(part, sp.Ge | sp.Le))
         for margin in needed:
-            piece.require(margin, True)
+            piece.require(margin, True, by_data=True)
         yield piece
 
 
