@@ -43,6 +43,7 @@ class _Chunks:
 
 
 def _reloaded(data: Data, source: str) -> _Chunks:
+    """The stored fit of a Dask collection names this function and the class of its data, so both must stay."""
     from symfam.codegen import load_module
 
     return _Chunks(data, load_module(source))
@@ -65,10 +66,9 @@ def fit_summary(module: ModuleType, data: Data) -> Any:
 def fit_rows(module: ModuleType, data: Data, surveyed: Any = None) -> Any:
     """A limit that the likelihood rises to is named, where the catalog has it."""
     surveyed = surveyed or census(module, data)
+    sample = module._RowSample(module._LIKELIHOOD, surveyed, None if surveyed.is_whole else _Chunks(data, module))
     try:
-        return module._RowSample(
-            module._LIKELIHOOD, surveyed, None if surveyed.is_whole else _Chunks(data, module)
-        ).fit()
+        return sample.fit()
     except ValueError as refusal:
         if hasattr(refusal, "limit"):
             from symfam.inference.limits import nearest_entry

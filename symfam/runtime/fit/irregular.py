@@ -8,6 +8,14 @@ import numpy as np
 
 from symfam.runtime.fit.climbing import _open_ends, _Top
 
+# A climb is in its last stretch once it is within so much of its final log-likelihood.
+_LAST_STRETCH = 0.01
+# A parameter has run off if its gap to an end changed by this factor, and it is at the end of the floats by the second.
+_RAN_OFF = 5
+_RAN_FAR = 1e7
+# Newton's method reaches a maximum in fewer steps than this.
+_LONG_CLIMB = 8
+
 
 def _listed_words(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
@@ -15,47 +23,44 @@ def _listed_words(words: Sequence[str]) -> str:
 
 def _runaways(top: _Top, box: Sequence[Any], count: float) -> dict[int, float]:
     """The parameters that ran toward an end over the last of the climb, each with that end."""
-    late = next(k for k, (_, totals) in enumerate(top.path) if (top.value - totals.value) * count < 0.01)
-    for start, totals in (top.path[late], top.path[min(late, len(top.path) // 2)], top.path[0]):
+    late = next((k for k, (_, here) in enumerate(top.path) if (top.value - here.value) * count < _LAST_STRETCH), 0)
+    for start, here in (top.path[late], top.path[min(late, len(top.path) // 2)], top.path[0]):
         found = {}
         for j, (before, after) in enumerate(zip(start, top.point, strict=True)):
-            end = _open_ends(box[j])[int(after > before)]
-            if abs(end) < math.inf:
-                ran = abs(after - end) < abs(before - end) / 5
-            elif abs(other := _open_ends(box[j])[int(after < before)]) < math.inf:
-                ran = abs(after - other) > 5 * abs(before - other)
-            else:
-                ran = (
-                    abs(after) > 1.5 * abs(before)
-                    and (after - before) ** 2 * abs(totals.information[j, j]) * count > 0.5
-                )
+            behind, ahead = _open_ends(box[j])[:: 1 if after > before else -1]
+            if abs(ahead) < math.inf:
+                ran = _RAN_OFF * abs(after - ahead) < abs(before - ahead)
+            elif abs(behind) < math.inf:
+                ran = abs(after - behind) > _RAN_OFF * abs(before - behind)
+            else:  # On the whole line it must have grown, and by about a standard error.
+                moved = (after - before) ** 2 * abs(here.information[j, j]) * count
+                ran = abs(after) > 1.5 * abs(before) and moved > 0.5
             if ran and j not in top.held:
-                found[j] = end
+                found[j] = ahead
         if found:
             return found
     return {}
 
 
 def _is_at_a_wall(top: _Top, count: float) -> bool:
-    """Whether a pole of the density has come so near an observation that the next floats would gain much."""
-    theta, totals = top.path[-1]
-    return len(top.path) > 8 and abs(totals.gradient * theta).max() * count > 1e9 > totals.noise * 1e20
+    """Whether a pole of the density is so near an observation that the ninth digit of a parameter is worth a nat."""
+    theta, here = top.path[-1]
+    return len(top.path) > _LONG_CLIMB and here.noise < 1e-11 and abs(here.gradient * theta).max() * count > 1e9
 
 
 def _is_unbounded(top: _Top, box: Sequence[Any], count: float) -> bool:
     """Toward a limit the slope in the logarithm of the gap dies away. Here it lasts to the end of the floats."""
     if not top.path:
         return False
-    (start, _), (theta, totals) = top.path[0], top.path[-1]
-    if _is_at_a_wall(top, count):
-        return True
-    for j, slope in enumerate(totals.gradient):
+    (start, _), (theta, here) = top.path[0], top.path[-1]
+    for j, slope in enumerate(here.gradient):
         for end in (end for end in _open_ends(box[j]) if abs(end) < math.inf):
             gap, before = abs(theta[j] - end), abs(start[j] - end)
-            far = gap < 1e-7 * before or gap < 1e-11 * abs(end) or gap > 1e7 * before
-            if far and slope * (theta[j] - start[j]) > 0 and abs(slope) * gap * count > 0.02:
+            far = not before / _RAN_FAR <= gap <= before * _RAN_FAR or gap < 1e-11 * abs(end)
+            if far and slope * (theta[j] - start[j]) > 0 and abs(slope) * gap * count > 2 * _LAST_STRETCH:
                 return True
-    return len(top.path) > 8 and bool(_runaways(top, box, count)) and top.value - top.path[-4][1].value > 1 / count
+    still_gains = len(top.path) > _LONG_CLIMB and (top.value - top.path[-4][1].value) * count > 1
+    return _is_at_a_wall(top, count) or (still_gains and bool(_runaways(top, box, count)))
 
 
 def _toward(top: _Top, box: Sequence[Any], count: float, names: Sequence[str]) -> str:

@@ -238,8 +238,3 @@ class _RowSample(_Portable):
                 "to zero fast at that end, and the likelihood may be unbounded as the end nears the data."
             )
         return [*notes, self.remark] if self.remark else notes
-
-
-def _fit_chunks(likelihood: _Likelihood, chunks: Callable[..., Any]) -> Fit:
-    survey = chunks("survey")
-    return _RowSample(likelihood, survey, None if survey.is_whole else chunks).fit()
