@@ -173,3 +173,20 @@ def test_an_array_is_differentiated_by_a_scalar_and_not_by_an_array(catalog_fami
     for by in (matrix, matrix[0, 0]):
         with pytest.raises(symfam.InputError, match="No rule differentiates"):
             sp.diff(family.mean_T[0], by)
+
+
+@pytest.mark.parametrize(
+    ("density", "support"),
+    [
+        ("exp(a*sum(x > 0) + b*sum(x < 0) - x@x/2)", "x in R^d"),
+        ("exp(a*sum(x > 0) + b*sum(x >= 0) - x@x/2)", "x in R^d"),
+        ("exp(a*sum(x[1:] > x[:-1]) + b*sum(x[1:] < x[:-1]))", "x in (0, 1)^d"),
+    ],
+)
+def test_statistics_that_differ_only_at_ties_are_not_called_independent(density, support):
+    assert symfam.check(density, support, ["a in R", "b in R"]).order != 2
+
+
+def test_ties_count_where_they_have_mass():
+    density = "exp(a*sum(x[1:] > x[:-1]) + b*sum(x[1:] < x[:-1]))"
+    assert symfam.check(density, "x in (0..3)^d", ["a in R", "b in R"]).order == 2

@@ -14,7 +14,7 @@ from symfam.algebra.matrix.features import feature_coordinates
 from symfam.algebra.matrix.numeric import evaluate, log_and_sign, scalar, size
 from symfam.engine.factoring.matrix.trials import Trial
 
-_STEP, _LARGEST = 1e-5, 1e12
+_STEP, _LARGEST, _TIE = 1e-5, 1e12, 1e-12
 
 
 def flat(blocks: Sequence[sp.Expr], point: Point, count: int) -> np.ndarray:
@@ -68,6 +68,9 @@ def order_and_rank(T: Sequence[sp.Expr], eta: Sequence[sp.Expr], trial: Trial, c
     if order < claimed:
         start = trial.coordinates(density.variables, 30, 0, -1)[0]
         places = _around_features(T, density.variables, trial, start)
+        places = places[
+            ~_is_tied(T, density.variables, place(density.variables, places, trial.constants)[0], len(places))
+        ]
         further = flat(T, place(density.variables, places, trial.constants)[0], len(places))
         spanned, moved = _widened(spanned, further - statistics[0]), _widened(moved, coefficients(far) - values[0])
     return _overlap(moved, spanned), _rank(coefficients, np.concatenate([coordinates[:3], far]), spanned)
@@ -78,6 +81,16 @@ def _around_features(blocks: Sequence[sp.Expr], space: Space, trial: Trial, star
     found = feature_coordinates(sp.Tuple(*blocks), space, trial.constants, start)
     beside = found + np.random.default_rng(0).normal(0, 0.2, found.shape)
     return np.concatenate([found, beside[np.isfinite(place(space, beside, trial.constants)[1])]])
+
+
+def _is_tied(blocks: Sequence[sp.Expr], space: Space, point: Point, count: int) -> np.ndarray:
+    """The points that lie on a step in continuous variables. They have no mass, so they show nothing."""
+    continuous = [symbol for symbol, domain in space.entries if not domain.discrete]
+    steps = sp.Tuple(*blocks).atoms(sp.Heaviside, sp.KroneckerDelta, sp.sign)
+    gaps = [step.args[0] - step.args[1] if isinstance(step, sp.KroneckerDelta) else step.args[0] for step in steps]
+    values = flat([gap for gap in gaps if gap.has(*continuous)], point, count)
+    values = np.abs(values[:, : values.shape[1] // 2])
+    return (values[:, values.any(0)] < _TIE).any(1)
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> int:
