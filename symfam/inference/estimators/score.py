@@ -12,17 +12,33 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symfam.algebra.domains import Reals
+from symfam.algebra.domains import Domain, Reals
 from symfam.algebra.matrix.domains import Simplex, Sphere
 from symfam.algebra.matrix.nodes import ONE
+from symfam.algebra.prove import NEGATIVE, POSITIVE, Signs
 from symfam.constructions.derived import Derived
 from symfam.inference.estimators.kernel import Change, Kernel, derivative_along
 from symfam.inference.estimators.losses import Field, Rule, by_row
 from symfam.inference.indexed.arrays import Variable
 from symfam.inference.indexed.nodes import Entry, EntryShadow, Index, Over, delta, over
 
-_SMOOTH = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf, sp.erfc)
+_ARITHMETIC = (sp.Symbol, Entry, Over, sp.Add, sp.Mul)
+_SMOOTH = (*_ARITHMETIC, sp.exp, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf, sp.erfc)
 _SMOOTH_IF_POSITIVE = (sp.log, sp.loggamma, sp.gamma, sp.digamma)
+_STRICT = (POSITIVE, NEGATIVE)
+
+
+class _Interior(EntryShadow):
+    """An entry of a variable keeps off the ends of its interval."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        super().__init__(kernel.space)
+        self._moves = kernel.moves
+
+    def _domain(self, expr: sp.Expr) -> Domain:
+        domain = super()._domain(expr)
+        is_free = isinstance(expr, Entry) and isinstance(domain, Reals) and self._moves(expr)
+        return Reals(*domain.bounds) if is_free else domain
 
 
 class ScoreMatching(Rule):
@@ -95,19 +111,23 @@ class ScoreMatching(Rule):
             raise self.kernel.refusal("its statistics or its base measure are not proved smooth inside the support")
 
     def _is_smooth(self, closed: bool = False) -> bool:
-        shadow = EntryShadow(self.kernel.space, closed)
+        """Inside the support, or if `closed` at its ends too. A base that only touches zero is as bad as any pole."""
+        inside, with_ends = _Interior(self.kernel), EntryShadow(self.kernel.space, closed=True)
 
-        def sign(expr: sp.Expr) -> int | None:
+        def signs(expr: sp.Expr, shadow: EntryShadow = with_ends if closed else inside) -> Signs:
             cast = shadow.cast(expr)
-            return shadow.region.everywhere.sign(cast)
+            return shadow.region.everywhere.signs(cast)
 
-        for node in sp.Tuple(*(part for _, part in self.kernel.parts)).atoms(sp.Function, sp.Pow):
+        for node in sp.Tuple(*(part for _, part in self.kernel.parts)).atoms(sp.Expr):
             if not self.kernel.moves(node) or isinstance(node, _SMOOTH):
                 continue
-            if node.is_Pow:
-                smooth = (node.exp.is_Integer and node.exp > 0) or sign(node.base) in (1, -1)
+            if isinstance(node, sp.sin | sp.cos):  # No weight damps a wave that quickens as sin(1/x) does at an end.
+                poles = (power.base for power in node.atoms(sp.Pow) if not power.exp.is_nonnegative)
+                smooth = all(signs(pole, with_ends) in _STRICT for pole in poles if self.kernel.moves(pole))
+            elif node.is_Pow:
+                smooth = (node.exp.is_integer and node.exp.is_positive) or signs(node.base) in _STRICT
             else:
-                smooth = isinstance(node, _SMOOTH_IF_POSITIVE) and sign(node.args[-1]) == 1
+                smooth = isinstance(node, _SMOOTH_IF_POSITIVE) and signs(node.args[-1]) == POSITIVE
             if not smooth:
                 return False
         return True
