@@ -16,12 +16,14 @@ from symfam.inference.indexed.contraction import Product, Values, added_up
 from symfam.inference.indexed.nodes import Index, delta
 from symfam.inference.indexed.terms import Term
 from symfam.runtime.fit.array_fitting import _MOST_FOR_ERRORS
-from symfam.runtime.fit.array_likelihood import _pseudo_inverse
+from symfam.runtime.fit.array_likelihood import _spectrum
 
 # Below so many coordinates, a pass over the data for each is as quick as one for each site.
 _FEW = 32
 # Steps are turned into arrays of parameters so many at a time.
 _BATCH = 256
+# An entry is told by the data if flat directions account for less than this share of its squared changes.
+_HIDDEN = 1e-6
 
 
 @np.errstate(all="ignore")
@@ -32,7 +34,7 @@ def sandwich(loss: Loss, theta: Any, count: float) -> tuple[np.ndarray, list[Any
         raise ValueError(f"Standard errors would take a matrix of {size} by {size} coordinates")
     is_sparse = size > _FEW and chart.order <= _MOST_FOR_ERRORS and _has_small_sites(loss)
     hessian, gradients = (_by_sites if is_sparse else _by_directions)(loss, here, theta, size)
-    inverse, untold = _inverted(hessian)
+    inverse, scale, untold = _inverted(hessian)
     # Each row is the influence of an observation. Their scatter takes at least two.
     influences = (gradients * np.sqrt(loss.shares / (count - 1))).T @ inverse
     usable = count > 1 and len(loss.shares) > 1
@@ -46,26 +48,38 @@ def sandwich(loss: Loss, theta: Any, count: float) -> tuple[np.ndarray, list[Any
             totals = [total + (change**2).sum(0) for total, change in zip(totals, changes, strict=True)]
         return totals
 
-    pairs = zip(squares(influences), squares(untold), strict=True)
-    errors = [np.where(usable & (hidden < 1e-6), np.sqrt(variance), np.inf)[()] for variance, hidden in pairs]
+    # A flat direction is measured against steps that each change the loss alike, so that units do not matter.
+    idle = squares(1.0 * (np.flatnonzero(scale == 0)[:, None] == np.arange(size)))
+    parts = zip(
+        squares(influences), idle, squares(untold), squares(np.diag(scale) if len(untold) else untold), strict=True
+    )
+    errors = [
+        np.where(usable & (unused < _HIDDEN) & (hidden <= _HIDDEN * whole), np.sqrt(variance), np.inf)[()]
+        for variance, unused, hidden, whole in parts
+    ]
     if not all(np.isfinite(error).all() for error in errors):
         return np.full((size, size), np.inf), errors
     flat = np.concatenate([*map(chart.flat, batches(influences))])
     return flat.T @ flat, errors
 
 
-def _inverted(hessian: Any) -> tuple[Any, Any]:
-    """A generalized inverse, and rows that span the steps which leave the loss as it is."""
+def _inverted(hessian: Any) -> tuple[Any, Any, Any]:
+    """A generalized inverse, and the scales that give a unit diagonal, or 0 for a coordinate that the loss ignores.
+
+    Last come rows that span the steps in the other coordinates which leave the loss as it is.
+    """
     size, used = len(hessian), np.diag(hessian) > 0
-    scale = np.diag(hessian)[used] ** -0.5
+    scales = np.where(used, np.diag(hessian) ** -0.5, 0)
+    scale = scales[used]
     with suppress(linalg.LinAlgError):
         factor = linalg.cholesky(hessian[np.ix_(used, used)] * scale * scale[:, None], overwrite_a=True)
         if np.diag(factor).min() > 1e-4:  # Nearer to singular, only eigenvalues tell.
             upper, inverse = linalg.lapack.dpotri(factor)[0] * scale * scale[:, None], np.zeros_like(hessian)
             inverse[np.ix_(used, used)] = upper + np.triu(upper, 1).T
-            return inverse, 1.0 * (np.flatnonzero(~used)[:, None] == np.arange(size))
-    inverse = _pseudo_inverse(hessian)[0]
-    return inverse, np.eye(size) - hessian @ inverse
+            return inverse, scales, np.empty((0, size))
+    _, values, vectors = _spectrum(hessian)
+    root = scales[:, None] * vectors / np.sqrt(values)
+    return root @ root.T, scales, (np.diag(1.0 * used) - vectors @ vectors.T) * scales
 
 
 def _by_directions(loss: Loss, here: Local, theta: Any, size: int) -> tuple[Any, Any]:
