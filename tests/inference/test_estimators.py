@@ -170,3 +170,77 @@ def test_what_is_refused(catalog_family):
     ]:
         with pytest.raises(ValueError, match=message):
             catalog_family(name).fit(x, method=method)
+
+
+@pytest.mark.parametrize(
+    ("density", "support", "shape", "shift"),
+    [("(1 - cos(x))**a", "0 < x < 2*pi", 8000, np.pi), ("prod((1 + cos(x))**a)", "x in (-pi, pi)^d", (4000, 2), 0)],
+)
+def test_a_zero_where_the_ends_meet_is_weighted(density, support, shape, shift):
+    x = shift + 2 * np.arcsin(2 * stats.beta(0.7, 0.7).rvs(shape, random_state=0) - 1)  # Exact for a = 0.2.
+    assert symfam.derive(density, support, "a > 0").fit(x, method="score").parameters["a"] == pytest.approx(
+        0.2, abs=0.04
+    )
+
+
+@pytest.mark.parametrize(
+    ("density", "support"),
+    [
+        ("(1 - cos(x))**a", "-pi < x < pi"),
+        ("exp(-x**2 - a*max(x, 0))", "x in R"),
+        ("exp(a*sin(1/x))", "0 < x < 1"),
+        ("sum(x**2)**a * exp(-sum(x**2))", "x in R^d"),
+    ],
+)
+def test_score_matching_refuses_what_breaks_integration_by_parts(density, support):
+    with pytest.raises(InputError, match="not proved smooth"):
+        symfam.derive(density, support, "a > 0").fit([0.2, 0.5, 0.7], method="score")
+
+
+@pytest.mark.parametrize(
+    ("base", "last", "log_base"),
+    [
+        ("(exp(-x**2/2) + exp(-(x - 3*m)**2/2))", "999", lambda x: np.logaddexp(-(x**2) / 2, -((x - 300) ** 2) / 2)),
+        ("exp(-x**2*(x - 3*m)**2/90000)", "oo", lambda x: -((x * (x - 300) / 300) ** 2)),
+        ("exp(80*(x == m))", "oo", lambda x: 80 * (x == 100)),
+        ("binomial(10*m, x)", "10*m", lambda x: stats.binom.logpmf(x, 1000, 0.5)),
+    ],
+)
+def test_mass_far_from_the_data_counts(base, last, log_base):
+    x, grid = [0, 1, 1, 2, 0, 1], np.arange(1000)
+    expected = optimize.brentq(lambda a: special.softmax(a * grid + log_base(grid)) @ grid - np.mean(x), -9, 0)
+    family = symfam.derive(f"exp(a*x) * {base}", f"x in 0..{last}", "a < 0", "m in 1..oo")
+    fit = family.fit(x, m=100, method="pseudolikelihood")
+    assert fit.parameters["a"] == pytest.approx(expected)
+
+
+def test_an_endless_range_that_may_hide_mass_is_refused():
+    bumps = symfam.derive("exp(a*x) * (exp(-x**2/2) + exp(-(x - 300)**2/2))", "x in 0..oo", "a in R")
+    with pytest.raises(InputError, match="may hide mass"):
+        bumps.fit([0, 1, 2], method="pseudolikelihood")
+
+
+@pytest.mark.parametrize(
+    ("term", "last", "function"),
+    [
+        ("70*sum(x[1:] == x[:-1] + 100)", "oo", lambda y: 70 * (y[:, 1:] == y[:, :-1] + 100).sum(1)),
+        ("-sum(log(1 + (x[1:] - x[:-1])**2))", "9", lambda y: -np.log1p(np.diff(y) ** 2).sum(1)),
+        ("sum(exp(-outer(x, x)))", "9", lambda y: np.exp(-y[:, None] * y[:, :, None]).sum((1, 2))),
+    ],
+)
+def test_functions_of_several_entries_against_their_conditionals(term, last, function):
+    x, values = np.random.default_rng(10).poisson(1, (10, 3)), range(300 if last == "oo" else 10)
+    rest = np.array([[function(np.where(np.arange(3) == i, v, x)) for v in values] for i in range(3)])
+    grid = np.array(values)[:, None]
+    expected = optimize.brentq(lambda a: (special.softmax(a * grid + rest, 1) * grid).sum() - x.sum(), -9, 3)
+    family = symfam.derive(f"exp(a*sum(x) + {term})", f"x in (0..{last})^d", "a < 0" if last == "oo" else "a in R")
+    assert family.fit(x, method="pseudolikelihood").parameters["a"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("unit", [1e-15, 1e20])
+def test_errors_follow_the_units(catalog_family, unit):
+    # The narrow sample has a Hessian that is nearly singular.
+    for x in (stats.gamma(shape).rvs(99, random_state=0) for shape in (3, 1e9)):
+        plain, scaled = (catalog_family("gamma").fit(y, method="score").standard_errors for y in (x, x * unit))
+        assert np.isfinite(plain["beta"])
+        assert [scaled["alpha"], scaled["beta"] * unit] == pytest.approx([*plain.values()], rel=1e-3)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 from scipy.sparse.linalg import LinearOperator, cg
 
 from symfam.inference.estimators.charts import Coordinates
@@ -15,6 +16,10 @@ from symfam.runtime.fit.array_likelihood import _pseudo_inverse, _spectrum
 _MOST_DENSE = 64
 # A step that changes the fields by less has converged. So has one below the second size, once rounding stalls it.
 _SETTLED, _STALLED = 1e-10, 1e-6
+# On a parabola, a step gains half of what its slope promises. One that gains less than this share has overshot.
+_POOR = 0.4
+# Where the loss is all but flat, Newton's step is too long for halving alone, and is first cut to this size.
+_BOLDEST = 1e6
 
 
 class Bottom(NamedTuple):
@@ -38,7 +43,9 @@ def _newton_step(loss: Loss, here: Local, coordinates: Coordinates, point: Any, 
     count = len(slope)
     if count <= _MOST_DENSE:
         matrix = hessian(loss, here, coordinates, point, count)
-        return -_pseudo_inverse(matrix)[0] @ slope, len(_spectrum(matrix)[1])
+        # Where one outcome is all but certain, rounding hides the curvature, and only the slope leads away.
+        downhill = np.where(np.diag(matrix) > 0, 0, -slope)
+        return downhill - _pseudo_inverse(matrix)[0] @ slope, len(_spectrum(matrix)[1])
     rng = np.random.default_rng(0)
     diagonal = np.mean([coordinates.back(point, loss.shaken(here, rng)) ** 2 for _ in range(12)], 0)
     scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
@@ -47,6 +54,23 @@ def _newton_step(loss: Loss, here: Local, coordinates: Coordinates, point: Any, 
     )
     step, failed = cg(times, -scale * slope, rtol=slack, maxiter=min(10 * count, 5000))
     return None if failed else (scale * step, count)
+
+
+def _lowest_along(
+    loss: Loss, coordinates: Coordinates, point: Any, step: Any, best: tuple[Any, Local]
+) -> tuple[Any, Local]:
+    """A step that overshoots may end where one outcome is certain, and no curvature shows the way back."""
+
+    def value(length: float) -> float:
+        nonlocal best
+        if (trial := coordinates.moved(point, length * step)) is None:
+            return np.inf
+        if (there := loss.at(coordinates.natural(trial))).value < best[1].value:
+            best = trial, there
+        return np.fmin(there.value, np.inf)
+
+    minimize_scalar(value, bounds=(0, 1), options={"xatol": 1e-2})
+    return best
 
 
 def descend(loss: Loss, coordinates: Coordinates, point: Any, freedom: int, most_steps: int) -> Bottom:
@@ -63,13 +87,16 @@ def descend(loss: Loss, coordinates: Coordinates, point: Any, freedom: int, most
             break
         step, rank = solved
         size = loss.rule.size(here.fields, loss.linear(coordinates.along(point, step), loss.rule.curved))
-        for length in 0.5 ** np.arange(70):
+        longest = 1 if loss.rule.is_quadratic or size < _BOLDEST else _BOLDEST / size
+        for length in longest * 0.5 ** np.arange(70):
             if (trial := coordinates.moved(point, length * step)) is not None:
                 there = loss.at(coordinates.natural(trial))
                 if there.value <= here.value + 1e-4 * length * (slope @ step) + here.noise:
                     break
         else:
             return Bottom(point, here.value, size < _STALLED and rank >= freedom)
+        if there.value - here.value > _POOR * length * (slope @ step) + 100 * here.noise:
+            trial, there = _lowest_along(loss, coordinates, point, length * step, (trial, there))
         point, here = trial, there
         if size < _SETTLED or before <= size < _STALLED:
             return Bottom(point, here.value, rank >= freedom)

@@ -79,13 +79,14 @@ def estimate(rule: Rule, family: Derived, summary: Any, x: Sequence[Any], weight
     chart = chart_of(family, summary)
     rows, shares = _distinct(chart.rows(x), weights)
     given = chart.constants | dict(zip(rule.kernel.support.symbols, rows, strict=True))
+    is_direct = family.factorization.kind == "full" and chart.has_inverse
     for attempt in count():
         loss = Loss(rule, chart, given | rule.ranges(given, attempt), shares)
-        theta = _by_inverse(loss, chart) if family.factorization.kind == "full" and chart.has_inverse else None
-        theta = theta or _by_search(loss, chart, rows)
-        if rule.is_complete(loss, chart.natural(theta)):
+        theta = None if is_direct else _by_search(loss, chart, rows)
+        eta = _least(loss, chart) if is_direct else chart.natural(theta)
+        if rule.is_complete(loss, eta):  # Until then, eta need not be that of any member.
             break
-    return chart.chosen(theta), loss
+    return chart.chosen(_member(loss, chart, eta) if is_direct else theta), loss
 
 
 def _distinct(rows: list[Any], weights: Any) -> tuple[list[Any], Any]:
@@ -105,12 +106,15 @@ def _not_found(loss: Loss) -> ValueError:
     )
 
 
-def _by_inverse(loss: Loss, chart: Chart) -> Any:
+def _least(loss: Loss, chart: Chart) -> Any:
     """The loss is convex in eta. For score matching the first step solves it, and any others mend the rounding."""
     bottom = descend(loss, Coordinates(), np.zeros(chart.order), chart.order, 30 if chart.order > 64 else 100)
     if not bottom.reached:
         raise _not_found(loss)
-    eta = bottom.point
+    return bottom.point
+
+
+def _member(loss: Loss, chart: Chart, eta: Any) -> Any:
     theta = chart.inverse(eta)
     if not (chart.allowed(theta) and np.allclose(chart.natural(theta), eta, 1e-6, 1e-8 * abs(eta).max())):
         raise ValueError(

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 
 import sympy as sp
 
+from symfam.algebra.analyze.roots import singularities
 from symfam.algebra.matrix.nodes import ONE, Node, axes, facts_of, shape_of
 from symfam.algebra.matrix.rules import is_complex
 from symfam.constructions.derived import Derived
 from symfam.errors import InputError
 from symfam.inference.indexed.arrays import Arrays, Variable
 from symfam.inference.indexed.contraction import Program
-from symfam.inference.indexed.nodes import Entry, Held, Index, Over, leaves_of, opened, over, rewritten
+from symfam.inference.indexed.nodes import Entry, Held, Index, Over, delta, leaves_of, opened, over, rewritten
 from symfam.inference.indexed.terms import Term, merged
 
 Change = Callable[[sp.Expr], list[sp.Expr]]
 """A linear operator on functions of an observation. It gives products, so that their Kronecker deltas can act."""
+
+# A function of more entries than this is changed in all at once, since its cases triple with each.
+_MOST_IN_TURN = 4
 
 
 class Kernel:
@@ -101,12 +105,29 @@ def derivative_along(x: sp.Symbol, velocity: Change) -> Change:
     return derivative
 
 
-def difference_by(x: sp.Symbol, step: Callable[[Entry], Sequence[sp.Expr]]) -> Change:
-    """The change when one site of x takes a new value. For an entry, `step` gives a delta for its being at that
-    site, and its old and new value if it is.
+def difference_by(x: sp.Symbol, site: Sequence[Index], new: Callable[[Entry], sp.Expr]) -> Change:
+    """The change when one site of x takes another value, at which each of its entries is `new`.
 
     Only what changes is computed, so the cost for each site is that of its neighbours, and nothing large cancels.
     """
+
+    def is_at(entry: Entry, place: Sequence[sp.Expr] = site) -> sp.Expr:
+        return sp.Mul(*(delta(i.size, a, b) for i, a, b in zip(site, place, entry.subscripts[1:], strict=False)))
+
+    def in_turn(expr: sp.Expr, entries: Sequence[Entry]) -> Iterator[sp.Expr]:
+        """One entry changes after another. An earlier one has changed only if it is at the same site."""
+        for k, entry in enumerate(entries):
+            change = expr.xreplace({entry: new(entry)}) - expr
+            shared = [(other, is_at(other, entry.subscripts[1:])) for other in entries[:k]]
+            cases = ([(ONE, {}), (same, {other: new(other)}), (-same, {})] for other, same in shared if same != 0)
+            for case in product(*cases):
+                changed = change.xreplace({old: value for _, rule in case for old, value in rule.items()})
+                yield sp.Mul(is_at(entry), *(weight for weight, _ in case), Held(changed))
+
+    def moved(leaf: sp.Expr) -> sp.Expr:
+        if isinstance(leaf, Entry):  # A sum of plain products is spared the checks of a compiled formula.
+            return Held(leaf + is_at(leaf) * new(leaf) - is_at(leaf) * leaf)
+        return Held(leaf + sp.Add(*difference(leaf)))
 
     def difference(expr: sp.Expr) -> list[sp.Expr]:
         leaves = [leaf for leaf in leaves_of(expr) if leaf.has(x)]
@@ -120,9 +141,14 @@ def difference_by(x: sp.Symbol, step: Callable[[Entry], Sequence[sp.Expr]]) -> C
         if expr.is_Mul:
             choices = product(*([factor, *difference(factor)] for factor in expr.args))
             return [sp.Mul(*choice) for choice in choices][1:]
-        if not leaves[1:] and isinstance(leaves[0], Entry):
-            here, old, new = step(leaves[0])
-            return [here * Held(expr.xreplace({leaves[0]: new}) - expr.xreplace({leaves[0]: old}))]
-        return [Held(expr.xreplace({leaf: Held(leaf + sp.Add(*difference(leaf))) for leaf in leaves}) - expr)]
+        if all(isinstance(leaf, Entry) for leaf in leaves):
+            if not leaves[1:]:
+                leaf, (row, *rest) = leaves[0], leaves[0].subscripts
+                old = Entry(x, row, *site, *rest[len(site) :])
+                return [is_at(leaf) * Held(expr.xreplace({leaf: new(leaf)}) - expr.xreplace({leaf: old}))]
+            # A change that may be infinite cannot be switched off by a factor of zero.
+            if len(leaves) <= _MOST_IN_TURN and not [*singularities(expr)]:
+                return [*in_turn(expr, leaves)]
+        return [Held(expr.xreplace({leaf: moved(leaf) for leaf in leaves}) - expr)]
 
     return difference
