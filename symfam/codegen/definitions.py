@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import sympy as sp
 
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.length import size
 from symfam.algebra.matrix.domains import Sphere
 from symfam.algebra.matrix.nodes import is_column, is_definite, shape_of
 from symfam.algebra.matrix.rules import conj, fill, inner, like, outer, substitute
@@ -46,7 +47,8 @@ def _shape(name: str) -> Callable[[Plan], Formula | None]:
     """The powers of a long mean and variance would take long to work out, and to run. Quadrature does better."""
 
     def formula(plan: Plan) -> Formula | None:
-        is_short = sp.count_ops(plan.moments.variance) <= _LONGEST_VARIANCE
+        variance = plan.moments.variance  # Counting is slow, and an operation adds no more than a few to the size.
+        is_short = size(variance) <= 8 * _LONGEST_VARIANCE and sp.count_ops(variance) <= _LONGEST_VARIANCE
         return Formula(plan.theta, getattr(plan.moments, name)) if is_short else None
 
     return formula

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.contents import parts_of
 from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.matrix.conditions import Above, AtLeast, Definite, Mirrored, Whole
 from symfam.algebra.matrix.display import with_appends
@@ -27,7 +28,7 @@ _LONGEST_TEXT = 400
 
 
 def is_closed(expr: sp.Basic) -> bool:
-    return not expr.has(sp.Integral, sp.Sum, LogIntegral)
+    return not parts_of(expr, (sp.Integral, sp.Sum, LogIntegral))
 
 
 class Plan:

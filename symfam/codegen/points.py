@@ -6,6 +6,7 @@ import sympy as sp
 
 from symfam.algebra.analyze.roots import invert
 from symfam.algebra.domains import Finite, Integers, Reals
+from symfam.algebra.length import size
 from symfam.algebra.matrix.conditions import Above, AtLeast
 from symfam.algebra.matrix.domains import (
     ArrayDomain,
@@ -21,6 +22,9 @@ from symfam.algebra.matrix.domains import (
 from symfam.algebra.matrix.nodes import axes, is_scalar
 from symfam.algebra.matrix.rules import eye, fill, ones
 from symfam.codegen.plan import Plan
+
+_LONGEST_MEAN = 300
+"""A longer one would take seconds to multiply out."""
 
 
 def inside(domain: Any, scale: sp.Expr) -> sp.Expr:
@@ -77,6 +81,8 @@ def profile(plan: Plan) -> list[sp.Expr] | None:
     """eta, with a coordinate that solves its own equation, where that is linear in it or in its reciprocal."""
     for index, (eta, mu) in enumerate(zip(plan.natural, plan.moments.mean_symbols, strict=True)):
         mean = plan.moments.generic_cumulant(index)
+        if size(mean) > _LONGEST_MEAN:
+            continue
         if mean.is_rational_function(eta) and sp.Poly(sp.together(mean - mu).as_numer_denom()[0], eta).degree() == 1:
             return next(
                 ([*plan.natural[:index], root, *plan.natural[index + 1 :]] for root in invert(mean, mu, eta)), None

@@ -12,6 +12,7 @@ import mpmath
 import sympy as sp
 from flint import arb
 
+from symfam.algebra.contents import symbols_of
 from symfam.algebra.evaluate.balls import Balls, as_float, compiled
 from symfam.algebra.evaluate.precision import BITS, precisely
 
@@ -197,7 +198,7 @@ def _as_partial(call: sp.Expr) -> tuple[type[Partial], tuple[sp.Expr, ...]] | No
 @lru_cache(maxsize=1 << 14)
 def differentiate(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     """The derivative in a real symbol, away from kinks and jumps, and under any integral sign."""
-    if symbol not in expr.free_symbols:
+    if symbol not in symbols_of(expr):
         return sp.S.Zero
     if expr.is_Symbol:
         return sp.S.One
@@ -205,7 +206,9 @@ def differentiate(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     if expr.is_Add:
         return sp.Add(*(differentiate(arg, symbol) for arg in args))
     if expr.is_Mul:
-        return sp.Add(*(sp.Mul(*args[:i], differentiate(arg, symbol), *args[i + 1 :]) for i, arg in enumerate(args)))
+        slopes = enumerate(differentiate(arg, symbol) for arg in args)
+        # Given a zero, SymPy would ask of every other factor whether it is finite.
+        return sp.Add(*(sp.Mul(*args[:i], slope, *args[i + 1 :]) for i, slope in slopes if slope != 0))
     if expr.is_Pow:
         base, power = args
         result = power * base ** (power - 1) * differentiate(base, symbol)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 import sympy as sp
 
 from symfam.algebra.analyze.factors import by_pythagoras, expanded_size, factored
+from symfam.algebra.contents import parts_of
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import bessel_k
@@ -24,7 +25,7 @@ _FOR_A_PRODUCT = 2.5
 def tidy(expr: sp.Expr, region: Region) -> sp.Expr:
     """An equal expression on the region, usually shorter. Its logarithms are split, and their arguments positive."""
     checkpoint()
-    if expr.is_Atom or expr.has(sp.Integral, sp.Sum):
+    if expr.is_Atom or parts_of(expr, (sp.Integral, sp.Sum)):
         return expr
     if isinstance(expr, sp.Piecewise):
         return sp.Piecewise(*((tidy(value, region), condition) for value, condition in expr.args))

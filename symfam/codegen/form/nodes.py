@@ -51,6 +51,15 @@ class Node:
     def __hash__(self) -> int:
         return self._hash
 
+    def __eq__(self, other: object) -> bool:
+        """Nodes that are found equal share their arguments from then on, so no part is compared twice."""
+        if not isinstance(other, Node) or self._hash != other._hash:
+            return False
+        if (self.op, self.value, self._is_float, self.args) != (other.op, other.value, other._is_float, other.args):
+            return False
+        object.__setattr__(other, "args", self.args)
+        return True
+
     def has(self, traits: Trait) -> bool:
         """Whether its operation has one of these."""
         return self.op in OPERATIONS and bool(OPERATIONS[self.op].traits & traits)
@@ -99,18 +108,27 @@ class Node:
     def walk(self, seen: set[Node] | None = None) -> Iterator[Node]:
         """Each distinct node, after its arguments."""
         seen = set() if seen is None else seen
-        if self not in seen:
-            seen.add(self)
-            for arg in self.args:
-                yield from arg.walk(seen)
-            yield self
+        waiting = [(self, False)]
+        while waiting:
+            node, opened = waiting.pop()
+            if opened:
+                yield node
+            elif node not in seen:
+                seen.add(node)
+                waiting.append((node, True))
+                waiting += [(arg, False) for arg in reversed(node.args)]
 
     def rewritten(self, rule: Callable[[Node], Node]) -> Node:
         """With the rule applied to each node, after its arguments."""
-        done: dict[Node, Node] = {}
-        for node in self.walk():
-            done[node] = rule(replace(node, args=tuple(done[arg] for arg in node.args)))
-        return done[self]
+        return _rewritten(self.walk(), rule)[self]
+
+
+def _rewritten(nodes: Iterator[Node], rule: Callable[[Node], Node]) -> dict[Node, Node]:
+    done: dict[Node, Node] = {}
+    for node in nodes:
+        args = tuple(done[arg] for arg in node.args)
+        done[node] = rule(node if all(map(operator.is_, args, node.args)) else Node(node.op, args, node.value))
+    return done
 
 
 def _is_complex(symbol: sp.Symbol) -> bool:
@@ -162,5 +180,6 @@ class Function:
             yield from root.walk(seen)
 
     def rewritten(self, rule: Callable[[Node], Node]) -> Function:
-        outputs, requires = (tuple(node.rewritten(rule) for node in roots) for roots in (self.outputs, self.requires))
-        return replace(self, outputs=outputs, requires=requires, hazard=self.hazard and self.hazard.rewritten(rule))
+        done = _rewritten(self.walk(), rule)
+        outputs, requires = (tuple(done[node] for node in roots) for roots in (self.outputs, self.requires))
+        return replace(self, outputs=outputs, requires=requires, hazard=self.hazard and done[self.hazard])

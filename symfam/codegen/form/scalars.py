@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from symfam.algebra.contents import parts_of, symbols_of
 from symfam.algebra.evaluate.derivatives import GaussPartial, KummerPartial, LerchPartial
 from symfam.algebra.evaluate.special import (
     CylinderPartial,
@@ -47,7 +48,8 @@ _SLOW_PARTIALS = (KummerPartial, GaussPartial, LerchPartial, TricomiPartial, Cyl
 
 def slow_calls(expr: sp.Basic) -> set[sp.Expr]:
     """Those that run in mpmath, and take longer there than a quadrature over one variable does in NumPy."""
-    return expr.atoms(*_SLOW, *_SLOW_PARTIALS) | {call for call in expr.atoms(sp.polylog) if call.args[1].is_negative}
+    alternating = (call for call in parts_of(expr, sp.polylog) if call.args[1].is_negative)
+    return {*parts_of(expr, (*_SLOW, *_SLOW_PARTIALS)), *alternating}
 
 
 Signed = tuple[bool, Node]
@@ -81,7 +83,7 @@ class NodeBuilder:
         raise Undecided(f"No code is known for {type(expr).__name__}, in {expr}.")
 
     def _moves(self, expr: sp.Basic) -> bool:
-        return not self.moving.isdisjoint(expr.free_symbols) or expr == _IMAGINARY_UNIT
+        return not self.moving.isdisjoint(symbols_of(expr)) or expr == _IMAGINARY_UNIT
 
     def _from_Symbol(self, symbol: sp.Symbol) -> Node:
         return argument(symbol)

@@ -10,6 +10,7 @@ from itertools import combinations
 
 import sympy as sp
 
+from symfam.algebra.contents import parts_of
 from symfam.algebra.evaluate.derivatives import BesselIPartial, BesselKPartial
 
 Rule = Callable[[sp.Expr], sp.Expr | None]
@@ -43,7 +44,9 @@ def _rewritten(node: sp.Basic, loose: frozenset[sp.Symbol]) -> sp.Basic:
 
 def _on_one_side(expr: sp.Basic) -> sp.Basic:
     """Beside a division by erfc(-z), erfc(z) and erf(z) are written through it, so that huge terms cancel exactly."""
-    divisors = {power.base for power in expr.atoms(sp.Pow) if _is(power.base, "erfc") and power.exp.is_negative}
+    divisors = {power.base for power in parts_of(expr, sp.Pow) if _is(power.base, "erfc") and power.exp.is_negative}
+    if not divisors:
+        return expr
     rule: dict[sp.Expr, sp.Expr] = {}
     for call in sp.ordered(divisors):
         (z,) = call.args

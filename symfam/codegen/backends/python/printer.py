@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import count, islice
 
 import sympy as sp
 
@@ -11,6 +11,8 @@ from symfam.codegen.backends.python.expressions import Dialect, spelling, text
 from symfam.codegen.backends.python.layout import WIDTH, bracketed, docstring
 from symfam.codegen.form.nodes import Function, Node, argument, call, literal, named
 from symfam.identifiers import identifier, identifiers
+
+_MANY_LINES = 3
 
 
 def source(function: Function, dialect: Dialect, folded: bool = False) -> str:
@@ -82,8 +84,8 @@ class _Body:
         return [*self.statements, result]
 
     def _name_repeated(self, roots: Sequence[Node]) -> None:
-        thrifty = bool(self.function.requires or self.function.hazard)
-        for node in (node for root in roots for node in root.walk()):
+        thrifty, seen = bool(self.function.requires or self.function.hazard), set[Node]()
+        for node in (node for root in roots for node in root.walk(seen)):
             if self.uses[node] > 1 and _is_worth_naming(node, thrifty):
                 self._assign(node)
 
@@ -108,6 +110,10 @@ class _Body:
 
     def _fitted(self, node: Node, margin: int) -> str:
         """The text of the node, after naming as many of its parts as it takes to fit on a line."""
+        if len(self.text(node)) > _MANY_LINES * WIDTH:
+            # From the inside out, each choice is among a few parts, and not among all of a long sum.
+            for part in reversed([*self._unnamed(node)][1:]):
+                self._fitted(part, 28)
         while len(found := self.text(node)) > WIDTH - margin:
             parts = [part for part in self._unnamed(node) if part is not node and part.args]
             if not parts:
@@ -143,5 +149,5 @@ def _refusal(tests: Sequence[str]) -> str:
 
 def _is_worth_naming(node: Node, thrifty: bool) -> bool:
     """A single operation such as `eta1 + 1` reads better where it stands, unless every pass over the data counts."""
-    operations = [part for part in node.walk() if part.args and part.op != "neg" and part.symbols]
+    operations = [*islice((part for part in node.walk() if part.args and part.op != "neg" and part.symbols), 2)]
     return len(operations) > (not thrifty) or any(part.is_call for part in operations)

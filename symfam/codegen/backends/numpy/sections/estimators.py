@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.contents import parts_of
 from symfam.algebra.domains import Domain, Reals
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import Partial, ZetaPartial
@@ -32,7 +33,7 @@ def has_quick_cumulants(plan: NumPyPlan) -> bool:
     """Whether formulas for them exist, and beat quadrature. For one variable, those that need mpmath do not."""
     if not (plan.closed("mean_T") and plan.closed("cov_T")):
         return False
-    calls = sp.S(plan.moments.cov_T).atoms(Partial, sp.polylog, sp.lerchphi, sp.hyper)
+    calls = parts_of(sp.S(plan.moments.cov_T), (Partial, sp.polylog, sp.lerchphi, sp.hyper))
     return len(plan.variables) > 1 or all(isinstance(call, ZetaPartial) for call in calls)
 
 
