@@ -4,6 +4,7 @@ Nothing else in symfam reads a clock. The work stops itself at a checkpoint, whe
 stays long inside a library does a watcher thread raise the exception in it.
 """
 
+import _thread
 import ctypes
 import sys
 import threading
@@ -64,7 +65,7 @@ def within(seconds: float | None, work: Callable[[], Result], otherwise: Callabl
     try:
         try:
             if seconds < threading.TIMEOUT_MAX / 2:
-                threading.Thread(target=watch, daemon=True).start()
+                _thread.start_new_thread(watch, ())  # A `Thread` would wait until it runs.
             return copy_context().run(limited)
         finally:
             done.set()

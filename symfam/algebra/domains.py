@@ -111,7 +111,8 @@ class Space:
         return dict(self.entries)[symbol]
 
     def __add__(self, other: Space) -> Space:
-        return Space(self.entries + other.entries, sp.And(self.condition, other.condition))
+        plain = self.condition is sp.true and other.condition is sp.true
+        return Space(self.entries + other.entries, sp.true if plain else sp.And(self.condition, other.condition))
 
     def with_domain(self, symbol: sp.Symbol, domain: Domain) -> Space:
         return replace(self, entries=tuple((s, domain if s == symbol else d) for s, d in self.entries))
@@ -133,7 +134,8 @@ class Space:
     def groups(self, terms: Iterable[sp.Basic]) -> list[Space]:
         """The smallest parts that no bound, condition or one of the terms ties to each other."""
         ties = [*terms, *sp.And.make_args(self.condition), *(sp.Tuple(x, *domain.bounds) for x, domain in self.entries)]
-        edges = [(x, y) for tie in ties for x in self.symbols if tie.has(x) for y in self.symbols if tie.has(y)]
+        named = ([x for x in self.symbols if x in free] for free in (tie.free_symbols for tie in ties))
+        edges = [(x, y) for own in named for x in own for y in own]
         return [self.only(group) for group in connected_components((list(self.symbols), edges))]
 
     def xreplace(self, rule: Mapping[sp.Basic, sp.Basic]) -> Space:

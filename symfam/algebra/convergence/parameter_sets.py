@@ -6,15 +6,18 @@ import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import lru_cache
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.analyze.factors import factored, irreducible
 from symfam.algebra.claims import presume
+from symfam.algebra.contents import symbols_of
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.evaluate.balls import Point, as_fraction, evaluate
+from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.prove import POSITIVE, Hypotheses, possible_truths
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import Exact
@@ -43,6 +46,21 @@ class Stratum:
         """Only the conditions that the other does not make already."""
         equations = tuple(equation for equation in self.equations if equation not in other.equations)
         return Stratum(equations, tuple(expr for expr in self.positive if expr not in other.positive))
+
+
+@lru_cache(maxsize=1 << 10)
+def _coefficients(expr: sp.Expr, symbols: frozenset[sp.Symbol]) -> dict[sp.Expr, sp.Expr]:
+    terms: dict[sp.Expr, sp.Expr] = {}
+    for term in sp.Add.make_args(expr if expr.is_Atom else sp.expand_mul(expr)):
+        coefficient, unknown = term.as_independent(*symbols, as_Add=False) if symbols else (term, sp.S.One)
+        terms[unknown] = terms.get(unknown, 0) + coefficient
+    return terms
+
+
+def _number(coefficient: sp.Expr, constants: Point) -> Fraction:
+    if coefficient.is_Rational:
+        return Fraction(coefficient.p, coefficient.q)
+    return as_fraction(evaluate(coefficient, constants))
 
 
 class Strata:
@@ -133,7 +151,7 @@ class Strata:
         return result
 
     def _solved(self, expr: sp.Expr) -> tuple[sp.Symbol, sp.Expr]:
-        slopes = [(symbol, expr.diff(symbol)) for symbol in reversed(self.symbols) if expr.has(symbol)]
+        slopes = [(symbol, differentiate(expr, symbol)) for symbol in reversed(self.symbols) if expr.has(symbol)]
         linear = [(symbol, slope) for symbol, slope in slopes if not slope.has(symbol)]
         if not linear:
             raise Undecided(f"The part of the boundary of the natural space where {expr} = 0 could not be solved for.")
@@ -142,14 +160,10 @@ class Strata:
 
     def _terms(self, expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
         """Each product of symbols counts as an unknown of its own, which can only make a system look more feasible."""
-        terms: dict[sp.Expr, sp.Expr] = {}
-        for term in sp.Add.make_args(expr if expr.is_Atom else sp.expand_mul(expr)):
-            coefficient, unknown = term.as_independent(*self.symbols, as_Add=False)
-            terms[unknown] = terms.get(unknown, 0) + coefficient
-        return terms
+        return _coefficients(expr, symbols_of(expr).intersection(self.symbols))
 
     def _rows(self, positive: Iterable[sp.Expr], constants: Point) -> list[Row]:
-        return [{u: as_fraction(evaluate(c, constants)) for u, c in self._terms(expr).items()} for expr in positive]
+        return [{u: _number(c, constants) for u, c in self._terms(expr).items()} for expr in positive]
 
     def _feasible(self, positive: Sequence[sp.Expr]) -> bool:
         """False only where that is proved, for all values of the constants, or is on record."""

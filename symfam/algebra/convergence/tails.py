@@ -13,6 +13,7 @@ from functools import partial
 import sympy as sp
 
 from symfam.algebra.analyze.periods import phase, waves
+from symfam.algebra.claims import aside, may_presume, presume
 from symfam.algebra.convergence.asymptotics import Expander
 from symfam.algebra.convergence.growth import CONSTANT, Arithmetic, Expansion, Order, Unexpandable, level
 from symfam.algebra.convergence.poles import is_factor_of_h, require_no_hidden_pole
@@ -24,6 +25,7 @@ from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH, DependsOnSign, Piece
 from symfam.algebra.rewrite.forms import linear_form
 from symfam.algebra.steps import Statement, say
+from symfam.errors import Undecided
 
 _T = sp.Dummy("t", positive=True)
 _LOGARITHMS = 4
@@ -94,6 +96,20 @@ def is_finite_at(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, outer: Region) -> bo
 
 def limit(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, from_below: bool, outer: Region) -> sp.Expr:
     """The one-sided limit at an end."""
+    key = "limit", expr, x, end, from_below, may_presume()
+    if key not in outer.memo:
+        try:
+            outer.memo[key] = aside(partial(_limit, expr, x, end, from_below, outer))
+        except Undecided as reason:
+            outer.memo[key] = reason
+    if isinstance(found := outer.memo[key], Undecided):
+        raise found
+    for claim in found[1]:
+        presume(claim)
+    return found[0]
+
+
+def _limit(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, from_below: bool, outer: Region) -> sp.Expr:
     if not end.is_infinite and not expr.has(*NOT_SMOOTH) and is_finite_at(expr, x, end, outer):
         plain = expr.xreplace({x: end})
         if all(power.base != 0 for power in plain.atoms(sp.Pow)):
@@ -128,6 +144,18 @@ class _Judge:
 
     def is_zero(self, value: sp.Expr) -> bool:
         return value == 0 or (not sign(compiled(value)(self.region.typical[0])) and self.sign(value) == 0)
+
+    def expansion(self, atom: sp.Expr, coefficient: sp.Expr, length: int) -> Expansion:
+        """Kept with the questions that it took, since each moment of a family asks again about the same kernel."""
+        key, own = ("expansion", atom, coefficient, length), _Judge(self.region)
+        try:
+            if key not in self.region.memo:
+                expand = Expander.towards_infinity(_T, Arithmetic(own.sign, own.is_zero, length), own.finite)
+                self.region.memo[key] = _expansion(atom, coefficient, expand), own.asked
+            found, own.asked = self.region.memo[key]
+            return found
+        finally:
+            self.asked.update(own.asked)
 
     def finite(self, value: sp.Expr, waves: Space) -> bool:
         region = self.region
@@ -185,9 +213,8 @@ def _rates(
     distance = direction * x if end.is_infinite else 1 / (direction * (end - x))
     for length in (3, 8, 24):
         do = Arithmetic(judge.sign, judge.is_zero, length)
-        expand = Expander.towards_infinity(_T, do, judge.finite)
         try:
-            parts = [(c, _expansion(atom.xreplace({x: position}), c, expand)) for atom, c in atoms.items()]
+            parts = [(c, judge.expansion(atom.xreplace({x: position}), c, length)) for atom, c in atoms.items()]
         except Unexpandable:
             if length > 3:
                 raise

@@ -27,6 +27,7 @@ Compiled = Callable[[Balls], Any]
 NAN = arb.nan()
 _NEGLIGIBLE = arb(2.0**-100)
 _TINY = arb(2) ** -(2**599)
+_UNDERFLOWING = -arb(2.0**600)
 _LARGEST_EXACT = arb(2.0**400)
 """Beyond this a ball is never made an integer, whose digits could fill the memory."""
 
@@ -105,7 +106,7 @@ def whole_number(value: arb) -> int | None:
 
 def snapped(value: arb) -> arb:
     """The integer that a narrow ball holds, so that floor(6 * (1/3)) and (-1)**(6 * (1/3)) have values."""
-    if value.is_exact() or not value.rad() < _NEGLIGIBLE:
+    if value.is_exact() or not (value.rad() < _NEGLIGIBLE and value.contains_integer()):
         return value
     whole = whole_number(value)
     return value if whole is None else arb(whole)
@@ -116,7 +117,7 @@ def _power(base: arb, exponent: arb) -> arb:
 
 
 def _exp(value: arb) -> arb:
-    return arb(0, _TINY) if value < -(2**600) else value.exp()
+    return arb(0, _TINY) if value < _UNDERFLOWING else value.exp()
 
 
 def _log(value: arb) -> arb:
@@ -281,6 +282,7 @@ _COSTLY = (
 )
 _FUNCTIONS |= {head: costly(_FUNCTIONS[head]) for head in _COSTLY}
 _REACH, _FAR, _BESSEL_BITS = 500, 10**6, 192
+_MOST_TERMS = 1000
 _SWITCHES = (sp.Heaviside, sp.Piecewise, sp.KroneckerDelta, sp.Max)
 _RECIPROCALS = {sp.gamma: 0, sp.factorial: 1}
 
@@ -298,6 +300,8 @@ def compiled(expr: sp.Basic) -> Compiled:
     if isinstance(expr, sp.Piecewise):
         branches = [(compiled(value), compiled(condition)) for value, condition in expr.args]
         return lambda at: next((value(at) for value, holds in branches if holds(at)), NAN)
+    if isinstance(expr, sp.Sum) and not any(end.is_infinite for end in expr.limits[-1][1:]):
+        return _term_by_term(expr)
     if isinstance(expr, sp.hyper):
         upper, lower, z = [*map(compiled, expr.ap)], [*map(compiled, expr.bq)], compiled(expr.argument)
         return lambda at: _hypergeometric([a(at) for a in upper], [b(at) for b in lower], z(at))
@@ -316,6 +320,20 @@ def compiled(expr: sp.Basic) -> Compiled:
     if not (expr.is_Add or expr.is_Mul or expr.func in _FUNCTIONS or expr.func in (*_SIGNS, sp.And, sp.Or)):
         return lambda at: _through_sympy(expr, at)
     return _applied(expr.func, [compiled(arg) for arg in expr.args])
+
+
+def _term_by_term(total: sp.Sum) -> Compiled:
+    """A sum whose length depends on the point. A very long one has no value."""
+    *inner, (index, *ends) = total.limits
+    term = compiled(sp.Sum(total.function, *inner) if inner else total.function)
+
+    def value(at: Balls) -> arb:
+        first, last = (whole_number(compiled(end)(at)) for end in ends)
+        if first is None or last is None or not -1 <= last - first < _MOST_TERMS:
+            return NAN
+        return sum((term({**at, index: arb(k)}) for k in range(first, last + 1)), arb(0))
+
+    return value
 
 
 def _as_tail(total: sp.Add) -> sp.Expr | None:

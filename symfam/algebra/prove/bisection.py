@@ -32,6 +32,10 @@ def has_sign(expr: sp.Expr, side: int, given: Hypotheses) -> bool:
     [x] = expr.free_symbols
     if isinstance(given.domain(x), Finite) or expr.has(sp.Integral, sp.Sum):
         return False
+    domain, alone = given.domain(x), given.space.condition is sp.true and not given.facts
+    ends = [end for end in domain.bounds if end.is_Integer] if domain.discrete and alone else []
+    if any(compiled(expr)({x: arb(int(end))}).is_zero() for end in ends):
+        return False  # As a count is at 0. The search would spend all its steps there.
     return _leaves_zero(expr, side, x, given) or _by_intervals(expr, side, x, given)
 
 

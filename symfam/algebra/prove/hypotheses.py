@@ -9,7 +9,9 @@ from functools import cached_property
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symfam.algebra.domains import Domain, Integers, Reals, Space
+from symfam.algebra.analyze.selections import listed_values, remaining
+from symfam.algebra.contents import symbols_of
+from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
 
 Signs = frozenset[int]
 """The signs, among -1, 0 and 1, that something may take."""
@@ -19,6 +21,8 @@ NONNEGATIVE, NONPOSITIVE, NONZERO, ANY = POSITIVE | ZERO, NEGATIVE | ZERO, POSIT
 RELATIONS = {sp.Eq: ZERO, sp.Ne: NONZERO, sp.Lt: NEGATIVE, sp.Le: NONPOSITIVE, sp.Gt: POSITIVE, sp.Ge: NONNEGATIVE}
 
 Fact = tuple[sp.Expr, Signs]
+
+_FEW_COMPARISONS = 6
 
 
 def times(*factors: Signs) -> Signs:
@@ -109,15 +113,17 @@ class Hypotheses:
             if (symbol := waiting.pop()) not in found:
                 found.add(symbol)
                 parts = [self.values[symbol]] if symbol in self.values else self.domain(symbol).bounds
-                waiting += [other for part in parts for other in part.free_symbols]
+                for part in parts:
+                    waiting += symbols_of(part) - found
         return found
 
     def unpacked(self) -> tuple[Hypotheses, list[Boolean]]:
         """With the comparisons in the condition as facts, and the parts of it that offer alternatives."""
         if self.space.condition is sp.true:
             return self, []
-        plain, choices = replace(self, space=Space(self.space.entries)), []
-        for part in _conjuncts(self.space.condition):
+        space = _with_rows_left(self.space)
+        plain, choices = replace(self, space=Space(space.entries)), []
+        for part in _conjuncts(space.condition):
             if part is sp.false:
                 plain = plain.assuming(sp.S.Zero, POSITIVE)
             elif part.func in RELATIONS:
@@ -125,6 +131,16 @@ class Hypotheses:
             elif isinstance(part, sp.Or):
                 choices.append(part)
         return plain, choices
+
+
+def _with_rows_left(space: Space) -> Space:
+    """A late row of a table is reached past many comparisons. They become a list of the values that they leave."""
+    for x, domain in space.entries if len(space.condition.args) > _FEW_COMPARISONS else ():
+        if values := listed_values(domain):
+            left, others = remaining(space.condition, x, values)
+            if 0 < len(left) <= len(values) - _FEW_COMPARISONS:
+                space = Space(space.with_domain(x, Finite(tuple(sorted(left)))).entries, sp.And(*others))
+    return space
 
 
 def _conjuncts(condition: Boolean) -> Iterator[Boolean]:

@@ -19,6 +19,8 @@ _MOST_PEAKS, _MOST_RESCANS, _MOST_PANELS, _MOST_HALVINGS = 12, 4, 600, 2
 # A peak is narrow if its bracket had to be halved more often than this.
 _NARROW = 3
 _LARGEST_WHOLE = 2.0**1000
+# A panel this far above the tolerance, which the peaks set, would take more panels than there are: it is diverging.
+_RUNAWAY = 1e150
 
 
 class Unsettled(Exception):
@@ -221,6 +223,8 @@ def _integral(function: Function, lower: arb, upper: arb, digits: int) -> arb:
             raise Unsettled
         if abs(fine - coarse) <= tolerance * 10:
             return fine
+        if abs(fine) > tolerance * _RUNAWAY > 0:
+            raise Unsettled
         if not fine.is_finite() and abs(unfolded(a)) <= tolerance:
             return arb(0)  # So far out that the integrand overflows on its way to zero.
         if not fine.is_finite() and not unfolded(a).is_finite():

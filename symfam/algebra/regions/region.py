@@ -14,9 +14,11 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symfam.algebra.analyze.factors import factored
+from symfam.algebra.analyze.selections import listed_values, remaining, selected
 from symfam.algebra.claims import Answer, Proved, Refuted, Unknown, accepted, may_presume
 from symfam.algebra.deadline import checkpoint
-from symfam.algebra.domains import Domain, Reals, Space
+from symfam.algebra.domains import Domain, Integers, Reals, Space
 from symfam.algebra.evaluate.balls import Balls, Point, balls, close, compiled, sign, undefined_part
 from symfam.algebra.evaluate.derivatives import Partial
 from symfam.algebra.evaluate.kinds import CONFLUENT, POSITIVE_WITH_LAST
@@ -39,7 +41,7 @@ from symfam.algebra.regions.sampling import covering_points, enumerate_points, s
 from symfam.algebra.steps import Statement, say
 from symfam.errors import Undecided
 
-_ENUMERATED, _SLOW_POINTS = 256, 40
+_ENUMERATED, _SLOW_POINTS, _MANY_FACTS = 256, 40, 3
 _QUADRATURE_DIGITS = 8
 _ENTIRE = (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.erf, sp.erfc)
 _INTEGRALS = (sp.Integral, sp.Sum)
@@ -88,7 +90,8 @@ class Region:
 
     def side(self, expr: sp.Expr, side: int) -> Region | None:
         """The part on which the expression has this sign, with some points; None if it is proved or presumed empty."""
-        part = self.where((sp.Eq, sp.Gt, sp.Lt)[side](expr, 0, evaluate=False))
+        condition = (sp.Eq, sp.Gt, sp.Lt)[side](expr, 0, evaluate=False)
+        part = self.memo.setdefault(condition, self.where(condition))
         if side not in self.signs(expr) or (side == 0 and self.has_signs(expr, NONZERO)):
             return None
         if part.typical:
@@ -161,12 +164,14 @@ class Region:
         return self._signs[expr]
 
     def _find_signs(self, expr: sp.Expr) -> Signs:
-        if (known := self.sign_by_form(expr)) is not None:
+        if (known := self._sign_by_facts(expr) or self.sign_by_form(expr)) is not None:
             return frozenset({known})
         if expr.is_Pow and self.signs(expr.base) == POSITIVE:
             return POSITIVE
         if expr.is_Mul and not (product := times(*map(self.signs, expr.args))) >= NONZERO:
             return product
+        if type(expr) is sp.Sum and self._is_positive_sum(expr):
+            return POSITIVE
         value = compiled(expr)
         if self._is_number(expr) and (side := sign(value(balls(self.given[0]) if expr.free_symbols else {}))):
             return frozenset({side})
@@ -180,6 +185,29 @@ class Region:
         if len(found) > 1 and len(seen) == 1 and seen != ZERO and has_sign(expr, min(seen), self.hypotheses):
             return seen
         return found
+
+    def _sign_by_facts(self, expr: sp.Expr) -> int | None:
+        """A ratio of expressions that are given to be positive, as each pivot of a definite matrix is."""
+        if not expr.is_Add or len(self.context.facts) < _MANY_FACTS:
+            return None
+        side = 1
+        for factor in sp.Mul.make_args(factored(expr)):
+            base, power = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, 1)
+            if base.is_Rational and base != 0:
+                side *= 1 if base > 0 else -1
+            elif base not in self._margins:
+                if -base not in self._margins:
+                    return None
+                side *= -1 if power % 2 else 1
+        return side
+
+    def _is_positive_sum(self, total: sp.Sum) -> bool:
+        """Whether it is proved to have finitely many terms, at least one, and none but positive ones."""
+        index, first, last = total.limits[-1]
+        if len(total.limits) > 1 or not (first.is_integer and last.is_integer) or -1 in self.signs(last - first):
+            return False
+        inside = self.with_symbol(index, Integers(first, last))
+        return all(inside.signs(factor) == POSITIVE for factor in sp.Mul.make_args(total.function))
 
     def _is_rarely_zero(self, expr: sp.Expr) -> bool:
         """An analytic function that is not zero at one point is zero only on a null set."""
@@ -201,10 +229,13 @@ class Region:
         if expr.is_Atom or isinstance(expr, sp.exp):
             return 1 if isinstance(expr, sp.exp) or expr.is_positive else -1 if expr.is_negative else None
         if expr.is_Add:
-            signs = set(map(self.sign_by_form, expr.args))
-            if len(signs) == 1 and None not in signs:
-                return signs.pop()
-            return -1 if len(expr.args) < 4 and -expr in self._margins else None
+            if any(len(margin.args) == len(expr.args) for margin in self._margins) and -expr in self._margins:
+                return -1
+            first = self.sign_by_form(expr.args[0])
+            return first if first and all(self.sign_by_form(term) == first for term in expr.args[1:]) else None
+        if isinstance(expr, sp.Piecewise):
+            signs = {self.sign_by_form(value) for value, _ in expr.args}
+            return signs.pop() if len(signs) == 1 else None
         if expr.is_Mul:
             signs_ = [*map(self.sign_by_form, expr.args)]
             return None if None in signs_ else (-1) ** signs_.count(-1)
@@ -231,6 +262,8 @@ class Region:
 
     def truth(self, condition: Boolean) -> bool | None:
         """Whether the condition holds everywhere or nowhere; None if neither is proved."""
+        if (by_rows := self._truths_by_rows(condition)) is not None:
+            return by_rows.pop() if len(by_rows) == 1 else None
         seen = {*map(compiled(condition), () if condition.has(*_INTEGRALS) else self.typical)}
         if len(seen) > 1:
             return None
@@ -241,6 +274,20 @@ class Region:
             truths = {bool(condition.func(side, 0)) for side in found}
             return truths.pop() if len(truths) == 1 else None
         return None
+
+    def _truths_by_rows(self, condition: Boolean) -> set[bool] | None:
+        """The truth values of a condition that picks some values of one symbol, if those values settle it."""
+        if len(symbols := condition.free_symbols) != 1 or (x := symbols.pop()) not in self.space.symbols:
+            return None
+        if not (values := listed_values(self.space[x])):
+            return None
+        values, others = remaining(self.space.condition, x, values)
+        if not values or (chosen := selected(condition, x, values)) is None:
+            return None
+        if not chosen or chosen == values:
+            return {bool(chosen)}
+        tied = x in Space(self.space.entries).free_symbols or any(part.has(x) for part in others)
+        return None if tied or self.context != Hypotheses(everywhere=self.context.everywhere) else {True, False}
 
     @cached_property
     def is_empty(self) -> bool:

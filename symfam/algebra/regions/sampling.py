@@ -102,10 +102,25 @@ def enumerate_points(space: Space, limit: int, given: Point | None = None) -> li
             yield from extend(entries[1:], {**point, symbol: sp.S(value)})
 
     known = {*space.symbols, *(given or {})}
-    if not is_finite(space) or not space.free_symbols <= known:
+    if not is_finite(space) or not space.free_symbols <= known or (_box_size(space) or 0) > limit:
         return None
     points = list(islice(extend(space.entries, dict(given or {})), limit + 1))
     return None if len(points) > limit else [point for point in points if evaluate(space.condition, point)]
+
+
+def count_points(space: Space, limit: int) -> int | None:
+    """How many points `enumerate_points` would give."""
+    if space.condition is sp.true and (size := _box_size(space)) is not None:
+        return size if size <= limit else None
+    return None if (points := enumerate_points(space, limit)) is None else len(points)
+
+
+def _box_size(space: Space) -> int | None:
+    """The number of points, without regard to the condition, if all the bounds are whole numbers."""
+    if not all(domain.discrete and all(end.is_Integer for end in domain.bounds) for _, domain in space.entries):
+        return None
+    domains = [domain for _, domain in space.entries]
+    return math.prod(len(d.values) if isinstance(d, Finite) else max(int(d.upper - d.lower) + 1, 0) for d in domains)
 
 
 def is_finite(space: Space) -> bool:

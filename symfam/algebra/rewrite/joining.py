@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
+
 import sympy as sp
 
-_HIGHEST_POWER = 4
+_HIGHEST_POWER, _SMALL = 4, 10
 
 
 def finished(expr: sp.Expr) -> sp.Expr:
@@ -51,15 +53,16 @@ def _with_whole_logs(total: sp.Expr) -> sp.Expr:
 def _with_joined_numbers(total: sp.Expr) -> sp.Expr:
     """Logarithms of numbers become one, or go into another logarithm: -log(-a)/2 - log(2)/2 is -log(-2 a)/2."""
     logs = [(w, call) for w, call in (term.as_coeff_Mul() for term in total.args) if isinstance(call, sp.log)]
-    numbers = [(weight, call) for weight, call in logs if call.args[0].is_Rational]
+    numbers = [(weight, call) for weight, call in logs if call.args[0].is_Rational and call.args[0] > 0]
     for weight, call in logs if numbers else ():
-        scale = sp.Mul(*(number.args[0] ** (share / weight) for share, number in numbers))
         argument = call.args[0]
-        if (
-            scale.is_Integer
-            and scale < 10
-            and (argument == sp.pi or (argument.is_Mul and argument.could_extract_minus_sign()))
-        ):
+        if not (argument == sp.pi or (argument.is_Mul and argument.could_extract_minus_sign())):
+            continue
+        # An exact root of a long number takes its factors, so the size is looked at first.
+        if not -1 < sum(float(share / weight) * float(number) for share, number in numbers) < math.log(_SMALL):
+            continue
+        scale = sp.Mul(*(number.args[0] ** (share / weight) for share, number in numbers))
+        if scale.is_Integer and scale < _SMALL:
             return total - sp.Add(*map(sp.prod, numbers)) - weight * call + weight * sp.log(scale * argument)
     return total
 

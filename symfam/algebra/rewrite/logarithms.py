@@ -112,7 +112,11 @@ def branches(piecewise: sp.Piecewise) -> list[tuple[sp.Expr, sp.Basic, sp.Basic]
 
 def _exclusive(first: sp.Basic, second: sp.Basic) -> bool:
     both = isinstance(first, sp.Eq) and isinstance(second, sp.Eq)
-    return bool(both and first.lhs == second.lhs and (first.rhs - second.rhs).is_nonzero)
+    return bool(both and first.lhs == second.lhs and _differ(first.rhs, second.rhs))
+
+
+def _differ(first: sp.Expr, second: sp.Expr) -> bool:
+    return first != second if first.is_Rational and second.is_Rational else bool((first - second).is_nonzero)
 
 
 def exponential(total: sp.Expr) -> sp.Expr:

@@ -11,15 +11,19 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from symfam.algebra.analyze.factors import factored
 from symfam.algebra.analyze.roots import invert
 from symfam.algebra.claims import accepted, may_presume, tentatively
+from symfam.algebra.contents import parts_of, symbols_of
+from symfam.algebra.domains import Reals, Space
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.length import size
+from symfam.algebra.prove import Hypotheses
 from symfam.algebra.regions.region import Region, differ
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.algebra.steps import say
 
-_LARGEST = 400
+_LARGEST, _MANY = 400, 8
 Equation = tuple[sp.Expr, sp.Expr]
 
 
@@ -52,18 +56,28 @@ def _eliminated(
     left, known = list(unknowns), graph(region, functions)
     if not known.given:
         return None
+    wider = None
     if (shared := _shared_sum(functions.values(), unknowns)) is not None:
         name = sp.Dummy(real=True)
         equations = {key: (side.xreplace({shared: name}), value) for key, (side, value) in equations.items()}
-        equations[name], known = (shared / name, sp.S.One), graph(known, {name: shared})
+        known = graph(known, {name: shared})
+        if len(unknowns) > _MANY and region.everywhere.signs(shared) == {1}:
+            # An identity in one unknown and any positive `name` is proved without a look at all the other unknowns.
+            own = tuple((target, side) for target, (side, _) in equations.items())
+            apart = Hypotheses(Space(((name, Reals(sp.S.Zero)),)), definitions=own, everywhere=True)
+            wider = Region.of_points(known.given, apart)
+        equations[name] = shared / name, sp.S.One
         left.append(name)
     solved: list[tuple[sp.Symbol, sp.Expr]] = []
     while left:
-        found = next((step for step in _eliminations(equations, left, known) if gives_back(*step[1:], known)), None)
-        if found is None or any(size(side) > _LARGEST for side, _ in equations.values()):
+        if any(size(side) > _LARGEST for side, _ in equations.values()):
             return None
-        used, unknown, root = found
-        solved.append((unknown, root := tidy(root, known)))
+        steps = ((*step, _where_given_back(*step[1:], known, wider)) for step in _eliminations(equations, left, known))
+        found = next((step for step in steps if step[3]), None)
+        if found is None:
+            return None
+        used, unknown, root, where = found
+        solved.append((unknown, root := tidy(root, where or known)))
         left.remove(unknown)
         equations = {
             key: (_substituted(side, {unknown: root}, known), value)
@@ -78,6 +92,16 @@ def _eliminated(
     )
 
 
+def _where_given_back(unknown: sp.Expr, root: sp.Expr, known: Region, wider: Region | None) -> Region | None:
+    """A region on which the root is the unknown: the wider one, if that is proved."""
+    if wider and wider.agree(unknown, root) and wider.is_real(root):
+        return wider
+    # The last root names all the targets. With their functions put in, it may be a rational function of the unknowns.
+    if wider and factored((root - unknown).xreplace(known.hypotheses.values)) == 0 and known.is_real(root):
+        return known
+    return known if gives_back(unknown, root, known) else None
+
+
 def gives_back(unknown: sp.Expr, root: sp.Expr, known: Region) -> bool:
     """Whether the root is the unknown on the whole region: by proof, or on evidence where that goes on record."""
     if size(root) > _LARGEST or any(differ(unknown, root, at) for at in known.typical):
@@ -88,12 +112,12 @@ def gives_back(unknown: sp.Expr, root: sp.Expr, known: Region) -> bool:
 
 
 def _substituted(expr: sp.Expr, values: Mapping[sp.Symbol, sp.Expr], known: Region) -> sp.Expr:
-    return tidy(expr.xreplace(values), known) if expr.free_symbols & values.keys() else expr
+    return tidy(expr.xreplace(values), known) if symbols_of(expr) & values.keys() else expr
 
 
 def _shared_sum(functions: Iterable[sp.Expr], unknowns: Sequence[sp.Symbol]) -> sp.Expr | None:
     """A sum of several unknowns that stands in many equations, such as 1 - p1 - p2. Naming it uncouples them."""
-    counts = Counter(part for function in functions for part in function.atoms(sp.Add))
+    counts = Counter(part for function in functions for part in parts_of(function, sp.Add))
     shared = [part for part, count in counts.items() if count > 1 and len(part.free_symbols & set(unknowns)) > 1]
     return max(sp.ordered(shared), key=counts.__getitem__, default=None)
 
@@ -103,7 +127,7 @@ def _eliminations(
 ) -> Iterator[tuple[sp.Expr, sp.Symbol, sp.Expr]]:
     """Candidates (equation, unknown, root), from the equations with the fewest unknowns first."""
     yield from _angles(equations, unknowns)
-    holds = {key: [u for u in unknowns if u in side.free_symbols] for key, (side, _) in equations.items()}
+    holds = {key: [u for u in unknowns if u in symbols_of(side)] for key, (side, _) in equations.items()}
     uses = Counter(unknown for held in holds.values() for unknown in held)
     for key in sorted(equations, key=lambda key: (len(holds[key]), size(equations[key][0]))):
         side, value = equations[key]
