@@ -56,6 +56,8 @@ def _nonzero(expr: sp.Expr, discrete: frozenset[sp.Symbol], region: Region) -> B
         folded = sp.piecewise_fold(expr.replace(sp.Abs, lambda a: sp.Piecewise((a, a >= 0), (-a, True))))
         if isinstance(folded, sp.Piecewise):
             return _nonzero(folded, discrete, region)
+    if isinstance(expr, sp.Sum) and region.has_signs(expr, NONZERO):
+        return sp.true
     if expr.free_symbols <= discrete or expr.has(sp.floor, sp.ceiling):
         return sp.Ne(expr, 0)
     if expr.is_Add and expr.free_symbols & discrete and not (product := factored(expr)).is_Add:

@@ -27,6 +27,8 @@ from symfam.records.derivation import Derivation, Face
 
 Indices = tuple[int, ...]
 
+_NESTED_ORDER = 6
+
 
 class Cumulants:
     def __init__(self, derivation: Derivation) -> None:
@@ -67,6 +69,10 @@ class Cumulants:
         return _derivative_by_terms(self._derivative(indices[:-1]), self.derivation.natural[indices[-1]])
 
     def _moment_from_cumulants(self, indices: Indices) -> sp.Expr:
+        if len(indices) > _NESTED_ORDER:
+            # Each moment would hold all the lower ones. As the derivative of exp(A) times the last, like terms gather.
+            lower, symbol = self._generic_moment(indices[:-1]), self.derivation.natural[indices[-1]]
+            return _derivative_by_terms(lower, symbol) + sp.Add(*_terms(lower * self.generic(indices[-1:])))
         terms = (ways * self.generic(block) * self._generic_moment(rest) for ways, block, rest in _blocks(indices))
         return sp.Add(*terms) if indices else sp.S.One
 

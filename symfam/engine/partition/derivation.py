@@ -33,8 +33,9 @@ def partition(factorization: Factorization) -> Derivation:
     integrator = Integrator(natural, factorization.density.constants)
     members = Members(factorization, natural)
     inverse, doubts = aside(members.inverse)
-    normalizer = factorization.offset.xreplace(inverse.values) if inverse and factorization.kind == "full" else None
-    found = log_partition(factorization, integrator, normalizer)
+    found = log_partition(
+        factorization, integrator, inverse.values if inverse and factorization.kind == "full" else None
+    )
     natural_space = integrator.strata.as_boolean(found.strata)
     if (parameters := _integrable(members, natural_space)) != members.parameters:
         # On fewer members the inverse, and with it the density's own normalizer, may be another.

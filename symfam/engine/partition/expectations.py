@@ -8,6 +8,7 @@ from functools import cache, cached_property
 import sympy as sp
 
 from symfam.algebra.analyze.factors import factored
+from symfam.algebra.contents import parts_of
 from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import Exact, enumerate_points, generic_points
@@ -17,9 +18,11 @@ from symfam.algebra.rewrite.spans import Combination, Span
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.engine.partition.conditioning import mean_by_conditioning
 from symfam.engine.partition.cumulants import Cumulants
+from symfam.engine.partition.gaussian import NormalMoments, normal_moments
 from symfam.engine.partition.independence import by_whole_parts, independent_parts
 from symfam.engine.partition.log_partition import LARGEST_TABLE
 from symfam.engine.partition.members import Members
+from symfam.engine.partition.tallies import Tally
 from symfam.engine.partition.weighted_integrals import Weighted
 from symfam.errors import Undecided
 from symfam.records.derivation import Derivation, Face
@@ -34,20 +37,22 @@ class Expectations:
         self.cumulants = Cumulants(derivation)
         self.members = Members(derivation.factorization, derivation.natural)
         self._cumulant, self._product = cache(self._cumulant_in_parameters), cache(self._mean_of_product)
-        self.of = cache(self._mean)
+        self.of, self.tidied = cache(self._mean), cache(self._tidied)
 
     def cumulant(self, *indices: int) -> sp.Expr:
         return self._cumulant(tuple(sorted(indices)))
 
-    def tidied(self, expr: sp.Expr) -> sp.Expr:
-        foldable = 0 < len(expr.atoms(sp.Piecewise)) <= 8 and not expr.has(sp.Integral, sp.Sum)
+    def _tidied(self, expr: sp.Expr) -> sp.Expr:
+        foldable = 0 < len(parts_of(expr, sp.Piecewise)) <= 8 and not expr.has(sp.Integral, sp.Sum)
         return tidy(sp.piecewise_fold(expr) if foldable else expr, self.members.region)
 
     def covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
         if self._parts:
             part = self._parts[first]
             return part.covariance(first, second) if part is self._parts[second] else sp.S.Zero
-        if not self._masses and (a := self.through_T(first)) and (b := self.through_T(second)):
+        if self._normal:
+            return self.tidied(self._normal.covariance[first, second])
+        if not self._is_table and (a := self.through_T(first)) and (b := self.through_T(second)):
             return self.tidied(sp.Add(*(a[i] * b[j] * self.cumulant(i, j) for i in a for j in b if min(i, j) >= 0)))
         means = [where_finite(self.of(x)) for x in (first, second)]
         product = self.of(first * second)
@@ -56,7 +61,7 @@ class Expectations:
         return with_value(product, self.tidied(where_finite(product) - means[0] * means[1]))
 
     def standardized_cumulant(self, x: sp.Symbol, order: int, tidied: Tidied | None = None) -> sp.Expr:
-        line = None if self._masses else self.through_T(x)
+        line = None if self._is_table else self.through_T(x)
         slopes = [i for i in line or () if i >= 0]
         known = line[slopes[0]] ** order * self.cumulant(*slopes * order) if line and len(slopes) == 1 else None
         return standardized(self.of, x, order, self.covariance(x, x), tidied, known)
@@ -64,12 +69,16 @@ class Expectations:
     def _mean(self, function: sp.Expr) -> sp.Expr:
         """E[g(X)]. It may be infinite, or NaN where it is undefined."""
         variables = self._factorization.support.symbols
+        if self._tally and (summed := self._tally.weighted(function, self._factorization.eta)) is not None:
+            return self.tidied(summed * exponential(-self.derivation.B)) if function.has(*variables) else function
         if self._masses and function.has(*variables):
             return self.tidied(total(merged((mass, function.xreplace(point)) for point, mass in self._masses)))
         if self._unfloored:
             return self._unfloored[1].of(function.xreplace(self._unfloored[0]))
         if (by_parts := self._by_parts(function)) is not None:
             return by_parts
+        if function in variables and self._normal:
+            return self.tidied(self._normal.mean[function])
         if (direct := self.through_T(function)) is not None:
             return self._affine_mean(direct)
         closed, left, finite, infinite = [], [], [], set[sp.Expr]()
@@ -96,7 +105,7 @@ class Expectations:
     @cached_property
     def _parts(self) -> dict[sp.Symbol, Expectations]:
         """For each variable, the law of its group, if the variables fall into independent groups."""
-        parts = [] if self._masses else map(Expectations, independent_parts(self.derivation))
+        parts = [] if self._is_table else map(Expectations, independent_parts(self.derivation))
         return {x: part for part in parts for x in part._factorization.support.symbols}
 
     def _by_parts(self, function: sp.Expr) -> sp.Expr | None:
@@ -170,6 +179,18 @@ class Expectations:
                     finite &= ~there | self.members.condition(found.finite)
                     others.add(found.otherwise)
         return finite, others.pop() if len(others) == 1 else sp.nan
+
+    @cached_property
+    def _normal(self) -> NormalMoments | None:
+        return normal_moments(self._factorization)
+
+    @cached_property
+    def _tally(self) -> Tally | None:
+        return Tally.of(self._factorization) if self.derivation.method == "finite sum" else None
+
+    @property
+    def _is_table(self) -> bool:
+        return bool(self._tally or self._masses)
 
     @cached_property
     def _masses(self) -> list[tuple[Exact, sp.Expr]]:

@@ -24,7 +24,7 @@ from symfam.algebra.rewrite.tidy import tidy
 from symfam.algebra.steps import Step, say
 from symfam.engine.partition.convergence import convergence
 from symfam.engine.partition.joint import joint_convergence
-from symfam.engine.partition.linearity import by_linearity, by_sinh
+from symfam.engine.partition.linearity import by_linearity, by_sinh, mixture_components
 from symfam.engine.partition.one_variable import added, closed_form, log_sum
 from symfam.errors import Undecided
 from symfam.records.derivation import Conditional, Evaluated, Requirement
@@ -168,7 +168,9 @@ class Integrator:
         whole = unevaluated(exponential(kernel), own)
         found = []
         for part in parts:
-            methods = (closed_form, by_linearity, by_sinh) if part.is_explicit else ()
+            methods = [closed_form, by_linearity, by_sinh] if part.is_explicit else []
+            if mixture_components(part, region):
+                methods = [by_linearity, closed_form]
             if (value := next(filter(None, (tentatively(partial(m, part, region)) for m in methods)), None)) is None:
                 return Evaluated(sp.log(whole))
             found.append(value)

@@ -22,7 +22,7 @@ from symfam.algebra.length import size
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH, Piece, pieces
 from symfam.algebra.rewrite.forms import ONE, Form, linear_form, total
-from symfam.algebra.rewrite.logarithms import HYPERBOLIC, exponential
+from symfam.algebra.rewrite.logarithms import HYPERBOLIC, exponential, split_log
 from symfam.algebra.steps import Step, say
 from symfam.engine.partition.one_variable import closed_form, confirmed
 from symfam.engine.partition.substitution import integral_of
@@ -51,6 +51,21 @@ def _whole_factors(piece: Piece, outer: Region) -> tuple[sp.Expr, Piece]:
     logs = [atom for atom, power in form.items() if isinstance(atom, sp.log) and power.is_Integer and power > 0]
     weight = sp.Mul(*(atom.args[0].rewrite([*HYPERBOLIC], sp.exp) ** form.pop(atom) for atom in logs))
     return weight, replace(piece, expr=total(form))
+
+
+def mixture_components(piece: Piece, outer: Region) -> dict[Piece, sp.Expr]:
+    """The terms of a sum of bell curves or the like, each with its coefficient. The table has no row for the sum."""
+    x = piece.variable
+    curved = {
+        call for log in piece.expr.atoms(sp.log) for call in log.atoms(sp.exp) if differentiate(call.exp, x).has(x)
+    }
+    if len(curved) < 2 or not piece.is_explicit or isinstance(piece.domain, Finite):
+        return {}
+    factors, rest = _whole_factors(piece, outer)
+    terms = linear_form(factors, [x], piece.region) if factors.has(*curved) else {}
+    if not 1 < len(terms) <= _MOST_TERMS or any(piece.region.sign_by_form(atom) != 1 for atom in terms):
+        return {}
+    return {replace(rest, expr=rest.expr + split_log(atom, piece.region)): c for atom, c in terms.items()}
 
 
 def _term_by_term(terms: Form, piece: Piece, outer: Region) -> sp.Expr | None:
@@ -94,6 +109,10 @@ def by_sinh(piece: Piece, outer: Region) -> Evaluated | None:
 
 def weighted(weight: sp.Expr, piece: Piece, outer: Region) -> sp.Expr | None:
     """The integral over the piece of one product times exp(kernel), where it converges."""
+    if components := mixture_components(piece, outer):
+        shares = [weighted(weight, component, outer) for component in components]
+        if None not in shares:
+            return sp.Add(*map(sp.Mul, components.values(), shares))
     values = (_term_by_term(terms, rest, outer) for terms, rest in _expansions(weight, piece, outer))
     found = next((value for value in values if value is not None), None)
     return between_tails(weight, piece, outer) if found is None else found

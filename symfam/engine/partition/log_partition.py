@@ -12,7 +12,7 @@ from symfam.algebra.convergence.parameter_sets import Stratum
 from symfam.algebra.domains import Integers, Space
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.quadrature.totals import unevaluated
-from symfam.algebra.regions.sampling import enumerate_points, is_finite
+from symfam.algebra.regions.sampling import count_points, enumerate_points, is_finite
 from symfam.algebra.rewrite.cases import NOT_SMOOTH
 from symfam.algebra.rewrite.forms import merged
 from symfam.algebra.rewrite.logarithms import exponential
@@ -21,11 +21,12 @@ from symfam.algebra.steps import Step, say
 from symfam.engine.partition.evidence import quadrature_evidence
 from symfam.engine.partition.faces import with_removable
 from symfam.engine.partition.integration import Branch, Integrator
+from symfam.engine.partition.tallies import Tally
 from symfam.errors import InvalidDensity, Undecided
 from symfam.records.derivation import Face, Method
 from symfam.records.factorization import Factorization
 
-_LONGEST_LIST, _HIGHEST_POWER, LARGEST_TABLE = 24, 100, 1 << 14
+_LONGEST_LIST, _HIGHEST_POWER, _MANY_RANGES, LARGEST_TABLE = 24, 100, 6, 1 << 14
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,18 @@ class LogPartition:
     refutes_normalizer: bool = False
 
 
-def log_partition(factorization: Factorization, integrator: Integrator, normalizer: sp.Expr | None) -> LogPartition:
-    """`normalizer` is the density's own, rewritten in the natural parameters. It is a guess until checked."""
+def log_partition(
+    factorization: Factorization, integrator: Integrator, inverse: dict[sp.Symbol, sp.Expr] | None
+) -> LogPartition:
+    """With the `inverse` of eta, the density's own normalizer can be written in eta. It is a guess until checked."""
     natural, support = integrator.strata.symbols, factorization.support
     kernel = factorization.kernel(natural)
-    points = enumerate_points(support, LARGEST_TABLE)
     ranges = all(isinstance(d, Integers) for _, d in support.entries) and not kernel.has(sp.Piecewise)
-    if points and not (ranges and len(points) > 4):
-        return _finite_sum(factorization, natural, points)
+    if _is_network(factorization, ranges) and (tally := Tally.of(factorization)):
+        return _of_sum(tally.total(natural))
+    count = count_points(support, LARGEST_TABLE)
+    if count and not (ranges and count > 4):
+        return _finite_sum(factorization, natural)
     branches = _branches(kernel, support, integrator)
     interior = next((branch for branch in branches if not branch.stratum.equations), None)
     if interior is None:
@@ -58,10 +63,11 @@ def log_partition(factorization: Factorization, integrator: Integrator, normaliz
     method: Method = "table"
     answer: Answer = Unknown(supported=False)
     if _is_unwieldy(interior.value, dict(zip(natural, factorization.eta, strict=True))):
-        interior, normalizer = replace(interior, value=sp.log(unevaluated(exponential(kernel), support))), None
+        interior, inverse = replace(interior, value=sp.log(unevaluated(exponential(kernel), support))), None
     if not interior.closed:
-        if points and (len(points) <= _LONGEST_LIST or len(support.entries) > 1):
-            return _finite_sum(factorization, natural, points)
+        if count and (count <= _LONGEST_LIST or len(support.entries) > 1):
+            return _finite_sum(factorization, natural)
+        normalizer = None if inverse is None else factorization.offset.xreplace(inverse)
         answer, interior = _by_normalizer(interior, kernel, support, integrator, normalizer)
         method = "normalizer" if interior.closed else "unevaluated"
     strata = tuple(branch.stratum for branch in branches)
@@ -93,9 +99,25 @@ def _is_unwieldy(value: sp.Expr, eta: dict[sp.Symbol, sp.Expr]) -> bool:
     return any(multiple.is_Rational and abs(multiple) > _HIGHEST_POWER for multiple in multiples)
 
 
-def _finite_sum(factorization: Factorization, natural: tuple[sp.Symbol, ...], points: list) -> LogPartition:
+def _is_network(factorization: Factorization, ranges: bool) -> bool:
+    """Whether many variables are tied together. Summed out as formulas, each would double the length of A."""
+    support = factorization.support
+    if not is_finite(support) or len(support.entries) < (_MANY_RANGES if ranges else 2):
+        return False
+    terms = (term for part in (factorization.log_h, *factorization.T) for term in sp.Add.make_args(part))
+    plain = not ranges or (support.condition is sp.true and not factorization.log_h.has(sp.gamma, sp.loggamma))
+    return plain and len(support.groups(terms)) == 1
+
+
+def _finite_sum(factorization: Factorization, natural: tuple[sp.Symbol, ...]) -> LogPartition:
+    if tally := Tally.of(factorization):
+        return _of_sum(tally.total(natural))
+    points = enumerate_points(factorization.support, LARGEST_TABLE) or []
     weights = merged((sp.Tuple(*factorization.T).xreplace(point), factorization.h.xreplace(point)) for point in points)
-    value = sp.Add(*(weight * exponential(sp.Add(*map(sp.Mul, natural, T))) for T, weight in weights.items()))
+    return _of_sum(sp.Add(*(weight * exponential(sp.Add(*map(sp.Mul, natural, T))) for T, weight in weights.items())))
+
+
+def _of_sum(value: sp.Expr) -> LogPartition:
     content, rest = value.primitive()
     return LogPartition(Branch(Stratum(), sp.log(content) + sp.log(rest)), (), (Stratum(),), "finite sum")
 
