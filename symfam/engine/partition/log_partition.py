@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
+from symfam.algebra.analyze.selections import listed_values
 from symfam.algebra.claims import Answer, Refuted, Unknown, accepted, presume, tentatively
 from symfam.algebra.convergence.parameter_sets import Stratum
 from symfam.algebra.domains import Integers, Space
@@ -27,6 +28,8 @@ from symfam.records.derivation import Face, Method
 from symfam.records.factorization import Factorization
 
 _LONGEST_LIST, _HIGHEST_POWER, _MANY_RANGES, LARGEST_TABLE = 24, 100, 6, 1 << 14
+_MOST_VALUES = 64
+"""A variable with more is drawn from its conditional law, which only elimination gives."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,8 @@ def _is_network(factorization: Factorization, ranges: bool) -> bool:
     """Whether many variables are tied together. Summed out as formulas, each would double the length of A."""
     support = factorization.support
     if not is_finite(support) or len(support.entries) < (_MANY_RANGES if ranges else 2):
+        return False
+    if any(len(listed_values(domain) or ()) > _MOST_VALUES for _, domain in support.entries):
         return False
     terms = (term for part in (factorization.log_h, *factorization.T) for term in sp.Add.make_args(part))
     plain = not ranges or (support.condition is sp.true and not factorization.log_h.has(sp.gamma, sp.loggamma))
