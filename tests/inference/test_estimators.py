@@ -244,3 +244,10 @@ def test_errors_follow_the_units(catalog_family, unit):
         plain, scaled = (catalog_family("gamma").fit(y, method="score").standard_errors for y in (x, x * unit))
         assert np.isfinite(plain["beta"])
         assert [scaled["alpha"], scaled["beta"] * unit] == pytest.approx([*plain.values()], rel=1e-3)
+
+
+def test_a_hole_in_the_support_has_no_mass():
+    x, grid = [0, 1, 2, 4, 5, 2], np.delete(np.arange(99), 3)
+    rate = optimize.brentq(lambda r: np.average(grid, weights=stats.poisson.pmf(grid, r)) - np.mean(x), 0.1, 9)
+    fit = symfam.derive("r**x/x!", "x in 0..oo and x != 3", "r > 0").fit(x, method="pseudolikelihood")
+    assert fit.parameters["r"] == pytest.approx(rate)

@@ -8,6 +8,8 @@ from itertools import product
 import sympy as sp
 
 from symfam.algebra.analyze.roots import singularities
+from symfam.algebra.domains import Space
+from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.matrix.nodes import ONE, Node, axes, facts_of, shape_of
 from symfam.algebra.matrix.rules import is_complex
 from symfam.constructions.derived import Derived
@@ -36,9 +38,15 @@ class Kernel:
         self.variables = [Variable(x, domain, (self.count,)) for x, domain in found.support.entries]
         if any(map(is_complex, self.support.symbols)):
             raise self.refusal("its variables are complex")
-        if self.support.condition is not sp.true or self.support.free_symbols & set(self.support.symbols):
-            raise self.refusal("its support has a hole, or bounds that tie the variables together")
-        self.parts = [(ONE, self._in_entries(found.log_h, ()))]
+        symbols, conditions = set(self.support.symbols), sp.And.make_args(self.support.condition)
+        has_joint_condition = any(len(part.free_symbols & symbols) > 1 for part in conditions)
+        if has_joint_condition or Space(self.support.entries).free_symbols & symbols:
+            raise self.refusal("its support ties the variables together")
+        may_have_holes = not has_arrays(self.support) and all(variable.domain.discrete for variable in self.variables)
+        if self.support.condition is not sp.true and not may_have_holes:
+            raise self.refusal("its support has a hole")
+        holes = sp.Piecewise((0, self.support.condition), (-sp.oo, True))
+        self.parts = [(ONE, self._in_entries(found.log_h + holes, ()))]
         for eta, T in zip(self.natural, found.T, strict=True):
             place = [*map(Index, axes(shape_of(T)))]
             self.parts.append((Entry(eta, *place), self._in_entries(T, place)))

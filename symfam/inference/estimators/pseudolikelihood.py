@@ -98,7 +98,8 @@ class PseudoLikelihood(Rule):
             for side, bound in zip((0, -1), self._bounds(k, loss.given), strict=True):
                 if (room := bound - kept[side]) == 0:
                     continue
-                grid, before = np.unique(np.geomspace(1, min(abs(room), _FURTHEST), _TRIED).round()), np.inf
+                grid, before = np.geomspace(1, min(abs(room), _FURTHEST), _TRIED).round(), np.inf
+                grid = np.union1d(grid, [abs(room)] if np.isfinite(room) else [])
                 for gaps in np.array_split(grid, math.ceil(len(grid) / max(len(kept), _AT_ONCE))):
                     given = loss.given | {outcomes: kept[side] + np.sign(room) * gaps, count: len(gaps)}
                     beyond = Loss(self, loss.chart, given, loss.shares).fields(eta)[k]
