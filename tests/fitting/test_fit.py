@@ -8,7 +8,7 @@ import mpmath as mp
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 import symfam
 
@@ -343,3 +343,9 @@ def test_tiny_proportions_fit_a_beta_as_they_do_its_limit_the_gamma(scale, code)
     x = np.random.default_rng(0).gamma(2.5, size=50)
     shape, rate = code("gamma").fit(x).parameters.values()
     np.testing.assert_allclose([*code("beta").fit(x * scale).parameters.values()], [shape, rate / scale], rtol=1e-9)
+
+
+def test_a_factorial_beyond_the_floats_enters_the_likelihood():
+    x = np.random.default_rng(0).binomial(200, 0.3, 50)
+    fit = symfam.derive("exp(a x) binomial(200, x)", "x in 0..200", "a in R").fit(x)
+    assert fit.loglik == pytest.approx(stats.binom.logpmf(x, 200, x.mean() / 200).sum(), rel=1e-11)

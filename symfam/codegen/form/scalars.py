@@ -20,6 +20,7 @@ from symfam.codegen.form.nodes import Node, argument, call, chain, literal, name
 from symfam.codegen.form.operations import BY_SYMPY_CLASS, OPERATIONS
 from symfam.errors import Undecided
 
+_FLOAT_BITS = 1000
 _CONSTANTS = {sp.E: call("exp", literal(1)), -sp.oo: call("neg", call("inf")), sp.zoo: call("nan")}
 _IMAGINARY_UNIT = sp.Function("imaginary_unit", real=True)()
 _DEFINITIONS: dict[type, Callable[..., sp.Expr]] = {
@@ -98,6 +99,13 @@ class NodeBuilder:
         if number.p < 2**53 and number.q in (1, 2, 4, 8):
             return literal(number.p if number.q == 1 else number.p / number.q)
         return call("/", literal(number.p), literal(number.q))
+
+    def _from_log(self, expr: sp.log) -> Node:
+        """A number such as 200! is no float, though its logarithm is."""
+        (z,) = expr.args
+        if z.is_Rational and abs(shift := z.p.bit_length() - z.q.bit_length()) > _FLOAT_BITS:
+            return self(sp.log(z / sp.S(2) ** shift) + shift * sp.log(2))
+        return call("log", self(z))
 
     def _from_Abs(self, expr: sp.Abs) -> Node:
         z = self(expr.args[0])
