@@ -170,7 +170,7 @@ def main():
         print(f"| {name} | {set_up:.1f} s | " + " | ".join(cells) + " |", flush=True)
         checks += [(name, *found) for found in gains(model, law, peers, data)]
     print("| geometric mean | | " + " | ".join(f"{r:.1f}" for r in np.exp(np.nanmean(np.log(rows), axis=0))) + " |")
-    fitted = [gain for _, _, gain, refusal in checks if not refusal]
+    fitted = [gain for _, _, gain, refusal in checks if not refusal and gain < np.inf]
     print(f"\nOn public data, {len(fitted)} fits gain from {min(fitted):.1g} to {max(fitted):.3g} on the best peer.")
     for name, source, gain, refusal in checks:
         if refusal or gain < -1e-8:

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+import statsmodels.api as sm
+from scipy import optimize, stats
 
 import symfam
 
@@ -87,6 +88,29 @@ def test_a_limit_is_named(stated, name, x, said, limit):
 def test_a_limit_at_which_terms_cancel_is_named(stated):
     with pytest.raises(ValueError, match=r"b approaches 0.*exponential"):
         stated("gompertz").fit(RNG(2).weibull(0.8, 100))
+
+
+def test_limits_on_public_data_are_named(stated):
+    strikes, heart = sm.datasets.strikes.load_pandas().data, sm.datasets.heart.load_pandas().data
+    with pytest.raises(ValueError, match=r"b approaches 0.*exponential"):
+        stated("gompertz").fit(strikes["duration"])
+    # The likelihood of the log-normal bounds that of this limit.
+    with pytest.raises(ValueError, match="keeps rising as a approaches 0"):
+        stated("generalized gamma").fit(heart["survival"], event=heart["censors"] == 1)
+
+
+@pytest.mark.parametrize("seed", [6, 7])
+def test_a_maximum_far_along_a_bent_ridge_is_not_taken_for_a_limit(stated, seed):
+    logs = 3 + 10 * np.log(RNG(seed).gamma(16, size=500) / 16)
+    event, logs = logs < np.quantile(logs, 0.2), np.minimum(logs, np.quantile(logs, 0.2))
+
+    def loss(v):  # In the shape, centre and spread of the logarithm, where the ridge is straight.
+        k, scale = np.exp(v[0]), np.exp(v[2] + v[0] / 2)
+        law = stats.loggamma(k, v[1] - scale * v[0], scale)
+        return -np.where(event, law.logpdf(logs) - logs, law.logsf(logs)).sum()
+
+    best = optimize.minimize(loss, [2.7, 3, 1], method="Nelder-Mead", options={"xatol": 1e-5, "fatol": 1e-9})
+    assert stated("generalized gamma").fit(np.exp(logs), event=event).loglik == pytest.approx(-best.fun, abs=1e-7)
 
 
 def test_an_unbounded_likelihood_is_named(stated):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from symfam.runtime.fit.climbing import _Climb, _definite, _Top
+from symfam.runtime.fit.climbing import _Climb, _definite, _from_line, _open_ends, _to_line, _Top
 from symfam.runtime.fit.irregular import _is_unbounded, _runaways, _toward
 from symfam.runtime.fit.likelihood import _Geometry
 from symfam.runtime.fit.newton import _solve_definite
@@ -17,6 +17,8 @@ from symfam.runtime.fit.starts import _Starts
 _CLIMBED_ROWS = 1500
 # So much, for each observation, may a top on thinned rows lie below another and yet be the higher on all of them.
 _THINNING_ERROR = 0.02
+# A longer stride along a profile would land too far from its ridge.
+_STRIDES = (1, 2, 4, 8, *[16] * 10)
 _NO_TOP = _Top([], -math.inf, False)
 
 
@@ -28,6 +30,10 @@ def _is_idle(tops: Sequence[_Top], theta: Sequence[Any], value: float, gain: flo
         if (near and value < top.value) or (gain < 1e-3 and value + 30 * gain < top.value - 1e-9):
             return True
     return False
+
+
+def _rounding(first: _Top, second: _Top) -> float:
+    return 30 * (first.path[-1][1].noise + second.path[-1][1].noise)
 
 
 def _continued(top: _Top, further: _Top) -> _Top:
@@ -184,23 +190,43 @@ class _Hills:
             return self.some.is_complete or not self.likelihood.tabulated
         return top.path[-1][1].noise > 1e-10 and self.some.is_complete and not self.is_unbounded(top)
 
-    def confirmed(self, top: _Top) -> _Top:
-        """A climb that ran off is held where it began, and further on. It shows its way only if it was rising there.
+    def held(self, top: _Top, j: int, value: Any) -> _Top:
+        """The climb from there with one parameter held at a value."""
+        box = [*self.box[:j], (value, value, True, True), *self.box[j + 1 :]]
+        return _Climb(self.sample.surface(None, top.tier), box).run([*top.point[:j], value, *top.point[j + 1 :]])
 
-        If the first is as high, it wandered along a flat ridge. If the second is lower, it stalled near a maximum.
-        """
+    def confirmed(self, top: _Top) -> _Top:
+        """A climb that ran off shows its way only if it was rising. It may have wandered along a flat ridge."""
         start, (j, end) = top.path[0][0], min(_runaways(top, self.box, self.sample.count).items())
-        further = [*top.point]
-        further[j] = end + (further[j] - end) / 3 if abs(end) < math.inf else further[j] + 2 * (further[j] - start[j])
-        for point, side in ((start, 1), (further, -1)):
-            box = [*self.box[:j], (point[j], point[j], True, True), *self.box[j + 1 :]]
-            held = _Climb(self.sample.surface(None, top.tier), box).run(point)
-            if held.reached or (held.path and side > 0):
-                noise = 30 * (top.path[-1][1].noise + held.path[-1][1].noise)
-                if side > 0 and held.value > top.value - 1e-11 - noise:
-                    return _Top(held.path[-1][0], held.value, False, held.path[-1:])
-                if side < 0 and held.value < top.value - 1e-6 - noise:
-                    return top._replace(path=top.path[-1:], point=top.path[-1][0])
+        held = self.held(top._replace(point=start), j, start[j])
+        if held.path and held.value > top.value - 1e-11 - min(_rounding(top, held), 1e-6):
+            return _Top(held.path[-1][0], held.value, False, held.path[-1:])
+        ends = _open_ends(self.box[j])
+        step = 2 * (top.point[j] - start[j]) if ends == (-math.inf, math.inf) else np.sign(end - top.point[j])
+        return self.pursued(top, j, step)
+
+    def pursued(self, top: _Top, j: int, step: float) -> _Top:
+        """Along a bent ridge a climb fades before its top. So the profile is followed on, to see whether it falls."""
+        from scipy.optimize import minimize_scalar
+
+        ends, best = _open_ends(self.box[j]), top
+        behind, here = (_to_line(point[j], *ends) for point in (top.path[0][0], top.point))
+
+        def profile(at: float) -> _Top:
+            return self.held(best, j, np.float64(_from_line(at, *ends)[0]))
+
+        for ahead in here + step * np.cumsum(_STRIDES):
+            if not (there := profile(ahead)).reached:
+                break
+            if (fall := best.value - there.value - _rounding(best, there)) > 1e-9:
+                peak = minimize_scalar(lambda at: -profile(at).value, bounds=sorted((behind, ahead))).x
+                again = _Climb(self.sample.surface(None, top.tier), self.box).run(profile(peak).point)
+                if again.path and (again := self.finished(again, top.tier)).reached and again.value >= top.value:
+                    return again
+                return top._replace(path=top.path[-1:], point=top.path[-1][0]) if fall > 1e-6 and best is top else top
+            if there.value < best.value + 1e-12:
+                break
+            behind, here, best = here, ahead, there
         return top
 
     def on_margins(self, start: Sequence[Any]) -> _Top:

@@ -48,6 +48,15 @@ def _is_at_a_wall(top: _Top, count: float) -> bool:
     return len(top.path) > _LONG_CLIMB and here.noise < 1e-11 and abs(here.gradient * theta).max() * count > 1e9
 
 
+def _late_slope(top: _Top, j: int, end: float) -> float:
+    """Along the path, in the logarithm of the gap to an end. Beside a bent ridge the gradient is far steeper."""
+    theta, here = top.path[-1]
+    for before, there in reversed(top.path):
+        if (moved := abs(np.log((before[j] - end) / (theta[j] - end)))) > 2:
+            return (here.value - there.value) / moved
+    return math.inf
+
+
 def _is_unbounded(top: _Top, box: Sequence[Any], count: float) -> bool:
     """Toward a limit the slope in the logarithm of the gap dies away. Here it lasts to the end of the floats."""
     if not top.path:
@@ -57,7 +66,8 @@ def _is_unbounded(top: _Top, box: Sequence[Any], count: float) -> bool:
         for end in (end for end in _open_ends(box[j]) if abs(end) < math.inf):
             gap, before = abs(theta[j] - end), abs(start[j] - end)
             far = not before / _RAN_FAR <= gap <= before * _RAN_FAR or gap < 1e-11 * abs(end)
-            if far and slope * (theta[j] - start[j]) > 0 and abs(slope) * gap * count > 2 * _LAST_STRETCH:
+            steep = slope * (theta[j] - start[j]) > 0 and abs(slope) * gap * count > 2 * _LAST_STRETCH
+            if far and steep and _late_slope(top, j, end) * count > _LAST_STRETCH:
                 return True
     still_gains = len(top.path) > _LONG_CLIMB and (top.value - top.path[-4][1].value) * count > 1
     return _is_at_a_wall(top, count) or (still_gains and bool(_runaways(top, box, count)))
