@@ -152,3 +152,12 @@ def test_a_boundary_with_no_closed_form_is_summed_though_the_interior_has_one():
     code = symfam.derive("p**x/(x*(x + 1))", "x in 1..oo", "0 < p < 1").numeric()
     # The sum is 1 + (1 - p) log(1 - p)/p, which telescopes to 1 at p = 1.
     assert code.log_partition([[np.log(0.5)], [0.0]]) == pytest.approx([np.log(1 - np.log(2)), 0], abs=1e-9)
+
+
+@pytest.mark.parametrize("power", [-0.5, 0.5])
+def test_singular_ends_of_a_short_range(power):
+    length = 2.0**-17
+    short = kernel(lambda x: power * np.log((x - 1) * (1 + length - x)), _Range(1.0, 1 + length))
+    shift, log_mass, _, _ = _expectations(short, lambda *_: [], 0, ())
+    exact = special.betaln(power + 1, power + 1) + (2 * power + 1) * np.log(length)
+    assert shift + log_mass == pytest.approx(exact, abs=1e-8)  # Floats resolve this range to 35 bits.

@@ -9,6 +9,7 @@ from symfam.runtime.integrate.panels import _NODE_COUNT, _PANEL_TOLERANCE, _piec
 from symfam.runtime.integrate.scanning import (
     _LADDER,
     _SHORT_LADDER,
+    _Ends,
     _gentle_survey,
     _Panels,
     _Range,
@@ -188,7 +189,7 @@ class _Integral(NamedTuple):
         totals = _Totals(self, span).over(survey.panels)
         ends = survey.ends
         for i in np.flatnonzero(ends.weight > 10 - _DEPTH):
-            totals.add_tail(ends.row[i], ends.x[i], ends.anchor[i], ends.infinite[i])
+            totals.add_tail(ends, i)
         totals.error[survey.unreadable, 0] = np.inf
         if survey.omitted is not None:
             totals.error[:, 0] += survey.omitted.sum(axis=1) * totals.size[:, 0]
@@ -271,8 +272,8 @@ class _Totals:
         _refined(panels, self.span.discrete, accept)
         return self
 
-    def add_tail(self, row: int, x: float, anchor: float, infinite: bool) -> None:
-        panels, position = _tail_panels(row, x, anchor, infinite)
+    def add_tail(self, ends: _Ends, i: np.integer) -> None:
+        row, (panels, position) = ends.row[i], _tail_panels(ends, i)
         terms = self.measure(panels)[0].reshape(_TAIL_TERMS, -1, self.sums.shape[1]).sum(axis=1)
         rest, error = _remainder(terms, position)
         matters = np.abs(terms[-1]) > 1e-17 * np.abs(self.sums[row])

@@ -149,7 +149,7 @@ class _Table:
         for i in np.flatnonzero(ends.weight > -30):  # So much mass takes more than the leading power.
             totals = _Totals(self.integral.at(ends.row[i : i + 1]), self.span)
             totals.top, totals.started = self.peak[ends.row[i : i + 1]], True
-            totals.add_tail(0, ends.x[i], ends.anchor[i], ends.infinite[i])
+            totals.add_tail(ends._replace(row=0 * ends.row), i)
             mass[i] = totals.sums[0, 0]
             self.error[ends.row[i]] += totals.error[0, 0] if mass[i] < np.inf else np.inf
         left = np.where(ends.infinite, ends.x + np.sign(ends.x) * distance / 2, np.minimum(ends.x, ends.anchor))

@@ -2,18 +2,22 @@
 
 import numpy as np
 
-from symfam.runtime.integrate.scanning import _Panels
+from symfam.runtime.integrate.scanning import _Ends, _Panels
 
 _TAIL_TERMS = 12
 
 
-def _tail_panels(row: int, x: float, anchor: float, infinite: bool) -> tuple[_Panels, float]:
-    """Octaves that lead up to the last readable point `x`, in _TAIL_TERMS equal groups; and how far out that is."""
-    reach = abs(np.log2(abs(x - anchor) / (1.0 if infinite or anchor == 0 else abs(anchor))))
+def _tail_panels(ends: _Ends, i: np.integer) -> tuple[_Panels, float]:
+    """Octaves that lead up to an end's last readable point, in _TAIL_TERMS equal groups; and how far out that is."""
+    anchor, gap, infinite = ends.anchor[i], ends.x[i] - ends.anchor[i], ends.infinite[i]
+    reach = abs(np.log2(abs(gap) / (1.0 if infinite or anchor == 0 else abs(anchor))))
     octaves = _TAIL_TERMS * int(np.clip(reach // 20, 1, 48))
-    edges = anchor + (x - anchor) * 2.0 ** (np.arange(octaves, -1, -1) * (-1.0 if infinite else 1.0))
+    # In a short segment they are narrower, so as to stay on their own side of it.
+    step = -1.0 if infinite else np.clip(np.log2(ends.length[i] / abs(2 * gap)) / octaves, 0.01, 1)
+    edges = anchor + gap * 2.0 ** (np.arange(octaves, -1, -1) * step)
     lo, hi = np.minimum(edges[1:], edges[:-1]), np.maximum(edges[1:], edges[:-1])
-    return _Panels(np.full(octaves, row), lo, hi, np.full(octaves, anchor)), reach * _TAIL_TERMS / octaves
+    panels = _Panels(np.full(octaves, ends.row[i]), lo, hi, np.full(octaves, anchor))
+    return panels, reach * _TAIL_TERMS / (octaves * abs(step))
 
 
 def _remainder(terms: np.ndarray, position: float) -> tuple[np.ndarray, np.ndarray]:
