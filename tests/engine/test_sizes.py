@@ -117,3 +117,10 @@ def test_a_scale_goes_unsearched_only_if_it_cannot_matter(scale):
     density = f"exp(-((x - m)/s)^2/2) * erfc(-a*(x - m)/s/sqrt(2)) / ({scale}*sqrt(2*pi))"
     pdf = symfam.model(density, {"x": LINE}, {"m": LINE, "s": HALF_LINE, "a": "(1, 2)"}).pdf
     assert at(pdf, x=30, m=1, s=40, a=1.5) == pytest.approx(stats.skewnorm.pdf(30, 1.5, 1, 40), rel=1e-9)
+
+
+def test_a_heap_far_out_has_a_variance():
+    family = symfam.derive("exp(a x + 80 [x == 100])", "x in 0..oo", "a < 0")
+    x = np.arange(400)
+    weights = np.exp(-0.8 * x + 80 * (x == 100))
+    assert family.numeric().variance(a=-0.8) == pytest.approx(np.cov(x, aweights=weights, ddof=0), rel=1e-9)

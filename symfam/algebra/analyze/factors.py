@@ -106,6 +106,9 @@ class _Ring:
             yield expr
             return
         for polynomial, side in zip(self.ratio(base), (power, -power), strict=True):
+            # High degrees in two unknowns make it slow, however few the terms.
+            if math.prod(sorted(map(int, polynomial.degrees()))[-2:]) > _MOST_TERMS:
+                raise _TooLarge
             content, factors = polynomial.factor()
             yield sp.Rational(int(content.p), int(content.q)) ** side
             yield from (self.expression(factor) ** (int(count) * side) for factor, count in factors)
