@@ -12,9 +12,9 @@ import sympy as sp
 from symfam.algebra.claims import caveats
 from symfam.algebra.evaluate.precision import precisely
 from symfam.algebra.matrix.domains import has_arrays
-from symfam.api.fitting import Fittable
-from symfam.api.formulas import Formulas, expression
+from symfam.api.formulas import expression
 from symfam.api.generating import Generating
+from symfam.api.stated import Stated, field
 from symfam.constructions.derived import Derived, Origin
 from symfam.constructions.model import Modelled
 from symfam.engine.partition import Moments
@@ -31,13 +31,6 @@ if TYPE_CHECKING:
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def _field(doc: str, read: Callable[[Any], Any]) -> Any:
-    """An attribute that is worked out on first use, within the time limit."""
-    attribute = cached_property(lambda family: family._record.worked_out(lambda: read(family)))
-    attribute.__doc__ = doc
-    return attribute
-
-
 def _in_time(method: Method) -> Method:
     """A method all of whose work, the reading of its arguments too, is under the family's time limit."""
 
@@ -48,82 +41,55 @@ def _in_time(method: Method) -> Method:
     return cast("Method", limited_method)
 
 
-class Family(Fittable, Generating, Formulas):
+class Family(Stated, Generating):
     """The exponential family h(x) exp(eta . T(x) - A(eta)) that `symfam.derive` found.
 
     With vectors, matrices or complex numbers, `T`, `eta`, `natural` and `mean_T` are tuples of blocks, and `cov_T` and
     `fisher` tuples of rows of blocks.
     """
 
-    name = _field("The name that it was given, if any.", lambda f: f._density.name)
-    density = _field("The density as it was read.", lambda f: f._density.expression)
-    variables = _field("The symbols of the observation.", lambda f: f._density.variables.symbols)
-    parameters = _field("The user's parameters, theta.", lambda f: f._density.parameters.symbols)
-    constants = _field("The known quantities.", lambda f: f._density.constants.symbols)
-    natural = _field("The symbols of the natural parameters.", lambda f: f._derivation.natural)
+    _record: Derived
 
-    kind = _field('"full" if eta(Theta) has interior, and otherwise "curved".', lambda f: f._factorization.kind)
-    order = _field("The dimension of a minimal representation.", lambda f: f._factorization.order)
-    normalized = _field(
-        "Whether the density as given integrates to one; None if undecided.", lambda f: f._derivation.normalized
-    )
-    regular = _field("Whether the natural space is open; None if undecided.", lambda f: f._derivation.regular)
-    identifiable = _field(
-        "Whether theta -> eta is one to one; None if undecided.", lambda f: f._derivation.identifiable
-    )
-    proved = _field("Whether every claim of the derivation is proved.", lambda f: not f.unproved)
-    unproved = _field("The claims that rest on numerical evidence.", lambda f: tuple(map(str, f._derivation.unproved)))
-    minimal = _field("Whether the density as written was minimal; T and eta always are.", lambda f: not f.relations)
-    relations = _field(
+    natural = field("The symbols of the natural parameters.", lambda f: f._derivation.natural)
+
+    kind = field('"full" if eta(Theta) has interior, and otherwise "curved".', lambda f: f._factorization.kind)
+    order = field("The dimension of a minimal representation.", lambda f: f._factorization.order)
+    regular = field("Whether the natural space is open; None if undecided.", lambda f: f._derivation.regular)
+    identifiable = field("Whether theta -> eta is one to one; None if undecided.", lambda f: f._derivation.identifiable)
+    minimal = field("Whether the density as written was minimal; T and eta always are.", lambda f: not f.relations)
+    relations = field(
         "The affine relations that were removed to make T and eta minimal.",
         lambda f: tuple(sp.Eq(r.dependent, r.combination, evaluate=False) for r in f._factorization.relations),
     )
-    constraints = _field(
-        "Expressions in `natural` that vanish on a curved family.", lambda f: f._derivation.constraints
-    )
+    constraints = field("Expressions in `natural` that vanish on a curved family.", lambda f: f._derivation.constraints)
 
-    h = _field("The base measure.", lambda f: f._factorization.h)
-    T = _field("A minimal sufficient statistic.", lambda f: f._factorization.T)
-    eta = _field("The natural parameters, in the user's.", lambda f: f._factorization.eta)
-    inverse = _field("The user's parameters in the natural ones, or None.", lambda f: f._derivation.inverse)
-    B = _field("A(eta(theta)).", lambda f: f._derivation.B)
-    A = _field("The log-partition function, on the whole natural space.", lambda f: f._derivation.A)
-    natural_space = _field("Where A is finite.", lambda f: f._derivation.natural_space)
-    log_mass = _field("The logarithm of the integral of the density as given.", lambda f: f._derivation.log_mass)
+    h = field("The base measure.", lambda f: f._factorization.h)
+    T = field("A minimal sufficient statistic.", lambda f: f._factorization.T)
+    eta = field("The natural parameters, in the user's.", lambda f: f._factorization.eta)
+    inverse = field("The user's parameters in the natural ones, or None.", lambda f: f._derivation.inverse)
+    B = field("A(eta(theta)).", lambda f: f._derivation.B)
+    A = field("The log-partition function, on the whole natural space.", lambda f: f._derivation.A)
+    natural_space = field("Where A is finite.", lambda f: f._derivation.natural_space)
+    log_mass = field("The logarithm of the integral of the density as given.", lambda f: f._derivation.log_mass)
 
-    mean_T = _field("E[T], the gradient of A.", lambda f: f._as_matrix(f.moments.mean_T))
-    cov_T = _field("Cov[T], the Hessian of A.", lambda f: f._as_matrix(f.moments.cov_T))
-    directions = _field("The V_j at which `cov_T` gives a block that is a linear map.", lambda f: f.moments.directions)
-    mean = _field("E[X], in the user's parameters.", lambda f: f.moments.mean)
-    variance = _field("Var[X], or the covariance matrix of several variables.", lambda f: f.moments.variance)
-    entropy = _field("The entropy in nats, in the user's parameters.", lambda f: f.moments.entropy)
-    fisher = _field("The Fisher information in the user's parameters.", lambda f: f._as_matrix(f.moments.fisher))
-    jeffreys = _field("The square root of the determinant of `fisher`.", lambda f: f._law.jeffreys)
-    pdf = _field("The normalized density, on its support.", lambda f: f._pdf())
+    mean_T = field("E[T], the gradient of A.", lambda f: f._as_matrix(f.moments.mean_T))
+    cov_T = field("Cov[T], the Hessian of A.", lambda f: f._as_matrix(f.moments.cov_T))
+    directions = field("The V_j at which `cov_T` gives a block that is a linear map.", lambda f: f.moments.directions)
+    mean = field("E[X], in the user's parameters.", lambda f: f.moments.mean)
+    variance = field("Var[X], or the covariance matrix of several variables.", lambda f: f.moments.variance)
+    entropy = field("The entropy in nats, in the user's parameters.", lambda f: f.moments.entropy)
+    fisher = field("The Fisher information in the user's parameters.", lambda f: f._as_matrix(f.moments.fisher))
+    pdf = field("The normalized density, on its support.", lambda f: f._pdf())
 
     def __init__(self, record: Derived) -> None:
         self._record, self._derivation, self._factorization = record, record.single.derivation, record.factorization
-        self._density = record.factorization.density
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from symfam.api.storage import stored
-
-        return migrate, (stored(self._record),)
+        self._part, self._density = record, record.factorization.density
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Only a pickle of 0.1.0 has a state, which holds the family's history."""
         from symfam.api.storage import restored_origin
 
         self._record.origin = restored_origin(state.get("origin"))
-
-    @property
-    def timeout(self) -> float | None:
-        """The limit, in seconds, on each piece of symbolic work."""
-        return self._record.timeout
-
-    @timeout.setter
-    def timeout(self, seconds: float | None) -> None:
-        self._record.timeout = seconds
 
     @property
     def moments(self) -> Moments:

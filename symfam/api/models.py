@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from types import ModuleType
@@ -12,9 +12,8 @@ import sympy as sp
 
 from symfam.algebra.claims import caveats
 from symfam.algebra.matrix.domains import has_arrays
-from symfam.api.family import Family, migrate, published
-from symfam.api.fitting import Fittable
-from symfam.api.formulas import Formulas
+from symfam.api.family import Family, published
+from symfam.api.stated import Stated, field
 from symfam.constructions.model import Modelled, modelled
 from symfam.engine.partition.distribution import FamilyLaw, law_of
 from symfam.engine.partition.distribution.model_law import law_of_model
@@ -41,7 +40,7 @@ def model(
     The source is what `derive` or `load` takes, or a family. Beside a catalog name or a spec file, `parameters` names
     constants to estimate as well.
     """
-    if isinstance(source, Fittable):
+    if isinstance(source, Stated):
         if any(given is not None for given in (variables, parameters, constants)):
             raise InputError("A family has its symbols already. To change their roles, give its formula.")
         return Model(source._modelled)
@@ -53,43 +52,18 @@ def model(
     return Model(modelled(lambda: read(**(spec if parameters is None else estimating(spec, parameters))), timeout))
 
 
-def _field(doc: str, read: Callable[[Any], Any]) -> Any:
-    attribute = cached_property(lambda self: self._record.part.worked_out(lambda: read(self)))
-    attribute.__doc__ = doc
-    return attribute
-
-
-class Model(Fittable, Formulas):
+class Model(Stated):
     """What `symfam.model` found. `family` is the exponential part, in which the `searched` parameters are constants."""
 
-    name = _field("The name that it was given, if any.", lambda m: m._density.name)
-    density = _field("The density as it was read.", lambda m: m._density.expression)
-    variables = _field("The symbols of the observation.", lambda m: m._density.variables.symbols)
-    parameters = _field("The symbols that `fit` estimates.", lambda m: m._density.parameters.symbols)
-    constants = _field("The known quantities.", lambda m: m._density.constants.symbols)
-    normalized = _field("Whether the density as given integrates to one.", lambda m: m._derivation.normalized)
-    mean = _field("E[X].", lambda m: m._split.moments.mean)
-    variance = _field("Var[X], or the covariance matrix of several variables.", lambda m: m._split.moments.variance)
-    entropy = _field("The entropy in nats.", lambda m: m._split.moments.entropy)
-    jeffreys = _field("The square root of the determinant of `fisher`.", lambda m: m._law.jeffreys)
+    _record: Modelled
+
+    mean = field("E[X].", lambda m: m._split.moments.mean)
+    variance = field("Var[X], or the covariance matrix of several variables.", lambda m: m._split.moments.variance)
+    entropy = field("The entropy in nats.", lambda m: m._split.moments.entropy)
 
     def __init__(self, record: Modelled) -> None:
         self._record, self._split, self._density = record, record.split, record.split.density
-        self._derivation = record.split.moments.derivation
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from symfam.api.storage import stored
-
-        return migrate, (stored(self._record),)
-
-    @property
-    def timeout(self) -> float | None:
-        """The limit, in seconds, on each piece of symbolic work."""
-        return self._record.part.timeout
-
-    @timeout.setter
-    def timeout(self, seconds: float | None) -> None:
-        self._record.part.timeout = seconds
+        self._part, self._derivation = record.part, record.split.moments.derivation
 
     @property
     def searched(self) -> tuple[str, ...]:
@@ -98,16 +72,7 @@ class Model(Fittable, Formulas):
 
     @cached_property
     def family(self) -> Family | None:
-        return published(self._record.part) if self._derivation.factorization.order else None
-
-    @property
-    def unproved(self) -> tuple[str, ...]:
-        """The claims that rest on numerical evidence."""
-        return tuple(map(str, self._derivation.unproved))
-
-    @property
-    def proved(self) -> bool:
-        return not self.unproved
+        return published(self._part) if self._derivation.factorization.order else None
 
     @property
     def support(self) -> sp.Basic:
@@ -121,7 +86,7 @@ class Model(Fittable, Formulas):
     @cached_property
     def fisher(self) -> Any:
         """The Fisher information about all the parameters."""
-        return self._whole.fisher if self._whole else self._record.part.worked_out(lambda: self._law.fisher)
+        return self._whole.fisher if self._whole else self._part.worked_out(lambda: self._law.fisher)
 
     def fit(self, *x: Any, weights: Any = None, **options: Any) -> Any:
         """The maximum-likelihood member. The arguments are those of `Family.fit`."""
@@ -137,7 +102,7 @@ class Model(Fittable, Formulas):
 
     def numeric(self) -> ModuleType:
         """That module, imported."""
-        return self._record.part.numeric() if has_arrays(self._density.space) else self._record.numeric()
+        return self._part.numeric() if has_arrays(self._density.space) else self._record.numeric()
 
     def __repr__(self) -> str:
         factored, title = self._derivation.factorization, f"Model {self.name}" if self.name else "Model"
