@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 import sympy as sp
 from flint import arb
@@ -15,19 +15,23 @@ from symfam.algebra.evaluate.precision import precisely
 _DIGITS, _MOST_STEPS = 20, 2500
 
 
-class Crossing(sp.Expr):
-    """The least x of an interval, or of the whole numbers in it, at which a rising function is not negative."""
+class Sought(sp.Expr):
+    """A point that a function marks out in a domain. The arguments are the function, its variable and the bounds."""
 
     is_commutative = is_extended_real = True
 
     @classmethod
-    def of(cls, function: sp.Expr, x: sp.Symbol, domain: Domain) -> Crossing:
+    def over(cls, function: sp.Expr, x: sp.Symbol, domain: Domain) -> Self:
         bound = sp.Dummy(x.name, **x.assumptions0)
         return cls(function.xreplace({x: bound}), bound, *domain.bounds)
 
     @property
     def free_symbols(self) -> set[sp.Basic]:
         return sp.Tuple(*self.args).free_symbols - {self.args[1]}
+
+
+class Crossing(Sought):
+    """The least x of an interval, or of the whole numbers in it, at which a rising function is not negative."""
 
     def _sympystr(self, printer: Any) -> str:
         function, x = (printer._print(part) for part in self.args[:2])

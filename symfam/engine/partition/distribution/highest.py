@@ -10,6 +10,7 @@ from typing import Any
 import sympy as sp
 from flint import arb
 
+from symfam.algebra.analyze.crossing import Sought
 from symfam.algebra.convergence.tails import limit
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Reals, Space
@@ -26,10 +27,8 @@ _TIE = 10.0**-_DIGITS
 _HALF_TANGENT = sp.Dummy("w", real=True)
 
 
-class Highest(sp.Expr):
+class Highest(Sought):
     """The greatest x of a range at which a function is highest: a mass function, or the logarithm of a density."""
-
-    is_commutative = is_extended_real = True
 
     @classmethod
     def of(cls, kernel: Kernel) -> Highest | None:
@@ -41,13 +40,7 @@ class Highest(sp.Expr):
         else:
             smooth = not kernel.log.has(*NOT_SMOOTH) and kernel.outer.along(x, Reals(lower, upper)).is_real(kernel.log)
             searchable = smooth and _stationary(kernel.log, x, lower, upper) is not None
-        bound = sp.Dummy(x.name, **x.assumptions0)
-        function = kernel.pdf if domain.discrete else kernel.log
-        return cls(function.xreplace({x: bound}), bound, lower, upper) if searchable else None
-
-    @property
-    def free_symbols(self) -> set[sp.Basic]:
-        return sp.Tuple(*self.args).free_symbols - {self.args[1]}
+        return cls.over(kernel.pdf if domain.discrete else kernel.log, x, domain) if searchable else None
 
     def _sympystr(self, printer: Any) -> str:
         return f"argmax({printer._print(self.args[1])}, {printer._print(self.args[0])})"

@@ -32,7 +32,7 @@ def quantile(kernel: Kernel) -> sp.Expr:
     if isinstance(domain, Finite):
         steps = [(value, tail(kernel, False).xreplace({x: value}) >= LEVEL) for value in sorted(domain.values)]
         return sp.Piecewise(*steps[:-1], (steps[-1][0], True))
-    return Crossing.of(tail(kernel, upper=False) - LEVEL, x, domain)
+    return Crossing.over(tail(kernel, upper=False) - LEVEL, x, domain)
 
 
 def _solved(part: Stretch, x: sp.Symbol, kernel: Kernel) -> sp.Expr | None:

@@ -203,7 +203,7 @@ def _root(slope: sp.Expr, y: sp.Symbol, span: Reals, peaked: Region) -> sp.Expr:
         a, b, c = quadratic.all_coeffs()
         if peaked.everywhere.has_signs(a, NONZERO):
             return presented((-b - sp.sqrt(b**2 - 4 * a * c)) / (2 * a), peaked)
-    return Crossing.of(-slope, y, span)
+    return Crossing.over(-slope, y, span)
 
 
 def _highest(kernel: Kernel) -> sp.Expr | None:
