@@ -12,7 +12,7 @@ import symfam
 from symfam.algebra.domains import Space
 from symfam.codegen.backends.numpy.plan import Writer
 from symfam.codegen.backends.numpy.sections.integrals import kernel_source
-from symfam.codegen.backends.python.assembly import Section, assemble
+from symfam.codegen.backends.python.assembly import ModuleSection, assemble
 from symfam.codegen.form.formulas import Translator
 
 PROBES = """
@@ -30,7 +30,10 @@ def tail(x, upper, *c):
 def generated(log_kernel, space, constants=()):
     """The quadrature of a kernel as it is given, whatever the derivation would make of it."""
     source = kernel_source(Writer(Translator(space.symbols)), "tried", log_kernel, space, tuple(constants))
-    sections = [Section("moments", source=lambda _: PROBES), Section("_TRIED_KERNEL", source=lambda _: source)]
+    sections = [
+        ModuleSection("moments", source=lambda _: PROBES),
+        ModuleSection("_TRIED_KERNEL", source=lambda _: source),
+    ]
     names = {}
     exec(assemble(sections, SimpleNamespace(names=None), "A kernel."), names)
     return SimpleNamespace(moments=names["moments"], tail=names["tail"], source=source)

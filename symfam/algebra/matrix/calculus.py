@@ -12,6 +12,7 @@ from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.matrix.expansion import add, expand, terms
 from symfam.algebra.matrix.nodes import (
     ONE,
+    ArrayNode,
     Det,
     Diag,
     Diagonal,
@@ -19,7 +20,6 @@ from symfam.algebra.matrix.nodes import (
     Inv,
     LogDet,
     LogIntegral,
-    Node,
     Prod,
     Total,
     Trace,
@@ -71,7 +71,7 @@ def _backwards(expr: sp.Expr, weight: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
 
 def _through_cases(expr: sp.Piecewise, weight: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     """Each entry takes a case of its own, so the cases are differentiated as one function of the entries."""
-    leaves = {leaf: sp.Dummy(real=True) for leaf in sp.ordered(expr.atoms(Node, sp.Symbol)) if leaf.has(symbol)}
+    leaves = {leaf: sp.Dummy(real=True) for leaf in sp.ordered(expr.atoms(ArrayNode, sp.Symbol)) if leaf.has(symbol)}
     entry, back, parts = expr.xreplace(leaves), {dummy: leaf for leaf, dummy in leaves.items()}, []
     for leaf, dummy in leaves.items():
         passed = fill(weight * differentiate(entry, dummy).xreplace(back), shape_of(expr))
@@ -108,7 +108,7 @@ def _passed(expr: sp.Expr, index: int, weight: sp.Expr) -> sp.Expr:
             return conj(weight)
         case LogIntegral():
             raise Undecided(expr.refusal)
-        case Node():
+        case ArrayNode():
             raise Undecided(f"No rule differentiates {expr}.")
     passed = sp.Mul(*split(weight * conj(_partial(expr, index))))
     return total(fill(passed, shape_of(expr))) if is_scalar(arg) else passed

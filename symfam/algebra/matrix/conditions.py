@@ -9,7 +9,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 from sympy.printing.precedence import PRECEDENCE
 
-from symfam.algebra.matrix.nodes import Node, is_scalar
+from symfam.algebra.matrix.nodes import ArrayNode, is_scalar
 
 
 class Holds(Boolean):
@@ -17,7 +17,7 @@ class Holds(Boolean):
 
     text = tex = ""
     precedence = PRECEDENCE["Relational"]
-    _sympystr, _latex = Node._sympystr, Node._latex
+    _sympystr, _latex = ArrayNode._sympystr, ArrayNode._latex
 
     def _pretty(self, printer: Any) -> Any:
         if not self.text:

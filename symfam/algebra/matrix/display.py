@@ -16,12 +16,12 @@ from symfam.algebra.matrix.expansion import simplified
 from symfam.algebra.matrix.explicit import Matrix, explicit
 from symfam.algebra.matrix.nodes import (
     Append,
+    ArrayNode,
     ArraySymbol,
     Dot,
     Fixed,
     Hadamard,
     LogIntegral,
-    Node,
     Total,
     Transposed,
     Window,
@@ -238,8 +238,8 @@ def to_public(expr: Any, rename: Mapping[sp.Symbol, sp.Basic]) -> Any:
         return public_symbol(expr, rename)
     if isinstance(expr, sp.Expr) and not is_scalar(expr):
         bound: type = BoundArray
-    elif isinstance(expr, Node | Holds):
-        bound = BoundScalar if isinstance(expr, Node) else BoundStatement
+    elif isinstance(expr, ArrayNode | Holds):
+        bound = BoundScalar if isinstance(expr, ArrayNode) else BoundStatement
     elif expr.is_Relational:
         return expr.func(*(to_public(arg, rename) for arg in expr.args), evaluate=False)
     else:

@@ -8,13 +8,13 @@ from functools import cache
 import sympy as sp
 
 from symfam.algebra.matrix.nodes import (
+    ArrayNode,
     Det,
     Diag,
     Diagonal,
     Dot,
     Fixed,
     Kron,
-    Node,
     Ones,
     Prod,
     Total,
@@ -133,7 +133,7 @@ def log_of(expr: sp.Expr) -> sp.Expr:
 def _is_heavy(factor: sp.Expr) -> bool:
     """Whether a scalar factor names a term rather than being part of its coefficient."""
     base, power = factor.as_base_exp()
-    return isinstance(base, Node | sp.Function) and not isinstance(base, sp.conjugate) and bool(power.is_positive)
+    return isinstance(base, ArrayNode | sp.Function) and not isinstance(base, sp.conjugate) and bool(power.is_positive)
 
 
 def gathered(expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
@@ -160,7 +160,7 @@ def _factored(scalar: sp.Expr) -> sp.Expr:
     if sp.count_ops(scalar) > _LARGEST_FACTORED:
         return scalar
     radicals = (power for power in scalar.atoms(sp.Pow) if not power.exp.is_Integer)
-    hidden = {part: sp.Dummy() for part in (*scalar.atoms(Node, sp.Function, sp.Sum), *radicals)}
+    hidden = {part: sp.Dummy() for part in (*scalar.atoms(ArrayNode, sp.Function, sp.Sum), *radicals)}
     return sp.factor(sp.together(scalar.xreplace(hidden))).xreplace({dummy: part for part, dummy in hidden.items()})
 
 
@@ -173,7 +173,7 @@ def simplified(expr: sp.Expr) -> sp.Expr:
     if not is_scalar(expr):
         return add(parts, expr)
     result = sp.Add(*parts)
-    has_fractions = result.is_Add and any(p.exp.is_negative and p.base.has(Node) for p in result.atoms(sp.Pow))
+    has_fractions = result.is_Add and any(p.exp.is_negative and p.base.has(ArrayNode) for p in result.atoms(sp.Pow))
     return _shorter(result) if has_fractions else result
 
 

@@ -21,7 +21,7 @@ def explicit(expr: sp.Basic, values: Mapping[sp.Symbol, Any]) -> Any:
         parts = (explicit(part, values) for case in expr.args for part in case.args)
         return _entrywise(lambda *flat: sp.Piecewise(*zip(flat[::2], flat[1::2], strict=True)), *parts)
     args = [explicit(arg, values) for arg in expr.args]
-    if isinstance(expr, nodes.Node | conditions.Holds):
+    if isinstance(expr, nodes.ArrayNode | conditions.Holds):
         if isinstance(expr, nodes.Fixed):
             return _FIXED[type(expr)](*map(int, args))
         result = _OPERATIONS[type(expr)](*(arg if isinstance(arg, sp.MatrixBase) else Matrix([arg]) for arg in args))

@@ -17,7 +17,7 @@ from symfam.algebra.domains import Space
 from symfam.algebra.matrix.charts import place, width
 from symfam.algebra.matrix.conditions import Holds
 from symfam.algebra.matrix.domains import Entrywise, PositiveDefinite
-from symfam.algebra.matrix.nodes import Node
+from symfam.algebra.matrix.nodes import ArrayNode
 from symfam.algebra.matrix.numeric import Values, evaluate, size
 
 # A chart may be logarithmic, so the scan is close up to where exp overflows, and then goes by decades.
@@ -50,7 +50,7 @@ def _parts(expr: sp.Basic, symbol: sp.Symbol) -> tuple[Crossing, ...]:
     leaves: dict[sp.Expr, sp.Symbol] = {}
 
     def hidden(part: sp.Basic) -> sp.Basic:
-        if part.is_Symbol or isinstance(part, Node | sp.conjugate):
+        if part.is_Symbol or isinstance(part, ArrayNode | sp.conjugate):
             return leaves.setdefault(part, sp.Symbol(f"_leaf{len(leaves)}", real=True))
         if isinstance(part, Holds | sp.And):
             return sp.Tuple(*map(hidden, part.args))

@@ -58,7 +58,7 @@ def facts_of(expr: sp.Expr) -> Facts:
 
 @lru_cache(maxsize=1 << 16)
 def shape_of(expr: sp.Basic) -> Shape:
-    if isinstance(expr, ArraySymbol | Node):
+    if isinstance(expr, ArraySymbol | ArrayNode):
         return expr.shape
     return next((shape for shape in map(shape_of, expr.args) if shape != SCALAR), SCALAR)
 
@@ -88,7 +88,7 @@ def axes(shape: Shape) -> tuple[sp.Expr, ...]:
     return tuple(size for size in shape if size != 1)
 
 
-class Node(sp.Expr):
+class ArrayNode(sp.Expr):
     """An operation that is not entrywise. `text` and `tex` have one `{}` for each argument."""
 
     is_commutative = True
@@ -113,13 +113,13 @@ class Node(sp.Expr):
         return printer._helper_print_function(self.func, self.args, func_name=self.text.partition("(")[0])
 
 
-class SameShape(Node):
+class SameShape(ArrayNode):
     @property
     def shape(self) -> Shape:  # type: ignore[override]
         return shape_of(self.args[0])
 
 
-class Fixed(Node):
+class Fixed(ArrayNode):
     """An array that depends on its size alone."""
 
     is_real = True
@@ -168,7 +168,7 @@ class Window(Fixed):
         return str(first) if length == 1 else f"{first or ''}:{'' if start + length == size else stop}"
 
 
-class Transposed(Node):
+class Transposed(ArrayNode):
     precedence = PRECEDENCE["Pow"]
 
     @property
@@ -185,7 +185,7 @@ class Transposed(Node):
         return printer._print(sp.Pow(self.args[0], sp.Symbol("T"), evaluate=False))
 
 
-class Dot(Node):
+class Dot(ArrayNode):
     """A product of matrices, rows and columns."""
 
     @property
@@ -292,7 +292,7 @@ class Hadamard(SameShape):
         return r" \odot ".join(_tex_operand(printer, arg, "Mul") for arg in self.args)
 
 
-class Append(Node):
+class Append(ArrayNode):
     """A vector with one more entry, for display and for generated code: the algebra has it as a sum."""
 
     text, tex = "append({}, {})", r"\left({},\ {}\right)"
@@ -312,7 +312,7 @@ class Inv(SameShape):
         return printer._print(sp.Pow(self.args[0], sp.Symbol("-1"), evaluate=False))
 
 
-class Diag(Node):
+class Diag(ArrayNode):
     """The diagonal matrix of a vector."""
 
     text, tex = "diag({})", r"\operatorname{{diag}}\left({}\right)"
@@ -322,7 +322,7 @@ class Diag(Node):
         return (shape_of(self.args[0])[0],) * 2
 
 
-class Diagonal(Node):
+class Diagonal(ArrayNode):
     """The vector on the diagonal of a matrix."""
 
     text, tex = Diag.text, Diag.tex
@@ -335,7 +335,7 @@ class Diagonal(Node):
         return is_definite(self.args[0]) or None
 
 
-class Vec(Node):
+class Vec(ArrayNode):
     """The rows of a matrix, end to end."""
 
     text, tex = "vec({})", r"\operatorname{{vec}}\left({}\right)"
@@ -345,7 +345,7 @@ class Vec(Node):
         return sp.Mul(*shape_of(self.args[0])), ONE
 
 
-class Kron(Node):
+class Kron(ArrayNode):
     text, tex = "kron({}, {})", r"\left({} \otimes {}\right)"
 
     @property
@@ -354,7 +354,7 @@ class Kron(Node):
         return a * c, b * d
 
 
-class Total(Node):
+class Total(ArrayNode):
     """The sum of all entries."""
 
     text, tex = "sum({})", r"\operatorname{{sum}}\left({}\right)"
@@ -372,7 +372,7 @@ class Prod(Total):
     text, tex = "prod({})", r"\operatorname{{prod}}\left({}\right)"
 
 
-class Trace(Node):
+class Trace(ArrayNode):
     text, tex = "trace({})", r"\operatorname{{tr}}\left({}\right)"
 
     def _eval_is_positive(self) -> bool | None:
@@ -380,21 +380,21 @@ class Trace(Node):
         return (len(factors) <= 2 and all(map(is_definite, factors))) or None
 
 
-class Det(Node):
+class Det(ArrayNode):
     text, tex = "det({})", r"\det\left({}\right)"
 
     def _eval_is_positive(self) -> bool | None:
         return is_definite(self.args[0]) or None
 
 
-class LogDet(Node):
+class LogDet(ArrayNode):
     """The logarithm of the absolute value of the determinant."""
 
     is_real = True
     text, tex = "logdet({})", r"\log\det\left({}\right)"
 
 
-class LogIntegral(Node):
+class LogIntegral(ArrayNode):
     """LogIntegral(kernel, *variables): the logarithm of the integral or sum of exp(kernel) over their domains."""
 
     is_real = True

@@ -16,6 +16,7 @@ from symfam.algebra.matrix.conditions import Holds
 from symfam.algebra.matrix.nodes import (
     ONE,
     SCALAR,
+    ArrayNode,
     ArraySymbol,
     Det,
     Diag,
@@ -25,7 +26,6 @@ from symfam.algebra.matrix.nodes import (
     Fixed,
     Inv,
     LogDet,
-    Node,
     Ones,
     Shape,
     Total,
@@ -71,7 +71,7 @@ def split(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
 
 def is_leaf(expr: sp.Basic) -> bool:
     """Whether an expression is not an entrywise function of others."""
-    return isinstance(expr, Node | sp.conjugate) or not expr.args or is_scalar(expr)
+    return isinstance(expr, ArrayNode | sp.conjugate) or not expr.args or is_scalar(expr)
 
 
 def entrywise(function: Callable[[sp.Expr], sp.Expr], expr: sp.Expr) -> sp.Expr:
@@ -446,7 +446,7 @@ BUILDERS: dict[type, Callable[..., sp.Expr]] = {
 
 def rebuild(expr: sp.Basic, args: Sequence[sp.Basic]) -> sp.Basic:
     """An expression with new arguments, in normal form."""
-    if isinstance(expr, Node | Holds):
+    if isinstance(expr, ArrayNode | Holds):
         filled = (fill(new, shape_of(old)) for new, old in zip(args, expr.args, strict=True))
         return (BUILDERS.get(type(expr)) or expr.func)(*filled)
     if isinstance(expr, sp.conjugate):

@@ -12,12 +12,12 @@ from symfam.algebra.matrix.domains import ArrayDomain, Counts, Entrywise, Simple
 from symfam.algebra.matrix.expansion import is_manageable, simplified
 from symfam.algebra.matrix.nodes import (
     ONE,
+    ArrayNode,
     ArraySymbol,
     Det,
     Dot,
     Fixed,
     LogDet,
-    Node,
     Ones,
     Prod,
     Total,
@@ -25,7 +25,7 @@ from symfam.algebra.matrix.nodes import (
     shape_of,
 )
 from symfam.algebra.matrix.rules import cumsum, fill, is_complex, logdet, ones, rebuild, substitute, total
-from symfam.algebra.matrix.special import Special, log_bessel
+from symfam.algebra.matrix.special import DimensionFunction, log_bessel
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.logarithms import exponential, split_log
 from symfam.algebra.rewrite.tidy import tidy
@@ -48,7 +48,7 @@ class Shadow:
     def cast(self, expr: sp.Basic) -> sp.Basic:
         if isinstance(expr, Ones):
             return ONE
-        if expr.is_Symbol or isinstance(expr, Node | Special | sp.Sum):
+        if expr.is_Symbol or isinstance(expr, ArrayNode | DimensionFunction | sp.Sum):
             if expr not in self._stand_ins:
                 domain = self._domain(expr)
                 domain = domain.xreplace({bound: self.cast(bound) for bound in domain.bounds})
@@ -105,11 +105,11 @@ def polished(expr: sp.Expr, space: Space) -> sp.Expr:
     """`simplified`, and then tidied entry by entry where that is shorter."""
 
     def tidied(part: sp.Expr) -> sp.Expr:
-        if isinstance(part, Node):
+        if isinstance(part, ArrayNode):
             return part if isinstance(part, Fixed) else rebuild(part, [*map(tidied, part.args)])
         if not part.args or is_complex(part) or part.has(sp.Piecewise, sp.Sum):
             return part
-        part = substitute(part, {node: tidied(node) for node in part.atoms(Node)})
+        part = substitute(part, {node: tidied(node) for node in part.atoms(ArrayNode)})
         if not any(inner.args[0].has(sp.Add) for inner in part.atoms(sp.Pow, sp.log, sp.exp)):
             return part
         return min(part, entry_by_entry(tidy, part, space), key=size)

@@ -12,10 +12,10 @@ from symfam.algebra.analyze.roots import invert
 from symfam.algebra.claims import accepted
 from symfam.algebra.domains import Space
 from symfam.algebra.matrix.expansion import is_manageable, simplified
-from symfam.algebra.matrix.nodes import ONE, Dot, Inv, Node, Total, Transposed, facts_of, is_column, shape_of
+from symfam.algebra.matrix.nodes import ONE, ArrayNode, Dot, Inv, Total, Transposed, facts_of, is_column, shape_of
 from symfam.algebra.matrix.rules import appended, conj, dot, fill, head, inverse, last, like, substitute, transposed
 from symfam.algebra.matrix.single_entry import Shadow
-from symfam.algebra.matrix.special import Special
+from symfam.algebra.matrix.special import DimensionFunction
 from symfam.algebra.rewrite.solving import solve_system
 from symfam.algebra.steps import say
 
@@ -49,7 +49,7 @@ def entrywise_solution(
     alike = len({shape_of(part) for part in (*lefts, *unknowns)}) == 1 and set(unknowns) <= set(space.symbols)
     if (
         not alike
-        or lefts.has(Node, Special, sp.conjugate, sp.polygamma, sp.besseli, sp.Piecewise)
+        or lefts.has(ArrayNode, DimensionFunction, sp.conjugate, sp.polygamma, sp.besseli, sp.Piecewise)
         or len(lefts) < len(unknowns)
     ):
         return
@@ -109,7 +109,9 @@ def _isolated(left: sp.Expr, right: sp.Expr, u: sp.Symbol, space: Space) -> Iter
         elif not isinstance(left, Dot) and shape_of(inner) == shape_of(left):
             others = left.func(*before, *after)
             yield from _isolated(inner, right - others if left.is_Add else right / others, u, space)
-    elif shape_of(left) == shape_of(u) and not any(part.has(u) for part in left.atoms(Node, Special, sp.conjugate)):
+    elif shape_of(left) == shape_of(u) and not any(
+        part.has(u) for part in left.atoms(ArrayNode, DimensionFunction, sp.conjugate)
+    ):
         shadow, target = Shadow(space), sp.Dummy(real=True)
         function, entry = shadow.cast(left), shadow.cast(u)
         for root in invert(function, target, entry):

@@ -8,7 +8,7 @@ import mpmath
 import sympy as sp
 
 
-class Special(sp.Function):
+class DimensionFunction(sp.Function):
     is_real = True
     tex = definition = ""
 
@@ -35,7 +35,7 @@ class Special(sp.Function):
         return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
 
 
-class multigammaln(Special):
+class multigammaln(DimensionFunction):
     """multigammaln(a, d): the logarithm of the multivariate gamma function."""
 
     tex = r"\log\Gamma_{{{1}}}\left({0}\right)"
@@ -49,7 +49,7 @@ class multigammaln(Special):
         return multipolygamma(0, *self.args) if argindex == 1 else super().fdiff(argindex)
 
 
-class multigamma(Special):
+class multigamma(DimensionFunction):
     """For display: the algebra has it as exp(multigammaln)."""
 
     tex = r"\Gamma_{{{1}}}\left({0}\right)"
@@ -60,7 +60,7 @@ class multigamma(Special):
         return mpmath.exp(multigammaln.precise(a, d))
 
 
-class multipolygamma(Special):
+class multipolygamma(DimensionFunction):
     """multipolygamma(k, a, d): derivative k + 1 of multigammaln(a, d) in a."""
 
     definition = r"$\psi_d$ is the derivative of $\log\Gamma_d$, and $\psi_d^{(k)}$ its $k$th derivative"
@@ -77,7 +77,7 @@ class multipolygamma(Special):
         return multipolygamma(self.args[0] + 1, *self.args[1:]) if argindex == 2 else super().fdiff(argindex)
 
 
-class log_bessel(Special):
+class log_bessel(DimensionFunction):
     """log_bessel(v, s) = log(I_v(r) / r**v) at r = sqrt(s). Unlike I_v(r) it is smooth in s at 0."""
 
     tex = r"\ell_{{{0}}}\left({1}\right)"
@@ -96,7 +96,7 @@ class log_bessel(Special):
         return bessel_ratio(*self.args) / 2 if argindex == 2 else super().fdiff(argindex)
 
 
-class bessel_ratio(Special):
+class bessel_ratio(DimensionFunction):
     """bessel_ratio(v, s) = I_(v+1)(r) / (r I_v(r)) at r = sqrt(s)."""
 
     is_positive = True
@@ -116,7 +116,7 @@ class bessel_ratio(Special):
         return self * (bessel_ratio(v + 1, s) - self) / 2 if argindex == 2 else super().fdiff(argindex)
 
 
-class weighted(Special):
+class weighted(DimensionFunction):
     """weighted(g, w) = g exp(w): a term of an expectation, with the logarithm of its probability kept apart."""
 
     tex = r"\left({0}\right) \exp\left({1}\right)"

@@ -69,7 +69,7 @@ class ArrayLowering:
 
     def _with_shape(self, code: sp.Expr, expr: sp.Basic) -> sp.Expr:
         """Arrays may cancel, as in w/w, and leave only scalars."""
-        if isinstance(expr, nodes.Node) or not isinstance(expr, sp.Expr) or not rank(expr) or code == 0:
+        if isinstance(expr, nodes.ArrayNode) or not isinstance(expr, sp.Expr) or not rank(expr) or code == 0:
             return code
         widened = (part for part in code.atoms(AppliedUndef) if part.name in ("per_vector", "per_matrix"))
         rest = code.xreplace({part: sp.Dummy() for part in widened})
@@ -78,7 +78,7 @@ class ArrayLowering:
     def _lowered(self, expr: sp.Basic) -> sp.Expr:
         if not expr.args:
             return applied("imaginary_unit") if expr == sp.I else expr
-        if isinstance(expr, nodes.Node | conditions.Holds | sp.Sum | sp.And):
+        if isinstance(expr, nodes.ArrayNode | conditions.Holds | sp.Sum | sp.And):
             method = getattr(self, f"_{type(expr).__name__}", None)
             if method is None:
                 raise Undecided(f"No code is known for {expr}.")

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import sympy as sp
 
-from symfam.algebra.matrix.nodes import Node
+from symfam.algebra.matrix.nodes import ArrayNode
 from symfam.codegen.passes.taylor import coefficients
 
 _TERMS = 13
@@ -34,7 +34,7 @@ def has_single_points(expr: sp.Basic, moving: Collection[sp.Symbol]) -> bool:
 def _filled(cases: sp.Piecewise) -> sp.Expr:
     (first, when), (second, otherwise) = cases.args
     general = second if isinstance(when, sp.Eq) else first
-    if not isinstance(when, sp.Eq | sp.Ne) or otherwise is not sp.true or general.has(Node, sp.Piecewise):
+    if not isinstance(when, sp.Eq | sp.Ne) or otherwise is not sp.true or general.has(ArrayNode, sp.Piecewise):
         return cases
     gap, step = when.lhs - when.rhs, sp.Dummy("step", real=True)
     plain = {symbol: sp.Dummy(real=True) for symbol in sp.ordered(gap.free_symbols) if not symbol.is_integer}

@@ -6,7 +6,7 @@ from symfam.algebra.matrix import nodes, rules
 from symfam.algebra.matrix.nodes import Total
 
 
-class LogSumExp(nodes.Node):
+class LogSumExp(nodes.ArrayNode):
     """log(sum(exp(vector)) + exp(other))"""
 
 

@@ -10,7 +10,7 @@ import sympy as sp
 from symfam.algebra.analyze.roots import singularities
 from symfam.algebra.domains import Space
 from symfam.algebra.matrix.domains import has_arrays
-from symfam.algebra.matrix.nodes import ONE, Node, axes, facts_of, shape_of
+from symfam.algebra.matrix.nodes import ONE, ArrayNode, axes, facts_of, shape_of
 from symfam.algebra.matrix.rules import is_complex
 from symfam.constructions.derived import Derived
 from symfam.errors import InputError
@@ -26,7 +26,7 @@ Change = Callable[[sp.Expr], list[sp.Expr]]
 _MOST_IN_TURN = 4
 
 
-class Kernel:
+class IndexedKernel:
     """log h + <eta, T> at the observation `row`. `parts` has each entry of eta, or 1, with what it multiplies."""
 
     def __init__(self, family: Derived, title: str) -> None:
@@ -56,7 +56,7 @@ class Kernel:
 
     def _in_entries(self, expr: sp.Expr, place: Sequence[Index]) -> sp.Expr:
         def of_the_row(entry: Entry) -> sp.Expr:
-            if isinstance(entry.array, Node) and self.moves(entry):
+            if isinstance(entry.array, ArrayNode) and self.moves(entry):
                 raise self.refusal(f"{entry.array} is no function of single entries")
             return Entry(entry.array, self.program.row, *entry.subscripts) if self.moves(entry) else entry
 

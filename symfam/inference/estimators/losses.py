@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from symfam.inference.estimators.charts import Chart
-from symfam.inference.estimators.kernel import Kernel
+from symfam.inference.estimators.kernel import IndexedKernel
 from symfam.inference.indexed.contraction import Product, Values, add_over_the_sample, added_up
 from symfam.inference.indexed.nodes import Entry, Index
 from symfam.inference.indexed.terms import Term, derivative
@@ -22,7 +22,7 @@ class Field:
     The loss is a sum over the `sites`, which are the first so many axes of the place.
     """
 
-    def __init__(self, kernel: Kernel, terms: Sequence[Term], place: Sequence[Index], sites: int) -> None:
+    def __init__(self, kernel: IndexedKernel, terms: Sequence[Term], place: Sequence[Index], sites: int) -> None:
         self.terms, self.place, self.sites = [term for term in terms if term.atoms != 1], place, sites
         program, self._dual = kernel.program, sp.Dummy("dual", real=True)
         free, self.sizes = (program.row, *place), tuple(index.size for index in place)
@@ -63,7 +63,7 @@ class Rule:
     """An estimator for one family. Its loss is curved in the first `curved` of its fields, and linear in the others."""
 
     title: str
-    kernel: Kernel
+    kernel: IndexedKernel
     fields: list[Field]
     curved: int
     is_quadratic = False

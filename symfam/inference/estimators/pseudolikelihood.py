@@ -14,7 +14,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Finite, Integers
 from symfam.constructions.derived import Derived
-from symfam.inference.estimators.kernel import Kernel, difference_by
+from symfam.inference.estimators.kernel import IndexedKernel, difference_by
 from symfam.inference.estimators.losses import Field, Loss, Rule, by_row
 from symfam.inference.estimators.tails import Tails
 from symfam.inference.indexed.arrays import Variable
@@ -30,7 +30,7 @@ class PseudoLikelihood(Rule):
     title = "Pseudo-likelihood"
 
     def __init__(self, family: Derived) -> None:
-        self.kernel = kernel = Kernel(family, self.title)
+        self.kernel = kernel = IndexedKernel(family, self.title)
         if not all(variable.domain.discrete for variable in kernel.variables):
             raise kernel.refusal('it has a continuous variable. If all are, use method="score"')
         self._outcomes: dict[int, tuple[sp.Symbol, sp.Symbol]] = {}

@@ -17,7 +17,7 @@ from symfam.algebra.matrix.domains import Simplex, Sphere
 from symfam.algebra.matrix.nodes import ONE
 from symfam.algebra.prove import NEGATIVE, POSITIVE, Signs
 from symfam.constructions.derived import Derived
-from symfam.inference.estimators.kernel import Change, Kernel, derivative_along
+from symfam.inference.estimators.kernel import Change, IndexedKernel, derivative_along
 from symfam.inference.estimators.losses import Field, Rule, by_row
 from symfam.inference.indexed.arrays import Variable
 from symfam.inference.indexed.nodes import Entry, EntryShadow, Index, Over, delta, over
@@ -31,7 +31,7 @@ _STRICT = (POSITIVE, NEGATIVE)
 class _Interior(EntryShadow):
     """An entry of a variable keeps off the ends of its interval."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: IndexedKernel) -> None:
         super().__init__(kernel.space)
         self._moves = kernel.moves
 
@@ -46,7 +46,7 @@ class ScoreMatching(Rule):
     is_quadratic = True
 
     def __init__(self, family: Derived) -> None:
-        self.kernel = kernel = Kernel(family, self.title)
+        self.kernel = kernel = IndexedKernel(family, self.title)
         if any(variable.domain.discrete for variable in kernel.variables):
             raise kernel.refusal('it has a discrete variable. If all are, use method="pseudolikelihood"')
         self._require_smoothness()

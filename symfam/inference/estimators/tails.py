@@ -13,7 +13,7 @@ from symfam.algebra.analyze.features import is_line
 from symfam.algebra.analyze.narrow_features import GAMMAS, may_hide
 from symfam.algebra.analyze.roots import singularities, switches
 from symfam.algebra.domains import Integers
-from symfam.inference.estimators.kernel import Kernel
+from symfam.inference.estimators.kernel import IndexedKernel
 from symfam.inference.indexed.contraction import Product, Values, added_up
 from symfam.inference.indexed.nodes import Entry, Held, Over, in_order, opened
 from symfam.inference.indexed.terms import Term
@@ -25,7 +25,7 @@ _IN_CASES = (sp.KroneckerDelta, sp.Heaviside, sp.sign, sp.Max, sp.Min)
 class Tails:
     """The `terms` of a site's field hold its new value as `outcome`. If they `may_hide` a feature, no cut is safe."""
 
-    def __init__(self, kernel: Kernel, terms: Sequence[Term], outcome: Entry, domain: Integers) -> None:
+    def __init__(self, kernel: IndexedKernel, terms: Sequence[Term], outcome: Entry, domain: Integers) -> None:
         self._kernel, self._outcome, self._u = kernel, outcome, sp.Dummy(integer=True)
         self._stand_ins: dict[sp.Basic, sp.Basic] = {outcome: self._u}
         parts = [term.coefficient for term in terms]

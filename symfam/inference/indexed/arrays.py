@@ -11,7 +11,7 @@ import sympy as sp
 from symfam.algebra.domains import Integers, Reals, Space, symbol_on
 from symfam.algebra.matrix import nodes
 from symfam.algebra.matrix.domains import ArrayDomain, Counts, Entrywise, Simplex
-from symfam.algebra.matrix.nodes import ONE, Node, axes, shape_of
+from symfam.algebra.matrix.nodes import ONE, ArrayNode, axes, shape_of
 from symfam.algebra.matrix.rules import outer
 from symfam.errors import InputError, Undecided
 from symfam.inference.indexed.nodes import Entry, Held, Index, Over, delta, indices, opened, over, rewritten
@@ -56,7 +56,7 @@ class Variable:
         return Reals() if isinstance(self.entries, ArrayDomain) else self.entries
 
 
-class Chosen(Node):
+class Chosen(ArrayNode):
     """As a subscript: the place of the 1 in a one-hot vector, which is given by the symbol or by an `Entry`."""
 
     text = "{}"
@@ -124,7 +124,7 @@ class Arrays:
                 return delta(rows, i, j) * at(expr.args[0], i)
             case nodes.Diagonal():
                 return at(expr.args[0], i, i)
-            case Node():
+            case ArrayNode():
                 return self._of_whole(expr, own)
         return expr.func(*(at(arg, i, j) for arg in expr.args)) if expr.args else expr
 
@@ -138,7 +138,7 @@ class Arrays:
         whole, subscripts = self.parts.get(symbol, (symbol, ()))
         return whole, [*map(lowered, subscripts)]
 
-    def _of_whole(self, node: Node, own: Sequence[sp.Expr]) -> sp.Expr:
+    def _of_whole(self, node: ArrayNode, own: Sequence[sp.Expr]) -> sp.Expr:
         """An inverse or a determinant is an array of its own."""
         if not (parts := node.free_symbols & self.parts.keys()):
             return Entry(node, *own)

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from symfam.algebra.matrix.nodes import Eye, Node, Triangle, shape_of
-from symfam.algebra.matrix.special import Special, multigammaln
+from symfam.algebra.matrix.nodes import ArrayNode, Eye, Triangle, shape_of
+from symfam.algebra.matrix.special import DimensionFunction, multigammaln
 from symfam.inference.compiled import CompiledFormula
 from symfam.inference.indexed.array_code import ArrayCode
 from symfam.inference.indexed.nodes import Entry, Held, Index, Over, flattened, in_order, indices, leaves_of
@@ -238,7 +238,7 @@ class _Part:
         free = sorted(indices(expr), key=lambda index: index.name)
         if isinstance(expr, Entry):
             self._entry, self._subscripts = expr.array, [*map(_subscript, expr.subscripts)]
-            if isinstance(expr.array, Node) and not isinstance(expr.array, Eye | Triangle):
+            if isinstance(expr.array, ArrayNode) and not isinstance(expr.array, Eye | Triangle):
                 self._code = _compiled(expr.array)
         elif isinstance(expr, Over) or (expr.is_Add and all(map(_is_multilinear, expr.args))):
             # The largest go first, as the data do in a residual.
@@ -292,9 +292,9 @@ class _Part:
 
 def _compiled(expr: sp.Expr) -> CompiledFormula:
     """A function of numbers keeps ten digits. One of matrices, or of their size, runs in plain floats."""
-    if not expr.has(Node, Special):
+    if not expr.has(ArrayNode, DimensionFunction):
         return CompiledFormula([expr])
-    sizes = sp.Tuple(*map(shape_of, expr.atoms(sp.Symbol, Node)), *(f.args[-1] for f in expr.atoms(multigammaln)))
+    sizes = sp.Tuple(*map(shape_of, expr.atoms(sp.Symbol, ArrayNode)), *(f.args[-1] for f in expr.atoms(multigammaln)))
     return ArrayCode([expr], sizes.free_symbols)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Domain, Reals, Space
-from symfam.algebra.matrix.nodes import Eye, Node, SameShape
+from symfam.algebra.matrix.nodes import ArrayNode, Eye, SameShape
 from symfam.algebra.matrix.single_entry import Shadow
 
 # It starts at the clock so that a model from a pickle meets no index of its own again.
@@ -37,7 +37,7 @@ class Index(sp.Symbol):
         return (*super()._hashable_content(), self.size)
 
 
-class Entry(Node):
+class Entry(ArrayNode):
     """Entry(array, *subscripts). The array is a symbol, or a function of whole matrices such as logdet(L).
 
     Where there are copies of a symbol, one for each observation or component, their subscripts come first.
@@ -84,7 +84,7 @@ class Over(SameShape):
         return self.args[0].is_positive or None
 
 
-class Held(Node):
+class Held(ArrayNode):
     """A sum that is added up before it is multiplied, as a residual must be."""
 
     text = "({})"

@@ -76,7 +76,7 @@ def gathered(terms: Iterable[Term]) -> list[Term]:
     return [term for term in merged(map(canonical, terms)) if sp.expand(released(term.coefficient)) != 0]
 
 
-class Expansion:
+class Expander:
     """Multiplies out polynomials in the entries of the `moving` arrays. Any other function of them is an atom."""
 
     def __init__(self, moving: Collection[sp.Symbol]) -> None:

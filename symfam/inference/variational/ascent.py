@@ -15,7 +15,7 @@ from symfam.inference.indexed.contraction import Program, Values, added_up
 from symfam.inference.values import too_few_digits
 from symfam.inference.variational.expectation import Expectation
 from symfam.inference.variational.starts import Points, seeds, simple_points
-from symfam.inference.variational.steps import Step, combined
+from symfam.inference.variational.steps import FactorUpdate, combined
 
 _KICK = 1e-6
 # Each start gets so many sweeps before the best is chosen.
@@ -49,7 +49,7 @@ class Ascent:
         moving = [*expectation.centres.values(), *(mean for factor in expectation.factors for mean in factor.means)]
         self.joint, self._program = expectation.joint, Program(expectation.joint.count, moving)
         factors = sorted(expectation.factors, key=lambda factor: not self.joint.is_local(factor.symbols[0]))
-        self.steps = [Step(factor, expectation, self._program) for factor in factors]
+        self.steps = [FactorUpdate(factor, expectation, self._program) for factor in factors]
         # After a sweep, the terms of the last factor add up with its entropy to its A.
         terms = (term for term in expectation.centred if not term.atoms.has(*factors[-1].means))
         products = [product for term in terms for product in self._program.terms(term.value, ())]
@@ -92,11 +92,11 @@ class Ascent:
                 break
         return values
 
-    def _sweep(self, values: Values, steps: Iterable[Step] | None = None) -> None:
+    def _sweep(self, values: Values, steps: Iterable[FactorUpdate] | None = None) -> None:
         for step in self.steps if steps is None else steps:
             step.update(values)
 
-    def _within(self, distance: float, first: Mapping, second: Values, steps: list[Step] | None = None) -> bool:
+    def _within(self, distance: float, first: Mapping, second: Values, steps: list[FactorUpdate] | None = None) -> bool:
         return all(
             step.distance(first, second) <= distance for step in reversed(self.steps if steps is None else steps)
         )

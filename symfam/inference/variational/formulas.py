@@ -12,7 +12,7 @@ from symfam.algebra.matrix.domains import ArrayDomain
 from symfam.algebra.matrix.nodes import ONE, Eye
 from symfam.constructions.restating import names_in
 from symfam.inference.indexed.nodes import Entry, Index, Over, in_order, indices, opened, over, released
-from symfam.inference.indexed.terms import Expansion, Term, derivative, gathered
+from symfam.inference.indexed.terms import Expander, Term, derivative, gathered
 from symfam.inference.variational.expectation import Expectation
 from symfam.inference.variational.factors import Factor
 
@@ -26,7 +26,7 @@ def subscripted(array: sp.Expr, subscripts: Sequence[sp.Expr]) -> sp.Expr:
     return array if array.is_Symbol else sp.Symbol(str(array), real=True)
 
 
-class Formulas:
+class UpdateFormulas:
     """The subscript of the observation is left out. The other indices are named i, j, k, ... and count from 0."""
 
     def __init__(self, expectation: Expectation) -> None:
@@ -36,7 +36,7 @@ class Formulas:
         self._local = {symbol for symbol in joint.variables if joint.is_local(symbol)}
         self._local |= {mean for factor in expectation.factors if factor.local for mean in factor.means}
         whole = sp.Add(*(released(term.value) for term in expectation.terms)) - self._log_h()
-        terms = gathered(Expansion([*means, *self._local]).terms(whole))
+        terms = gathered(Expander([*means, *self._local]).terms(whole))
         data = joint.density.variables.symbols
         self._terms = [
             term for term in terms if joint.likelihood or term.atoms.has(*means) or not term.atoms.has(*data)

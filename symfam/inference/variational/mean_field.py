@@ -23,7 +23,7 @@ from symfam.inference.values import ByName
 from symfam.inference.variational.ascent import Ascent
 from symfam.inference.variational.expectation import Expectation
 from symfam.inference.variational.factors import Factor
-from symfam.inference.variational.formulas import Formulas
+from symfam.inference.variational.formulas import UpdateFormulas
 from symfam.inference.variational.laws import ScalarFactorLaw
 from symfam.inference.variational.results import Approximation, OnDemand
 from symfam.inference.variational.sample import observe, starting_points
@@ -51,8 +51,8 @@ class MeanField(Standalone):
         """The law of each latent variable, with all else that it depends on for its parameters."""
 
     @cached_property
-    def _formulas(self) -> Formulas:
-        return Formulas(self._expectation)
+    def _formulas(self) -> UpdateFormulas:
+        return UpdateFormulas(self._expectation)
 
     @cached_property
     def _ascent(self) -> Ascent:

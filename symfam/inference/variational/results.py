@@ -12,7 +12,7 @@ import sympy as sp
 from symfam.constructions.derived import Publish
 from symfam.inference.indexed.contraction import Values
 from symfam.inference.values import ByName, keywords, rank
-from symfam.inference.variational.steps import Step
+from symfam.inference.variational.steps import FactorUpdate
 
 
 class Member(NamedTuple):
@@ -49,7 +49,9 @@ class OnDemand(Mapping):
 class Approximation:
     """`factors` has the distribution of each latent variable, and `elbo` the bound after each sweep."""
 
-    def __init__(self, steps: Mapping[sp.Symbol, Step], values: Values, elbo: Any, converged: bool, publish: Publish):
+    def __init__(
+        self, steps: Mapping[sp.Symbol, FactorUpdate], values: Values, elbo: Any, converged: bool, publish: Publish
+    ):
         self.elbo, self.converged = np.array(elbo), converged
         self._steps, self._values, self._publish = steps, values, publish
         self.factors: Mapping[str, Member] = OnDemand(tuple(steps), self._member)
@@ -69,7 +71,7 @@ class Approximation:
         shape = next(variable.shape for variable in step.factor.variables if variable.symbol == z)
         return np.broadcast_to(step.of_element(array, z, values), [*map(values.length, shape)]).copy()[()]
 
-    def _for_each_copy(self, array: Any, step: Step, own: int) -> Any:
+    def _for_each_copy(self, array: Any, step: FactorUpdate, own: int) -> Any:
         copies = map(self._values.length, step.factor.copies)
         return np.broadcast_to(array, (*copies, *np.shape(array)[np.ndim(array) - own :])).copy()[()]
 

@@ -8,13 +8,13 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import fresh_symbols
-from symfam.algebra.matrix.nodes import Node
+from symfam.algebra.matrix.nodes import ArrayNode
 from symfam.algebra.matrix.rules import renamed
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.steps import say
 from symfam.inference.variational.expectation import Expectation
 from symfam.inference.variational.factors import Factor
-from symfam.inference.variational.formulas import Formulas, Shown
+from symfam.inference.variational.formulas import Shown, UpdateFormulas
 from symfam.inference.variational.joint import Joint
 from symfam.report.document import Block, Line, Section, display, form, formula, listed, phrase
 from symfam.report.sections.wording import domains, vector
@@ -25,7 +25,7 @@ class _Mean(sp.Function):
         return rf"\operatorname{{E}}\left[{printer._print(self.args[0])}\right]" + (f"^{{{exp}}}" if exp else "")
 
 
-class _At(Node):
+class _At(ArrayNode):
     """An array, and its subscripts."""
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
@@ -43,7 +43,7 @@ def stated_density(joint: Joint) -> sp.Expr:
     return expression.xreplace({part: renamed(part, part.name.translate(spelled)) for part in parts})
 
 
-def mean_field_section(found: Expectation, formulas: Formulas) -> Section:
+def mean_field_section(found: Expectation, formulas: UpdateFormulas) -> Section:
     joint, density = found.joint, found.joint.density
     means = {m: _Mean(T) for factor in found.factors for m, T in zip(factor.means, factor.law.T, strict=True)}
 
@@ -85,7 +85,7 @@ def mean_field_section(found: Expectation, formulas: Formulas) -> Section:
     return Section("Coordinate ascent", tuple(blocks))
 
 
-def _update(factor: Factor, formulas: Formulas, shown: Shown) -> list[Block]:
+def _update(factor: Factor, formulas: UpdateFormulas, shown: Shown) -> list[Block]:
     law, shared = factor.law, len(factor.copies) - factor.local
     names = fresh_symbols("eta", len(law.T), formulas.joint.density.space)
     natural = {eta: renamed(eta, name.name) for eta, name in zip(law.natural, names, strict=True)}

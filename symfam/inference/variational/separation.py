@@ -23,12 +23,12 @@ from symfam.inference.indexed.nodes import (
     Over,
     released,
 )
-from symfam.inference.indexed.terms import HIGHEST_POWER, Expansion, Term, held, merged
+from symfam.inference.indexed.terms import HIGHEST_POWER, Expander, Term, held, merged
 
 MOST_VALUES = 64
 
 
-class LatentExpansion(Expansion):
+class LatentExpansion(Expander):
     """Also takes functions apart, until each atom holds one latent entry. Some variables are taken from `centres`."""
 
     def __init__(self, latent: Space, space: Space, centres: Mapping[sp.Symbol, sp.Symbol]) -> None:

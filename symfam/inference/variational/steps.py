@@ -38,7 +38,7 @@ def combined(states: Sequence[Mapping[sp.Symbol, Any]], weights: Sequence[float]
     )
 
 
-class Step:
+class FactorUpdate:
     """A factor's state is its natural parameter, its means, its A and the centres of its variables, among the values.
 
     The first three have one axis for each plate, of length one where all the copies agree, and then their own.

@@ -12,7 +12,7 @@ from symfam.algebra.evaluate.derivatives import Partial, differentiate
 from symfam.algebra.length import size
 from symfam.algebra.matrix.calculus import gradient
 from symfam.algebra.matrix.domains import has_arrays
-from symfam.algebra.matrix.nodes import ArraySymbol, Node
+from symfam.algebra.matrix.nodes import ArrayNode, ArraySymbol
 from symfam.algebra.matrix.rules import renamed
 from symfam.algebra.rewrite.presentation import presented
 from symfam.engine.partition import Moments
@@ -288,7 +288,7 @@ def holding(
 
 def slope(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     """The derivative of a scalar, or its gradient in an array."""
-    in_numbers = symbol.is_real and not expr.has(ArraySymbol, Node, sp.conjugate)
+    in_numbers = symbol.is_real and not expr.has(ArraySymbol, ArrayNode, sp.conjugate)
     return differentiate(expr, symbol) if in_numbers else gradient(expr, symbol)
 
 

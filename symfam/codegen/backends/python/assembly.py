@@ -27,7 +27,7 @@ _BY_FUNCTION = ("_DOUBLE_FORMS", "_PAST_RANGE")
 
 
 @dataclass(frozen=True)
-class Section:
+class ModuleSection:
     """The code that defines one top-level name, and those in `also`. It is public unless that starts with `_`.
 
     It comes from `source(plan)`, or else from a template, by default the one named after it, which is given `plan`,
@@ -43,7 +43,7 @@ class Section:
 
 
 def assemble(
-    sections: Sequence[Section],
+    sections: Sequence[ModuleSection],
     plan: Any,
     docstring: str,
     only: Sequence[str] | None = None,
@@ -61,12 +61,12 @@ def assemble(
 
 
 class _Assembly:
-    def __init__(self, sections: Sequence[Section], plan: Any, templates: Folder, backend: str) -> None:
+    def __init__(self, sections: Sequence[ModuleSection], plan: Any, templates: Folder, backend: str) -> None:
         self.library = library(backend)
         self.sections, self.plan, self.overridden = sections, plan, templates is not None
         self.environment = environment(templates)
         self.environment.filters.update(docstring=layout.docstring, literal=layout.string)
-        self.texts: dict[Section, str] = {}
+        self.texts: dict[ModuleSection, str] = {}
         self.seen: set[str] = set()
         self.attributes: set[str] = set()
         self.unused: dict[tuple[str, str], str] = {}
@@ -107,7 +107,7 @@ class _Assembly:
                 )
         return list(only)
 
-    def _section(self, name: str) -> Section | None:
+    def _section(self, name: str) -> ModuleSection | None:
         named = (section for section in self.sections if name == section.name or name in section.also)
         return next((section for section in named if section.applies is None or section.applies(self.plan)), None)
 
@@ -149,7 +149,7 @@ class _Assembly:
         self._read(source)
         return source
 
-    def _source(self, section: Section) -> str:
+    def _source(self, section: ModuleSection) -> str:
         if section.source:
             return layout.wrapped(section.source(self.plan))
         template = section.template or f"numpy/{section.name.lstrip('_')}.py.jinja"

@@ -7,31 +7,31 @@ import sympy as sp
 
 from symfam.algebra.matrix.conditions import Converges
 from symfam.codegen.backends.python import layout
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 
 
 def formula_section(
     name: str, symbols: Callable[[Any], Sequence[sp.Symbol]], outputs: Callable[[Any], Any], *doc: str, **options: Any
-) -> Section:
+) -> ModuleSection:
     """One that needs no guard on its digits."""
-    return Section(name, source=lambda plan: plan.formula(name, symbols(plan), outputs(plan), *doc, **options))
+    return ModuleSection(name, source=lambda plan: plan.formula(name, symbols(plan), outputs(plan), *doc, **options))
 
 
-def with_refusals(sections: Sequence[Section], plan: Any) -> Sequence[Section]:
+def with_refusals(sections: Sequence[ModuleSection], plan: Any) -> Sequence[ModuleSection]:
     """A family whose blocks have no flat coordinates has its kernel, and each other function says so."""
     if plan.has_flat_blocks:
         return sections
     words = layout.string("A has no closed form, and eta holds a Kronecker product. Only log_kernel is generated.")
 
-    def refusing(name: str) -> Section:
-        return Section(name, source=lambda _: f"def {name}(*_, **__):\n    raise ValueError({words})\n")
+    def refusing(name: str) -> ModuleSection:
+        return ModuleSection(name, source=lambda _: f"def {name}(*_, **__):\n    raise ValueError({words})\n")
 
     public = (s for s in sections if s.name[0] != "_" and s.name != "log_kernel" and (not s.applies or s.applies(plan)))
     return (*(refusing(section.name) for section in public), *sections)
 
 
-def constant(name: str, value: Callable[[Any], str]) -> Section:
-    return Section(name, source=lambda plan: f"{name} = {value(plan)}\n")
+def constant(name: str, value: Callable[[Any], str]) -> ModuleSection:
+    return ModuleSection(name, source=lambda plan: f"{name} = {value(plan)}\n")
 
 
 # They take their arguments for finite.
@@ -44,7 +44,7 @@ CONDITIONS = (
     formula_section(
         "_in_constant_space", lambda plan: plan.constants, lambda plan: plan.condition(plan.density.constants)
     ),
-    Section(
+    ModuleSection(
         "_in_natural_space",
         source=lambda plan: f"def _in_natural_space(*_):\n    raise ValueError({layout.string(plan.refusal)})\n",
         applies=lambda plan: isinstance(plan.derivation.natural_space, Converges),

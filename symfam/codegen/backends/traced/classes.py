@@ -6,7 +6,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Finite, Integers, Reals
 from symfam.algebra.matrix.domains import Entrywise, PositiveDefinite, Simplex
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.traced.plan import TracedPlan
 from symfam.codegen.form.arrays import rank
 from symfam.identifiers import identifier
@@ -69,4 +69,6 @@ def _context(plan: TracedPlan) -> dict[str, Any]:
     }
 
 
-SECTIONS = (Section("Distribution", "traced/distribution.py.jinja", _context, lambda plan: plan.backend != "jax"),)
+SECTIONS = (
+    ModuleSection("Distribution", "traced/distribution.py.jinja", _context, lambda plan: plan.backend != "jax"),
+)

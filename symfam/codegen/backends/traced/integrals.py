@@ -6,7 +6,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Finite, Space
 from symfam.codegen.backends.python import layout
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import constant, formula_section
 from symfam.codegen.backends.traced.plan import TracedPlan
 from symfam.codegen.form.formulas import Formula
@@ -55,8 +55,8 @@ SECTIONS = (
         lambda plan: [*plan.factorization.T, _on_support(plan, plan.factorization.log_h)],
         "T, and then log h.",
     ),
-    Section("_member_terms", source=_member_terms),
-    Section("_RANGES", source=_ranges),
+    ModuleSection("_member_terms", source=_member_terms),
+    ModuleSection("_RANGES", source=_ranges),
     constant("_INTEGRAND", lambda plan: f"_Integrand(_terms, _RANGES, order={plan.order})"),
     constant("_MEMBER", lambda plan: f"_Integrand(_member_terms, _RANGES, order=0, parameters={len(plan.parameters)})"),
 )

@@ -7,7 +7,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Space
 from symfam.codegen.backends.python import draws, layout
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.traced.integrals import range_source
 from symfam.codegen.backends.traced.plan import TracedPlan
 from symfam.codegen.draws import chain_of, law_of, standard_form
@@ -64,4 +64,4 @@ def _draws(plan: TracedPlan) -> str:
     return "\n\n".join([f"def _draws(theta, shape, rng):\n{body}    return {result}\n", *parts])
 
 
-SECTIONS = (Section("_draws", source=_draws),)
+SECTIONS = (ModuleSection("_draws", source=_draws),)

@@ -10,7 +10,7 @@ from symfam.algebra.domains import Reals
 from symfam.algebra.matrix.nodes import shape_of
 from symfam.algebra.matrix.rules import fill, substitute
 from symfam.codegen.backends.python import layout
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import CONDITIONS, SLOTS, constant, formula_section
 from symfam.codegen.backends.traced.plan import TracedPlan
 from symfam.codegen.backends.traced.tensors import LIKE, violated
@@ -20,24 +20,26 @@ from symfam.codegen.form.nodes import argument, call, chain
 from symfam.codegen.points import inside, natural_box, parameter_ends, profile
 
 
-def _private(name: str) -> tuple[Section, ...]:
+def _private(name: str) -> tuple[ModuleSection, ...]:
     def source(plan: TracedPlan) -> str:
         function = plan.closed(name)
         assert function is not None
         return plan.printed(function)
 
     return (
-        Section(f"_{name}", source=source, applies=lambda plan: bool(plan.closed(name))),
-        Section(f"_{name}", "traced/integrated.py.jinja", lambda _: {"what": name}),
+        ModuleSection(f"_{name}", source=source, applies=lambda plan: bool(plan.closed(name))),
+        ModuleSection(f"_{name}", "traced/integrated.py.jinja", lambda _: {"what": name}),
     )
 
 
-def _function(name: str, *formulas: str, applies: Callable[[TracedPlan], bool] | None = None) -> tuple[Section, ...]:
+def _function(
+    name: str, *formulas: str, applies: Callable[[TracedPlan], bool] | None = None
+) -> tuple[ModuleSection, ...]:
     def context(plan: TracedPlan) -> dict[str, Any]:
         ranks = [rank(x) for x in plan.variables]
         return {"ranks": ranks, "own": [rank(theta) for theta in plan.parameters], "charted": _is_charted(plan, name)}
 
-    public = Section(name, "traced/public.py.jinja", context, applies)
+    public = ModuleSection(name, "traced/public.py.jinja", context, applies)
     return public, *(section for each in formulas for section in _private(each))
 
 
@@ -71,7 +73,7 @@ def _some_eta(plan: TracedPlan) -> str:
     return _some_point(plan, "_some_eta", space, lambda at: ([substitute(e, at) for e in eta], plan.natural))
 
 
-def _outside(name: str, limits: bool) -> Section:
+def _outside(name: str, limits: bool) -> ModuleSection:
     """Scalars are tested in the fewest steps, since that is done for every point."""
 
     def source(plan: TracedPlan) -> str:
@@ -92,7 +94,7 @@ def _outside(name: str, limits: bool) -> Section:
             tests += [call("==", size, call("inf"))] * bool(far)
         return plan.printed(replace(holds, outputs=(chain("|", tests),)))
 
-    return Section(name, source=source)
+    return ModuleSection(name, source=source)
 
 
 def _support(test: str) -> Callable[[TracedPlan], str]:
@@ -152,13 +154,13 @@ SECTIONS = (
     *CONDITIONS,
     _outside("_support_test", limits=False),
     _outside("_density_test", limits=True),
-    Section("_some_outcome", source=_some_outcome),
-    Section("_natural_kernel", source=_natural_kernel),
-    Section("_cumulants", "traced/integrated.py.jinja", lambda _: {"what": "cumulants"}),
-    Section("_some_eta", source=_some_eta),
+    ModuleSection("_some_outcome", source=_some_outcome),
+    ModuleSection("_natural_kernel", source=_natural_kernel),
+    ModuleSection("_cumulants", "traced/integrated.py.jinja", lambda _: {"what": "cumulants"}),
+    ModuleSection("_some_eta", source=_some_eta),
     formula_section("_natural_box", lambda plan: (LIKE, *plan.constants), natural_box),
     formula_section("_profile", lambda plan: (*plan.natural, *plan.at_mu), profile),
-    Section("_CHART", source=_chart),
+    ModuleSection("_CHART", source=_chart),
     constant("_MEAN_MAP", _mean_map),
     constant("_SUPPORT", _support("_support_test")),
     constant("_SUPPORT_WITH_ENDS", _support("_density_test")),

@@ -8,7 +8,7 @@ import sympy as sp
 
 from symfam.algebra.matrix.domains import ArrayDomain, Sphere
 from symfam.algebra.matrix.expansion import expand, simplified
-from symfam.algebra.matrix.nodes import Node
+from symfam.algebra.matrix.nodes import ArrayNode
 from symfam.algebra.matrix.rules import substitute, total
 from symfam.records.density import Density
 
@@ -29,7 +29,7 @@ def axial_form(density: Density, log_density: sp.Expr) -> Axial | None:
         return None
     axis, t = arrays[0][0], sp.Dummy(real=True)
     along = substitute(expand(log_density), {total(axis * x): t})
-    if along.has(x, axis) or any(node.has(t) for node in along.atoms(Node)):
+    if along.has(x, axis) or any(node.has(t) for node in along.atoms(ArrayNode)):
         return None
     polynomial = along.as_poly(t)
     if polynomial is None or polynomial.degree() != 2 or density.parameters.condition.has(axis):

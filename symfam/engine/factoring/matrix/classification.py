@@ -27,7 +27,7 @@ from symfam.engine.factoring.matrix.evidence import is_plain_in_sizes
 from symfam.engine.factoring.matrix.independence import are_independent
 from symfam.engine.factoring.matrix.inverses import proved_rank, rank_about_an_axis
 from symfam.engine.factoring.matrix.ranks import is_identity, order_and_rank
-from symfam.engine.factoring.matrix.separation import Separation, logarithm, separate
+from symfam.engine.factoring.matrix.separation import BlockSeparation, logarithm, separate
 from symfam.engine.factoring.matrix.slices import scalar_slice
 from symfam.engine.factoring.matrix.trials import Trial, generic_trials, trials_at
 from symfam.engine.factoring.matrix.validity import require_valid
@@ -107,7 +107,7 @@ def _is_in_cases(density: Density) -> bool:
     return any(cases.has(*variables) for cases in density.expression.atoms(sp.Piecewise)) or cuts(density.expression)
 
 
-def _minimal(density: Density, found: Separation, trials: list[Trial], steps: tuple[Step, ...]) -> Factorization:
+def _minimal(density: Density, found: BlockSeparation, trials: list[Trial], steps: tuple[Step, ...]) -> Factorization:
     """The factorization, if its blocks have no relation left."""
     symbols = density.variables.symbols
     T = sorted(found.blocks, key=lambda t: (not t.has(symbols[0]), t.has(LogDet), is_matrix(t), _plainness(t)))
@@ -132,7 +132,7 @@ def _minimal(density: Density, found: Separation, trials: list[Trial], steps: tu
 
 
 def _rank_and_sizes(
-    T: list[sp.Expr], eta: list[sp.Expr], order: sp.Expr, found: Separation, trials: list[Trial]
+    T: list[sp.Expr], eta: list[sp.Expr], order: sp.Expr, found: BlockSeparation, trials: list[Trial]
 ) -> tuple[sp.Expr, sp.Basic]:
     """The dimension of eta(Theta), and the sizes for which the blocks are minimal: proved, or else put on record."""
     density = trials[0].density

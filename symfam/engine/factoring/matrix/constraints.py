@@ -47,7 +47,7 @@ from symfam.algebra.matrix.rules import (
 from symfam.records.factorization import Relation
 
 
-class Reduced(NamedTuple):
+class ConstrainedBlock(NamedTuple):
     """A block's term is <coefficient, statistic> + still. The `idle` coordinates have the coefficient zero."""
 
     statistic: sp.Expr
@@ -57,7 +57,7 @@ class Reduced(NamedTuple):
     idle: sp.Expr = sp.S.Zero
 
 
-def constant_part(statistic: sp.Expr, coefficient: sp.Expr, variables: Space, sides: Sides) -> Reduced | None:
+def constant_part(statistic: sp.Expr, coefficient: sp.Expr, variables: Space, sides: Sides) -> ConstrainedBlock | None:
     """The block without what is constant in it: its diagonal, its trace, its sums along an axis, or its sum."""
     rows, columns = shape = shape_of(statistic)
     coefficient = fill(coefficient, shape)
@@ -69,10 +69,12 @@ def constant_part(statistic: sp.Expr, coefficient: sp.Expr, variables: Space, si
         own = diagonal(coefficient)
         if (value := known(_diagonal_on(statistic, variables))) is not None:
             relation = Relation("statistics", Diagonal(statistic), value)
-            return Reduced(statistic, simplified(coefficient - diag(own)), inner(own, value), relation, rows)
+            return ConstrainedBlock(statistic, simplified(coefficient - diag(own)), inner(own, value), relation, rows)
         if (value := known(trace(statistic))) is not None:
             relation = Relation("statistics", Trace(statistic), value)
-            return Reduced(statistic, simplified(coefficient - last(own) * eye(rows)), last(own) * value, relation, ONE)
+            return ConstrainedBlock(
+                statistic, simplified(coefficient - last(own) * eye(rows)), last(own) * value, relation, ONE
+            )
     if is_matrix(statistic) and transposed not in symmetries(statistic):
         for turn in (lambda matrix: matrix, transposed):
             across = shape_of(turn(statistic))[1]
@@ -81,16 +83,18 @@ def constant_part(statistic: sp.Expr, coefficient: sp.Expr, variables: Space, si
                 own = dot(turn(coefficient), final)
                 rest = dot(turn(coefficient), most) - dot(own, ones((ONE, across - 1)))
                 relation = Relation("statistics", Dot(turn(statistic), sums), value)
-                return Reduced(dot(turn(statistic), most), simplified(rest), inner(own, value), relation)
+                return ConstrainedBlock(dot(turn(statistic), most), simplified(rest), inner(own, value), relation)
     if (value := known(total(statistic))) is None:
         return None
     if is_column(statistic):
         rest, relation = head(coefficient) - last(coefficient), value - Total(head(statistic))
         still = inner(last(coefficient), value)
-        return Reduced(head(statistic), simplified(rest), still, Relation("statistics", last(statistic), relation))
+        return ConstrainedBlock(
+            head(statistic), simplified(rest), still, Relation("statistics", last(statistic), relation)
+        )
     corner = dot(last(eye(rows)), coefficient, transposed(last(eye(columns))))
     relation = Relation("statistics", Total(statistic), value)
-    return Reduced(statistic, simplified(coefficient - corner), inner(corner, value), relation, ONE)
+    return ConstrainedBlock(statistic, simplified(coefficient - corner), inner(corner, value), relation, ONE)
 
 
 def is_one_hot(array: sp.Expr, variables: Space) -> bool:

@@ -22,11 +22,11 @@ from symfam.algebra.matrix.nodes import Fixed
 from symfam.algebra.matrix.numeric import evaluate, scalar
 from symfam.algebra.matrix.signs import always
 from symfam.algebra.matrix.single_entry import Shadow
-from symfam.algebra.matrix.special import Special
+from symfam.algebra.matrix.special import DimensionFunction
 from symfam.engine.factoring.matrix.trials import Trial, generic_trials, trials_at
 from symfam.records.density import Density
 
-_GAMMAS = (sp.gamma, sp.loggamma, sp.factorial, sp.polygamma, sp.besseli, Special)
+_GAMMAS = (sp.gamma, sp.loggamma, sp.factorial, sp.polygamma, sp.besseli, DimensionFunction)
 _FURTHER_SIZES = (1, 2, 4, 7)
 _HIGHEST_POWER = 3
 _ROUNDING, _SHAKE, _MODERATE = 1e-9, 1e-14, 1e3
@@ -44,7 +44,7 @@ def is_plain_in_sizes(expr: sp.Basic, space: Space) -> bool:
             inner = part.args[0]
             return inner.has(*sizes) and not (inner.is_polynomial(*sizes) or isinstance(inner, _GAMMAS))
         if isinstance(part, sp.exp):
-            return part.has(*sizes) and not isinstance(part.args[0].as_coeff_Mul()[1], Special)
+            return part.has(*sizes) and not isinstance(part.args[0].as_coeff_Mul()[1], DimensionFunction)
         return isinstance(part, Application) and not isinstance(part, _GAMMAS) and part.has(*sizes)
 
     return not any(map(hides, sp.preorder_traversal(expr)))

@@ -29,10 +29,10 @@ from symfam.algebra.matrix.domains import (
 )
 from symfam.algebra.matrix.expansion import simplified, terms
 from symfam.algebra.matrix.nodes import (
+    ArrayNode,
     Dot,
     Inv,
     LogDet,
-    Node,
     Total,
     Trace,
     Transposed,
@@ -127,7 +127,7 @@ def _by_entries(blocks: Sequence[sp.Expr], space: Space) -> bool:
     x, domain = space.entries[0]
     functions = sp.Tuple(*(block.args[0] if type(block) is Total else block for block in blocks))
     entry = domain.entry if isinstance(domain, Entrywise) else domain
-    if isinstance(entry, ArrayDomain) or functions.free_symbols != {x} or functions.has(Node, sp.I):
+    if isinstance(entry, ArrayDomain) or functions.free_symbols != {x} or functions.has(ArrayNode, sp.I):
         return False
     if sp.Tuple(*entry.bounds).free_symbols:
         return False

@@ -13,12 +13,12 @@ from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.matrix.domains import Complex, free_coordinates
 from symfam.algebra.matrix.expansion import simplified
-from symfam.algebra.matrix.nodes import SCALAR, ArraySymbol, Inv, Node
+from symfam.algebra.matrix.nodes import SCALAR, ArrayNode, ArraySymbol, Inv
 from symfam.algebra.matrix.rules import conj, like, substitute
 from symfam.algebra.matrix.signs import NONZERO, has_signs, is_positive_definite
 from symfam.algebra.matrix.single_entry import KINKS
 from symfam.algebra.matrix.solving import Equation, Solution, entrywise_solution, solutions
-from symfam.algebra.matrix.special import Special
+from symfam.algebra.matrix.special import DimensionFunction
 from symfam.algebra.regions.region import Region
 from symfam.engine.factoring.matrix.axes import Axial
 from symfam.engine.factoring.matrix.conventions import conventional_inverse, conventions
@@ -38,7 +38,7 @@ def checked_solution(
     Each step of the solver follows from the equations unless it divides by zero. A divisor without kinks that is not
     zero at the trial members is so only on a null set.
     """
-    moving = sp.Tuple(*(left for left, _ in equations)).atoms(sp.polygamma, Special, sp.besseli)
+    moving = sp.Tuple(*(left for left, _ in equations)).atoms(sp.polygamma, DimensionFunction, sp.besseli)
     if sp.Tuple(*moving).has(*unknowns):  # No rule undoes these.
         return None
     points, space = [members_with(rule, trial) for trial in trials], trials[0].density.space
@@ -107,7 +107,7 @@ def rank_about_an_axis(form: Axial, density: Density) -> sp.Expr | None:
 def _rank_in_scalars(eta: Sequence[sp.Expr], space: Space, parameters: Space) -> int | None:
     """The size of the largest minor of the Jacobian that is certainly not zero, where no array or size enters it."""
     space = space.needed_for(sp.Tuple(*eta).free_symbols | set(parameters.symbols))
-    if sp.Tuple(*eta).has(Node) or any(isinstance(symbol, ArraySymbol) for symbol in space.symbols):
+    if sp.Tuple(*eta).has(ArrayNode) or any(isinstance(symbol, ArraySymbol) for symbol in space.symbols):
         return None
     parts = {z: [sp.Dummy(real=True), sp.Dummy(real=True)] for z, domain in space.entries if domain == Complex(SCALAR)}
 

@@ -12,8 +12,8 @@ from symfam.algebra.matrix.domains import Counts, Entrywise
 from symfam.algebra.matrix.expansion import expand, simplified, terms
 from symfam.algebra.matrix.nodes import (
     ONE,
+    ArrayNode,
     Dot,
-    Node,
     Ones,
     Total,
     Vec,
@@ -90,7 +90,7 @@ def on_support(expr: sp.Expr, variables: Space) -> sp.Expr:
             a, b = values
             rule = {}
             for node in expr.atoms(Total):
-                hidden = {part: sp.Dummy() for part in node.args[0].atoms(Node)}
+                hidden = {part: sp.Dummy() for part in node.args[0].atoms(ArrayNode)}
                 entry = node.args[0].xreplace(hidden)
                 if type(node) is Total and entry.has(x) and not any(part.has(x) for part in hidden):
                     low, high = (entry.xreplace({x: value}) for value in values)
@@ -101,7 +101,7 @@ def on_support(expr: sp.Expr, variables: Space) -> sp.Expr:
 
 
 @dataclass
-class Separation:
+class BlockSeparation:
     """log f = log_h + sum <coefficient, statistic> - offset + stuck"""
 
     blocks: Blocks
@@ -115,7 +115,7 @@ class Separation:
     """How many others a known mask switches off."""
 
 
-def separate(log_density: sp.Expr, density: Density, parameters: frozenset[sp.Symbol]) -> Separation:
+def separate(log_density: sp.Expr, density: Density, parameters: frozenset[sp.Symbol]) -> BlockSeparation:
     variables = frozenset(density.variables.symbols)
     expr, back = expand(on_support(log_density, density.variables)), dict[sp.Expr, sp.Expr]()
     for broken in filter(None, [sticks(x, expr) for x in density.variables.symbols]):
@@ -127,7 +127,7 @@ def separate(log_density: sp.Expr, density: Density, parameters: frozenset[sp.Sy
         blocks, stuck = sides.separate(expand(expr) - stuck + opened)
     still = blocks.pop(ONE, sp.S.Zero)
     fixed = {statistic: blocks.pop(statistic) for statistic in list(blocks) if not sides.without(blocks[statistic])}
-    found = Separation(blocks, sp.S.Zero, sp.S.Zero, stuck)
+    found = BlockSeparation(blocks, sp.S.Zero, sp.S.Zero, stuck)
     _add_still(found, still, sides)
     if stuck == 0:
         _fold_statistics(found, fixed, sides)
@@ -141,7 +141,7 @@ def separate(log_density: sp.Expr, density: Density, parameters: frozenset[sp.Sy
     return found
 
 
-def _add_still(found: Separation, expr: sp.Expr, sides: Sides) -> None:
+def _add_still(found: BlockSeparation, expr: sp.Expr, sides: Sides) -> None:
     """Terms without a variable."""
     moving, fixed = sp.sift(terms(expand(expr)), sides.without, binary=True)
     found.log_h += sp.Add(*fixed)
@@ -161,7 +161,7 @@ def _opened(term: sp.Expr, sides: Sides, space: Space) -> sp.Expr:
     return substitute(term, {target: opened})
 
 
-def _fold_statistics(found: Separation, fixed: Blocks, sides: Sides) -> None:
+def _fold_statistics(found: BlockSeparation, fixed: Blocks, sides: Sides) -> None:
     """A statistic that is a linear function of another, as x'x is of xx', joins it."""
     for source in (found.blocks, fixed):
         for statistic in sorted(source, key=lambda s: len([n for n in shape_of(s) if n != 1])):
@@ -176,7 +176,7 @@ def _fold_statistics(found: Separation, fixed: Blocks, sides: Sides) -> None:
     found.blocks = {statistic: coefficient for statistic, coefficient in found.blocks.items() if coefficient != 0}
 
 
-def _use_constraints(found: Separation, density: Density, sides: Sides) -> None:
+def _use_constraints(found: BlockSeparation, density: Density, sides: Sides) -> None:
     """What the support holds constant in a statistic is dropped, or else its coefficient is moved to zero."""
     blocks = found.blocks
     for x, domain in density.variables.entries:
@@ -203,7 +203,7 @@ def _use_constraints(found: Separation, density: Density, sides: Sides) -> None:
             found.relations.append(held.relation)
 
 
-def _use_known_sums(found: Separation, sides: Sides) -> None:
+def _use_known_sums(found: BlockSeparation, sides: Sides) -> None:
     """If the entries of a coefficient have a fixed sum, the last follows from the others."""
     for statistic, coefficient in list(found.blocks.items()):
         if is_column(statistic) and not sides.without(
@@ -215,7 +215,7 @@ def _use_known_sums(found: Separation, sides: Sides) -> None:
             found.relations.append(Relation("coefficients", last(coefficient), known - Total(head(coefficient))))
 
 
-def _fold_coefficients(found: Separation, sides: Sides) -> None:
+def _fold_coefficients(found: BlockSeparation, sides: Sides) -> None:
     """A coefficient that is an affine function of others, as -a - b is of a and b, is shared out among their blocks."""
     for statistic in sorted(found.blocks, key=lambda s: -sp.count_ops(found.blocks[s])):
         sole = {}
@@ -246,7 +246,7 @@ def _sole_part(coefficient: sp.Expr, sides: Sides) -> tuple[sp.Expr, sp.Expr, sp
     return sp.Mul(*scaled[0][1]), sp.Add(*(sp.Mul(*scale) for scale, _ in scaled)), sp.Add(*fixed)
 
 
-def _match_symmetries(found: Separation) -> None:
+def _match_symmetries(found: BlockSeparation) -> None:
     """Of x y' only the symmetric part counts if its coefficient is symmetric; of z only the real part if it is real."""
     for statistic in [each for each in found.blocks if not each.has(Vec)]:
         kept = statistic
@@ -257,7 +257,7 @@ def _match_symmetries(found: Separation) -> None:
             found.idle[kept] = found.idle.pop(statistic)
 
 
-def _use_masks(found: Separation, density: Density) -> None:
+def _use_masks(found: BlockSeparation, density: Density) -> None:
     """A coordinate whose coefficient a known mask holds at zero does not count."""
     for statistic, coefficient in found.blocks.items():
         hollow = found.idle.get(statistic) == shape_of(statistic)[0]

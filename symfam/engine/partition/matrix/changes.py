@@ -12,7 +12,7 @@ from symfam.algebra.domains import Integers, Reals, Space, symbol_on
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.matrix.domains import ArrayDomain, Counts, Entrywise, PositiveDefinite, Simplex, Sphere
 from symfam.algebra.matrix.expansion import expand, simplified
-from symfam.algebra.matrix.nodes import Det, Dot, LogDet, Node, Total, Transposed, is_column, is_definite, shape_of
+from symfam.algebra.matrix.nodes import ArrayNode, Det, Dot, LogDet, Total, Transposed, is_column, is_definite, shape_of
 from symfam.algebra.matrix.rules import appended, fill, head, inner, is_leaf, last, substitute, total
 from symfam.algebra.matrix.single_entry import KINKS, Shadow, split_array_log
 from symfam.algebra.matrix.special import multigammaln
@@ -99,7 +99,7 @@ def _straightened(integrand: Integrand, domain: Entrywise) -> Iterator[Eliminati
     """u = g(x) entry by entry, for a g under a matrix product that maps the domain onto the real line."""
     x = integrand.x
     factors = (f.args[0] if isinstance(f, Transposed) else f for dot in integrand.kernel.atoms(Dot) for f in dot.args)
-    maps = [f for f in sp.ordered(set(factors)) if f.free_symbols == {x} and not is_leaf(f) and not f.has(Node)]
+    maps = [f for f in sp.ordered(set(factors)) if f.free_symbols == {x} and not is_leaf(f) and not f.has(ArrayNode)]
     for g in dict.fromkeys([*maps, sp.Add(*maps[:1]) - sp.Add(*maps[1:2])]) if maps and not domain.discrete else ():
         shadow, line = Shadow(integrand.space), Entrywise(x.shape, Reals())
         entry, u, t = shadow.cast(x), line.symbol(_unused("u", integrand)), sp.Dummy(real=True)

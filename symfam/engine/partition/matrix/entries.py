@@ -15,7 +15,7 @@ from symfam.algebra.matrix.bilinear import Sides, canonical
 from symfam.algebra.matrix.conditions import Above, AtLeast
 from symfam.algebra.matrix.domains import ArrayDomain, Entrywise
 from symfam.algebra.matrix.expansion import expand, simplified, terms
-from symfam.algebra.matrix.nodes import ArraySymbol, Node, is_scalar, shape_of
+from symfam.algebra.matrix.nodes import ArrayNode, ArraySymbol, is_scalar, shape_of
 from symfam.algebra.matrix.rules import fill, substitute, total, without_ones
 from symfam.algebra.matrix.single_entry import Shadow
 from symfam.algebra.steps import Statement, say
@@ -113,7 +113,7 @@ def _is_plain(derivation: Derivation) -> bool:
 
 
 def is_entrywise(statistic: sp.Expr, x: sp.Symbol) -> bool:
-    return shape_of(statistic) == shape_of(x) and not any(node.has(x) for node in statistic.atoms(Node, sp.Sum))
+    return shape_of(statistic) == shape_of(x) and not any(node.has(x) for node in statistic.atoms(ArrayNode, sp.Sum))
 
 
 def restored(expr: sp.Expr, law: EntryLaw) -> sp.Expr:

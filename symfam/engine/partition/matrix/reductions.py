@@ -25,7 +25,7 @@ from symfam.algebra.matrix.domains import (
 )
 from symfam.algebra.matrix.expansion import expand, simplified, vanishes
 from symfam.algebra.matrix.explicit import Matrix, explicit
-from symfam.algebra.matrix.nodes import ONE, ArraySymbol, Node, Window, is_column, is_scalar, shape_of
+from symfam.algebra.matrix.nodes import ONE, ArrayNode, ArraySymbol, Window, is_column, is_scalar, shape_of
 from symfam.algebra.matrix.rules import dot, fill, is_complex, outer, substitute, total, transposed
 from symfam.algebra.matrix.single_entry import Shadow
 from symfam.algebra.steps import Statement, say
@@ -143,7 +143,7 @@ def _about_an_axis(problem: _Problem) -> Reduced | None:
     if not integrand or not is_column(x := integrand.x) or not x.is_real or not all(map(is_scalar, found.T)):
         return None
     parts, size = sp.Tuple(found.log_h, *found.T), x.shape[0]
-    nodes = [node for node in parts.atoms(Node) if node.has(x) and is_scalar(node)]
+    nodes = [node for node in parts.atoms(ArrayNode) if node.has(x) and is_scalar(node)]
     constants = found.density.constants
     if len(nodes) != 1:
         return None

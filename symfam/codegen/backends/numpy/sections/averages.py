@@ -9,7 +9,7 @@ from symfam.algebra.matrix.expansion import simplified, terms
 from symfam.algebra.matrix.nodes import Dot, chain_of, is_row, shape_of
 from symfam.algebra.matrix.rules import fill, like, split, substitute, transposed
 from symfam.codegen.backends.numpy.plan import NumPyPlan
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import formula_section
 from symfam.codegen.form.arrays import ArrayLowering, applied, rank
 from symfam.codegen.points import inside
@@ -92,11 +92,11 @@ def _is_shaped(plan: NumPyPlan) -> bool:
 
 
 SECTIONS = (
-    Section("_averages", source=_averages),
-    Section("_squares", source=_square_terms),
-    Section("_estimate", source=_estimate, applies=_is_shaped),
-    Section("_some_parameters", source=_start),
-    Section("_GEOMETRY", "numpy/array_geometry.py.jinja", geometry, _is_shaped),
+    ModuleSection("_averages", source=_averages),
+    ModuleSection("_squares", source=_square_terms),
+    ModuleSection("_estimate", source=_estimate, applies=_is_shaped),
+    ModuleSection("_some_parameters", source=_start),
+    ModuleSection("_GEOMETRY", "numpy/array_geometry.py.jinja", geometry, _is_shaped),
     formula_section("_closed_ends", lambda plan: plan.constants, _closed_ends),
-    Section("_MODEL", "numpy/array_model.py.jinja", _model, _is_shaped),
+    ModuleSection("_MODEL", "numpy/array_model.py.jinja", _model, _is_shaped),
 )

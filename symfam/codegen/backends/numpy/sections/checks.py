@@ -8,7 +8,7 @@ import sympy as sp
 from symfam.algebra.domains import Space
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.python import layout
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import CONDITIONS, SLOTS, constant, formula_section
 
 
@@ -28,20 +28,20 @@ def _labels(plan: NumPyPlan) -> str:
 
 
 SECTIONS = (
-    Section(
+    ModuleSection(
         "_parameters",
         "numpy/checked.py.jinja",
         lambda plan: _checked(plan, "_parameters", plan.theta, plan.parameter_space, "(*_PARAMETERS, *_CONSTANTS)"),
     ),
-    Section(
+    ModuleSection(
         "_constants",
         "numpy/checked.py.jinja",
         lambda plan: _checked(plan, "_constants", plan.constants, plan.density.constants, "_CONSTANTS"),
     ),
-    Section("_blocks"),
-    Section("_natural"),
-    Section("_variables"),
-    Section("_observed"),
+    ModuleSection("_blocks"),
+    ModuleSection("_natural"),
+    ModuleSection("_variables"),
+    ModuleSection("_observed"),
     *CONDITIONS,
     formula_section("_in_support", lambda plan: plan.at_x, lambda plan: plan.condition(plan.support)),
     formula_section("_has_density", lambda plan: plan.at_x, lambda plan: plan.condition(plan.support, limits=True)),

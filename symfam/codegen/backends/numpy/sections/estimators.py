@@ -16,7 +16,7 @@ from symfam.codegen.backends.numpy.sections.pieces import lattice_of, relaxed, r
 from symfam.codegen.backends.numpy.sections.shifts import move
 from symfam.codegen.backends.numpy.sections.sums import long_sums
 from symfam.codegen.backends.python import layout
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import formula_section
 from symfam.codegen.points import natural_box, profile
 
@@ -153,7 +153,7 @@ def _theta(plan: NumPyPlan) -> tuple[sp.Symbol, ...]:
 
 
 SECTIONS = (
-    Section("_fit_column", context=_fit_column),
+    ModuleSection("_fit_column", context=_fit_column),
     formula_section(
         "_estimate",
         lambda plan: plan.at_mu,
@@ -162,8 +162,10 @@ SECTIONS = (
         precise=True,
     ),
     formula_section("_profile", lambda plan: (*plan.natural, *plan.at_mu), _profile),
-    Section("_given_constants", "numpy/given.py.jinja", lambda _: {"kind": "constants", "mask": "_in_constant_space"}),
-    Section("_cumulants", "numpy/integrated.py.jinja", lambda _: {"what": "cumulants"}),
+    ModuleSection(
+        "_given_constants", "numpy/given.py.jinja", lambda _: {"kind": "constants", "mask": "_in_constant_space"}
+    ),
+    ModuleSection("_cumulants", "numpy/integrated.py.jinja", lambda _: {"what": "cumulants"}),
     formula_section("_allowed", _theta, _allowed),
     formula_section("_natural_box", lambda plan: plan.constants, natural_box),
     formula_section(
@@ -171,6 +173,6 @@ SECTIONS = (
         _theta,
         lambda plan: [bound for domain in _parameter_domains(plan) for bound in relaxed(domain).bounds],
     ),
-    Section("_GEOMETRY", "numpy/geometry.py.jinja", _geometry),
-    Section("_MODEL", "numpy/model.py.jinja", _model),
+    ModuleSection("_GEOMETRY", "numpy/geometry.py.jinja", _geometry),
+    ModuleSection("_MODEL", "numpy/model.py.jinja", _model),
 )

@@ -9,7 +9,7 @@ from symfam.algebra.domains import Finite, Space
 from symfam.codegen.backends.numpy.plan import NumPyPlan, Writer
 from symfam.codegen.backends.numpy.sections.features import FeatureScan, careful_kernel, has_blind_spot, search_source
 from symfam.codegen.backends.python import layout
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import formula_section
 
 _REFUSAL = """def {}(*_):
@@ -95,13 +95,13 @@ def _member_kernel(plan: NumPyPlan) -> str:
     return kernel_source(plan, "member", plan.member_log_kernel, found.support, plan.theta, found.kernel(plan.natural))
 
 
-def _integrand(name: str, outputs: Callable[[NumPyPlan], Any]) -> Section:
+def _integrand(name: str, outputs: Callable[[NumPyPlan], Any]) -> ModuleSection:
     return formula_section(name, lambda plan: (*plan.factorization.support.symbols, *plan.at_eta), outputs)
 
 
 SECTIONS = (
     _integrand("_integrand_T", lambda plan: plan.factorization.T),
     _integrand("_integrand_x", lambda plan: plan.variables),
-    Section("_NATURAL_KERNEL", source=_natural_kernel),
-    Section("_MEMBER_KERNEL", source=_member_kernel),
+    ModuleSection("_NATURAL_KERNEL", source=_natural_kernel),
+    ModuleSection("_MEMBER_KERNEL", source=_member_kernel),
 )

@@ -12,7 +12,7 @@ from symfam.codegen.backends.numpy.sections import estimators
 from symfam.codegen.backends.numpy.sections.pieces import lattice_of, pieces_source, relaxed, relaxed_space
 from symfam.codegen.backends.numpy.sections.samplers import is_listed, law_with_tails
 from symfam.codegen.backends.python import layout
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import formula_section
 from symfam.codegen.draws import chain_of, law_of
 from symfam.codegen.form.formulas import Formula
@@ -171,8 +171,8 @@ def _scores(plan: ModelPlan) -> list[sp.Expr]:
     return plan.gradient(plan.member_log_kernel)
 
 
-def _in_a_model(name: str, applies: Any = None) -> Section:
-    return Section(name, "model/divergences.py.jinja", applies=applies)
+def _in_a_model(name: str, applies: Any = None) -> ModuleSection:
+    return ModuleSection(name, "model/divergences.py.jinja", applies=applies)
 
 
 def _known(plan: ModelPlan) -> tuple[sp.Symbol, ...]:
@@ -187,11 +187,11 @@ WITHOUT_ETA = {
 PUBLIC = (
     _in_a_model("fisher", _is_regular),
     *(_in_a_model(name, _has_one_support) for name in ("kl", "cross_entropy", "renyi")),
-    Section("fit", "model/fit.py.jinja"),
+    ModuleSection("fit", "model/fit.py.jinja"),
 )
 SECTIONS = (
-    Section("_chunk", "model/chunk.py.jinja"),
-    Section("_careful_density", "model/density.py.jinja"),
+    ModuleSection("_chunk", "model/chunk.py.jinja"),
+    ModuleSection("_careful_density", "model/density.py.jinja"),
     _in_a_model("_arranged"),
     formula_section("_scores", lambda plan: (*plan.variables, *plan.theta), _scores),
     formula_section(
@@ -208,6 +208,6 @@ SECTIONS = (
         "_row_statistics", lambda plan: plan.at_x, lambda plan: [*map(plan.in_range, plan.factorization.T)]
     ),
     formula_section("_row_natural", lambda plan: plan.theta, lambda plan: plan.factorization.eta),
-    Section("_ROW_PIECES", source=_pieces),
-    Section("_LIKELIHOOD", "model/likelihood.py.jinja", _likelihood),
+    ModuleSection("_ROW_PIECES", source=_pieces),
+    ModuleSection("_LIKELIHOOD", "model/likelihood.py.jinja", _likelihood),
 )

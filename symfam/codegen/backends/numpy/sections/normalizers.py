@@ -14,7 +14,7 @@ from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.averages import geometry
 from symfam.codegen.backends.numpy.sections.integrals import kernel_source
 from symfam.codegen.backends.python import layout
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.printer import source
 from symfam.codegen.form.formulas import Formula
 from symfam.engine.factoring.matrix.axes import Axial, axial_form
@@ -34,8 +34,8 @@ def is_numerical(plan: NumPyPlan) -> bool:
     return plan.shaped and not plan.closed_form
 
 
-def numerical_section(name: str) -> Section:
-    return Section(f"_{name}", "numpy/normalized.py.jinja", lambda _: {"what": name}, is_numerical)
+def numerical_section(name: str) -> ModuleSection:
+    return ModuleSection(f"_{name}", "numpy/normalized.py.jinja", lambda _: {"what": name}, is_numerical)
 
 
 def _reduction(plan: NumPyPlan) -> Reduction:
@@ -174,18 +174,18 @@ def _axial(plan: NumPyPlan) -> str:
 
 
 SECTIONS = (
-    Section("_law", context=_law),
-    Section("_inner_arguments", source=_inner_arguments),
-    Section("_inner_changes", source=_inner_changes),
-    Section("_from_inner", source=_from_inner),
-    Section("_axis", source=_axis),
-    Section("_SCALARS_OF_X", source=_scalar_family),
-    Section("_LISTING", source=_listing),
-    Section("_eta_back", source=_eta_back),
-    Section("_natural_ends", source=_natural_ends),
-    Section("_AXIAL", source=_axial),
-    Section("_NORMALIZER", "numpy/normalizer.py.jinja", lambda plan: {"axial": axial(plan)}),
-    Section(
+    ModuleSection("_law", context=_law),
+    ModuleSection("_inner_arguments", source=_inner_arguments),
+    ModuleSection("_inner_changes", source=_inner_changes),
+    ModuleSection("_from_inner", source=_from_inner),
+    ModuleSection("_axis", source=_axis),
+    ModuleSection("_SCALARS_OF_X", source=_scalar_family),
+    ModuleSection("_LISTING", source=_listing),
+    ModuleSection("_eta_back", source=_eta_back),
+    ModuleSection("_natural_ends", source=_natural_ends),
+    ModuleSection("_AXIAL", source=_axial),
+    ModuleSection("_NORMALIZER", "numpy/normalizer.py.jinja", lambda plan: {"axial": axial(plan)}),
+    ModuleSection(
         "_GEOMETRY",
         "numpy/normalized_geometry.py.jinja",
         lambda plan: {"axial": axial(plan), **geometry(plan)},

@@ -9,7 +9,7 @@ from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.python import layout
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.points import bound_from
 
 
@@ -95,5 +95,5 @@ def pieces_source(
 
 
 SECTIONS = (
-    Section("_PIECES", source=lambda plan: pieces_source(plan, "", plan.derivation.parameters, plan.constants)),
+    ModuleSection("_PIECES", source=lambda plan: pieces_source(plan, "", plan.derivation.parameters, plan.constants)),
 )

@@ -6,17 +6,17 @@ from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.estimators import has_short_way, is_centered
 from symfam.codegen.backends.numpy.sections.normalizers import NUMERICAL, numerical_section
 from symfam.codegen.backends.numpy.sections.samplers import law_has_entropy
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.definitions import NAMES
 
 
-def _formula(name: str, suffix: str = "") -> Section:
+def _formula(name: str, suffix: str = "") -> ModuleSection:
     def source(plan: NumPyPlan) -> str:
         found = plan.closed(name)
         assert found is not None
         return found.source(f"_{name}{suffix}")
 
-    return Section(f"_{name}{suffix}", source=source, applies=lambda plan: bool(plan.closed(name)))
+    return ModuleSection(f"_{name}{suffix}", source=source, applies=lambda plan: bool(plan.closed(name)))
 
 
 def _has(*names: str) -> Callable[[NumPyPlan], bool]:
@@ -28,28 +28,30 @@ def _integrated(plan: NumPyPlan, what: str) -> dict[str, object]:
     return {"what": what, "centered": what == "from_mean" and is_centered(plan)}
 
 
-def _private(formula: str) -> tuple[Section, ...]:
+def _private(formula: str) -> tuple[ModuleSection, ...]:
     """Without a closed form, a family of scalars has quadrature, and one of arrays has linear maps."""
     return (
         _formula(formula),
         *([numerical_section(formula)] if formula in NUMERICAL else []),
-        Section(f"_{formula}", "numpy/by_directions.py.jinja", lambda _: {"what": formula}, lambda plan: plan.shaped),
-        Section(f"_{formula}", "numpy/integrated.py.jinja", lambda plan: _integrated(plan, formula)),
+        ModuleSection(
+            f"_{formula}", "numpy/by_directions.py.jinja", lambda _: {"what": formula}, lambda plan: plan.shaped
+        ),
+        ModuleSection(f"_{formula}", "numpy/integrated.py.jinja", lambda plan: _integrated(plan, formula)),
     )
 
 
-def _function(name: str, formula: str | None = None, along: str | None = None) -> tuple[Section, ...]:
+def _function(name: str, formula: str | None = None, along: str | None = None) -> tuple[ModuleSection, ...]:
     """A family of arrays may have the formula only `along` a direction."""
     formula = formula or name
     return (
-        Section(name, applies=_has(formula, along or formula)),
+        ModuleSection(name, applies=_has(formula, along or formula)),
         *_private(formula),
         *map(_formula, filter(None, [along])),
     )
 
 
-def _of_one_variable(name: str, template: str) -> Section:
-    return Section(
+def _of_one_variable(name: str, template: str) -> ModuleSection:
+    return ModuleSection(
         name,
         f"numpy/{template}.py.jinja",
         lambda _: {"upper": name.endswith("sf")},
@@ -57,7 +59,7 @@ def _of_one_variable(name: str, template: str) -> Section:
     )
 
 
-def _shape(name: str) -> tuple[Section, ...]:
+def _shape(name: str) -> tuple[ModuleSection, ...]:
     """The terms of a central moment cancel, so a plain module has none."""
     return _of_one_variable(name, "shape"), *_private(name)
 
@@ -68,43 +70,43 @@ def _has_mass(plan: NumPyPlan) -> bool:
 
 SECTIONS = (
     *_function("logpdf"),
-    Section("pdf", applies=_has("logpdf")),
-    Section("logpmf", applies=_has_mass),
-    Section("pmf", applies=_has_mass),
+    ModuleSection("pdf", applies=_has("logpdf")),
+    ModuleSection("logpmf", applies=_has_mass),
+    ModuleSection("pmf", applies=_has_mass),
     *_function("mean"),
     *_function("variance"),
     *(section for name in ("skewness", "kurtosis") for section in _shape(name)),
     *_function("entropy"),
     *_function("fisher", along="fisher_along"),
     *_function("kl"),
-    Section("cross_entropy", applies=_has()),
-    Section("renyi", applies=_has()),
+    ModuleSection("cross_entropy", applies=_has()),
+    ModuleSection("renyi", applies=_has()),
     _formula("renyi"),
-    Section("log_kernel", applies=lambda plan: not (plan.plain and plan.closed("logpdf"))),
+    ModuleSection("log_kernel", applies=lambda plan: not (plan.plain and plan.closed("logpdf"))),
     _formula("log_kernel"),
     *_function("sufficient_statistics", "statistics"),
     *_function("log_base_measure"),
     *_function("to_natural"),
     *_function("from_natural"),
-    Section("in_natural_space"),
+    ModuleSection("in_natural_space"),
     *_function("log_partition"),
     *_function("mean_T"),
     *_function("cov_T", along="covariance_along"),
     *_function("from_mean"),
     *_function("logpdf_natural"),
     *_function("kl_natural"),
-    Section("natural_gradient", applies=_has()),
+    ModuleSection("natural_gradient", applies=_has()),
     *_private("natural_gradient"),
     *map(_formula, ("score", "jacobian", "eta_along", "relative_entropy")),
     *map(_formula, ("natural_kernel", "eta_step", "representative", "conventional", "freedom")),
-    Section("sample", applies=_has()),
+    ModuleSection("sample", applies=_has()),
     *(_of_one_variable(name, "cdf") for name in ("cdf", "sf", "logcdf", "logsf")),
     _of_one_variable("hazard", "hazard"),
     *(_of_one_variable(name, "ppf") for name in ("ppf", "isf")),
-    Section("fit", context=lambda plan: {"quick": has_short_way(plan)}, applies=_has()),
-    Section("summarize", applies=_has()),
-    Section("_logpdf_with_care"),
-    Section(
+    ModuleSection("fit", context=lambda plan: {"quick": has_short_way(plan)}, applies=_has()),
+    ModuleSection("summarize", applies=_has()),
+    ModuleSection("_logpdf_with_care"),
+    ModuleSection(
         "_entropy_with_care", context=lambda plan: {"by_law": not plan.closed("entropy") and law_has_entropy(plan)}
     ),
 )

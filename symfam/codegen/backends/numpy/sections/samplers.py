@@ -14,7 +14,7 @@ from symfam.algebra.domains import Finite, Integers, Reals, Space
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.integrals import kernel_source
 from symfam.codegen.backends.python import draws, layout
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.draws import Sampler, chain_of, is_formula, law_of, standard_form
 from symfam.engine.partition import Moments
 from symfam.records.derivation import Conditional, StandardLaw, U
@@ -128,11 +128,13 @@ def law_has_entropy(plan: NumPyPlan) -> bool:
 
 
 SECTIONS = (
-    Section(
+    ModuleSection(
         "_given_parameters",
         "numpy/given.py.jinja",
         lambda _: {"kind": "parameters", "mask": "_in_parameter_space"},
     ),
-    Section("_draws", context=_draws),
-    Section("_LAW_1", source=_links, also=tuple(f"{stem}_{k}" for stem in ("_LAW", "_draw") for k in range(1, 100))),
+    ModuleSection("_draws", context=_draws),
+    ModuleSection(
+        "_LAW_1", source=_links, also=tuple(f"{stem}_{k}" for stem in ("_LAW", "_draw") for k in range(1, 100))
+    ),
 )

@@ -8,7 +8,7 @@ import sympy as sp
 from symfam.algebra.regions.sampling import is_finite
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.integrals import kernel_source
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import formula_section
 
 _SHARE = sp.Dummy("share", positive=True)
@@ -89,9 +89,9 @@ def _centered_kernel(plan: NumPyPlan) -> str:
 
 
 SECTIONS = (
-    Section("_centered_cumulants", "numpy/integrated.py.jinja", lambda _: {"what": "centered_cumulants"}),
+    ModuleSection("_centered_cumulants", "numpy/integrated.py.jinja", lambda _: {"what": "centered_cumulants"}),
     formula_section("_centered_T", lambda plan: (*plan.variables, *_centered_arguments(plan)), _centered_T),
-    Section("_CENTERED_KERNEL", source=_centered_kernel),
+    ModuleSection("_CENTERED_KERNEL", source=_centered_kernel),
     formula_section(
         "_move",
         lambda plan: (*_center(plan).values(), *plan.constants),

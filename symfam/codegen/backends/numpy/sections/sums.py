@@ -4,7 +4,7 @@ import sympy as sp
 
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.python import layout
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import formula_section
 
 
@@ -69,5 +69,5 @@ SECTIONS = (
         "T and log h.",
         precise=True,
     ),
-    Section("_sums", source=_sums),
+    ModuleSection("_sums", source=_sums),
 )

@@ -9,7 +9,7 @@ from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.samplers import is_listed, law_with_tails
 from symfam.codegen.backends.python import layout
-from symfam.codegen.backends.python.assembly import Section
+from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import formula_section
 from symfam.codegen.form.formulas import Formula, Translator
 from symfam.codegen.passes.stable import form
@@ -77,6 +77,6 @@ def _marginal(plan: NumPyPlan) -> str:
 
 SECTIONS = (
     formula_section("_ends", lambda plan: plan.theta, _ends, "The ends of the support."),
-    Section("_FALLS", source=_falls),
-    Section("_MARGINAL", source=_marginal),
+    ModuleSection("_FALLS", source=_falls),
+    ModuleSection("_MARGINAL", source=_marginal),
 )
