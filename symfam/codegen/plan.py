@@ -1,5 +1,6 @@
 """What code generation asks about a family. Where the records of scalars and of arrays differ, that is read here."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -220,12 +221,19 @@ class Plan:
         # Among arrays SymPy would take a whole symbol's remainder for zero; and a size is whole by its type.
         return sp.And(*others, symbol in self.sizes or Whole(symbol)) if whole and self.shaped else holds
 
-    def text(self, expr: Any) -> str:
+    def text(self, expr: Any, whole: bool = False) -> str:
         """Mathematics for a docstring."""
         parts = [expr] if isinstance(expr, sp.Basic) and not isinstance(expr, sp.MatrixBase) else list(expr)
         found = ", ".join(plain(with_appends(part)) for part in parts)
-        found = found if len(found) <= _LONGEST_TEXT else found[:_LONGEST_TEXT].rpartition(" ")[0] + " ..."
+        found = found if whole or len(found) <= _LONGEST_TEXT else found[:_LONGEST_TEXT].rpartition(" ")[0] + " ..."
         return found if len(parts) == 1 else f"({found})"
+
+    @property
+    def identity(self) -> str:
+        """Summaries add only if this is the same. Stored ones hold it, so the text that it hashes must not change."""
+        found = self.factorization
+        formulas = self.text((*found.T, *found.eta, found.log_h), whole=True)
+        return hashlib.sha256((formulas + self.where(self.parameter_space + found.support)).encode()).hexdigest()[:16]
 
     def where(self, space: Space) -> str:
         """`x in (0, oo), k in 0..n`"""

@@ -134,7 +134,7 @@ def test_outside_the_support_and_the_natural_space(module):
         ("multivariate-normal", lambda m: m.from_mean([1, 1, 0.5, 0, 0.5]), "not the mean of T"),
         ("multivariate-normal", lambda m: m.fit([[1, 2, 3], [0.3, 4, 1], [5, 0.1, 2]]), "No estimate was found"),
         ("multivariate-normal", lambda m: m.fit([[1, 2], [np.nan, 4]]), "Observation 1: .*missing"),
-        ("multivariate-normal", lambda m: m.fit(np.empty((0, 2))), "no observations"),
+        ("multivariate-normal", lambda m: m.fit(np.empty((0, 2))), "no data to fit"),
         ("multivariate-normal", lambda m: m.sample(np.zeros((3, 2)), np.eye(2), size=2), "size must be"),
         ("multinomial", lambda m: m.logpmf([1, 1], [0.5, 0.6], n=2), r"p must be in simplex\(d\)"),
         ("multinomial", lambda m: m.logpmf([1, 1], [0.5, 0.5]), "n must be given"),
@@ -212,3 +212,13 @@ def test_a_fit_to_very_concentrated_directions(module):
         total = sum((row / mpmath.norm(row) for row in map(mpmath.matrix, x.tolist())), mpmath.zeros(3, 1))
         expected = 1 / (1 - mpmath.norm(total) / len(x))
     assert module("von-mises-fisher").fit(x).parameters["kappa"] == pytest.approx(float(expected), rel=1e-9)
+
+
+def test_summaries_of_two_families_on_one_support_do_not_add():
+    x = [[0.2, 1.0], [0.5, 3.0], [2.0, 0.7]]
+    first, second = (
+        symfam.derive(f"exp(-sum(a*{statistic}))", "x in (0, oo)^d", "a in (0, oo)^d").numeric().summarize(x)
+        for statistic in ("x", "x^2")
+    )
+    with pytest.raises(ValueError, match="one family"):
+        first + second

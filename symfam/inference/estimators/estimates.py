@@ -74,8 +74,7 @@ class FitWithoutA(Fit):
 @np.errstate(all="ignore")
 def estimate(rule: Rule, family: Derived, summary: Any, x: Sequence[Any], weights: Any) -> tuple[Any, Loss]:
     """The parameters, with the loss that they minimize. The `summary` of the data has found them usable."""
-    if not summary.count:
-        raise ValueError("There are no data to fit: the sample is empty, or all its weights are zero")
+    summary._require_data()
     chart = chart_of(family, summary)
     rows, shares = _distinct(chart.rows(x), weights)
     given = chart.constants | dict(zip(rule.kernel.support.symbols, rows, strict=True))

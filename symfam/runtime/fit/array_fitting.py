@@ -16,7 +16,7 @@ from symfam.runtime.fit.components import _for_each, _has_components, _weight_co
 from symfam.runtime.fit.conventions import _oriented, _partial_errors
 from symfam.runtime.fit.observations import _bad_observation
 from symfam.runtime.fit.pickling import _Call, _Portable, _ThisModule
-from symfam.runtime.fit.results import Fit
+from symfam.runtime.fit.results import Fit, _Sample
 from symfam.runtime.linalg.algebra import _cholesky, _diagonal_of
 from symfam.runtime.linalg.derivatives import _information, _tangents
 from symfam.runtime.linalg.entries import _rearranged, entry_sum, inner
@@ -36,6 +36,7 @@ class _ArrayModel(NamedTuple):
     Where many parameters give one member, `conventional` is linear and picks one, and `freedom(*c)` of them count.
     """
 
+    identity: str
     geometry: _ArrayGeometry
     variables: tuple[_Slot, ...]
     support: str
@@ -68,7 +69,7 @@ def _weighted_outer(weights: Any, a: Any, b: Any) -> Any:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ArraySummary(_Portable):
+class ArraySummary(_Sample):
     """All that an estimate needs of some data. Summaries add with `+`, and `fit` gives the estimate.
 
     For data that vary little, `lows` holds what rounding has taken from the `means`.
@@ -84,8 +85,12 @@ class ArraySummary(_Portable):
     def __add__(self, other: Any) -> "ArraySummary":
         if isinstance(other, int) and other == 0:
             return self
-        if type(other).__name__ != "ArraySummary" or other.model.support != self.model.support:
+        if type(other).__name__ != "ArraySummary":
             return NotImplemented
+        # A summary that 0.1.0 stored tells its family only by the support.
+        identity = getattr(other.model, "identity", self.model.identity)
+        if (identity, other.model.support) != (self.model.identity, self.model.support):
+            raise ValueError("Only summaries of one family can be added")
         if not all(map(np.array_equal, self.constants.values, other.constants.values)):
             raise ValueError("Summaries add only if they have the same dimensions and constants")
         if not (self.count and other.count):
@@ -119,8 +124,7 @@ class ArraySummary(_Portable):
     def fit(self) -> Fit:
         """The maximum-likelihood estimate."""
         model, geometry, c = self.model, self.model.geometry, self.constants
-        if not self.count:
-            raise ValueError("There are no observations to fit")
+        self._require_data()
         self._require_identified()
         theta, low = None, geometry.mu.joined(self.lows) if self.lows else None
         if model.estimate:

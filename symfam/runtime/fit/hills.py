@@ -44,7 +44,7 @@ class _Hills:
     """The search within one box of one piece of the domain, for a `sample` of rows."""
 
     def __init__(self, sample: Any, piece: Any, box: Sequence[Any]) -> None:
-        self.sample, self.likelihood, self.piece, self.given = sample, sample.likelihood, piece, box
+        self.sample, self.likelihood, self.piece, self.given = sample, sample.model, piece, box
         self.box = [(low, high, low == high, low == high) for low, high, *_ in box]
         records, part = sample.survey.records, self.likelihood.part
         self.has_more_hills = False

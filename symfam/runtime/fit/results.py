@@ -42,6 +42,32 @@ def _html_table(rows: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
     return f"<table>{table}</table>" + "".join(f"<p>{html.escape(note)}</p>" for note in notes)
 
 
+class _Sample(_Portable):
+    """What a `Fit` asks of its data. Each kind adds `_natural`, `_loglik` and `_errors` at an estimate."""
+
+    def _require_data(self: Any) -> None:
+        if not self.count:
+            raise ValueError("There are no data to fit: the sample is empty, or all its weights are zero")
+
+    @property
+    def _freedom(self: Any) -> int:
+        return len(self.model.parameters)
+
+    def _named(self: Any, values: Sequence[Any]) -> dict[str, Any]:
+        return dict(zip(self.model.parameters, map(float, values), strict=True))
+
+    def _notes(self, theta: Sequence[Any]) -> list[str]:
+        return []
+
+    def _landscape(self, theta: Sequence[Any]) -> tuple[Any, list[Any], Sequence[Any]]:
+        """The surface on which the estimate is a top, the box that holds it, and the point."""
+        raise ValueError("Profile likelihoods need parameters that are single numbers")
+
+    def _degrees(self, j: int, theta: Sequence[Any]) -> float:
+        """Of the chi-squared law of a parameter's likelihood ratio; NaN if it has none."""
+        return 1
+
+
 @dataclass(repr=False)
 class Fit(_Portable):
     """A maximum-likelihood estimate. Standard errors come from the information, and take weights as counts.
@@ -89,7 +115,7 @@ class Fit(_Portable):
     @property
     def notes(self) -> list[str]:
         """What a reader of the estimate should know."""
-        return self.summary._notes(self.point) if hasattr(self.summary, "_notes") else []
+        return self.summary._notes(self.point)
 
     @np.errstate(all="ignore")
     def confint(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
@@ -127,8 +153,6 @@ class Fit(_Portable):
 
     @cached_property
     def _profile(self) -> _Profile:
-        if not hasattr(self.summary, "_landscape"):
-            raise ValueError("Profile likelihoods need parameters that are single numbers")
         surface, box, theta = self.summary._landscape(self.point)
         return _Profile(surface, box, theta, self.count)
 

@@ -11,7 +11,7 @@ from symfam.runtime.fit.climbing import _Top
 from symfam.runtime.fit.hills import _Hills
 from symfam.runtime.fit.irregular import _listed_words, _no_maximum, _runaways
 from symfam.runtime.fit.pickling import _Portable
-from symfam.runtime.fit.results import _RENORMALIZED, Fit
+from symfam.runtime.fit.results import _RENORMALIZED, Fit, _Sample
 from symfam.runtime.fit.row_likelihood import _Likelihood, _RowSums
 from symfam.runtime.fit.row_surface import _Surface
 from symfam.runtime.fit.rows import _checked_records, _Records
@@ -90,13 +90,13 @@ class _Chunk(_RowSums):
 
 
 @dataclass(repr=False)
-class _RowSample(_Portable):
-    """What a `Fit` asks of its data. `chunks(method, *arguments)` adds up what each `_Chunk` of them gives.
+class _RowSample(_Sample):
+    """Rows. `chunks(method, *arguments)` adds up what each `_Chunk` of them gives.
 
     After the fit, `held` has the parameters that lie on a bound, and `tier` is that in which the top was reached.
     """
 
-    likelihood: _Likelihood = field(compare=False)
+    model: _Likelihood = field(compare=False)
     survey: _Census
     chunks: Callable[..., Any] | None = None
     held: frozenset[int] = frozenset()
@@ -110,20 +110,18 @@ class _RowSample(_Portable):
 
     @cached_property
     def _sums(self) -> _RowSums:
-        return _RowSums(self.likelihood, self.survey.records)
+        return _RowSums(self.model, self.survey.records)
 
     def surface(self, records: _Records | None, tier: int) -> _Surface:
         """Of some records, or of all the rows."""
         if records is None and not self.survey.is_whole and self.chunks:
-            return _Surface(self.likelihood, self.chunks, self.survey.records, self.count, tier)
-        sums = self._sums if records is None or records is self.survey.records else _RowSums(self.likelihood, records)
+            return _Surface(self.model, self.chunks, self.survey.records, self.count, tier)
+        sums = self._sums if records is None or records is self.survey.records else _RowSums(self.model, records)
         count = sums.records.weights.sum()
-        return _Surface(
-            self.likelihood, lambda method, *given: getattr(sums, method)(*given), sums.records, count, tier
-        )
+        return _Surface(self.model, lambda method, *given: getattr(sums, method)(*given), sums.records, count, tier)
 
     def _boxes(self) -> list[tuple[Any, list[Any]]]:
-        pairs = zip(self.likelihood.pieces, self.survey.boxes, strict=True)
+        pairs = zip(self.model.pieces, self.survey.boxes, strict=True)
         boxes = [
             (piece, [(*ends, *map(bool, closed)) for ends, closed in zip(box, piece.closed, strict=True)])
             for piece, box in pairs
@@ -136,23 +134,20 @@ class _RowSample(_Portable):
         def within(piece: Any, box: Sequence[Any]) -> _Top:
             top = (hills := _Hills(self, piece, box)).highest()
             if not top.reached and top.path:  # A discrete parameter that runs off is not to be cut.
-                loose = [j for j in _runaways(top, hills.box, self.count) if self.likelihood.lattice[j] == ()]
+                loose = [j for j in _runaways(top, hills.box, self.count) if self.model.lattice[j] == ()]
                 top = top._replace(point=[np.rint(at) if j in loose else at for j, at in enumerate(top.point)])
             searches[id(top)] = top, hills.box
             return top
 
-        return searches.get(
-            id(_branch_and_bound(boxes, self.likelihood.lattice, within)), (_Top([], -np.inf, False), [])
-        )
+        return searches.get(id(_branch_and_bound(boxes, self.model.lattice, within)), (_Top([], -np.inf, False), []))
 
     @np.errstate(all="ignore")
     def fit(self) -> Fit:
-        if not len(self.survey.records.weights):
-            raise ValueError("There are no data to fit: the sample is empty, or all its weights are zero")
+        self._require_data()
         top, box = self._highest(self._boxes())
         if not top.reached:
-            raise _no_maximum(top, box, self.count, self.likelihood.parameters)
-        discrete = {j for j, lattice in enumerate(self.likelihood.lattice) if lattice is not None}
+            raise _no_maximum(top, box, self.count, self.model.parameters)
+        discrete = {j for j, lattice in enumerate(self.model.lattice) if lattice is not None}
         jumps = {j for j, row in enumerate(top.path[-1][1].information) if not row[j]}
         return Fit(
             replace(
@@ -167,22 +162,15 @@ class _RowSample(_Portable):
 
     def _on_jumps(self, top: _Top) -> set[int]:
         """The parameters whose least change loses a finite share of the likelihood."""
-        if not self.likelihood.kinked:
+        if not self.model.kinked:
             return set()
         theta = np.array(top.point)[:, None]
         steps = np.diag(1e-9 * abs(theta[:, 0]) + 1e-300)
         beside = self.surface(None, top.tier).heights(np.hstack([theta + steps, theta - steps]))[0].reshape(2, -1)
         return {*np.flatnonzero((top.value - beside.min(axis=0)) * self.count > 1e-3).tolist()}
 
-    @property
-    def _freedom(self) -> int:
-        return len(self.likelihood.parameters)
-
-    def _named(self, values: Sequence[Any]) -> dict[str, float]:
-        return dict(zip(self.likelihood.parameters, map(float, values), strict=True))
-
     def _natural(self, theta: Sequence[Any]) -> Any:
-        likelihood, records = self.likelihood, self.survey.records
+        likelihood, records = self.model, self.survey.records
         if not likelihood.natural:
             return None
         eta = likelihood.natural(*likelihood.arranged(theta, records.c))
@@ -192,7 +180,6 @@ class _RowSample(_Portable):
         return float(self.loglik)
 
     def _landscape(self, theta: Sequence[Any]) -> tuple[_Surface, list[Any], Sequence[Any]]:
-        """The surface on which the estimate is a top, the box that holds it, and the point."""
         box = next(
             box
             for _, box in self._boxes()
@@ -201,11 +188,8 @@ class _RowSample(_Portable):
         return self.surface(None, self.tier), box, theta
 
     def _degrees(self, j: int, theta: Sequence[Any]) -> float:
-        """Of the chi-squared law of a parameter's likelihood ratio; NaN if it has none.
-
-        The gap between an end of the support and the nearest value is exponential, which makes two.
-        """
-        likelihood, box = self.likelihood, self._landscape(theta)[1]
+        """The gap between an end of the support and the nearest value is exponential, which makes two."""
+        likelihood, box = self.model, self._landscape(theta)[1]
         if theta[j] in box[j][:2]:
             return 2 if j in likelihood.bounding else 1
         return 1 if j not in self.held or likelihood.lattice[j] is not None else np.nan
@@ -221,7 +205,7 @@ class _RowSample(_Portable):
         return covariance, np.sqrt(np.diagonal(covariance))
 
     def _notes(self, theta: Sequence[Any]) -> list[str]:
-        likelihood = self.likelihood
+        likelihood = self.model
         notes = [_RENORMALIZED] if likelihood.renormalized else []
         for j, name in enumerate(likelihood.parameters):
             if likelihood.lattice[j] is not None:

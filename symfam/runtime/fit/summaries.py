@@ -15,15 +15,14 @@ from symfam.runtime.fit.inverses import _guarded
 from symfam.runtime.fit.likelihood import _by_rows, _hessian, _is_remote, _sandwich
 from symfam.runtime.fit.newton import _dot, _is_finite, _solve_definite
 from symfam.runtime.fit.observations import _add_up, _sums_overflow, _true_terms
-from symfam.runtime.fit.pickling import _Portable
 from symfam.runtime.fit.recentering import _as_fraction, _middle, _working_bits
-from symfam.runtime.fit.results import _RENORMALIZED, Fit
+from symfam.runtime.fit.results import _RENORMALIZED, Fit, _Sample
 from symfam.runtime.fit.summary_surface import _SummarySurface
 from symfam.runtime.precision.balls import _precision
 
 
 @dataclass(repr=False)
-class Summary(_Portable):
+class Summary(_Sample):
     """The sufficient statistics of a sample. Summaries of its parts add up, with `+` or `sum`, to that of the whole."""
 
     model: _Model = field(compare=False)
@@ -92,8 +91,7 @@ class Summary(_Portable):
         model, c = self.model, self.constants
         if model.unidentified:
             raise ValueError(model.unidentified)
-        if not self.totals:
-            raise ValueError("There are no data to fit: the sample is empty, or all its weights are zero")
+        self._require_data()
         if remote := self._remote or 0 in self.totals[1:-1]:
             self._require_range()
         count, totals, extent = self.totals[0], self.totals[1:-1], (self.lowest, self.highest)
@@ -126,13 +124,6 @@ class Summary(_Portable):
             terms = _true_terms(self.model.sampled, point, self.constants)
             if any(0 < abs(terms[i]) < 1e-300 for i in lost):
                 raise ValueError("The sufficient statistics of these data underflow float64; rescale the data")
-
-    @property
-    def _freedom(self) -> int:
-        return len(self.model.parameters)
-
-    def _named(self, values: Sequence[Any]) -> dict[str, float]:
-        return dict(zip(self.model.parameters, map(float, values), strict=True))
 
     def _natural(self, theta: Sequence[Any]) -> Any:
         with self._arithmetic() as (model, number):
@@ -168,9 +159,6 @@ class Summary(_Portable):
     def _landscape(self, theta: Sequence[Any]) -> tuple[Any, list[Any], Sequence[Any]]:
         surface = _SummarySurface(self, inside := [*map(np.float64, self._inside(theta))])
         return surface, surface.box(theta, inside), inside
-
-    def _degrees(self, j: int, theta: Sequence[Any]) -> float:
-        return 1
 
     def _notes(self, theta: Sequence[Any]) -> list[str]:
         point = np.array(theta, float)

@@ -1,6 +1,5 @@
 """The sections for `fit`, `summarize` and `from_mean`: the family's formulas, in the form that the solvers take."""
 
-import hashlib
 from typing import Any
 
 import sympy as sp
@@ -132,10 +131,7 @@ def _fit_column(plan: NumPyPlan) -> dict[str, Any]:
 
 
 def _model(plan: NumPyPlan) -> dict[str, Any]:
-    found = plan.factorization
-    described = plan.text((*found.T, *found.eta, found.log_h)) + plan.where(plan.parameter_space + found.support)
     return {
-        "identity": hashlib.sha256(described.encode()).hexdigest()[:16],
         "interval": _is_box(plan),
         "formulas": has_quick_cumulants(plan),
         "labels": [layout.as_tuple([*map(layout.string, labels)]) for labels in plan.labels],
