@@ -18,3 +18,13 @@ def parts_of(expr: sp.Basic, kinds: type | tuple[type, ...]) -> frozenset[sp.Exp
     """As `atoms`."""
     own = frozenset([expr] if isinstance(expr, kinds) else ())
     return own.union(*(parts_of(arg, kinds) for arg in expr.args if arg.args or isinstance(arg, kinds)))
+
+
+def cases_of(expr: sp.Expr) -> tuple[tuple[sp.Expr, sp.Basic], ...]:
+    """Each value with its condition. A plain formula is one case."""
+    return expr.args if isinstance(expr, sp.Piecewise) else ((expr, sp.true),)
+
+
+def is_isolated(case: sp.Basic) -> bool:
+    """Whether a condition holds only at a single value of a continuous symbol."""
+    return isinstance(case, sp.Eq) and not all(symbol.is_integer for symbol in case.free_symbols)

@@ -14,8 +14,9 @@ import sympy as sp
 from symfam.algebra.analyze.roots import invert
 from symfam.algebra.convergence.tails import limit
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space, fresh_symbols
-from symfam.algebra.evaluate.balls import close, compiled
+from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.numbers import close
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import enumerate_points
 from symfam.algebra.rewrite.cases import pieces

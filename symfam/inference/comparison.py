@@ -17,7 +17,7 @@ from symfam.inference.empirical import Steps, distance, empirical
 from symfam.inference.fitting import Data, census, fit_rows, fit_summary, needs_rows
 from symfam.records.density import Density
 from symfam.report.tex.escaping import latex_text
-from symfam.runtime.fit.results import _html_table, _text_table
+from symfam.runtime.fit.printing import _html_table, _text_table
 
 _HEADER = ("model", "parameters", "log-likelihood", "AIC", "BIC", "KS")
 

@@ -31,6 +31,7 @@ from symfam.report.document import (
     verbatim,
 )
 from symfam.report.figures.members import number
+from symfam.report.figures.panels import plotted
 from symfam.report.titles import title_of
 
 _MOST_CURVES, _MOST_POINTS, _CURVE_POINTS, _MOST_BARS = 4, 150, 90, 40
@@ -178,10 +179,6 @@ def _figures(own: Fitted, rivals: Sequence[Fitted]) -> list[Block]:
     return [phrase("The fit is shown beside the data: {}.", places), *shown.values()] if places else []
 
 
-def _pairs(x: Any, y: Any) -> tuple[tuple[float, float], ...]:
-    return tuple(zip(np.asarray(x, float).tolist(), np.where(np.isfinite(y), y, np.nan).tolist(), strict=True))
-
-
 def _variable(own: Fitted) -> sp.Symbol:
     assert own._density is not None
     return own._density.variables.symbols[0]
@@ -227,10 +224,10 @@ def _density(rows: Sequence[Fitted]) -> Figure:
     top = 1.1 * max(heights.max(), min(np.nanmax(curves[0]), 1.5 * heights.max()))
     style: Any = "masses" if own.is_discrete and len(nodes) <= _MOST_BARS else "line"
     series = [
-        Series(style, _pairs(nodes, curve.clip(0, 3 * top)), verbatim(_name(row)))
+        Series(style, plotted(nodes, curve.clip(0, 3 * top)), verbatim(_name(row)))
         for row, curve in zip(rows, curves, strict=True)
     ]
-    outline = _pairs(np.repeat(edges, 3)[1:-1], np.append(np.outer(heights, [0, 1, 1]), 0))
+    outline = plotted(np.repeat(edges, 3)[1:-1], np.append(np.outer(heights, [0, 1, 1]), 0))
     height = say("probability" if own.is_discrete else "density")
     panel = Panel(
         say("{}", _variable(own)),
@@ -258,12 +255,12 @@ def _survival(rows: Sequence[Fitted]) -> Figure:
     nodes = np.linspace(low, high, _CURVE_POINTS)
     series = [
         Series(
-            "line", _pairs(nodes, np.minimum((1 - row.at("cdf", nodes)) / _given_entry(row), 1)), verbatim(_name(row))
+            "line", plotted(nodes, np.minimum((1 - row.at("cdf", nodes)) / _given_entry(row), 1)), verbatim(_name(row))
         )
         for row in rows
     ]
     x = np.concatenate([[low], np.column_stack([steps.lower[kept], steps.upper[kept]]).ravel().clip(low), [high]])
-    stairs = Series("data", _pairs(x, np.repeat(np.append(1, 1 - steps.cumulative[kept]), 2)), say("data"))
+    stairs = Series("data", plotted(x, np.repeat(np.append(1, 1 - steps.cumulative[kept]), 2)), say("data"))
     panel = Panel(say("{}", _variable(own)), say("survival"), (low, float(high)), (0, 1.02), (*series, stairs))
     estimate = "Turnbull’s" if _has_intervals(own._records) else "the Kaplan–Meier"
     return Figure((panel,), Statement(f"The fitted survival function and {estimate} estimate."), "figure-survival")
@@ -293,7 +290,7 @@ def _quantiles(own: Fitted) -> Figure:
         say(labels[1]),
         ends,
         ends,
-        (Series("points", _pairs(x, y)), Series("data", _pairs(ends, np.array(ends)))),
+        (Series("points", plotted(x, y)), Series("data", plotted(ends, np.array(ends)))),
     )
     return Figure(
         (panel,), say("A Q–Q plot of the fit. Under the right model the points follow the line."), "figure-quantiles"

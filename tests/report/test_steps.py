@@ -7,7 +7,8 @@ import sympy as sp
 from flint import arb
 
 from symfam import reading
-from symfam.algebra.evaluate.balls import balls, close, evaluate
+from symfam.algebra.evaluate.balls import balls, evaluate
+from symfam.algebra.evaluate.numbers import close
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.regions.sampling import generic_points, sample_points
 from symfam.engine.factoring import classify

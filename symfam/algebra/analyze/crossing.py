@@ -9,7 +9,8 @@ from flint import arb
 
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Domain
-from symfam.algebra.evaluate.balls import NAN, Balls, as_float, compiled, sign
+from symfam.algebra.evaluate.balls import Balls, compiled
+from symfam.algebra.evaluate.numbers import NAN, as_float, sign
 from symfam.algebra.evaluate.precision import precisely
 
 _DIGITS, _MOST_STEPS = 20, 2500

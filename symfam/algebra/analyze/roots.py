@@ -12,7 +12,7 @@ from sympy.polys.polyerrors import BasePolynomialError
 
 from symfam.algebra.analyze.factors import expanded_size, irreducible
 from symfam.algebra.deadline import checkpoint
-from symfam.algebra.evaluate.balls import as_fraction
+from symfam.algebra.evaluate.numbers import as_fraction
 
 _TURNS, _DEEPEST = range(-4, 5), 16
 _MOST_TERMS, _LARGEST_MULTIPLE = 2000, 50

@@ -9,8 +9,9 @@ import sympy as sp
 from flint import arb
 
 from symfam.algebra.analyze.features import features, zero_between
-from symfam.algebra.evaluate.balls import Balls, as_float, compiled
+from symfam.algebra.evaluate.balls import Balls, compiled
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.numbers import as_float
 from symfam.algebra.evaluate.precision import BITS, precisely
 
 PLACE = sp.Dummy("z", real=True)

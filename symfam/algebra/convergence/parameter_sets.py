@@ -16,8 +16,9 @@ from symfam.algebra.claims import presume
 from symfam.algebra.contents import symbols_of
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Reals, Space
-from symfam.algebra.evaluate.balls import Point, as_fraction, evaluate
+from symfam.algebra.evaluate.balls import Point, evaluate
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.numbers import as_fraction
 from symfam.algebra.prove import POSITIVE, Hypotheses, possible_truths
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import Exact

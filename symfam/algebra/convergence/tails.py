@@ -18,8 +18,9 @@ from symfam.algebra.convergence.asymptotics import Expander
 from symfam.algebra.convergence.growth import CONSTANT, Arithmetic, Expansion, Order, Unexpandable, level
 from symfam.algebra.convergence.poles import is_factor_of_h, require_no_hidden_pole
 from symfam.algebra.domains import Finite, Space
-from symfam.algebra.evaluate.balls import Balls, compiled, sign
+from symfam.algebra.evaluate.balls import Balls, compiled
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.numbers import sign
 from symfam.algebra.prove import NEGATIVE, POSITIVE, ZERO
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH, DependsOnSign, Piece

@@ -13,7 +13,8 @@ import sympy as sp
 from flint import arb
 
 from symfam.algebra.contents import symbols_of
-from symfam.algebra.evaluate.balls import Balls, as_float, compiled
+from symfam.algebra.evaluate.balls import Balls, compiled
+from symfam.algebra.evaluate.numbers import as_float
 from symfam.algebra.evaluate.precision import BITS, precisely
 
 _ENOUGH_BITS, _MOST_STEPS = 170, 12

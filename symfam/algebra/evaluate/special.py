@@ -12,8 +12,10 @@ import mpmath
 import sympy as sp
 from flint import acb, arb, fmpz
 
-from symfam.algebra.evaluate.balls import NAN, Balls, as_float, compiled, costly, snapped, whole_number
+from symfam.algebra.evaluate.balls import Balls, compiled
 from symfam.algebra.evaluate.derivatives import Partial
+from symfam.algebra.evaluate.functions import costly
+from symfam.algebra.evaluate.numbers import NAN, as_float, snapped, whole_number
 from symfam.algebra.evaluate.precision import BITS, precisely
 
 _LARGEST_STIRLING, _LARGEST_EXACT = 4000, 200

@@ -10,8 +10,9 @@ from flint import arb, fmpq
 
 from symfam.algebra.analyze.roots import singularities
 from symfam.algebra.domains import Finite, Reals, Space
-from symfam.algebra.evaluate.balls import as_fraction, compiled
+from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.numbers import as_fraction
 from symfam.algebra.prove.driver import possible_signs
 from symfam.algebra.prove.hypotheses import NONNEGATIVE, ZERO, Hypotheses
 

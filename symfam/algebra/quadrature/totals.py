@@ -20,7 +20,8 @@ from symfam.algebra.analyze.periods import phase, waves
 from symfam.algebra.analyze.roots import landmarks
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
-from symfam.algebra.evaluate.balls import NAN, Balls, as_float, compiled
+from symfam.algebra.evaluate.balls import Balls, compiled
+from symfam.algebra.evaluate.numbers import NAN, as_float
 from symfam.algebra.evaluate.precision import precisely
 from symfam.algebra.quadrature.periodic import PeriodicTotal
 from symfam.algebra.quadrature.smooth import Unsettled, marked_total, plain_total

@@ -12,7 +12,8 @@ from flint import arb
 from symfam.algebra.analyze.features import features
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Finite, Space
-from symfam.algebra.evaluate.balls import Balls, balls, compiled, sign
+from symfam.algebra.evaluate.balls import Balls, balls, compiled
+from symfam.algebra.evaluate.numbers import sign
 from symfam.algebra.prove import Hypotheses
 from symfam.algebra.regions.sampling import sample_points
 

@@ -19,9 +19,10 @@ from symfam.algebra.analyze.selections import listed_values, remaining, selected
 from symfam.algebra.claims import Answer, Proved, Refuted, Unknown, accepted, may_presume
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Domain, Integers, Reals, Space
-from symfam.algebra.evaluate.balls import Balls, Point, balls, close, compiled, sign, undefined_part
+from symfam.algebra.evaluate.balls import Balls, Point, balls, compiled, undefined_part
 from symfam.algebra.evaluate.derivatives import Partial
 from symfam.algebra.evaluate.kinds import CONFLUENT, POSITIVE_WITH_LAST
+from symfam.algebra.evaluate.numbers import close, sign
 from symfam.algebra.prove import (
     ANY,
     NEGATIVE,

@@ -17,7 +17,8 @@ from flint import arb
 from symfam.algebra.analyze.roots import landmarks
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Domain, Finite, Space
-from symfam.algebra.evaluate.balls import Balls, Point, as_fraction, balls, compiled, evaluate
+from symfam.algebra.evaluate.balls import Balls, Point, balls, compiled, evaluate
+from symfam.algebra.evaluate.numbers import as_fraction
 from symfam.algebra.evaluate.precision import precisely
 
 Exact = dict[sp.Symbol, sp.Expr]

@@ -15,7 +15,8 @@ from symfam.algebra.analyze.periods import residue_count
 from symfam.algebra.analyze.roots import invert, singularities, switches
 from symfam.algebra.analyze.zeros import Zero, simple_zeros
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, symbol_on
-from symfam.algebra.evaluate.balls import compiled, whole_number
+from symfam.algebra.evaluate.balls import compiled
+from symfam.algebra.evaluate.numbers import whole_number
 from symfam.algebra.prove import NONZERO
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.logarithms import magnitude

@@ -14,8 +14,9 @@ from flint import arb
 from symfam.algebra.analyze.factors import factored
 from symfam.algebra.claims import Answer, Proved, Refuted, Unknown, accepted
 from symfam.algebra.domains import Space
-from symfam.algebra.evaluate.balls import Balls, Point, balls, close, compiled, evaluate, rational
+from symfam.algebra.evaluate.balls import Balls, Point, balls, compiled, evaluate
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.numbers import close, rational
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import covering_points, enumerate_points, sample_points, simple_points
 from symfam.algebra.rewrite.forms import ONE, linear_form

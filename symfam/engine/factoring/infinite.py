@@ -12,9 +12,10 @@ import sympy as sp
 
 from symfam.algebra.analyze.factors import factored, irreducible
 from symfam.algebra.analyze.roots import invert
-from symfam.algebra.evaluate.balls import compiled, sign
+from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.evaluate.kinds import WITH_POLES, WITH_ZEROS
+from symfam.algebra.evaluate.numbers import sign
 from symfam.algebra.rewrite.cases import NOT_SMOOTH
 from symfam.algebra.rewrite.forms import ONE, Form, linear_form, total
 from symfam.algebra.rewrite.logarithms import gamma_argument

@@ -15,7 +15,8 @@ import sympy as sp
 from symfam.algebra.analyze.factors import irreducible
 from symfam.algebra.analyze.roots import invert, singularities
 from symfam.algebra.domains import Finite
-from symfam.algebra.evaluate.balls import compiled, evaluate, sign
+from symfam.algebra.evaluate.balls import compiled, evaluate
+from symfam.algebra.evaluate.numbers import sign
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import Exact, covering_points, sample_points
 from symfam.algebra.rewrite.narrowing import narrowed

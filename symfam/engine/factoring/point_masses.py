@@ -16,8 +16,9 @@ from symfam.algebra.analyze.factors import irreducible
 from symfam.algebra.analyze.roots import invert, switches
 from symfam.algebra.analyze.zeros import simple_zeros
 from symfam.algebra.domains import Reals
-from symfam.algebra.evaluate.balls import Balls, compiled, sign
+from symfam.algebra.evaluate.balls import Balls, compiled
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.numbers import sign
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH
 from symfam.algebra.steps import say_point

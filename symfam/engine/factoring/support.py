@@ -12,7 +12,8 @@ from sympy.logic.boolalg import Boolean
 from symfam.algebra.analyze.factors import factored
 from symfam.algebra.claims import presume
 from symfam.algebra.domains import Integers, Reals, Space
-from symfam.algebra.evaluate.balls import compiled, evaluate, readable, sign
+from symfam.algebra.evaluate.balls import compiled, evaluate
+from symfam.algebra.evaluate.numbers import readable, sign
 from symfam.algebra.prove import NONZERO
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import Exact, covering_points, sample_points, simple_points, space_landmarks

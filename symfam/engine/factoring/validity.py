@@ -9,7 +9,8 @@ import sympy as sp
 
 from symfam.algebra.claims import presume
 from symfam.algebra.domains import Space
-from symfam.algebra.evaluate.balls import Balls, balls, compiled, readable, undefined_part
+from symfam.algebra.evaluate.balls import Balls, balls, compiled, undefined_part
+from symfam.algebra.evaluate.numbers import readable
 from symfam.algebra.prove import NONNEGATIVE
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import simple_points

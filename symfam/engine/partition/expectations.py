@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import sympy as sp
 
 from symfam.algebra.analyze.factors import factored
-from symfam.algebra.contents import parts_of
+from symfam.algebra.contents import cases_of, parts_of
 from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import Exact, enumerate_points, generic_points
@@ -253,16 +253,12 @@ def standardized(
     else:
         above, below = (p if p.has(sp.Integral, sp.Sum, sp.Piecewise) else factored(tidied(p)) for p in parts)
         ratio = tidied(above / below ** sp.Rational(order, 2))
-    spread = sp.Piecewise(*((sp.nan if _is_infinite(case) else ONE, where) for case, where in _cases(variance)))
+    spread = sp.Piecewise(*((sp.nan if _is_infinite(case) else ONE, where) for case, where in cases_of(variance)))
     return with_value(spread, with_value(top, ratio))
 
 
 def _is_infinite(value: sp.Expr) -> bool:
     return value in (sp.oo, -sp.oo, sp.nan)
-
-
-def _cases(expr: sp.Expr) -> tuple[tuple[sp.Expr, sp.Basic], ...]:
-    return expr.args if isinstance(expr, sp.Piecewise) else ((expr, sp.true),)
 
 
 def where_finite(expr: sp.Expr) -> sp.Expr:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from symfam.algebra.domains import Space
-from symfam.algebra.evaluate.balls import rational
+from symfam.algebra.evaluate.numbers import rational
 from symfam.algebra.evaluate.special import StirlingCycles, StirlingSubsets, jtheta
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import Piece

@@ -9,8 +9,9 @@ import sympy as sp
 
 from symfam.algebra.analyze.roots import invert, singularities
 from symfam.algebra.domains import Reals
-from symfam.algebra.evaluate.balls import Balls, as_fraction, balls, close, compiled, sign
+from symfam.algebra.evaluate.balls import Balls, balls, compiled
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.numbers import as_fraction, close, sign
 from symfam.algebra.prove import NEGATIVE, NONZERO, POSITIVE
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH

@@ -15,8 +15,9 @@ import sympy as sp
 from symfam.algebra.analyze.factors import factored
 from symfam.algebra.convergence.tails import limit
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
-from symfam.algebra.evaluate.balls import balls, close, compiled, undefined_part
+from symfam.algebra.evaluate.balls import balls, compiled, undefined_part
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.numbers import close
 from symfam.algebra.quadrature.totals import total as quadrature
 from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.regions.region import Region

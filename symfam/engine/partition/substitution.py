@@ -13,8 +13,9 @@ from symfam.algebra.analyze.factors import irreducible
 from symfam.algebra.analyze.roots import invert
 from symfam.algebra.convergence.tails import limit
 from symfam.algebra.domains import Reals, Space
-from symfam.algebra.evaluate.balls import Balls, balls, compiled, sign
+from symfam.algebra.evaluate.balls import Balls, balls, compiled
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.numbers import sign
 from symfam.algebra.length import size
 from symfam.algebra.quadrature.totals import NumericalIntegral, unevaluated
 from symfam.algebra.regions.region import Region

@@ -11,9 +11,10 @@ import sympy as sp
 
 from symfam.inference.estimators.charts import Chart
 from symfam.inference.estimators.kernel import IndexedKernel
-from symfam.inference.indexed.contraction import Product, Values, add_over_the_sample, added_up
+from symfam.inference.indexed.contraction import Product, add_over_the_sample, added_up
 from symfam.inference.indexed.nodes import Entry, Index
 from symfam.inference.indexed.terms import Term, derivative
+from symfam.inference.indexed.values import Values
 
 
 class Field:

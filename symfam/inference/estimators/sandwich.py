@@ -12,9 +12,10 @@ import sympy as sp
 from scipy import linalg, sparse
 
 from symfam.inference.estimators.losses import Field, Local, Loss, by_row
-from symfam.inference.indexed.contraction import Product, Values, added_up
+from symfam.inference.indexed.contraction import Product, added_up
 from symfam.inference.indexed.nodes import Index, delta
 from symfam.inference.indexed.terms import Term
+from symfam.inference.indexed.values import Values
 from symfam.runtime.fit.array_fitting import _MOST_FOR_ERRORS
 from symfam.runtime.fit.array_likelihood import _spectrum
 

@@ -14,9 +14,10 @@ from symfam.algebra.analyze.narrow_features import GAMMAS, may_hide
 from symfam.algebra.analyze.roots import singularities, switches
 from symfam.algebra.domains import Integers
 from symfam.inference.estimators.kernel import IndexedKernel
-from symfam.inference.indexed.contraction import Product, Values, added_up
+from symfam.inference.indexed.contraction import Product, added_up
 from symfam.inference.indexed.nodes import Entry, Held, Over, in_order, opened
 from symfam.inference.indexed.terms import Term
+from symfam.inference.indexed.values import Values
 
 # Arrays have these where a scalar kernel has cases.
 _IN_CASES = (sp.KroneckerDelta, sp.Heaviside, sp.sign, sp.Max, sp.Min)

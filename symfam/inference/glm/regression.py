@@ -15,13 +15,11 @@ from symfam.algebra.analyze.roots import invert
 from symfam.errors import InputError
 from symfam.inference.compiled import CompiledFormula
 from symfam.inference.glm.formulas import GLM
-from symfam.inference.values import Values, as_floats, keywords, values_of
+from symfam.inference.glm.links import Canonical, Stretched
+from symfam.inference.glm.response import ROUNDING, Free, Response
+from symfam.inference.values import Values, values_of
 
-_ROUNDING = 1e-15
-_TINY = 1e-100
 _SAME_AVERAGE = 1e-12
-
-Free = tuple[sp.Symbol, sp.Symbol, CompiledFormula]
 
 
 def statsmodels_family(glm: GLM, link: Any, constants: Mapping[str, Any]) -> families.Family:
@@ -33,11 +31,11 @@ def statsmodels_family(glm: GLM, link: Any, constants: Mapping[str, Any]) -> fam
     missing = [symbol for symbol in space.symbols if symbol not in values]
     if _is_fitted_as_shares(glm, values):
         one_trial, trials = dict.fromkeys(glm.ends[1].free_symbols, 1.0), values.get(glm.ends[1], 1)
-        return Proportions(_Response(glm, values | one_trial), link, trials if np.ndim(trials) else None)
+        return Proportions(Response(glm, values | one_trial), link, trials if np.ndim(trials) else None)
     free = _dispersion_constant(glm, values)
     if unknown := [symbol for symbol in missing if not free or symbol != free[0]]:
         raise InputError(f"Give a value for the constant {unknown[-1]}.")
-    response = _Response(glm, values, free)
+    response = Response(glm, values, free)
     return (EstimatedScale if missing else KnownScale)(response, link or _canonical_link(glm, values, response))
 
 
@@ -68,7 +66,7 @@ def _is_fitted_as_shares(glm: GLM, values: Values) -> bool:
     )
 
 
-def _canonical_link(glm: GLM, values: Values, response: _Response) -> links.Link:
+def _canonical_link(glm: GLM, values: Values, response: Response) -> links.Link:
     if not glm.closed_form:
         return Canonical(response)
     if glm._link == sp.log(glm.mu):
@@ -76,167 +74,8 @@ def _canonical_link(glm: GLM, values: Values, response: _Response) -> links.Link
     by_row = [symbol for symbol, value in values.items() if np.ndim(value)]
     if by_row and not sp.Tuple(glm._link, *glm.ends).has(*by_row):
         # Any row's constants give the same link, which then serves for new rows too.
-        return Canonical(_Response(glm, values | {c: np.ravel(values[c])[0] for c in by_row}, response.free))
+        return Canonical(Response(glm, values | {c: np.ravel(values[c])[0] for c in by_row}, response.free))
     return Canonical(response)
-
-
-class _Response:
-    """The generated functions, at these constants and in the mean. `free` gives a dispersion constant at a scale."""
-
-    def __init__(self, glm: GLM, values: Values, free: Free | None = None) -> None:
-        self.family, self._given, self.free, self._symbols = glm.canonical, values, free, glm._constants.symbols
-        self.discrete, self._x = glm.discrete, glm._x
-        self._unit = unit = self._values(1.0) | values if free else values
-        self.rows = np.broadcast_shapes(*map(np.shape, values.values()))
-        self.constants = keywords(unit, self._symbols)
-        self.family.numeric().in_natural_space([0.0], **self.constants)
-        self.lower, self.upper, self.dispersion = (
-            float(value) if value.is_number else as_floats(CompiledFormula([value])(unit)[0])
-            for value in (*glm.ends, glm._dispersion)
-        )
-        self._third = self.family.moments.cumulant(0, 0, 0)
-        self._known: list[tuple[np.ndarray, np.ndarray]] = []
-
-    def _values(self, scale: Any) -> Values:
-        assert self.free
-        constant, symbol, solved = self.free
-        return self._given | {constant: solved(self._given | {symbol: scale})[0]}
-
-    def check_rows(self, column: Any) -> None:
-        if np.prod(self.rows) > 1 and np.shape(column) != self.rows:
-            raise ValueError(
-                f"The family has constants for each of {self.rows[0]} rows, but is asked about {np.size(column)}. "
-                "For other rows, make a family with their constants."
-            )
-
-    def mean(self, natural: Any) -> np.ndarray:
-        self.check_rows(natural)
-        natural = np.asarray(natural, dtype=np.float64)[..., np.newaxis]
-        try:
-            mean = self.family.numeric().mean_T(natural, **self.constants)[..., 0]
-        except ValueError as error:
-            raise ValueError(f"The linear predictor left the canonical link's range. {_ADVICE} ({error})") from None
-        return self._remember(mean, natural)
-
-    def natural(self, mean: Any) -> np.ndarray:
-        """With its coordinate on a last axis. One step of a fit asks several times for the same means."""
-        mean = np.asarray(mean if np.ndim(mean) else np.full(self.rows, mean), dtype=np.float64)
-        self.check_rows(mean)
-        for known, natural in self._known:
-            if np.array_equal(known, mean):
-                return natural
-        natural = self.family.numeric().from_mean(self.inside(mean)[..., np.newaxis], **self.constants)
-        self._remember(mean, natural)
-        return natural
-
-    def _remember(self, mean: np.ndarray, natural: np.ndarray) -> np.ndarray:
-        self._known = [(mean.copy(), natural), *self._known[:1]]
-        return mean
-
-    def inside(self, mean: np.ndarray) -> np.ndarray:
-        """A mean that has been rounded to an end of its range is moved off it."""
-        if not np.all((mean >= self.lower) & (mean <= self.upper)):
-            raise ValueError(
-                f"A fitted mean left the range of the means, ({np.min(self.lower)}, {np.max(self.upper)}). {_ADVICE}"
-            )
-        lower, upper = (np.where(np.isinf(end), 0, np.abs(end) * _ROUNDING + _TINY) for end in (self.lower, self.upper))
-        return np.clip(mean, self.lower + lower, self.upper - upper)
-
-    def __call__(self, mean: Any) -> np.ndarray:
-        """The variance, as statsmodels asks for it."""
-        return self.family.numeric().cov_T(self.natural(mean), **self.constants)[..., 0, 0]
-
-    def deriv(self, mean: Any) -> np.ndarray:
-        """The slope of the variance in the mean: the third cumulant over the second."""
-        natural, derivation = self.natural(mean), self.family.moments.derivation
-        if derivation.closed_form:
-            return CompiledFormula([self._third])(self._unit | {derivation.natural[0]: natural[..., 0]})[0] / self(mean)
-        step = 1e-4 / np.sqrt(self(mean))[..., np.newaxis]
-        above, below = (self.family.numeric().cov_T(natural + s, **self.constants)[..., 0] for s in (step, -step))
-        return ((above - below) / (2 * step))[..., 0] / self(mean)
-
-    def log_density(self, y: Any, mean: Any, scale: Any = None) -> np.ndarray:
-        module = self.family.numeric()
-        if scale is not None:
-            constants = keywords(self._values(scale), self._symbols)
-            natural = module.from_mean(self.inside(mean)[..., np.newaxis], **constants)
-            return module.logpdf_natural(y, natural, **constants)
-        natural = self.natural(mean)
-        logs = module.logpdf_natural(y, natural, **self.constants)
-        if not self.discrete or np.isfinite(logs).all():
-            return logs
-        # A rate lies between the counts. Like statsmodels, continue the formula of the probabilities there.
-        with np.errstate(all="ignore"):
-            log_h = CompiledFormula([self.family.moments.derivation.factorization.log_h])(self._unit | {self._x: y})[0]
-        continued = log_h + y * natural[..., 0] - module.log_partition(natural, **self.constants)
-        return np.where(np.isfinite(logs), logs, continued)
-
-    def saturated(self, y: np.ndarray) -> np.ndarray:
-        """The member whose mean is each observation. At an end of a discrete support there is none: any will do."""
-        if y.ndim > 1:
-            raise ValueError("y must be one column. For successes and failures, leave the number of trials out.")
-        self.check_rows(y)
-        module, extreme = self.family.numeric(), self._is_extreme(y)
-        if not self.discrete or np.isfinite(self.upper).all():
-            module.sufficient_statistics(y, **self.constants)
-        elif not (within := y >= self.lower).all():  # Counts with no upper end may be given as rates.
-            raise ValueError(f"Observation {within.argmin()} is outside the support: {y[within.argmin()]}.")
-        if extreme.any():
-            if not self.discrete:
-                raise ValueError("An observation is at an end of the support, where its likelihood has no maximum.")
-            inward = np.minimum(1, (self.upper - self.lower) / 2)
-            y = np.where(extreme, y + np.where(y <= self.lower, inward, -inward), y)
-        return module.from_mean(y[..., np.newaxis], **self.constants)
-
-    def _is_extreme(self, y: np.ndarray) -> np.ndarray:
-        return (y <= self.lower) | (y >= self.upper)
-
-    def deviance(self, y: np.ndarray, saturated: np.ndarray, mean: Any) -> np.ndarray:
-        """Twice the divergence from the saturated member, which at an end of the support is a point mass."""
-        module, natural = self.family.numeric(), self.natural(np.broadcast_to(mean, y.shape))
-        lost = module.kl_natural(saturated, natural, **self.constants)
-        if (extreme := self._is_extreme(y)).any():
-            lost = np.where(extreme, -module.logpdf_natural(y, natural, **self.constants), lost)
-        return 2 * lost
-
-
-_ADVICE = "Take a link that keeps the mean in its range, or give start_params."
-
-
-class Canonical(links.Link):
-    def __init__(self, response: _Response) -> None:
-        self.response = response
-
-    def __call__(self, mean: Any) -> np.ndarray:
-        return self.response.dispersion * self.response.natural(mean)[..., 0]
-
-    def inverse(self, z: Any) -> np.ndarray:
-        return self.response.mean(np.asarray(z) / self.response.dispersion)
-
-    def deriv(self, mean: Any) -> np.ndarray:
-        return self.response.dispersion / self.response(mean)
-
-    def deriv2(self, mean: Any) -> np.ndarray:
-        return -self.deriv(mean) * self.response.deriv(mean) / self.response(mean)
-
-
-class Stretched(links.Link):
-    """A link for probabilities, applied to the mean's place between the two ends of its range."""
-
-    def __init__(self, link: links.Link, lower: Any, upper: Any) -> None:
-        self.link, self.lower, self.width = link, lower, upper - lower
-
-    def __call__(self, mean: Any) -> np.ndarray:
-        return self.link((mean - self.lower) / self.width)
-
-    def inverse(self, z: Any) -> np.ndarray:
-        return self.lower + self.width * self.link.inverse(z)
-
-    def deriv(self, mean: Any) -> np.ndarray:
-        return self.link.deriv((mean - self.lower) / self.width) / self.width
-
-    def deriv2(self, mean: Any) -> np.ndarray:
-        return self.link.deriv2((mean - self.lower) / self.width) / self.width**2
 
 
 class EstimatedScale(families.Family):
@@ -244,7 +83,7 @@ class EstimatedScale(families.Family):
         links.Link,
     )  # A mean that leaves its range is an error here, which needs no warning before it.
 
-    def __init__(self, response: _Response, link: Any) -> None:
+    def __init__(self, response: Response, link: Any) -> None:
         self.response, self.valid = response, [response.lower, response.upper]
         self._saturated = (np.empty(0), np.empty(0))
         bounded = np.isfinite(response.lower).all() and np.isfinite(response.upper).all()
@@ -327,9 +166,9 @@ class Proportions(families.Binomial):
 
     n: Any
 
-    def __init__(self, one_trial: _Response, link: Any, trials: np.ndarray | None) -> None:
+    def __init__(self, one_trial: Response, link: Any, trials: np.ndarray | None) -> None:
         # A base measure can shift the natural parameter away from the log-odds.
-        shifted = link is None and abs(one_trial.natural(0.5)[0]) > _ROUNDING
+        shifted = link is None and abs(one_trial.natural(0.5)[0]) > ROUNDING
         super().__init__(Canonical(one_trial) if shifted else link)
         self._trials, self._shares = trials, np.empty(0)
 

@@ -7,11 +7,9 @@ kept until one of its inputs changes, so that a model without local variables pa
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache, reduce
-from itertools import combinations
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -21,176 +19,18 @@ from symfam.algebra.matrix.special import DimensionFunction, multigammaln
 from symfam.inference.compiled import CompiledFormula
 from symfam.inference.indexed.array_code import ArrayCode
 from symfam.inference.indexed.nodes import Entry, Held, Index, Over, flattened, in_order, indices, leaves_of
-
-ROW = "row"
-# The entries in a piece of the widest array, and in all the pieces that are kept from one sweep to the next.
-_PIECE, _KEPT = 2**17, 2**22
-# From so many columns on, a symmetric product is quicker than a general one.
-_WIDE = 16
-
-
-class Tensor(NamedTuple):
-    """An array with a label for each axis. It is constant along any index that it lacks; `None` stands for zero."""
-
-    array: Any
-    labels: tuple[str, ...]
-
-
-class Values(dict):
-    """The value of each symbol, or `None` for zeros, with what was computed from them. No array is ever changed."""
-
-    def __init__(self, given: Mapping[sp.Symbol, Any], count: int) -> None:
-        super().__init__(given)
-        self.count, self.step, self.kept, self._lengths = count, count, dict[Any, Any](), dict[Any, Any]()
-        self.keeps_pieces = True
-
-    def copy(self) -> Values:
-        other = Values(self, self.count)
-        vars(other).update(vars(self), kept=dict(self.kept))
-        return other
-
-    def lengths(self, sizes: tuple[sp.Expr, ...]) -> tuple[int, ...]:
-        if sizes not in self._lengths:
-            self._lengths[sizes] = tuple(map(self.length, sizes))
-        return self._lengths[sizes]
-
-    def length(self, size: sp.Expr) -> int:
-        if size not in self._lengths:
-            self._lengths[size] = int(size.xreplace({s: sp.Integer(int(self[s])) for s in size.free_symbols}))
-        return self._lengths[size]
-
-    def fit_pieces(self, width: int) -> None:
-        """Choose the pieces for arrays with so many entries for each observation."""
-        self.step, self.keeps_pieces = max(_PIECE // width, 256), width * self.count <= _KEPT
-
-    def pieces(self) -> Iterator[range]:
-        return (range(start, min(start + self.step, self.count)) for start in range(0, self.count, self.step))
-
-    def knows(self, key: Any, inputs: Sequence[sp.Symbol], rows: range | None = None) -> bool:
-        piece, before, _ = self.kept.get(key, (False, (), None))
-        return piece == rows and all(map(operator.is_, before, map(self.__getitem__, inputs)))
-
-    def keep(self, key: Any, inputs: Sequence[sp.Symbol], result: Any, rows: range | None = None) -> None:
-        self.kept[key] = rows, [self[symbol] for symbol in inputs], result
-
-    def remembered(
-        self, key: Any, inputs: Sequence[sp.Symbol], work: Callable[[], Any], rows: range | None = None
-    ) -> Any:
-        """Of a result that depends on the `rows`, only the latest is kept."""
-        if not self.knows(key, inputs, rows):
-            self.keep(key, inputs, work(), rows)
-        return self.kept[key][2]
-
-
-def aligned(tensor: Tensor, labels: tuple[str, ...]) -> Any:
-    """The array with one axis for each of these labels."""
-    array, own = tensor
-    if own == labels or not (own or labels):
-        return array
-    order, spread = _alignment(own, labels)
-    return np.asarray(array).transpose(order)[spread]
-
-
-@lru_cache(maxsize=4096)
-def _alignment(own: tuple[str, ...], labels: tuple[str, ...]) -> tuple[list[int], tuple[Any, ...]]:
-    order = [own.index(label) for label in labels if label in own]
-    return order, tuple(slice(None) if label in own else None for label in labels)
-
-
-@lru_cache(maxsize=4096)
-def _ordered(labels: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(sorted(dict.fromkeys(labels), key=lambda label: label == ROW))
-
-
-@lru_cache(maxsize=4096)
-def _relabelled(labels: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(label if label == ROW else names[int(label)] for label in labels)
-
-
-def _combined(operation: Any, a: Tensor, b: Tensor) -> Tensor:
-    labels = _ordered((*a.labels, *b.labels) if len(a.labels) >= len(b.labels) else (*b.labels, *a.labels))
-    return Tensor(operation(aligned(a, labels), aligned(b, labels), order="C"), labels)
-
-
-def _summed(tensor: Tensor, kept: Any) -> Tensor:
-    gone = tuple(axis for axis, label in enumerate(tensor.labels) if label not in kept)
-    return Tensor(tensor.array.sum(gone), tuple(x for x in tensor.labels if x in kept)) if gone else tensor
-
-
-@lru_cache(maxsize=4096)
-def _roles(a: tuple[str, ...], b: tuple[str, ...], kept: frozenset[str]) -> tuple[tuple[str, ...], ...]:
-    """The labels that both have and keep, those of the first alone, those of the second, and those to sum over."""
-    groups = (
-        (x for x in a if x in b and x in kept),
-        (x for x in a if x not in b and x in kept),
-        (x for x in b if x not in a and x in kept),
-        (x for x in a if x in b and x not in kept),
-    )
-    return tuple(_ordered(tuple(group)) for group in groups)
-
-
-def _paired(a: Tensor, b: Tensor, kept: frozenset[str]) -> Tensor:
-    """The product, summed over the labels that are not kept."""
-    if ROW in a.labels and ROW not in b.labels:
-        a, b = b, a
-    batch, left, right, inner = _roles(a.labels, b.labels, kept)
-    if len(a.labels) + len(b.labels) > len(left + right) + 2 * len(batch + inner):
-        a, b = _summed(a, batch + left + inner), _summed(b, batch + right + inner)
-    if not (a.labels and b.labels):
-        return Tensor(a.array * b.array, a.labels + b.labels)
-    if not inner:
-        return _combined(np.multiply, a, b)
-    if ROW in batch or not (batch or left or right):
-        labels = _ordered(batch + left + right)
-        number = (labels + inner).index
-        product = np.einsum(a.array, [*map(number, a.labels)], b.array, [*map(number, b.labels)], range(len(labels)))
-        return Tensor(product, labels)
-    first, second = aligned(a, batch + left + inner), aligned(b, batch + inner + right)
-    lead, rows = first.shape[: len(batch)], first.shape[len(batch) : -len(inner)]
-    columns = second.shape[len(batch) + len(inner) :]
-    product = first.reshape(*lead, math.prod(rows), -1) @ second.reshape(*lead, -1, math.prod(columns))
-    return Tensor(product.reshape(lead + rows + columns), batch + left + right)
-
-
-@lru_cache(maxsize=1024)
-def _order_of_products(
-    shapes: tuple[tuple[tuple[str, ...], tuple[int, ...]], ...], wanted: tuple[str, ...]
-) -> list[Any]:
-    """Pairs to multiply in turn, the smallest result first, each with the labels that are still needed."""
-    sets, steps = [frozenset(zip(*shape, strict=True)) for shape in shapes], []
-    while sets[1:]:
-        options = []
-        for i, j in combinations(range(len(sets)), 2):
-            needed = {*wanted, *(label for k, other in enumerate(sets) if k not in (i, j) for label, _ in other)}
-            result = frozenset(axis for axis in sets[i] | sets[j] if axis[0] in needed)
-            cost = [math.prod(length for _, length in group) for group in (result, sets[i] | sets[j])]
-            options.append((cost, i, j, needed, result))
-        _, i, j, needed, result = min(options, key=lambda option: option[:3])
-        sets = [*(other for k, other in enumerate(sets) if k not in (i, j)), result]
-        steps.append((i, j, frozenset(needed)))
-    return steps
-
-
-def _as_a_square(tensors: list[Tensor]) -> list[Tensor]:
-    """Weighted second moments as one matrix times its own transpose, which BLAS finds in half the time."""
-    for k, weights in enumerate(tensors):
-        a, b = tensors[:k] + tensors[k + 1 :]
-        is_wide = a.array is b.array and a.array.size >= _WIDE * weights.array.size
-        shared = {x for x, y in zip(a.labels, b.labels, strict=True) if x == y} if is_wide else set()
-        if is_wide and shared.issuperset(weights.labels) and weights.array.min() >= 0:
-            root = a.array * aligned(Tensor(np.sqrt(weights.array), weights.labels), a.labels)
-            return [Tensor(root, a.labels), Tensor(root, b.labels)]
-    return tensors
-
-
-def _contracted(tensors: list[Tensor], wanted: tuple[str, ...]) -> Tensor:
-    if len(tensors) == 2:
-        return _paired(tensors[0], tensors[1], frozenset(wanted))
-    shapes = tuple((labels, array.shape) for array, labels in tensors)
-    for i, j, needed in _order_of_products(shapes, wanted):
-        second, first = tensors.pop(j), tensors.pop(i)
-        tensors.append(_paired(first, second, needed))
-    return _summed(tensors[0], wanted) if tensors else Tensor(np.float64(1), ())
+from symfam.inference.indexed.tensors import (
+    ROW,
+    Tensor,
+    added,
+    aligned,
+    as_a_square,
+    combined,
+    contracted,
+    relabelled,
+    rows_last,
+)
+from symfam.inference.indexed.values import Values
 
 
 class Program:
@@ -253,17 +93,17 @@ class _Part:
         piece = rows if self.has_rows else None
         key = self, piece if values.keeps_pieces else None
         found = values.remembered(key, self.inputs, lambda: self._value(values, rows), piece)
-        return found and Tensor(found.array, _relabelled(found.labels, names))
+        return found and Tensor(found.array, relabelled(found.labels, names))
 
     def _value(self, values: Values, rows: range) -> Tensor | None:
         if self._entry is not None:
             return self._entries(values, rows)
         if self._terms is not None:
-            return _added([(term.sign, term.unsigned(values, rows)) for term in self._terms])
+            return added([(term.sign, term.unsigned(values, rows)) for term in self._terms])
         found = {
             s: part.value(values, rows, names) or Tensor(np.float64(0), ()) for s, (part, names) in self._leaves.items()
         }
-        labels = _ordered(tuple(label for tensor in found.values() for label in tensor.labels))
+        labels = rows_last(tuple(label for tensor in found.values() for label in tensor.labels))
         given = {s: aligned(found[s], labels) if s in found else values[s] for s in self._code.symbols}
         shape = np.broadcast_shapes(*map(np.shape, given.values()))
         return Tensor(np.broadcast_to(self._code(given)[0], shape), labels)
@@ -285,7 +125,7 @@ class _Part:
                 picks.append(slice(start + span.start, start + span.stop))
                 labels.append(label)
         array = np.asarray(array)[tuple(picks)]
-        if len(distinct := _ordered(tuple(labels))) < len(labels):
+        if len(distinct := rows_last(tuple(labels))) < len(labels):
             return Tensor(np.einsum(array, [*map(distinct.index, labels)], [*range(len(distinct))]), distinct)
         return Tensor(aligned(Tensor(array, tuple(labels)), distinct), distinct)
 
@@ -306,16 +146,6 @@ def _subscript(subscript: sp.Expr) -> tuple[str | None, sp.Expr, sp.Expr]:
 
 def _is_multilinear(term: sp.Expr) -> bool:
     return all(isinstance(f, Entry | Over) or f.is_Atom for f in sp.Mul.make_args(term))
-
-
-def _added(terms: Sequence[tuple[float, Tensor | None]]) -> Tensor | None:
-    total = None
-    for sign, term in terms:
-        if term is not None and total is not None:
-            total = _combined(np.add if sign > 0 else np.subtract, total, term)
-        elif term is not None:
-            total = term if sign > 0 else Tensor(-term.array, term.labels)
-    return total
 
 
 class Product:
@@ -361,12 +191,12 @@ class Product:
             total, seen = values.kept[self.total][2]
             if total is None:
                 return None
-            tensors.append(Tensor(total.array, _relabelled(total.labels, self._names)))
-            present.update(_relabelled(seen, self._names))
+            tensors.append(Tensor(total.array, relabelled(total.labels, self._names)))
+            present.update(relabelled(seen, self._names))
         number *= math.prod(values.length(size) for label, size in self._summed.items() if label not in present)
         if number != 1:
             tensors.append(Tensor(np.float64(number), ()))
-        return _contracted(tensors, self.free)
+        return contracted(tensors, self.free)
 
 
 def add_over_the_sample(products: Sequence[Product], values: Values) -> None:
@@ -382,9 +212,9 @@ def add_over_the_sample(products: Sequence[Product], values: Values) -> None:
                 if None not in tensors:
                     seen, found = (
                         tuple(x for tensor in tensors for x in tensor.labels),
-                        _contracted(_as_a_square(tensors) if len(tensors) == 3 else tensors, needed),
+                        contracted(as_a_square(tensors) if len(tensors) == 3 else tensors, needed),
                     )
-                    sums[each, needed] = _combined(np.add, earlier, found) if earlier else found, seen
+                    sums[each, needed] = combined(np.add, earlier, found) if earlier else found, seen
     for total, inputs in stale.items():
         values.keep(total, inputs, sums[total])
 
@@ -396,7 +226,7 @@ def added_up(products: Sequence[Product], values: Values, weights: Any = ()) -> 
     def each(rows: range, varying: bool) -> Iterator[Any]:
         for k, product in enumerate(products):
             if product.has_rows == varying and (found := product.value(values, rows)) is not None:
-                array = aligned(found, _ordered(product.free))
+                array = aligned(found, rows_last(product.free))
                 yield array * weights[k] if len(weights) else array
 
     total = reduce(np.add, each(everything, False), np.zeros((1,) * len(labels)))
@@ -409,4 +239,4 @@ def added_up(products: Sequence[Product], values: Values, weights: Any = ()) -> 
                 break
             total = total if rows.start else np.empty((*piece.shape[:-1], values.count))
             total[..., rows.start : rows.stop] = piece
-    return aligned(Tensor(total, _ordered(labels)), labels)
+    return aligned(Tensor(total, rows_last(labels)), labels)

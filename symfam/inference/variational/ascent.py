@@ -11,7 +11,8 @@ import numpy as np
 import sympy as sp
 
 from symfam.errors import InputError
-from symfam.inference.indexed.contraction import Program, Values, added_up
+from symfam.inference.indexed.contraction import Program, added_up
+from symfam.inference.indexed.values import Values
 from symfam.inference.values import too_few_digits
 from symfam.inference.variational.expectation import Expectation
 from symfam.inference.variational.starts import Points, seeds, simple_points

@@ -16,15 +16,22 @@ from symfam.algebra.matrix.calculus import gradient
 from symfam.algebra.matrix.conditions import Definite
 from symfam.algebra.matrix.domains import Entrywise, PositiveDefinite, dimensions
 from symfam.algebra.matrix.expansion import expand
-from symfam.algebra.matrix.nodes import ONE, facts_of, is_column, is_definite, is_scalar, shape_of
-from symfam.algebra.matrix.rules import eye, fill, inner, like, renamed, substitute
+from symfam.algebra.matrix.nodes import ONE, facts_of, is_scalar, shape_of
+from symfam.algebra.matrix.rules import fill, inner, like, renamed, substitute
 from symfam.algebra.matrix.single_entry import array_exponential
 from symfam.algebra.rewrite.forms import indicator
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.constructions.derived import Derived, derived, of_statistics
 from symfam.constructions.restating import names_in, unused
 from symfam.engine.partition.matrix.derivation import _eliminations
-from symfam.engine.partition.matrix.expectations import expectation, mean_exists, variance, where_finite
+from symfam.engine.partition.matrix.expectations import (
+    divergent_mean,
+    divergent_variance,
+    expectation,
+    mean_exists,
+    variance,
+    where_finite,
+)
 from symfam.engine.run import guarded
 from symfam.errors import Undecided
 from symfam.inference.compiled import CompiledFormula
@@ -238,17 +245,13 @@ class ArrayFactorLaw(FactorLaw):
             return self._moment_codes[name, symbol](values)[0]
 
     def _mean_if_any(self, symbol: sp.Symbol) -> sp.Expr:
-        otherwise = (
-            sp.oo * eye(shape_of(symbol)[0]) if is_definite(symbol) else sp.oo if symbol.is_nonnegative else sp.nan
-        )
-        return where_finite(self.mean(symbol), otherwise, mean_exists(symbol, self._chain))
+        return where_finite(self.mean(symbol), divergent_mean(symbol), mean_exists(symbol, self._chain))
 
     def mean(self, symbol: sp.Symbol) -> sp.Expr:
         return guarded(lambda: expectation(symbol, self._chain), self.timeout)
 
     def variance(self, symbol: sp.Symbol) -> sp.Expr:
-        infinite = sp.oo * eye(shape_of(symbol)[0]) if is_column(symbol) else sp.oo
-        return guarded(lambda: where_finite(variance(symbol, self._chain), infinite), self.timeout)
+        return guarded(lambda: where_finite(variance(symbol, self._chain), divergent_variance(symbol)), self.timeout)
 
     def compiled(self, outputs: Sequence[sp.Expr], floor: int = 0) -> CompiledFormula:
         definite = [condition.args[0] for condition in sp.ordered(self.natural_space.atoms(Definite))]

@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from symfam.constructions.derived import Publish
-from symfam.inference.indexed.contraction import Values
+from symfam.inference.indexed.values import Values
 from symfam.inference.values import ByName, keywords, rank
 from symfam.inference.variational.steps import FactorUpdate
 

@@ -15,7 +15,7 @@ from symfam.algebra.matrix.domains import Correlation, Counts, PositiveDefinite,
 from symfam.algebra.matrix.nodes import facts_of
 from symfam.errors import InputError
 from symfam.inference.indexed.arrays import Variable
-from symfam.inference.indexed.contraction import Values
+from symfam.inference.indexed.values import Values
 from symfam.inference.values import outcomes, rank, require_values, values_of
 from symfam.inference.variational.joint import Joint
 

@@ -12,7 +12,7 @@ from symfam.algebra.domains import Reals, Space
 from symfam.algebra.matrix.domains import ArrayDomain, Correlation, Counts, PositiveDefinite, Simplex, Sphere
 from symfam.algebra.regions.sampling import enumerate_points
 from symfam.inference.indexed.arrays import Variable
-from symfam.inference.indexed.contraction import Values
+from symfam.inference.indexed.values import Values
 from symfam.inference.variational.joint import Joint
 from symfam.inference.variational.sample import bounds_of
 from symfam.inference.variational.separation import MOST_VALUES

@@ -13,9 +13,10 @@ import sympy as sp
 from symfam.algebra.matrix.nodes import facts_of, is_column
 from symfam.algebra.steps import plain
 from symfam.errors import InputError
-from symfam.inference.indexed.contraction import Product, Program, Values, add_over_the_sample, added_up
+from symfam.inference.indexed.contraction import Product, Program, add_over_the_sample, added_up
 from symfam.inference.indexed.nodes import Index
 from symfam.inference.indexed.terms import Term, derivative
+from symfam.inference.indexed.values import Values
 from symfam.inference.values import rank
 from symfam.inference.variational.expectation import Expectation
 from symfam.inference.variational.factors import Factor

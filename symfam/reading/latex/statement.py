@@ -9,8 +9,9 @@ from lark import Token
 from symfam.errors import InputError
 from symfam.reading import limits
 from symfam.reading.functions import ALL_FUNCTIONS, SYMBOL_FIRST
+from symfam.reading.latex.clauses import FILLERS, RELATIONS, clauses, unpunctuated
 from symfam.reading.latex.lexemes import Lexeme, lexemes, split
-from symfam.reading.latex.translation import FILLERS, RELATIONS, LatexTranslator, clauses, unpunctuated
+from symfam.reading.latex.translation import LatexTranslator
 from symfam.reading.names import Vocabulary
 from symfam.reading.source import Source
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 from sympy.core.symbol import Str
 
 from symfam.algebra.domains import Finite, Space
@@ -42,7 +43,7 @@ def members_figure(density: Density, support: Space, points: Sequence[Exact]) ->
     shown, series = density.parameters.symbols, []
     for point, (nodes, heights) in zip(points, curves, strict=True):
         legend = assignments(point, shown)
-        series.append(Series(style, _pairs(nodes, heights.clip(0, 3 * top)), legend))
+        series.append(Series(style, plotted(nodes, heights.clip(0, 3 * top)), legend))
     ticks = _ticks(domain, min(ends), max(ends)) if domain.discrete else ()
     height = Statement("probability" if domain.discrete else "density")
     panel = Panel(say("{}", x), height, (min(ends) - margin, max(ends) + margin), (0, 1.08 * top), tuple(series), ticks)
@@ -63,7 +64,7 @@ def hazard_figure(hazard: sp.Expr | None, density: Density, shapes: Figure, poin
             return None
         tops.append(_summit(heights, density.variables[x].discrete))
         series.append((drawn, nodes, heights))
-    curves = tuple(replace(drawn, points=_pairs(xs, ys.clip(0, 3 * max(tops)))) for drawn, xs, ys in series)
+    curves = tuple(replace(drawn, points=plotted(xs, ys.clip(0, 3 * max(tops)))) for drawn, xs, ys in series)
     panel = replace(panel, y_label=say("hazard rate"), y_range=(0, 1.08 * max(tops)), series=curves)
     caption = "The hazard rate{}" + (", by quadrature." if hazard is None else ".")
     return Figure((panel,), phrase(caption, _with_constants(density, points[0])), "figure-hazard")
@@ -152,8 +153,9 @@ def _ticks(domain: Array, low: float, high: float) -> tuple[tuple[float, Stateme
     return tuple((k, say("{}", k)) for k in range(int(low), int(high) + 1)) if high - low <= 8 else ()
 
 
-def _pairs(xs: Array, ys: Array) -> tuple[tuple[float, float], ...]:
-    return tuple(zip(xs.tolist(), np.where(np.isfinite(ys), ys, np.nan).tolist(), strict=True))
+def plotted(xs: ArrayLike, ys: ArrayLike) -> tuple[tuple[float, float], ...]:
+    """The points of a curve, which has a gap where it is not finite."""
+    return tuple(zip(np.asarray(xs, float).tolist(), np.where(np.isfinite(ys), ys, np.nan).tolist(), strict=True))
 
 
 @np.errstate(all="ignore")
@@ -205,7 +207,7 @@ def _curves(moments: Moments, point: Exact, etas: Array) -> Figure | None:
             return None
         low, high = np.nanmin(curve[4:-4]), np.nanmax(curve[4:-4])
         pad = 0.15 * (high - low) if high - low > 1e-6 * abs(high) else abs(high) / 2 or 1
-        line = Series("line", _pairs(nodes, np.clip(curve, low - 5 * pad, high + 5 * pad)))
+        line = Series("line", plotted(nodes, np.clip(curve, low - 5 * pad, high + 5 * pad)))
         panels.append(Panel(say("$@eta$"), say(label), (inside[0], inside[-1]), (low - pad, high + pad), (line,)))
     caption = "The log-partition function, and its derivatives: the mean and the variance of $@T$"
     return Figure(tuple(panels), phrase(caption + "{}.", _with_constants(factorization.density, point)))
@@ -254,7 +256,7 @@ def _corners(path: Array) -> tuple[tuple[float, float], ...]:
     """The path without the points on its straight stretches."""
     heading = np.unwrap(np.arctan2(*np.diff(path)))
     turns = np.diff((heading / 0.02 + 0.37).round()) != 0
-    return _pairs(*path[:, np.concatenate([[True], turns, [True]])])
+    return plotted(*path[:, np.concatenate([[True], turns, [True]])])
 
 
 def _curve(moments: Moments, point: Exact, window: Array) -> list[Series]:
@@ -276,4 +278,4 @@ def _curve(moments: Moments, point: Exact, window: Array) -> list[Series]:
     near = np.all((path > window[:, :1] - span) & (path < window[:, 1:] + span), axis=0)
     visible = near & values(derivation.parameters.condition, at)
     shown = visible | np.roll(visible, 1)
-    return [Series("curve", _pairs(*np.where(visible, path, np.nan)[:, shown]))]
+    return [Series("curve", plotted(*np.where(visible, path, np.nan)[:, shown]))]

@@ -7,6 +7,7 @@ from typing import Literal
 import sympy as sp
 
 from symfam.algebra.analyze.crossing import Crossing
+from symfam.algebra.contents import cases_of, is_isolated
 from symfam.algebra.domains import Finite
 from symfam.algebra.evaluate.derivatives import Partial, differentiate
 from symfam.algebra.length import size
@@ -270,7 +271,7 @@ def holding(
     formula: sp.Expr, own: sp.Symbol | None = None, shown: sp.Symbol | None = None
 ) -> tuple[sp.Expr, sp.Basic] | None:
     """The finite case of a formula and where it holds, with `shown` for its `own` symbol. None if it has several."""
-    cases = formula.args if isinstance(formula, sp.Piecewise) else [(formula, sp.true)]
+    cases = cases_of(formula)
     (value, condition), *others = cases
     if any(other not in (sp.oo, -sp.oo, sp.nan) for other, _ in others) or value in (sp.oo, -sp.oo, sp.nan):
         return None
@@ -294,9 +295,5 @@ def slope(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
 
 def _generic(*cases: sp.Tuple) -> sp.Expr:
     """The cases without those for an isolated value of a continuous symbol."""
-
-    def is_isolated(part: sp.Basic) -> bool:
-        return isinstance(part, sp.Eq) and not all(symbol.is_integer for symbol in part.free_symbols)
-
     kept = [c for c in cases if c.expr is sp.nan or not any(map(is_isolated, sp.And.make_args(c.cond)))]
     return sp.Piecewise(*(kept or cases))

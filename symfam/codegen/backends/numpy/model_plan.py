@@ -8,6 +8,7 @@ from itertools import combinations_with_replacement, product
 import sympy as sp
 from sympy.core.function import ArgumentIndexError
 
+from symfam.algebra.contents import is_isolated
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH
@@ -166,8 +167,4 @@ def _runs_in_mpmath(operation: Operation) -> bool:
 
 def _generic(expr: sp.Expr) -> sp.Expr:
     """Without the cases for single values of the parameters, whose derivatives would be taken for zero."""
-
-    def is_special(case: sp.Basic) -> bool:
-        return isinstance(case, sp.Eq) and not all(symbol.is_integer for symbol in case.free_symbols)
-
-    return expr.replace(is_special, lambda _: sp.false)
+    return expr.replace(is_isolated, lambda _: sp.false)

@@ -10,6 +10,7 @@ import sympy as sp
 
 from symfam.algebra.analyze.factors import irreducible
 from symfam.algebra.analyze.roots import invert
+from symfam.algebra.contents import cases_of
 from symfam.algebra.domains import Domain, Space
 from symfam.algebra.prove import NONZERO
 from symfam.algebra.regions.region import Region
@@ -53,7 +54,7 @@ class Kernel:
     def pdf(self) -> sp.Expr:
         single = any(case.free_symbols <= set(self.members.symbols) for case in self.expression.atoms(sp.Eq))
         given, mass = resolve(self.expression, self.region.everywhere if single else self.region), self._closed_log_mass
-        cases = mass.args if isinstance(mass, sp.Piecewise) else [(mass, True)]
+        cases = cases_of(mass)
         return sp.Piecewise(*((given * presented(exponential(-value), self.outer), where) for value, where in cases))
 
     @cached_property
@@ -101,7 +102,7 @@ class Kernel:
         generic = formula(self)
         special = [*dict.fromkeys(self._special(generic))][:_MOST_SPECIAL]
         cases = [(kernel.everywhere(formula), sp.Eq(*pair)) for pair in special if (kernel := self.at(*pair))]
-        return sp.Piecewise(*cases, *(generic.args if isinstance(generic, sp.Piecewise) else [(generic, True)]))
+        return sp.Piecewise(*cases, *cases_of(generic))
 
     def _special(self, formula: sp.Expr) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
         exact, own = self.outer.everywhere, set(self.members.symbols)

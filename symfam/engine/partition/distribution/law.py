@@ -7,6 +7,7 @@ from functools import cache, cached_property, partial
 
 import sympy as sp
 
+from symfam.algebra.contents import cases_of
 from symfam.algebra.convergence.parameter_sets import Stratum
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.evaluate.derivatives import differentiate
@@ -77,7 +78,7 @@ class Law:
         formula = where_finite(self.mgf).replace(
             lambda part: isinstance(part, sp.Eq) and part.has(t), lambda _: sp.false
         )
-        cases = _cases(formula)
+        cases = cases_of(formula)
         if self._has_open_mgf and all(continues(v, t, self.kernel.outer) and not where.has(t) for v, where in cases):
             found = formula.xreplace({t: sp.I * t})
             singular = any(case.has(t) for case in self.mgf.atoms(sp.Eq, sp.Le, sp.Ge)) or formula.xreplace(
@@ -89,7 +90,7 @@ class Law:
     @property
     def _has_open_mgf(self) -> bool:
         """Whether it is finite on an interval, and not just at zero."""
-        return any(value != sp.oo and not isinstance(where, sp.Eq) for value, where in _cases(self.mgf))
+        return any(value != sp.oo and not isinstance(where, sp.Eq) for value, where in cases_of(self.mgf))
 
     @cached_property
     def power_mean(self) -> sp.Expr:
@@ -153,10 +154,6 @@ class Law:
         return presented(expr, self.kernel.outer)
 
 
-def _cases(formula: sp.Expr) -> Sequence[tuple[sp.Expr, sp.Basic]]:
-    return formula.args if isinstance(formula, sp.Piecewise) else [(formula, sp.true)]
-
-
 def _finite_where(mean: sp.Expr) -> sp.Basic:
     if not isinstance(mean, sp.Piecewise):
         return sp.S(mean != sp.oo)
@@ -174,7 +171,7 @@ def _integrated(function: sp.Expr, further: Sequence[sp.Symbol], kernel: Kernel,
         means = [
             (_integrated(function.xreplace(rule), further, part, splits - 1), where) for part, rule, where in sides
         ]
-        cases = [(value, where & inner) for mean, where in means for value, inner in _cases(mean)]
+        cases = [(value, where & inner) for mean, where in means for value, inner in cases_of(mean)]
         return sp.Piecewise(*(case for case in cases if case[0] != sp.oo), (sp.oo, True))
     region = Region(kernel.members + everything)
     finite = resolve_condition(found.finite, region.everywhere)

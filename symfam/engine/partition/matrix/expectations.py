@@ -20,6 +20,7 @@ from symfam.algebra.matrix.nodes import (
     Trace,
     Transposed,
     is_column,
+    is_definite,
     is_scalar,
     shape_of,
 )
@@ -27,6 +28,7 @@ from symfam.algebra.matrix.rules import (
     conj,
     diag,
     dot,
+    eye,
     fill,
     inner,
     inverse,
@@ -95,6 +97,16 @@ def _divergent(expr: sp.Expr) -> list[sp.Piecewise]:
     """The scalar moments in it that are finite under one condition only."""
     scalars = filter(is_scalar, sp.ordered(expr.atoms(sp.Piecewise)))
     return [cases for cases in scalars if all(value in (sp.oo, -sp.oo, sp.nan) for value, _ in cases.args[1:])]
+
+
+def divergent_mean(x: sp.Symbol) -> sp.Expr:
+    """What stands for the mean where it is not finite."""
+    return sp.oo * eye(shape_of(x)[0]) if is_definite(x) else sp.oo if x.is_nonnegative else sp.nan
+
+
+def divergent_variance(x: sp.Symbol) -> sp.Expr:
+    """Off the diagonal, oo times zero is the NaN of a covariance that does not exist."""
+    return sp.oo * eye(shape_of(x)[0]) if is_column(x) else sp.oo
 
 
 def where_finite(moment: sp.Expr, otherwise: sp.Expr, exists: sp.Basic = sp.true) -> sp.Expr:

@@ -14,16 +14,23 @@ from symfam.algebra.domains import Space
 from symfam.algebra.length import size
 from symfam.algebra.matrix.calculus import gradient, matrix_of
 from symfam.algebra.matrix.expansion import is_manageable, simplified
-from symfam.algebra.matrix.nodes import LogIntegral, is_column, is_definite, is_matrix, is_scalar, shape_of
+from symfam.algebra.matrix.nodes import LogIntegral, is_matrix, is_scalar, shape_of
 from symfam.algebra.matrix.resizing import resized
-from symfam.algebra.matrix.rules import eye, fill, inner, like, substitute
+from symfam.algebra.matrix.rules import fill, inner, like, substitute
 from symfam.algebra.matrix.single_entry import polished
 from symfam.algebra.matrix.solving import Solution
 from symfam.engine.factoring.matrix.conventions import Conventions, conventional_inverse, conventions
 from symfam.engine.factoring.matrix.evidence import agree, members_with
 from symfam.engine.factoring.matrix.inverses import checked_solution
 from symfam.engine.factoring.matrix.trials import Trial, generic_trials
-from symfam.engine.partition.matrix.expectations import expectation, mean_exists, variance, where_finite
+from symfam.engine.partition.matrix.expectations import (
+    divergent_mean,
+    divergent_variance,
+    expectation,
+    mean_exists,
+    variance,
+    where_finite,
+)
 from symfam.engine.partition.moments import Blocks, Moments, Rows
 from symfam.errors import Undecided
 from symfam.records.derivation import Conditional, Derivation
@@ -113,17 +120,14 @@ class MatrixMoments(Moments):
     def mean(self) -> Any:
         def mean(x: sp.Symbol) -> sp.Expr:
             exists = substitute(mean_exists(x, self._chain), self._eta)
-            otherwise = sp.oo * eye(shape_of(x)[0]) if is_definite(x) else sp.oo if x.is_nonnegative else sp.nan
-            return where_finite(self.expectation(x), otherwise, exists)
+            return where_finite(self.expectation(x), divergent_mean(x), exists)
 
         return self._for_each_variable(mean)
 
     @cached_property
     def variance(self) -> Any:
         def spread(x: sp.Symbol) -> sp.Expr:
-            # Off the diagonal, oo times zero is the NaN of a covariance that does not exist.
-            otherwise = sp.oo * eye(shape_of(x)[0]) if is_column(x) else sp.oo
-            return where_finite(self.in_parameters(variance(x, self._chain)), otherwise)
+            return where_finite(self.in_parameters(variance(x, self._chain)), divergent_variance(x))
 
         return self._for_each_variable(spread)
 

@@ -1,0 +1,88 @@
+"""Check observations that are arrays, and average their statistics piece by piece."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from symfam.runtime.arguments.checks import _floats
+from symfam.runtime.arguments.shapes import _PIECE, _bound, _measured
+from symfam.runtime.fit.array_fitting import ArraySummary, _ArrayModel
+from symfam.runtime.fit.components import _for_each, _has_components, _weight_columns
+from symfam.runtime.fit.observations import _bad_observation
+from symfam.runtime.linalg.entries import _rearranged, entry_sum, inner
+from symfam.runtime.precision.balls import _precision
+from symfam.runtime.precision.wide_digits import _Wide
+
+
+def _weighted_mean(weights: Any, values: Any, axes: int) -> Any:
+    return np.tensordot(weights, values, 1)[()] if np.ndim(values) > axes else values * weights.sum()
+
+
+def _weighted_outer(weights: Any, a: Any, b: Any) -> Any:
+    """The weighted sum of the outer products of rows, as one product of matrices."""
+    a, b = (np.broadcast_to(rows, (len(weights), rows.shape[-1])) for rows in (a, b))
+    return (a.T * weights) @ b
+
+
+@np.errstate(all="ignore")
+def _summarize_arrays(model: _ArrayModel, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Any:
+    bound = _measured((*model.variables, *model.geometry.constants), *x, *c)
+    constants, count = _bound(model.geometry.constants, *c), math.prod(bound.batch)
+    if constants.batch:
+        raise ValueError("The constants must be the same for all observations")
+    if _has_components(weights, lambda: bound.batch):
+        return _for_each(lambda column: _summarize_arrays(model, x, column, c), _weight_columns(weights))
+    shapes = [slot.shape(bound.sizes) for slot in model.variables]
+    x = [
+        np.broadcast_to(v, bound.batch + shape).reshape(count, *shape)
+        for v, shape in zip(bound.values, shapes, strict=False)
+    ]
+    weights = np.float64(1) if weights is None else _floats(weights, "weights")
+    if weights.shape not in ((), bound.batch):
+        raise ValueError(f"There must be one weight for each observation: shape {bound.batch}, not {weights.shape}")
+    weights = np.broadcast_to(weights, bound.batch).reshape(count)
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))):
+        raise _bad_observation(bad[0], f"its weight must be finite and not negative, not {weights[bad[0]]}")
+    summary = ArraySummary(model, 0.0, (), 0.0, constants)
+    # Joining two summaries costs as much as a few rows for each dimension.
+    step = max(_PIECE // sum(map(math.prod, shapes)), max(bound.sizes.values()) * all(len(s) < 2 for s in shapes), 1)
+    for start in range(0, count, step):
+        rows, w = np.arange(start, min(start + step, count)), weights[start : start + step]
+        piece = [slot.floats(values[start : start + step]) for slot, values in zip(model.variables, x, strict=True)]
+        if not w.all():
+            rows, piece, w = rows[w > 0], [values[w > 0] for values in piece], w[w > 0]
+        if len(w):
+            *means, log_h = model.averages(w / w.sum(), *piece, *constants.values)
+            inside = model.in_support(*piece, *constants.values)
+            if not (np.all(inside) and np.isfinite(log_h) and all(np.isfinite(mean).all() for mean in means)):
+                raise _unusable_observation(model, rows, piece, inside)
+            means, lows = (
+                _wide_means(model.statistics, w, means, piece, constants.values) if model.statistics else (means, ())
+            )
+            summary += ArraySummary(model, float(w.sum()), means, float(w.sum() * log_h), constants, lows)
+    return summary
+
+
+def _unusable_observation(model: _ArrayModel, rows: Any, piece: Sequence[Any], inside: Any) -> ValueError:
+    entries = np.concatenate([values.reshape(len(rows), -1) for values in piece], 1)
+    if not len(bad := np.flatnonzero(~(np.isfinite(entries).all(1) & inside))):
+        return ValueError("The sums of the sufficient statistics are not finite; rescale the data or the weights")
+    if np.isnan(entries[bad[0]]).any():
+        return _bad_observation(rows[bad[0]], "an entry is missing (NaN); drop or fill in such values first")
+    return _bad_observation(rows[bad[0]], f"it is outside the support, {model.support}")
+
+
+def _wide_means(statistics: Any, weights: Any, means: Any, piece: Sequence[Any], c: Sequence[Any]) -> tuple[Any, Any]:
+    """The means of T; in double-double, as highs and lows, if some block is much the same in the first observations."""
+    firsts = zip(statistics(*(values[:4] for values in piece), *c), means, strict=True)
+    if not any(abs(first - mean).max() < 3e-3 * abs(mean).max() for first, mean in firsts):
+        return means, ()
+    with _precision(256):
+        blocks, shares = statistics(*map(_Wide.entered, (*piece, *c))), _Wide.lift(weights)
+        by_entry = (_rearranged(lambda rows: np.moveaxis(rows, 0, -1), block) for block in blocks)
+        wide = [(inner(block, shares) / entry_sum(shares)).value for block in by_entry]
+    return (
+        ([z.high for z in wide], [z.low for z in wide]) if all(np.isfinite(z.low).all() for z in wide) else (means, ())
+    )
