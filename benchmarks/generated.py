@@ -24,18 +24,29 @@ from scipy import stats
 import symfam
 
 MILLION = 10**6
+HALF_LINE = "(0, oo)"
 CELLS = [(size, arrays) for arrays in (False, True) for size in (1, 100, MILLION)]
 
 
 @dataclass(frozen=True)
 class Case:
-    """`scipy` gives SciPy's shapes and scale from our parameters, and `efax` its natural parametrization."""
+    """`scipy` gives SciPy's shapes and scale from our parameters, and `efax` its natural parametrization.
+
+    A family outside the catalog has a `kernel`, with the domain of x. Its parameters are positive.
+    """
 
     name: str
     theta: dict[str, float]
     classic: Any
     scipy: Callable[..., dict[str, Any]]
     efax: Callable[..., Any] | None = None
+    kernel: tuple[str, str] | None = None
+
+    def family(self) -> symfam.Family:
+        if self.kernel is None:
+            return symfam.load(self.name)
+        formula, domain = self.kernel
+        return symfam.derive(formula, {"x": domain}, dict.fromkeys(self.theta, HALF_LINE))
 
 
 CASES = [
@@ -92,6 +103,23 @@ CASES = [
     ),
     Case("binomial", {"p": 0.3, "n": 40}, stats.binom, lambda p, n: {"n": n, "p": p}),
     Case("negative-binomial", {"p": 0.4, "r": 3.5}, stats.nbinom, lambda p, r: {"n": r, "p": p}),
+    Case("discrete-laplace", {"a": 0.8}, stats.dlaplace, dict, kernel=("exp(-a*abs(x))", "-oo..oo")),
+    Case("half-normal", {"scale": 2.0}, stats.halfnorm, dict, kernel=("exp(-x^2/(2*scale^2))", HALF_LINE)),
+    Case("Maxwell", {"scale": 2.0}, stats.maxwell, dict, kernel=("x^2*exp(-x^2/(2*scale^2))", HALF_LINE)),
+    Case("chi", {"df": 3.5}, stats.chi, dict, kernel=("x^(df - 1)*exp(-x^2/2)", HALF_LINE)),
+    Case("log-series", {"t": 0.5}, stats.logser, lambda t: {"p": np.exp(-t)}, kernel=("exp(-t*x)/x", "1..oo")),
+    Case("Planck", {"t": 0.5}, stats.planck, lambda t: {"lambda_": t}, kernel=("exp(-t*x)", "0..oo")),
+    Case("Boltzmann", {"t": 0.5}, stats.boltzmann, lambda t: {"lambda_": t, "N": 19}, kernel=("exp(-t*x)", "0..18")),
+    Case("Pareto", {"b": 2.5}, stats.pareto, dict, kernel=("x^(-b - 1)", "(1, oo)")),
+    Case("power-law", {"a": 2.5}, stats.powerlaw, dict, kernel=("x^(a - 1)", "(0, 1)")),
+    Case("Levy", {"scale": 2.0}, stats.levy, dict, kernel=("x^(-3/2)*exp(-scale/(2*x))", HALF_LINE)),
+    Case(
+        "Nakagami",
+        {"nu": 2.5, "scale": 2.0},
+        stats.nakagami,
+        dict,
+        kernel=("x^(2*nu - 1)*exp(-nu*x^2/scale^2)", HALF_LINE),
+    ),
 ]
 
 
@@ -210,7 +238,7 @@ def main(names: list[str]) -> None:
     print(f"| family | {' | '.join(titles)} |\n|---|{'---:|' * len(titles)}")
     ratios = []
     for case in (case for case in CASES if not names or case.name in names):
-        module = symfam.load(case.name).numeric()
+        module = case.family().numeric()
         method = "logpmf" if hasattr(module, "logpmf") else "logpdf"
         row = [over_scipy(case, module, method, theta, x) for x, theta in (inputs(case, *cell) for cell in CELLS)]
         ratios += row
