@@ -28,8 +28,10 @@ from symfam.inference.values import (
     zeros_like,
 )
 from symfam.report.document import Block, Line, Section, display, form
+from symfam.runtime.arguments.chunks import _CHUNK
 
-_BLOCK, _MOST_ENTRIES = 2**15, 2**18
+# A piece is one chunk of a generated function. Its running sums are taken in groups.
+_BLOCK, _MOST_ENTRIES, _GROUP = _CHUNK - 1, 2**18, 8
 _PROBES = (0, 1, 2, 4, 16, 256)
 
 
@@ -126,10 +128,12 @@ class Learner(BuiltOn):
         if len(self._zeros) == 1:
             return False
         at = np.array([place for place in _PROBES if place < rows.shape[1] - 1] + [-1])
-        both = np.hstack([rows[:, at], rows[:, at] * nudges(len(rows))[:, np.newaxis]])
+        twice = np.concatenate([at, at])
+        both = rows[:, twice]
+        both[:, len(at) :] *= nudges(len(rows))[:, np.newaxis]
         try:
             with np.errstate(all="ignore"):
-                found = self._probed([column[np.r_[at, at]] for column in piece], both)
+                found = self._probed([column[twice] for column in piece], both)
                 return any(is_moved(values[: len(at)], values[len(at) :]) for values in found)
         except ValueError:
             return True
@@ -153,15 +157,17 @@ class Learner(BuiltOn):
         """
         step = min(_BLOCK, max(_MOST_ENTRIES // len(carried), 1))
         places = np.arange(min(len(columns[0]), step) + 1.0)
-        room = np.empty((len(carried), len(places)), carried.dtype)
+        steps = np.zeros((len(carried) - 1, -(-len(places) // _GROUP) * _GROUP), carried.dtype)
+        room = np.empty((len(carried), steps.shape[1]), carried.dtype)
         for start in range(0, len(columns[0]), step):
             piece = [column[start : start + step] for column in columns]
             rows = room[:, : len(piece[0]) + 1]
-            rows[:, 0], filled = carried, 1
+            steps[:, 0], filled = carried[1:], 0
             np.add(places[: rows.shape[1]], carried[0], out=rows[0])
             for part in self._rows(piece):
-                rows[filled : (filled := filled + len(part)), 1:] = part
-            np.cumsum(rows[1:], axis=1, out=rows[1:])
+                steps[filled : (filled := filled + len(part)), 1 : rows.shape[1]] = part
+            steps[:, rows.shape[1] :] = 0
+            _accumulate(steps, room[1:])
             carried = rows[:, -1].copy()
             yield piece, rows[:, :-1]
 
@@ -192,6 +198,14 @@ class Learner(BuiltOn):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(count={self.count}, loss={self.loss:.6g}, regret={self.regret:.6g})"
+
+
+def _accumulate(steps: np.ndarray, out: np.ndarray) -> None:
+    """Running sums along the rows, which are overwritten. In `np.cumsum` each sum waits for the last, so most are left
+    to a product with a triangle of ones."""
+    groups, triangle = steps.reshape(len(steps), steps.shape[1] // _GROUP, _GROUP), np.tri(_GROUP).T.copy()
+    groups[:, 1:, 0] += np.cumsum(groups[:, :-1] @ np.ones(_GROUP), axis=1)
+    np.matmul(groups, triangle, out=out.reshape(groups.shape))
 
 
 def _running_sums(first: TwoParts, steps: TwoParts) -> TwoParts:
