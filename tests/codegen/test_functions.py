@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from mpmath import mp
 
+import symfam
 from symfam.codegen.backends.python import layout
 from symfam.runtime.linalg import special
 from symfam.runtime.precision import balls, functions, higher_functions
@@ -114,3 +115,19 @@ def test_a_long_condition_is_broken_into_lines_that_mean_the_same():
     exec(layout.wrapped(source), values)
     assert values["holds"] is True
     assert layout.wrapped(source) != source
+
+
+def test_trigamma_keeps_its_bound_on_long_arrays_and_single_numbers():
+    z = np.r_[np.geomspace(1e-8, 1e12, 100), np.linspace(0.1, 12, 100)]
+    with mp.workdps(30):
+        truth = [float(mp.psi(1, value)) for value in z]
+    for found in (functions.trigamma(z), [*map(functions.trigamma, z)]):
+        np.testing.assert_allclose(found, truth, rtol=functions.trigamma.ulps * 2.0**-54)
+
+
+@pytest.mark.parametrize("t", [1e-19, 1e-6, 0.7, 38.0, 41.0, 740.0, 1e4])
+def test_exponentials_of_single_numbers_do_not_underflow_unseen(t):
+    module = symfam.derive("exp(-t*x)/x", {"x": "1..oo"}, {"t": "(0, oo)"}).numeric()
+    with mp.workdps(60):
+        truth = -mp.log(-mp.log1p(-mp.exp(-t))) - 2 * t - mp.log(2)
+    assert module.logpdf(2, t) == pytest.approx(float(truth), rel=1e-10)

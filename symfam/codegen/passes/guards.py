@@ -140,13 +140,19 @@ def _open_ends(domain: Domain) -> tuple[bool, bool]:
 
 def for_numbers(quick: Function) -> Function | None:
     """The quick form for Python's floats, if they have its operations and cannot silently leave their range in it."""
-    quick = quick.rewritten(lambda node: call("peak", node.args[0]) if node.op == "peak_with_log" else node)
+    quick = quick.rewritten(_for_python)
     if any(node.symbols and node.op in OPERATIONS and OPERATIONS[node.op].math is None for node in quick.walk()):
         return None
     decades: dict[Node, float] = {}
     for node in (node for output in quick.outputs for node in output.walk()):
         decades[node] = _decades(node, [decades[arg] for arg in node.args])
     return quick if max(decades.values()) < _DECADES_OF_FLOATS else None
+
+
+def _for_python(node: Node) -> Node:
+    if node.op == "**" and not (isinstance(node.args[1].number, int) and node.args[1].number > 0):
+        return call("power", *node.args)
+    return call("peak", node.args[0]) if node.op == "peak_with_log" else node
 
 
 def _decades(node: Node, given: Sequence[float]) -> float:
@@ -156,8 +162,8 @@ def _decades(node: Node, given: Sequence[float]) -> float:
     if node.op in ("*", "/"):
         return sum(given)
     if node.op == "**":
-        return given[0] * power if isinstance(power := node.args[1].number, int) and power > 0 else math.inf
-    if not node.symbols or (node.has(LOGARITHMIC) and node.op != "log1p"):
+        return given[0] * node.args[1].value
+    if not node.symbols or node.op in ("exp", "power") or (node.has(LOGARITHMIC) and node.op != "log1p"):
         return _DECADES_OF_CANCELLATION if node.args else 1
     if node.op == "symbol":
         return _DECADES_OF_ARGUMENTS

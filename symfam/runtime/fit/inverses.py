@@ -37,26 +37,32 @@ def _quick_steps(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: 
     """
     _, mean_T, cov_T = geometry.cumulants.calls
     box, profile, det = geometry.natural_box(*c), geometry.profile, math.nan
-    bounds = [box[i] if _most(box[i + 1]) == math.inf else box[i + 1] for i in range(0, len(box), 2)]
+    places, given, at = range(len(mu)), (*mu, *c), [*eta, *c]
+    bounds = [box[2 * i + (_most(box[2 * i + 1]) < math.inf)] for i in places]
     for _ in range(24):
-        at = (*profile(*eta, *mu, *c), *c) if profile else (*eta, *c)
-        gap, cov, last = [*map(sub, mu, mean_T(*at))], cov_T(*at), det
-        if len(gap) == 1:
-            det, step = cov[0], [gap[0] / cov[0]]
-        elif len(gap) == 2:
-            det = cov[0] * cov[2] - cov[1] * cov[1]
-            step = [(cov[2] * gap[0] - cov[1] * gap[1]) / det, (cov[0] * gap[1] - cov[1] * gap[0]) / det]
+        if profile:
+            at[: len(mu)] = profile(*at[: len(mu)], *given)
+        means, cov, last = mean_T(*at), cov_T(*at), det
+        if len(mu) == 1:
+            det, gap = cov[0], mu[0] - means[0]
+            step = [gap / det]
+            gain = gap * step[0]
+        elif len(mu) == 2:
+            (a, b, d), u, v = cov, mu[0] - means[0], mu[1] - means[1]
+            det = a * d - b * b
+            step = [(d * u - b * v) / det, (a * v - b * u) / det]
+            gain = u * step[0] + v * step[1]
         else:
-            det = np.linalg.det(matrix := _symmetric(cov))
-            matrix = np.where((det > 0)[..., None, None], matrix, np.eye(len(gap)))
-            step = list(np.moveaxis(np.linalg.solve(matrix, _stack(gap)[..., None])[..., 0], -1, 0))
-        eta, gain = [], 0.0
-        for i, change in enumerate(step):
-            shrink, gain = 1.0 - change / (at[i] - bounds[i]), gain + gap[i] * change
-            eta.append(at[i] + change / (shrink if _least(shrink) > 0.05 else np.maximum(shrink, 0.05)))
+            det, gap = np.linalg.det(matrix := _symmetric(cov)), _stack([*map(sub, mu, means)])
+            matrix = np.where((det > 0)[..., None, None], matrix, np.eye(len(mu)))
+            solved = np.linalg.solve(matrix, gap[..., None])[..., 0]
+            step, gain = list(np.moveaxis(solved, -1, 0)), np.vecdot(gap, solved)
+        for i in places:
+            shrink = 1.0 - step[i] / (at[i] - bounds[i])
+            at[i] = at[i] + step[i] / (shrink if _least(shrink) > 0.05 else np.maximum(shrink, 0.05))
         if _most(gain) < 1e-12 and _every(abs(det - last) < 3e-3 * det):
             break
-    return eta, (abs(gain) < 1e-12) & (abs(det - last) < 3e-3 * det) & geometry.in_natural_space(*eta, *c)
+    return at[: len(mu)], (abs(gain) < 1e-12) & (abs(det - last) < 3e-3 * det) & geometry.in_natural_space(*at)
 
 
 def _is_sound(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: Sequence[Any]) -> Any:

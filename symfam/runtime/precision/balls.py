@@ -15,6 +15,7 @@ import numpy as np
 from symfam.runtime.arguments.chunks import _each
 
 _MPMATH_LOCK = threading.RLock()
+_REALS = frozenset((int, float, np.float64))
 
 
 @lru_cache(maxsize=1)
@@ -60,7 +61,7 @@ class _Function:
         self.plain, self.precise, self.ulps, self.floor = plain, precise, ulps, floor
 
     def __call__(self, first: Any, *others: Any) -> Any:
-        if not others and not isinstance(first, _Ball):
+        if not others and (type(first) is np.float64 or not isinstance(first, _Ball)):
             return self.plain(first)
         kind = _kind_of((first, *others))
         return kind.apply(self, first, *others) if kind else self.plain(first, *others)
@@ -102,6 +103,8 @@ def _kind_of(values: Any) -> Any:
 
 
 def where(condition: Any, first: Any, second: Any) -> Any:
+    if type(condition) is np.bool_ and np.float64 in (kinds := {type(first), type(second)}) and kinds <= _REALS:
+        return np.float64(first if condition else second)  # NumPy's own takes twenty times as long.
     kind, holds = _kind_of((condition, first, second)), getattr(condition, "value", condition)
     return kind.where(holds, kind.lift(first), kind.lift(second)) if kind else np.where(holds, first, second)
 

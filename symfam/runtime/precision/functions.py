@@ -47,9 +47,8 @@ def _softplus(z: Any) -> Any:
 
 
 def _log1mexp(z: Any) -> Any:
-    """log(1 - exp z), for z < 0. Each branch is kept away from where it has no value."""
-    near = z > -1
-    return np.where(near, np.log(-np.expm1(z)), np.log1p(-np.exp(np.where(near, -1, z))))[()]
+    """log(1 - exp z), for z < 0, in a form that cancels at neither end."""
+    return -np.log1p(np.exp(z) / (0.0 - np.expm1(z)))
 
 
 def _precise_log1mexp(mp: Any, z: Any) -> Any:
@@ -58,7 +57,7 @@ def _precise_log1mexp(mp: Any, z: Any) -> Any:
 
 logaddexp = _Function(np.logaddexp, _precise_logaddexp, floor=2**-2)
 softplus = _Function(_softplus, lambda mp, z: _precise_logaddexp(mp, z, mp.zero), ulps=4)
-log1mexp = _Function(_log1mexp, _precise_log1mexp, ulps=4)
+log1mexp = _Function(_log1mexp, _precise_log1mexp, ulps=6)
 expit = _Function(special.expit, lambda mp, z: 1 / (1 + _precise_exp(mp, -z)), ulps=4)
 
 
@@ -67,7 +66,19 @@ def _precise_gammaln(mp: Any, z: Any) -> Any:
 
 
 def _trigamma(z: Any) -> Any:
-    return special.zeta(2.0, np.where(z > -1e4, z, np.nan))  # SciPy adds a term for each unit below zero.
+    """By the recurrence and the asymptotic series. SciPy's zeta takes ten powers, and wins only on short arrays."""
+    if type(z) is not np.ndarray:
+        least = z = float(z)
+    else:
+        least = z.min() if z.size > 128 and z.max() < 1e100 else 0.0
+    if not 1e-100 < least < 1e100:
+        return special.zeta(2.0, np.where(z > -1e4, z, np.nan))  # SciPy adds a term for each unit below zero.
+    total = 0.0
+    while least < 9.0:
+        total, z, least = total + 1.0 / (z * z), z + 1.0, least + 1.0
+    w = 1.0 / (z * z)
+    rest = 1 / 42 - w * (1 / 30 - w * (5 / 66 - w * (691 / 2730 - w * (7 / 6 - w * (3617 / 510)))))
+    return np.float64(total + (1.0 + 0.5 / z + w * (1 / 6 - w * (1 / 30 - w * rest))) / z)
 
 
 @lru_cache(maxsize=1)
@@ -101,7 +112,7 @@ def _upper_gamma(a: Any, z: Any) -> Any:
 gamma = _Function(special.gamma, "gamma", ulps=32)
 gammaln = _Function(special.gammaln, _precise_gammaln, ulps=4, floor=1)
 digamma = _Function(special.digamma, "digamma", ulps=4, floor=1)
-trigamma = _Function(_trigamma, lambda mp, z: mp.psi(1, z), ulps=8)
+trigamma = _Function(_trigamma, lambda mp, z: mp.psi(1, z), ulps=16)
 polygamma = _Function(special.polygamma, "psi", ulps=32)
 zeta = _Function(special.zeta, "zeta", ulps=32)
 log_factorial = _Function(_log_factorial, lambda mp, k: _precise_gammaln(mp, k + 1), ulps=4, floor=1)
@@ -130,3 +141,26 @@ expi = _Function(special.expi, "ei", ulps=256, floor=2**-4)
 
 def _log_factorial_of_float(k: float) -> float:
     return math.lgamma(k + 1)
+
+
+def _unless_extreme(value: float) -> float:
+    """Python's floats leave their range silently, so a power of one must stay within 17 decades of 1."""
+    if not 1e-17 < value < 1e17:
+        raise FloatingPointError
+    return value
+
+
+def _exp_of_float(z: float) -> float:
+    return _unless_extreme(math.exp(z))
+
+
+def _power_of_float(base: float, exponent: float) -> float:
+    return _unless_extreme(math.pow(base, exponent))
+
+
+def _softplus_of_float(z: float) -> float:
+    return math.log1p(_exp_of_float(z))
+
+
+def _log1mexp_of_float(z: float) -> float:
+    return -math.log1p(_exp_of_float(z) / -math.expm1(z))
