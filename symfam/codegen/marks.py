@@ -19,6 +19,13 @@ def is_smooth(log_kernel: sp.Expr, x: sp.Symbol) -> bool:
     return not waves(log_kernel, x) and not any(call.has(x) for call in log_kernel.atoms(sp.floor, sp.ceiling, sp.Mod))
 
 
+def is_singular(log_kernel: sp.Expr, x: sp.Symbol, places: Sequence[sp.Expr]) -> bool:
+    """Whether a part of it is infinite at one of the places other than zero, near which floats are too coarse."""
+    parts = [part for part in log_kernel.atoms(sp.Function, sp.Pow) if not part.has(sp.Piecewise, sp.Min, sp.Max)]
+    values = (part.subs(x, place) for place in places if not (place.is_infinite or place.is_zero) for part in parts)
+    return any(value.has(sp.zoo, sp.oo, -sp.oo, sp.nan) for value in values)
+
+
 @lru_cache(maxsize=64)
 def marks_of(log_kernel: sp.Expr, space: Space, index: int, given: Sequence[sp.Symbol]) -> list[sp.Expr] | None:
     """Formulas in `given` and the earlier variables; or None if a feature could hide at a place that has none."""

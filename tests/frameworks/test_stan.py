@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 from sweeping import IN_EVERY_BACK_END
 from traced_properties import OTHERS, Case
 
@@ -103,6 +104,20 @@ def test_values_slopes_and_draws(trials, results, name):
     if (draws := values.get(f"{trial.name}_draws")) is not None:
         median = reference.ppf(0.5, **case.theta, **case.known)
         assert abs(np.mean(draws <= median) - reference.cdf(median, **case.theta, **case.known)) < 2.2 / DRAWS**0.5
+
+
+@pytest.mark.needs("cmdstanpy")
+def test_a_total_that_cancels_or_overflows(tmp_path):
+    import cmdstanpy
+
+    block, rate = symfam.derive("t**x / x!", "x in 6..oo", "t > 0").to_stan(), np.array([1e-3, 4, 900])
+    (path := tmp_path / "truncated.stan").write_text(
+        block + "parameters { vector[3] t; } model { for (k in 1:3) target += family_lpmf(7 | t[k]); }"
+    )
+    found = cmdstanpy.CmdStanModel(stan_file=path, cpp_options={"O": 0}).log_prob({"t": rate}, sig_figs=17)
+    tail = stats.poisson.sf(5, rate)
+    total, slopes = (stats.poisson.logpmf(7, rate) - np.log(tail)).sum(), 7 / rate - stats.poisson.sf(4, rate) / tail
+    assert_allclose(found.to_numpy()[0], [total, *slopes], rtol=1e-9)
 
 
 @pytest.mark.needs("cmdstanpy")

@@ -36,6 +36,44 @@ def test_derivatives_of_A_at_removable_singularities(fw, catalog_family, name, e
     assert_allclose(fw.run(fw.hessian(A), fw.array(eta)), variance, rtol=1e-8, atol=1e-11)
 
 
+def test_kinks_that_cancel_leave_the_derivatives(fw):
+    arcsine = symfam.derive("exp(-k*cos(x))", "x in (0, pi)", "k in R").numeric(fw.name)
+    assert_allclose(fw.run(fw.grad(lambda k: arcsine.logpdf(1.0, k)), fw.array(0.0)), -np.cos(1), rtol=1e-12)
+    assert_allclose(fw.run(fw.hessian(lambda k: arcsine.logpdf(1.0, k)), fw.array(0.0)), -1 / 2, rtol=1e-12)
+    secant = symfam.derive("cosh(x)**-a", "x in R", "a > 0").numeric(fw.name)
+    assert_allclose(fw.run(fw.hessian(lambda x: secant.log_kernel(x, 3.0)), fw.array(0.0)), -3, rtol=1e-12)
+
+
+def test_a_total_that_cancels_or_overflows(fw):
+    logpmf, rate = symfam.derive("t**x / x!", "x in 10..oo", "t > 0").numeric(fw.name).logpmf, np.array([0.1, 900])
+    expected = stats.poisson.logpmf(11, rate) - stats.poisson.logsf(9, rate)
+    assert_allclose(fw.run(lambda t: logpmf(11.0, t), fw.array(rate)), expected, rtol=1e-9)
+
+
+def test_a_strong_singularity_at_an_end_other_than_zero(fw):
+    module = symfam.derive("(1 - x)**(b - 1) * exp(x**3)", "x in (0, 1)", "b > 0").numeric(fw.name)
+
+    def A(b):
+        return mp.log(mp.quad(lambda u: mp.exp((1 - u ** (1 / b)) ** 3), [0, 0.5, 1]) / b)
+
+    with mp.workdps(20):
+        mean, variance = (float(mp.diff(A, mp.mpf(0.15), order, h=1e-6)) for order in (1, 2))
+    eta = module.to_natural(fw.array(0.15))
+    assert_allclose(fw.run(fw.grad(module.log_partition), eta), [mean], rtol=1e-8)
+    assert_allclose(fw.run(module.cov_T, eta), [[variance]], rtol=1e-8)
+
+
+def test_a_rule_that_fails_has_no_gradient_either(fw):
+    logpdf = symfam.derive("x**(b - 1) * exp(sin(x))", "x in (0, 1)", "b > 0").numeric(fw.name).logpdf
+    assert np.isnan(fw.run(fw.grad(lambda b: logpdf(0.5, b)), fw.array(1e-3)))
+
+
+def test_an_infinite_moment_beside_those_of_a_rule(fw):
+    variance = symfam.derive("x**(-a - 1) * exp(-b/x**2)", "x > 0", ["a > 0", "b > 0"]).numeric(fw.name).variance
+    expected = [np.inf, stats.gengamma(3, -2).var()]
+    assert_allclose(fw.run(lambda a: variance(a, 1.0), fw.array([1.5, 6])), expected, rtol=1e-8)
+
+
 def test_a_tiny_curvature_in_float32(fw, catalog_family):
     family, kappa = catalog_family("von-mises"), 1e4
     eta = family.numeric().to_natural(0, kappa)

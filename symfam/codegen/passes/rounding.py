@@ -92,11 +92,11 @@ def _is_small(node: Node) -> bool:
 
 def _leaning(node: Node) -> int:
     """The sign, where a value above -0.13 passes for positive."""
-    return 1 if node.op == "gammaln" and _sign(node.args[0]) == 1 else _sign(node)
+    return 1 if node.op == "gammaln" and sign_of(node.args[0]) == 1 else sign_of(node)
 
 
 @lru_cache(maxsize=1 << 12)
-def _sign(node: Node) -> int:
+def sign_of(node: Node) -> int:
     """1 if never negative, -1 if never positive, and otherwise 0."""
     if node.op == "symbol":
         return 1 if node.value.is_nonnegative else -1 if node.value.is_nonpositive else 0
@@ -104,7 +104,7 @@ def _sign(node: Node) -> int:
         return 1
     if node.type == "complex":
         return 0
-    signs = [*map(_sign, node.args)]
+    signs = [*map(sign_of, node.args)]
     if (node.has(MOVES_ENTRIES) and node.op != "appended") or node.op in ("entry_sum", "on_simplex"):
         return signs[0]
     match node.op:
@@ -135,17 +135,17 @@ def _is_exact(node: Node) -> bool:
     return node.type == "integer"
 
 
-def _terms(node: Node, side: int = 1) -> list[tuple[int, Node]]:
+def terms_of(node: Node, side: int = 1) -> list[tuple[int, Node]]:
     if node.op == "neg":
-        return _terms(node.args[0], -side)
+        return terms_of(node.args[0], -side)
     if node.op in ("+", "-"):
-        return _terms(node.args[0], side) + _terms(node.args[1], side if node.op == "+" else -side)
+        return terms_of(node.args[0], side) + terms_of(node.args[1], side if node.op == "+" else -side)
     return [(side, node)]
 
 
 def _cancelling(total: Node) -> list[Hazard]:
     """All terms but one, which is at most the sum and the others; so are those that share its sign."""
-    terms = _terms(total)
+    terms = terms_of(total)
     if _is_exact(total) or (len(terms) == 2 and all(_is_exact(term) for _, term in terms)):
         return []
     signs = [side * _leaning(term) for side, term in terms]
@@ -185,7 +185,7 @@ def _own_hazards(node: Node) -> list[Hazard]:
     if node.type == "complex" and node.is_call and node.op != "where":
         raise Unbounded
     if node.op in ("+", "-"):
-        return [*_cancelling(node), *(hazard for _, term in _terms(node) for hazard in _hazards(term))]
+        return [*_cancelling(node), *(hazard for _, term in terms_of(node) for hazard in _hazards(term))]
     if node.op in ("where", "neg") or node.has(GENTLE):
         return [hazard for arg in node.args for hazard in _hazards(arg)]
     first, last = node.args[0], node.args[-1]
@@ -207,7 +207,7 @@ def _own_hazards(node: Node) -> list[Hazard]:
             return [] if exact or not node.symbols else [(), *_times(carried, call("/", _ONE, first))]
         case "log1p":
             whole = call("-", _ONE, first.args[0]) if first.op == "neg" else call("+", _ONE, first)
-            slope = [] if _sign(first) == 1 else [call("/", _ONE, whole)]
+            slope = [] if sign_of(first) == 1 else [call("/", _ONE, whole)]
             return _times([*carried, *([(first,)] if slope and not exact else [])], *slope)
         case "arctanh" if not exact:
             return _times([(first,), *carried], call("/", _ONE, call("-", _ONE, call("*", first, first))))
@@ -233,7 +233,7 @@ def _largest(node: Node) -> Node:
     if node.has(BOUNDED):
         return _ONE
     if all(factor.op in _BATCHLESS or not (factor.symbols or factor.shape) for factor in _factors(node)):
-        return node if _sign(node) == 1 else call("abs", node)
+        return node if sign_of(node) == 1 else call("abs", node)
     if node.op == "*" and any(arg.op in _BATCHLESS for arg in node.args):
         return call("*", *map(_largest, node.args))
     if node.op == "*" and node.args[1].has(LOGARITHMIC) and not node.shape:
@@ -271,7 +271,7 @@ def _inner_hazards(node: Node) -> list[Hazard]:
         if inverse.op == "cholesky_inverse" and other.op == "symbol" and facts_of(other.value).definite:
             return [(node, _condition(inverse.args[0]))]
     carried = _times(_bounded(_hazards(a)), _largest(b)) + _times(_bounded(_hazards(b)), _largest(a))
-    one_sign = _sign(a) * _sign(b) or (node.op == "inner" and _is_squared_norm(a, b))
+    one_sign = sign_of(a) * sign_of(b) or (node.op == "inner" and _is_squared_norm(a, b))
     return _times(carried + ([] if one_sign else [(_largest(a), _largest(b))]), _length(a))
 
 

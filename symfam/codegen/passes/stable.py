@@ -102,8 +102,8 @@ def _logarithm_of_call(argument: sp.Expr, loose: bool) -> sp.Expr | None:
         powers = (factor.as_base_exp() for factor in sp.Mul.make_args(argument.rewrite(sp.gamma, piecewise=False)))
         return sp.Add(*(power * _logarithm(base, loose) for base, power in powers))
     if isinstance(argument, sp.cosh):
-        z = sp.Abs(argument.args[0])
-        return None if not loose else z + form("log1p")(sp.exp(-2 * z)) - sp.log(2)
+        z = argument.args[0]  # A form in |z| would have no second derivative at zero.
+        return form("logaddexp")(z, -z) - sp.log(2) if loose else None
     if _is(argument, "erfc"):
         return form("log_ndtr")(-sp.sqrt(2) * argument.args[0]) + sp.log(2)
     if _is(argument, "expit"):

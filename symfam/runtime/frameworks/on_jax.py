@@ -15,6 +15,11 @@ _lu_inverse = xp.linalg.inv
 _solution = xp.linalg.solve
 
 
+def _absolute(value: Any) -> Any:
+    """Its slope at zero is 0, as in PyTorch, so that the kinks of |z| and |-z| cancel."""
+    return value * xp.sign(value)
+
+
 def _arrays(*values: Any) -> list[Any]:
     """The values in one type of float, which is the widest among those that have one. A complex one stays so."""
     arrays = [xp.asarray(value) for value in values]

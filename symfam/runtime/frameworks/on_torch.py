@@ -10,6 +10,7 @@ from torch import distributions, special
 constraints = distributions.constraints
 _register_kl = distributions.register_kl
 _frozen = xp.Tensor.detach
+_absolute = xp.abs
 gammaln = special.gammaln
 _taken_along = xp.take_along_dim
 

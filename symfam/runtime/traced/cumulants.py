@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from symfam.runtime.frameworks.on_jax import _frozen, _number, xp
 from symfam.runtime.traced.arrays import _log_total
-from symfam.runtime.traced.functions import exp, log1p, where
+from symfam.runtime.traced.functions import _if_sound, exp, log1p, where
 from symfam.runtime.traced.quadrature import _if_finite, _Range, _Rule, _rule
 
 
@@ -24,7 +24,7 @@ class _OnNodes(NamedTuple):
     def mean(self, values: Any) -> Any:
         """NaN where the rule has not converged for it, as when it is infinite."""
         terms = self.p * where(self.p > 0, values, 0)
-        return where(self.rule.is_sound(terms), terms.sum(0), math.nan)
+        return _if_sound(self.rule.is_sound(terms), terms.sum(0))
 
     def covariances(self, columns: Sequence[Any]) -> list[Any]:
         """The upper triangle, by rows."""
@@ -64,7 +64,7 @@ class _Integrand(NamedTuple):
             return [logs, logs + power * log1p(sum(map(abs, x)))] if power else [logs]
 
         rule = _rule(heights, self.spans(c), xp.zeros_like(sum(fixed)))
-        *T, log_h = self.terms(*rule.x, *c)
+        *T, log_h = rule.values(lambda *x: self.terms(*x, *c))
         base = rule.log_w + log_h
         rough = _frozen(base + sum(e * t for e, t in zip(eta, T, strict=True)))
         live = rough - xp.amax(rough, 0) > -math.inf
@@ -75,15 +75,21 @@ class _Integrand(NamedTuple):
         T = [t - m for t, m in zip(T, centre, strict=True)]
         exponent = sum(e * t for e, t in zip(eta, T, strict=True))
         log_mass = _log_total(base + exponent)
+        log_mass = _if_sound(rule.is_sound(exp(base + exponent - log_mass)), log_mass)
         p = exp(base + exponent - log_mass)
         A = log_mass + sum(e * m for e, m in zip(eta, centre, strict=True))
-        return _OnNodes(rule, where(rule.is_sound(p), A, math.nan), p, log_h + exponent - log_mass, centre, T)
+        return _OnNodes(rule, A, p, log_h + exponent - log_mass, centre, T)
 
     def divergence(self, *values: Any) -> Any:
         """KL between the members with two etas, which the constants follow."""
         first, second, c = values[: self.order], values[self.order : 2 * self.order], values[2 * self.order :]
         p, q = self.at(*first, *c), self.at(*second, *c)
         return q.A - p.A - sum((b - a) * m for a, b, m in zip(first, second, p.means_of_T(), strict=True))
+
+
+def _unless_divergent(divergent: Any, moment: Any) -> Any:
+    """A rule cannot tell an infinite moment from one that it has not reached, but a formula can."""
+    return where(divergent == 0, moment, divergent)
 
 
 def mean_over_counts(terms: Callable[..., Any], least: Any, most: Any, *given: Any) -> Any:
@@ -94,4 +100,4 @@ def mean_over_counts(terms: Callable[..., Any], least: Any, most: Any, *given: A
     rule = _rule(lambda k: [terms(k, *given)[1]], [lambda: span], zero)
     values, logs = terms(rule.x[0], *given)
     p = exp(logs + rule.log_w)
-    return where(rule.is_sound(p), (p * values).sum(0) / p.sum(0), math.nan)
+    return _if_sound(rule.is_sound(p), (p * values).sum(0) / p.sum(0))

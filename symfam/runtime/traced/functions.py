@@ -7,7 +7,7 @@ the frameworks give those a slope of their own choosing where the branches meet.
 import math
 from typing import Any
 
-from symfam.runtime.frameworks.on_jax import _extremes, _frozen, gammaln, special, xp
+from symfam.runtime.frameworks.on_jax import _absolute, _extremes, _frozen, gammaln, special, xp
 
 _INFINITY = math.inf
 
@@ -38,13 +38,16 @@ digamma = special.digamma
 erf = special.erf
 erfc = special.erfc
 log_ndtr = special.log_ndtr
-i0e = special.i0e
-i1e = special.i1e
 
 
 def _only_where(holds: Any, value: Any) -> Any:
     """The value, through which no derivative flows elsewhere. A NaN from a branch that is not taken stops here."""
     return where(holds, value, _frozen(value))
+
+
+def _if_sound(sound: Any, value: Any) -> Any:
+    """NaN elsewhere, in the derivatives too. A choice would give those as zero."""
+    return value * where(sound, xp.ones_like(_frozen(value)), math.nan)
 
 
 def softplus(z: Any) -> Any:
@@ -68,6 +71,24 @@ def log1mexp(z: Any) -> Any:
     """log(1 - exp z), for z < 0."""
     near = z > -1
     return where(near, log(-expm1(where(near, z, -1))), log1p(-exp(where(near, -1, z))))
+
+
+def _scaled_bessel(order: int, far: Any, z: Any) -> Any:
+    """Near zero, a power series times exp(-|z|). Its kink then cancels that of a formula's exp|z|, to any order."""
+    near = abs(z) < 0.1
+    half = where(near, z, 0) / 2
+    series: Any = 1
+    for k in range(6, 0, -1):
+        series = 1 + series * half * half / (k * (k + order))
+    return where(near, (half * series if order else series) * exp(-2 * _absolute(half)), far(where(near, 1, z)))
+
+
+def i0e(z: Any) -> Any:
+    return _scaled_bessel(0, special.i0e, z)
+
+
+def i1e(z: Any) -> Any:
+    return _scaled_bessel(1, special.i1e, z)
 
 
 def xlogy(x: Any, y: Any) -> Any:

@@ -6,6 +6,7 @@ are the cumulants under its weights, to any order. Nodes lie on the first axis, 
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from symfam.runtime.frameworks.on_jax import _arange, _frozen, _sorted, xp
@@ -24,6 +25,7 @@ from symfam.runtime.traced.functions import (
     sqrt,
     where,
 )
+from symfam.runtime.traced.singular_ends import _continued
 
 # So many counts at each end of a range are added term by term.
 _RUN = 64
@@ -32,7 +34,8 @@ _RUN = 64
 class _Range(NamedTuple):
     """Where a variable ranges; None is an infinite end. `marks` are kinks and bumps, and a finite set has `values`.
 
-    A sum of many terms is taken for an integral only if the kernel is `smooth` between the integers.
+    A sum of many terms is taken for an integral only if the kernel is `smooth` between the integers. It is
+    `singular` if a term of its logarithm is infinite at an end or a mark other than zero.
     """
 
     lower: Any = None
@@ -41,6 +44,7 @@ class _Range(NamedTuple):
     marks: tuple[Any, ...] = ()
     values: tuple[Any, ...] = ()
     smooth: bool = True
+    singular: bool = False
 
 
 class _RangeFormula(NamedTuple):
@@ -50,13 +54,14 @@ class _RangeFormula(NamedTuple):
     discrete: bool = False
     listed: bool = False
     smooth: bool = True
+    singular: bool = False
 
     def __call__(self, *given: Any) -> _Range:
         places = self.places(*given)
         if self.listed:
             return _Range(discrete=True, values=tuple(places))
         lower, upper = map(_if_finite, places[:2])
-        return _Range(lower, upper, self.discrete, tuple(places[2:]), smooth=self.smooth)
+        return _Range(lower, upper, self.discrete, tuple(places[2:]), smooth=self.smooth, singular=self.singular)
 
 
 def _if_finite(end: Any) -> Any:
@@ -67,6 +72,7 @@ class _Nodes(NamedTuple):
     """Points with the logarithms of their weights. `at` gives the point at a fractional index, unless they are `atoms`.
 
     The mean of `swing` is the error of the rule at twice the step, and `risk` marks nodes that must carry no mass.
+    `exactly(terms)` gives those at the points before they were rounded, where that makes a difference.
     """
 
     x: Any
@@ -75,6 +81,10 @@ class _Nodes(NamedTuple):
     risk: Any
     at: Any = None
     atoms: Any = True
+    exactly: Any = None
+
+    def values(self, terms: Callable[..., Sequence[Any]]) -> Sequence[Any]:
+        return self.exactly(terms) if self.exactly else terms(self.x)
 
 
 def _is_single(like: Any) -> bool:
@@ -161,7 +171,9 @@ def _stretch(heights: Any, lower: Any, upper: Any, span: _Range, zero: Any, coun
 
     def scan(u: Any) -> list[Any]:
         x, slope = _placed(u, below, above)
-        return [logs + slope + share(x) for logs in heights(clipped(xp.round(x) if span.discrete else x))]
+        rounded = clipped(xp.round(x) if span.discrete else x)
+        found = _continued(heights, rounded, u, lower, upper)[0] if span.singular else heights(rounded)
+        return [logs + slope + share(x) for logs in found]
 
     low, high, centre, width = _scanned(scan, zero)
     width = width + float(xp.finfo(zero.dtype).tiny)
@@ -171,12 +183,15 @@ def _stretch(heights: Any, lower: Any, upper: Any, span: _Range, zero: Any, coun
     def at(index: Any) -> Any:
         return clipped(_placed(centre + width * sinh(first + step * index), below, above)[0])
 
-    x, slope = _placed(centre + width * sinh(first + step * index), below, above)
+    u = centre + width * sinh(first + step * index)
+    x, slope = _placed(u, below, above)
     log_w = slope + log(width * step * cosh(first + step * index)) + share(x)
-    swing, risk = (
-        (1 - 2 * (index % 2)) + zero,
-        (index == 0) | (index == count - 1) | (clipped(x) != x) | (not span.smooth),
-    )
+    swing, risk = (1 - 2 * (index % 2)) + zero, (index == 0) | (index == count - 1) | (not span.smooth)
+    if span.singular:
+        exactly = partial(_continued, x=clipped(x), u=u, lower=lower, upper=upper)
+        risk = risk | ((clipped(x) != x) & ~exactly(heights)[1])
+        return _Nodes(clipped(x), log_w, swing, risk, at, False, lambda terms: exactly(terms)[0])
+    risk = risk | (clipped(x) != x)
     if not span.discrete:
         return _Nodes(clipped(x), log_w, swing, risk, at, False)
     few, counts = x[-1] - x[0] < count - 3, floor(x[0]) + index
@@ -233,6 +248,13 @@ class _Rule(NamedTuple):
     log_w: Any
     swings: list[Any]
     risk: Any
+    pieces: Sequence[_Nodes] = ()
+
+    def values(self, terms: Callable[..., Sequence[Any]]) -> Sequence[Any]:
+        """The terms at the nodes. The `pieces` are kept only if they know better than the rounded points."""
+        if not self.pieces:
+            return terms(*self.x)
+        return [xp.concatenate(parts) for parts in zip(*(piece.values(terms) for piece in self.pieces), strict=True)]
 
     def is_sound(self, terms: Any) -> Any:
         """Whether the sum of these terms, the weights included, has converged to their integral."""
@@ -245,7 +267,7 @@ class _Rule(NamedTuple):
 
 def _joined(pieces: Sequence[_Nodes]) -> _Rule:
     x, log_w, swing, risk = (xp.concatenate([piece[k] for piece in pieces]) for k in range(4))
-    return _Rule([x], log_w, [swing], risk)
+    return _Rule([x], log_w, [swing], risk, pieces if pieces[0].exactly else ())
 
 
 def _rule(heights: Any, ranges: Sequence[Callable[..., _Range]], zero: Any, known: Sequence[Any] = ()) -> _Rule:
@@ -257,7 +279,7 @@ def _rule(heights: Any, ranges: Sequence[Callable[..., _Range]], zero: Any, know
         inner = _rule(heights, ranges[1:], xp.zeros_like(_frozen(x)), (*known, x))
         return [_log_total(_readable(logs + inner.log_w)) for logs in heights(*known, x, *inner.x)]
 
-    (x,), log_w, (swing,), risk = rule = _joined(_pieces(marginal, ranges[0](*known), zero))
+    (x,), log_w, (swing,), risk, _ = rule = _joined(_pieces(marginal, ranges[0](*known), zero))
     if len(ranges) == 1:
         return rule
     inner = _rule(heights, ranges[1:], xp.zeros_like(_frozen(x)), (*known, x))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from symfam.runtime.frameworks.on_jax import _frozen, _indices, _number, _taken_along, xp
 from symfam.runtime.traced.arrays import _log_total
 from symfam.runtime.traced.cumulants import _Integrand
-from symfam.runtime.traced.functions import exp, expm1, log1p, where
+from symfam.runtime.traced.functions import _if_sound, exp, expm1, log1p, where
 from symfam.runtime.traced.quadrature import _joined, _pieces, _Range, _readable, _rule
 
 
@@ -33,8 +33,12 @@ def _quantiles(log_kernel: Callable[..., Any], span: _Range, zero: Any, q: Any) 
 
     They move with the parameters so that the cdf stays at q, which makes their derivative the implicit one.
     """
-    pieces = _pieces(lambda x: [log_kernel(x)], span, zero, 1 if span.discrete else 4)
-    logs = [_readable(log_kernel(piece.x) + piece.log_w) for piece in pieces]
+
+    def terms(x: Any) -> list[Any]:
+        return [log_kernel(x)]
+
+    pieces = _pieces(terms, span, zero, 1 if span.discrete else 4)
+    logs = [_readable(piece.values(terms)[0] + piece.log_w) for piece in pieces]
     top = _frozen(xp.amax(xp.concatenate(logs), 0))
     heights = [exp(part - top) for part in logs]
     rises = [where(abs(rise := part[1:] - part[:-1]) < 50, rise, 50 * xp.sign(_frozen(rise))) for part in logs]
@@ -51,7 +55,7 @@ def _quantiles(log_kernel: Callable[..., Any], span: _Range, zero: Any, q: Any) 
             x = _entries(piece.x, index)
         found, wanted = where((wanted > 0) & (part.sum(0) > 0), x, found), wanted - part.sum(0)
     sound = _joined(pieces).is_sound(xp.concatenate(heights))
-    return where(sound, _frozen(found) if span.discrete else found, math.nan)
+    return _if_sound(sound, _frozen(found) if span.discrete else found)
 
 
 def _exprel(z: Any) -> Any:

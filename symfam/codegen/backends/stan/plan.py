@@ -20,6 +20,7 @@ from symfam.codegen.form.formulas import Formula
 from symfam.codegen.form.nodes import Function
 from symfam.codegen.marks import is_smooth, marks_of
 from symfam.codegen.passes.ends import with_zero_weights
+from symfam.codegen.passes.logarithms import keeps_digits
 from symfam.codegen.passes.removable import has_single_points, with_series
 from symfam.codegen.plan import Plan
 from symfam.codegen.points import parameter_ends
@@ -99,7 +100,10 @@ class StanPlan(Plan):
         function = self._translated(symbols, outputs, **options)
         if what == "log_kernel":
             function = with_zero_weights(function, self.reaching_ends)
-        body = Body(self.of, [*self.sizes], function.outputs)
+        return self._defined(what, function)
+
+    def _defined(self, what: str, function: Function) -> str:
+        body, symbols = Body(self.of, [*self.sizes], function.outputs), function.arguments
         values = [body.text(node) for node in function.outputs]
         kind = "int" if function.outputs[0].type == "boolean" else "real" if function.single else "vector"
         if kind == "vector" and any(map(rank_of, function.outputs)):
@@ -112,13 +116,35 @@ class StanPlan(Plan):
         return "\n".join([wrapped(f"{kind} {self.name}_{what}({self.declared(symbols, False)}) {{", 2), *lines, "  }"])
 
     @cached_property
+    def _log_total(self) -> sp.Expr:
+        A = self.derivation.A
+        return self.at_members(with_series(A, ())) if has_single_points(A, ()) else self.derivation.B
+
+    @cached_property
+    def guard(self) -> str | None:
+        """The definition of a test that the formula for B keeps its digits, if it may not."""
+        if self.shaped or not self.is_quick(self._log_total):
+            return None
+        try:
+            function = self._translated(self.theta, self._log_total)
+            test = keeps_digits(function.outputs[0])
+            return None if test.op == "true" else self._defined("keeps_digits", replace(function, outputs=(test,)))
+        except Undecided:
+            return None
+
+    @property
+    def has_quadrature(self) -> bool:
+        try:
+            return bool(self.cuts)
+        except Undecided:
+            return False
+
+    @cached_property
     def normalizer(self) -> str | None:
         """The definition of B, the logarithm of the total of h exp(eta . T), if Stan can state it."""
-        A, B = self.derivation.A, self.derivation.B
-        if has_single_points(A, ()):
-            B = self.at_members(with_series(A, ()))
+        what, B = "closed_log_normalizer" if self.guard else "log_normalizer", self._log_total
         try:
-            return self.function("log_normalizer", self.theta, B) if self.is_quick(B) else None
+            return self.function(what, self.theta, B) if self.is_quick(B) else None
         except Undecided:
             if self.shaped:
                 raise
@@ -128,7 +154,7 @@ class StanPlan(Plan):
     def split_density(self) -> tuple[str, str | None]:
         """The definitions of the terms of the log-density that name a variable, and of the rest unless that is -B."""
         everything = (*self.variables, *self.theta)
-        if self.normalizer and not has_single_points(self.derivation.A, ()):
+        if self.normalizer and not self.guard and not has_single_points(self.derivation.A, ()):
             rest, kernel = self.log_density.as_independent(*self.variables, as_Add=True)
             return self.function("log_kernel", everything, kernel, floor=1), self.function(
                 "log_factor", self.theta, rest

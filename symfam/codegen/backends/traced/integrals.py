@@ -10,7 +10,7 @@ from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import constant, formula_section
 from symfam.codegen.backends.traced.plan import TracedPlan
 from symfam.codegen.form.formulas import Formula
-from symfam.codegen.marks import is_smooth, marks_of
+from symfam.codegen.marks import is_singular, is_smooth, marks_of
 from symfam.errors import Undecided
 
 
@@ -25,6 +25,8 @@ def range_source(
     places = domain.values if isinstance(domain, Finite) else (*domain.bounds, *marks)
     settings = ["listed=True"] if finite else ["discrete=True"] * domain.discrete
     settings += ["smooth=False"] * (domain.discrete and not finite and not is_smooth(log_kernel, x))
+    if len(space.entries) == 1 and not domain.discrete and is_singular(log_kernel, x, places):
+        settings.append("singular=True")
     doc = f"The values of {x}." if finite else f"The ends of the range of {x}, and any places at which it is cut."
     formula = plan.formula(name, (*given, *space.symbols[:index]), list(places), doc, numbers=True)
     return f"{formula}\n\n{name.upper()} = _RangeFormula({layout.arguments(name, settings)})\n"
@@ -48,7 +50,13 @@ def _member_terms(plan: TracedPlan) -> str:
     return plan.printed(plan.with_ends(plan.function("_member_terms", Formula((*symbols, *plan.theta), [kernel], doc))))
 
 
+def _divergent(name: str) -> ModuleSection:
+    doc = f"The {name} where it is not finite, and zero elsewhere."
+    return formula_section(f"_divergent_{name}", lambda plan: plan.theta, lambda plan: plan.divergent(name), doc)
+
+
 SECTIONS = (
+    *map(_divergent, ("mean", "variance", "skewness", "kurtosis")),
     formula_section(
         "_terms",
         lambda plan: (*plan.factorization.support.symbols, *plan.constants),

@@ -18,6 +18,7 @@ from symfam.codegen.form.nodes import Function
 from symfam.codegen.marks import marks_of
 from symfam.codegen.passes import rounding
 from symfam.codegen.passes.ends import with_zero_weights
+from symfam.codegen.passes.logarithms import keeps_digits
 from symfam.codegen.passes.removable import has_single_points, with_series
 from symfam.errors import Undecided
 
@@ -103,9 +104,25 @@ class TracedPlan(PythonPlan):
             return None
         # A parameter's formula may cancel near a point at which A has a case of its own, and not show that.
         hides_point = has_single_points(self.derivation.A, ()) and not set(formula.arguments) & set(self.natural)
-        if optional and not is_filled and (hides_point or self._is_delicate(name, function)):
+        if optional and not is_filled and (hides_point or self._total_is_delicate or self._is_delicate(name, function)):
             return None
         return self.with_ends(function) if name in _AT_ENDS else function
+
+    @cached_property
+    def _total_is_delicate(self) -> bool:
+        """Whether A may cancel or overflow. The formulas that follow from it then do so too."""
+        if not self.is_quick(self.derivation.B):
+            return False
+        (B,) = self.translator.function("", Formula(self.theta, self.derivation.B)).outputs
+        return keeps_digits(B).op != "true"
+
+    def divergent(self, name: str) -> sp.Expr | None:
+        """A moment's value where its formula says that it is not finite, and zero elsewhere; or None."""
+        formula = closed_form(self, name) if len(self.variables) == 1 else None
+        if formula is None or not isinstance(cases := formula.expressions[0], sp.Piecewise):
+            return None
+        kept = [(value if value in (sp.oo, -sp.oo, sp.nan) else sp.S.Zero, when) for value, when in cases.args]
+        return sp.Piecewise(*kept) if any(value != 0 for value, _ in kept) else None
 
     def _is_delicate(self, name: str, function: Function) -> bool:
         steady = {node.op for node in function.walk() if node.symbols and node.symbols.isdisjoint(self.variables)}

@@ -23,6 +23,8 @@ def on_tensors(function: Function, sizes: Collection[sp.Symbol], numbers: bool =
     function = with_folded_constants(function)
     anchor = next((argument(s) for s in function.arguments if s not in (*sizes, RNG, BATCH)), None)
 
+    has_slope = any(node.type != "boolean" for node in function.outputs)
+
     def is_plain(node: Node) -> bool:
         return node.symbols <= set(sizes)
 
@@ -39,6 +41,8 @@ def on_tensors(function: Function, sizes: Collection[sp.Symbol], numbers: bool =
             return call("where", when, lifted(a) if is_plain(b) else a, b)
         if node.op in COMPARISONS and is_plain(node):
             return call(node.op, lifted(node.args[0]), node.args[1])
+        if node.op == "abs" and has_slope and not is_plain(node) and node.args[0].type != "complex":
+            return named("_absolute", *node.args)
         if not node.is_call or node.op in ("named", "abs"):
             return node
         return call(node.op, *(a if k in OPERATIONS[node.op].static else lifted(a) for k, a in enumerate(node.args)))
