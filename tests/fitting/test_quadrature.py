@@ -1,5 +1,7 @@
 """Quadrature and summation on hard kernels, against closed forms and mpmath."""
 
+import contextlib
+
 import mpmath as mp
 import numpy as np
 import pytest
@@ -123,6 +125,18 @@ def test_many_narrow_modes_are_all_found():
 def test_failure_is_an_error(log_f, span):
     with pytest.raises(ArithmeticError, match="did not converge"):
         moments(log_f, span)
+
+
+@pytest.mark.parametrize(("a", "b"), [(30, 0.05), (30, 0.1), (3000, 0.001)])
+def test_a_logarithm_at_a_strong_singularity_has_no_infinite_moment(a, b):
+    with contextlib.suppress(ArithmeticError):
+        found = moments(lambda x: (a - 1) * np.log(x) + (b - 1) * np.log1p(-x), UNIT, lambda x: np.log1p(-x))
+        assert found == pytest.approx(log_beta(a, b), rel=1e-8)
+
+
+def test_a_slow_divergence_gets_no_finite_value():
+    with contextlib.suppress(ArithmeticError):
+        assert moments(lambda x: -0.7 * np.log1p(-x), UNIT, lambda x: (1 - x) ** -0.45)[1] == INF
 
 
 def test_arguments_broadcast():

@@ -5,6 +5,10 @@ import numpy as np
 from symfam.runtime.integrate.scanning import _Ends, _Panels
 
 _TAIL_TERMS = 12
+# A slower growth from term to term may be only rounding, and shows no divergence.
+_LEAST_RATE = 1e-4
+# Beside a statistic so much larger, the mass may have underflowed and show no rate.
+_VANISHED = 1e-100
 
 
 def _tail_panels(ends: _Ends, i: np.integer) -> tuple[_Panels, float]:
@@ -20,11 +24,21 @@ def _tail_panels(ends: _Ends, i: np.integer) -> tuple[_Panels, float]:
     return panels, reach * _TAIL_TERMS / (octaves * abs(step))
 
 
+def _rates(terms: np.ndarray) -> np.ndarray:
+    """How fast each column grows beside the first: zero for a polynomial, whatever center was taken from it.
+
+    Each order of differences keeps a share 1 - exp(-rate) of an exponential, but one order removes a polynomial.
+    """
+    means = terms[-8:] / terms[-8:, :1]  # The first groups may reach into the bulk.
+    sizes = np.array([np.abs(np.diff(means, order, axis=0)).max(axis=0) for order in range(1, 7)])
+    return -np.log1p(-np.minimum(np.fmin.reduce(sizes[1:] / sizes[:-1], axis=0), 1))
+
+
 def _remainder(terms: np.ndarray, position: float) -> tuple[np.ndarray, np.ndarray]:
     """The sum of the terms that follow those in each column, and its error; infinite where the terms do not fall.
 
     Over equal steps in log x, a power of x times a power of log x gives terms k**p r**k, for which Wynn's epsilon
-    algorithm is exact. `position` is the k of the last term.
+    algorithm is exact. `position` is the k of the last term, and the first column is the mass.
     """
     scale = np.where(terms[-1] == 0, 1, np.abs(terms[-1]))
     before, table = np.zeros((len(terms) + 1, terms.shape[1])), -np.cumsum((terms / scale)[::-1], axis=0)[::-1]
@@ -37,5 +51,11 @@ def _remainder(terms: np.ndarray, position: float) -> tuple[np.ndarray, np.ndarr
             best, error = np.where(spread < error, table[-1], best), np.fmin(spread, error)
     growth, earlier = np.log(np.abs(terms[-1] / terms[-2])), np.log(np.abs(terms[-2] / terms[-3]))
     # Powers of log x alone can make terms grow for a while, but by less and less.
-    diverges = (growth > -1e-11) & ((growth > 5 / position) | (growth > earlier - 1e-9)) | np.isinf(terms[-1])
+    grows, steady = growth > -1e-11, (growth > 5 / position) | (growth > earlier - 1e-9)
+    # So can a center that lies far out. The rate must then show that the statistic outruns the fall of the mass.
+    rate, fall = _rates(terms), np.log(terms[-2, 0] / terms[-1, 0])
+    outruns = (rate > np.fmax(0.9 * fall, _LEAST_RATE)) | (terms[-1, 0] < _VANISHED * np.abs(terms[-1]))
+    diverges = grows & steady & outruns | np.isinf(terms[-1])
+    # The algorithm gives a finite value to a series that diverges, too.
+    error = np.where(grows & ~(rate < 0.9 * fall), np.inf, error)
     return np.where(diverges, np.copysign(np.inf, terms[-1]), best * scale), np.where(diverges, 0, error * scale)
