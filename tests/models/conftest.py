@@ -19,6 +19,7 @@ STATED = {
     "uniform": ("1/(2 h)", "x in [m - h, m + h]", ["m in R", "h > 0"]),
     "generalized pareto": ("(1 + c x/s)^(-1 - 1/c)/s [1 + c x/s > 0]", POSITIVE, ["s > 0", "c in R"]),
     "no normalizer": ("exp(-(x/s)^k)/(1 + x)", POSITIVE, ["s > 0", "k > 0"]),
+    "frontier": ("exp(-(y - a - b z)/s)/s", "y > a + b z", ["a in R", "b in R", "s > 0"], "z in R"),
 }
 
 

@@ -120,3 +120,27 @@ def test_a_report_with_data_compiles(stated, lives, tmp_path):
     assert "Figure" not in stated("weibull").to_markdown(**options)
     stated("weibull").to_pdf(tmp_path / "lives.pdf", **options)
     assert (tmp_path / "lives.pdf").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize(
+    ("density", "x", "oracle"),
+    [
+        ("1/(1 + (x - m)^2)", [-5, -4.8, -5.1, 5, 5.2, 4.9, 0.1], lambda x, m: stats.cauchy.logpdf(x, m)),
+        ("exp(-(x - m)^2/(2 m^2))", [-1.1, 1.3, 0.9, -0.8, 0.2, -0.4], lambda x, m: stats.norm.logpdf(x, m, abs(m))),
+    ],
+)
+def test_an_interval_spans_a_second_maximum_that_is_nearly_as_high(density, x, oracle):
+    grid = np.linspace(-7, 7, 14_000)
+    heights = oracle(np.c_[x], grid).sum(axis=0)
+    accepted = grid[2 * (heights.max() - heights) < stats.chi2.ppf(0.95, 1)]
+    assert symfam.model(density, "x in R", "m in R").fit(x).confint()["m"] == pytest.approx(accepted[[0, -1]], abs=2e-3)
+
+
+def test_a_value_at_which_the_formula_has_only_a_limit_can_be_tested(stated):
+    x = stats.genpareto.rvs(0.3, size=80, random_state=1)
+    expected = 2 * ((fit := stated("generalized pareto").fit(x)).loglik - stats.expon.logpdf(x, 0, x.mean()).sum())
+    assert fit.test(c=0).statistic == pytest.approx(expected)
+    one_sided = symfam.model("(1 + c x/s)^(-1 - 1/c)/s", "x > 0", ["s > 0", "c > 0"]).fit(x)
+    assert one_sided.test(c=0).statistic == pytest.approx(expected, rel=1e-5)
+    with pytest.raises(ValueError, match="No member"):
+        one_sided.test(s=0)

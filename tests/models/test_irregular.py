@@ -139,3 +139,58 @@ def test_refusals_point_to_the_way_out():
     assert "symfam.model" in symfam.check("exp(-x^k)", "x > 0", "k > 0").explanation
     with pytest.raises(symfam.Undecided, match="event= or upper="):
         symfam.model("exp(-a x) + [x == 0]", "x >= 0", "a > 0")
+
+
+@pytest.mark.parametrize(("size", "origin"), [(40, 0), (300, 2000), (4000, 0)])
+def test_a_bound_that_differs_by_row_is_a_linear_program(stated, size, origin):
+    z = origin + RNG(0).uniform(0, 4, size)
+    y = 1 + (z - origin) / 2 + RNG(1).exponential(size=size)
+    best = optimize.linprog([-1, -z.mean()], np.c_[np.ones(size), z], y, bounds=(None, None))
+    fit, s = stated("frontier").fit(y, z=z), y.mean() + best.fun
+    assert [*fit.parameters.values()] == pytest.approx([*best.x, s])
+    assert fit.test(s=1.2).statistic == pytest.approx(2 * size * (np.log(1.2 / s) + s / 1.2 - 1), rel=1e-5)
+
+
+def test_a_maximum_where_the_support_ends_with_a_bin_is_no_limit(stated):
+    z = (rng := RNG(3)).uniform(0, 4, 60)
+    y = np.floor(4 * (1 + z / 2 + rng.exponential(size=60))) / 4
+
+    def loss(p):
+        return -np.log(np.diff(stats.expon.cdf([y, y + 0.25], p[0] + p[1] * z, p[2]), axis=0) + 1e-300).sum()
+
+    best = optimize.minimize(loss, [0.9, 0.5, 1], method="Nelder-Mead", tol=1e-9)
+    assert stated("frontier").fit(y, upper=y + 0.25, z=z).loglik == pytest.approx(-best.fun)
+
+
+def test_an_open_edge_that_differs_by_row_is_named():
+    model = symfam.model("(a + b z)^y exp(-a - b z)/y!", "y in 0..oo", "a, b", "z")
+    with pytest.raises(ValueError, match="open edge"):
+        model.fit([0, 0, 1, 5], z=[1, 2, 3, 4])
+
+
+def test_a_closed_end_at_which_eta_is_infinite_holds_an_estimate():
+    model = symfam.model("(a + b z)^y exp(-a - b z)/y!", "y in 0..oo", ["a >= 0", "b > 0"], "z >= 0")
+    fit = model.fit([0, 0, 2, 5], z=[0, 0, 1, 2])
+    assert fit.parameters == {"a": 0, "b": pytest.approx(7 / 3)}
+    assert fit.loglik == pytest.approx(stats.poisson.logpmf([2, 5], [7 / 3, 14 / 3]).sum())
+    fit = symfam.derive("C(n, x) p^x (1 - p)^(n - x)", "x in 0..n", "p in [0, 1]", "n in 1..oo").fit([5, 9], n=[5, 9])
+    assert fit.parameters == {"p": 1}
+    assert fit.confint()["p"] == pytest.approx((np.exp(-stats.chi2.ppf(0.95, 1) / 28), 1))
+
+
+def test_a_kink_leaves_the_scale_its_observed_information(stated):
+    fit = stated("laplace").fit(RNG(3).exponential(size=101) ** 2)
+    assert [*fit.standard_errors.values()] == pytest.approx([fit.parameters["b"] / 101**0.5] * 2, rel=0.02)
+
+
+def test_cases_that_join_smoothly_have_their_observed_information():
+    x = RNG(3).normal(1, 2, 31)
+    fit = symfam.model(
+        "exp(-(x - m)^2/(2 s^2)) if x < m else exp(-(x - m)^2/(2 t^2))", "x in R", ["m", "s > 0", "t > 0"]
+    ).fit(x)
+
+    def loglik(p):
+        return -((x - p[0]) ** 2) @ np.where(x < p[0], p[1], p[2]) ** -2 / 2 - 31 * np.log(p[1] + p[2])
+
+    hessian = sm.tools.numdiff.approx_hess(np.array([*fit.parameters.values()]), loglik)
+    assert fit.covariance == pytest.approx(np.linalg.inv(-hessian), rel=1e-4)

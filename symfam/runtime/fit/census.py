@@ -18,23 +18,17 @@ _KEPT_ROWS = 2**17
 class _Census(_Portable):
     """What one pass learns: the rows, or some that stand for them, and the `boxes` of parameters that allow them all.
 
-    `low` and `high` are values of each variable that the support must reach. Surveys add up.
+    Surveys add up.
     """
 
     fields: tuple[Any, ...]
     count: float
     is_whole: bool
-    low: Any
-    high: Any
     boxes: Any
 
     @cached_property
     def records(self) -> _Records:
         return _Records(*self.fields)
-
-    @property
-    def extent(self) -> tuple[Any, ...]:
-        return *self.low, *self.high, *self.records.c
 
     def __add__(self, other: "_Census") -> "_Census":
         if not len(self.records.weights) or not len(other.records.weights):
@@ -42,14 +36,7 @@ class _Census(_Portable):
         merged = self.records.joined(other.records).merged()
         kept, boxes = merged.thinned(_KEPT_ROWS), np.fmax(self.boxes * [1, -1], other.boxes * [1, -1]) * [1, -1]
         whole = self.is_whole and other.is_whole and kept is merged
-        return _Census(
-            (*kept,),
-            self.count + other.count,
-            whole,
-            np.fmin(self.low, other.low),
-            np.fmax(self.high, other.high),
-            boxes,
-        )
+        return _Census((*kept,), self.count + other.count, whole, boxes)
 
 
 class _Chunk(_RowSums):
@@ -60,23 +47,16 @@ class _Chunk(_RowSums):
 
     @np.errstate(all="ignore")
     def survey(self) -> _Census:
-        records, design = self.records, self.likelihood.design
+        records = self.records
         if not len(records.weights):
-            return _Census((*records,), 0.0, True, (), (), None)
-        low = high = records.x
-        if records.upper is not None:
-            low, high = (records.upper,), (records.x[0] + (design.whole & (records.upper != records.x[0])),)
-        least, most = [x.min() for x in low], [x.max() for x in high]
-        at = (*low, *high, *records.c) if records.varies else (*least, *most, *records.c)
+            return _Census((*records,), 0.0, True, None)
         boxes = [
-            [np.max(end) if k % 2 == 0 else np.min(end) for k, end in enumerate(piece.box(*at))]
+            [np.max(end) if k % 2 == 0 else np.min(end) for k, end in enumerate(piece.box(*self.extent))]
             for piece in self.likelihood.pieces
         ]
         return _Census(
             (*records.merged(),),
             float(records.weights.sum()),
             True,
-            least,
-            most,
             np.array(boxes, float).reshape(len(boxes), -1, 2),
         )

@@ -44,7 +44,10 @@ class _Terrain(NamedTuple):
 class _Top(NamedTuple):
     """Where a climb ended. Its `path` has the point and the totals at each new height.
 
-    The parameters in `held` lie on a bound. `remark` is what the user should know of other climbs.
+    The parameters in `held` lie on a bound, which names several of them if the top `is_on_margin`.
+    It `is_on_kink` if an end of the support meets an end of an interval of the data.
+    If the formulas have no value at the point, one `near` it stands in.
+    `remark` is what the user should know of other climbs, and `rivals` are the points at which those ended.
     """
 
     point: Sequence[Any]
@@ -55,6 +58,10 @@ class _Top(NamedTuple):
     remark: str = ""
     tier: int = 0
     is_abandoned: bool = False
+    is_on_margin: bool = False
+    is_on_kink: bool = False
+    near: Sequence[Any] = ()
+    rivals: Sequence[Sequence[Any]] = ()
 
 
 class _Abandoned(Exception):

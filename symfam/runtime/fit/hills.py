@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from symfam.runtime.fit.climbing import _Climb, _definite, _from_line, _open_ends, _to_line, _Top
+from symfam.runtime.fit.barrier import _Barrier
+from symfam.runtime.fit.climbing import _Climb, _from_line, _open_ends, _to_line, _Top
 from symfam.runtime.fit.irregular import _is_unbounded, _runaways, _toward
-from symfam.runtime.fit.likelihood import _Geometry
-from symfam.runtime.fit.newton import _solve_definite
-from symfam.runtime.fit.search import _neighbours, _Search
+from symfam.runtime.fit.search import _neighbours
 from symfam.runtime.fit.starts import _Starts
 
 _CLIMBED_ROWS = 1500
@@ -19,6 +18,8 @@ _CLIMBED_ROWS = 1500
 _THINNING_ERROR = 0.02
 # A longer stride along a profile would land too far from its ridge.
 _STRIDES = (1, 2, 4, 8, *[16] * 10)
+# The shares of its gap to a closed end at which a parameter is held in turn, while that gains more than rounding.
+_APPROACH = (1, 1e-3, 1e-6, 1e-9, 1e-12)
 _NO_TOP = _Top([], -math.inf, False)
 
 
@@ -47,7 +48,7 @@ class _Hills:
         self.sample, self.likelihood, self.piece, self.given = sample, sample.model, piece, box
         self.box = [(low, high, low == high, low == high) for low, high, *_ in box]
         records, part = sample.survey.records, self.likelihood.part
-        self.has_more_hills = False
+        self.has_more_hills, self.visited = False, list[Sequence[Any]]()
         self.some = records.thinned(_CLIMBED_ROWS)
         self.is_thinned = self.some is not records or not sample.survey.is_whole
         self.part = None if not part or records.varies or any(box[j][0] == box[j][1] for j in part.places) else part
@@ -68,14 +69,17 @@ class _Hills:
         unbounded = [*filter(self.is_unbounded, tops)]
         tops = sorted([top for top in tops if not self.is_unbounded(top)] or unbounded, key=self.rank, reverse=True)
         ended = [self.finished(top, tier) for top in self.contenders(tops)]
-        if ended and not any(top.reached for top in ended) and self.piece.margins and not self.some.varies:
-            ended.append(self.on_margins(tops[0].path[0][0]))
+        if ended and not any(top.reached for top in ended) and self.piece.margins:
+            ended.append(self.on_margins(tops[0].path[0][0], tier))
         unbounded += filter(self.is_unbounded, ended)
         best = max(
             [top for top in ended if top.path and not self.is_unbounded(top)] or ended or [_NO_TOP], key=self.rank
         )
+        if not (best.reached or best.is_on_margin or self.some.is_complete) and best.path and self.likelihood.bounding:
+            best = self.on_kinks(best)
         if not best.reached and best.path and self.shows_its_way(best) and not self.is_unbounded(best):
-            return self.confirmed(best)
+            best = self.confirmed(best)
+            return best if best.reached else self.on_closed_ends(best)
         if best.reached and unbounded:
             toward = _toward(unbounded[0], self.box, self.sample.count, self.likelihood.parameters)
             return best._replace(
@@ -85,7 +89,7 @@ class _Hills:
 
     def rank(self, top: _Top) -> float:
         """Of equally high ones, a maximum comes first."""
-        if top.reached or not top.path:
+        if top.reached or top.is_on_margin or not top.path:
             return top.value
         return top.value - 30 * top.path[-1][1].noise - 2e-9
 
@@ -140,6 +144,7 @@ class _Hills:
             tops += [top] if top.path else []
             if top.reached or top.is_abandoned:
                 starts.drop_those_on(top.point)
+                self.visited.append(top.point)
         self.has_more_hills = bool(len(starts.heights))
         return tops
 
@@ -156,7 +161,7 @@ class _Hills:
 
     def completed(self, theta: list[Any]) -> list[Any]:
         for j, value in zip(self.likelihood.part.places, self.likelihood.solved(self.some, theta), strict=True):
-            theta[j] = value
+            theta[j] = np.float64(value)
         return theta
 
     def close_ends(self, surface: Any, start: Sequence[Any]) -> None:
@@ -171,7 +176,10 @@ class _Hills:
     def finished(self, top: _Top, tier: int) -> _Top:
         """On all the rows, and in careful arithmetic if the quick forms may have misled the climb."""
         if self.is_thinned:
-            top = _Climb(self.sample.surface(None, tier), self.box).run(top.point if top.reached else top.path[0][0])
+            start = top.point if top.reached else top.path[0][0]
+            if self.piece.margins and self.some.varies:  # A row that was left out may lie outside the support.
+                start = self.barrier(tier).entered(start)
+            top = _Climb(self.sample.surface(None, tier), self.box).run(start)
         if tier or not top.path or any(map(_neighbours, top.point, self.likelihood.lattice)):
             return top
         careful, noise = self.sample.surface(None, 1), top.path[-1][1].noise
@@ -205,6 +213,42 @@ class _Hills:
         step = 2 * (top.point[j] - start[j]) if ends == (-math.inf, math.inf) else np.sign(end - top.point[j])
         return self.pursued(top, j, step)
 
+    def on_kinks(self, top: _Top) -> _Top:
+        """A survival function has a kink where the support ends, so Newton's method may have stalled on one."""
+        if self.is_unbounded(top):
+            return top
+        further = _Climb(surface := self.sample.surface(None, top.tier), self.box).past_kinks([*top.path])
+        theta = np.array(further.point)[:, None]
+        steps = np.diag(1e-9 * abs(theta[:, 0]))
+        is_inside = np.isfinite(surface.heights(np.hstack([theta + steps, theta - steps]))[0]).all()
+        return further._replace(is_on_kink=True) if further.reached and is_inside else top
+
+    def on_closed_ends(self, top: _Top) -> _Top:
+        """The formulas may have no value on an end that belongs to the domain, as at a rate of 0. A neighbour has."""
+        ends = {
+            j: end
+            for j, end in _runaways(top, self.box, self.sample.count).items()
+            for side in (0, 1)
+            if end == self.given[j][side] and (self.given[j][2 + side] or self.piece.closed[j][side] is None)
+            if j not in self.likelihood.bounding
+        }
+        best, point, surface = top, [*top.point], self.sample.surface(None, top.tier)
+        for share in _APPROACH if ends else ():
+            box = [*self.box]
+            for j, end in ends.items():
+                gap = top.point[j] - end
+                point[j] = end + np.sign(gap) * max(share * abs(gap), abs(np.spacing(end)))
+                box[j] = (point[j], point[j], True, True)
+            there = _Climb(surface, box).run(point)
+            if not there.reached or there.value < best.value - _rounding(best, there):
+                break
+            if best.reached and there.value < best.value + _rounding(best, there):
+                break
+            best, point = there, [*there.point]
+        if not best.reached:
+            return top
+        return best._replace(point=[np.float64(ends.get(j, at)) for j, at in enumerate(best.point)], near=best.point)
+
     def pursued(self, top: _Top, j: int, step: float) -> _Top:
         """Along a bent ridge a climb fades before its top. So the profile is followed on, to see whether it falls."""
         from scipy.optimize import minimize_scalar
@@ -229,28 +273,14 @@ class _Hills:
             behind, here, best = here, ahead, there
         return top
 
-    def on_margins(self, start: Sequence[Any]) -> _Top:
-        """By the barrier method, with the parameters as their own natural ones."""
-        surface, width, c = self.sample.surface(None, 0), len(start), self.sample.survey.extent
+    def barrier(self, tier: int) -> _Barrier:
+        return _Barrier(self.sample.surface(None, tier), self.likelihood.pieces.index(self.piece), self.box)
 
-        def natural(theta: Sequence[Any]) -> Any:
-            if not (here := surface.at([*map(np.float64, theta)], self.box)):
-                return None
-            is_definite = _solve_definite(here.information.tolist(), here.gradient)
-            rows = here.information if is_definite else _definite(here.information)
-            return here.value, here.noise, [*here.gradient], rows.tolist()
-
-        def curve(*values: Any) -> list[Any]:
-            return [*values[:width], *np.eye(width).flat]
-
-        geometry = _Geometry(None, curve, curve, curve, lambda *_: True, curve, self.likelihood.lattice, width)
-        found = _Search(geometry, natural, None, c).along_margins(self.piece, [*self.box], start)
-        if not (found and found.reached and (here := surface.at(point := [*map(np.float64, found.point)], self.box))):
+    def on_margins(self, start: Sequence[Any], tier: int) -> _Top:
+        if not (top := self.barrier(tier).climb(start)):
             return _NO_TOP
         # The barrier stops just short of a bound, which for a discrete parameter may be a value of its own.
-        for j in (j for j, lattice in enumerate(self.likelihood.lattice) if lattice == ()):
-            point[j] = np.rint(point[j]) if abs(point[j] - np.rint(point[j])) < 1e-7 else point[j]
-        count, before, after = len(self.piece.strict), self.piece.margins(*start, *c), self.piece.margins(*point, *c)
-        binding = [k for k in range(count) if after[k] < 1e-7 * before[k]]
-        held = frozenset(j for k in binding for j in range(width) if after[count + k * width + j])
-        return _Top(point, found.value, True, [(point, here)], held) if held else _NO_TOP
+        pairs = zip(top.point, self.likelihood.lattice, strict=True)
+        return top._replace(
+            point=[np.rint(at) if on == () and abs(at - np.rint(at)) < 1e-7 else at for at, on in pairs]
+        )

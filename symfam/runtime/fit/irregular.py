@@ -77,7 +77,7 @@ def _toward(top: _Top, box: Sequence[Any], count: float, names: Sequence[str]) -
     ends = _runaways(top, box, count).items()
     endless = {math.inf: "grows to infinity", -math.inf: "falls to minus infinity"}
     said = [f"{names[j]} {endless.get(end, f'approaches {end:.6g}')}" for j, end in ends]
-    if not said and _is_at_a_wall(top, count):
+    if (not said or any(end in endless for _, end in ends)) and _is_at_a_wall(top, count):
         return " as an end of the support nears an observation"
     return f" as {_listed_words(said)}" if said else ""
 
@@ -99,6 +99,11 @@ def _no_maximum(top: _Top, box: Sequence[Any], count: float, names: Sequence[str
         return ValueError("No estimate was found: no member was found under which the data are possible")
     toward, point = _toward(top, box, count, names), dict(zip(names, map(float, top.point), strict=True))
     near = ", ".join(f"{name} = {value:.6g}" for name, value in point.items())
+    if top.is_on_margin:
+        return ValueError(
+            f"No estimate was found: the likelihood keeps rising toward an open edge of the parameters' domain, near "
+            f"{near}, to a log-likelihood of at least {top.value * count:.8g}"
+        )
     if _is_unbounded(top, box, count):
         return ValueError(f"No estimate was found: the likelihood seems unbounded. It rises without limit{toward}")
     if toward:

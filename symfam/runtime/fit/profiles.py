@@ -2,12 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from symfam.runtime.fit.climbing import _Climb, _from_line, _open_ends, _to_line
+
+# Maxima whose mean log-likelihoods differ by less are equally high.
+_SAME_HEIGHT = 1e-9
+# So many standard errors beside a removable singularity or an end, the formulas still have their digits.
+_BESIDE = 0.01
 
 
 class LikelihoodRatio(NamedTuple):
@@ -19,10 +25,22 @@ class LikelihoodRatio(NamedTuple):
 
 
 class _Profile:
-    """Of a surface around its top `theta`, for data that weigh `count`."""
+    """Of a surface around its top `theta`, for data that weigh `count`. The `rivals` may lie on other hills.
 
-    def __init__(self, surface: Any, box: Sequence[Any], theta: Sequence[Any], count: float) -> None:
+    `onward(box, top)` goes on from where Newton's method ended, if the estimate needed more than that.
+    """
+
+    def __init__(
+        self,
+        surface: Any,
+        box: Sequence[Any],
+        theta: Sequence[Any],
+        count: float,
+        rivals: Sequence[Sequence[Any]] = (),
+        onward: Any = None,
+    ) -> None:
         self.surface, self.theta, self.count = surface, [*map(np.float64, theta)], count
+        self.rivals, self.onward = rivals, onward
         # An end at which the likelihood has no value can only be approached.
         self.box = [(*ends[:2], *(self.is_finite_at(box, j, side) for side in (0, 1))) for j, ends in enumerate(box)]
         self.totals = surface.at(self.theta, self.box)
@@ -31,10 +49,38 @@ class _Profile:
         there = [*self.theta[:j], np.float64(box[j][side]), *self.theta[j + 1 :]]
         return bool(box[j][2 + side] and (there == self.theta or self.surface.at(there, box)))
 
+    @cached_property
+    def lower_tops(self) -> list[tuple[float, Sequence[Any]]]:
+        """The other maxima, each after its fall. One of equal height is taken for the estimate under other labels."""
+        found: list[Any] = [(0.0, self.theta)]
+        for start in (start for start in self.rivals if [*start] != self.theta):
+            top = _Climb(self.surface, self.box).run(start)
+            fall = (self.totals.value - top.value) * self.count
+            if top.reached and all(abs(fall - other) > _SAME_HEIGHT * self.count for other, _ in found):
+                found.append((fall, top.point))
+        return found[1:]
+
+    def fall(self, values: dict[int, Any]) -> float:
+        """The least from any hill. Where the formulas have no value, it is their limit, if the profile is smooth."""
+        starts = [self.theta, *(top for _, top in self.lower_tops)]
+        if (least := min(self.highest(values, start)[0] for start in starts)) < math.inf:
+            return least
+        lengths = {j: _BESIDE / abs(self.totals.information[j, j] * self.count) ** 0.5 for j in values}
+        sides = {j: int(value == self.box[j][0]) - int(value == self.box[j][1]) for j, value in values.items()}
+        steps = np.array([1, 2, 3, 4] if any(sides.values()) else [-2, -1, 1, 2])
+        falls = [
+            min(self.highest({j: values[j] + k * (sides[j] or 1) * lengths[j] for j in values}, at)[0] for at in starts)
+            for k in steps
+        ]
+        cubic, *_, limit = np.linalg.solve(np.vander(steps), falls)
+        return limit if abs(cubic) < _BESIDE**2 / 10 else math.inf
+
     def highest(self, values: dict[int, Any], start: Sequence[Any], depth: int = 6) -> tuple[float, Sequence[Any]]:
         """The fall of the log-likelihood with these parameters set, and where. A way that fails is taken in halves."""
         box = [(values[j], values[j], True, True) if j in values else ends for j, ends in enumerate(self.box)]
         top = _Climb(self.surface, box).run([np.float64(values.get(j, at)) for j, at in enumerate(start)])
+        if self.onward and (further_up := self.onward(box, top)):
+            return (self.totals.value - further_up.value) * self.count, further_up.point
         if not top.reached and depth:
             fall, middle = self.highest(
                 {j: value / 2 + start[j] / 2 for j, value in values.items()}, start, depth - 1 if not top.path else 0
@@ -46,15 +92,24 @@ class _Profile:
                 return further
         return (self.totals.value - top.value) * self.count, top.point
 
-    def end(self, j: int, side: int, allowed: float, error: float) -> float:
-        """Where the profile of a parameter has fallen by `allowed`; or the end of its range, if it never does."""
+    def outer_end(self, j: int, side: int, allowed: float, error: float) -> float:
+        """The outermost over all the hills that are high enough."""
+        tops = [(0.0, self.theta), *(top for top in self.lower_tops if top[0] < allowed)]
+        return (max if side else min)(self.end(j, side, allowed, error, *top) for top in tops)
+
+    def end(self, j: int, side: int, allowed: float, error: float, below: float, top: Sequence[Any]) -> float:
+        """Where the profile of a parameter has fallen by `allowed`; or the end of its range, if it never does.
+
+        It is followed from a `top` that is so far `below` the estimate.
+        """
         from scipy.optimize import brentq
 
+        allowed -= below
         ends, limit, sign = _open_ends(self.box[j]), self.box[j][side], 2 * side - 1
-        if self.theta[j] == limit:
+        if top[j] == limit:
             return limit
-        center = _to_line(self.theta[j], *ends)
-        known: dict[float, Any] = {0.0: (-math.sqrt(allowed), self.theta)}
+        center = _to_line(top[j], *ends)
+        known: dict[float, Any] = {0.0: (-math.sqrt(allowed), top)}
         stretched, room = ends != (-math.inf, math.inf), abs(_to_line(limit, *ends) - center)
 
         def point(distance: float) -> float:
@@ -65,13 +120,13 @@ class _Profile:
             if distance not in known:
                 nearest = max(each for each, (gap, _) in known.items() if each < distance and gap < 0)
                 fall, there = self.highest({j: point(distance)}, known[nearest][1])
-                known[distance] = math.sqrt(min(max(fall, 0), 1e3)) - math.sqrt(allowed), there
+                known[distance] = math.sqrt(min(max(fall - below, 0), 1e3)) - math.sqrt(allowed), there
             return known[distance][0]
 
         slope = _from_line(center, *ends)[1]
         guess = (
             error * math.sqrt(2 * allowed)
-            if 0 < error < math.inf and self.theta[j] not in self.box[j][:2]
+            if 0 < error < math.inf and top[j] not in self.box[j][:2]
             else allowed / self.count / abs(self.totals.gradient[j])
         )
         near, far = 0.0, min(guess / slope if guess < math.inf else 1.0, 2 if stretched else math.inf, room)

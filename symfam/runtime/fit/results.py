@@ -35,8 +35,7 @@ class _Sample(_Portable):
     def _notes(self, theta: Sequence[Any]) -> list[str]:
         return []
 
-    def _landscape(self, theta: Sequence[Any]) -> tuple[Any, list[Any], Sequence[Any]]:
-        """The surface on which the estimate is a top, the box that holds it, and the point."""
+    def _profile(self, theta: Sequence[Any]) -> _Profile:
         raise ValueError("Profile likelihoods need parameters that are single numbers")
 
     def _degrees(self, j: int, theta: Sequence[Any]) -> float:
@@ -101,7 +100,9 @@ class Fit(_Portable):
         found, profile = {}, self._profile
         for j, (name, error) in enumerate(self.standard_errors.items()):
             allowed = special.chdtri(self.summary._degrees(j, self.point), 1 - level) / 2
-            low, high = (float(profile.end(j, side, allowed, error)) if allowed > 0 else math.nan for side in (0, 1))
+            low, high = (
+                float(profile.outer_end(j, side, allowed, error)) if allowed > 0 else math.nan for side in (0, 1)
+            )
             own = self.parameters[name]  # At a limit of the family, the profile is taken about a point beside it.
             found[name] = (own if low == profile.theta[j] else low), (own if high == profile.theta[j] else high)
         return found
@@ -116,21 +117,21 @@ class Fit(_Portable):
             j = names.index(name if name in names else f"{name}_")
             if self.summary._degrees(j, self.point) != 1:
                 raise ValueError(f"{name} is estimated at a bound or a jump, where the chi-squared law does not hold")
-            low, high, *closed = profile.box[j]
-            if not (low < value < high or (value == low and closed[0]) or (value == high and closed[1])):
+            low, high, *_ = profile.box[j]
+            value = profile.theta[j] if value == self.point[j] else value
+            if not (low <= value <= high and math.isfinite(value)):
                 raise ValueError(f"{name} = {value!r} is not inside the range that it can have, {low:g} to {high:g}")
             given[j] = np.float64(value)
         if not given:
             raise ValueError(f"Give a value to test to one or more of {', '.join(names)}")
-        fall = profile.highest(given, profile.theta)[0]
+        fall = profile.fall(given)
         if not fall < math.inf:
             raise ValueError("No member with these values was found under which the data are possible")
         return _likelihood_ratio(fall, len(given))
 
     @cached_property
     def _profile(self) -> _Profile:
-        surface, box, theta = self.summary._landscape(self.point)
-        return _Profile(surface, box, theta, self.count)
+        return self.summary._profile(self.point)
 
     @cached_property
     def _errors(self) -> tuple[np.ndarray, Sequence[Any]]:

@@ -43,6 +43,7 @@ class _Likelihood(NamedTuple):
     Formulas take the family's arguments: the parameters and then the constants, in the order of `arrangement`.
     `terms` has the log-density and the log of the survival function, in quick forms and then in careful ones.
     `ends` gives those of the support, if there is one variable, and `inside` tests it if it moves.
+    The parameters at the places `bounding` move the support, and those at `kinked` move a kink or a jump.
     The `pieces` of the parameters' domain take the least and the greatest observations before the constants.
     If the normalizer is `integrated`, each member costs a quadrature; and so it does if its tails are `tabulated`.
     The log-`kernel` is there if it is smooth on an interval, and some term must be integrated from it.
@@ -60,7 +61,7 @@ class _Likelihood(NamedTuple):
     bounding: tuple[int, ...] = ()
     part: _Part | None = None
     natural: Callable[..., Sequence[Any]] | None = None
-    kinked: bool = False
+    kinked: tuple[int, ...] = ()
     renormalized: bool = False
     integrated: bool = False
     tabulated: bool = False
@@ -146,13 +147,13 @@ class _RowSums:
         return (self.likelihood.terms[1] if tier else self.quick_terms)[not group.exact]
 
     @np.errstate(all="ignore")
-    def slopes(self, theta: Sequence[Any], tier: int) -> Any:
+    def slopes(self, theta: Sequence[Any], tier: int, between_kinks: bool = False) -> Any:
         """The sums of what `slopes` gives, over the rows whose term has it."""
         total: Any = 0.0
         for group in self.groups:
             if formula := self.term(group, tier).slopes:
                 found, whole = self.by_row(group, formula, theta, tier), group.weights.sum()
-                if self.likelihood.kinked:
+                if self.likelihood.kinked and not between_kinks:
                     found = _with_outer_products(found, len(theta), whole > 0)
                 sums = np.array(
                     [part @ group.weights if type(part) is np.ndarray and part.ndim else part * whole for part in found]
@@ -186,6 +187,64 @@ class _RowSums:
         for row, part, by in zip(sums, found, (weights, abs(weights)), strict=True):
             row[:] = part @ by if np.shape(part)[-1:] == by.shape else (part * by).sum(-1)
         return sums
+
+    @cached_property
+    def reaches(self) -> tuple[Sequence[Any], Sequence[Any]]:
+        """For each variable and row, the values that the support must reach down to and up to."""
+        records = self.records
+        if records.upper is None:
+            return records.x, records.x
+        return (records.upper,), (records.x[0] + (self.likelihood.design.whole & (records.upper != records.x[0])),)
+
+    @cached_property
+    def extent(self) -> tuple[Any, ...]:
+        """What a piece takes after the parameters. If no constant varies, the extreme rows speak for all."""
+        low, high = self.reaches
+        if self.records.varies:
+            return *low, *high, *self.records.c
+        return *(x.min(initial=np.inf) for x in low), *(x.max(initial=-np.inf) for x in high), *self.records.c
+
+    def margins(self, theta: Sequence[Any], number: int) -> tuple[Any, Any, Any]:
+        """Those of a piece, one after another for all the rows; their gradients; and whether each is strict."""
+        piece, width = self.likelihood.pieces[number], len(theta)
+        flat, count = piece.margins(*theta, *self.extent), len(piece.strict)
+        blocks = [
+            np.vstack(np.broadcast_arrays(flat[k], strict, *flat[count + k * width :][:width]), dtype=float)
+            for k, strict in enumerate(piece.strict)
+        ]
+        table = np.hstack(blocks).T
+        unbounded = ~np.isfinite(table[:, 0])  # As at the open end of a censored value.
+        table[unbounded] = [1, 0, *[0] * width]
+        return table[:, 0], table[:, 2:], table[:, 1]
+
+    @np.errstate(all="ignore")
+    def margin_count(self, theta: Sequence[Any], number: int) -> int:
+        return len(self.margins(theta, number)[0])
+
+    @np.errstate(all="ignore")
+    def barrier(self, theta: Sequence[Any], number: int) -> Any:
+        """The sum of the margins' logarithms, its gradient, and minus its Hessian by rows."""
+        gaps, slopes, _ = self.margins(theta, number)
+        scaled = slopes / gaps[:, None]
+        steps = np.diag(1e-7 * np.abs(theta) + 1e-12)
+        is_linear = np.array_equal(self.margins([*(theta + steps.sum(axis=0))], number)[1], slopes)
+        bends = np.zeros_like(steps)
+        for row, h in () if is_linear else zip(bends, steps, strict=True):
+            row[:] = (1 / gaps) @ (self.margins([*(theta + h)], number)[1] - slopes) / h.sum()
+        return np.array([np.log(gaps).sum(), *scaled.sum(axis=0), *(scaled.T @ scaled - (bends + bends.T) / 2).flat])
+
+    @np.errstate(all="ignore")
+    def shortfall(self, theta: Sequence[Any], number: int) -> Any:
+        """The normal equations for the step that brings the negative margins to zero."""
+        gaps, slopes, _ = self.margins(theta, number)
+        return slopes[gaps < 0].T @ np.column_stack([slopes, -gaps])[gaps < 0]
+
+    @np.errstate(all="ignore")
+    def binding(self, before: Sequence[Any], after: Sequence[Any], number: int) -> Any:
+        """Of the margins that close between two points: how many name each parameter, and how many are strict."""
+        gaps, slopes, strict = self.margins(after, number)
+        closing = 2 * gaps < self.margins(before, number)[0]
+        return np.count_nonzero(np.column_stack([slopes, strict])[closing], axis=0)
 
     def by_row(self, group: _Group, formula: Any, theta: Sequence[Any], tier: int) -> Sequence[Any]:
         likelihood = self.likelihood

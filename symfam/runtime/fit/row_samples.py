@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from symfam.runtime.fit.barrier import _Barrier
 from symfam.runtime.fit.census import _Census
-from symfam.runtime.fit.climbing import _Top
+from symfam.runtime.fit.climbing import _Climb, _Top
 from symfam.runtime.fit.hills import _Hills
 from symfam.runtime.fit.irregular import _listed_words, _no_maximum, _runaways
+from symfam.runtime.fit.profiles import _Profile
 from symfam.runtime.fit.results import _RENORMALIZED, Fit, _Sample
 from symfam.runtime.fit.row_likelihood import _Likelihood, _RowSums
 from symfam.runtime.fit.row_surface import _Surface
@@ -23,6 +25,7 @@ class _RowSample(_Sample):
     """Rows. `chunks(method, *arguments)` adds up what each `_Chunk` of them gives.
 
     After the fit, `held` has the parameters that lie on a bound, and `tier` is that in which the top was reached.
+    `near` is the estimate, or a neighbour if the formulas have no value there. Other climbs ended at the `rivals`.
     """
 
     model: _Likelihood = field(compare=False)
@@ -32,6 +35,10 @@ class _RowSample(_Sample):
     remark: str = ""
     tier: int = 0
     loglik: float = np.nan
+    near: Sequence[Any] = ()
+    rivals: Sequence[Sequence[Any]] = ()
+    is_on_margin: bool = False
+    is_on_kink: bool = False
 
     @cached_property
     def count(self) -> float:
@@ -61,7 +68,7 @@ class _RowSample(_Sample):
         searches = {}
 
         def within(piece: Any, box: Sequence[Any]) -> _Top:
-            top = (hills := _Hills(self, piece, box)).highest()
+            top = (hills := _Hills(self, piece, box)).highest()._replace(rivals=hills.visited)
             if not top.reached and top.path:  # A discrete parameter that runs off is not to be cut.
                 loose = [j for j in _runaways(top, hills.box, self.count) if self.model.lattice[j] == ()]
                 top = top._replace(point=[np.rint(at) if j in loose else at for j, at in enumerate(top.point)])
@@ -85,6 +92,10 @@ class _RowSample(_Sample):
                 remark=top.remark,
                 tier=top.tier,
                 loglik=top.value * self.count,
+                near=top.near or top.point,
+                rivals=top.rivals,
+                is_on_margin=top.is_on_margin,
+                is_on_kink=top.is_on_kink,
             ),
             top.point,
         )
@@ -93,7 +104,7 @@ class _RowSample(_Sample):
         """The parameters whose least change loses a finite share of the likelihood."""
         if not self.model.kinked:
             return set()
-        theta = np.array(top.point)[:, None]
+        theta = np.array(top.near or top.point)[:, None]
         steps = np.diag(1e-9 * abs(theta[:, 0]) + 1e-300)
         beside = self.surface(None, top.tier).heights(np.hstack([theta + steps, theta - steps]))[0].reshape(2, -1)
         return {*np.flatnonzero((top.value - beside.min(axis=0)) * self.count > 1e-3).tolist()}
@@ -102,33 +113,51 @@ class _RowSample(_Sample):
         likelihood, records = self.model, self.survey.records
         if not likelihood.natural:
             return None
-        eta = likelihood.natural(*likelihood.arranged(theta, records.c))
+        with np.errstate(all="ignore"):
+            eta = likelihood.natural(*likelihood.arranged(theta, records.c))
         return None if any(map(np.ndim, eta)) else np.array(eta, float)
 
     def _loglik(self, theta: Sequence[Any]) -> float:
         return float(self.loglik)
 
-    def _landscape(self, theta: Sequence[Any]) -> tuple[_Surface, list[Any], Sequence[Any]]:
-        box = next(
-            box
-            for _, box in self._boxes()
+    def _home(self, theta: Sequence[Any]) -> tuple[Any, list[Any]]:
+        """The piece and the box that hold the estimate."""
+        return next(
+            (piece, box)
+            for piece, box in self._boxes()
             if all(ends[0] <= at <= ends[1] for at, ends in zip(theta, box, strict=True))
         )
-        return self.surface(None, self.tier), box, theta
+
+    def _landscape(self, theta: Sequence[Any]) -> tuple[_Surface, list[Any], Sequence[Any]]:
+        box, near = self._home(theta)[1], self.near or theta
+        for j, (own, at) in enumerate(zip(theta, near, strict=True)):
+            low, high, *closed = box[j]
+            box[j] = (at, high, True, closed[1]) if at > own else (low, at, closed[0], True) if at < own else box[j]
+        return self.surface(None, self.tier), box, near
+
+    def _profile(self, theta: Sequence[Any]) -> _Profile:
+        (surface, box, near), number = self._landscape(theta), self.model.pieces.index(self._home(theta)[0])
+
+        def onward(box: Sequence[Any], top: _Top) -> _Top | None:
+            if self.is_on_margin:
+                return _Barrier(surface, number, box).climb(top.point)
+            climb = _Climb(surface, box)
+            return climb.past_kinks([*top.path]) if self.is_on_kink and top.path and climb.free else None
+
+        return _Profile(surface, box, near, self.count, self.rivals, onward)
 
     def _degrees(self, j: int, theta: Sequence[Any]) -> float:
         """The gap between an end of the support and the nearest value is exponential, which makes two."""
-        likelihood, box = self.model, self._landscape(theta)[1]
+        likelihood, box = self.model, self._home(theta)[1]
         if theta[j] in box[j][:2]:
             return 2 if j in likelihood.bounding else 1
         return 1 if j not in self.held or likelihood.lattice[j] is not None else np.nan
 
     @np.errstate(all="ignore")
     def _errors(self, theta: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
-        surface, box, _ = self._landscape(theta)
+        surface, box, theta = self._landscape(theta)
         inner, covariance = [j for j in range(len(theta)) if j not in self.held], np.full((len(theta),) * 2, np.nan)
-        if inner and (totals := surface.at(theta, box)):
-            information = totals.information[np.ix_(inner, inner)]
+        if inner and (information := surface.observed(theta, box, inner)) is not None:
             scale = np.outer(*[np.diagonal(information) ** -0.5] * 2)
             covariance[np.ix_(inner, inner)] = np.linalg.inv(information * scale) * scale / self.count
         return covariance, np.sqrt(np.diagonal(covariance))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from symfam.runtime.fit.climbing import _Terrain
+from symfam.runtime.fit.newton import _solve_definite
 from symfam.runtime.fit.row_likelihood import _Likelihood
 from symfam.runtime.fit.rows import _Records
 from symfam.runtime.fit.terms import _triangle
@@ -18,6 +19,8 @@ class _Surface:
 
     # A difference is taken over a step that lowers the value by about so much: its truncation then equals its rounding.
     FALL = 1e-7
+    # Kinks that hold less of the curvature move a standard error by less than its own uncertainty.
+    KINKED_SHARE = 0.1
 
     def __init__(
         self, likelihood: _Likelihood, ask: Callable[..., Any], kinds: _Records, count: float, tier: int
@@ -26,7 +29,7 @@ class _Surface:
         density, survival = likelihood.terms[tier]
         self.derived = bool(density.slopes and (kinds.is_complete or (survival and survival.slopes)))
         self.derived |= not tier and likelihood.is_ruled(kinds) and not likelihood.bounding
-        self.likelihood, self.kinked = likelihood, likelihood.kinked
+        self.likelihood, self.kinked = likelihood, bool(likelihood.kinked)
 
     def heights(self, members: Any) -> Any:
         """Values, and their rounding errors."""
@@ -49,6 +52,42 @@ class _Surface:
         return _Terrain(
             sums[0], _FLOAT_NOISE * sums[1], sums[2 : 2 + width], -sums[2 + width :][_triangle(width)[2]], blur
         )
+
+    def observed(self, theta: Sequence[Any], box: Sequence[Any], inner: Sequence[int]) -> Any:
+        """The information about the `inner` parameters, or None.
+
+        Second derivatives miss the curvature in a kink, so what remains for the parameters that move one, once the
+        others are allowed for, is the mean square of their scores.
+        """
+        if not (here := self.at(theta, box)):
+            return None
+        squares = here.information[np.ix_(inner, inner)]
+        if not (self.kinked and self.derived):
+            return squares
+        rough = np.array([j in self.likelihood.kinked and self.has_kinks(theta, j, here) for j in inner])
+        if rough.all():
+            return squares
+        information = self.between_kinks(theta)[1][np.ix_(inner, inner)]
+        smooth, cross = information[np.ix_(~rough, ~rough)], information[np.ix_(~rough, rough)]
+        if not (np.isfinite(information[~rough]).all() and _solve_definite(smooth.tolist(), [0.0] * len(smooth))):
+            return squares
+        directions = np.eye(len(inner))[:, rough]
+        directions[~rough] = -np.linalg.solve(smooth, cross)
+        information[np.ix_(rough, rough)] = directions.T @ squares @ directions - cross.T @ directions[~rough]
+        return information
+
+    def between_kinks(self, theta: Sequence[Any]) -> tuple[Any, Any]:
+        """The gradient and minus the second derivatives."""
+        width, sums = len(theta), self.ask("slopes", theta, self.tier, True) / self.count
+        return sums[2 : 2 + width], -sums[2 + width :][_triangle(width)[2]]
+
+    def has_kinks(self, theta: Sequence[Any], j: int, here: _Terrain) -> bool:
+        """Whether the slope changes, over a standard error each way, by more than second derivatives account for."""
+        step = np.eye(len(theta))[j] / np.sqrt(here.information[j, j] * self.count)
+        slopes, bends = zip(*(self.between_kinks([*(theta + k * step)]) for k in np.linspace(-1, 1, 9)), strict=True)
+        curvatures = np.array(bends)[:, j, j]
+        change, smooth = slopes[0][j] - slopes[-1][j], np.mean(curvatures[1:] + curvatures[:-1]) * step[j]
+        return not abs(change - smooth) < self.KINKED_SHARE * smooth
 
     def differences(self, theta: Any, low: Any, high: Any) -> Any:
         """What `slopes` would give for the other rows. Beside a bound, the differences are taken a step inside."""

@@ -17,6 +17,7 @@ _NOWHERE = _Maximum([], -math.inf, False, {})
 _QUIET_ROUNDS = 3
 _MOST_ROUNDS = 30
 _MOST_BRANCHES = 300
+_MOST_HILLS = 4
 
 
 class _Piece(NamedTuple):
@@ -98,15 +99,36 @@ class _Search(NamedTuple):
     c: Sequence[Any]
     data: Sequence[tuple[Any, Any]] = ()
 
-    def highest(self) -> _Maximum:
-        boxes = [
+    def boxes(self) -> list[tuple[_Piece, list[Any]]]:
+        return [
             (
                 piece,
                 [(*ends, *closed) for ends, closed in zip(_by_rows(piece.box(*self.c), 2), piece.closed, strict=True)],
             )
             for piece in self.geometry.pieces
         ]
-        return _branch_and_bound(boxes, self.geometry.lattice, self.within) or _NOWHERE
+
+    def highest(self) -> _Maximum:
+        return _branch_and_bound(self.boxes(), self.geometry.lattice, self.within) or _NOWHERE
+
+    def hills(self, scanned: _Objective) -> list[Sequence[Any]]:
+        """A point on each of the highest: a valley parts it from those before."""
+        found: list[Sequence[Any]] = []
+        curve, order = _Joined(*self.geometry.curve.parts), self.geometry.order
+        for piece, box in self.boxes():
+            low, high = np.array([ends[:2] for ends in box], float).T[..., None]
+            theta = _members(self.geometry, self.c, 128 * min(len(box), 4), self.data, box)
+            theta, height = self.uphill(scanned, piece, self.uphill(scanned, piece, theta, low, high)[0], low, high)
+            for _ in range(_MOST_HILLS):
+                if not (kept := height > -np.inf).any():
+                    break
+                theta, height, top = theta[:, kept], height[kept], theta[:, [height.argmax()]]
+                found.append([*top[:, 0]])
+                way = [
+                    scanned(curve(*(top + share * (theta - top)), *self.c)[:order])[0] for share in (0.25, 0.5, 0.75)
+                ]
+                height = np.where(np.min(way, axis=0) > height - 1e-6 * (1 + abs(height)), -np.inf, height)
+        return found
 
     def within(self, piece: _Piece, box: list[Any]) -> _Maximum:
         """Climb from the best few of some scattered members, and of the tops that a scan has seen."""

@@ -12,11 +12,13 @@ import numpy as np
 from symfam.runtime.fit.components import _for_each, _has_components, _weight_columns
 from symfam.runtime.fit.estimation import _Model, _most_likely, _NoEstimate, _precise_model
 from symfam.runtime.fit.inverses import _guarded
-from symfam.runtime.fit.likelihood import _by_rows, _hessian, _is_remote, _sandwich
+from symfam.runtime.fit.likelihood import _by_rows, _hessian, _is_remote, _Joined, _sandwich
 from symfam.runtime.fit.newton import _dot, _is_finite, _solve_definite
 from symfam.runtime.fit.observations import _add_up, _sums_overflow, _true_terms
+from symfam.runtime.fit.profiles import _Profile
 from symfam.runtime.fit.recentering import _as_fraction, _middle, _working_bits
 from symfam.runtime.fit.results import _RENORMALIZED, Fit, _Sample
+from symfam.runtime.fit.search import _likelihoods, _Search
 from symfam.runtime.fit.summary_surface import _SummarySurface
 from symfam.runtime.precision.balls import _precision
 
@@ -156,9 +158,15 @@ class Summary(_Sample):
             # A variance overflows sooner than its root.
             return np.array(inverse, float), [float(row[j] ** 0.5) for j, row in enumerate(inverse)]
 
-    def _landscape(self, theta: Sequence[Any]) -> tuple[Any, list[Any], Sequence[Any]]:
+    def _profile(self, theta: Sequence[Any]) -> _Profile:
+        """Only a curved family has more than one hill."""
         surface = _SummarySurface(self, inside := [*map(np.float64, self._inside(theta))])
-        return surface, surface.box(theta, inside), inside
+        box, geometry, c = surface.box(theta, inside), self.model.geometry, self.constants
+        if not (self.model.curved and isinstance(geometry.cumulants, _Joined)):
+            return _Profile(surface, box, inside, self.count)
+        natural = _likelihoods(geometry, self.mean_T, c)
+        search = _Search(geometry, natural, natural, c, [(at, abs(at) or 1) for at in inside])
+        return _Profile(surface, box, inside, self.count, search.hills(natural))
 
     def _notes(self, theta: Sequence[Any]) -> list[str]:
         point = np.array(theta, float)

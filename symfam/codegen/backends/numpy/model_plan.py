@@ -64,11 +64,12 @@ class ModelPlan(NumPyPlan):
         return None
 
     @cached_property
-    def is_kinked(self) -> bool:
-        """Whether the log-density has a kink or a jump that moves with the parameters."""
+    def kinked(self) -> list[int]:
+        """The places of the parameters with which a kink or a jump of the log-density moves."""
         cases = (case for each in self.log_density.atoms(sp.Piecewise) for _, case in each.args)
         tests = (*cases, *(call for call in self.log_density.atoms(*NOT_SMOOTH) if not call.is_Piecewise))
-        return any(test.has(*self.estimated) and test.has(*self.variables, *self.known) for test in tests)
+        moving = sp.Tuple(*(test for test in tests if test.has(*self.variables, *self.known)))
+        return [j for j, symbol in enumerate(self.estimated) if moving.has(symbol)]
 
     def value(self, name: str, logarithm: sp.Expr) -> str | None:
         """The source of a `_Term`'s value, if it runs in NumPy and SciPy."""
