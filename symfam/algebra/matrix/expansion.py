@@ -160,7 +160,7 @@ def _factored(scalar: sp.Expr) -> sp.Expr:
     if sp.count_ops(scalar) > _LARGEST_FACTORED:
         return scalar
     radicals = (power for power in scalar.atoms(sp.Pow) if not power.exp.is_Integer)
-    hidden = {part: sp.Dummy() for part in (*scalar.atoms(ArrayNode, sp.Function, sp.Sum), *radicals)}
+    hidden = {part: sp.Dummy() for part in sp.ordered({*scalar.atoms(ArrayNode, sp.Function, sp.Sum), *radicals})}
     return sp.factor(sp.together(scalar.xreplace(hidden))).xreplace({dummy: part for part, dummy in hidden.items()})
 
 
