@@ -253,3 +253,11 @@ def test_from_statistics_keeps_the_statistics_as_chosen():
 def test_a_family_pickles_with_its_unevaluated_sum(catalog_family):
     family = catalog_family("conway-maxwell-poisson")
     assert pickle.loads(pickle.dumps(family)).cov_T == family.cov_T
+
+
+def test_an_autoregression_whose_natural_space_has_a_cubic_boundary():
+    """Each conditional law is normal with variance one, so the mass is (2 pi)^(3/2), and E x2 = r^2 m."""
+    family = symfam.derive("exp(-((x0 - m)^2 + (x1 - r x0)^2 + (x2 - r x1)^2)/2)", "x0, x1, x2 in real")
+    member = dict(zip(family.parameters, (2, 3), strict=True))
+    assert float(family.log_mass.subs(member)) == pytest.approx(float(3 * sp.log(2 * sp.pi) / 2))
+    assert family.mean[2].subs(member) == 18

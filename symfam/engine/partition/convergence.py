@@ -13,7 +13,7 @@ from symfam.algebra.convergence.tails import Tail, limit, tails
 from symfam.algebra.domains import Finite, Space
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import enumerate_points
-from symfam.algebra.rewrite.cases import Piece
+from symfam.algebra.rewrite.cases import DependsOnSign, Piece
 from symfam.algebra.rewrite.forms import ONE, linear_form, total
 from symfam.errors import Undecided
 from symfam.records.derivation import Requirement
@@ -27,9 +27,29 @@ def convergence(
     pieces: Sequence[Piece], x: sp.Symbol, outside: Space, outer: Region, strata: Strata, within: Stratum
 ) -> tuple[list[Stratum], list[Requirement]]:
     """The parts of `within` on which every piece has a finite integral, and the reason at each end."""
-    # A coefficient that names an outer variable gets a name of its own until the ends have been combined.
+    try:
+        return _combined(pieces, x, outside, outer, strata, within, outside.symbols)
+    except DependsOnSign:
+        raise
+    except Undecided as reason:
+        # A boundary that one end allows may be too hard to solve for, and yet be ruled out by another end.
+        with suppress(Undecided):
+            return _combined(pieces, x, outside, outer, strata, within, (*outside.symbols, *strata.symbols))
+        raise reason
+
+
+def _combined(
+    pieces: Sequence[Piece],
+    x: sp.Symbol,
+    outside: Space,
+    outer: Region,
+    strata: Strata,
+    within: Stratum,
+    hidden: Sequence[sp.Symbol],
+) -> tuple[list[Stratum], list[Requirement]]:
+    """A coefficient with a `hidden` symbol gets a name of its own until the ends have been combined."""
     names: dict[sp.Expr, sp.Symbol] = {}
-    named = [_with_named_coefficients(piece, outside, strata, names) for piece in pieces]
+    named = [_with_named_coefficients(piece, outside, strata, hidden, names) for piece in pieces]
     local = Strata([*strata.symbols, *names.values()], strata.constants, strata.generic)
     meaning = {name: coefficient for coefficient, name in names.items()}
     found, requirements = [within], []
@@ -56,13 +76,15 @@ def _without_outer(rates: Sequence[sp.Expr], outside: Space, outer: Region, stra
     return tuple(rates)
 
 
-def _with_named_coefficients(piece: Piece, outside: Space, strata: Strata, names: dict[sp.Expr, sp.Symbol]) -> Piece:
-    if isinstance(piece.domain, Finite) or not piece.expr.has(*outside.symbols):
+def _with_named_coefficients(
+    piece: Piece, outside: Space, strata: Strata, hidden: Sequence[sp.Symbol], names: dict[sp.Expr, sp.Symbol]
+) -> Piece:
+    if isinstance(piece.domain, Finite) or not piece.expr.has(*hidden):
         return piece
     form = linear_form(piece.expr, [piece.variable], piece.region, against=[*strata.symbols, *outside.symbols])
     form.pop(ONE, None)
     for atom, coefficient in form.items():
-        if coefficient.has(*outside.symbols):
+        if coefficient.has(*hidden):
             side = -1 if coefficient.could_extract_minus_sign() else 1
             form[atom] = side * names.setdefault(side * coefficient, sp.Dummy(real=True))
     return replace(piece, expr=total(form))
