@@ -77,7 +77,11 @@ def _eliminated(
         if found is None:
             return None
         used, unknown, root, where = found
-        solved.append((unknown, root := tidy(root, where or known)))
+        root = tidy(root, where or known)
+        if len(unknowns) <= _MANY and _may_divide_by_zero(root, known):
+            spare = equations if len(equations) > len(left) else {}
+            used, root = next(_without_poles(used, unknown, root, spare, left, known), (used, root))
+        solved.append((unknown, root))
         left.remove(unknown)
         equations = {
             key: (_substituted(side, {unknown: root}, known), value)
@@ -90,6 +94,43 @@ def _eliminated(
     return Solution(
         {unknown: values[unknown] for unknown in unknowns}, tuple(key for key in equations if key in functions)
     )
+
+
+def _may_divide_by_zero(root: sp.Expr, known: Region) -> bool:
+    return any(power.exp.is_negative for power in parts_of(root, sp.Pow)) and not known.everywhere.is_real(root)
+
+
+def _without_poles(
+    used: sp.Expr,
+    unknown: sp.Symbol,
+    root: sp.Expr,
+    spare: dict[sp.Expr, Equation],
+    left: list[sp.Symbol],
+    known: Region,
+) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+    """Roots that have a value even on the null set where this one is 0/0, each with the equation that it uses."""
+    if (other := _rationalized(root)) is not None and known.everywhere.is_real(other):
+        yield used, other
+    for key, (side, value) in spare.items():
+        if key != used and symbols_of(side) & set(left) == {unknown}:
+            for other in invert(side, value, unknown):
+                plausible = not any(differ(unknown, other, at) for at in known.typical)
+                if plausible and known.agree(unknown, other) and known.everywhere.is_real(other):
+                    yield key, tidy(other, known.everywhere)
+
+
+def _rationalized(root: sp.Expr) -> sp.Expr | None:
+    """(sqrt(r) + p)/q as (r - p^2)/(q (sqrt(r) - p)), so that a zero of q can cancel."""
+    for part in sp.ordered(parts_of(root, sp.Add)):
+        radicals, rest = sp.sift(part.args, _has_square_root, binary=True)
+        if len(radicals) == 1:
+            radical, p = radicals[0], sp.Add(*rest)
+            return root.xreplace({part: factored(sp.expand(radical**2 - p**2)) / (radical - p)})
+    return None
+
+
+def _has_square_root(term: sp.Expr) -> bool:
+    return any(f.is_Pow and f.exp == sp.S.Half and not f.is_number for f in sp.Mul.make_args(term))
 
 
 def _where_given_back(unknown: sp.Expr, root: sp.Expr, known: Region, wider: Region | None) -> Region | None:
