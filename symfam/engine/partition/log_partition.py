@@ -77,10 +77,8 @@ def log_partition(
     if not interior.closed and len(support.entries) == 1:
         return LogPartition(interior, (), strata, method, isinstance(answer, Refuted))
     interior = replace(interior, value=_presented(interior, integrator))
-    special = [*(b for b in branches if b.stratum.equations), *_removable(interior, kernel, support, integrator)]
-    special += [inner for b in special for inner in _removable(b, kernel, support, integrator)]
-    distinct = {branch.stratum: branch for branch in special}.values()
-    ordered = sorted(distinct, key=lambda branch: -len(branch.stratum.equations))
+    special = _special(interior, [b for b in branches if b.stratum.equations], kernel, support, integrator)
+    ordered = sorted(special, key=lambda branch: -len(branch.stratum.equations))
     return LogPartition(interior, tuple(_face(branch, interior, integrator) for branch in ordered), strata, method)
 
 
@@ -149,9 +147,20 @@ def _by_normalizer(
     return answer, replace(branch, steps=())
 
 
-def _removable(branch: Branch, kernel: sp.Expr, support: Space, integrator: Integrator) -> list[Branch]:
-    faces = with_removable(branch.value, branch.stratum, integrator)
-    return [found for face in faces for found in integrator.branches(face.on(kernel), support, face)]
+def _special(
+    interior: Branch, boundary: list[Branch], kernel: sp.Expr, support: Space, integrator: Integrator
+) -> list[Branch]:
+    """The boundary, the removable singularities, and those that the formulas there have in turn."""
+    found, seen, waiting = {b.stratum: b for b in boundary}, set[Stratum](), [interior, *boundary]
+    while waiting:
+        branch = waiting.pop(0)
+        for face in with_removable(branch.value, branch.stratum, integrator):
+            if face not in seen:
+                seen.add(face)
+                inner = integrator.branches(face.on(kernel), support, face)
+                waiting += [b for b in inner if b.stratum not in found]
+                found |= {b.stratum: b for b in inner}
+    return list(found.values())
 
 
 def _presented(branch: Branch, integrator: Integrator) -> sp.Expr:
