@@ -25,6 +25,21 @@ def cases_of(expr: sp.Expr) -> tuple[tuple[sp.Expr, sp.Basic], ...]:
     return expr.args if isinstance(expr, sp.Piecewise) else ((expr, sp.true),)
 
 
+def binds(part: sp.Basic) -> bool:
+    """Whether it has a variable of its own, as an integral or a sum has."""
+    return hasattr(part, "bound_symbols")
+
+
+def with_cases_outermost(expr: sp.Expr) -> sp.Expr:
+    """As `piecewise_fold`, which would also pull a condition on the variable of an integral out of that integral."""
+    names = {
+        part: sp.Dummy(real=True)
+        for part in (sp.preorder_traversal(expr) if parts_of(expr, sp.Piecewise) else ())
+        if binds(part) and any(cases.has(*part.bound_symbols) for cases in parts_of(part, sp.Piecewise))
+    }
+    return sp.piecewise_fold(expr.xreplace(names)).xreplace({name: part for part, name in names.items()})
+
+
 def is_isolated(case: sp.Basic) -> bool:
     """Whether a condition holds only at a single value of a continuous symbol."""
     return isinstance(case, sp.Eq) and not all(symbol.is_integer for symbol in case.free_symbols)

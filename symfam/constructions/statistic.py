@@ -12,6 +12,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from symfam.algebra.analyze.roots import invert
+from symfam.algebra.contents import with_cases_outermost
 from symfam.algebra.convergence.tails import limit
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space, fresh_symbols
 from symfam.algebra.evaluate.balls import compiled
@@ -206,5 +207,5 @@ def _joined(branches: Sequence[_OneToOne], t: sp.Symbol, constants: Space) -> tu
     hull = type(branches[0].image)(sp.Min(*ends), sp.Max(*ends))
     h = sp.Add(*(b.h if b.image == hull else indicator(b.image.contains(t), b.h) for b in branches))
     if h.free_symbols <= {t, *constants.symbols}:
-        h = tidy(sp.piecewise_fold(h), Region(constants + Space(((t, hull),))))
+        h = tidy(with_cases_outermost(h), Region(constants + Space(((t, hull),))))
     return hull, h

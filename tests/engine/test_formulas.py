@@ -308,3 +308,66 @@ def test_a_law_needs_no_exponential_family():
     assert Member.exact(quantile, values) == 2
     assert float(Member.exact(power_mean, values | {"t": 1})) == near(float(2 * mp.pi / 3 / mp.sin(mp.pi / 3)))
     assert Member.exact(power_mean, values | {"t": 3}) == sp.oo
+
+
+@pytest.mark.parametrize(
+    ("source", "values", "cuts"),
+    [
+        (("exp(-b x^4) (2 if x < 1 else 1)/(1 + x)", "0 < x < 3", "b"), {"b": 0.25}, [0, 1, 3]),
+        (("exp(-b |x - 1|)/(1 + x^2)", "-2 < x < 3", "b"), {"b": 1}, [-2, 1, 3]),
+    ],
+)
+def test_a_step_stays_inside_an_integral_that_has_no_closed_form(source, values, cuts):
+    member = Member(source, values, cuts)
+    mgf = member.family.mgf("t")
+    assert not mgf.free_symbols & set(member.family.variables)
+    exact = mp.quad(lambda x: member.kernel(x) * mp.exp(x / 2), cuts) / member.mass
+    assert member.at(mgf, t=0.5) == near(complex(exact))
+
+
+@pytest.mark.parametrize(
+    ("source", "values", "exact"),
+    [
+        (("exp(a x + b |x|)", "-1 < x < 2"), {"a": 1, "b": 1}, (1 + (mp.e - 1) / 2) / (1 + (mp.e**4 - 1) / 2)),
+        (("exp((a^2 + b^2 - 1) x)", "0 < x < 1"), {"a": 0, "b": -1}, 0.5),
+        (("exp((b^2 - a) x)", "0 < x < 1"), {"a": 4, "b": -2}, 0.5),
+        (("x^(a-1) exp(-b x - c/x)", "x > 0", ["a", "b >= 0", "c >= 0"]), {"a": 1, "b": 2, "c": 0}, 1 - 1 / mp.e),
+    ],
+)
+def test_the_cdf_where_its_general_formula_has_no_value(source, values, exact):
+    found = Member.exact(symfam.derive(*source).cdf, values | {"x": 0.5})
+    assert float(found) == pytest.approx(float(exact))
+
+
+def test_three_removable_singularities_that_meet():
+    family = symfam.derive("exp(a x + b max(x - 1, 0) + c max(x - 2, 0))", "0 < x < 3")
+    assert family.log_mass.subs(dict.fromkeys(family.parameters, 0)) == sp.log(3)
+
+
+@pytest.mark.parametrize(
+    ("source", "values", "exact"),
+    [
+        (("(x - 1)^2 exp(-t x)", "x > 0", "t > 0"), {"t": 0.5}, 5),
+        (("(x - 1)^2 exp(-t x)", "x > 0", "t > 0"), {"t": 2}, 0),
+        (("|x|^a exp(-|x|) (2 if x < 0 else 1)", "x != 0", "a > -1"), {"a": 1.5}, -1.5),
+        (("|x|^a exp(-|x|) (2 if x < 0 else 1)", "x != 0", "a > -1"), {"a": -0.5}, 0),
+        (("exp(-(x - m)^2)", "x in (-oo, -1) or (2, oo)"), {"m": 0.25}, -1),
+        (("t^x/x!", "x in {1, 3, 5, ...}", "t > 0"), {"t": 4.5}, 5),
+        (("t^|x + 7|", "x in integers", "0 < t < 1"), {"t": 0.5}, -7),
+    ],
+)
+def test_the_mode_among_kinks_jumps_and_holes(source, values, exact):
+    assert float(Member.exact(symfam.derive(*source).mode, values).evalf()) == pytest.approx(exact)
+
+
+@pytest.mark.parametrize(
+    ("source", "member"),
+    [
+        (("exp(-(x^2 - 2 r x y + y^2)/(2 (1 - r^2)))", ["x in real", "y in real"], "-1 < r < 1"), (0,)),
+        (("exp(a x + a b x^2 + (exp(b) + a) x^3)", "0 < x < 1", ["a", "b"]), (0, 1)),
+    ],
+)
+def test_the_inverse_has_a_value_where_a_denominator_would_vanish(source, member):
+    family = symfam.derive(*source)
+    eta = sp.Tuple(*family.eta).subs(dict(zip(family.parameters, member, strict=True)))
+    assert sp.Tuple(*family.inverse).subs(dict(zip(family.natural, eta, strict=True))) == member

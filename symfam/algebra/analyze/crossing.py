@@ -27,6 +27,10 @@ class Sought(sp.Expr):
         return cls(function.xreplace({x: bound}), bound, *domain.bounds)
 
     @property
+    def bound_symbols(self) -> list[sp.Symbol]:
+        return [self.args[1]]
+
+    @property
     def free_symbols(self) -> set[sp.Basic]:
         return sp.Tuple(*self.args).free_symbols - {self.args[1]}
 

@@ -14,6 +14,7 @@ from symfam.algebra.analyze.narrow_features import GAMMAS
 from symfam.algebra.analyze.periods import residue_count
 from symfam.algebra.analyze.roots import invert, singularities, switches
 from symfam.algebra.analyze.zeros import Zero, simple_zeros
+from symfam.algebra.contents import binds
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, symbol_on
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.numbers import whole_number
@@ -31,6 +32,8 @@ def resolve(expr: sp.Expr, region: Region) -> sp.Expr:
     """The expression with every kind of step as a `Piecewise`, less the branches and bars that the region decides."""
     if not expr.has(*NOT_SMOOTH) and not any(power.base == 0 for power in expr.atoms(sp.Pow)):
         return expr
+    if binds(expr):
+        return _resolved_around(expr, expr.bound_symbols, region)
     if isinstance(expr, sp.Piecewise):
         kept = []
         for value, stated in expr.args:
@@ -50,6 +53,16 @@ def resolve(expr: sp.Expr, region: Region) -> sp.Expr:
         return _rounded(expr.func(*args), region)
     rebuilt = expr.func(*args)
     return resolve(_as_piecewise(rebuilt), region) if isinstance(rebuilt, _STEPS) else rebuilt
+
+
+def _resolved_around(expr: sp.Basic, bound: list[sp.Symbol], region: Region) -> sp.Basic:
+    """The region says nothing of a variable of integration, so the steps that name one stay."""
+    if isinstance(expr, sp.Expr) and not expr.has(*bound):
+        return resolve(expr, region)
+    if isinstance(expr, Boolean) and not expr.has(*bound):
+        return resolve_condition(expr, region)
+    inner = [*bound, *expr.bound_symbols] if binds(expr) else bound
+    return expr.func(*(_resolved_around(arg, inner, region) for arg in expr.args)) if expr.args else expr
 
 
 def _as_piecewise(step: sp.Expr) -> sp.Expr:

@@ -8,6 +8,7 @@ import sympy as sp
 from sympy.simplify.fu import TR8
 
 from symfam.algebra.analyze.factors import by_pythagoras, factored
+from symfam.algebra.contents import with_cases_outermost
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import resolve_condition
@@ -102,7 +103,7 @@ class _Opener:
     def times(first: sp.Expr, second: sp.Expr) -> sp.Expr:
         for one, other in ((first, second), (second, first)):
             if isinstance(one, sp.Piecewise) and other != 1:
-                return sp.piecewise_fold(one * other)
+                return with_cases_outermost(one * other)
         return first * second
 
     def opened(self, expr: sp.Expr) -> Form | None:

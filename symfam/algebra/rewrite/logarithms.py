@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 import sympy as sp
 
 from symfam.algebra.analyze.factors import factored
+from symfam.algebra.contents import with_cases_outermost
 from symfam.algebra.regions.region import Region
 
 HYPERBOLIC = (sp.sinh, sp.cosh, sp.tanh, sp.coth, sp.sech, sp.csch)
@@ -88,7 +89,7 @@ def magnitude(expr: sp.Expr, region: Region) -> sp.Expr:
 
 
 def _branchwise(expr: sp.Expr, region: Region, whole: frozenset[sp.Symbol]) -> sp.Expr | None:
-    folded = expr if isinstance(expr, sp.Piecewise) else sp.piecewise_fold(expr)
+    folded = expr if isinstance(expr, sp.Piecewise) else with_cases_outermost(expr)
     if not isinstance(folded, sp.Piecewise):
         return None
     # The logarithm matters only on the support, so a branch that is zero may take any value.
@@ -125,7 +126,7 @@ def exponential(total: sp.Expr) -> sp.Expr:
     rest = []
     for term in _terms(total):
         logs = [factor for factor in sp.Mul.make_args(term) if isinstance(factor, sp.log | sp.loggamma)]
-        folded = sp.piecewise_fold(term) if not logs and term.has(sp.Piecewise) and term.has(sp.log) else None
+        folded = with_cases_outermost(term) if not logs and term.has(sp.Piecewise) and term.has(sp.log) else None
         if isinstance(folded, sp.Piecewise):
             powers[sp.Piecewise(*((exponential(value), where) for value, where in folded.args))] = sp.S.One
             continue

@@ -11,6 +11,7 @@ from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.analyze.factors import factored
 from symfam.algebra.claims import presume
+from symfam.algebra.contents import with_cases_outermost
 from symfam.algebra.domains import Integers, Reals, Space
 from symfam.algebra.evaluate.balls import compiled, evaluate
 from symfam.algebra.evaluate.numbers import readable, sign
@@ -54,7 +55,7 @@ def _nonzero(expr: sp.Expr, discrete: frozenset[sp.Symbol], region: Region) -> B
         n, k = expr.args
         return (k >= 0) & ((n - k >= 0) | (n < 0) if n.is_integer else sp.true)
     if expr.is_Add and expr.has(sp.Piecewise, sp.Abs):
-        folded = sp.piecewise_fold(expr.replace(sp.Abs, lambda a: sp.Piecewise((a, a >= 0), (-a, True))))
+        folded = with_cases_outermost(expr.replace(sp.Abs, lambda a: sp.Piecewise((a, a >= 0), (-a, True))))
         if isinstance(folded, sp.Piecewise):
             return _nonzero(folded, discrete, region)
     if isinstance(expr, sp.Sum) and region.has_signs(expr, NONZERO):

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import sympy as sp
 
 from symfam.algebra.analyze.factors import factored
-from symfam.algebra.contents import cases_of, parts_of
+from symfam.algebra.contents import cases_of, parts_of, with_cases_outermost
 from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import Exact, enumerate_points, generic_points
@@ -44,7 +44,7 @@ class Expectations:
 
     def _tidied(self, expr: sp.Expr) -> sp.Expr:
         foldable = 0 < len(parts_of(expr, sp.Piecewise)) <= 8 and not expr.has(sp.Integral, sp.Sum)
-        return tidy(sp.piecewise_fold(expr) if foldable else expr, self.members.region)
+        return tidy(with_cases_outermost(expr) if foldable else expr, self.members.region)
 
     def covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
         if self._parts:

@@ -10,7 +10,7 @@ from typing import cast
 import sympy as sp
 
 from symfam.algebra.analyze.factors import factored
-from symfam.algebra.contents import cases_of
+from symfam.algebra.contents import cases_of, with_cases_outermost
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.logarithms import exponential
@@ -59,7 +59,7 @@ class FamilyLaw(Law):
         eta = [own + t * line.get(i, 0) for i, own in enumerate(self.factorization.eta)]
         cases, finite, region = self._A_at(eta, Space(((t, Reals()),)))
         rest = t * line.get(-1, 0) - self.derivation.B
-        value = sp.piecewise_fold(cases + rest) if (cases + rest).has(sp.Piecewise) else cases + rest
+        value = with_cases_outermost(cases + rest) if (cases + rest).has(sp.Piecewise) else cases + rest
         parts = cases_of(value)
         return sp.Piecewise(
             (sp.Piecewise(*((presented(exponential(v), region), where) for v, where in parts)), finite), (sp.oo, True)

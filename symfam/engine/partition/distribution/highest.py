@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +12,7 @@ import sympy as sp
 from flint import arb
 
 from symfam.algebra.analyze.crossing import Sought
+from symfam.algebra.contents import cases_of, with_cases_outermost
 from symfam.algebra.convergence.tails import limit
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Reals, Space
@@ -18,7 +20,7 @@ from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.evaluate.precision import precisely
 from symfam.algebra.regions.region import Region
-from symfam.algebra.rewrite.cases import NOT_SMOOTH
+from symfam.algebra.rewrite.cases import NOT_SMOOTH, pieces
 from symfam.engine.partition.distribution.kernel import Kernel
 from symfam.errors import Undecided
 
@@ -34,13 +36,13 @@ class Highest(Sought):
     def of(cls, kernel: Kernel) -> Highest | None:
         """None unless a finite search is sure to meet every peak."""
         x, domain = kernel.only
-        lower, upper = domain.bounds
+        inside = kernel.support.condition
         if domain.discrete:
-            searchable = not lower.is_infinite
-        else:
-            smooth = not kernel.log.has(*NOT_SMOOTH) and kernel.outer.along(x, Reals(lower, upper)).is_real(kernel.log)
-            searchable = smooth and _stationary(kernel.log, x, lower, upper) is not None
-        return cls.over(kernel.pdf if domain.discrete else kernel.log, x, domain) if searchable else None
+            return cls.over(sp.Piecewise((kernel.pdf, inside), (0, True)), x, domain)
+        branches = (log for log, _ in cases_of(with_cases_outermost(kernel.log.replace(sp.Abs, lambda inner: inner))))
+        if any(log.has(*NOT_SMOOTH) or _stationary(log, x, *domain.bounds) is None for log in branches):
+            return None
+        return cls.over(sp.Piecewise((kernel.log, inside), (-sp.oo, True)), x, domain)
 
     def _sympystr(self, printer: Any) -> str:
         return f"argmax({printer._print(self.args[1])}, {printer._print(self.args[0])})"
@@ -64,31 +66,45 @@ def _likeliest(mass: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> s
     """Once the probability that is left is below the greatest so far, no later count can have more."""
     fixed, moving = mass.as_independent(x, as_Add=False)
     scale, weight, left = compiled(fixed)({}), compiled(moving), arb(1)
-    best, top = lower, arb(0)
-    for count in range(int(lower), int(lower) + _MOST_COUNTS):
+    best, top = -math.inf, arb(0)
+    for count in itertools.islice(_counts(lower, upper), _MOST_COUNTS):
         checkpoint()
         if not (value := scale * weight({x: arb(count)})).is_finite():
             break
-        best, top = (best, top) if value < top else (sp.Integer(count), value)
-        if (left := left - value) < top or count == upper:
-            return best
+        if value > top or (count > best and not value < top):
+            best, top = count, value
+        if (left := left - value) < top or (lower.is_finite and count == upper):
+            return sp.Integer(best)
     raise Undecided("The counts could not all be compared.")
 
 
+def _counts(lower: sp.Expr, upper: sp.Expr) -> Iterator[int]:
+    """From an end, or else outwards from zero."""
+    if lower.is_finite or upper.is_finite:
+        return itertools.count(int(lower)) if lower.is_finite else itertools.count(int(upper), -1)
+    return (count for size in itertools.count() for count in (-size, size + 1))
+
+
 def _tallest(log: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> sp.Expr:
-    """Among the ends and the zeros of the slope. It is NaN for a flat density, and for one with two poles."""
-    if (polynomial := _stationary(log, x, lower, upper)) is None:
-        raise Undecided("The zeros of the slope could not be listed.")
-    ends = [limit(log, x, end, below, Region(Space())) for end, below in ((lower, False), (upper, True))]
-    if polynomial.is_zero or ends == [sp.oo, sp.oo]:
-        return sp.nan
-    if sp.oo in ends:
-        return (lower, upper)[ends.index(sp.oo)]
-    inner = [(place, log.xreplace({x: place})) for place in _zeros(polynomial, lower, upper) if lower < place < upper]
-    heights = {p: compiled(h)({}) for p, h in (*inner, *zip((lower, upper), ends, strict=True)) if h != -sp.oo}
-    if not heights or not all(height.is_finite() for height in heights.values()):
+    """Among the ends of the smooth pieces and the zeros of the slope. It is NaN if flat, or with two poles."""
+    candidates, flat, nowhere = [], True, Region(Space())
+    for piece in pieces(log, x, Reals(lower, upper), sp.true, nowhere):
+        start, end = piece.domain.bounds
+        smooth = piece.is_explicit and not piece.expr.has(*NOT_SMOOTH) and piece.region.everywhere.is_real(piece.expr)
+        if not smooth or (polynomial := _stationary(piece.expr, x, start, end)) is None:
+            raise Undecided("The zeros of the slope could not be listed.")
+        candidates += [(at, limit(piece.expr, x, at, below, nowhere)) for at, below in ((start, False), (end, True))]
+        if not polynomial.is_zero:
+            inner = (at for at in _zeros(polynomial, start, end) if start < at < end)
+            candidates += [(at, piece.expr.xreplace({x: at})) for at in inner]
+            flat = False
+    if poles := {at for at, height in candidates if height == sp.oo}:
+        return poles.pop() if len(poles) == 1 else sp.nan
+    heights = [(at, compiled(height)({})) for at, height in candidates if height != -sp.oo]
+    if not heights or not all(height.is_finite() for _, height in heights):
         raise Undecided("The peaks could not be compared.")
-    return max(place for place, own in heights.items() if not any(own < other - _TIE for other in heights.values()))
+    tops = [at for at, own in heights if not any(own < other - _TIE for _, other in heights)]
+    return sp.nan if flat and len(tops) == len(heights) else max(tops)
 
 
 def _stationary(log: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> sp.Poly | None:

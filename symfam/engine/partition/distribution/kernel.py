@@ -23,7 +23,7 @@ from symfam.algebra.rewrite.presentation import presented
 from symfam.engine.partition.linearity import between_tails
 from symfam.errors import InputError
 
-_LISTED, _MOST_SPECIAL = 12, 3
+_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,9 @@ class Kernel:
         """The factor that makes exp(`log`) a density, apart from isolated members."""
         scale = exponential(resolve(self._parts[0] - self._closed_log_mass, self.outer))
         # Factors such as a and exp(a) - 1 may change their signs together.
-        bare = scale.replace(sp.Abs, lambda inner: inner)
-        whole = bare == scale or not all(power.exp.is_integer for power in scale.atoms(sp.Pow) if power.has(sp.Abs))
-        return scale if whole or (side := self.outer.sign(bare)) is None else side * bare
+        factors = (factor.as_base_exp() for factor in sp.Mul.make_args(scale))
+        bare = sp.Mul(*((b.args[0] if isinstance(b, sp.Abs) and k.is_integer else b) ** k for b, k in factors))
+        return scale if bare == scale or (side := self.outer.sign(bare)) is None else side * bare
 
     @cached_property
     def masses(self) -> list[tuple[sp.Expr, sp.Expr]]:
@@ -97,11 +97,16 @@ class Kernel:
         values = [point[x] for point in enumerate_points(self.support, _LISTED) or ()]
         return [(value, self.pdf.xreplace({x: value})) for value in sorted(values)]
 
-    def everywhere(self, formula: Callable[[Kernel], sp.Expr]) -> sp.Expr:
-        """The formula, with a case of its own for each member at which it would divide by zero."""
-        generic = formula(self)
-        special = [*dict.fromkeys(self._special(generic))][:_MOST_SPECIAL]
-        cases = [(kernel.everywhere(formula), sp.Eq(*pair)) for pair in special if (kernel := self.at(*pair))]
+    def everywhere(self, formula: Callable[[Kernel], sp.Expr], settled: tuple[sp.Basic, ...] = ()) -> sp.Expr:
+        """The formula, with a case of its own for each member at which it would divide by zero.
+
+        The caller has cases for the `settled` conditions.
+        """
+        generic, cases = formula(self), []
+        for pair in dict.fromkeys(self._special(generic)):
+            if (where := sp.Eq(*pair)) not in settled and (kernel := self.at(*pair)):
+                cases.append((kernel.everywhere(formula, tuple(case.subs(*pair) for case in settled)), where))
+                settled += (where,)
         return sp.Piecewise(*cases, *cases_of(generic))
 
     def _special(self, formula: sp.Expr) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
@@ -115,11 +120,17 @@ class Kernel:
             if power.exp.is_negative and power.free_symbols <= own and not power.has(sp.Integral, sp.Sum):
                 gaps += irreducible(power.base)
         for gap in (gap for gap in gaps if not exact.has_signs(gap, NONZERO)):
-            for symbol in [symbol for symbol in self.members.symbols if gap.has(symbol)][-1:]:
-                for root in invert(gap, sp.S.Zero, symbol):
-                    inside = root.is_real and resolve_condition(sp.S(self.members[symbol].contains(root)), exact)
-                    if inside not in (None, False) and gap.xreplace({symbol: root}) == 0:
-                        yield symbol, root
+            for symbol in (symbol for symbol in reversed(self.members.symbols) if gap.has(symbol)):
+                roots = [root for root in invert(gap, sp.S.Zero, symbol) if self._may_take(symbol, root)]
+                if roots := [root for root in roots if sp.expand(gap.xreplace({symbol: root})) == 0]:
+                    yield from ((symbol, root) for root in roots)
+                    break
+
+    def _may_take(self, symbol: sp.Symbol, value: sp.Expr) -> bool:
+        """A value that is real for only some members serves, if the density is real with it for all."""
+        if value.is_real:
+            return resolve_condition(sp.S(self.members[symbol].contains(value)), self.outer.everywhere) is not sp.false
+        return not value.is_number and self.region.is_real(self.expression.xreplace({symbol: value}))
 
     def sides(self, gap: sp.Expr) -> list[tuple[Kernel, dict[sp.Symbol, sp.Expr], sp.Basic]]:
         """The members on each side of a value of one symbol and at it, each with its substitution and its condition.
@@ -147,7 +158,8 @@ class Kernel:
         kernel = Kernel(
             self.expression.xreplace(rule), self.log_mass.xreplace(rule), self.support.xreplace(rule), members
         )
-        defined = (
-            not sp.Tuple(kernel.expression, kernel.log_mass).has(sp.nan, sp.zoo) and symbol not in members.free_symbols
-        )
-        return kernel if defined and kernel.region.typical else None
+        if symbol in members.free_symbols or kernel.expression.has(sp.nan, sp.zoo) or not kernel.region.typical:
+            return None
+        if kernel.log_mass.has(sp.nan, sp.zoo):  # Perhaps only in a case that none of these members reaches.
+            kernel = replace(kernel, log_mass=resolve(kernel.log_mass, kernel.outer.everywhere))
+        return None if kernel.log_mass.has(sp.nan, sp.zoo) else kernel

@@ -7,7 +7,7 @@ from functools import cache, cached_property, partial
 
 import sympy as sp
 
-from symfam.algebra.contents import cases_of
+from symfam.algebra.contents import cases_of, with_cases_outermost
 from symfam.algebra.convergence.parameter_sets import Stratum
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.evaluate.derivatives import differentiate
@@ -125,7 +125,7 @@ class Law:
             return means[0][1]
         if sum(mean.has(sp.oo, -sp.oo, sp.nan) and mean != where_finite(mean) for _, mean in means) > 1:
             return self._mean_of_product(function, further)  # Terms that diverge apart may converge together.
-        return sp.piecewise_fold(sp.Add(*(weight * mean for weight, mean in means)))
+        return with_cases_outermost(sp.Add(*(weight * mean for weight, mean in means)))
 
     def _mean_of_product(self, function: sp.Expr, further: Sequence[sp.Symbol]) -> sp.Expr:
         if not function.has(*self.kernel.support.symbols):
@@ -179,5 +179,5 @@ def _integrated(function: sp.Expr, further: Sequence[sp.Symbol], kernel: Kernel,
         value = tidy(kernel.scale, kernel.outer) * unevaluated(function * exponential(kernel.log), kernel.support)
     else:
         inside = region.where(finite)
-        value = presented(sp.piecewise_fold(kernel.scale * found.value), inside if inside.typical else region)
+        value = presented(with_cases_outermost(kernel.scale * found.value), inside if inside.typical else region)
     return sp.Piecewise((value, finite), (found.otherwise, True))

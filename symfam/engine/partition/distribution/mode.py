@@ -12,6 +12,7 @@ import sympy as sp
 from symfam.algebra.analyze.crossing import Crossing
 from symfam.algebra.analyze.factors import expanded_size, factored
 from symfam.algebra.analyze.roots import invert, landmarks
+from symfam.algebra.contents import with_cases_outermost
 from symfam.algebra.convergence.tails import limit
 from symfam.algebra.domains import Finite, Reals, Space, symbol_on
 from symfam.algebra.evaluate.derivatives import differentiate
@@ -41,9 +42,10 @@ def mode(kernel: Kernel, splits: int = 2) -> sp.Expr:
             (value, sp.And(*(mass >= other for _, other in masses[i + 1 :]))) for i, (value, mass) in enumerate(masses)
         ]
         return sp.Piecewise(*((value, resolve_condition(where, kernel.outer.everywhere)) for value, where in cases))
-    if not isinstance(domain, Finite) and kernel.support.condition is sp.true:
+    if not isinstance(domain, Finite):
         by_sides = partial(_by_sides, splits=splits)
-        for method in (_single_crossing, _highest, _by_power_at_end, _falling_counts, Highest.of, by_sides):
+        methods = (_single_crossing, _highest, _by_power_at_end, _falling_counts, Highest.of, by_sides)
+        for method in methods if kernel.support.condition is sp.true else (Highest.of,):
             with suppress(Undecided):
                 if (found := method(kernel)) is not None:
                     return found
@@ -87,7 +89,7 @@ def _by_sides(kernel: Kernel, splits: int) -> sp.Expr | None:
             limit(kernel.log, x, end, below, kernel.outer)
     except DependsOnSign as split:
         if cases := [(mode(part, splits - 1), where) for part, _, where in kernel.sides(split.difference)]:
-            return sp.piecewise_fold(sp.Piecewise(*cases[:-1], (cases[-1][0], True)))
+            return with_cases_outermost(sp.Piecewise(*cases[:-1], (cases[-1][0], True)))
     return None
 
 
@@ -134,7 +136,9 @@ def _by_power_at_end(kernel: Kernel) -> sp.Expr | None:
     if not inside or absent is None or [end == sp.oo for end in ends] != [True, False]:
         return None
     vanishing = replace(kernel, members=narrowed(kernel.members, power > 0, Space()))
-    return sp.piecewise_fold(sp.Piecewise((mode(vanishing), power > 0), (mode(absent), sp.Eq(power, 0)), (lower, True)))
+    return with_cases_outermost(
+        sp.Piecewise((mode(vanishing), power > 0), (mode(absent), sp.Eq(power, 0)), (lower, True))
+    )
 
 
 def _settled(condition: sp.Basic, kernel: Kernel) -> sp.Basic:

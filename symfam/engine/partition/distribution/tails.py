@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import sympy as sp
 
+from symfam.algebra.contents import with_cases_outermost
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space, symbol_on
 from symfam.algebra.length import size
 from symfam.algebra.quadrature.totals import unevaluated
@@ -66,7 +67,7 @@ def hazard(kernel: Kernel) -> sp.Expr:
         u, part = _bound(x, domain), Integers(x, domain.upper)
         rest = Piece(u, part, kernel.log.xreplace({x: u}), u, kernel.region.with_symbol(u, part))
         forms += filter(None, [_share(rest, kernel, kernel.region)])
-    ratios = (resolve(sp.piecewise_fold(density / form), kernel.region.everywhere) for form in forms)
+    ratios = (resolve(with_cases_outermost(density / form), kernel.region.everywhere) for form in forms)
     return min((presented(ratio, kernel.region) for ratio in ratios), key=_length)
 
 
