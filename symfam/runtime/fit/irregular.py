@@ -107,11 +107,13 @@ def _no_maximum(top: _Top, box: Sequence[Any], count: float, names: Sequence[str
     if _is_unbounded(top, box, count):
         return ValueError(f"No estimate was found: the likelihood seems unbounded. It rises without limit{toward}")
     if toward:
+        # Far out, the last heights may owe much to rounding.
+        certain = float(max(here.value - here.noise for _, here in top.path) * count)
         error = ValueError(
             f"No estimate was found: the likelihood keeps rising{toward}, to a log-likelihood of at least "
-            f"{top.value * count:.8g}. The data are best fitted by a limit of the model, on its boundary"
+            f"{certain:.8g}. The data are best fitted by a limit of the model, on its boundary"
         )
-        vars(error).update(limit=point, loglik=float(top.value * count))
+        vars(error).update(limit=point, loglik=certain)
         return error
     if abs(top.value * count) < 1e-9:
         return ValueError(
