@@ -333,3 +333,14 @@ def test_a_kronecker_product_has_its_kernel_alone():
     assert module.log_kernel(X, U, V) == pytest.approx(-np.trace(U @ X @ V @ X.T) / 2)
     with pytest.raises(ValueError, match="Only log_kernel"):
         module.to_natural(U, V)
+
+
+def test_a_kernel_that_is_infinite_on_the_faces_of_a_simplex_is_normalized():
+    """The square roots of x are uniform on an octant of the sphere where s = 0."""
+    module = symfam.derive("exp(s*sum(sqrt(x)))/prod(sqrt(x))", "x in simplex(3)", "s in R").numeric()
+    assert module.logpdf([0.2, 0.3, 0.5], s=0) == pytest.approx(-np.log(2 * np.pi * np.sqrt(0.03)))
+
+
+def test_the_entropy_of_a_quartic_exponent_on_a_sphere():
+    module = symfam.derive("exp(s*sum(x**4) + b*x[0])", "x in sphere(3)", ["s in R", "b in R"]).numeric()
+    assert module.entropy(s=0, b=2) == pytest.approx(np.log(2 * np.pi * np.sinh(2)) + 1 - 2 / np.tanh(2))

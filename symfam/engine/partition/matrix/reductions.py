@@ -223,15 +223,16 @@ def _chart(x: sp.Symbol, domain: Any) -> tuple[Space, Any, sp.Expr] | None:
         case Entrywise():
             value = [new(domain.entry) for _ in range(rows * columns)]
         case Simplex() if columns == 1:
-            value = []
+            # Each entry is a share of what is left, so that the ranges are fixed and the last entry keeps its digits.
+            value, left = [], ONE
             for _ in range(rows - 1):
-                value.append(new(Reals(_ZERO, 1 - sp.Add(*value))))
-            value.append(1 - sp.Add(*value))
+                value.append(left * (share := new(Reals(_ZERO, ONE))))
+                log_volume, left = log_volume + sp.log(left), left * (1 - share)
+            value.append(left)
         case Sphere() if rows <= 3 and not domain.complex:
-            polar = new(Reals(_ZERO, sp.pi)) if rows == 3 else sp.pi / 2
-            radius, angle = sp.sin(polar), new(Reals(-sp.pi, sp.pi))
-            value = [radius * sp.cos(angle), radius * sp.sin(angle), sp.cos(polar)][:rows]
-            log_volume = sp.log(radius)
+            height = new(Reals(-ONE, ONE)) if rows == 3 else _ZERO  # The area is uniform in it.
+            radius, angle = sp.sqrt(1 - height**2), new(Reals(-sp.pi, sp.pi))
+            value = [radius * sp.cos(angle), radius * sp.sin(angle), height][:rows]
         case Correlation() if rows == 2:
             value = [ONE, r := new(Reals(-ONE, ONE)), r, ONE]
         case Symmetric():
