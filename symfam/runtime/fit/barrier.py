@@ -52,7 +52,7 @@ class _Barrier:
         information = information if _solve_definite(information.tolist(), gradient) else _definite(information)
         return weight * here.value + logs, weight * (here.noise + 1e-15), gradient, information.tolist()
 
-    def placed(self, start: Sequence[Any], values: Sequence[Any]) -> list[Any]:
+    def placed(self, start: Sequence[Any], values: Any) -> list[Any]:
         theta = np.array(start, float)
         theta[self.free] = values
         return [*theta]

@@ -164,7 +164,7 @@ class Summary(_Sample):
         box, geometry, c = surface.box(theta, inside), self.model.geometry, self.constants
         if not (self.model.curved and isinstance(geometry.cumulants, _Joined)):
             return _Profile(surface, box, inside, self.count)
-        natural = _likelihoods(geometry, self.mean_T, c)
+        natural = _likelihoods(geometry, [*self.mean_T], c)
         search = _Search(geometry, natural, natural, c, [(at, abs(at) or 1) for at in inside])
         return _Profile(surface, box, inside, self.count, search.hills(natural))
 
