@@ -9,7 +9,7 @@ from hidden_features import COUNTS, POSITIVE, K, X, indicator
 from symfam.algebra.analyze.features import clean_period, features, zero_between
 from symfam.algebra.analyze.narrow_features import may_hide
 from symfam.algebra.analyze.periods import at_phase, bounds, period, waves
-from symfam.algebra.evaluate.balls import balls, evaluate
+from symfam.algebra.evaluate.balls import balls, compiled, evaluate
 
 pytestmark = pytest.mark.in_balls
 
@@ -115,3 +115,11 @@ def test_holding_the_phase_changes_no_value():
     assert not waves(held, K)
     for k in range(40):
         assert abs(evaluate(held, {K: k, start: k % 12}) - evaluate(expr, {K: k})) < 1e-100
+
+
+def test_a_scan_sees_each_change_of_a_point():
+    value, at = compiled(sp.exp(C + 1) * sp.log(X + C)), balls({C: 1, X: 2})
+    for symbol, number in [(X, 2), (X, 5), (C, 3), (X, 2)]:
+        at[symbol] = arb(number)
+        c, x = float(at[C]), float(at[X])
+        assert float(value(at)) == pytest.approx(np.exp(c + 1) * np.log(x + c))

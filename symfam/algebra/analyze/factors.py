@@ -98,7 +98,7 @@ class _Ring:
         self.unknowns = [base ** (rest / self.roots[base, rest]) for base, rest in keys]
         self.context = fmpq_mpoly_ctx.get(("v", max(len(keys), 1)), "lex")
         self.generators = dict(zip(keys, self.context.gens(), strict=False))
-        self.one = self.context.constant(1)
+        self.one, self.ratios = self.context.constant(1), dict[sp.Expr, Ratio]()
 
     def factors(self, expr: sp.Expr) -> Iterator[sp.Expr]:
         base, power = expr.args if expr.is_Pow and _is_polynomial_step(expr) else (expr, 1)
@@ -114,6 +114,11 @@ class _Ring:
             yield from (self.expression(factor) ** (int(count) * side) for factor, count in factors)
 
     def ratio(self, expr: sp.Expr) -> Ratio:
+        if expr not in self.ratios:
+            self.ratios[expr] = self._ratio(expr)
+        return self.ratios[expr]
+
+    def _ratio(self, expr: sp.Expr) -> Ratio:
         if expr.is_Rational:
             return self.one * fmpq(expr.p, expr.q), self.one
         if expr.is_Pow and _is_polynomial_step(expr):
@@ -127,7 +132,10 @@ class _Ring:
         for above, below in parts[1:]:
             if max(len(top), len(bottom)) * max(len(above), len(below)) > 30 * _MOST_TERMS:
                 raise _TooLarge
-            top, bottom = top * below + above * bottom if expr.is_Add else top * above, bottom * below
+            if expr.is_Add and below == bottom:
+                top += above
+            else:
+                top, bottom = top * below + above * bottom if expr.is_Add else top * above, bottom * below
             if not bottom.is_constant():
                 common = top.gcd(bottom)
                 top, bottom = top / common, bottom / common

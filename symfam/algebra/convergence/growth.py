@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cmp_to_key
+from functools import cmp_to_key, lru_cache
 from typing import Any
 
 import sympy as sp
@@ -32,8 +32,13 @@ def times(first: Order, second: Order, power: sp.Expr | int = 1) -> Order:
     scales = dict(first)
     for scale, coefficient in second:
         value = scales.get(scale, 0) + coefficient * power
-        scales[scale] = value if value.is_Atom else sp.cancel(value)
+        scales[scale] = value if value.is_Atom else _cancelled(value)
     return frozenset((scale, value) for scale, value in scales.items() if value != 0)
+
+
+@lru_cache(maxsize=1 << 12)
+def _cancelled(value: sp.Expr) -> sp.Expr:
+    return sp.cancel(value)
 
 
 def _as_order(scale: int | Order) -> Order:

@@ -36,15 +36,21 @@ def require_no_hidden_pole(form: dict[sp.Expr, sp.Expr], piece: Piece, outer: Re
             if any(all(part.has_signs(*need) for need in option) for option in needs):
                 continue
             for suspect in [e for option in needs[-1:] for e, _ in option if e.has(x)] or [bounded]:
-                if _vanishes_somewhere(suspect, piece, outer) or not presume(
+                if _vanishes_somewhere(suspect, coefficient, piece, outer) or not presume(
                     say("{} is finite for every {} between {} and {}", atom, x, *piece.domain.bounds)
                 ):
                     raise Undecided(f"The zeros of {suspect}, where the density may be singular, could not be found.")
 
 
-def _vanishes_somewhere(expr: sp.Expr, piece: Piece, outer: Region) -> bool:
+def _vanishes_somewhere(expr: sp.Expr, weight: sp.Expr, piece: Piece, outer: Region) -> bool:
+    """The expression is part of a term with this weight. A member for which that is zero says nothing."""
     x, value = piece.variable, compiled(expr)
+    others, seen = sp.Tuple(expr, *piece.domain.bounds).free_symbols - {x}, set[tuple[str, ...]]()
     for at in outer.points(expr) if expr.free_symbols - {x} else outer.typical[:1]:
+        key = tuple(at[symbol].str(30) for symbol in others)
+        if key in seen or (weight.free_symbols <= at.keys() and compiled(weight)(at).is_zero()):
+            continue
+        seen.add(key)
         lower, upper = (compiled(end)(at) for end in piece.domain.bounds)
         marks = features(sp.Abs(expr, evaluate=False), x, lower, upper, at)
         values = [value({**at, x: place}) for place in (*marks, *scan(lower, upper))]

@@ -75,7 +75,7 @@ def tails(piece: Piece, outer: Region, free: Sequence[sp.Symbol] = ()) -> Iterat
         else:
             atoms = {atom: c for atom, c in form.items() if not is_finite_at(atom, x, end, outer)}
         if atoms or end.is_infinite:
-            question = f"Which term rules as {x} tends to {end}"
+            question = partial("Which term rules as {} tends to {}".format, x, end)
             rates, leading = _throughout(partial(_rates, atoms, x, end, from_below, free), _same_rates, outer, question)
             yield Tail(piece, end, from_below, rates, leading)
 
@@ -125,7 +125,7 @@ def _limit(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, from_below: bool, outer: R
         value = do.sign(growing.terms[0][1]) * sp.oo if growing.terms else constant
         return (value,), value
 
-    return _throughout(leading, _same_values, outer, f"The limit of {expr}")[1]
+    return _throughout(leading, _same_values, outer, lambda: f"The limit of {expr}")[1]
 
 
 class _Judge:
@@ -165,8 +165,13 @@ class _Judge:
         return region.is_real(value)
 
 
-def _throughout(work: Callable[[_Judge], Finding], same: Callable[..., bool], region: Region, question: str) -> Finding:
-    """An expansion holds wherever its questions have the same answers. Elsewhere it is made again."""
+def _throughout(
+    work: Callable[[_Judge], Finding], same: Callable[..., bool], region: Region, question: Callable[[], str]
+) -> Finding:
+    """An expansion holds wherever its questions have the same answers. Elsewhere it is made again.
+
+    The `question` is worded only for a refusal, since printing a formula is slow.
+    """
     judge = _Judge(region)
     found = work(judge)
     for value, answer in judge.asked.items():
@@ -174,7 +179,7 @@ def _throughout(work: Callable[[_Judge], Finding], same: Callable[..., bool], re
             continue
         for part in filter(None, [region.side(value, side) for side in (1, -1, 0) if side != answer]):
             if not same(found[0], _throughout(work, same, part, question)[0], part):
-                raise DependsOnSign(value, question)
+                raise DependsOnSign(value, question())
             region = region.side(value, answer) or region
     return found
 

@@ -12,8 +12,9 @@ from functools import lru_cache
 from typing import Any
 
 import sympy as sp
-from flint import arb, fmpq
+from flint import arb, ctx, fmpq
 
+from symfam.algebra.contents import symbols_of
 from symfam.algebra.evaluate.functions import (
     FUNCTIONS,
     LogScaledK,
@@ -88,7 +89,25 @@ def compiled(expr: sp.Basic) -> Compiled:
         return compiled(tail)
     if not (expr.is_Add or expr.is_Mul or expr.func in FUNCTIONS or expr.func in (*_SIGNS, sp.And, sp.Or)):
         return lambda at: _through_sympy(expr, at)
-    return _applied(expr.func, [compiled(arg) for arg in expr.args])
+    value = _applied(expr.func, [compiled(arg) for arg in expr.args])
+    is_costly = expr.func in FUNCTIONS and any(arg.args for arg in expr.args)
+    return _remembering(value, tuple(symbols_of(expr))) if is_costly else value
+
+
+def _remembering(value: Compiled, symbols: tuple[sp.Symbol, ...]) -> Compiled:
+    """The last value is kept with its balls, for a part that stands twice or that a scan does not move."""
+    last: tuple[list[Any], Any] = [], None
+
+    def remembered(at: Balls) -> Any:
+        nonlocal last
+        given, (before, found) = [*map(at.get, symbols)], last
+        if ctx.prec != BITS:
+            return value(at)
+        if found is None or not all(map(operator.is_, given, before)):
+            last = given, (found := value(at))
+        return found
+
+    return remembered
 
 
 def _term_by_term(total: sp.Sum) -> Compiled:
@@ -120,6 +139,9 @@ def _as_tail(total: sp.Add) -> sp.Expr | None:
 def _applied(head: Any, parts: list[Compiled]) -> Compiled:
     if head in (sp.Add, sp.Mul):
         combine, first, rest = (sum if head is sp.Add else math.prod), parts[0], parts[1:]
+        if len(rest) == 1:
+            (second,) = rest
+            return (lambda at: first(at) + second(at)) if head is sp.Add else lambda at: first(at) * second(at)
         return lambda at: combine([part(at) for part in rest], start=first(at))
     if head in (sp.And, sp.Or):
         quantifier = all if head is sp.And else any

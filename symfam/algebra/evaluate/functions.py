@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Any
 
 import sympy as sp
-from flint import acb, arb
+from flint import acb, arb, ctx
 
 from symfam.algebra.evaluate.numbers import (
     NAN,
@@ -49,22 +49,31 @@ def _lambert(z: arb, branch: arb | int = 0) -> arb:
     return arb(-1) if sign(z + arb(-1).exp()) == 0 else z.lambertw(int(float(branch)))
 
 
-def costly(function: Callable[..., arb]) -> Callable[..., arb]:
-    """Values are kept, since the same seeded points come up again and again.
-
-    With two large arguments FLINT can take minutes, in which no time limit could stop it, so those have no value.
-    """
+def _kept(function: Callable[..., arb]) -> Callable[..., arb]:
+    """Values are kept, since the same seeded points come up again and again."""
     known: dict[tuple[object, ...], arb] = {}
 
     def value(*values: arb) -> arb:
-        if not all(v.is_finite() for v in values) or sum(not abs(v) < _REACH for v in values) > 1:
-            return NAN
-        key = tuple((v.mid().man_exp(), v.rad().man_exp()) for v in values)
+        if not all(v.is_finite() for v in values):
+            return function(*values)
+        key = ctx.prec, *((v.mid().man_exp(), v.rad().man_exp()) for v in values)
         if (found := known.get(key)) is None:
             if len(known) > 10_000:
                 known.clear()
             found = known[key] = function(*values)
         return found
+
+    return value
+
+
+def costly(function: Callable[..., arb]) -> Callable[..., arb]:
+    """With two large arguments FLINT can take minutes, in which no time limit could stop it, so those have no value."""
+    kept = _kept(function)
+
+    def value(*values: arb) -> arb:
+        if not all(v.is_finite() for v in values) or sum(not abs(v) < _REACH for v in values) > 1:
+            return NAN
+        return kept(*values)
 
     return value
 
@@ -190,4 +199,5 @@ _COSTLY = (
     sp.betainc_regularized,
 )
 FUNCTIONS |= {head: costly(FUNCTIONS[head]) for head in _COSTLY}
+FUNCTIONS |= {head: _kept(FUNCTIONS[head]) for head in (sp.erf, sp.erfc, sp.erfi, sp.gamma, sp.loggamma)}
 _REACH, _FAR, _BESSEL_BITS = 500, 10**6, 192

@@ -10,6 +10,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.analyze.periods import residue_count
+from symfam.algebra.contents import symbols_of
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Finite, Integers, Space
 from symfam.algebra.prove.fractions import Basis, Restart, Unprovable
@@ -69,9 +70,9 @@ def _by_cases(
 
 def _relevant(subject: sp.Basic, given: Hypotheses) -> set[sp.Symbol]:
     """The symbols of the subject and of all facts that bear on them; for a bare truth value, of every fact."""
-    symbols = given.reached(subject.free_symbols)
-    groups = [given.reached(expr.free_symbols) for expr, _ in given.facts]
-    while more := [group for group in groups if (group & symbols or not subject.free_symbols) and not group <= symbols]:
+    symbols = given.reached(named := symbols_of(subject))
+    groups = [given.reached(symbols_of(expr)) for expr, _ in given.facts]
+    while more := [group for group in groups if (group & symbols or not named) and not group <= symbols]:
         symbols = symbols.union(*more)
     return symbols
 
@@ -87,7 +88,7 @@ def _directly(goal: Goal, given: Hypotheses, symbols: set[sp.Symbol], effort: Ef
             for symbol in sorted(symbols - given.values.keys(), key=given.position):
                 form(symbol)
             for expr, signs in given.facts:
-                if expr.free_symbols <= symbols and not _assumed(expr, signs, form, prover):
+                if symbols_of(expr) <= symbols and not _assumed(expr, signs, form, prover):
                     return frozenset(), None
             # Facts come after the bounds of the symbols, so forms that were made without them are made again.
             form.forms.clear()

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, TypeAlias
 
 import sympy as sp
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
-_HIGHEST_DEGREE, _MOST_PRODUCTS = 400, 60_000
+_HIGHEST_DEGREE, _MOST_PRODUCTS, _MOST_KEPT = 400, 60_000, 4000
+_FACTORS: dict[tuple[int, str], Any] = {}
 
 Polynomial: TypeAlias = fmpq_mpoly
 
@@ -99,7 +101,17 @@ class Ratio:
 
 def used(polynomial: Polynomial) -> list[int]:
     """The positions of its unknowns, the newest first."""
-    return [index for index, degree in enumerate(polynomial.degrees()) if degree > 0]
+    return [] if polynomial.is_constant() else [*compress(range(len(degrees := polynomial.degrees())), degrees)]
+
+
+def factors_of(polynomial: Polynomial) -> tuple[fmpq, Sequence[tuple[Polynomial, int]]]:
+    """The content and the irreducible factors. They are kept, since each case of a proof takes on the same facts."""
+    key = polynomial.context().nvars(), str(polynomial)
+    if (found := _FACTORS.get(key)) is None:
+        if len(_FACTORS) > _MOST_KEPT:
+            _FACTORS.clear()
+        found = _FACTORS[key] = polynomial.factor()
+    return found
 
 
 def constant_term(polynomial: Polynomial) -> fmpq:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -25,6 +25,7 @@ Fact = tuple[sp.Expr, Signs]
 _FEW_COMPARISONS = 6
 
 
+@lru_cache(maxsize=1 << 10)
 def times(*factors: Signs) -> Signs:
     """The signs of a product."""
     result = POSITIVE

@@ -14,7 +14,7 @@ import sympy as sp
 from flint import fmpq, fmpq_poly
 
 from symfam.algebra.prove.bounds import Bounding, Endpoint
-from symfam.algebra.prove.fractions import Indeterminate, Polynomial, Ratio, coefficients, used
+from symfam.algebra.prove.fractions import Indeterminate, Polynomial, Ratio, coefficients, factors_of, used
 from symfam.algebra.prove.hypotheses import (
     ANY,
     NEGATIVE,
@@ -55,7 +55,7 @@ def plus(terms: Iterable[Signs]) -> Signs:
 
 
 def _sign(number: fmpq) -> Signs:
-    return POSITIVE if number > 0 else NEGATIVE if number < 0 else ZERO
+    return ZERO if not number else POSITIVE if number.p > 0 else NEGATIVE
 
 
 class SignProver(Bounding):
@@ -88,7 +88,7 @@ class SignProver(Bounding):
                 continue
             if len(part) > 2 and not self.effort.spend(len(part) // 16):
                 return ANY, []
-            content, factors = part.factor()
+            content, factors = factors_of(part)
             known = times(known, _sign(content))
             for factor, count in factors:
                 signs = self.irreducible(factor) & allowed
@@ -142,7 +142,7 @@ class SignProver(Bounding):
             self.form.relate(value.top)
         known, left = self._by_factors(value)
         if 0 not in signs:
-            for factor, _ in value.top.factor()[1]:
+            for factor, _ in factors_of(value.top)[1]:
                 self._note(factor, self.irreducible(factor) - ZERO)
             known -= ZERO
         if left and len(known) == 1 and known != ZERO:
@@ -160,8 +160,8 @@ class SignProver(Bounding):
         self._known.clear()
         self._bounds.clear()
         # The bounds of its newest unknown must leave room between them, which says something of the earlier ones.
-        if len(used(polynomial)) > 1 and not signs >= NONZERO and self.effort.spend():
-            for low, high in list(product(*self.bounds(used(polynomial)[0]))):
+        if len(indices := used(polynomial)) > 1 and not signs >= NONZERO and self.effort.spend():
+            for low, high in list(product(*self.bounds(indices[0]))):
                 if (gap := high.value - low.value).number is None and len(self.facts) < 40:
                     self.assume(gap, NONNEGATIVE if low.reached and high.reached else POSITIVE)
 
@@ -245,8 +245,10 @@ class SignProver(Bounding):
     def _of_same_sign(self, polynomial: Polynomial) -> Ratio | None:
         """A difference of exponentials through their logarithms, and a sum of logarithms through its exponential."""
         form = self.form
-        terms = list(form.whole(polynomial).terms())
         heads = {form.unknowns[index].head for index in used(polynomial) if form.unknowns[index].symbols}
+        if heads.isdisjoint((sp.exp, sp.log)):
+            return None
+        terms = list(form.whole(polynomial).terms())
         if len(terms) == 2 and sp.exp in heads and terms[0][0] > 0 > terms[1][0]:
             sides = [part * abs(share) for share, part in terms]
             if heads == {sp.exp} and all(self(side) == POSITIVE for side in sides):

@@ -117,7 +117,7 @@ class NodeBuilder:
     def _sum(self, terms: list[sp.Expr]) -> Signed:
         """The terms that vary least are summed apart, and take the minus sign if one is needed."""
         parts = [self._signed(term) for term in terms]
-        for steady in (lambda term: not self._moves(term), lambda term: not term.free_symbols):
+        for steady in (lambda term: not self._moves(term), lambda term: not symbols_of(term)):
             if 0 < len(fixed := [term for term in terms if steady(term)]) < len(terms):
                 parts = [*(self._signed(term) for term in terms if not steady(term)), self._sum(fixed)]
                 if all(minus for minus, _ in parts):
@@ -146,7 +146,7 @@ class NodeBuilder:
 
     def _quotient(self, weight: sp.Rational, factors: list[sp.Expr]) -> tuple[list[Node], list[Node]]:
         above, below = ([self(sp.Integer(whole))] if whole != 1 else [] for whole in (abs(weight.p), weight.q))
-        for factor in sorted(factors, key=lambda factor: (factor == _IMAGINARY_UNIT, bool(factor.free_symbols))):
+        for factor in sorted(factors, key=lambda factor: (factor == _IMAGINARY_UNIT, bool(symbols_of(factor)))):
             if not factor.is_Pow:
                 above.append(self(factor))
             elif factor.exp.is_Rational and factor.exp < 0:
