@@ -26,6 +26,19 @@ def is_singular(log_kernel: sp.Expr, x: sp.Symbol, places: Sequence[sp.Expr]) ->
     return any(value.has(sp.zoo, sp.oo, -sp.oo, sp.nan) for value in values)
 
 
+def _steps(log_kernel: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> list[sp.Expr]:
+    """Where each floor or remainder of a linear argument jumps, if it does so only a few times in the range."""
+    places = []
+    for call in sp.ordered(log_kernel.atoms(sp.floor, sp.ceiling, sp.Mod, sp.frac)):
+        line = sp.S(phase(call)).as_poly(x)
+        if line is not None and line.degree() == 1:
+            ends = [line.nth(1) * end + line.nth(0) for end in (lower, upper)]
+            if all(end.is_number and end.is_finite for end in ends) and abs(ends[1] - ends[0]) < _MOST_MARKS - 1:
+                levels = range(sp.floor(min(ends)) + 1, sp.ceiling(max(ends)))
+                places += [(level - line.nth(0)) / line.nth(1) for level in levels]
+    return places
+
+
 @lru_cache(maxsize=64)
 def marks_of(log_kernel: sp.Expr, space: Space, index: int, given: Sequence[sp.Symbol]) -> list[sp.Expr] | None:
     """Formulas in `given` and the earlier variables; or None if a feature could hide at a place that has none."""
@@ -34,6 +47,7 @@ def marks_of(log_kernel: sp.Expr, space: Space, index: int, given: Sequence[sp.S
         return []
     known, (lower, upper) = {*given, *space.symbols[:index]}, domain.bounds
     marks = [*landmarks(sp.Tuple(log_kernel, space.condition), x)]
+    marks += [] if domain.discrete else _steps(log_kernel, x, lower, upper)
     if may_hide(log_kernel, x, domain, space.symbols[index + 1 :]):
         shapes = (term.as_independent(x, as_Add=False)[1] for term in sp.Add.make_args(log_kernel))
         terms = sp.Tuple(*(term for term in shapes if may_hide(term, x, domain)))

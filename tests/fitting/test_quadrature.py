@@ -175,3 +175,10 @@ def test_singular_ends_of_a_short_range(power):
     shift, log_mass, _, _ = _expectations(short, lambda *_: [], 0, ())
     exact = special.betaln(power + 1, power + 1) + (2 * power + 1) * np.log(length)
     assert shift + log_mass == pytest.approx(exact, abs=1e-8)  # Floats resolve this range to 35 bits.
+
+
+def test_a_statistic_that_cancels_at_an_end_has_a_finite_variance():
+    """1 + cos(x) is twice a beta variable, so the variance of its logarithm is a difference of trigammas."""
+    module = symfam.derive("(1 + cos(x))^a exp(b sin(x)^2)", "x in (-pi, pi)", "a, b").numeric()
+    expected = mp.psi(1, 0.3 + 0.5) - mp.psi(1, 0.3 + 1)
+    assert module.fisher(0.3, 0)[0, 0] == pytest.approx(float(expected), rel=1e-9)

@@ -63,6 +63,12 @@ def test_a_strong_singularity_at_an_end_other_than_zero(fw):
     assert_allclose(fw.run(module.cov_T, eta), [[variance]], rtol=1e-8)
 
 
+def test_a_rule_is_cut_at_every_step_of_a_floor(fw):
+    module = symfam.derive("exp(a floor(x) + b x^3)", "x in (-1, 2)", "a, b").numeric(fw.name)
+    expected = special.softmax([-1, 0, 1]) @ [-0.5, 0.5, 1.5]
+    assert_allclose(fw.run(lambda a: module.mean(a, 0.0), fw.array(1.0)), expected, rtol=1e-8)
+
+
 def test_a_rule_that_fails_has_no_gradient_either(fw):
     logpdf = symfam.derive("x**(b - 1) * exp(sin(x))", "x in (0, 1)", "b > 0").numeric(fw.name).logpdf
     assert np.isnan(fw.run(fw.grad(lambda b: logpdf(0.5, b)), fw.array(1e-3)))

@@ -94,7 +94,7 @@ class TracedPlan(PythonPlan):
         has_points = any(has_single_points(expr, self.variables) for expr in formula.expressions)
         if optional and has_points and name in (*_SHAPES, "fisher"):
             return None
-        if name in _SHAPES and formula.outputs.atoms(sp.Function) <= formula.outputs.atoms(sp.Piecewise):
+        if name in _SHAPES and _is_algebraic(formula.outputs):
             formula = replace(formula, outputs=sp.factor(formula.outputs, deep=True))  # Raw moments cancel.
         filled = [with_series(expr, self.variables) for expr in formula.expressions]
         if is_filled := filled != formula.expressions:
@@ -148,3 +148,9 @@ class TracedPlan(PythonPlan):
         if any(marks_of(kernel, support, index, self.constants) is None for index in range(len(support.entries))):
             return "The density may have a narrow feature at a place with no formula, which a fixed rule could miss."
         return None
+
+
+def _is_algebraic(formula: sp.Expr) -> bool:
+    """Case by case."""
+    has_calls = formula.atoms(sp.Function) - formula.atoms(sp.Piecewise)
+    return not has_calls and all(power.exp.is_Rational for power in formula.atoms(sp.Pow))

@@ -1,16 +1,17 @@
 """The sections that hand a kernel to quadrature, in place of the formulas that hold an integral or a sum."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import sympy as sp
 
 from symfam.algebra.domains import Finite, Space
+from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.plan import NumPyPlan, Writer
 from symfam.codegen.backends.numpy.sections.features import FeatureScan, careful_kernel, has_blind_spot, search_source
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import formula_section
+from symfam.codegen.form.formulas import Formula
 
 _REFUSAL = """def {}(*_):
     raise ArithmeticError("Quadrature could miss a small spot of this density, where curves with no formula meet")
@@ -95,13 +96,28 @@ def _member_kernel(plan: NumPyPlan) -> str:
     return kernel_source(plan, "member", plan.member_log_kernel, found.support, plan.theta, found.kernel(plan.natural))
 
 
-def _integrand(name: str, outputs: Callable[[NumPyPlan], Any]) -> ModuleSection:
-    return formula_section(name, lambda plan: (*plan.factorization.support.symbols, *plan.at_eta), outputs)
+def _integrand_arguments(plan: NumPyPlan) -> tuple[sp.Symbol, ...]:
+    return (*plan.factorization.support.symbols, *plan.at_eta)
+
+
+def _statistics(plan: NumPyPlan) -> str:
+    """In plain floats, unless a sum could cancel to zero and leave a false pole, as 1 + cos(x) does near pi."""
+    symbols, T = _integrand_arguments(plan), plan.factorization.T
+    if not any(_has_rounded_pole(statistic, plan.variables) for statistic in T):
+        return plan.formula("_integrand_T", symbols, T)
+    exact = Evaluation("_statistics_at_nodes", Formula(symbols, [*T], floor=1), plan.translator)
+    return f"{exact.with_forms()}\n\n_integrand_T = {exact.evaluator(tiers=plan.scanning_tiers)}\n"
+
+
+def _has_rounded_pole(statistic: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
+    powers = (power for power in statistic.atoms(sp.Pow) if not power.exp.is_nonnegative)
+    sums = (total for pole in (*statistic.atoms(sp.log), *powers) for total in pole.args[0].atoms(sp.Add))
+    return any(not (total.is_polynomial(*variables) or total.is_positive) for total in sums)
 
 
 SECTIONS = (
-    _integrand("_integrand_T", lambda plan: plan.factorization.T),
-    _integrand("_integrand_x", lambda plan: plan.variables),
+    ModuleSection("_integrand_T", source=_statistics),
+    formula_section("_integrand_x", _integrand_arguments, lambda plan: plan.variables),
     ModuleSection("_NATURAL_KERNEL", source=_natural_kernel),
     ModuleSection("_MEMBER_KERNEL", source=_member_kernel),
 )
