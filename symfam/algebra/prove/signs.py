@@ -73,7 +73,7 @@ class SignProver(Bounding):
 
     def _where_infinite(self, value: Ratio) -> Signs:
         """Where a fragile unknown is infinite the value is a limit, so it can be zero without changing sign."""
-        fragile = [index for index in value.used if self.form.unknowns[index].fragile]
+        fragile = [index for index, unknown in self.form.unknowns.items() if unknown.fragile and index in value.used]
         if len(fragile) == 1 and self.form.unknowns[fragile[0]].head == HALF_TANGENT:
             top, bottom = (coefficients(part, fragile[0]) for part in (value.top, value.bottom))
             return ZERO & self(self.form.whole(top[-1] * bottom[-1])) if len(top) == len(bottom) else ZERO

@@ -88,9 +88,10 @@ class Transcendentals(Powers, ABC):
         unknown = self.lone(value)
         if unknown and unknown.head in (sp.exp, sp.log, ROOT, HALF_TANGENT, sp.Abs, *ODD):
             return self._spreads(unknown.arguments[0])
-        moving = {index: self.unknowns[index] for index in value.used if self.unknowns[index].symbols}
+        indices = value.used
+        moving = {index: self.unknowns[index] for index in indices if self.unknowns[index].symbols}
         if len(moving) == 1 and not isinstance((only := next(iter(moving.values()))).head, sp.Symbol):
-            plain = value.used == moving.keys() and unknown is None
+            plain = indices == moving.keys() and unknown is None
             return plain and self._spreads(only.value)
         if not all(isinstance(u.head, sp.Symbol) for u in moving.values()):
             return False

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -74,7 +74,7 @@ class Region:
     def where(self, condition: Boolean) -> Region:
         if condition is sp.true:
             return self
-        return Region(replace(self.space, condition=sp.And(self.space.condition, condition)), self.given, self.context)
+        return Region(replace(self.space, condition=_both(self.space.condition, condition)), self.given, self.context)
 
     def with_symbol(self, symbol: sp.Symbol, domain: Domain) -> Region:
         return Region(self.space + Space(((symbol, domain),)), self.given, self.context)
@@ -386,6 +386,12 @@ class Region:
             return 0 if accepted(self.zero(expr), say("{} is zero", expr)) else None
         claim = say("{} is never " + ("negative" if side == 1 else "positive"), expr)
         return side if accepted(self.among(expr, frozenset({0, side})), claim) else None
+
+
+@lru_cache(maxsize=1 << 10)
+def _both(first: Boolean, second: Boolean) -> Boolean:
+    """SymPy sorts all the parts anew, and each stage goes through the same cases of a table."""
+    return sp.And(first, second)
 
 
 def differ(first: sp.Expr, second: sp.Expr, at: Balls) -> bool:

@@ -1,6 +1,7 @@
 """From SymPy expressions to nodes. Arrays have been turned into calls before, by `arrays`."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -112,7 +113,7 @@ class NodeBuilder:
         return call("sqrt", call("real", call("*", z, call("conj", z)))) if z.type == "complex" else call("abs", z)
 
     def _from_Add(self, total: sp.Add) -> Node:
-        return _with_sign(*self._sum(total.as_ordered_terms()))
+        return _with_sign(*self._sum([*_ordered_terms(total)]))
 
     def _sum(self, terms: list[sp.Expr]) -> Signed:
         """The terms that vary least are summed apart, and take the minus sign if one is needed."""
@@ -229,3 +230,9 @@ def _with_sign(minus: bool, node: Node) -> Node:
     if not minus:
         return node
     return node.args[0] if node.op == "neg" else call("neg", node)
+
+
+@lru_cache(maxsize=1 << 10)
+def _ordered_terms(total: sp.Add) -> tuple[sp.Expr, ...]:
+    """A long sum is slow to order, and stands in many formulas of a module."""
+    return tuple(total.as_ordered_terms())

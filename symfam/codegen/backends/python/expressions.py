@@ -27,15 +27,22 @@ def spelling(node: Node, dialect: Dialect) -> str:
     return getattr(OPERATIONS[node.op], dialect)
 
 
-def text(node: Node, names: Mapping[Node, str], dialect: Dialect) -> str:
-    """Nodes below the top that have `names` stand by those."""
+def text(node: Node, names: Mapping[Node, str], dialect: Dialect, known: dict[Node, str] | None = None) -> str:
+    """Nodes below the top that have `names` stand by those. `known` keeps the texts for as long as the names last."""
+    known = {} if known is None else known
+    if (found := known.get(node)) is None:
+        found = known[node] = _text(node, names, dialect, known)
+    return found
+
+
+def _text(node: Node, names: Mapping[Node, str], dialect: Dialect, known: dict[Node, str]) -> str:
     if not node.args:
         return names.get(node) or spelling(node, dialect)
 
     def operand(arg: Node, least: int) -> str:
         if arg in names:
             return names[arg]
-        found = text(arg, names, dialect)
+        found = text(arg, names, dialect, known)
         return f"({found})" if _PRECEDENCE.get(spelling(arg, dialect), _ATOM) < least else found
 
     def simple(arg: Node) -> bool:

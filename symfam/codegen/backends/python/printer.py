@@ -54,6 +54,7 @@ class _Body:
         self.taken.update(self.arguments)
         self.names = {argument(symbol): name for symbol, name in arguments.items()}
         self.statements: list[str] = []
+        self.texts: dict[Node, str] = {}
         self.numbers = count(1)
         self.uses = Counter([*function.outputs, *(arg for node in function.walk() for arg in node.args)])
 
@@ -95,6 +96,7 @@ class _Body:
             stem = self._description(node)
             self.names[node] = identifier(stem or f"t{next(self.numbers)}", self.taken)
             self.taken.add(self.names[node])
+            self.texts.clear()
             self.statements.append(f"    {self.names[node]} = {value}")
 
     def _description(self, node: Node) -> str | None:
@@ -129,7 +131,7 @@ class _Body:
                 yield from self._unnamed(arg)
 
     def text(self, node: Node) -> str:
-        return self.names.get(node) or text(node, self.names, self.dialect)
+        return self.names.get(node) or text(node, self.names, self.dialect, self.texts)
 
     def _give_up_unless(self, tests: Sequence[Node]) -> None:
         self._name_repeated(tests)
