@@ -66,13 +66,17 @@ def _precise_gammaln(mp: Any, z: Any) -> Any:
 
 
 def _trigamma(z: Any) -> Any:
-    """By the recurrence and the asymptotic series. SciPy's zeta takes ten powers, and wins only on short arrays."""
+    return special.zeta(2.0, np.where(z > -1e4, z, np.nan))  # SciPy adds a term for each unit below zero.
+
+
+def _trigamma_by_series(z: Any) -> Any:
+    """For Newton's method. SciPy's zeta takes ten powers for each entry, and wins only on short arrays."""
     if type(z) is not np.ndarray:
         least = z = float(z)
     else:
         least = z.min() if z.size > 128 and z.max() < 1e100 else 0.0
     if not 1e-100 < least < 1e100:
-        return special.zeta(2.0, np.where(z > -1e4, z, np.nan))  # SciPy adds a term for each unit below zero.
+        return _trigamma(z)
     total = 0.0
     while least < 9.0:
         total, z, least = total + 1.0 / (z * z), z + 1.0, least + 1.0
@@ -112,7 +116,7 @@ def _upper_gamma(a: Any, z: Any) -> Any:
 gamma = _Function(special.gamma, "gamma", ulps=32)
 gammaln = _Function(special.gammaln, _precise_gammaln, ulps=4, floor=1)
 digamma = _Function(special.digamma, "digamma", ulps=4, floor=1)
-trigamma = _Function(_trigamma, lambda mp, z: mp.psi(1, z), ulps=16)
+trigamma = _Function(_trigamma_by_series, lambda mp, z: mp.psi(1, z), ulps=16)
 polygamma = _Function(special.polygamma, "psi", ulps=32)
 zeta = _Function(special.zeta, "zeta", ulps=32)
 log_factorial = _Function(_log_factorial, lambda mp, k: _precise_gammaln(mp, k + 1), ulps=4, floor=1)
