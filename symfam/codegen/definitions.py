@@ -13,6 +13,7 @@ from symfam.codegen.form.formulas import Formula
 from symfam.codegen.plan import Plan
 from symfam.engine.partition.moments import pairing
 
+_LONGEST_SHAPE = 800
 _LONGEST_VARIANCE = 80
 
 
@@ -47,11 +48,17 @@ def _shape(name: str) -> Callable[[Plan], Formula | None]:
     """The powers of a long mean and variance would take long to work out, and to run. Quadrature does better."""
 
     def formula(plan: Plan) -> Formula | None:
-        variance = plan.moments.variance  # Counting is slow, and an operation adds no more than a few to the size.
-        is_short = size(variance) <= 8 * _LONGEST_VARIANCE and sp.count_ops(variance) <= _LONGEST_VARIANCE
-        return Formula(plan.theta, getattr(plan.moments, name)) if is_short else None
+        if not _is_short(plan.moments.variance, _LONGEST_VARIANCE):
+            return None
+        value = getattr(plan.moments, name)
+        return Formula(plan.theta, value) if _is_short(value, _LONGEST_SHAPE) else None
 
     return formula
+
+
+def _is_short(expr: sp.Expr, operations: int) -> bool:
+    # Counting is slow, and an operation adds no more than a few to the size.
+    return bool(size(expr) <= 8 * operations and sp.count_ops(expr) <= operations)
 
 
 def _entropy(plan: Plan) -> Formula:

@@ -7,7 +7,7 @@ from functools import cache
 import mpmath
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import symfam
 from symfam.codegen import load_module
@@ -257,3 +257,19 @@ def test_points_outside_the_support_among_others(code):
         np.testing.assert_allclose(code("binomial").logpmf(x, 0.3, trials), stats.binom.logpmf(x, trials, 0.3))
     with pytest.raises(ValueError, match="p must be in"):
         code("binomial").logpmf(x, [2, 0.3, 0.3, 0.3, 0.3, 0.3], 6)
+
+
+def test_a_bessel_function_of_a_negated_argument_has_code():
+    module = symfam.derive("(p/(1 - p))^cos(2x)", "x in (-pi, pi)", "0 < p < 1").numeric()
+    assert module.entropy(0.8) == pytest.approx(stats.vonmises(np.log(4)).entropy(), rel=1e-10)
+
+
+def test_a_long_kurtosis_is_left_to_quadrature():
+    module = symfam.derive("(1 + cos(x)) exp(-a^2 x)", "x in (-pi, pi)", "a > 0").numeric()
+    assert module.kurtosis(1e-6) == pytest.approx(stats.cosine.stats(moments="k"), rel=1e-8)
+
+
+def test_a_table_of_hundreds_of_values_has_code():
+    values = np.arange(260) ** 2
+    module = symfam.derive("exp(a log(x + 1)^2)", {"x": values.tolist()}, "a").numeric()
+    assert module.mean(-0.1) == pytest.approx(special.softmax(-0.1 * np.log1p(values) ** 2) @ values, rel=1e-10)

@@ -69,6 +69,11 @@ def test_a_rule_is_cut_at_every_step_of_a_floor(fw):
     assert_allclose(fw.run(lambda a: module.mean(a, 0.0), fw.array(1.0)), expected, rtol=1e-8)
 
 
+def test_a_removable_singularity_whose_series_is_long(fw):
+    logpdf = symfam.derive("exp(a x)", "x in (l, u)", "a", ["l", "u > l"]).numeric(fw.name).logpdf
+    assert_allclose(fw.run(fw.grad(lambda a: logpdf(1.5, a, 1.0, 4.0)), fw.array(0.0)), 1.5 - 2.5, rtol=1e-8)
+
+
 def test_a_rule_that_fails_has_no_gradient_either(fw):
     logpdf = symfam.derive("x**(b - 1) * exp(sin(x))", "x in (0, 1)", "b > 0").numeric(fw.name).logpdf
     assert np.isnan(fw.run(fw.grad(lambda b: logpdf(0.5, b)), fw.array(1e-3)))

@@ -14,7 +14,7 @@ from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from symfam.algebra.length import size
 
-_HIGHEST_DEGREE, _HIGHEST_OPENED, _MOST_TERMS = 200, 16, 3000
+_HIGHEST_DEGREE, _HIGHEST_OPENED, _MOST_TERMS, _MOST_UNKNOWNS = 200, 16, 3000, 80
 Key = tuple[sp.Expr, sp.Expr]
 """A base, and the part of an exponent that is not a number."""
 Ratio = tuple[fmpq_mpoly, fmpq_mpoly]
@@ -106,8 +106,9 @@ class _Ring:
             yield expr
             return
         for polynomial, side in zip(self.ratio(base), (power, -power), strict=True):
-            # High degrees in two unknowns make it slow, however few the terms.
-            if math.prod(sorted(map(int, polynomial.degrees()))[-2:]) > _MOST_TERMS:
+            # High degrees in two unknowns make it slow, however few the terms. So do very many unknowns.
+            degrees = sorted(int(degree) for degree in polynomial.degrees() if degree)
+            if math.prod(degrees[-2:]) > _MOST_TERMS or len(degrees) > _MOST_UNKNOWNS:
                 raise _TooLarge
             content, factors = polynomial.factor()
             yield sp.Rational(int(content.p), int(content.q)) ** side

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import sympy as sp
@@ -23,6 +23,7 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     "neg": operator.neg,
     "abs": abs,
 }
+_LONGEST_CHAIN = 32
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,14 @@ def call(op: str, *args: Node) -> Node:
 
 
 def chain(op: str, operands: list[Node]) -> Node:
-    return reduce(lambda left, right: call(op, left, right), operands)
+    return (reduce if op in ("-", "/") else folded)(partial(call, op), operands)
+
+
+def folded(combine: Callable[[Any, Any], Any], items: Sequence[Any]) -> Any:
+    """From the left; but many items in halves, since a pass recurses as deep as the tree is."""
+    if len(items) <= _LONGEST_CHAIN:
+        return reduce(combine, items)
+    return combine(folded(combine, items[: len(items) // 2]), folded(combine, items[len(items) // 2 :]))
 
 
 def literal(value: float) -> Node:

@@ -17,7 +17,7 @@ from symfam.algebra.evaluate.special import (
     jtheta,
     pcfd,
 )
-from symfam.codegen.form.nodes import Node, argument, call, chain, literal, named
+from symfam.codegen.form.nodes import Node, argument, call, chain, folded, literal, named
 from symfam.codegen.form.operations import BY_SYMPY_CLASS, OPERATIONS
 from symfam.errors import Undecided
 
@@ -126,10 +126,8 @@ class NodeBuilder:
                 break
         if all(minus for minus, _ in parts):
             return True, chain("+", [node for _, node in parts])
-        _, result = parts.pop(next(index for index, (minus, _) in enumerate(parts) if not minus))
-        for minus, node in parts:
-            result = call("-" if minus else "+", result, node)
-        return False, result
+        first = parts.pop(next(index for index, (minus, _) in enumerate(parts) if not minus))
+        return folded(_signed_sum, [first, *parts])
 
     def _signed(self, term: sp.Expr) -> Signed:
         weight, rest = term.as_coeff_Mul(rational=True)
@@ -224,6 +222,10 @@ class NodeBuilder:
 
     def _from_BooleanFunction(self, expr: sp.Basic) -> Node:
         return self(expr.to_nnf(simplify=False))
+
+
+def _signed_sum(left: Signed, right: Signed) -> Signed:
+    return left[0], call("+" if left[0] == right[0] else "-", left[1], right[1])
 
 
 def _with_sign(minus: bool, node: Node) -> Node:

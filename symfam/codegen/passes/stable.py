@@ -12,6 +12,7 @@ import sympy as sp
 
 from symfam.algebra.contents import parts_of
 from symfam.algebra.evaluate.derivatives import BesselIPartial, BesselKPartial
+from symfam.codegen.form.nodes import folded
 
 Rule = Callable[[sp.Expr], sp.Expr | None]
 _POSITIVE = frozenset({"erfc", "expit", "i0e", "kve", "k0e", "k1e", "softplus"})
@@ -34,7 +35,9 @@ def _rewritten(node: sp.Basic, loose: frozenset[sp.Symbol]) -> sp.Basic:
     args = tuple(_rewritten(arg, loose) for arg in node.args)
     if isinstance(node, sp.log):
         return _logarithm(args[0], bool(node.free_symbols & loose))
-    node = node if args == node.args else node.func(*args)
+    head, node = node.func, node if args == node.args else node.func(*args)
+    if head in _RULES and issubclass(head, sp.Function) and node.func is not head:
+        return _rewritten(node, loose)  # SymPy has taken a sign out of the call.
     kind = node.func
     for rule in _RULES.get(kind, ()):
         if node.func is kind and (better := rule(node)) is not None:
@@ -129,12 +132,9 @@ def _logarithm_of_sum(total: sp.Expr, loose: bool) -> sp.Expr:
     if constant == 1 and isinstance(rest, sp.exp):
         return form("softplus")(rest.args[0])
     if all(term.is_positive for term in total.args) and any(map(_has_exp_factor, total.args)):
-        first, *others = (_logarithm(term, loose) for term in total.as_ordered_terms())
         if constant == 1:
             return form("softplus")(_logarithm(rest, loose))
-        for other in others:
-            first = form("logaddexp")(first, other)
-        return first
+        return folded(form("logaddexp"), [_logarithm(term, loose) for term in total.as_ordered_terms()])
     return form("log1p")(rest) if constant == 1 and not loose and rest.free_symbols else sp.log(total)
 
 

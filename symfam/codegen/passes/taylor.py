@@ -7,6 +7,8 @@ import sympy as sp
 
 # So many more terms are carried than are asked for, since the first ones cancel at a removable singularity.
 _SPARE = 8
+# Weights that grow past this, as powers of a sum do, would take minutes to multiply out.
+_MOST_TERMS = 24
 _LOG_OF_STEP = sp.Dummy("log_of_step", real=True)
 
 
@@ -44,13 +46,19 @@ class _Taylor:
         a, found = self.weights, [self.weights[0] ** power]
         for k in range(1, len(a)):
             found.append(
-                sp.expand(sp.Add(*((power * j - k + j) * a[j] * found[k - j] for j in range(1, k + 1))) / (k * a[0]))
+                _expanded(sp.Add(*((power * j - k + j) * a[j] * found[k - j] for j in range(1, k + 1))) / (k * a[0]))
             )
         return _Taylor(int(self.start * power), found)
 
 
+def _expanded(weight: sp.Expr) -> sp.Expr:
+    if len(sp.Add.make_args(found := sp.expand(weight))) > _MOST_TERMS:
+        raise _NoSeries
+    return found
+
+
 def _trimmed(start: int, weights: list[sp.Expr]) -> _Taylor:
-    weights = [*map(sp.expand, weights)]
+    weights = [*map(_expanded, weights)]
     if (zeros := next((k for k, weight in enumerate(weights) if weight != 0), None)) is None:
         raise _NoSeries
     return _Taylor(start + zeros, weights[zeros:])
