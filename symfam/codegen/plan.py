@@ -67,7 +67,7 @@ class Plan:
     def without_A(self) -> str:
         """What works where A cannot be computed."""
         method = "pseudolikelihood" if self.discrete else "score"
-        return f'These need no A: log_kernel, and in NumPy fit(method="{method}").'
+        return f'log_kernel needs no A; nor does Family.fit(method="{method}"), for the families that it serves.'
 
     @property
     def refusal(self) -> str:

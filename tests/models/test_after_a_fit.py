@@ -144,3 +144,41 @@ def test_a_value_at_which_the_formula_has_only_a_limit_can_be_tested(stated):
     assert one_sided.test(c=0).statistic == pytest.approx(expected, rel=1e-5)
     with pytest.raises(ValueError, match="No member"):
         one_sided.test(s=0)
+
+
+def _least_statistic(fit, logliks):
+    return 2 * (fit.loglik - logliks.sum(axis=-1).max())
+
+
+def test_a_profile_leaves_an_end_that_has_become_a_minimum():
+    y, v, t = np.array([0.1, 0.3, 0.35, 0.2, 0.6]), np.array([0.05, 0.01, 0.02, 0.1, 0.3]), np.linspace(0, 3, 30001)
+    model = symfam.model("exp(-(y - m)^2/(2 (v + t^2)))", "y in R", ["m in R", "t >= 0"], "v > 0")
+    fit, spreads = model.fit(y, v=v), np.sqrt(v + t[:, None] ** 2)
+    assert fit.parameters["t"] == 0
+    assert fit.test(m=1).statistic == pytest.approx(_least_statistic(fit, stats.norm.logpdf(y, 1, spreads)))
+    for end in fit.confint(0.999)["m"]:
+        assert _least_statistic(fit, stats.norm.logpdf(y, end, spreads)) == pytest.approx(stats.chi2.ppf(0.999, 1))
+
+
+def test_a_profile_finds_a_hill_that_holding_a_parameter_raises():
+    x, m = RNG(3).standard_cauchy(6), np.linspace(-4, 4, 80001)[:, None]
+    fit = symfam.model("s/(s^2 + (x - m)^2)", "x in R", ["m in R", "s > 0"]).fit(x)
+    expected = _least_statistic(fit, stats.cauchy.logpdf(x, m, 0.02))
+    assert fit.test(s=0.02).statistic == pytest.approx(expected, rel=1e-5)
+
+
+def test_an_estimate_on_an_end_where_eta_stands_still():
+    x = np.array([-0.5, 0.1, 0.4, 0.8])
+    fit = symfam.derive("exp(-(x - m)^2/(2 (1 + t^2)))", "x in R", ["m in R", "t >= 0"]).fit(x)
+    assert fit.parameters == pytest.approx({"m": 0.2, "t": 0})
+    assert fit.standard_errors == pytest.approx({"m": 0.5, "t": np.inf})
+    spread = np.mean((x - 3) ** 2) ** 0.5
+    assert fit.test(m=3).statistic == pytest.approx(_least_statistic(fit, stats.norm.logpdf(x, 3, spread)))
+
+
+def test_a_maximum_on_an_end_with_no_curvature():
+    x = abs(RNG(2).normal(0.5, 1, 20))
+    assert np.mean(x**4) > 3 * np.mean(x**2) ** 2  # so the folded normal is best at m = 0
+    folded = "(exp(-(x - m)^2/(2 s^2)) + exp(-(x + m)^2/(2 s^2)))/(s sqrt(2 pi))"
+    fit = symfam.model(folded, "x > 0", ["m >= 0", "s > 0"]).fit(x)
+    assert fit.parameters == pytest.approx({"m": 0, "s": np.mean(x**2) ** 0.5})

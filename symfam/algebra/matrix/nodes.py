@@ -400,7 +400,8 @@ class LogIntegral(ArrayNode):
     is_real = True
     refusal = (
         "A has no closed form, so this has no formula. The functions of numeric() give it if A can be computed; "
-        'log_kernel, fit(method="score") and fit(method="pseudolikelihood") need no A.'
+        'log_kernel needs no A; nor do fit(method="score") and fit(method="pseudolikelihood"), for the families that '
+        "they serve."
     )
 
     @property

@@ -1,5 +1,6 @@
 """One climb of a likelihood that need not be concave, in coordinates that put each open end at infinity."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -8,6 +9,12 @@ import numpy as np
 from scipy import special
 
 from symfam.runtime.fit.newton import _dot, _maximize, _Maximum, _solve_definite
+
+
+# Beside a saddle, steps are tried that should gain so much for each observation. The last is still above rounding.
+_SADDLE_GAINS = (1e-2, 1e-4, 1e-6, 1e-8, 1e-10)
+# A shorter climb is not judged to have faded.
+_FADING_STEPS = 12
 
 
 def _open_ends(ends: Sequence[Any]) -> tuple[Any, Any]:
@@ -79,7 +86,7 @@ def _has_faded(path: Sequence[Any]) -> bool:
     """
     if path[-1][1].noise > max(1e-7, 100 * path[0][1].noise):
         return True
-    if len(path) < 12:
+    if len(path) < _FADING_STEPS:
         return False
     early, middle, late = (path[place][1].value for place in (-9, -5, -1))
     return late - middle <= middle - early < (1e-7 if len(path) < 40 else 1e-4 if len(path) < 80 else math.inf)
@@ -173,7 +180,30 @@ class _Climb:
             found = _Maximum(self.line(path[-1][0]), path[-1][1].value, False, {})
         if self.surface.kinked and path:
             return self.past_kinks(path)
+        if path and (found.reached or len(path) < _FADING_STEPS) and (beyond := self.past_saddle(*path[-1])):
+            further = self.run(beyond, is_idle)
+            return further._replace(path=[*path, *further.path]) if further.path else further
         return self.ended(self.point(found.point, start), found.value, found.reached, path)
+
+    def past_saddle(self, theta: Sequence[Any], totals: Any) -> list[Any] | None:
+        """A higher point nearby, if there is no slope but the surface curves upward, as a function of t**2 may at 0."""
+        u = np.array(self.line(theta))
+        gradient, information = self.on_line(u, totals)
+        level = gradient**2 < _SADDLE_GAINS[-1] * abs(np.diagonal(information))
+        information = information[level][:, level]
+        if not np.isfinite(information).all() or _solve_definite(information.tolist(), [0.0] * len(information)):
+            return None
+        scale = np.sqrt(abs(np.diagonal(information)))
+        values, vectors = np.linalg.eigh(np.nan_to_num(information / scale / scale[:, None]))
+        way = np.zeros(len(u))
+        way[level] = vectors[:, 0] / scale
+        for gain, sign in itertools.product(_SADDLE_GAINS if values[0] < -1e-3 else (), (1, -1)):
+            there = self.surface.at(
+                point := self.point(u + sign * way * np.sqrt(-2 * gain / values[0]), theta), self.box
+            )
+            if there and there.value > totals.value + gain / 10 + 30 * (totals.noise + there.noise):
+                return point
+        return None
 
     def ended(self, theta: Sequence[Any], value: float, reached: bool, path: Sequence[Any]) -> _Top:
         held = frozenset(j for j, ends in enumerate(self.box) if theta[j] in ends[:2])

@@ -77,6 +77,8 @@ class _Hills:
         )
         if not (best.reached or best.is_on_margin or self.some.is_complete) and best.path and self.likelihood.bounding:
             best = self.on_kinks(best)
+        if not (best.reached or best.is_on_margin) and best.path and not self.shows_its_way(best):
+            best = self.on_level_ends(best)
         if not best.reached and best.path and self.shows_its_way(best) and not self.is_unbounded(best):
             best = self.confirmed(best)
             return best if best.reached else self.on_closed_ends(best)
@@ -222,6 +224,18 @@ class _Hills:
         steps = np.diag(1e-9 * abs(theta[:, 0]))
         is_inside = np.isfinite(surface.heights(np.hstack([theta + steps, theta - steps]))[0]).all()
         return further._replace(is_on_kink=True) if further.reached and is_inside else top
+
+    def on_level_ends(self, top: _Top) -> _Top:
+        """A climb only creeps toward a maximum with no curvature. On a closed end, that can be tried directly."""
+        for j, ends in enumerate(self.box):
+            for end in (ends[side] for side in (0, 1) if ends[2 + side] and ends[0] < ends[1]):
+                there = self.held(top, j, np.float64(end))
+                if there.reached and there.value > top.value - _rounding(top, there):
+                    # Along a flat ridge, the end would be one estimate among many.
+                    away = self.held(top, j, top.path[0][0][j])
+                    if away.path and away.value < there.value - 1e-9 - _rounding(away, there):
+                        return there
+        return top
 
     def on_closed_ends(self, top: _Top) -> _Top:
         """The formulas may have no value on an end that belongs to the domain, as at a rate of 0. A neighbour has."""

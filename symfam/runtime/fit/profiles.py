@@ -1,7 +1,7 @@
 """Profile likelihoods, for intervals and tests."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,6 +14,9 @@ from symfam.runtime.fit.climbing import _Climb, _from_line, _open_ends, _to_line
 _SAME_HEIGHT = 1e-9
 # So many standard errors beside a removable singularity or an end, the formulas still have their digits.
 _BESIDE = 0.01
+# A search that gains less log-likelihood than this over a profile has found the same ridge.
+_SAME_RIDGE = 1e-6
+_MOST_RIDGES = 6
 
 
 class LikelihoodRatio(NamedTuple):
@@ -27,6 +30,7 @@ class LikelihoodRatio(NamedTuple):
 class _Profile:
     """Of a surface around its top `theta`, for data that weigh `count`. The `rivals` may lie on other hills.
 
+    `search(box)` gives starts on the highest hills of a box, since holding a parameter may raise new ones.
     `onward(box, top)` goes on from where Newton's method ended, if the estimate needed more than that.
     """
 
@@ -37,10 +41,11 @@ class _Profile:
         theta: Sequence[Any],
         count: float,
         rivals: Sequence[Sequence[Any]] = (),
+        search: Callable[..., Sequence[Any]] = lambda box: (),
         onward: Any = None,
     ) -> None:
         self.surface, self.theta, self.count = surface, [*map(np.float64, theta)], count
-        self.rivals, self.onward = rivals, onward
+        self.rivals, self.search, self.onward = rivals, search, onward
         # An end at which the likelihood has no value can only be approached.
         self.box = [(*ends[:2], *(self.is_finite_at(box, j, side) for side in (0, 1))) for j, ends in enumerate(box)]
         self.totals = surface.at(self.theta, self.box)
@@ -64,7 +69,7 @@ class _Profile:
         """The least from any hill. Where the formulas have no value, it is their limit, if the profile is smooth."""
         starts = [self.theta, *(top for _, top in self.lower_tops)]
         if (least := min(self.highest(values, start)[0] for start in starts)) < math.inf:
-            return least
+            return (self.other_ridge(values, least) or [least])[0]
         lengths = {j: _BESIDE / abs(self.totals.information[j, j] * self.count) ** 0.5 for j in values}
         sides = {j: int(value == self.box[j][0]) - int(value == self.box[j][1]) for j, value in values.items()}
         steps = np.array([1, 2, 3, 4] if any(sides.values()) else [-2, -1, 1, 2])
@@ -75,9 +80,27 @@ class _Profile:
         cubic, *_, limit = np.linalg.solve(np.vander(steps), falls)
         return limit if abs(cubic) < _BESIDE**2 / 10 else math.inf
 
+    def holding(self, values: dict[int, Any]) -> list[Any]:
+        return [(values[j], values[j], True, True) if j in values else ends for j, ends in enumerate(self.box)]
+
+    def other_ridge(self, values: dict[int, Any], fall: float) -> tuple[float, Sequence[Any]] | None:
+        """A smaller fall with these parameters set, and where, if a fresh search of the others finds one."""
+        starts = self.search(self.holding(values)) if len(values) < len(self.theta) else ()
+        for there in sorted((self.highest(values, start, 0) for start in starts), key=lambda pair: pair[0]):
+            if there[0] < fall - _SAME_RIDGE and not self.was_set_aside(values, there[1]):
+                return there
+        return None
+
+    def was_set_aside(self, places: Iterable[int], start: Sequence[Any]) -> bool:
+        """Whether the way up leads to an unbounded rise, or to the estimate under other labels at these places."""
+        top = _Climb(self.surface, self.box).run(start)
+        gaps = np.subtract(top.point, self.theta) ** 2 * abs(np.diagonal(self.totals.information)) * self.count
+        gain = top.value - self.totals.value
+        return gain > _SAME_HEIGHT or (gain > -_SAME_HEIGHT and max(gaps[j] for j in places) > 1)
+
     def highest(self, values: dict[int, Any], start: Sequence[Any], depth: int = 6) -> tuple[float, Sequence[Any]]:
         """The fall of the log-likelihood with these parameters set, and where. A way that fails is taken in halves."""
-        box = [(values[j], values[j], True, True) if j in values else ends for j, ends in enumerate(self.box)]
+        box = self.holding(values)
         top = _Climb(self.surface, box).run([np.float64(values.get(j, at)) for j, at in enumerate(start)])
         if self.onward and (further_up := self.onward(box, top)):
             return (self.totals.value - further_up.value) * self.count, further_up.point
@@ -95,7 +118,12 @@ class _Profile:
     def outer_end(self, j: int, side: int, allowed: float, error: float) -> float:
         """The outermost over all the hills that are high enough."""
         tops = [(0.0, self.theta), *(top for top in self.lower_tops if top[0] < allowed)]
-        return (max if side else min)(self.end(j, side, allowed, error, *top) for top in tops)
+        end = (max if side else min)(self.end(j, side, allowed, error, *top) for top in tops)
+        for _ in range(_MOST_RIDGES):
+            if end == self.box[j][side] or not (ridge := self.other_ridge({j: end}, allowed)):
+                break
+            end = self.end(j, side, allowed, error, *ridge)
+        return end
 
     def end(self, j: int, side: int, allowed: float, error: float, below: float, top: Sequence[Any]) -> float:
         """Where the profile of a parameter has fallen by `allowed`; or the end of its range, if it never does.

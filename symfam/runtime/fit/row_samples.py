@@ -136,15 +136,19 @@ class _RowSample(_Sample):
         return self.surface(None, self.tier), box, near
 
     def _profile(self, theta: Sequence[Any]) -> _Profile:
-        (surface, box, near), number = self._landscape(theta), self.model.pieces.index(self._home(theta)[0])
+        (surface, box, near), piece = self._landscape(theta), self._home(theta)[0]
+
+        def search(box: Sequence[Any]) -> list[Any]:
+            top = _Hills(self, piece, box).highest()
+            return [top.point] if top.reached else []
 
         def onward(box: Sequence[Any], top: _Top) -> _Top | None:
             if self.is_on_margin:
-                return _Barrier(surface, number, box).climb(top.point)
+                return _Barrier(surface, self.model.pieces.index(piece), box).climb(top.point)
             climb = _Climb(surface, box)
             return climb.past_kinks([*top.path]) if self.is_on_kink and top.path and climb.free else None
 
-        return _Profile(surface, box, near, self.count, self.rivals, onward)
+        return _Profile(surface, box, near, self.count, self.rivals, search, onward)
 
     def _degrees(self, j: int, theta: Sequence[Any]) -> float:
         """The gap between an end of the support and the nearest value is exponential, which makes two."""

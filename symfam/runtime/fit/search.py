@@ -73,14 +73,16 @@ def _in_parameters(geometry: _Geometry, natural: _Objective, c: Sequence[Any], b
             return None
         value, noise, residual, cov = found
         gradient, fisher = slope(flat, residual, width), _sandwich(_by_rows(flat[order:], width), cov)
-        if bend and all(fisher[j][j] > 0 for j in range(width)):
+        if bend and all(fisher[j][j] >= 0 for j in range(width)):
             observed = []
             for j, row in enumerate(fisher):
-                h = unit**0.5 * (min(abs(theta[j]), row[j] ** -0.5) or row[j] ** -0.5) + unit**0.7 * abs(theta[j])
+                error = row[j] ** -0.5 if row[j] else unit**0.5
+                h = unit**0.5 * (min(abs(theta[j]), error) or error) + unit**0.7 * abs(theta[j])
                 moved = [*theta[:j], theta[j] + h, *theta[j + 1 :]]
                 near, h = slope(geometry.curve(*moved, *c), residual, width), moved[j] - theta[j]
                 observed.append([f - (b - a) / h if h else f for f, a, b in zip(row, gradient, near, strict=True)])
-            if _solve_definite(observed, gradient):
+            # Where eta stands still, as t**2 does at 0, its bend is all the curvature there is.
+            if _solve_definite(observed, gradient) or not all(row[j] for j, row in enumerate(fisher)):
                 return value, noise, gradient, observed
         return value, noise, gradient, fisher
 
@@ -111,23 +113,20 @@ class _Search(NamedTuple):
     def highest(self) -> _Maximum:
         return _branch_and_bound(self.boxes(), self.geometry.lattice, self.within) or _NOWHERE
 
-    def hills(self, scanned: _Objective) -> list[Sequence[Any]]:
-        """A point on each of the highest: a valley parts it from those before."""
+    def hills(self, piece: _Piece | None, box: Sequence[Any]) -> list[Sequence[Any]]:
+        """A point on each of the highest: a valley parts it from those before. The objective must take arrays."""
         found: list[Sequence[Any]] = []
-        curve, order = _Joined(*self.geometry.curve.parts), self.geometry.order
-        for piece, box in self.boxes():
-            low, high = np.array([ends[:2] for ends in box], float).T[..., None]
-            theta = _members(self.geometry, self.c, 128 * min(len(box), 4), self.data, box)
-            theta, height = self.uphill(scanned, piece, self.uphill(scanned, piece, theta, low, high)[0], low, high)
-            for _ in range(_MOST_HILLS):
-                if not (kept := height > -np.inf).any():
-                    break
-                theta, height, top = theta[:, kept], height[kept], theta[:, [height.argmax()]]
-                found.append([*top[:, 0]])
-                way = [
-                    scanned(curve(*(top + share * (theta - top)), *self.c)[:order])[0] for share in (0.25, 0.5, 0.75)
-                ]
-                height = np.where(np.min(way, axis=0) > height - 1e-6 * (1 + abs(height)), -np.inf, height)
+        curve, order, scanned = _Joined(*self.geometry.curve.parts), self.geometry.order, self.natural
+        low, high = np.array([ends[:2] for ends in box], float).T[..., None]
+        theta = _members(self.geometry, self.c, 128 * min(len(box), 4), self.data, box)
+        theta, height = self.uphill(scanned, piece, self.uphill(scanned, piece, theta, low, high)[0], low, high)
+        for _ in range(_MOST_HILLS):
+            if not (kept := height > -np.inf).any():
+                break
+            theta, height, top = theta[:, kept], height[kept], theta[:, [height.argmax()]]
+            found.append([*top[:, 0]])
+            way = [scanned(curve(*(top + share * (theta - top)), *self.c)[:order])[0] for share in (0.25, 0.5, 0.75)]
+            height = np.where(np.min(way, axis=0) > height - 1e-6 * (1 + abs(height)), -np.inf, height)
         return found
 
     def within(self, piece: _Piece, box: list[Any]) -> _Maximum:
@@ -157,8 +156,8 @@ class _Search(NamedTuple):
     def eta(self, theta: Sequence[Any]) -> Sequence[Any]:
         return self.geometry.curve(*theta, *self.c)[: self.geometry.order]
 
-    def is_inside(self, piece: _Piece, theta: np.ndarray) -> Any:
-        margins = piece.margins(*theta, *self.c)[: len(piece.strict)] if piece.margins else ()
+    def is_inside(self, piece: _Piece | None, theta: np.ndarray) -> Any:
+        margins = piece.margins(*theta, *self.c)[: len(piece.strict)] if piece and piece.margins else ()
         inside = np.isfinite(theta).all(axis=0) & self.geometry.allowed(*theta, *self.c)
         return inside & np.all([margin + 0 * theta[0] > 0 for margin in margins], axis=0)
 
@@ -183,7 +182,7 @@ class _Search(NamedTuple):
                 break
         return kept, quiet == _QUIET_ROUNDS
 
-    def uphill(self, scanned: _Objective, piece: _Piece, theta: Any, low: Any, high: Any) -> tuple[Any, Any]:
+    def uphill(self, scanned: _Objective, piece: _Piece | None, theta: Any, low: Any, high: Any) -> tuple[Any, Any]:
         """Fisher scoring for all the columns at once. A step that loses is taken back, and shortened."""
         curve, order, (width, count) = _Joined(*self.geometry.curve.parts), self.geometry.order, theta.shape
         height, step, length = np.full(count, -np.inf), np.zeros_like(theta), np.ones(count)
@@ -197,6 +196,8 @@ class _Search(NamedTuple):
                 [*row, _dot(column, residual)]
                 for row, column in zip(_sandwich(slopes, cov), zip(*slopes, strict=True), strict=True)
             ]
+            for j in np.flatnonzero(low == high):  # A parameter that is held must not bend the others' step.
+                rows[j] = [*np.eye(width + 1)[j]]
             for i, j in itertools.permutations(range(width), 2):  # Gauss-Jordan
                 factor = rows[j][i] / rows[i][i]
                 rows[j] = [a - factor * b for a, b in zip(rows[j], rows[i], strict=True)]

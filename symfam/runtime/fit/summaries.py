@@ -153,20 +153,26 @@ class Summary(_Sample):
             )
             cov = _hessian(model.geometry.cumulants(*curve[:order], *self.constants), order)
             fisher, count = _sandwich(_by_rows(curve[order:], len(theta)), cov), number(self.totals[0])
+            # Where eta stands still in a parameter, the others' errors take that one as known.
+            still = [j for j, row in enumerate(fisher) if not row[j]]
+            fisher = [[v + (i == j in still) for i, v in enumerate(row)] for j, row in enumerate(fisher)]
             columns = (_solve_definite(fisher, list(unit)) for unit in np.eye(len(theta)))
             inverse = [[v / count for v in column[0]] if column else [math.inf] * len(theta) for column in columns]
+            for j in still:
+                inverse[j][j] = math.inf
             # A variance overflows sooner than its root.
             return np.array(inverse, float), [float(row[j] ** 0.5) for j, row in enumerate(inverse)]
 
     def _profile(self, theta: Sequence[Any]) -> _Profile:
-        """Only a curved family has more than one hill."""
+        """Only a curved family has more than one hill, but holding a parameter may curve a full one."""
         surface = _SummarySurface(self, inside := [*map(np.float64, self._inside(theta))])
         box, geometry, c = surface.box(theta, inside), self.model.geometry, self.constants
-        if not (self.model.curved and isinstance(geometry.cumulants, _Joined)):
+        if not isinstance(geometry.cumulants, _Joined):
             return _Profile(surface, box, inside, self.count)
         natural = _likelihoods(geometry, [*self.mean_T], c)
         search = _Search(geometry, natural, natural, c, [(at, abs(at) or 1) for at in inside])
-        return _Profile(surface, box, inside, self.count, search.hills(natural))
+        rivals = [top for piece, part in search.boxes() if self.model.curved for top in search.hills(piece, part)]
+        return _Profile(surface, box, inside, self.count, rivals, lambda part: search.hills(None, part))
 
     def _notes(self, theta: Sequence[Any]) -> list[str]:
         point = np.array(theta, float)
