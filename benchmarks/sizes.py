@@ -3,6 +3,7 @@
 Each case runs in a fork of one process, after the imports and the parser, and is cut off at 30 s. Times are CPU times.
 """
 
+import gc
 import multiprocessing
 import statistics
 import time
@@ -136,6 +137,7 @@ def measure(work, *arguments):
 
 def main():
     load("rayleigh").numeric()
+    gc.freeze()  # Otherwise one full collection of the imports falls on some cases and not on others.
     unit = statistics.geometric_mean(measure(lambda name: load(name).to_numpy(), name)[0] for name in TEXTBOOK)
 
     def cells(found):

@@ -10,6 +10,7 @@ import sympy as sp
 from symfam.algebra.domains import Space, fresh_symbols
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.evaluate.precision import precisely
+from symfam.algebra.length import size
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.forms import merged, total
 from symfam.algebra.rewrite.joining import joined_logs
@@ -21,6 +22,7 @@ from symfam.engine.partition.moments import Blocks, Moments, Rows
 from symfam.records.derivation import Derivation
 
 _FEW = 6
+_LONGEST_CURVED_MEAN = 50
 
 
 class ScalarMoments(Moments):
@@ -54,6 +56,9 @@ class ScalarMoments(Moments):
         natural = self.derivation.natural
         means = {symbol: self.generic_cumulant(i) for i, symbol in enumerate(self.mean_symbols)}
         if sp.Tuple(*means.values()).has(sp.Integral, sp.Sum, sp.polygamma, sp.Piecewise, sp.zeta, sp.hyper):
+            return None
+        # The fit of a curved family does not use this, so it is not worth a long search.
+        if self.factorization.kind == "curved" and max(map(size, means.values())) > _LONGEST_CURVED_MEAN:
             return None
         region = self._cumulants.integrator.region(self.derivation.interior, Space())
         found = solve_system(means, natural, region)
