@@ -112,3 +112,13 @@ def test_another_process_generates_code_from_what_was_stored(stated, catalog_fam
         [sys.executable, "-c", program], input=stored, capture_output=True, check=True
     ).stdout.split()
     assert (printed[0], float(printed[1])) == (b"s", pytest.approx(np.log(2)))
+
+
+def test_the_information_of_a_density_in_two_pieces():
+    model = symfam.model("exp((x - m) if x < m else 2 (m - x))", "x in R", "m in R")
+    assert float(model.fisher[0].subs(model.parameters[0], 1).evalf()) == pytest.approx(2)
+
+
+def test_a_jump_that_moves_has_no_information():
+    with pytest.raises(symfam.InputError, match="m moves a jump"):
+        _ = symfam.model("exp(-x) (2 if x < m else 1)", "x > 0", "m > 0").fisher

@@ -8,10 +8,12 @@ from typing import cast
 
 import sympy as sp
 
+from symfam.algebra.analyze.roots import invert, switches
 from symfam.algebra.domains import Reals, Space
+from symfam.algebra.evaluate.balls import Balls, compiled
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.regions.region import Region
-from symfam.algebra.rewrite.cases import NOT_SMOOTH
+from symfam.algebra.rewrite.cases import NOT_SMOOTH, resolve
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.algebra.rewrite.written import log_as_written
@@ -20,6 +22,8 @@ from symfam.engine.partition.distribution.law import Law
 from symfam.engine.partition.scalar_moments import ScalarMoments
 from symfam.engine.partition.split import Split
 from symfam.errors import InputError
+
+_STEPS = 1e-20, 1e-40
 
 
 class ModelLaw(FamilyLaw):
@@ -31,7 +35,26 @@ class ModelLaw(FamilyLaw):
 
     @cached_property
     def log_density(self) -> sp.Expr:
-        return log_as_written(self.kernel.expression, self.kernel.region) - self.kernel.log_mass
+        """With a logarithm for each case, so that a score is no ratio of cases."""
+        region = self.kernel.region
+        plain, cased = resolve(self.kernel.expression, region).as_independent(sp.Piecewise, as_Add=False)
+        logs = (_log_by_cases(factor, region) for factor in sp.Mul.make_args(cased))
+        return log_as_written(plain, region) + sp.Add(*logs) - self.kernel.log_mass
+
+    def _require_no_moving_jump(self) -> None:
+        """The density has no derivative in a parameter that moves a jump, though each of its cases has one."""
+        kernel, parameters = self.kernel, self.split.density.parameters.symbols
+        for switch in switches(self.log_density):
+            for x, domain in kernel.support.entries:
+                roots = invert(switch, sp.S.Zero, x) if switch.has(x) and not domain.discrete else []
+                for root in roots:
+                    moving = [symbol for symbol in parameters if root.has(symbol)]
+                    inside = sp.Piecewise((kernel.expression, domain.contains(x)), (0, True))
+                    if moving and any(_jumps(inside, x, root, at) for at in kernel.region.typical):
+                        raise InputError(
+                            f"The Fisher information needs a density that is continuous in its parameters, "
+                            f"and {moving[0]} moves a jump."
+                        )
 
     def _require_one_support(self, what: str) -> None:
         if bounding := sorted(map(str, self.split.bounding)):
@@ -43,6 +66,7 @@ class ModelLaw(FamilyLaw):
         parameters = self.split.density.parameters
         if discrete := [symbol for symbol, domain in parameters.entries if domain.discrete]:
             raise InputError(f"The Fisher information needs continuous parameters, and {discrete[0]} is discrete.")
+        self._require_no_moving_jump()
         scores = [differentiate(self.log_density, symbol) for symbol in parameters.symbols]
         # A kink holds curvature that no second derivative shows; an integral's derivatives are means themselves.
         by_squares = self.log_density.has(*NOT_SMOOTH) or not self.derivation.closed_form
@@ -85,6 +109,23 @@ class ModelLaw(FamilyLaw):
     @staticmethod
     def _shortened(expr: sp.Expr, region: Region) -> sp.Expr:
         return expr if expr.has(sp.Integral, sp.Sum, sp.Piecewise) else tidy(expr, region)
+
+
+def _log_by_cases(expr: sp.Expr, region: Region) -> sp.Expr:
+    if not isinstance(expr, sp.Piecewise):
+        return log_as_written(expr, region)
+    cases = []
+    for value, where in expr.args:
+        cases.append((log_as_written(value, region.where(where)), where))
+        region = region if where is sp.true else region.where(~where)
+    return sp.Piecewise(*cases)
+
+
+def _jumps(density: sp.Expr, x: sp.Symbol, place: sp.Expr, at: Balls) -> bool:
+    """Whether the gap across the place keeps its size on a closer look, as that of a cusp does not."""
+    value, middle = compiled(density), compiled(place)(at)
+    far, near = (value({**at, x: middle + step}) - value({**at, x: middle - step}) for step in _STEPS)
+    return bool(abs(far - near) < abs(near) * 1e-6)
 
 
 @lru_cache(maxsize=16)
