@@ -261,3 +261,10 @@ def test_an_autoregression_whose_natural_space_has_a_cubic_boundary():
     member = dict(zip(family.parameters, (2, 3), strict=True))
     assert float(family.log_mass.subs(member)) == pytest.approx(float(3 * sp.log(2 * sp.pi) / 2))
     assert family.mean[2].subs(member) == 18
+
+
+def test_a_wedge_whose_inner_rate_has_either_sign():
+    family = symfam.derive("exp(-a x - b y)", ["x > 0", "x < y < 2 x"], ["a", "b"])
+    for (a, b), mass in {(3, -1): sp.S.Half, (-1, 2): sp.Rational(1, 3), (2, 0): sp.Rational(1, 4)}.items():
+        assert sp.exp(family.log_mass.subs(dict(zip(family.parameters, (a, b), strict=True)))) == mass
+    assert not family.parameter_space.subs(dict(zip(family.parameters, (2, -1), strict=True)))

@@ -21,7 +21,7 @@ from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.evaluate.numbers import as_fraction
 from symfam.algebra.prove import POSITIVE, Hypotheses, possible_truths
 from symfam.algebra.regions.region import Region
-from symfam.algebra.regions.sampling import Exact
+from symfam.algebra.regions.sampling import Exact, generic_points
 from symfam.algebra.steps import say
 from symfam.errors import Undecided
 
@@ -197,8 +197,9 @@ class Strata:
         rng, found = random.Random(seed), list[Exact]()
         linear = [expr for expr in stratum.positive if self._linear(expr)]
         free = [symbol for symbol in self.symbols if symbol not in dict(stratum.equations)]
+        generic = self._generic_within(stratum)
         for attempt in range(100 * count):
-            constants = self.generic[attempt % len(self.generic)]
+            constants = generic[attempt % len(generic)]
             inner = _interior_point(self._rows(linear, constants), rng)
             if inner is not None:
                 point = {**constants, **{s: sp.Rational(inner.get(s) or _between(None, None, rng)) for s in free}}
@@ -208,6 +209,14 @@ class Strata:
                     if len(found) == count:
                         break
         return found
+
+    def _generic_within(self, stratum: Stratum) -> Sequence[Point]:
+        """Values of the constants. A condition on them alone may exclude the generic ones."""
+        own = [expr for expr in stratum.positive if not expr.has(*self.symbols)]
+        if all(evaluate(expr, at) > 0 for expr in own for at in self.generic):
+            return self.generic
+        allowed = self.constants.space + Space((), sp.And(*(expr > 0 for expr in own)))
+        return generic_points(allowed, 5, integers=4) or self.generic
 
     def as_boolean(self, strata: Sequence[Stratum]) -> Boolean:
         """The union. An inequality is closed where all the faces that this adds are among the strata."""

@@ -242,6 +242,9 @@ def _rates(
                     return tuple(rates), leading
                 if rate.has(*free):
                     zero.add(_free_part(rate, free))
+        # A power t^(1/k) has ever more growing terms as k falls, and none counts after one of a strict sign.
+        if any(not rate.has(*free) and judge.region.everywhere.signs(rate) in (POSITIVE, NEGATIVE) for rate in rates):
+            return tuple(rates), leading
     raise Unexpandable(sp.Add(*(c * atom for atom, c in atoms.items())))
 
 

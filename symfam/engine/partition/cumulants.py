@@ -15,6 +15,7 @@ from itertools import product
 
 import sympy as sp
 
+from symfam.algebra.contents import cases_of
 from symfam.algebra.convergence.parameter_sets import Stratum
 from symfam.algebra.domains import Space
 from symfam.algebra.evaluate.derivatives import differentiate
@@ -89,14 +90,14 @@ class Cumulants:
         if finite is sp.false:
             return infinite
         value = self._tidied(self._face_cumulant(face, indices), self._part(face, finite))
-        return sp.Piecewise((value, finite), (infinite, True))
+        return sp.Piecewise((value, finite), *cases_of(infinite))
 
     def _raw_on_face(self, face: Face, indices: Indices) -> sp.Expr:
         if self._finite(face, indices) is sp.true:
             return self._tidied(self._face_moment(face, indices), face.stratum)
         # A product such as x (1/x) can have a mean where its factors have none.
         found = self.mean_on_face(face, sp.Mul(*(self.derivation.factorization.T[i] for i in indices)))
-        return sp.Piecewise((found.value, found.finite), (found.otherwise, True))
+        return sp.Piecewise((found.value, found.finite), *cases_of(found.otherwise))
 
     def _finite(self, face: Face, indices: Indices) -> sp.Basic:
         return sp.And(*(self._across(face, powers).finite for powers in self._powers(face, indices)))

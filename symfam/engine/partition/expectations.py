@@ -12,7 +12,7 @@ from symfam.algebra.contents import cases_of, parts_of, with_cases_outermost
 from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import Exact, enumerate_points, generic_points
-from symfam.algebra.rewrite.forms import ONE, linear_form, merged, total
+from symfam.algebra.rewrite.forms import ONE, Form, linear_form, merged, total
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.rewrite.spans import Combination, Span
 from symfam.algebra.rewrite.tidy import tidy
@@ -52,7 +52,7 @@ class Expectations:
             return part.covariance(first, second) if part is self._parts[second] else sp.S.Zero
         if self._normal:
             return self.tidied(self._normal.covariance[first, second])
-        if not self._is_table and (a := self.through_T(first)) and (b := self.through_T(second)):
+        if not self.is_table and (a := self.through_T(first)) and (b := self.through_T(second)):
             return self.tidied(sp.Add(*(a[i] * b[j] * self.cumulant(i, j) for i in a for j in b if min(i, j) >= 0)))
         means = [where_finite(self.of(x)) for x in (first, second)]
         product = self.of(first * second)
@@ -61,7 +61,7 @@ class Expectations:
         return with_value(product, self.tidied(where_finite(product) - means[0] * means[1]))
 
     def standardized_cumulant(self, x: sp.Symbol, order: int, tidied: Tidied | None = None) -> sp.Expr:
-        line = None if self._is_table else self.through_T(x)
+        line = None if self.is_table else self.through_T(x)
         slopes = [i for i in line or () if i >= 0]
         known = line[slopes[0]] ** order * self.cumulant(*slopes * order) if line and len(slopes) == 1 else None
         return standardized(self.of, x, order, self.covariance(x, x), tidied, known)
@@ -81,7 +81,7 @@ class Expectations:
             return self.tidied(self._normal.mean[function])
         if (direct := self.through_T(function)) is not None:
             return self._affine_mean(direct)
-        closed, left, finite, infinite = [], [], [], set[sp.Expr]()
+        closed, left, heavy = [], [], dict[sp.Expr, sp.Expr]()
         for term in sp.Add.make_args(function):
             form = linear_form(term, variables, self._span.region)
             means = {atom: self._product(atom) for atom in form}
@@ -89,13 +89,31 @@ class Expectations:
                 left.append(term)
             else:
                 closed += [form[atom] * found.value for atom, found in means.items()]
-            for atom, found in means.items():
-                if found.finite is not sp.true:
-                    finite.append(found.finite)
-                    infinite.add(found.otherwise * (self.members.region.sign(form[atom]) or sp.nan))
+            heavy |= {atom: heavy.get(atom, 0) + form[atom] for atom in form if means[atom].finite is not sp.true}
         factor, rest = sp.Add(*left).as_independent(*variables, as_Add=False)
         value = self.tidied(sp.Add(*closed)) + (factor * self._unevaluated(rest) if left else 0)
-        return sp.Piecewise((value, sp.And(*finite)), (infinite.pop() if len(infinite) == 1 else sp.nan, True))
+        finite = sp.And(*(self._product(atom).finite for atom in heavy))
+        return sp.Piecewise((value, finite), *self._where_terms_diverge(function, heavy, finite))
+
+    def _where_terms_diverge(self, function: sp.Expr, heavy: Form, finite: sp.Basic) -> list[tuple[sp.Expr, sp.Basic]]:
+        """A mean's cases outside `finite`. Of `heavy` terms with opposite signs one may rule, or they may cancel."""
+        sign = self.members.region.sign
+        if len(heavy) == 1:
+            [(atom, c)] = heavy.items()
+            ends = cases_of(self._product(atom).otherwise)
+            if side := sign(c):
+                return [(side * end, where) for end, where in ends]
+            signed = [(side * end, where & (side * c > 0)) for end, where in ends for side in (1, -1)]
+            return [*signed, (self._unevaluated(function), sp.true)]
+        sides = {self._product(atom).otherwise * (sign(c) or sp.nan) for atom, c in heavy.items()}
+        if len(sides) < 2 and sides <= {sp.oo, -sp.oo}:
+            return [(side, sp.true) for side in sides]
+        if total(heavy).has(*self.members.parameters.symbols):
+            return [(self._unevaluated(function), sp.true)]
+        found = self.cumulants.integral(total(heavy), self.derivation.interior, closed=False)
+        together, otherwise = self._with_boundary(total(heavy), found)
+        gained = self.members.region.everywhere.truth(finite | ~together) is not True
+        return [*([(self._unevaluated(function), together)] if gained else []), *cases_of(otherwise)]
 
     @cached_property
     def _unfloored(self) -> tuple[dict[sp.Expr, sp.Expr], Expectations] | None:
@@ -105,7 +123,7 @@ class Expectations:
     @cached_property
     def _parts(self) -> dict[sp.Symbol, Expectations]:
         """For each variable, the law of its group, if the variables fall into independent groups."""
-        parts = [] if self._is_table else map(Expectations, independent_parts(self.derivation))
+        parts = [] if self.is_table else map(Expectations, independent_parts(self.derivation))
         return {x: part for part in parts for x in part._factorization.support.symbols}
 
     def _by_parts(self, function: sp.Expr) -> sp.Expr | None:
@@ -145,7 +163,9 @@ class Expectations:
                 self.cumulants.on_face(face, (i,)).has(sp.oo, -sp.oo, sp.nan) for i in range(len(self._factorization.T))
             ):
                 mean = self.cumulants.mean_on_face(face, face.stratum.on(self.cumulants.kernel))
-                value = sp.Piecewise((face.A - mean.value, mean.finite), (-mean.otherwise, True))
+                value = sp.Piecewise(
+                    (face.A - mean.value, mean.finite), *((-end, where) for end, where in cases_of(mean.otherwise))
+                )
                 cases.append((self.members.rewritten(value), self.members.condition(face.condition)))
         return cases
 
@@ -158,7 +178,8 @@ class Expectations:
             chained = mean_by_conditioning(atom, self.derivation)
             if chained.value is not None:
                 finite = self.members.condition(chained.finite)
-                return Weighted(self.members.rewritten(chained.value, finite), finite, chained.otherwise)
+                otherwise = sp.Piecewise(*self._ends(chained))
+                return Weighted(self.members.rewritten(chained.value, finite), finite, otherwise)
         finite, otherwise = self._with_boundary(atom, found)
         on_faces = ((self.cumulants.integral(atom, face.stratum), face) for face in self._reached)
         cases = [(there.value, face.A, face.condition) for there, face in on_faces if there.finite is not sp.false]
@@ -171,14 +192,18 @@ class Expectations:
     def _with_boundary(self, atom: sp.Expr, inside: Weighted) -> tuple[sp.Basic, sp.Expr]:
         """For which members the mean is finite, and its value for the others. Tails are heavier on the boundary."""
         finite = self.members.condition(inside.finite)
-        others = set() if finite is sp.true else {inside.otherwise}
-        for stratum in self.derivation.boundary:
+        cases = [] if finite is sp.true else self._ends(inside)
+        for stratum in sorted(self.derivation.boundary, key=lambda stratum: len(stratum.equations)):
             if (there := self.members.condition(stratum.subspace)) is not sp.false:
                 found = self.cumulants.integral(atom, stratum, closed=False)
                 if found.finite is not sp.true:
                     finite &= ~there | self.members.condition(found.finite)
-                    others.add(found.otherwise)
-        return finite, others.pop() if len(others) == 1 else sp.nan
+                    cases = [(end, where & there if cases else where) for end, where in self._ends(found)] + cases
+        return finite, sp.Piecewise(*cases) if cases else sp.nan
+
+    def _ends(self, found: Weighted) -> list[tuple[sp.Expr, sp.Basic]]:
+        """The values of a divergent integral, with their conditions in the user's parameters."""
+        return [(end, self.members.condition(where)) for end, where in cases_of(found.otherwise)]
 
     @cached_property
     def _normal(self) -> NormalMoments | None:
@@ -189,7 +214,7 @@ class Expectations:
         return Tally.of(self._factorization) if self.derivation.method == "finite sum" else None
 
     @property
-    def _is_table(self) -> bool:
+    def is_table(self) -> bool:
         return bool(self._tally or self._masses)
 
     @cached_property

@@ -13,10 +13,11 @@ from symfam.algebra.analyze.roots import switches
 from symfam.algebra.claims import aside, presume, tentatively
 from symfam.algebra.convergence.parameter_sets import Strata, Stratum
 from symfam.algebra.domains import Integers, Reals, Space, symbol_on
+from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import generic_points, is_finite
-from symfam.algebra.rewrite.cases import DependsOnSign, Piece, pieces, resolve
+from symfam.algebra.rewrite.cases import NOT_SMOOTH, DependsOnSign, Piece, pieces, resolve
 from symfam.algebra.rewrite.forms import ONE, linear_form, total
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.rewrite.narrowing import narrowed
@@ -87,6 +88,8 @@ class Integrator:
         if fallback is None and (switch := _joint_switch(kernel, support)) is not None:
             with suppress(Undecided):
                 return tentatively(lambda: self._in_two_cases(DependsOnSign(switch), kernel, support, within, False))
+        if fallback is None and (wedge := _along_edges(kernel, support, self.strata.constants)):
+            return [replace(branch, chain=(), steps=(), requirements=()) for branch in self.branches(*wedge, within)]
         if fallback is None and len(support.entries) > 1:
             return self._without_closed_form(kernel, support, within)
         if fallback is None:
@@ -242,6 +245,26 @@ def _innermost(support: Space) -> Iterator[sp.Symbol]:
 def _joint_switch(kernel: sp.Expr, support: Space) -> sp.Expr | None:
     """An expression in several variables at whose zero the kernel changes its formula."""
     return next((s for s in switches(kernel) if len(s.free_symbols & set(support.symbols)) > 1), None)
+
+
+def _along_edges(kernel: sp.Expr, support: Space, constants: Region) -> tuple[sp.Expr, Space] | None:
+    """The kernel and the space in coordinates along the two edges of a wedge, if it is linear there."""
+    if len(support.entries) != 2 or support.condition is not sp.true:
+        return None
+    (x, outer), (y, inner) = support.entries
+    corners = [end for end in outer.bounds if not end.is_infinite]
+    if outer.discrete or inner.discrete or len(corners) != 1 or any(end.is_infinite for end in inner.bounds):
+        return None
+    slopes = [differentiate(end, x) for end in inner.bounds]
+    lower, upper = (end.xreplace({x: corners[0]}) for end in inner.bounds)
+    rates = sp.Tuple(*slopes, differentiate(kernel, x), differentiate(kernel, y))
+    side = 1 if outer.bounds[1].is_infinite else -1
+    area = side * (slopes[1] - slopes[0])
+    if rates.has(x, y) or kernel.has(*NOT_SMOOTH) or sp.expand(upper - lower) != 0 or constants.signs(area) != {1}:
+        return None
+    u, v = sp.Dummy("u", positive=True), sp.Dummy("v", positive=True)
+    moved = {x: corners[0] + side * (u + v), y: lower + side * (slopes[0] * u + slopes[1] * v)}
+    return kernel.xreplace(moved) + sp.log(area), Space(((u, Reals(sp.S.Zero)), (v, Reals(sp.S.Zero))))
 
 
 def whole_parts(kernel: sp.Expr, support: Space) -> tuple[dict[sp.Expr, sp.Expr], Space] | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symfam.algebra.convergence.parameter_sets import Stratum
-from symfam.algebra.convergence.tails import is_finite_at, limit, tails
+from symfam.algebra.convergence.tails import Tail, is_finite_at, limit, tails
 from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import differentiate
@@ -27,6 +27,7 @@ from symfam.errors import Undecided
 class Weighted:
     """An integral is `value` where `finite` holds and `otherwise` elsewhere. `value` is None with no closed form.
 
+    `otherwise` is infinite or NaN, and has cases if it matters which end diverges.
     If it was not settled where the integral is finite, `hinge` may be a quantity on whose sign that depends.
     """
 
@@ -99,14 +100,25 @@ def _bounded(weight: sp.Expr, piece: Piece, outer: Region) -> bool:
 
 
 def _infinite_value(sized: list[tuple[sp.Expr, Piece]], within: Stratum, integrator: Integrator) -> sp.Expr:
-    """Infinity with the sign of the weight at the ends where the integral can diverge; NaN if those signs differ."""
-    outer, signs = integrator.region(within, Space()), set()
+    """Infinity with the sign of the weight at the ends where the integral diverges; NaN where those signs differ."""
+    outer, strata, ends = integrator.region(within, Space()), integrator.strata, dict[sp.Expr, list[Tail]]()
     for weight, piece in sized:
-        for tail in tails(piece, outer, integrator.strata.symbols):
-            if allowed(tail, within, integrator.strata) != [within]:
+        for tail in tails(piece, outer, strata.symbols):
+            if allowed(tail, within, strata) != [within]:
                 side = limit(weight / abs(weight), piece.variable, tail.end, tail.from_below, outer)
-                signs.add(outer.sign(side) or sp.nan)
-    return signs.pop() * sp.oo if len(signs) == 1 else sp.nan
+                ends.setdefault(outer.sign(side) or sp.nan, []).append(tail)
+    if len(ends) == 1 or ends.keys() != {1, -1}:
+        return next(iter(ends)) * sp.oo if len(ends) == 1 else sp.nan
+
+    def converging(side: int) -> sp.Basic:
+        found = [within]
+        for tail in ends[side]:
+            found = [part for stratum in found for part in allowed(tail, stratum, strata)]
+        return strata.as_boolean([stratum.beyond(within) for stratum in found])
+
+    if (rising := converging(1)) == (falling := converging(-1)):
+        return sp.nan
+    return sp.Piecewise((sp.oo, falling), (-sp.oo, rising), (sp.nan, True))
 
 
 def _is_odd(weight: sp.Expr, kernel: sp.Expr, support: Space, x: sp.Symbol) -> bool:

@@ -13,6 +13,7 @@ from symfam.algebra.analyze.factors import factored
 from symfam.algebra.contents import cases_of, with_cases_outermost
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.forms import linear_form
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.rewrite.presentation import presented
 from symfam.algebra.rewrite.tidy import tidy
@@ -44,10 +45,21 @@ class FamilyLaw(Law):
         return sp.Piecewise(*limits, (written, True))
 
     def _expectation(self, function: sp.Expr, further: tuple[sp.Symbol, ...] = ()) -> sp.Expr:
-        return super()._expectation(function, further) if further else self.moments.expectation(function)
+        if further or self._mixes_in_parameters(function):
+            return super()._expectation(function, further)
+        return self.moments.expectation(function)
 
     def _mean_of_product(self, function: sp.Expr, further: Sequence[sp.Symbol]) -> sp.Expr:
-        return super()._mean_of_product(function, further) if further else self.moments.expectation(function)
+        if further or self._mixes_in_parameters(function):
+            return super()._mean_of_product(function, further)
+        return self.moments.expectation(function)
+
+    def _mixes_in_parameters(self, function: sp.Expr) -> bool:
+        """Whether a parameter is more than a coefficient, so that the mean is no integral in the natural ones."""
+        parameters, support = self.derivation.parameters.symbols, self.kernel.support
+        if not function.has(*parameters) or self.moments.means.is_table:
+            return False
+        return any(atom.has(*parameters) for atom in linear_form(function, support.symbols, self.kernel.region))
 
     def _shape(self, order: int) -> sp.Expr:
         return self.moments.means.standardized_cumulant(self.kernel.only[0], order, self._tidied)

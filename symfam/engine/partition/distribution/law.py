@@ -125,7 +125,7 @@ class Law:
             return means[0][1]
         if sum(mean.has(sp.oo, -sp.oo, sp.nan) and mean != where_finite(mean) for _, mean in means) > 1:
             return self._mean_of_product(function, further)  # Terms that diverge apart may converge together.
-        return with_cases_outermost(sp.Add(*(weight * mean for weight, mean in means)))
+        return with_cases_outermost(sp.Add(*(_scaled(weight, mean) for weight, mean in means)))
 
     def _mean_of_product(self, function: sp.Expr, further: Sequence[sp.Symbol]) -> sp.Expr:
         if not function.has(*self.kernel.support.symbols):
@@ -154,6 +154,13 @@ class Law:
         return presented(expr, self.kernel.outer)
 
 
+def _scaled(weight: sp.Expr, mean: sp.Expr) -> sp.Expr:
+    """A term whose weight is zero adds nothing, even where its mean is infinite."""
+    if not mean.has(sp.oo, -sp.oo, sp.nan) or mean == where_finite(mean) or weight.is_zero is not None:
+        return weight * mean
+    return sp.Piecewise((0, sp.Eq(weight, 0)), (weight * mean, True))
+
+
 def _finite_where(mean: sp.Expr) -> sp.Basic:
     if not isinstance(mean, sp.Piecewise):
         return sp.S(mean != sp.oo)
@@ -180,4 +187,4 @@ def _integrated(function: sp.Expr, further: Sequence[sp.Symbol], kernel: Kernel,
     else:
         inside = region.where(finite)
         value = presented(with_cases_outermost(kernel.scale * found.value), inside if inside.typical else region)
-    return sp.Piecewise((value, finite), (found.otherwise, True))
+    return sp.Piecewise((value, finite), *cases_of(found.otherwise))

@@ -1,0 +1,41 @@
+"""Which infinity a mean is, where several ends or terms could decide it. The answers are those of power laws."""
+
+import mpmath as mp
+import pytest
+import sympy as sp
+
+import symfam
+
+
+def value(formula, **at):
+    return formula.subs({symbol: sp.Rational(at[symbol.name]) for symbol in formula.free_symbols}).evalf()
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "exact"), [(2, 0.5, sp.oo), (0.5, 2, -sp.oo), (0.5, 0.5, sp.nan), (3, 2, sp.Float(2))]
+)
+def test_the_end_that_diverges_gives_the_sign(a, b, exact):
+    beta_prime = symfam.derive("x^(a-1) (1+x)^(-a-b)", "x > 0", ["a > 0", "b > 0"])
+    found = value(beta_prime.expectation("x - 1/x"), a=a, b=b)
+    assert found == exact or abs(found - exact) < 1e-12
+
+
+@pytest.mark.parametrize(("function", "exact"), [("x^2 - 5 x", sp.oo), ("x - x^2", -sp.oo), ("c x^2", -sp.oo)])
+def test_the_heaviest_term_gives_the_sign(function, exact):
+    assert value(symfam.derive("x^(-a-1)", "x > 1", "a > 0").expectation(function), a=0.5, c=-1) == exact
+
+
+def test_infinite_terms_that_cancel():
+    mean = symfam.derive("x^(-a-1)", "x > 1", "a > 0").expectation("sqrt(x^2 + 1) - x")
+    exact = mp.quad(lambda x: x**-1.5 / 2 / (mp.sqrt(x**2 + 1) + x), [1, 10, mp.inf])
+    assert float(value(mean, a=0.5)) == pytest.approx(float(exact))
+
+
+def test_a_weight_of_zero_silences_an_infinite_term():
+    mean = symfam.derive("x^(-a-1)", "x > 1", "a > 0").expectation("c x^2 + log(x)")
+    assert float(value(mean, a=0.5, c=0)) == pytest.approx(2)
+
+
+def test_a_parameter_inside_the_function():
+    mean = symfam.derive("exp(-a x)", "x > 0", "a > 0").expectation("exp(-a x)")
+    assert float(value(mean, a=3)) == pytest.approx(0.5)
