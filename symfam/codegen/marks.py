@@ -9,7 +9,8 @@ from symfam.algebra.analyze.features import crossings, slope_of
 from symfam.algebra.analyze.narrow_features import may_hide
 from symfam.algebra.analyze.periods import phase, waves
 from symfam.algebra.analyze.roots import invert, landmarks
-from symfam.algebra.domains import Finite, Space
+from symfam.algebra.domains import Finite, Reals, Space
+from symfam.algebra.regions.region import Region
 
 _MOST_MARKS = 12
 
@@ -39,6 +40,22 @@ def _steps(log_kernel: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) ->
     return places
 
 
+def _cases(part: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
+    """The formulas in x that it has between its switches, each of which is a crossing of its own."""
+    folded = sp.piecewise_fold(part)
+    values = [value for value, _ in folded.args] if isinstance(folded, sp.Piecewise) else [part]
+    return [value for value in values if value.has(x) and not value.has(sp.zoo, sp.nan)]
+
+
+def _is_uneventful(
+    part: sp.Expr, levels: Sequence[sp.Expr], x: sp.Symbol, space: Space, given: Sequence[sp.Symbol]
+) -> bool:
+    """Whether it is proved neither to turn nor to meet a level, as 1 + exp(x) does not under a logarithm."""
+    halves = {s: Reals(sp.S.Zero, sp.oo, bool(not s.is_positive), False) for s in given if s.is_nonnegative}
+    region = Region(Space(tuple((s, halves.get(s, Reals(-sp.oo, sp.oo, False, False))) for s in given)) + space)
+    return all(region.sign(gap) is not None for gap in (*(part - level for level in levels), slope_of(part, x)))
+
+
 @lru_cache(maxsize=64)
 def marks_of(log_kernel: sp.Expr, space: Space, index: int, given: Sequence[sp.Symbol]) -> list[sp.Expr] | None:
     """Formulas in `given` and the earlier variables; or None if a feature could hide at a place that has none."""
@@ -57,10 +74,12 @@ def marks_of(log_kernel: sp.Expr, space: Space, index: int, given: Sequence[sp.S
                 return None  # Where it peaks depends on an inner variable.
             if part in phases or part == x or not part.free_symbols <= {x, *known} or waves(part, x):
                 continue  # A rule that does not resolve a wave fails its own test.
-            places = [*invert(slope_of(part, x), sp.S.Zero, x), *invert(part, sp.S.Zero, x)]
-            if not places and not any(invert(part, level, x) for level in (*levels, sp.S.One, -sp.S.One)):
-                return None
-            marks += places
+            for case in _cases(part, x):
+                places = [*invert(slope_of(case, x), sp.S.Zero, x), *invert(case, sp.S.Zero, x)]
+                located = places or any(invert(case, level, x) for level in (*levels, sp.S.One, -sp.S.One))
+                if not located and not _is_uneventful(case, levels, x, space, given):
+                    return None
+                marks += places
     if domain.discrete:
         marks = [mark + step for mark in marks for step in (0, 1)]
     # A rule is finest near the ends of its stretch, and floats are near zero.

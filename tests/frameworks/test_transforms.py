@@ -44,6 +44,31 @@ def test_kinks_that_cancel_leave_the_derivatives(fw):
     assert_allclose(fw.run(fw.hessian(lambda x: secant.log_kernel(x, 3.0)), fw.array(0.0)), -3, rtol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("source", "weight"),
+    [
+        ("(1 + 9 mod(x, 2)) exp(-t x) / sqrt(x + 1)", lambda x: (1 + 9 * (x % 2)) / np.sqrt(x + 1)),
+        ("exp(-t x - 30 mod(x, 3)) / (x + 2)", lambda x: np.exp(-30 * (x % 3)) / (x + 2)),
+    ],
+)
+def test_a_sum_whose_terms_rise_and_fall(fw, source, weight):
+    logpmf, x = symfam.derive(source, "x in 0..oo", "t > 0").numeric(fw.name).logpmf, np.arange(5000)
+    for t in (0.05, 2.0):
+        terms = weight(x) * np.exp(-t * x)
+        assert_allclose(fw.run(lambda t: logpmf(3.0, t), fw.array(t)), np.log(terms[3] / terms.sum()), rtol=1e-8)
+
+
+def test_the_derivatives_of_A_at_the_apex_of_a_length(fw):
+    A = symfam.derive("exp(a cos(x) + b sin(x))", "-pi < x < pi", ["a", "b"]).numeric(fw.name).log_partition
+    assert_allclose(fw.run(fw.hessian(A), fw.array([0.0, 0.0])), np.eye(2) / 2, atol=1e-9)
+
+
+def test_a_power_that_h_shares_with_T(fw):
+    code = symfam.derive("exp(x) exp(-a x) / (1 + x)^3 / (1 + log(1 + x))", "x > 0", "a >= 1").numeric(fw.name)
+    mass = mp.quad(lambda x: 1 / (1 + x) ** 3 / (1 + mp.log(1 + x)), [0, 1, mp.inf])
+    assert_allclose(fw.run(lambda a: code.logpdf(1.0, a), fw.array(1.0)), -np.log(8 * (1 + np.log(2)) * float(mass)))
+
+
 def test_a_total_that_cancels_or_overflows(fw):
     logpmf, rate = symfam.derive("t**x / x!", "x in 10..oo", "t > 0").numeric(fw.name).logpmf, np.array([0.1, 900])
     expected = stats.poisson.logpmf(11, rate) - stats.poisson.logsf(9, rate)

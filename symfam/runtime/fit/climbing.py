@@ -10,7 +10,6 @@ from scipy import special
 
 from symfam.runtime.fit.newton import _dot, _maximize, _Maximum, _solve_definite
 
-
 # Beside a saddle, steps are tried that should gain so much for each observation. The last is still above rounding.
 _SADDLE_GAINS = (1e-2, 1e-4, 1e-6, 1e-8, 1e-10)
 # A shorter climb is not judged to have faded.

@@ -121,7 +121,10 @@ def _invert_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], last_
         if not (maximum and maximum.reached):
             maximum = _natural_at_mean(geometry, mu, c)
         if not maximum.reached and not (last_resort and (maximum := last_resort(mu, c)).reached):
-            raise _not_a_mean(mu)
+            raise ValueError(
+                f"No member of the family was found with the mean mu = {np.array(mu).tolist()}: either it is not the "
+                "mean of T under any of them, or floats cannot reach the one that has it"
+            )
         last[tuple(c)] = maximum.point
         return maximum.point
 

@@ -153,13 +153,20 @@ def _match_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], start:
         return _Maximum([], -math.inf, False, {})
     # A coordinate of eta goes as the reciprocal of its statistic's scale. Even a mild scale can matter: where a
     # statistic hardly varies under the start, as a step far out does, the climb has no curvature to go by.
-    tried = None
-    for usual in (1e6, 1):
-        odd = [bool(m) and not 1 / usual <= abs(m) <= usual for m in mu]
-        scaled = [[(e or s) / abs(m) if o else e for e, m, o in zip(start, mu, odd, strict=True)] for s in (1, -1)]
-        best = max(start, *scaled, key=lambda eta: (objective(eta) or [-math.inf])[0]) if any(odd) else start
-        if list(best) != tried:
-            maximum, tried = _maximize(objective, best, lambda _: box), list(best)
+    # Last, each coordinate is scaled alone, since statistics that are nearly proportional share one scale.
+    tried: list[list[Any]] = []
+    remote, any_scale = ([bool(m) and not 1 / usual <= abs(m) <= usual for m in mu] for usual in (1e6, 1))
+    alone = [[odd and i == j for j, odd in enumerate(any_scale)] for i in range(len(mu))]
+    for choices in ([remote], [any_scale], alone):
+        scaled = [
+            [(e or s) / abs(m) if o else e for e, m, o in zip(start, mu, odd, strict=True)]
+            for odd in filter(any, choices)
+            for s in (1, -1)
+        ]
+        best = max(start, *scaled, key=lambda eta: (objective(eta) or [-math.inf])[0]) if scaled else start
+        if list(best) not in tried:
+            maximum = _maximize(objective, best, lambda _: box)
+            tried.append(list(best))
         if maximum.reached or maximum.held:
             break
     return maximum

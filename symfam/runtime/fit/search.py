@@ -196,7 +196,7 @@ class _Search(NamedTuple):
                 [*row, _dot(column, residual)]
                 for row, column in zip(_sandwich(slopes, cov), zip(*slopes, strict=True), strict=True)
             ]
-            for j in np.flatnonzero(low == high):  # A parameter that is held must not bend the others' step.
+            for j in np.flatnonzero(low == high).tolist():  # A held parameter must not bend the others' step.
                 rows[j] = [*np.eye(width + 1)[j]]
             for i, j in itertools.permutations(range(width), 2):  # Gauss-Jordan
                 factor = rows[j][i] / rows[i][i]

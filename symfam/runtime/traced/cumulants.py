@@ -43,12 +43,14 @@ class _Integrand(NamedTuple):
     """`terms(*x, *c)` gives T and then log h, and `ranges[j](*c, *x[:j])` the range of variable j.
 
     A member's own kernel is one of order 0, whose constants begin with so many `parameters`, which no range takes.
+    `shift(*c)` gives the multiples of T that belong to log h, but are added to eta, so that the two cancel exactly.
     """
 
     terms: Callable[..., Sequence[Any]]
     ranges: tuple[Callable[..., _Range], ...]
     order: int
     parameters: int = 0
+    shift: Callable[..., Sequence[Any]] | None = None
 
     def spans(self, c: Sequence[Any]) -> list[Callable[..., _Range]]:
         return [partial(span, *c[self.parameters :]) for span in self.ranges]
@@ -56,7 +58,9 @@ class _Integrand(NamedTuple):
     def at(self, *values: Any, power: int = 0) -> _OnNodes:
         """The member with this eta and these constants. Its rule reaches far enough for that power of x too."""
         eta, c = values[: self.order], values[self.order :]
-        fixed = [_frozen(value) for value in values]
+        if self.shift:
+            eta = tuple(e + more for e, more in zip(eta, self.shift(*c), strict=True))
+        fixed = [_frozen(value) for value in (*eta, *c)]
 
         def heights(*x: Any) -> list[Any]:
             *T, log_h = self.terms(*x, *fixed[self.order :])

@@ -29,13 +29,16 @@ from symfam.runtime.traced.singular_ends import _continued
 
 # So many counts at each end of a range are added term by term.
 _RUN = 64
+# So many terms of a stretch are added if no integral can stand for them: enough for a geometric fall of 3% a term.
+_MOST_TERMS = 2048
 
 
 class _Range(NamedTuple):
     """Where a variable ranges; None is an infinite end. `marks` are kinks and bumps, and a finite set has `values`.
 
-    A sum of many terms is taken for an integral only if the kernel is `smooth` between the integers. It is
-    `singular` if a term of its logarithm is infinite at an end or a mark other than zero.
+    A sum of many terms is taken for an integral only if the kernel is `smooth` between the integers; if not, it
+    may rise and fall within each `period` of them. It is `singular` if a term of its logarithm is infinite at an end or
+    a mark other than zero. A range that is `alone` belongs to the only variable, and can afford more nodes.
     """
 
     lower: Any = None
@@ -45,6 +48,8 @@ class _Range(NamedTuple):
     values: tuple[Any, ...] = ()
     smooth: bool = True
     singular: bool = False
+    period: int = 1
+    alone: bool = False
 
 
 class _RangeFormula(NamedTuple):
@@ -55,13 +60,17 @@ class _RangeFormula(NamedTuple):
     listed: bool = False
     smooth: bool = True
     singular: bool = False
+    period: int = 1
+    alone: bool = False
 
     def __call__(self, *given: Any) -> _Range:
         places = self.places(*given)
         if self.listed:
             return _Range(discrete=True, values=tuple(places))
         lower, upper = map(_if_finite, places[:2])
-        return _Range(lower, upper, self.discrete, tuple(places[2:]), smooth=self.smooth, singular=self.singular)
+        return _Range(
+            lower, upper, self.discrete, tuple(places[2:]), (), self.smooth, self.singular, self.period, self.alone
+        )
 
 
 def _if_finite(end: Any) -> Any:
@@ -172,7 +181,12 @@ def _stretch(heights: Any, lower: Any, upper: Any, span: _Range, zero: Any, coun
     def scan(u: Any) -> list[Any]:
         x, slope = _placed(u, below, above)
         rounded = clipped(xp.round(x) if span.discrete else x)
-        found = _continued(heights, rounded, u, lower, upper)[0] if span.singular else heights(rounded)
+        if span.period > 1:
+            # The highest of a whole period, since one count may be a dip or a hole.
+            window = xp.concatenate([clipped(rounded + shift) for shift in range(span.period)])
+            found = [xp.amax(_readable(logs).reshape(span.period, *x.shape), 0) for logs in heights(window)]
+        else:
+            found = _continued(heights, rounded, u, lower, upper)[0] if span.singular else heights(rounded)
         return [logs + slope + share(x) for logs in found]
 
     low, high, centre, width = _scanned(scan, zero)
@@ -196,6 +210,7 @@ def _stretch(heights: Any, lower: Any, upper: Any, span: _Range, zero: Any, coun
         return _Nodes(clipped(x), log_w, swing, risk, at, False)
     few, counts = x[-1] - x[0] < count - 3, floor(x[0]) + index
     weights = where(few, where(clipped(counts) == counts, share(counts), -math.inf), log_w)
+    x = x if span.smooth else xp.round(x)  # The kernel may have no value between the counts.
     return _Nodes(clipped(where(few, counts, x)), weights, where(few, 0, swing), risk & ~few, at, few)
 
 
@@ -233,10 +248,11 @@ def _pieces(heights: Any, span: _Range, zero: Any, fineness: int = 1) -> list[_N
         if not span.discrete:
             pieces.append(_stretch(heights, start, stop, span, zero, count))
             continue
+        count = max(count + 64, _MOST_TERMS) if span.alone and not span.smooth else count + 64
         stop = stop if stop is None or index == len(marks) else stop - 1
         empty = start > stop if start is not None and stop is not None else zero > 0
         stop = stop if start is None or stop is None else xp.maximum(start, stop)
-        for piece in (*_runs(start, stop, zero), _stretch(heights, start, stop, span, zero, count + 64)):
+        for piece in (*_runs(start, stop, zero), _stretch(heights, start, stop, span, zero, count)):
             pieces.append(piece._replace(log_w=where(empty, -math.inf, piece.log_w)))
     return pieces
 

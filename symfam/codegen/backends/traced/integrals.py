@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import sympy as sp
 
+from symfam.algebra.analyze.periods import residue_count
 from symfam.algebra.domains import Finite, Space
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import ModuleSection
@@ -12,6 +13,9 @@ from symfam.codegen.backends.traced.plan import TracedPlan
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.marks import is_singular, is_smooth, marks_of
 from symfam.errors import Undecided
+
+# The usual rule has a node for each of so many counts.
+_SHORT_RANGE = 180
 
 
 def range_source(
@@ -24,7 +28,11 @@ def range_source(
     finite = isinstance(domain, Finite)
     places = domain.values if isinstance(domain, Finite) else (*domain.bounds, *marks)
     settings = ["listed=True"] if finite else ["discrete=True"] * domain.discrete
-    settings += ["smooth=False"] * (domain.discrete and not finite and not is_smooth(log_kernel, x))
+    if domain.discrete and not finite and not is_smooth(log_kernel, x):
+        settings += ["smooth=False", f"period={residue_count(sp.Tuple(log_kernel, space.condition), x)}"]
+        length = domain.bounds[1] - domain.bounds[0]
+        if len(space.entries) == 1 and not (length.is_Integer and length < _SHORT_RANGE):
+            settings.append("alone=True")
     if len(space.entries) == 1 and not domain.discrete and is_singular(log_kernel, x, places):
         settings.append("singular=True")
     doc = f"The values of {x}." if finite else f"The ends of the range of {x}, and any places at which it is cut."
@@ -50,6 +58,26 @@ def _member_terms(plan: TracedPlan) -> str:
     return plan.printed(plan.with_ends(plan.function("_member_terms", Formula((*symbols, *plan.theta), [kernel], doc))))
 
 
+def _shift_and_rest(plan: TracedPlan) -> tuple[list[sp.Expr], sp.Expr]:
+    """The multiple of each statistic that log h holds, and what is left of log h. Far out, it would cancel eta."""
+    found, shifts, rest = plan.factorization, [], [*sp.Add.make_args(plan.factorization.log_h)]
+    for statistic in found.T:
+        alike = [term for term in rest if not (term / statistic).has(*found.support.symbols)]
+        shifts.append(sp.Add(*(term / statistic for term in alike)))
+        rest = [term for term in rest if term not in alike]
+    return shifts, sp.Add(*rest)
+
+
+def _integrand(plan: TracedPlan) -> str:
+    shift = ", shift=_shift" if any(shift != 0 for shift in _shift_and_rest(plan)[0]) else ""
+    return f"_Integrand(_terms, _RANGES, order={plan.order}{shift})"
+
+
+def _shift(plan: TracedPlan) -> str:
+    doc = "The multiples of T that were taken out of log h, to be added to eta."
+    return plan.formula("_shift", plan.constants, _shift_and_rest(plan)[0], doc, numbers=True)
+
+
 def _divergent(name: str) -> ModuleSection:
     doc = f"The {name} where it is not finite, and zero elsewhere."
     return formula_section(f"_divergent_{name}", lambda plan: plan.theta, lambda plan: plan.divergent(name), doc)
@@ -60,11 +88,12 @@ SECTIONS = (
     formula_section(
         "_terms",
         lambda plan: (*plan.factorization.support.symbols, *plan.constants),
-        lambda plan: [*plan.factorization.T, _on_support(plan, plan.factorization.log_h)],
-        "T, and then log h.",
+        lambda plan: [*plan.factorization.T, _on_support(plan, _shift_and_rest(plan)[1])],
+        "T, and then log h without any multiples of T.",
     ),
     ModuleSection("_member_terms", source=_member_terms),
     ModuleSection("_RANGES", source=_ranges),
-    constant("_INTEGRAND", lambda plan: f"_Integrand(_terms, _RANGES, order={plan.order})"),
+    constant("_INTEGRAND", _integrand),
+    ModuleSection("_shift", source=_shift),
     constant("_MEMBER", lambda plan: f"_Integrand(_member_terms, _RANGES, order=0, parameters={len(plan.parameters)})"),
 )

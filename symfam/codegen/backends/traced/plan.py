@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Finite
+from symfam.algebra.regions.region import Region
 from symfam.codegen.backends.python.library import library
 from symfam.codegen.backends.python.plan import PythonPlan
 from symfam.codegen.backends.python.printer import source
@@ -91,6 +92,8 @@ class TracedPlan(PythonPlan):
             return None
         if (formula := closed_form(self, name)) is None:
             return None
+        if optional and self._has_apex(formula):
+            return None
         has_points = any(has_single_points(expr, self.variables) for expr in formula.expressions)
         if optional and has_points and name in (*_SHAPES, "fisher"):
             return None
@@ -107,6 +110,14 @@ class TracedPlan(PythonPlan):
         if optional and not is_filled and (hides_point or self._total_is_delicate or self._is_delicate(name, function)):
             return None
         return self.with_ends(function) if name in _AT_ENDS else function
+
+    def _has_apex(self, formula: Formula) -> bool:
+        """Whether it takes a root of a sum that may vanish, as a length does. The root has no derivative there."""
+        roots = (power for expr in formula.expressions for power in expr.atoms(sp.Pow))
+        sums = {root.base for root in roots if root.base.is_Add and root.exp.is_Rational and not root.exp.is_Integer}
+        region, eta = Region(self.parameter_space), dict(zip(self.natural, self.factorization.eta, strict=True))
+        sums = {total.xreplace(eta) for total in sums if not total.free_symbols <= {*self.constants}}
+        return any(region.sign(total) is None for total in sp.ordered(sums) if total.free_symbols <= {*self.theta})
 
     @cached_property
     def _total_is_delicate(self) -> bool:
