@@ -371,3 +371,13 @@ def test_the_inverse_has_a_value_where_a_denominator_would_vanish(source, member
     family = symfam.derive(*source)
     eta = sp.Tuple(*family.eta).subs(dict(zip(family.parameters, member, strict=True)))
     assert sp.Tuple(*family.inverse).subs(dict(zip(family.natural, eta, strict=True))) == member
+
+
+def test_the_mode_and_the_moments_on_a_face():
+    family = symfam.derive("x^(-3/2) exp(-a x - b/x)", "x > 0", ["a >= 0", "b > 0"])
+    levy, moment = {"a": 0, "b": 2}, family.raw_moment("r")
+    assert Member.exact(family.mode, levy) == sp.Rational(4, 3)
+    assert float(Member.exact(moment, levy | {"r": 0.25})) == pytest.approx(2**0.25 * mp.gamma(0.25) / mp.gamma(0.5))
+    assert Member.exact(moment, levy | {"r": 1}) == sp.oo
+    bounded = symfam.derive("x^c exp(d x - b/x)", "0 < x < 1", ["b >= 0", "c", "d"])
+    assert Member.exact(bounded.mode, {"b": 0, "c": -0.5, "d": 2}) == 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,11 +12,12 @@ from symfam.algebra.analyze.factors import irreducible
 from symfam.algebra.analyze.roots import invert
 from symfam.algebra.contents import cases_of
 from symfam.algebra.domains import Domain, Space
+from symfam.algebra.evaluate.special import hyperu
 from symfam.algebra.prove import NONZERO
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import enumerate_points
 from symfam.algebra.rewrite.cases import NOT_SMOOTH, Piece, resolve, resolve_condition
-from symfam.algebra.rewrite.forms import ONE
+from symfam.algebra.rewrite.forms import ONE, linear_form
 from symfam.algebra.rewrite.logarithms import exponential, split_log
 from symfam.algebra.rewrite.narrowing import narrowed
 from symfam.algebra.rewrite.presentation import presented
@@ -24,6 +25,7 @@ from symfam.engine.partition.linearity import between_tails
 from symfam.errors import InputError
 
 _LISTED = 12
+_SINGULAR_AT_ZERO = sp.log, sp.besselk, sp.expint, hyperu
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Kernel:
         return [(value, self.pdf.xreplace({x: value})) for value in sorted(values)]
 
     def everywhere(self, formula: Callable[[Kernel], sp.Expr], settled: tuple[sp.Basic, ...] = ()) -> sp.Expr:
-        """The formula, with a case of its own for each member at which it would divide by zero.
+        """The formula, with a case of its own for each member at which it would have no value.
 
         The caller has cases for the `settled` conditions.
         """
@@ -110,16 +112,29 @@ class Kernel:
         return sp.Piecewise(*cases, *cases_of(generic))
 
     def _special(self, formula: sp.Expr) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
-        exact, own = self.outer.everywhere, set(self.members.symbols)
+        own = set(self.members.symbols)
         gaps = [
             case.lhs - case.rhs
             for case in sp.ordered(sp.Tuple(self.expression, self.log_mass).atoms(sp.Eq))
             if case.free_symbols <= own
         ]
-        for power in sp.ordered(formula.atoms(sp.Pow)):
-            if power.exp.is_negative and power.free_symbols <= own and not power.has(sp.Integral, sp.Sum):
-                gaps += irreducible(power.base)
-        for gap in (gap for gap in gaps if not exact.has_signs(gap, NONZERO)):
+        for call in sp.ordered(formula.atoms(sp.Pow, *_SINGULAR_AT_ZERO)):
+            if call.is_Pow and call.exp.is_nonnegative:
+                continue
+            argument = call.base if call.is_Pow else call.args[-1]
+            if not argument.is_number and argument.free_symbols <= own and not argument.has(sp.Integral, sp.Sum):
+                gaps += irreducible(argument)
+        return self._zeros(gaps)
+
+    @cached_property
+    def faces(self) -> list[tuple[sp.Symbol, sp.Expr]]:
+        """The values at the edge of the members at which a term drops out, so that another may rule a tail."""
+        weights = linear_form(self.log, self.support.symbols, self.region).values()
+        factors = (factor for weight in weights if not weight.is_number for factor in irreducible(weight))
+        return list(dict.fromkeys(self._zeros(factor for factor in factors if self.outer.sign(factor))))
+
+    def _zeros(self, gaps: Iterable[sp.Expr]) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
+        for gap in (gap for gap in gaps if not self.outer.everywhere.has_signs(gap, NONZERO)):
             for symbol in (symbol for symbol in reversed(self.members.symbols) if gap.has(symbol)):
                 roots = [root for root in invert(gap, sp.S.Zero, symbol) if self._may_take(symbol, root)]
                 if roots := [root for root in roots if sp.expand(gap.xreplace({symbol: root})) == 0]:

@@ -35,13 +35,22 @@ def mode(kernel: Kernel, splits: int = 2) -> sp.Expr:
 
     It is NaN for a member that is flat, or that rises without bound towards both ends.
     """
-    x, domain = kernel.only
     if kernel.masses:
         masses = kernel.masses[::-1]
         cases = [
             (value, sp.And(*(mass >= other for _, other in masses[i + 1 :]))) for i, (value, mass) in enumerate(masses)
         ]
         return sp.Piecewise(*((value, resolve_condition(where, kernel.outer.everywhere)) for value, where in cases))
+    generic, cases = _generic_mode(kernel, splits), []
+    for symbol, value in kernel.faces:
+        if face := kernel.at(symbol, value):
+            cases.append((mode(face, splits), sp.Eq(symbol, value)))
+    return with_cases_outermost(sp.Piecewise(*cases, (generic, True))) if cases else generic
+
+
+def _generic_mode(kernel: Kernel, splits: int) -> sp.Expr:
+    """For almost all members."""
+    x, domain = kernel.only
     if not isinstance(domain, Finite):
         by_sides = partial(_by_sides, splits=splits)
         methods = (_single_crossing, _highest, _by_power_at_end, _falling_counts, Highest.of, by_sides)
