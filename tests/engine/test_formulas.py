@@ -381,3 +381,17 @@ def test_the_mode_and_the_moments_on_a_face():
     assert Member.exact(moment, levy | {"r": 1}) == sp.oo
     bounded = symfam.derive("x^c exp(d x - b/x)", "0 < x < 1", ["b >= 0", "c", "d"])
     assert Member.exact(bounded.mode, {"b": 0, "c": -0.5, "d": 2}) == 0
+
+
+@pytest.mark.parametrize(
+    ("source", "level", "exact"),
+    [
+        (("t^x/x!", "x in 0..oo and x != 2 and x != 3", "t > 0"), 0.3, 1),  # P(X <= 1) is 4/(e^3 - 9), or 0.36.
+        (("t^x/x!", "x in 0..oo and x != 2 and x != 3", "t > 0"), 0.4, 4),
+        (("x^(t - 1) exp(-x)", "x in (0, 1) or (6, oo)", "t > 0"), 0.3, 0.766159099086),
+        (("x^(t - 1) exp(-x)", "x in (0, 1) or (6, oo)", "t > 0"), 0.8, 7.053939394719),
+        (("|x|^t exp(-|x|)", "x in (-oo, -1) or (1, oo)", "t > 0"), 0.5, -1),
+    ],
+)
+def test_a_quantile_is_not_in_a_hole(source, level, exact):
+    assert float(Member.exact(symfam.derive(*source).quantile(level), {"t": 3}).evalf()) == pytest.approx(exact)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from itertools import pairwise
 
 import sympy as sp
 
@@ -11,6 +12,7 @@ from symfam.algebra.convergence.tails import limit
 from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.cases import pieces
 from symfam.algebra.rewrite.solving import solve_system
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.engine.partition.distribution.kernel import Kernel
@@ -23,16 +25,30 @@ LEVEL = sp.Dummy("q", positive=True)
 def quantile(kernel: Kernel) -> sp.Expr:
     """The least x with P(X <= x) >= `LEVEL`, for a level strictly between 0 and 1."""
     x, domain = kernel.only
-    parts = stretches(kernel)
     cases = []
     with suppress(Undecided):
-        cases = [(_solved(part, x, kernel), part.reached >= LEVEL) for part in parts]
+        cases = [(_solved(part, x, kernel), part.reached >= LEVEL) for part in stretches(kernel)]
     if cases and all(value is not None for value, _ in cases):
         return sp.Piecewise(*cases[:-1], (cases[-1][0], True))
     if isinstance(domain, Finite):
         steps = [(value, tail(kernel, False).xreplace({x: value}) >= LEVEL) for value in sorted(domain.values)]
         return sp.Piecewise(*steps[:-1], (steps[-1][0], True))
-    return Crossing.over(tail(kernel, upper=False) - LEVEL, x, domain)
+    # The search also looks in the holes of the support, where the formula of the tail may be wrong or equal the level.
+    # There it sees a value that is never zero, and is positive if the level was reached before the hole.
+    below = tail(kernel, upper=False)
+    holes = [(2 * sp.sign(below.subs(x, end) - LEVEL) + 1, (x > end) & (x < start)) for end, start in _holes(kernel)]
+    return Crossing.over(sp.Piecewise(*holes, (below - LEVEL, True)), x, domain)
+
+
+def _holes(kernel: Kernel) -> list[tuple[sp.Expr, sp.Expr]]:
+    """The ends of each gap in the support. Those of a lattice are too many to list."""
+    x, domain = kernel.only
+    spans = [part.domain for part in stretches(kernel)]
+    if not spans and not domain.discrete and kernel.support.condition is not sp.true:
+        with suppress(Undecided):
+            spans = [part.domain for part in pieces(sp.S.One, x, domain, kernel.support.condition, kernel.outer)]
+    ends = ((left.bounds[-1], right.bounds[0]) for left, right in pairwise(spans))
+    return [(end, start) for end, start in ends if start != end + int(domain.discrete)]
 
 
 def _solved(part: Stretch, x: sp.Symbol, kernel: Kernel) -> sp.Expr | None:
