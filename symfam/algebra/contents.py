@@ -30,13 +30,18 @@ def binds(part: sp.Basic) -> bool:
     return hasattr(part, "bound_symbols")
 
 
-def with_cases_outermost(expr: sp.Expr) -> sp.Expr:
-    """As `piecewise_fold`, which would also pull a condition on the variable of an integral out of that integral."""
-    names = {
+def names_for_bound_cases(expr: sp.Expr) -> dict[sp.Basic, sp.Dummy]:
+    """A stand-in for each part that binds a variable of its own cases, which `piecewise_fold` would pull out of it."""
+    return {
         part: sp.Dummy(real=True)
         for part in (sp.preorder_traversal(expr) if parts_of(expr, sp.Piecewise) else ())
         if binds(part) and any(cases.has(*part.bound_symbols) for cases in parts_of(part, sp.Piecewise))
     }
+
+
+def with_cases_outermost(expr: sp.Expr) -> sp.Expr:
+    """As `piecewise_fold`, but a condition on the variable of an integral stays inside that integral."""
+    names = names_for_bound_cases(expr)
     return sp.piecewise_fold(expr.xreplace(names)).xreplace({name: part for part, name in names.items()})
 
 

@@ -7,6 +7,7 @@ import pytest
 import sympy as sp
 
 import symfam
+from symfam.algebra.quadrature.totals import NumericalIntegral, NumericalSum
 from symfam.engine.partition.distribution import Law
 from symfam.engine.run import guarded
 from symfam.reading import read
@@ -395,3 +396,11 @@ def test_the_mode_and_the_moments_on_a_face():
 )
 def test_a_quantile_is_not_in_a_hole(source, level, exact):
     assert float(Member.exact(symfam.derive(*source).quantile(level), {"t": 3}).evalf()) == pytest.approx(exact)
+
+
+def test_a_case_that_ties_a_count_to_a_real_stays_inside_their_totals():
+    race = symfam.derive("exp(-t x) t^k/k!", ["x > 0", "k in 0..oo"], "t > 0").expectation("x < k")
+    assert float(Member.exact(race, {"t": 2}).evalf()) == pytest.approx(1 - mp.exp(2 * (mp.exp(-2) - 1)))
+    x, k, t = sp.symbols("x k t", real=True)
+    inner = NumericalSum(sp.Piecewise((t**k, x < k), (0, True)), (k, 0, sp.oo))
+    assert NumericalIntegral(x * inner, (x, 0, 1)).subs(t, sp.S.Half).free_symbols == set()

@@ -18,6 +18,7 @@ from symfam.algebra.analyze.features import crossings, features, in_order, seen_
 from symfam.algebra.analyze.narrow_features import GAMMAS, may_hide
 from symfam.algebra.analyze.periods import phase, waves
 from symfam.algebra.analyze.roots import landmarks
+from symfam.algebra.contents import names_for_bound_cases
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
 from symfam.algebra.evaluate.balls import Balls, compiled
@@ -131,6 +132,19 @@ class _Numerical:
     free_symbols: set[sp.Symbol]
     func: Any
 
+    def __new__(cls, function: Any, *limits: Any, **assumptions: Any) -> Any:
+        """SymPy brings the cases of an integrand to its top, even from inside a sum whose variable they name."""
+        while type(function) is cls:
+            function, limits = function.function, (*function.limits, *limits)
+        names = names_for_bound_cases(sp.sympify(function))
+        build: Any = super().__new__
+        made = build(cls, function.xreplace(names) if names else function, *limits, **assumptions)
+        if not names:
+            return made
+        whole = sp.Expr.__new__(cls, made.function.xreplace({name: part for part, name in names.items()}), *made.limits)
+        whole.is_commutative = made.is_commutative
+        return whole
+
     def ball(self, at: Balls, digits: int = DIGITS) -> arb:
         *inner, (x, lower, upper) = self.limits
         integrand = self.func(self.function, *inner) if inner else self.function
@@ -166,9 +180,20 @@ def unevaluated(integrand: sp.Expr, space: Space) -> sp.Expr:
     """The integral or sum of the expression over the whole space."""
     if space.condition is not sp.true:
         integrand = sp.Piecewise((integrand, space.condition), (0, True))
-    for x, domain in reversed(space.entries):
+    for x, domain in reversed(_nesting(integrand, space)):
         if isinstance(domain, Finite):
             integrand = sp.Add(*(integrand.xreplace({x: value}) for value in domain.values))
         else:
             integrand = (NumericalSum if domain.discrete else NumericalIntegral)(integrand, (x, *domain.bounds))
     return integrand
+
+
+def _nesting(integrand: sp.Expr, space: Space) -> Sequence[tuple[sp.Symbol, Domain]]:
+    """From the outside in. A case that ties a count to a real would give an outer integral a jump for every count."""
+    counts = [x for x, domain in space.entries if domain.discrete]
+    reals = [x for x in space.symbols if x not in counts]
+    conditions = (where for cases in integrand.atoms(sp.Piecewise) for _, where in cases.args)
+    tied = any(where.has(*counts) and where.has(*reals) for where in conditions)
+    if not tied or any(bound.has(*reals) for x in counts for bound in space[x].bounds):
+        return space.entries
+    return sorted(space.entries, key=lambda entry: not entry[1].discrete)
