@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
+
+import symfam
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -45,3 +47,11 @@ def test_renyi_of_close_members_of_vectors_and_beyond_the_natural_space(catalog_
     assert vectors.cross_entropy(q, q) == pytest.approx(stats.multivariate_normal(q["mu"]).entropy())
     with pytest.raises(ValueError, match="order must not be negative"):
         vectors.renyi(p, q, -1)
+
+
+@pytest.mark.parametrize("q", [(0.1, 998), (1e-3, 1000), (1e-5, 900), (24.9, 1000.4)])
+def test_a_divergence_from_a_member_with_mass_where_the_first_has_none(q):
+    module = symfam.derive("exp(-a (x - m)^2)", "x in -oo..oo", ["a > 0", "m in R"]).numeric()
+    first, second = (special.log_softmax(-a * (np.arange(-2000, 4000) - m) ** 2) for a, m in ((25, 1000.4), q))
+    found = module.kl({"a": 25, "m": 1000.4}, {"a": q[0], "m": q[1]})
+    assert found == pytest.approx(np.exp(first) @ (first - second), rel=1e-8, abs=1e-9)

@@ -11,6 +11,9 @@ from scipy import special
 from symfam.runtime.integrate.quadrature import _expectations, _Kernel
 from symfam.runtime.precision.evaluation import _every
 
+# An exponential is cut off here, well before it or its square overflows.
+_HIGHEST_EXPONENT = 300
+
 
 def _no_statistics(*_: Any) -> tuple[()]:
     return ()
@@ -125,14 +128,31 @@ def _kl_of(kernel: _Kernel, statistics: Callable[..., Sequence[Any]], p: Any, q:
     close = (kl < 1e-3 * (1 + np.abs(other) + np.abs(terms).sum(axis=-1))) & (kl < 30)
 
     for index in map(tuple, np.argwhere(close)):
-
-        def excess(_: Any, *given: Any, d: Any = (q - p)[index], mean: Any = mu[index]) -> tuple[Any]:
-            z = sum(d[i] * (t - mean[i]) for i, t in enumerate(statistics(*given)) if d[i]) + 0 * given[0]
-            series = z * z * np.polyval(1 / np.cumprod(np.arange(2.0, 13))[::-1], z)
-            return (np.where(abs(z) < 0.2, series, np.expm1(np.minimum(z, 300)) - z),)
-
-        kl[index] = np.log1p(_expectations(kernel, excess, 1, (*p[index], *(value[index] for value in c)))[2][0])
+        kl[index] = _small_kl(kernel, statistics, p[index], q[index], mu[index], [value[index] for value in c])
     return kl[()]
+
+
+def _small_kl(kernel: _Kernel, statistics: Callable[..., Sequence[Any]], p: Any, q: Any, mu: Any, c: list[Any]) -> Any:
+    """log E_p exp(z), with z cut off. What the cut leaves out is a share of the mass of q, and is taken under q."""
+
+    def mean(function: Callable[..., Any], eta: Any) -> Any:
+        def integrand(_: Any, *given: Any) -> tuple[Any]:
+            terms = (d * (t - m) for d, t, m in zip(q - p, statistics(*given), mu, strict=True) if d)
+            return (function(sum(terms) + 0 * given[0]),)
+
+        return _expectations(kernel, integrand, 1, (*eta, *c))[2][0]
+
+    def excess(z: Any) -> Any:
+        series = z * z * np.polyval(1 / np.cumprod(np.arange(2.0, 13))[::-1], z)
+        return np.where(abs(z) < 0.2, series, np.expm1(np.minimum(z, _HIGHEST_EXPONENT)) - z)
+
+    def log_kept(z: Any) -> Any:
+        return np.minimum(_HIGHEST_EXPONENT - z, 0)
+
+    found = np.log1p(mean(excess, p))
+    # Beside the rest, a loss that does not matter needs no digits of its own.
+    lost = mean(lambda z: found - np.expm1(log_kept(z)), q) - found
+    return found - (np.log1p(-lost) if lost < 0.5 else np.log(mean(lambda z: np.exp(log_kept(z)), q)))
 
 
 def _separated(eta: np.ndarray, c: Sequence[Any]) -> tuple[Any, ...]:
