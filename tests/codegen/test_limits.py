@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 import symfam
 from symfam.codegen import load_module
@@ -106,3 +106,12 @@ def test_a_limit_must_be_an_end(limits, tmp_path):
     (spec := tmp_path / "a.toml").write_text(f'density = "exp(-a*x)"\nvariables = "x > 0"\nlimits = {limits}\n')
     with pytest.raises(symfam.InputError, match="limits"):
         symfam.load(spec)
+
+
+def test_the_tail_between_an_end_and_its_float():
+    module = symfam.derive("cos(x)^a", "-pi/2 < x < pi/2", "a > -1").numeric()
+    gap = np.cos(np.pi / 2)
+    tail = 2 * np.sqrt(gap) / special.beta(0.5, 0.25)
+    assert_allclose([module.cdf(-np.pi / 2, -0.5), module.sf(np.pi / 2, -0.5)], tail, rtol=1e-10)
+    assert_allclose(module.cdf(np.pi / 2, -0.5), 1 - tail, rtol=1e-10)
+    assert_allclose(module.hazard(np.pi / 2, -0.5), 0.5 / gap, rtol=1e-10)

@@ -37,6 +37,7 @@ class _Falls(NamedTuple):
 
     def width(self, x: Any, upper: bool, theta: Sequence[Any]) -> Any:
         behind, ahead = (abs(end - x) for end in self.ends(*theta)[:: 1 if upper else -1])
+        ahead = np.where(ahead == 0, np.spacing(abs(x)), ahead)  # The end itself lies beyond its float.
         return np.where(ahead < np.inf, ahead, np.where(behind < np.inf, behind, abs(x) + 1))
 
     def is_unresolved(self, x: Any, upper: bool, theta: Sequence[Any]) -> Any:

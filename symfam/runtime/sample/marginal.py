@@ -30,7 +30,7 @@ class _Marginal(NamedTuple):
     """The law of the only variable. `falls.ends(*theta)` gives the ends of its support.
 
     With `integers`, the law's quantiles are only guesses. Methods that take `*theta` are given points inside the
-    support, and checked parameters.
+    support, and checked parameters. `rounded_inward` says of each end whether its float lies inside, as that of pi may.
     """
 
     law: Any
@@ -38,6 +38,7 @@ class _Marginal(NamedTuple):
     falls: Any
     discrete: bool = False
     integers: bool = False
+    rounded_inward: tuple[bool, bool] = (False, False)
 
     def tail(self, x: Any, upper: bool, theta: Sequence[Any], log: bool = False) -> Any:
         """P(X <= x), or with `upper` P(X > x); or its logarithm."""
@@ -65,7 +66,8 @@ class _Marginal(NamedTuple):
         first, last = self.falls.ends(*theta)
         x = np.floor(x) if self.integers and rounded else x
         # The first outcome of a discrete law has mass, while a density may be singular at its end.
-        first = np.nextafter(first, -np.inf) if self.discrete else first
+        first = np.nextafter(first, -np.inf) if self.discrete or self.rounded_inward[0] else first
+        last = np.nextafter(last, np.inf) if self.rounded_inward[1] else last
         if _least(x) > _most(first) and _most(x) < _least(last):
             return inner(x, *theta)
         x, first, last = np.broadcast_arrays(x, first, last, *theta)[:3]

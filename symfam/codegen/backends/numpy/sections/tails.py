@@ -66,12 +66,18 @@ def _falls(plan: NumPyPlan) -> str:
     )
 
 
+def _is_rounded_inward(end: sp.Expr, inward: int) -> bool:
+    return bool(end.is_number and end.is_finite and (inward * (sp.Rational(float(end)) - end)).is_positive)
+
+
 def _marginal(plan: NumPyPlan) -> str:
     fields = [law_with_tails(plan), "logpdf" if plan.stated == plan.names.theta else "_careful_density", "_FALLS"]
     if plan.discrete:
         fields.append("discrete=True")
     if isinstance(plan.factorization.support[plan.variables[0]], Integers) and not is_listed(plan):
         fields.append("integers=True")
+    if not plan.discrete and any(inward := tuple(map(_is_rounded_inward, _ends(plan), (1, -1)))):
+        fields.append(f"rounded_inward={inward}")
     return layout.bracketed("_MARGINAL = _Marginal", fields) + "\n"
 
 
