@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from symfam.runtime.frameworks.on_jax import _frozen, _indices, _number, _taken_along, xp
 from symfam.runtime.traced.arrays import _log_total
 from symfam.runtime.traced.cumulants import _Integrand
-from symfam.runtime.traced.functions import _if_sound, exp, expm1, log1p, where
-from symfam.runtime.traced.quadrature import _joined, _pieces, _Range, _readable, _rule
+from symfam.runtime.traced.functions import _if_sound, exp, expm1, log1p, sqrt, where
+from symfam.runtime.traced.quadrature import _joined, _Nodes, _pieces, _Range, _readable, _rule
 
 
 def _entries(table: Any, index: Any) -> Any:
@@ -55,7 +55,28 @@ def _quantiles(log_kernel: Callable[..., Any], span: _Range, zero: Any, q: Any) 
             x = _entries(piece.x, index)
         found, wanted = where((wanted > 0) & (part.sum(0) > 0), x, found), wanted - part.sum(0)
     sound = _joined(pieces).is_sound(xp.concatenate(heights))
+    if not span.discrete and len(pieces) > 2:
+        found = _without_slope(_has_gap(pieces, logs, masses), found)
     return _if_sound(sound, _frozen(found) if span.discrete else found)
+
+
+def _has_gap(pieces: Sequence[_Nodes], logs: Sequence[Any], masses: Sequence[Any]) -> Any:
+    """Whether the kernel is zero on a stretch with mass on both sides. Draws jump over that as the parameters move."""
+    totals, nothing = [_frozen(part).sum(0) for part in masses], _readable(_number(logs[0], -math.inf))
+    gaps = [
+        (xp.amax(pieces[k].log_w, 0) > -math.inf)
+        & (xp.amax(logs[k], 0) <= nothing)
+        & (sum(totals[:k]) > 0)
+        & (sum(totals[k + 1 :]) > 0)
+        for k in range(1, len(pieces) - 1)
+    ]
+    return xp.stack(gaps).any(0)
+
+
+def _without_slope(holds: Any, value: Any) -> Any:
+    """The same value, whose derivative is NaN where the condition holds, as that of a length is at zero."""
+    zero, offset = where(holds, value - _frozen(value), 0), where(holds, 0, xp.ones_like(_frozen(value)))
+    return value + (sqrt(zero * zero + offset) - offset)
 
 
 def _exprel(z: Any) -> Any:
