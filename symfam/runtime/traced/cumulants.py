@@ -82,6 +82,8 @@ class _Integrand(NamedTuple):
         log_mass = _if_sound(rule.is_sound(exp(base + exponent - log_mass)), log_mass)
         p = exp(base + exponent - log_mass)
         A = log_mass + sum(e * m for e, m in zip(eta, centre, strict=True))
+        if power:
+            rule = rule._replace(risk=rule.risk | _is_last_in_range(_frozen(p)))
         return _OnNodes(rule, A, p, log_h + exponent - log_mass, centre, T)
 
     def divergence(self, *values: Any) -> Any:
@@ -89,6 +91,11 @@ class _Integrand(NamedTuple):
         first, second, c = values[: self.order], values[self.order : 2 * self.order], values[2 * self.order :]
         p, q = self.at(*first, *c), self.at(*second, *c)
         return q.A - p.A - sum((b - a) * m for a, b, m in zip(first, second, p.means_of_T(), strict=True))
+
+
+def _is_last_in_range(p: Any) -> Any:
+    """The nodes of a tail beyond which the kernel leaves the range of floats. A moment may not have ended there."""
+    return (p < float(xp.finfo(p.dtype).eps) ** 2) & ((xp.roll(p, 1, 0) == 0) | (xp.roll(p, -1, 0) == 0))
 
 
 def _unless_divergent(divergent: Any, moment: Any) -> Any:

@@ -258,7 +258,7 @@ def _pieces(heights: Any, span: _Range, zero: Any, fineness: int = 1) -> list[_N
 
 
 class _Rule(NamedTuple):
-    """Each variable at the nodes, the logarithms of the weights, and for each variable `swing` and `risk`."""
+    """Each variable at the nodes, the logarithms of the weights, a `swing` for each stretch, and `risk`."""
 
     x: list[Any]
     log_w: Any
@@ -282,8 +282,14 @@ class _Rule(NamedTuple):
 
 
 def _joined(pieces: Sequence[_Nodes]) -> _Rule:
-    x, log_w, swing, risk = (xp.concatenate([piece[k] for piece in pieces]) for k in range(4))
-    return _Rule([x], log_w, [swing], risk, pieces if pieces[0].exactly else ())
+    """Each stretch keeps its own `swing`, since those of two that mirror each other would cancel."""
+    x, log_w, risk = (xp.concatenate(parts) for parts in zip(*((p.x, p.log_w, p.risk) for p in pieces), strict=True))
+    swings = [
+        xp.concatenate([piece.swing if piece is stretch else xp.zeros_like(piece.swing) for piece in pieces])
+        for stretch in pieces
+        if stretch.at
+    ]
+    return _Rule([x], log_w, swings, risk, pieces if pieces[0].exactly else ())
 
 
 def _rule(heights: Any, ranges: Sequence[Callable[..., _Range]], zero: Any, known: Sequence[Any] = ()) -> _Rule:
@@ -295,7 +301,7 @@ def _rule(heights: Any, ranges: Sequence[Callable[..., _Range]], zero: Any, know
         inner = _rule(heights, ranges[1:], xp.zeros_like(_frozen(x)), (*known, x))
         return [_log_total(_readable(logs + inner.log_w)) for logs in heights(*known, x, *inner.x)]
 
-    (x,), log_w, (swing,), risk, _ = rule = _joined(_pieces(marginal, ranges[0](*known), zero))
+    (x,), log_w, swings, risk, _ = rule = _joined(_pieces(marginal, ranges[0](*known), zero))
     if len(ranges) == 1:
         return rule
     inner = _rule(heights, ranges[1:], xp.zeros_like(_frozen(x)), (*known, x))
@@ -306,6 +312,6 @@ def _rule(heights: Any, ranges: Sequence[Callable[..., _Range]], zero: Any, know
     return _Rule(
         [*map(flat, (x, *inner.x))],
         flat(log_w + inner.log_w),
-        [*map(flat, (swing, *inner.swings))],
+        [*map(flat, (*swings, *inner.swings))],
         flat(risk | inner.risk),
     )
