@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import integrate, stats
 from sweeping import IN_EVERY_BACK_END
 from traced_properties import OTHERS, Case
 
@@ -118,6 +118,26 @@ def test_a_total_that_cancels_or_overflows(tmp_path):
     tail = stats.poisson.sf(5, rate)
     total, slopes = (stats.poisson.logpmf(7, rate) - np.log(tail)).sum(), 7 / rate - stats.poisson.sf(4, rate) / tail
     assert_allclose(found.to_numpy()[0], [total, *slopes], rtol=1e-9)
+
+
+@pytest.mark.needs("cmdstanpy")
+def test_the_gradient_where_A_has_a_case_of_its_own_or_an_apex(tmp_path):
+    import cmdstanpy
+
+    tent = symfam.derive("exp(a |x| + b x)", "-1 < x < 2", ["a", "b"]).to_stan("tent")
+    angle = symfam.derive("exp(a cos(x) + b sin(x))", "0 < x < 2pi", ["a", "b"]).to_stan("angle")
+    (path := tmp_path / "points.stan").write_text(
+        tent.rstrip().removesuffix("}")
+        + angle.split("functions {")[1]
+        + "parameters { vector[4] t; } model { 1.0 ~ tent(t[1], t[2]); 1.0 ~ angle(t[3], t[4]); }"
+    )
+    model = cmdstanpy.CmdStanModel(stan_file=path, cpp_options={"O": 0})
+    for a, b in [(0, 0), (1.5, 1.5), (-1.5, 1.5), (-1.5, 1.5 + 1e-13)]:
+        mass, *sums = integrate.quad_vec(
+            lambda x, a=a, b=b: np.exp(a * abs(x) + b * x) * np.array([1, abs(x), x]), -1, 2, points=[0]
+        )[0]
+        found = model.log_prob({"t": [a, b, 0, 0]}, sig_figs=17).to_numpy()[0, 1:]
+        assert_allclose(found, [*(1 - np.array(sums) / mass), np.cos(1), np.sin(1)], rtol=1e-8)
 
 
 @pytest.mark.needs("cmdstanpy")

@@ -63,6 +63,13 @@ def test_the_derivatives_of_A_at_the_apex_of_a_length(fw):
     assert_allclose(fw.run(fw.hessian(A), fw.array([0.0, 0.0])), np.eye(2) / 2, atol=1e-9)
 
 
+@pytest.mark.parametrize("shift", [0, 1])
+def test_the_score_at_the_apex_of_a_length(fw, shift):
+    logpdf = symfam.derive(f"exp((a - {shift}) cos(x) + b sin(x))", "0 < x < 2pi", ["a", "b"]).numeric(fw.name).logpdf
+    found = fw.run(fw.grad(lambda theta: logpdf(1.0, *theta)), fw.array([shift, 0.0]))
+    assert_allclose(found, [np.cos(1), np.sin(1)], rtol=1e-8)
+
+
 def test_a_power_that_h_shares_with_T(fw):
     code = symfam.derive("exp(x) exp(-a x) / (1 + x)^3 / (1 + log(1 + x))", "x > 0", "a >= 1").numeric(fw.name)
     mass = mp.quad(lambda x: 1 / (1 + x) ** 3 / (1 + mp.log(1 + x)), [0, 1, mp.inf])
@@ -108,6 +115,27 @@ def test_an_infinite_moment_beside_those_of_a_rule(fw):
     variance = symfam.derive("x**(-a - 1) * exp(-b/x**2)", "x > 0", ["a > 0", "b > 0"]).numeric(fw.name).variance
     expected = [np.inf, stats.gengamma(3, -2).var()]
     assert_allclose(fw.run(lambda a: variance(a, 1.0), fw.array([1.5, 6])), expected, rtol=1e-8)
+
+
+def test_a_symmetric_tail_that_outruns_the_floats(fw):
+    variance = symfam.derive("(1 + x^2)^(-m) exp(-v atan(x))", "x in R", ["m > 1/2", "v"]).numeric(fw.name).variance
+    found = fw.run(lambda m: variance(m, 0.0), fw.array([1.3, 1.5, 1.51, 1.8, 3]))
+    assert not np.isfinite(found[:3]).any()
+    assert_allclose(found[3:], [1 / 0.6, 1 / 3], rtol=1e-8)
+
+
+def test_draws_that_jump_over_a_gap_have_no_gradient(fw):
+    sample = symfam.derive("exp(-a x^2)", "x in (-oo, -2) or (1, oo)", "a > 0").numeric(fw.name).sample
+    draws = fw.run(lambda a: sample(a, size=4000, rng=0), fw.array(0.5))
+    assert (draws < 0).mean() == pytest.approx(1 / (1 + stats.norm.sf(1) / stats.norm.sf(2)), abs=0.02)
+
+    def average(a):
+        return sample(a, size=10, rng=0).mean()
+
+    if fw.name == "jax":
+        assert np.isnan(fw.run(fw.grad(average), fw.array(0.5)))
+    else:
+        assert fw.library.autograd.functional.jacobian(average, fw.array(0.5)).isnan()
 
 
 def test_a_tiny_curvature_in_float32(fw, catalog_family):

@@ -8,7 +8,9 @@ from functools import lru_cache
 
 import sympy as sp
 
+from symfam.algebra.domains import Space
 from symfam.algebra.matrix.nodes import ArrayNode
+from symfam.algebra.regions.region import Region
 from symfam.codegen.passes.taylor import coefficients
 
 _TERMS = 13
@@ -25,9 +27,54 @@ def with_series(expr: sp.Basic, moving: Collection[sp.Symbol]) -> sp.Basic:
 
 def has_single_points(expr: sp.Basic, moving: Collection[sp.Symbol]) -> bool:
     """Whether a case holds only where a continuous symbol has one value."""
-    conditions = (when for part in expr.atoms(sp.Piecewise) for _, when in part.args)
-    points = (point for when in conditions for point in when.atoms(sp.Eq, sp.Ne) if not point.has(*moving))
+    return any(_names_a_point(when, moving) for part in expr.atoms(sp.Piecewise) for _, when in part.args)
+
+
+def _names_a_point(condition: sp.Basic, moving: Collection[sp.Symbol]) -> bool:
+    points = (point for point in condition.atoms(sp.Eq, sp.Ne) if not point.has(*moving))
     return any(not symbol.is_integer for point in points for symbol in point.free_symbols)
+
+
+def apexes(expr: sp.Basic, space: Space) -> list[sp.Expr]:
+    """The sums under a root that may vanish within the space, as a length does. The root has no derivative there."""
+    roots = (power for power in expr.atoms(sp.Pow) if power.exp.is_Rational and not power.exp.is_Integer)
+    sums = {root.base for root in roots if root.base.is_Add and root.base.free_symbols <= {*space.symbols}}
+    region = Region(space)
+    return [total for total in sp.ordered(sums) if region.sign(total) is None or _touches_zero(total, space)]
+
+
+def _touches_zero(total: sp.Expr, space: Space) -> bool:
+    """Whether it is a sum of squares that can all vanish. A region's sign overlooks so small a set."""
+    symbols = [*sp.ordered(total.free_symbols)]
+    quadratic = total.as_poly(*symbols) if symbols else None
+    if quadratic is not None and quadratic.total_degree() < 2:
+        return False
+    if quadratic is None or quadratic.total_degree() > 2:
+        return bool(total.is_nonnegative and not total.is_positive)
+    points = (dict(zip(symbols, at, strict=True)) for at in sp.linsolve([total.diff(s) for s in symbols], symbols))
+    return any(sp.expand(total.xreplace(at)) == 0 and space.condition.xreplace(at) is not sp.false for at in points)
+
+
+def near_single_points(expr: sp.Basic, space: Space, reach: sp.Expr) -> sp.Basic:
+    """Where, to within `reach`, it has an apex or a case that holds at one value of a continuous symbol.
+
+    Its derivative is wrong at such a place. An end of the space needs none, and does not count.
+    """
+    region = Region(space)
+
+    def near(gap: sp.Expr) -> sp.Basic:
+        return sp.Le(sp.Abs(gap, evaluate=False), reach, evaluate=False)
+
+    def widened(point: sp.Eq) -> sp.Basic:
+        gap = point.lhs - point.rhs
+        if all(symbol.is_integer for symbol in gap.free_symbols):
+            return point
+        return near(gap) if region.sign(gap) is None or _touches_zero(gap, space) else sp.false
+
+    conditions = {when for part in expr.atoms(sp.Piecewise) for _, when in part.args if _names_a_point(when, ())}
+    points = (when if when.has(sp.Eq) else sp.Not(when).to_nnf() for when in sp.ordered(conditions))
+    cases = (when.xreplace({point: widened(point) for point in when.atoms(sp.Eq)}) for when in points)
+    return sp.Or(*cases, *(near(sp.sqrt(sp.Abs(total))) for total in apexes(expr, space)))
 
 
 @lru_cache(maxsize=256)

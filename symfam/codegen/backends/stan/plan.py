@@ -17,11 +17,11 @@ from symfam.codegen.backends.stan.printer import Body, rank_of, wrapped
 from symfam.codegen.definitions import log_kernel
 from symfam.codegen.form.arrays import rank
 from symfam.codegen.form.formulas import Formula
-from symfam.codegen.form.nodes import Function
+from symfam.codegen.form.nodes import Function, call
 from symfam.codegen.marks import is_smooth, marks_of
 from symfam.codegen.passes.ends import with_zero_weights
 from symfam.codegen.passes.logarithms import keeps_digits
-from symfam.codegen.passes.removable import has_single_points, with_series
+from symfam.codegen.passes.removable import has_single_points, near_single_points, with_series
 from symfam.codegen.plan import Plan
 from symfam.codegen.points import parameter_ends
 from symfam.errors import InputError, Undecided
@@ -45,6 +45,8 @@ _RESERVED = (
     *("generated", "var", "fvar", "struct", "typedef", "export", "auto", "extern", "static", "N"),
 )
 _TYPES = ("real", "vector", "matrix")
+# So near a removable singularity, the gradient of a formula has lost six digits.
+_NEAR_A_POINT = sp.Rational(1, 10**6)
 
 
 def _ascii(name: str) -> str:
@@ -122,12 +124,16 @@ class StanPlan(Plan):
 
     @cached_property
     def guard(self) -> str | None:
-        """The definition of a test that the formula for B keeps its digits, if it may not."""
+        """The definition of a test that the formula for B keeps its digits and those of its gradient, if it may not."""
         if self.shaped or not self.is_quick(self._log_total):
             return None
         try:
             function = self._translated(self.theta, self._log_total)
             test = keeps_digits(function.outputs[0])
+            reach = _NEAR_A_POINT if self.has_quadrature else sp.S.Zero
+            if (near := near_single_points(self._log_total, self.parameter_space, reach)).has(*self.parameters):
+                (apart,) = self._translated(self.theta, sp.Not(near).to_nnf()).outputs
+                test = apart if test.op == "true" else call("&", apart, test)
             return None if test.op == "true" else self._defined("keeps_digits", replace(function, outputs=(test,)))
         except Undecided:
             return None

@@ -8,7 +8,6 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Finite
-from symfam.algebra.regions.region import Region
 from symfam.codegen.backends.python.library import library
 from symfam.codegen.backends.python.plan import PythonPlan
 from symfam.codegen.backends.python.printer import source
@@ -20,7 +19,7 @@ from symfam.codegen.marks import marks_of
 from symfam.codegen.passes import rounding
 from symfam.codegen.passes.ends import with_zero_weights
 from symfam.codegen.passes.logarithms import keeps_digits
-from symfam.codegen.passes.removable import has_single_points, with_series
+from symfam.codegen.passes.removable import apexes, has_single_points, with_series
 from symfam.errors import Undecided
 
 _LIBRARIES = {"jax": "JAX", "numpyro": "JAX", "torch": "PyTorch"}
@@ -112,12 +111,10 @@ class TracedPlan(PythonPlan):
         return self.with_ends(function) if name in _AT_ENDS else function
 
     def _has_apex(self, formula: Formula) -> bool:
-        """Whether it takes a root of a sum that may vanish, as a length does. The root has no derivative there."""
+        eta = dict(zip(self.natural, self.factorization.eta, strict=True))
         roots = (power for expr in formula.expressions for power in expr.atoms(sp.Pow))
-        sums = {root.base for root in roots if root.base.is_Add and root.exp.is_Rational and not root.exp.is_Integer}
-        region, eta = Region(self.parameter_space), dict(zip(self.natural, self.factorization.eta, strict=True))
-        sums = {total.xreplace(eta) for total in sums if not total.free_symbols <= {*self.constants}}
-        return any(region.sign(total) is None for total in sp.ordered(sums) if total.free_symbols <= {*self.theta})
+        found = apexes(sp.Tuple(*roots).xreplace(eta), self.parameter_space)
+        return any(total.has(*self.parameters) for total in found)
 
     @cached_property
     def _total_is_delicate(self) -> bool:
