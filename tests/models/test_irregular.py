@@ -194,3 +194,13 @@ def test_cases_that_join_smoothly_have_their_observed_information():
 
     hessian = sm.tools.numdiff.approx_hess(np.array([*fit.parameters.values()]), loglik)
     assert fit.covariance == pytest.approx(np.linalg.inv(-hessian), rel=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_a_group_with_only_successes_has_no_finite_effect(unit):
+    rng = RNG(12)
+    z, group = rng.normal(size=60), np.arange(60) < 6
+    y = (rng.random(60) < stats.logistic.cdf(z)) | group
+    logistic = symfam.model("exp(y(a + b z + c g))/(1 + exp(a + b z + c g))", "y in {0, 1}", "a, b, c", "z, g")
+    with pytest.raises(ValueError, match="c grows to infinity" if unit == 1 else "No estimate was found"):
+        logistic.fit(1 * y, z=z, g=unit * group)

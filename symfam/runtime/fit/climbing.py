@@ -14,6 +14,8 @@ from symfam.runtime.fit.newton import _dot, _maximize, _Maximum, _solve_definite
 _SADDLE_GAINS = (1e-2, 1e-4, 1e-6, 1e-8, 1e-10)
 # A shorter climb is not judged to have faded.
 _FADING_STEPS = 12
+# If by its curvature doubling a parameter would lose less than this, that curvature may be all rounding.
+_FAINT_FALL = 1e-6
 
 
 def _open_ends(ends: Sequence[Any]) -> tuple[Any, Any]:
@@ -220,7 +222,23 @@ class _Climb:
         gaps = [min(theta[j] - low, high - theta[j]) for j in inner for low, high in [_open_ends(self.box[j])]]
         scale = np.fmax(np.sqrt(abs(np.diagonal(information))), 1 / np.array(gaps))
         least = np.linalg.eigvalsh(np.nan_to_num(information / scale / scale[:, None]))[0]
-        return bool(least > max(2e-14, 30 * totals.noise, 3 * totals.blur))
+        if not least > max(2e-14, 30 * totals.noise, 3 * totals.blur):
+            return False
+        faint = (j for j in inner if 0 < totals.information[j, j] * theta[j] ** 2 < _FAINT_FALL)
+        return not any(self.is_on_a_plain(theta, totals, j) for j in faint)
+
+    def is_on_a_plain(self, theta: Sequence[Any], totals: Any, j: int) -> bool:
+        """Whether moving a parameter loses nothing, while taking it to zero loses far more than its curvature tells."""
+
+        def fall(factor: float) -> float | None:
+            at = np.clip(factor * theta[j], *self.box[j][:2])
+            there = self.surface.at([*theta[:j], at, *theta[j + 1 :]], self.box)
+            return there and totals.value - there.value - 30 * (totals.noise + there.noise)
+
+        # Further out the formulas may overflow, and then the plain reaches far inward too.
+        if (beside := fall(2) or fall(0.5)) is None or beside > 0:
+            return False
+        return bool((fall(1e-9) or 0) > 100 * totals.information[j, j] * theta[j] ** 2)
 
     def past_kinks(self, path: list[Any]) -> _Top:
         """Newton's method stalls at a kink, and the simplex method goes on from there, afresh while that gains."""
