@@ -47,6 +47,9 @@ from symfam.runtime.precision.functions import exp, log, sqrt
 # Work on larger matrices would take minutes: in mpmath at up to 256 bits, and in double-double.
 _MOST_ROWS_IN_MPMATH = 128
 _MOST_ROWS_IN_DOUBLE_DOUBLE = 1000
+# So many products fit in the cache. Summing fewer than the second number in pairs gains nothing over a loop.
+_TERMS_AT_ONCE = 2**17
+_FEWEST_AT_ONCE = 64
 
 
 def _require_affordable(ball: Any) -> None:
@@ -71,14 +74,21 @@ def _at(value: Any, *index: Any) -> Any:
     return _mapped(lambda entries: entries[..., *index], value)
 
 
+def _double_product(a: Any, b: Any) -> _Double:
+    """The center of a @ b, a term at a time. A small result with long sums takes many terms at once."""
+    whole, length = slice(None), _errors(a).shape[-1]
+    step = _TERMS_AT_ONCE * length**2 // max(_errors(a).size * _errors(b).size, 1)
+    if min(step, length) < _FEWEST_AT_ONCE:
+        return reduce(operator.add, (_at(a.value, whole, [k]) * _at(b.value, [k], whole) for k in range(length)))
+    columns, parts = transposed(b).value, (slice(k, k + step) for k in range(0, length, step))
+    terms = (_at(a.value, whole, None, part) * _at(columns, None, whole, part) for part in parts)
+    return reduce(operator.add, (entry_sum(type(a)(each)).value for each in terms))
+
+
 def _ball_product(a: Any, b: Any) -> Any:
     a, b = map(_kind_of((a, b)).lift, (a, b))
     _require_affordable(min(a, b, key=lambda ball: min(_errors(ball).shape[-2:])))
-    if isinstance(a.value, _Double):
-        whole, steps = slice(None), range(_errors(a).shape[-1])
-        value = reduce(operator.add, (_at(a.value, whole, [k]) * _at(b.value, [k], whole) for k in steps))
-    else:
-        value = a.value @ b.value
+    value = _double_product(a, b) if isinstance(a.value, _Double) else a.value @ b.value
     error = _in_quadrature(abs(a.value), abs(b.value) * (4 * b.unit) + b.error) + a.underflow
     return type(a)(value, error if type(a.error) is int else error + _in_quadrature(_errors(a), abs(b.value)))
 
