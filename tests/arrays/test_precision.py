@@ -186,3 +186,23 @@ def test_floats_serve_a_divergence_until_its_terms_cancel(module, step):
     quick = wishart._kl_in_floats(np.float64(5), SCALE, np.float64(5), other, 2)
     assert np.isnan(quick) == (step < 0.1)
     assert wishart.kl({"nu": 5, "V": SCALE}, {"nu": 5, "V": other}) == pytest.approx(true, rel=1e-10, abs=0)
+
+
+def test_least_squares_keeps_its_digits_for_a_design_far_from_the_origin():
+    linear = symfam.derive("exp(-sum((y - X @ b)^2)/(2 s^2))", "y in R^n", ["b in R^p", "s > 0"], "X in R^(n, p)")
+    years = np.arange(1950.0, 2020)
+    X, y = np.vander(years, 3), (years - 2010) ** 2 + np.random.default_rng(0).normal(size=70)
+    b, length = mp.qr_solve(mp.matrix(X), mp.matrix(y))
+    found = linear.fit(y, X=X).parameters
+    assert [*found["b"], found["s"]] == [*map(digits, b), digits(length / mp.sqrt(70))]
+    with pytest.raises(ValueError, match="No estimate was found"):
+        linear.fit(X @ [0.1, 0.7, 3], X=X)
+
+
+def test_a_search_that_rounding_would_decide_is_refused():
+    density, parameters = "exp(-sum(abs(y - X @ b)^2)/s^2)", ["b in complex^p", "s > 0"]
+    linear = symfam.derive(density, "y in complex^n", parameters, "X in complex^(n, p)")
+    y, X = np.random.default_rng(0).normal(size=(9, 2)) @ [1, 1j], np.ones((9, 1))
+    assert linear.fit(y, X=X).parameters["s"] == pytest.approx(y.std())
+    with pytest.raises(ValueError, match="No estimate was found"):
+        linear.fit(y + 1e8, X=X)

@@ -18,6 +18,8 @@ from symfam.runtime.linalg.derivatives import _information, _tangents
 from symfam.runtime.precision.double_double import _Double
 
 _MOST_FOR_ERRORS = 6000
+# With a larger bound on the rounding of one observation's log-likelihood, a search finds fewer than five digits.
+_MOST_SEARCH_NOISE = 1e-3
 
 
 class _ArrayModel(NamedTuple):
@@ -27,6 +29,7 @@ class _ArrayModel(NamedTuple):
     `estimate` gives the parameters from such means, and `inverse` from eta, where there is a closed form. `check`
     says why parameters are not allowed. `statistics` gives T, if its means may be needed to more digits.
     Where many parameters give one member, `conventional` is linear and picks one, and `freedom(*c)` of them count.
+    `with_care(model, means, lows, c)` stands in for an `estimate` that may cancel.
     """
 
     identity: str
@@ -46,6 +49,7 @@ class _ArrayModel(NamedTuple):
     statistics: Callable[..., Any] | None = None
     conventional: Callable[..., Any] | None = None
     freedom: Callable[..., Any] | None = None
+    with_care: Callable[..., Any] | None = None
 
     def __reduce__(self) -> Any:
         return getattr, (_ThisModule(), "_MODEL")
@@ -110,7 +114,9 @@ class ArraySummary(_Sample):
         self._require_data()
         self._require_identified()
         theta, low = None, geometry.mu.joined(self.lows) if self.lows else None
-        if model.estimate:
+        if model.with_care:
+            theta = model.with_care(model, self.means, self.lows, c)
+        elif model.estimate:
             theta = model.estimate(*self.means, *c.values)
         elif model.inverse and (eta := geometry.matching(self.mean_T, c, low)) is not None:
             theta = model.inverse(*geometry.eta.split(eta, c.sizes), *c.values)
@@ -120,6 +126,7 @@ class ArraySummary(_Sample):
         if not matched or (geometry.closed_ends and not usable):
             start = self._member(theta) if usable else geometry.some_member(c)
             theta = geometry.closest(self.mean_T, start, curved=not model.relative_entropy)
+            self._require_digits(theta)
         if not (theta and all(map(_is_interior, geometry.theta.blocks, theta))):
             raise ValueError(
                 "No estimate was found: the likelihood keeps rising toward the edge of the parameter space. "
@@ -130,6 +137,14 @@ class ArraySummary(_Sample):
         except ValueError as error:
             raise ValueError(f"No estimate was found: at the maximum of the likelihood, {error}") from None
         return Fit(self, theta if model.identifiable else self._chosen(theta))
+
+    def _require_digits(self, theta: Sequence[Any] | None) -> None:
+        found = theta and self.model.geometry.likelihood(self.mean_T, self.constants, self._natural(theta))
+        if found and found[1] > _MOST_SEARCH_NOISE:
+            raise ValueError(
+                "No estimate was found: the likelihood is lost in rounding, since the observations vary too little "
+                "beside their size. If they are far from the origin, center them"
+            )
 
     def _chosen(self, theta: Sequence[Any]) -> list[Any]:
         """Among the parameters that give the same member."""

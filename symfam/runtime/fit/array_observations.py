@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from symfam.runtime.arguments.checks import _floats
-from symfam.runtime.arguments.shapes import _PIECE, _bound, _measured
+from symfam.runtime.arguments.shapes import _PIECE, _Bound, _bound, _measured
+from symfam.runtime.fit.array_estimates import _estimate_in_floats
 from symfam.runtime.fit.array_fitting import ArraySummary, _ArrayModel
 from symfam.runtime.fit.components import _for_each, _has_components, _weight_columns
 from symfam.runtime.fit.observations import _bad_observation
@@ -58,9 +59,8 @@ def _summarize_arrays(model: _ArrayModel, x: Sequence[Any], weights: Any, c: Seq
             inside = model.in_support(*piece, *constants.values)
             if not (np.all(inside) and np.isfinite(log_h) and all(np.isfinite(mean).all() for mean in means)):
                 raise _unusable_observation(model, rows, piece, inside)
-            means, lows = (
-                _wide_means(model.statistics, w, means, piece, constants.values) if model.statistics else (means, ())
-            )
+            is_wide = model.statistics and _needs_digits(model, means, piece, constants)
+            means, lows = _wide_means(model.statistics, w, means, piece, constants.values) if is_wide else (means, ())
             summary += ArraySummary(model, float(w.sum()), means, float(w.sum() * log_h), constants, lows)
     return summary
 
@@ -74,11 +74,16 @@ def _unusable_observation(model: _ArrayModel, rows: Any, piece: Sequence[Any], i
     return _bad_observation(rows[bad[0]], f"it is outside the support, {model.support}")
 
 
+def _needs_digits(model: Any, means: Any, piece: Sequence[Any], c: _Bound) -> bool:
+    """Whether rounding moves a closed estimate; without one, whether a block is much the same in the first rows."""
+    if model.with_care:
+        return _estimate_in_floats(model, means, c) is None
+    firsts = zip(model.statistics(*(values[:4] for values in piece), *c.values), means, strict=True)
+    return any(abs(first - mean).max() < 3e-3 * abs(mean).max() for first, mean in firsts)
+
+
 def _wide_means(statistics: Any, weights: Any, means: Any, piece: Sequence[Any], c: Sequence[Any]) -> tuple[Any, Any]:
-    """The means of T; in double-double, as highs and lows, if some block is much the same in the first observations."""
-    firsts = zip(statistics(*(values[:4] for values in piece), *c), means, strict=True)
-    if not any(abs(first - mean).max() < 3e-3 * abs(mean).max() for first, mean in firsts):
-        return means, ()
+    """The means of T in double-double, as highs and lows."""
     with _precision(256):
         blocks, shares = statistics(*map(_Wide.entered, (*piece, *c))), _Wide.lift(weights)
         by_entry = (_rearranged(lambda rows: np.moveaxis(rows, 0, -1), block) for block in blocks)

@@ -6,7 +6,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Reals
 from symfam.algebra.matrix.expansion import simplified, terms
-from symfam.algebra.matrix.nodes import Dot, chain_of, is_row, shape_of
+from symfam.algebra.matrix.nodes import Dot, Inv, chain_of, is_row, shape_of
 from symfam.algebra.matrix.rules import fill, like, split, substitute, transposed
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.python.assembly import ModuleSection
@@ -51,12 +51,19 @@ def _square_terms(plan: NumPyPlan) -> str:
     )
 
 
+def _may_cancel(plan: NumPyPlan) -> bool:
+    """Whether a closed estimate subtracts or inverts means that were not taken about a center."""
+    found = plan.moments.parameters_from_mean
+    return bool(found and not plan.squares and any(value.has(sp.Add, Inv) for value in found.values()))
+
+
 def _estimate(plan: NumPyPlan) -> str:
     means = plan.moments.mean_symbols
     raw = {means[k]: means[k] + form for k, (_, form) in plan.squares.items()}
     values = plan.moments.parameters_from_mean.values()
     outputs = [fill(simplified(substitute(value, raw)), shape_of(value)) if raw else value for value in values]
-    return plan.formula("_estimate", plan.at_mu, outputs, "The estimate, from the means of `_averages`.")
+    doc = "The estimate, from the means of `_averages`."
+    return plan.formula("_estimate", plan.at_mu, outputs, doc, precise=_may_cancel(plan))
 
 
 def _start(plan: NumPyPlan) -> str:
@@ -82,9 +89,10 @@ def geometry(plan: NumPyPlan) -> dict[str, bool]:
 
 
 def _model(plan: NumPyPlan) -> dict[str, bool]:
-    """Sums in double-double serve an estimate that Newton's method finds from real means without squares."""
+    """Sums in double-double serve real means without squares, unless the estimate is a formula that cannot cancel."""
     real = all(symbol.is_real for symbol in (*plan.variables, *plan.natural))
-    return {"wide": real and not plan.moments.parameters_from_mean and not plan.squares}
+    cancels, solved = _may_cancel(plan), not plan.moments.parameters_from_mean and not plan.squares
+    return {"wide": real and (cancels or solved), "cancels": cancels}
 
 
 def _is_shaped(plan: NumPyPlan) -> bool:
