@@ -222,3 +222,17 @@ def test_summaries_of_two_families_on_one_support_do_not_add():
     )
     with pytest.raises(ValueError, match="one family"):
         first + second
+
+
+def test_scalar_parameters_of_arrays_have_intervals_and_tests(module):
+    # In two dimensions the correlation is a beta variable on (-1, 1).
+    r = np.array([0.9, -0.5, 0.1, 0.7, -0.95])
+    fit = module("lkj").fit(np.eye(2) + r[:, None, None] * (1 - np.eye(2)))
+
+    def statistic(eta):
+        return 2 * (fit.loglik - stats.beta.logpdf(r, eta, eta, -1, 2).sum())
+
+    low, high = fit.confint()["eta"]
+    assert low < fit.parameters["eta"] < high
+    assert_allclose([statistic(low), statistic(high)], stats.chi2.ppf(0.95, 1), rtol=1e-6)
+    assert_allclose(fit.test(eta=2).statistic, statistic(2))

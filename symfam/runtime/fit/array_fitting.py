@@ -30,6 +30,7 @@ class _ArrayModel(NamedTuple):
     says why parameters are not allowed. `statistics` gives T, if its means may be needed to more digits.
     Where many parameters give one member, `conventional` is linear and picks one, and `freedom(*c)` of them count.
     `with_care(model, means, lows, c)` stands in for an `estimate` that may cancel.
+    `profile(summary, theta)` is there if the parameters are single numbers.
     """
 
     identity: str
@@ -50,6 +51,7 @@ class _ArrayModel(NamedTuple):
     conventional: Callable[..., Any] | None = None
     freedom: Callable[..., Any] | None = None
     with_care: Callable[..., Any] | None = None
+    profile: Callable[..., Any] | None = None
 
     def __reduce__(self) -> Any:
         return getattr, (_ThisModule(), "_MODEL")
@@ -178,6 +180,11 @@ class ArraySummary(_Sample):
     def _named(self, values: Sequence[Any]) -> dict[str, Any]:
         pairs = zip(self.model.geometry.theta.blocks, values, strict=True)
         return {slot.name: value if slot.rank else np.asarray(value).item() for slot, value in pairs}
+
+    def _profile(self, theta: Sequence[Any]) -> Any:
+        if not self.model.profile:
+            raise ValueError("Profile likelihoods need identifiable parameters, each a single number in an interval")
+        return self.model.profile(self, theta)
 
     def _natural(self, theta: Sequence[Any]) -> Any:
         return self.model.geometry.eta.joined(self.model.to_natural(*self._member(theta).values))

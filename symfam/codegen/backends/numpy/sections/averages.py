@@ -84,6 +84,18 @@ def _closed_ends(plan: NumPyPlan) -> list[sp.Expr]:
     return ends
 
 
+def _has_profiles(plan: NumPyPlan) -> bool:
+    domains = (domain for _, domain in plan.derivation.parameters.entries)
+    return plan.derivation.identifiable is not False and all(isinstance(domain, Reals) for domain in domains)
+
+
+def _parameter_ends(plan: NumPyPlan) -> list[sp.Expr]:
+    """Of parameters that are single numbers. An end that names another is left to the test of the domain."""
+    domains = (domain for _, domain in plan.derivation.parameters.entries)
+    pairs = (pair for domain in domains for pair in zip(domain.bounds, (-sp.oo, sp.oo), strict=True))
+    return [far if end.has(*plan.parameters) else end for end, far in pairs]
+
+
 def geometry(plan: NumPyPlan) -> dict[str, bool]:
     return {"closed": not all(end.is_infinite for end in _closed_ends(plan))}
 
@@ -92,7 +104,7 @@ def _model(plan: NumPyPlan) -> dict[str, bool]:
     """Sums in double-double serve real means without squares, unless the estimate is a formula that cannot cancel."""
     real = all(symbol.is_real for symbol in (*plan.variables, *plan.natural))
     cancels, solved = _may_cancel(plan), not plan.moments.parameters_from_mean and not plan.squares
-    return {"wide": real and (cancels or solved), "cancels": cancels}
+    return {"wide": real and (cancels or solved), "cancels": cancels, "profiles": _has_profiles(plan)}
 
 
 def _is_shaped(plan: NumPyPlan) -> bool:
@@ -106,5 +118,6 @@ SECTIONS = (
     ModuleSection("_some_parameters", source=_start),
     ModuleSection("_GEOMETRY", "numpy/array_geometry.py.jinja", geometry, _is_shaped),
     formula_section("_closed_ends", lambda plan: plan.constants, _closed_ends),
+    formula_section("_parameter_ends", lambda plan: plan.constants, _parameter_ends),
     ModuleSection("_MODEL", "numpy/array_model.py.jinja", _model, _is_shaped),
 )
