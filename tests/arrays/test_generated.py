@@ -236,3 +236,14 @@ def test_scalar_parameters_of_arrays_have_intervals_and_tests(module):
     assert low < fit.parameters["eta"] < high
     assert_allclose([statistic(low), statistic(high)], stats.chi2.ppf(0.95, 1), rtol=1e-6)
     assert_allclose(fit.test(eta=2).statistic, statistic(2))
+
+
+@pytest.mark.parametrize(
+    ("density", "variable", "covariance"),
+    [("(1 + sum(x))^(-b - d)", "x in (0, oo)^d", np.inf), ("prod((1 + x^2)^(-(b + 1)/2))", "x in R^d", 0)],
+)
+def test_entries_with_a_mean_and_no_variance_may_have_a_covariance(density, variable, covariance):
+    # Both have moments below order b. The first is exponentials over one gamma, and the second independent Students.
+    variance = symfam.derive(density, variable, "b > 0").numeric().variance
+    assert_allclose(variance(1.5, d=2), [[np.inf, covariance], [covariance, np.inf]])
+    assert np.isnan(variance(0.5, d=2)[0, 1])

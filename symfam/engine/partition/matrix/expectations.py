@@ -109,6 +109,24 @@ def divergent_variance(x: sp.Symbol) -> sp.Expr:
     return sp.oo * eye(shape_of(x)[0]) if is_column(x) else sp.oo
 
 
+def has_independent_entries(x: sp.Symbol, chain: Sequence[Conditional]) -> bool:
+    earlier, link = _cut_at(x, chain)
+    if not isinstance(link.law, EntryLaw):
+        return False
+    return not sp.Tuple(_averaged(x, link), _conditional_variance(link)).has(*(other.variable for other in earlier))
+
+
+def mean_square_of_scale(x: sp.Symbol, chain: Sequence[Conditional]) -> sp.Expr:
+    """Of the random number that multiplies every entry of x, or of its mean given the earlier variables."""
+    earlier, link = _cut_at(x, chain)
+    center = link.law.value if isinstance(link.law, ChangeOfVariable) else _averaged(x, link)
+    return expectation(split(center)[0] ** 2, earlier)
+
+
+def finite_if(moment: sp.Expr) -> sp.Basic:
+    return where_finite(moment, sp.nan).args[0].cond if _divergent(moment) else sp.true
+
+
 def where_finite(moment: sp.Expr, otherwise: sp.Expr, exists: sp.Basic = sp.true) -> sp.Expr:
     """One condition around the whole formula, since infinite parts would be multiplied by zero or subtracted."""
     parts = _divergent(moment)

@@ -14,9 +14,9 @@ from symfam.algebra.domains import Space
 from symfam.algebra.length import size
 from symfam.algebra.matrix.calculus import gradient, matrix_of
 from symfam.algebra.matrix.expansion import is_manageable, simplified
-from symfam.algebra.matrix.nodes import LogIntegral, is_matrix, is_scalar, shape_of
+from symfam.algebra.matrix.nodes import LogIntegral, is_column, is_matrix, is_scalar, shape_of
 from symfam.algebra.matrix.resizing import resized
-from symfam.algebra.matrix.rules import fill, inner, like, substitute
+from symfam.algebra.matrix.rules import eye, fill, inner, like, substitute
 from symfam.algebra.matrix.single_entry import polished
 from symfam.algebra.matrix.solving import Solution
 from symfam.engine.factoring.matrix.conventions import Conventions, conventional_inverse, conventions
@@ -27,7 +27,10 @@ from symfam.engine.partition.matrix.expectations import (
     divergent_mean,
     divergent_variance,
     expectation,
+    finite_if,
+    has_independent_entries,
     mean_exists,
+    mean_square_of_scale,
     variance,
     where_finite,
 )
@@ -127,9 +130,26 @@ class MatrixMoments(Moments):
     @cached_property
     def variance(self) -> Any:
         def spread(x: sp.Symbol) -> sp.Expr:
-            return where_finite(self.in_parameters(variance(x, self._chain)), divergent_variance(x))
+            moment = self.in_parameters(variance(x, self._chain))
+            found = where_finite(moment, divergent_variance(x))
+            if found == moment or not is_column(x):
+                return found
+            return sp.Piecewise(found.args[0], *self._heavy_covariances(x, found.args[0].cond), *found.args[1:])
 
         return self._for_each_variable(spread)
+
+    def _heavy_covariances(self, x: sp.Symbol, finite: sp.Basic) -> list[tuple[sp.Expr, sp.Basic]]:
+        """The cases in which a vector has covariances, though its variances are not `finite`. It needs a mean.
+
+        Independent entries have none. Those that are never negative have infinite ones if a common scale has.
+        """
+        has_mean = finite_if(self.expectation(x))
+        if has_independent_entries(x, self._chain):
+            return [(sp.Piecewise((sp.oo, eye(shape_of(x)[0]) > 0), (0, True)), has_mean)]
+        if not x.is_nonnegative:
+            return []
+        light = finite_if(self.in_parameters(mean_square_of_scale(x, self._chain)))
+        return [(sp.oo, has_mean if light == finite else has_mean & ~light)]
 
     @cached_property
     def eta_along(self) -> Rows:
