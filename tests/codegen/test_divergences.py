@@ -55,3 +55,15 @@ def test_a_divergence_from_a_member_with_mass_where_the_first_has_none(q):
     first, second = (special.log_softmax(-a * (np.arange(-2000, 4000) - m) ** 2) for a, m in ((25, 1000.4), q))
     found = module.kl({"a": 25, "m": 1000.4}, {"a": q[0], "m": q[1]})
     assert found == pytest.approx(np.exp(first) @ (first - second), rel=1e-8, abs=1e-9)
+
+
+def test_divergences_and_information_of_mass_far_from_zero():
+    module = symfam.derive("exp(-a (x - m - c)^2)", "x in -oo..oo", ["a > 0", "m in R"], "c in R").numeric()
+    m = np.array([0.25, 1e6 + 0.25, 1e8 + 0.25])
+    gap, p, q = np.arange(-30, 30) - 0.25, {"a": 2.3, "m": m}, {"a": 0.7, "m": m - 1.5}
+    first, second = special.log_softmax(-2.3 * gap**2), special.log_softmax(-0.7 * (gap + 1.5) ** 2)
+    assert module.kl(p, q, c=1) == pytest.approx(np.exp(first) @ (first - second), rel=1e-9)
+    assert module.renyi(p, q, 0.5, c=1) == pytest.approx(-2 * special.logsumexp((first + second) / 2), rel=1e-9)
+    information = np.cov([-(gap**2), 4.6 * gap], aweights=np.exp(first), ddof=0)
+    assert module.fisher(**p, c=1) == pytest.approx(np.array([information] * 3), rel=1e-9)
+    assert module.fisher(2.3, 1e6 + 0.25, c=1) == pytest.approx(information, rel=1e-9)

@@ -13,6 +13,8 @@ from symfam.runtime.precision.evaluation import _every
 
 # An exponential is cut off here, well before it or its square overflows.
 _HIGHEST_EXPONENT = 300
+# A variance that is this share of its terms has lost too many digits.
+_LEAST_VARIANCE = 1e-5
 
 
 def _no_statistics(*_: Any) -> tuple[()]:
@@ -46,6 +48,16 @@ def _mean_of(kernel: _Kernel, statistics: Callable[..., Sequence[Any]], width: i
 
 def _cov_of(kernel: _Kernel, statistics: Callable[..., Sequence[Any]], width: int, args: Sequence[Any]) -> np.ndarray:
     return _expectations(kernel, _plus_kernel(statistics), width, args, second=True)[3]
+
+
+def _fisher_of(slopes: Any, cov: Any, kernel: _Kernel, scores: Any, theta: Sequence[Any]) -> Any:
+    """From Cov[T] and the slopes of eta. Where that cancels, as for mass far from zero, the scores are integrated."""
+    found = slopes.mT @ cov @ slopes
+    sizes = (abs(slopes) * (abs(cov) @ abs(slopes))).sum(axis=-2)
+    lost = (np.diagonal(found, axis1=-2, axis2=-1) < _LEAST_VARIANCE * sizes).any(axis=-1)
+    if lost.any():
+        found[lost] = _cov_of(kernel, scores, found.shape[-1], [np.broadcast_to(v, lost.shape)[lost] for v in theta])
+    return found
 
 
 def _mean_between(kernel: _Kernel, function: Any, args: Sequence[Any], low: Any, high: Any, conditional: bool) -> Any:

@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from symfam.runtime.arguments.chunks import _patched
 from symfam.runtime.integrate.expectations import _log_mass
 from symfam.runtime.integrate.quadrature import _expectations, _Kernel
+
+# Where A is larger than this, so are the terms of eta . T, and their rounding shows in the tenth digit of a divergence.
+_LARGE_A = 1e4
 
 
 def _above_tangent(z: Any) -> Any:
@@ -49,3 +53,12 @@ def _divergence(kernel: _Kernel, order: Any, first: Sequence[Any], second: Seque
         return found / (order - 1)
 
     return np.vectorize(between, [float])(order, *first, *second)[()]
+
+
+def _unless_eta_cancels(found: Any, A: Any, kernel: _Kernel, order: Any, p: Sequence[Any], q: Sequence[Any]) -> Any:
+    """A divergence that was found in eta; but for mass far from zero, that of the kernel in its own parameters."""
+
+    def again(order: Any, *values: Any) -> Any:
+        return _divergence(kernel, order, values[: len(p)], values[len(p) :])
+
+    return np.asarray(_patched(found, (abs(A) > _LARGE_A) & np.isfinite(found), again, order, *p, *q))[()]

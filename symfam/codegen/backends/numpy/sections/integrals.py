@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import sympy as sp
 
 from symfam.algebra.domains import Finite, Space
+from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.plan import NumPyPlan, Writer
 from symfam.codegen.backends.numpy.sections.features import FeatureScan, careful_kernel, has_blind_spot, search_source
@@ -115,7 +116,14 @@ def _has_rounded_pole(statistic: sp.Expr, variables: Sequence[sp.Symbol]) -> boo
     return any(not (total.is_polynomial(*variables) or total.is_positive) for total in sums)
 
 
+def _scores(plan: NumPyPlan) -> list[sp.Expr]:
+    """Up to terms that name no variable."""
+    moving = plan.member_log_kernel.as_independent(*plan.variables, as_Add=True)[1]
+    return [differentiate(moving, parameter) for parameter in plan.parameters]
+
+
 SECTIONS = (
+    formula_section("_integrand_scores", lambda plan: (*plan.factorization.support.symbols, *plan.theta), _scores),
     ModuleSection("_integrand_T", source=_statistics),
     formula_section("_integrand_x", _integrand_arguments, lambda plan: plan.variables),
     ModuleSection("_NATURAL_KERNEL", source=_natural_kernel),
