@@ -184,6 +184,37 @@ def test_a_design_of_too_low_a_rank_is_named(regression):
         regression.fit(y[:2], X[:2])
 
 
+@pytest.mark.parametrize(
+    ("statement", "x", "constants", "where"),
+    [
+        (("exp(b*sum(x)**2 + h*sum(x))", "x in {-1, 1}^d", ["b in R", "h in R"]), [[1], [-1], [1]], {}, "d = 1"),
+        (
+            ("exp(sum(x*(a + b*z)))", "x in {0, 1}^n", ["a in R", "b in R"], "z in R^n"),
+            [[1, 0]],
+            {"z": [2, 2]},
+            "this z",
+        ),
+        (
+            ("exp(-(sum((x[1:] - r*x[:-1])**2) + x[0]**2)/s)", "x in R^n", ["r in (-1, 1)", "s > 0"]),
+            [[1], [2]],
+            {},
+            "n = 1",
+        ),
+    ],
+)
+def test_constants_that_leave_parameters_unidentified_are_named(statement, x, constants, where):
+    with pytest.raises(ValueError, match=f"cannot be identified with .*{where}"):
+        symfam.derive(*statement).numeric().fit(x, **constants)
+
+
+@pytest.mark.parametrize("unit", [1e3, 1e9, 1e15])
+def test_a_logistic_regression_fits_in_any_unit(unit):
+    """With two groups, the estimate matches the log-odds of each."""
+    logistic = symfam.derive("exp(y @ Z @ b)", "y in {0, 1}^n", "b in R^p", "Z in R^(n, p)").numeric()
+    fit = logistic.fit([1, 0, 1, 1, 0], Z=np.c_[np.ones(5), unit * np.array([1, 1, 2, 2, 2])])
+    assert_allclose(fit.parameters["b"], np.log(2) * np.array([-1, 1 / unit]), rtol=1e-8)
+
+
 def test_sizes_that_nobody_declared_come_last(regression):
     X, y, w = np.eye(3)[:, :2], np.arange(3.0), np.ones(2)
     assert regression.logpdf(y, w, 2.0, X) == pytest.approx(stats.norm.logpdf(y, X @ w, 2**0.5).sum())

@@ -1,8 +1,10 @@
 """Maximum likelihood for a family of arrays, from means of T that are accumulated piece by piece."""
 
 import dataclasses
+import itertools
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -112,9 +114,18 @@ class ArraySummary(_Sample):
     @np.errstate(all="ignore")
     def fit(self) -> Fit:
         """The maximum-likelihood estimate."""
-        model, geometry, c = self.model, self.model.geometry, self.constants
         self._require_data()
-        self._require_identified()
+        if any(slot.rank == 2 for slot in self.model.geometry.constants):
+            self._require_identified()  # Least squares would give some answer for a collinear design.
+        try:
+            theta = self._maximum()
+        except ValueError:
+            self._require_identified()
+            raise
+        return Fit(self, theta if self.model.identifiable else self._chosen(theta))
+
+    def _maximum(self) -> Sequence[Any]:
+        model, geometry, c = self.model, self.model.geometry, self.constants
         theta, low = None, geometry.mu.joined(self.lows) if self.lows else None
         if model.with_care:
             theta = model.with_care(model, self.means, self.lows, c)
@@ -126,19 +137,23 @@ class ArraySummary(_Sample):
         usable = theta and np.all(geometry.allowed(*theta, *c.values))
         matched = model.relative_entropy and (model.estimate or model.inverse)
         if not matched or (geometry.closed_ends and not usable):
-            start = self._member(theta) if usable else geometry.some_member(c)
-            theta = geometry.closest(self.mean_T, start, curved=not model.relative_entropy)
+            mean, curved = self.mean_T, not model.relative_entropy
+            theta = (
+                geometry.closest(mean, self._member(theta), curved) if usable else geometry.searched(mean, c, curved)
+            )
             self._require_digits(theta)
+            if theta:  # A search stops anywhere on a ridge.
+                self._require_identified(self._member(theta))
         if not (theta and all(map(_is_interior, geometry.theta.blocks, theta))):
             raise ValueError(
-                "No estimate was found: the likelihood keeps rising toward the edge of the parameter space. "
-                "The observations may be too few or too alike."
+                "No estimate was found: no maximum was reached inside the parameter space. The likelihood may keep "
+                "rising toward its edge, as it does if the observations are too few or too alike."
             )
         try:
             model.check(*theta, *c.values)
         except ValueError as error:
             raise ValueError(f"No estimate was found: at the maximum of the likelihood, {error}") from None
-        return Fit(self, theta if model.identifiable else self._chosen(theta))
+        return theta
 
     def _require_digits(self, theta: Sequence[Any] | None) -> None:
         found = theta and self.model.geometry.likelihood(self.mean_T, self.constants, self._natural(theta))
@@ -153,19 +168,34 @@ class ArraySummary(_Sample):
         model, c = self.model, self.constants.values
         return _oriented(model.geometry, model.conventional(*theta, *c) if model.conventional else theta, c)
 
-    def _require_identified(self) -> None:
-        """A known matrix of too low a rank, such as a collinear design, leaves parameters that no data can tell."""
-        geometry, c = self.model.geometry, self.constants
-        known = [(slot.name, v) for slot, v in zip(geometry.constants, c.values, strict=True) if slot.rank == 2]
-        if not (known and self.model.identifiable and geometry.theta.count(c.sizes) <= _MOST_FOR_ERRORS):
+    def _require_identified(self, *first: _Bound) -> None:
+        """A family is identifiable at large sizes and generic constants, but perhaps not at these.
+
+        Several members are tried, since one may be so concentrated that rounding hides some of its information.
+        """
+        geometry, c, told = self.model.geometry, self.constants, list[int]()
+        if not self.model.identifiable or geometry.theta.count(c.sizes) > _MOST_FOR_ERRORS:
             return
-        told = len(_spectrum(_information(geometry.fisher_along, geometry.theta, geometry.some_member(c)))[1])
-        if told < self._freedom:
-            ranks = (f"{name} is {len(v)} by {v.shape[1]} and has rank {np.linalg.matrix_rank(v)}" for name, v in known)
-            raise ValueError(
-                f"The parameters cannot be identified: of their {self._freedom} coordinates, data can tell only {told} "
-                f"combinations. {'; '.join(ranks)}. Drop the columns that others determine, or nearly so"
-            )
+        for member in itertools.chain(first, geometry.members(c)):
+            with suppress(ArithmeticError, ValueError):
+                told.append(geometry.information_rank(member))
+            if told and told[-1] >= self._freedom:
+                return
+        if not told:
+            return
+        known = [*zip(geometry.constants, c.values, strict=True)]
+        ranks = [
+            f"{slot.name} is {len(v)} by {v.shape[1]} and has rank {rank}"
+            for slot, v in known
+            if slot.rank == 2 and (rank := np.linalg.matrix_rank(v)) < v.shape[1]
+        ]
+        given = ", ".join(f"this {slot.name}" if slot.rank else f"{slot.name} = {v:g}" for slot, v in known)
+        raise ValueError(
+            f"The parameters cannot be identified{given and ' with '}{given}: of their {self._freedom} coordinates, "
+            f"data can tell only {max(told)}, to within rounding. "
+            + "".join(f"{rank}. " for rank in ranks)
+            + "Drop the parameters or the columns that others determine, or nearly so"
+        ) from None
 
     def _member(self, theta: Any) -> _Bound:
         return self.constants._replace(values=[*theta, *self.constants.values])

@@ -1,7 +1,8 @@
 """The likelihood of a family of arrays in flat coordinates, as objectives for Newton's method."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -25,6 +26,8 @@ from symfam.runtime.precision.evaluation import _Accurate
 
 # A search that fails in plain floats is made again with a careful Hessian, up to so many coordinates.
 _MOST_WITH_CARE = 64
+# The sizes of the parameters at which a search may start. The least are for statistics that are very large.
+_START_SCALES = (1.0, 0.1, 10.0, 1e-2, 1e2, 1e-3, 1e3, 1e-5, -1.0, 1e-8, 1e-12, 1e-20, 1e-50)
 
 
 class _ArrayGeometry(NamedTuple):
@@ -54,15 +57,40 @@ class _ArrayGeometry(NamedTuple):
     natural_ends: Callable[..., Any] | None = None
     own_search: Callable[..., Any] | None = None
 
-    def some_member(self, c: _Bound) -> _Bound:
-        for scale in (1.0, 0.1, 10.0, 1e-2, 1e2, 1e-3, 1e3, 1e-5, -1.0):
+    def members(self, c: _Bound) -> Iterator[_Bound]:
+        """A few, with parameters of several sizes."""
+        for scale in _START_SCALES:
             values = [*map(c.shaped, self.start(np.float64(scale), *c.values), self.theta.blocks), *c.values]
             units = [k for k, slot in enumerate(self.theta.blocks) if "sphere" in slot.kind]
             for k in units[1:]:  # Unit vectors that coincide may make eta singular.
                 values[k] = _on_sphere(values[k] * np.random.default_rng(k).normal(size=len(values[k])))
             if np.all(self.allowed(*values)):
-                return c._replace(values=values)
+                yield c._replace(values=values)
+
+    def some_member(self, c: _Bound) -> _Bound:
+        for member in self.members(c):
+            return member
         raise ValueError("No member of the family was found from which to start the search")
+
+    def starts(self, mean: Any, c: _Bound) -> Iterator[_Bound]:
+        """Some member, and then the likeliest, since the first may be too concentrated to have any curvature."""
+        yield self.some_member(c)
+        members, heights = [*self.members(c)], dict[int, float]()
+        for k, member in enumerate(members):
+            with suppress(ArithmeticError, ValueError):
+                if found := self.likelihood(mean, c, self.eta.joined(self.to_natural(*member.values))):
+                    heights[k] = found[0]
+        if best := max(heights, key=heights.__getitem__, default=0):
+            yield members[best]
+
+    def information_rank(self, member: _Bound) -> int:
+        """Near the member, since parameters that are equal or zero may lose a rank that others have."""
+        rng, values = np.random.default_rng(0), [*member.values]
+        for k, slot in enumerate(self.theta.blocks):
+            moved = [*values[:k], values[k] * rng.uniform(0.5, 1, np.shape(values[k])), *values[k + 1 :]]
+            if not (slot.symmetric or "simplex" in slot.kind or "sphere" in slot.kind) and np.all(self.allowed(*moved)):
+                values = moved
+        return len(_spectrum(_information(self.fisher_along, self.theta, member._replace(values=values)))[1])
 
     def likelihood(self, mean: Any, c: _Bound, point: Any) -> Any:
         """eta . mean - A, in the form of an `_Objective`."""
@@ -80,13 +108,15 @@ class _ArrayGeometry(NamedTuple):
 
     def matching(self, mean: Any, c: _Bound, low: Any = None) -> Any:
         """The eta at which the mean of T is `mean`, or None. `low` is what rounding has taken from that."""
-        eta = self.climbed_to(mean, c, low)
-        again = eta is None and len(mean) <= _MOST_WITH_CARE
-        return self._replace(careful=True).climbed_to(mean, c, low) if again else eta
+        for start in self.starts(mean, c):
+            if (eta := self.climbed_to(mean, c, low, start)) is not None:
+                return eta
+        again = len(mean) <= _MOST_WITH_CARE
+        return self._replace(careful=True).climbed_to(mean, c, low, self.some_member(c)) if again else None
 
-    def climbed_to(self, mean: Any, c: _Bound, low: Any) -> Any:
+    def climbed_to(self, mean: Any, c: _Bound, low: Any, member: _Bound) -> Any:
         likelihood = partial(self.likelihood, mean, c)
-        found = _maximize(likelihood, start := self.eta.joined(self.to_natural(*self.some_member(c).values)))
+        found = _maximize(likelihood, start := self.eta.joined(self.to_natural(*member.values)))
         if not found.reached and self.natural_ends and len(mean) <= _MOST_DENSE:
             found = self.climbed_along_ends(mean, c, start)
         eta, there = np.array(found.point), (found.reached or low is not None) and likelihood(found.point)
@@ -196,6 +226,14 @@ class _ArrayGeometry(NamedTuple):
                 return member_at(best.point)[0].values[: len(slots)] if best.reached else None
         raise ValueError("No estimate was found: the likelihood has many maxima, and the highest did not recur")
 
+    def searched(self, mean: Any, c: _Bound, curved: bool = False) -> list[Any] | None:
+        """`closest`, from the first start that leads to a maximum.
+
+        A `curved` family has one try, since a second might settle on a maximum below what the first has seen.
+        """
+        starts = [self.some_member(c)] if curved else self.starts(mean, c)
+        return next(filter(None, (self.closest(mean, start, curved) for start in starts)), None)
+
     def member_by_member(self, work: Callable[[Any, _Bound], Any], flat: Any, at: _Bound) -> list[Any]:
         """work(row, constants) for each row of a batch. The constants come last in `at`."""
         given, ranks = at.values[len(at.values) - len(self.constants) :], [slot.rank for slot in self.constants]
@@ -216,7 +254,7 @@ class _ArrayGeometry(NamedTuple):
     @np.errstate(all="ignore")
     def from_natural(self, at: _Bound) -> list[Any]:
         mean = self.mu.joined(self.mean(*at.values))
-        members = self.member_by_member(lambda row, c: self.closest(row, self.some_member(c)), mean, at)
+        members = self.member_by_member(self.searched, mean, at)
         if any(member is None for member in members):
             raise ValueError("No allowed values of the parameters give this eta")
         slots = enumerate(self.theta.blocks)
