@@ -3,6 +3,7 @@
 import functools
 
 import pytest
+from scipy import special
 from sweeping import IN_EVERY_BACK_END, is_scalar
 from traced_properties import OTHERS, PROPERTIES, Case, Framework, the_derivatives_of_A_are_the_cumulants, values_agree
 
@@ -27,10 +28,12 @@ def test_property(case, name, holds):
         holds(case(name, SEEDS.get(name, 0)), Framework("torch"), single)
 
 
-def test_a_rule_that_fails_gives_nan(catalog_family):
-    """Here much of the mass is nearer to 1 than any float."""
-    torch = Framework("torch")
-    assert catalog_family("kumaraswamy").numeric("torch").skewness(torch.array(0.1), a=2).isnan()
+def test_a_rule_is_right_or_gives_nan(catalog_family):
+    """Much of the mass, and at the smaller shape most of it, is nearer to 1 than any float."""
+    found = catalog_family("kumaraswamy").numeric("torch").skewness(Framework("torch").array([0.1, 0.001]), a=2)
+    first, second, third = (0.1 * special.beta(1 + order / 2, 0.1) for order in (1, 2, 3))
+    assert found[0].item() == pytest.approx((third - 3 * first * second + 2 * first**3) / (second - first**2) ** 1.5)
+    assert found[1].isnan()
 
 
 @pytest.mark.parametrize("name", [*filter(is_scalar, catalog_names())])
