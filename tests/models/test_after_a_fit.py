@@ -182,3 +182,31 @@ def test_a_maximum_on_an_end_with_no_curvature():
     folded = "(exp(-(x - m)^2/(2 s^2)) + exp(-(x + m)^2/(2 s^2)))/(s sqrt(2 pi))"
     fit = symfam.model(folded, "x > 0", ["m >= 0", "s > 0"]).fit(x)
     assert fit.parameters == pytest.approx({"m": 0, "s": np.mean(x**2) ** 0.5})
+
+
+def _assert_profile_over_a_lattice(fit, name, loglik, values):
+    """`loglik(value)` has one entry for each value of the discrete parameter."""
+    for value in values:
+        assert fit.test(**{name: value}).statistic == pytest.approx(2 * (fit.loglik - loglik(value).max()), abs=1e-5)
+    low, high = fit.confint()[name]
+    grid = np.r_[np.linspace(low / 2, low, 100), np.linspace(high, 1.2 * high, 100)]
+    statistics = np.array([2 * (fit.loglik - loglik(value).max()) for value in grid]) - stats.chi2.ppf(0.95, 1)
+    assert statistics[[99, 100]] == pytest.approx([0, 0], abs=1e-5)
+    assert statistics.min() > -1e-5
+
+
+def test_an_unknown_number_of_trials_stays_whole_in_a_profile():
+    x, n = RNG(409).binomial(20, 0.6, 40), np.arange(17, 200)
+    fit = symfam.model("binomial", parameters="n").fit(x)
+    _assert_profile_over_a_lattice(fit, "p", lambda p: stats.binom.logpmf(x[:, None], n, p).sum(0), [0.3, 0.655])
+    with pytest.raises(ValueError, match="not one of its values"):
+        fit.test(n=20.5)
+
+
+@pytest.mark.parametrize(("domain", "shapes"), [("1..oo", np.arange(1, 40)), ("{1, 2, 4, 8}", np.array([1, 2, 4, 8]))])
+def test_a_discrete_shape_keeps_to_its_values_in_a_profile(domain, shapes):
+    x = RNG(1).gamma(3, 0.5, 30)
+    fit = symfam.derive("r^k x^(k - 1) exp(-r x)/gamma(k)", "x > 0", [f"k in {domain}", "r > 0"]).fit(x)
+    _assert_profile_over_a_lattice(
+        fit, "r", lambda r: stats.gamma.logpdf(x[:, None], shapes, scale=1 / r).sum(0), [0.9, 1.7, 3.1]
+    )

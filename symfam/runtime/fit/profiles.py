@@ -1,7 +1,8 @@
 """Profile likelihoods, for intervals and tests."""
 
+import copy
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ import numpy as np
 from scipy import special
 
 from symfam.runtime.fit.climbing import _Climb, _from_line, _open_ends, _to_line
+from symfam.runtime.fit.newton import _Maximum
+from symfam.runtime.fit.search import _NOWHERE, _branch_and_bound, _neighbours
 
 # Maxima whose mean log-likelihoods differ by less are equally high.
 _SAME_HEIGHT = 1e-9
@@ -32,6 +35,7 @@ class _Profile:
 
     `search(box)` gives starts on the highest hills of a box, since holding a parameter may raise new ones.
     `onward(box, top)` goes on from where Newton's method ended, if the estimate needed more than that.
+    A parameter with one of the `lattices` is discrete. Climbs take it as continuous, and its range is then cut.
     """
 
     def __init__(
@@ -43,9 +47,11 @@ class _Profile:
         rivals: Sequence[Sequence[Any]] = (),
         search: Callable[..., Sequence[Any]] = lambda box: (),
         onward: Any = None,
+        lattices: Sequence[Any] = (),
     ) -> None:
         self.surface, self.theta, self.count = surface, [*map(np.float64, theta)], count
         self.rivals, self.search, self.onward = rivals, search, onward
+        self.lattices = [*lattices] or [None] * len(theta)
         # An end at which the likelihood has no value can only be approached.
         self.box = [(*ends[:2], *(self.is_finite_at(box, j, side) for side in (0, 1))) for j, ends in enumerate(box)]
         self.totals = surface.at(self.theta, self.box)
@@ -65,20 +71,54 @@ class _Profile:
                 found.append((fall, top.point))
         return found[1:]
 
+    def tops(self) -> list[tuple[float, Sequence[Any]]]:
+        """The highest point of each known hill within the box, after its fall."""
+        found = []
+        for fall, top in [(0.0, self.theta), *self.lower_tops]:
+            moved = [np.float64(min(max(at, low), high)) for at, (low, high, *_) in zip(top, self.box, strict=True)]
+            found.append((fall, top) if moved == [*top] else self.highest({}, moved, 0))
+        return [pair for pair in found if pair[0] < math.inf]
+
+    def on_lattices(self, places: Container[int], relaxed: Callable[..., tuple[float, Sequence[Any]]]) -> float:
+        """The greatest value that `relaxed(profile)` gives with its point, once that is on the lattices.
+
+        The parameters at the `places` are left as they are.
+        """
+
+        def within(_: None, box: Sequence[Any]) -> _Maximum:
+            part = copy.copy(self)
+            part.box, part.lower_tops = [*box], self.lower_tops
+            value, point = relaxed(part)
+            return _Maximum(point, value, True, {}) if value > -math.inf else _NOWHERE
+
+        lattices = [None if j in places else lattice for j, lattice in enumerate(self.lattices)]
+        return _branch_and_bound([(None, self.box)], lattices, within).value
+
     def fall(self, values: dict[int, Any]) -> float:
+        """With these parameters set, and the others at their best."""
+
+        def relaxed(part: _Profile) -> tuple[float, Sequence[Any]]:
+            fall, there = part.relaxed_fall(values)
+            # Along a ridge that levels off, cuts would go on without end for ever smaller gains.
+            return -fall - _SAME_RIDGE * any(map(_neighbours, there, self.lattices)), there
+
+        return -self.on_lattices(values, relaxed)
+
+    def relaxed_fall(self, values: dict[int, Any]) -> tuple[float, Sequence[Any]]:
         """The least from any hill. Where the formulas have no value, it is their limit, if the profile is smooth."""
-        starts = [self.theta, *(top for _, top in self.lower_tops)]
-        if (least := min(self.highest(values, start)[0] for start in starts)) < math.inf:
-            return (self.other_ridge(values, least) or [least])[0]
+        starts = [top for _, top in self.tops()]
+
+        def lowest(values: dict[int, Any]) -> tuple[float, Sequence[Any]]:
+            return min((self.highest(values, at) for at in starts), key=lambda pair: pair[0], default=(math.inf, []))
+
+        if (least := lowest(values))[0] < math.inf:
+            return self.other_ridge(values, least[0]) or least
         lengths = {j: _BESIDE / abs(self.totals.information[j, j] * self.count) ** 0.5 for j in values}
         sides = {j: int(value == self.box[j][0]) - int(value == self.box[j][1]) for j, value in values.items()}
         steps = np.array([1, 2, 3, 4] if any(sides.values()) else [-2, -1, 1, 2])
-        falls = [
-            min(self.highest({j: values[j] + k * (sides[j] or 1) * lengths[j] for j in values}, at)[0] for at in starts)
-            for k in steps
-        ]
-        cubic, *_, limit = np.linalg.solve(np.vander(steps), falls)
-        return limit if abs(cubic) < _BESIDE**2 / 10 else math.inf
+        beside = [lowest({j: values[j] + k * (sides[j] or 1) * lengths[j] for j in values}) for k in steps]
+        cubic, *_, limit = np.linalg.solve(np.vander(steps), [fall for fall, _ in beside])
+        return limit if abs(cubic) < _BESIDE**2 / 10 else math.inf, beside[0][1]
 
     def holding(self, values: dict[int, Any]) -> list[Any]:
         return [(values[j], values[j], True, True) if j in values else ends for j, ends in enumerate(self.box)]
@@ -93,7 +133,14 @@ class _Profile:
 
     def was_set_aside(self, places: Iterable[int], start: Sequence[Any]) -> bool:
         """Whether the way up leads to an unbounded rise, or to the estimate under other labels at these places."""
-        top = _Climb(self.surface, self.box).run(start)
+        pairs = zip(start, self.lattices, strict=True)
+        # Between the points of a lattice, the likelihood may well exceed that of the estimate.
+        nearest = {
+            j: np.float64(min(_neighbours(at, lattice) or [at], key=lambda point: abs(point - at)))
+            for j, (at, lattice) in enumerate(pairs)
+            if lattice is not None
+        }
+        top = _Climb(self.surface, self.holding(nearest)).run([nearest.get(j, at) for j, at in enumerate(start)])
         gaps = np.subtract(top.point, self.theta) ** 2 * abs(np.diagonal(self.totals.information)) * self.count
         gain = top.value - self.totals.value
         return gain > _SAME_HEIGHT or (gain > -_SAME_HEIGHT and max(gaps[j] for j in places) > 1)
@@ -116,26 +163,35 @@ class _Profile:
         return (self.totals.value - top.value) * self.count, top.point
 
     def outer_end(self, j: int, side: int, allowed: float, error: float) -> float:
-        """The outermost over all the hills that are high enough."""
-        tops = [(0.0, self.theta), *(top for top in self.lower_tops if top[0] < allowed)]
-        end = (max if side else min)(self.end(j, side, allowed, error, *top) for top in tops)
-        for _ in range(_MOST_RIDGES):
-            if end == self.box[j][side] or not (ridge := self.other_ridge({j: end}, allowed)):
-                break
-            end = self.end(j, side, allowed, error, *ridge)
-        return end
+        """The outermost over all the hills that are high enough, and all the values of other discrete parameters."""
+        sign = 2 * side - 1
 
-    def end(self, j: int, side: int, allowed: float, error: float, below: float, top: Sequence[Any]) -> float:
+        def relaxed(part: _Profile) -> tuple[float, Sequence[Any]]:
+            ends = [part.end(j, side, allowed, error, *top) for top in part.tops() if top[0] < allowed]
+            end, there = max(ends, key=lambda pair: sign * pair[0], default=(-sign * math.inf, []))
+            for _ in range(_MOST_RIDGES if ends else 0):
+                if end == self.box[j][side] or not (ridge := part.other_ridge({j: end}, allowed)):
+                    break
+                end, there = part.end(j, side, allowed, error, *ridge)
+            if ends and end == self.box[j][side] != there[j]:  # A whole number may run off with it, and is not cut.
+                there = [np.rint(at) if on == () else at for at, on in zip(there, self.lattices, strict=True)]
+            return sign * end, there
+
+        return sign * self.on_lattices([j], relaxed)
+
+    def end(
+        self, j: int, side: int, allowed: float, error: float, below: float, top: Sequence[Any]
+    ) -> tuple[float, Sequence[Any]]:
         """Where the profile of a parameter has fallen by `allowed`; or the end of its range, if it never does.
 
-        It is followed from a `top` that is so far `below` the estimate.
+        It is followed from a `top` that is so far `below` the estimate. The member at which it stopped comes second.
         """
         from scipy.optimize import brentq
 
         allowed -= below
         ends, limit, sign = _open_ends(self.box[j]), self.box[j][side], 2 * side - 1
         if top[j] == limit:
-            return limit
+            return limit, top
         center = _to_line(top[j], *ends)
         known: dict[float, Any] = {0.0: (-math.sqrt(allowed), top)}
         stretched, room = ends != (-math.inf, math.inf), abs(_to_line(limit, *ends) - center)
@@ -160,7 +216,8 @@ class _Profile:
         near, far = 0.0, min(guess / slope if guess < math.inf else 1.0, 2 if stretched else math.inf, room)
         for _ in range(80):
             if excess(far) > 0:
-                return point(brentq(excess, near, far, xtol=1e-300, rtol=1e-9))
+                root = brentq(excess, near, far, xtol=1e-300, rtol=1e-9)
+                return point(root), known[max(each for each, (gap, _) in known.items() if gap <= 0)][1]
             rise, before = (excess(distance) + math.sqrt(allowed) for distance in (far, near))
             level = (
                 abs(rise - before) <= 1e-4 * rise if stretched and far > 2 else 1e-3 < before <= rise < 1.0001 * before
@@ -169,7 +226,7 @@ class _Profile:
                 break
             longer = far * min(max(1.1 * math.sqrt(allowed) / (rise + 1e-300), 1.5), 1e3 if rise < 1e-3 else 4)
             near, far = far, min(longer, far + 2 if stretched else math.inf, room)
-        return limit
+        return limit, known[max(known)][1]
 
 
 def _likelihood_ratio(fall: float, df: int) -> LikelihoodRatio:

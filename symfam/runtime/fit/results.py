@@ -12,6 +12,7 @@ from scipy import special
 from symfam.runtime.fit.pickling import _Portable
 from symfam.runtime.fit.printing import _html_table, _shown_digits, _text_table
 from symfam.runtime.fit.profiles import LikelihoodRatio, _likelihood_ratio, _Profile
+from symfam.runtime.fit.search import _neighbours
 
 _RENORMALIZED = "The formula as given does not integrate to one, so it was renormalized."
 # The standard errors of more entries take long, and their table would not be read.
@@ -121,6 +122,8 @@ class Fit(_Portable):
             value = profile.theta[j] if value == self.point[j] else value
             if not (low <= value <= high and math.isfinite(value)):
                 raise ValueError(f"{name} = {value!r} is not inside the range that it can have, {low:g} to {high:g}")
+            if _neighbours(value, profile.lattices[j]):
+                raise ValueError(f"{name} is discrete, and {value!r} is not one of its values")
             given[j] = np.float64(value)
         if not given:
             raise ValueError(f"Give a value to test to one or more of {', '.join(names)}")

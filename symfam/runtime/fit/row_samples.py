@@ -148,7 +148,7 @@ class _RowSample(_Sample):
             climb = _Climb(surface, box)
             return climb.past_kinks([*top.path]) if self.is_on_kink and top.path and climb.free else None
 
-        return _Profile(surface, box, near, self.count, self.rivals, search, onward)
+        return _Profile(surface, box, near, self.count, self.rivals, search, onward, self.model.lattice)
 
     def _degrees(self, j: int, theta: Sequence[Any]) -> float:
         """The gap between an end of the support and the nearest value is exponential, which makes two."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -168,11 +169,12 @@ class Summary(_Sample):
         surface = _SummarySurface(self, inside := [*map(np.float64, self._inside(theta))])
         box, geometry, c = surface.box(theta, inside), self.model.geometry, self.constants
         if not isinstance(geometry.cumulants, _Joined):
-            return _Profile(surface, box, inside, self.count)
+            return _Profile(surface, box, inside, self.count, lattices=geometry.lattice)
         natural = _likelihoods(geometry, [*self.mean_T], c)
         search = _Search(geometry, natural, natural, c, [(at, abs(at) or 1) for at in inside])
         rivals = [top for piece, part in search.boxes() if self.model.curved for top in search.hills(piece, part)]
-        return _Profile(surface, box, inside, self.count, rivals, lambda part: search.hills(None, part))
+        hills = partial(search.hills, None)
+        return _Profile(surface, box, inside, self.count, rivals, hills, lattices=geometry.lattice)
 
     def _notes(self, theta: Sequence[Any]) -> list[str]:
         point = np.array(theta, float)
