@@ -113,8 +113,11 @@ def crossed_integers(separation: Separation, setting: Setting) -> Separation | N
             or remainder.has(sp.floor, sp.ceiling)
         ):
             continue
-        lower, upper = setting.support[x].bounds
-        place = sp.Max(lower, sp.Min(upper, roots[0], evaluate=False), evaluate=False) if lower.is_finite else roots[0]
+        place = roots[0]
+        for clamp, end in zip((sp.Max, sp.Min), setting.support[x].bounds, strict=True):
+            # With an infinite argument, SymPy settles comparisons of a Min or Max falsely.
+            if not end.is_infinite:
+                place = clamp(end, place, evaluate=False)
         if not setting.region.truth(sp.Abs(place, evaluate=False) < _FAR):
             continue
         places = [float(compiled(place)(at)) for at in setting.region.scattered(roots[0])]
