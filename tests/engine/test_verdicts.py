@@ -149,3 +149,22 @@ def test_results_are_in_the_callers_symbols_and_as_a_textbook_prints_them():
     assert (gamma.T, gamma.eta, gamma.mean) == ((sp.log(y), y), (alpha - 1, -beta), alpha / beta)
     coin = symfam.derive(p**x * (1 - p) ** (1 - x), {x: "{0, 1}"}, {p: UNIT})
     assert (coin.eta, coin.A) == ((sp.log(p / (1 - p)),), sp.log(1 + sp.exp(coin.natural[0])))
+
+
+@pytest.mark.parametrize(
+    ("threshold", "domain", "kind"),
+    [
+        ("x >= a", "[0, 1)", "support-varies"),
+        ("x > a", "(0, 1]", "support-varies"),
+        ("x < a", "[3, 4)", "support-varies"),
+        ("x^2 <= a", "(4, 9]", "support-varies"),
+        ("x >= a", "(0, 1]", "full"),
+    ],
+)
+def test_a_threshold_can_reach_a_count_at_a_closed_end_only(threshold, domain, kind):
+    assert check(f"({threshold})*b**x/factorial(x)", "0..oo", a=domain, b=HALF_LINE).kind == kind
+
+
+@pytest.mark.parametrize("density", ["(x - a)**2/factorial(x)", "exp(-Abs(x - a))"])
+def test_a_kink_without_bound_passes_infinitely_many_counts(density):
+    assert check(density, "0..oo", a=HALF_LINE).kind == "not-exponential"

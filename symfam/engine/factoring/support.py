@@ -111,6 +111,32 @@ def _pairs(density: Density, support: Space) -> Iterator[tuple[Exact, Exact, Exa
         far += covering_points(density.parameters, 0, around, given=[constants])[:30] if around else []
         for first, second in (*permutations(easy, 2), *zip(far, far[1:] + far[:1], strict=True)):
             yield constants, {s: first[s] for s in names}, {s: second[s] for s in names}
+        for inner in ({s: member[s] for s in names} for member in easy[:2]):
+            for edge in _at_closed_ends(density, support, constants, inner):
+                yield constants, edge, inner
+                yield constants, inner, edge
+
+
+def _at_closed_ends(density: Density, support: Space, constants: Exact, member: Exact) -> Iterator[Exact]:
+    """The member with one parameter moved to a closed end of its interval, which no sample would hit.
+
+    Only counts can tell it from its neighbours: the ends of an interval of x have no mass.
+    """
+    if not any(domain.discrete for _, domain in support.entries):
+        return
+    here, inside = {**constants, **member}, support.as_boolean()
+    for name, domain in density.parameters.entries:
+        if not isinstance(domain, Reals) or name not in support.free_symbols:
+            continue
+        for end, is_open in zip(domain.bounds, (domain.lower_open, domain.upper_open), strict=True):
+            if is_open or not (value := end.xreplace(here)).is_Rational:
+                continue
+            edge = {name: value}
+            # Where nothing is possible there is no member, and so no witness.
+            if evaluate(density.parameters.as_boolean(), here | edge) and any(
+                evaluate(inside, point | edge) for point in covering_points(support, 6, [inside], given=[here])
+            ):
+                yield member | edge
 
 
 def _ends(support: Space) -> list[sp.Expr]:
