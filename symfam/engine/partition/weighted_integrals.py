@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import sympy as sp
+from flint import arb
 
 from symfam.algebra.convergence.parameter_sets import Stratum
 from symfam.algebra.convergence.tails import Tail, is_finite_at, limit, tails
@@ -21,6 +22,9 @@ from symfam.engine.partition.faces import with_removable
 from symfam.engine.partition.integration import Integrator
 from symfam.engine.partition.linearity import weighted
 from symfam.errors import Undecided
+
+# From the first distance to the second, even a logarithm doubles, and a value with a finite limit hardly moves.
+_DISTANCES, _LEAST_GROWTH = (1e-10, 1e-20), 1.5
 
 
 @dataclass(frozen=True)
@@ -152,7 +156,9 @@ def _several_variables(
     rates = {rate: sp.S.Zero for rate, _ in tilts.values()}
     wider = Integrator([*integrator.strata.symbols, *rates], integrator.constants)
     tilted = kernel + split_log(merged, region) + sp.Add(*(rate * base for base, (rate, _) in tilts.items()))
-    for branch in wider.branches(tilted, support, within):
+    branches = wider.branches(tilted, support, within)
+    otherwise = (region.sign(weight) or sp.nan) * sp.oo
+    for branch in branches:
         main = integrator.strata.restrict(within, [expr.xreplace(rates) for expr in branch.stratum.positive])
         if branch.stratum.equations == within.equations and branch.closed and main:
             value = exponential(branch.value)
@@ -160,7 +166,39 @@ def _several_variables(
                 for _ in range(count):
                     value = differentiate(value, rate)
             value, side = value.xreplace(rates), region.sign(merged) or 1
-            if compiled(value)(integrator.region(main, Space()).typical[0]).is_finite():
-                finite = integrator.strata.as_boolean([main.beyond(within)])
-                return Weighted(side * value, finite, side * sp.oo if region.sign(weight) else sp.nan)
-    return Weighted(None)
+            inside, gained = integrator.region(main, Space()), main.beyond(within)
+            # A tilted factor may vanish just where the rest diverges, and another branch may hold the boundary.
+            exact = not tilts and len(branches) == 1
+            if compiled(value)(inside.typical[0]).is_finite() and (
+                exact or all(_blows_up(value, wall, main, inside) for wall in gained.positive)
+            ):
+                if otherwise is sp.nan and len(tilts) == 1:
+                    [(rate, count)] = tilts.values()
+                    otherwise = side * _heavy_side(rate, branch.stratum, within, integrator) ** count * sp.oo
+                return Weighted(side * value, integrator.strata.as_boolean([gained]), otherwise)
+    if tilts:
+        return Weighted(None)
+    return Weighted(None, integrator.strata.as_boolean([b.stratum.beyond(within) for b in branches]), otherwise)
+
+
+def _heavy_side(rate: sp.Symbol, tilted: Stratum, within: Stratum, integrator: Integrator) -> sp.Expr:
+    """The sign of a factor where the integral diverges, if a strong tilt the other way always makes it converge."""
+    slopes = [differentiate(gap, rate) for gap in tilted.positive]
+    fixed = [gap for gap, slope in zip(tilted.positive, slopes, strict=True) if slope == 0]
+    sides = {sp.sign(slope) if slope.is_number else sp.nan for slope in slopes if slope != 0}
+    outer = integrator.region(within, Space())
+    return -sides.pop() if len(sides) == 1 and all(outer.signs(gap) == {1} for gap in fixed) else sp.nan
+
+
+def _blows_up(value: sp.Expr, wall: sp.Expr, stratum: Stratum, inside: Region) -> bool:
+    """Whether an integral grows without bound towards a zero of `wall`. By convexity it then diverges beyond."""
+    for symbol in sp.ordered(wall.free_symbols):
+        if (slope := differentiate(wall, symbol)).has(symbol):
+            continue
+        for at in inside.typical:
+            steps = ((arb(distance) - compiled(wall)(at)) / compiled(slope)(at) for distance in _DISTANCES)
+            far, near = ({**at, symbol: at[symbol] + step} for step in steps)
+            reached = all(compiled(gap)(near) > 0 for gap in stratum.positive)
+            if reached and abs(compiled(value)(near)) > _LEAST_GROWTH * abs(compiled(value)(far)):
+                return True
+    return False
