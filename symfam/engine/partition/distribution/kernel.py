@@ -30,12 +30,16 @@ _SINGULAR_AT_ZERO = sp.log, sp.besselk, sp.expint, hyperu
 
 @dataclass(frozen=True)
 class Kernel:
-    """The density is `expression` over exp(`log_mass`) on the `support`. `members` has all its other symbols."""
+    """The density is `expression` over exp(`log_mass`) on the `support`. `members` has all its other symbols.
+
+    `fixed` has the values that were given to further symbols, in order.
+    """
 
     expression: sp.Expr
     log_mass: sp.Expr
     support: Space
     members: Space
+    fixed: tuple[tuple[sp.Symbol, sp.Expr], ...] = ()
 
     @cached_property
     def outer(self) -> Region:
@@ -123,8 +127,15 @@ class Kernel:
                 continue
             argument = call.base if call.is_Pow else call.args[-1]
             if not argument.is_number and argument.free_symbols <= own and not argument.has(sp.Integral, sp.Sum):
-                gaps += irreducible(argument)
+                gaps += [factor for factor in irreducible(argument) if factor not in self._mass_factors]
         return self._zeros(gaps)
+
+    @cached_property
+    def _mass_factors(self) -> set[sp.Expr]:
+        """A mass is not zero in its own case, so the curves on which these vanish lie where another case holds."""
+        logs = self.log_mass.atoms(sp.log) if self.log_mass.has(sp.Piecewise) else ()
+        masses = (call.args[0] for call in logs if not call.has(sp.Integral, sp.Sum))
+        return {f for mass in masses for f in irreducible(mass) if len(f.free_symbols) > 1 and not f.is_polynomial()}
 
     @cached_property
     def faces(self) -> list[tuple[sp.Symbol, sp.Expr]]:
@@ -147,8 +158,8 @@ class Kernel:
             return resolve_condition(sp.S(self.members[symbol].contains(value)), self.outer.everywhere) is not sp.false
         return not value.is_number and self.region.is_real(self.expression.xreplace({symbol: value}))
 
-    def sides(self, gap: sp.Expr) -> list[tuple[Kernel, dict[sp.Symbol, sp.Expr], sp.Basic]]:
-        """The members on each side of a value of one symbol and at it, each with its substitution and its condition.
+    def sides(self, gap: sp.Expr) -> list[tuple[Kernel, sp.Basic]]:
+        """The members on each side of a value of one symbol and at it, each with its condition.
 
         There are none unless the gap is zero at just that value.
         """
@@ -160,8 +171,8 @@ class Kernel:
             return []
         halves = [(narrowed(self.members, side, Space()), side) for side in (symbol > value, symbol < value)]
         return [
-            (middle, {symbol: value}, sp.Eq(symbol, value)),
-            *((replace(self, members=members), {}, side) for members, side in halves if Region(members).typical),
+            (middle, sp.Eq(symbol, value)),
+            *((replace(self, members=members), side) for members, side in halves if Region(members).typical),
         ]
 
     def at(self, symbol: sp.Symbol, value: sp.Expr) -> Kernel | None:
@@ -170,9 +181,8 @@ class Kernel:
         members = (
             self.members.xreplace(rule) if value.is_number else self.members.only(set(self.members.symbols) - {symbol})
         )
-        kernel = Kernel(
-            self.expression.xreplace(rule), self.log_mass.xreplace(rule), self.support.xreplace(rule), members
-        )
+        expression, log_mass = self.expression.xreplace(rule), self.log_mass.xreplace(rule)
+        kernel = Kernel(expression, log_mass, self.support.xreplace(rule), members, (*self.fixed, (symbol, value)))
         if symbol in members.free_symbols or kernel.expression.has(sp.nan, sp.zoo) or not kernel.region.typical:
             return None
         if kernel.log_mass.has(sp.nan, sp.zoo):  # Perhaps only in a case that none of these members reaches.

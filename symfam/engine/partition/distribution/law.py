@@ -169,16 +169,22 @@ def _finite_where(mean: sp.Expr) -> sp.Basic:
 
 def _integrated(function: sp.Expr, further: Sequence[sp.Symbol], kernel: Kernel, splits: int = 2) -> sp.Expr:
     """The conditions are solved for those of the further symbols in which the log of the function is affine."""
+    for symbol, fixed in kernel.fixed:
+        function = function.xreplace({symbol: fixed})
+    if function.has(sp.zoo):
+        return sp.nan
+    if not function.has(*kernel.support.symbols):
+        return function
     everything = Space(tuple((symbol, Reals()) for symbol in further))
     logarithm = split_log(function, Region(kernel.members + everything + kernel.support))
     free = [symbol for symbol in further if not differentiate(logarithm, symbol).has(*further)]
     integrator = Integrator(free, kernel.members + everything.only(set(further) - set(free)))
     found = integral(function, kernel.log, kernel.support, Stratum(), integrator)
     if splits and found.hinge is not None and (sides := kernel.sides(found.hinge)):
-        means = [
-            (_integrated(function.xreplace(rule), further, part, splits - 1), where) for part, rule, where in sides
-        ]
+        means = [(_integrated(function, further, part, splits - 1), where) for part, where in sides]
         cases = [(value, where & inner) for mean, where in means for value, inner in cases_of(mean)]
+        if all(value != sp.oo for value, _ in cases):
+            return sp.Piecewise(*cases[:-1], (cases[-1][0], True))
         return sp.Piecewise(*(case for case in cases if case[0] != sp.oo), (sp.oo, True))
     region = Region(kernel.members + everything)
     finite = resolve_condition(found.finite, region.everywhere)

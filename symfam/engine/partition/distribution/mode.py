@@ -80,7 +80,7 @@ def _single_crossing(kernel: Kernel) -> sp.Expr | None:
                 for where in ((left > 0) & (right < 0), (left <= 0) & (right <= 0), (left >= 0) & (right >= 0))
             )
             peak = _root(slope, y, span, kernel.outer.where(peaked)) if peaked is not sp.false else sp.nan
-            cases = [(sp.floor(peak) if domain.discrete else peak, peaked)]
+            cases = [(_whole_part(peak) if domain.discrete else peak, peaked)]
             flat = _settled(sp.Eq(left, 0) & sp.Eq(right, 0), kernel)
             cases += [(sp.nan, flat), (lower, falls), (upper, rises)]
             if _settled((left < 0) & (right > 0), kernel) is not sp.false:
@@ -97,7 +97,7 @@ def _by_sides(kernel: Kernel, splits: int) -> sp.Expr | None:
         for end, below in zip(domain.bounds, (False, True), strict=True) if splits and not domain.discrete else ():
             limit(kernel.log, x, end, below, kernel.outer)
     except DependsOnSign as split:
-        if cases := [(mode(part, splits - 1), where) for part, _, where in kernel.sides(split.difference)]:
+        if cases := [(mode(part, splits - 1), where) for part, where in kernel.sides(split.difference)]:
             return with_cases_outermost(sp.Piecewise(*cases[:-1], (cases[-1][0], True)))
     return None
 
@@ -194,6 +194,15 @@ def _monotone_forms(rise: sp.Expr, y: sp.Symbol, region: Region) -> Iterator[sp.
 def _without_fixed_signs(expr: sp.Expr, region: Region) -> sp.Expr:
     factors = sp.Mul.make_args(factored(expr))
     return sp.Mul(*(min(signs) if (signs := region.signs(factor)) in ({1}, {-1}) else factor for factor in factors))
+
+
+def _whole_part(peak: sp.Expr) -> sp.Expr:
+    """An implicit peak is sought among the counts, since no digits of it could settle its floor at a tie."""
+    if not isinstance(peak, Crossing):
+        return sp.floor(peak)
+    rising, y, lower, upper = peak.args
+    k = sp.Dummy(y.name, integer=True)
+    return -Crossing(-rising.xreplace({y: -k}), k, -upper, -lower)
 
 
 def _root(slope: sp.Expr, y: sp.Symbol, span: Reals, peaked: Region) -> sp.Expr:
