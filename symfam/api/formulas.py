@@ -99,7 +99,8 @@ class Formulas:
         if alpha == 1:
             return Formulas.kl(self, other)
         found = self._towards(other, self._law.renyi, {self._law.ORDER: self._public(alpha)})
-        return sp.Piecewise((Formulas.kl(self, other), sp.Eq(self._public(alpha), 1)), (found, True))
+        own = self._public(alpha)
+        return sp.Piecewise((sp.nan, own <= 0), (Formulas.kl(self, other), sp.Eq(own, 1)), (found, True))
 
     def _towards(self, other: Mapping[Any, Any], formula: Callable[[Any], sp.Expr], further: Any = ()) -> sp.Expr:
         own = {symbol.name: symbol for symbol in self._density.parameters.symbols}

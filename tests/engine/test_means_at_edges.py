@@ -1,0 +1,51 @@
+"""Formulas at the members where a generic argument fails: ties, special values and the edge of convergence."""
+
+import mpmath as mp
+import pytest
+import sympy as sp
+
+import symfam
+
+POISSON_GAMMA = "x^(a+k-1) exp(-(b+1) x)/k!", ("x>0", "k in 0..oo"), ("a>0", "b>0")
+SIMPLEX = "x^(a-1) y^(b-1)", ("0<x<1", "0<y<1-x"), ("a>0", "b>0")
+ORDERED = "exp(-a x-b y)", ("x>0", "y>x"), ("a>0", "b>0")
+
+
+def at(formula, **values):
+    return formula.subs({s: sp.Rational(str(values[s.name])) for s in formula.free_symbols})
+
+
+@pytest.mark.parametrize(
+    ("density", "function", "expected"),
+    [
+        (POISSON_GAMMA, "k/x", 1),  # E[k | x] = x
+        (POISSON_GAMMA, "k/x^2", sp.oo),
+        (SIMPLEX, "log(x)/x", -sp.oo),
+        (POISSON_GAMMA, "log(x)/x", -sp.oo),
+        (ORDERED, "1/(y-x)", sp.oo),
+    ],
+)
+def test_a_joint_mean_is_infinite_just_where_it_diverges(density, function, expected):
+    found = at(symfam.derive(*density).expectation(function), a=0.5, b=2).evalf(8)
+    assert found == expected or abs(found - expected) < 1e-6
+
+
+@pytest.mark.parametrize("m", [0, 0.25, 1])
+def test_a_function_of_the_parameters_follows_them_to_a_special_member(m):
+    def density(centre):
+        mass = mp.quad(lambda x: mp.exp(-abs(x - centre)), [0, centre, 1])
+        return lambda x: mp.exp(-abs(x - centre)) / mass
+
+    p, q = density(m), density(0.5)
+    expected = mp.quad(lambda x: p(x) * mp.log(p(x) / q(x)), [0, 0.25, 0.5, 1])
+    found = symfam.model("exp(-|x-m|/b)", "0<x<1", ["m in real", "b>0"]).kl({"m": 0.5})
+    assert abs(at(found, m=m, b=1).evalf() - expected) < 1e-10
+
+
+def test_an_implicit_mode_of_a_count_takes_the_larger_at_a_tie():
+    mode = symfam.model("w (x==0)+(1-w) l^x exp(-l)/x!", "x in 0..oo", ["0<w<1", "l>0"]).mode
+    assert [float(at(mode, w=0.01, l=rate)) for rate in (3, 3.5, 4)] == [3, 3, 4]
+
+
+def test_a_symbolic_order_that_is_not_positive_gives_nan():
+    assert at(symfam.load("gamma").renyi({"alpha": 3}, "r"), r=0, alpha=2, beta=1) is sp.nan
