@@ -21,6 +21,10 @@ from symfam.runtime.precision.stirling import _deviance
 # Where both shapes of a beta pass this, SciPy's tail has lost its tenth digit and an expansion has gained it.
 _LARGE_BETA = 3e7
 
+# On an interval this many standard deviations out, or this few wide, a normal is exponential, and its tails cancel.
+_FAR_OUT = 1e4
+_SLIVER = 1e-5
+
 
 def _or_nan(holds: Any, value: Any) -> Any:
     return np.where(holds, value, np.nan)
@@ -187,8 +191,11 @@ class _TruncatedNormalLaw:
         z, q = (near - mean) / sd, rng.random(shape)
         top, bottom = special.log_ndtr(z), special.log_ndtr((far - mean) / sd)
         fall = np.log1p(q * np.expm1(bottom - top))
-        # Far enough out the law is exponential, while mean + sd z would cancel.
-        return np.where(z < -1e4, near - sd * fall / z, mean + sd * special.ndtri_exp(top + fall))
+        u = mean + sd * special.ndtri_exp(top + fall)
+        if np.any(straight := (z < -_FAR_OUT) | (high - low < _SLIVER * abs(sd))):
+            depth = _TruncatedExponentialLaw.quantile(q, False, z / abs(sd), 0.0, high - low)
+            u = np.where(straight, near - np.sign(sd) * depth, u)
+        return u
 
 
 def _beta_tail(a: Any, b: Any, u: Any, rest: Any, upper: bool) -> Any:
