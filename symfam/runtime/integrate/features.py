@@ -173,7 +173,7 @@ class _Features:
         margin = 0 if span.discrete else np.maximum(2.0**-40 * np.abs(x), 2.0**-900)
         new &= (x - a[segment] > margin) & (b[segment] - x > margin)
         points = _merged(_first_points(a, b, span.discrete, ladder), (segment[new], x[new]))
-        found = _survey(lambda row, x: integral.at(row, x).heights(), span, integral.size, depth, ladder, points)
+        found = _survey(integral.reader(span, depth), span, integral.size, depth, ladder, points)
         clear = np.abs(cuts[1]) > 2.0**-900
         return found._replace(panels=_cut_at(found.panels, (cuts[0][clear], cuts[1][clear])))
 

@@ -11,6 +11,7 @@ from symfam.runtime.integrate.scanning import (
     _SHORT_LADDER,
     _Ends,
     _gentle_survey,
+    _Heights,
     _Panels,
     _Range,
     _row_maxima,
@@ -26,6 +27,9 @@ _DEPTH = 42.0
 _WORST_ERROR = 1e-8
 
 _ROWS_AT_ONCE = 128
+
+# A scan keeps points that are not finite within this many octaves of 1, so those are worth a second reading.
+_OCTAVES_REREAD = 60
 
 # An integral may evaluate its kernel this many times: if it has three or more variables, and in mpmath.
 _MOST_EVALUATIONS = 2e7
@@ -154,12 +158,38 @@ class _Integral(NamedTuple):
         table[table[:, 0] == -np.inf] = -np.inf
         return table
 
-    def survey(self, depth: float = _DEPTH) -> tuple[_Range, _Survey]:
-        span = self.span
+    def reader(self, span: _Range, depth: float) -> _Heights:
+        """The heights that a survey reads, at sorted points.
+
+        Where the rough logarithm stops being finite right beside mass, a factor may only have left the range of floats.
+        The careful one is asked there. If it finds mass, it reads all such points of that row from then on.
+        """
+        misled = np.zeros(self.size, bool)
 
         def heights(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
-            return self.at(rows, x, span.values).heights()
+            def carefully(wanted: np.ndarray) -> np.ndarray:
+                return self._replace(careful=True, shift=0.0).at(rows[wanted], x[wanted], span.values).heights()
 
+            table = self.at(rows, x, span.values).heights()
+            finite = np.isfinite(table[:, 0])
+            lost = ~finite & (np.abs(np.frexp(x)[1]) < _OCTAVES_REREAD)
+            if self.careful or len(self.kernel.ranges) > 1 or not lost.any():
+                return table
+            octave = np.log(np.abs(x) + span.discrete)
+            mass = np.where(finite, table[:, 0] + octave, -np.inf)
+            least = _row_maxima(rows, mass, self.size)[rows] - depth
+            heavy = mass > least
+            if (cliff := lost & ~misled[rows] & (np.r_[False, heavy[:-1]] | np.r_[heavy[1:], False])).any():
+                misled[rows[cliff][carefully(cliff)[:, 0] > -np.inf]] = True
+            if (lost := lost & misled[rows]).any():
+                table[lost] = carefully(lost)
+            return table
+
+        return heights
+
+    def survey(self, depth: float = _DEPTH) -> tuple[_Range, _Survey]:
+        span = self.span
+        heights = self.reader(span, depth)
         nested = len(self.kernel.ranges) > 1
         ladder = _SHORT_LADDER if nested else _LADDER
         if span.search:

@@ -38,6 +38,8 @@ def kernel_source(
     ]
     terms = sp.Add.make_args(sp.expand_mul(log_kernel, deep=False))
     large = [term for term in terms if term.has(*space.symbols) and not _is_logarithm(term, space)]
+    # One case of a formula may overflow throughout, and the others then say nothing of its mass.
+    has_cases = any(case.has(*space.symbols) for case in log_kernel.atoms(sp.Piecewise, sp.KroneckerDelta))
     if space.condition is not sp.true:
         log_kernel = sp.Piecewise((log_kernel, space.condition), (-sp.oo, True))
     symbols = (*space.symbols, *args)
@@ -56,7 +58,7 @@ def kernel_source(
     if len(large) > 1:
         fields.append(f"_{stem}_bulk")
         parts.append(plan.formula(fields[-1], symbols, sp.Add(*(sp.Abs(t, evaluate=False) for t in large))))
-    if any(search.name for search in searches):
+    if has_cases or any(search.name for search in searches):
         fields[1] = f"_rescued({fields[1]}, {fields[0]}, {len(searches)})"
     if any(search.repeats for search in searches):
         fields.append("rows=_REPEATING_ROWS")
