@@ -30,6 +30,8 @@ from symfam.errors import Undecided
 
 _T = sp.Dummy("t", positive=True)
 _LOGARITHMS = 4
+# Each case may ask new signs, as x**b does of b - 1, b - 2, ..., so their number grows without bound.
+_DEEPEST_CASE = 5
 
 Finding = tuple[tuple[sp.Expr, ...], sp.Expr]
 """What must be the same on a whole region, and what goes with it."""
@@ -166,7 +168,11 @@ class _Judge:
 
 
 def _throughout(
-    work: Callable[[_Judge], Finding], same: Callable[..., bool], region: Region, question: Callable[[], str]
+    work: Callable[[_Judge], Finding],
+    same: Callable[..., bool],
+    region: Region,
+    question: Callable[[], str],
+    depth: int = 0,
 ) -> Finding:
     """An expansion holds wherever its questions have the same answers. Elsewhere it is made again.
 
@@ -178,7 +184,9 @@ def _throughout(
         if region.signs(value) == {answer}:
             continue
         for part in filter(None, [region.side(value, side) for side in (1, -1, 0) if side != answer]):
-            if not same(found[0], _throughout(work, same, part, question)[0], part):
+            if depth == _DEEPEST_CASE:
+                raise Undecided(f"{question()} was not settled: it splits into too many cases.")
+            if not same(found[0], _throughout(work, same, part, question, depth + 1)[0], part):
                 raise DependsOnSign(value, question())
             region = region.side(value, answer) or region
     return found
