@@ -19,6 +19,11 @@ def test_mass_is_found_past_the_underflow_of_a_factor():
     assert_allclose(code.variance(a=[3, 1000], b=1e-3), [3.001, 1000.001], 1e-9)
 
 
+def test_tiny_terms_are_no_hole_in_the_support():
+    stated = "q^(x^b) - q^((x+1)^b)", "x in 0..oo", ["0<q<1", "b>0"]
+    assert symfam.check(*stated).kind != "support-varies"
+
+
 @pytest.mark.parametrize(("u", "s"), [(0.3, 1e17), (-1e16, 1e8), (3e30, 1e15), (1e200, 1e200)])
 def test_draws_from_a_sliver_of_a_normal(u, s):
     code = symfam.derive("exp(-(x-u)^2/(2 s^2))", "0<x<1", ["u in real", "s>0"]).numeric()

@@ -68,7 +68,14 @@ def _nonzero(expr: sp.Expr, discrete: frozenset[sp.Symbol], region: Region) -> B
     # An analytic function is zero on a null set or everywhere, but a root of a square has a kink like any other.
     kinked = any(not power.exp.is_integer and 0 in region.everywhere.signs(power.base) for power in expr.atoms(sp.Pow))
     flat = expr.is_Add and kinked and not region.has_signs(expr, NONZERO)
-    return sp.Ne(expr, 0) if flat and 0 in region.seen(expr) else sp.true
+    return sp.Ne(expr, 0) if flat and _is_seen_to_vanish(expr, region) else sp.true
+
+
+def _is_seen_to_vanish(total: sp.Expr, region: Region) -> bool:
+    """Whether its terms cancel at a sampled point, or are exactly zero. Terms too small to evaluate show nothing."""
+    value, terms = compiled(total), [compiled(term) for term in total.args]
+    zeros = (at for at in region.scattered(total) if sign(value(at)) == 0)
+    return any(all(sign(size := term(at)) or size == 0 for term in terms) for at in zeros)
 
 
 def movement(density: Density, support: Space) -> Statement | None:
