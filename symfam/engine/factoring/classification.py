@@ -18,6 +18,7 @@ from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.rewrite.written import log_as_written
 from symfam.algebra.steps import Statement, Step, say
 from symfam.engine.factoring.integrability import require_some_integrable
+from symfam.engine.factoring.lone_members import lone_movement
 from symfam.engine.factoring.minimal import minimal
 from symfam.engine.factoring.order import Growing, Infinite, find_order
 from symfam.engine.factoring.parameters import with_domains
@@ -58,6 +59,8 @@ def classify(density: Density, establish: Callable[[Statement], None] = lambda _
         presume(say("the order is {} at every size of the support", found.order))
         return Classification(density, "curved", reason, steps=found.separation.steps, order=found.order)
     factorization = minimal(found, setting)
+    if lone := lone_movement(factorization):
+        return Classification(density, "support-varies", lone[0], fix=_fix(density, lone[1]))
     reason = _reason(factorization, density)
     establish(reason)
     return Classification(factorization.density, factorization.kind, reason, factorization, order=factorization.order)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 import sympy as sp
-from flint import arb
 
 from symfam.algebra.domains import Reals
 from symfam.algebra.evaluate.balls import compiled
@@ -18,7 +17,6 @@ from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.rewrite.spans import Combination, Span
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.engine.factoring.dimension import image_dimension, seen_rank
-from symfam.engine.factoring.point_masses import special_points
 from symfam.engine.factoring.separation import Separation, Setting, chained
 from symfam.errors import Undecided
 from symfam.records.density import Density
@@ -119,22 +117,6 @@ def _verify(log_density: sp.Expr, setting: Setting) -> None:
     points = region.scattered(given) if given.has(*NOT_SMOOTH) else region.typical
     if any(differ(given, log_density, at) for at in points):
         raise Undecided("The factorization that was found failed its numerical check.")
-    # A case for a single value of a parameter was dropped as a null set. It must be the same member up to a factor.
-    exponent = compiled(given - log_density.as_independent(*setting.variables, as_Add=True)[1])
-    for parameter, domain in setting.density.parameters.entries:
-        for place in special_points(given.args[0], parameter, domain, region) if isinstance(domain, Reals) else ():
-            first, *others = region.typical
-            fixed = {symbol: first[symbol] for symbol in first.keys() - set(setting.variables)}
-            fixed[parameter] = compiled(place)(first)
-            moves = place.has(*setting.variables)
-            if not moves and any(_certainly_apart(exponent(at | fixed) - exponent(first | fixed)) for at in others):
-                raise Undecided(
-                    f"At {parameter} = {place} the density has a shape of its own, apart from the other members."
-                )
-
-
-def _certainly_apart(gap: arb) -> bool:
-    return bool(gap.is_finite() and abs(gap) > 1e-25)
 
 
 def _without_degenerate_ends(density: Density, eta: list[sp.Expr], members: Region) -> Density:

@@ -39,7 +39,7 @@ def refuse_point_masses(density: Density) -> None:
         expr *= sp.Piecewise((1, density.variables.condition), (0, True))
     region = Region(density.space)
     continuous = [(x, domain) for x, domain in density.variables.entries if isinstance(domain, Reals)]
-    alone = ({x: place} for x, domain in continuous for place in special_points(expr, x, domain, region))
+    alone = ({x: place} for x, domain in continuous for place in _special_points(expr, x, domain, region))
     if point := next(chain(alone, _joint_points(expr, continuous, region)), None):
         names, verb = " and ".join(map(str, point)), "are" if len(point) > 1 else "is"
         raise Undecided(
@@ -61,7 +61,7 @@ def _joint_points(
         return
     parts += [differentiate(part, x) for part in parts for x in symbols]
     inside = compiled(region.space.as_boolean())
-    for values in islice(_solutions(parts, entries), _MOST_JOINT_POINTS):
+    for values in islice(joint_zeros(parts, entries), _MOST_JOINT_POINTS):
         for start in region.typical[:3]:
             at = start | {x: compiled(value)(start) for x, value in values.items()}
             # Off the axes and the diagonals, along which the search in one variable has looked.
@@ -78,7 +78,7 @@ def _joint_points(
                 yield dict(zip(symbols, map(values.get, symbols), strict=True))
 
 
-def _solutions(parts: list[sp.Expr], entries: list[tuple[sp.Symbol, Reals]]) -> Iterator[dict[sp.Symbol, sp.Expr]]:
+def joint_zeros(parts: list[sp.Expr], entries: list[tuple[sp.Symbol, Reals]]) -> Iterator[dict[sp.Symbol, sp.Expr]]:
     """Values for all the variables, each at an end of its range or at a zero of one of the parts."""
     if not entries:
         yield {}
@@ -87,7 +87,7 @@ def _solutions(parts: list[sp.Expr], entries: list[tuple[sp.Symbol, Reals]]) -> 
     roots = [root for part in parts if part.has(x) for root in invert(part, sp.S.Zero, x)]
     for value in dict.fromkeys((*(end for end in domain.bounds if not end.is_infinite), *roots)):
         rest = [moved for part in parts if (moved := part.xreplace({x: value})).free_symbols]
-        for values in _solutions(rest, outer):
+        for values in joint_zeros(rest, outer):
             yield values | {x: value.xreplace(values)}
 
 
@@ -95,7 +95,7 @@ def _switch(step: sp.Heaviside) -> sp.Expr:
     return sp.Piecewise((1, step.args[0] > 0), (0, True))
 
 
-def special_points(expr: sp.Expr, x: sp.Symbol, domain: Reals, region: Region) -> Iterator[sp.Expr]:
+def _special_points(expr: sp.Expr, x: sp.Symbol, domain: Reals, region: Region) -> Iterator[sp.Expr]:
     """The values of x at which the expression follows a rule of its own."""
     zero_powers = [power.exp for power in expr.atoms(sp.Pow) if power.base == 0]
     if not expr.has(*_JUMPS) and not zero_powers:
@@ -104,10 +104,10 @@ def special_points(expr: sp.Expr, x: sp.Symbol, domain: Reals, region: Region) -
         end for end, is_open in zip(domain.bounds, (domain.lower_open, domain.upper_open), strict=True) if not is_open
     ]
     tests = [test.args[0] - test.args[1] for test in expr.atoms(sp.Eq, sp.Ne, sp.KroneckerDelta)]
-    named = _zeros(tests, x, domain)
+    named = zeros(tests, x, domain)
     steps = [u.args[0] - k for u in expr.atoms(sp.floor, sp.ceiling, sp.frac) for k in (0, 1)]
     steps += [u.args[0] - k * u.args[1] for u in expr.atoms(sp.Mod) for k in (0, 1)]
-    for place in dict.fromkeys((*named, *closed, *_zeros([*switches(expr), *zero_powers, *steps], x, domain))):
+    for place in dict.fromkeys((*named, *closed, *zeros([*switches(expr), *zero_powers, *steps], x, domain))):
         for at in (*region.typical, *region.spread):
             here = compiled(place)(at)
             lower, upper = (sign(here - compiled(end)(at)) or 0 for end in domain.bounds)
@@ -119,7 +119,7 @@ def special_points(expr: sp.Expr, x: sp.Symbol, domain: Reals, region: Region) -
                 break
 
 
-def _zeros(parts: list[sp.Expr], x: sp.Symbol, domain: Reals) -> list[sp.Expr]:
+def zeros(parts: list[sp.Expr], x: sp.Symbol, domain: Reals) -> list[sp.Expr]:
     found: list[sp.Expr] = []
     for part in (part for part in sp.ordered(set(parts)) if part.has(x)):
         found += invert(part, sp.S.Zero, x)
