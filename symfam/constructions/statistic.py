@@ -188,7 +188,9 @@ def _branch(statistic: sp.Expr, x: sp.Symbol, domain: Domain, h: sp.Expr, t: sp.
     region, slope = Region(constants + Space(((x, domain),))), differentiate(statistic, x)
     if domain.discrete and not (abs(slope) == 1 and statistic.is_integer):
         raise Undecided(f"The values of {statistic} are not a range of integers, so no domain holds its law.")
-    if not (direction := region.sign(slope)):
+    if (direction := region.sign(slope)) == 0:
+        raise Undecided(f"T is constant where {domain.contains(x)}, so its law has a point mass and no density.")
+    if direction is None:
         raise refusal
     sides = zip(domain.bounds, (False, True), strict=True)
     ends = [limit(statistic, x, end, from_below, Region(constants)) for end, from_below in sides][::direction]
