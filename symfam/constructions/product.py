@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
-from symfam.algebra.domains import Domain, Space
+from symfam.algebra.domains import Domain, Reals, Space
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.narrowing import narrowed
 from symfam.constructions.derived import Derived
 from symfam.constructions.restating import (
     built,
     find,
     names_in,
     redeclared,
+    substituted,
     unused,
 )
 from symfam.errors import InputError
@@ -36,6 +41,7 @@ def product(families: Sequence[Derived], shared: Iterable[str] | str) -> Derived
                 names[symbol] = unused(f"{symbol.name}{'_' * symbol.name[-1].isdigit()}{number}", taken)
                 taken.add(names[symbol])
         factors.append(redeclared(density, names))
+    factors, overlap = _on_common_parameters(factors)
     variables, parameters, constants = (
         _merged([getattr(factor, role) for factor in factors]) for role in ("variables", "parameters", "constants")
     )
@@ -43,6 +49,10 @@ def product(families: Sequence[Derived], shared: Iterable[str] | str) -> Derived
         raise InputError(f"{twice[0]} cannot be shared: it is a parameter of one family and a constant of another.")
     public = tuple(dict(pair for factor in factors for pair in factor.public).items())
     joint = Density(sp.Mul(*(factor.expression for factor in factors)), variables, parameters, constants, (), public)
+    if overlap is not sp.true:
+        if Region(constants + parameters).where(overlap).is_empty:
+            raise InputError("The families have no value of their shared parameters in common.")
+        joint = redeclared(replace(joint, parameters=narrowed(parameters, overlap, constants)))
     name = " and ".join(str(family.name) for family in families) if all(family.name for family in families) else None
     return built(
         joint,
@@ -52,6 +62,23 @@ def product(families: Sequence[Derived], shared: Iterable[str] | str) -> Derived
         *(formula(factor.expression, "." if factor is factors[-1] else ",") for factor in factors),
         phrase("So the statistics stand side by side, and the log-partition functions add."),
     )
+
+
+def _on_common_parameters(factors: Sequence[Density]) -> tuple[list[Density], Boolean]:
+    """Each shared real parameter as the first family declares it, and what the later families ask of it."""
+    first: dict[str, tuple[sp.Symbol, Domain]] = {}
+    restated, asked = [], []
+    for factor in factors:
+        for own in factor.parameters.symbols:
+            domain = factor.parameters[own]
+            symbol, declared = first.setdefault(own.name, (own, domain))
+            if (symbol, declared) != (own, domain) and isinstance(domain, Reals) and isinstance(declared, Reals):
+                asked.append(domain.contains(symbol))
+                public = tuple(pair for pair in factor.public if pair[0] != own)
+                factor = substituted(factor, {own: symbol})
+                factor = replace(factor, parameters=factor.parameters.with_domain(symbol, declared), public=public)
+        restated.append(factor)
+    return restated, sp.And(*asked)
 
 
 def _merged(spaces: Sequence[Space]) -> Space:

@@ -123,8 +123,17 @@ def test_products(catalog_family):
     expected = stats.poisson(2).logpmf(1) + stats.gamma(3, scale=2).logpdf(0.5) + stats.poisson(5).logpmf(4)
     assert triple.numeric().logpdf(1, 0.5, 4, lambda1=2, alpha=3, beta=0.5, lambda3=5) == pytest.approx(expected)
     assert symfam.product(poisson, poisson, shared="lambda").order == 1
-    with pytest.raises(InputError, match="different domains"):
-        symfam.product(catalog_family("normal"), catalog_family("inverse-gaussian"), shared="mu")
+
+
+def test_a_shared_parameter_ranges_where_every_family_allows_it(catalog_family):
+    normal, wald = catalog_family("normal"), catalog_family("inverse-gaussian")
+    for pair in ((normal, wald), (wald, normal)):
+        joint = symfam.product(*pair, shared="mu")
+        expected = stats.norm(2, 3).logpdf(1) + stats.invgauss(2 / 5, scale=5).logpdf(1)
+        assert joint.numeric().logpdf(1, 1, mu=2, sigma=3, lambda_=5) == pytest.approx(expected)
+        assert not joint.parameter_space.subs({p: -1 if p.name == "mu" else 1 for p in joint.parameters})
+    with pytest.raises(InputError, match="in common"):
+        symfam.product(wald, symfam.derive("exp(mu x)", "x > 0", "mu < 0"), shared="mu")
 
 
 def test_copies_with_symbolic_n(catalog_family):
