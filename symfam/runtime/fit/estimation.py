@@ -143,17 +143,26 @@ def _no_match(maximum: _Maximum) -> Exception:
 
 
 def _most_likely(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any, rounding: float) -> Sequence[Any]:
-    """The estimate, unless only the `rounding` of extreme means has made it: then it moves as soon as they do."""
+    """The estimate, unless only the `rounding` of extreme means has made it: then it moves as soon as they do.
+
+    If it moves onto a closed end at which eta is infinite, that end is the estimate.
+    """
     geometry, theta = model.geometry, model.solve(model, mu, c, extent)
-    at_a_limit = rounding and not geometry.allowed(*theta, *c)
-    for sign in (1, -1) if rounding and not at_a_limit else ():
+    if not (rounding and geometry.allowed(*theta, *c)):
+        return theta
+    eta, steady = geometry.curve(*theta, *c)[: geometry.order], True
+    for sign in (1, -1):
         try:
             other = model.solve(model, [m + m * (sign * rounding) for m in mu], c, extent)
-        except ValueError:
-            raise _NoEstimate from None
-        etas = (geometry.curve(*point, *c)[: geometry.order] for point in (theta, other))
-        if not all(abs(a - b) <= 1e-5 * (1 + abs(a)) for a, b in zip(*etas, strict=True)):
-            raise _NoEstimate
+        except (_NoEstimate, ValueError):
+            steady = False
+            continue
+        if not geometry.allowed(*other, *c):
+            return other
+        moved = geometry.curve(*other, *c)[: geometry.order]
+        steady &= all(abs(a - b) <= 1e-5 * (1 + abs(a)) for a, b in zip(eta, moved, strict=True))
+    if not steady:
+        raise _NoEstimate
     return theta
 
 

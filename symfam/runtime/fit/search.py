@@ -78,7 +78,11 @@ def _in_parameters(geometry: _Geometry, natural: _Objective, c: Sequence[Any], b
             for j, row in enumerate(fisher):
                 error = row[j] ** -0.5 if row[j] else unit**0.5
                 h = unit**0.5 * (min(abs(theta[j]), error) or error) + unit**0.7 * abs(theta[j])
-                moved = [*theta[:j], theta[j] + h, *theta[j + 1 :]]
+                # Past the edge of the domain, eta may have no value.
+                beside = ([*theta[:j], theta[j] + step, *theta[j + 1 :]] for step in (h, -h))
+                if not (moved := next((point for point in beside if geometry.allowed(*point, *c)), None)):
+                    observed.append(row)
+                    continue
                 near, h = slope(geometry.curve(*moved, *c), residual, width), moved[j] - theta[j]
                 observed.append([f - (b - a) / h if h else f for f, a, b in zip(row, gradient, near, strict=True)])
             # Where eta stands still, as t**2 does at 0, its bend is all the curvature there is.
@@ -102,13 +106,12 @@ class _Search(NamedTuple):
     data: Sequence[tuple[Any, Any]] = ()
 
     def boxes(self) -> list[tuple[_Piece, list[Any]]]:
-        return [
-            (
-                piece,
-                [(*ends, *closed) for ends, closed in zip(_by_rows(piece.box(*self.c), 2), piece.closed, strict=True)],
-            )
-            for piece in self.geometry.pieces
-        ]
+        def box(piece: _Piece) -> list[Any]:
+            # An end may become the estimate, and a formula with a pole there would raise on a Python number.
+            ends = _by_rows([*map(np.float64, piece.box(*self.c))], 2)
+            return [(*pair, *closed) for pair, closed in zip(ends, piece.closed, strict=True)]
+
+        return [(piece, box(piece)) for piece in self.geometry.pieces]
 
     def highest(self) -> _Maximum:
         return _branch_and_bound(self.boxes(), self.geometry.lattice, self.within) or _NOWHERE
