@@ -33,6 +33,39 @@ def test_an_interval_from_an_estimate_on_a_closed_end():
     assert fit.confint()["p"] == pytest.approx((0, -np.expm1(-stats.chi2.ppf(0.95, 1) / 40)))
 
 
+@pytest.mark.parametrize(
+    ("density", "support", "domain", "x", "end", "at_chance"),
+    [
+        ("p^x (1 - p)^(1 - x)", "x in {0, 1}", "p in [0, 1]", 1, 1, lambda chance: chance),
+        ("p (1 - p)^x", "x in 0..oo", "p in (0, 1]", 0, 1, lambda chance: chance),
+        ("(1 + p x)/2", "x in {-1, 1}", "p in [-1, 1]", 1, 1, lambda chance: 2 * chance - 1),
+        ("(1 + p x)/2", "x in {-1, 1}", "p in [-1, 1]", -1, -1, lambda chance: 1 - 2 * chance),
+    ],
+)
+def test_inference_from_an_end_at_which_one_outcome_is_certain(density, support, domain, x, end, at_chance):
+    """The likelihood is the chance of that outcome, to the twelfth power."""
+    fit = symfam.derive(density, support, domain).fit([x] * 12)
+    assert fit.parameters["p"] == end
+    assert fit.confint()["p"] == pytest.approx(sorted([end, at_chance(np.exp(-stats.chi2.ppf(0.95, 1) / 24))]))
+    assert fit.test(p=at_chance(0.5)).statistic == pytest.approx(24 * np.log(2))
+
+
+@pytest.mark.parametrize(
+    ("density", "support", "domains", "x"),
+    [
+        ("1 - p if x == 0 else p (1 - q) q^(x - 1)", "x in 0..oo", {"p": "[0, 1]", "q": "[0, 1)"}, 1),
+        ("p^(x == 0) q^(x == 1) (1 - p - q)^(x == 2)", "x in 0..2", {"p": "[0, 1]", "q": "[0, 1 - p]"}, 0),
+    ],
+)
+def test_intervals_from_a_corner(density, support, domains, x):
+    """The profiles are p**12 and (1 - q)**12."""
+    found, least = (
+        symfam.derive(density, support, domains).fit([x] * 12).confint(),
+        np.exp(-stats.chi2.ppf(0.95, 1) / 24),
+    )
+    assert [*found["p"], *found["q"]] == pytest.approx([least, 1, 0, 1 - least])
+
+
 def test_an_interval_ends_where_the_profile_has_fallen(stated):
     x = stats.lomax(4).ppf((np.arange(60) + 0.5) / 60)
     fit = stated("lomax").fit(x)

@@ -201,9 +201,13 @@ class _Profile:
 
         def excess(distance: float) -> float:
             """Nearly linear in the distance."""
+            if not sign * (point(distance) - top[j]) > 0:  # So short a way is lost to rounding.
+                return known[0.0][0]
             if distance not in known:
                 nearest = max(each for each, (gap, _) in known.items() if each < distance and gap < 0)
                 fall, there = self.highest({j: point(distance)}, known[nearest][1])
+                if fall == math.inf:  # A bound that names another parameter may bar the way from there.
+                    fall, there = self.other_ridge({j: point(distance)}, fall) or (fall, there)
                 known[distance] = math.sqrt(min(max(fall - below, 0), 1e3)) - math.sqrt(allowed), there
             return known[distance][0]
 
