@@ -268,3 +268,24 @@ def test_a_wedge_whose_inner_rate_has_either_sign():
     for (a, b), mass in {(3, -1): sp.S.Half, (-1, 2): sp.Rational(1, 3), (2, 0): sp.Rational(1, 4)}.items():
         assert sp.exp(family.log_mass.subs(dict(zip(family.parameters, (a, b), strict=True)))) == mass
     assert not family.parameter_space.subs(dict(zip(family.parameters, (2, -1), strict=True)))
+
+
+@pytest.mark.parametrize(
+    ("density", "variables", "member", "mass"),
+    [
+        ("exp(-|x| + (a + b y) x^2)", ["x in R", "y in {0, 1}"], (-1, 1), 3.0912827215),
+        ("exp((a + b y) x)/x^2", ["x in 1..oo", "y in {-1, 1}"], (-1, 1), 1.7851466487),
+        ("exp((a + b y) x)/(1 + x)^2", ["x > 0", "y in {0, 1}"], (0, -1), 1.4036526377),
+    ],
+)
+def test_one_label_on_the_boundary_and_the_other_inside(density, variables, member, mass):
+    """The masses are by mpmath, for each label apart."""
+    family = symfam.derive(density, variables, ["a", "b"])
+    at = dict(zip(family.parameters, member, strict=True))
+    assert family.parameter_space.subs(at)
+    assert float(sp.exp(family.log_mass.subs(at)).evalf()) == pytest.approx(mass)
+
+
+def test_labels_with_boundaries_of_their_own_have_code():
+    code = symfam.derive("exp((a + b y) x)/x^2", ["x in 1..oo", "y in {-1, 1}"], ["a", "b"]).numeric()
+    assert code.log_partition([-1, 1]) == pytest.approx(float(sp.log(1.7851466487)))

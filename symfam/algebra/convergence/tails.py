@@ -21,7 +21,7 @@ from symfam.algebra.domains import Finite, Space
 from symfam.algebra.evaluate.balls import Balls, compiled
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.evaluate.numbers import sign
-from symfam.algebra.prove import NEGATIVE, POSITIVE, ZERO
+from symfam.algebra.prove import ANY, NEGATIVE, POSITIVE, ZERO
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH, DependsOnSign, Piece
 from symfam.algebra.rewrite.forms import linear_form
@@ -199,15 +199,23 @@ def _same_values(first: Sequence[sp.Expr], second: Sequence[sp.Expr], region: Re
 def _same_rates(first: Sequence[sp.Expr], second: Sequence[sp.Expr], region: Region) -> bool:
     """A rate that is zero says nothing, and one that has a strict sign ends the matter."""
 
+    def is_known(rate: sp.Expr) -> bool:
+        """A coefficient may go by a name of which the region knows nothing."""
+        return rate.free_symbols <= region.typical[0].keys()
+
     def decisive(rates: Sequence[sp.Expr]) -> Iterator[sp.Expr]:
         for rate in rates:
-            if (signs := region.everywhere.signs(rate)) in (POSITIVE, NEGATIVE):
+            if (signs := region.everywhere.signs(rate) if is_known(rate) else ANY) in (POSITIVE, NEGATIVE):
                 yield sp.Integer(min(signs))
                 return
             if signs != ZERO:
                 yield rate
 
-    return _same_values([*decisive(first)], [*decisive(second)], region)
+    ours, theirs = [*decisive(first)], [*decisive(second)]
+    pairs = zip(ours, theirs, strict=False)
+    return len(ours) == len(theirs) and all(
+        region.agree(a, b) if is_known(a) and is_known(b) else a == b for a, b in pairs
+    )
 
 
 def _position(end: sp.Expr, from_below: bool) -> sp.Expr:

@@ -21,6 +21,7 @@ from symfam.records.derivation import Requirement
 NO_CRITERION = (
     "The integral over several variables has no known closed form, and where it converges could not be decided."
 )
+_MOST_OUTER_VALUES = 64
 
 
 def convergence(
@@ -61,9 +62,26 @@ def _combined(
             if own != [Stratum()]:
                 reason = replace(tail, leading=tail.leading.xreplace(meaning)).describe(x)
                 requirements.append(Requirement(reason, local.as_boolean(own).xreplace(meaning)))
-    if names:
-        found = [part for stratum in found for part in _for_all(stratum, meaning, outside, outer, strata)]
-    return found, requirements
+    if not names:
+        return found, requirements
+    uniform = [part for stratum in found for part in _for_all(stratum, meaning, outside, outer, strata)]
+    if len(found) > 1:
+        _require_uniform(found, len(uniform), meaning, outside, outer, strata)
+    return uniform, requirements
+
+
+def _require_uniform(
+    found: Sequence[Stratum], count: int, meaning: dict, outside: Space, outer: Region, strata: Strata
+) -> None:
+    """One value of an outer variable may put the integral on its boundary while the others leave it inside."""
+    named = outside.only(sp.Tuple(*meaning.values()).free_symbols)
+    points, common = enumerate_points(named, _MOST_OUTER_VALUES) or [], [Stratum()]
+    for point in points:
+        there = {name: coefficient.xreplace(point) for name, coefficient in meaning.items()}
+        common = strata.intersect(common, [part for s in found for part in _for_all(s, there, outside, outer, strata)])
+    if len(points) > 1 and len(common) > count:
+        y, values = max(((y, sorted({point[y] for point in points})) for y in named.symbols), key=lambda p: len(p[1]))
+        raise DependsOnSign(y - values[len(values) // 2], "Where the integral converges")
 
 
 def _without_outer(rates: Sequence[sp.Expr], outside: Space, outer: Region, strata: Strata) -> tuple[sp.Expr, ...]:
@@ -102,24 +120,31 @@ def allowed(tail: Tail, within: Stratum, strata: Strata) -> list[Stratum]:
 def _for_all(stratum: Stratum, meaning: dict, outside: Space, outer: Region, strata: Strata) -> list[Stratum]:
     """The natural parameters for which the conditions hold at almost every value of the outer variables."""
     zero = [(symbol - value).xreplace(meaning) for symbol, value in stratum.equations]
-    start = strata.restrict(Stratum(), zero=[c for e in zero for c in _form(e, outside, outer).values()])
+    start = strata.restrict(Stratum(), zero=[c for e in zero for c in _vanishing(e, outside, outer)])
     found = [start] if start else []
     for expr in stratum.positive:
         found = [part for s in found for part in _positive(s.on(expr.xreplace(meaning)), s, outside, outer, strata)]
     return found
 
 
-def _form(expr: sp.Expr, outside: Space, outer: Region) -> dict[sp.Expr, sp.Expr]:
-    return linear_form(expr, outside.symbols, outer)
+def _vanishing(expr: sp.Expr, outside: Space, outer: Region) -> list[sp.Expr]:
+    """What must be zero for the expression to be zero at every value of the outer variables."""
+    return _listed(expr, outside) or [*linear_form(expr, outside.symbols, outer).values()]
+
+
+def _listed(expr: sp.Expr, outside: Space) -> list[sp.Expr]:
+    """Its values, if the outer variables in it have only a few."""
+    points = enumerate_points(outside.only(expr.free_symbols), _MOST_OUTER_VALUES)
+    return [expr.xreplace(point) for point in points or ()]
 
 
 def _positive(expr: sp.Expr, within: Stratum, outside: Space, outer: Region, strata: Strata) -> list[Stratum]:
     def where(positive: list[sp.Expr], zero: Sequence[sp.Expr] = ()) -> list[Stratum]:
         return strata.cases(within, positive, zero)
 
-    if points := enumerate_points(outside.only(expr.free_symbols), 64):
-        return where([expr.xreplace(point) for point in points])
-    form = _form(expr, outside, outer)
+    if values := _listed(expr, outside):
+        return where(values)
+    form = linear_form(expr, outside.symbols, outer)
     signs = {atom: outer.signs(atom) for atom in form}
     if all(found in ({1}, {-1}) for found in signs.values()) and not sp.Tuple(*form).has(*strata.symbols):
         terms = [(atom * side, coefficient * side) for atom, coefficient in form.items() for side in signs[atom]]
