@@ -39,3 +39,27 @@ def test_a_weight_of_zero_silences_an_infinite_term():
 def test_a_parameter_inside_the_function():
     mean = symfam.derive("exp(-a x)", "x > 0", "a > 0").expectation("exp(-a x)")
     assert float(value(mean, a=3)) == pytest.approx(0.5)
+
+
+def test_a_factor_of_one_sign_keeps_the_sign_of_the_other():
+    pair = symfam.derive("x^c exp(-x + b k)/k!", ["x > 0", "k in 0..oo"], ["c > -1", "b"])
+    assert value(pair.expectation("k log(x)/x"), c=0, b=1) == -sp.oo
+
+
+@pytest.mark.parametrize(
+    ("source", "function", "member"),
+    [
+        (("exp(-x + a k)/k!", ["x > 0", "k in 0..oo"], "a"), "(k - 1)/x", {"a": 0}),
+        (("exp(-x - y - a/x)", ["x > 0", "y > 0"], "a >= 0"), "1/x - 1/y", {"a": 0}),
+        (("x^a y^b", ["0 < x < 1", "0 < y < 1"], ["a > -1", "b > -1"]), "1/x - (1 - y)^-2", {"a": 0, "b": 0}),
+    ],
+)
+def test_one_infinity_does_not_swallow_another(source, function, member):
+    mean = symfam.derive(*source).expectation(function)
+    found = mean.subs({symbol: member[symbol.name] for symbol in mean.free_symbols})
+    assert found is sp.nan or found.has(sp.Integral)
+
+
+def test_a_joint_mean_where_its_formula_has_a_pole():
+    mean = symfam.derive("y^a", ["0 < x < 1", "0 < y < 1"], "a > -1").expectation("exp(-x y)")
+    assert float(value(mean, a=0)) == pytest.approx(float(mp.euler + mp.e1(1)))

@@ -7,7 +7,7 @@ import sympy as sp
 from symfam.algebra.domains import Space
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.engine.partition.integration import Integrator
-from symfam.engine.partition.weighted_integrals import Weighted, integral
+from symfam.engine.partition.weighted_integrals import UNSETTLED, Weighted, integral
 from symfam.records.derivation import Conditional, Derivation, StandardLaw
 
 
@@ -19,7 +19,7 @@ def mean_by_conditioning(weight: sp.Expr, derivation: Derivation) -> Weighted:
     """
     support, links = derivation.factorization.support, derivation.chain
     if len(links) < 2 or support.condition is not sp.true:
-        return Weighted(None)
+        return UNSETTLED
     region = Integrator(derivation.natural, derivation.factorization.density.constants).region(
         derivation.interior, support
     )
@@ -29,10 +29,10 @@ def mean_by_conditioning(weight: sp.Expr, derivation: Derivation) -> Weighted:
         if weight.has(chain[-1].variable) or (square is not None and square.has(chain[-1].variable)):
             is_normal = isinstance(law := chain[-1].law, StandardLaw) and law.name == "normal"
             if square is not None and not (is_normal and weight.is_polynomial(chain[-1].variable)):
-                return Weighted(None)
+                return UNSETTLED
             means = [_conditional_mean(g, chain, derivation) for g in (weight, square) if g is not None]
             if any(mean.value is None or mean.finite is not sp.true for mean in means):
-                return Weighted(None)
+                return UNSETTLED
             weight, square = means[0].value, None if square is None else means[1].value
     found = _conditional_mean(weight, links[:1], derivation)
     if square is None:

@@ -86,7 +86,8 @@ class Cumulants:
         # The sign of an infinite cumulant is that of the centered statistics, far out where it diverges.
         means = [self._face_moment(face, (i,)) if self._finite(face, (i,)) is sp.true else 0 for i in indices]
         weight = sp.Mul(*(self.derivation.factorization.T[i] - mean for i, mean in zip(indices, means, strict=True)))
-        infinite = self.integral(weight, face.stratum, closed=False).otherwise
+        is_square = all(count % 2 == 0 for count in Counter(indices).values())
+        infinite = sp.oo if is_square else self.integral(weight, face.stratum, closed=False).otherwise
         if finite is sp.false:
             return infinite
         value = self._tidied(self._face_cumulant(face, indices), self._part(face, finite))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
+from itertools import product
 
 import sympy as sp
 
@@ -23,7 +24,7 @@ from symfam.engine.partition.independence import by_whole_parts, independent_par
 from symfam.engine.partition.log_partition import LARGEST_TABLE
 from symfam.engine.partition.members import Members
 from symfam.engine.partition.tallies import Tally
-from symfam.engine.partition.weighted_integrals import Weighted
+from symfam.engine.partition.weighted_integrals import UNSETTLED, Weighted
 from symfam.errors import Undecided
 from symfam.records.derivation import Derivation, Face
 
@@ -55,10 +56,10 @@ class Expectations:
         if not self.is_table and (a := self.through_T(first)) and (b := self.through_T(second)):
             return self.tidied(sp.Add(*(a[i] * b[j] * self.cumulant(i, j) for i in a for j in b if min(i, j) >= 0)))
         means = [where_finite(self.of(x)) for x in (first, second)]
-        product = self.of(first * second)
-        if product.has(sp.Integral, sp.Sum) and not sp.Tuple(*means).has(sp.Integral, sp.Sum, sp.oo, sp.nan):
-            return with_value(product, self._unevaluated((first - means[0]) * (second - means[1])))
-        return with_value(product, self.tidied(where_finite(product) - means[0] * means[1]))
+        joint = self.of(first * second)
+        if joint.has(sp.Integral, sp.Sum) and not sp.Tuple(*means).has(sp.Integral, sp.Sum, sp.oo, sp.nan):
+            return with_value(joint, self._unevaluated((first - means[0]) * (second - means[1])))
+        return with_value(joint, self.tidied(where_finite(joint) - means[0] * means[1]))
 
     def standardized_cumulant(self, x: sp.Symbol, order: int, tidied: Tidied | None = None) -> sp.Expr:
         line = None if self.is_table else self.through_T(x)
@@ -79,7 +80,7 @@ class Expectations:
             return by_parts
         if function in variables and self._normal:
             return self.tidied(self._normal.mean[function])
-        if (direct := self.through_T(function)) is not None:
+        if (direct := self.through_T(function)) is not None and not self._infinities_may_meet(direct):
             return self._affine_mean(direct)
         closed, left, heavy = [], [], dict[sp.Expr, sp.Expr]()
         for term in sp.Add.make_args(function):
@@ -89,10 +90,13 @@ class Expectations:
                 left.append(term)
             else:
                 closed += [form[atom] * found.value for atom, found in means.items()]
-            heavy |= {atom: heavy.get(atom, 0) + form[atom] for atom in form if means[atom].finite is not sp.true}
+            doubtful = (atom for atom, found in means.items() if found.finite is not sp.true or not found.settled)
+            heavy |= {atom: heavy.get(atom, 0) + form[atom] for atom in doubtful}
         factor, rest = sp.Add(*left).as_independent(*variables, as_Add=False)
         value = self.tidied(sp.Add(*closed)) + (factor * self._unevaluated(rest) if left else 0)
         finite = sp.And(*(self._product(atom).finite for atom in heavy))
+        if finite is sp.true:
+            return value
         return sp.Piecewise((value, finite), *self._where_terms_diverge(function, heavy, finite))
 
     def _where_terms_diverge(self, function: sp.Expr, heavy: Form, finite: sp.Basic) -> list[tuple[sp.Expr, sp.Basic]]:
@@ -105,15 +109,22 @@ class Expectations:
                 return [(side * end, where) for end, where in ends]
             signed = [(side * end, where & (side * c > 0)) for end, where in ends for side in (1, -1)]
             return [*signed, (self._unevaluated(function), sp.true)]
-        sides = {self._product(atom).otherwise * (sign(c) or sp.nan) for atom, c in heavy.items()}
+        sides = {self._divergent_value(atom) * (sign(c) or sp.nan) for atom, c in heavy.items()}
         if len(sides) < 2 and sides <= {sp.oo, -sp.oo}:
             return [(side, sp.true) for side in sides]
         if total(heavy).has(*self.members.parameters.symbols):
             return [(self._unevaluated(function), sp.true)]
         found = self.cumulants.integral(total(heavy), self.derivation.interior, closed=False)
+        if not found.settled:
+            return [(self._unevaluated(function), sp.true)]
         together, otherwise = self._with_boundary(total(heavy), found)
         gained = self.members.region.everywhere.truth(finite | ~together) is not True
         return [*([(self._unevaluated(function), together)] if gained else []), *cases_of(otherwise)]
+
+    def _divergent_value(self, atom: sp.Expr) -> sp.Expr:
+        """What its mean is, should that not be finite."""
+        found = self._product(atom)
+        return found.otherwise if found.settled else (self._span.region.sign(atom) or sp.nan) * sp.oo
 
     @cached_property
     def _unfloored(self) -> tuple[dict[sp.Expr, sp.Expr], Expectations] | None:
@@ -131,7 +142,7 @@ class Expectations:
         terms = sp.sift(sp.Add.make_args(function), lambda t: frozenset(p for x, p in self._parts.items() if t.has(x)))
         if not self._parts or any(len(parts) > 1 for parts in terms):
             return None
-        return sp.Add(*(next(iter(parts)).of(sp.Add(*own)) if parts else sp.Add(*own) for parts, own in terms.items()))
+        return _added([next(iter(parts)).of(sp.Add(*own)) if parts else sp.Add(*own) for parts, own in terms.items()])
 
     def _cumulant_in_parameters(self, indices: tuple[int, ...]) -> sp.Expr:
         special = [(self.cumulants.on_face(face, indices), face.condition) for face in self._reached]
@@ -148,12 +159,12 @@ class Expectations:
         return any(self.members.condition(stratum.subspace) is not sp.false for stratum in boundary)
 
     def _mean_of_product(self, atom: sp.Expr) -> Weighted:
-        if (direct := self.through_T(atom)) is not None:
-            return Weighted(self._affine_mean(direct))
+        if (direct := self.through_T(atom)) is not None and not self._infinities_may_meet(direct):
+            return _by_finiteness(self._affine_mean(direct))
         try:
             return self._integrated(atom)
         except Undecided:
-            return Weighted(None)
+            return UNSETTLED
 
     def entropy_on_faces(self) -> list[tuple[sp.Expr, sp.Basic]]:
         """Where a mean of T is infinite, A - eta . E[T] - E[log h] has no value, though the entropy may."""
@@ -168,6 +179,9 @@ class Expectations:
                 )
                 cases.append((self.members.rewritten(value), self.members.condition(face.condition)))
         return cases
+
+    def _infinities_may_meet(self, combination: Combination) -> bool:
+        return sum(_may_be_infinite(self.cumulant(i)) for i in combination if i >= 0) > 1
 
     def _affine_mean(self, combination: Combination) -> sp.Expr:
         return self.tidied(sp.Add(*(c * (self.cumulant(i) if i >= 0 else ONE) for i, c in combination.items())))
@@ -185,7 +199,7 @@ class Expectations:
         cases = [(there.value, face.A, face.condition) for there, face in on_faces if there.finite is not sp.false]
         cases.append((found.value, self.derivation.generic_A, sp.true))
         if any(value is None for value, _, _ in cases):
-            return Weighted(None, finite, otherwise)
+            return Weighted(None, finite, otherwise, settled=found.settled)
         mean = sp.Piecewise(*((value * exponential(-A), where) for value, A, where in cases))
         return Weighted(self.members.rewritten(mean, self.members.condition(found.finite)), finite, otherwise)
 
@@ -280,6 +294,29 @@ def standardized(
         ratio = tidied(above / below ** sp.Rational(order, 2))
     spread = sp.Piecewise(*((sp.nan if _is_infinite(case) else ONE, where) for case, where in cases_of(variance)))
     return with_value(spread, with_value(top, ratio))
+
+
+def _added(means: Sequence[sp.Expr]) -> sp.Expr:
+    """Case by case if several can be infinite, since SymPy lets one infinity swallow a `Piecewise` with another."""
+    heavy, plain = sp.sift(means, _may_be_infinite, binary=True)
+    if len(heavy) < 2:
+        return sp.Add(*means)
+    choices = (zip(*choice, strict=True) for choice in product(*map(cases_of, heavy)))
+    return sp.Piecewise(*((sp.Add(*values, *plain), sp.And(*wheres)) for values, wheres in choices))
+
+
+def _by_finiteness(mean: sp.Expr) -> Weighted:
+    if not _may_be_infinite(mean):
+        return Weighted(mean)
+    finite, ends = sp.true, []
+    for value, where in reversed(cases_of(mean)):
+        finite = ~where & finite if _is_infinite(value) else where | finite
+        ends += [(value, where)] if _is_infinite(value) else []
+    return Weighted(where_finite(mean), finite, sp.Piecewise(*ends[:0:-1], (ends[0][0], True)))
+
+
+def _may_be_infinite(mean: sp.Expr) -> bool:
+    return any(_is_infinite(value) for value, _ in cases_of(mean))
 
 
 def _is_infinite(value: sp.Expr) -> bool:

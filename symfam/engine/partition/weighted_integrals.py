@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import sympy as sp
@@ -32,13 +33,17 @@ class Weighted:
     """An integral is `value` where `finite` holds and `otherwise` elsewhere. `value` is None with no closed form.
 
     `otherwise` is infinite or NaN, and has cases if it matters which end diverges.
-    If it was not settled where the integral is finite, `hinge` may be a quantity on whose sign that depends.
+    If it was not `settled` where the integral is finite, `hinge` may be a quantity on whose sign that depends.
     """
 
     value: sp.Expr | None
     finite: sp.Basic = sp.true
     otherwise: sp.Expr = sp.oo
     hinge: sp.Expr | None = None
+    settled: bool = True
+
+
+UNSETTLED = Weighted(None, otherwise=sp.nan, settled=False)
 
 
 def integral(
@@ -50,7 +55,7 @@ def integral(
             return _one_variable(weight, kernel, support, within, integrator, closed)
         return _several_variables(weight, kernel, support, within, integrator)
     except Undecided as reason:
-        return Weighted(None, hinge=reason.difference if isinstance(reason, DependsOnSign) else None)
+        return replace(UNSETTLED, hinge=reason.difference if isinstance(reason, DependsOnSign) else None)
 
 
 def _one_variable(
@@ -85,12 +90,20 @@ def _one_variable(
     reference = quadrature(weight * sp.exp(kernel) * sp.Piecewise((1, support.condition), (0, True)), x, domain, at, 9)
     if reference.is_finite() and not abs(reference - compiled(value)(at)) < 1e-7 * (1 + abs(reference)):
         return Weighted(None, finite, otherwise)
+    faces = (*(stratum for stratum in strata if stratum != main), *with_removable(value, main, integrator))
+    return Weighted(_with_faces(value, faces, weight, kernel, support, integrator), finite, otherwise)
+
+
+def _with_faces(
+    value: sp.Expr, faces: Iterable[Stratum], weight: sp.Expr, kernel: sp.Expr, support: Space, integrator: Integrator
+) -> sp.Expr | None:
+    """The closed form with a case for each face on which it fails, if the integral closes on all of those."""
     special = []
-    for face in (*(stratum for stratum in strata if stratum != main), *with_removable(value, main, integrator)):
+    for face in faces:
         if (there := integral(weight, face.on(kernel), support, face, integrator).value) is None:
-            return Weighted(None, finite, otherwise)
+            return None
         special.append((there, face.subspace))
-    return Weighted(sp.Piecewise(*special, (value, True)), finite, otherwise)
+    return sp.Piecewise(*special, (value, True))
 
 
 def _bounded(weight: sp.Expr, piece: Piece, outer: Region) -> bool:
@@ -140,6 +153,8 @@ def _several_variables(
     weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stratum, integrator: Integrator
 ) -> Weighted:
     """Factors of one sign join the kernel. The others come from tilting it, which must be possible both ways."""
+    if weight.has(sp.Integral, sp.Sum):
+        return UNSETTLED
     region = integrator.region(within, support)
     bounded = not any(end.is_infinite for _, domain in support.entries for end in domain.bounds)
     if bounded and weight.is_polynomial() and any(_is_odd(weight, kernel, support, x) for x in support.symbols):
@@ -152,7 +167,7 @@ def _several_variables(
         elif power.is_Integer and power > 0:
             tilts[base] = sp.Dummy("s", real=True), int(power)
         else:
-            return Weighted(None)
+            return UNSETTLED
     rates = {rate: sp.S.Zero for rate, _ in tilts.values()}
     wider = Integrator([*integrator.strata.symbols, *rates], integrator.constants)
     tilted = kernel + split_log(merged, region) + sp.Add(*(rate * base for base, (rate, _) in tilts.items()))
@@ -172,19 +187,25 @@ def _several_variables(
             if compiled(value)(inside.typical[0]).is_finite() and (
                 exact or all(_blows_up(value, wall, main, inside) for wall in gained.positive)
             ):
-                if otherwise is sp.nan and len(tilts) == 1:
-                    [(rate, count)] = tilts.values()
-                    otherwise = side * _heavy_side(rate, branch.stratum, within, integrator) ** count * sp.oo
-                return Weighted(side * value, integrator.strata.as_boolean([gained]), otherwise)
+                if otherwise is sp.nan:
+                    sides = (
+                        (region.sign(base) or _heavy_side(rate, branch.stratum, rates, within, integrator)) ** count
+                        for base, (rate, count) in tilts.items()
+                        if count % 2
+                    )
+                    otherwise = side * sp.Mul(*sides) * sp.oo
+                faces = with_removable(value, main, integrator)
+                closed = _with_faces(side * value, faces, weight, kernel, support, integrator)
+                return Weighted(closed, integrator.strata.as_boolean([gained]), otherwise)
     if tilts:
-        return Weighted(None)
+        return UNSETTLED
     return Weighted(None, integrator.strata.as_boolean([b.stratum.beyond(within) for b in branches]), otherwise)
 
 
-def _heavy_side(rate: sp.Symbol, tilted: Stratum, within: Stratum, integrator: Integrator) -> sp.Expr:
+def _heavy_side(rate: sp.Symbol, tilted: Stratum, rates: dict, within: Stratum, integrator: Integrator) -> sp.Expr:
     """The sign of a factor where the integral diverges, if a strong tilt the other way always makes it converge."""
     slopes = [differentiate(gap, rate) for gap in tilted.positive]
-    fixed = [gap for gap, slope in zip(tilted.positive, slopes, strict=True) if slope == 0]
+    fixed = [gap.xreplace(rates) for gap, slope in zip(tilted.positive, slopes, strict=True) if slope == 0]
     sides = {sp.sign(slope) if slope.is_number else sp.nan for slope in slopes if slope != 0}
     outer = integrator.region(within, Space())
     return -sides.pop() if len(sides) == 1 and all(outer.signs(gap) == {1} for gap in fixed) else sp.nan
