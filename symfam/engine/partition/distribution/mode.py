@@ -68,7 +68,8 @@ def _single_crossing(kernel: Kernel) -> sp.Expr | None:
     y = sp.Dummy(x.name, **symbol_on(x.name, span).assumptions0)
     region, log = kernel.outer.with_symbol(y, span), kernel.log.xreplace({x: y})
     rise = _step(kernel, y) if domain.discrete else differentiate(log, y)
-    if rise is None or log.has(*NOT_SMOOTH) or not kernel.outer.along(y, span).is_real(rise):
+    # The span is open, so a count with a mass of its own at an end is gone from `log`, though not from the steps.
+    if rise is None or sp.Tuple(log, rise).has(*NOT_SMOOTH) or not kernel.outer.along(y, span).is_real(rise):
         return None
     for slope in _monotone_forms(rise, y, region):
         with suppress(Undecided):
