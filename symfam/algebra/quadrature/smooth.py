@@ -225,6 +225,8 @@ def _integral(function: Function, lower: arb, upper: arb, digits: int) -> arb:
             return fine
         if abs(fine) > tolerance * _RUNAWAY > 0:
             raise Unsettled
+        if not fine.is_finite() and not tolerance > 0:
+            raise Unsettled  # No mass was seen, beside which this panel could be negligible.
         if not fine.is_finite() and abs(unfolded(a)) <= tolerance:
             return arb(0)  # So far out that the integrand overflows on its way to zero.
         if not fine.is_finite() and not unfolded(a).is_finite():
