@@ -117,7 +117,7 @@ class Expander:
         if expr.is_Pow and self.symbols.isdisjoint(expr.exp.free_symbols):
             return do.power(self(expr.base), expr.exp)
         if expr.is_Pow:
-            return do.exp(do.multiply(self(expr.exp), self._log(expr.base)))
+            return self._moving_power(expr)
         if isinstance(expr, sp.log):
             return self._log(expr.args[0])
         if isinstance(expr, sp.Abs):
@@ -131,6 +131,13 @@ class Expander:
         if plain_call and not any(arg.free_symbols & self.symbols for arg in expr.args[:-1]):
             return self._call(expr)
         raise Unexpandable(expr)
+
+    def _moving_power(self, power: sp.Expr) -> Expansion:
+        """The powers of a negative base alternate, so that only their size is known."""
+        do = self.arithmetic
+        size = do.exp(do.multiply(self(power.exp), self._log(power.base)))
+        leading = () if power.base.is_nonnegative else self(power.base).terms
+        return Expansion((), do.size(size)) if leading and do.sign(leading[0][1]) < 0 else size
 
     def _in_its_order(self, bessel: sp.Expr) -> Expansion:
         """I for a large order is its first term. SymPy writes a whole order with either sign."""

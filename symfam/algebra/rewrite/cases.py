@@ -168,6 +168,9 @@ def pieces(expr: sp.Expr, x: sp.Symbol, domain: Domain, condition: Boolean, oute
 
 
 def _multiplied_out(call: sp.Expr) -> sp.Expr:
+    """In one residue class, a power of a negative number has one sign."""
+    if call.is_Pow and call.base.is_negative and (exponent := sp.expand_mul(call.exp)).is_even is not None:
+        return (1 if exponent.is_even else -1) * (-call.base) ** exponent
     return call.func(*(sp.expand_mul(arg) if isinstance(arg, sp.Expr) else arg for arg in call.args))
 
 
