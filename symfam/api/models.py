@@ -57,8 +57,8 @@ class Model(Stated):
 
     _record: Modelled
 
-    mean = field("E[X].", lambda m: m._split.moments.mean)
-    variance = field("Var[X], or the covariance matrix of several variables.", lambda m: m._split.moments.variance)
+    mean = field("E[X].", lambda m: m._moments.mean)
+    variance = field("Var[X], or the covariance matrix of several variables.", lambda m: m._moments.variance)
     entropy = field("The entropy in nats.", lambda m: m._split.moments.entropy)
 
     def __init__(self, record: Modelled) -> None:
@@ -128,7 +128,11 @@ class Model(Stated):
         return self._whole._sections() if self._whole else []
 
     def _divergence(self, other: Mapping[sp.Symbol, sp.Symbol]) -> sp.Expr:
-        return (self._law if self.searched else self._split.moments).kl(other)
+        return self._moments.kl(other)
+
+    @property
+    def _moments(self) -> Any:
+        return self._law if self.searched else self._split.moments
 
     @cached_property
     def _scalar_law(self) -> FamilyLaw:

@@ -49,3 +49,31 @@ def test_an_implicit_mode_of_a_count_takes_the_larger_at_a_tie():
 
 def test_a_symbolic_order_that_is_not_positive_gives_nan():
     assert at(symfam.load("gamma").renyi({"alpha": 3}, "r"), r=0, alpha=2, beta=1) is sp.nan
+
+
+@pytest.mark.parametrize(("w", "expected"), [(0.1, 4), (0.3, 0)])
+def test_an_inflated_first_count_competes_with_the_peak(w, expected):
+    mode = symfam.model("w (x==0)+(1-w) l^x exp(-l)/x!", "x in 0..oo", ["0<w<1", "l>0"]).mode
+    assert float(at(mode, w=w, l=4.5)) == expected
+
+
+def test_a_mixture_without_its_heavy_part_has_moments():
+    mixture = symfam.model("w exp(-x) + (1-w)/(1+x)^2", "x>0", "0<=w<=1")
+    formulas = mixture.mean, mixture.variance, mixture.skewness, mixture.mgf(0.5)
+    assert [at(formula, w=1) for formula in formulas] == [1, 1, 2, 2]
+    assert at(mixture.mean, w=0.5) == sp.oo
+
+
+def test_a_zero_of_the_density_cancels_a_pole():
+    mean = symfam.model("(c+x) exp(-x)", "x>0", "c>=0").expectation("1/x")
+    assert [at(mean, c=c) for c in (0, 1)] == [1, sp.oo]
+
+
+def test_terms_that_alternate_and_grow_have_no_sum():
+    mean = symfam.derive("p^x", "x in 0..oo", "0<p<1").expectation("(-2)^x")
+    assert [at(mean, p=p) for p in (0.25, 0.6)] == [sp.S.Half, sp.nan]
+
+
+def test_a_divergent_inner_integral_leaves_the_outer_one_without_a_value():
+    mean = symfam.derive("exp(-a (x^2 + y^2))", ["x in real", "0<y<1"], "a>0").expectation("x/y")
+    assert not at(mean, a=1).evalf().is_finite

@@ -61,7 +61,10 @@ class FamilyLaw(Law):
             return False
         return any(atom.has(*parameters) for atom in linear_form(function, support.symbols, self.kernel.region))
 
-    def _shape(self, order: int) -> sp.Expr:
+    def _covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
+        return self.moments.means.covariance(first, second)
+
+    def _standardized(self, order: int) -> sp.Expr:
         return self.moments.means.standardized_cumulant(self.kernel.only[0], order, self._tidied)
 
     def _tilted(self, statistic: sp.Expr) -> sp.Expr:

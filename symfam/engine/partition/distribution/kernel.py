@@ -9,7 +9,7 @@ from functools import cached_property
 import sympy as sp
 
 from symfam.algebra.analyze.factors import irreducible
-from symfam.algebra.analyze.roots import invert
+from symfam.algebra.analyze.roots import invert, landmarks
 from symfam.algebra.contents import cases_of
 from symfam.algebra.domains import Domain, Space
 from symfam.algebra.evaluate.special import hyperu
@@ -143,6 +143,23 @@ class Kernel:
         weights = linear_form(self.log, self.support.symbols, self.region).values()
         factors = (factor for weight in weights if not weight.is_number for factor in irreducible(weight))
         return list(dict.fromkeys(self._zeros(factor for factor in factors if self.outer.sign(factor))))
+
+    def thinner(self, function: sp.Expr) -> list[tuple[sp.Symbol, sp.Expr]]:
+        """The values at which the density may fall faster than it does for almost all members.
+
+        There a sum in it loses a term, or vanishes at an end or at a pole of the function.
+        """
+        variables, gaps = self.support.symbols, list[sp.Expr]()
+        for whole in sp.ordered(self.expression.atoms(sp.Add)):
+            if not (whole.has(*variables) and whole.has(*self.members.symbols)):
+                continue
+            gaps += [term.as_independent(*variables, as_Add=False)[0] for term in whole.args]
+            for x, domain in self.support.entries:
+                places = () if domain.discrete else (*domain.bounds, *landmarks(function, x))
+                gaps += [whole.xreplace({x: place}) for place in places if place.is_finite]
+        own = set(self.members.symbols)
+        gaps = [gap for gap in gaps if gap.free_symbols and gap.free_symbols <= own and not gap.has(sp.nan, sp.zoo)]
+        return list(dict.fromkeys(self._zeros(factor for gap in gaps for factor in irreducible(gap))))
 
     def _zeros(self, gaps: Iterable[sp.Expr]) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
         for gap in (gap for gap in gaps if not self.outer.everywhere.has_signs(gap, NONZERO)):

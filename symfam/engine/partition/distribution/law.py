@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
 
 import sympy as sp
@@ -38,7 +38,7 @@ class Law:
 
     def __init__(self, expression: sp.Expr, support: Space, members: Space, log_mass: sp.Expr = sp.S.Zero) -> None:
         self.kernel = Kernel(expression, log_mass, support, members)
-        self.expectation = cache(self._expectation)
+        self.expectation = cache(self._mean)
 
     @property
     def pdf(self) -> sp.Expr:
@@ -113,8 +113,25 @@ class Law:
     def _tilted(self, statistic: sp.Expr) -> sp.Expr:
         return self.expectation(exponential(self.RATE * statistic), (self.RATE,))
 
-    def _expectation(self, function: sp.Expr, further: tuple[sp.Symbol, ...] = ()) -> sp.Expr:
+    def _mean(self, function: sp.Expr, further: tuple[sp.Symbol, ...] = ()) -> sp.Expr:
         """The mean of a function, which may name `further` real symbols."""
+        generic = self._expectation(function, further)
+        return self._with_thinner(generic, function, lambda law, own: law.expectation(own, further))
+
+    def _with_thinner(self, generic: sp.Expr, function: sp.Expr, formula: Callable[[Law, sp.Expr], sp.Expr]) -> sp.Expr:
+        """What diverges for almost all members may be finite for one with a thinner tail, which gets its own case."""
+        if not any(value.is_infinite or value is sp.nan for value, _ in cases_of(generic)):
+            return generic
+        cases = []
+        for symbol, value in self.kernel.thinner(function):
+            if kernel := self.kernel.at(symbol, value):
+                law = Law(kernel.expression, kernel.support, kernel.members, kernel.log_mass)
+                if (found := formula(law, function.xreplace({symbol: value}))) != generic.xreplace({symbol: value}):
+                    cases += [(own, sp.Eq(symbol, value) & where) for own, where in cases_of(found)]
+        return sp.Piecewise(*cases, *cases_of(generic)) if cases else generic
+
+    def _expectation(self, function: sp.Expr, further: tuple[sp.Symbol, ...] = ()) -> sp.Expr:
+        """For almost all members."""
         free = Space(tuple((symbol, Reals()) for symbol in further))
         region = Region(self.kernel.members + free + self.kernel.support)
         form = linear_form(function, self.kernel.support.symbols, region, against=further)
@@ -144,11 +161,19 @@ class Law:
 
     def _shape(self, order: int) -> sp.Expr:
         x, _ = self.kernel.only
-        square = self.expectation(x**2)
-        variance = with_value(
-            square, tidy(where_finite(square) - where_finite(self.expectation(x)) ** 2, self.kernel.outer)
-        )
-        return standardized(self.expectation, x, order, variance, self._tidied)
+        return self._with_thinner(self._standardized(order), x, lambda law, _: law._shape(order))
+
+    def _standardized(self, order: int) -> sp.Expr:
+        x, _ = self.kernel.only
+        return standardized(self._expectation, x, order, self._covariance(x, x), self._tidied)
+
+    def covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
+        generic = self._covariance(first, second)
+        return self._with_thinner(generic, first * second, lambda law, _: law.covariance(first, second))
+
+    def _covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
+        product, means = self._expectation(first * second), (self._expectation(x) for x in (first, second))
+        return with_value(product, tidy(where_finite(product) - sp.Mul(*map(where_finite, means)), self.kernel.outer))
 
     def _tidied(self, expr: sp.Expr) -> sp.Expr:
         return presented(expr, self.kernel.outer)
