@@ -248,3 +248,9 @@ def test_a_kernel_that_is_a_truncated_normal_only_for_some_members(a):
     below, whole = (integrate.quad(lambda x: np.exp(-a * x * x), 0, end)[0] for end in (1, 2))
     assert module.cdf(1, a, 2) == pytest.approx(below / whole, rel=1e-9)
     assert np.mean(module.sample(a, 2, size=10_000, rng=0) < 1) == pytest.approx(below / whole, abs=0.02)
+
+
+def test_an_inner_range_that_starts_at_the_outer_variable():
+    """Over 0 < x < y, the density of y is y (1 - exp(-y)) exp(-y), so its mean is (2 - 1/4)/(1 - 1/4)."""
+    _, y = symfam.derive("y^a exp(-x - y)", ["x > 0", "y > x"], "a > -2").numeric().sample(1, size=2000, rng=0)
+    assert y.mean() == pytest.approx(7 / 3, abs=0.12)

@@ -27,6 +27,8 @@ from symfam.runtime.integrate.scanning import _Ends, _Panels
 from symfam.runtime.precision.double_double import _Double
 
 _CELL_TERMS = 9
+# An end of so low a weight has no mass in floats, and an inner integral that far out may be beyond them.
+_WEIGHTLESS = -2000
 
 
 @cache
@@ -144,8 +146,10 @@ class _Table:
 
     def end_cells(self, ends: _Ends) -> tuple[np.ndarray, ...]:
         """One cell for what lies beyond each end of the scan, where the density is a power of the distance."""
-        distance = np.abs(ends.x - ends.anchor)
-        mass = np.exp(self.log_density(ends.row, ends.x) + np.log(distance)) / np.abs(ends.power + 1)
+        distance, log_f = np.abs(ends.x - ends.anchor), np.full(len(ends.x), -np.inf)
+        if (felt := ~(ends.weight < _WEIGHTLESS)).any():
+            log_f[felt] = self.log_density(ends.row[felt], ends.x[felt])
+        mass = np.exp(log_f + np.log(distance)) / np.abs(ends.power + 1)
         for i in np.flatnonzero(ends.weight > -30):  # So much mass takes more than the leading power.
             totals = _Totals(self.integral.at(ends.row[i : i + 1]), self.span)
             totals.top, totals.started = self.peak[ends.row[i : i + 1]], True
