@@ -5,6 +5,7 @@ from __future__ import annotations
 import sympy as sp
 
 from symfam.algebra.domains import Space
+from symfam.algebra.evaluate.derivatives import Partial
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.engine.partition.integration import Integrator
 from symfam.engine.partition.weighted_integrals import UNSETTLED, Weighted, integral
@@ -34,6 +35,8 @@ def mean_by_conditioning(weight: sp.Expr, derivation: Derivation) -> Weighted:
             if any(mean.value is None or mean.finite is not sp.true for mean in means):
                 return UNSETTLED
             weight, square = means[0].value, None if square is None else means[1].value
+            if weight.has(sp.hyper, Partial):  # No row of the table takes these, and their tails are slow to examine.
+                return UNSETTLED
     found = _conditional_mean(weight, links[:1], derivation)
     if square is None:
         return found
