@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import sympy as sp
@@ -20,12 +20,13 @@ from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.evaluate.numbers import close
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import enumerate_points
-from symfam.algebra.rewrite.cases import pieces
+from symfam.algebra.rewrite.cases import NOT_SMOOTH, pieces
 from symfam.algebra.rewrite.forms import indicator
 from symfam.algebra.rewrite.logarithms import exponential, magnitude
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.algebra.steps import Statement, say
 from symfam.constructions.derived import Derived
+from symfam.constructions.levels import levels, mass
 from symfam.constructions.restating import built, redeclared, require_scalars, titled
 from symfam.constructions.sum_laws import Measure, summed
 from symfam.engine.run import guarded
@@ -35,6 +36,7 @@ from symfam.report.document import Line, display, form
 
 _MOST_POINTS = 4096
 _MOST_VALUES = 300
+_JUMPS = tuple(kind for kind in NOT_SMOOTH if kind not in (sp.Abs, sp.Max, sp.Min))
 
 Masses = dict[tuple[sp.Expr, ...], sp.Expr]
 
@@ -95,6 +97,8 @@ def _image(single: Derived, t: Sequence[sp.Symbol], count: sp.Expr, constants: S
     if count.is_Integer and (points := enumerate_points(factored.support, _MOST_POINTS)):
         masses = _gathered((sp.Tuple(*factored.T).xreplace(at), factored.h.xreplace(at)) for at in points)
         return _tabulated(_convolved(masses, int(count)), t)
+    if count == 1 and (steps := levels(factored, constants)):
+        return _tabulated(_gathered(steps), t)
     if count == 1:
         return _changed(derivation, t, constants)
     if factored.order == 1 and factored.support.symbols != factored.T:
@@ -110,8 +114,8 @@ def _image(single: Derived, t: Sequence[sp.Symbol], count: sp.Expr, constants: S
 
 def _gathered(terms: Iterable[tuple[Iterable[sp.Expr], sp.Expr]]) -> Masses:
     masses: Masses = defaultdict(lambda: sp.S.Zero)
-    for value, mass in terms:
-        masses[tuple(value)] += mass
+    for value, weight in terms:
+        masses[tuple(value)] += weight
     if len(masses) > _MOST_VALUES:
         raise Undecided(f"T takes more than {_MOST_VALUES} values, which is too many for a table of its law.")
     return masses
@@ -133,7 +137,7 @@ def _tabulated(masses: Masses, t: Sequence[sp.Symbol]) -> Measure:
     if len(masses) < sp.prod(map(len, columns)):
         support = replace(support, condition=sp.Or(*cells.values()))
     by_mass = sp.sift(masses, masses.get)
-    *cases, (last, _) = ((mass, sp.Or(*map(cells.get, values))) for mass, values in by_mass.items())
+    *cases, (last, _) = ((weight, sp.Or(*map(cells.get, values))) for weight, values in by_mass.items())
     return Measure(support, sp.Piecewise(*cases, (last, True)), say("Add it up over the outcomes that share a value."))
 
 
@@ -147,7 +151,9 @@ def _changed(derivation: Derivation, t: Sequence[sp.Symbol], constants: Space) -
     factored = derivation.factorization
     support, T = factored.support, factored.T
     owners = [[x for x in support.symbols if statistic.has(x)] for statistic in T]
-    if len(T) > len(support.entries) and not any(domain.discrete for _, domain in support.entries):
+    # A step is counted and not measured by length, so with one T may have a density after all.
+    counted = any(domain.discrete for _, domain in support.entries) or sp.Tuple(*T).has(*_JUMPS)
+    if len(T) > len(support.entries) and not counted:
         raise Undecided(
             f"T = {T} has more components than the observation, so it lies on a curve or surface and has no density."
         )
@@ -166,8 +172,14 @@ def _changed(derivation: Derivation, t: Sequence[sp.Symbol], constants: Space) -
             for p in smooth
             if p.variable == x and p.is_explicit
         ]
-        if len(own) < len(smooth):
+        if len(own) < len(smooth) or any(p.expr.has(*_JUMPS) for p in own):
             raise Undecided(f"No change of variable was found that gives the law of {statistic}.")
+        flat = [p.domain for p in own if not (p.domain.discrete or p.expr.has(x))]
+        if flat and len(flat) < len(own):
+            raise Undecided(
+                f"{statistic} is constant where {flat[0].contains(x)} but not everywhere, "
+                "so its law has a point mass beside a continuous part, and no density."
+            )
         domain, h = _joined([_branch(p.expr, x, p.domain, h, symbol, constants) for p in own], symbol, constants)
         entries.append((symbol, domain))
     reason = "Sum it over the points that T maps to one value" + (
@@ -178,23 +190,28 @@ def _changed(derivation: Derivation, t: Sequence[sp.Symbol], constants: Space) -
 
 def _branch(statistic: sp.Expr, x: sp.Symbol, domain: Domain, h: sp.Expr, t: sp.Symbol, constants: Space) -> _OneToOne:
     refusal = Undecided(
-        f"The law of {statistic} was not found: no change of variable undoes it where {domain.contains(x)}."
+        f"The law of T was not found: no change of variable is known that undoes {statistic} "
+        f"from {x} = {domain.bounds[0]} to {domain.bounds[-1]}."
     )
-    if isinstance(domain, Finite):
-        value = statistic.xreplace({x: domain.values[0]})
+    if isinstance(domain, Finite) or (domain.discrete and not statistic.has(x)):
+        value = statistic.xreplace({x: domain.bounds[0]})
         if not value.is_integer:
             raise refusal
-        return _OneToOne(Integers(value, value), h.xreplace({x: domain.values[0]}))
+        return _OneToOne(Integers(value, value), mass(h, x, domain, constants))
     region, slope = Region(constants + Space(((x, domain),))), differentiate(statistic, x)
     if domain.discrete and not (abs(slope) == 1 and statistic.is_integer):
-        raise Undecided(f"The values of {statistic} are not a range of integers, so no domain holds its law.")
-    if (direction := region.sign(slope)) == 0:
-        raise Undecided(f"T is constant where {domain.contains(x)}, so its law has a point mass and no density.")
-    if direction is None:
+        raise Undecided(
+            f"The law of T was not found: the values of {statistic} were not shown to be a range of integers."
+        )
+    if not (direction := region.sign(slope)):
         raise refusal
     sides = zip(domain.bounds, (False, True), strict=True)
     ends = [limit(statistic, x, end, from_below, Region(constants)) for end, from_below in sides][::direction]
-    roots = (root for root in invert(statistic, t, x) if region.agree(x, root.xreplace({t: statistic})))
+    candidates = invert(statistic, t, x)
+    roots = chain(
+        (root for root in candidates if region.agree(x, root.xreplace({t: statistic}))),
+        (root for root in candidates if _is_right_inverse(root, t, Reals(*ends), statistic, x, domain)),
+    )
     if (root := next(roots, None)) is None:
         raise refusal
     if domain.discrete:
@@ -203,11 +220,42 @@ def _branch(statistic: sp.Expr, x: sp.Symbol, domain: Domain, h: sp.Expr, t: sp.
     return _OneToOne(Reals(*ends), h.xreplace({x: root}) * magnitude(tidy(differentiate(root, t), image), image))
 
 
+def _is_right_inverse(
+    root: sp.Expr, t: sp.Symbol, image: Reals, statistic: sp.Expr, x: sp.Symbol, domain: Domain
+) -> bool:
+    """Whether the root undoes a monotone statistic, shown by cos(acos t) = t, which is easier than acos(cos x) = x.
+
+    A continuous root that starts inside the domain stays there, since at an end the statistic has left the open image.
+    """
+    if domain.discrete or root.has(*NOT_SMOOTH) or sp.Tuple(root, *domain.bounds, *image.bounds).free_symbols != {t}:
+        return False
+    region = Region(Space(((t, image),)))
+    start = compiled(root)(region.typical[0])
+    lower, upper = (compiled(end)({}) for end in domain.bounds)
+    return (
+        bool(lower < start < upper)
+        and region.everywhere.is_real(root)
+        and region.agree(t, statistic.xreplace({x: root}))
+    )
+
+
 def _joined(branches: Sequence[_OneToOne], t: sp.Symbol, constants: Space) -> tuple[Domain, sp.Expr]:
     """The branches add where their images overlap."""
     ends = [end for branch in branches for end in branch.image.bounds]
     hull = type(branches[0].image)(sp.Min(*ends), sp.Max(*ends))
-    h = sp.Add(*(b.h if b.image == hull else indicator(b.image.contains(t), b.h) for b in branches))
+    # Each image is taken as [lower, beyond), so that two which meet leave no hole and do not overlap at that point.
+    spans = [(b.image.bounds[0], b.image.bounds[1] + int(hull.discrete), b.h) for b in branches]
+    if all(end.is_comparable for end in ends):
+        edges = sorted({end for span in spans for end in span[:2]})
+        sums = [sp.Add(*(h for lower, beyond, h in spans if lower <= edge < beyond)) for edge in edges[:-1]]
+        h = sp.Piecewise(*zip(sums, [*(t < edge for edge in edges[1:-1]), True], strict=True))
+    else:
+        h = sp.Add(
+            *(
+                b.h if b.image == hull else indicator((t >= lower) & (t < beyond), b.h)
+                for b, (lower, beyond, _) in zip(branches, spans, strict=True)
+            )
+        )
     if h.free_symbols <= {t, *constants.symbols}:
         h = tidy(with_cases_outermost(h), Region(constants + Space(((t, hull),))))
     return hull, h

@@ -216,6 +216,28 @@ def test_the_law_of_T_folds_the_integers():
     assert law.numeric().pmf([0, 1, 2], 0.5) == pytest.approx(stats.dlaplace(math.log(2)).pmf([0, 1, 2]) * [1, 2, 2])
 
 
+@pytest.mark.parametrize(
+    ("density", "support", "masses"),
+    [
+        ("exp(a [x > 1] - x)", "x > 0", {0: 1 - 1 / math.e, 1: 1 / math.e}),
+        ("exp(a (-1)^x)/x!", "x in 0..oo", {-1: math.sinh(1), 1: math.cosh(1)}),
+        ("exp(a min(x, 3))/x!", "x in 0..oo", {0: 1, 1: 1, 2: 0.5, 3: math.e - 2.5}),
+        ("exp(a max(x, 2))/x!", "x in 0..oo", {2: 2.5} | {t: 1 / math.factorial(t) for t in range(3, 30)}),
+    ],
+)
+def test_a_flat_stretch_of_T_gives_its_mass_to_one_value(density, support, masses):
+    law = symfam.derive(density, support, "a in real").statistic()
+    weights = np.array([mass * math.exp(0.4 * t) for t, mass in masses.items()])
+    assert law.numeric().pmf(list(masses), 0.4) == pytest.approx(weights / weights.sum())
+
+
+@pytest.mark.parametrize(("wave", "support"), [("cos", "(-pi, pi)"), ("sin", "(0, 2 pi)")])
+def test_the_law_of_a_wave_is_a_tilted_arcsine(wave, support):
+    law = symfam.derive(f"exp(a {wave}(x))", {"x": support}, "a in real").statistic()
+    t = np.array([-0.5, 0, 0.7])
+    assert law.numeric().pdf(t, 2.0) == pytest.approx(stats.arcsine(-1, 2).pdf(t) * np.exp(2 * t) / np.i0(2))
+
+
 def test_the_law_of_counts_is_multinomial(catalog_family):
     law = catalog_family("categorical-three").iid(3).statistic().numeric()
     assert law.pmf([1, 2], [1, 2], 0.2, 0.3) == pytest.approx([stats.multinomial(3, [0.2, 0.3, 0.5]).pmf([1, 1, 1]), 0])
@@ -224,7 +246,10 @@ def test_the_law_of_counts_is_multinomial(catalog_family):
 def test_no_law_of_T(catalog_family):
     for family, message in [
         (catalog_family("normal"), "has no density"),
-        (catalog_family("zeta"), "not a range of integers"),
+        (catalog_family("zeta"), "range of integers"),
+        (symfam.derive("exp(a min(x, 1) - x)", "x > 0", "a in real"), "point mass beside a continuous part"),
+        (symfam.derive("x exp(-a floor(x))", "x > 0", "a > 0"), "No change of variable"),
+        (symfam.derive("exp(b [x > 1] - a x)", "x > 0", ["a > 0", "b in real"]), "No change of variable"),
         (catalog_family("gamma").iid("n"), "No closed form"),
     ]:
         with pytest.raises(Undecided, match=message):
