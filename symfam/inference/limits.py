@@ -23,6 +23,8 @@ from symfam.specs import catalog_names, load_spec
 _POINTS, _FURTHER_COUNTS = 24, 6
 _CLOSE = 1e-5
 """The greatest gap between two log-densities that counts as none, as a share of their range over the data."""
+_LEAST_MASS = 0.02
+"""Members that keep less of their mass among the data are losing it to an end, and approach no density."""
 
 
 @cache
@@ -48,13 +50,17 @@ def nearest_entry(likelihood: Any, records: Any, member: Mapping[str, float]) ->
     values = records.imputed()[0]
     x = np.linspace(values.min(), values.max() + _FURTHER_COUNTS * design.whole, _POINTS)
     x = np.unique(x.round()) if design.whole else x
+    given = likelihood.arranged([*map(np.float64, member.values())], records.c)
+    fine = np.union1d(x, np.quantile(values, np.linspace(0, 1, _POINTS), method="nearest"))
     try:
-        heights = likelihood.terms[1][0].value(x, *likelihood.arranged([*map(np.float64, member.values())], records.c))[
-            0
-        ]
+        heights = likelihood.terms[1][0].value(fine, *given)[0]
     except (ArithmeticError, ValueError, RuntimeError):
         return None
-    x, heights = x[np.isfinite(heights)], heights[np.isfinite(heights)]
+    density = np.nan_to_num(np.exp(heights))
+    if np.diff(fine) @ (density[1:] + density[:-1]) / 2 < _LEAST_MASS:
+        return None
+    kept = np.isin(fine, x) & np.isfinite(heights)
+    x, heights = fine[kept], heights[kept]
     gaps = [(entry.order, _gap(entry, x, heights), entry.density.name) for entry in _entries(design.discrete)]
     close = [found for found in gaps if found[1] < _CLOSE * np.ptp(heights)] if len(x) else []
     return min(close)[2] if close else None
