@@ -106,10 +106,16 @@ class ModelPlan(NumPyPlan):
 
     @staticmethod
     def in_range(expr: sp.Expr) -> sp.Expr:
-        """x**k/s**k as one exponential, which stays in range where its factors leave it."""
+        """x**k/s**k as one exponential, which stays in range where its factors leave it.
+
+        (1 + k x)**(1/k) becomes an exponential too, since the sum loses k x as k nears 0.
+        """
 
         def is_power(part: sp.Expr) -> bool:
-            return bool(part.is_Pow and part.exp.free_symbols and part.base.is_positive)
+            if not (part.is_Pow and part.exp.free_symbols):
+                return False
+            is_near_one = part.base.is_Add and part.base.as_coeff_Add()[0] == 1
+            return bool(part.base.is_positive or (is_near_one and sp.denom(sp.together(part.exp)).free_symbols))
 
         def joined(product: sp.Expr) -> sp.Expr:
             powers, others = sp.sift(product.args, lambda factor: isinstance(factor, sp.exp), binary=True)
