@@ -58,11 +58,13 @@ class _Hills:
 
         That there is none is said only after a second and wider search, and so is the highest of several.
         """
-        tier, tops = 0, self.tops(0, 1)
+        # A rule's tails have absolute errors, which swamp the chance of a rare event.
+        tier = int(self.sample.share < 1 and not self.some.is_complete and self.likelihood.is_ruled(self.some))
+        tops = self.tops(tier, 1)
         is_plain = tops and all(top.reached and abs(top.value - tops[0].value) < 1e-9 for top in tops)
         if self.has_more_hills or not is_plain:
-            tops = self.tops(0, 4, tops)
-        if not tops:
+            tops = self.tops(tier, 4, tops)
+        if not (tops or tier):
             tier, tops = 1, self.tops(1, 1)
         if maxima := [top.value for top in tops if top.reached]:
             tops = [top for top in tops if top.reached or (top.value > max(maxima) and self.is_real(top))]
@@ -83,7 +85,7 @@ class _Hills:
             best = self.confirmed(best)
             return best if best.reached else self.on_closed_ends(best)
         if best.reached and unbounded:
-            toward = _toward(unbounded[0], self.box, self.sample.count, self.likelihood.parameters)
+            toward = _toward(unbounded[0], self.box, self.sample.informative, self.likelihood.parameters)
             return best._replace(
                 remark=f"The likelihood seems unbounded{toward}. This is the highest local maximum found."
             )
@@ -101,7 +103,9 @@ class _Hills:
         if first.reached or not first.path or self.shows_its_way(first):
             return first
         close = (
-            top for top in tops if top.path and not top.reached and (first.value - top.value) * self.sample.count < 0.1
+            top
+            for top in tops
+            if top.path and not top.reached and (first.value - top.value) * self.sample.informative < 0.1
         )
         return max(filter(self.shows_its_way, close), key=self.rank, default=first)
 
@@ -115,7 +119,7 @@ class _Hills:
         return chosen
 
     def shows_its_way(self, top: _Top) -> bool:
-        return bool(_runaways(top, self.box, self.sample.count))
+        return bool(_runaways(top, self.box, self.sample.informative))
 
     def is_real(self, top: _Top) -> bool:
         """Whether careful arithmetic bears out a climb that ran off, and so may overrule a maximum."""
@@ -123,7 +127,7 @@ class _Hills:
         return bool(value > top.value - 1e-6 * (1 + abs(top.value)) - 30 * top.path[-1][1].noise)
 
     def is_unbounded(self, top: _Top) -> bool:
-        return not top.reached and _is_unbounded(top, self.box, self.sample.count)
+        return not top.reached and _is_unbounded(top, self.box, self.sample.informative)
 
     def tops(self, tier: int, effort: int, known: Sequence[_Top] = ()) -> list[_Top]:
         """Climb from the best member that is not on a known hill, until there is none."""
@@ -207,7 +211,7 @@ class _Hills:
 
     def confirmed(self, top: _Top) -> _Top:
         """A climb that ran off shows its way only if it was rising. It may have wandered along a flat ridge."""
-        start, (j, end) = top.path[0][0], min(_runaways(top, self.box, self.sample.count).items())
+        start, (j, end) = top.path[0][0], min(_runaways(top, self.box, self.sample.informative).items())
         held = self.held(top._replace(point=start), j, start[j])
         if held.path and held.value > top.value - 1e-11 - min(_rounding(top, held), 1e-6):
             return _Top(held.path[-1][0], held.value, False, held.path[-1:])
@@ -241,7 +245,7 @@ class _Hills:
         """The formulas may have no value on an end that belongs to the domain, as at a rate of 0. A neighbour has."""
         ends = {
             j: end
-            for j, end in _runaways(top, self.box, self.sample.count).items()
+            for j, end in _runaways(top, self.box, self.sample.informative).items()
             for side in (0, 1)
             if end == self.given[j][side] and (self.given[j][2 + side] or self.piece.closed[j][side] is None)
             if j not in self.likelihood.bounding
@@ -279,7 +283,8 @@ class _Hills:
             if (fall := best.value - there.value - _rounding(best, there)) > 1e-9:
                 peak = minimize_scalar(lambda at: -profile(at).value, bounds=sorted((behind, ahead))).x
                 again = _Climb(self.sample.surface(None, top.tier), self.box).run(profile(peak).point)
-                if again.path and (again := self.finished(again, top.tier)).reached and again.value >= top.value:
+                again = self.finished(again, top.tier) if again.path else again
+                if again.reached and again.value >= top.value - _rounding(top, again):
                     return again
                 return top._replace(path=top.path[-1:], point=top.path[-1][0]) if fall > 1e-6 and best is top else top
             if there.value < best.value + 1e-12:

@@ -44,6 +44,7 @@ class _Likelihood(NamedTuple):
     `terms` has the log-density and the log of the survival function, in quick forms and then in careful ones.
     `ends` gives those of the support, if there is one variable, and `inside` tests it if it moves.
     The parameters at the places `bounding` move the support, and those at `kinked` move a kink or a jump.
+    Those at `waved` set the frequency of a sine or cosine, and `phases` gives the arguments of those.
     The `pieces` of the parameters' domain take the least and the greatest observations before the constants.
     If the normalizer is `integrated`, each member costs a quadrature; and so it does if its tails are `tabulated`.
     The log-`kernel` is there if it is smooth on an interval, and some term must be integrated from it.
@@ -66,6 +67,8 @@ class _Likelihood(NamedTuple):
     integrated: bool = False
     tabulated: bool = False
     kernel: Any = None
+    waved: tuple[int, ...] = ()
+    phases: Any = None
 
     def is_ruled(self, records: _Records) -> bool:
         """Whether a `_DataRule` gives the quick terms that have no formula."""

@@ -15,9 +15,13 @@ from symfam.runtime.fit.irregular import _listed_words, _no_maximum, _runaways
 from symfam.runtime.fit.profiles import _Profile
 from symfam.runtime.fit.results import _RENORMALIZED, Fit, _Sample
 from symfam.runtime.fit.row_likelihood import _Likelihood, _RowSums
-from symfam.runtime.fit.row_surface import _Surface
+from symfam.runtime.fit.row_surface import _FLOAT_NOISE, _Surface
 from symfam.runtime.fit.rows import _Records
 from symfam.runtime.fit.search import _branch_and_bound
+from symfam.runtime.fit.sweeps import _Sweep
+
+# If the mean term of the log-likelihood is smaller than this, most rows are all but certain and tell little.
+_DILUTE = 1e-2
 
 
 @dataclass(repr=False)
@@ -26,6 +30,7 @@ class _RowSample(_Sample):
 
     After the fit, `held` has the parameters that lie on a bound, and `tier` is that in which the top was reached.
     `near` is the estimate, or a neighbour if the formulas have no value there. Other climbs ended at the `rivals`.
+    Tolerances are for each row that tells something. Where events are rare, only this `share` of the rows does.
     """
 
     model: _Likelihood = field(compare=False)
@@ -39,10 +44,15 @@ class _RowSample(_Sample):
     rivals: Sequence[Sequence[Any]] = ()
     is_on_margin: bool = False
     is_on_kink: bool = False
+    share: float = 1.0
 
     @cached_property
     def count(self) -> float:
         return self.survey.count
+
+    @property
+    def informative(self) -> float:
+        return self.count * self.share
 
     @cached_property
     def _sums(self) -> _RowSums:
@@ -51,10 +61,12 @@ class _RowSample(_Sample):
     def surface(self, records: _Records | None, tier: int) -> _Surface:
         """Of some records, or of all the rows."""
         if records is None and not self.survey.is_whole and self.chunks:
-            return _Surface(self.model, self.chunks, self.survey.records, self.count, tier)
+            return _Surface(self.model, self.chunks, self.survey.records, self.informative, tier, self.share < 1)
         sums = self._sums if records is None or records is self.survey.records else _RowSums(self.model, records)
-        count = sums.records.weights.sum()
-        return _Surface(self.model, lambda method, *given: getattr(sums, method)(*given), sums.records, count, tier)
+        count = sums.records.weights.sum() * self.share
+        return _Surface(
+            self.model, lambda method, *given: getattr(sums, method)(*given), sums.records, count, tier, self.share < 1
+        )
 
     def _boxes(self) -> list[tuple[Any, list[Any]]]:
         pairs = zip(self.model.pieces, self.survey.boxes, strict=True)
@@ -68,9 +80,10 @@ class _RowSample(_Sample):
         searches = {}
 
         def within(piece: Any, box: Sequence[Any]) -> _Top:
-            top = (hills := _Hills(self, piece, box)).highest()._replace(rivals=hills.visited)
+            hills = _Hills(self, piece, box)
+            top = _Sweep(hills).highest(hills.highest())._replace(rivals=hills.visited)
             if not top.reached and top.path:  # A discrete parameter that runs off is not to be cut.
-                loose = [j for j in _runaways(top, hills.box, self.count) if self.model.lattice[j] == ()]
+                loose = [j for j in _runaways(top, hills.box, self.informative) if self.model.lattice[j] == ()]
                 top = top._replace(point=[np.rint(at) if j in loose else at for j, at in enumerate(top.point)])
             searches[id(top)] = top, hills.box
             return top
@@ -81,8 +94,10 @@ class _RowSample(_Sample):
     def fit(self) -> Fit:
         self._require_data()
         top, box = self._highest(self._boxes())
+        if self.share == 1 and abs(top.value) < _DILUTE and (share := self._telling_share(top)) < _DILUTE:
+            return replace(self, share=share).fit()
         if not top.reached:
-            raise _no_maximum(top, box, self.count, self.model.parameters)
+            raise _no_maximum(top, box, self.informative, self.model.parameters)
         discrete = {j for j, lattice in enumerate(self.model.lattice) if lattice is not None}
         jumps = {j for j, row in enumerate(top.path[-1][1].information) if not row[j]}
         return Fit(
@@ -91,7 +106,7 @@ class _RowSample(_Sample):
                 held=top.held | discrete | jumps | self._on_jumps(top),
                 remark=top.remark,
                 tier=top.tier,
-                loglik=top.value * self.count,
+                loglik=top.value * self.informative,
                 near=top.near or top.point,
                 rivals=top.rivals,
                 is_on_margin=top.is_on_margin,
@@ -100,6 +115,11 @@ class _RowSample(_Sample):
             top.point,
         )
 
+    def _telling_share(self, top: _Top) -> float:
+        """The mean size of a term, which is about the share of rows that are not all but certain; 1 if none is."""
+        size = self.surface(None, 1).heights(np.array(top.point)[:, None])[1][0] / _FLOAT_NOISE
+        return float(size) if size * self.count > 1 else 1.0
+
     def _on_jumps(self, top: _Top) -> set[int]:
         """The parameters whose least change loses a finite share of the likelihood."""
         if not self.model.kinked:
@@ -107,7 +127,7 @@ class _RowSample(_Sample):
         theta = np.array(top.near or top.point)[:, None]
         steps = np.diag(1e-9 * abs(theta[:, 0]) + 1e-300)
         beside = self.surface(None, top.tier).heights(np.hstack([theta + steps, theta - steps]))[0].reshape(2, -1)
-        return {*np.flatnonzero((top.value - beside.min(axis=0)) * self.count > 1e-3).tolist()}
+        return {*np.flatnonzero((top.value - beside.min(axis=0)) * self.informative > 1e-3).tolist()}
 
     def _natural(self, theta: Sequence[Any]) -> Any:
         likelihood, records = self.model, self.survey.records
@@ -148,7 +168,7 @@ class _RowSample(_Sample):
             climb = _Climb(surface, box)
             return climb.past_kinks([*top.path]) if self.is_on_kink and top.path and climb.free else None
 
-        return _Profile(surface, box, near, self.count, self.rivals, search, onward, self.model.lattice)
+        return _Profile(surface, box, near, self.informative, self.rivals, search, onward, self.model.lattice)
 
     def _degrees(self, j: int, theta: Sequence[Any]) -> float:
         """The gap between an end of the support and the nearest value is exponential, which makes two."""
@@ -163,7 +183,7 @@ class _RowSample(_Sample):
         inner, covariance = [j for j in range(len(theta)) if j not in self.held], np.full((len(theta),) * 2, np.nan)
         if inner and (information := surface.observed(theta, box, inner)) is not None:
             scale = np.outer(*[np.diagonal(information) ** -0.5] * 2)
-            covariance[np.ix_(inner, inner)] = np.linalg.inv(information * scale) * scale / self.count
+            covariance[np.ix_(inner, inner)] = np.linalg.inv(information * scale) * scale / self.informative
         return covariance, np.sqrt(np.diagonal(covariance))
 
     def _notes(self, theta: Sequence[Any]) -> list[str]:

@@ -12,6 +12,8 @@ from symfam.runtime.fit.rows import _Records
 from symfam.runtime.fit.terms import _triangle
 
 _FLOAT_NOISE = 2.5e-16
+# Where events are rare the terms are far tails, which magnify the rounding of their arguments so much.
+_TAIL_ROUNDING = 30
 
 
 class _Surface:
@@ -23,8 +25,9 @@ class _Surface:
     KINKED_SHARE = 0.1
 
     def __init__(
-        self, likelihood: _Likelihood, ask: Callable[..., Any], kinds: _Records, count: float, tier: int
+        self, likelihood: _Likelihood, ask: Callable[..., Any], kinds: _Records, count: float, tier: int, is_rare: bool
     ) -> None:
+        self.rounding = _FLOAT_NOISE * (_TAIL_ROUNDING if is_rare else 1)
         self.ask, self.count, self.tier, self.steps = ask, count, tier, np.zeros(len(likelihood.parameters))
         density, survival = likelihood.terms[tier]
         self.derived = bool(density.slopes and (kinds.is_complete or (survival and survival.slopes)))
@@ -34,7 +37,7 @@ class _Surface:
     def heights(self, members: Any) -> Any:
         """Values, and their rounding errors."""
         values, sizes = self.ask("heights", members, self.tier) / self.count
-        return values, _FLOAT_NOISE * sizes
+        return values, self.rounding * sizes
 
     def at(self, theta: Sequence[Any], box: Sequence[Any]) -> _Terrain | None:
         width = len(theta)
@@ -48,9 +51,9 @@ class _Surface:
             )
         if not np.isfinite(np.sum(sums)):
             return None
-        blur = 0.0 if self.derived else _FLOAT_NOISE * differences[1] / self.FALL
+        blur = 0.0 if self.derived else self.rounding * differences[1] / self.FALL
         return _Terrain(
-            sums[0], _FLOAT_NOISE * sums[1], sums[2 : 2 + width], -sums[2 + width :][_triangle(width)[2]], blur
+            sums[0], self.rounding * sums[1], sums[2 : 2 + width], -sums[2 + width :][_triangle(width)[2]], blur
         )
 
     def observed(self, theta: Sequence[Any], box: Sequence[Any], inner: Sequence[int]) -> Any:

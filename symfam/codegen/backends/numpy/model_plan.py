@@ -71,6 +71,20 @@ class ModelPlan(NumPyPlan):
         moving = sp.Tuple(*(test for test in tests if test.has(*self.variables, *self.known)))
         return [j for j, symbol in enumerate(self.estimated) if moving.has(symbol)]
 
+    @cached_property
+    def phases(self) -> list[sp.Expr]:
+        """The arguments of the waves whose frequency is estimated."""
+        waves = sp.ordered(self.density.expression.atoms(sp.sin, sp.cos, sp.tan))
+        return [wave.args[0] for wave in waves if any(self._stretches(s, wave.args[0]) for s in self.estimated)]
+
+    @cached_property
+    def waved(self) -> list[int]:
+        """The places of the parameters that set those frequencies."""
+        return [j for j, s in enumerate(self.estimated) if any(self._stretches(s, phase) for phase in self.phases)]
+
+    def _stretches(self, symbol: sp.Symbol, phase: sp.Expr) -> bool:
+        return bool(phase.diff(symbol).has(*self.variables, *self.known))
+
     def value(self, name: str, logarithm: sp.Expr) -> str | None:
         """The source of a `_Term`'s value, if it runs in NumPy and SciPy."""
         return self._in_floats(name, _with_size(self.in_range(logarithm.xreplace(self.relaxed))))

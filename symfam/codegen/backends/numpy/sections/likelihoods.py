@@ -208,6 +208,7 @@ SECTIONS = (
         "_row_statistics", lambda plan: plan.at_x, lambda plan: [*map(plan.in_range, plan.factorization.T)]
     ),
     formula_section("_row_natural", lambda plan: plan.theta, lambda plan: plan.factorization.eta),
+    formula_section("_row_phases", lambda plan: (*plan.variables, *plan.theta), lambda plan: plan.phases),
     ModuleSection("_ROW_PIECES", source=_pieces),
     ModuleSection("_LIKELIHOOD", "model/likelihood.py.jinja", _likelihood),
 )

@@ -1,0 +1,67 @@
+"""Likelihoods with many hills, very low ones, or a limit at which rounding gains."""
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+import symfam
+
+RNG = np.random.default_rng
+
+
+def test_a_break_point_is_the_best_of_all_least_squares_fits():
+    z = (rng := RNG(24)).uniform(0, 10, 60)
+    y = 1 + 0.8 * np.maximum(z - 6, 0) + rng.normal(size=60)
+    model = symfam.model("exp(-(y - a - b max(z - c, 0))^2/(2 s^2))", "y in R", ["a", "b", "1 < c < 9", "s > 0"], "z")
+    grid = np.linspace(1, 9, 801)
+    best = max(grid, key=lambda c: np.corrcoef(y, np.maximum(z - c, 0))[0, 1] ** 2)
+    assert model.fit(y, z=z).parameters["c"] == pytest.approx(best, abs=0.01)
+
+
+def test_a_frequency_is_found_among_its_side_lobes():
+    t = (rng := RNG(15)).uniform(0, 30, 120)
+    y = rng.poisson(np.exp(1 + 0.8 * np.cos(2.7 * t)))
+    fit = symfam.model("exp(y (a + b cos(w t)))/y!", "y in 0..oo", ["a", "b", "0 < w < 6"], "t").fit(y, t=t)
+    assert fit.loglik > stats.poisson.logpmf(y, np.exp(1 + 0.8 * np.cos(2.7 * t))).sum()
+
+
+def test_a_period_is_the_slowest_of_its_aliases():
+    t = np.arange(60.0)
+    y = np.sin(2 * np.pi * t / 3.7 + 2) + RNG(2).normal(size=60) / 2
+    model = symfam.model("exp(-(y - a sin(2 pi t/p + f))^2)", "y in R", ["a > 0", "p > 0", "-4 < f < 4"], "t")
+    fit = model.fit(y, t=t)
+    assert fit.parameters["p"] == pytest.approx(3.7, abs=0.05) and "60 periods" in fit.notes[-1]
+
+
+@pytest.mark.parametrize("survivors", [1e5, 1e7])
+@pytest.mark.parametrize(
+    ("name", "law"),
+    [
+        ("log-normal", lambda m, s: stats.lognorm(s, scale=np.exp(m))),
+        ("gamma", lambda a, b: stats.gamma(a, scale=1 / b)),
+    ],
+)
+def test_a_few_failures_among_many_survivors(catalog_family, name, law, survivors):
+    x = [30, 400, 900]
+    fit = catalog_family(name).fit([*x, 1000], event=[1, 1, 1, 0], weights=[1, 1, 1, survivors])
+
+    def loss(logs):
+        member = law(*np.exp(logs))
+        return -member.logpdf(x).sum() - survivors * np.log1p(-member.cdf(1000))
+
+    best = optimize.minimize(loss, np.log([*fit.parameters.values()]), method="Nelder-Mead")
+    assert fit.loglik == pytest.approx(-best.fun, abs=1e-7) and fit.count == survivors + 3
+
+
+def test_a_profile_gains_nothing_from_rounding_at_a_shape_of_zero():
+    x = stats.genextreme.rvs(0.3, 100, 10, size=40, random_state=RNG(10))
+    density = "(1 + k (x - m)/s)^(-1/k - 1) exp(-(1 + k (x - m)/s)^(-1/k))/s"
+    fit = symfam.model(density, "x < m - s/k", ["m", "s > 0", "k < 0"]).fit(x)
+    gumbel = stats.gumbel_r(*stats.gumbel_r.fit(x, fscale=5.9))
+    assert fit.test(s=5.9).statistic == pytest.approx(2 * (fit.loglik - gumbel.logpdf(x).sum()), abs=1e-5)
+
+
+def test_members_that_lose_their_mass_approach_no_family(stated):
+    t, failed = np.arange(1.0, 5), np.array([6, 5, 5, 4])
+    with pytest.raises(ValueError, match=r"on its boundary$"):
+        stated("weibull").fit(np.r_[0 * t, t], upper=np.r_[t, t * np.inf], weights=np.r_[failed, 10 - failed])
