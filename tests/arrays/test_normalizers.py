@@ -344,3 +344,9 @@ def test_a_kernel_that_is_infinite_on_the_faces_of_a_simplex_is_normalized():
 def test_the_entropy_of_a_quartic_exponent_on_a_sphere():
     module = symfam.derive("exp(s*sum(x**4) + b*x[0])", "x in sphere(3)", ["s in R", "b in R"]).numeric()
     assert module.entropy(s=0, b=2) == pytest.approx(np.log(2 * np.pi * np.sinh(2)) + 1 - 2 / np.tanh(2))
+
+
+def test_the_density_has_its_limit_where_a_base_vanishes_on_a_sphere():
+    module = symfam.derive("(1 + v @ x)**k", "x in sphere(d)", "k in R", "v in sphere(d)").numeric()
+    v = np.array([1, 2, 2]) / 3
+    assert_allclose(module.logpdf(-v, [2, 0, -0.5], v), [-np.inf, -math.log(4 * math.pi), np.inf])

@@ -127,12 +127,14 @@ class _Accurate(NamedTuple):
     def with_limits(self, point: Sequence[Any]) -> list[Any]:
         """In mpmath. Where the formula has no value, such as 0/0 or inf - inf at an end, its limit is taken."""
         values = self.converged(point)
-        sides = [
+        sides: list[tuple[int, Any]] = [
             (k, side)
             for k, value in enumerate(point)
             if np.ndim(value) < 2 and type(value) is not int
             for side in (1, -1)
         ]
+        # A unit vector whose entries all grow alike is projected back, so the last resort moves them unequally.
+        sides += [(k, np.arange(len(value), dtype=object)) for k, value in enumerate(point) if np.ndim(value) == 1]
         while not self.partly_undefined and any(np.isnan(value).any() for value in values):
             if not sides:
                 at = ", ".join(f"{np.asarray(value).tolist()!s:.60}" for value in point)
@@ -144,14 +146,14 @@ class _Accurate(NamedTuple):
             del sides[0]
         return values
 
-    def converged(self, point: Sequence[Any], index: int = 0, side: int = 0, depth: int = 0) -> list[Any]:
+    def converged(self, point: Sequence[Any], index: int = 0, side: Any = 0, depth: int = 0) -> list[Any]:
         """At rising precision, until the bounds are met; NaN if they never are. One argument may move by 2**-depth."""
         for bits in (128, 256, 512, 1280, 4096):
             with _precision(bits + depth) as mp:
                 numbers = [*map(_Precise.lift, point)]
-                if side:
+                if depth:
                     moved = numbers[index].value
-                    numbers[index] = _Precise(moved + (abs(moved) + (moved == 0)) * mp.ldexp(side, -depth))
+                    numbers[index] = _Precise(moved + (abs(moved) + (moved == 0)) * side * mp.ldexp(1, -depth))
                 balls = [*map(_Precise.lift, _each(self.formula(*numbers)))]
                 if self._replace(partly_undefined=True).sure(balls, 1e-17):
                     return [np.where(abs(b.value) < b.error, 0, np.asarray(b.value).astype(complex)) for b in balls]
