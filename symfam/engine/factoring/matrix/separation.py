@@ -23,6 +23,7 @@ from symfam.algebra.matrix.nodes import (
     shape_of,
 )
 from symfam.algebra.matrix.rules import (
+    conj,
     diag,
     diagonal,
     dot,
@@ -134,7 +135,7 @@ def separate(log_density: sp.Expr, density: Density, parameters: frozenset[sp.Sy
         _use_constraints(found, density, sides)
         _use_known_sums(found, sides)
         _fold_coefficients(found, sides)
-        _match_symmetries(found)
+        _match_symmetries(found, sides)
         _use_masks(found, density)
     found.log_h = simplified(substitute(found.log_h + paired(fixed), back))
     found.blocks = {substitute(statistic, back): coefficient for statistic, coefficient in found.blocks.items()}
@@ -246,13 +247,18 @@ def _sole_part(coefficient: sp.Expr, sides: Sides) -> tuple[sp.Expr, sp.Expr, sp
     return sp.Mul(*scaled[0][1]), sp.Add(*(sp.Mul(*scale) for scale, _ in scaled)), sp.Add(*fixed)
 
 
-def _match_symmetries(found: BlockSeparation) -> None:
+def _match_symmetries(found: BlockSeparation, sides: Sides) -> None:
     """Of x y' only the symmetric part counts if its coefficient is symmetric; of z only the real part if it is real."""
     for statistic in [each for each in found.blocks if not each.has(Vec)]:
-        kept = statistic
-        for symmetry in symmetries(found.blocks[statistic]):
+        kept, coefficient = statistic, found.blocks.pop(statistic)
+        if is_complex(coefficient) and (sole := _sole_part(coefficient, sides)) and sole[2] == 0:
+            # A known complex factor would hide that the rest is real, so it goes to the statistic.
+            factor = sp.factor_terms(sole[1]).as_independent(*sides.outside, as_Add=False)[0]
+            if len(symmetries(bare := simplified(coefficient / factor))) > len(symmetries(coefficient)):
+                kept, coefficient = conj(factor) * statistic, bare
+        for symmetry in symmetries(coefficient):
             kept = kept if symmetry in symmetries(kept) else (kept + symmetry(kept)) / 2
-        found.blocks[kept] = found.blocks.pop(statistic)
+        found.blocks[kept] = coefficient
         if statistic in found.idle:
             found.idle[kept] = found.idle.pop(statistic)
 
