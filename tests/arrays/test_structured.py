@@ -138,3 +138,34 @@ def test_a_comparison_acts_entry_by_entry(text, value):
     assert scalar(
         density.expression, dict(zip(density.space.symbols, (4, 1, np.c_[[1, 2, 2, 3]]), strict=True))
     ) == pytest.approx(value)
+
+
+@pytest.mark.parametrize(
+    ("density", "entry", "law"),
+    [
+        ("exp(-sum(b*(Y - a)**2)/2)", "R", lambda a, b: stats.norm(a, b**-0.5)),
+        ("exp(-sum((Y - a)**2*exp(-b))/2)", "R", lambda a, b: stats.norm(a, np.exp(b / 2))),
+        ("prod(Y**(a - 1)*exp(-Y/b))", "(0, oo)", lambda a, b: stats.gamma(a, scale=b)),
+    ],
+    ids=["precisions", "log-variances", "gammas"],
+)
+def test_each_column_may_have_its_own_parameters(density, entry, law):
+    module = symfam.derive(density, f"Y in {entry}^(n, p)", ["a in (0, oo)^p", "b in (0, oo)^p"]).numeric()
+    Y, a, b = np.array([[1, 2], [0.5, 3], [4, 0.1]]), np.array([1.5, 2]), np.array([0.5, 3])
+    assert module.logpdf(Y, a, b) == pytest.approx(law(a, b).logpdf(Y).sum())
+
+
+def test_a_regression_may_have_a_variance_for_each_response():
+    parameters = ["B in R^(k, p)", "v in (0, oo)^p"]
+    family = symfam.derive("exp(-sum((Y - Z @ B)**2/v)/2)", "Y in R^(n, p)", parameters, "Z in R^(n, k)")
+    Y, Z = np.random.default_rng(0).normal(size=(2, 8, 2))
+    found, (B, squares, *_) = family.numeric().fit([Y], Z=Z).parameters, np.linalg.lstsq(Z, Y, rcond=None)
+    assert_allclose(found["B"], B)
+    assert_allclose(found["v"], squares / 8)
+
+
+def test_a_known_complex_factor_leaves_real_amplitudes_real():
+    family = symfam.derive("exp(-sum(abs(z - c*a)**2))", "z in complex^d", "a in R^d", "c in complex")
+    z, c = np.array([1 + 2j, -0.5j]), 1 - 3j
+    assert (family.kind, str(family.order)) == ("full", "d")
+    assert_allclose(family.numeric().fit([z], c=c).parameters["a"], (z / c).real)

@@ -111,9 +111,16 @@ class Sides:
             yield from self._of_entries(factor.args[0])
         elif isinstance(factor, Dot | Trace):
             word = factor.args[0] if isinstance(factor, Trace) else factor
-            yield from self._of_word(
-                [link for f in (word.args if isinstance(word, Dot) else [word]) for link in self._links(f)]
-            )
+            yield from self._of_word([link for f in self._chain(word) for link in self._links(f)])
+
+    def _chain(self, word: sp.Expr) -> tuple[sp.Expr, ...]:
+        """The factors of a cyclic product, where u' (F*G) v, if it mixes the sides, is trace(F' diag(u) G diag(v))."""
+        if isinstance(word, Dot) and len(word.args) == 3 and is_scalar(word):
+            row, matrix, column = word.args
+            moving, still = (sp.Mul(*part) for part in sp.sift(sp.Mul.make_args(matrix), self.within, binary=True))
+            if self.without(still) and moving != 1:
+                word = dot(transposed(moving), diag(transposed(row)), still, diag(column))
+        return word.args if isinstance(word, Dot) else (word,)
 
     def _of_entries(self, array: sp.Expr) -> Iterator[Reading]:
         moving, still = sp.sift(sp.Mul.make_args(array), self.within, binary=True)

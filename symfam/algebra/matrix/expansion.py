@@ -8,6 +8,7 @@ from functools import cache
 import sympy as sp
 
 from symfam.algebra.matrix.nodes import (
+    ONE,
     ArrayNode,
     Det,
     Diag,
@@ -21,10 +22,25 @@ from symfam.algebra.matrix.nodes import (
     Trace,
     Transposed,
     Vec,
+    is_column,
+    is_matrix,
     is_scalar,
     shape_of,
 )
-from symfam.algebra.matrix.rules import fill, is_complex, logdet, rebuild, remembered, split, total
+from symfam.algebra.matrix.rules import (
+    diag,
+    dot,
+    fill,
+    is_complex,
+    is_leaf,
+    logdet,
+    rebuild,
+    remembered,
+    split,
+    total,
+    transposed,
+    without_ones,
+)
 from symfam.algebra.matrix.special import log_bessel
 
 _MULTILINEAR = (Dot, Transposed, Total, Trace, Diag, Diagonal, Vec, Kron)
@@ -58,7 +74,7 @@ def expand(expr: sp.Expr) -> sp.Expr:
         return _distributed(expr, [expand(arg) for arg in expr.args])
     if expr.is_Pow and expr.exp.is_Integer and 1 < expr.exp <= _HIGHEST_POWER and (base := expand(expr.base)).is_Add:
         return _distributed(sp.Mul(*[expr.base] * int(expr.exp), evaluate=False), [base] * int(expr.exp))
-    opened = _opened(rebuild(expr, [simplified(arg) for arg in expr.args]))
+    opened = _scalings(_opened(rebuild(expr, [simplified(arg) for arg in expr.args])))
     return opened if opened == expr or not (opened.is_Add or opened.is_Mul) else _settled(opened)
 
 
@@ -75,8 +91,45 @@ def _distributed(expr: sp.Expr, args: list[sp.Expr]) -> sp.Expr:
     choices: list[list[sp.Expr]] = [[]]
     for arg in args:
         choices = [[*chosen, term] for chosen in choices for term in sp.Add.make_args(arg)]
-    products = [rebuild(expr, chosen) for chosen in choices]
+    products = [_scalings(rebuild(expr, chosen)) for chosen in choices]
     return add([_settled(product) if _holds_sum(product) else product for product in products], expr)
+
+
+def _scalings(expr: sp.Expr) -> sp.Expr:
+    """An entrywise product with outer(a, b) scales rows and columns: it is diag(a) @ the rest @ diag(b)."""
+    if expr.is_Add or not is_matrix(expr):
+        return expr
+    scalar, array = split(expr)
+    if is_leaf(array):
+        return expr
+    found = {factor: _vectors_of(factor) for factor in sp.Mul.make_args(array)}
+    if not (pairs := [pair for pair in found.values() if pair]):
+        return expr
+    shape, rest = shape_of(expr), sp.Mul(*(factor for factor, pair in found.items() if not pair))
+    left, right = (diag(fill(sp.Mul(*(pair[k] for pair in pairs)), (shape[k], ONE))) for k in (0, 1))
+    return scalar * dot(left, fill(rest, shape), right)
+
+
+def _vectors_of(matrix: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
+    """The columns a and b of which a matrix is a b' by its form, with a scalar for one whose entries are equal."""
+    if is_scalar(matrix):
+        return None
+    if isinstance(matrix, Dot) and len(matrix.args) == 2 and is_column(matrix.args[0]):
+        return without_ones(matrix.args[0]), without_ones(transposed(matrix.args[1]))
+    if is_leaf(matrix) or isinstance(matrix, sp.Piecewise):
+        return None
+    found = {arg: _vectors_of(arg) for arg in matrix.args if not is_scalar(arg)}
+    pairs = {arg: pair for arg, pair in found.items() if pair}
+    if len(pairs) < len(found):
+        return None
+    if matrix.is_Pow and matrix.exp.is_Integer:
+        return pairs[matrix.base][0] ** matrix.exp, pairs[matrix.base][1] ** matrix.exp
+    # Any function of vectors that are repeated along one axis is repeated along it too.
+    for axis in (0, 1):
+        if all(pair[1 - axis] == 1 for pair in pairs.values()):
+            vector = matrix.func(*(pairs[arg][axis] if arg in pairs else arg for arg in matrix.args))
+            return (ONE, vector) if axis else (vector, ONE)
+    return None
 
 
 def _holds_sum(expr: sp.Expr) -> bool:
