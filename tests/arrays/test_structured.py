@@ -169,3 +169,8 @@ def test_a_known_complex_factor_leaves_real_amplitudes_real():
     z, c = np.array([1 + 2j, -0.5j]), 1 - 3j
     assert (family.kind, str(family.order)) == ("full", "d")
     assert_allclose(family.numeric().fit([z], c=c).parameters["a"], (z / c).real)
+
+
+def test_the_entropy_of_counts_with_a_rate_for_each_column():
+    module = symfam.derive("prod(r**Y/factorial(Y))", "Y in (0..oo)^(n, p)", "r in (0, oo)^p").numeric()
+    assert module.entropy([1, 4], n=3) == pytest.approx(3 * stats.poisson([1, 4]).entropy().sum())

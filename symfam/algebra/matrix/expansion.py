@@ -41,7 +41,7 @@ from symfam.algebra.matrix.rules import (
     transposed,
     without_ones,
 )
-from symfam.algebra.matrix.special import log_bessel
+from symfam.algebra.matrix.special import log_bessel, weighted
 
 _MULTILINEAR = (Dot, Transposed, Total, Trace, Diag, Diagonal, Vec, Kron)
 _HIGHEST_POWER = 4
@@ -116,7 +116,8 @@ def _vectors_of(matrix: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
         return None
     if isinstance(matrix, Dot) and len(matrix.args) == 2 and is_column(matrix.args[0]):
         return without_ones(matrix.args[0]), without_ones(transposed(matrix.args[1]))
-    if is_leaf(matrix) or isinstance(matrix, sp.Piecewise):
+    # A weighted term must stay directly under its sum.
+    if is_leaf(matrix) or isinstance(matrix, sp.Piecewise | weighted):
         return None
     found = {arg: _vectors_of(arg) for arg in matrix.args if not is_scalar(arg)}
     pairs = {arg: pair for arg, pair in found.items() if pair}
