@@ -77,3 +77,9 @@ def test_terms_that_alternate_and_grow_have_no_sum():
 def test_a_divergent_inner_integral_leaves_the_outer_one_without_a_value():
     mean = symfam.derive("exp(-a (x^2 + y^2))", ["x in real", "0<y<1"], "a>0").expectation("x/y")
     assert not at(mean, a=1).evalf().is_finite
+
+
+@pytest.mark.parametrize(("c", "exact"), [(-2, sp.sqrt(sp.Rational(2, 3))), (2, sp.sqrt(2) / 2), (sp.S.Half, 0)])
+def test_the_mode_on_each_side_of_an_excluded_value(c, exact):
+    model = symfam.model("abs(c) x^(c - 1) exp(-x^c)", "x > 0", "c != 0")
+    assert float(model.mode.subs(model.parameters[0], c).evalf()) == pytest.approx(float(exact))

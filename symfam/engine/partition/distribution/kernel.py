@@ -176,7 +176,7 @@ class Kernel:
         return not value.is_number and self.region.is_real(self.expression.xreplace({symbol: value}))
 
     def sides(self, gap: sp.Expr) -> list[tuple[Kernel, sp.Basic]]:
-        """The members on each side of a value of one symbol and at it, each with its condition.
+        """The members on each side of a value of one symbol, and any at it, each with its condition.
 
         There are none unless the gap is zero at just that value.
         """
@@ -184,11 +184,13 @@ class Kernel:
         if others or symbol not in self.members.symbols or not (slope := gap.diff(symbol)).is_number:
             return []
         value = sp.expand(symbol - gap / slope)
-        if (middle := self.at(symbol, value)) is None:
+        excluded = self.outer.everywhere.has_signs(gap, NONZERO)
+        middle = None if excluded else self.at(symbol, value)
+        if middle is None and not excluded:
             return []
         halves = [(narrowed(self.members, side, Space()), side) for side in (symbol > value, symbol < value)]
         return [
-            (middle, sp.Eq(symbol, value)),
+            *([(middle, sp.Eq(symbol, value))] if middle else []),
             *((replace(self, members=members), side) for members, side in halves if Region(members).typical),
         ]
 

@@ -92,13 +92,19 @@ def _single_crossing(kernel: Kernel) -> sp.Expr | None:
 
 
 def _by_sides(kernel: Kernel, splits: int) -> sp.Expr | None:
-    """Case by case, if a parameter decides whether the density has a pole at an end."""
+    """Case by case, if a parameter decides whether the density has a pole at an end, or has a hole in its range."""
+    if not splits:
+        return None
     x, domain = kernel.only
+    gaps = [hole.lhs - hole.rhs for hole in sp.ordered(kernel.members.condition.atoms(sp.Ne))]
     try:
-        for end, below in zip(domain.bounds, (False, True), strict=True) if splits and not domain.discrete else ():
+        for end, below in () if domain.discrete else zip(domain.bounds, (False, True), strict=True):
             limit(kernel.log, x, end, below, kernel.outer)
     except DependsOnSign as split:
-        if cases := [(mode(part, splits - 1), where) for part, where in kernel.sides(split.difference)]:
+        gaps.insert(0, split.difference)
+    for gap in gaps:
+        if sides := kernel.sides(gap):
+            cases = [(mode(part, splits - 1), where) for part, where in sides]
             return with_cases_outermost(sp.Piecewise(*cases[:-1], (cases[-1][0], True)))
     return None
 
