@@ -7,17 +7,30 @@ import sympy as sp
 
 from symfam.algebra.analyze.features import crossings, slope_of
 from symfam.algebra.analyze.narrow_features import may_hide
-from symfam.algebra.analyze.periods import phase, waves
+from symfam.algebra.analyze.periods import period, phase, waves
 from symfam.algebra.analyze.roots import invert, landmarks
 from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.regions.region import Region
 
 _MOST_MARKS = 12
+# So many times the usual nodes resolve about a hundred periods of a wave.
+_FINEST = 16
 
 
 def is_smooth(log_kernel: sp.Expr, x: sp.Symbol) -> bool:
     """Whether, between its marks, a sum over the integers is close to an integral."""
     return not waves(log_kernel, x) and not any(call.has(x) for call in log_kernel.atoms(sp.floor, sp.ceiling, sp.Mod))
+
+
+def fineness(log_kernel: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> int:
+    """How many times the usual nodes an integral needs: more, if the kernel goes through more than one period."""
+    most = 1
+    for wave in waves(log_kernel, x):
+        length = period(wave, x, False)
+        count = sp.oo if length is None else (upper - lower) / length
+        if not (count - 1).is_extended_nonpositive:
+            most = max(most, int(sp.ceiling(2 * count)) if count.is_number and count.is_finite else _FINEST)
+    return min(most, _FINEST)
 
 
 def is_singular(log_kernel: sp.Expr, x: sp.Symbol, places: Sequence[sp.Expr]) -> bool:

@@ -237,3 +237,11 @@ def test_what_the_frameworks_lack_is_named():
         symfam.load("gamma").numeric("keras")
     with pytest.raises(symfam.InputError, match="no function 'fit'"):
         symfam.load("gamma").to_jax("fit")
+
+
+def test_a_kernel_with_many_waves(fw):
+    family = symfam.derive("exp(-a*x + b*cos(3*x))", "x > 0", ["a > 0", "b in R"]).numeric(fw.name)
+    a, b, k = np.array([2, 0.5, 0.7, 10]), np.array([1.0, 2, -2, 5]), np.arange(-40, 41)[:, None]
+    total = (special.iv(k, b) * a / (a**2 + 9 * k**2)).sum(0)  # From the Fourier series of exp(b cos 3x).
+    found = fw.run(lambda a, b: family.logpdf(1.0, a, b), fw.array(a), fw.array(b))
+    assert_allclose(found, b * np.cos(3) - a - np.log(total), rtol=1e-9)

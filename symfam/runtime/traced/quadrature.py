@@ -31,6 +31,8 @@ from symfam.runtime.traced.singular_ends import _continued
 _RUN = 64
 # So many terms of a stretch are added if no integral can stand for them: enough for a geometric fall of 3% a term.
 _MOST_TERMS = 2048
+# Among waves, halving the step does not square the error. So that at twice the step counts so many times more.
+_STRICTER_FOR_WAVES = 500
 
 
 class _Range(NamedTuple):
@@ -39,6 +41,7 @@ class _Range(NamedTuple):
     A sum of many terms is taken for an integral only if the kernel is `smooth` between the integers; if not, it
     may rise and fall within each `period` of them. It is `singular` if a term of its logarithm is infinite at an end or
     a mark other than zero. A range that is `alone` belongs to the only variable, and can afford more nodes.
+    An integral over several periods of a wave takes `fineness` times the usual nodes.
     """
 
     lower: Any = None
@@ -50,6 +53,7 @@ class _Range(NamedTuple):
     singular: bool = False
     period: int = 1
     alone: bool = False
+    fineness: int = 1
 
 
 class _RangeFormula(NamedTuple):
@@ -62,15 +66,15 @@ class _RangeFormula(NamedTuple):
     singular: bool = False
     period: int = 1
     alone: bool = False
+    fineness: int = 1
 
     def __call__(self, *given: Any) -> _Range:
         places = self.places(*given)
         if self.listed:
             return _Range(discrete=True, values=tuple(places))
         lower, upper = map(_if_finite, places[:2])
-        return _Range(
-            lower, upper, self.discrete, tuple(places[2:]), (), self.smooth, self.singular, self.period, self.alone
-        )
+        settings = self.smooth, self.singular, self.period, self.alone, self.fineness
+        return _Range(lower, upper, self.discrete, tuple(places[2:]), (), *settings)
 
 
 def _if_finite(end: Any) -> Any:
@@ -201,6 +205,7 @@ def _stretch(heights: Any, lower: Any, upper: Any, span: _Range, zero: Any, coun
     x, slope = _placed(u, below, above)
     log_w = slope + log(width * step * cosh(first + step * index)) + share(x)
     swing, risk = (1 - 2 * (index % 2)) + zero, (index == 0) | (index == count - 1) | (not span.smooth)
+    swing = swing * _STRICTER_FOR_WAVES if span.fineness > 1 else swing
     if span.singular:
         exactly = partial(_continued, x=clipped(x), u=u, lower=lower, upper=upper)
         risk = risk | ((clipped(x) != x) & ~exactly(heights)[1])
@@ -244,7 +249,7 @@ def _pieces(heights: Any, span: _Range, zero: Any, fineness: int = 1) -> list[_N
     cuts, pieces = [lower, *(_sorted(xp.stack(marks)) if marks else ()), upper], []
     for index in range(len(cuts) - 1):
         start, stop = cuts[index], cuts[index + 1]
-        count = (128 if _is_single(zero) else 192) * fineness
+        count = (128 if _is_single(zero) else 192) * max(fineness, span.fineness)
         if not span.discrete:
             pieces.append(_stretch(heights, start, stop, span, zero, count))
             continue

@@ -11,7 +11,7 @@ from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import constant, formula_section
 from symfam.codegen.backends.traced.plan import TracedPlan
 from symfam.codegen.form.formulas import Formula
-from symfam.codegen.marks import is_singular, is_smooth, marks_of
+from symfam.codegen.marks import fineness, is_singular, is_smooth, marks_of
 from symfam.errors import Undecided
 
 # The usual rule has a node for each of so many counts.
@@ -33,6 +33,8 @@ def range_source(
         length = domain.bounds[1] - domain.bounds[0]
         if len(space.entries) == 1 and not (length.is_Integer and length < _SHORT_RANGE):
             settings.append("alone=True")
+    if not domain.discrete and (finer := fineness(log_kernel, x, *domain.bounds)) > 1:
+        settings.append(f"fineness={finer if len(space.entries) == 1 else 2}")  # Nested rules multiply their nodes.
     if len(space.entries) == 1 and not domain.discrete and is_singular(log_kernel, x, places):
         settings.append("singular=True")
     doc = f"The values of {x}." if finite else f"The ends of the range of {x}, and any places at which it is cut."
