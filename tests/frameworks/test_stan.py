@@ -141,6 +141,47 @@ def test_the_gradient_where_A_has_a_case_of_its_own_or_an_apex(tmp_path):
 
 
 @pytest.mark.needs("cmdstanpy")
+def test_gradients_that_stan_would_take_roughly_and_a_kernel_with_waves(tmp_path):
+    import cmdstanpy
+
+    kernels = [
+        ("exp(-a |x - 1| - b x^2)", "x in R", lambda x: [-abs(x - 1), -x * x], [-40, 0, 1, 2, 40]),
+        ("x^a exp(-b x)", "0 < x < 2", lambda x: [np.log(x), -x], [0, 2]),
+        ("exp(a x - b x^2)", "x > 0", lambda x: [x, -x * x], [0, 1, 50]),
+        ("exp(-a x + b cos(3x))", "x > 0", lambda x: [-x, np.cos(3 * x)], range(80)),
+    ]
+    blocks = [symfam.derive(f, x, ["a > 0", "b > 0"]).to_stan(f"f{k}") for k, (f, x, *_) in enumerate(kernels)]
+    (path := tmp_path / "rough.stan").write_text(
+        f"functions {{{''.join(block.split('functions {')[1].rstrip()[:-1] for block in blocks)}}}"
+        "data { int k; } parameters { real a, b; } model {"
+        + "".join(f"if (k == {k}) target += f{k}_lpdf(1.5 | a, b);" for k in range(len(kernels)))
+        + "}"
+    )
+    model = cmdstanpy.CmdStanModel(stan_file=path, cpp_options={"O": 0})
+    for k, a, b in [
+        (0, 10, 0.2),
+        (0, 100, 0.03),
+        (0, 0.5, 1),
+        (1, 0.1, 6),
+        (1, 8, 1),
+        (2, 1, 1),
+        (3, 2, 1),
+        (3, 0.5, 2),
+    ]:
+        *_, T, cuts = kernels[k]
+        mass, *sums = integrate.quad_vec(
+            lambda x, T=T, eta=(a, b): np.exp(np.dot(eta, T(x))) * np.array([1, *T(x)]),
+            cuts[0],
+            cuts[-1],
+            points=cuts[1:-1],
+            epsrel=1e-12,
+        )[0]
+        expected = [np.dot([a, b], T(1.5)) - np.log(mass), *(T(1.5) - np.array(sums) / mass)]
+        found = model.log_prob({"a": a, "b": b}, {"k": k}, sig_figs=17).to_numpy()[0]
+        assert_allclose(found, expected, rtol=1e-8, atol=1e-9, err_msg=str((k, a, b)))
+
+
+@pytest.mark.needs("cmdstanpy")
 @pytest.mark.parametrize("name", [name for name in catalog_names() if not name.startswith("complex")])
 def test_stan_accepts_the_program(catalog_family, name, tmp_path):
     (tmp_path / "model.stan").write_text(catalog_family(name).to_stan(program=name in IN_EVERY_BACK_END))

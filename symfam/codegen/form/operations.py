@@ -76,6 +76,8 @@ GENTLE, CONDITIONED, WITH_ZEROS, BOUNDED, LOGARITHMIC, POSITIVE, EXPONENTIAL, MO
 )
 NONE = Trait.NONE
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+# In place of a spelling: the block defines the function itself, in `templates/stan/helpers.stan.jinja`.
+STAN_HELPER = "{helper}"
 
 
 def _operator(sign: str, gives: Any = None) -> Operation:
@@ -181,14 +183,14 @@ _ROWS: Sequence[Operation] = (
     _own("gamma_excess", CONDITIONED | LOGARITHMIC),
     _own("deviance", POSITIVE),
     Operation("doubled", "_Double"),
-    _own("lower_gamma", sympy="lowergamma", stan="(gamma_p({0}, {1}) * tgamma({0}))"),
+    _own("lower_gamma", sympy="lowergamma", stan=STAN_HELPER),
     _own("upper_gamma", sympy="uppergamma"),
     _scipy("zeta", sympy="zeta"),
     # Other special functions
     _scipy("erf", GENTLE | BOUNDED, "erf", stan="erf"),
     _scipy("erfc", CONDITIONED | BOUNDED | POSITIVE, "erfc", stan="erfc"),
     _scipy("erfi", sympy="erfi"),
-    _scipy("log_ndtr", WITH_ZEROS, stan="std_normal_lcdf({0} |)"),
+    _scipy("log_ndtr", WITH_ZEROS, stan=STAN_HELPER),
     _scipy("exp1", CONDITIONED),
     _scipy("expi", sympy="Ei"),
     _scipy(

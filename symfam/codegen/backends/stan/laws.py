@@ -49,7 +49,8 @@ def standard_law(plan: StanPlan) -> StanLaw | None:
     except Undecided:
         return None
     tails = [f"{name}_{tail}({point} | {given})" for tail in ("lcdf", "lccdf")]
-    if name == "normal":  # Stan's upper tail is 1 less the lower one.
-        tails[1] = f"normal_lcdf({plan.inline(2 * arguments[0] - forward)} | {given})"
+    if name == "normal":  # Stan's upper tail is 1 less the lower one, and the gradient of both is rough.
+        z = (forward - arguments[0]) / arguments[1]
+        tails = [f"{plan.helper('log_ndtr')}({plan.inline(side * z)})" for side in (1, -1)]
     tails = tails if link.law.increasing else [] if plan.discrete else tails[::-1]
     return StanLaw(f"{name}_rng({given})", from_standard, dict(zip(("lcdf", "lccdf"), tails, strict=False)))

@@ -18,7 +18,7 @@ from symfam.codegen.definitions import log_kernel
 from symfam.codegen.form.arrays import rank
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.form.nodes import Function, call
-from symfam.codegen.marks import is_smooth, marks_of
+from symfam.codegen.marks import fineness, is_smooth, marks_of
 from symfam.codegen.passes.ends import with_zero_weights
 from symfam.codegen.passes.logarithms import keeps_digits
 from symfam.codegen.passes.removable import has_single_points, near_single_points, with_series
@@ -70,6 +70,12 @@ class StanPlan(Plan):
             self.of[symbol] = self.own(_ascii(symbol.name))
         self.counts = [s for s in (*self.variables, *self.constants) if self._is_count(s)]
         self.suffix = "lpmf" if self.variables[0] in self.counts else "lpdf"
+        self.helpers = set[str]()
+
+    def helper(self, what: str) -> str:
+        """The name of a function that the block is then to define."""
+        self.helpers.add(what)
+        return f"{self.name}_{what}"
 
     def own(self, name: str) -> str:
         """A name that gives way to Stan's and the user's. None may end in two underscores."""
@@ -95,7 +101,7 @@ class StanPlan(Plan):
         """An expression of single numbers, inside a public function. The `others` are integers if they are so."""
         names = self.of | (others or {})
         whole = [*self.counts, *self.sizes, *(s for s in others or () if s.is_integer)]
-        return Body(names, whole).text(self._translated([*names], expr).outputs[0])
+        return Body(names, whole, self.helper).text(self._translated([*names], expr).outputs[0])
 
     def function(self, what: str, symbols: Sequence[sp.Symbol], outputs: Any, **options: Any) -> str:
         """The definition of `name_what`. Several outputs make one vector, with a matrix by columns."""
@@ -105,7 +111,7 @@ class StanPlan(Plan):
         return self._defined(what, function)
 
     def _defined(self, what: str, function: Function) -> str:
-        body, symbols = Body(self.of, [*self.sizes], function.outputs), function.arguments
+        body, symbols = Body(self.of, [*self.sizes], self.helper, function.outputs), function.arguments
         values = [body.text(node) for node in function.outputs]
         kind = "int" if function.outputs[0].type == "boolean" else "real" if function.single else "vector"
         if kind == "vector" and any(map(rank_of, function.outputs)):
@@ -178,7 +184,8 @@ class StanPlan(Plan):
         if (marks := marks_of(kernel, support, 0, self.constants)) is None:
             raise Undecided("A has no closed form, and Stan's quadrature could miss a narrow feature of the density.")
         lower, upper, *places = map(self.inline, (*domain.bounds, *marks))
-        return {"lower": lower, "upper": upper, "marks": places, "smooth": is_smooth(kernel, x)}
+        finer = 1 if domain.discrete else fineness(kernel, x, *domain.bounds)
+        return {"lower": lower, "upper": upper, "marks": places, "smooth": is_smooth(kernel, x), "fineness": finer}
 
     @property
     def length(self) -> str:

@@ -2,13 +2,13 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 
 import sympy as sp
 
 from symfam.codegen.form.nodes import Node, argument, call
-from symfam.codegen.form.operations import COMPARISONS, OPERATIONS
+from symfam.codegen.form.operations import COMPARISONS, OPERATIONS, STAN_HELPER
 from symfam.codegen.form.scalars import NodeBuilder
 from symfam.errors import Undecided
 from symfam.identifiers import identifier
@@ -59,9 +59,16 @@ def wrapped(line: str, indent: int) -> str:
 
 
 class Body:
-    """`whole` are the symbols that Stan holds as integers."""
+    """`whole` are the symbols that Stan holds as integers, and `helper` gives the name of one of the block's own."""
 
-    def __init__(self, names: Mapping[sp.Symbol, str], whole: Sequence[sp.Symbol], roots: Sequence[Node] = ()) -> None:
+    def __init__(
+        self,
+        names: Mapping[sp.Symbol, str],
+        whole: Sequence[sp.Symbol],
+        helper: Callable[[str], str],
+        roots: Sequence[Node] = (),
+    ) -> None:
+        self.helper = helper
         self.names, self.whole = {argument(symbol): name for symbol, name in names.items()}, set(whole)
         self.statements, self.taken, self.numbers = list[str](), set(names.values()), count(1)
         # What only a branch needs is not worked out before: it may raise, or give a gradient a NaN.
@@ -164,7 +171,8 @@ class Body:
     def _call(self, node: Node, entry: Sequence[str]) -> str:
         if node.op == "all_of":
             return f"({' && '.join(self.text(arg, least=3) for arg in node.args)})"
-        if (form := _spelling(node)).isidentifier():
+        form = self.helper(node.op) if _spelling(node) == STAN_HELPER else _spelling(node)
+        if form.isidentifier():
             return f"{form}({', '.join(self.text(arg, entry, 4) for arg in node.args)})"
         tight = {
             key: self.text(arg, entry, _ATOM) for key, arg in zip("ab", node.args, strict=False) if f"{{{key}}}" in form
