@@ -245,3 +245,13 @@ def test_a_kernel_with_many_waves(fw):
     total = (special.iv(k, b) * a / (a**2 + 9 * k**2)).sum(0)  # From the Fourier series of exp(b cos 3x).
     found = fw.run(lambda a, b: family.logpdf(1.0, a, b), fw.array(a), fw.array(b))
     assert_allclose(found, b * np.cos(3) - a - np.log(total), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "theta", "sizes"),
+    [("lkj", [0.2], {"d": 4}), ("wishart", [2.4, np.eye(3)], {}), ("inverse-wishart", [3.0, np.eye(3)], {})],
+)
+def test_nearly_singular_draws_stay_definite(fw, catalog_family, name, theta, sizes):
+    family, theta = catalog_family(name).numeric(fw.name), [fw.array(value, single=True) for value in theta]
+    found = fw.run(lambda *theta: family.logpdf(family.sample(*theta, **sizes, size=5000, rng=0), *theta), *theta)
+    assert np.isfinite(found).all()

@@ -71,14 +71,19 @@ def _bartlett(rng: _Stream, shape: Any, a: Any, like: Any) -> Any:
     return below + diagonal_matrix(sqrt(_positive(squares)))
 
 
+def _gram(root: Any) -> Any:
+    """root root*, with the entries off the diagonal shrunk by what rounding may add, so that it stays definite."""
+    size, product = root.shape[-1], root @ conj(root).mT
+    return where(eye(root, size) > 0, product, product * (1 - 2 * size * float(xp.finfo(real(root).dtype).eps)))
+
+
 def _wisharts(rng: _Stream, shape: Any, a: Any, colouring: Any) -> Any:
-    root = colouring @ _bartlett(rng, shape, a, colouring)
-    return root @ conj(root).mT
+    return _gram(colouring @ _bartlett(rng, shape, a, colouring))
 
 
 def _correlations(rng: _Stream, shape: Any, a: Any) -> Any:
     root = on_sphere(_bartlett(rng, shape, a, rng.like))
-    return where(eye(root, shape[-1]) > 0, 1, root @ root.mT)
+    return where(eye(root, shape[-1]) > 0, 1, _gram(root))
 
 
 def _symmetric_normals(rng: _Stream, shape: Any, mean: Any, precision: Any) -> Any:
@@ -88,7 +93,7 @@ def _symmetric_normals(rng: _Stream, shape: Any, mean: Any, precision: Any) -> A
 
 def _inverse_wisharts(rng: _Stream, shape: Any, a: Any, colouring: Any) -> Any:
     root = _triangular_inverse(_bartlett(rng, shape, a, colouring)) @ lu_inverse(colouring)
-    return conj(root).mT @ root
+    return _gram(conj(root).mT)
 
 
 def _dirichlets(rng: _Stream, shape: Any, a: Any) -> Any:
