@@ -255,3 +255,10 @@ def test_nearly_singular_draws_stay_definite(fw, catalog_family, name, theta, si
     family, theta = catalog_family(name).numeric(fw.name), [fw.array(value, single=True) for value in theta]
     found = fw.run(lambda *theta: family.logpdf(family.sample(*theta, **sizes, size=5000, rng=0), *theta), *theta)
     assert np.isfinite(found).all()
+
+
+def test_listed_outcomes_in_float32_meet_parameters_in_float64(fw):
+    family = symfam.derive("exp(a*x) * (1 + (x == 1/3))", "x in {0.1, 1/3, 2}", "a in R").numeric(fw.name)
+    x = np.array([0.1, 1 / 3, 2, 0.2])
+    weights = np.exp(-x) * [1, 2, 1, 0]
+    assert_allclose(fw.run(family.pmf, fw.array(x, single=True), fw.array(-1.0)), weights / weights.sum(), rtol=1e-12)

@@ -166,6 +166,7 @@ class _Support(NamedTuple):
     """`test(*x, *c)` is true outside it, or inside if `inverted`. `some_outcome(like, *c)` is a point of it.
 
     It is an `interval` if it is one between two numbers, so that the extremes of the outcomes tell about them all.
+    `widened` has the index of a variable, what one of its listed values becomes in float32, and that value.
     """
 
     variables: tuple[_Slot, ...]
@@ -174,6 +175,7 @@ class _Support(NamedTuple):
     some_outcome: Callable[..., Sequence[Any]]
     inverted: bool = False
     interval: bool = False
+    widened: tuple[tuple[int, float, float], ...] = ()
 
     def outside(self, at: _Given) -> Any:
         """Where the outcomes are impossible; None if that is known to be nowhere. A NaN is not, and gives NaN."""
@@ -187,6 +189,9 @@ class _Support(NamedTuple):
 
     def apart(self, at: _Given) -> list[Any]:
         """Where the outcomes are possible; and the values, with a possible one elsewhere, which has a finite slope."""
+        for index, rounded, value in self.widened:
+            x = at.values[index]
+            at = at._replace(values=[*at.values[:index], where(x == rounded, value, x), *at.values[index + 1 :]])
         if (outside := self.outside(at)) is None:
             return [True, *at.values]
         c = at.values[len(at.values) - len(self.constants) :]

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
-from symfam.algebra.domains import Reals
+from symfam.algebra.domains import Finite, Reals
 from symfam.algebra.matrix.nodes import shape_of
 from symfam.algebra.matrix.rules import fill, substitute
 from symfam.codegen.backends.python import layout
@@ -97,6 +98,18 @@ def _outside(name: str, limits: bool) -> ModuleSection:
     return ModuleSection(name, source=source)
 
 
+def _widened(plan: TracedPlan) -> list[str]:
+    """Data in float32 may meet parameters in float64, and must still name the listed outcomes."""
+    found = []
+    for index, (_, domain) in enumerate(plan.support.entries):
+        listed = [float(v) for v in domain.values if v.is_number] if isinstance(domain, Finite) else []
+        with np.errstate(over="ignore"):
+            rounded = np.array(listed, np.float32).tolist()
+        pairs = zip(rounded, listed, strict=True)
+        found += [repr((index, a, b)) for a, b in pairs if a != b and 0 < abs(a) < np.inf and rounded.count(a) == 1]
+    return found
+
+
 def _support(test: str) -> Callable[[TracedPlan], str]:
     def value(plan: TracedPlan) -> str:
         differs = plan.condition(plan.support, limits=True) != plan.condition(plan.support)
@@ -108,6 +121,8 @@ def _support(test: str) -> Callable[[TracedPlan], str]:
             and plan.support.condition is sp.true
         ):
             fields.append("interval=True")
+        if widened := _widened(plan):
+            fields.append(f"widened={layout.as_tuple(widened)}")
         return f"_Support(_VARIABLES, _CONSTANTS, {layout.arguments(fields)})"
 
     return value
