@@ -83,6 +83,7 @@ _PAST_RANGE: dict[Any, Any] = {
     np.expm1: lambda z: (_Scaled.exp(z.rounded()) - 1, _unless_small(z)),
     np.cosh: lambda z: (_Scaled.exp(abs(z.rounded())) / 2, abs(z)),
     np.sinh: lambda z: (_Scaled.exp(abs(z.rounded())) / (2 * np.sign(z.mantissa)), _unless_small(z)),
+    np.sqrt: lambda z: (_Scaled.exp(size := z.log() / 2), abs(size)),
     np.log: lambda z: (_Scaled(z.log()), 1),
     np.log1p: lambda z: (_Scaled.where(z.exponent < 0, z, _Scaled(z.log())), 1),
     _softplus: lambda z: (_Scaled.where(z > 0, z, _Scaled.exp(z.rounded())), _unless_small(z) * ~(z > 0)),

@@ -15,8 +15,10 @@ from symfam.runtime.integrate.falls import _Falls
 from symfam.runtime.integrate.quadrature import _Budget, _expectations, _Integral, _Kernel, _rows
 from symfam.runtime.integrate.tables import _Table
 from symfam.runtime.precision.balls import _Ball, _precision
-from symfam.runtime.precision.evaluation import _every, _least, _most
+from symfam.runtime.precision.evaluation import _STRICT, _Accurate, _every, _least, _most
+from symfam.runtime.precision.functions import exp
 from symfam.runtime.precision.wide_digits import _Wide
+from symfam.runtime.precision.wide_range import _Ranged
 
 # A table reaches this many nats into the tails, and is trusted for probabilities that stop `_TAIL_MARGIN` nats short.
 _TABLE_DEPTHS = (45, 100, 740)
@@ -114,6 +116,27 @@ class _Standard(NamedTuple):
 
     def entropy(self, given: Sequence[Any]) -> Any:
         return self.law.entropy(*self.arguments(*given))
+
+
+class _Mapped(_Standard):
+    """A map of a continuous law. Its value may be an ordinary float where the draw, or a step on the way, is none."""
+
+    def draw(self, rng: Any, shape: tuple[int, ...], given: Sequence[Any]) -> Any:
+        arguments, back = self.arguments(*given), self.from_standard
+        assert back
+        if hasattr(self.law, "log_draw") and (logs := self.law.log_draw(rng, shape, *arguments)) is not None:
+            return self.in_any_range(lambda log_u, *given: back(exp(log_u), *given), logs, given)
+        return self.in_any_range(back, self.law.draw(rng, shape, *arguments), given)
+
+    @staticmethod
+    def in_any_range(formula: Callable[..., Any], u: Any, given: Sequence[Any]) -> Any:
+        try:
+            return _STRICT.copy().run(formula, u, *given)
+        except ArithmeticError:
+            careful = _Accurate(formula, tiers=(_Ranged,), partly_undefined=True)
+            found = formula(u, *given)
+            # A parameter at a limit has its draws from floats alone.
+            return np.where(np.isnan(better := careful(u, *given)), found, better)
 
 
 class _Tabulated(NamedTuple):

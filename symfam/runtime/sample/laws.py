@@ -3,7 +3,8 @@
 Each has `draw(rng, shape, *arguments)`. Some have `tail(u, upper, *arguments)`, which is P(U <= u) or with `upper`
 P(U > u), and its inverse `quantile(q, upper, *arguments)`. A tail is NaN where it would lose digits. `scales` gives,
 for u and for each argument, a change that moves the logarithm of no tail by more than about 700. A law with a
-`log_tail` is explicit throughout, and its quantiles need no check.
+`log_tail` is explicit throughout, and its quantiles need no check. One with a `log_draw` gives the
+logarithms of draws where its arguments let them leave the range of floats, and otherwise None.
 """
 
 from functools import partial
@@ -24,6 +25,9 @@ _LARGE_BETA = 3e7
 # On an interval this many standard deviations out, or this few wide, a normal is exponential, and its tails cancel.
 _FAR_OUT = 1e4
 _SLIVER = 1e-5
+
+# Above this shape, less than 1e-15 of a gamma law underflows.
+_SMALL_SHAPE = 0.05
 
 
 def _or_nan(holds: Any, value: Any) -> Any:
@@ -91,6 +95,18 @@ def _large_gamma_tail(upper: bool, u: Any, a: Any, rate: Any) -> Any:
     return np.where((side > 0) == upper, small, 1 - small)
 
 
+def _log_gamma_draw(rng: Any, shape: Any, a: Any) -> Any:
+    """A gamma variable is one of the next shape times a power of a uniform variable."""
+    return np.log(rng.standard_gamma(a + 1, shape)) - rng.standard_exponential(shape) / a
+
+
+def _log_odds_draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
+    """The logarithm of a ratio of gamma variables, if either could underflow."""
+    if min(_least(a), _least(b)) > _SMALL_SHAPE:
+        return None
+    return _log_gamma_draw(rng, shape, a) - _log_gamma_draw(rng, shape, b)
+
+
 class _GammaLaw:
     @staticmethod
     def scales(u: Any, a: Any, rate: Any) -> Any:
@@ -99,8 +115,12 @@ class _GammaLaw:
     @staticmethod
     def draw(rng: Any, shape: Any, a: Any, rate: Any) -> Any:
         """A small shape gives draws that underflow. They stay positive, since a later variable may divide by them."""
-        u = rng.gamma(a, 1 / rate, shape)
-        return u if _least(a) > 0.1 else np.maximum(u, 5e-324)
+        logs = _GammaLaw.log_draw(rng, shape, a, rate)
+        return rng.gamma(a, 1 / rate, shape) if logs is None else np.maximum(np.exp(logs), 5e-324)
+
+    @staticmethod
+    def log_draw(rng: Any, shape: Any, a: Any, rate: Any) -> Any:
+        return None if _least(a) > _SMALL_SHAPE else _log_gamma_draw(rng, shape, a) - np.log(rate)
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, rate: Any) -> Any:
@@ -138,6 +158,10 @@ class _BetaLaw:
     @staticmethod
     def draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
         return rng.beta(a, b, shape)
+
+    @staticmethod
+    def log_draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
+        return None if _least(a) > _SMALL_SHAPE else special.log_expit(_log_odds_draw(rng, shape, a, b))
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:
@@ -216,11 +240,12 @@ class _BetaPrimeLaw:
 
     @staticmethod
     def draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
-        if min(_least(a), _least(b)) > 0.05:
-            return rng.standard_gamma(a, shape) / rng.standard_gamma(b, shape)
-        # A gamma of small shape underflows. It is one of the next shape times a power of a uniform variable.
-        logs = [np.log(rng.standard_gamma(s + 1, shape)) - rng.standard_exponential(shape) / s for s in (a, b)]
-        return np.exp(logs[0] - logs[1])
+        logs = _log_odds_draw(rng, shape, a, b)
+        return rng.standard_gamma(a, shape) / rng.standard_gamma(b, shape) if logs is None else np.exp(logs)
+
+    @staticmethod
+    def log_draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
+        return _log_odds_draw(rng, shape, a, b)
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:

@@ -88,7 +88,8 @@ def _standard(
             fields.append("discrete=True")
     if plan.with_limits(plan.parameter_space) != plan.parameter_space:
         fields.append("arithmetic=_Extended")
-    return "\n\n".join([*parts, layout.bracketed(f"{name} = _Standard", fields)]) + "\n"
+    kind = "_Standard" if forward == x or plan.factorization.support[x].discrete else "_Mapped"
+    return "\n\n".join([*parts, layout.bracketed(f"{name} = {kind}", fields)]) + "\n"
 
 
 def _draws(plan: NumPyPlan) -> dict[str, Any]:
