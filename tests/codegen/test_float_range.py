@@ -30,3 +30,28 @@ def test_draws_from_a_sliver_of_a_normal(u, s):
     slope = u / s / s
     draws = code.sample(u=u, s=s, size=2000, rng=0)
     assert stats.kstest(draws, lambda x: np.expm1(slope * x) / np.expm1(slope)).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("density", "theta", "x", "below"),
+    [
+        ("x^(a-1)/(1+x^a)^(b+1)", (1000, 1e-3), 3, 2 / 3),
+        ("x^(-a-1) exp(-b/x)", (1e-3, 1e-200), 1e200, 0.60166),
+        ("x^(a-1) exp(-b x)", (1e-3, 1e-200), 1e-200, 0.39834),
+        ("x^(a b-1) exp(-x^a)", (1000, 1e-3), 0.2, 0.20012),
+        ("x^(a b-1)/(1+x^a)^(2b)", (1000, 1e-3), 5, 0.9),
+        ("x^(2a-1) exp(-b x^2)", (1e-3, 1), 1e-250, 0.31641),
+    ],
+)
+def test_draws_whose_standard_variable_leaves_the_floats(density, theta, x, below):
+    draws = symfam.model(density, "x>0", ["a>0", "b>0"]).numeric().sample(*theta, size=10_000, rng=0)
+    assert np.mean(draws <= x) == pytest.approx(below, abs=0.02)
+
+
+def test_a_point_between_a_computed_end_and_its_float():
+    code = symfam.model("(1-k x/s)^(1/k-1)", "0<x<s/k", ["k>0", "s>0"]).numeric()
+    x, k = np.array([1 / 3, 0.1, 0.25, np.inf]), np.array([3, 10, 4, 3])  # 1 - 3 x is 2**-54, and 0.1 is too large
+    assert_allclose(code.sf(x, k, 1), [2**-18, 0, 0, 0], 1e-10)
+    assert_allclose(code.pdf(x, k, 1), [2**36, 0, 0, 0], 1e-10)
+    code = symfam.model("(x-u+s)^(a-1) exp(-x)", "x>u-s", ["a>0", "u in real", "s>0"]).numeric()
+    assert_allclose(code.cdf(1, a=0.1, u=1, s=1e-30), stats.gamma.cdf(1e-30, 0.1), 1e-10)

@@ -31,6 +31,7 @@ class _Marginal(NamedTuple):
 
     With `integers`, the law's quantiles are only guesses. Methods that take `*theta` are given points inside the
     support, and checked parameters. `rounded_inward` says of each end whether its float lies inside, as that of pi may.
+    `computed_ends` places those that are formulas in the parameters.
     """
 
     law: Any
@@ -39,6 +40,7 @@ class _Marginal(NamedTuple):
     discrete: bool = False
     integers: bool = False
     rounded_inward: tuple[bool, bool] = (False, False)
+    computed_ends: Any = None
 
     def tail(self, x: Any, upper: bool, theta: Sequence[Any], log: bool = False) -> Any:
         """P(X <= x), or with `upper` P(X > x); or its logarithm."""
@@ -63,7 +65,7 @@ class _Marginal(NamedTuple):
 
     def anywhere(self, inner: Any, x: Any, theta: Sequence[Any], outer: Any, rounded: bool = True) -> Any:
         """`inner(x, *theta)` between the ends of the support, and elsewhere `outer(whether x is past the last)`."""
-        first, last = self.falls.ends(*theta)
+        first, last = self.computed_ends.beside(x, *theta) if self.computed_ends else self.falls.ends(*theta)
         x = np.floor(x) if self.integers and rounded else x
         # The first outcome of a discrete law has mass, while a density may be singular at its end.
         first = np.nextafter(first, -np.inf) if self.discrete or self.rounded_inward[0] else first

@@ -6,6 +6,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.domains import Reals
 from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.plan import PythonPlan
@@ -91,8 +92,21 @@ class NumPyPlan(PythonPlan, Writer):
         return ["_Extended", *super().scanning_tiers] if at_limits else super().scanning_tiers
 
     @property
+    def computed_ends(self) -> tuple[bool, ...]:
+        """For a density on one interval, which ends are open and take arithmetic. A closed end includes its float."""
+        if self.plain or self.shaped or len(self.variables) > 1 or self.support.condition is not sp.true:
+            return ()
+        domain = self.with_limits(self.support)[self.variables[0]]
+        if not isinstance(domain, Reals):
+            return ()
+        ends = zip(domain.bounds, (domain.lower_open, domain.upper_open), strict=True)
+        return tuple(is_open and not (end.is_number or end.is_Symbol or (-end).is_Symbol) for end, is_open in ends)
+
+    @property
     def density_test(self) -> str:
         """The name of the condition under which `logpdf` takes its formula."""
+        if any(self.computed_ends):
+            return "_between_ends"
         differs = self.takes_limits and self.condition(self.support, limits=True) != self.condition(self.support)
         return "_has_density" if differs else "_in_support"
 

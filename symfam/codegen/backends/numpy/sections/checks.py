@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.domains import Space
+from symfam.algebra.domains import Reals, Space
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import ModuleSection
@@ -27,6 +27,23 @@ def _labels(plan: NumPyPlan) -> str:
     return layout.as_tuple([layout.as_tuple([*map(layout.string, labels)]) for labels in plan.labels])
 
 
+def _computed_ends(plan: NumPyPlan) -> str:
+    given = plan.at_x[1:]
+    formula = plan.formula("_end_formulas", given, plan.support[plan.variables[0]].bounds, precise=True)
+    return f"{formula}\n\n_COMPUTED_ENDS = _ComputedEnds(_end_formulas, {len(given)}, {plan.computed_ends})\n"
+
+
+def _between_ends(plan: NumPyPlan) -> str:
+    domain = plan.with_limits(plan.support)[plan.variables[0]]
+    assert isinstance(domain, Reals)
+    above, below = ">" if domain.lower_open else ">=", "<" if domain.upper_open else "<="
+    return (
+        "def _between_ends(x, *given):\n"
+        "    first, last = _COMPUTED_ENDS.beside(x, *given)\n"
+        f"    return (x {above} first) & (x {below} last)\n"
+    )
+
+
 SECTIONS = (
     ModuleSection(
         "_parameters",
@@ -45,6 +62,8 @@ SECTIONS = (
     *CONDITIONS,
     formula_section("_in_support", lambda plan: plan.at_x, lambda plan: plan.condition(plan.support)),
     formula_section("_has_density", lambda plan: plan.at_x, lambda plan: plan.condition(plan.support, limits=True)),
+    ModuleSection("_COMPUTED_ENDS", source=_computed_ends),
+    ModuleSection("_between_ends", source=_between_ends),
     constant("_LABELS", _labels),
     *SLOTS,
 )

@@ -78,6 +78,8 @@ def _marginal(plan: NumPyPlan) -> str:
         fields.append("integers=True")
     if not plan.discrete and any(inward := tuple(map(_is_rounded_inward, _ends(plan), (1, -1)))):
         fields.append(f"rounded_inward={inward}")
+    if any(plan.computed_ends):
+        fields.append("computed_ends=_COMPUTED_ENDS")
     return layout.bracketed("_MARGINAL = _Marginal", fields) + "\n"
 
 
