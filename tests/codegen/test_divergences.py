@@ -67,3 +67,15 @@ def test_divergences_and_information_of_mass_far_from_zero():
     information = np.cov([-(gap**2), 4.6 * gap], aweights=np.exp(first), ddof=0)
     assert module.fisher(**p, c=1) == pytest.approx(np.array([information] * 3), rel=1e-9)
     assert module.fisher(2.3, 1e6 + 0.25, c=1) == pytest.approx(information, rel=1e-9)
+
+
+def test_renyi_where_the_two_members_cancel_in_a_tail():
+    """A Gompertz variable is a map of an exponential one of rate a."""
+    module = symfam.model("exp(b x - a (exp(b x) - 1)/b)", "x > 0", ["a > 0", "b > 0"]).numeric()
+    found = module.renyi({"a": 1, "b": 1}, {"a": [1.5, 2 - 2**-30, 2, 3], "b": 1}, 2)
+    np.testing.assert_allclose(found, [-np.log(0.75), -np.log((2 - 2**-30) * 2**-30), np.inf, np.inf], rtol=1e-9)
+    module = symfam.model("x^(c - 1)/(1 + x^c)^(k + 1)", "x > 0", ["c > 0", "k > 0"]).numeric()
+    found = module.renyi({"c": 1, "k": 1}, {"c": [1, 1, 3], "k": [1.5, 2, 0.1]}, 2)
+    np.testing.assert_allclose(found, [-np.log(0.75), np.inf, np.inf], rtol=1e-9)
+    module = symfam.model("x^(k - 1) exp(-(x/s)^k)", "x > 0", ["k > 0", "s > 0"]).numeric()
+    assert module.renyi({"k": 1, "s": 1}, {"k": 1.001, "s": 100}, 2) == np.inf  # It rises only from 1e2300 on.

@@ -1,21 +1,84 @@
 """The Kullback-Leibler and Rényi divergences between two members of a kernel."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from symfam.runtime.arguments.chunks import _patched
 from symfam.runtime.integrate.expectations import _log_mass
 from symfam.runtime.integrate.quadrature import _expectations, _Kernel
+from symfam.runtime.precision.evaluation import _Accurate
+from symfam.runtime.precision.functions import exp
 
 # Where A is larger than this, so are the terms of eta . T, and their rounding shows in the tenth digit of a divergence.
 _LARGE_A = 1e4
+
+# The octaves at which a tail is read for divergence, and the slope in log x that counts as none.
+_FAR_OCTAVES = np.r_[3:12, 20, 40, 100, 300, 600, 900]
+_NO_SLOPE = 1e-12
+# A slightly higher power wins only far beyond the floats, so a tail is also read at this logarithm of x.
+_BEYOND_FLOATS = 1e5
 
 
 def _above_tangent(z: Any) -> Any:
     """exp(z) - 1 - z"""
     return np.where(abs(z) < 0.2, z * z * np.polyval(1 / np.cumprod(np.arange(2.0, 13))[::-1], z), np.expm1(z) - z)
+
+
+def _mixture(kernel: _Kernel, order: Any, p: Sequence[Any], q: Sequence[Any]) -> _Kernel:
+    """p**order q**(1 - order), for arguments that end in a shift. The two may cancel, so it is one formula."""
+    count, careful = len(kernel.ranges), cast(_Accurate, kernel.log)
+
+    def formula(shift: Any, order: Any, *values: Any) -> Any:
+        x, first, second = values[:count], values[count : count + len(p)], values[count + len(p) :]
+        return order * careful.formula(*x, *first) + (1 - order) * careful.formula(*x, *second) - shift
+
+    def terms(*at: Any) -> list[Any]:
+        return [w * (kernel.rough(*at[:count], *m[:-1]) - m[-1]) for w, m in ((order, p), (1 - order, q))]
+
+    whole = careful._replace(formula=formula, quick=(), partly_undefined=True)
+    return kernel._replace(
+        log=lambda *at: whole(at[-1], order, *at[:count], *p, *q),
+        rough=lambda *at: sum(terms(*at)),
+        bulk=(lambda *at: sum(map(abs, terms(*at)))) if order > 1 else kernel.bulk,
+    )
+
+
+def _overflows(kernel: _Kernel, order: Any, p: Sequence[Any], q: Sequence[Any], sign: float, log_x: float) -> bool:
+    """Whether even the logarithm of p**order q**(1 - order) is too large for a float, at x = sign exp(log_x)."""
+    careful = cast(_Accurate, kernel.log)
+
+    def formula(log_x: Any, order: Any, *values: Any) -> Any:
+        x = sign * exp(log_x)
+        return order * careful.formula(x, *values[: len(p)], 0) + (1 - order) * careful.formula(x, *values[len(p) :], 0)
+
+    return bool(_Accurate(formula, floor=1).converged([*map(np.float64, (log_x, order, *p, *q))])[0].real == np.inf)
+
+
+def _diverges(mixed: _Kernel, kernel: _Kernel, order: Any, p: Sequence[Any], q: Sequence[Any]) -> bool:
+    """Whether, toward an end at zero or infinity where p dies away, the mass of an octave neither falls nor slows."""
+    span = kernel.ranges[0](*p)
+    for end, outward in ((span.lower, -1), (span.upper, 1)):
+        if span.values or not (np.isinf(end) or (end == 0 and not span.discrete)):
+            continue
+        way = 1 if np.isinf(end) else -1
+        if _overflows(kernel, order, p, q, way * outward, way * _BEYOND_FLOATS):
+            return True
+        x = way * outward * 2.0 ** (way * _FAR_OCTAVES)
+        x = x[(x > span.lower) & (x < span.upper)]
+        read = np.empty((0, 3))
+        for point in x[::-1]:  # The farthest three that have a value.
+            if len(read) < 3 and not np.isnan(height := mixed.log(point, *p, 0.0)):
+                read = np.r_[[[point, np.log(abs(point)), height + np.log(abs(point))]], read]
+        if len(read) < 3:
+            continue
+        points, logs, heights = read.T
+        own, slopes = kernel.log(points, *p, 0.0) + logs, np.diff(heights) / abs(np.diff(logs))
+        rises = heights[-1] == np.inf or slopes[1] >= max(slopes[0], 0) - _NO_SLOPE
+        if rises and (own[-1] == -np.inf or own[-1] < own[-2]):
+            return True
+    return False
 
 
 @np.errstate(all="ignore")
@@ -38,15 +101,9 @@ def _divergence(kernel: _Kernel, order: Any, first: Sequence[Any], second: Seque
         # The mean of exp(z) is one, so near members are told apart by terms of the second order, which do not cancel.
         if order == 1:
             return mean(_above_tangent) if (found := -mean(lambda z: z)) < 1e-3 else found
-        mixed = kernel._replace(
-            log=lambda *at: (
-                order * kernel.log(*at[:count], *p, shift + at[-1] / order)
-                + (1 - order) * kernel.log(*at[:count], *q, other)
-            ),
-            rough=lambda *at: (
-                order * (kernel.rough(*at[:count], *p) - shift) + (1 - order) * (kernel.rough(*at[:count], *q) - other)
-            ),
-        )
+        mixed = _mixture(kernel, order, (*p, shift), (*q, other))
+        if order > 1 and count == 1 and kernel.reaches_far and _diverges(mixed, kernel, order, p, q):
+            return np.inf
         found = np.add(*_log_mass(mixed, p)) - order * rest - (1 - order) * other_rest
         if abs(found) < 1e-3:
             found = np.log1p(mean(lambda z: _above_tangent((1 - order) * z) - (1 - order) * _above_tangent(z)))

@@ -64,7 +64,7 @@ class _Kernel(NamedTuple):
     `log(*x, *args, shift)` is its logarithm minus `shift`, and keeps its digits where the two nearly cancel.
     `rough(*x, *args)` is a cheap form of the logarithm. `ranges[j](*x[:j], *args)` is the range of variable j.
     `bulk(*x, *args)` adds up the sizes of the logarithm's terms, where those may cancel.
-    No more than `rows` integrals are held in memory at once.
+    No more than `rows` integrals are held in memory at once. Only if it `reaches_far` is `log` quick at any x.
     """
 
     log: Callable[..., Any]
@@ -72,6 +72,7 @@ class _Kernel(NamedTuple):
     ranges: tuple[Callable[..., _Range], ...]
     bulk: Callable[..., Any] | None = None
     rows: int = _ROWS_AT_ONCE
+    reaches_far: bool = True
 
     def scanned(self, x: Sequence[np.ndarray], args: Sequence[Any]) -> Any:
         """The rough logarithm, with more digits where it is only rounding error. Far out that costs too much: NaN."""

@@ -60,9 +60,17 @@ def kernel_source(
         parts.append(plan.formula(fields[-1], symbols, sp.Add(*(sp.Abs(t, evaluate=False) for t in large))))
     if has_cases or any(search.name for search in searches):
         fields[1] = f"_rescued({fields[1]}, {fields[0]}, {len(searches)})"
+    if any(call.has(*space.symbols) and _is_series(call) for call in log_kernel.atoms(sp.Function, sp.Sum)):
+        fields.append("reaches_far=False")
     if any(search.repeats for search in searches):
         fields.append("rows=_REPEATING_ROWS")
     return "\n\n".join([*parts, layout.bracketed(f"_{stem.upper()}_KERNEL = _Kernel", fields)]) + "\n"
+
+
+def _is_series(call: sp.Expr) -> bool:
+    """Whether it is a special function of several arguments, whose series in mpmath may never end far out."""
+    direct = (sp.Piecewise, sp.KroneckerDelta, sp.Mod, sp.Heaviside, sp.beta, sp.binomial, sp.RisingFactorial)
+    return len(call.args) > 1 and not isinstance(call, direct)
 
 
 def _is_logarithm(term: sp.Expr, space: Space) -> bool:
