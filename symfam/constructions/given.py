@@ -12,7 +12,7 @@ from symfam.algebra.domains import Space, loosened
 from symfam.algebra.matrix.domains import ArrayDomain, Entrywise, dimensions, has_arrays
 from symfam.algebra.matrix.resizing import resized
 from symfam.algebra.regions.region import Region
-from symfam.algebra.rewrite.narrowing import narrowed
+from symfam.algebra.rewrite.narrowing import narrowed_exactly
 from symfam.constructions.derived import Derived
 from symfam.constructions.restating import (
     built,
@@ -98,7 +98,7 @@ def _without(space: Space, symbol: sp.Symbol, value: sp.Expr, context: Space) ->
         entries.append((other, domain.xreplace({symbol: value})))
     left = Space(tuple(entries))
     if condition is not sp.true and condition is not sp.false and not has_arrays(context + left):
-        left = narrowed(left, condition, context)
+        left = narrowed_exactly(left, condition, context)
         condition = sp.S(bool(Region(context + left).typical))
     elif condition is not sp.false:
         left = replace(left, condition=condition)
@@ -118,6 +118,6 @@ def as_constant(density: Density, symbol: sp.Symbol) -> Density:
     constants = density.constants + Space(((symbol, loose),))
     if loose != domain:
         # The constant keeps the values that leave the parameters some room.
-        whole = narrowed(constants + left, domain.contains(symbol), Space())
+        whole = narrowed_exactly(constants + left, domain.contains(symbol), Space())
         constants, left = whole.only(constants.symbols), Space(whole.only(others).entries, whole.condition)
     return replace(density, parameters=left, constants=constants)

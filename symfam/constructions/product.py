@@ -11,7 +11,7 @@ from sympy.logic.boolalg import Boolean
 
 from symfam.algebra.domains import Domain, Reals, Space
 from symfam.algebra.regions.region import Region
-from symfam.algebra.rewrite.narrowing import narrowed
+from symfam.algebra.rewrite.narrowing import narrowed_exactly
 from symfam.constructions.derived import Derived
 from symfam.constructions.restating import (
     built,
@@ -52,7 +52,7 @@ def product(families: Sequence[Derived], shared: Iterable[str] | str) -> Derived
     if overlap is not sp.true:
         if Region(constants + parameters).where(overlap).is_empty:
             raise InputError("The families have no value of their shared parameters in common.")
-        joint = redeclared(replace(joint, parameters=narrowed(parameters, overlap, constants)))
+        joint = redeclared(replace(joint, parameters=narrowed_exactly(parameters, overlap, constants)))
     name = " and ".join(str(family.name) for family in families) if all(family.name for family in families) else None
     return built(
         joint,

@@ -272,3 +272,26 @@ def test_every_output_says_what_rests_on_evidence(capsys):
     outputs += (family.to_numpy(["mean"]),)
     assert all(claim in " ".join(output.split()) for output in outputs)
     assert claim in family.truncate("(1, 5)").unproved[0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "members", "others"),
+    [
+        (("exp(-a |x| + b x)/(1 + x^2)", LINE), [(0, 0), (1, 1)], [(1, 2)]),
+        (("exp(-a x + b (-1)^x x) x^(-c)", "x in 1..oo"), [(0, 0, 2)], [(0, 0, 1)]),
+        (("exp(-a^2 (a - 1) x)/x^2", "x > 1"), [(0,), (1,)], [(0.5,)]),
+        (("exp(-a^2 (a - 1) x) x^(-c)", "x > 1"), [(0, 2), (1, 2)], [(0, 1), (0.5, 2)]),
+        (("exp(-a b x)/(x^2 (1 + x)^b)", "x > 1", ["a", "b >= 0"]), [(-1, 0)], [(-1, 1)]),
+        (("exp(-(a + b) x) x^a", "x > 0", ["a >= 0", "b >= 0"]), [(1, 0), (0, 1)], [(0, 0)]),
+    ],
+)
+def test_a_parameter_space_is_right_at_its_corners_and_isolated_points(arguments, members, others):
+    family = symfam.derive(*arguments)
+    for point in members + others:
+        values = dict(zip(family.parameters, map(sp.nsimplify, point), strict=True))
+        assert bool(family.parameter_space.subs(values)) == (point in members)
+
+
+def test_setting_a_parameter_keeps_an_isolated_member():
+    family = symfam.derive("exp(-a x - b x^2)/x^2", "x > 1", ["a >= 0", "b >= 0"]).given(b="a^2 (a - 1)")
+    assert family.numeric().logpdf(2, a=0) == pytest.approx(math.log(1 / 4))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -28,6 +30,57 @@ def narrowed(space: Space, condition: Boolean, context: Space) -> Space:
     wanted, found = compiled(plain.as_boolean()), compiled(bounded.as_boolean())
     whole = Region(context + Space(space.entries))
     return bounded if all(wanted(at) == found(at) for at in (*whole.typical, *whole.spread)) else plain
+
+
+def narrowed_exactly(space: Space, condition: Boolean, context: Space) -> Space:
+    """As `narrowed`, for a space in which a single point counts, as a member of a family does.
+
+    Bounds are found up to a null set, so they may lose the apex of a cone or an isolated point, or gain a corner.
+    Here a bound stays only if it is proved to lose nothing, and the condition goes only if nothing is gained.
+    """
+    whole_numbers = {x for x, domain in space.entries if domain.discrete}
+    has_faces = any(equation.free_symbols - whole_numbers for equation in condition.atoms(sp.Eq))
+    rough = narrowed(space, _closed_bulk(condition) if has_faces else condition, context)
+    stated, kept = space.condition & condition, rough
+    if stated.has(sp.Le, sp.Ge, sp.Eq):  # Strict inequalities alone leave no part without interior.
+        whole = Region(context + Space(space.entries))
+        cases = [whole.where(space.condition & case).everywhere for case in sp.Or.make_args(condition)]
+
+        def follows(claim: Boolean) -> bool:
+            return claim is sp.true or all(case.truth(claim) for case in cases)
+
+        entries = tuple((x, _enclosing(x, domain, space[x], follows)) for x, domain in rough.entries)
+        known = sp.And.make_args(stated)
+        kept = Space(entries, sp.And(*(c for c in sp.And.make_args(rough.condition) if c in known or follows(c))))
+    if has_faces or kept != rough:
+        return replace(kept, condition=kept.condition & stated)
+    if any(isinstance(d, Reals) and not (d.lower_open and d.upper_open) for _, d in kept.entries):
+        inside = Region(context + kept).everywhere
+        return kept + Space((), sp.And(*(part for part in sp.And.make_args(stated) if not inside.truth(part))))
+    return kept
+
+
+def _closed_bulk(condition: Boolean) -> Boolean:
+    """The closure of the cases that have no equation, which commonly holds the others as its faces."""
+    bulk = sp.Or(*(case for case in sp.Or.make_args(condition) if not case.has(sp.Eq)))
+    return sp.true if bulk is sp.false else bulk.replace(sp.Lt, sp.Le).replace(sp.Gt, sp.Ge)
+
+
+def _enclosing(x: sp.Symbol, tight: Domain, declared: Domain, follows: Callable[[Boolean], bool]) -> Domain:
+    """The tight domain, with each end that does not follow closed, or else put back where it was declared."""
+    if tight == declared:
+        return tight
+    if isinstance(tight, Integers):
+        return tight if follows(Reals(tight.lower, tight.upper, False, False).contains(x)) else declared
+    if not (isinstance(tight, Reals) and isinstance(declared, Reals)):
+        return tight if follows(tight.contains(x)) else declared
+
+    def end(name: str) -> dict[str, Any]:
+        own, old = ({key: getattr(domain, key) for key in (name, f"{name}_open")} for domain in (tight, declared))
+        options = (own, own | {f"{name}_open": False})
+        return next((o for o in options if o == old or follows(Reals(**o).contains(x))), old)
+
+    return Reals(**end("lower"), **end("upper"))
 
 
 def _bounded(space: Space, condition: Boolean, context: Space) -> Space:

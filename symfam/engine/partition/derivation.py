@@ -11,7 +11,7 @@ from symfam.algebra.domains import Space, fresh_symbols
 from symfam.algebra.evaluate.precision import precisely
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import is_finite
-from symfam.algebra.rewrite.narrowing import narrowed
+from symfam.algebra.rewrite.narrowing import narrowed_exactly
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.algebra.steps import say
 from symfam.engine.partition.evidence import quadrature_evidence
@@ -87,14 +87,7 @@ def _integrable(members: Members, natural_space: sp.Basic) -> Space:
     if condition is sp.true:
         return members.parameters
     constants = members.factorization.density.constants
-    if condition.has(sp.Eq):  # Bounds alone would lose the members on a face.
-        closure = sp.Or(*(case for case in sp.Or.make_args(condition) if not case.has(sp.Eq)))
-        closure = closure.replace(sp.Lt, sp.Le).replace(sp.Gt, sp.Ge)
-        parameters = narrowed(members.parameters, sp.true if closure is sp.false else closure, constants) + Space(
-            (), condition
-        )
-    else:
-        parameters = narrowed(members.parameters, condition, constants)
+    parameters = narrowed_exactly(members.parameters, condition, constants)
     if (
         condition is not sp.false
         and not (region := Region(constants + parameters)).typical
