@@ -10,7 +10,7 @@ import numpy as np
 
 from symfam.runtime.arguments.shapes import _Bound, _Layout, _Slot
 from symfam.runtime.fit.inverses import _not_a_mean
-from symfam.runtime.fit.newton import _maximize, _Maximum, _rank, _solve_definite
+from symfam.runtime.fit.newton import _has_underflowed, _maximize, _Maximum, _rank, _solve_definite
 from symfam.runtime.linalg.algebra import _on_sphere
 from symfam.runtime.linalg.derivatives import (
     _MOST_DENSE,
@@ -134,7 +134,8 @@ class _ArrayGeometry(NamedTuple):
             if not (there := likelihood(eta := eta + step[0])):
                 break
             if np.linalg.norm(step[0]) < 1e-10 * np.linalg.norm(eta):
-                return eta if blur <= 1e-4 or low is not None else None
+                is_sharp = blur <= 1e-4 or low is not None
+                return eta if is_sharp and not _has_underflowed(likelihood, start, eta, there[2]) else None
         return None
 
     def climbed_along_ends(self, mean: Any, c: _Bound, start: Any) -> _Maximum:
@@ -223,8 +224,21 @@ class _ArrayGeometry(NamedTuple):
             best = max(tops, key=_rank)
             times = sum(top.value >= best.value - 1e-9 * (1 + abs(best.value)) for top in tops)
             if times == len(tops) == enough or (times > 2 and len(tops) >= 4 * enough):
-                return member_at(best.point)[0].values[: len(slots)] if best.reached else None
+                top = member_at(best.point)[0]
+                return top.values[: len(slots)] if best.reached and not self.has_degenerated(top, start) else None
         raise ValueError("No estimate was found: the likelihood has many maxima, and the highest did not recur")
+
+    def has_degenerated(self, member: _Bound, start: _Bound) -> bool:
+        """Whether T has lost its variance along a direction in which theta moves eta, as it does far toward an edge.
+
+        Scoring takes such a direction for one that data cannot tell, and stops.
+        """
+        information = _information(self.fisher_along, self.theta, member)
+        if (rank := len(_spectrum(information)[1])) == len(information) or rank >= self.information_rank(start):
+            return False
+        changes = (_tangents(self.theta, units, member) for units in _unit_vectors(len(information), ()))
+        slopes = np.concatenate([self.eta.joined(self.eta_along(*D, *member.values)) for D in changes])
+        return rank < len(_spectrum(slopes @ slopes.T)[1])
 
     def searched(self, mean: Any, c: _Bound, curved: bool = False) -> list[Any] | None:
         """`closest`, from the first start that leads to a maximum.

@@ -1,7 +1,7 @@
 """Newton's method with bounds and a line search. It works on lists, of floats or of mpmath numbers."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from operator import mul
 from typing import Any, NamedTuple
 
@@ -13,6 +13,11 @@ _Objective = Callable[[Sequence[Any]], Any]
 
 # At a point, for each coordinate: its lower and upper bound, and whether each belongs to the domain.
 _Bounds = Callable[[Sequence[Any]], Sequence[Sequence[Any]]]
+
+# A climb to where floats underflow loses about 700 from the logarithm of its curvature. After this much it is checked.
+_COLLAPSE = 100
+# A slope below this may be what underflow has left of one, even times a large constant.
+_FAINT_SLOPE = 1e-200
 
 
 class _Maximum(NamedTuple):
@@ -122,14 +127,30 @@ def _line_search(objective: _Objective, point: Sequence[Any], here: Any, step: S
     return found
 
 
+def _has_underflowed(
+    objective: _Objective, start: Sequence[Any], point: Sequence[Any], gradient: Any, held: Container[int] = ()
+) -> bool:
+    """Whether a slope has vanished for good, or is NaN, in a coordinate that has travelled.
+
+    Past a maximum it would come back.
+    """
+    travelled = (i for i, p in enumerate(point) if i not in held and abs(p - start[i]) > 1e-6 * abs(p))
+    if not (faint := {i for i in travelled if not abs(gradient[i]) >= _FAINT_SLOPE}):
+        return False
+    beyond = objective([p + 1e-3 * (p - start[i]) if i in faint else p for i, p in enumerate(point)])
+    return bool(beyond) and any(not abs(beyond[2][i]) > 0 or beyond[2][i] == gradient[i] for i in faint)
+
+
 def _maximize(objective: _Objective, start: Sequence[Any], bounds: _Bounds | None = None) -> _Maximum:
     """Climb from a point of the domain.
 
     A small gradient does not show a maximum, since it also vanishes on the way to a supremum at infinity. There the
-    curvature keeps falling, so a maximum counts as reached once a whole step has left the curvature as it was.
+    curvature keeps falling, so a maximum counts as reached once a whole step has left the curvature as it was,
+    unless underflow is what stopped it.
     """
     point, here = start, objective(start)
     last_log_det, radius, stalled, cut_short = math.nan, 1.0, 0, 0
+    most_log_det, has_collapsed = -math.inf, False
     for iteration in range(300):
         if here and bounds:
             proposal = _bounded_step(point, here[2], here[3], bounds(point))
@@ -139,10 +160,14 @@ def _maximize(objective: _Objective, start: Sequence[Any], bounds: _Bounds | Non
             break
         (value, noise, gradient, _), (step, log_det, held) = here, proposal
         gain, open_bounds = _dot(gradient, step), {i: bound for i, (bound, closed) in held.items() if not closed}
+        most_log_det = max(most_log_det, log_det)
+        has_collapsed = has_collapsed or log_det < most_log_det - _COLLAPSE
         if gain < 1e-12 + noise or all(abs(s) <= 1e-15 * abs(p) for s, p in zip(step, point, strict=True)):
             if open_bounds and (stalled := stalled + 1) > 4:
                 return _Maximum(point, value, False, open_bounds)
             if not open_bounds and abs(log_det - last_log_det) < 1e-3:
+                if has_collapsed and _has_underflowed(objective, start, point, gradient, held):
+                    break
                 end = [held[i][0] if i in held else p + step[i] for i, p in enumerate(point)]
                 return _Maximum(end, value + gain / 2, True, {})
             if not any(step) and iteration > 8:
