@@ -14,6 +14,7 @@ import sympy as sp
 from lark import Tree
 from sympy.logic.boolalg import Boolean
 
+from symfam.algebra.rewrite.cases import compared
 from symfam.algebra.rewrite.forms import indicator
 from symfam.reading import limits
 from symfam.reading.ambiguity import check_product
@@ -203,7 +204,7 @@ class TreeReader:
         return self.relation(_RELATIONS[relation], self.number(left), self.number(right))
 
     def relation(self, relation: Any, left: sp.Expr, right: sp.Expr) -> Boolean:
-        return relation(left, right)
+        return compared(relation, left, right)
 
     def _member(self, value: Tree, collection: Tree) -> Boolean:
         ends = items(collection)

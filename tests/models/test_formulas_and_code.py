@@ -122,3 +122,11 @@ def test_the_information_of_a_density_in_two_pieces():
 def test_a_jump_that_moves_has_no_information():
     with pytest.raises(symfam.InputError, match="m moves a jump"):
         _ = symfam.model("exp(-x) (2 if x < m else 1)", "x > 0", "m > 0").fisher
+
+
+@pytest.mark.parametrize(
+    "loss", ["max(0.9 (y - a), -0.1 (y - a))", "where(0.9 (y - a) > 0.1 (a - y), 0.9, -0.1) (y - a)"]
+)
+def test_a_comparison_of_two_sums(loss):
+    code = symfam.model(f"exp(-{loss})", "y in R", "a in R").numeric()
+    assert code.pdf(3, a=1) == pytest.approx(0.9 * 0.1 * np.exp(-0.9 * 2))

@@ -65,13 +65,21 @@ def _resolved_around(expr: sp.Basic, bound: list[sp.Symbol], region: Region) -> 
     return expr.func(*(_resolved_around(arg, inner, region) for arg in expr.args)) if expr.args else expr
 
 
+def compared(relation: type[sp.Rel], left: sp.Expr, right: sp.Expr) -> Boolean:
+    """The relation, in a form that a `Piecewise` can hold.
+
+    SymPy reorders the sides of a condition until they stay, and two sums can change places without end.
+    """
+    return relation(left - right, 0) if left.is_Add and right.is_Add else relation(left, right)
+
+
 def _as_piecewise(step: sp.Expr) -> sp.Expr:
     args = step.args
     if isinstance(step, sp.KroneckerDelta):
         return sp.Piecewise((1, sp.Eq(*args[:2])), (0, True))
     if isinstance(step, sp.Max | sp.Min):
         wins = sp.Ge if isinstance(step, sp.Max) else sp.Le
-        return sp.Piecewise(*((a, sp.And(*(wins(a, b) for b in args[i + 1 :]))) for i, a in enumerate(args)))
+        return sp.Piecewise(*((a, sp.And(*(compared(wins, a, b) for b in args[i + 1 :]))) for i, a in enumerate(args)))
     below, middle = (-1, 0) if isinstance(step, sp.sign) else (0, args[1])
     return sp.Piecewise((1, args[0] > 0), (middle, sp.Eq(args[0], 0)), (below, True))
 
@@ -109,7 +117,7 @@ def _comparison(relation: sp.Rel, region: Region) -> Boolean:
         fixed = {f: next(iter(signs)) for f in factors if (signs := region.signs(f)) in ({1}, {-1})}
         if any(factor.free_symbols for factor in fixed) or sp.Mul(*factors).free_symbols < difference.free_symbols:
             sides = [sp.Mul(*(fixed.get(factor, factor) for factor in factors)), sp.S.Zero]
-    relation = relation.func(*sides)
+    relation = compared(relation.func, *sides)
     if isinstance(relation, sp.Eq | sp.Ne) and len(relation.free_symbols) == 1 and not relation.lhs.is_Symbol:
         [symbol] = relation.free_symbols
         if (difference := relation.lhs - relation.rhs).as_poly(symbol) and sp.degree(difference, symbol) == 1:
