@@ -204,3 +204,17 @@ def test_a_group_with_only_successes_has_no_finite_effect(unit):
     logistic = symfam.model("exp(y(a + b z + c g))/(1 + exp(a + b z + c g))", "y in {0, 1}", "a, b, c", "z, g")
     with pytest.raises(ValueError, match="c grows to infinity" if unit == 1 else "No estimate was found"):
         logistic.fit(1 * y, z=z, g=unit * group)
+
+
+def test_a_covariate_far_from_zero_leaves_a_ridge_with_a_top():
+    u = RNG(0).uniform(-1, 1, 300)
+    y = RNG(1).binomial(1, stats.logistic.cdf(0.5 + u))
+    model = symfam.model("exp(y (a + b z))", "y in {0, 1}", "a, b", "z")
+    fit, centered = model.fit(y, z=1.7e9 + 2000 * u), sm.Logit(y, sm.add_constant(u)).fit(disp=0)
+    assert 2000 * fit.parameters["b"] == pytest.approx(centered.params[1])
+    assert 2000 * fit.standard_errors["b"] == pytest.approx(centered.bse[1], rel=1e-5)
+    for end in fit.confint()["b"]:
+        held = sm.GLM(y, np.ones(300), sm.families.Binomial(), offset=2000 * end * u).fit()
+        assert 2 * (centered.llf - held.llf) == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-5)
+    with pytest.raises(ValueError, match="a and b are so nearly collinear"):
+        model.fit(y, z=1.7e9 + 30 * u)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from symfam.runtime.fit.newton import _dot, _maximize, _Maximum, _solve_definite
+from symfam.runtime.fit.ridges import _LEAST_CURVATURE, _TRUNCATION, _has_a_top, _is_overstated
 
 # Beside a saddle, steps are tried that should gain so much for each observation. The last is still above rounding.
 _SADDLE_GAINS = (1e-2, 1e-4, 1e-6, 1e-8, 1e-10)
@@ -221,9 +222,16 @@ class _Climb:
         information = totals.information[inner][:, inner] if len(inner) < len(theta) else totals.information
         gaps = [min(theta[j] - low, high - theta[j]) for j in inner for low, high in [_open_ends(self.box[j])]]
         scale = np.fmax(np.sqrt(abs(np.diagonal(information))), 1 / np.array(gaps))
-        least = np.linalg.eigvalsh(np.nan_to_num(information / scale / scale[:, None]))[0]
-        if not least > max(2e-14, 30 * totals.noise, 3 * totals.blur):
+        values, vectors = np.linalg.eigh(np.nan_to_num(information / scale / scale[:, None]))
+        if not values[0] > max(_LEAST_CURVATURE, 3 * totals.blur):
             return False
+        ways = np.zeros((len(inner), len(theta)))
+        ways[:, inner] = vectors.T / scale
+        for value, way in zip(values, ways, strict=True):  # The heights must bear out a doubtful curvature.
+            if value <= 30 * totals.noise and not _has_a_top(self.surface, theta, way):
+                return False
+            if totals.blur and value < _TRUNCATION and _is_overstated(self.surface, theta, way, value):
+                return False
         faint = (j for j in inner if 0 < totals.information[j, j] * theta[j] ** 2 < _FAINT_FALL)
         return not any(self.is_on_a_plain(theta, totals, j) for j in faint)
 

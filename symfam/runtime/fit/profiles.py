@@ -11,6 +11,7 @@ from scipy import special
 
 from symfam.runtime.fit.climbing import _Climb, _from_line, _open_ends, _to_line
 from symfam.runtime.fit.newton import _Maximum
+from symfam.runtime.fit.ridges import _along_the_ridge
 from symfam.runtime.fit.search import _NOWHERE, _branch_and_bound, _neighbours
 
 # Maxima whose mean log-likelihoods differ by less are equally high.
@@ -148,7 +149,7 @@ class _Profile:
     def highest(self, values: dict[int, Any], start: Sequence[Any], depth: int = 6) -> tuple[float, Sequence[Any]]:
         """The fall of the log-likelihood with these parameters set, and where. A way that fails is taken in halves."""
         box = self.holding(values)
-        top = _Climb(self.surface, box).run([np.float64(values.get(j, at)) for j, at in enumerate(start)])
+        top = _Climb(self.surface, box).run(_along_the_ridge(self.surface, box, start, self.totals.information))
         if self.onward and (further_up := self.onward(box, top)):
             return (self.totals.value - further_up.value) * self.count, further_up.point
         if not top.reached and depth:

@@ -14,6 +14,7 @@ from symfam.runtime.fit.hills import _Hills
 from symfam.runtime.fit.irregular import _listed_words, _no_maximum, _runaways
 from symfam.runtime.fit.profiles import _Profile
 from symfam.runtime.fit.results import _RENORMALIZED, Fit, _Sample
+from symfam.runtime.fit.ridges import _collinear, _inverse_information
 from symfam.runtime.fit.row_likelihood import _Likelihood, _RowSums
 from symfam.runtime.fit.row_surface import _FLOAT_NOISE, _Surface
 from symfam.runtime.fit.rows import _Records
@@ -97,6 +98,7 @@ class _RowSample(_Sample):
         if self.share == 1 and abs(top.value) < _DILUTE and (share := self._telling_share(top)) < _DILUTE:
             return replace(self, share=share).fit()
         if not top.reached:
+            self._refuse_collinear(top)
             raise _no_maximum(top, box, self.informative, self.model.parameters)
         discrete = {j for j, lattice in enumerate(self.model.lattice) if lattice is not None}
         jumps = {j for j, row in enumerate(top.path[-1][1].information) if not row[j]}
@@ -114,6 +116,15 @@ class _RowSample(_Sample):
             ),
             top.point,
         )
+
+    def _refuse_collinear(self, top: _Top) -> None:
+        """A climb that fails on too narrow a ridge looks as if it ran off, or as if the ridge were level."""
+        inner = [j for j in range(len(top.point)) if j not in top.held]
+        if top.path and (places := _collinear(self.surface(None, top.tier), *top.path[-1], inner)):
+            raise ValueError(
+                f"No estimate was found: {_listed_words([self.model.parameters[j] for j in places])} are so nearly "
+                "collinear that float64 cannot place the maximum. Center any covariate that lies far from zero"
+            )
 
     def _telling_share(self, top: _Top) -> float:
         """The mean size of a term, which is about the share of rows that are not all but certain; 1 if none is."""
@@ -182,8 +193,8 @@ class _RowSample(_Sample):
         surface, box, theta = self._landscape(theta)
         inner, covariance = [j for j in range(len(theta)) if j not in self.held], np.full((len(theta),) * 2, np.nan)
         if inner and (information := surface.observed(theta, box, inner)) is not None:
-            scale = np.outer(*[np.diagonal(information) ** -0.5] * 2)
-            covariance[np.ix_(inner, inner)] = np.linalg.inv(information * scale) * scale / self.informative
+            inverse = _inverse_information(surface, theta, box, inner, information)
+            covariance[np.ix_(inner, inner)] = inverse / self.informative
         return covariance, np.sqrt(np.diagonal(covariance))
 
     def _notes(self, theta: Sequence[Any]) -> list[str]:
