@@ -1,6 +1,7 @@
 """Quadrature and summation on hard kernels, against closed forms and mpmath."""
 
 import contextlib
+import functools
 
 import mpmath as mp
 import numpy as np
@@ -182,3 +183,19 @@ def test_a_statistic_that_cancels_at_an_end_has_a_finite_variance():
     module = symfam.derive("(1 + cos(x))^a exp(b sin(x)^2)", "x in (-pi, pi)", "a, b").numeric()
     expected = mp.psi(1, 0.3 + 0.5) - mp.psi(1, 0.3 + 1)
     assert module.fisher(0.3, 0)[0, 0] == pytest.approx(float(expected), rel=1e-9)
+
+
+@pytest.mark.parametrize("gap", [1e-4, 1e-9, 1e-12])
+def test_a_jump_beside_an_end_is_right_or_refused(gap):
+    c = 1 - gap
+    try:
+        found = triangular().fisher(c)
+    except ArithmeticError:
+        assert gap < 1e-8
+    else:
+        assert found.item() == pytest.approx(1 / (c * (1 - c)), rel=1e-8)
+
+
+@functools.cache
+def triangular():
+    return symfam.model("x/c if x < c else (1 - x)/(1 - c)", "x in [0, 1]", "0 < c < 1").numeric()

@@ -258,3 +258,15 @@ def test_skewness_and_kurtosis_are_those_of_the_density(name, catalog_family):
     m2, m3, m4 = (np.average(z**k, weights=weights) for k in (2, 3, 4))
     found = module.skewness(*theta), module.kurtosis(*theta)
     np.testing.assert_allclose(found, [m3 / m2**1.5, m4 / m2**2 - 3], rtol=1e-5, atol=1e-6)
+
+
+def test_conditions_on_constants_move_the_ends():
+    urn = symfam.derive("binomial(a, x) binomial(b, n - x) w^x", "x in 0..n", "w > 0", "a, b, n in 1..oo")
+    assert urn.numeric().ppf([0, 1], w=2, a=40, b=25, n=50).tolist() == [25, 40]
+
+
+def test_a_tail_reaches_past_where_the_density_cancels_in_floats():
+    module = symfam.derive("(1/sqrt(x) - 1/sqrt(x + 1)) exp(-a x^(1/10))", "x > 1", "a > 0").numeric()
+    # Far out the density is x^(-3/2) exp(-x^(1/10)) / 2, whose tail is an incomplete gamma function.
+    tails = [mp.gammainc(-5, mp.mpf(x) ** (mp.mpf(1) / 10)) for x in (1e12, 1e14)]
+    assert module.sf(1e14, 1) / module.sf(1e12, 1) == pytest.approx(float(tails[1] / tails[0]), rel=1e-9, abs=0)

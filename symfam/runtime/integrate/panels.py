@@ -24,6 +24,9 @@ _FINE_GRID = 256
 # Nodes that moved by less than this need only a correction of first order.
 _SLIGHT_ROUNDING = 1e-9
 
+# In a panel of so few floats, the nodes coincide.
+_SLIVER_FLOATS = 16
+
 _PANEL_TOLERANCE = 1e-12
 _PANELS_PER_ROW = 40_000
 _PANELS_AT_ONCE = 2048
@@ -95,6 +98,18 @@ def _rule(lo: np.ndarray, hi: np.ndarray, discrete: bool) -> tuple[np.ndarray, n
         weights[few, 0] = (hi - lo)[few, None] > _DEGREES
         half[few] = 1
     return x, weights, half
+
+
+def _sliver_errors(panels: _Panels, values: np.ndarray) -> np.ndarray:
+    """What a jump costs in a panel of a few floats, where its place is in doubt by one of them; elsewhere zero.
+
+    The last coefficients show only a small share of it. `values` are those at the nodes, times half the length.
+    """
+    floats = (panels.hi - panels.lo) / np.spacing(np.maximum(np.abs(panels.lo), np.abs(panels.hi)))
+    errors = np.zeros((len(values), *values.shape[2:]))
+    if (sliver := floats <= _SLIVER_FLOATS).any():
+        errors[sliver] = (np.ptp(values[sliver], axis=1).T * 2 / floats[sliver]).T
+    return errors
 
 
 def _pieces(panels: _Panels, edges: np.ndarray) -> _Panels:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfam.runtime.integrate.panels import _NODE_COUNT, _PANEL_TOLERANCE, _pieces, _refined, _rule
+from symfam.runtime.integrate.panels import _NODE_COUNT, _PANEL_TOLERANCE, _pieces, _refined, _rule, _sliver_errors
 from symfam.runtime.integrate.scanning import (
     _LADDER,
     _SHORT_LADDER,
@@ -28,8 +28,8 @@ _WORST_ERROR = 1e-8
 
 _ROWS_AT_ONCE = 128
 
-# A scan keeps points that are not finite within this many octaves of 1, so those are worth a second reading.
-_OCTAVES_REREAD = 60
+# Points that are not finite are worth a second reading within this many octaves of 1. Beyond, it costs too much.
+_OCTAVES_REREAD = 100
 
 # An integral may evaluate its kernel this many times: if it has three or more variables, and in mpmath.
 _MOST_EVALUATIONS = 2e7
@@ -80,7 +80,7 @@ class _Kernel(NamedTuple):
         noise = 4e-16 * self.bulk(*x, *args) if self.bulk else 0.0
         if np.any(lost := (noise > 0.05) & (np.abs(log_f) < 1e3 * noise)):
             log_f = np.where(lost, np.nan, log_f)
-            lost = lost & np.all([np.abs(np.frexp(part)[1]) < 100 for part in x], axis=0)
+            lost = lost & np.all([np.abs(np.frexp(part)[1]) < _OCTAVES_REREAD for part in x], axis=0)
             if lost.any():
                 log_f[lost] = self.log(*(part[lost] if np.ndim(part) else part for part in (*x, *args)), 0.0)
         return log_f
@@ -269,6 +269,8 @@ class _Totals:
             spread = np.where(live, values[0] * inner.spread.reshape(d.shape), 0)
             size[:, 1 : 1 + d.shape[2]] += (np.abs(weights[:, :1]) @ spread)[:, 0]
         error = np.abs(weights[:, 1:] @ checked).sum(axis=1)
+        if not self.span.discrete:
+            error += _sliver_errors(panels, checked)
         doubt = np.where(live[..., 0], inner.error.reshape(x.shape) + 4e-16 * np.abs(log_f), 0)
         noise = (np.abs(weights[:, :1]) * np.fmin(doubt, 1)[:, None] @ np.abs(checked))[:, 0]
         # Statistics are rounded too. Whether that matters shows in the error, but splitting does not help it.

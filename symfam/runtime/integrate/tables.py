@@ -21,6 +21,7 @@ from symfam.runtime.integrate.panels import (
     _node_slopes,
     _refined,
     _rule,
+    _sliver_errors,
 )
 from symfam.runtime.integrate.quadrature import _WORST_ERROR, _Integral, _leveled, _not_converged, _Totals
 from symfam.runtime.integrate.scanning import _Ends, _Panels
@@ -29,6 +30,10 @@ from symfam.runtime.precision.double_double import _Double
 _CELL_TERMS = 9
 # An end of so low a weight has no mass in floats, and an inner integral that far out may be beyond them.
 _WEIGHTLESS = -2000
+# The density's power at an end is read again over this factor in the distance, less than one rung of the ladder.
+_SHORT_STEP = 1.25
+# A tail may owe this share of itself to errors in the mass beyond the scan.
+_END_TOLERANCE = 1e-10
 
 
 @cache
@@ -103,6 +108,7 @@ class _Table:
         self.omitted = survey.omitted
         self.integral, self.peak, self.error = integral, peak, np.zeros(integral.size)
         self.aims, self.smooth = aims, list[tuple[np.ndarray, ...]]()
+        self.end_errors = np.zeros(len(survey.ends.row))
         self.parts = [self.end_cells(survey.ends)] if len(survey.ends.row) else []
         _refined(survey.panels, self.span.discrete, self.accept)
         self.cut_into_cells()
@@ -123,6 +129,10 @@ class _Table:
         self.starts = np.searchsorted(row, np.arange(integral.size + 1))
         self.below = _mass_before(row, self.mass)
         self.above = _mass_before(-row[::-1], self.mass[::-1])[::-1].copy()
+        # For each cell, the least lower and upper tail that the errors of the end cells on that side leave its digits.
+        least = np.append(self.end_errors, 0)[self.end] / total[row] / _END_TOLERANCE
+        self.least_below = least + _mass_before(row, least)
+        self.least_above = least + _mass_before(-row[::-1], least[::-1])[::-1]
 
     def cut_into_cells(self) -> None:
         *fields, x, values, mass = map(np.concatenate, zip(*self.smooth, strict=True))
@@ -146,15 +156,21 @@ class _Table:
 
     def end_cells(self, ends: _Ends) -> tuple[np.ndarray, ...]:
         """One cell for what lies beyond each end of the scan, where the density is a power of the distance."""
-        distance, log_f = np.abs(ends.x - ends.anchor), np.full(len(ends.x), -np.inf)
+        distance, log_f = np.abs(ends.x - ends.anchor), np.full((2, len(ends.x)), -np.inf)
+        inner = ends.anchor + (ends.x - ends.anchor) * np.where(ends.infinite, 1 / _SHORT_STEP, _SHORT_STEP)
+        inner = np.rint(inner) if self.span.discrete else inner
         if (felt := ~(ends.weight < _WEIGHTLESS)).any():
-            log_f[felt] = self.log_density(ends.row[felt], ends.x[felt])
-        mass = np.exp(log_f + np.log(distance)) / np.abs(ends.power + 1)
+            points = np.r_[ends.x[felt], inner[felt]]
+            log_f[:, felt] = self.log_density(np.tile(ends.row[felt], 2), points).reshape(2, -1)
+        mass = np.exp(log_f[0] + np.log(distance)) / np.abs(ends.power + 1)
+        # A scan also ends where the formula cancels or overflows, and the density there need not be a power.
+        power = (log_f[0] - log_f[1]) / np.log(distance / np.abs(inner - ends.anchor))
+        self.end_errors = np.nan_to_num(mass * np.fmin(np.abs((power - ends.power) / (ends.power + 1)), 1), posinf=0)
         for i in np.flatnonzero(ends.weight > -30):  # So much mass takes more than the leading power.
             totals = _Totals(self.integral.at(ends.row[i : i + 1]), self.span)
             totals.top, totals.started = self.peak[ends.row[i : i + 1]], True
             totals.add_tail(ends._replace(row=0 * ends.row), i)
-            mass[i] = totals.sums[0, 0]
+            mass[i], self.end_errors[i] = totals.sums[0, 0], totals.error[0, 0]
             self.error[ends.row[i]] += totals.error[0, 0] if mass[i] < np.inf else np.inf
         left = np.where(ends.infinite, ends.x + np.sign(ends.x) * distance / 2, np.minimum(ends.x, ends.anchor))
         return _even_cells(ends.row, left, distance / (1 + 3 * ends.infinite), np.nan_to_num(mass, posinf=0))
@@ -165,7 +181,7 @@ class _Table:
         log_f = self.log_density(np.repeat(panels.row, _NODE_COUNT), x.ravel()).reshape(x.shape)
         values = np.nan_to_num(np.exp(log_f + np.log(half)[:, None]), posinf=np.inf)
         mass, *last = (weights @ values[..., None])[..., 0].T
-        error = np.abs(last).sum(axis=0)
+        error = np.abs(last).sum(axis=0) + (0 if discrete else _sliver_errors(panels, values))
         few = discrete & (panels.hi - panels.lo <= _NODE_COUNT)
         # Cells are only short enough where the density varies by no more than this across a panel.
         steep = ~few & (values.max(axis=1) > 1e5 * values.min(axis=1)) & (values.min(axis=1) > 1e-300)
@@ -194,7 +210,7 @@ class _Table:
             raise ArithmeticError("A tail this small lies beyond more steps of a periodic term than a table can hold")
 
     def tail(self, row: Any, x: np.ndarray, upper: bool) -> np.ndarray:
-        """P(X <= x), or with `upper` P(X > x). It is NaN beyond the scan, and where an end's rounding would show."""
+        """P(X <= x), or with `upper` P(X > x). It is NaN beyond the scan, and where an end's errors would show."""
         x = np.floor(x) + 1 if self.span.discrete else x
         i = self.cell(row, self.left, x)
         t = np.clip((x - self.left[i] - self.slip[i]) / self.width[i], 0, 1)
@@ -209,12 +225,17 @@ class _Table:
         found = np.maximum(np.where(near < 0.5, near, 1 - far), 0)
         end = np.broadcast_to(self.span.upper if upper else self.span.lower, self.integral.size)[row]
         doubt = (self.end[i] >= 0) & (mass > 1e-12 * found) | (abs(x - end) < 1e-5 * abs(x)) & (not self.span.discrete)
+        doubt |= near < (self.least_above if upper else self.least_below)[i]
         return np.where(doubt, np.nan, found)
 
     def quantile(self, row: Any, q: np.ndarray, upper: bool) -> np.ndarray:
+        """NaN where an end's errors would show."""
         if self.omitted is not None:
             self.require_reach(row, np.minimum(q, 1 - q), (q <= 0.5) == upper)
-        return self.inverse(row, q, upper)
+        x = self.inverse(row, q, upper)
+        i = self.cell(row, self.left, x)
+        least = np.where((q <= 0.5) == upper, self.least_above[i], self.least_below[i])
+        return np.where(np.minimum(q, 1 - q) < least, np.nan, x)
 
     def inverse(self, row: Any, q: np.ndarray, upper: bool) -> np.ndarray:
         """The inverse of `tail`, by Newton's method within a cell."""
