@@ -31,7 +31,7 @@ _CELL_TERMS = 9
 # An end of so low a weight has no mass in floats, and an inner integral that far out may be beyond them.
 _WEIGHTLESS = -2000
 # The density's power at an end is read again over this factor in the distance, less than one rung of the ladder.
-_SHORT_STEP = 1.25
+_POWER_STEP = 1.25
 # A tail may owe this share of itself to errors in the mass beyond the scan.
 _END_TOLERANCE = 1e-10
 
@@ -157,7 +157,7 @@ class _Table:
     def end_cells(self, ends: _Ends) -> tuple[np.ndarray, ...]:
         """One cell for what lies beyond each end of the scan, where the density is a power of the distance."""
         distance, log_f = np.abs(ends.x - ends.anchor), np.full((2, len(ends.x)), -np.inf)
-        inner = ends.anchor + (ends.x - ends.anchor) * np.where(ends.infinite, 1 / _SHORT_STEP, _SHORT_STEP)
+        inner = ends.anchor + (ends.x - ends.anchor) * np.where(ends.infinite, 1 / _POWER_STEP, _POWER_STEP)
         inner = np.rint(inner) if self.span.discrete else inner
         if (felt := ~(ends.weight < _WEIGHTLESS)).any():
             points = np.r_[ends.x[felt], inner[felt]]
