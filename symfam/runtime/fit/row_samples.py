@@ -119,8 +119,10 @@ class _RowSample(_Sample):
 
     def _refuse_collinear(self, top: _Top) -> None:
         """A climb that fails on too narrow a ridge looks as if it ran off, or as if the ridge were level."""
-        inner = [j for j in range(len(top.point)) if j not in top.held]
-        if top.path and (places := _collinear(self.surface(None, top.tier), *top.path[-1], inner)):
+        if not top.path:
+            return
+        (theta, totals), inner = top.path[-1], [j for j in range(len(top.point)) if j not in top.held]
+        if places := _collinear(self.surface(None, top.tier), theta, totals, inner):
             raise ValueError(
                 f"No estimate was found: {_listed_words([self.model.parameters[j] for j in places])} are so nearly "
                 "collinear that float64 cannot place the maximum. Center any covariate that lies far from zero"
