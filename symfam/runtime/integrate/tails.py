@@ -10,7 +10,7 @@ _LEAST_RATE = 1e-4
 # Beside a statistic so much larger, the mass may have underflowed and show no rate.
 _VANISHED = 1e-100
 # Terms that fell by more than this many nats just before they grew have met a step, which shows no divergence.
-_CLEAR_FALL = 0.01
+_FALL_BEFORE_STEP = 0.01
 
 
 def _tail_panels(ends: _Ends, i: np.integer) -> tuple[_Panels, float]:
@@ -57,7 +57,7 @@ def _remainder(terms: np.ndarray, position: float) -> tuple[np.ndarray, np.ndarr
     # So can a center that lies far out. The rate must then show that the statistic outruns the fall of the mass.
     rate, fall = _rates(terms), np.log(terms[-2, 0] / terms[-1, 0])
     outruns = (rate > np.fmax(0.9 * fall, _LEAST_RATE)) | (terms[-1, 0] < _VANISHED * np.abs(terms[-1]))
-    sudden = (np.log(np.abs(terms[-3:-1] / terms[-4:-2])) < -_CLEAR_FALL).any(axis=0)
+    sudden = (np.log(np.abs(terms[-3:-1] / terms[-4:-2])) < -_FALL_BEFORE_STEP).any(axis=0)
     diverges = grows & steady & outruns & ~sudden | np.isinf(terms[-1])
     # The algorithm gives a finite value to a series that diverges, too.
     error = np.where(grows & ~(rate < 0.9 * fall), np.inf, error)
