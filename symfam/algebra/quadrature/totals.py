@@ -157,11 +157,17 @@ class _Numerical:
             return None
         nested = len(self.limits) > 1 or self.function.has(sp.Integral, sp.Sum)
         digits = _NESTED_DIGITS if nested else min(max(prec // 3, DIGITS), 60)
-        value = self.ball({}, digits)
+        value = _number(self, digits)
         return as_float(value, prec) if value.is_finite() else None
 
     def doit(self, **hints: object) -> Any:
         return self
+
+
+@lru_cache(maxsize=1 << 6)
+def _number(whole: _Numerical, digits: int) -> arb:
+    """One `evalf` asks several times where there is no value, and each time would use up the whole budget."""
+    return whole.ball({}, digits)
 
 
 class NumericalIntegral(_Numerical, sp.Integral):
