@@ -11,6 +11,7 @@ import sympy as sp
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.matrix.nodes import is_scalar
 from symfam.algebra.matrix.rules import renamed
+from symfam.algebra.rewrite.joining import without_compared_logs
 from symfam.constructions.restating import read_beside
 from symfam.engine.partition.distribution import Law
 from symfam.engine.run import guarded
@@ -98,11 +99,12 @@ class Formulas:
             raise InputError(f"The order of a Rényi divergence is a positive number; got {alpha}.")
         if alpha == 1:
             return Formulas.kl(self, other)
-        found = self._towards(other, self._law.renyi, {self._law.ORDER: self._public(alpha)})
+        order_is = {self._law.ORDER: alpha}
+        found = self._towards(other, lambda copies: without_compared_logs(self._law.renyi(copies).xreplace(order_is)))
         own = self._public(alpha)
         return sp.Piecewise((sp.nan, own <= 0), (Formulas.kl(self, other), sp.Eq(own, 1)), (found, True))
 
-    def _towards(self, other: Mapping[Any, Any], formula: Callable[[Any], sp.Expr], further: Any = ()) -> sp.Expr:
+    def _towards(self, other: Mapping[Any, Any], formula: Callable[[Any], sp.Expr]) -> sp.Expr:
         own = {symbol.name: symbol for symbol in self._density.parameters.symbols}
         if unknown := [str(key) for key in other if str(key) not in own]:
             raise InputError(f"{unknown[0]} is not a parameter of this family, whose parameters are {', '.join(own)}.")
@@ -111,9 +113,7 @@ class Formulas:
         # The algebra works on symbols, so the values are bound to its result.
         copies = {theta: renamed(theta, f"_other_{theta.name}") for theta in values}
         found = guarded(lambda: formula(copies), self.timeout)
-        return in_public_symbols(
-            found, self._density, {copies[theta]: value for theta, value in values.items()} | dict(further)
-        )
+        return in_public_symbols(found, self._density, {copies[theta]: value for theta, value in values.items()})
 
     def _divergence(self, other: Mapping[sp.Symbol, sp.Symbol]) -> sp.Expr:
         raise NotImplementedError
@@ -142,7 +142,7 @@ class Formulas:
             raise InputError(f"The argument must be real and finite; got {value}.")
         if value.has(*self._density.variables.symbols):
             raise InputError(f"The argument {value} names the variable of the density. Use another name.")
-        return self._worked_out(lambda: substituted(formula(), {symbol: value}))
+        return self._worked_out(lambda: without_compared_logs(substituted(formula(), {symbol: value})))
 
     def _argument(self, given: Any) -> sp.Expr:
         """In the private symbols. A symbol is known by its name, and any other stays as it came."""

@@ -7,6 +7,8 @@ import math
 import sympy as sp
 
 _HIGHEST_POWER, _SMALL = 4, 10
+# Up to this power, a comparison of exact numbers stays cheap.
+_HIGHEST_COMPARED_POWER = 100
 
 
 def finished(expr: sp.Expr) -> sp.Expr:
@@ -73,3 +75,17 @@ def joined_logs(expr: sp.Expr) -> sp.Expr:
     if len(terms) < 2 or not all(weight.is_Integer and isinstance(call, sp.log) for weight, call in terms):
         return expr
     return sp.log(sp.Mul(*(call.args[0] ** weight for weight, call in terms)))
+
+
+def without_compared_logs(expr: sp.Expr) -> sp.Expr:
+    """2 log p - log q < 0 as p^2 < q. SymPy cannot tell when a sum of logarithms of fractions is exactly zero."""
+    rule = {}
+    for relation in expr.atoms(sp.Rel):
+        _, gap = (relation.lhs - relation.rhs).primitive()
+        terms = [term.as_coeff_Mul() for term in sp.Add.make_args(gap)]
+        if len(terms) > 1 and all(
+            isinstance(call, sp.log) and k.is_Integer and abs(k) <= _HIGHEST_COMPARED_POWER for k, call in terms
+        ):
+            sides = (sp.Mul(*(call.args[0] ** abs(k) for k, call in terms if side * k > 0)) for side in (1, -1))
+            rule[relation] = relation.func(*sides)
+    return expr.xreplace(rule)
