@@ -75,8 +75,8 @@ class Family(Stated, Generating):
     mean_T = field("E[T], the gradient of A.", lambda f: f._as_matrix(f.moments.mean_T))
     cov_T = field("Cov[T], the Hessian of A.", lambda f: f._as_matrix(f.moments.cov_T))
     directions = field("The V_j at which `cov_T` gives a block that is a linear map.", lambda f: f.moments.directions)
-    mean = field("E[X], in the user's parameters.", lambda f: f.moments.mean)
-    variance = field("Var[X], or the covariance matrix of several variables.", lambda f: f.moments.variance)
+    mean = field("E[X], in the user's parameters.", lambda f: f._of_X.mean)
+    variance = field("Var[X], or the covariance matrix of several variables.", lambda f: f._of_X.variance)
     entropy = field("The entropy in nats, in the user's parameters.", lambda f: f.moments.entropy)
     fisher = field("The Fisher information in the user's parameters.", lambda f: f._as_matrix(f.moments.fisher))
     pdf = field("The normalized density, on its support.", lambda f: f._pdf())
@@ -250,6 +250,12 @@ class Family(Stated, Generating):
     @cached_property
     def _scalar_law(self) -> FamilyLaw:
         return law_of(self.moments)
+
+    @property
+    def _of_X(self) -> Any:
+        """What gives the mean and the variance. Only the law has cases for special values of the constants."""
+        density = self._density
+        return self._scalar_law if density.constants.entries and not has_arrays(density.space) else self.moments
 
     def _as_matrix(self, blocks: tuple[Any, ...]) -> Any:
         return blocks if has_arrays(self._density.space) else sp.ImmutableMatrix(blocks)

@@ -404,3 +404,25 @@ def test_a_case_that_ties_a_count_to_a_real_stays_inside_their_totals():
     x, k, t = sp.symbols("x k t", real=True)
     inner = NumericalSum(sp.Piecewise((t**k, x < k), (0, True)), (k, 0, sp.oo))
     assert NumericalIntegral(x * inner, (x, 0, 1)).subs(t, sp.S.Half).free_symbols == set()
+
+
+def test_a_mean_has_a_case_where_a_constant_makes_it_zero_over_zero():
+    counts = symfam.derive(*CASES["negative binomial"][0])
+    assert Member.exact(counts.expectation("1/(x + 1)"), {"r": 1, "p": sp.S.Half}) == sp.log(2)
+    pair = symfam.derive("x^(k - 1) exp(a y)", ["1 < x < 2", "0 < y < 1"], "a", "k")
+    assert float(Member.exact(pair.mean[0], {"k": -1})) == pytest.approx(2 * mp.log(2))
+    assert float(Member.exact(pair.variance[0, 0], {"k": -2})) == pytest.approx(8 * mp.log(2) / 3 - 16 / 9)
+
+
+def test_the_edge_of_convergence_is_recognized_at_fractions():
+    counts = symfam.derive(*CASES["negative binomial"][0])
+    for other in (0.25, sp.Rational(1, 4)):
+        assert Member.exact(counts.renyi({"p": other}, 2), {"r": 2, "p": sp.S.Half}) == sp.oo
+    assert Member.exact(counts.mgf("log(4/3)"), {"r": 2, "p": sp.Rational(3, 4)}) == sp.oo
+
+
+def test_an_integral_with_no_value_is_tried_once(monkeypatch):
+    x, tries, ball = sp.Dummy(positive=True), [], NumericalIntegral.ball
+    monkeypatch.setattr(NumericalIntegral, "ball", lambda *given: tries.append(given) or ball(*given))
+    assert NumericalIntegral(1 / x, (x, 1, sp.oo)).evalf().has(sp.Integral)
+    assert len(tries) == len({digits for _, _, digits in tries})

@@ -109,13 +109,14 @@ class Kernel:
         The caller has cases for the `settled` conditions.
         """
         generic, cases = formula(self), []
-        for pair in dict.fromkeys(self._special(generic)):
+        for pair in dict.fromkeys(self.special(generic)):
             if (where := sp.Eq(*pair)) not in settled and (kernel := self.at(*pair)):
                 cases.append((kernel.everywhere(formula, tuple(case.subs(*pair) for case in settled)), where))
                 settled += (where,)
         return sp.Piecewise(*cases, *cases_of(generic))
 
-    def _special(self, formula: sp.Expr) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
+    def special(self, formula: sp.Expr) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
+        """The values at which the density has a case of its own, or the formula may be singular."""
         own = set(self.members.symbols)
         gaps = [
             case.lhs - case.rhs

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, cached_property, partial
 
 import sympy as sp
@@ -26,6 +27,8 @@ from symfam.engine.partition.distribution.tails import hazard, tail
 from symfam.engine.partition.expectations import standardized, where_finite, with_value
 from symfam.engine.partition.integration import Integrator
 from symfam.engine.partition.weighted_integrals import integral
+
+_Formula = Callable[["Law", sp.Expr], sp.Expr]
 
 
 class Law:
@@ -116,18 +119,42 @@ class Law:
     def _mean(self, function: sp.Expr, further: tuple[sp.Symbol, ...] = ()) -> sp.Expr:
         """The mean of a function, which may name `further` real symbols."""
         generic = self._expectation(function, further)
-        return self._with_thinner(generic, function, lambda law, own: law.expectation(own, further))
+        return self._with_special(generic, function, lambda law, own: law.expectation(own, further), further)
 
-    def _with_thinner(self, generic: sp.Expr, function: sp.Expr, formula: Callable[[Law, sp.Expr], sp.Expr]) -> sp.Expr:
+    def _with_special(
+        self, generic: sp.Expr, function: sp.Expr, formula: _Formula, further: Sequence[sp.Symbol] = ()
+    ) -> sp.Expr:
+        """What holds for almost all members, with the cases of the others. `formula` finds it anew under a law."""
+        return self._with_thinner(self._with_removable(generic, function, formula, further), function, formula)
+
+    def _with_removable(
+        self, generic: sp.Expr, function: sp.Expr, formula: _Formula, further: Sequence[sp.Symbol]
+    ) -> sp.Expr:
+        """The integrator sees where a closed form is 0/0 in the symbols that tilt the kernel, but not in the others."""
+        wide = replace(self.kernel, members=self.kernel.members + Space(tuple((s, Reals()) for s in further)))
+        cases = []
+        for symbol, value in dict.fromkeys(wide.special(generic)):
+            own = function.xreplace({symbol: value})
+            if own.has(sp.nan, sp.zoo) or not _fails_at(generic, {symbol: value}):
+                continue
+            law = self if symbol in further else None if value.has(*further) else self._at(symbol, value)
+            if law and (law is not self or own != function):
+                cases += [(mean, sp.Eq(symbol, value) & where) for mean, where in cases_of(formula(law, own))]
+        return sp.Piecewise(*cases, *cases_of(generic)) if cases else generic
+
+    def _at(self, symbol: sp.Symbol, value: sp.Expr) -> Law | None:
+        kernel = self.kernel.at(symbol, value)
+        return Law(kernel.expression, kernel.support, kernel.members, kernel.log_mass) if kernel else None
+
+    def _with_thinner(self, generic: sp.Expr, function: sp.Expr, formula: _Formula) -> sp.Expr:
         """What diverges for almost all members may be finite for one with a thinner tail, which gets its own case."""
         if not any(value.is_infinite or value is sp.nan for value, _ in cases_of(generic)):
             return generic
         cases = []
         for symbol, value in self.kernel.thinner(function):
-            if kernel := self.kernel.at(symbol, value):
-                law = Law(kernel.expression, kernel.support, kernel.members, kernel.log_mass)
-                if (found := formula(law, function.xreplace({symbol: value}))) != generic.xreplace({symbol: value}):
-                    cases += [(own, sp.Eq(symbol, value) & where) for own, where in cases_of(found)]
+            law, rule = self._at(symbol, value), {symbol: value}
+            if law and (found := formula(law, function.xreplace(rule))) != generic.xreplace(rule):
+                cases += [(own, sp.Eq(symbol, value) & where) for own, where in cases_of(found)]
         return sp.Piecewise(*cases, *cases_of(generic)) if cases else generic
 
     def _expectation(self, function: sp.Expr, further: tuple[sp.Symbol, ...] = ()) -> sp.Expr:
@@ -152,6 +179,18 @@ class Law:
     # From the moments.
 
     @cached_property
+    def mean(self) -> sp.Expr | sp.ImmutableMatrix:
+        means = [self.expectation(x) for x in self.kernel.support.symbols]
+        return means[0] if len(means) == 1 else sp.ImmutableMatrix(means)
+
+    @cached_property
+    def variance(self) -> sp.Expr | sp.ImmutableMatrix:
+        x = self.kernel.support.symbols
+        upper = {(i, j): self.covariance(x[i], x[j]) for i in range(len(x)) for j in range(i, len(x))}
+        matrix = sp.ImmutableMatrix(len(x), len(x), lambda i, j: upper[min(i, j), max(i, j)])
+        return upper[0, 0] if len(x) == 1 else matrix
+
+    @cached_property
     def skewness(self) -> sp.Expr:
         return self._shape(3)
 
@@ -161,7 +200,7 @@ class Law:
 
     def _shape(self, order: int) -> sp.Expr:
         x, _ = self.kernel.only
-        return self._with_thinner(self._standardized(order), x, lambda law, _: law._shape(order))
+        return self._with_special(self._standardized(order), x, lambda law, _: law._shape(order))
 
     def _standardized(self, order: int) -> sp.Expr:
         x, _ = self.kernel.only
@@ -169,7 +208,7 @@ class Law:
 
     def covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
         generic = self._covariance(first, second)
-        return self._with_thinner(generic, first * second, lambda law, _: law.covariance(first, second))
+        return self._with_special(generic, first * second, lambda law, _: law.covariance(first, second))
 
     def _covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
         product, means = self._expectation(first * second), (self._expectation(x) for x in (first, second))
@@ -177,6 +216,21 @@ class Law:
 
     def _tidied(self, expr: sp.Expr) -> sp.Expr:
         return presented(expr, self.kernel.outer)
+
+
+def _fails_at(formula: sp.Expr, values: dict[sp.Symbol, sp.Expr]) -> bool:
+    """Whether a closed form has no value there, though no earlier case takes its place."""
+    if not isinstance(formula, sp.Piecewise):
+        return not formula.has(sp.nan, sp.zoo, sp.Piecewise) and formula.xreplace(values).has(sp.nan, sp.zoo)
+    for value, stated in formula.args:
+        if any(side.xreplace(values).has(sp.nan, sp.zoo) for side in stated.atoms(sp.Pow, sp.log)):
+            return False
+        where = sp.S(stated.xreplace(values))
+        if where is not sp.false and _fails_at(value, values):
+            return True
+        if where is sp.true or (where is not sp.false and where.count(sp.Eq) < stated.count(sp.Eq)):
+            break
+    return False
 
 
 def _scaled(weight: sp.Expr, mean: sp.Expr) -> sp.Expr:

@@ -34,18 +34,6 @@ class ModelLaw(FamilyLaw):
         self.split = split
 
     @cached_property
-    def mean(self) -> sp.Expr | sp.ImmutableMatrix:
-        means = [self.expectation(x) for x in self.kernel.support.symbols]
-        return means[0] if len(means) == 1 else sp.ImmutableMatrix(means)
-
-    @cached_property
-    def variance(self) -> sp.Expr | sp.ImmutableMatrix:
-        x = self.kernel.support.symbols
-        upper = {(i, j): self.covariance(x[i], x[j]) for i in range(len(x)) for j in range(i, len(x))}
-        matrix = sp.ImmutableMatrix(len(x), len(x), lambda i, j: upper[min(i, j), max(i, j)])
-        return upper[0, 0] if len(x) == 1 else matrix
-
-    @cached_property
     def log_density(self) -> sp.Expr:
         """With a logarithm for each case, so that a score is no ratio of cases."""
         region = self.kernel.region
