@@ -270,3 +270,11 @@ def test_a_tail_reaches_past_where_the_density_cancels_in_floats():
     # Far out the density is x^(-3/2) exp(-x^(1/10)) / 2, whose tail is an incomplete gamma function.
     tails = [mp.gammainc(-5, mp.mpf(x) ** (mp.mpf(1) / 10)) for x in (1e12, 1e14)]
     assert module.sf(1e14, 1) / module.sf(1e12, 1) == pytest.approx(float(tails[1] / tails[0]), rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize(("cut", "holds"), [("x <= c", np.less_equal), ("x > c", np.greater)])
+def test_a_real_bound_on_counts_may_be_whole(cut, holds):
+    module, x = symfam.derive(f"[{cut}] a^x/x!", "x in 0..oo", "a > 0", "c > 0").numeric(), np.arange(40)
+    for c in (4, 4.5):
+        weights = holds(x, c) * stats.poisson.pmf(x, 2)
+        assert module.pmf(x[:7], 2, c) == pytest.approx(weights[:7] / weights.sum())

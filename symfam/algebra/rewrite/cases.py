@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cmp_to_key
 from itertools import pairwise
@@ -171,7 +172,8 @@ def pieces(expr: sp.Expr, x: sp.Symbol, domain: Domain, condition: Boolean, oute
             for p in pieces(opened, k, bounds, condition.xreplace(rule), outer):
                 found.append(Piece(p.variable, p.domain, p.expr, length * p.origin + residue, p.region))
         return found
-    parts = between(cuts(sp.Tuple(expr, condition), x, domain, outer), domain)
+    points = cuts(whole := sp.Tuple(expr, condition), x, domain, outer)
+    parts = between(points, domain, [p for p in points if domain.discrete and _sides_with_lower(whole, x, p, outer)])
     return [p for part in parts for p in _piece(expr, x, part, condition, outer)]
 
 
@@ -268,7 +270,21 @@ def _order(first: sp.Expr, second: sp.Expr, outer: Region) -> int:
     return side
 
 
-def between(points: list[sp.Expr], domain: Reals | Integers) -> list[Domain]:
+def _sides_with_lower(expr: sp.Basic, x: sp.Symbol, point: sp.Expr, outer: Region) -> bool:
+    """Whether a cut that may or may not be a whole number behaves as those below it do, as c does in x <= c."""
+    if point.is_number or point.is_integer:
+        return False
+    sides = set()
+    for relation in expr.atoms(sp.Lt, sp.Le, sp.Gt, sp.Ge):
+        gap = relation.gts - relation.lts
+        turns = gap.has(x) and sp.expand(gap.xreplace({x: point})) == 0
+        if turns and (slope := outer.sign(gap.diff(x).xreplace({x: point}))):
+            sides.add((slope > 0) == isinstance(relation, sp.Lt | sp.Gt))
+    return sides == {True}
+
+
+def between(points: list[sp.Expr], domain: Reals | Integers, closing: Sequence[sp.Expr] = ()) -> list[Domain]:
+    """The parts between the points. Among integers, each point in `closing` belongs to the part below it."""
     if not points:
         return [domain]
     if isinstance(domain, Reals):
@@ -277,6 +293,10 @@ def between(points: list[sp.Expr], domain: Reals | Integers) -> list[Domain]:
     parts: list[Domain] = []
     lower = domain.lower
     for point in points:
+        if point in closing:
+            parts.append(Integers(lower, sp.floor(point)))
+            lower = sp.floor(point) + 1
+            continue
         parts.append(Integers(lower, sp.ceiling(point) - 1))
         if point.is_number and not point.is_integer:
             lower = sp.ceiling(point)
