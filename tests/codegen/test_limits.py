@@ -115,3 +115,11 @@ def test_the_tail_between_an_end_and_its_float():
     assert_allclose([module.cdf(-np.pi / 2, -0.5), module.sf(np.pi / 2, -0.5)], tail, rtol=1e-10)
     assert_allclose(module.cdf(np.pi / 2, -0.5), 1 - tail, rtol=1e-10)
     assert_allclose(module.hazard(np.pi / 2, -0.5), 0.5 / gap, rtol=1e-10)
+
+
+@pytest.mark.parametrize("ends", [(1000, 1001), (10, 11)])
+def test_a_window_may_have_ends_whose_logarithms_are_constants(ends, catalog_family):
+    window = load_module(catalog_family("log-normal").truncate(str(ends)).to_numpy(only="mean"))
+    for mu in (0, 9):  # The window lies in the upper tail, and then in the lower.
+        expected = stats.lognorm(2, scale=np.exp(mu)).expect(lb=ends[0], ub=ends[1], conditional=True)
+        assert_allclose(window.mean(mu, 2), expected, rtol=1e-9)

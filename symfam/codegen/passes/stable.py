@@ -170,7 +170,8 @@ def _erf_difference(total: sp.Expr) -> sp.Expr | None:
         return None
     (weight, first), (other, second) = calls
     a, b = first.args[0], -other / weight * second.args[0]
-    side = sp.Piecewise((-1, sp.Lt(a, -b, evaluate=False)), (1, True), evaluate=False)
+    # With sums on both sides, SymPy may turn a comparison round for ever in search of its canonical form.
+    side = sp.Piecewise((-1, sp.Lt(a + b, 0, evaluate=False)), (1, True), evaluate=False)
     tails = form("erfc")(side * b) - form("erfc")(side * a)
     return total - weight * first - other * second + weight * side * tails
 
