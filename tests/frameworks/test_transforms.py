@@ -82,6 +82,13 @@ def test_a_total_that_cancels_or_overflows(fw):
     assert_allclose(fw.run(lambda t: logpmf(11.0, t), fw.array(rate)), expected, rtol=1e-9)
 
 
+@pytest.mark.parametrize("n", [150, 10**5, 10**9])
+def test_a_sum_over_many_decades(fw, n):
+    logpmf, s = symfam.derive("x^(-s)", f"x in 1..{n}", "s in R").numeric(fw.name).logpmf, [0.3, 0.7, 0.95, 1.1, 2]
+    expected = [-float(mp.log(mp.zeta(power) - mp.zeta(power, n + 1))) for power in s]
+    assert_allclose(fw.run(lambda s: logpmf(1.0, s), fw.array(s)), expected, rtol=0, atol=1e-9)
+
+
 def test_a_strong_singularity_at_an_end_other_than_zero(fw):
     module = symfam.derive("(1 - x)**(b - 1) * exp(x**3)", "x in (0, 1)", "b > 0").numeric(fw.name)
 

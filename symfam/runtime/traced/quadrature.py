@@ -28,7 +28,13 @@ from symfam.runtime.traced.functions import (
 from symfam.runtime.traced.singular_ends import _continued
 
 # So many counts at each end of a range are added term by term.
-_RUN = 64
+_RUN = 96
+# An integral takes over from them as a normal cdf in the logarithm of the distance, which is the scale of its nodes.
+# With this median and spread, both what the run leaves out and the error of Poisson summation are below 1e-10.
+_TAPER_MEDIAN = 16
+_TAPER_SPREAD = 0.28
+# Evenly spaced nodes resolve that cdf in a stretch of up to this length in u.
+_LONGEST_EVEN = 60
 # So many terms of a stretch are added if no integral can stand for them: enough for a geometric fall of 3% a term.
 _MOST_TERMS = 2048
 # Among waves, halving the step does not square the error. So that at twice the step counts so many times more.
@@ -143,7 +149,7 @@ def _highest(u: Any, logs: Any) -> Any:
     return xp.amax(where(logs == xp.amax(logs, 0), u, u[0]), 0)
 
 
-def _scanned(heights: Callable[..., Sequence[Any]], zero: Any) -> tuple[Any, Any, Any, Any]:
+def _scanned(heights: Callable[..., Sequence[Any]], zero: Any, discrete: bool) -> tuple[Any, Any, Any, Any]:
     """In u: the ends of the stretch that matters to any of the heights, and the centre and width of the first."""
     reach = math.asinh(0.97 * math.log(float(xp.finfo(zero.dtype).max)))
     u = sinh(reach * (_column(zero, 81) / 40 - 1)) + zero
@@ -162,12 +168,15 @@ def _scanned(heights: Callable[..., Sequence[Any]], zero: Any) -> tuple[Any, Any
     for spacing in (1 / 32, 1 / 256):
         seen = _highest(seen, first) + (high - low) * spacing * (_column(zero, 17) / 8 - 1)
         first = _readable(_frozen(heights(seen)[0]))
-    return low, high, where(width < 2, centre, _highest(seen, first)), where(width < 2, width, 1.5)
+    # That of counts also changes fast where the runs take over, which may be far from the top.
+    broad = where(high - low < _LONGEST_EVEN, high - low, 1.5) if discrete else 1.5
+    return low, high, where(width < 2, centre, _highest(seen, first)), where(width < 2, width, broad)
 
 
-def _taper(distance: Any) -> Any:
-    """The share of a count, so far from an end, that is left to the integral. It rises smoothly along a run."""
-    return erfc((_RUN / 2 - distance) / 6) / 2
+def _log_share(distance: Any, side: int = 1) -> Any:
+    """The log of the share of a count, so far from an end, that is left to the integral; or for -1, to the run."""
+    z = log(where(distance > 1, distance, 1) / _TAPER_MEDIAN) / _TAPER_SPREAD
+    return log(erfc(-side * z / math.sqrt(2)) / 2)
 
 
 def _stretch(heights: Any, lower: Any, upper: Any, span: _Range, zero: Any, count: int) -> _Nodes:
@@ -177,7 +186,7 @@ def _stretch(heights: Any, lower: Any, upper: Any, span: _Range, zero: Any, coun
     def share(x: Any) -> Any:
         """Of the counts, that which is not in the runs at the ends."""
         ends = [abs(x - end) for end in (lower, upper) if span.discrete and end is not None]
-        return sum(log(_taper(distance)) for distance in ends)
+        return sum(_log_share(distance) for distance in ends)
 
     def clipped(x: Any) -> Any:
         return (_between if span.discrete else _within)(x, lower, upper)
@@ -193,7 +202,7 @@ def _stretch(heights: Any, lower: Any, upper: Any, span: _Range, zero: Any, coun
             found = _continued(heights, rounded, u, lower, upper)[0] if span.singular else heights(rounded)
         return [logs + slope + share(x) for logs in found]
 
-    low, high, centre, width = _scanned(scan, zero)
+    low, high, centre, width = _scanned(scan, zero, span.discrete)
     width = width + float(xp.finfo(zero.dtype).tiny)
     first, last = arcsinh((low - centre) / width), arcsinh((high - centre) / width)
     step, index = (last - first) / (count - 1), _column(zero, count)
@@ -233,8 +242,8 @@ def _runs(lower: Any, upper: Any, zero: Any) -> list[_Nodes]:
     runs, j = [], _column(zero, _RUN) + zero
     for end, side in ((lower, 1), (upper, -1)):
         if end is not None:
-            x, log_w = end + side * j, log(_taper(_RUN - j))
-            log_w = log_w + log(_taper(abs(x - lower))) if side < 0 and lower is not None else log_w
+            x, log_w = end + side * j, _log_share(j, -1)
+            log_w = log_w + _log_share(abs(x - lower)) if side < 0 and lower is not None else log_w
             runs.append(_atoms(_between(x, lower, upper), where(_between(x, lower, upper) == x, log_w, -math.inf)))
     return runs
 
