@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import mpmath as mp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -179,6 +180,59 @@ def test_gradients_that_stan_would_take_roughly_and_a_kernel_with_waves(tmp_path
         expected = [np.dot([a, b], T(1.5)) - np.log(mass), *(T(1.5) - np.array(sums) / mass)]
         found = model.log_prob({"a": a, "b": b}, {"k": k}, sig_figs=17).to_numpy()[0]
         assert_allclose(found, expected, rtol=1e-8, atol=1e-9, err_msg=str((k, a, b)))
+
+
+@pytest.mark.needs("cmdstanpy")
+def test_far_tails_and_long_sums_with_their_gradients(tmp_path):
+    import cmdstanpy
+
+    def gamma(a, low, high):
+        return mp.gammainc(a, low, high, regularized=True)
+
+    def beta(a, b, x):
+        return mp.betainc(a, b, 0, x, regularized=True)
+
+    sources = {
+        "g": ("x^(a - 1) exp(-2x)", "x > 0", "a > 0"),
+        "p": ("a^x / x!", "x in 0..oo", "a > 0"),
+        "q": ("a^x", "x in -3..oo", "0 < a < 1"),
+        "b": ("C(90, x) a^x (1 - a)^(90 - x)", "x in 0..90", "0 < a < 1"),
+        "n": ("C(x + 2, x) a^x", "x in 0..oo", "0 < a < 1"),
+        "e": ("x^(a - 1) (1 - x)^40", "0 < x < 1", "a > 0"),
+        "z": ("x^(-a)", "x in 1..10000000", "a in R"),
+    }
+    calls = [
+        *(
+            (f"g_lccdf({x}", a, lambda a, x=x: gamma(a, 2 * x, mp.inf))
+            for x in (0.3, 1, 3, 400)
+            for a in (0.01, 1, 790)
+        ),
+        *((f"g_lcdf({x}", a, lambda a, x=x: gamma(a, 0, 2 * x)) for x in (1e-4, 4.1) for a in (0.5, 7)),
+        ("p_lccdf(300", 2, lambda a: gamma(301, 0, a)),
+        ("p_lcdf(0", 900, lambda a: mp.exp(-a)),
+        ("q_lccdf(80", 0.5, lambda a: a**84),
+        ("q_lcdf(-3", 0.9, lambda a: 1 - a),
+        ("b_lccdf(89", 0.2, lambda a: a**90),
+        ("b_lcdf(0", 0.7, lambda a: (1 - a) ** 90),
+        ("n_lccdf(80", 0.3, lambda a: beta(81, 3, a)),
+        ("n_lcdf(0", 0.3, lambda a: (1 - a) ** 3),
+        ("e_lccdf(0.9", 2, lambda a: beta(41, a, 0.1)),
+        *(("z_lpmf(1", a, lambda a: 1 / (mp.zeta(a) - mp.zeta(a, 10**7 + 1))) for a in (0.5, 0.9, 1.1)),
+    ]
+    blocks = (symfam.derive(*source).to_stan(name) for name, source in sources.items())
+    (path := tmp_path / "tails.stan").write_text(
+        f"functions {{{''.join(block.split('functions {')[1].rstrip()[:-1] for block in blocks)}}}"
+        "data { int k; } parameters { real a; } model {"
+        + "".join(f"if (k == {k}) target += {call} | a);" for k, (call, *_) in enumerate(calls))
+        + "}"
+    )
+    model = cmdstanpy.CmdStanModel(stan_file=path, cpp_options={"O": 0})
+    for k, (call, a, exact) in enumerate(calls):
+        value, slope = model.log_prob({"a": a}, {"k": k}, sig_figs=17).to_numpy()[0]
+        with mp.workdps(30):
+            at, step = mp.mpf(a), mp.mpf(1e-10)
+            expected = mp.log(exact(at)), mp.log(exact(at + step) / exact(at - step)) / (2 * step)
+        assert_allclose([value, slope], np.array(expected, float), rtol=1e-8, atol=1e-12, err_msg=f"{call} | {a})")
 
 
 @pytest.mark.needs("cmdstanpy")

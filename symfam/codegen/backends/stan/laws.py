@@ -21,6 +21,15 @@ _LAWS = {
     "_GeometricLaw": ("neg_binomial", "1, expm1({0})"),
     "_NegativeBinomialLaw": ("neg_binomial", "{0}, 1.0 * ({2}) / ({1})"),
 }
+# The lower and upper log tails at {x}, where Stan's own take one as 1 less the other, or have a rough gradient.
+_TAILS = {
+    "_GammaLaw": ("{gamma}({0}, ({1}) * ({x}), 0)", "{gamma}({0}, ({1}) * ({x}), 1)"),
+    "_PoissonLaw": ("{gamma}({x} + 1, {0}, 1)", "{gamma}({x} + 1, {0}, 0)"),
+    "_BetaLaw": ("beta_lcdf({x} | {0}, {1})", "beta_lcdf(1 - ({x}) | {1}, {0})"),
+    "_BinomialLaw": ("beta_lcdf(1 - ({1}) | {0} - ({x}), {x} + 1)", "beta_lcdf({1} | {x} + 1, {0} - ({x}))"),
+    "_GeometricLaw": ("log1m_exp(-({x} + 1) * ({0}))", "-({x} + 1) * ({0})"),
+    "_NegativeBinomialLaw": ("beta_lcdf({2} | {0}, {x} + 1)", "beta_lcdf({1} | {x} + 1, {0})"),
+}
 
 
 @dataclass(frozen=True)
@@ -44,11 +53,15 @@ def standard_law(plan: StanPlan) -> StanLaw | None:
     if not all(part.is_polynomial() and part.is_integer and part.free_symbols <= {u, *plan.counts} for part in whole):
         return None
     try:
-        given, point = form.format(*map(plan.inline, arguments)), plan.inline(forward)
+        texts, point = [*map(plan.inline, arguments)], plan.inline(forward)
         from_standard = plan.inline(back, {u: plan.own("u")})
     except Undecided:
         return None
+    given = form.format(*texts)
     tails = [f"{name}_{tail}({point} | {given})" for tail in ("lcdf", "lccdf")]
+    if own := _TAILS.get(row.helper):
+        gamma = plan.helper("log_gamma_tail") if "{gamma}" in own[0] else ""
+        tails = [tail.format(*texts, x=point, gamma=gamma) for tail in own]
     if name == "normal":  # Stan's upper tail is 1 less the lower one, and the gradient of both is rough.
         z = (forward - arguments[0]) / arguments[1]
         tails = [f"{plan.helper('log_ndtr')}({plan.inline(side * z)})" for side in (1, -1)]
