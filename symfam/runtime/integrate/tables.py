@@ -34,6 +34,8 @@ _WEIGHTLESS = -2000
 _POWER_STEP = 1.25
 # A tail may owe this share of itself to errors in the mass beyond the scan.
 _END_TOLERANCE = 1e-10
+# A quantile beyond the floats has no digits to lose, so its tail may owe so many times more.
+_INFINITE_LEEWAY = 1e4
 
 
 @cache
@@ -235,7 +237,7 @@ class _Table:
         x = self.inverse(row, q, upper)
         i = self.cell(row, self.left, x)
         least = np.where((q <= 0.5) == upper, self.least_above[i], self.least_below[i])
-        return np.where(np.minimum(q, 1 - q) < least, np.nan, x)
+        return np.where(np.minimum(q, 1 - q) * np.where(np.isinf(x), _INFINITE_LEEWAY, 1) < least, np.nan, x)
 
     def inverse(self, row: Any, q: np.ndarray, upper: bool) -> np.ndarray:
         """The inverse of `tail`, by Newton's method within a cell."""
