@@ -66,7 +66,7 @@ def _require_affordable(ball: Any) -> None:
 def _in_quadrature(a: Any, b: Any) -> Any:
     """sqrt(a**2 @ b**2) for sizes of any magnitude. What would underflow is counted as larger than it is."""
     rows, columns = a.max(-1, keepdims=True, initial=0), b.max(-2, keepdims=True, initial=0)
-    a, b = (np.float64(m / np.where(top > 0, top, 1)) + 1e-70 for m, top in ((a, rows), (b, columns)))
+    a, b = ((m / np.where(top > 0, top, 1)).astype(float) + 1e-70 for m, top in ((a, rows), (b, columns)))
     return np.sqrt(a**2 @ b**2) * rows * columns
 
 

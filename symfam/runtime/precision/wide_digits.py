@@ -17,8 +17,9 @@ from symfam.runtime.precision.functions import _log1mexp, _log_factorial, _softp
 
 def _rounded_to_double(number: Any) -> _Double:
     """From an mpmath number, or an array of them."""
-    high = np.float64(_entrywise(float, number))
-    return _Double(high, np.float64(_entrywise(lambda whole, part: float(whole - float(part)), number, high)))
+    high = np.asarray(_entrywise(float, number), float)[()]
+    low = _entrywise(lambda whole, part: float(whole - float(part)), number, high)
+    return _Double(high, np.asarray(low, float)[()])
 
 
 def _chosen(condition: Any, first: _Double, second: _Double) -> _Double:
@@ -38,7 +39,7 @@ class _Wide(_Ball):
     def lift(cls, number: Any) -> Any:
         if isinstance(number, _Precise | _Constant):
             value = _rounded_to_double((ball := _Precise.lift(number)).value)
-            return cls(value, np.float64(ball.error) + cls.unit * abs(value) + cls.underflow)
+            return cls(value, np.asarray(ball.error, float) + cls.unit * abs(value) + cls.underflow)
         return number if isinstance(number, cls) else cls(_Double(np.asarray(number, dtype=np.float64)[()]))
 
     @classmethod
