@@ -65,3 +65,12 @@ def test_members_that_lose_their_mass_approach_no_family(stated):
     t, failed = np.arange(1.0, 5), np.array([6, 5, 5, 4])
     with pytest.raises(ValueError, match=r"on its boundary$"):
         stated("weibull").fit(np.r_[0 * t, t], upper=np.r_[t, t * np.inf], weights=np.r_[failed, 10 - failed])
+
+
+@pytest.mark.parametrize("seed", [0, 1, 3])
+def test_the_valley_to_a_limit_is_no_kink(seed):
+    """A log-normal is skewed to the right, so data skewed to the left are best fitted by its normal limit."""
+    x = np.round(60 * (rng := RNG(seed)).weibull(6, 150))
+    model = symfam.model("exp(-(log(x - g) - m)^2/(2 s^2))/(x - g)", "x > g", ["g in R", "m in R", "s > 0"])
+    with pytest.raises(ValueError, match="g falls to minus infinity"):
+        model.fit(x, event=rng.random(150) < 0.95)

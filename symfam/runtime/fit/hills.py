@@ -21,6 +21,8 @@ _STRIDES = (1, 2, 4, 8, *[16] * 10)
 # The shares of its gap to a closed end at which a parameter is held in turn, while that gains more than rounding.
 _APPROACH = (1, 1e-3, 1e-6, 1e-9, 1e-12)
 _NO_TOP = _Top([], -math.inf, False)
+# One row bends the log-likelihood at its kink by about 1 for each standard deviation. Far less is no kink.
+_LEAST_KINK = 1e-2
 
 
 def _is_idle(tops: Sequence[_Top], theta: Sequence[Any], value: float, gain: float) -> bool:
@@ -227,7 +229,13 @@ class _Hills:
         theta = np.array(further.point)[:, None]
         steps = np.diag(1e-9 * abs(theta[:, 0]))
         is_inside = np.isfinite(surface.heights(np.hstack([theta + steps, theta - steps]))[0]).all()
-        return further._replace(is_on_kink=True) if further.reached and is_inside else top
+        if not (further.reached and is_inside):
+            return top
+        # On the way to a limit the search only stalls in a narrow valley, where there is no slope on either side.
+        totals = further.path[-1][1]
+        slopes = abs(totals.gradient) * self.sample.informative
+        is_level = (slopes < _LEAST_KINK * np.sqrt(abs(np.diagonal(totals.information)))).all()
+        return top if is_level and self.shows_its_way(top) else further._replace(is_on_kink=True)
 
     def on_level_ends(self, top: _Top) -> _Top:
         """A climb only creeps toward a maximum with no curvature. On a closed end, that can be tried directly."""
