@@ -96,14 +96,11 @@ class ScalarMoments(Moments):
 
     @cached_property
     def mean(self) -> sp.Expr | sp.ImmutableMatrix:
-        means = [self.expectation(x) for x in self.factorization.support.symbols]
-        return means[0] if len(means) == 1 else sp.ImmutableMatrix(means)
+        return mean_of(self.factorization.support.symbols, self.expectation)
 
     @cached_property
     def variance(self) -> sp.Expr | sp.ImmutableMatrix:
-        variables = self.factorization.support.symbols
-        rows = _symmetric(len(variables), lambda i, j: self.means.covariance(variables[i], variables[j]))
-        return rows[0][0] if len(variables) == 1 else sp.ImmutableMatrix(rows)
+        return variance_of(self.factorization.support.symbols, self.means.covariance)
 
     @cached_property
     def skewness(self) -> sp.Expr:
@@ -139,6 +136,16 @@ class ScalarMoments(Moments):
     def _split_eta(self) -> list[sp.Expr]:
         region = self._members.region
         return [split_log(eta.args[0], region) if isinstance(eta, sp.log) else eta for eta in self.factorization.eta]
+
+
+def mean_of(variables: tuple[sp.Symbol, ...], expectation: Callable[..., sp.Expr]) -> sp.Expr | sp.ImmutableMatrix:
+    means = [expectation(x) for x in variables]
+    return means[0] if len(means) == 1 else sp.ImmutableMatrix(means)
+
+
+def variance_of(variables: tuple[sp.Symbol, ...], covariance: Callable[..., sp.Expr]) -> sp.Expr | sp.ImmutableMatrix:
+    rows = _symmetric(len(variables), lambda i, j: covariance(variables[i], variables[j]))
+    return rows[0][0] if len(variables) == 1 else sp.ImmutableMatrix(rows)
 
 
 def _symmetric(size: int, entry: Callable[[int, int], sp.Expr]) -> Rows:

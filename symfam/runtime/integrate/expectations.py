@@ -144,6 +144,11 @@ def _kl_of(kernel: _Kernel, statistics: Callable[..., Sequence[Any]], p: Any, q:
     return kl[()]
 
 
+def _above_tangent(z: Any) -> Any:
+    """exp(z) - 1 - z"""
+    return np.where(abs(z) < 0.2, z * z * np.polyval(1 / np.cumprod(np.arange(2.0, 13))[::-1], z), np.expm1(z) - z)
+
+
 def _small_kl(kernel: _Kernel, statistics: Callable[..., Sequence[Any]], p: Any, q: Any, mu: Any, c: list[Any]) -> Any:
     """log E_p exp(z), with z cut off. What the cut leaves out is a share of the mass of q, and is taken under q."""
 
@@ -155,8 +160,7 @@ def _small_kl(kernel: _Kernel, statistics: Callable[..., Sequence[Any]], p: Any,
         return _expectations(kernel, integrand, 1, (*eta, *c))[2][0]
 
     def excess(z: Any) -> Any:
-        series = z * z * np.polyval(1 / np.cumprod(np.arange(2.0, 13))[::-1], z)
-        return np.where(abs(z) < 0.2, series, np.expm1(np.minimum(z, _HIGHEST_EXPONENT)) - z)
+        return _above_tangent(np.minimum(z, _HIGHEST_EXPONENT)) + log_kept(z)
 
     def log_kept(z: Any) -> Any:
         return np.minimum(_HIGHEST_EXPONENT - z, 0)

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from symfam.runtime.arguments.chunks import _patched
-from symfam.runtime.integrate.expectations import _log_mass
+from symfam.runtime.integrate.expectations import _above_tangent, _log_mass
 from symfam.runtime.integrate.quadrature import _expectations, _Kernel
 from symfam.runtime.precision.evaluation import _Accurate
 from symfam.runtime.precision.functions import exp
@@ -19,11 +19,6 @@ _FAR_OCTAVES = np.r_[3:12, 20, 40, 100, 300, 600, 900]
 _NO_SLOPE = 1e-12
 # A slightly higher power wins only far beyond the floats, so a tail is also read at this logarithm of x.
 _BEYOND_FLOATS = 1e5
-
-
-def _above_tangent(z: Any) -> Any:
-    """exp(z) - 1 - z"""
-    return np.where(abs(z) < 0.2, z * z * np.polyval(1 / np.cumprod(np.arange(2.0, 13))[::-1], z), np.expm1(z) - z)
 
 
 def _mixture(kernel: _Kernel, order: Any, p: Sequence[Any], q: Sequence[Any]) -> _Kernel:

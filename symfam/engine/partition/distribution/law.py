@@ -26,6 +26,7 @@ from symfam.engine.partition.distribution.mode import mode
 from symfam.engine.partition.distribution.tails import hazard, tail
 from symfam.engine.partition.expectations import standardized, where_finite, with_value
 from symfam.engine.partition.integration import Integrator
+from symfam.engine.partition.scalar_moments import mean_of, variance_of
 from symfam.engine.partition.weighted_integrals import integral
 
 _Formula = Callable[["Law", sp.Expr], sp.Expr]
@@ -180,15 +181,11 @@ class Law:
 
     @cached_property
     def mean(self) -> sp.Expr | sp.ImmutableMatrix:
-        means = [self.expectation(x) for x in self.kernel.support.symbols]
-        return means[0] if len(means) == 1 else sp.ImmutableMatrix(means)
+        return mean_of(self.kernel.support.symbols, self.expectation)
 
     @cached_property
     def variance(self) -> sp.Expr | sp.ImmutableMatrix:
-        x = self.kernel.support.symbols
-        upper = {(i, j): self.covariance(x[i], x[j]) for i in range(len(x)) for j in range(i, len(x))}
-        matrix = sp.ImmutableMatrix(len(x), len(x), lambda i, j: upper[min(i, j), max(i, j)])
-        return upper[0, 0] if len(x) == 1 else matrix
+        return variance_of(self.kernel.support.symbols, self.covariance)
 
     @cached_property
     def skewness(self) -> sp.Expr:
