@@ -278,3 +278,11 @@ def test_entries_with_a_mean_and_no_variance_may_have_a_covariance(density, vari
     variance = symfam.derive(density, variable, "b > 0").numeric().variance
     assert_allclose(variance(1.5, d=2), [[np.inf, covariance], [covariance, np.inf]])
     assert np.isnan(variance(0.5, d=2)[0, 1])
+
+
+def test_an_interval_where_rounding_hides_the_curvature():
+    """The interval of a normal precision does not depend on where the data lie."""
+    family = symfam.derive("exp(sum(a*x + c*z*x - b*x^2))", "x in R^d", ["a in R", "c in R", "b > 0"], "z in R^d")
+    x = np.random.default_rng(0).normal(size=(20, 3))
+    near, far = (family.fit(x + shift, z=[1.0, 2, 3]).confint()["b"] for shift in (0, 1000))
+    assert far == pytest.approx(near, rel=1e-4)

@@ -29,6 +29,8 @@ _OFF_THE_RIDGE = 1.0
 
 def _has_a_top(surface: Any, theta: Sequence[Any], way: Any) -> bool:
     """Whether the heights along a line fall on both sides as a parabola does. Toward a limit a ridge bends or rises."""
+    if not hasattr(surface, "heights"):  # That of a summary has only its curvature to go by.
+        return False
     distances = np.concatenate([[0], _RIDGE_LADDER, -_RIDGE_LADDER])
     values, noise = surface.heights(np.array(theta)[:, None] + np.outer(way, distances))
     falls = (values[0] - values[1:]).reshape(2, -1)
