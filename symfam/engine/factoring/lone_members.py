@@ -11,7 +11,6 @@ from itertools import chain, combinations, islice
 
 import sympy as sp
 
-from symfam.algebra.analyze.roots import switches
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Reals
 from symfam.algebra.evaluate.balls import Balls, compiled
@@ -19,14 +18,14 @@ from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.evaluate.numbers import readable, sign
 from symfam.algebra.regions.region import Region
 from symfam.algebra.steps import Statement, say, say_point
-from symfam.engine.factoring.point_masses import joint_zeros, zeros
+from symfam.engine.factoring.switch_points import BESIDE, joint_zeros, steps, zeros
 from symfam.errors import Undecided
 from symfam.records.density import Density
 from symfam.records.factorization import Factorization
 
 _MOST_PLACES, _MOST_AT_ONCE = 60, 3
-_STEP, _APART = 2.0**-160, 1e-25
-"""How far beside a removable singularity its limit is taken, and a gap in log f too large to come from that."""
+_APART = 1e-25
+"""A gap in log f too large to come from taking a limit beside a removable singularity."""
 
 Place = dict[sp.Symbol, sp.Expr]
 
@@ -75,19 +74,17 @@ def _lone_members(density: Density) -> Iterator[tuple[Place, Balls, Balls]]:
     """Each place, a member there, and the ordinary member that was moved to it."""
     variables, space = density.variables, density.constants + density.parameters
     stated = sp.Tuple(density.expression, variables.condition, *(end for _, d in variables.entries for end in d.bounds))
-    steps = [*switches(stated), *(power.exp for power in stated.atoms(sp.Pow) if power.base == 0)]
-    steps += [u.args[0] - k for u in stated.atoms(sp.floor, sp.ceiling, sp.frac) for k in (0, 1)]
-    steps += [u.args[0] - k * u.args[1] for u in stated.atoms(sp.Mod) for k in (0, 1)]
-    named = sp.Tuple(*steps).free_symbols
+    parts = steps(stated)
+    named = sp.Tuple(*parts).free_symbols
     entries = [(p, d) for p, d in density.parameters.entries if isinstance(d, Reals) and p in named]
     if not entries:
         return
     # A step is also reached at one value only where its argument turns.
-    steps += [differentiate(step, p) for step in steps for p, _ in entries]
-    steps = [step for step in sp.ordered(set(steps)) if step.free_symbols <= set(space.symbols)]
-    alone = ({p: value} for p, d in entries for value in dict.fromkeys((*d.bounds, *zeros(steps, p, d))))
+    parts += [differentiate(part, p) for part in parts for p, _ in entries]
+    parts = [part for part in sp.ordered(set(parts)) if part.free_symbols <= set(space.symbols)]
+    alone = ({p: value} for p, d in entries for value in dict.fromkeys((*d.bounds, *zeros(parts, p, d))))
     several = (chosen for count in range(2, _MOST_AT_ONCE + 1) for chosen in combinations(entries, count))
-    together = (place for chosen in several for place in joint_zeros(steps, [*chosen]))
+    together = (place for chosen in several for place in joint_zeros(parts, [*chosen]))
     inside, typical = compiled(space.as_boolean()), Region(space).typical[:3]
     finite = (place for place in chain(alone, together) if not any(v.is_infinite for v in place.values()))
     for place in islice(finite, _MOST_PLACES):
@@ -101,7 +98,7 @@ def _has_the_shape(factorization: Factorization, place: Place, points: list[Ball
     """Whether the density at these points of one member is a multiple of its factored form, as far as they show."""
     given, kernel = compiled(factorization.density.expression), compiled(factorization.kernel(factorization.eta))
     if not all(compiled(entry)(points[0]).is_finite() for entry in factorization.eta):
-        points_beside = [at | {p: at[p] + _STEP for p in place} for at in points]
+        points_beside = [at | {p: at[p] + BESIDE for p in place} for at in points]
     else:
         points_beside = points
     gaps = [given(at).log() - kernel(beside) for at, beside in zip(points, points_beside, strict=True)]

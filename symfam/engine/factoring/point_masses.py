@@ -12,9 +12,7 @@ from itertools import chain, islice, product
 import sympy as sp
 from flint import arb
 
-from symfam.algebra.analyze.factors import irreducible
-from symfam.algebra.analyze.roots import invert, switches
-from symfam.algebra.analyze.zeros import simple_zeros
+from symfam.algebra.analyze.roots import switches
 from symfam.algebra.domains import Reals
 from symfam.algebra.evaluate.balls import Balls, compiled
 from symfam.algebra.evaluate.derivatives import differentiate
@@ -22,13 +20,14 @@ from symfam.algebra.evaluate.numbers import sign
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH
 from symfam.algebra.steps import say_point
+from symfam.engine.factoring.switch_points import BESIDE, joint_zeros, steps, zero_powers, zeros
 from symfam.errors import Undecided
 from symfam.records.density import Density
 
 _JUMPS = tuple(kind for kind in NOT_SMOOTH if kind not in (sp.Abs, sp.Max, sp.Min))
 _MOST_JOINT_POINTS = 200
-_STEP, _SAME = 2.0**-160, 1e-12
-"""How far beside a point its limits are taken, and how nearly two values must agree to be one."""
+_SAME = 1e-12
+"""How nearly two values must agree to be one."""
 
 
 def refuse_point_masses(density: Density) -> None:
@@ -68,7 +67,7 @@ def _joint_points(
             near = [
                 at
                 | {
-                    x: at[x] + side * (1 + 0.37 * i) ** turn * _STEP
+                    x: at[x] + side * (1 + 0.37 * i) ** turn * BESIDE
                     for i, (x, side) in enumerate(zip(symbols, signs, strict=True))
                 }
                 for signs in product((-1, 1), repeat=len(symbols))
@@ -78,55 +77,29 @@ def _joint_points(
                 yield dict(zip(symbols, map(values.get, symbols), strict=True))
 
 
-def joint_zeros(parts: list[sp.Expr], entries: list[tuple[sp.Symbol, Reals]]) -> Iterator[dict[sp.Symbol, sp.Expr]]:
-    """Values for all the variables, each at an end of its range or at a zero of one of the parts."""
-    if not entries:
-        yield {}
-        return
-    *outer, (x, domain) = entries
-    roots = [root for part in parts if part.has(x) for root in invert(part, sp.S.Zero, x)]
-    for value in dict.fromkeys((*(end for end in domain.bounds if not end.is_infinite), *roots)):
-        rest = [moved for part in parts if (moved := part.xreplace({x: value})).free_symbols]
-        for values in joint_zeros(rest, outer):
-            yield values | {x: value.xreplace(values)}
-
-
 def _switch(step: sp.Heaviside) -> sp.Expr:
     return sp.Piecewise((1, step.args[0] > 0), (0, True))
 
 
 def _special_points(expr: sp.Expr, x: sp.Symbol, domain: Reals, region: Region) -> Iterator[sp.Expr]:
     """The values of x at which the expression follows a rule of its own."""
-    zero_powers = [power.exp for power in expr.atoms(sp.Pow) if power.base == 0]
-    if not expr.has(*_JUMPS) and not zero_powers:
+    if not expr.has(*_JUMPS) and not zero_powers(expr):
         return
     closed = [
         end for end, is_open in zip(domain.bounds, (domain.lower_open, domain.upper_open), strict=True) if not is_open
     ]
     tests = [test.args[0] - test.args[1] for test in expr.atoms(sp.Eq, sp.Ne, sp.KroneckerDelta)]
     named = zeros(tests, x, domain)
-    steps = [u.args[0] - k for u in expr.atoms(sp.floor, sp.ceiling, sp.frac) for k in (0, 1)]
-    steps += [u.args[0] - k * u.args[1] for u in expr.atoms(sp.Mod) for k in (0, 1)]
-    for place in dict.fromkeys((*named, *closed, *zeros([*switches(expr), *zero_powers, *steps], x, domain))):
+    for place in dict.fromkeys((*named, *closed, *zeros(steps(expr), x, domain))):
         for at in (*region.typical, *region.spread):
             here = compiled(place)(at)
             lower, upper = (sign(here - compiled(end)(at)) or 0 for end in domain.bounds)
             sides = [side for side, room in ((-1, lower > 0), (1, upper < 0)) if room]
             reached = lower >= 0 >= upper and (len(sides) == 2 or place in closed or place in named)
-            near = [{**at, x: here + side * (abs(here) + 1) * _STEP} for side in sides]
+            near = [{**at, x: here + side * (abs(here) + 1) * BESIDE} for side in sides]
             if here.is_finite() and reached and _is_atom(expr, {**at, x: here}, near):
                 yield place
                 break
-
-
-def zeros(parts: list[sp.Expr], x: sp.Symbol, domain: Reals) -> list[sp.Expr]:
-    found: list[sp.Expr] = []
-    for part in (part for part in sp.ordered(set(parts)) if part.has(x)):
-        found += invert(part, sp.S.Zero, x)
-        for factor in irreducible(part) if all(end.is_number for end in domain.bounds) else ():
-            if factor.free_symbols == {x} and factor.count(x) > 1 and not factor.has(*NOT_SMOOTH):
-                found += simple_zeros(factor, x, *(compiled(end)({}) for end in domain.bounds))
-    return found
 
 
 def _is_atom(expr: sp.Expr, at: Balls, near: list[Balls]) -> bool:
@@ -153,4 +126,4 @@ def _is_atom(expr: sp.Expr, at: Balls, near: list[Balls]) -> bool:
 
 
 def _same(first: arb, second: arb) -> bool:
-    return bool(abs(first - second) <= (abs(first) + abs(second)) * _SAME + _STEP**0.5)
+    return bool(abs(first - second) <= (abs(first) + abs(second)) * _SAME + BESIDE**0.5)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from symfam.runtime.fit.newton import _dot, _maximize, _Maximum, _solve_definite
+from symfam.runtime.fit.newton import _dot, _maximize, _Maximum, _scaled_spectrum, _solve_definite
 from symfam.runtime.fit.ridges import _LEAST_CURVATURE, _TRUNCATION, _has_a_top, _is_overstated
 
 # Beside a saddle, steps are tried that should gain so much for each observation. The last is still above rounding.
@@ -98,7 +98,7 @@ def _definite(information: Any) -> Any:
     """The matrix with its negative curvatures turned over, so that a step leaves a saddle."""
     scale = np.sqrt(np.fmax(abs(np.diagonal(information)), 1e-300))
     scale = np.fmax(scale, np.sqrt(abs(information).max(axis=1) * 1e-12))
-    values, vectors = np.linalg.eigh(np.nan_to_num(information / scale / scale[:, None]))
+    values, vectors = _scaled_spectrum(information, scale)
     vectors *= scale[:, None]
     return (vectors * np.fmax(abs(values), 1e-9)) @ vectors.T
 
@@ -196,7 +196,7 @@ class _Climb:
         if not np.isfinite(information).all() or _solve_definite(information.tolist(), [0.0] * len(information)):
             return None
         scale = np.sqrt(abs(np.diagonal(information)))
-        values, vectors = np.linalg.eigh(np.nan_to_num(information / scale / scale[:, None]))
+        values, vectors = _scaled_spectrum(information, scale)
         way = np.zeros(len(u))
         way[level] = vectors[:, 0] / scale
         for gain, sign in itertools.product(_SADDLE_GAINS if values[0] < -1e-3 else (), (1, -1)):
@@ -222,7 +222,7 @@ class _Climb:
         information = totals.information[inner][:, inner] if len(inner) < len(theta) else totals.information
         gaps = [min(theta[j] - low, high - theta[j]) for j in inner for low, high in [_open_ends(self.box[j])]]
         scale = np.fmax(np.sqrt(abs(np.diagonal(information))), 1 / np.array(gaps))
-        values, vectors = np.linalg.eigh(np.nan_to_num(information / scale / scale[:, None]))
+        values, vectors = _scaled_spectrum(information, scale)
         if not values[0] > max(_LEAST_CURVATURE, 3 * totals.blur):
             return False
         ways = np.zeros((len(inner), len(theta)))

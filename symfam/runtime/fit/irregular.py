@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from symfam.runtime.fit.climbing import _open_ends, _Top
+from symfam.runtime.fit.newton import _scaled_spectrum
 
 # A climb is in its last stretch once it is within so much of its final log-likelihood.
 _LAST_STRETCH = 0.01
@@ -88,7 +89,7 @@ def _flat(top: _Top) -> list[int]:
     scale = np.sqrt(np.fmax(abs(np.diagonal(totals.information)), 1e-300))
     if (slope := abs(totals.gradient / scale).max()) > 1e-4:
         return []
-    values, vectors = np.linalg.eigh(np.nan_to_num(totals.information / scale / scale[:, None]))
+    values, vectors = _scaled_spectrum(totals.information, scale)
     null = vectors[:, abs(values) < max(1e-6, 100 * totals.blur, 30 * slope)]
     return [j for j, row in enumerate(null) if row @ row > 1e-6]
 

@@ -73,6 +73,11 @@ def _solve_definite(matrix: Sequence[Sequence[Any]], vector: Sequence[Any]) -> t
     return [row[size] / row[i] for i, row in enumerate(rows)], log_det
 
 
+def _scaled_spectrum(information: Any, scale: Any) -> tuple[Any, Any]:
+    """The eigenvalues, from the least, and their vectors, in units in which each coordinate has been multiplied so."""
+    return np.linalg.eigh(np.nan_to_num(information / scale / scale[:, None]))
+
+
 def _bounded_step(
     point: Sequence[Any], gradient: Sequence[Any], information: Sequence[Sequence[Any]], bounds: Sequence[Any]
 ) -> tuple[list[Any], float, dict[int, tuple[Any, bool]]] | None:

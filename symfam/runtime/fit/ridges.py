@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from symfam.runtime.fit.newton import _solve_definite
+from symfam.runtime.fit.newton import _scaled_spectrum, _solve_definite
 
 # A curvature below this share of those along the axes has few digits left when the information is rounded to floats.
 _LEAST_CURVATURE = 2e-14
@@ -51,18 +51,17 @@ def _inverse_information(
     surface: Any, theta: Sequence[Any], box: Sequence[Any], inner: Sequence[int], information: Any
 ) -> Any:
     """Rounding the matrix costs a ridge its curvature's digits. Slopes taken along its own axes still have them."""
-    scale = np.diagonal(information) ** -0.5
-    scaled = information * scale * scale[:, None]
-    values, vectors = np.linalg.eigh(np.nan_to_num(scaled))
+    scale = np.sqrt(np.diagonal(information))
+    values, vectors = _scaled_spectrum(information, scale)
     if 0 < values[0] < _WELL_CONDITIONED and surface.derived and not surface.kinked:
-        axes, steps = vectors * scale[:, None] / np.sqrt(values), np.zeros((len(inner), len(theta)))
+        axes, steps = vectors / scale[:, None] / np.sqrt(values), np.zeros((len(inner), len(theta)))
         steps[:, inner] = _SHORT_STEP * axes.T
         pairs = [(surface.at([*(theta - step)], box), surface.at([*(theta + step)], box)) for step in steps]
         if all(map(all, pairs)):
             bends = np.array([(behind.gradient - ahead.gradient)[inner] for behind, ahead in pairs]) @ axes
             if abs((bends := (bends + bends.T) / (4 * _SHORT_STEP)) - np.eye(len(inner))).max() < _QUADRATIC_ERROR:
                 return axes @ np.linalg.solve(bends, axes.T)
-    return np.linalg.inv(scaled) * scale * scale[:, None]
+    return np.linalg.inv(information / scale / scale[:, None]) / scale / scale[:, None]
 
 
 def _collinear(surface: Any, theta: Sequence[Any], totals: Any, inner: Sequence[int]) -> list[int]:
@@ -71,7 +70,7 @@ def _collinear(surface: Any, theta: Sequence[Any], totals: Any, inner: Sequence[
     if len(inner) < 2 or totals.blur or not (np.diagonal(information) > 0).all():
         return []
     scale = np.sqrt(np.diagonal(information))
-    values, vectors = np.linalg.eigh(np.nan_to_num(information / scale / scale[:, None]))
+    values, vectors = _scaled_spectrum(information, scale)
     way = np.zeros(len(theta))
     way[inner] = vectors[:, 0] / scale
     if not (abs(values[0]) < _NARROW and _has_a_top(surface, theta, way)):
