@@ -112,6 +112,8 @@ def sign_of(node: Node) -> int:
             return -signs[0]
         case "log1p" | "expm1":
             return signs[0]
+        case "log1mexp":
+            return -1
         case "*" | "/" | "inner":
             return 1 if node.args[0] == node.args[1] else signs[0] * signs[1]
         case "+" | "-":
