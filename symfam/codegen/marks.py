@@ -8,7 +8,7 @@ import sympy as sp
 from symfam.algebra.analyze.features import crossings, slope_of
 from symfam.algebra.analyze.narrow_features import may_hide
 from symfam.algebra.analyze.periods import period, phase, waves
-from symfam.algebra.analyze.roots import invert, landmarks
+from symfam.algebra.analyze.roots import invert, landmarks, switches
 from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.regions.region import Region
 
@@ -31,6 +31,14 @@ def fineness(log_kernel: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) 
         if not (count - 1).is_extended_nonpositive:
             most = max(most, int(sp.ceiling(2 * count)) if count.is_number and count.is_finite else _FINEST)
     return min(most, _FINEST)
+
+
+def has_unmarked_kinks(log_kernel: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> bool:
+    """Whether a wave decides a switch at places with no formula, or over more than the one period that is marked."""
+    return any(
+        waves(part, x) and (fineness(part, x, lower, upper) > 1 or not invert(part, sp.S.Zero, x))
+        for part in switches(log_kernel)
+    )
 
 
 def is_singular(log_kernel: sp.Expr, x: sp.Symbol, places: Sequence[sp.Expr]) -> bool:

@@ -108,6 +108,19 @@ def test_a_rule_is_cut_at_every_step_of_a_floor(fw):
     assert_allclose(fw.run(lambda a: module.mean(a, 0.0), fw.array(1.0)), expected, rtol=1e-8)
 
 
+@pytest.mark.parametrize(("a", "b"), [(1.0, 2.0), (1.0, 0.3), (0.05, 0.3), (3.0, 0.01)])
+def test_a_kink_with_no_formula_costs_no_digit_unseen(fw, a, b):
+    module = symfam.derive("exp(-a x^2 + b abs(x - 2 sin(x)))", "x > 0", ["a > 0", "b"]).numeric(fw.name)
+
+    def log_kernel(x):
+        return -a * x**2 + b * abs(x - 2 * mp.sin(x))
+
+    kink = mp.findroot(lambda x: x - 2 * mp.sin(x), 2)
+    expected = log_kernel(0.5) - mp.log(mp.quad(lambda x: mp.exp(log_kernel(x)), [0, kink, 5, 10, 20, 50]))
+    found = float(fw.run(lambda a, b: module.logpdf(0.5, a, b), fw.array(a), fw.array(b)))
+    assert abs(found - expected) < 1e-8 or (np.isnan(found) and a < 3)
+
+
 def test_a_removable_singularity_whose_series_is_long(fw):
     logpdf = symfam.derive("exp(a x)", "x in (l, u)", "a", ["l", "u > l"]).numeric(fw.name).logpdf
     assert_allclose(fw.run(fw.grad(lambda a: logpdf(1.5, a, 1.0, 4.0)), fw.array(0.0)), 1.5 - 2.5, rtol=1e-8)

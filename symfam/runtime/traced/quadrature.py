@@ -39,6 +39,8 @@ _LONGEST_EVEN = 60
 _MOST_TERMS = 2048
 # Among waves, halving the step does not square the error. So that at twice the step counts so many times more.
 _STRICTER_FOR_WAVES = 500
+# Across a kink, halving the step only quarters the error.
+_STRICTER_FOR_KINKS = 5e4
 
 
 class _Range(NamedTuple):
@@ -47,7 +49,8 @@ class _Range(NamedTuple):
     A sum of many terms is taken for an integral only if the kernel is `smooth` between the integers; if not, it
     may rise and fall within each `period` of them. It is `singular` if a term of its logarithm is infinite at an end or
     a mark other than zero. A range that is `alone` belongs to the only variable, and can afford more nodes.
-    An integral over several periods of a wave takes `fineness` times the usual nodes.
+    An integral over several periods of a wave takes `fineness` times the usual nodes, and is `kinked` if the wave
+    may make kinks that are not among the marks.
     """
 
     lower: Any = None
@@ -60,27 +63,21 @@ class _Range(NamedTuple):
     period: int = 1
     alone: bool = False
     fineness: int = 1
+    kinked: bool = False
 
 
 class _RangeFormula(NamedTuple):
-    """A `_Range` from a formula, which gives its ends and its marks, or else the values that are `listed`."""
+    """A `_Range` of some `kind`, from a formula for its ends and marks, or for the values that are `listed`."""
 
     places: Callable[..., Sequence[Any]]
-    discrete: bool = False
+    kind: _Range = _Range()
     listed: bool = False
-    smooth: bool = True
-    singular: bool = False
-    period: int = 1
-    alone: bool = False
-    fineness: int = 1
 
     def __call__(self, *given: Any) -> _Range:
-        places = self.places(*given)
+        places = tuple(self.places(*given))
         if self.listed:
-            return _Range(discrete=True, values=tuple(places))
-        lower, upper = map(_if_finite, places[:2])
-        settings = self.smooth, self.singular, self.period, self.alone, self.fineness
-        return _Range(lower, upper, self.discrete, tuple(places[2:]), (), *settings)
+            return _Range(discrete=True, values=places)
+        return self.kind._replace(lower=_if_finite(places[0]), upper=_if_finite(places[1]), marks=places[2:])
 
 
 def _if_finite(end: Any) -> Any:
@@ -214,7 +211,7 @@ def _stretch(heights: Any, lower: Any, upper: Any, span: _Range, zero: Any, coun
     x, slope = _placed(u, below, above)
     log_w = slope + log(width * step * cosh(first + step * index)) + share(x)
     swing, risk = (1 - 2 * (index % 2)) + zero, (index == 0) | (index == count - 1) | (not span.smooth)
-    swing = swing * _STRICTER_FOR_WAVES if span.fineness > 1 else swing
+    swing = swing * (_STRICTER_FOR_KINKS if span.kinked else _STRICTER_FOR_WAVES if span.fineness > 1 else 1)
     if span.singular:
         exactly = partial(_continued, x=clipped(x), u=u, lower=lower, upper=upper)
         risk = risk | ((clipped(x) != x) & ~exactly(heights)[1])

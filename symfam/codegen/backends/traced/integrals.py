@@ -11,7 +11,7 @@ from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import constant, formula_section
 from symfam.codegen.backends.traced.plan import TracedPlan
 from symfam.codegen.form.formulas import Formula
-from symfam.codegen.marks import fineness, is_singular, is_smooth, marks_of
+from symfam.codegen.marks import fineness, has_unmarked_kinks, is_singular, is_smooth, marks_of
 from symfam.errors import Undecided
 
 # The usual rule has a node for each of so many counts.
@@ -27,7 +27,7 @@ def range_source(
         raise Undecided(f"The density may have a narrow feature in {x}, at a place with no formula.")
     finite = isinstance(domain, Finite)
     places = domain.values if isinstance(domain, Finite) else (*domain.bounds, *marks)
-    settings = ["listed=True"] if finite else ["discrete=True"] * domain.discrete
+    settings = ["discrete=True"] * domain.discrete
     if domain.discrete and not finite and not is_smooth(log_kernel, x):
         settings += ["smooth=False", f"period={residue_count(sp.Tuple(log_kernel, space.condition), x)}"]
         length = domain.bounds[1] - domain.bounds[0]
@@ -35,11 +35,14 @@ def range_source(
             settings.append("alone=True")
     if not domain.discrete and (finer := fineness(log_kernel, x, *domain.bounds)) > 1:
         settings.append(f"fineness={finer if len(space.entries) == 1 else 2}")  # Nested rules multiply their nodes.
+    if not domain.discrete and has_unmarked_kinks(log_kernel, x, *domain.bounds):
+        settings.append("kinked=True")
     if len(space.entries) == 1 and not domain.discrete and is_singular(log_kernel, x, places):
         settings.append("singular=True")
     doc = f"The values of {x}." if finite else f"The ends of the range of {x}, and any places at which it is cut."
     formula = plan.formula(name, (*given, *space.symbols[:index]), list(places), doc, numbers=True)
-    return f"{formula}\n\n{name.upper()} = _RangeFormula({layout.arguments(name, settings)})\n"
+    kind = ["listed=True"] if finite else [f"_Range({', '.join(settings)})"] * bool(settings)
+    return f"{formula}\n\n{name.upper()} = _RangeFormula({layout.arguments(name, kind)})\n"
 
 
 def _ranges(plan: TracedPlan) -> str:
