@@ -4,6 +4,7 @@ import numbers
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 import sympy as sp
@@ -23,6 +24,9 @@ _NAMES = r"\s*([^\W\d]\w*(?:\s*,\s*[^\W\d]\w*)*)\s*"
 _WITH_DOMAIN = re.compile(_NAMES + r"(?:\bin\b|∈|:|==?)(.*)", re.DOTALL)
 _WITH_BOUND = re.compile(_NAMES + r"([<>≤≥≠!].*)", re.DOTALL)
 _BETWEEN = re.compile(r"([^<>≤≥]*[<>≤≥]=?)" + _NAMES + r"([<>≤≥].*)", re.DOTALL)
+_PUNCTUATION = re.compile(
+    r"""'[^']*'|"[^"]*"|(?P<open>[(\[{])|(?P<close>[)\]}])|(?P<comma>[,;])|(?P<relation>\bin\b|[∈:=<>≤≥≠])"""
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,8 @@ def declare(given: Any, role: Role) -> list[Declaration]:
     if isinstance(given, str) and is_latex(given):
         return declare(as_plain(given, f"the declaration of a {role}"), role)
     if isinstance(given, str):
-        return [Declaration(checked_name(name), role, domain) for name, domain in _from_text(given, role)]
+        stated = (pair for clause in _clauses(given) for pair in _from_text(clause, role))
+        return [Declaration(checked_name(name), role, domain) for name, domain in stated]
     if isinstance(given, Mapping):
         return [_declaration(key, role, _domain(key, domain)) for keys, domain in given.items() for key in _keys(keys)]
     if isinstance(given, set | frozenset):
@@ -99,6 +104,19 @@ def _exact(number: Any) -> sp.Expr:
     return exact_number(value) if value.is_Float else value
 
 
+def _clauses(text: str) -> list[str]:
+    """`a, b > 0, c in (0, 1)` has two. The first comma after a relation ends one, if another relation follows."""
+    cuts, depth, has_relation, comma = [-1], 0, False, 0
+    for mark in _PUNCTUATION.finditer(text):
+        depth += bool(mark["open"]) - bool(mark["close"])
+        if mark["comma"] and not depth and has_relation:
+            comma = comma or mark.start()
+        elif mark["relation"] and not depth:
+            cuts += [comma] * bool(comma)
+            has_relation, comma = True, 0
+    return [text[cut + 1 : end] for cut, end in pairwise([*cuts, len(text)])]
+
+
 def _from_text(text: str, role: Role) -> list[tuple[str, str | None]]:
     def names(listed: str) -> list[str]:
         return listed.replace(",", " ").split()
@@ -115,4 +133,4 @@ def _from_text(text: str, role: Role) -> list[tuple[str, str | None]]:
     words = {canonical(token) for token in lex(source) if token.type == "NAME"} - CONSTANTS.keys() - ALL_FUNCTIONS
     if len(words) != 1:
         raise source.error(0, 'It is not clear which symbol this declares. Start with its name: "x in (0, oo)".')
-    return [(words.pop(), text)]
+    return [(str(words.pop()), text)]

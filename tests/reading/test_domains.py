@@ -95,8 +95,10 @@ def test_a_bad_domain_is_explained(domain, words):
         space(domain)
 
 
-def test_declarations_as_text():
-    density = read("p^k q^x a b", ["k in 0..n", "0 < x < k + 1"], ["a, b > 0", "0 < p < 1", "|q| < 1"], "n")
+@pytest.mark.parametrize("given", [list, ", ".join, "; ".join])
+def test_declarations_as_text(given):
+    variables, parameters = ["k in 0..n", "0 < x < k + 1"], ["a, b > 0", "0 < p < 1", "|q| < 1"]
+    density = read("p^k q^x a b", given(variables), given(parameters), "n")
     assert [symbol.name for symbol in density.space.symbols] == ["n", "a", "b", "p", "q", "k", "x"]
     k = density.variables.symbols[0]
     positive = Reals(zero, oo)
