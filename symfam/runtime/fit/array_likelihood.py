@@ -10,7 +10,7 @@ import numpy as np
 
 from symfam.runtime.arguments.shapes import _Bound, _Layout, _Slot
 from symfam.runtime.fit.inverses import _not_a_mean
-from symfam.runtime.fit.newton import _has_underflowed, _maximize, _Maximum, _rank, _solve_definite
+from symfam.runtime.fit.newton import _has_underflowed, _maximize, _Maximum, _rank, _scaled_spectrum, _solve_definite
 from symfam.runtime.linalg.algebra import _on_sphere
 from symfam.runtime.linalg.derivatives import (
     _MOST_DENSE,
@@ -277,10 +277,10 @@ class _ArrayGeometry(NamedTuple):
 
 def _spectrum(information: Any) -> tuple[Any, Any, Any]:
     """The scales that give a unit diagonal, and then the eigenvalues above rounding, with their vectors."""
-    scale = 1 / np.sqrt(np.where(np.diag(information) > 0, np.diag(information), np.inf))
-    values, vectors = np.linalg.eigh(np.nan_to_num(information * scale * scale[:, None]))
+    scale = np.sqrt(np.where(np.diag(information) > 0, np.diag(information), np.inf))
+    values, vectors = _scaled_spectrum(information, scale)
     kept = values > 1e-13 * len(values) ** 0.5 * values[-1]
-    return scale, values[kept], vectors[:, kept]
+    return 1 / scale, values[kept], vectors[:, kept]
 
 
 def _pseudo_inverse(information: Any) -> tuple[Any, float]:
