@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.claims import caveats
+from symfam.algebra.matrix.conditions import Converges
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.api import Family, derive_density
 from symfam.cli.check import headline, json_value, report_verdict, show_density
@@ -87,7 +88,7 @@ def _show_factorization(page: Page, family: Family) -> None:
         page.equation(left, value)
     print()
     everywhere = family.natural_space == sp.true
-    if family.regular is not None:
+    if not isinstance(family.natural_space, Converges):
         page.say(f"A is finite {'everywhere' if everywhere else 'where ' + page.inline(family.natural_space)}.")
     for constraint in family.constraints:
         page.equation("On the family, 0", constraint)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import sympy as sp
 
 from symfam.algebra.claims import Unknown, accepted, aside, presume, tentatively
+from symfam.algebra.convergence.parameter_sets import Stratum
 from symfam.algebra.domains import Space, fresh_symbols
 from symfam.algebra.evaluate.precision import precisely
 from symfam.algebra.regions.region import Region
@@ -52,7 +54,7 @@ def partition(factorization: Factorization) -> Derivation:
         faces=found.faces,
         natural_space=natural_space,
         requirements=found.interior.requirements,
-        regular=len(found.strata) == 1,
+        regular=_regular(found.strata, found.interior.stratum, natural),
         method=found.method,
         steps=found.interior.steps,
         chain=found.interior.chain,
@@ -79,6 +81,14 @@ def require_integrable(factorization: Factorization) -> None:
         _integrable(Members(factorization, natural), integrator.strata.as_boolean(strata))
     except Undecided:
         presume(say("some member has a finite integral"))
+
+
+def _regular(strata: Sequence[Stratum], interior: Stratum, natural: Sequence[sp.Symbol]) -> bool | None:
+    """None where it takes a further condition on the constants for any of the boundary to belong."""
+    further = [stratum.beyond(interior).positive for stratum in strata if stratum.equations]
+    if any(all(margin.has(*natural) for margin in margins) for margins in further):
+        return False
+    return None if further else True
 
 
 def _integrable(members: Members, natural_space: sp.Basic) -> Space:

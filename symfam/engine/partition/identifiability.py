@@ -25,7 +25,7 @@ _CONTINUOUS_STEPS = (sp.Abs, sp.Max, sp.Min)
 
 
 def identifiable(members: Members, inverse: Solution | None) -> bool | None:
-    """None where neither is proved. A null set counts: one pair of members is enough."""
+    """None where neither is proved for all constants. A null set counts: one pair of members is enough."""
     if members.factorization.rank < sum(not domain.discrete for _, domain in members.parameters.entries):
         return False
     if any(_coincide(members, *pair) for pair in _opposite_ends(members)):
@@ -61,7 +61,7 @@ def _by_slope(members: Members) -> bool | None:
         slope = differentiate(eta, real)
         if line.signs(slope) in (POSITIVE, NEGATIVE):
             return True
-        alone = len(members.eta) == 1 and not domain.discrete and slope.free_symbols == {real}
+        alone = len(members.eta) == 1 and not domain.discrete and sp.Tuple(slope, *hull.bounds).free_symbols == {real}
         if alone and {-1, 1} <= {sign(compiled(slope)(at)) for at in line.points(slope)}:
             return False
     return None
@@ -76,7 +76,17 @@ def _coincide(members: Members, first: Values, second: Values) -> bool:
         return False
     if not all(close(compiled(eta)(here), compiled(eta)(there), 60) for eta in members.eta.values()):
         return False
-    return all(Region.at(first).agree(eta, eta.xreplace(second)) for eta in members.eta.values())
+    constants, space = members.factorization.density.constants, members.parameters.as_boolean()
+    if not sp.Tuple(space, *members.eta.values()).has(*constants.symbols):
+        return all(Region.at(first).agree(eta, eta.xreplace(second)) for eta in members.eta.values())
+    # One value of the constants proves nothing of the rest. The pair must be one at each, or be one at every member.
+    held = {p: first[p] for p in members.parameters.symbols}
+    moved = held | {p: value.xreplace(held) for p, value in second.items()}
+    return any(
+        region.truth(space.xreplace(one) & space.xreplace(other))
+        and all(region.agree(eta.xreplace(one), eta.xreplace(other)) for eta in members.eta.values())
+        for region, one, other in ((Region(constants), held, moved), (members.region, {}, second))
+    )
 
 
 def _exact(at: Balls) -> Values:

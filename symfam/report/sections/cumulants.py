@@ -6,6 +6,7 @@ from itertools import combinations_with_replacement
 
 import sympy as sp
 
+from symfam.algebra.matrix.conditions import Converges
 from symfam.algebra.regions.sampling import is_finite
 from symfam.algebra.steps import Statement, Step, say
 from symfam.records.derivation import Derivation, Face
@@ -80,7 +81,7 @@ def _natural_space(derivation: Derivation) -> list[Block]:
         stated = each.condition not in (sp.true, derivation.natural_space) and is_short(each.condition, 24)
         said += each.reason + (phrase("This requires {}.", each.condition) if stated else say(""))
     space = natural_space(derivation.natural_space, factored.order)
-    if derivation.regular is None:
+    if isinstance(derivation.natural_space, Converges):
         return [say(f"It was not determined where the {word} is finite.")]
     if is_finite(factored.support):
         return [
@@ -93,7 +94,9 @@ def _natural_space(derivation: Derivation) -> list[Block]:
         return [said + phrase(f"The {word} is finite for every {{}}, so the family is regular.", space)]
     family = "the enclosing full family" if factored.kind == "curved" else "the family"
     shape = f"It is open, so {family} is regular."
-    if not derivation.regular:
+    if derivation.regular is None:
+        shape = f"Where the constants let it hold part of its boundary, {family} is not regular."
+    elif not derivation.regular:
         shape = f"It holds part of its boundary, where $@T$ need not have moments, so {family} is not regular."
     if is_short(space, 24):
         return [said + phrase("So the natural space is given by {}.", space) + Statement(shape)]
