@@ -11,6 +11,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Domain
 from symfam.errors import InputError
+from symfam.reading.domain_text import DOMAIN_WORDS
 from symfam.reading.expressions import exact_number
 from symfam.reading.functions import ALL_FUNCTIONS, CONSTANTS
 from symfam.reading.latex import as_plain, is_latex
@@ -128,6 +129,9 @@ def _from_text(text: str, role: Role) -> list[tuple[str, str | None]]:
     if found := _WITH_BOUND.fullmatch(text):
         return [(name, f"{name} {found[2]}") for name in names(found[1])]
     if re.fullmatch(r"[\w\s,]+", text):
+        for listed in map(str.split, text.split(",")):
+            if listed[1:] and DOMAIN_WORDS & {word.lower() for word in listed}:
+                raise InputError(f'"{text}" is ambiguous. Write a name, "in" and the domain, as in "x in real".')
         return [(name, None) for name in names(text)]
     source = Source(text, f"the declaration of a {role}")
     words = {canonical(token) for token in lex(source) if token.type == "NAME"} - CONSTANTS.keys() - ALL_FUNCTIONS

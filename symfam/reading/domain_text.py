@@ -30,6 +30,7 @@ _NAMED = {
 }
 _BY_WORD = {word: text for text, words in _NAMED.items() for word in words.split()}
 _AMBIGUOUS = dict.fromkeys(("n", "natural", "naturals"), "0..oo or 1..oo") | {"r+": "(0, oo) or [0, oo)"}
+DOMAIN_WORDS = frozenset(word for word in (*_BY_WORD, *_AMBIGUOUS, "complex", "int") if len(word) > 2)
 _USUAL_NAMES = ("real", "positive", "nonnegative", "negative", "integers", "binary")
 _FORMS = "Write an interval (0, oo), a range 0..n, a set {-1, 1} or an inequality."
 _NAMES = f"The domains with a name are {', '.join(_USUAL_NAMES)}, and for arrays {', '.join(DOMAINS)}."

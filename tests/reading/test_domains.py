@@ -130,6 +130,7 @@ def test_a_value_takes_the_place_of_a_constant():
         (({"x": "x > 0"}, {"a": "(0, b)", "b": "b > 0"}), "b is not known yet"),
         (({"x": "x > 0"}, {"a": "(0, x)"}), "x is not known yet"),
         (({"x": "x > 0"}, {"a b": "(0, 1)"}), "cannot name a symbol"),
+        (({"x": "x > 0"}, "b, a real"), "ambiguous"),
         (({"x": "x > 0"}, [3]), "symbol or a name"),
     ],
 )
