@@ -78,9 +78,12 @@ def gather(density: Any, variables: Any, parameters: Any, constants: Any) -> Req
 def _completed(text: str, *given: list[Declaration]) -> list[list[Declaration]]:
     """The constants, parameters and variables, with the domains that follow the formula for those that have none."""
     named, clauses = stated_beside(text)
-    stated = {d.name: d for d in declare(clauses, "parameter")}
-    if len(stated) < len(declare(clauses, "parameter")):
-        raise InputError("A symbol has two conditions after the formula. Join them, as in 0 < p < 1.")
+    stated: dict[str, Declaration] = {}
+    for d in declare(clauses, "parameter"):
+        domains = [each.domain for each in (stated.get(d.name), d) if each and each.domain]
+        if domains[1:] and any("or" in domain.split() for domain in domains):
+            raise InputError(f"{d.name} has two conditions after the formula. Join them, with parentheses.")
+        stated[d.name] = replace(d, domain=" and ".join(domains) or None)
     known, unknown, observed = given
     taken = {spelled_out(d.name) for d in (*known, *unknown)}
     observed = observed or [Declaration(name, "variable") for name in named if spelled_out(name) not in taken]
