@@ -52,6 +52,8 @@ def _may_divide_exponent(left: Tree, right: Tree, variables: Collection[str]) ->
 
 def _may_reach(left: Tree, right: Tree, spaced: bool) -> bool:
     """Whether a bare exponent or argument at the end of `left` may be meant to take in `right`: e^2x, √2π, sin 2x."""
+    if left.data == "root" and text_of(left) == "exp":
+        return True
     if left.data not in ("power", "root") or right.data in ("call", "root") or _is_exponential(right):
         return False
     last = items(left)[-1]

@@ -145,6 +145,8 @@ class TreeReader:
         base, exponent = items(node)
         if base.data == "root" and text_of(base) != "sqrt":
             raise self.source.error(node, "It is ambiguous what is raised to the power. Add parentheses.")
+        if exponent.data == "signed" and text_of(exponent) == "+":
+            raise self.source.error(exponent, "This + is ambiguous. Drop it, or write max(x, 0) for a positive part.")
         return power(self.number(base), self.number(exponent))
 
     def on_superscript(self, node: Tree) -> sp.Expr:
@@ -156,8 +158,11 @@ class TreeReader:
         return type(self)(source, self.scope).number(parse(source, self.scope.vocabulary).tree)
 
     def on_factorial(self, node: Tree) -> sp.Expr:
-        if items(node)[0].data == "factorial":
+        [operand] = items(node)
+        if operand.data == "factorial":
             raise self.source.error(node, "!! is ambiguous. Write factorial2(x) or (x!)!.")
+        if operand.data == "call" and text_of(operand).lower().startswith(("log", "ln")):
+            raise self.source.error(node, "It is ambiguous what the factorial is of. Write log((n - x)!).")
         return self.apply("factorial", node)
 
     def on_absolute(self, node: Tree) -> sp.Expr:

@@ -78,6 +78,7 @@ _BY_NAME = {
     "expit": KnownFunction(lambda z: 1 / (1 + _exp(-z))),
     "logit": KnownFunction(lambda p: sp.log(p / (1 - p))),
     "softplus": KnownFunction(lambda z: sp.log(1 + _exp(z))),
+    "sincpi": KnownFunction(lambda z: sp.sinc(sp.pi * z)),
     "square": KnownFunction(lambda z: z**2),
     "pow": KnownFunction(power, 2, 2),
     "root": KnownFunction(lambda z, n: power(z, 1 / n), 2, 2),

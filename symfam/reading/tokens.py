@@ -71,7 +71,7 @@ def _split(token: Token, following: Token, vocabulary: Vocabulary) -> list[Token
     for factor in vocabulary.factors(word, last):
         pieces.append(token_at("NAME", factor, start, min(start + len(factor), end)))
         start = span(pieces[-1])[1]
-    return pieces
+    return pieces if pieces[1:] else [token.update(value=word)]
 
 
 def _classify(token: Token, following: Token, also_bare: bool, source: Source, vocabulary: Vocabulary) -> Token:
@@ -80,7 +80,8 @@ def _classify(token: Token, following: Token, also_bare: bool, source: Source, v
     is_symbol = declared or (vocabulary.open and also_bare and not module)
     called = following == "(" or (following.type == "OPEN" and not declared)
     if called and word in ALL_FUNCTIONS and not (word in SYMBOL_FIRST and is_symbol):
-        return token.update("FUNCTION", word)
+        numerical = word == "sinc" and module.partition(".")[0] not in ("", "sp", "sym", "sympy", "mp", "mpmath")
+        return token.update("FUNCTION", "sincpi" if numerical else word)
     if declared:
         return token.update(value=declared)
     if word in CONSTANTS:

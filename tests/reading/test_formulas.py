@@ -62,6 +62,7 @@ def indicator(condition):
         ("1{0 < x ≤ a}", indicator((x > 0) & (x <= a))),
         ("[x in (0, a]]", indicator((x > 0) & (x <= a))),
         ("Piecewise((a, (x < 0) | (x > 1)))", sp.Piecewise((a, (x < 0) | (x > 1)), (0, True))),
+        ("np.sinc(x) + sinc(a)", sp.sinc(sp.pi * x) + sp.sinc(a)),
         ("a if x < 0 else b", sp.Piecewise((a, x < 0), (b, True))),
         ("np.where(x < 0, a, b)", sp.Piecewise((a, x < 0), (b, True))),
         ("Sum(a^k x^k, (k, 1, 2))", a * x + a**2 * x**2),
@@ -103,6 +104,9 @@ def test_labels_stand_as_their_positions():
         "sin 2x",
         "log x^2",
         "x!!",
+        "log(a + x)!",
+        "(x - a)^+ + b",
+        "exp a cos(x)",
     ],
 )
 def test_two_readings_are_refused(text):

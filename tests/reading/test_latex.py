@@ -58,6 +58,9 @@ SAME = [
         r"\left\{\begin{array}{ll} a & x \geq 2 \\[2pt] 1 & x < 2 \end{array}\right.",
         "Piecewise((a, x >= 2), (1, x < 2))",
     ),
+    (r"a \ln x! + \log|x - a|^2 + \log x\,(1 + x)", "a log(x!) + log(abs(x - a)^2) + (1 + x) log(x)"),
+    (r"\cos 2\pi\frac{x}{a} + \sin 2\pi\, x + |\sin x|", "cos(2 pi x/a) + sin(2 pi x) + abs(sin(x))"),
+    (r"a^x \prod_{k=1}^{2} a (x + k)^2", "a^x a^2 (x + 1)^2 (x + 2)^2"),
     (r"2\phi(x)\Phi(\lambda x)", "2 exp(-x^2/2)/sqrt(2 pi) * Phi(lambda x)"),
     (r"\sum_{k=0}^{2} a^k x^k + \frac{\lambda^x}{x!}", "1 + a x + a^2 x^2 + lambda^x/x!"),
 ]
@@ -96,6 +99,8 @@ def test_the_domains_may_follow_the_formula():
     pasted = r"P(X = x; n, p) = \binom{n}{x} p^x a^b, \qquad x = 0, 1, \ldots, n;\ 0 < p < 1 \text{ and } a, b > 0."
     typed = read("binomial(n, x) p^x a^b", "x in 0..n", ["0 < p < 1", "a > 0", "b > 0"], "n in 1..oo")
     assert read(pasted, constants="n in 1..oo") == typed
+    twice = read(r"f(x) = a^x, \quad x = 0, 1, \ldots,\ a > 0,\ a \neq 1,\ x < 9")
+    assert twice == read("a^x", "x in 0..oo and x < 9", "a > 0 and a != 1")
     assert read(r"e^{-ax}, \quad x > 0", "x > 1").variables == read("a^x", "x > 1").variables
 
 
@@ -108,6 +113,12 @@ def test_the_domains_may_follow_the_formula():
         (r"\theta^x \log a x", " x", "ambiguous"),
         (r"\cos x/2 + a", "/", "ambiguous"),
         (r"e^{-x/2\theta}", r"\theta", "ambiguous"),
+        (r"\cos \frac{\pi}{2} (x - a)", "(", "ambiguous"),
+        (r"\exp \kappa \cos x", r"\cos", "ambiguous"),
+        (r"\ln (a + x)!", r"\ln", "ambiguous"),
+        (r"\prod_{k=1}^{3} (x + k) a^x", "a", "ambiguous"),
+        (r"\theta^{(x)}", "(", "ambiguous"),
+        (r"a^x/2\pi x", r"\pi", r"2\*\\pi\)"),
         (r"\theta g(x)", "g", "no function"),
         (r"a \phi(x)", r"\phi", "no function"),
         (r"\theta^x / Z(\theta, 2)", "Z", "no function"),

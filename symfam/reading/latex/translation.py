@@ -90,7 +90,11 @@ class LatexTranslator:
             self._fail(item, f"Operations are nested more than {limits.DEPTH} deep.")
         found = self._atom(item)
         if self._next("^"):
-            found += self._script()
+            script = self._script()
+            if found != ["e"] and [token.type for token in script[2:-1]] == ["OPEN", "NAME", "CLOSE"]:
+                message = "This exponent is ambiguous. Drop its brackets, or write (a)_k for a rising factorial."
+                raise self.source.error(script[2], message)
+            found += script
         self.depth -= 1
         return found
 
@@ -264,30 +268,31 @@ class LatexTranslator:
     def _bare(self, item: Lexeme, name: str) -> Tokens:
         r"""An argument without brackets is one factor, or for an angle a multiple of one, as in \cos 2\pi x."""
         if self._next("|") and (end := next((i for i, bar in enumerate(self.rest) if i and bar.text == "|"), 0)):
-            return self.inner([self.rest.popleft() for _ in range(end + 1)])
-        if not self.rest or self.rest[0].text in _KINDS:
+            found = self.inner([self.rest.popleft() for _ in range(end + 1)])
+            found += self._script() if self._next("^") else []
+        elif not self.rest or self.rest[0].text in _KINDS:
             self._fail(item, f"{name} is a function, and needs its argument.")
-        found = self.factor()
-        while (
-            (self._is_letter() or self._opens())
-            and _is_coefficient(found)
-            and (_CIRCULAR.fullmatch(name) or self._next(r"\pi"))
+        else:
+            found = self.factor()
+        while self._next("!") or (
+            _is_coefficient(found) and self._is_plain_factor() and (_CIRCULAR.fullmatch(name) or self._next(r"\pi"))
         ):
             found += self.factor()
-        if self._is_letter() or self._next("/"):
+        # A thin space or a further function ends an argument, but not an exponent, as in \exp \kappa \cos x.
+        is_exponent = name == "exp" and self.rest and (self._opens() or self.rest[0].text not in _KINDS)
+        if is_exponent or self._next("/") or (self._is_plain_factor() and not self.rest[0].spaced):
             self._fail(self.rest[0], "It is ambiguous whether this is part of the argument before it. Add parentheses.")
-        return found
+        return found[:-1] if found[-1] == "" else found
 
-    def _is_letter(self) -> bool:
-        """Whether a letter follows closely, other than the e of an exponential."""
-        if (
-            not self.rest
-            or self.rest[0].spaced
-            or (self._next("e") and self.rest[-1] is not self.rest[0] and self.rest[1].text == "^")
-        ):
+    def _is_plain_factor(self) -> bool:
+        """Whether a factor follows that is neither a named function nor an exponential."""
+        if not self.rest or (self._next("e") and len(self.rest) > 1 and self.rest[1].text == "^"):
             return False
+        if self._next("|"):  # An odd one closes a pair that stands around the function.
+            return sum(item.text == "|" for item in self.rest) % 2 == 0
         name = self.rest[0].text.lstrip("\\")
-        return name in LETTERS or (name in _GREEK and name not in ("Gamma", "Phi"))
+        is_letter = name in LETTERS or (name in _GREEK and name not in ("Gamma", "Phi"))
+        return is_letter or self._opens() or name in ("frac", "sqrt")
 
     def _hypergeometric(self, item: Lexeme) -> Tokens:
         """_2F_1(a, b; c; z)"""
@@ -312,8 +317,12 @@ class LatexTranslator:
         term = []
         while self.rest and self.rest[0].text not in ("+", "-", ",", *RELATIONS):
             term.append(self.rest.popleft())
-        extent = self._listed(item, [*map(self.inner, (*start, scripts["^"]))])
-        return self._call(item, "Sum" if item.text == r"\sum" else "Product", self.inner(term), extent)
+        index, *ends = map(self.inner, (*start, scripts["^"]))
+        body = self.inner(term)
+        if item.text == r"\prod" and (beyond := _beyond(body, index)):
+            message = "It is ambiguous whether this is part of the product before it. Add parentheses."
+            raise self.source.error(beyond, message)
+        return self._call(item, "Sum" if item.text == r"\sum" else "Product", body, self._listed(item, [index, *ends]))
 
     # Sets and conditions.
 
@@ -412,3 +421,14 @@ def _is_set(item: Lexeme) -> bool:
 
 def _is_coefficient(tokens: Tokens) -> bool:
     return all(token.type == "NUMBER" or token == "pi" for token in tokens)
+
+
+def _beyond(term: Tokens, index: Tokens) -> Token | None:
+    """The start of the first factor after the last one that holds the index."""
+    last = max((i for i, token in enumerate(term) if token in index), default=len(term))
+    depth = 0
+    for i, token in enumerate(term):
+        if i > last and not depth and token.type in ("NAME", "NUMBER", "OPEN") and term[i - 1] != "^":
+            return token
+        depth += (token.type == "OPEN") - (token.type == "CLOSE")
+    return None
