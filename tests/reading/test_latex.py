@@ -61,6 +61,8 @@ SAME = [
     (r"a \ln x! + \log|x - a|^2 + \log x\,(1 + x)", "a log(x!) + log(abs(x - a)^2) + (1 + x) log(x)"),
     (r"\cos 2\pi\frac{x}{a} + \sin 2\pi\, x + |\sin x|", "cos(2 pi x/a) + sin(2 pi x) + abs(sin(x))"),
     (r"a^x \prod_{k=1}^{2} a (x + k)^2", "a^x a^2 (x + 1)^2 (x + 2)^2"),
+    (r"\begin{cases} 1 & \text{otherwise} \\ a & x < 3 \end{cases}", "a if x < 3 else 1"),
+    (r"a e^{-ax} \qquad (2.1)", "a exp(-a x)"),
     (r"2\phi(x)\Phi(\lambda x)", "2 exp(-x^2/2)/sqrt(2 pi) * Phi(lambda x)"),
     (r"\sum_{k=0}^{2} a^k x^k + \frac{\lambda^x}{x!}", "1 + a x + a^2 x^2 + lambda^x/x!"),
 ]
@@ -119,6 +121,8 @@ def test_the_domains_may_follow_the_formula():
         (r"\prod_{k=1}^{3} (x + k) a^x", "a", "ambiguous"),
         (r"\theta^{(x)}", "(", "ambiguous"),
         (r"a^x/2\pi x", r"\pi", r"2\*\\pi\)"),
+        (r"\Gamma^{(1)}(x) a^x", r"\Gamma", "ambiguous"),
+        (r"\theta^x + 1e-3", "1", "ambiguous"),
         (r"\theta g(x)", "g", "no function"),
         (r"a \phi(x)", r"\phi", "no function"),
         (r"\theta^x / Z(\theta, 2)", "Z", "no function"),

@@ -64,7 +64,7 @@ def _plain(items: Sequence[Lexeme], source: Source) -> list[str]:
 
 def _parts(source: Source, vocabulary: Vocabulary) -> tuple[list[Lexeme], list[Lexeme], list[Lexeme]]:
     """The first left side, the formula, and what follows it."""
-    items = _lexemes(source, vocabulary)
+    items = _unnumbered(_lexemes(source, vocabulary))
     sides: list[list[Lexeme]] = []
     while (at := next((i for i, item in enumerate(items) if item.text in ("=", r"\propto")), None)) is not None:
         side = [item for item in items[:at] if item.text != "&"]
@@ -74,6 +74,13 @@ def _parts(source: Source, vocabulary: Vocabulary) -> tuple[list[Lexeme], list[L
     breaks = (i for i, item in enumerate(items) if item.text in (",", ";", *FILLERS))
     end = next((i for i in breaks if _opens_clause(items[i:])), len(items))
     return sides[0] if sides else [], unpunctuated(items[:end]), items[end:]
+
+
+def _unnumbered(items: list[Lexeme]) -> list[Lexeme]:
+    r"""Without the number of the equation, as in \qquad (2.1)."""
+    if [item.text for item in items[-2:]] == [r"\quad", "("] and [part.kind for part in items[-1].inside] == ["number"]:
+        return unpunctuated(items[:-1])
+    return items
 
 
 def _is_left_side(items: Sequence[Lexeme]) -> bool:

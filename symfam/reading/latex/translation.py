@@ -50,6 +50,7 @@ _WITH_ORDER = {"I": "besseli", "K": "besselk", "J": "besselj", "D": "pcfd", "E":
 _BY_COUNT = {("Gamma", 2): "uppergamma", ("gamma", 2): "lowergamma", ("beta", 2): "beta", ("U", 3): "hyperu"}
 _SPELLED = {"Ai": "airyai", "Bi": "airybi", "tg": "tan", "Erf": "erf", "Erfc": "erfc"}
 _CIRCULAR = re.compile(r"(sin|cos|tan|cot|sec|csc)h?")
+_SCIENTIFIC = re.compile(r"[eE][-+]?\d")
 _ENDS_OPERAND = ("NUMBER", "NAME", "CLOSE", "BANG")
 
 
@@ -91,7 +92,7 @@ class LatexTranslator:
         found = self._atom(item)
         if self._next("^"):
             script = self._script()
-            if found != ["e"] and [token.type for token in script[2:-1]] == ["OPEN", "NAME", "CLOSE"]:
+            if found != ["e"] and _is_enclosed(script) and script[3].type == "NAME":
                 message = "This exponent is ambiguous. Drop its brackets, or write (a)_k for a rising factorial."
                 raise self.source.error(script[2], message)
             found += script
@@ -121,6 +122,8 @@ class LatexTranslator:
         if text == "1" and self._next("_"):
             return self._indicator(item)
         if item.kind == "number":
+            if _SCIENTIFIC.match(self.source.text, item.end):
+                self._fail(item, r"This number is ambiguous in LaTeX. Write 2 \times 10^{-3}, or 2 \cdot e - 3.")
             return [token_at("NUMBER", text, item.start, item.end)]
         if text in _KINDS or text == r"\infty":
             return self._made(item, "oo" if text == r"\infty" else text)
@@ -255,6 +258,8 @@ class LatexTranslator:
             name, power = f"a{name}", []
         if len(power) == 1:
             self._fail(item, "Put the exponent of this function in braces.")
+        if _is_enclosed(power):
+            self._fail(item, "It is ambiguous whether this is a power, a derivative or an iterate.")
         arguments = self._arguments() if self._opens() or self._next("{") else [self._bare(item, name)]
         return (
             self._fenced(item, self._call(item, name, *arguments, *base) + power)
@@ -368,7 +373,8 @@ class LatexTranslator:
         )
 
     def _cases(self, item: Lexeme) -> Tokens:
-        pairs = []
+        pairs: list[Tokens] = []
+        defaults: list[Tokens] = []
         for row in filter(None, split(item.inside, ROW)):
             value, *rest = split(row, "&")
             stated = [part for cell in rest for part in cell]
@@ -378,8 +384,10 @@ class LatexTranslator:
             if not stated:
                 self._fail(row[0], "This case has no condition. Put & before it.")
             condition = self._made(stated[0], "True") if otherwise else self.conditions(stated)
-            pairs.append(self._listed(row[0], [self.inner(unpunctuated(value)), condition]))
-        return self._call(item, "Piecewise", *pairs)
+            (defaults if otherwise else pairs).append(
+                self._listed(row[0], [self.inner(unpunctuated(value)), condition])
+            )
+        return self._call(item, "Piecewise", *pairs, *defaults)
 
     def conditions(self, items: Sequence[Lexeme]) -> Tokens:
         found = [self._fenced(clause[0], self.inner(clause)) for clause in clauses(items)]
@@ -417,6 +425,12 @@ def _is_set(item: Lexeme) -> bool:
     first = parts[0] if parts else item
     interval = first.text in ("(", "[") and any(part.text in (",", *RELATIONS) for part in first.inside)
     return interval or first.text in (r"\{", *_BLACKBOARD) or any(part.text in RELATIONS for part in parts)
+
+
+def _is_enclosed(script: Tokens) -> bool:
+    """Whether an exponent is one name or number in brackets, which a power has no need of."""
+    inside = script[2:-1]
+    return len(inside) == 3 and (inside[0].type, inside[2].type) == ("OPEN", "CLOSE")
 
 
 def _is_coefficient(tokens: Tokens) -> bool:
