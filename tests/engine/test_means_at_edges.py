@@ -83,3 +83,14 @@ def test_a_divergent_inner_integral_leaves_the_outer_one_without_a_value():
 def test_the_mode_on_each_side_of_an_excluded_value(c, exact):
     model = symfam.model("abs(c) x^(c - 1) exp(-x^c)", "x > 0", "c != 0")
     assert float(model.mode.subs(model.parameters[0], c).evalf()) == pytest.approx(float(exact))
+
+
+def test_a_mean_is_finite_where_the_ruling_terms_of_its_tail_cancel():
+    mean = symfam.derive("exp(-(x-m)^2/(2 s^2))", "x in real", ["m", "s>0"]).expectation("exp(x^2/2)/(1+x^2)")
+    assert float(at(mean, m=0, s=1)) == pytest.approx(float(mp.sqrt(mp.pi / 2)))
+    assert at(mean, m=0, s=2) == at(mean, m=1, s=1) == sp.oo
+
+
+@pytest.mark.parametrize("function", ["(x-y)/(x+y)^3", "1/(x-y)"])
+def test_a_mean_must_converge_absolutely(function):
+    assert symfam.derive("exp(-a x-b y)", ["x>0", "y>0"], ["a>0", "b>0"]).expectation(function) is sp.nan

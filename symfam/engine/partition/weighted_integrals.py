@@ -8,12 +8,15 @@ from dataclasses import dataclass, replace
 import sympy as sp
 from flint import arb
 
-from symfam.algebra.convergence.parameter_sets import Stratum
+from symfam.algebra.analyze.factors import factored
+from symfam.algebra.convergence.parameter_sets import Strata, Stratum
 from symfam.algebra.convergence.tails import Tail, is_finite_at, limit, tails
 from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.prove import NONZERO
 from symfam.algebra.quadrature.totals import total as quadrature
+from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import DependsOnSign, Piece, pieces, resolve
 from symfam.algebra.rewrite.forms import ONE, linear_form
@@ -21,6 +24,7 @@ from symfam.algebra.rewrite.logarithms import exponential, split_log
 from symfam.engine.partition.convergence import allowed, convergence
 from symfam.engine.partition.faces import with_removable
 from symfam.engine.partition.integration import Integrator
+from symfam.engine.partition.joint import joint_convergence
 from symfam.engine.partition.linearity import weighted
 from symfam.errors import Undecided
 
@@ -53,7 +57,8 @@ def integral(
     try:
         if len(support.entries) == 1:
             return _one_variable(weight, kernel, support, within, integrator, closed)
-        return _several_variables(weight, kernel, support, within, integrator)
+        found = _several_variables(weight, kernel, support, within, integrator)
+        return found if found.settled else _around_pole(weight, kernel, support, within, integrator)
     except Undecided as reason:
         return replace(UNSETTLED, hinge=reason.difference if isinstance(reason, DependsOnSign) else None)
 
@@ -62,7 +67,7 @@ def _one_variable(
     weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stratum, integrator: Integrator, closed: bool
 ) -> Weighted:
     [(x, domain)] = support.entries
-    outer = integrator.region(within, Space())
+    outer, free = integrator.region(within, Space()), integrator.strata.symbols
     # The weight rides along as a term of the kernel, so that the pieces are cut at its kinks too.
     marker = sp.Dummy(real=True)
     parts = []
@@ -74,7 +79,10 @@ def _one_variable(
     sized = [(own, replace(p, expr=p.expr + sp.log(own))) for own, p in parts if not _bounded(own, p, outer)]
     strata, _ = convergence([piece for _, piece in sized], x, Space(), outer, integrator.strata, within)
     finite = sp.true if strata == [within] else integrator.strata.as_boolean([s.beyond(within) for s in strata])
-    otherwise = sp.oo if finite is sp.true else _infinite_value(sized, within, integrator)
+    ends = [(own, end) for own, p in sized if finite is not sp.true for end in tails(p, outer, free)]
+    otherwise = sp.oo if finite is sp.true else _infinite_value(ends, within, integrator)
+    tied = _finite_at_ties([end for _, end in ends], within, integrator)
+    finite |= tied
     main = next((stratum for stratum in strata if stratum.equations == within.equations), None)
     if main is None or not closed:
         return Weighted(None, finite, otherwise)
@@ -91,7 +99,28 @@ def _one_variable(
     if reference.is_finite() and not abs(reference - compiled(value)(at)) < 1e-7 * (1 + abs(reference)):
         return Weighted(None, finite, otherwise)
     faces = (*(stratum for stratum in strata if stratum != main), *with_removable(value, main, integrator))
-    return Weighted(_with_faces(value, faces, weight, kernel, support, integrator), finite, otherwise)
+    value = _with_faces(value, faces, weight, kernel, support, integrator)
+    if value is not None and tied is not sp.false:
+        value = sp.Piecewise((unevaluated(weight * exponential(kernel), support), tied), (value, True))
+    return Weighted(value, finite, otherwise)
+
+
+def _finite_at_ties(ends: list[Tail], within: Stratum, integrator: Integrator) -> sp.Basic:
+    """Strata leave out a value of the constants at which the ruling term of a tail vanishes. There the next decides."""
+    strata, cases = integrator.strata, []
+    for gap in dict.fromkeys(end.rates[0] for end in ends):
+        if gap.is_number or gap.has(*strata.symbols) or strata.constants.everywhere.has_signs(gap, NONZERO):
+            continue
+        left = (replace(end, rates=tuple(r for r in end.rates if not sp.cancel(r / gap).is_number)) for end in ends)
+        cases.append(sp.Eq(gap, 0) & _converging(left, within, strata))
+    return sp.Or(*cases)
+
+
+def _converging(ends: Iterable[Tail], within: Stratum, strata: Strata) -> sp.Basic:
+    found = [within]
+    for end in ends:
+        found = [part for stratum in found for part in allowed(end, stratum, strata)]
+    return strata.as_boolean([stratum.beyond(within) for stratum in found])
 
 
 def _with_faces(
@@ -116,24 +145,16 @@ def _bounded(weight: sp.Expr, piece: Piece, outer: Region) -> bool:
     return inside and all(is_finite_at(weight, x, end, outer) for end in ends)
 
 
-def _infinite_value(sized: list[tuple[sp.Expr, Piece]], within: Stratum, integrator: Integrator) -> sp.Expr:
+def _infinite_value(weighed: list[tuple[sp.Expr, Tail]], within: Stratum, integrator: Integrator) -> sp.Expr:
     """Infinity with the sign of the weight at the ends where the integral diverges; NaN where those signs differ."""
     outer, strata, ends = integrator.region(within, Space()), integrator.strata, dict[sp.Expr, list[Tail]]()
-    for weight, piece in sized:
-        for tail in tails(piece, outer, strata.symbols):
-            if allowed(tail, within, strata) != [within]:
-                side = limit(weight / abs(weight), piece.variable, tail.end, tail.from_below, outer)
-                ends.setdefault(outer.sign(side) or sp.nan, []).append(tail)
+    for weight, tail in weighed:
+        if allowed(tail, within, strata) != [within]:
+            side = limit(weight / abs(weight), tail.piece.variable, tail.end, tail.from_below, outer)
+            ends.setdefault(outer.sign(side) or sp.nan, []).append(tail)
     if len(ends) == 1 or ends.keys() != {1, -1}:
         return next(iter(ends)) * sp.oo if len(ends) == 1 else sp.nan
-
-    def converging(side: int) -> sp.Basic:
-        found = [within]
-        for tail in ends[side]:
-            found = [part for stratum in found for part in allowed(tail, stratum, strata)]
-        return strata.as_boolean([stratum.beyond(within) for stratum in found])
-
-    if (rising := converging(1)) == (falling := converging(-1)):
+    if (rising := _converging(ends[1], within, strata)) == (falling := _converging(ends[-1], within, strata)):
         return sp.nan
     return sp.Piecewise((sp.oo, falling), (-sp.oo, rising), (sp.nan, True))
 
@@ -200,6 +221,17 @@ def _several_variables(
     if tilts:
         return UNSETTLED
     return Weighted(None, integrator.strata.as_boolean([b.stratum.beyond(within) for b in branches]), otherwise)
+
+
+def _around_pole(weight: sp.Expr, kernel: sp.Expr, support: Space, within: Stratum, integrator: Integrator) -> Weighted:
+    """Where the integral converges absolutely. At a pole, the iterated one may converge without that."""
+    poles = (power for power in weight.atoms(sp.Pow) if power.exp.is_negative and power.has(*support.symbols))
+    region = integrator.region(within, support)
+    if not any(poles) or weight.has(sp.Integral, sp.Sum):
+        return UNSETTLED
+    size = kernel + split_log(abs(factored(weight)), region)
+    found = [stratum.beyond(within) for stratum in joint_convergence(size, support, within, integrator.strata)]
+    return Weighted(None, integrator.strata.as_boolean(found), (region.sign(weight) or sp.nan) * sp.oo)
 
 
 def _heavy_side(rate: sp.Symbol, tilted: Stratum, rates: dict, within: Stratum, integrator: Integrator) -> sp.Expr:
