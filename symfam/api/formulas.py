@@ -51,7 +51,13 @@ class Formulas:
             raise InputError(f"The level of a quantile lies between 0 and 1; got {level}.")
         if level.is_zero or (level - 1).is_zero:
             return self._worked_out(lambda: self._end(bool(level.is_zero)))
-        return self._at(lambda: self._law.quantile, Law.LEVEL, level)
+        found = self._at(lambda: self._law.quantile, Law.LEVEL, level)
+        if level.is_number or not isinstance(found, sp.ceiling):
+            return found
+        # A count is found by rounding up a curve that starts one below the support.
+        return sp.Piecewise(
+            *((Formulas.quantile(self, end), sp.Eq(self._public(level), end)) for end in (0, 1)), (found, True)
+        )
 
     def mgf(self, t: Any) -> sp.Expr:
         """E[exp(t X)], which is `oo` where the integral diverges."""
@@ -110,10 +116,19 @@ class Formulas:
             raise InputError(f"{unknown[0]} is not a parameter of this family, whose parameters are {', '.join(own)}.")
         given = {key: self._public(self._argument(v)) if isinstance(v, str) else v for key, v in other.items()}
         values = {own[str(key)]: _value(own[str(key)], value) for key, value in given.items()}
+        if not has_arrays(self._density.space):
+            self._require_member({theta: value for theta, value in values.items() if value.is_number})
         # The algebra works on symbols, so the values are bound to its result.
         copies = {theta: renamed(theta, f"_other_{theta.name}") for theta in values}
         found = guarded(lambda: formula(copies), self.timeout)
         return in_public_symbols(found, self._density, {copies[theta]: value for theta, value in values.items()})
+
+    def _require_member(self, values: dict[sp.Symbol, sp.Basic]) -> None:
+        members = self._law.kernel.members
+        real = all(value.is_real for value in values.values())
+        if not real or any(members[theta].contains(value) is sp.false for theta, value in values.items()):
+            stated = ", ".join(f"{theta.name} = {value}" for theta, value in values.items())
+            raise InputError(f"No member has {stated}. The other member must lie in the parameter space.")
 
     def _divergence(self, other: Mapping[sp.Symbol, sp.Symbol]) -> sp.Expr:
         raise NotImplementedError

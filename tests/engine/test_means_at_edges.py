@@ -94,3 +94,14 @@ def test_a_mean_is_finite_where_the_ruling_terms_of_its_tail_cancel():
 @pytest.mark.parametrize("function", ["(x-y)/(x+y)^3", "1/(x-y)"])
 def test_a_mean_must_converge_absolutely(function):
     assert symfam.derive("exp(-a x-b y)", ["x>0", "y>0"], ["a>0", "b>0"]).expectation(function) is sp.nan
+
+
+def test_the_quantile_of_a_count_at_the_extreme_levels():
+    quantile = symfam.derive("p^k", "k in 0..oo", "0<p<1").quantile("q")
+    assert [at(quantile, p=0.5, q=q) for q in (0, 0.75, 1)] == [0, 1, sp.oo]
+
+
+@pytest.mark.parametrize("rate", [0, -1, sp.oo])
+def test_a_divergence_is_to_a_member(rate):
+    with pytest.raises(symfam.InputError, match="No member has l ="):
+        symfam.derive("exp(-l x)", "x>0", "l>0").kl({"l": rate})
