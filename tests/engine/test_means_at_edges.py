@@ -85,10 +85,27 @@ def test_the_mode_on_each_side_of_an_excluded_value(c, exact):
     assert float(model.mode.subs(model.parameters[0], c).evalf()) == pytest.approx(float(exact))
 
 
+@pytest.mark.parametrize("support", ["k in 0..oo", "k in {0, 1, 2}"])
+def test_a_count_at_which_the_function_is_singular_keeps_its_mass(support):
+    family = symfam.derive("p^k", support, "0<p<1")
+    assert family.expectation("log(k)") == -sp.oo
+    assert [at(family.expectation("k^c"), p=0.5, c=c) for c in (-1, 0)] == [sp.oo, 1]
+
+
+def test_zero_log_zero_in_a_mean():
+    assert at(symfam.derive("p^k", "k in {0, 1, 2}", "p>0").expectation("k log(k)"), p=1) == 2 * sp.log(2) / 3
+
+
 def test_a_mean_is_finite_where_the_ruling_terms_of_its_tail_cancel():
     mean = symfam.derive("exp(-(x-m)^2/(2 s^2))", "x in real", ["m", "s>0"]).expectation("exp(x^2/2)/(1+x^2)")
     assert float(at(mean, m=0, s=1)) == pytest.approx(float(mp.sqrt(mp.pi / 2)))
     assert at(mean, m=0, s=2) == at(mean, m=1, s=1) == sp.oo
+
+
+def test_terms_that_always_diverge_may_cancel_or_have_no_weight():
+    family = symfam.derive("exp(-l x)", "x>0", "l>0")
+    assert float(at(family.expectation("(exp(c x)-1)/x"), l=2, c=1)) == pytest.approx(float(2 * mp.log(2)))  # Frullani
+    assert [at(family.expectation("c/x"), c=c) for c in (-1, 0)] == [-sp.oo, 0]
 
 
 @pytest.mark.parametrize("function", ["(x-y)/(x+y)^3", "1/(x-y)"])

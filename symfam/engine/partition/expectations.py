@@ -142,7 +142,9 @@ class Expectations:
         terms = sp.sift(sp.Add.make_args(function), lambda t: frozenset(p for x, p in self._parts.items() if t.has(x)))
         if not self._parts or any(len(parts) > 1 for parts in terms):
             return None
-        return _added([next(iter(parts)).of(sp.Add(*own)) if parts else sp.Add(*own) for parts, own in terms.items()])
+        return added_means(
+            [next(iter(parts)).of(sp.Add(*own)) if parts else sp.Add(*own) for parts, own in terms.items()]
+        )
 
     def _cumulant_in_parameters(self, indices: tuple[int, ...]) -> sp.Expr:
         special = [(self.cumulants.on_face(face, indices), face.condition) for face in self._reached]
@@ -181,7 +183,7 @@ class Expectations:
         return cases
 
     def _infinities_may_meet(self, combination: Combination) -> bool:
-        return sum(_may_be_infinite(self.cumulant(i)) for i in combination if i >= 0) > 1
+        return sum(may_be_infinite(self.cumulant(i)) for i in combination if i >= 0) > 1
 
     def _affine_mean(self, combination: Combination) -> sp.Expr:
         return self.tidied(sp.Add(*(c * (self.cumulant(i) if i >= 0 else ONE) for i, c in combination.items())))
@@ -296,9 +298,11 @@ def standardized(
     return with_value(spread, with_value(top, ratio))
 
 
-def _added(means: Sequence[sp.Expr]) -> sp.Expr:
+def added_means(means: Sequence[sp.Expr]) -> sp.Expr:
     """Case by case if several can be infinite, since SymPy lets one infinity swallow a `Piecewise` with another."""
-    heavy, plain = sp.sift(means, _may_be_infinite, binary=True)
+    heavy, plain = sp.sift(means, may_be_infinite, binary=True)
+    if len(heavy) == 1 and _is_infinite(heavy[0]) and not sp.Tuple(*plain).has(sp.Integral, sp.Sum):
+        return heavy[0]
     if len(heavy) < 2:
         return sp.Add(*means)
     choices = (zip(*choice, strict=True) for choice in product(*map(cases_of, heavy)))
@@ -306,7 +310,7 @@ def _added(means: Sequence[sp.Expr]) -> sp.Expr:
 
 
 def _by_finiteness(mean: sp.Expr) -> Weighted:
-    if not _may_be_infinite(mean):
+    if not may_be_infinite(mean):
         return Weighted(mean)
     finite, ends = sp.true, []
     for value, where in reversed(cases_of(mean)):
@@ -315,7 +319,7 @@ def _by_finiteness(mean: sp.Expr) -> Weighted:
     return Weighted(where_finite(mean), finite, sp.Piecewise(*ends[:0:-1], (ends[0][0], True)))
 
 
-def _may_be_infinite(mean: sp.Expr) -> bool:
+def may_be_infinite(mean: sp.Expr) -> bool:
     return any(_is_infinite(value) for value, _ in cases_of(mean))
 
 

@@ -23,8 +23,9 @@ from symfam.engine.partition.distribution.continuation import continues
 from symfam.engine.partition.distribution.inverses import LEVEL, quantile
 from symfam.engine.partition.distribution.kernel import Kernel
 from symfam.engine.partition.distribution.mode import mode
+from symfam.engine.partition.distribution.singular_counts import singular_counts
 from symfam.engine.partition.distribution.tails import hazard, tail
-from symfam.engine.partition.expectations import standardized, where_finite, with_value
+from symfam.engine.partition.expectations import added_means, may_be_infinite, standardized, where_finite, with_value
 from symfam.engine.partition.integration import Integrator
 from symfam.engine.partition.scalar_moments import mean_of, variance_of
 from symfam.engine.partition.weighted_integrals import integral
@@ -119,8 +120,10 @@ class Law:
 
     def _mean(self, function: sp.Expr, further: tuple[sp.Symbol, ...] = ()) -> sp.Expr:
         """The mean of a function, which may name `further` real symbols."""
-        generic = self._expectation(function, further)
-        return self._with_special(generic, function, lambda law, own: law.expectation(own, further), further)
+        apart, rest = singular_counts(function, self.kernel, Space(tuple((s, Reals()) for s in further)))
+        generic = self._expectation(rest, further)
+        mean = self._with_special(generic, rest, lambda law, own: law.expectation(own, further), further)
+        return added_means([*apart, mean])
 
     def _with_special(
         self, generic: sp.Expr, function: sp.Expr, formula: _Formula, further: Sequence[sp.Symbol] = ()
@@ -168,7 +171,7 @@ class Law:
         ]
         if len(means) == 1 and means[0][0] == 1:
             return means[0][1]
-        if sum(mean.has(sp.oo, -sp.oo, sp.nan) and mean != where_finite(mean) for _, mean in means) > 1:
+        if sum(may_be_infinite(mean) for _, mean in means) > 1:
             return self._mean_of_product(function, further)  # Terms that diverge apart may converge together.
         return with_cases_outermost(sp.Add(*(_scaled(weight, mean) for weight, mean in means)))
 
@@ -232,7 +235,7 @@ def _fails_at(formula: sp.Expr, values: dict[sp.Symbol, sp.Expr]) -> bool:
 
 def _scaled(weight: sp.Expr, mean: sp.Expr) -> sp.Expr:
     """A term whose weight is zero adds nothing, even where its mean is infinite."""
-    if not mean.has(sp.oo, -sp.oo, sp.nan) or mean == where_finite(mean) or weight.is_zero is not None:
+    if not may_be_infinite(mean) or weight.is_zero is not None:
         return weight * mean
     return sp.Piecewise((0, sp.Eq(weight, 0)), (weight * mean, True))
 
