@@ -158,6 +158,17 @@ def test_draws_that_jump_over_a_gap_have_no_gradient(fw):
         assert fw.library.autograd.functional.jacobian(average, fw.array(0.5)).isnan()
 
 
+def test_draws_have_a_gradient_beside_a_stretch_with_next_to_no_mass(fw):
+    sample = symfam.derive("exp(-a (x^2/2 if |x| < 1 else |x| - 1/2))", "x in R", "a > 0").numeric(fw.name).sample
+
+    def size(a):
+        return abs(sample(a, size=50, rng=0)).mean()
+
+    a = fw.array(900.0)
+    slope = fw.run(fw.grad(size), a) if fw.name == "jax" else fw.library.autograd.functional.jacobian(size, a)
+    assert_allclose(slope, -fw.run(size, a) / 1800, rtol=0.01)  # They are normal, with a variance of 1/a.
+
+
 def test_a_tiny_curvature_in_float32(fw, catalog_family):
     family, kappa = catalog_family("von-mises"), 1e4
     eta = family.numeric().to_natural(0, kappa)

@@ -24,7 +24,9 @@ def _cell(masses: Any, wanted: Any) -> tuple[Any, Any]:
         further = where(index + 2**power < len(masses), index + 2**power, index)
         index = where(_entries(_frozen(before), further) < wanted, further, index)
     mass = _entries(masses, index)
-    share = (wanted - _entries(before, index)) / where(mass > 0, mass, 1)
+    # No draw falls in a smaller cell, and the derivative of a quotient by its mass could overflow.
+    least = float(xp.finfo(mass.dtype).eps) ** 2
+    share = (wanted - _entries(before, index)) / where(mass > least, mass, 1)
     return index, where(share > 0, where(share < 1, share, 1), 0)
 
 
