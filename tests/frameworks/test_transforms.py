@@ -169,6 +169,12 @@ def test_draws_have_a_gradient_beside_a_stretch_with_next_to_no_mass(fw):
     assert_allclose(slope, -fw.run(size, a) / 1800, rtol=0.01)  # They are normal, with a variance of 1/a.
 
 
+def test_draws_whose_map_from_a_standard_law_has_no_code(fw):
+    sample = symfam.derive("Phi(x)^(a - 1) exp(-x^2/2)", "x in R", "a > 0").numeric(fw.name).sample
+    draws = fw.run(lambda a: sample(a, size=4000, rng=0), fw.array(0.2))
+    assert stats.kstest(-draws, stats.powernorm(0.2).cdf).pvalue > 1e-3
+
+
 def test_a_tiny_curvature_in_float32(fw, catalog_family):
     family, kappa = catalog_family("von-mises"), 1e4
     eta = family.numeric().to_natural(0, kappa)

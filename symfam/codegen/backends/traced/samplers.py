@@ -1,6 +1,7 @@
 """The section behind `sample`: the variables are drawn one after another, from standard laws or from tables."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import sympy as sp
@@ -30,15 +31,10 @@ def _entry_table(backend: str, name: str, moments: Moments) -> str:
     return _table(entry, name, entry.factorization.kernel(entry.natural), entry.factorization.support, entry.at_eta)
 
 
-def _law(plan: TracedPlan, chain: Sequence[Conditional], name: str, index: int, given: Sequence[sp.Symbol]) -> str:
-    link, stem, support = chain[index], name.lower(), plan.factorization.support
-    x, row = link.variable, law_of(link.law, plan.known)
-    if not row and (link.log_kernel is None or len(chain) == 1):
-        if plan.obstacle:
-            raise Undecided(plan.obstacle)
-        return f"{name} = _Tabulated(_MEMBER{f', known={index}' if index else ''})\n"
-    if not row:
-        return _table(plan, name, plan.at_members(link.log_kernel), Space(((x, support[x]),)), given)
+def _standard(plan: TracedPlan, link: Conditional, name: str, given: Sequence[sp.Symbol]) -> str | None:
+    x, stem, support = link.variable, name.lower(), plan.factorization.support
+    if not (row := law_of(link.law, plan.known)):
+        return None
     arguments, _, back = standard_form(plan, link, row)
     parts, fields = [plan.formula(f"{stem}_arguments", given, arguments)], [row.helper, f"{stem}_arguments"]
     if back != U:
@@ -48,6 +44,19 @@ def _law(plan: TracedPlan, chain: Sequence[Conditional], name: str, index: int, 
             fields.append(f"{stem}_ends")
             parts.append(plan.formula(fields[-1], given, support[x].bounds, numbers=True))
     return "\n\n".join([*parts, f"{name} = _Standard({layout.arguments(fields)})\n"])
+
+
+def _law(plan: TracedPlan, chain: Sequence[Conditional], name: str, index: int, given: Sequence[sp.Symbol]) -> str:
+    link = chain[index]
+    with suppress(Undecided):  # The map from a standard law may need a function that the frameworks lack.
+        if found := _standard(plan, link, name, given):
+            return found
+    if link.log_kernel is None or len(chain) == 1:
+        if plan.obstacle:
+            raise Undecided(plan.obstacle)
+        return f"{name} = _Tabulated(_MEMBER{f', known={index}' if index else ''})\n"
+    space = Space(((link.variable, plan.factorization.support[link.variable]),))
+    return _table(plan, name, plan.at_members(link.log_kernel), space, given)
 
 
 def _draws(plan: TracedPlan) -> str:
