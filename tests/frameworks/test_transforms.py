@@ -175,6 +175,14 @@ def test_draws_whose_map_from_a_standard_law_has_no_code(fw):
     assert stats.kstest(-draws, stats.powernorm(0.2).cdf).pvalue > 1e-3
 
 
+@pytest.mark.parametrize(("a", "single"), [(0.5, False), (120.0, False), (10.0, True)])
+def test_moments_where_a_sum_of_exponentials_overflows(fw, a, single):
+    module, x = symfam.derive("exp(a x^2)", "x in {0, 1, 3}", "a in R").numeric(fw.name), np.array([0, 1, 3])
+    p = special.softmax(a * x**2)
+    found = fw.run(lambda a: fw.xp.stack([module.mean(a), module.variance(a), module.entropy(a)]), fw.array(a, single))
+    assert_allclose(found, [p @ x, p @ (x - p @ x) ** 2, special.entr(p).sum()], atol=1e-4 if single else 1e-10)
+
+
 def test_a_tiny_curvature_in_float32(fw, catalog_family):
     family, kappa = catalog_family("von-mises"), 1e4
     eta = family.numeric().to_natural(0, kappa)

@@ -82,7 +82,7 @@ class _Integrand(NamedTuple):
         log_mass = _if_sound(rule.is_sound(exp(base + exponent - log_mass)), log_mass)
         p = exp(base + exponent - log_mass)
         A = log_mass + sum(e * m for e, m in zip(eta, centre, strict=True))
-        if power:
+        if power and rule.swings:  # Listed outcomes have no tail.
             rule = rule._replace(risk=rule.risk | _is_last_in_range(_frozen(p)))
         return _OnNodes(rule, A, p, log_h + exponent - log_mass, centre, T)
 

@@ -15,6 +15,7 @@ from symfam.codegen.backends.traced.tensors import on_tensors, with_reciprocals
 from symfam.codegen.definitions import closed_form
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.form.nodes import Function
+from symfam.codegen.form.operations import EXPONENTIAL
 from symfam.codegen.marks import marks_of
 from symfam.codegen.passes import rounding
 from symfam.codegen.passes.ends import with_zero_weights
@@ -124,6 +125,13 @@ class TracedPlan(PythonPlan):
         (B,) = self.translator.function("", Formula(self.theta, self.derivation.B)).outputs
         return keeps_digits(B).op != "true"
 
+    @cached_property
+    def _total_adds_exponentials(self) -> bool:
+        """Such a sum has a stable logarithm, but its derivatives are quotients of terms that overflow."""
+        logs = sp.Tuple(*sp.Tuple(self.derivation.A, self.derivation.B).atoms(sp.log))
+        sums = [total for total in logs.atoms(sp.Add) if total.has(sp.exp)]
+        return logs.has(sp.cosh) or any(not any(t.could_extract_minus_sign() for t in total.args) for total in sums)
+
     def divergent(self, name: str) -> sp.Expr | None:
         """A moment's value where its formula says that it is not finite, and zero elsewhere; or None."""
         formula = closed_form(self, name) if len(self.variables) == 1 else None
@@ -133,9 +141,13 @@ class TracedPlan(PythonPlan):
         return sp.Piecewise(*kept) if any(value != 0 for value, _ in kept) else None
 
     def _is_delicate(self, name: str, function: Function) -> bool:
-        steady = {node.op for node in function.walk() if node.symbols and node.symbols.isdisjoint(self.variables)}
+        nodes = [node for node in function.walk() if node.symbols and node.symbols.isdisjoint(self.variables)]
+        steady = {node.op for node in nodes}
         if name == "logpdf":
             return bool(steady & _NARROW)
+        grows = (node.has(EXPONENTIAL) and rounding.sign_of(node.args[0]) != -1 for node in nodes)
+        if self._total_adds_exponentials and any(grows):
+            return True
         delicate = bool(steady & _CANCELLING) or (name in _SHAPES and any(op.isalpha() for op in steady - _ALGEBRAIC))
         return delicate and not all(map(rounding.is_safe, function.outputs))
 
