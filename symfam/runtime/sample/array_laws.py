@@ -15,11 +15,18 @@ def _noise(rng: Any, shape: tuple[int, ...], is_complex: bool) -> Any:
     return rng.standard_normal(shape) + 1j * rng.standard_normal(shape) if is_complex else rng.standard_normal(shape)
 
 
+def _kept_definite(matrix: Any) -> Any:
+    """A product of roots may be singular in floats, so its diagonal gains a few roundings."""
+    d = matrix.shape[-1]
+    raised = matrix.copy()
+    raised.real[..., range(d), range(d)] *= 1 + 1e-15 * d
+    return raised
+
+
 def _colouring(precision: Any) -> Any:
     """C with C C* = inv(precision). One that was drawn may be singular in floats, and gains a few roundings."""
     if np.isnan(lower := _cholesky(precision)).any():
-        raised = precision * (1 + 1e-15 * len(precision.T) * np.eye(len(precision.T)))
-        lower = np.where(np.isnan(lower), _cholesky(raised), lower)
+        lower = np.where(np.isnan(lower), _cholesky(_kept_definite(1.0 * precision)), lower)
     return _triangular_inverse(lower).conj().mT
 
 
@@ -51,12 +58,12 @@ def _bartlett(rng: Any, shape: tuple[int, ...], a: Any, is_complex: bool = False
 
 def _wisharts(rng: Any, shape: tuple[int, ...], a: Any, colouring: Any) -> Any:
     root = colouring @ _bartlett(rng, shape, a, np.iscomplexobj(colouring))
-    return root @ root.conj().mT
+    return _kept_definite(root @ root.conj().mT)
 
 
 def _correlations(rng: Any, shape: tuple[int, ...], a: Any) -> Any:
     root = _on_sphere(_bartlett(rng, shape, a))
-    return np.where(np.eye(shape[-1], dtype=bool), 1, root @ root.mT)
+    return np.where(np.eye(shape[-1], dtype=bool), 1, root @ root.mT / (1 + 1e-15 * shape[-1]))
 
 
 def _symmetric_normals(rng: Any, shape: tuple[int, ...], mean: Any, precision: Any) -> Any:
@@ -70,7 +77,7 @@ def _inverse_wisharts(rng: Any, shape: tuple[int, ...], a: Any, colouring: Any) 
     last, lower[..., -1, -1] = lower[..., -1, -1:].copy(), 1  # It alone can be tiny enough for an overflow.
     root = _triangular_inverse(lower) @ _lu_inverse(colouring)
     root[..., -1, :] /= last
-    return root.conj().mT @ root
+    return _kept_definite(root.conj().mT @ root)
 
 
 def _log_gammas(rng: Any, shape: tuple[int, ...], a: Any) -> Any:
