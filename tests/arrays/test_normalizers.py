@@ -350,3 +350,21 @@ def test_the_density_has_its_limit_where_a_base_vanishes_on_a_sphere():
     module = symfam.derive("(1 + v @ x)**k", "x in sphere(d)", "k in R", "v in sphere(d)").numeric()
     v = np.array([1, 2, 2]) / 3
     assert_allclose(module.logpdf(-v, [2, 0, -0.5], v), [-np.inf, -math.log(4 * math.pi), np.inf])
+
+
+def test_results_that_rounding_would_decide_are_refused():
+    ising = symfam.load("ising").numeric()
+    # With every interaction present, the natural gradient is T(x) / (4 p(x)).
+    assert np.allclose(ising.natural_gradient([1, -1], [0, 0, 2]), np.array([1, -1, -1]) * (np.exp(4) + 1) / 2)
+    with pytest.raises(ValueError, match="nearly singular"):
+        ising.natural_gradient([1, -1], [0, 0, 15])
+    tilted = symfam.derive("exp(b@x)*prod(x**(c - 1))", "x in simplex(d)", "b in R^d", "c in (0, oo)^d").numeric()
+    with pytest.raises(ValueError, match="so near -1"):
+        tilted.variance([0, 0], [1e-12, 1])
+
+
+def test_nearly_singular_draws_stay_in_the_support():
+    wishart = symfam.load("wishart").numeric()
+    assert np.isfinite(wishart.logpdf(wishart.sample(2.1, np.eye(3), size=200, rng=0), 2.1, np.eye(3))).all()
+    lkj = symfam.derive("det(X)**(e - 1)", "X in correlation(d)", "e > 0").numeric()
+    assert np.isfinite(lkj.logpdf(lkj.sample(0.05, d=3, size=200, rng=0), 0.05)).all()

@@ -16,7 +16,7 @@ from symfam.runtime.arguments.chunks import _batch_shape, _each, _filled
 from symfam.runtime.arguments.shapes import _Bound, _Layout, _measured, _Slot
 from symfam.runtime.linalg.derivatives import _covariance, _information, _member_at_index
 from symfam.runtime.linalg.evaluation import _by_largest
-from symfam.runtime.normalize.rounding import _require_sharp
+from symfam.runtime.normalize.rounding import _MOST_BLUR, _Inexact, _require_sharp
 from symfam.runtime.precision.evaluation import _Accurate
 
 # A divergence below this share of its terms has lost digits, and is taken from the Hessian.
@@ -263,4 +263,8 @@ class _Normalizer(NamedTuple):
         count = len(self.variables)
         at = values[count:]
         score = self.mu.joined(_each(statistics(*values[:count], *at[len(self.eta.blocks) :]))) - self.mean_T(*at)
-        return np.linalg.solve(self.cov_T(*at), score[..., None])[..., 0]
+        covariance = self.cov_T(*at)
+        widths = np.sqrt(covariance.diagonal(0, -2, -1))[..., None]
+        if not widths.all() or _MOST_BLUR * np.linalg.eigvalsh(covariance / widths / widths.mT).min() < 1e-16:
+            raise _Inexact("The covariance of T is so nearly singular that rounding would cost the tenth digit")
+        return np.linalg.solve(covariance, score[..., None])[..., 0]

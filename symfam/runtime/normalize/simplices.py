@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from symfam.runtime.normalize.contours import _accepted, _contour, _log_acceptance
-from symfam.runtime.normalize.rounding import _require_sharp
+from symfam.runtime.normalize.rounding import _MOST_BLUR, _Inexact, _require_sharp
 from symfam.runtime.sample.array_laws import _log_gammas, _shares_from_logs
 
 
@@ -19,6 +19,8 @@ class _OnSimplex:
         self.rule = rule = _contour(b, self.shapes, 0 * b)
         _require_sharp(np.delete((abs(b) + abs(b[self.top])) * self.shapes / rule.gaps, self.top).sum())
         _require_sharp(abs(special.gammaln(self.shapes)).sum())
+        if not 1e-16 / self.shapes.min() < _MOST_BLUR:
+            raise _Inexact("A power is so near -1 that rounding it would cost the tenth digit")
         self.scales = 1 / (rule.gaps + rule.offsets[:, None])
         self.log_scales = -special.log1p(rule.offsets[:, None] / rule.gaps)
         self.log_mass = (special.gammaln(self.shapes) - self.shapes * np.log(rule.gaps)).sum() + rule.log_total
