@@ -13,6 +13,7 @@ from symfam.algebra.matrix.domains import ArrayDomain, Entrywise, dimensions, ha
 from symfam.algebra.matrix.resizing import resized
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.narrowing import narrowed_exactly
+from symfam.algebra.steps import plain
 from symfam.constructions.derived import Derived
 from symfam.constructions.restating import (
     built,
@@ -43,6 +44,7 @@ def given(family: Derived, values: Mapping[str, Any]) -> Derived:
             "With every parameter set, one distribution is left, and not a family. "
             "For that member, pass the values to the functions of numeric(), or to to_scipy()."
         )
+    _require_room(density.constants + density.parameters)
     return built(
         redeclared(density),
         family.timeout,
@@ -51,6 +53,14 @@ def given(family: Derived, values: Mapping[str, Any]) -> Derived:
         formula(original.expression, ","),
         phrase("and take {}. A statistic whose coefficient no longer moves joins $@h$.", listed(said)),
     )
+
+
+def _require_room(space: Space) -> None:
+    if not has_arrays(space) and not Region(space).typical:
+        raise InputError(
+            f"The symbols that are left must meet {plain(space.as_boolean())}, and no range of values was found that "
+            "does. If that leaves a symbol only single values, set it as well."
+        )
 
 
 def _with_value(density: Density, symbol: sp.Symbol, stated: Any) -> tuple[Density, sp.Expr]:
@@ -98,13 +108,14 @@ def _without(space: Space, symbol: sp.Symbol, value: sp.Expr, context: Space) ->
         entries.append((other, domain.xreplace({symbol: value})))
     left = Space(tuple(entries))
     if condition is not sp.true and condition is not sp.false and not has_arrays(context + left):
-        left = narrowed_exactly(left, condition, context)
-        condition = sp.S(bool(Region(context + left).typical))
-    elif condition is not sp.false:
-        left = replace(left, condition=condition)
+        if Region(context + (narrow := narrowed_exactly(left, condition, context))).typical:
+            return narrow
+        # Single values may be left, which a later value can pick.
+        if Region(context + left).everywhere.truth(condition) is False:
+            condition = sp.false
     if condition is sp.false:
         raise InputError(f"{symbol} = {value} is outside its domain, where {space.only([symbol]).as_boolean()}.")
-    return left
+    return replace(left, condition=condition)
 
 
 def as_constant(density: Density, symbol: sp.Symbol) -> Density:

@@ -64,6 +64,16 @@ def test_given_refuses(catalog_family, name, values, message):
         catalog_family(name).given(**values)
 
 
+def test_given_tells_single_values_from_none():
+    family = symfam.derive("exp(a*x + b*x^2 + c*x^3)", "0 < x < 1", ["0 <= a <= 1", "a <= b <= 1", "c in real"])
+    for values in ({"b": 0}, {"a": 1}):  # These leave a = 0, and b = 1.
+        with pytest.raises(InputError, match="only single values"):
+            family.given(**values)
+    with pytest.raises(InputError, match="outside its domain"):
+        family.given(b=-1)
+    assert family.given(a="-b^2", b=0).order == 1
+
+
 def test_the_callers_symbols_survive():
     x, a, b = sp.symbols("x a b", positive=True)
     family = symfam.derive(x ** (a - 1) * sp.exp(-b * x), x).given(a=2).truncate(x > 1).tilt(sp.log(x))
