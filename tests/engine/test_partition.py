@@ -225,11 +225,18 @@ def test_a_parameter_without_a_domain_gets_the_one_on_which_the_density_is_valid
         assert family.parameter_space.subs(at) is sp.S(point in inside)
 
 
+def test_a_range_that_only_just_passes_a_fold_is_not_identifiable():
+    assert derive("exp(a**2*x + a**4*x**2)", "{0, 1, 2}", a="(-1/1000, 3)").identifiable is False
+
+
 def test_what_depends_on_the_constants_is_not_claimed_for_all_of_them():
     # a + 1/a turns at a = 1, and (1 + x)^-c is integrable for c > 1.
     assert derive("exp((a + 1/a)*x)", "{0, 1}", "c > 0", a="(c, oo)").identifiable is None
     assert derive("exp(a**2*x)", "{0, 1}", "c > 0", a="(-c, c)").identifiable is False
     assert derive("exp((a - c)**2*x)", "{0, 1}", "c", a=LINE).identifiable is False
+    # These are one to one for c < 0, and for odd n.
+    assert derive("exp((a - c)**2*x)", "{0, 1}", "c", a=HALF_LINE).identifiable is None
+    assert derive("exp(a**n*x)", "{0, 1}", "n in 1..oo", a=LINE).identifiable is None
     either, closed = (derive("exp(a*x)/(1 + x)**c", HALF_LINE, bound, a=LINE) for bound in ("c > 0", "c > 1"))
     assert (either.regular, closed.regular) == (None, False)
     assert "Where the constants let it" in either.to_markdown(sections=["partition"])

@@ -21,6 +21,8 @@ from symfam.engine.partition.members import Members
 Values = dict[sp.Symbol, sp.Expr]
 
 _MOST_FEATURES = 200
+_NEAR_END = sp.Rational(1, 10**9)
+"""A range that only just passes a fold has rivals only beside its end."""
 _CONTINUOUS_STEPS = (sp.Abs, sp.Max, sp.Min)
 
 
@@ -84,6 +86,7 @@ def _coincide(members: Members, first: Values, second: Values) -> bool:
     moved = held | {p: value.xreplace(held) for p, value in second.items()}
     return any(
         region.truth(space.xreplace(one) & space.xreplace(other))
+        and any(region.has_signs(other[p] - one.get(p, p), NONZERO) for p in second)
         and all(region.agree(eta.xreplace(one), eta.xreplace(other)) for eta in members.eta.values())
         for region, one, other in ((Region(constants), held, moved), (members.region, {}, second))
     )
@@ -105,10 +108,15 @@ def _rivals(members: Members) -> Iterator[tuple[Values, Values]]:
     names, region = members.parameters.symbols, members.region
     changes: list[Values] = [{p: -p for p in names}]
     for symbol, eta in members.eta.items():
-        changes += [{p: root.xreplace({symbol: eta})} for p in names if eta.has(p) for root in invert(eta, symbol, p)]
+        roots = [(p, root.xreplace({symbol: eta})) for p in names if eta.has(p) for root in invert(eta, symbol, p)]
+        # A root c - |p - c| moves only half of the members, and without its bars it moves almost all.
+        changes += [{p: form} for p, root in roots for form in dict.fromkeys((root, root.replace(sp.Abs, sp.Id)))]
     for p, q in combinations(names, 2):
         changes += [{p: -p, q: -q}, {p: q, q: p}]
     points = [_exact(at) for at in (*region.typical, *region.spread[:8])]
+    for p, domain in members.parameters.entries:
+        ends = [end.xreplace(points[0]) for end in domain.bounds if not (domain.discrete or end.is_infinite)]
+        points += [points[0] | {p: end + (points[0][p] - end) * _NEAR_END} for end in ends]
     yield from ((at, change) for at in points for change in changes)
     critical = [*names, *(part for eta in members.eta.values() for part in (eta, *singularities(eta)))]
     zeros = [(p, root) for p in names for part in critical if part.has(p) for root in invert(part, sp.S.Zero, p)]
