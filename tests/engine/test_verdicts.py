@@ -168,3 +168,33 @@ def test_a_threshold_can_reach_a_count_at_a_closed_end_only(threshold, domain, k
 @pytest.mark.parametrize("density", ["(x - a)**2/factorial(x)", "exp(-Abs(x - a))"])
 def test_a_kink_without_bound_passes_infinitely_many_counts(density):
     assert check(density, "0..oo", a=HALF_LINE).kind == "not-exponential"
+
+
+@pytest.mark.parametrize(
+    ("density", "domain", "constant", "kind"),
+    [
+        ("exp(-x)*(x > m)", "(c, oo)", "c > 0", "support-varies"),  # The step is idle for c >= 1.
+        ("exp(-x)*(x > m)", "(c, oo)", "c > 999/1000", "support-varies"),
+        ("exp(-Abs(x - m))", "(c, oo)", "c > 0", "not-exponential"),
+        ("exp(-Abs(x - m)**c)", LINE, "c in {1, 2}", "not-exponential"),  # Normal for c = 2.
+        ("(1 + m*x)**c", UNIT, "c in 0..3", "not-exponential"),
+        ("exp(-Max(c - 1000, 0)*Abs(x - m))", UNIT, "c > 0", "not-exponential"),
+    ],
+)
+def test_a_negative_verdict_says_when_other_constants_may_overturn_it(density, domain, constant, kind):
+    verdict = check(density, domain, constant, m=UNIT)
+    assert (verdict.kind, verdict.proved) == (kind, True)
+    assert "for some values of c" in verdict.reason
+
+
+@pytest.mark.parametrize("density", ["exp(-Abs(x - m)/c)", "(1 + (x - m)**2/c)**(-(c + 1)/2)"])
+def test_a_negative_verdict_holds_for_almost_all_of_an_analytic_constant(density):
+    verdict = check(density, LINE, "c > 0", m=LINE)
+    assert verdict.kind == "not-exponential"
+    assert "some values" not in verdict.reason
+
+
+@pytest.mark.parametrize(("domain", "m"), [(UNIT, "(9/10, oo)"), ("(100, 101)", LINE)])
+def test_a_kink_counts_though_most_members_have_it_outside_the_support(domain, m):
+    verdict = check("exp(-Abs(x - m))", domain, m=m)
+    assert (verdict.kind, verdict.proved) == ("not-exponential", True)

@@ -14,6 +14,7 @@ from symfam.algebra.domains import Space
 from symfam.algebra.evaluate.precision import precisely
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import enumerate_points, is_finite, sample_points
+from symfam.algebra.rewrite.forms import total
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.rewrite.written import log_as_written
 from symfam.algebra.steps import Statement, Step, say
@@ -23,6 +24,7 @@ from symfam.engine.factoring.minimal import minimal
 from symfam.engine.factoring.order import Growing, Infinite, find_order
 from symfam.engine.factoring.parameters import with_domains
 from symfam.engine.factoring.point_masses import refuse_point_masses
+from symfam.engine.factoring.remainder import deciding_constants
 from symfam.engine.factoring.separation import Setting, separate
 from symfam.engine.factoring.support import fixed_support, movement, positive_part
 from symfam.engine.factoring.validity import refuse_plain_faults, require_nonnegative
@@ -42,17 +44,19 @@ def classify(density: Density, establish: Callable[[Statement], None] = lambda _
     density = with_domains(with_zero_powers(density))
     positive = _valid_support(density)
     if witness := movement(density, positive):
-        return Classification(density, "support-varies", witness, fix=_fix(density, positive.free_symbols))
+        return _support_varies(density, positive, witness, positive.free_symbols)
     setting = Setting(density, fixed_support(density, positive))
     establish(say("The support does not move with the parameters."))
     require_some_integrable(density, setting.support)
     found = find_order(setting)
     if isinstance(found, Infinite):
-        establish(found.reason)
+        remainder = total(found.separation.mixed)
+        reason = _for_some(found.reason, deciding_constants(remainder, setting))
+        establish(reason)
         if not found.proved:
             presume(say("the order is infinite"))
         fix = _fix(density, sp.Tuple(*found.separation.mixed).free_symbols)
-        return Classification(density, "not-exponential", found.reason, fix=fix, steps=found.separation.steps)
+        return Classification(density, "not-exponential", reason, fix=fix, steps=found.separation.steps)
     if isinstance(found, Growing):
         text = "Every family on a fixed finite support is exponential. Exact ranks at five sizes of the support give "
         reason = say(text + "the order {}, which outgrows the number of parameters.", found.order)
@@ -60,7 +64,7 @@ def classify(density: Density, establish: Callable[[Statement], None] = lambda _
         return Classification(density, "curved", reason, steps=found.separation.steps, order=found.order)
     factorization = minimal(found, setting)
     if lone := lone_movement(factorization):
-        return Classification(density, "support-varies", lone[0], fix=_fix(density, lone[1]))
+        return _support_varies(density, positive, *lone)
     reason = _reason(factorization, density)
     establish(reason)
     return Classification(factorization.density, factorization.kind, reason, factorization, order=factorization.order)
@@ -94,6 +98,22 @@ def _valid_support(density: Density) -> Space:
     positive = positive_part(density)
     require_nonnegative(density, positive)
     return positive
+
+
+def _support_varies(density: Density, positive: Space, witness: Statement, moving: set[sp.Symbol]) -> Classification:
+    named = positive.free_symbols | density.parameters.free_symbols
+    reason = _for_some(witness, [c for c in density.constants.symbols if c in named])
+    return Classification(density, "support-varies", reason, fix=_fix(density, moving))
+
+
+def _for_some(reason: Statement, constants: list[sp.Symbol]) -> Statement:
+    """A witness has one value of each constant, and says nothing of the others."""
+    if not constants:
+        return reason
+    names = ", ".join("{}" for _ in constants)
+    return reason + say(
+        f"This is shown for some values of {names}; others may leave an exponential family.", *constants
+    )
 
 
 def _reason(factorization: Factorization, given: Density) -> Statement:

@@ -10,7 +10,7 @@ from symfam.algebra.regions.sampling import enumerate_points, is_finite
 from symfam.algebra.rewrite.forms import total
 from symfam.algebra.steps import Statement, say
 from symfam.engine.factoring.infinite import prove_infinite
-from symfam.engine.factoring.remainder import crossed_integers, moving_switches, numerical_rank, skeleton
+from symfam.engine.factoring.remainder import crossed_integers, largest_rank, moving_switches, numerical_rank, skeleton
 from symfam.engine.factoring.separation import LARGEST_TABLE, Separation, Setting, rewritten, separate, tabulated
 from symfam.errors import Undecided
 
@@ -45,7 +45,7 @@ def find_order(setting: Setting) -> Separation | Infinite | Growing:
         return separation
     remainder = total(separation.mixed)
     hidden = _hidden_degree(remainder)
-    rank = numerical_rank(remainder, setting, min(_GLANCE + 2 * hidden, _LARGEST_RANK))
+    rank = largest_rank(remainder, setting, min(_GLANCE + 2 * hidden, _LARGEST_RANK))
     if is_finite(setting.support.only(remainder.free_symbols)) and (growing := _growing(separation, setting)):
         return growing
     if rank.saturated and is_finite(setting.density.parameters.only(remainder.free_symbols)):
@@ -53,7 +53,7 @@ def find_order(setting: Setting) -> Separation | Infinite | Growing:
     if rank.saturated:
         if _GLANCE + 2 * hidden <= rank.value and (proof := prove_infinite(separation.mixed, setting)):
             return Infinite(separation, proof, True)
-        rank = numerical_rank(remainder, setting, min(_EVIDENCE + 2 * hidden, _LARGEST_RANK))
+        rank = largest_rank(remainder, setting, min(_EVIDENCE + 2 * hidden, _LARGEST_RANK))
     if rank.saturated and rank.value >= _EVIDENCE // 2 + 2 * hidden:
         return Infinite(separation, _evidence(remainder, rank.value), False)
     *_, separation = separation, *rewritten(separation, setting, patient=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import sympy as sp
@@ -24,6 +25,7 @@ from symfam.algebra.rewrite.forms import total
 from symfam.algebra.rewrite.spans import RowReduction
 from symfam.algebra.steps import say
 from symfam.engine.factoring.separation import LARGEST_TABLE, Separation, Setting
+from symfam.engine.factoring.support import constants_in_cells, crossings
 from symfam.errors import Undecided
 
 _LARGEST_SKELETON, _MOST_MEMBERS, _MOST_FEATURES = 4, 48, 400
@@ -40,15 +42,50 @@ class Rank:
     saturated: bool
 
 
-def numerical_rank(expr: sp.Expr, setting: Setting, size: int, constants: Point | None = None) -> Rank:
+def largest_rank(expr: sp.Expr, setting: Setting, size: int) -> Rank:
+    """At the first value of the constants that saturates it, since others may switch the term off."""
+    density, best = setting.density, numerical_rank(expr, setting, size, setting.generic[0])
+    if best.saturated or not (deciding := deciding_constants(expr, setting)):
+        return best
+    others = {tuple(at[c] for c in deciding): at for at in setting.generic}
+    del others[tuple(setting.generic[0][c] for c in deciding)]
+    for constants in (*constants_in_cells(density, setting.support, (expr,)), *others.values()):
+        with suppress(Undecided):
+            best = max(best, numerical_rank(expr, setting, size, constants), key=lambda rank: rank.value)
+        if best.saturated:
+            break
+    return best
+
+
+def deciding_constants(expr: sp.Expr, setting: Setting) -> list[sp.Symbol]:
+    """The constants on which the rank may depend beyond a null set.
+
+    A minor that is analytic in a constant, and not zero at one value, is not zero at almost all.
+    """
+    density = setting.density
+    spaces = [space.only(expr.free_symbols) for space in (density.parameters, setting.support)]
+    bounding = (density.parameters + setting.support).free_symbols
+    steps = sp.Tuple(*switches(expr), *expr.atoms(sp.floor, sp.ceiling, sp.frac, sp.Mod)).free_symbols
+    smooth = not steps and not any(domain.discrete for space in spaces for _, domain in space.entries)
+    return [
+        c
+        for c, domain in density.constants.entries
+        if c in steps or (domain.discrete and expr.has(c)) or (c in bounding and not smooth)
+    ]
+
+
+def numerical_rank(expr: sp.Expr, setting: Setting, size: int, constants: Point) -> Rank:
     """The rank of expr(x_i, theta_j), less its parts in x alone and theta alone. It bounds the order from below."""
-    given = [setting.generic[0] if constants is None else constants]
+    given = [constants]
     kinked = bool(moving_switches(expr, setting))
     members = sample_points(setting.density.parameters, size + 3, given=given, integers=(0, 20 * size))
     if kinked:
         # Members whose kinks share a cell of the support add nothing, so more are taken, over all magnitudes.
         discrete = any(domain.discrete for _, domain in setting.support.entries)
         members += sample_points(setting.density.parameters, (5 if discrete else 1) * size, given=given, wide=True)
+        # Nor do those whose kinks lie outside it.
+        if cuts := crossings(setting.parameters, setting.density.parameters + setting.support, (expr,)):
+            members += sample_points(setting.density.parameters, 3 * (size + 1), given=given, around=cuts)
     marks = [sp.Abs(s.xreplace(member), evaluate=False) for s in moving_switches(expr, setting) for member in members]
     points = enumerate_points(setting.support, LARGEST_TABLE, given[0]) or covering_points(
         setting.support, size + 8, [*marks, expr], given=given, integers=(0, 6 * size)

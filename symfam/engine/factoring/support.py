@@ -25,6 +25,8 @@ from symfam.algebra.steps import Statement, say, say_point
 from symfam.errors import InvalidDensity, Undecided
 from symfam.records.density import Density
 
+_MOST_CELLS = 7
+
 
 def positive_part(density: Density) -> Space:
     """The variables' space, with the condition that the density is not zero. It may name parameters."""
@@ -110,11 +112,12 @@ def _movement_at_features(density: Density, support: Space) -> Statement | None:
 def _pairs(density: Density, support: Space) -> Iterator[tuple[Exact, Exact, Exact]]:
     """Values of the constants with two members: easy to read first, then far apart."""
     names = density.parameters.symbols
-    for constants in (*simple_points(density.constants, 3)[-1:], *sample_points(density.constants, 2)):
+    edges = (support.condition, *_ends(support))
+    around = crossings(names, density.parameters + support, edges)
+    ordinary = (*simple_points(density.constants, 3)[-1:], *sample_points(density.constants, 2))
+    for constants in (*ordinary, *constants_in_cells(density, support, edges)):
         easy = simple_points(density.parameters, 4, constants)
         far = sample_points(density.parameters, 10, given=[constants], wide=True)
-        marks = space_landmarks(density.parameters + support, (support.condition, *_ends(support)))
-        around = [sp.Abs(name - mark, evaluate=False) for name in names for mark in marks[name]]
         far += covering_points(density.parameters, 0, around, given=[constants])[:30] if around else []
         for first, second in (*permutations(easy, 2), *zip(far, far[1:] + far[:1], strict=True)):
             yield constants, {s: first[s] for s in names}, {s: second[s] for s in names}
@@ -122,6 +125,18 @@ def _pairs(density: Density, support: Space) -> Iterator[tuple[Exact, Exact, Exa
             for edge in _at_closed_ends(density, support, constants, inner):
                 yield constants, edge, inner
                 yield constants, inner, edge
+
+
+def crossings(names: tuple[sp.Symbol, ...], space: Space, around: tuple[sp.Basic, ...]) -> list[sp.Expr]:
+    """Kinks to sample around: where these symbols switch the expressions, or take a switch out of the space."""
+    marks = space_landmarks(space, around)
+    return [sp.Abs(name - mark, evaluate=False) for name in names for mark in marks[name]]
+
+
+def constants_in_cells(density: Density, support: Space, around: tuple[sp.Basic, ...]) -> list[Exact]:
+    """Values of the constants on each side of their crossings."""
+    cuts = crossings(density.constants.symbols, density.constants + density.parameters + support, around)
+    return sample_points(density.constants, min(2 * len(cuts) + 1, _MOST_CELLS), around=cuts) if cuts else []
 
 
 def _at_closed_ends(density: Density, support: Space, constants: Exact, member: Exact) -> Iterator[Exact]:
