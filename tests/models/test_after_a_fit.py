@@ -76,6 +76,13 @@ def test_an_interval_ends_where_the_profile_has_fallen(stated):
     assert 2 * (fit.loglik - stats.expon.logpdf(x, 0, x.mean()).sum()) < 3 and high == np.inf
 
 
+@pytest.mark.parametrize("weight", [1e12, 1e18])
+def test_under_great_weights_an_interval_is_the_normal_one(stated, weight):
+    fit = stated("weibull").fit(RNG(0).weibull(2, 30), weights=np.full(30, weight))
+    ends = np.subtract(fit.confint()["k"], fit.parameters["k"]) / fit.standard_errors["k"]
+    assert ends == pytest.approx(stats.norm.interval(0.95), rel=1e-5)
+
+
 def test_intervals_cover_as_they_claim(stated):
     """Of 300 intervals at 90%, between 255 and 284 cover, with a chance of 99.5%."""
     rng, covered = RNG(3), {"k": 0, "s": 0}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from symfam.runtime.fit.climbing import _Climb, _from_line, _open_ends, _to_line
+from symfam.runtime.fit.climbing import _Climb, _from_line, _open_ends, _to_line, _Top
 from symfam.runtime.fit.newton import _Maximum
 from symfam.runtime.fit.ridges import _along_the_ridge
 from symfam.runtime.fit.search import _NOWHERE, _branch_and_bound, _neighbours
@@ -21,6 +21,8 @@ _BESIDE = 0.01
 # A search that gains less log-likelihood than this over a profile has found the same ridge.
 _SAME_RIDGE = 1e-6
 _MOST_RIDGES = 6
+# A log-likelihood that is rounded by more than this would cost an interval its digits.
+_COARSE_HEIGHT = 1e-7
 
 
 class LikelihoodRatio(NamedTuple):
@@ -152,6 +154,7 @@ class _Profile:
         top = _Climb(self.surface, box).run(_along_the_ridge(self.surface, box, start, self.totals.information))
         if self.onward and (further_up := self.onward(box, top)):
             return (self.totals.value - further_up.value) * self.count, further_up.point
+        own = self.fall_to(top)
         if not top.reached and depth:
             fall, middle = self.highest(
                 {j: value / 2 + start[j] / 2 for j, value in values.items()}, start, depth - 1 if not top.path else 0
@@ -159,9 +162,21 @@ class _Profile:
             further = (
                 self.highest(values, middle, depth // 2 if not top.path else 0) if fall < math.inf else (fall, middle)
             )
-            if further[0] < (self.totals.value - top.value) * self.count:
+            if further[0] < own:
                 return further
-        return (self.totals.value - top.value) * self.count, top.point
+        return own, top.point
+
+    def fall_to(self, top: _Top) -> float:
+        """Under great weights the two heights nearly cancel. The slope is then integrated, by Hermite's rule."""
+        here, fall = self.totals, self.totals.value - top.value
+        is_coarse = here.noise * self.count > _COARSE_HEIGHT and top.reached and not self.surface.kinked
+        if is_coarse and (there := self.surface.at(top.point, self.box)):
+            step = np.subtract(top.point, self.theta)
+            bend = step @ (there.information - here.information) @ step
+            integral = -(here.gradient + there.gradient) @ step / 2 - bend / 12
+            if abs(integral - fall) < 4 * (here.noise + there.noise):
+                fall = integral
+        return fall * self.count
 
     def outer_end(self, j: int, side: int, allowed: float, error: float) -> float:
         """The outermost over all the hills that are high enough, and all the values of other discrete parameters."""
