@@ -13,13 +13,14 @@ _MOST_ROUNDS, _SETTLED = 3000, 1e-9
 class Steps(NamedTuple):
     """Masses in rising order, each somewhere in (lower, upper], or at one value if the two are equal.
 
-    They are conditional on exceeding `start`. What the `cumulative` probabilities lack of one lies past the data.
+    They are conditional on exceeding `start`. What the `cumulative` probabilities lack of one lies past `end`.
     """
 
     lower: Any
     upper: Any
     cumulative: Any
     start: float = -np.inf
+    end: float = -np.inf
 
     @property
     def before(self) -> Any:
@@ -31,14 +32,14 @@ def empirical(x: Any, upper: Any, entry: Any, weights: Any) -> Steps:
     upper, entry = x if upper is None else upper, np.full(len(x), -np.inf) if entry is None else entry
     exact = upper == x
     if np.any(~exact & (upper < np.inf)):
-        return _self_consistent(x, upper, entry, weights)._replace(start=entry.min())
+        return _self_consistent(x, upper, entry, weights)._replace(start=entry.min(), end=x.max())
     values, index = np.unique(x[exact], return_inverse=True)
     # A value that is censored at t is known to exceed t, so it is still at risk there.
     at_risk = _weight_from(x, weights, values) - _weight_from(
         np.where(entry < x, entry, np.nextafter(x, -np.inf)), weights, values
     )
     survival = np.cumprod(1 - np.minimum(np.bincount(index, weights[exact]) / at_risk, 1))
-    return Steps(values, values, 1 - survival, entry.min())
+    return Steps(values, values, 1 - survival, entry.min(), x.max())
 
 
 def _weight_from(x: Any, weights: Any, values: Any) -> Any:
@@ -79,5 +80,6 @@ def distance(steps: Steps, cdf: Callable[[Any], Any], discrete: bool) -> float:
         return np.nan
     lower = np.where(discrete & (steps.lower == steps.upper), np.nextafter(steps.lower, -np.inf), steps.lower)
     start = cdf(steps.start)
-    before, after = ((cdf(end) - start) / (1 - start) for end in (lower, steps.upper))
-    return float(max(abs(steps.before - before).max(), abs(steps.cumulative - after).max()))
+    points = np.concatenate([lower, steps.upper, [max(steps.end, steps.upper[-1])]])
+    levels = np.concatenate([steps.before, steps.cumulative, steps.cumulative[-1:]])
+    return float(abs(levels - (cdf(points) - start) / (1 - start)).max())

@@ -114,6 +114,16 @@ def test_the_distance_for_counts_is_taken_at_the_counts():
     assert symfam.compare(["poisson"], x).rows[0].ks == pytest.approx(abs(gaps).max())
 
 
+def test_the_distance_runs_on_to_the_last_censored_value():
+    """Kaplan and Meier's estimate stays at 5/8 from the last event, at 2, up to 5."""
+    x, event = np.array([0, 0, 1, 1, 2, 5, 3, 3]), np.arange(8) < 5
+    rate = optimize.minimize_scalar(
+        lambda rate: -np.where(event, stats.poisson.logpmf(x, rate), stats.poisson.logsf(x, rate)).sum(), bounds=(1, 5)
+    ).x
+    found = symfam.compare(["poisson"], x, event=event).rows[0].ks
+    assert found == pytest.approx(stats.poisson.cdf(5, rate) - 5 / 8, rel=1e-4)
+
+
 def test_both_empirical_estimates_are_kaplan_and_meiers_under_right_censoring():
     life, end = RNG(6).integers(1, 30, (2, 200)).astype(float)
     x, upper = np.minimum(life, end), np.where(life <= end, life, np.inf)
