@@ -260,3 +260,18 @@ def test_a_discrete_shape_keeps_to_its_values_in_a_profile(domain, shapes):
     _assert_profile_over_a_lattice(
         fit, "r", lambda r: stats.gamma.logpdf(x[:, None], shapes, scale=1 / r).sum(0), [0.9, 1.7, 3.1]
     )
+
+
+def test_the_interval_of_an_angle_holds_both_sides_of_the_seam():
+    model = symfam.model("exp(k cos(x - m))", "x in (-pi, pi]", ["k > 0", "m in (-pi, pi]"])
+    fit = model.fit([3, -3, 2.5, -2.5, 2.9, -2.8])
+    assert min(fit.test(m=3.1).pvalue, fit.test(m=-3.1).pvalue) > 0.05
+    assert fit.confint()["m"] == pytest.approx((-np.pi, np.pi))
+
+
+def test_the_ends_of_a_mixture_weight_are_no_seam():
+    """A weight of 0 fits as well as one of 1, but with the components swapped."""
+    density = "w exp(-(x - m)^2/2)/sqrt(2 pi) + (1 - w) exp(-(x + m)^2/2)/sqrt(2 pi)"
+    fit = symfam.model(density, "x in R", ["w in [0, 1]", "m in [-4, 4]"]).fit([*np.linspace(0.5, 2.5, 12), -1])
+    low, high = fit.confint()["w"]
+    assert (low == 0) != (high == 1)

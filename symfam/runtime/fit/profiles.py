@@ -23,6 +23,8 @@ _SAME_RIDGE = 1e-6
 _MOST_RIDGES = 6
 # A log-likelihood that is rounded by more than this would cost an interval its digits.
 _COARSE_HEIGHT = 1e-7
+# Ends whose mean log-likelihoods differ by less may join. It allows for a range such as [0, 6.283].
+_SEAM = 1e-2
 
 
 class LikelihoodRatio(NamedTuple):
@@ -177,6 +179,26 @@ class _Profile:
             if abs(integral - fall) < 4 * (here.noise + there.noise):
                 fall = integral
         return fall * self.count
+
+    def interval(self, j: int, allowed: float, error: float) -> list[float]:
+        """One that crosses the seam of an angle comes in again at the other end, so it spans the range."""
+        ends, limits = [self.outer_end(j, side, allowed, error) for side in (0, 1)], self.box[j][:2]
+        return [*limits] if (ends[0] == limits[0]) != (ends[1] == limits[1]) and self.has_seam(j) else ends
+
+    def has_seam(self, j: int) -> bool:
+        """Whether the ends of a range join, in height and in slope. A mixture weight's are at most mirrored."""
+        low, high = self.box[j][:2]
+        if not math.isfinite(high - low):
+            return False
+        first, last = (
+            self.surface.at([*self.theta[:j], at, *self.theta[j + 1 :]], self.box)
+            for at in np.nextafter([low, high], [high, low])
+        )
+        if not (first and last):
+            return False
+        curvature = abs(self.totals.information[j, j])
+        gaps = first.value - last.value, (first.gradient[j] - last.gradient[j]) * min(high - low, curvature**-0.5)
+        return max(map(abs, gaps)) < _SEAM * min(1, curvature * (high - low) ** 2)
 
     def outer_end(self, j: int, side: int, allowed: float, error: float) -> float:
         """The outermost over all the hills that are high enough, and all the values of other discrete parameters."""

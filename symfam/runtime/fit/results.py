@@ -101,9 +101,7 @@ class Fit(_Portable):
         found, profile = {}, self._profile
         for j, (name, error) in enumerate(self.standard_errors.items()):
             allowed = special.chdtri(self.summary._degrees(j, self.point), 1 - level) / 2
-            low, high = (
-                float(profile.outer_end(j, side, allowed, error)) if allowed > 0 else math.nan for side in (0, 1)
-            )
+            low, high = map(float, profile.interval(j, allowed, error) if allowed > 0 else [math.nan] * 2)
             own = self.parameters[name]  # At a limit of the family, the profile is taken about a point beside it.
             found[name] = (own if low == profile.theta[j] else low), (own if high == profile.theta[j] else high)
         return found
