@@ -218,3 +218,9 @@ def test_a_covariate_far_from_zero_leaves_a_ridge_with_a_top():
         assert 2 * (centered.llf - held.llf) == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-5)
     with pytest.raises(ValueError, match="a and b are so nearly collinear"):
         model.fit(y, z=1.7e9 + 30 * u)
+
+
+@pytest.mark.parametrize("x", [[1, 2, 2, 2, 2, 3, 7], RNG(0).laplace(size=500).round()])
+def test_ties_on_a_kink_count_in_the_information(stated, x):
+    fit = stated("laplace").fit(x)
+    assert [*fit.standard_errors.values()] == pytest.approx([fit.parameters["b"] / len(x) ** 0.5] * 2, rel=1e-5)

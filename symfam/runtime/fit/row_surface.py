@@ -23,6 +23,10 @@ class _Surface:
     FALL = 1e-7
     # Kinks that hold less of the curvature move a standard error by less than its own uncertainty.
     KINKED_SHARE = 0.1
+    # So many standard errors from the estimate, a row whose kink it lies on has taken a side.
+    OFF_THE_KINK = 1e-6
+    # A mean score of so many of its standard deviations moves an error by about the square of this.
+    BALANCED = 1e-4
 
     def __init__(
         self, likelihood: _Likelihood, ask: Callable[..., Any], kinds: _Records, count: float, tier: int, is_rare: bool
@@ -68,9 +72,13 @@ class _Surface:
         if not (self.kinked and self.derived):
             return squares
         rough = np.array([j in self.likelihood.kinked and self.has_kinks(theta, j, here) for j in inner])
+        sides = self.sides(theta, np.array(inner)[rough], here)
+        squares, information = (
+            np.sum([share * self.derivatives(at, between)[1] for share, at in sides], axis=0)[np.ix_(inner, inner)]
+            for between in (False, True)
+        )
         if rough.all():
             return squares
-        information = self.between_kinks(theta)[1][np.ix_(inner, inner)]
         smooth, cross = information[np.ix_(~rough, ~rough)], information[np.ix_(~rough, rough)]
         if not (np.isfinite(information[~rough]).all() and _solve_definite(smooth.tolist(), [0.0] * len(smooth))):
             return squares
@@ -79,15 +87,41 @@ class _Surface:
         information[np.ix_(rough, rough)] = directions.T @ squares @ directions - cross.T @ directions[~rough]
         return information
 
-    def between_kinks(self, theta: Sequence[Any]) -> tuple[Any, Any]:
-        """The gradient and minus the second derivatives."""
-        width, sums = len(theta), self.ask("slopes", theta, self.tier, True) / self.count
+    def sides(self, theta: Sequence[Any], rough: Any, here: _Terrain) -> list[tuple[Any, Any]]:
+        """Points just around the estimate, each after a share, such that their gradients cancel.
+
+        A maximum lies on the kinks of some rows, and of many if there are ties. Rounding would put all on one side.
+        As in Wolfe's method for the nearest point of a hull, each point lies up the slope that the others leave.
+        """
+        from scipy.optimize import nnls
+
+        scale = np.sqrt(np.diagonal(here.information)[rough])
+        if not (len(rough) and scale.all()):
+            return [(1.0, theta)]
+        lengths = np.maximum(self.OFF_THE_KINK / scale / self.count**0.5, 1e3 * np.spacing(np.abs(theta)[rough]))
+        # A step along a kink would leave its rows with no side.
+        left = askew = np.cos(np.arange(len(rough)))
+        points, columns = [], []
+        for _ in range(4 * len(rough)):
+            step = (left / abs(left).max() + askew / 100) * lengths
+            points.append([*(theta + step @ np.eye(len(theta))[rough])])
+            columns.append([*self.derivatives(points[-1])[0][rough] / scale, 1.0])
+            if not np.isfinite(columns[-1]).all():
+                return [(1.0, theta)]
+            shares = nnls(np.transpose(columns), np.eye(len(rough) + 1)[-1])[0]
+            if abs(left := (shares @ columns)[:-1]).max() < self.BALANCED:
+                break
+        return [(share / shares.sum(), point) for share, point in zip(shares, points, strict=True) if share]
+
+    def derivatives(self, theta: Sequence[Any], between_kinks: bool = True) -> tuple[Any, Any]:
+        """The gradient, and minus the second derivatives between the kinks or else the scores' mean squares."""
+        width, sums = len(theta), self.ask("slopes", theta, self.tier, between_kinks) / self.count
         return sums[2 : 2 + width], -sums[2 + width :][_triangle(width)[2]]
 
     def has_kinks(self, theta: Sequence[Any], j: int, here: _Terrain) -> bool:
         """Whether the slope changes, over a standard error each way, by more than second derivatives account for."""
         step = np.eye(len(theta))[j] / np.sqrt(here.information[j, j] * self.count)
-        slopes, bends = zip(*(self.between_kinks([*(theta + k * step)]) for k in np.linspace(-1, 1, 9)), strict=True)
+        slopes, bends = zip(*(self.derivatives([*(theta + k * step)]) for k in np.linspace(-1, 1, 9)), strict=True)
         curvatures = np.array(bends)[:, j, j]
         change, smooth = slopes[0][j] - slopes[-1][j], np.mean(curvatures[1:] + curvatures[:-1]) * step[j]
         return not abs(change - smooth) < self.KINKED_SHARE * smooth
