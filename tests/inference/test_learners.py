@@ -236,3 +236,13 @@ def test_markov_refuses():
     with pytest.raises(InputError, match="Item 2, 'c'"):
         learner.update("abc")
     assert learner.count == 0
+
+
+@pytest.mark.parametrize("weight", [1e-12, 1e-20])
+def test_a_faint_start_is_refused_where_rounding_would_lose_it(catalog_family, weight):
+    coin = catalog_family("bernoulli")
+    assert coin.learner({"p": 0.5}, weight).run([0, 0, 1])[-1] == pytest.approx(math.log(4 / weight + 2), rel=1e-12)
+    with pytest.raises(InputError, match="too near a limit"):
+        coin.learner({"p": 0.5}, weight).run([1, 1, 0])
+    with pytest.raises(InputError, match="too near a limit"):
+        catalog_family("categorical").learner(None, weight, d=3).run(np.eye(3)[[0, 0, 1, 2]])

@@ -37,6 +37,9 @@ from symfam.inference.values import (
 from symfam.reading.expressions import exact_number
 from symfam.report.document import Block, Label, form, formula
 
+# Imaginary observations with a smaller share of the weight may be lost to the rounding of a mean.
+_FAINT_SHARE = 1e-8
+
 
 def plug_in_learner(
     family: Derived, start: Mapping[str, Any] | None, weight: float, constants: Mapping[str, Any]
@@ -150,8 +153,24 @@ class PlugInLearner(Learner):
     def _members(self, totals: np.ndarray) -> Sequence[np.ndarray]:
         """The estimate at each column of counts and totals, which are overwritten."""
         means = np.divide(totals[1:], totals[0], out=totals[1:])
+        if self.weight < _FAINT_SHARE * totals[0, -1] and self._family.derivation.regular:
+            self._require_inside(means[:, self.weight < _FAINT_SHARE * totals[0]])
         return self._mended(
             self._matching(means) if is_flat(self.summary) else self._solved(means), lambda i: means[:, i]
+        )
+
+    def _require_inside(self, means: np.ndarray) -> None:
+        """Beside an edge of the range of T, the last digit of a mean sets the prediction. The outermost are tried."""
+        reaches = np.vstack([means, means.sum(axis=0)])
+        outermost = means.T[np.union1d(reaches.argmin(axis=1), reaches.argmax(axis=1))]
+        beside = np.nextafter(outermost, [[[-np.inf]], [[np.inf]]])
+        with suppress(ValueError):
+            below, above = self._family.numeric().from_mean(beside, **self._constants)
+            if np.allclose(below, above, rtol=_FAINT_SHARE, atol=_FAINT_SHARE):
+                return
+        raise InputError(
+            f"With a weight of {self.weight:g}, the member that predicts is too near a limit of the family for floats. "
+            "Give the starting member more weight, or use conjugate().learner(...)."
         )
 
     @np.errstate(all="ignore")
