@@ -141,6 +141,17 @@ def test_terms_that_cancel_are_refused():
         model.fit(np.r_[X, X + 1e7])
 
 
+def test_extreme_shapes_give_no_false_digits():
+    joint = "r**x*exp(-r)/x! * b**a*r**(a - 1)*exp(-b*r)/gamma(a)"
+    model = symfam.mean_field(joint, {"r": POSITIVE}, {"x": "0..oo"}, {"a, b": POSITIVE})
+    assert model.fit([0, 0], a=1e-7, b=1).mean["r"] == pytest.approx(1e-7 / 3, rel=1e-7, abs=0)
+    with pytest.raises(InputError, match="shape is too near zero"):
+        model.fit([0, 0], a=1e-12, b=1)
+    assert model.fit([0, 1], a=1e7, b=1e7).elbo[-1] == pytest.approx(-2, rel=1e-6)
+    sharp = model.fit([0, 1], a=1e14, b=1e14)
+    assert np.isnan(sharp.elbo).all() and sharp.mean["r"] == pytest.approx(1)
+
+
 @pytest.mark.parametrize("shift", [0, 1, 30, 1e4, 1e6, 1e9, 1e12])
 def test_slow_progress_is_not_taken_for_convergence(shift):
     joint = "exp(-(y - a - b*x)**2/2) * exp(-(a**2 + b**2)/(2*10**40))"

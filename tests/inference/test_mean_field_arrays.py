@@ -229,3 +229,9 @@ def test_what_is_refused(mixture):
         symfam.mean_field("det(L)*exp(-x @ x)", {"L": "positive_definite(d)^K"}, {"x": f"{REALS}^d"})
     with pytest.raises(InputError, match="both a local variable and"):
         symfam.mean_field("exp(-(x - a)**2 - (a - b)**2)", {"a, b": REALS}, {"x": REALS}, local="a", together="a, b")
+
+
+def test_a_unit_vector_as_the_mean_of_a_normal_is_conjugate():
+    fit = symfam.mean_field("exp(-sum((x - u)**2)/2)", {"u": "sphere(d)"}, {"x": f"{REALS}^d"}).fit([[1, 2, 2]])
+    assert fit.mean["u"] == pytest.approx(np.array([1, 2, 2]) / 3 * (1 / np.tanh(3) - 1 / 3))
+    assert fit.elbo[-1] == pytest.approx(np.log(4 * np.pi * np.sinh(3) / 3) - 5)

@@ -13,7 +13,6 @@ import sympy as sp
 from symfam.errors import InputError
 from symfam.inference.indexed.contraction import Program, added_up
 from symfam.inference.indexed.values import Values
-from symfam.inference.values import too_few_digits
 from symfam.inference.variational.expectation import Expectation
 from symfam.inference.variational.starts import Points, seeds, simple_points
 from symfam.inference.variational.steps import FactorUpdate, combined
@@ -24,6 +23,8 @@ _TRIAL_SWEEPS = 5
 _MOST_WARMING = 100
 # What rounding may do, relatively, to the bound and to a state. The terms of even a small bound run to hundreds.
 _ROUNDING, _NOISE = 1e-14, 1e-12
+# A bound is given only if rounding leaves it so near, relatively.
+_MOST_BLUR = 1e-6
 
 
 @dataclass
@@ -71,6 +72,8 @@ class Ascent:
         if best is None:
             raise refusal or InputError("There is nowhere to start.")
         self._climb(best, sweeps, tolerance)
+        if not self._bound_has_digits(best):
+            best.bounds = [np.nan] * len(best.bounds)
         self._require_digits(best)
         return best
 
@@ -166,12 +169,21 @@ class Ascent:
             step.kick(size, rng, moved)
         return moved
 
+    def _bound_has_digits(self, climb: Climb) -> bool:
+        """Its terms cancel at huge shapes or counts, though the factors keep their digits."""
+        bulk = sum(abs(float(added_up([product], climb.values))) for product in self._mean)
+        bulk += sum(step.bulk(climb.values) for step in self.steps)
+        return bool(np.finfo(float).eps * bulk < _MOST_BLUR * (1 + abs(climb.bounds[-1])))
+
     def _require_digits(self, climb: Climb) -> None:
         """Rounding must not decide an update, as it would where its terms cancel. The last sweep is done again."""
         values = climb.origin
         for step in self.steps:
             values.update({centre: climb.values[centre] for centre in step.centres.values()})
-            if not (step.take(step.best(values, nudged=True), values) and step.distance(climb.values, values) < 1e-4):
-                raise too_few_digits(f"The terms in the update of {step.factor.name} cancel")
+            if not (step.take(step.best(values, nudged=True), values) and step.is_steady(climb.values, values, 1e-4)):
+                raise InputError(
+                    f"The terms in the update of {step.factor.name} cancel, and floats would lose the result: "
+                    "the data vary by little beside their size, or a shape is too near zero."
+                )
             values.update({mean: climb.values[mean] for mean in step.factor.means})
             values.kept.update(climb.values.kept)

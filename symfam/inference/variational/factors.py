@@ -14,7 +14,7 @@ import sympy as sp
 from symfam.algebra.domains import Integers, Space, symbol_on
 from symfam.algebra.length import size
 from symfam.algebra.matrix.domains import ArrayDomain
-from symfam.algebra.matrix.nodes import ONE, axes, shape_of
+from symfam.algebra.matrix.nodes import ONE, axes, facts_of, shape_of
 from symfam.algebra.matrix.rules import total
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import generic_points
@@ -103,13 +103,14 @@ class Factor:
         own = [[s for axis, s in enumerate(entry.subscripts) if axis not in self.plates] for _, entry in atoms]
         width = 2 if self.merged else 1
         inner: set[Index] = set()
-        if sum(map(len, own)) > 2 * width:
+        # The squares of a unit vector add up to one, and are no statistic.
+        is_length = len(atoms) == 2 and atoms[0] == atoms[1] and facts_of(self._element_in(atoms[0][1])).unit
+        if sum(map(len, own)) > 2 * width or is_length:
             shifted = (subscript for given in own for subscript in given if not subscript.is_Symbol)
             inner = set(term.summed) - indices(sp.Tuple(self._others(term), term.coefficient, *place, *shifted))
         factors, free, subscripts = [], list[Index](), list(place)
         for (atom, entry), given in zip(atoms, own, strict=True):
-            symbol = next(s for s in self.symbols if entry.has(s))
-            array, running = entry.array.xreplace({symbol: self.elements[symbol]}), []
+            array, running = self._element_in(entry), []
             for axis, length in enumerate(axes(shape_of(array))):
                 if width == 1 and given[axis] in inner:
                     running.append(given[axis])
@@ -129,6 +130,9 @@ class Factor:
             reason = f"Its complete conditional has the statistic {described(sp.Mul(*(atom for atom, _ in atoms)))}."
             raise not_conjugate(term.atoms, self.symbols, reason)
         return statistic, tuple(subscripts), inner
+
+    def _element_in(self, entry: Entry) -> sp.Expr:
+        return entry.array.xreplace(self.elements)
 
     def _with_plain_constants(self, atom: sp.Expr, place: Sequence[sp.Expr]) -> sp.Expr:
         """A statistic may hold what is known of its own observation, if that is a number."""
@@ -150,7 +154,9 @@ class Factor:
         is_scalar = len(space.entries) == 1 and not isinstance(space.entries[0][1], ArrayDomain)
         read = [(term, *self._statistic(term)) for term in terms]
         found = list(
-            sp.ordered({statistic for _, statistic, _, _ in read}, lambda s: size(s) - 2 * isinstance(s, sp.log))
+            sp.ordered(
+                {statistic for _, statistic, _, _ in read} - {ONE}, lambda s: size(s) - 2 * isinstance(s, sp.log)
+            )
         )
         self._statistics = {statistic: {statistic: ONE} for statistic in found}
         if is_scalar and found:
@@ -172,7 +178,7 @@ class Factor:
             return None
         parts = []
         for term, stated, subscripts, _ in read:
-            if weight := self._statistics[stated].get(statistic):
+            if weight := self._statistics.get(stated, {}).get(statistic):
                 alone = self._others(term) == 1
                 each_once = len(subscripts) == len(term.summed) and set(subscripts) == set(term.summed)
                 if not (alone and each_once) or term.coefficient.has(Entry, self._joint.count):

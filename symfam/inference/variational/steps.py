@@ -27,8 +27,8 @@ _MOST_MOVES = 4
 
 
 def _nudges(count: int) -> np.ndarray:
-    """Factors a few hundred roundings from one, no two of which are near each other."""
-    return 1 + 1e-13 * count * np.linspace(-0.25, 0.25, count)
+    """Factors a few hundred roundings from one, none of which is near another or one itself."""
+    return 1 + 1e-13 * (count * np.linspace(-0.25, 0.25, count) - 0.1)
 
 
 def combined(states: Sequence[Mapping[sp.Symbol, Any]], weights: Sequence[float], symbol: sp.Symbol) -> Any:
@@ -191,6 +191,18 @@ class FactorUpdate:
             return math.inf
         apart = self.squared_size((first, second), (-1, 1))
         return math.sqrt((apart / self._scale(second)).max())
+
+    def is_steady(self, first: Mapping[sp.Symbol, Any], second: Values, tolerance: float) -> bool:
+        """Whether two states agree, also where a mean magnifies the last digits of eta, as at a shape near zero."""
+        blocks = enumerate(zip(self.law.natural, self.factor.means, strict=True))
+        moved = sum(abs(self._inner(k, second[eta], second[mean] - first[mean])) for k, (eta, mean) in blocks)
+        steady = self.law.discrete or np.all(moved < tolerance * self._scale(second))
+        return bool(steady) and self.distance(first, second) < tolerance
+
+    def bulk(self, values: Values) -> float:
+        """The size of the terms of the entropy."""
+        pairings = (abs(self._pairing(k, values)) for k in range(len(self.law.T)))
+        return self._total(abs(values[self._A]) + sum(pairings), values)
 
     def _scale(self, values: Values) -> Any:
         """The squared size of the state itself."""
