@@ -377,3 +377,12 @@ def test_what_holds_only_at_the_trial_sizes_is_put_on_record():
     family = symfam.derive(*FAMILIES["inverted Dirichlet"][0])
     assert family.unproved == ("the blocks have no affine relation at any large size",)
     assert "It is not proved" in family.to_markdown()
+
+
+def test_complex_factors_may_have_a_positive_product():
+    family = symfam.derive("prod(abs(z)**(2*b)) * exp(-a*sum(abs(z)**2))", "z in complex^d", ["a > 0", "b > 0"])
+    assert family.numeric().log_kernel([-1 + 1j, -2], 1, 0.3) == pytest.approx(0.3 * np.log(8) - 6)
+    single = symfam.derive("abs(z)**(2*b) * exp(-a*abs(z)**2)", "z in complex", ["a > 0", "b > 0"])
+    assert single.T[1].subs(single.variables[0], -2).is_real
+    with pytest.raises(symfam.InvalidDensity):
+        symfam.check("z**2 * exp(-a*abs(z)**2)", "z in complex", "a > 0")

@@ -43,6 +43,7 @@ def log_and_sign(expr: sp.Expr, values: Values) -> tuple[np.ndarray, np.ndarray]
     """log|expr| and its sign, which is NaN where it is not real. A product of huge and tiny factors stays finite."""
 
     def parts(node: sp.Expr) -> tuple[Any, Any]:
+        """The sign of a complex factor is its phase, which another factor may cancel."""
         if node.is_Rational and node != 0:
             return np.full((1, 1), math.log(abs(node.p)) - math.log(node.q)), np.full((1, 1), float(sp.sign(node)))
         if node.is_Mul:
@@ -53,17 +54,21 @@ def log_and_sign(expr: sp.Expr, values: Values) -> tuple[np.ndarray, np.ndarray]
             return log.sum(_AXES, keepdims=True), sign.prod(_AXES, keepdims=True)
         if node.is_Pow or isinstance(node, sp.exp):
             base, exponent = node.args if node.is_Pow else (sp.E, node.args[0])
-            (log, sign), power = parts(base), _real(evaluate(exponent, values))
+            (log, sign), power = parts(base), _if_real(evaluate(exponent, values))
+            sign = _real(sign).round() if np.isrealobj(_if_real(sign)) else sign
+            if np.iscomplexobj(sign) or np.iscomplexobj(power):
+                whole = np.where(power == 0, 0, power * (log + 1j * np.angle(sign)))
+                return whole.real, np.exp(1j * whole.imag)
             return np.where(power == 0, 0, power * log), np.where(np.isnan(power), np.nan, sign**power)
         if isinstance(node, sp.gamma | sp.factorial):
             argument = _real(evaluate(node.args[0], values)) + isinstance(node, sp.factorial)
             return _scipy("gammaln")(argument), _scipy("gammasgn")(argument)
-        value = _real(evaluate(node, values))
+        value = _if_real(evaluate(node, values))
         return np.log(abs(value)), np.sign(value)
 
     with np.errstate(all="ignore"):
         log, sign = np.broadcast_arrays(*parts(expr))
-    return log[..., 0, 0], sign[..., 0, 0]
+    return log[..., 0, 0], np.sign(_real(sign))[..., 0, 0]
 
 
 def size(expr: sp.Expr, values: Values) -> int:

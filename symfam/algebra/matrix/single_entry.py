@@ -9,7 +9,7 @@ import sympy as sp
 from symfam.algebra.domains import Domain, Integers, Reals, Space, symbol_on
 from symfam.algebra.length import size
 from symfam.algebra.matrix.domains import ArrayDomain, Counts, Entrywise, Simplex
-from symfam.algebra.matrix.expansion import is_manageable, simplified
+from symfam.algebra.matrix.expansion import is_manageable, simplified, vanishes
 from symfam.algebra.matrix.nodes import (
     ONE,
     ArrayNode,
@@ -24,7 +24,7 @@ from symfam.algebra.matrix.nodes import (
     is_column,
     shape_of,
 )
-from symfam.algebra.matrix.rules import cumsum, fill, is_complex, logdet, ones, rebuild, substitute, total
+from symfam.algebra.matrix.rules import conj, cumsum, fill, is_complex, logdet, ones, rebuild, substitute, total
 from symfam.algebra.matrix.special import DimensionFunction, log_bessel
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.logarithms import exponential, split_log
@@ -137,8 +137,8 @@ def split_array_log(expr: sp.Expr, space: Space) -> sp.Expr:
         return log_bessel(order, argument**2) + order * split_array_log(argument, space)
     if isinstance(expr, sp.Abs) and not is_complex(expr):
         return split_array_log(expr.args[0], space)
-    if is_complex(expr):
-        return sp.log(expr)
+    if is_complex(expr):  # The logarithms of a number and of its conjugate would not add up on the negative axis.
+        return sp.log(expr) if vanishes(expr - conj(expr)) else sp.log(expr * conj(expr)) / 2
     if expr.is_Add and any(power.base.is_Add for e in expr.atoms(sp.exp) for power in e.args[0].atoms(sp.Pow)):
         return sp.log(sp.Abs(expr))  # To take a far bump out as a factor would leave terms that overflow.
     shadow = Shadow(space)
