@@ -386,3 +386,16 @@ def test_complex_factors_may_have_a_positive_product():
     assert single.T[1].subs(single.variables[0], -2).is_real
     with pytest.raises(symfam.InvalidDensity):
         symfam.check("z**2 * exp(-a*abs(z)**2)", "z in complex", "a > 0")
+
+
+@pytest.mark.parametrize("form", ["sum((x[1:] - x[:-1])**2)", "(x @ x - sum(x)**2/d)"])
+def test_a_singular_precision_has_no_integral(form):
+    with pytest.raises(symfam.InvalidDensity, match="no finite integral"):
+        symfam.derive(f"exp(-t*{form}/2)", {"x": R}, {"t": POSITIVE})
+
+
+def test_a_known_matrix_need_not_be_declared_definite():
+    module = symfam.derive("exp(b @ x - t*x @ Q @ x/2)", {"x": R}, {"b": R, "t": POSITIVE}, "Q in R^(d, d)").numeric()
+    assert_allclose(module.variance([0, 0], 1, [[2, 1], [0, 1]]), np.linalg.inv([[2, 0.5], [0.5, 1]]))
+    with pytest.raises(ValueError, match="positive definite"):
+        module.variance([0, 0], 1, [[2, 9], [0, 1]])

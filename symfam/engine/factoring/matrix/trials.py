@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+import sympy as sp
 
-from symfam.algebra.domains import Space
+from symfam.algebra.domains import Reals, Space
 from symfam.algebra.matrix.charts import Point, constants_at, place, take, total_width, width
+from symfam.algebra.matrix.conditions import Definite
 from symfam.algebra.matrix.domains import Correlation, PositiveDefinite, Symmetric, dimensions
-from symfam.algebra.matrix.nodes import ArraySymbol
+from symfam.algebra.matrix.nodes import ArraySymbol, is_square
 from symfam.algebra.matrix.numeric import log_and_sign, scalar
 from symfam.errors import InvalidDensity, Undecided
 from symfam.records.density import Density
@@ -92,9 +94,21 @@ def trials_at(
     sizes = [each for each in sizes if all(scalar(length, each) >= 1 for length in lengths)]
     for constants in (density.constants, density.constants.only(set(density.constants.symbols) - set(symbols))):
         points = (constants_at(constants, each, np.random.default_rng(1), whole) for each in sizes)
-        if found := [Trial(density, point) for point in points if point is not None]:
+        if found := [Trial(density, _with_members(density, point)) for point in points if point is not None]:
             return found
     raise Undecided("The arrays have no entries at the small sizes where results are checked.")
+
+
+def _with_members(density: Density, constants: Point) -> Point:
+    """A known square matrix is moved along the identity if the members need it definite, as it seldom is by chance."""
+    for needed in sp.ordered(density.parameters.condition.atoms(Definite)):
+        if needed.free_symbols <= constants.keys() and not scalar(needed, constants).all():
+            domains = {c: density.constants[c] for c in needed.atoms(ArraySymbol) if is_square(c)}
+            free = [c for c, d in domains.items() if isinstance(d, Symmetric) or getattr(d, "entry", None) == Reals()]
+            shifts = {c: (1 + np.linalg.norm(constants[c])) * np.eye(len(constants[c])) for c in free}
+            moved = (constants | {c: constants[c] + sign * shifts[c] for c in free} for sign in (1, -1))
+            constants = next((point for point in moved if scalar(needed, point).all()), constants)
+    return constants
 
 
 def generic_trials(density: Density, least: int = 2) -> list[Trial]:

@@ -14,6 +14,7 @@ import numpy as np
 import sympy as sp
 
 from symfam.algebra.domains import Space
+from symfam.algebra.matrix.calculus import gradient
 from symfam.algebra.matrix.charts import Point, place, take, total_width
 from symfam.algebra.matrix.domains import dimensions
 from symfam.algebra.matrix.numeric import evaluate, scalar
@@ -34,16 +35,20 @@ _NODES, _REACH = 81, 5.0
 
 def check_integral(
     factorization: Factorization,
+    family: Density,
     natural: Sequence[sp.Symbol],
     kernel: sp.Expr,
     A: sp.Expr,
-    slopes: Sequence[sp.Expr],
     inside: sp.Basic,
 ) -> None:
-    """Raise `Undecided` unless exp(A) is the integral of exp(kernel), and `slopes` the mean of T."""
-    density = factorization.density
+    """Raise `Undecided` unless exp(A) is the integral of exp(kernel), and its gradient the mean of T.
+
+    The constants are those at which the `family` has members.
+    """
+    density, slopes = factorization.density, [gradient(A, eta) for eta in natural]
     sizes = dimensions(density.space)
-    trials = sorted(smallest_trials(density, _COUNT), key=lambda trial: any(trial.constants[d] < 2 for d in sizes))
+    trials = [Trial(density, trial.constants) for trial in smallest_trials(family, _COUNT)]
+    trials.sort(key=lambda trial: any(trial.constants[d] < 2 for d in sizes))
     for trial in trials[: 2 + (len(sizes) > 1)]:
         points = _natural_points(factorization, natural, inside, trial)
         if not any(_agrees(factorization, kernel, A, slopes, point, seed) for seed, point in enumerate(points)):

@@ -14,14 +14,13 @@ from sympy.logic.boolalg import Boolean
 from symfam.algebra.claims import Unknown, accepted, presume, tentatively
 from symfam.algebra.domains import Space
 from symfam.algebra.matrix.bilinear import block_size, paired
-from symfam.algebra.matrix.calculus import gradient
 from symfam.algebra.matrix.conditions import Above, AtLeast, Converges, Definite
 from symfam.algebra.matrix.domains import Complex, Counts, PositiveDefinite, Symmetric, dimensions, free_coordinates
-from symfam.algebra.matrix.expansion import expand, simplified, vanishes
-from symfam.algebra.matrix.nodes import Inv, LogDet, LogIntegral, Vec
+from symfam.algebra.matrix.expansion import expand, simplified, terms, vanishes
+from symfam.algebra.matrix.nodes import Inv, LogDet, LogIntegral, Vec, shape_of
 from symfam.algebra.matrix.numeric import scalar, size
 from symfam.algebra.matrix.resizing import resized
-from symfam.algebra.matrix.rules import like, substitute
+from symfam.algebra.matrix.rules import eye, like, split, substitute
 from symfam.algebra.matrix.signs import always
 from symfam.algebra.matrix.single_entry import polished
 from symfam.algebra.matrix.solving import Solution
@@ -75,9 +74,9 @@ def _derived(factorization: Factorization) -> Derivation:
     requirements = [Requirement(link.rule, c) for link in links for c in link.conditions if c is not sp.true]
     inside = sp.And(*(requirement.condition for requirement in requirements))
     A = links[-1].log_integral
-    check_integral(factorization, natural, kernel, A, [gradient(A, eta) for eta in natural], inside)
-
     family = replace(density, parameters=parameters)
+    check_integral(factorization, family, natural, kernel, A, inside)
+
     trials = generic_trials(family)
     rule = dict(zip(natural, factorization.eta, strict=True))
     B = polished(substitute(A, rule), density.space)
@@ -250,8 +249,11 @@ def _integrable(factorization: Factorization, natural: Sequence[sp.Symbol], stat
         raise InvalidDensity("The density has no finite integral for any value of its parameters.")
     sizes = dimensions(density.space)
     for fixed in (c for c in conditions if isinstance(c, Definite) and c.free_symbols <= set(sizes)):
-        if not any(scalar(fixed, dict.fromkeys(sizes, float(n))) for n in range(3, 40)):
-            if not is_plain_in_sizes(fixed, density.space) or any(abs(n) > 10 for n in fixed.atoms(sp.Number)):
+        # Rounding gives an eigenvalue of zero either sign. Small whole numbers make none that is merely so small.
+        clearly = Definite(fixed.args[0] - eye(shape_of(fixed.args[0])[0]) / 10**11)
+        if not any(scalar(clearly, dict.fromkeys(sizes, float(n))) for n in range(3, 40)):
+            numbers = (part for n in fixed.atoms(sp.Number) for part in n.as_numer_denom())
+            if not is_plain_in_sizes(fixed, density.space) or any(abs(n) > 10 for n in numbers):
                 break
             raise InvalidDensity(f"The density has no finite integral at any size from 3 to 39: it takes that {fixed}.")
     cutting = [condition for condition in conditions if not always(condition, density.space)]
@@ -270,7 +272,10 @@ def _in_parameters(condition: Boolean, rule: Solution, space: Space) -> Boolean:
     if not condition.args:
         return condition
     if isinstance(condition, Definite):
-        return definite(simplified(substitute(condition.args[0], rule)))
+        parts = terms(simplified(substitute(condition.args[0], rule)))
+        common = set.intersection(*(set(sp.Mul.make_args(split(part)[0])) for part in parts)) if parts else set()
+        scale = sp.Mul(*(factor for factor in common if factor.is_positive))
+        return definite(sp.Add(*(part / scale for part in parts)))
     if type(condition) not in (Above, sp.Gt, sp.Lt):
         return substitute(condition, rule)
     above, below = condition.args[:: -1 if isinstance(condition, sp.Lt) else 1]
