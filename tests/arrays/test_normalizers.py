@@ -368,3 +368,10 @@ def test_nearly_singular_draws_stay_in_the_support():
     assert np.isfinite(wishart.logpdf(wishart.sample(2.1, np.eye(3), size=200, rng=0), 2.1, np.eye(3))).all()
     lkj = symfam.derive("det(X)**(e - 1)", "X in correlation(d)", "e > 0").numeric()
     assert np.isfinite(lkj.logpdf(lkj.sample(0.05, d=3, size=200, rng=0), 0.05)).all()
+
+
+def test_the_search_for_features_counts_as_work():
+    module = symfam.derive("exp(k*sum(cos(x[1:] - x[:-1])))", "x in (-pi, pi)^3", "k in R").numeric()
+    module._MOST_EVALUATIONS = 1e5
+    with pytest.raises(RuntimeError, match="would take too long"):
+        module.logpdf([0, 0, 0], 1)

@@ -23,6 +23,8 @@ from symfam.runtime.integrate.scanning import (
 
 _MOST_CROSSINGS = 2**20
 _MOST_RESCUED = 20_000
+# So many points of an argument count as one evaluation of the kernel. Waves in two variables need that much room.
+_READS_PER_EVALUATION = 8
 
 # The number of a stretch of some row's range for each point, and the points.
 _Points = tuple[np.ndarray, np.ndarray]
@@ -44,6 +46,7 @@ class _Argument(NamedTuple):
         """The value or the slope, as a function of points. `rows` holds the row of each stretch."""
 
         def read(stretch: np.ndarray, x: np.ndarray) -> np.ndarray:
+            integral.budget.spend(x.size // _READS_PER_EVALUATION)
             given = (part[rows[stretch]] if np.ndim(part) else part for part in (*integral.x, *integral.args))
             value, slope = self.formula(x, *given)
             # A slope that is only rounding error would change its sign at every point.
