@@ -36,7 +36,10 @@ def mode(kernel: Kernel, splits: int = 2) -> sp.Expr:
     It is NaN for a member that is flat, or that rises without bound towards both ends.
     """
     if kernel.masses:
-        masses = kernel.masses[::-1]
+        # The normalizer is left out. It may have cases, and SymPy would compare even those that have no value.
+        x, _ = kernel.only
+        weight = exponential(kernel.log) if kernel.pdf.has(sp.Piecewise) else kernel.pdf
+        masses = [(value, weight.xreplace({x: value})) for value, _ in reversed(kernel.masses)]
         cases = [
             (value, sp.And(*(mass >= other for _, other in masses[i + 1 :]))) for i, (value, mass) in enumerate(masses)
         ]
