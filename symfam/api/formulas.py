@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.domains import Space
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.matrix.nodes import is_scalar
 from symfam.algebra.matrix.rules import renamed
@@ -126,7 +127,7 @@ class Formulas:
     def _require_member(self, values: dict[sp.Symbol, sp.Basic]) -> None:
         members = self._law.kernel.members
         real = all(value.is_real for value in values.values())
-        if not real or any(members[theta].contains(value) is sp.false for theta, value in values.items()):
+        if not real or _excludes(members, values):
             stated = ", ".join(f"{theta.name} = {value}" for theta, value in values.items())
             raise InputError(f"No member has {stated}. The other member must lie in the parameter space.")
 
@@ -167,6 +168,12 @@ class Formulas:
         expr = expression(given)
         exact = {number: sp.Rational(str(number)) for number in expr.atoms(sp.Float)}
         return expr.xreplace(exact | {s: own[s.name] for s in expr.free_symbols if s.name in own})
+
+
+def _excludes(members: Space, values: dict[sp.Symbol, sp.Basic]) -> bool:
+    """The ranges come first and in order, since a later condition may have no value outside them."""
+    ranges = (domain.xreplace(values).contains(values[theta]) for theta, domain in members.entries if theta in values)
+    return any(inside is sp.false for inside in ranges) or sp.S(members.condition.xreplace(values)) is sp.false
 
 
 def substituted(formula: sp.Expr, values: dict[sp.Symbol, sp.Expr]) -> sp.Expr:
