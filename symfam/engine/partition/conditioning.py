@@ -43,6 +43,17 @@ def mean_by_conditioning(weight: sp.Expr, derivation: Derivation) -> Weighted:
     return Weighted(found.value, _conditional_mean(sp.sqrt(square), links[:1], derivation, False).finite, sp.nan)
 
 
+def marginal_kernel(log_kernel: sp.Expr, kept: Space, derivation: Derivation) -> sp.Expr | None:
+    """The kernel with the other variables integrated out in closed form, which spares a nested quadrature."""
+    factorization = derivation.factorization
+    others = factorization.support.only(set(factorization.support.symbols) - set(kept.symbols))
+    if not (kept.entries and others.entries) or factorization.support.condition is not sp.true:
+        return None
+    integrator = Integrator(derivation.natural, factorization.density.constants + kept)
+    found = integral(sp.S.One, log_kernel, others, derivation.interior, integrator)
+    return found.value if found.finite is sp.true else None
+
+
 def _conditional_mean(
     weight: sp.Expr, chain: tuple[Conditional, ...], derivation: Derivation, closed: bool = True
 ) -> Weighted:

@@ -17,7 +17,7 @@ from symfam.algebra.rewrite.forms import ONE, Form, linear_form, merged, total
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.rewrite.spans import Combination, Span
 from symfam.algebra.rewrite.tidy import tidy
-from symfam.engine.partition.conditioning import mean_by_conditioning
+from symfam.engine.partition.conditioning import marginal_kernel, mean_by_conditioning
 from symfam.engine.partition.cumulants import Cumulants
 from symfam.engine.partition.gaussian import NormalMoments, normal_moments
 from symfam.engine.partition.independence import by_whole_parts, independent_parts
@@ -249,10 +249,17 @@ class Expectations:
 
     def _unevaluated(self, function: sp.Expr) -> sp.Expr:
         """With an unevaluated B, the normalizer stays outside, so that no integral stands within another."""
-        support, B = self._factorization.support, self.derivation.B
+        support, weight, B = self._factorization.support, self._weight({}), self.derivation.B
+        own = support.needed_for(function.free_symbols)
+        inside = not (self._reached or self._on_bare_boundary)
+        if inside and (marginal := marginal_kernel(self.cumulants.kernel, own, self.derivation)) is not None:
+            marginal = marginal.xreplace(self.members.eta)
+            # A closed form may be 0/0 at a count or at a member.
+            if Region(self.members.region.space + own).everywhere.is_real(marginal):
+                support, weight = own, marginal
         if B.has(sp.Integral, sp.Sum, sp.Piecewise):
-            return unevaluated(function * self._weight({}), support) * sp.exp(-B)
-        return unevaluated(function * self._weight({}) * exponential(-B), support)
+            return unevaluated(function * weight, support) * sp.exp(-B)
+        return unevaluated(function * weight * exponential(-B), support)
 
     @cached_property
     def _span(self) -> Span:
