@@ -426,3 +426,42 @@ def test_an_integral_with_no_value_is_tried_once(monkeypatch):
     monkeypatch.setattr(NumericalIntegral, "ball", lambda *given: tries.append(given) or ball(*given))
     assert NumericalIntegral(1 / x, (x, 1, sp.oo)).evalf().has(sp.Integral)
     assert len(tries) == len({digits for _, _, digits in tries})
+
+
+def _at(formula, **values):
+    return formula.subs({symbol: values[symbol.name] for symbol in formula.free_symbols})
+
+
+def test_the_mode_of_a_table_whose_normalizer_has_cases():
+    mode = symfam.derive("p^x", "x in 1..4", "p > 0").mode
+    assert [_at(mode, p=p) for p in (sp.S.Half, 1, 2)] == [1, 4, 4]
+
+
+@pytest.mark.parametrize(
+    ("source", "t", "exact"),
+    [(("exp(a x)", "x in 1..20"), 2 * sp.pi, 1), (("exp(a x) cos(x)", "-pi/2 < x < pi/2"), 1, mp.pi / 4)],
+)
+def test_a_characteristic_function_has_a_value_where_its_divisor_vanishes(source, t, exact):
+    found = _at(symfam.derive(*source, "a in real").cf("t"), a=0, t=t)
+    assert abs(complex(found.evalf()) - exact) < 1e-10
+
+
+def test_a_singular_count_among_several_variables():
+    family = symfam.derive("a^x b^y/(x! y!)", ["x in 0..oo", "y in 0..oo"], ["a > 0", "b > 0"])
+    assert [family.expectation(g) for g in ("y/x", "1/(x + y)", "(y - 1)/x")] == [sp.oo, sp.oo, sp.nan]
+    exact = mp.fsum(k * mp.log(k) / mp.factorial(k) for k in range(1, 30)) / mp.e
+    assert abs(_at(family.expectation("x log(x)"), a=1, b=2).evalf() - exact) < 1e-10
+    assert symfam.load("binomial").expectation("1/(n - x)") == sp.oo
+
+
+def test_a_function_of_one_variable_is_averaged_over_its_marginal():
+    family = symfam.derive("(l y)^x exp(-b y)/x!^2", ["x in 0..oo", "y > 0"], ["l > 0", "b > 0"])
+    mean = _at(family.expectation("(-1)^x"), l=3, b=2)
+    assert not mean.has(sp.Integral)
+    assert abs(mean.evalf() - mp.exp(-3)) < 1e-10
+
+
+def test_the_other_member_meets_the_bounds_that_tie_its_parameters():
+    family = symfam.derive("p^(x == 0) q^(x == 1) (1 - p - q)^(x == 2)", "x in 0..2", ["0 < p < 1", "0 < q < 1 - p"])
+    with pytest.raises(symfam.InputError, match="No member"):
+        family.kl({"p": 0.7, "q": 0.7})

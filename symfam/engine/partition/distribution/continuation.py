@@ -10,7 +10,9 @@ import math
 
 import sympy as sp
 
+from symfam.algebra.analyze.factors import irreducible
 from symfam.algebra.evaluate.kinds import CUT_IN_LAST, WITHOUT_CUTS
+from symfam.algebra.prove import NONZERO
 from symfam.algebra.regions.region import Region
 
 
@@ -27,6 +29,28 @@ def continues(formula: sp.Basic, t: sp.Symbol, region: Region) -> bool:
         return True
     cut = _negative_on_cut(formula)
     return cut is not None and _turn(cut, t, region) <= 2
+
+
+def vanishing_divisors(formula: sp.Expr, t: sp.Symbol, region: Region) -> list[sp.Expr]:
+    """The sums that it divides by, and that may be zero at an imaginary t other than zero."""
+    divisors = (
+        power.base for power in sp.ordered(formula.atoms(sp.Pow)) if power.exp.is_negative and power.base.has(t)
+    )
+    return [
+        factor
+        for factor in dict.fromkeys(factor for divisor in divisors for factor in irreducible(divisor))
+        if factor.is_Add
+        and factor.diff(t).has(t)
+        and min(_turn(factor, t, region), _turn(-factor, t, region)) == math.inf
+        and not _has_imaginary_part(factor, t, region)
+    ]
+
+
+def _has_imaginary_part(expr: sp.Expr, t: sp.Symbol, region: Region) -> bool:
+    polynomial = expr.as_poly(t)
+    return (
+        polynomial is not None and polynomial.degree() == 2 and region.everywhere.has_signs(polynomial.nth(1), NONZERO)
+    )
 
 
 def _negative_on_cut(call: sp.Basic) -> sp.Expr | None:

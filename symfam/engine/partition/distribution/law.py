@@ -19,7 +19,7 @@ from symfam.algebra.rewrite.forms import indicator, linear_form
 from symfam.algebra.rewrite.logarithms import exponential, split_log
 from symfam.algebra.rewrite.presentation import presented
 from symfam.algebra.rewrite.tidy import tidy
-from symfam.engine.partition.distribution.continuation import continues
+from symfam.engine.partition.distribution.continuation import continues, vanishing_divisors
 from symfam.engine.partition.distribution.inverses import LEVEL, quantile
 from symfam.engine.partition.distribution.kernel import Kernel
 from symfam.engine.partition.distribution.mode import mode
@@ -89,7 +89,14 @@ class Law:
             singular = any(case.has(t) for case in self.mgf.atoms(sp.Eq, sp.Le, sp.Ge)) or formula.xreplace(
                 {t: sp.S.Zero}
             ).has(sp.nan, sp.zoo)
-            return sp.Piecewise((1, sp.Eq(t, 0)), (found, True)) if singular else found
+            special = [(sp.S.One, sp.Eq(t, 0))] if singular else []
+            # A characteristic function is continuous, so its formula is 0/0 wherever a divisor vanishes.
+            if zeros := [
+                sp.Eq(d.xreplace({t: sp.I * t}), 0) for d in vanishing_divisors(formula, t, self.kernel.outer)
+            ]:
+                parts = (unevaluated(wave(t * x) * self.pdf, self.kernel.support) for wave in (sp.cos, sp.sin))
+                special.append((next(parts) + sp.I * next(parts), sp.Or(*zeros)))
+            return sp.Piecewise(*special, (found, True))
         return self.expectation(sp.cos(t * x), (t,)) + sp.I * self.expectation(sp.sin(t * x), (t,))
 
     @property
@@ -120,7 +127,8 @@ class Law:
 
     def _mean(self, function: sp.Expr, further: tuple[sp.Symbol, ...] = ()) -> sp.Expr:
         """The mean of a function, which may name `further` real symbols."""
-        apart, rest = singular_counts(function, self.kernel, Space(tuple((s, Reals()) for s in further)))
+        free = Space(tuple((symbol, Reals()) for symbol in further))
+        apart, rest = singular_counts(function, self.kernel, free, lambda part: self.expectation(part, further))
         generic = self._expectation(rest, further)
         mean = self._with_special(generic, rest, lambda law, own: law.expectation(own, further), further)
         return added_means([*apart, mean])
