@@ -278,3 +278,15 @@ def test_a_real_bound_on_counts_may_be_whole(cut, holds):
     for c in (4, 4.5):
         weights = holds(x, c) * stats.poisson.pmf(x, 2)
         assert module.pmf(x[:7], 2, c) == pytest.approx(weights[:7] / weights.sum())
+
+
+def test_a_tabulated_upper_tail_keeps_its_digits_at_an_end_at_zero():
+    module, small = symfam.derive("exp(a x - x^4)", "x < 0", "a in real").numeric(), np.array([1e-200, 1e-20, 1e-10])
+    assert module.sf(-small, 0) == pytest.approx(small / special.gamma(1.25), rel=1e-9, abs=0)
+    assert module.isf(small, 0) == pytest.approx(-small * special.gamma(1.25), rel=1e-9, abs=0)
+
+
+def test_a_tail_from_a_cliff_has_none_of_the_mass_before_it():
+    stairs = symfam.derive("exp(-a floor(x))", "x > 0", "a > 0").numeric()
+    for a in (100, 1e4):
+        assert stairs.logsf([1, 2], a) == pytest.approx([-a, -2 * a], rel=1e-10)

@@ -36,6 +36,10 @@ _POWER_STEP = 1.25
 _END_TOLERANCE = 1e-10
 # A quantile beyond the floats has no digits to lose, so its tail may owe so many times more.
 _INFINITE_LEEWAY = 1e4
+# An upper tail is its cell's mass less a part, and has lost too many digits below this share of that mass.
+_LEAST_REST = 1e-4
+# A jump by this factor, in a panel that floats cannot split, may smear enough mass to show in the tail beyond it.
+_CLIFF = 1e3
 
 
 @cache
@@ -110,7 +114,7 @@ class _Table:
         self.omitted = survey.omitted
         self.integral, self.peak, self.error = integral, peak, np.zeros(integral.size)
         self.aims, self.smooth = aims, list[tuple[np.ndarray, ...]]()
-        self.end_errors = np.zeros(len(survey.ends.row))
+        self.end_errors, self.cliffs = np.zeros(len(survey.ends.row)), list[tuple[np.ndarray, ...]]()
         self.parts = [self.end_cells(survey.ends)] if len(survey.ends.row) else []
         _refined(survey.panels, self.span.discrete, self.accept)
         self.cut_into_cells()
@@ -131,10 +135,15 @@ class _Table:
         self.starts = np.searchsorted(row, np.arange(integral.size + 1))
         self.below = _mass_before(row, self.mass)
         self.above = _mass_before(-row[::-1], self.mass[::-1])[::-1].copy()
-        # For each cell, the least lower and upper tail that the errors of the end cells on that side leave its digits.
-        least = np.append(self.end_errors, 0)[self.end] / total[row] / _END_TOLERANCE
-        self.least_below = least + _mass_before(row, least)
-        self.least_above = least + _mass_before(-row[::-1], least[::-1])[::-1]
+        # For each cell, the least lower and upper tail that the end cells and cliffs on that side leave its digits.
+        owner, lo, hi, smeared = map(np.concatenate, zip(*self.cliffs, strict=True))
+        errors = np.append(self.end_errors, 0)[self.end]
+        lower, upper = (
+            (errors + np.bincount(self.cell(owner, self.left, edge), smeared, len(row))) / total[row] / _END_TOLERANCE
+            for edge in (np.nextafter(lo, -np.inf), hi)
+        )
+        self.least_below = lower + _mass_before(row, lower)
+        self.least_above = upper + _mass_before(-row[::-1], upper[::-1])[::-1]
 
     def cut_into_cells(self) -> None:
         *fields, x, values, mass = map(np.concatenate, zip(*self.smooth, strict=True))
@@ -192,6 +201,8 @@ class _Table:
         else:
             taken = final | ~(steep | (error > 30 * _PANEL_TOLERANCE * mass + 1e-300))
         np.add.at(self.error, panels.row[taken], error[taken])
+        cliff = final & ~few & (log_f.min(axis=1) > -np.inf) & (values.max(axis=1) > _CLIFF * values.min(axis=1))
+        self.cliffs.append((*panels.take(cliff)[:3], values[cliff].max(axis=1)))
         i, j = np.nonzero(few[:, None] & (weights[:, 0] > 0))
         self.parts.append(_even_cells(panels.row[i], x[i, j], np.ones(len(i)), values[i, j]))
         smooth = taken & ~few
@@ -212,7 +223,7 @@ class _Table:
             raise ArithmeticError("A tail this small lies beyond more steps of a periodic term than a table can hold")
 
     def tail(self, row: Any, x: np.ndarray, upper: bool) -> np.ndarray:
-        """P(X <= x), or with `upper` P(X > x). It is NaN beyond the scan, and where an end's errors would show."""
+        """P(X <= x), or with `upper` P(X > x). It is NaN beyond the scan, and where errors would show."""
         x = np.floor(x) + 1 if self.span.discrete else x
         i = self.cell(row, self.left, x)
         t = np.clip((x - self.left[i] - self.slip[i]) / self.width[i], 0, 1)
@@ -228,15 +239,18 @@ class _Table:
         end = np.broadcast_to(self.span.upper if upper else self.span.lower, self.integral.size)[row]
         doubt = (self.end[i] >= 0) & (mass > 1e-12 * found) | (abs(x - end) < 1e-5 * abs(x)) & (not self.span.discrete)
         doubt |= near < (self.least_above if upper else self.least_below)[i]
+        if upper:
+            doubt |= (t < 1) & (near < _LEAST_REST * mass)
         return np.where(doubt, np.nan, found)
 
     def quantile(self, row: Any, q: np.ndarray, upper: bool) -> np.ndarray:
-        """NaN where an end's errors would show."""
+        """NaN where an end's errors would show, or those of a cell."""
         if self.omitted is not None:
             self.require_reach(row, np.minimum(q, 1 - q), (q <= 0.5) == upper)
         x = self.inverse(row, q, upper)
         i = self.cell(row, self.left, x)
-        least = np.where((q <= 0.5) == upper, self.least_above[i], self.least_below[i])
+        rest = 0 if self.span.discrete else _LEAST_REST * self.mass[i]
+        least = np.where((q <= 0.5) == upper, np.maximum(self.least_above[i], rest), self.least_below[i])
         return np.where(np.minimum(q, 1 - q) * np.where(np.isinf(x), _INFINITE_LEEWAY, 1) < least, np.nan, x)
 
     def inverse(self, row: Any, q: np.ndarray, upper: bool) -> np.ndarray:
