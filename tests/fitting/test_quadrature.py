@@ -199,3 +199,9 @@ def test_a_jump_beside_an_end_is_right_or_refused(gap):
 @functools.cache
 def triangular():
     return symfam.model("x/c if x < c else (1 - x)/(1 - c)", "x in [0, 1]", "0 < c < 1").numeric()
+
+
+def test_a_divergence_is_finite_though_the_log_ratio_overflows():
+    module = symfam.model("exp(-x^k)", "x > 0", "k > 0").numeric()
+    assert module.kl({"k": 1}, {"k": 150}) == pytest.approx(np.prod(np.arange(1.0, 151)), rel=1e-9)
+    assert module.kl({"k": 1}, {"k": 180}) == np.inf

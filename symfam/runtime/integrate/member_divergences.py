@@ -1,6 +1,7 @@
 """The Kullback-Leibler and Rényi divergences between two members of a kernel."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, cast
 
 import numpy as np
@@ -9,7 +10,7 @@ from symfam.runtime.arguments.chunks import _patched
 from symfam.runtime.integrate.expectations import _above_tangent, _log_mass
 from symfam.runtime.integrate.quadrature import _expectations, _Kernel
 from symfam.runtime.precision.evaluation import _Accurate
-from symfam.runtime.precision.functions import exp
+from symfam.runtime.precision.functions import exp, log1p
 
 # Where A is larger than this, so are the terms of eta . T, and their rounding shows in the tenth digit of a divergence.
 _LARGE_A = 1e4
@@ -19,6 +20,8 @@ _FAR_OCTAVES = np.r_[3:12, 20, 40, 100, 300, 600, 900]
 _NO_SLOPE = 1e-12
 # A slightly higher power wins only far beyond the floats, so a tail is also read at this logarithm of x.
 _BEYOND_FLOATS = 1e5
+# A divergence above this is the mean size of the log-ratio, which differs from it by a few units.
+_HUGE_DIVERGENCE = 1e15
 
 
 def _mixture(kernel: _Kernel, order: Any, p: Sequence[Any], q: Sequence[Any]) -> _Kernel:
@@ -58,7 +61,7 @@ def _diverges(mixed: _Kernel, kernel: _Kernel, order: Any, p: Sequence[Any], q: 
         if span.values or not (np.isinf(end) or (end == 0 and not span.discrete)):
             continue
         way = 1 if np.isinf(end) else -1
-        if _overflows(kernel, order, p, q, way * outward, way * _BEYOND_FLOATS):
+        if order > 1 and _overflows(kernel, order, p, q, way * outward, way * _BEYOND_FLOATS):
             return True
         x = way * outward * 2.0 ** (way * _FAR_OCTAVES)
         x = x[(x > span.lower) & (x < span.upper)]
@@ -74,6 +77,29 @@ def _diverges(mixed: _Kernel, kernel: _Kernel, order: Any, p: Sequence[Any], q: 
         if rises and (own[-1] == -np.inf or own[-1] < own[-2]):
             return True
     return False
+
+
+def _huge_kl(kernel: _Kernel, p: Sequence[Any], q: Sequence[Any]) -> Any:
+    """A log-ratio that overflows may yet have a finite mean. As a factor of the kernel, its size cannot overflow."""
+    careful = cast(_Accurate, kernel.log)
+
+    def formula(x: Any, *values: Any) -> Any:
+        own = careful.formula(x, *values[: len(p)])
+        gap = own - careful.formula(x, *values[len(p) : -1])
+        return own + log1p(gap * gap) / 2 - values[-1]
+
+    def rough(x: Any, *_: Any) -> Any:
+        own = kernel.rough(x, *p[:-1]) - p[-1]
+        return own + np.log(np.hypot(1, own - kernel.rough(x, *q[:-1]) + q[-1]))
+
+    whole = careful._replace(formula=formula, quick=(), partly_undefined=True)
+    weighted = kernel._replace(log=lambda *at: whole(at[0], *p, *q, at[-1]), rough=rough)
+    if _diverges(weighted, kernel, 1, p[:-1], q[:-1]):
+        return np.inf
+    with suppress(ArithmeticError, RuntimeError):
+        if (found := np.exp(np.add(*_log_mass(weighted, p[:-1])))) > _HUGE_DIVERGENCE:
+            return found
+    return np.inf
 
 
 @np.errstate(all="ignore")
@@ -95,7 +121,9 @@ def _divergence(kernel: _Kernel, order: Any, first: Sequence[Any], second: Seque
 
         # The mean of exp(z) is one, so near members are told apart by terms of the second order, which do not cancel.
         if order == 1:
-            return mean(_above_tangent) if (found := -mean(lambda z: z)) < 1e-3 else found
+            if (found := -mean(lambda z: z)) == np.inf and count == 1 and kernel.reaches_far:
+                return _huge_kl(kernel, (*p, shift), (*q, other)) / np.exp(rest)
+            return mean(_above_tangent) if found < 1e-3 else found
         mixed = _mixture(kernel, order, (*p, shift), (*q, other))
         if order > 1 and count == 1 and kernel.reaches_far and _diverges(mixed, kernel, order, p, q):
             return np.inf
