@@ -119,6 +119,13 @@ class _Generated:
     def _isf(self, q: Any, /, *given: Any, **named: Any) -> Any:
         return self.module._MARGINAL.quantile(np.float64(q), True, self.member(given, named))
 
+    def interval(self, confidence: Any, *args: Any, **keywords: Any) -> Any:
+        """Each end from its own tail. SciPy would round (1 + confidence) / 2."""
+        tail = (1 - np.asarray(confidence)) / 2
+        if np.any((tail < 0) | (tail > 0.5)):
+            raise ValueError(f"The confidence must be in [0, 1]; got {confidence}.")
+        return self.ppf(tail, *args, **keywords), self.isf(tail, *args, **keywords)  # type: ignore[attr-defined]
+
     def _stats(self, *given: Any, moments: str = "mv", **named: Any) -> tuple[Any, ...]:
         module, theta = self.module, self.theta(given, named)
         functions = {"m": module.mean, "v": module.variance, "s": module.skewness, "k": module.kurtosis}
