@@ -61,6 +61,9 @@ def test_a_scipy_distribution_agrees_with_scipys_own(name, theta, reference, cat
             (2 / np.pi) ** 0.5 / special.erfcx(50 / 2**0.5),
         ),
         ("normal", (0, 1), lambda law: law.expect(lambda x: x > 1), special.ndtr(-1)),
+        ("normal", (0, 1), lambda law: law.interval(1 - 2**-53), special.ndtri(2.0**-54) * np.array([1, -1])),
+        ("normal", (0, 1), lambda law: law.expect(lambda x: np.exp((x - 3) ** 2 / 4)), 2**0.5 * math.exp(4.5)),
+        ("poisson", (0.5,), lambda law: law.expect(special.factorial), 2 * math.exp(-0.5)),
         ("log-normal", (0, 3), lambda law: law.moment(6), math.exp(162)),
         ("pareto", (2.5, 1), lambda law: [*law.stats("sk"), law.moment(3)], [np.inf] * 3),
         ("pareto", (1.5, 1), lambda law: law.stats("sk"), [np.nan] * 2),
@@ -69,6 +72,12 @@ def test_a_scipy_distribution_agrees_with_scipys_own(name, theta, reference, cat
 )
 def test_no_moment_is_left_to_scipys_fallback(name, theta, call, expected, catalog_family):
     np.testing.assert_allclose(call(catalog_family(name).to_scipy()(*theta)), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("function", [np.exp, math.exp, lambda x: np.exp(1 / x), lambda x: np.exp(x**0.5)])
+def test_a_mean_that_diverges_after_the_function_overflows_is_refused(function, catalog_family):
+    with pytest.raises(ArithmeticError, match="may be infinite"):
+        catalog_family("log-normal").to_scipy()(0, 0.1).expect(function)
 
 
 def test_scipys_tools_accept_it(catalog_family):

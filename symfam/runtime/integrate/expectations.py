@@ -9,12 +9,15 @@ import numpy as np
 from scipy import special
 
 from symfam.runtime.integrate.quadrature import _expectations, _Kernel
+from symfam.runtime.integrate.tails import _beyond_overflow
 from symfam.runtime.precision.evaluation import _every
 
 # An exponential is cut off here, well before it or its square overflows.
 _HIGHEST_EXPONENT = 300
 # A variance that is this share of its terms has lost too many digits.
 _LEAST_VARIANCE = 1e-5
+# A share of a mean that lies this far below it is beyond its tenth digit.
+_NEGLIGIBLE_NATS = 25
 
 
 def _no_statistics(*_: Any) -> tuple[()]:
@@ -70,8 +73,29 @@ def _mean_between(kernel: _Kernel, function: Any, args: Sequence[Any], low: Any,
     if max(low, span.lower) >= min(high, span.upper) + span.discrete:
         return np.nan if conditional else 0.0
     shift, log_mass, (mean,), _ = _expectations(kernel, lambda _, x, *__: (function(x),), 1, args, within=(low, high))
+    if np.isfinite(mean):
+        bounds = max(low, span.lower), min(high, span.upper)
+        _require_no_return(kernel, function, args, *bounds, span.discrete, shift + log_mass, mean)
     whole = _log_mass(kernel, args)
     return mean if conditional else mean * np.exp((shift - whole[0]) + (log_mass - whole[1]))
+
+
+@np.errstate(all="ignore")
+def _require_no_return(
+    kernel: _Kernel, function: Any, args: Sequence[Any], low: Any, high: Any, discrete: bool, log_mass: Any, mean: Any
+) -> None:
+    """Quadrature ends where a function overflows. Beyond that it may outgrow the fall of the density."""
+    octaves = 2.0 ** np.arange(0 if discrete else -1000, 1001)
+    for x in (octaves, -octaves, octaves[::-1], -octaves[::-1]):
+        x = x[(x > low) & (x < high)]
+        if len(x) and (found := _beyond_overflow(np.log(np.abs(function(x), dtype=float)))):
+            x, logs = x[found[0] :], found[1]
+            heights = logs + kernel.scanned([x], args) - log_mass + np.log(abs(x))
+            if (heights[np.isfinite(heights)] > np.fmax(heights[0], np.log(abs(mean)) - _NEGLIGIBLE_NATS)).any():
+                raise ArithmeticError(
+                    f"The function overflows beyond {x[0]:.3g}, and grows faster than the density falls farther on. "
+                    "Its mean may be infinite; give bounds to take it over a part of the support"
+                )
 
 
 def _standardized_moment(kernel: _Kernel, order: int, args: Sequence[Any]) -> Any:

@@ -11,6 +11,9 @@ _LEAST_RATE = 1e-4
 _VANISHED = 1e-100
 # Terms that fell by more than this many nats just before they grew have met a step, which shows no divergence.
 _FALL_BEFORE_STEP = 0.01
+# A smaller second difference of logarithms may be rounding; and a rate may yet change by so many times its last change.
+_LEAST_BEND = 1e-6
+_DRIFTS = 15
 
 
 def _tail_panels(ends: _Ends, i: np.integer) -> tuple[_Panels, float]:
@@ -34,6 +37,23 @@ def _rates(terms: np.ndarray) -> np.ndarray:
     means = terms[-8:] / terms[-8:, :1]  # The first groups may reach into the bulk.
     sizes = np.array([np.abs(np.diff(means, order, axis=0)).max(axis=0) for order in range(1, 7)])
     return -np.log1p(-np.minimum(np.fmin.reduce(sizes[1:] / sizes[:-1], axis=0), 1))
+
+
+def _beyond_overflow(logs: np.ndarray) -> tuple[int, np.ndarray] | None:
+    """Where the logarithms of a function at successive octaves last are finite, and their likely course from there.
+
+    For a power of x times the exponential of a power, the second differences are geometric. Where their ratio still
+    drifts, it is taken low.
+    """
+    last = np.flatnonzero(logs < np.inf).max(initial=0)
+    if last < 4 or not (logs[last + 1 :] == np.inf).any() or not np.isfinite(known := logs[last - 4 : last + 1]).all():
+        return None
+    bends, steps = np.diff(known, 2), np.arange(1, len(logs) - last)
+    growth = np.zeros(len(steps))
+    if bends.min() > _LEAST_BEND:
+        earlier, rate = np.diff(np.log(bends))
+        growth = bends[-1] * np.exp((rate - _DRIFTS * abs(rate - earlier) - 1e-9) * steps)
+    return last, known[-1] + np.r_[0, np.cumsum(known[-1] - known[-2] + np.cumsum(growth))]
 
 
 def _remainder(terms: np.ndarray, position: float) -> tuple[np.ndarray, np.ndarray]:
