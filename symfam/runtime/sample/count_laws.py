@@ -52,7 +52,9 @@ def _count_entropy(mean: Any, p: Any, rest: Any) -> Any:
 class _PoissonLaw:
     @staticmethod
     def scales(u: Any, mean: Any) -> Any:
-        return np.inf, *_narrowed(u, mean)
+        """A map of a count is exact as long as floats hold every count."""
+        of_count, of_mean = _narrowed(u, u, mean)
+        return np.where(u < 2**53, np.inf, of_count), of_mean
 
     @staticmethod
     def draw(rng: Any, shape: Any, mean: Any) -> Any:
@@ -65,7 +67,7 @@ class _PoissonLaw:
 
     @staticmethod
     def tail(u: Any, upper: bool, mean: Any) -> Any:
-        return _GammaLaw.tail(mean, not upper, u + 1, 1)
+        return _GammaLaw.tail(mean, not upper, u, 1, step=1.0)
 
     @staticmethod
     def quantile(q: Any, upper: bool, mean: Any) -> Any:

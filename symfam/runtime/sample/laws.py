@@ -84,10 +84,10 @@ def _narrowed(shape: Any, *values: Any) -> list[Any]:
     return [share * value for value in values]
 
 
-def _large_gamma_tail(upper: bool, u: Any, a: Any, rate: Any) -> Any:
+def _large_gamma_tail(upper: bool, u: Any, a: Any, rate: Any, step: float) -> Any:
     """Temme's uniform expansion (DLMF 8.12), to two terms. Beyond an eta of 0.13 the smaller tail underflows."""
-    z = _Double(u) * rate
-    fall, side = _deviance(_Double(a), z), np.where(z.high - a + z.low < 0, -1, 1)
+    z, shape = _Double(u) * rate, _Double(a) + step
+    a, fall, side = shape.high, _deviance(shape, z), np.where((z - shape).high < 0, -1, 1)
     eta = np.clip(side * np.sqrt(2 * fall / a), -0.2, 0.2)
     first = np.polyval([1 / 25515, -139 / 777600, 1 / 2835, 1 / 864, -2 / 135, 1 / 12, -1 / 3], eta)
     series = first + np.polyval([-77 / 77760, 1 / 378, -1 / 288, -1 / 540], eta) / a
@@ -123,13 +123,13 @@ class _GammaLaw:
         return None if _least(a) > _SMALL_SHAPE else _log_gamma_draw(rng, shape, a) - np.log(rate)
 
     @staticmethod
-    def tail(u: Any, upper: bool, a: Any, rate: Any) -> Any:
-        """SciPy's function loses digits from shapes of 3e5 on."""
+    def tail(u: Any, upper: bool, a: Any, rate: Any, step: float = 0.0) -> Any:
+        """At the shape a + step, which may be no float. SciPy's function loses digits from shapes of 3e5 on."""
         z = rate * u
         found = (special.gammaincc if upper else special.gammainc)(
-            a, z if _least(z) > 1e-300 else _or_nan((z > 1e-300) | (u == 0), z)
+            a + step, z if _least(z) > 1e-300 else _or_nan((z > 1e-300) | (u == 0), z)
         )
-        return _patched(found, a > 1e5, partial(_large_gamma_tail, upper), u, a, rate)
+        return _patched(found, a > 1e5, partial(_large_gamma_tail, upper, step=step), u, a, rate)
 
     @staticmethod
     def quantile(q: Any, upper: bool, a: Any, rate: Any) -> Any:
