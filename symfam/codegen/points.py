@@ -1,11 +1,12 @@
 """Points of domains, as formulas: where a search starts, and what stands in for an outcome that is impossible."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import sympy as sp
 
 from symfam.algebra.analyze.roots import invert
-from symfam.algebra.domains import Finite, Integers, Reals
+from symfam.algebra.domains import Finite, Integers, Reals, Space
 from symfam.algebra.length import size
 from symfam.algebra.matrix.conditions import Above, AtLeast
 from symfam.algebra.matrix.domains import (
@@ -63,6 +64,29 @@ def bound_from(margin: sp.Expr, symbol: sp.Symbol) -> tuple[sp.Expr, bool] | Non
     if slope.has(plain) or not (slope.is_positive or slope.is_negative):
         return None
     return sp.expand(symbol - margin / slope), bool(slope.is_negative)
+
+
+def ends_of(support: Space, x: sp.Symbol, later: Sequence[sp.Symbol] = ()) -> tuple[sp.Expr, ...]:
+    """Those of the domain, moved in by each condition that bounds x, as the zeros of binomial(a, x) do.
+
+    What names a `later` variable bounds nothing yet.
+    """
+    domain = support[x]
+    if isinstance(domain, Finite):
+        return sp.Min(*domain.values), sp.Max(*domain.values)
+    lower, upper = (far if end.has(*later) else end for end, far in zip(domain.bounds, (-sp.oo, sp.oo), strict=True))
+    for part in sp.ordered(sp.And.make_args(support.condition)):
+        if not hasattr(part, "gts") or part.has(*later) or not (found := bound_from(part.gts - part.lts, x)):
+            continue
+        bound, is_upper = found
+        if domain.discrete:
+            strict = part.rel_op in ("<", ">")
+            below, above = (
+                (sp.ceiling(bound) - 1, sp.floor(bound) + 1) if strict else (sp.floor(bound), sp.ceiling(bound))
+            )
+            bound = below if is_upper else above
+        lower, upper = (lower, sp.Min(upper, bound)) if is_upper else (sp.Max(lower, bound), upper)
+    return lower, upper
 
 
 def natural_box(plan: Plan) -> list[sp.Expr]:

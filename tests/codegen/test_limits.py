@@ -123,3 +123,9 @@ def test_a_window_may_have_ends_whose_logarithms_are_constants(ends, catalog_fam
     for mu in (0, 9):  # The window lies in the upper tail, and then in the lower.
         expected = stats.lognorm(2, scale=np.exp(mu)).expect(lb=ends[0], ub=ends[1], conditional=True)
         assert_allclose(window.mean(mu, 2), expected, rtol=1e-9)
+
+
+def test_a_draw_stays_off_an_end_that_an_earlier_variable_sets():
+    module = symfam.derive("x^(a-1) (y-x)^(b-1) exp(-y)", ["x > 0", "y > x"], ["a > 0", "b > 0"]).numeric()
+    x, y = module.sample(2, 0.02, size=200, rng=0)
+    assert (y > x).all()

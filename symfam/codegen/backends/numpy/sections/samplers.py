@@ -16,6 +16,7 @@ from symfam.codegen.backends.numpy.sections.integrals import kernel_source
 from symfam.codegen.backends.python import draws, layout
 from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.draws import Sampler, chain_of, is_formula, law_of, standard_form
+from symfam.codegen.points import ends_of
 from symfam.engine.partition import Moments
 from symfam.records.derivation import Conditional, StandardLaw, U
 
@@ -47,7 +48,21 @@ def _links(plan: NumPyPlan) -> str:
         rows = layout.as_tuple([layout.as_tuple([next(rest) for _ in values]) for values in grid])
         header = layout.bracketed("def _outcomes", list(local.values()), ":")
         return f"{header}\n    return {rows}\n\n\n_LAW_1 = _Listed(_MEMBER_KERNEL.log, _outcomes)\n"
-    return "\n\n".join(draws.definitions(plan, chain_of(plan), None, partial(_law, plan), _entry_table))
+    chain = chain_of(plan)
+    parts = [*draws.definitions(plan, chain, None, partial(_law, plan), _entry_table)]
+    for k in range(len(chain)):
+        if len(chain) > 1 and (ends := _link_ends(plan, chain, k)):
+            parts.append(plan.formula(f"_ends_{k + 1}", (*(link.variable for link in chain[:k]), *plan.theta), ends))
+    return "\n\n".join(parts)
+
+
+def _link_ends(plan: NumPyPlan, chain: Sequence[Conditional], index: int) -> tuple[sp.Expr, ...] | None:
+    """The ends of a real variable given those before it, if it has any."""
+    support, (x, *later) = plan.factorization.support, (link.variable for link in chain[index:])
+    if x not in plan.variables or not isinstance(support[x], Reals):
+        return None
+    ends = ends_of(support, x, later)
+    return None if ends == (-sp.oo, sp.oo) else ends
 
 
 def _law(plan: NumPyPlan, name: str, index: int, given: Sequence[sp.Symbol]) -> str:
@@ -108,8 +123,9 @@ def _draws(plan: NumPyPlan) -> dict[str, Any]:
         f"np.asarray({step})" if is_formula(link) else step
         for link, step in zip(chain, draws.steps(chain), strict=True)
     ]
-    only = support[plan.variables[0]] if len(order) == 1 else None
-    return {"steps": steps, "drawn": local, "results": results, "bounded": isinstance(only, Reals) and only != Reals()}
+    names = [f"_ends_{k + 1}" for k in range(len(chain))] if len(chain) > 1 else ["_ends"]
+    ends = [_link_ends(plan, chain, k) and names[k] for k in range(len(chain))]
+    return {"steps": steps, "drawn": local, "results": results, "ends": ends}
 
 
 def law_with_tails(plan: NumPyPlan) -> str:
@@ -136,6 +152,6 @@ SECTIONS = (
     ),
     ModuleSection("_draws", context=_draws),
     ModuleSection(
-        "_LAW_1", source=_links, also=tuple(f"{stem}_{k}" for stem in ("_LAW", "_draw") for k in range(1, 100))
+        "_LAW_1", source=_links, also=tuple(f"{stem}_{k}" for stem in ("_LAW", "_draw", "_ends") for k in range(1, 100))
     ),
 )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import sympy as sp
 
-from symfam.algebra.domains import Finite, Integers
+from symfam.algebra.domains import Integers
 from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.numpy.sections.samplers import is_listed, law_with_tails
@@ -13,31 +13,14 @@ from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import formula_section
 from symfam.codegen.form.formulas import Formula, Translator
 from symfam.codegen.passes.stable import form
-from symfam.codegen.points import bound_from
+from symfam.codegen.points import ends_of
 
 _LOG_S, _STEP, _BASE = (sp.Dummy(name, real=True) for name in ("log_s", "step", "base"))
 _WIDTH = sp.Dummy("width", positive=True)
 
 
 def _ends(plan: NumPyPlan) -> tuple[sp.Expr, ...]:
-    """Those of the domain, moved in by each condition that bounds x, as the zeros of binomial(a, x) do."""
-    (x,), support = plan.variables, plan.factorization.support
-    domain = support[x]
-    if isinstance(domain, Finite):
-        return sp.Min(*domain.values), sp.Max(*domain.values)
-    lower, upper = domain.bounds
-    for part in sp.ordered(sp.And.make_args(support.condition)):
-        if not hasattr(part, "gts") or not (found := bound_from(part.gts - part.lts, x)):
-            continue
-        bound, is_upper = found
-        if domain.discrete:
-            strict = part.rel_op in ("<", ">")
-            below, above = (
-                (sp.ceiling(bound) - 1, sp.floor(bound) + 1) if strict else (sp.floor(bound), sp.ceiling(bound))
-            )
-            bound = below if is_upper else above
-        lower, upper = (lower, sp.Min(upper, bound)) if is_upper else (sp.Max(lower, bound), upper)
-    return lower, upper
+    return ends_of(plan.factorization.support, plan.variables[0])
 
 
 def _change(plan: NumPyPlan, point: sp.Expr, logs: Mapping[sp.Expr, sp.Expr] | None = None) -> sp.Expr:
