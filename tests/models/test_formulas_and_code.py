@@ -119,9 +119,12 @@ def test_the_information_of_a_density_in_two_pieces():
     assert float(model.fisher[0].subs(model.parameters[0], 1).evalf()) == pytest.approx(2)
 
 
-def test_a_jump_that_moves_has_no_information():
+@pytest.mark.parametrize("step", ["2 if x < m else 1", "2 if x + x^5 < m else 1", "1 + floor(x/m)"])
+def test_a_jump_that_moves_has_no_information(step):
+    model = symfam.model(f"exp(-x) ({step})", "x > 0", "m > 0")
     with pytest.raises(symfam.InputError, match="m moves a jump"):
-        _ = symfam.model("exp(-x) (2 if x < m else 1)", "x > 0", "m > 0").fisher
+        _ = model.fisher
+    assert not hasattr(model.numeric(), "fisher")
 
 
 @pytest.mark.parametrize(

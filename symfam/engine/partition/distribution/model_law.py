@@ -8,6 +8,7 @@ from typing import cast
 
 import sympy as sp
 
+from symfam.algebra.analyze.periods import phase
 from symfam.algebra.analyze.roots import invert, switches
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.evaluate.balls import Balls, compiled
@@ -41,20 +42,25 @@ class ModelLaw(FamilyLaw):
         logs = (_log_by_cases(factor, region) for factor in sp.Mul.make_args(cased))
         return log_as_written(plain, region) + sp.Add(*logs) - self.kernel.log_mass
 
-    def _require_no_moving_jump(self) -> None:
-        """The density has no derivative in a parameter that moves a jump, though each of its cases has one."""
+    @cached_property
+    def moves_a_jump(self) -> sp.Symbol | None:
+        """A parameter in which the density has no derivative for that reason, though each of its cases has one."""
         kernel, parameters = self.kernel, self.split.density.parameters.symbols
-        for switch in switches(self.log_density):
-            for x, domain in kernel.support.entries:
-                roots = invert(switch, sp.S.Zero, x) if switch.has(x) and not domain.discrete else []
-                for root in roots:
-                    moving = [symbol for symbol in parameters if root.has(symbol)]
-                    inside = sp.Piecewise((kernel.expression, domain.contains(x)), (0, True))
-                    if moving and any(_jumps(inside, x, root, at) for at in kernel.region.typical):
-                        raise InputError(
-                            f"The Fisher information needs a density that is continuous in its parameters, "
-                            f"and {moving[0]} moves a jump."
-                        )
+        inside = sp.Piecewise((kernel.expression, (kernel.members + kernel.support).as_boolean()), (0, True))
+        continuous = [x for x, domain in kernel.support.entries if not domain.discrete]
+        steps = sp.ordered(kernel.expression.atoms(sp.floor, sp.ceiling, sp.frac, sp.Mod))
+        for switch in (
+            *switches(kernel.expression),
+            *(sp.S(phase(step)) - level for step in steps for level in (-1, 0, 1)),
+        ):
+            moving = [symbol for symbol in parameters if switch.has(symbol)]
+            # The place may have a formula in a parameter where it has none in x.
+            for across in (*continuous, *moving) if moving and switch.has(*continuous) else ():
+                for root in invert(switch, sp.S.Zero, across) if switch.has(across) else ():
+                    moves = root.has(*(continuous if across in moving else moving))
+                    if moves and any(_jumps(inside, across, root, at) for at in kernel.region.typical):
+                        return moving[0]
+        return None
 
     def _require_one_support(self, what: str) -> None:
         if bounding := sorted(map(str, self.split.bounding)):
@@ -66,7 +72,11 @@ class ModelLaw(FamilyLaw):
         parameters = self.split.density.parameters
         if discrete := [symbol for symbol, domain in parameters.entries if domain.discrete]:
             raise InputError(f"The Fisher information needs continuous parameters, and {discrete[0]} is discrete.")
-        self._require_no_moving_jump()
+        if moving := self.moves_a_jump:
+            raise InputError(
+                f"The Fisher information needs a density that is continuous in its parameters, "
+                f"and {moving} moves a jump."
+            )
         scores = [differentiate(self.log_density, symbol) for symbol in parameters.symbols]
         # A kink holds curvature that no second derivative shows; an integral's derivatives are means themselves.
         by_squares = self.log_density.has(*NOT_SMOOTH) or not self.derivation.closed_form

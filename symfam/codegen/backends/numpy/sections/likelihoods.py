@@ -16,6 +16,7 @@ from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import formula_section
 from symfam.codegen.draws import chain_of, law_of
 from symfam.codegen.form.formulas import Formula
+from symfam.engine.partition.distribution.model_law import law_of_model
 
 
 def _possible(plan: ModelPlan) -> Space:
@@ -164,7 +165,7 @@ def _has_one_support(plan: ModelPlan) -> bool:
 
 
 def _is_regular(plan: ModelPlan) -> bool:
-    return _has_one_support(plan) and not plan.relaxed
+    return _has_one_support(plan) and not plan.relaxed and not (plan.kinked and law_of_model(plan.split).moves_a_jump)
 
 
 def _scores(plan: ModelPlan) -> list[sp.Expr]:
