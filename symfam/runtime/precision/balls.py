@@ -14,6 +14,10 @@ import numpy as np
 
 from symfam.runtime.arguments.chunks import _each
 
+_LEAST_DOUBT = 1e-300
+# These span the range of floats, so two sides that they cannot tell apart are taken as equal.
+_BITS_OF_A_TIE = 1280
+
 _MPMATH_LOCK = threading.RLock()
 _REALS = frozenset((int, float, np.float64))
 
@@ -106,16 +110,36 @@ def where(condition: Any, first: Any, second: Any) -> Any:
     if type(condition) is np.bool_ and np.float64 in (kinds := {type(first), type(second)}) and kinds <= _REALS:
         return np.float64(first if condition else second)  # NumPy's own takes twenty times as long.
     kind, holds = _kind_of((condition, first, second)), getattr(condition, "value", condition)
-    return kind.where(holds, kind.lift(first), kind.lift(second)) if kind else np.where(holds, first, second)
+    if not kind:
+        return np.where(holds, first, second)
+    a, b = kind.lift(first), kind.lift(second)
+    found = kind.where(holds, a, b)
+    if (unsure := getattr(condition, "unsure", False)) is False:
+        return found
+    gap = a - b  # The other case may be the true one.
+    return kind.where(unsure, kind(found.value, found.error + gap.error + abs(gap.value)), found)
 
 
 def _comparison(holds: Callable[[Any, Any], Any]) -> Any:
     """The result is a ball of truth values, so that `where` knows the arithmetic."""
-    return lambda a, b: type(gap := a - b)(holds(gap.side(), 0))
+
+    def compare(a: Any, b: Any) -> Any:
+        gap = a - b
+        return type(gap).truth(holds(gap.side(), 0), gap.may_change_side())
+
+    return compare
 
 
 def _connective(join: Callable[[Any, Any], Any]) -> Any:
-    return lambda a, b: _kind_of((a, b))(join(a.value, getattr(b, "value", b)))
+    def connect(a: Any, b: Any) -> Any:
+        other, unsure = getattr(b, "value", b), getattr(b, "unsure", False)
+        found = join(a.value, other)
+        if a.unsure is unsure is False:
+            return _kind_of((a, b))(found)
+        least, most = join(a.value > a.unsure, other > unsure), join(a.value | a.unsure, other | unsure)
+        return _kind_of((a, b)).truth(found, least != most)
+
+    return connect
 
 
 class _Ball:
@@ -126,9 +150,17 @@ class _Ball:
     underflow = 2.0**-1022
     divide: Any = operator.truediv
     fewest = 8  # So few entries are quicker in mpmath than in one more pass over arrays.
+    unsure: Any = False  # Of truth values: where rounding may have decided them.
 
     def __init__(self, value: Any, error: Any = 0) -> None:
         self.value, self.error = value, error
+
+    @classmethod
+    def truth(cls, holds: Any, unsure: Any) -> Any:
+        found = cls(holds)
+        if unsure.any() if type(unsure) is np.ndarray else unsure:
+            found.unsure = unsure
+        return found
 
     @classmethod
     def lift(cls, number: Any) -> Any:
@@ -171,6 +203,10 @@ class _Ball:
         """Floats with the sign of the value."""
         return self.value
 
+    def may_change_side(self) -> Any:
+        """A product with an exact zero is zero, though its bound allows for underflow."""
+        return self.error > abs(self.value) + _LEAST_DOUBT
+
     def __add__(self, other: Any) -> Any:
         a, b = self.pair(other)
         value = a.value + b.value
@@ -199,7 +235,7 @@ class _Ball:
         return type(self)(-self.value, self.error)
 
     def __abs__(self) -> Any:
-        return type(self)(where(self < 0, -self, self).value, self.error)
+        return type(self)(self.where(self.side() < 0, -self, self).value, self.error)
 
     def __sub__(self, other: Any) -> Any:
         return self + -other
@@ -214,7 +250,7 @@ class _Ball:
         return power(other, self)
 
     def __invert__(self) -> Any:
-        return type(self)(~self.value)
+        return self.truth(~self.value, self.unsure)
 
     __radd__, __rmul__ = __add__, __mul__
     __eq__, __ne__, __lt__ = map(_comparison, (operator.eq, operator.ne, operator.lt))
@@ -259,6 +295,9 @@ class _Precise(_Ball):
 
     def side(self) -> Any:
         return np.float64(_entrywise(lambda z: _mpmath().sign(z.real or z.imag), self.value))
+
+    def may_change_side(self) -> Any:
+        return _mpmath().prec < _BITS_OF_A_TIE and np.bool_(self.error > abs(self.value))
 
     def __mul__(self, other: Any) -> Any:
         """An exact zero cancels an infinity, as in 0 log 0."""
