@@ -36,6 +36,20 @@ def test_divergences_are_their_integrals(name, p, q, c, catalog_family):
     assert module.log_kernel(1, **p, **c) - module.log_partition(eta, **c) == pytest.approx(module.logpdf(1, **p, **c))
 
 
+@pytest.mark.parametrize("a", [1e-12, 1e-20, 1e-200])
+def test_rounding_does_not_decide_whether_renyi_is_finite(a, catalog_family):
+    """-log X is exponential, with the rate a."""
+    found = catalog_family("beta").numeric().renyi({"alpha": a, "beta": 1}, {"alpha": [1.5 * a, 2 * a], "beta": 1}, 2)
+    np.testing.assert_allclose(found, [np.log(4 / 3), np.inf], rtol=1e-10)
+
+
+def test_renyi_refuses_members_that_eta_does_not_hold(catalog_family):
+    dirichlet = catalog_family("dirichlet").numeric()
+    assert dirichlet.renyi({"alpha": [0.01, 1]}, {"alpha": [0.015, 1]}, 2) == pytest.approx(np.log(4 / 3), rel=1e-10)
+    with pytest.raises(ArithmeticError, match="do not hold these members"):
+        dirichlet.renyi({"alpha": [1e-12, 1]}, {"alpha": [1.5e-12, 1]}, 2)
+
+
 def test_renyi_of_close_members_of_vectors_and_beyond_the_natural_space(catalog_family):
     normal, vectors = (catalog_family(name).numeric() for name in ("normal", "multivariate-normal"))
     close = normal.renyi({"mu": 1e6, "sigma": 2}, {"mu": 1e6 + 2**-20, "sigma": 2}, 3)

@@ -13,6 +13,15 @@ def _order(order: Any) -> Any:
     return order
 
 
+def _require_same_members(in_eta: Any, in_theta: Any) -> None:
+    """Their divergence shows whether the rounding of eta has moved two members."""
+    if not np.allclose(in_eta, in_theta, 1e-9, 0, equal_nan=True):
+        raise ArithmeticError(
+            "Renyi's divergence is taken from eta, whose floats do not hold these members to ten digits. "
+            "They may be very close to each other, or to the boundary of their domain; kl has no such limit"
+        )
+
+
 @np.errstate(all="ignore")
 def _renyi_by_kl(kl: Any, in_natural_space: Any, p: Any, q: Any, order: Any, /, **c: Any) -> Any:
     """From the divergences of the member whose eta lies between the two. Values of A would cancel."""
