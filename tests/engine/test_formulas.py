@@ -465,3 +465,13 @@ def test_the_other_member_meets_the_bounds_that_tie_its_parameters():
     family = symfam.derive("p^(x == 0) q^(x == 1) (1 - p - q)^(x == 2)", "x in 0..2", ["0 < p < 1", "0 < q < 1 - p"])
     with pytest.raises(symfam.InputError, match="No member"):
         family.kl({"p": 0.7, "q": 0.7})
+
+
+def test_a_total_that_diverges_only_far_out_has_no_value():
+    x, power = sp.Symbol("x", positive=True), sp.Rational(1001, 1000)
+    for total in (
+        NumericalIntegral(sp.exp(x**power - 2 * x), (x, 0, sp.oo)),
+        NumericalIntegral(sp.exp(x**-power - 2 / x), (x, 0, 1)),
+        NumericalSum(sp.exp(x**power) / 9**x, (x, 1, sp.oo)),
+    ):
+        assert total.evalf().has(sp.Integral, sp.Sum)

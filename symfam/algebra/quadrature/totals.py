@@ -32,6 +32,8 @@ _NESTED_DIGITS, _FEWEST_BITS = 9, 20
 # An evaluation takes about ten microseconds. Those of an inner integral count against the outermost one.
 _MOST_EVALUATIONS, _MOST_NESTED_EVALUATIONS = 400_000, 2_000_000
 _SEARCH_COST = 200
+# Past any scale that a user would state. A power that is larger by 10^-4 has doubled its lead at the last.
+_FAR_OCTAVES = 256, 2048, 16384
 
 
 class _Budget:
@@ -167,7 +169,36 @@ class _Numerical:
 @lru_cache(maxsize=1 << 6)
 def _number(whole: _Numerical, digits: int) -> arb:
     """One `evalf` asks several times where there is no value, and each time would use up the whole budget."""
-    return whole.ball({}, digits)
+    value = whole.ball({}, digits)
+    return NAN if value.is_finite() and _outgrows(whole, value) else value
+
+
+def _outgrows(whole: _Numerical, value: arb) -> bool:
+    """Whether a point far beyond those of the quadrature refutes its value, as one does for exp(x^1.001 - 2 x)."""
+    if len(whole.limits) > 1 or whole.function.has(sp.Integral, sp.Sum):
+        return False
+    [(x, lower, upper)], size = whole.limits, compiled(_log_size(whole.function))
+    for end, inward in ((lower, 1), (upper, -1)):
+        if end.is_infinite or (end == 0 and not whole.discrete):
+            for octaves in _FAR_OCTAVES:
+                distance = arb(2) ** (octaves if end.is_infinite else -octaves)
+                point = distance * (-inward if end.is_infinite else inward)
+                if size({x: point}) + distance.log() > (1 + abs(value)).log():
+                    return True
+    return False
+
+
+def _log_size(expr: sp.Expr) -> sp.Expr:
+    """log|expr|, without the powers that would overflow even a ball."""
+    if expr.is_Mul:
+        return sp.Add(*map(_log_size, expr.args))
+    if isinstance(expr, sp.exp):
+        return expr.exp
+    if expr.is_Pow:
+        return expr.exp * _log_size(expr.base)
+    if isinstance(expr, sp.Piecewise):
+        return sp.Piecewise(*((_log_size(value), where) for value, where in expr.args), evaluate=False)
+    return sp.log(sp.Abs(expr, evaluate=False), evaluate=False)
 
 
 class NumericalIntegral(_Numerical, sp.Integral):
