@@ -150,7 +150,9 @@ def _for_vectors(single: Factorization, density: Density, count: sp.Expr) -> Fac
         Step(say("Gather the terms of each statistic."), written, separated),
     )
     h, offset = array_exponential(log_h), count * single.offset
-    return Factorization(sample, support, h, log_h, T, single.eta, offset, single.rank, (), steps)
+    return Factorization(
+        sample, support, h, log_h, T, single.eta, offset, single.rank, (), steps, lower_at=single.lower_at
+    )
 
 
 def _written_out(density: Density, count: int) -> Density:

@@ -9,7 +9,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Space
 from symfam.algebra.matrix.bilinear import block_size
-from symfam.algebra.steps import Statement, Step
+from symfam.algebra.steps import Statement, Step, say, say_point
 from symfam.records.density import Density
 
 Kind = Literal["full", "curved", "support-varies", "not-exponential", "undecided"]
@@ -53,6 +53,16 @@ class Factorization:
 
     masked: tuple[tuple[sp.Expr, sp.Expr], ...] = ()
     """Each block in which a known mask holds further coefficients at zero, with their number."""
+    lower_at: tuple[tuple[sp.Symbol, sp.Expr], ...] = ()
+    """Values of the constants at which the order seems lower, if any were found."""
+
+    @property
+    def remarks(self) -> list[Statement]:
+        """What a statement of the order must add."""
+        if not self.lower_at:
+            return []
+        opening = say("The stated order is the largest that the constants allow; it seems to be lower at")
+        return [(opening + say_point(dict(self.lower_at))).ended()]
 
     @cached_property
     def sizes(self) -> tuple[sp.Expr, ...]:

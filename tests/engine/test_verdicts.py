@@ -198,3 +198,28 @@ def test_a_negative_verdict_holds_for_almost_all_of_an_analytic_constant(density
 def test_a_kink_counts_though_most_members_have_it_outside_the_support(domain, m):
     verdict = check("exp(-Abs(x - m))", domain, m=m)
     assert (verdict.kind, verdict.proved) == ("not-exponential", True)
+
+
+@pytest.mark.parametrize(
+    ("statistic", "domain", "constant", "drops"),
+    [
+        ("x**2", "0..c", "c in 1..oo", True),  # x^2 = x on {0, 1}.
+        ("x**2", "0..c", "c in 2..oo", False),
+        ("(x > c)", UNIT, "c > 0", True),
+        ("(x > c)", UNIT, "0 < c < 1", False),
+        ("Max(c, 0)*x**2", UNIT, "c", True),
+    ],
+)
+def test_a_positive_verdict_says_when_a_constant_lowers_the_order(statistic, domain, constant, drops):
+    verdict = check(f"exp(a*x + b*{statistic})", domain, constant, a=LINE, b=LINE)
+    assert verdict.order == 2
+    assert (
+        ("lower at c = " in verdict.reason) == ("lower at $c = " in verdict.to_markdown(sections=["result"])) == drops
+    )
+
+
+def test_a_hinge_does_not_divide_by_its_knot():
+    family = symfam.derive("exp(a*Max(x - c, 0) - x**2/2)", "x in real", "a in real", "c in real")
+    [x], [c] = family.variables, family.constants
+    assert family.eta == family.parameters
+    assert family.T[0].subs({x: 3, c: 0}) == 3

@@ -167,6 +167,13 @@ class Span:
         found = self.relations(functions, presuming=False)
         return [found[index] for index in wanted] if found.keys() >= set(wanted) else None
 
+    def seems_dependent(self, functions: Sequence[sp.Expr], given: Point) -> bool:
+        """Whether sampled points satisfy an affine relation, at these values of the other symbols."""
+        try:
+            return bool(self._numerical(functions, given))
+        except Undecided:
+            return False
+
     def _unlike_first(self) -> Point:
         """The generic point that shares the fewest values with the first, so that no constant passes for a number."""
         first = balls(self.generic[0])

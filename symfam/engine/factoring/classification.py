@@ -135,7 +135,7 @@ def _reason(factorization: Factorization, given: Density) -> Statement:
         reason += say(
             "An end of a parameter's range at which it is infinite is a limit of the family, and is left out."
         )
-    return reason
+    return sum(factorization.remarks, reason)
 
 
 def _fix(density: Density, obstructing: set[sp.Symbol]) -> tuple[tuple[sp.Symbol, ...], ...]:

@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symfam.algebra.domains import Reals
-from symfam.algebra.evaluate.balls import compiled
+from symfam.algebra.domains import Finite, Reals
+from symfam.algebra.evaluate.balls import balls, compiled
+from symfam.algebra.evaluate.numbers import readable
 from symfam.algebra.length import size
 from symfam.algebra.regions.region import Region, differ
+from symfam.algebra.regions.sampling import Exact, sample_points
 from symfam.algebra.rewrite.cases import NOT_SMOOTH
 from symfam.algebra.rewrite.forms import ONE, total
 from symfam.algebra.rewrite.joining import joined_logs
@@ -18,9 +20,13 @@ from symfam.algebra.rewrite.spans import Combination, Span
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.engine.factoring.dimension import image_dimension, seen_rank
 from symfam.engine.factoring.separation import Separation, Setting, chained
+from symfam.engine.factoring.support import constants_in_cells
 from symfam.errors import Undecided
 from symfam.records.density import Density
 from symfam.records.factorization import Factorization, Relation
+
+_LEAST_COUNTS = 3
+"""Whole constants are tried at their first few values, where supports are small and powers coincide."""
 
 
 def minimal(separation: Separation, setting: Setting) -> Factorization:
@@ -43,9 +49,7 @@ def minimal(separation: Separation, setting: Setting) -> Factorization:
     for i, statistic in enumerate(T):
         fixed, moving = _without_constant(eta[i], statistic, setting)
         log_h, eta[i] = log_h + fixed * statistic, tidy(moving, members)
-    if seen_rank(eta, density, members.typical) < len(eta) and (
-        found := Span(density.parameters, setting.generic, members).relations(eta)
-    ):
+    if seen_rank(eta, density, members.typical) < len(eta) and (found := _among_coefficients(eta, setting, members)):
         relations += _recorded("coefficients", found, eta)
         eta, T, constant = _eliminated(found, eta, T)
         log_h += constant
@@ -73,7 +77,39 @@ def minimal(separation: Separation, setting: Setting) -> Factorization:
         dimension,
         tuple(relations),
         steps,
+        lower_at=_lower_at(T, eta, setting, members),
     )
+
+
+def _among_coefficients(eta: list[sp.Expr], setting: Setting, members: Region) -> dict[int, Combination]:
+    """Of a and a c it is a that stays, or else the merged statistic would divide by c."""
+    constants = set(setting.density.constants.symbols)
+    order = sorted(range(len(eta)), key=lambda i: len(eta[i].free_symbols & constants))
+    found = Span(setting.density.parameters, setting.generic, members).relations([eta[i] for i in order])
+    place = [*order, -1]
+    return {place[index]: {place[i]: weight for i, weight in row.items()} for index, row in found.items()}
+
+
+def _lower_at(
+    T: list[sp.Expr], eta: list[sp.Expr], setting: Setting, members: Region
+) -> tuple[tuple[sp.Symbol, sp.Expr], ...]:
+    """Beyond a null set, the order can drop only across a kink or at single values of a discrete constant."""
+    density = setting.density
+    named = sp.Tuple(*T, *eta).free_symbols | setting.support.free_symbols | density.parameters.free_symbols
+    constants = density.constants.only(named)
+    points = constants_in_cells(density, setting.support, (*T, *eta)) if constants.entries else []
+    if any(domain.discrete for _, domain in constants.entries):
+        points += [at for k in range(_LEAST_COUNTS) for at in sample_points(density.constants, 1, integers=(k, k))]
+        points += setting.generic if any(isinstance(domain, Finite) for _, domain in constants.entries) else []
+    spans = (Span(setting.support, points, setting.region), T), (Span(density.parameters, points, members), eta)
+
+    def drops(at: Exact) -> bool:
+        return any(span.seems_dependent(functions, at) for span, functions in spans)
+
+    # A drop at every value shows only that the samples miss a feature.
+    if (lower := next(filter(drops, points), None)) is None or all(map(drops, (*setting.generic, *points))):
+        return ()
+    return tuple((c, readable(balls(lower)[c])) for c in constants.symbols)
 
 
 def _precedence(atom: sp.Expr, setting: Setting) -> tuple[object, ...]:

@@ -38,14 +38,14 @@ def result(formulas: ReadableFormulas) -> Section:
     canonical = rf"@h(@x) \exp\bigl\{{{pairing(factored, '@eta', '@T(@x)')} - @A(@eta)\bigr\}}"
     opening = nature(factored) + Statement(f"It has the form ${canonical}$, with these parts:")
     blocks: tuple[Block, ...] = *normalized(formulas), opening, *tables(factored, derivation)
-    return Section("Result", (*blocks, *caveats(derivation.unproved)))
+    return Section("Result", (*blocks, *factored.remarks, *caveats(derivation.unproved)))
 
 
 def verdict(classification: Classification) -> Section:
     factored = classification.factorization
     blocks: list[Block] = [headline(classification)]
     if factored is not None and factored.order:
-        blocks += tables(factored)
+        blocks += [*tables(factored), *factored.remarks]
     elif classification.fix:
         blocks = [headline(classification) + phrase("It becomes one when {} is known.", held(classification))]
     return Section("Result", (*blocks, *caveats(classification.unproved)))
