@@ -175,6 +175,7 @@ def test_a_kink_without_bound_passes_infinitely_many_counts(density):
     [
         ("exp(-x)*(x > m)", "(c, oo)", "c > 0", "support-varies"),  # The step is idle for c >= 1.
         ("exp(-x)*(x > m)", "(c, oo)", "c > 999/1000", "support-varies"),
+        ("exp(m*x)*(x >= c*floor(m))", "0..5", "c", "support-varies"),  # At m = 1, unless c <= 0.
         ("exp(-Abs(x - m))", "(c, oo)", "c > 0", "not-exponential"),
         ("exp(-Abs(x - m)**c)", LINE, "c in {1, 2}", "not-exponential"),  # Normal for c = 2.
         ("(1 + m*x)**c", UNIT, "c in 0..3", "not-exponential"),
@@ -182,7 +183,7 @@ def test_a_kink_without_bound_passes_infinitely_many_counts(density):
     ],
 )
 def test_a_negative_verdict_says_when_other_constants_may_overturn_it(density, domain, constant, kind):
-    verdict = check(density, domain, constant, m=UNIT)
+    verdict = check(density, domain, constant, m="(0, 1]")
     assert (verdict.kind, verdict.proved) == (kind, True)
     assert "for some values of c" in verdict.reason
 
@@ -223,3 +224,16 @@ def test_a_hinge_does_not_divide_by_its_knot():
     [x], [c] = family.variables, family.constants
     assert family.eta == family.parameters
     assert family.T[0].subs({x: 3, c: 0}) == 3
+
+
+@pytest.mark.parametrize(
+    ("density", "domain", "m", "constant"),
+    [
+        ("exp(-(x - m)**c)", UNIT, LINE, "c in {33, 34}"),
+        ("exp(-Abs(x - m))", "0..oo", "(0, c)", "c > 1000"),
+    ],
+)
+def test_an_order_that_grows_with_a_constant_is_not_infinite(density, domain, m, constant):
+    verdict = check(density, domain, constant, m=m)
+    assert verdict.kind == "undecided"
+    assert "be finite" in verdict.reason

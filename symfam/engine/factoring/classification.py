@@ -44,7 +44,7 @@ def classify(density: Density, establish: Callable[[Statement], None] = lambda _
     density = with_domains(with_zero_powers(density))
     positive = _valid_support(density)
     if witness := movement(density, positive):
-        return _support_varies(density, positive, witness, positive.free_symbols)
+        return _support_varies(density, witness, positive.free_symbols, positive.free_symbols)
     setting = Setting(density, fixed_support(density, positive))
     establish(say("The support does not move with the parameters."))
     require_some_integrable(density, setting.support)
@@ -64,7 +64,7 @@ def classify(density: Density, establish: Callable[[Statement], None] = lambda _
         return Classification(density, "curved", reason, steps=found.separation.steps, order=found.order)
     factorization = minimal(found, setting)
     if lone := lone_movement(factorization):
-        return _support_varies(density, positive, *lone)
+        return _support_varies(density, *lone, density.expression.free_symbols | density.variables.free_symbols)
     reason = _reason(factorization, density)
     establish(reason)
     return Classification(factorization.density, factorization.kind, reason, factorization, order=factorization.order)
@@ -100,8 +100,10 @@ def _valid_support(density: Density) -> Space:
     return positive
 
 
-def _support_varies(density: Density, positive: Space, witness: Statement, moving: set[sp.Symbol]) -> Classification:
-    named = positive.free_symbols | density.parameters.free_symbols
+def _support_varies(
+    density: Density, witness: Statement, moving: set[sp.Symbol], used: set[sp.Symbol]
+) -> Classification:
+    named = used | density.parameters.free_symbols
     reason = _for_some(witness, [c for c in density.constants.symbols if c in named])
     return Classification(density, "support-varies", reason, fix=_fix(density, moving))
 

@@ -149,7 +149,9 @@ def _not_exponential_polynomial(part: Form, x: sp.Symbol, t: sp.Symbol, setting:
 def _compositions(expr: sp.Expr, x: sp.Symbol, t: sp.Symbol) -> list[tuple[sp.Expr, sp.Expr]]:
     """Ways to write the expression as outer(W) at W = inner, with outer free of x and t."""
     inners = [node for node in sp.preorder_traversal(expr) if node != expr and node.has(x) and node.has(t)]
-    pairs = ((expr.xreplace({inner: W}), inner) for inner in inners if isinstance(inner, sp.Expr))
+    # A part of a sum that names its index is no function of x and t.
+    inners = [inner for inner in inners if isinstance(inner, sp.Expr) and inner.free_symbols <= expr.free_symbols]
+    pairs = ((expr.xreplace({inner: W}), inner) for inner in inners)
     return [(outer, inner) for outer, inner in pairs if not outer.has(x, t)]
 
 
@@ -167,7 +169,7 @@ def _transcends(outer: sp.Expr, entire_suffices: bool) -> bool:
         polynomial = argument.xreplace({generator[0]: sp.Dummy()})
         nonzero_root = not polynomial.has(W) and argument.is_Add and polynomial.is_polynomial()
         return bool(nonzero_root or (argument == generator[0] and isinstance(argument, WITH_ZEROS)))
-    if not argument.is_polynomial(W):
+    if isinstance(outer, sp.Sum | sp.Product | sp.Integral) or not argument.is_polynomial(W):
         return False
     if isinstance(outer, WITH_POLES):
         return True

@@ -10,7 +10,14 @@ from symfam.algebra.regions.sampling import enumerate_points, is_finite
 from symfam.algebra.rewrite.forms import total
 from symfam.algebra.steps import Statement, say
 from symfam.engine.factoring.infinite import prove_infinite
-from symfam.engine.factoring.remainder import crossed_integers, largest_rank, moving_switches, numerical_rank, skeleton
+from symfam.engine.factoring.remainder import (
+    crossed_integers,
+    has_bounded_kink,
+    largest_rank,
+    moving_switches,
+    numerical_rank,
+    skeleton,
+)
 from symfam.engine.factoring.separation import LARGEST_TABLE, Separation, Setting, rewritten, separate, tabulated
 from symfam.errors import Undecided
 
@@ -53,6 +60,14 @@ def find_order(setting: Setting) -> Separation | Infinite | Growing:
     if rank.saturated:
         if _GLANCE + 2 * hidden <= rank.value and (proof := prove_infinite(separation.mixed, setting)):
             return Infinite(separation, proof, True)
+        if has_bounded_kink(remainder, setting):
+            raise Undecided(
+                f"A kink of {remainder} passes finitely many points, so the order may be finite, and grow with the "
+                "constants. Give those values."
+            )
+        # A whole constant hides as large an order as its value would.
+        counts = [c for c, domain in setting.density.constants.entries if domain.discrete]
+        hidden = max(_hidden_degree(remainder.xreplace({c: at[c] for c in counts})) for at in setting.generic)
         rank = largest_rank(remainder, setting, min(_EVIDENCE + 2 * hidden, _LARGEST_RANK))
     if rank.saturated and rank.value >= _EVIDENCE // 2 + 2 * hidden:
         return Infinite(separation, _evidence(remainder, rank.value), False)
@@ -72,6 +87,8 @@ def _hidden_degree(expr: sp.Basic) -> int:
     inner = [*map(_hidden_degree, expr.args)]
     if expr.is_Pow and expr.exp.is_Integer:
         return abs(int(expr.exp)) * max(inner[0], 1)
+    if isinstance(expr, sp.Sum) and (terms := sp.Mul(*(b - a + 1 for _, a, b in expr.limits))).is_Integer:
+        return abs(int(terms)) * max(inner[0], 1)
     if isinstance(expr, sp.sin | sp.cos | sp.sinh | sp.cosh) and expr.args[0].has(sp.acos, sp.asin, sp.acosh, sp.asinh):
         return int(abs(expr.args[0].as_coeff_Mul()[0])) * max(inner[0], 1)
     return max(inner, default=0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -137,9 +138,8 @@ def moving_switches(expr: sp.Expr, setting: Setting) -> list[sp.Expr]:
     return [s for s in found if s.has(*setting.variables) and s.has(*setting.parameters)]
 
 
-def crossed_integers(separation: Separation, setting: Setting) -> Separation | None:
-    """A kink that passes only finitely many integers is no obstacle: those become points of a table."""
-    remainder = total(separation.mixed)
+def _kinks_on_integers(remainder: sp.Expr, setting: Setting) -> Iterator[tuple[sp.Expr, sp.Symbol, sp.Expr, sp.Expr]]:
+    """Each switch along one count, that count, its root, and that root held within the support."""
     for switch in moving_switches(remainder, setting):
         [x, *others] = [x for x in setting.variables if switch.has(x)]
         roots = invert(switch, sp.S.Zero, x)
@@ -155,13 +155,30 @@ def crossed_integers(separation: Separation, setting: Setting) -> Separation | N
             # With an infinite argument, SymPy settles comparisons of a Min or Max falsely.
             if not end.is_infinite:
                 place = clamp(end, place, evaluate=False)
-        if not setting.region.truth(sp.Abs(place, evaluate=False) < _FAR):
+        yield switch, x, roots[0], place
+
+
+def _is_bounded(place: sp.Expr, region: Region) -> bool:
+    return bool(region.truth(sp.Abs(place, evaluate=False) < _FAR))
+
+
+def has_bounded_kink(remainder: sp.Expr, setting: Setting) -> bool:
+    """Whether a kink passes finitely many integers once the constants have values."""
+    members = Region.at(setting.generic[0], setting.density.parameters)
+    return any(_is_bounded(place, members) for *_, place in _kinks_on_integers(remainder, setting))
+
+
+def crossed_integers(separation: Separation, setting: Setting) -> Separation | None:
+    """A kink that passes only finitely many integers is no obstacle: those become points of a table."""
+    remainder = total(separation.mixed)
+    for switch, x, root, place in _kinks_on_integers(remainder, setting):
+        if not _is_bounded(place, setting.region):
             continue
-        places = [float(compiled(place)(at)) for at in setting.region.scattered(roots[0])]
+        places = [float(compiled(place)(at)) for at in setting.region.scattered(root)]
         first, last = int(min(places) // 1), int(-(-max(places) // 1))
         if last - first > LARGEST_TABLE // 4:
             raise Undecided(
-                f"The kink at {x} = {roots[0]} passes finitely many points, so it leaves a finite order, "
+                f"The kink at {x} = {root} passes finitely many points, so it leaves a finite order, "
                 f"but one of about {last - first}, too large to write out."
             )
         table = [(remainder.xreplace({x: k}), sp.Eq(x, k)) for k in map(sp.Integer, range(first, last + 1))]
