@@ -200,6 +200,7 @@ def test_far_tails_and_long_sums_with_their_gradients(tmp_path):
         "n": ("C(x + 2, x) a^x", "x in 0..oo", "0 < a < 1"),
         "e": ("x^(a - 1) (1 - x)^40", "0 < x < 1", "a > 0"),
         "z": ("x^(-a)", "x in 1..10000000", "a in R"),
+        "s": ("exp(a x) x / sinh(x)", "x in R", "-1 < a < 1"),
     }
     calls = [
         *(
@@ -218,6 +219,8 @@ def test_far_tails_and_long_sums_with_their_gradients(tmp_path):
         ("n_lcdf(0", 0.3, lambda a: (1 - a) ** 3),
         ("e_lccdf(0.9", 2, lambda a: beta(41, a, 0.1)),
         *(("z_lpmf(1", a, lambda a: 1 / (mp.zeta(a) - mp.zeta(a, 10**7 + 1))) for a in (0.5, 0.9, 1.1)),
+        ("s_lpdf(0.0", 0.5, lambda a: 2 * (mp.cospi(a / 2) / mp.pi) ** 2),
+        ("s_lpdf(800.0", 0.99, lambda a: 2 * (mp.cospi(a / 2) / mp.pi) ** 2 * mp.exp(800 * a) * 800 / mp.sinh(800)),
     ]
     blocks = (symfam.derive(*source).to_stan(name) for name, source in sources.items())
     (path := tmp_path / "tails.stan").write_text(

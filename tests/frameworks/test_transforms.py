@@ -70,6 +70,43 @@ def test_the_score_at_the_apex_of_a_length(fw, shift):
     assert_allclose(found, [np.cos(1), np.sin(1)], rtol=1e-8)
 
 
+@pytest.mark.parametrize("source", ["exp(k cos(x - 1))", "exp(-k cos(x - 1))"])
+def test_the_score_at_a_closed_end_where_a_scaled_bessel_function_has_its_kink(fw, source):
+    logpdf = symfam.derive(source, "-pi < x <= pi", "k >= 0").numeric(fw.name).logpdf
+    score = fw.run(fw.grad(lambda k: logpdf(0.4, k)), fw.array(0.0))
+    assert_allclose(score, np.cos(0.6) * (-1 if "-k" in source else 1), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("weight", "exact"),
+    [
+        ("x / sinh(2x)", lambda x: x / mp.sinh(2 * x)),
+        ("x / (exp(x) - 1)", lambda x: x / mp.expm1(x)),
+        ("1 / (2 + cosh(x))", lambda x: 1 / (2 + mp.cosh(x))),
+    ],
+)
+def test_a_kernel_where_its_parts_overflow_or_vanish_together(fw, weight, exact):
+    kernel = symfam.derive(f"exp(a x) * {weight}", "x in R", "0 < a < 1").numeric(fw.name).log_kernel
+
+    def slopes(x):
+        return fw.xp.stack([(f := lambda x: kernel(x, 0.5))(x), fw.grad(f)(x), fw.hessian(f)(x)])
+
+    with mp.workdps(60):
+        for x in (0.0, 1e-9, 0.7, -800.0, 800.0):
+            expected = mp.diffs(lambda x: x / 2 + mp.log(exact(x)), x + mp.mpf(1e-14), 2)
+            assert_allclose(fw.run(slopes, fw.array(x)), [*map(float, expected)], rtol=1e-9, atol=1e-10)
+
+
+def test_a_rule_keeps_the_tail_in_which_a_part_of_the_kernel_overflows(fw):
+    A = symfam.derive("exp(a x) x / sinh(x)", "x in R", "-1 < a < 1").numeric(fw.name).log_partition
+    assert_allclose(fw.run(A, fw.array([0.99])), np.log(np.pi**2 / 2 / np.cos(0.99 * np.pi / 2) ** 2), rtol=1e-9)
+
+
+def test_a_zero_inside_the_support_spoils_no_gradient(fw):
+    kernel = symfam.derive("exp(-a x^2) (x - 1)^2", "x in R", "a > 0").numeric(fw.name).log_kernel
+    assert_allclose(fw.run(fw.grad(lambda x: kernel(x, 1.0)[0]), fw.array([0.0, 1.0])), [-2, 0])
+
+
 def test_a_power_that_h_shares_with_T(fw):
     code = symfam.derive("exp(x) exp(-a x) / (1 + x)^3 / (1 + log(1 + x))", "x > 0", "a >= 1").numeric(fw.name)
     mass = mp.quad(lambda x: 1 / (1 + x) ** 3 / (1 + mp.log(1 + x)), [0, 1, mp.inf])

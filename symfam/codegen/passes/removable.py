@@ -11,6 +11,7 @@ import sympy as sp
 from symfam.algebra.domains import Space
 from symfam.algebra.matrix.nodes import ArrayNode
 from symfam.algebra.regions.region import Region
+from symfam.codegen.passes.stable import form
 from symfam.codegen.passes.taylor import coefficients
 
 _TERMS = 13
@@ -23,6 +24,53 @@ def with_series(expr: sp.Basic, moving: Collection[sp.Symbol]) -> sp.Basic:
     """An equal expression. A case that names a `moving` symbol, or in which no series is found, stays as it is."""
     cases = (part for part in expr.atoms(sp.Piecewise) if len(part.args) == 2 and not part.has(*moving))
     return expr.xreplace({part: _filled(part) for part in cases})
+
+
+def with_shared_zeros(total: sp.Expr, variables: Collection[sp.Symbol]) -> sp.Expr:
+    """An equal sum. Logarithms that are infinite at one point, as those of x / sinh(x) are, share one log|x - point|.
+
+    What is left of each is smooth there. The points tried are zero and the roots of linear arguments.
+    """
+    for x in (x for x in variables if not x.is_integer):
+        logs = {call: u for call in total.atoms(sp.log) if (u := _without_abs(call.args[0])).free_symbols == {x}}
+        if len(logs) < 2:
+            continue
+        lines = (u.as_poly(x) for u in logs.values())
+        roots = {-line.nth(0) / line.LC() for line in lines if line is not None and line.degree() == 1}
+        for point in sp.ordered(p for p in {sp.S.Zero, *roots} if (x - p).is_zero is None):
+            zeros = {call: u for call, u in logs.items() if u.xreplace({x: point}) == 0}
+            parts = {
+                call: part for call, u in zeros.items() if len(zeros) > 1 and (part := _deflated(call, u, x, point))
+            }
+            if not parts or len(parts) < len(zeros):
+                continue
+            shared = sp.Dummy(real=True)
+            weight = sp.expand_mul(total.xreplace({call: k * shared for call, (k, _) in parts.items()}).diff(shared))
+            if not weight.has(shared, x):
+                rests = {call: rest for call, (_, rest) in parts.items()}
+                total = total.xreplace(rests) + weight * sp.log(sp.Abs(x - point))
+    return total
+
+
+def _without_abs(expr: sp.Expr) -> sp.Expr:
+    return expr.args[0] if isinstance(expr, sp.Abs) else expr
+
+
+@lru_cache(maxsize=256)
+def _deflated(call: sp.log, u: sp.Expr, x: sp.Symbol, point: sp.Expr) -> tuple[int, sp.Expr] | None:
+    """The order k of the zero of u, and log|u| - k log|x - point|; or None, if no series is found."""
+    gap, step = x - point, sp.Dummy("step", real=True)
+    weights = coefficients(u.xreplace({x: point + step}), step, _TERMS) if sp.count_ops(u) <= _LONGEST else []
+    if (order := next((k for k, weight in enumerate(weights) if weight != 0), None)) is None:
+        return None
+    if u.is_rational_function(x):
+        return order, sp.log(sp.Abs(sp.cancel(u / gap**order)))
+    if (series := _near_zero(weights[order:], gap)) is None:
+        return None
+    polynomial, near = series
+    inside = form("log")(sp.sign(weights[order]) * polynomial)  # SymPy's own would search long for the sign.
+    cases = (inside, near), (call - order * sp.log(sp.Abs(gap)), sp.true)
+    return order, sp.Piecewise(*cases, evaluate=False)
 
 
 def has_single_points(expr: sp.Basic, moving: Collection[sp.Symbol]) -> bool:
@@ -90,9 +138,15 @@ def _filled(cases: sp.Piecewise) -> sp.Expr:
         return cases
     slope = gap.xreplace(plain).diff(plain[symbol])
     weights = coefficients(general.xreplace({symbol: sp.expand(symbol - gap / slope) + step / slope}), step, _TERMS)
+    series = _near_zero(weights, gap)
+    return cases if series is None else sp.Piecewise(series, *_without_overflow(general), evaluate=False)
+
+
+def _near_zero(weights: list[sp.Expr], gap: sp.Expr) -> tuple[sp.Expr, sp.Basic] | None:
+    """The polynomial in `gap` with these weights, and where it serves; or None, if they are too few to tell."""
     powers = [k for k, weight in enumerate(weights) if k and weight != 0]
     if len(powers) < 2:
-        return cases
+        return None
     low, high = powers[:2][len(powers) > 6], powers[-1]
     reach = sp.Abs(sp.factor(weights[high] / weights[low]) / _SMALL) ** sp.Rational(1, high - low)
     number, rest = reach.as_independent(*reach.free_symbols, as_Add=False)
@@ -100,7 +154,7 @@ def _filled(cases: sp.Piecewise) -> sp.Expr:
     for weight in reversed(weights):
         polynomial = weight + gap * polynomial
     near = sp.Lt(rest * sp.Abs(gap, evaluate=False), sp.Rational(f"{float(1 / number):.2g}"), evaluate=False)
-    return sp.Piecewise((polynomial, near), *_without_overflow(general), evaluate=False)
+    return polynomial, near
 
 
 def _without_overflow(expr: sp.Expr) -> list[tuple[sp.Expr, sp.Basic]]:

@@ -7,7 +7,7 @@ the frameworks give those a slope of their own choosing where the branches meet.
 import math
 from typing import Any
 
-from symfam.runtime.frameworks.on_jax import _absolute, _extremes, _frozen, gammaln, special, xp
+from symfam.runtime.frameworks.on_jax import _extremes, _frozen, gammaln, special, xp
 
 _INFINITY = math.inf
 
@@ -73,22 +73,22 @@ def log1mexp(z: Any) -> Any:
     return where(near, log(-expm1(where(near, z, -1))), log1p(-exp(where(near, -1, z))))
 
 
-def _scaled_bessel(order: int, far: Any, z: Any) -> Any:
-    """Near zero, a power series times exp(-|z|). Its kink then cancels that of a formula's exp|z|, to any order."""
+def _scaled_bessel(order: int, far: Any, z: Any, size: Any) -> Any:
+    """Near zero, a power series times exp(-size). `size` is |z| as the formula has it, so that their kinks cancel."""
     near = abs(z) < 0.1
     half = where(near, z, 0) / 2
     series: Any = 1
     for k in range(6, 0, -1):
         series = 1 + series * half * half / (k * (k + order))
-    return where(near, (half * series if order else series) * exp(-2 * _absolute(half)), far(where(near, 1, z)))
+    return where(near, (half * series if order else series) * exp(-size), far(where(near, 1, z)))
 
 
-def i0e(z: Any) -> Any:
-    return _scaled_bessel(0, special.i0e, z)
+def i0e(z: Any, size: Any) -> Any:
+    return _scaled_bessel(0, special.i0e, z, size)
 
 
-def i1e(z: Any) -> Any:
-    return _scaled_bessel(1, special.i1e, z)
+def i1e(z: Any, size: Any) -> Any:
+    return _scaled_bessel(1, special.i1e, z, size)
 
 
 def xlogy(x: Any, y: Any) -> Any:

@@ -21,7 +21,8 @@ from symfam.codegen.form.nodes import Function, call
 from symfam.codegen.marks import fineness, is_smooth, marks_of
 from symfam.codegen.passes.ends import with_zero_weights
 from symfam.codegen.passes.logarithms import keeps_digits
-from symfam.codegen.passes.removable import has_single_points, near_single_points, with_series
+from symfam.codegen.passes.overflow import with_scaled_logarithms
+from symfam.codegen.passes.removable import has_single_points, near_single_points, with_series, with_shared_zeros
 from symfam.codegen.plan import Plan
 from symfam.codegen.points import parameter_ends
 from symfam.errors import InputError, Undecided
@@ -95,7 +96,7 @@ class StanPlan(Plan):
 
     def _translated(self, symbols: Sequence[sp.Symbol], outputs: Any, **options: Any) -> Function:
         function = replace(self.translator, projections={}).function("", Formula(symbols, outputs, **options))
-        return with_folded_constants(function)
+        return with_folded_constants(with_scaled_logarithms(function, self.variables))
 
     def inline(self, expr: sp.Basic, others: dict[sp.Symbol, str] | None = None) -> str:
         """An expression of single numbers, inside a public function. The `others` are integers if they are so."""
@@ -105,6 +106,8 @@ class StanPlan(Plan):
 
     def function(self, what: str, symbols: Sequence[sp.Symbol], outputs: Any, **options: Any) -> str:
         """The definition of `name_what`. Several outputs make one vector, with a matrix by columns."""
+        if options.get("floor") and not self.shaped:
+            outputs = with_shared_zeros(outputs, self.variables)
         function = self._translated(symbols, outputs, **options)
         if what == "log_kernel":
             function = with_zero_weights(function, self.reaching_ends)

@@ -12,6 +12,7 @@ from symfam.codegen.backends.python.sections import constant, formula_section
 from symfam.codegen.backends.traced.plan import TracedPlan
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.marks import fineness, has_unmarked_kinks, is_singular, is_smooth, marks_of
+from symfam.codegen.passes.removable import with_shared_zeros
 from symfam.errors import Undecided
 
 # The usual rule has a node for each of so many counts.
@@ -58,7 +59,8 @@ def _on_support(plan: TracedPlan, log_kernel: sp.Expr) -> sp.Expr:
 
 def _member_terms(plan: TracedPlan) -> str:
     symbols = plan.factorization.support.symbols
-    kernel = _on_support(plan, plan.member_log_kernel.as_independent(*symbols, as_Add=True)[1])
+    terms = plan.member_log_kernel.as_independent(*symbols, as_Add=True)[1]
+    kernel = _on_support(plan, with_shared_zeros(terms, symbols))
     doc = "The terms of the log-density that name a variable."
     return plan.printed(plan.with_ends(plan.function("_member_terms", Formula((*symbols, *plan.theta), [kernel], doc))))
 

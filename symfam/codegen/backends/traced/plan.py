@@ -11,7 +11,7 @@ from symfam.algebra.domains import Finite
 from symfam.codegen.backends.python.library import library
 from symfam.codegen.backends.python.plan import PythonPlan
 from symfam.codegen.backends.python.printer import source
-from symfam.codegen.backends.traced.tensors import on_tensors, with_reciprocals
+from symfam.codegen.backends.traced.tensors import on_tensors, with_reciprocals, with_silent_zeros
 from symfam.codegen.definitions import closed_form
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.form.nodes import Function
@@ -20,7 +20,8 @@ from symfam.codegen.marks import marks_of
 from symfam.codegen.passes import rounding
 from symfam.codegen.passes.ends import with_zero_weights
 from symfam.codegen.passes.logarithms import keeps_digits
-from symfam.codegen.passes.removable import apexes, has_single_points, with_series
+from symfam.codegen.passes.overflow import with_scaled_logarithms
+from symfam.codegen.passes.removable import apexes, has_single_points, with_series, with_shared_zeros
 from symfam.errors import Undecided
 
 _LIBRARIES = {"jax": "JAX", "numpyro": "JAX", "torch": "PyTorch"}
@@ -55,7 +56,9 @@ class TracedPlan(PythonPlan):
     def function(self, name: str, formula: Formula, projected: bool = True) -> Function:
         """It raises `Undecided` for an operation that the frameworks lack."""
         translator = self.translator if projected else replace(self.translator, projections={})
-        function = translator.function(name, replace(formula, zero_between={}))
+        if formula.floor and not self.shaped and isinstance(formula.outputs, sp.Expr):
+            formula = replace(formula, outputs=with_shared_zeros(formula.outputs, self.variables))
+        function = with_scaled_logarithms(translator.function(name, replace(formula, zero_between={})), self.variables)
         for node in (node for each in (function, *function.inner) for node in each.walk()):
             if node.is_call and node.symbols and node.op not in self.known and node.op not in ("named", "abs"):
                 raise Undecided(f"No code in {self.library} is known for the function {node.op}.")
@@ -152,7 +155,10 @@ class TracedPlan(PythonPlan):
         return delicate and not all(map(rounding.is_safe, function.outputs))
 
     def with_ends(self, function: Function) -> Function:
-        return with_zero_weights(with_reciprocals(function, self.variables), self.reaching_ends, finite=True)
+        return with_silent_zeros(
+            with_zero_weights(with_reciprocals(function, self.variables), self.reaching_ends, finite=True),
+            self.variables,
+        )
 
     @cached_property
     def obstacle(self) -> str | None:
