@@ -130,7 +130,7 @@ def test_the_tails_of_a_narrow_inverse_gaussian(catalog_family, monkeypatch):
             assert_allclose(module.sf(x, mean, shape), [float(1 - p) for p in lower], rtol=1e-10)
 
 
-@pytest.mark.parametrize(("mass", "first", "thirds"), [("l^x/x!", 0, 2), ("l^x/(x-1)!", 1, -1)])
+@pytest.mark.parametrize(("mass", "first", "thirds"), [("l^x/x!", 0, 2), ("l^x/x!", 1, 2), ("l^x/(x-1)!", 1, -1)])
 def test_a_tail_at_a_count_whose_neighbour_is_no_float(mass, first, thirds):
     """Ramanujan's expansion at the mean."""
     module = symfam.derive(mass, f"x in {first}..oo", "l > 0").numeric()

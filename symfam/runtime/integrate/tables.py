@@ -224,9 +224,9 @@ class _Table:
 
     def tail(self, row: Any, x: np.ndarray, upper: bool) -> np.ndarray:
         """P(X <= x), or with `upper` P(X > x). It is NaN beyond the scan, and where errors would show."""
-        x = np.floor(x) + 1 if self.span.discrete else x
-        i = self.cell(row, self.left, x)
-        t = np.clip((x - self.left[i] - self.slip[i]) / self.width[i], 0, 1)
+        x, step = (np.floor(x), 1) if self.span.discrete else (x, 0)
+        i = self.cell(row, self.left, x + (abs(x) < 2**53) if step else x)  # Beyond that, the next count is no float.
+        t = np.clip((x - self.left[i] + (step - self.slip[i])) / self.width[i], 0, 1)
         part = 0 * t
         for coefficients in self.cells[::-1]:
             part += coefficients[i]
