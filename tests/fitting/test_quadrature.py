@@ -205,3 +205,11 @@ def test_a_divergence_is_finite_though_the_log_ratio_overflows():
     module = symfam.model("exp(-x^k)", "x > 0", "k > 0").numeric()
     assert module.kl({"k": 1}, {"k": 150}) == pytest.approx(np.prod(np.arange(1.0, 151)), rel=1e-9)
     assert module.kl({"k": 1}, {"k": 180}) == np.inf
+
+
+def test_a_statistic_may_have_a_pole_where_the_density_has_none():
+    module = symfam.model("exp(-|x - u|^p)", "x in R", ["u in R", "p > 0"]).numeric()
+    for u, p in ((0, 0.6), (3, 0.8)):
+        expected = p * p * special.gamma(2 - 1 / p) / special.gamma(1 / p)
+        assert module.fisher(u, p)[0, 0] == pytest.approx(expected, rel=1e-9)
+    assert module.fisher(0, 0.4)[0, 0] == np.inf

@@ -22,6 +22,9 @@ _STAR = np.r_[-(2.0 ** np.arange(-20, 3, 0.5)), 0, 2.0 ** np.arange(-20, 3, 0.5)
 # Where a finite segment is probed, as fractions of its length.
 _PROBES = np.r_[0, 1e-3, np.linspace(0, 1, 9)[1:-1], 1 - 1e-3, 1]
 
+# Over the last step to an end, a power of the distance rises by more nats than this, and its logarithm by fewer.
+_RISE_AT_POLE = 0.7
+
 # From rows and points to columns of logarithms: the density's first, then those of the other integrands.
 _Heights = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -217,8 +220,12 @@ def _cover(
     cell = segment[1:] == segment[:-1]
 
     # An end at which the density neither settles nor is finite is approached no further than the ladder goes.
+    # So is one at which a statistic has a pole, and no stretch beside that is flat.
     if not discrete:
-        cell &= (change < 0.05) | ((x[:-1] != a[:-1]) & (x[1:] != b[1:]))
+        rise = np.diff(v, axis=0) * -np.sign(np.diff(octave))[:, None]
+        unsettled = ~(change < 0.05) | ((rise > _RISE_AT_POLE) & (rise < np.inf)).any(axis=1)
+        cell &= ~unsettled | ((x[:-1] != a[:-1]) & (x[1:] != b[1:]))
+        change = np.where(unsettled & (change < 0.05), _RISE_AT_POLE, change)
     start, stop = np.concatenate(([True], ~cell)), np.concatenate((~cell, [True]))
 
     width = np.log(np.where(cell, x[1:] - x[:-1], 0))[:, None]
