@@ -72,3 +72,8 @@ def test_no_member_has_the_means(means, domain):
 def test_bad_means(means):
     with pytest.raises(symfam.InputError):
         symfam.maximum_entropy(means, {"x": "(0, oo)"})
+
+
+@pytest.mark.parametrize("mean", [1e-12, 1e-100])
+def test_a_mean_that_is_the_chance_of_a_rare_event(mean):
+    assert symfam.maximum_entropy({"x": mean}, {"x": "0..10"}).parameters["theta"] == pytest.approx(np.log(mean))

@@ -153,11 +153,12 @@ def _match_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], start:
         return _Maximum([], -math.inf, False, {})
     # A coordinate of eta goes as the reciprocal of its statistic's scale. Even a mild scale can matter: where a
     # statistic hardly varies under the start, as a step far out does, the climb has no curvature to go by.
-    # Last, each coordinate is scaled alone, since statistics that are nearly proportional share one scale.
+    # Then each coordinate is scaled alone, since statistics that are nearly proportional share one scale.
+    # Last, none is: a small mean may be that of a rare event, and eta then goes as its logarithm.
     tried: list[list[Any]] = []
     remote, any_scale = ([bool(m) and not 1 / usual <= abs(m) <= usual for m in mu] for usual in (1e6, 1))
     alone = [[odd and i == j for j, odd in enumerate(any_scale)] for i in range(len(mu))]
-    for choices in ([remote], [any_scale], alone):
+    for choices in ([remote], [any_scale], alone, []):
         scaled = [
             [(e or s) / abs(m) if o else e for e, m, o in zip(start, mu, odd, strict=True)]
             for odd in filter(any, choices)
