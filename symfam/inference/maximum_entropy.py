@@ -55,9 +55,10 @@ def _numbers(family: Derived, targets: Sequence[sp.Expr]) -> list[Any]:
         if not family.derivation.regular:
             why = (
                 "Either no distribution with all of this support has them, or the entropy of those that do has no "
-                "maximum: the natural space has a boundary, beyond whose means no member reaches."
+                "maximum (the natural space has a boundary, beyond whose means no member reaches), or floats cannot "
+                "tell their member from that boundary."
             )
-        raise InputError(f"No member of the family has the means {asked}. {why}") from None
+        raise InputError(f"No member of the family was found with the means {asked}. {why}") from None
 
 
 def _formulas(family: Derived, targets: Sequence[sp.Expr]) -> list[Any]:

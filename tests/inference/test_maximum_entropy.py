@@ -74,6 +74,29 @@ def test_bad_means(means):
         symfam.maximum_entropy(means, {"x": "(0, oo)"})
 
 
+@pytest.mark.parametrize("power", [2.5, 3, 4])
+def test_the_base_measure_is_the_answer_if_it_has_the_mean(power):
+    """It is Pareto's law, on the boundary of the natural space. Up to a power of 3 its variance is infinite."""
+    mean, given = (power - 1) / (power - 2), ({"x": "(1, oo)"}, f"x**(-{power})")
+    family, parameters = symfam.maximum_entropy({"x": mean}, *given)
+    assert parameters == {"theta": 0}
+    with pytest.raises(ValueError, match="No member"):
+        family.numeric().from_mean([mean + 1e-6])
+
+
 @pytest.mark.parametrize("mean", [1e-12, 1e-100])
 def test_a_mean_that_is_the_chance_of_a_rare_event(mean):
     assert symfam.maximum_entropy({"x": mean}, {"x": "0..10"}).parameters["theta"] == pytest.approx(np.log(mean))
+
+
+def test_a_mean_just_short_of_that_on_the_boundary():
+    """The variance there, 3/4, is the slope of the mean."""
+    found = symfam.maximum_entropy({"x": 1.5 - 1e-6}, {"x": "(1, oo)"}, "x**(-4)").parameters["theta"]
+    assert found == pytest.approx(-1e-6 / 0.75, rel=1e-3)
+
+
+def test_no_profile_starts_where_the_information_is_infinite():
+    fit = symfam.from_statistics("x", {"x": "(1, oo)"}, "x**(-3)").fit([1.5, 2.5])
+    assert "end of its range" in str(fit)
+    with pytest.raises(ValueError, match="not finite"):
+        fit.confint()

@@ -12,11 +12,11 @@ from symfam.runtime.fit.likelihood import (
     _PLAIN_UNIT,
     _first_member,
     _Geometry,
+    _hessian,
     _Joined,
     _match_mean,
-    _natural_objective,
 )
-from symfam.runtime.fit.newton import _Maximum
+from symfam.runtime.fit.newton import _is_finite, _Maximum
 from symfam.runtime.fit.search import _member_at
 from symfam.runtime.precision.evaluation import _every, _least, _most
 
@@ -62,16 +62,23 @@ def _quick_steps(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: 
             at[i] = at[i] + step[i] / (shrink if _least(shrink) > 0.05 else np.maximum(shrink, 0.05))
         if _most(gain) < 1e-12 and _every(abs(det - last) < 3e-3 * det):
             break
-    return at[: len(mu)], (abs(gain) < 1e-12) & (abs(det - last) < 3e-3 * det) & geometry.in_natural_space(*at)
+    done = (abs(gain) < 1e-12) & (abs(det - last) < 3e-3 * det) & geometry.in_natural_space(*at)
+    for i in places:  # Where A stays finite at the bound, a step that is long beside the distance falls short.
+        done = done & (abs(step[i]) < 1e-3 * abs(at[i] - bounds[i]))
+    return at[: len(mu)], done
 
 
 def _is_sound(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: Sequence[Any]) -> Any:
-    """Whether a root that plain floats have found is one. A small mean may be all that is left of a cancellation."""
+    """Whether a root that plain floats have found is one.
+
+    A small mean may be all that is left of a cancellation, and terms in the reciprocal of a small eta may cancel.
+    """
     sound, exact = np.True_, None
     for i, mean in enumerate(mu):
-        if _least(abs(mean)) < 1e-4:
+        if _least(abs(mean)) < 1e-4 or _least(abs(eta[i])) < 1e-6:
             exact = exact or geometry.cumulants.parts[1](*eta, *c)
-            sound = sound & (abs(exact[i] - mean) <= 1e-10 * abs(mean) + (abs(mean) >= 1e-4))
+            is_safe = (abs(mean) >= 1e-4) & (abs(eta[i]) >= 1e-6)
+            sound = sound & (is_safe | (abs(exact[i] - mean) <= 1e-10 * abs(mean)))
     return sound
 
 
@@ -89,10 +96,21 @@ def _natural_at_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any]) -
         maximum = _match_mean(geometry := _guarded(geometry), mu, c)
     if maximum.held:
         edge = [np.float64(maximum.held.get(i, value)) for i, value in enumerate(maximum.point)]
-        found = _natural_objective(geometry, mu, c)(edge)
-        if found and all(abs(gap) < 1e-9 * found[3][i][i] ** 0.5 for i, gap in enumerate(found[2])):
-            return _Maximum(edge, found[0], True, {})
+        if _has_mean(geometry, mu, c, edge):
+            return _Maximum(edge, maximum.value, True, {})
     return maximum
+
+
+def _has_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: Sequence[Any]) -> bool:
+    """On the boundary of the natural space a variance may be infinite. The mean then gives the scale."""
+    try:
+        found = geometry.in_natural_space(*eta, *c) and geometry.cumulants(*eta, *c)
+    except (ArithmeticError, ValueError):
+        return False
+    return bool(found) and all(
+        abs(mu[i] - found[i + 1]) <= (1e-9 * row[i] ** 0.5 if _is_finite(row[i]) else 1e-12 * abs(mu[i]))
+        for i, row in enumerate(_hessian(found, len(mu)))
+    )
 
 
 def _each_distinct(

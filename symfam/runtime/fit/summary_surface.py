@@ -18,7 +18,9 @@ class _SummarySurface:
 
     def __init__(self, summary: Any, theta: Sequence[Any]) -> None:
         self.summary, self.top = summary, 0
-        self.top = self.objective(theta)[0]
+        if not (found := self.objective(theta)):
+            raise ValueError("The information is not finite at the estimate, so there are no intervals or tests")
+        self.top = found[0]
 
     def objective(self, theta: Sequence[Any]) -> Any:
         with self.summary._arithmetic() as (model, number):
