@@ -290,3 +290,8 @@ def test_a_tail_from_a_cliff_has_none_of_the_mass_before_it():
     stairs = symfam.derive("exp(-a floor(x))", "x > 0", "a > 0").numeric()
     for a in (100, 1e4):
         assert stairs.logsf([1, 2], a) == pytest.approx([-a, -2 * a], rel=1e-10)
+
+
+def test_a_kurtosis_whose_variance_has_no_square_in_floats():
+    module = symfam.derive("exp(-b x^2)", "x in -oo..oo", "b > 0").numeric()
+    assert module.kurtosis(500) == pytest.approx(np.exp(500) / 2, rel=1e-9)

@@ -105,7 +105,8 @@ def _standardized_moment(kernel: _Kernel, order: int, args: Sequence[Any]) -> An
         center = np.nan_to_num(_mean_of(kernel, lambda x, *_: (x,), 1, args)[0], posinf=0, neginf=0)
         m = [1, *_mean_of(kernel, lambda x, *_: [(x - center) ** k for k in range(1, order + 1)], order, args)]
         central = sum(math.comb(order, k) * m[k] * (-m[1]) ** (order - k) for k in range(order + 1))
-        return (central if np.isfinite(m[order]) else m[order]) / (m[2] - m[1] ** 2) ** (order / 2)
+        variance = m[2] - m[1] ** 2  # A power of it may underflow.
+        return (central if np.isfinite(m[order]) else m[order]) / variance / variance ** (order / 2 - 1)
 
     with np.errstate(all="ignore"):
         return np.vectorize(of_member, [float])(*args)[()]
