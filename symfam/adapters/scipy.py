@@ -16,6 +16,11 @@ from symfam.runtime.sample.sampling import _as_counts
 
 # SciPy's methods have arguments of these names beside the shapes.
 _SCIPY_NAMES = {"self", "x", "k", "q", "loc", "scale", "size", "moments", "order", "confidence", "random_state"}
+# A caller's function of a count need not be smooth, so it is summed term by term out to this tail, or over so many.
+_FAINT_TAIL = 1e-15
+_MOST_TERMS = 2**20
+# A variance below this may have lost digits to underflow.
+_LEAST_SQUARE = 1e-300
 
 
 def to_scipy(family: Any) -> Any:
@@ -139,10 +144,36 @@ class _Generated:
         if order in (1, 2):
             mean, variance = self.stats(*args, **keywords)  # type: ignore[attr-defined]
             return mean if order == 1 else variance + mean**2
-        return np.vectorize(
-            lambda loc, scale, *theta: self.mean_between(lambda x: x**order, theta, loc, scale, None, None, False),
-            [float],
-        )(loc, scale, *theta)[()]
+
+        def of_member(loc: float, scale: float, *theta: Any) -> Any:
+            if not np.isinf(found := self.mean_between(lambda x: x**order, theta, loc, scale, None, None, False)):
+                return found
+            # The power may have overflowed where its mean does not, so it is taken in units of where that lies.
+            tail, member = np.exp(-min(order, 700)), self.member(theta, {})
+            unit = max(abs(loc + scale * end(tail, *member)) for end in (self._ppf, self._isf))
+            if not 1 < unit < np.inf:
+                return found
+            mean = self.mean_between(lambda x: (x / unit) ** order, theta, loc, scale, None, None, False)
+            return np.sign(mean) * np.exp(np.log(abs(mean)) + order * np.log(unit)) if mean else found
+
+        with np.errstate(all="ignore"):
+            return np.vectorize(of_member, [float])(loc, scale, *theta)[()]
+
+    def std(self, *args: Any, **keywords: Any) -> Any:
+        """Where the variance is beyond the floats, its root may not be. It is then found in units of the quartiles."""
+        theta, _, scale = self._parse_args(*args, **keywords)  # type: ignore[attr-defined]
+
+        def of_member(variance: float, *theta: Any) -> Any:
+            if variance == np.inf or variance < _LEAST_SQUARE:
+                mean, unit = self.module.mean(*theta), self._isf(0.25, *theta) - self._ppf(0.25, *theta)
+                if np.isfinite(mean) and 0 < unit < np.inf:
+                    square = self.mean_between(lambda x: ((x - mean) / unit) ** 2, theta, 0, 1, None, None, False)
+                    return unit * np.sqrt(square)
+            return np.sqrt(variance)
+
+        with np.errstate(all="ignore"):
+            found = np.vectorize(of_member, [float])(self.var(*theta), *theta)  # type: ignore[attr-defined]
+            return np.where(np.greater(scale, 0), found * scale, np.nan)[()]
 
     def _munp(self, order: Any, /, *given: Any, **named: Any) -> Any:
         return self.moment(order, *self.theta(given, named))
@@ -221,7 +252,25 @@ class _Discrete(_Generated, stats.rv_discrete):
         conditional: bool = False,
         **_: Any,
     ) -> Any:
+        if func is not None and np.all(self._argcheck(*args)):
+            func = self.leveled(func, args, loc, -np.inf if lb is None else lb, np.inf if ub is None else ub)
         return self.mean_between(func, args, loc, 1, lb, ub, conditional)
+
+    @np.errstate(all="ignore")
+    def leveled(self, function: Any, args: Any, loc: float, lb: float, ub: float) -> Any:
+        """A function with the same mean that is constant on the likely counts, of which quadrature reads only some."""
+        low, middle = self._ppf([_FAINT_TAIL, 0.5], *args)
+        low, high = max(low, np.ceil(lb - loc)), min(self._isf(_FAINT_TAIL, *args), np.floor(ub - loc))
+        low = max(low, min(middle - _MOST_TERMS // 2, high - _MOST_TERMS))
+        high = min(high, low + _MOST_TERMS)
+        if not -(2**52) < low <= high < 2**52:
+            return function
+        counts = np.arange(low, high + 1)
+        masses = self._density(counts, *args)
+        counts, masses = counts[masses > 0], masses[masses > 0]
+        if not np.isfinite(level := masses @ _values(function, loc + counts) / masses.sum()):
+            return function
+        return lambda x: np.where((x >= loc + low) & (x <= loc + high), level, _values(function, x))
 
     def rvs(self, *args: Any, **keywords: Any) -> Any:
         """As SciPy's, but counts that are too large for int64 stay floats."""

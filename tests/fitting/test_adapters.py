@@ -184,3 +184,15 @@ def test_the_columns_of_a_frame_are_not_one_sample(catalog_family):
 def test_a_missing_constant_is_reported_for_the_call_that_was_made(catalog_family):
     with pytest.raises(TypeError, match=r"^fit\(x, .*missing .*'k'"):
         catalog_family("weibull").fit([1.0, 2.0])
+
+
+def test_moments_whose_steps_leave_the_range_of_floats(catalog_family):
+    gamma = catalog_family("gamma").to_scipy()
+    assert gamma(2, 3).moment(200) == pytest.approx(math.factorial(201) / 3**200, rel=1e-9)
+    assert gamma.std(4, [1e-200, 1, 1e200], scale=3) == pytest.approx([6e200, 6, 6e-200], rel=1e-9, abs=0)
+
+
+def test_the_mean_of_a_rough_function_of_a_count(catalog_family):
+    counts = catalog_family("poisson").to_scipy()(1e6)
+    assert counts.expect(lambda x: x % 100 == 0) == pytest.approx(0.01, rel=1e-9)
+    assert counts.expect(lambda x: x == 1000777) == pytest.approx(stats.poisson.pmf(1000777, 1e6), rel=1e-7)
