@@ -254,3 +254,19 @@ def test_an_inner_range_that_starts_at_the_outer_variable():
     """Over 0 < x < y, the density of y is y (1 - exp(-y)) exp(-y), so its mean is (2 - 1/4)/(1 - 1/4)."""
     _, y = symfam.derive("y^a exp(-x - y)", ["x > 0", "y > x"], "a > -2").numeric().sample(1, size=2000, rng=0)
     assert y.mean() == pytest.approx(7 / 3, abs=0.12)
+
+
+def test_a_map_of_a_law_that_crowds_onto_a_few_floats():
+    module = symfam.derive("(-x)^(b - 1) (1 + x)^(a - 1)", "-1 < x < 0", "a, b > 0").numeric()
+    assert stats.kstest(-module.sample(2, 0.05, size=500, rng=0), stats.beta(0.05, 2).cdf).pvalue > 1e-3
+    assert stats.kstest(-module.sample(1e20, 2, size=500, rng=0) * 1e20, stats.gamma(2).cdf).pvalue > 1e-3
+    symmetric = symfam.derive("(1 - x^2)^(a - 1)", "-1 < x < 1", "a > 0").numeric()
+    assert stats.kstest(symmetric.sample(5e33, size=300, rng=0) * 1e17, "norm").pvalue > 1e-3
+
+
+def test_a_rounded_count_does_not_set_the_range_of_the_next():
+    density = "a^x b^y / (x! y! (n - x - y)!)"
+    module = symfam.derive(density, ["x in 0..n", "y in 0..n - x"], "a, b > 0", "n in 1..oo").numeric()
+    assert module.sample(1, 1, n=3e18, rng=0) == pytest.approx((1e18, 1e18), rel=1e-7)
+    with pytest.raises(ArithmeticError, match="smaller counts first"):
+        module.sample(1e17, 1, n=1e18, size=5, rng=0)

@@ -124,6 +124,15 @@ class _Mapped(_Standard):
     def draw(self, rng: Any, shape: tuple[int, ...], given: Sequence[Any]) -> Any:
         arguments, back = self.arguments(*given), self.from_standard
         assert back
+
+        def from_fine(w: Any, *given: Any) -> Any:
+            return back(self.law.from_fine(w, *map(type(w).lift, self.arguments(*given))), *given)
+
+        if hasattr(self.law, "fine_draw") and (fine := self.law.fine_draw(rng, shape, *arguments)) is not None:
+            tiers = self.law.fine_tiers() if hasattr(self.law, "fine_tiers") else ()
+            found = _Accurate(from_fine, tiers=tiers, partly_undefined=True)(fine, *given)
+            if np.isfinite(found).all():  # A parameter at a limit has its draws from floats alone.
+                return found
         if hasattr(self.law, "log_draw") and (logs := self.law.log_draw(rng, shape, *arguments)) is not None:
             return self.in_any_range(lambda log_u, *given: back(exp(log_u), *given), logs, given)
         return self.in_any_range(back, self.law.draw(rng, shape, *arguments), given)

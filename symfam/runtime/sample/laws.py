@@ -4,7 +4,8 @@ Each has `draw(rng, shape, *arguments)`. Some have `tail(u, upper, *arguments)`,
 P(U > u), and its inverse `quantile(q, upper, *arguments)`. A tail is NaN where it would lose digits. `scales` gives,
 for u and for each argument, a change that moves the logarithm of no tail by more than about 700. A law with a
 `log_tail` is explicit throughout, and its quantiles need no check. One with a `log_draw` gives the
-logarithms of draws where its arguments let them leave the range of floats, and otherwise None.
+logarithms of draws where its arguments let them leave the range of floats, and otherwise None. Where they let draws
+crowd onto a few floats, a `fine_draw` gives numbers that do not, and `from_fine` maps those back in any arithmetic.
 """
 
 from functools import partial
@@ -16,8 +17,9 @@ from scipy import special
 from symfam.runtime.arguments.chunks import _patched
 from symfam.runtime.precision.double_double import _Double
 from symfam.runtime.precision.evaluation import _every, _least, _most
-from symfam.runtime.precision.functions import _log1mexp
+from symfam.runtime.precision.functions import _log1mexp, exp, expit, log
 from symfam.runtime.precision.stirling import _deviance
+from symfam.runtime.precision.wide_digits import _Wide
 
 # Where both shapes of a beta pass this, SciPy's tail has lost its tenth digit and an expansion has gained it.
 _LARGE_BETA = 3e7
@@ -28,6 +30,10 @@ _SLIVER = 1e-5
 
 # Above this shape, less than 1e-15 of a gamma law underflows.
 _SMALL_SHAPE = 0.05
+# Above this shape, a gamma law spans too few floats, and its logarithm is normal to ten digits.
+_HUGE_SHAPE = 1e20
+# A beta's draws crowd where more than about this share of them round to one.
+_CROWDED = 1e-4
 
 
 def _or_nan(holds: Any, value: Any) -> Any:
@@ -100,6 +106,13 @@ def _log_gamma_draw(rng: Any, shape: Any, a: Any) -> Any:
     return np.log(rng.standard_gamma(a + 1, shape)) - rng.standard_exponential(shape) / a
 
 
+def _log_relative_draw(rng: Any, shape: Any, a: Any) -> Any:
+    """The logarithm of a gamma variable over its mean."""
+    return np.where(
+        a > _HUGE_SHAPE, rng.standard_normal(shape) / np.sqrt(a), _log_gamma_draw(rng, shape, a) - np.log(a)
+    )
+
+
 def _log_odds_draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
     """The logarithm of a ratio of gamma variables, if either could underflow."""
     if min(_least(a), _least(b)) > _SMALL_SHAPE:
@@ -121,6 +134,14 @@ class _GammaLaw:
     @staticmethod
     def log_draw(rng: Any, shape: Any, a: Any, rate: Any) -> Any:
         return None if _least(a) > _SMALL_SHAPE else _log_gamma_draw(rng, shape, a) - np.log(rate)
+
+    @staticmethod
+    def fine_draw(rng: Any, shape: Any, a: Any, rate: Any) -> Any:
+        return _log_relative_draw(rng, shape, a) if _most(a) > _HUGE_SHAPE else None
+
+    @staticmethod
+    def from_fine(w: Any, a: Any, rate: Any) -> Any:
+        return exp(w) * a / rate
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, rate: Any, step: float = 0.0) -> Any:
@@ -162,6 +183,21 @@ class _BetaLaw:
     @staticmethod
     def log_draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
         return None if _least(a) > _SMALL_SHAPE else special.log_expit(_log_odds_draw(rng, shape, a, b))
+
+    @staticmethod
+    def fine_draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
+        if _most(np.minimum(a, b)) > _HUGE_SHAPE or _most((1e-16 * (1 + a / b)) ** np.minimum(b, 1)) > _CROWDED:
+            return _log_relative_draw(rng, shape, a) - _log_relative_draw(rng, shape, b)
+        return None
+
+    @staticmethod
+    def from_fine(w: Any, a: Any, b: Any) -> Any:
+        return expit(w + log(a) - log(b))
+
+    @staticmethod
+    def fine_tiers() -> Any:
+        """Ordinary shapes crowd too, and mpmath alone would be slow."""
+        return (_Wide,)
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:
@@ -246,6 +282,14 @@ class _BetaPrimeLaw:
     @staticmethod
     def log_draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
         return _log_odds_draw(rng, shape, a, b)
+
+    @staticmethod
+    def fine_draw(rng: Any, shape: Any, a: Any, b: Any) -> Any:
+        return _BetaLaw.fine_draw(rng, shape, a, b) if _most(np.minimum(a, b)) > _HUGE_SHAPE else None
+
+    @staticmethod
+    def from_fine(w: Any, a: Any, b: Any) -> Any:
+        return exp(w) * a / b
 
     @staticmethod
     def tail(u: Any, upper: bool, a: Any, b: Any) -> Any:

@@ -12,6 +12,8 @@ from symfam.runtime.precision.evaluation import _QUIET, _least, _most
 from symfam.runtime.precision.shortcuts import _NUMBER_TYPES
 
 _BATCH = 65536
+# A range of counts shows the rounding of its ends unless it is so many times as long.
+_LEAST_ROOM = 1e4
 
 
 def _plain_numbers(values: Sequence[Any], allowed: Callable[..., Any]) -> list[Any] | None:
@@ -75,6 +77,16 @@ def _off_the_ends(x: Any, lower: Any, upper: Any) -> Any:
     if x.size and (type(upper) is np.ndarray or (upper < np.inf and _most(x) >= upper)):
         x = np.minimum(x, np.nextafter(upper, -np.inf))
     return x
+
+
+def _require_room(earlier: Sequence[Any], lower: Any, upper: Any) -> None:
+    """Counts above 2**53 are rounded, and so are the ends that they set for a later one."""
+    for x in map(np.abs, earlier):
+        if x.size and _most(x) > 2**53 and np.any((x > 2**53) & (upper - lower < _LEAST_ROOM * np.spacing(x))):
+            raise ArithmeticError(
+                "A count above 2**53 is rounded by too much to leave the range of the next one. "
+                "Declare the smaller counts first"
+            )
 
 
 def _labelled(codes: Any, labels: Sequence[str]) -> Any:

@@ -57,11 +57,13 @@ def _links(plan: NumPyPlan) -> str:
 
 
 def _link_ends(plan: NumPyPlan, chain: Sequence[Conditional], index: int) -> tuple[sp.Expr, ...] | None:
-    """The ends of a real variable given those before it, if it has any."""
+    """The ends of a real variable given those before it, if it has any; or of a count, if those move them."""
     support, (x, *later) = plan.factorization.support, (link.variable for link in chain[index:])
-    if x not in plan.variables or not isinstance(support[x], Reals):
+    if x not in plan.variables or not isinstance(support[x], Reals | Integers):
         return None
     ends = ends_of(support, x, later)
+    if support[x].discrete and not any(end.has(*plan.variables) for end in ends):
+        return None
     return None if ends == (-sp.oo, sp.oo) else ends
 
 
@@ -125,7 +127,13 @@ def _draws(plan: NumPyPlan) -> dict[str, Any]:
     ]
     names = [f"_ends_{k + 1}" for k in range(len(chain))] if len(chain) > 1 else ["_ends"]
     ends = [_link_ends(plan, chain, k) and names[k] for k in range(len(chain))]
-    return {"steps": steps, "drawn": local, "results": results, "ends": ends}
+    movers = [
+        [name for name, earlier in zip(local, order, strict=True) if sp.Tuple(*found).has(earlier)]
+        if (found := _link_ends(plan, chain, k)) and support[order[k]].discrete
+        else []
+        for k in range(len(chain))
+    ]
+    return {"steps": steps, "drawn": local, "results": results, "ends": ends, "movers": movers}
 
 
 def law_with_tails(plan: NumPyPlan) -> str:
