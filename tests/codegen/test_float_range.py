@@ -1,5 +1,6 @@
 """Densities with a part that leaves the range or the resolution of floats, where the law itself is ordinary."""
 
+import mpmath as mp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -55,3 +56,15 @@ def test_a_point_between_a_computed_end_and_its_float():
     assert_allclose(code.pdf(x, k, 1), [2**36, 0, 0, 0], 1e-10)
     code = symfam.model("(x-u+s)^(a-1) exp(-x)", "x>u-s", ["a>0", "u in real", "s>0"]).numeric()
     assert_allclose(code.cdf(1, a=0.1, u=1, s=1e-30), stats.gamma.cdf(1e-30, 0.1), 1e-10)
+
+
+@pytest.mark.parametrize("a", [0.3, 70, 120])
+def test_the_shape_of_listed_outcomes_whose_variance_underflows(a):
+    code = symfam.derive("exp(a x)", "x in {-0.5, 0.1, 0.3, 7}", "a in R").numeric()
+    with mp.workdps(500):
+        weights = {x: mp.exp(a * x) for x in map(mp.mpf, ("-0.5", "0.1", "0.3", "7"))}
+        total = sum(weights.values())
+        mean = sum(w * x for x, w in weights.items()) / total
+        second, third, fourth = (sum(w * (x - mean) ** k for x, w in weights.items()) / total for k in (2, 3, 4))
+    assert code.skewness(a) == pytest.approx(float(third / second**1.5), rel=1e-10)
+    assert code.kurtosis(a) == pytest.approx(float(fourth / second**2 - 3), rel=1e-10)

@@ -102,6 +102,9 @@ def _standardized_moment(kernel: _Kernel, order: int, args: Sequence[Any]) -> An
     """Of the only variable. Powers are taken about the rounded mean, and then moved by what is left of it."""
 
     def of_member(*args: Any) -> Any:
+        if values := kernel.ranges[0](*args).values:
+            x = np.array(values, float)
+            return _standardized_sum(x, special.log_softmax(kernel.log(x, *args, 0.0) + 0 * x), order)
         center = np.nan_to_num(_mean_of(kernel, lambda x, *_: (x,), 1, args)[0], posinf=0, neginf=0)
         m = [1, *_mean_of(kernel, lambda x, *_: [(x - center) ** k for k in range(1, order + 1)], order, args)]
         central = sum(math.comb(order, k) * m[k] * (-m[1]) ** (order - k) for k in range(order + 1))
@@ -110,6 +113,15 @@ def _standardized_moment(kernel: _Kernel, order: int, args: Sequence[Any]) -> An
 
     with np.errstate(all="ignore"):
         return np.vectorize(of_member, [float])(*args)[()]
+
+
+def _standardized_sum(x: np.ndarray, log_p: np.ndarray, order: int) -> Any:
+    """In logarithms, since the variance underflows where one outcome has nearly all the mass."""
+    gap = x - x[log_p.argmax()]
+    gap -= np.exp(log_p) @ gap
+    log_z = np.log(abs(gap)) - special.logsumexp(log_p + 2 * np.log(abs(gap))) / 2
+    top = (logs := log_p + order * log_z).max()
+    return np.sign(gap) ** order @ np.exp(logs - top) * np.exp(top)
 
 
 def _cumulants_of(
