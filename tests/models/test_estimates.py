@@ -132,6 +132,14 @@ def test_a_far_censored_value_counts_beyond_underflow(catalog_family):
     assert fit.loglik == pytest.approx(stats.gamma.logpdf(x[:-1], a, scale=1 / b).sum() + tail, rel=1e-10)
 
 
+@pytest.mark.parametrize("name", ["exponential", "gamma"])
+def test_narrow_intervals_give_the_fit_of_exact_values(catalog_family, name):
+    x, family = np.array([1.0, 2, 4, 7]), catalog_family(name)
+    exact, narrow = family.fit(x), family.fit(x, upper=x + 2.0**-45)
+    assert narrow.parameters == pytest.approx(exact.parameters, rel=1e-8)
+    assert narrow.loglik == pytest.approx(exact.loglik + 4 * np.log(2.0**-45), rel=1e-10)
+
+
 def test_a_kernel_with_no_closed_normalizer(stated):
     x = stated("no normalizer").numeric().sample(s=5, k=2, size=400, rng=1)
 

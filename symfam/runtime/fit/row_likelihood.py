@@ -10,7 +10,7 @@ from symfam.runtime.fit.data_rule import _DataRule, _moving_tail
 from symfam.runtime.fit.inverses import _quick_steps
 from symfam.runtime.fit.pickling import _ThisModule
 from symfam.runtime.fit.rows import _Design, _Records
-from symfam.runtime.fit.terms import _between, _Term, _with_outer_products
+from symfam.runtime.fit.terms import _between, _Term, _where_narrow, _with_outer_products
 from symfam.runtime.precision.evaluation import _every
 from symfam.runtime.sample.sampling import _off_the_ends
 
@@ -263,8 +263,21 @@ class _RowSums:
         else:
             found = self.beyond(formula, group.x[0], given)
             if group.upper is not None:
-                found = _between(found, self.beyond(formula, group.upper, given), len(theta))
+                low, high = found, self.beyond(formula, group.upper, given)
+                found = _between(low, high, len(theta))
+                if not likelihood.design.discrete:
+                    found = _where_narrow(found, low, high, partial(self.by_midpoint, group, found, theta, tier))
         return found if _every(holds) else [np.where(holds, found[0], -np.inf), *found[1:]]
+
+    def by_midpoint(self, group: _Group, found: Sequence[Any], theta: Sequence[Any], tier: int) -> Sequence[Any]:
+        """The term of the density in the middle of each interval times its width, with slopes if `found` has them."""
+        width = group.upper - group.x[0]
+        middles = group._replace(exact=True, x=[np.where(width < np.inf, group.x[0] + width / 2, group.upper)])
+        term = self.term(middles, tier)
+        if not (formula := term.slopes if found[2:] else term.value):
+            return found
+        value, size, *slopes = self.by_row(middles, formula, theta, tier)
+        return value + np.log(width), size + abs(np.log(width)), *slopes
 
     def beyond(self, formula: Any, x: Any, given: Sequence[Any]) -> Sequence[Any]:
         """The survival function's term, which before the support is 0 and past it -inf."""

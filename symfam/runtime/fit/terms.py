@@ -14,6 +14,10 @@ from symfam.runtime.integrate.quadrature import _expectations, _Kernel
 # The error of a quadrature is like that of rounding terms of this size.
 _QUADRATURE_SIZE = 100
 _MOST_FAR_TAILS = 40
+# Two tails that differ by less than this share of their terms' size leave their difference under eleven digits.
+_CLOSE_TAILS = 1e-5
+# So much of that size may be rounding.
+_TAILS_BLUR = 1e-14
 
 
 class _Term(NamedTuple):
@@ -87,6 +91,18 @@ def _between(low: Sequence[Any], high: Sequence[Any], width: int) -> Sequence[An
     for k, (i, j) in enumerate(zip(*_triangle(width)[:2], strict=True), width) if slopes else ():
         slopes[k] = slopes[k] - (odds * gaps[i]) * ((1 + odds) * gaps[j])
     return value, abs(value) + low[1] + np.nan_to_num(odds * (low[1] + high[1])), *slopes
+
+
+def _where_narrow(
+    found: Sequence[Any], low: Sequence[Any], high: Sequence[Any], by_midpoint: Callable[[], Sequence[Any]]
+) -> Sequence[Any]:
+    """Where the tails of `_between` cancel, the midpoint rule stands in if it agrees with what is left of them."""
+    gap, size = low[0] - high[0], low[1] + high[1]
+    if not np.any(is_close := gap < _CLOSE_TAILS * size):
+        return found
+    ruled = by_midpoint()
+    agrees = is_close & (abs(np.exp(ruled[0] - low[0]) + np.expm1(-gap)) < _TAILS_BLUR * size) & (size < np.inf)
+    return [np.where(agrees, new, old) for new, old in zip(ruled, found, strict=False)]
 
 
 def _with_outer_products(found: Sequence[Any], width: int, positive: bool) -> Sequence[Any]:
