@@ -140,6 +140,13 @@ def test_narrow_intervals_give_the_fit_of_exact_values(catalog_family, name):
     assert narrow.loglik == pytest.approx(exact.loglik + 4 * np.log(2.0**-45), rel=1e-10)
 
 
+def test_entries_far_in_the_tail_keep_six_digits_or_are_refused(catalog_family):
+    x, family = np.array([1.0, 2, 4, 7]), catalog_family("exponential")
+    assert family.fit(1e9 + x, entry=1e9).parameters["lambda_"] == pytest.approx(4 / 14, rel=1e-6)
+    with pytest.raises(ValueError, match="nearer origin"):
+        family.fit(1e14 + x, entry=1e14)
+
+
 def test_a_kernel_with_no_closed_normalizer(stated):
     x = stated("no normalizer").numeric().sample(s=5, k=2, size=400, rng=1)
 

@@ -23,6 +23,8 @@ from symfam.runtime.fit.sweeps import _Sweep
 
 # If the mean term of the log-likelihood is smaller than this, most rows are all but certain and tell little.
 _DILUTE = 1e-2
+# With more rounding than this in the mean term of the log-likelihood, an estimate may have under six digits.
+_ENTRY_ROUNDING = 1e-5
 
 
 @dataclass(repr=False)
@@ -100,6 +102,7 @@ class _RowSample(_Sample):
         if not top.reached:
             self._refuse_collinear(top)
             raise _no_maximum(top, box, self.informative, self.model.parameters)
+        self._refuse_far_entries(top)
         discrete = {j for j, lattice in enumerate(self.model.lattice) if lattice is not None}
         jumps = {j for j, row in enumerate(top.path[-1][1].information) if not row[j]}
         return Fit(
@@ -126,6 +129,17 @@ class _RowSample(_Sample):
             raise ValueError(
                 f"No estimate was found: {_listed_words([self.model.parameters[j] for j in places])} are so nearly "
                 "collinear that float64 cannot place the maximum. Center any covariate that lies far from zero"
+            )
+
+    def _refuse_far_entries(self, top: _Top) -> None:
+        """The term of a value and that of its entry are summed apart, and far in the tail they cancel."""
+        if self.survey.records.entry is None:
+            return
+        rounding = self.surface(self.survey.records, 1).heights(np.array(top.near or top.point)[:, None])[1][0]
+        if rounding > _ENTRY_ROUNDING:
+            raise ValueError(
+                "No estimate was found: the entries lie so far in the tail that float64 cannot place the maximum. "
+                "Measure the values and their entries from a nearer origin"
             )
 
     def _telling_share(self, top: _Top) -> float:
