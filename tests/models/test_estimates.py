@@ -147,6 +147,11 @@ def test_entries_far_in_the_tail_keep_six_digits_or_are_refused(catalog_family):
         family.fit(1e14 + x, entry=1e14)
 
 
+def test_the_likelihood_of_an_outcome_that_is_all_but_certain(catalog_family):
+    fit = catalog_family("bernoulli").fit([1, 0], weights=[1e13, 1])
+    assert fit.loglik == pytest.approx(-1 - np.log(1e13), abs=1e-6)
+
+
 def test_a_kernel_with_no_closed_normalizer(stated):
     x = stated("no normalizer").numeric().sample(s=5, k=2, size=400, rng=1)
 

@@ -23,6 +23,9 @@ from symfam.runtime.fit.search import _likelihoods, _Search
 from symfam.runtime.fit.summary_surface import _SummarySurface
 from symfam.runtime.precision.balls import _precision
 
+# Terms so many times the size of their sum leave it about ten digits, as where one outcome is all but certain.
+_CANCELLING = 1e6
+
 
 @dataclass(repr=False)
 class Summary(_Sample):
@@ -75,10 +78,10 @@ class Summary(_Sample):
         return bool(needed and (self.model.closed_form or self.model.recenter))
 
     @contextmanager
-    def _arithmetic(self) -> Iterator[tuple[_Model, Any]]:
-        """The model, and the maker of its numbers: mpmath's where floats will not do."""
+    def _arithmetic(self, precise: bool = False) -> Iterator[tuple[_Model, Any]]:
+        """The model, and the maker of its numbers: mpmath's where floats will not do, or if `precise`."""
         with np.errstate(all="ignore"):
-            if not self._exact:
+            if not (precise or self._exact):
                 yield self.model._replace(geometry=_guarded(self.model.geometry)), np.float64
                 return
             with _precision(_working_bits(self.model.geometry.order)) as mp:
@@ -140,11 +143,14 @@ class Summary(_Sample):
         box, gap = geometry.parameter_box(*point, *self.constants), abs(np.spacing(point)) + 1e-100
         return [*np.clip(point, box[::2] + gap, box[1::2] - gap)]
 
-    def _loglik(self, theta: Sequence[Any]) -> float:
-        with self._arithmetic() as (model, number):
+    def _loglik(self, theta: Sequence[Any], precise: bool = False) -> float:
+        with self._arithmetic(precise) as (model, number):
             count, *totals, log_h = map(number, self.totals)
             eta = model.geometry.curve(*map(number, self._inside(theta)), *self.constants)[: len(totals)]
-            return float(_dot(eta, totals) + log_h - count * model.geometry.cumulants(*eta, *self.constants)[0])
+            mass = count * model.geometry.cumulants(*eta, *self.constants)[0]
+            value = float(_dot(eta, totals) + log_h - mass)
+        cancels = abs(mass) + count > _CANCELLING * (1 + abs(value))
+        return self._loglik(theta, True) if cancels and model.closed_form and not (precise or self._exact) else value
 
     def _errors(self, theta: Sequence[Any]) -> tuple[Any, list[float]]:
         with self._arithmetic() as (model, number):
