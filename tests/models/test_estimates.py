@@ -152,6 +152,21 @@ def test_the_likelihood_of_an_outcome_that_is_all_but_certain(catalog_family):
     assert fit.loglik == pytest.approx(-1 - np.log(1e13), abs=1e-6)
 
 
+def test_a_line_that_fits_to_nine_digits():
+    line = symfam.model("exp(-(y - a - b z)^2/(2 s^2))", "y in R", ["a in R", "b in R", "s > 0"], "z in R")
+    z, residuals = np.arange(5.0), 2.0**-30 * np.array([1, -2, 0, 2, -1])
+    fit = line.fit(1 + 2 * z + residuals, z=z)
+    assert fit.parameters == pytest.approx({"a": 1, "b": 2, "s": residuals.std()}, rel=1e-5, abs=0)
+
+
+@pytest.mark.parametrize("excess", [1e-9, 1e-6])
+def test_an_error_beside_a_removable_singularity(excess):
+    """At t = 0 the law is uniform, with variance 1/12."""
+    x = [0.25, 0.75 + excess]
+    fit = symfam.model("exp(t x)", "x in (0, 1)", "t in R").fit(x, upper=x)
+    assert fit.standard_errors["t"] == pytest.approx(6**0.5, rel=1e-6)
+
+
 def test_a_kernel_with_no_closed_normalizer(stated):
     x = stated("no normalizer").numeric().sample(s=5, k=2, size=400, rng=1)
 

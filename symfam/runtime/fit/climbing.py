@@ -17,6 +17,8 @@ _SADDLE_GAINS = (1e-2, 1e-4, 1e-6, 1e-8, 1e-10)
 _FADING_STEPS = 12
 # If by its curvature doubling a parameter would lose less than this, that curvature may be all rounding.
 _FAINT_FALL = 1e-6
+# A climb puts up with so much rounding from its parameters' last bits. With more, no top could be placed.
+_MOST_JITTER = 1e-4
 
 
 def _open_ends(ends: Sequence[Any]) -> tuple[Any, Any]:
@@ -48,6 +50,10 @@ class _Terrain(NamedTuple):
     gradient: Any
     information: Any
     blur: float = 0.0
+
+    def jitter(self, theta: Sequence[Any]) -> float:
+        """The rounding that `noise` leaves out: that inside a residual such as y - a - b z, or a density near one."""
+        return min(2e-16 * (1 + float(np.abs(theta) @ np.sqrt(abs(self.information.diagonal())))), _MOST_JITTER)
 
 
 class _Top(NamedTuple):
@@ -162,14 +168,14 @@ class _Climb:
             if not math.isfinite(information.sum() + gradient.sum()):
                 return None
             slopes, rows = gradient.tolist(), information.tolist()
-            solved = _solve_definite(rows, slopes)
-            if not path or totals.value >= path[-1][1].value - totals.noise:
+            solved, noise = _solve_definite(rows, slopes), totals.noise + totals.jitter(theta)
+            if not path or totals.value >= path[-1][1].value - noise:
                 path.append((theta, totals))
                 if is_idle and solved and is_idle(theta, totals.value, _dot(slopes, solved[0])):
                     raise _Abandoned
                 if _has_faded(path):
                     raise _Faded
-            return totals.value, totals.noise, slopes, rows if solved else _definite(information).tolist()
+            return totals.value, noise, slopes, rows if solved else _definite(information).tolist()
 
         if not self.free:
             totals = self.surface.at(theta := self.point((), start), self.box)

@@ -23,6 +23,8 @@ _APPROACH = (1, 1e-3, 1e-6, 1e-9, 1e-12)
 _NO_TOP = _Top([], -math.inf, False)
 # One row bends the log-likelihood at its kink by about 1 for each standard deviation. Far less is no kink.
 _LEAST_KINK = 1e-2
+# Over this share of a parameter's scale, the curvature departs from a line by about its square, unless by rounding.
+_NUDGE = 1e-5
 
 
 def _is_idle(tops: Sequence[_Top], theta: Sequence[Any], value: float, gain: float) -> bool:
@@ -190,15 +192,30 @@ class _Hills:
             top = _Climb(self.sample.surface(None, tier), self.box).run(start)
         if tier or not top.path or any(map(_neighbours, top.point, self.likelihood.lattice)):
             return top
-        careful, noise = self.sample.surface(None, 1), top.path[-1][1].noise
+        careful, last = self.sample.surface(None, 1), top.path[-1][1]
+        noise = last.noise + last.jitter(top.point)
         if top.reached:
             error = careful.heights(np.array(top.point)[:, None])[0][0] - top.value
-            if abs(error) < 1e-9 * (1 + abs(top.value)) + 30 * noise:
+            if abs(error) < 1e-9 * (1 + abs(top.value)) + 30 * noise and not self.has_noisy_slopes(top):
                 return top._replace(value=top.value + error)
         elif not self.is_worth_care(top):
             return top
         again = _Climb(careful, self.box).run(top.point)
         return _continued(top, again) if again.reached or top.reached else top
+
+    def has_noisy_slopes(self, top: _Top) -> bool:
+        """Beside a removable singularity the terms of a derivative cancel, though the value may keep its digits."""
+        surface, (theta, here) = self.sample.surface(self.some, 0), top.path[-1]
+        if surface.kinked or not surface.derived:
+            return False
+        scale, theta = np.sqrt(abs(np.diagonal(here.information))), np.array(theta)
+        low, high = np.array([ends[:2] for ends in self.box], float).T
+        step = (theta + _NUDGE * np.min([1 / scale, 1 + abs(theta), theta - low, high - theta], axis=0)) - theta
+        around = [surface.at([*(theta + k * step)], self.box) if k or self.is_thinned else here for k in (-1, 0, 1)]
+        if not all(around):
+            return False
+        bend = around[0].information - 2 * around[1].information + around[2].information
+        return bool((abs(bend) > _NUDGE * np.outer(scale, scale))[np.outer(step, step) != 0].any())
 
     def is_worth_care(self, top: _Top) -> bool:
         """Whether rounding may be all that kept a climb from a maximum. The tails of a wild member are too slow."""
