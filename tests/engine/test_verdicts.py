@@ -237,3 +237,9 @@ def test_an_order_that_grows_with_a_constant_is_not_infinite(density, domain, m,
     verdict = check(density, domain, constant, m=m)
     assert verdict.kind == "undecided"
     assert "be finite" in verdict.reason
+
+
+@pytest.mark.parametrize("polynomial", ["legendre", "hermite", "laguerre", "chebyshevt", "chebyshevu"])
+def test_the_degree_of_an_orthogonal_polynomial_may_be_a_constant(polynomial):
+    verdict = check(f"exp(a*{polynomial}(n, x))", "(-1, 1)", "n in 1..oo", a=LINE)
+    assert (verdict.kind, verdict.order) == ("full", 1)

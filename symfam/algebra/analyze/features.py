@@ -13,6 +13,7 @@ from itertools import pairwise, product
 
 import sympy as sp
 from flint import arb
+from sympy.core.function import ArgumentIndexError
 
 from symfam.algebra.analyze.periods import bounds, is_periodic, period, phase, waves
 from symfam.algebra.analyze.roots import invert, switches
@@ -46,10 +47,13 @@ def crossings(expr: sp.Basic, x: sp.Symbol) -> tuple[Crossing, ...]:
 
 @lru_cache(maxsize=1 << 12)
 def slope_of(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
-    """The derivative between jumps."""
+    """The derivative between jumps; NaN where none is known, as in the degree of a polynomial."""
     expr = expr.replace(sp.frac, lambda z: z - sp.floor(z))
     expr = expr.replace(sp.KroneckerDelta, lambda i, j: sp.Piecewise((1, sp.Eq(i, j)), (0, True)))
-    return differentiate(expr, x).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+    try:
+        return differentiate(expr, x).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+    except ArgumentIndexError:
+        return sp.nan
 
 
 def _separators(part: sp.Expr, x: sp.Symbol) -> Iterator[Crossing]:

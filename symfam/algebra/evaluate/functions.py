@@ -20,6 +20,7 @@ from symfam.algebra.evaluate.precision import BITS, with_bits
 
 _TINY = arb(2) ** -(2**599)
 _UNDERFLOWING = -arb(2.0**600)
+_MOST_DEGREE = 500
 
 
 def power(base: arb, exponent: arb) -> arb:
@@ -133,6 +134,11 @@ def _bell(n: arb) -> arb:
     return total * stride * (1 + arb(0, 2.0**-400))
 
 
+def _of_degree(polynomial: Callable[[arb, arb], arb]) -> Callable[[arb, arb], arb]:
+    """A very high degree has no value, as for `costly`."""
+    return lambda degree, z: polynomial(z, snapped(degree)) if abs(degree) < _MOST_DEGREE else NAN
+
+
 def _step(value: arb, below: float, at: Any, above: float) -> arb:
     side = sign(value)
     return NAN if side is None else arb((at, above, below)[side])
@@ -174,6 +180,11 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     LogScaledK: _log_scaled_k,
     sp.besselj: lambda order, z: z.bessel_j(snapped(order)),
     **{head: (lambda z, i=i: z.airy()[i]) for i, head in enumerate(_AIRY)},
+    sp.legendre: _of_degree(arb.legendre_p),
+    sp.hermite: _of_degree(arb.hermite_h),
+    sp.laguerre: _of_degree(arb.laguerre_l),
+    sp.chebyshevt: _of_degree(arb.chebyshev_t),
+    sp.chebyshevu: _of_degree(arb.chebyshev_u),
     sp.bell: _bell,
     sp.betainc: lambda a, b, y, z: z.beta_lower(a, b) - y.beta_lower(a, b),
     sp.betainc_regularized: lambda a, b, y, z: z.beta_lower(a, b, 1) - y.beta_lower(a, b, 1),
