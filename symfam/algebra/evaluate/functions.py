@@ -134,9 +134,9 @@ def _bell(n: arb) -> arb:
     return total * stride * (1 + arb(0, 2.0**-400))
 
 
-def _of_degree(polynomial: Callable[[arb, arb], arb]) -> Callable[[arb, arb], arb]:
+def _of_degree(polynomial: Callable[..., arb]) -> Callable[..., arb]:
     """A very high degree has no value, as for `costly`."""
-    return lambda degree, z: polynomial(z, snapped(degree)) if abs(degree) < _MOST_DEGREE else NAN
+    return lambda n, *rest: polynomial(rest[-1], snapped(n), *rest[:-1]) if abs(n) < _MOST_DEGREE else NAN
 
 
 def _step(value: arb, below: float, at: Any, above: float) -> arb:
@@ -183,6 +183,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     sp.legendre: _of_degree(arb.legendre_p),
     sp.hermite: _of_degree(arb.hermite_h),
     sp.laguerre: _of_degree(arb.laguerre_l),
+    sp.assoc_laguerre: _of_degree(arb.laguerre_l),
     sp.chebyshevt: _of_degree(arb.chebyshev_t),
     sp.chebyshevu: _of_degree(arb.chebyshev_u),
     sp.bell: _bell,
