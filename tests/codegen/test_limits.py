@@ -129,3 +129,12 @@ def test_a_draw_stays_off_an_end_that_an_earlier_variable_sets():
     module = symfam.derive("x^(a-1) (y-x)^(b-1) exp(-y)", ["x > 0", "y > x"], ["a > 0", "b > 0"]).numeric()
     x, y = module.sample(2, 0.02, size=200, rng=0)
     assert (y > x).all()
+
+
+def test_a_normalizer_may_hold_a_difference_of_error_functions_of_numbers():
+    module = load_module(symfam.derive("exp(a*x)*(1 + exp(-x^2))", "1 < x < 2").to_numpy(only="variance"))
+    x, weights = np.polynomial.legendre.leggauss(20)
+    x = 1.5 + x / 2
+    for a in (0, 0.7):
+        expected = np.cov(x, aweights=weights * np.exp(a * x) * (1 + np.exp(-(x**2))), bias=True)
+        assert_allclose(module.variance(a), expected, rtol=1e-10)

@@ -170,8 +170,7 @@ def _erf_difference(total: sp.Expr) -> sp.Expr | None:
         return None
     (weight, first), (other, second) = calls
     a, b = first.args[0], -other / weight * second.args[0]
-    # With sums on both sides, SymPy may turn a comparison round for ever in search of its canonical form.
-    side = sp.Piecewise((-1, sp.Lt(a + b, 0, evaluate=False)), (1, True), evaluate=False)
+    side = sp.Piecewise((-1, a + b < 0), (1, True))
     tails = form("erfc")(side * b) - form("erfc")(side * a)
     return total - weight * first - other * second + weight * side * tails
 
