@@ -7,71 +7,23 @@ from functools import reduce
 
 import sympy as sp
 
+from symfam.algebra.convergence.behaviours import AT_INFINITY, AT_ONE, AT_ZERO, LOG_COUNTS, SMALL, Z
 from symfam.algebra.convergence.growth import CONSTANT, Arithmetic, Expansion, Unexpandable, level
 from symfam.algebra.domains import Reals, Space
+from symfam.algebra.evaluate.definitions import definitions_of, harmonic_by_zeta
 from symfam.algebra.evaluate.derivatives import differentiate
-from symfam.algebra.evaluate.special import StirlingCycles, StirlingSubsets
 from symfam.algebra.rewrite.logarithms import HYPERBOLIC
 
-Z = sp.Dummy("z", positive=True)
-_SMALL = sp.Function("O")
-"""`_SMALL(e)` stands for a remainder no larger than a multiple of e."""
-
-_STIRLING = (Z - sp.S.Half) * sp.log(Z) - Z + sp.log(2 * sp.pi) / 2 + 1 / (12 * Z) + _SMALL(Z**-3)
-_ERFC = sp.exp(-(Z**2)) / (Z * sp.sqrt(sp.pi)) * (1 - 1 / (2 * Z**2) + _SMALL(Z**-4))
-_ATAN = sp.pi / 2 - 1 / Z + 1 / (3 * Z**3) + _SMALL(Z**-5)
-# For each function and its other arguments: its behaviour as its last argument is Z, and -Z, for large Z.
-_AT_INFINITY: dict[type, Callable[..., tuple[sp.Expr | None, sp.Expr | None]]] = {
-    sp.loggamma: lambda: (_STIRLING, None),
-    sp.erfc: lambda: (_ERFC, 2 - _ERFC),
-    sp.erf: lambda: (1 - _ERFC, _ERFC - 1),
-    sp.atan: lambda: (_ATAN, -_ATAN),
-    sp.polygamma: lambda n: (None if n.free_symbols else sp.diff(_STIRLING.subs(_SMALL(Z**-3), 0), Z, n + 1), None),
-    sp.besseli: lambda _: (sp.exp(Z) / sp.sqrt(2 * sp.pi * Z) * (1 + _SMALL(1 / Z)), None),
-    sp.besselk: lambda _: (sp.exp(-Z) * sp.sqrt(sp.pi / (2 * Z)) * (1 + _SMALL(1 / Z)), None),
-    sp.uppergamma: lambda a: (Z ** (a - 1) * sp.exp(-Z) * (1 + _SMALL(1 / Z)), None),
-    sp.lowergamma: lambda a: (sp.gamma(a) + _SMALL(Z ** (a - 1) * sp.exp(-Z)), None),
-    sp.expint: lambda _: (sp.exp(-Z) / Z * (1 + _SMALL(1 / Z)), None),
-    sp.airyai: lambda: (sp.exp(-2 * Z * sp.sqrt(Z) / 3) / sp.sqrt(4 * sp.pi * sp.sqrt(Z)) * (1 + _SMALL(1 / Z)), None),
-    sp.zeta: lambda: (1 + 2**-Z + _SMALL(3**-Z), None),
-    sp.floor: lambda: (Z + _SMALL(1), -Z + _SMALL(1)),
-    sp.ceiling: lambda: (Z + _SMALL(1), -Z + _SMALL(1)),
-    sp.sin: lambda: (_SMALL(1), _SMALL(1)),
-    sp.cos: lambda: (_SMALL(1), _SMALL(1)),
-}
-# The same as its last argument Z falls to zero, for those that have no Taylor series there.
-_AT_ZERO: dict[type, Callable[..., sp.Expr]] = {
-    sp.loggamma: lambda: -sp.log(Z) + _SMALL(Z),
-    sp.besseli: lambda nu: (Z / 2) ** nu / sp.gamma(nu + 1) * (1 + Z**2 / (4 * nu + 4) + _SMALL(Z**4)),
-    sp.besselk: lambda nu: (
-        -sp.log(Z) + _SMALL(1) if nu == 0 else sp.gamma(abs(nu)) / 2 * (Z / 2) ** -abs(nu) * (1 + _SMALL(1 / sp.log(Z)))
-    ),
-    sp.lowergamma: lambda a: Z**a / a * (1 + _SMALL(Z)),
-    sp.uppergamma: lambda a: sp.gamma(a) + _SMALL(Z**a) if a.is_positive else sp.nan,
-    sp.expint: lambda n: -sp.log(Z) + _SMALL(1) if n == 1 else sp.nan,
-}
-# The logarithms of counting numbers, as their first argument Z grows. A second one is at least one.
-_LOG_COUNTS: dict[type, Callable[..., sp.Expr]] = {
-    sp.bell: lambda: Z * sp.log(Z) - Z * sp.log(sp.log(Z)) + _SMALL(Z),
-    StirlingSubsets: lambda k: Z * sp.log(k) + _SMALL(1),
-    StirlingCycles: lambda k: sp.loggamma(Z) + (k - 1) * sp.log(sp.log(Z)) + _SMALL(1),
-}
 _REWRITES: dict[type, Callable[..., sp.Expr]] = {
     sp.gamma: lambda z: sp.exp(sp.loggamma(z, evaluate=False), evaluate=False),
     sp.factorial: lambda n: sp.gamma(n + 1, evaluate=False),
     sp.binomial: lambda n, k: sp.gamma(n + 1) / (sp.gamma(k + 1) * sp.gamma(n - k + 1)),
     sp.beta: lambda a, b: sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b),
     sp.RisingFactorial: lambda a, n: sp.gamma(a + n) / sp.gamma(a),
-    sp.harmonic: lambda n: sp.polygamma(0, n + 1) + sp.EulerGamma,
-    sp.tan: lambda z: sp.sin(z) / sp.cos(z),
-    sp.cot: lambda z: sp.cos(z) / sp.sin(z),
-    sp.sec: lambda z: 1 / sp.cos(z),
-    sp.csc: lambda z: 1 / sp.sin(z),
-    sp.asinh: lambda z: sp.log(z + sp.sqrt(z**2 + 1)),
-    sp.acosh: lambda z: sp.log(z + sp.sqrt(z**2 - 1)),
-    sp.atanh: lambda z: (sp.log(1 + z) - sp.log(1 - z)) / 2,
+    sp.harmonic: harmonic_by_zeta,
+    **definitions_of(sp.tan, sp.cot, sp.sec, sp.csc, sp.asinh, sp.acosh, sp.atanh, sp.acos, sp.acot, sp.acoth),
+    **definitions_of(sp.FallingFactorial, sp.erfcinv),
     sp.asin: lambda z: 2 * sp.atan(z / (1 + sp.sqrt(1 - z**2))),
-    sp.acos: lambda z: sp.pi / 2 - sp.asin(z),
     **{kind: (lambda z, kind=kind: kind(Z).rewrite(sp.exp).xreplace({Z: z})) for kind in HYPERBOLIC},
 }
 Finiteness = Callable[[sp.Expr, Space], bool]
@@ -104,9 +56,9 @@ class Expander:
 
     def _expand(self, expr: sp.Expr) -> Expansion:
         do = self.arithmetic
-        if isinstance(expr, _SMALL):
+        if isinstance(expr, SMALL):
             return Expansion((), do.size(self(expr.args[0])))
-        if self.symbols.isdisjoint(expr.free_symbols) and not expr.has(_SMALL):
+        if self.symbols.isdisjoint(expr.free_symbols) and not expr.has(SMALL):
             return do.constant(expr)
         if expr.is_Add:
             return do.add(*map(self, expr.args))
@@ -123,7 +75,7 @@ class Expander:
         if isinstance(expr, sp.Abs):
             inner = self(expr.args[0])
             return do.multiply(do.constant(do.sign(inner.terms[0][1])), inner) if inner.terms else inner
-        if expr.func in _REWRITES and not (expr.func is sp.harmonic and len(expr.args) > 1):
+        if expr.func in _REWRITES:
             return self(_REWRITES[expr.func](*expr.args))
         if isinstance(expr, sp.besseli) and self.symbols.isdisjoint(expr.argument.free_symbols):
             return self._in_its_order(expr)
@@ -144,7 +96,7 @@ class Expander:
         if not self.arithmetic.split(self(bessel.order))[0].terms:
             raise Unexpandable(bessel)
         order = sp.Abs(bessel.order, evaluate=False)
-        return self((bessel.argument / 2) ** order / sp.gamma(order + 1) * (1 + _SMALL(1 / order)))
+        return self((bessel.argument / 2) ** order / sp.gamma(order + 1) * (1 + SMALL(1 / order)))
 
     def _log(self, argument: sp.Expr) -> Expansion:
         """Products come apart first, since the logarithm needs far fewer digits of them than they would."""
@@ -156,10 +108,12 @@ class Expander:
             return self.arithmetic.multiply(self(argument.exp), self._log_of_part(argument.base))
         if argument.func in (sp.gamma, sp.factorial, sp.binomial, sp.beta, sp.RisingFactorial):
             return self._log(_REWRITES[argument.func](*argument.args))
-        counts = argument.func in _LOG_COUNTS and self.symbols.isdisjoint(sp.Tuple(*argument.args[1:]).free_symbols)
+        counts = argument.func in LOG_COUNTS and self.symbols.isdisjoint(sp.Tuple(*argument.args[1:]).free_symbols)
         if counts and self.arithmetic.split(count := self(argument.args[0]))[0].terms:
-            return Expander(self.arithmetic, {Z: count}, self.finite)(_LOG_COUNTS[argument.func](*argument.args[1:]))
-        return self.arithmetic.log(self(argument))
+            return self._with(count)(LOG_COUNTS[argument.func](*argument.args[1:]))
+        if not (expansion := self(argument)).terms:
+            raise Unexpandable(argument)
+        return self.arithmetic.log(expansion)
 
     def _log_of_part(self, part: sp.Expr) -> Expansion:
         return self(sp.log(part, evaluate=False)) if part.free_symbols & self.symbols else self._log(part)
@@ -170,18 +124,13 @@ class Expander:
         growing, constant, small = do.split(inner)
         if growing.terms:
             side = do.sign(growing.terms[0][1])
-            behaviour = (
-                _AT_INFINITY[call.func](*others)[side < 0]
-                if call.func in _AT_INFINITY and not (call.func is sp.zeta and others)
-                else None
-            )
-            if behaviour is None:
+            if (behaviour := AT_INFINITY.get(call.func, lambda *_: (None, None))(*others)[side < 0]) is None:
                 raise Unexpandable(call)
-            return Expander(do, {Z: do.multiply(do.constant(side), inner)}, self.finite)(behaviour)
-        if call.func in _AT_ZERO and do.sign(constant**2) == 0 and (near := _AT_ZERO[call.func](*others)) is not sp.nan:
-            return Expander(do, {Z: inner}, self.finite)(near)
-        if isinstance(call, sp.zeta) and not others and constant == 1:
-            return Expander(do, {Z: small}, self.finite)(1 / Z + sp.EulerGamma + _SMALL(Z))
+            return self._with(do.multiply(do.constant(side), inner))(behaviour)
+        if call.func in AT_ZERO and do.sign(constant**2) == 0 and (near := AT_ZERO[call.func](*others)) is not None:
+            return self._with(inner)(near)
+        if call.func in AT_ONE and constant == 1 and (near := AT_ONE[call.func](*others)) is not None:
+            return self._with(do.multiply(do.constant(-1), small))(near)
         if isinstance(call, sp.floor | sp.ceiling):
             return Expansion((), CONSTANT)
         z = sp.Dummy(real=True)
@@ -196,6 +145,9 @@ class Expander:
             return value
 
         return do.series(taylor, small)
+
+    def _with(self, argument: Expansion) -> Expander:
+        return Expander(self.arithmetic, {Z: argument}, self.finite)
 
     def _bounded(self, expr: sp.Expr) -> bool:
         """Whether it moves only through periodic parts and choices of numbers, and is finite whatever their values."""

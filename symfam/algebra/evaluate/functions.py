@@ -42,6 +42,18 @@ def _binomial(n: arb, k: arb) -> arb:
     return (n + 1).gamma() * (k + 1).rgamma() * snapped(n - k + 1).rgamma()
 
 
+def _double_factorial(n: arb) -> arb:
+    if (whole := whole_number(n)) is None:
+        return NAN
+    return arb(2) ** (n / 2) * (n / 2 + 1).gamma() * ((2 / arb.pi()).sqrt() if whole % 2 else 1)
+
+
+def _harmonic(n: arb, order: arb | int = 1) -> arb:
+    if n.is_zero():
+        return n
+    return (n + 1).digamma() + arb.const_euler() if order == 1 else arb(order).zeta() - arb(order).zeta(n + 1)
+
+
 def _real(value: acb) -> arb:
     return value.real if value.imag.contains(0) else NAN
 
@@ -164,8 +176,12 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     sp.Max: lambda *values: reduce(arb.max, values),
     sp.Min: lambda *values: reduce(arb.min, values),
     sp.atan2: arb.atan2,
+    sp.acot: lambda z: arb.pi() / 2 if z.is_zero() else (1 / z).atan(),
+    sp.acoth: lambda z: (1 / z).atanh(),
     sp.loggamma: arb.lgamma,
     sp.factorial: lambda n: (n + 1).gamma(),
+    sp.factorial2: _double_factorial,
+    sp.harmonic: _harmonic,
     sp.binomial: _binomial,
     sp.RisingFactorial: lambda a, n: a.rising(n),
     sp.FallingFactorial: lambda a, n: (a - n + 1).rising(n),
@@ -175,10 +191,14 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     sp.uppergamma: lambda a, z: z.gamma_upper(snapped(a)),
     sp.expint: lambda s, z: z.expint(s),
     sp.Ei: arb.ei,
+    sp.Si: arb.si,
+    sp.Ci: arb.ci,
+    sp.elliptic_k: lambda m: _real(acb(m).elliptic_k()),
     sp.besseli: lambda order, z: z.bessel_i(snapped(order)),
     sp.besselk: _bessel_k,
     LogScaledK: _log_scaled_k,
     sp.besselj: lambda order, z: z.bessel_j(snapped(order)),
+    sp.bessely: lambda order, z: z.bessel_y(snapped(order)),
     **{head: (lambda z, i=i: z.airy()[i]) for i, head in enumerate(_AIRY)},
     sp.legendre: _of_degree(arb.legendre_p),
     sp.hermite: _of_degree(arb.hermite_h),
@@ -200,6 +220,8 @@ _COSTLY = (
     sp.besseli,
     sp.besselk,
     sp.besselj,
+    sp.bessely,
+    sp.harmonic,
     sp.uppergamma,
     sp.lowergamma,
     sp.expint,

@@ -25,7 +25,7 @@ Option = list[tuple[sp.Expr, Signs]]
 _TOTAL = tuple(
     getattr(sp, name)
     for names in (
-        "Add Mul exp sin cos sinc sinh cosh tanh sech atan atan2 asinh erf erfc erfi re",
+        "Add Mul exp sin cos sinc sinh cosh tanh sech atan atan2 asinh erf erfc erfi Si re",
         "airyai airybi airyaiprime airybiprime",
         "Abs sign floor ceiling frac Heaviside KroneckerDelta Max Min",
     )
@@ -62,6 +62,7 @@ def _hypergeometric(upper: sp.Tuple, lower: sp.Tuple, z: sp.Expr) -> list[Option
 _OPTIONS: dict[Any, Any] = {
     sp.Pow: _power,
     sp.log: _positive,
+    sp.Ci: _positive,
     sp.loggamma: _positive,
     sp.beta: _positive,
     sp.gamma: _gamma,
@@ -73,12 +74,15 @@ _OPTIONS: dict[Any, Any] = {
     sp.Mod: lambda _, period: [[(period, NONZERO)]],
     **dict.fromkeys((sp.tan, sp.sec), lambda z: [[(sp.cos(z), NONZERO)]]),
     **dict.fromkeys((sp.cot, sp.csc), lambda z: [[(sp.sin(z), NONZERO)]]),
-    **dict.fromkeys((sp.coth, sp.csch, sp.Ei), lambda z: [[(z, NONZERO)]]),
+    **dict.fromkeys((sp.coth, sp.csch, sp.acot, sp.Ei), lambda z: [[(z, NONZERO)]]),
     **dict.fromkeys((sp.asin, sp.acos), lambda z: [[(1 - z**2, NONNEGATIVE)]]),
     **dict.fromkeys((sp.atanh, sp.erfinv), lambda z: _positive(1 - z**2)),
     **dict.fromkeys((sp.besseli, sp.besselj), _bessel),
     **dict.fromkeys(DEFINED_WITH_LAST, lambda _, z: _positive(z)),
     sp.erfcinv: lambda z: _positive(z, 2 - z),
+    sp.acoth: lambda z: _positive(z**2 - 1),
+    sp.elliptic_k: lambda m: _positive(1 - m),
+    sp.factorial2: lambda n: _positive(n + 2) if n.is_integer else [],
     sp.acosh: lambda z: [[(z - 1, NONNEGATIVE)]],
     sp.uppergamma: lambda a, z: [[(z, POSITIVE)], [(a, POSITIVE), (z, NONNEGATIVE)]],
     sp.lowergamma: lambda a, z: [[(a, POSITIVE), (z, NONNEGATIVE)]],

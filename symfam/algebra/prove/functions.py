@@ -1,4 +1,4 @@
-"""What the prover knows of each function: how it is written in others, and where its values lie."""
+"""Where the values of each function lie."""
 
 from __future__ import annotations
 
@@ -12,43 +12,6 @@ from symfam.algebra.evaluate.special import GammaModulus, StirlingCycles, Stirli
 
 Z = sp.Dummy("z", real=True)
 
-
-def _held(function: Any) -> Callable[..., sp.Expr]:
-    """The call, which SymPy must not turn back into what it came from."""
-    return lambda *arguments: function(*arguments, evaluate=False)
-
-
-_exp, _log, _gamma, _sin, _cos = map(_held, (sp.exp, sp.log, sp.gamma, sp.sin, sp.cos))
-
-REWRITES: dict[Any, Callable[..., sp.Expr]] = {
-    sp.sinh: lambda z: (_exp(z) - 1 / _exp(z)) / 2,
-    sp.cosh: lambda z: (_exp(z) + 1 / _exp(z)) / 2,
-    sp.tanh: lambda z: 1 - 2 / (_exp(2 * z) + 1),
-    sp.coth: lambda z: 1 + 2 / (_exp(2 * z) - 1),
-    sp.sech: lambda z: 2 / (_exp(z) + 1 / _exp(z)),
-    sp.csch: lambda z: 2 / (_exp(z) - 1 / _exp(z)),
-    sp.tan: lambda z: _sin(z) / _cos(z),
-    sp.cot: lambda z: _cos(z) / _sin(z),
-    sp.sec: lambda z: 1 / _cos(z),
-    sp.csc: lambda z: 1 / _sin(z),
-    sp.asinh: lambda z: _log(z + sp.sqrt(z**2 + 1)),
-    sp.acosh: lambda z: _log(z + sp.sqrt(z**2 - 1)),
-    sp.atanh: lambda z: (_log(1 + z) - _log(1 - z)) / 2,
-    sp.acos: lambda z: sp.pi / 2 - sp.asin(z, evaluate=False),
-    sp.erfc: lambda z: 1 - sp.erf(z, evaluate=False),
-    sp.erfcinv: lambda z: sp.erfinv(1 - z, evaluate=False),
-    sp.loggamma: lambda z: _log(_gamma(z)),
-    sp.factorial: lambda n: _gamma(n + 1),
-    sp.beta: lambda a, b: _gamma(a) * _gamma(b) / _gamma(a + b),
-    sp.binomial: lambda n, k: _gamma(n + 1) / (_gamma(k + 1) * _gamma(n - k + 1)),
-    sp.RisingFactorial: lambda a, n: _gamma(a + n) / _gamma(a),
-    sp.FallingFactorial: lambda a, n: _gamma(a + 1) / _gamma(a - n + 1),
-    sp.ceiling: lambda z: -sp.floor(-z, evaluate=False),
-    sp.frac: lambda z: z - sp.floor(z, evaluate=False),
-    sp.Mod: lambda a, b: a - b * sp.floor(a / b, evaluate=False),
-    sp.re: lambda z: z,
-}
-
 ODD = (sp.erf, sp.erfi, sp.erfinv, sp.asin, sp.atan)
 """These also increase."""
 
@@ -61,7 +24,7 @@ class ValueBounds(NamedTuple):
     given: tuple[sp.Expr, ...] = ()
 
 
-_ZERO, _ONE = sp.S.Zero, sp.S.One
+_ZERO, _ONE, _TWO = map(sp.Integer, range(3))
 RANGES: dict[Any, Callable[..., list[ValueBounds]]] = {
     sp.erf: lambda z: [ValueBounds(-_ONE, _ONE)],
     sp.atan: lambda z: [ValueBounds(-sp.pi / 2, sp.pi / 2), ValueBounds(None, z, (z,)), ValueBounds(z, None, (-z,))],
@@ -89,6 +52,11 @@ RANGES: dict[Any, Callable[..., list[ValueBounds]]] = {
     ),
     sp.airyai: lambda z: [ValueBounds(_ZERO, None, (z + 2,))],
     sp.airybi: lambda z: [ValueBounds(_ZERO, None, (z + 1,))],
+    sp.Ei: lambda z: [ValueBounds(None, _ZERO, (-z,))],
+    sp.Si: lambda z: [ValueBounds(_ZERO, _TWO, (z,)), ValueBounds(-_TWO, _ZERO, (-z,))],
+    sp.elliptic_k: lambda m: [ValueBounds(_ZERO, None, (1 - m,))],
+    sp.harmonic: lambda n, m=_ONE: [ValueBounds(_ZERO, None, (n, m))],
+    sp.factorial2: lambda n: [ValueBounds(_ZERO, None, (n + 2,))],
     sp.bell: lambda n: [ValueBounds(_ZERO, None, (n + 1,))],
     **dict.fromkeys((StirlingCycles, StirlingSubsets), lambda n, k: [ValueBounds(_ZERO, None, (k, n - k + 1))]),
     GammaModulus: lambda a, b: [ValueBounds(_ZERO, None, (a,))],

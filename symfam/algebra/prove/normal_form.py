@@ -14,8 +14,8 @@ import sympy as sp
 
 from symfam.algebra.analyze.zeros import PLACE, Zero
 from symfam.algebra.domains import Finite
+from symfam.algebra.evaluate.definitions import DEFINITIONS
 from symfam.algebra.prove.fractions import Basis, Indeterminate, Ratio, Unprovable
-from symfam.algebra.prove.functions import REWRITES
 from symfam.algebra.prove.hypotheses import (
     POSITIVE,
     RELATIONS,
@@ -66,8 +66,8 @@ class NormalForm(Transcendentals):
             return self._case(expr) or self.unknown(expr)
         if isinstance(expr, Zero):
             return self._zero(expr)
-        if expr.func in REWRITES and self._may_rewrite(expr):
-            return self(REWRITES[expr.func](*expr.args))
+        if expr.func in DEFINITIONS and self._may_rewrite(expr):
+            return self(DEFINITIONS[expr.func](*expr.args))
         if isinstance(expr, sp.hyper):
             return self.unknown((sp.hyper, len(expr.ap)), *map(self, (*expr.ap, *expr.bq, expr.argument)))
         if isinstance(expr, sp.Function) and all(isinstance(argument, sp.Expr) for argument in expr.args):

@@ -7,6 +7,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symfam.algebra.contents import parts_of, symbols_of
+from symfam.algebra.evaluate.definitions import definitions_of, harmonic_by_zeta
 from symfam.algebra.evaluate.derivatives import GaussPartial, KummerPartial, LerchPartial
 from symfam.algebra.evaluate.special import (
     CylinderPartial,
@@ -25,23 +26,15 @@ _FLOAT_BITS = 1000
 _CONSTANTS = {sp.E: call("exp", literal(1)), -sp.oo: call("neg", call("inf")), sp.zoo: call("nan")}
 _IMAGINARY_UNIT = sp.Function("imaginary_unit", real=True)()
 _DEFINITIONS: dict[type, Callable[..., sp.Expr]] = {
-    sp.cot: lambda z: sp.cos(z) / sp.sin(z),
-    sp.sec: lambda z: 1 / sp.cos(z),
-    sp.csc: lambda z: 1 / sp.sin(z),
+    **definitions_of(sp.cot, sp.sec, sp.csc, sp.acot, sp.acoth, sp.frac, sp.erfcinv, sp.factorial, sp.beta),
     sp.coth: lambda z: 1 / sp.tanh(z),
     sp.sech: lambda z: 1 / sp.cosh(z),
     sp.csch: lambda z: 1 / sp.sinh(z),
-    sp.acot: lambda z: sp.atan(1 / z),
-    sp.acoth: lambda z: sp.atanh(1 / z),
     sp.sinc: lambda z: sp.Piecewise((1, sp.Eq(z, 0)), (sp.sin(z) / z, True)),
-    sp.frac: lambda z: z - sp.floor(z),
-    sp.erfcinv: lambda z: sp.erfinv(1 - z, evaluate=False),
-    sp.factorial: lambda n: sp.gamma(n + 1, evaluate=False),
-    sp.beta: lambda a, b: sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b),
     sp.FallingFactorial: lambda a, n: sp.RisingFactorial(a - n + 1, n),
     sp.KroneckerDelta: lambda a, b: sp.Piecewise((1, sp.Eq(a, b)), (0, True)),
     sp.Heaviside: lambda z, middle: sp.Piecewise((1, z > 0), (0, z < 0), (middle, True)),
-    sp.harmonic: lambda n, m=1: sp.digamma(n + 1) + sp.EulerGamma if m == 1 else sp.zeta(m) - sp.zeta(m, n + 1),
+    sp.harmonic: harmonic_by_zeta,
 }
 
 _SLOW = (sp.hyper, sp.lerchphi, sp.airyai, sp.airybi, hyperu, pcfd, jtheta, GammaModulus)

@@ -1,0 +1,61 @@
+"""Each stated behaviour of a special function, against mpmath."""
+
+import mpmath
+import numpy as np
+import pytest
+import sympy as sp
+from numpy.testing import assert_allclose
+
+import symfam
+from symfam.algebra.convergence.behaviours import AT_INFINITY, AT_ONE, AT_ZERO, SMALL, Z
+from symfam.algebra.evaluate.special import hyperu, pcfd
+
+ORDERS = [(sp.S(order),) for order in ("-5/3", "0", "1/3", "1", "2", "7/3")]
+OTHER_ARGUMENTS = {
+    **dict.fromkeys((sp.besselk, sp.bessely, sp.besselj, sp.besseli, sp.uppergamma, sp.expint, pcfd), ORDERS),
+    sp.lowergamma: [ORDERS[2], ORDERS[5]],
+    sp.polylog: [ORDERS[0], *ORDERS[2:]],
+    sp.polygamma: [(sp.S(n),) for n in range(3)],
+    sp.zeta: [(), ORDERS[2], ORDERS[5]],
+    hyperu: [(sp.S(a), b) for a in ("-2", "2/3") for (b,) in ORDERS],
+    sp.hyper: [(sp.Tuple(*upper), sp.Tuple(sp.S("4/3"))) for upper in ((), (-2,), (sp.S.Half,), (sp.S("7/3"),))],
+}
+LARGE, TINY = ("20.3", "81.7", "330.1"), ("1e-3", "1e-9", "1e-18")
+
+
+def rows():
+    for table, places, sizes in ((AT_INFINITY, (Z, -Z), LARGE), (AT_ZERO, (Z,), TINY), (AT_ONE, (1 - Z,), TINY)):
+        for function, row in table.items():
+            for others in OTHER_ARGUMENTS.get(function, [()]):
+                stated = row(*others) if table is AT_INFINITY else (row(*others),)
+                for place, behaviour in zip(places, stated, strict=True):
+                    if behaviour is not None:
+                        call = function(*others, place, evaluate=False)
+                        yield pytest.param(call, behaviour, sizes, id=f"{call}-{sizes[0]}")
+
+
+@pytest.mark.parametrize(("call", "behaviour", "sizes"), [*rows()])
+def test_the_remainder_is_no_larger_than_stated(call, behaviour, sizes):
+    main, moved = (behaviour.replace(SMALL, lambda size, k=k: k * size) for k in (0, 1))
+    values = sp.lambdify(Z, [call, main, moved], "mpmath")
+    with mpmath.workdps(45):
+        found = [values(mpmath.mpf(size)) for size in sizes]
+        multiples = [abs(true - main) / (abs(moved - main) + abs(main) * 1e-25) for true, main, moved in found]
+    assert max(multiples) < 20
+
+
+@pytest.mark.parametrize(
+    ("density", "variable", "space", "a", "kernel", "cuts"),
+    [
+        ("erfi(x)*exp(-a*x^2)", "x > 0", "a > 1", 1.5, lambda x: mpmath.erfi(x) * mpmath.exp(-1.5 * x * x), [0, 3, 12]),
+        ("elliptic_k(x)*x^(a - 1)", "0 < x < 1", "a > 0", 2, lambda x: mpmath.ellipk(x) * x, [0, 1]),
+        ("LambertW(x)*exp(-a*x)", "x > 0", "a > 0", 1, lambda x: mpmath.lambertw(x) * mpmath.exp(-x), [0, 5, 50]),
+    ],
+)
+def test_a_density_with_a_special_factor(density, variable, space, a, kernel, cuts):
+    family = symfam.derive(density, variable)
+    assert str(family.parameter_space) == space
+    assert family.proved
+    with mpmath.workdps(20):
+        expected = np.log(float(kernel(0.5) / mpmath.quad(kernel, cuts)))
+    assert_allclose(family.numeric().logpdf(0.5, a), expected, rtol=1e-10)
