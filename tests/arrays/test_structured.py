@@ -174,3 +174,9 @@ def test_a_known_complex_factor_leaves_real_amplitudes_real():
 def test_the_entropy_of_counts_with_a_rate_for_each_column():
     module = symfam.derive("prod(r**Y/factorial(Y))", "Y in (0..oo)^(n, p)", "r in (0, oo)^p").numeric()
     assert module.entropy([1, 4], n=3) == pytest.approx(3 * stats.poisson([1, 4]).entropy().sum())
+
+
+def test_a_parameter_may_have_the_name_that_a_change_of_variable_would_take():
+    module = symfam.derive("exp(-norm(x)/s)", "x in R^d", "s > 0").numeric()
+    lengths = np.linalg.norm(module.sample(2, d=3, size=2000, rng=0), axis=1)
+    assert stats.kstest(lengths, stats.gamma(3, scale=2).cdf).pvalue > 1e-3

@@ -57,7 +57,7 @@ def changes(integrand: Integrand) -> Iterator[Elimination]:
 
 
 def _unused(letter: str, integrand: Integrand) -> str:
-    taken = {symbol.name for symbol in (*integrand.space.symbols, *integrand.kernel.free_symbols)}
+    taken = {symbol.name for symbol in (*integrand.declared, *integrand.space.symbols, *integrand.kernel.free_symbols)}
     return next(name for name in (letter, *(f"{letter}{k}" for k in range(len(taken) + 1))) if name not in taken)
 
 

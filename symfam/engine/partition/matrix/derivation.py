@@ -209,30 +209,32 @@ def _integrated(factorization: Factorization) -> tuple[tuple[sp.Symbol, ...], sp
         or any(T.has(Vec) or sp.expand(block_size(eta) - block_size(T)) != 0 for T, eta in blocks)
     ):
         return natural, kernel, None
-    return natural, kernel, next(_eliminations(expand(kernel), factorization.support, density.constants), None)
+    ways = _eliminations(expand(kernel), factorization.support, density.constants, density.space.symbols)
+    return natural, kernel, next(ways, None)
 
 
 def _eliminations(
-    kernel: sp.Expr, variables: Space, constants: Space, changed: bool = False
+    kernel: sp.Expr, variables: Space, constants: Space, declared: Sequence[sp.Symbol] = (), changed: bool = False
 ) -> Iterator[tuple[Elimination, ...]]:
     """The ways through the table. A variable may go once no other's domain names it."""
     if not variables.entries:
         yield ()
-    for link in _next_links(kernel, variables, constants, changed):
+    for link in _next_links(kernel, variables, constants, declared, changed):
         new = link.law.new if isinstance(link.law, ChangeOfVariable) else Space()
         rest = variables.only(set(variables.symbols) - {link.variable}) + new
         if sp.false in link.conditions:
             yield (link,)
         elif not sp.Tuple(*link.conditions).has(*rest.symbols):
             link = replace(link, log_integral=simplified(link.log_integral))
-            for later in _eliminations(link.log_integral, rest, constants, changed or bool(new.entries)):
+            for later in _eliminations(link.log_integral, rest, constants, declared, changed or bool(new.entries)):
                 yield (link, *later)
 
 
-def _next_links(kernel: sp.Expr, variables: Space, constants: Space, changed: bool) -> Iterator[Elimination]:
-    integrands = [
-        Integrand(kernel, x, constants + variables) for x in variables.symbols if x not in variables.free_symbols
-    ]
+def _next_links(
+    kernel: sp.Expr, variables: Space, constants: Space, declared: Sequence[sp.Symbol], changed: bool
+) -> Iterator[Elimination]:
+    free = (x for x in variables.symbols if x not in variables.free_symbols)
+    integrands = [Integrand(kernel, x, constants + variables, declared) for x in free]
     yield from filter(None, (row(integrand) for row in ROWS for integrand in integrands))
     yield from filter(None, (by_entries(integrand, frozenset(constants.symbols)) for integrand in integrands))
     for integrand in () if changed else integrands:

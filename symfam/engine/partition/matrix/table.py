@@ -64,11 +64,15 @@ _SHAPE = sp.Dummy("a", real=True)
 
 @dataclass(frozen=True)
 class Integrand:
-    """exp(kernel), as a function of `x`. `space` holds the constants and the variables that are left."""
+    """exp(kernel), as a function of `x`. `space` holds the constants and the variables that are left.
+
+    `declared` has every symbol of the density, since a new variable will stand beside those in moments and draws.
+    """
 
     kernel: sp.Expr
     x: sp.Symbol
     space: Space
+    declared: Sequence[sp.Symbol] = ()
 
     @property
     def domain(self) -> object:
