@@ -206,3 +206,11 @@ def test_a_search_that_rounding_would_decide_is_refused():
     assert linear.fit(y, X=X).parameters["s"] == pytest.approx(y.std())
     with pytest.raises(ValueError, match="No estimate was found"):
         linear.fit(y + 1e8, X=X)
+
+
+def test_the_estimate_of_a_curved_family_whose_member_is_far_from_the_data():
+    """The nearest point of a sphere. At a distance r, the likelihood's curvature is r times the information."""
+    module = symfam.derive("exp(-(x - u) @ (x - u)/2)", "x in R^d", "u in sphere(d)").numeric()
+    direction = np.array([1, 2, 2]) / 3
+    for distance in (1.9, 30):
+        assert module.fit(distance * direction).parameters["u"] == pytest.approx(direction, rel=1e-10)

@@ -10,7 +10,15 @@ import numpy as np
 
 from symfam.runtime.arguments.shapes import _Bound, _Layout, _Slot
 from symfam.runtime.fit.inverses import _not_a_mean
-from symfam.runtime.fit.newton import _has_underflowed, _maximize, _Maximum, _rank, _scaled_spectrum, _solve_definite
+from symfam.runtime.fit.newton import (
+    _has_underflowed,
+    _maximize,
+    _Maximum,
+    _rank,
+    _scaled_spectrum,
+    _settled,
+    _solve_definite,
+)
 from symfam.runtime.linalg.algebra import _on_sphere
 from symfam.runtime.linalg.derivatives import (
     _MOST_DENSE,
@@ -209,23 +217,23 @@ class _ArrayGeometry(NamedTuple):
 
         free = (v[..., :-1] if "simplex" in slot.kind else v for slot, v in zip(slots, start.values, strict=False))
         first, rng, tops = self.theta.joined([*free]), np.random.default_rng(0), list[_Maximum]()
+        bounds = (lambda _: box) if box else None
         enough = (12 if len(first) <= _MOST_WITH_CARE else 4) if curved else 1
         for attempt in range(5 * enough):
             points = (
                 first + rng.normal(size=len(first)) * reach for reach in np.geomspace(30 / 3 ** (attempt % 4), 1e-3, 60)
             )
-            tops.append(
-                _maximize(
-                    objective,
-                    next(filter(objective, points), first) if attempt else first,
-                    (lambda _: box) if box else None,
-                )
-            )
+            tops.append(_maximize(objective, next(filter(objective, points), first) if attempt else first, bounds))
             best = max(tops, key=_rank)
             times = sum(top.value >= best.value - 1e-9 * (1 + abs(best.value)) for top in tops)
             if times == len(tops) == enough or (times > 2 and len(tops) >= 4 * enough):
-                top = member_at(best.point)[0]
-                return top.values[: len(slots)] if best.reached and not self.has_degenerated(top, start) else None
+                if not (best.reached or best.held):  # Scoring overshoots a top far sharper than the information says.
+                    nearer = _settled(objective, best, bounds)
+                    if 0 < np.linalg.norm(nearer - best.point) < 1e-4 * np.linalg.norm(nearer):
+                        best = _maximize(objective, nearer, bounds)
+                if not best.reached or self.has_degenerated(member_at(best.point)[0], start):
+                    return None
+                return member_at(_settled(objective, best, bounds))[0].values[: len(slots)]
         raise ValueError("No estimate was found: the likelihood has many maxima, and the highest did not recur")
 
     def has_degenerated(self, member: _Bound, start: _Bound) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfam.runtime.arguments.shapes import _Bound
-from symfam.runtime.fit.newton import _maximize, _rank
+from symfam.runtime.fit.newton import _maximize, _rank, _settled
 from symfam.runtime.normalize.contours import _contour
 
 _AXIAL_STARTS = 12
@@ -113,7 +113,7 @@ class _Axial(NamedTuple):
             top = max((_maximize(objective, each, lambda _: box) for each in starts), key=_rank)
             if not top.reached:
                 return None
-            point = np.array(top.point)
+            point = _settled(objective, top, lambda _: box)
         weights, _, u = best(point)
         spread = spectrum @ u**2 if weights[1] < 0 else 1 - spectrum @ u**2
         return member(point, axes @ u) if spread > _LEAST_AXIAL_SPREAD or abs(weights[1]) < 1e10 else None

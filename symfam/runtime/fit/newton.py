@@ -195,3 +195,30 @@ def _maximize(objective: _Objective, start: Sequence[Any], bounds: _Bounds | Non
             length, trial, there = 2 * length, farther, beyond
         point, here, radius, last_log_det = trial, there, length * size, log_det if length == 1 else math.nan
     return _Maximum(point, here[0] if here else -math.inf, False, {})
+
+
+def _settled(objective: _Objective, top: _Maximum, bounds: _Bounds | None = None) -> Any:
+    """The point of a maximum that was reached with Fisher's information in place of the Hessian, to all its digits.
+
+    Such a climb converges only linearly, and the value stops showing a gain at half of the digits. The slope still
+    does, and Anderson's mixing of the steps makes up for the curvature that is missing.
+    """
+    point: Any = np.array(top.point, float)
+    best, least, misses, trail = point, math.inf, 0, list[Any]()
+    for _ in range(40):
+        if not (here := objective(point)):
+            break
+        if not (solved := _bounded_step(point, here[2], here[3], bounds(point)) if bounds else here[3](here[2])):
+            break
+        gain = abs(_dot(here[2], solved[0]))
+        misses = 0 if gain < least / 2 else misses + 1
+        if gain < least and here[0] >= top.value - 1e-11 - 10 * here[1]:
+            best, least = point, gain
+        if not 1e-27 < gain < math.inf or misses > 2:
+            break
+        trail = [*trail[-min(len(point), 10) :], np.array([point + solved[0], here[2], solved[0]], float)]
+        ends, slopes, steps = np.moveaxis(np.diff(trail, axis=0), 1, 0)
+        scale = np.sqrt(abs((slopes * steps).sum(1)))[:, None] + 1e-150
+        shares = np.linalg.lstsq(slopes / scale @ (steps / scale).T, steps / scale @ here[2], rcond=1e-12)[0]
+        point = trail[-1][0] - shares @ (ends / scale)
+    return best
