@@ -243,3 +243,9 @@ def test_an_order_that_grows_with_a_constant_is_not_infinite(density, domain, m,
 def test_the_degree_of_an_orthogonal_polynomial_may_be_a_constant(polynomial):
     verdict = check(f"exp(a*{polynomial}(n, x))", "(-1, 1)", "n in 1..oo", a=LINE)
     assert (verdict.kind, verdict.order) == ("full", 1)
+
+
+def test_a_term_that_one_value_of_a_finite_parameter_switches_off_still_has_infinite_order():
+    # At a = 2, log(1 - exp(-x/s)) has branch points at 2 pi i s, which move.
+    verdict = symfam.check("exp(-x/s) (1 - exp(-x/s))^(a - 1)", "x > 0", ["s > 0", "a in {1, 2}"])
+    assert (verdict.kind, verdict.fix) == ("not-exponential", [("s",)])

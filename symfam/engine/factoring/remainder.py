@@ -10,7 +10,7 @@ import sympy as sp
 from flint import arb
 
 from symfam.algebra.analyze.roots import invert, switches
-from symfam.algebra.domains import Integers
+from symfam.algebra.domains import Integers, Space
 from symfam.algebra.evaluate.balls import Balls, Point, balls, compiled, evaluate
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import (
@@ -30,6 +30,7 @@ from symfam.engine.factoring.support import constants_in_cells, crossings
 from symfam.errors import Undecided
 
 _LARGEST_SKELETON, _MOST_MEMBERS, _MOST_FEATURES = 4, 48, 400
+_SPARE_MEMBERS = 4
 _FAR = 10**20
 _DIGITS = 60
 """The pivots of a smooth table fall quickly, so a finite rank needs a far more exact zero."""
@@ -79,7 +80,10 @@ def numerical_rank(expr: sp.Expr, setting: Setting, size: int, constants: Point)
     """The rank of expr(x_i, theta_j), less its parts in x alone and theta alone. It bounds the order from below."""
     given = [constants]
     kinked = bool(moving_switches(expr, setting))
-    members = sample_points(setting.density.parameters, size + 3, given=given, integers=(0, 20 * size))
+    # The term may vanish at most values of a parameter that has few, and those members add nothing.
+    choices = [d for p, d in setting.density.parameters.entries if expr.has(p) and is_finite(Space(((p, d),)))]
+    count = (size + 3) * (_SPARE_MEMBERS if choices else 1)
+    members = sample_points(setting.density.parameters, count, given=given, integers=(0, 20 * size))
     if kinked:
         # Members whose kinks share a cell of the support add nothing, so more are taken, over all magnitudes.
         discrete = any(domain.discrete for _, domain in setting.support.entries)
