@@ -56,11 +56,12 @@ def _eliminated(
     left, known = list(unknowns), graph(region, functions)
     if not known.given:
         return None
-    wider = None
+    wider, named = None, {}
     if (shared := _shared_sum(functions.values(), unknowns)) is not None:
         name = sp.Dummy(real=True)
         equations = {key: (side.xreplace({shared: name}), value) for key, (side, value) in equations.items()}
-        known = graph(known, {name: shared})
+        named = {name: shared}
+        known = graph(known, named)
         if len(unknowns) > _MANY and region.everywhere.signs(shared) == {1}:
             # An identity in one unknown and any positive `name` is proved without a look at all the other unknowns.
             own = tuple((target, side) for target, (side, _) in equations.items())
@@ -72,7 +73,8 @@ def _eliminated(
     while left:
         if any(size(side) > _LARGEST for side, _ in equations.values()):
             return None
-        steps = ((*step, _where_given_back(*step[1:], known, wider)) for step in _eliminations(equations, left, known))
+        candidates = _eliminations(equations, left, known)
+        steps = ((*step, _where_given_back(*step[1:], known, wider, named)) for step in candidates)
         found = next((step for step in steps if step[3]), None)
         if found is None:
             return None
@@ -111,12 +113,34 @@ def _without_poles(
     """Roots that have a value even on the null set where this one is 0/0, each with the equation that it uses."""
     if (other := _rationalized(root)) is not None and known.everywhere.is_real(other):
         yield used, other
-    for key, (side, value) in spare.items():
-        if key != used and symbols_of(side) & set(left) == {unknown}:
-            for other in invert(side, value, unknown):
-                plausible = not any(differ(unknown, other, at) for at in known.typical)
-                if plausible and known.agree(unknown, other) and known.everywhere.is_real(other):
-                    yield key, tidy(other, known.everywhere)
+    if (other := _lambert_divided(root)) is not None and not _may_divide_by_zero(other, known):
+        yield used, other
+    own = {key: equation for key, equation in spare.items() if symbols_of(equation[0]) & set(left) == {unknown}}
+    for key, (side, value) in own.items():
+        for other in invert(side, value, unknown) if key != used else ():
+            plausible = not any(differ(unknown, other, at) for at in known.typical)
+            if plausible and known.agree(unknown, other) and known.everywhere.is_real(other):
+                yield key, tidy(other, known.everywhere)
+    if used in own and (other := _least_squares(own.values(), unknown, known)) is not None:
+        yield used, other
+
+
+def _least_squares(equations: Iterable[Equation], unknown: sp.Symbol, known: Region) -> sp.Expr | None:
+    """From all the equations that are linear in the unknown, if their slopes never vanish at once, as cos and sin."""
+    lines = [(side.diff(unknown), value - side.xreplace({unknown: 0})) for side, value in equations]
+    lines = [(slope, rise) for slope, rise in lines if not slope.has(unknown)]
+    if len(lines) < 2:
+        return None
+    weight = sp.Add(*(slope**2 for slope, _ in lines))
+    weight = sp.S.One if known.agree(weight, sp.S.One) else weight
+    root = sp.Add(*(slope * rise for slope, rise in lines)) / weight
+    return root if known.agree(unknown, root) and known.everywhere.is_real(root) else None
+
+
+def _lambert_divided(root: sp.Expr) -> sp.Expr | None:
+    """W(z) as z exp(-W(z)), so that a zero of z can cancel."""
+    calls = [factor for factor in sp.Mul.make_args(root) if isinstance(factor, sp.LambertW)]
+    return root / calls[0] * calls[0].args[0] * sp.exp(-calls[0]) if calls else None
 
 
 def _rationalized(root: sp.Expr) -> sp.Expr | None:
@@ -133,23 +157,21 @@ def _has_square_root(term: sp.Expr) -> bool:
     return any(f.is_Pow and f.exp == sp.S.Half and not f.is_number for f in sp.Mul.make_args(term))
 
 
-def _where_given_back(unknown: sp.Expr, root: sp.Expr, known: Region, wider: Region | None) -> Region | None:
-    """A region on which the root is the unknown: the wider one, if that is proved."""
+def _where_given_back(
+    unknown: sp.Expr, root: sp.Expr, known: Region, wider: Region | None, named: Mapping[sp.Symbol, sp.Expr]
+) -> Region | None:
+    """A region on which the root is the unknown: the wider one, if that is proved. Evidence goes on record."""
     if wider and wider.agree(unknown, root) and wider.is_real(root):
         return wider
     # The last root names all the targets. With their functions put in, it may be a rational function of the unknowns.
     if wider and factored((root - unknown).xreplace(known.hypotheses.values)) == 0 and known.is_real(root):
         return known
-    return known if gives_back(unknown, root, known) else None
-
-
-def gives_back(unknown: sp.Expr, root: sp.Expr, known: Region) -> bool:
-    """Whether the root is the unknown on the whole region: by proof, or on evidence where that goes on record."""
     if size(root) > _LARGEST or any(differ(unknown, root, at) for at in known.typical):
-        return False
+        return None
     if known.agree(unknown, root) and known.is_real(root):
-        return True
-    return may_presume() and accepted(known.evidence(unknown, root), say("{} equals {}", root, unknown))
+        return known
+    claim = say("{} equals {}", root.xreplace(named), unknown.xreplace(named))
+    return known if may_presume() and accepted(known.evidence(unknown, root), claim) else None
 
 
 def _substituted(expr: sp.Expr, values: Mapping[sp.Symbol, sp.Expr], known: Region) -> sp.Expr:
