@@ -249,3 +249,9 @@ def test_a_term_that_one_value_of_a_finite_parameter_switches_off_still_has_infi
     # At a = 2, log(1 - exp(-x/s)) has branch points at 2 pi i s, which move.
     verdict = symfam.check("exp(-x/s) (1 - exp(-x/s))^(a - 1)", "x > 0", ["s > 0", "a in {1, 2}"])
     assert (verdict.kind, verdict.fix) == ("not-exponential", [("s",)])
+
+
+def test_a_finite_parameter_is_tabulated_beside_a_continuous_one():
+    # x and log(1 - exp(-x/s)) for each of the three scales.
+    verdict = symfam.check("exp(-x/s) (1 - exp(-x/s))^(a - 1)", "x > 0", ["s in {1, 2, 3}", "a > 0"])
+    assert (verdict.kind, verdict.order, verdict.proved) == ("curved", 4, True)

@@ -114,15 +114,21 @@ def _by_labels(density: sp.Expr, setting: Setting) -> sp.Expr | None:
 def tabulated(separation: Separation, setting: Setting) -> Separation | None:
     """On a finite set of points or of parameter values, any function is a combination of indicators."""
     remainder = total(separation.mixed)
-    for space, word in ((setting.support, "support"), (setting.density.parameters, "parameter space")):
-        part = space.needed_for(remainder.free_symbols)
-        points = enumerate_points(part, LARGEST_TABLE)
-        if points and part.entries:
-            cells = [resolve(remainder.xreplace(point), setting.region) for point in points]
-            weights = _indicators(points, part)
-            rule = f"The {word} is finite, so the remaining term is the sum of its values times indicators."
-            return separation.then(rule, sp.Add(*map(sp.Mul, weights, cells)), setting)
-    return None
+    parameters = setting.density.parameters
+
+    def over(part: Space, limit: int, why: str) -> Separation | None:
+        if not (points := enumerate_points(part, limit)) or not part.entries:
+            return None
+        cells = [resolve(remainder.xreplace(point), setting.region) for point in points]
+        rule = f"{why}, so the remaining term is the sum of its values times indicators."
+        return separation.then(rule, sp.Add(*map(sp.Mul, _indicators(points, part), cells)), setting)
+
+    for space, word in ((setting.support, "support"), (parameters, "parameter space")):
+        if found := over(space.needed_for(remainder.free_symbols), LARGEST_TABLE, f"The {word} is finite"):
+            return found
+    few = [p for p in setting.parameters if remainder.has(p) and is_finite(parameters.needed_for([p]))]
+    found = over(parameters.needed_for(few), _MOST_LABELS, "Some parameters take finitely many values")
+    return None if found is None or found.mixed else found
 
 
 def _indicators(points: list[Exact], space: Space) -> list[sp.Expr]:
