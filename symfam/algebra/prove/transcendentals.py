@@ -127,6 +127,12 @@ class Transcendentals(Powers, ABC):
             return self.call(head, first, -arguments[1]) * (-1) ** int(numbers[0].p % 2)
         return self.unknown(head, *arguments)
 
+    def floor(self, value: Ratio) -> Ratio:
+        """Off the whole numbers, a floor and a ceiling are one apart."""
+        if _leads_negative(value.top) and self.is_generic(value):
+            return -super().floor(-value) - 1
+        return super().floor(value)
+
     def gamma(self, z: Ratio) -> Ratio:
         """Through the first one met whose argument differs by a whole number, or by reflection or duplication."""
         shift = constant_term(z.top // z.bottom)

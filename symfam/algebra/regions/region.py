@@ -17,6 +17,7 @@ from sympy.logic.boolalg import Boolean
 from symfam.algebra.analyze.factors import factored
 from symfam.algebra.analyze.selections import listed_values, remaining, selected
 from symfam.algebra.claims import Answer, Proved, Refuted, Unknown, accepted, may_presume
+from symfam.algebra.contents import parts_of
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Domain, Integers, Reals, Space
 from symfam.algebra.evaluate.balls import Balls, Point, balls, compiled, undefined_part
@@ -44,6 +45,8 @@ from symfam.errors import Undecided
 
 _ENUMERATED, _SLOW_POINTS, _MANY_FACTS = 256, 40, 3
 _QUADRATURE_DIGITS = 8
+_NUDGE = 2.0**-160
+_JUMPS = (sp.floor, sp.ceiling, sp.frac, sp.Mod, sp.sign, sp.Heaviside, sp.KroneckerDelta, sp.Rel)
 _ENTIRE = (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.erf, sp.erfc)
 _INTEGRALS = (sp.Integral, sp.Sum)
 # These take milliseconds or more at each point, so they are judged at fewer.
@@ -142,6 +145,20 @@ class Region:
             found = islice(listed, 0, None, len(listed) // _SLOW_POINTS + 1)
         yield from found
 
+    def is_on_a_jump(self, expr: sp.Basic, at: Balls) -> bool:
+        """Whether a step of the expression switches at this very point, which is then one of a null set."""
+        for x in (x for x, domain in self.space.entries if not domain.discrete):
+            steps = [compiled(step) for step in parts_of(expr, _JUMPS) if {x} <= step.free_symbols <= at.keys()]
+            if steps and self._ignores_null_sets({x}):
+                beside = [at | {x: at[x] + side * (abs(at[x]) or 1) * _NUDGE} for side in (-1, 1)]
+                if any(abs(step(near) - step(at)) > _NUDGE**0.25 for step in steps for near in beside):
+                    return True
+        return False
+
+    def _ignores_null_sets(self, symbols: set[sp.Symbol]) -> bool:
+        given = self.hypotheses
+        return not (given.definitions or given.space.condition.has(sp.Eq) or given.counts_null_sets(symbols))
+
     @cached_property
     def explorer(self) -> Explorer:
         return Explorer(self.hypotheses)
@@ -214,9 +231,8 @@ class Region:
         """An analytic function that is not zero at one point is zero only on a null set."""
         while isinstance(expr, sp.Abs):
             expr = expr.args[0]
-        given = self.hypotheses
-        plain = not (given.definitions or given.space.condition.has(sp.Eq) or given.counts_null_sets(expr.free_symbols))
-        continuous = not any(given.domain(symbol).discrete for symbol in expr.free_symbols)
+        plain = self._ignores_null_sets(expr.free_symbols)
+        continuous = not any(self.hypotheses.domain(symbol).discrete for symbol in expr.free_symbols)
         return plain and continuous and _is_analytic(expr) and any(sign(compiled(expr)(at)) for at in self.typical)
 
     def _is_number(self, expr: sp.Expr) -> bool:
@@ -355,7 +371,7 @@ class Region:
         compared, difference = list[Balls](), sp.Add(first, -second, evaluate=False)
         for at in self.points(difference):
             checkpoint()
-            if differ(first, second, at):
+            if differ(first, second, at) and not self.is_on_a_jump(difference, at):
                 return Refuted(at)
             if len(compared) < 60 and compiled(difference)(at).is_finite():
                 compared.append(at)

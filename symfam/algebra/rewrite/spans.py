@@ -91,6 +91,8 @@ class Span:
             if any(function.has(sp.floor, sp.ceiling, sp.Mod, sp.Piecewise, sp.Abs) for function in functions):
                 far = sample_points(self.space, 24, given=[given], wide=True)
                 points += [p for p in far if all(abs(evaluate(f, p)) < 1e40 for f in functions)]
+                whole, region = sp.Tuple(*functions), Region(self.space, context=self.region.context)
+                points = [p for p in points if not region.is_on_a_jump(whole, balls(p))]
         own = self.space.symbols
         further = ({**given, **{x: witness[x] for x in own}} for witness in self.witnesses)
         return [*points, *(point for point in further if evaluate(self.space.as_boolean(), point))]

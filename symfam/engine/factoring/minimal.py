@@ -85,7 +85,9 @@ def _among_coefficients(eta: list[sp.Expr], setting: Setting, members: Region) -
     """Of a and a c it is a that stays, or else the merged statistic would divide by c."""
     constants = set(setting.density.constants.symbols)
     order = sorted(range(len(eta)), key=lambda i: len(eta[i].free_symbols & constants))
-    found = Span(setting.density.parameters, setting.generic, members).relations([eta[i] for i in order])
+    # Each value of a parameter is a member, even one at which a staircase steps.
+    region = members.everywhere if sp.Tuple(*eta).has(sp.floor, sp.ceiling) else members
+    found = Span(setting.density.parameters, setting.generic, region).relations([eta[i] for i in order])
     place = [*order, -1]
     return {place[index]: {place[i]: weight for i, weight in row.items()} for index, row in found.items()}
 
@@ -151,7 +153,7 @@ def _verify(log_density: sp.Expr, setting: Setting) -> None:
     """Every step was an identity, so this only guards against a slip: on both sides of every kink."""
     given, region = sp.log(setting.density.expression, evaluate=False), setting.region
     points = region.scattered(given) if given.has(*NOT_SMOOTH) else region.typical
-    if any(differ(given, log_density, at) for at in points):
+    if any(differ(given, log_density, at) and not region.is_on_a_jump(given, at) for at in points):
         raise Undecided("The factorization that was found failed its numerical check.")
 
 
