@@ -131,3 +131,14 @@ def test_exponentials_of_single_numbers_do_not_underflow_unseen(t):
     with mp.workdps(60):
         truth = -mp.log(-mp.log1p(-mp.exp(-t))) - 2 * t - mp.log(2)
     assert module.logpdf(2, t) == pytest.approx(float(truth), rel=1e-10)
+
+
+@pytest.mark.parametrize(("z", "s", "a"), [(1, 40, 1001), (1, 30, 20), (0.5, 40, 1001), (0.9, 3.5, 1e6), (-1, 300, 3)])
+def test_a_tiny_zeta_or_lerch_sum_keeps_its_digits(z, s, a):
+    with _precision(64) as ctx:
+        terms = [ctx.mpf(z) ** k * ctx.mpf(k + a) ** -s for k in range(2500)]
+        found = higher_functions.lerchphi.precise(ctx, *map(ctx.mpf, (z, s, a)))
+        assert abs(found / ctx.fsum(terms) - 1) < 1e-17
+        if z == 1:
+            slope = -ctx.fsum(term * ctx.ln(k + a) for k, term in enumerate(terms))
+            assert abs(higher_functions.zeta_partial.precise(ctx, 1, ctx.mpf(s), ctx.mpf(a)) / slope - 1) < 1e-17

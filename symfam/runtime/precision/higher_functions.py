@@ -107,10 +107,35 @@ def _precise_polylog(mp: Any, s: Any, z: Any) -> Any:
         return total
 
 
+def _precise_lerch(mp: Any, z: Any, s: Any, a: Any) -> Any:
+    """The sum of z**k / (k + a)**s. mpmath's error is absolute, so a small sum takes more bits or an integral."""
+    lost = int(s * mp.log(a, 2)) if 0 < s < mp.inf and 1 < a < mp.inf else 0
+    if lost < 256 or s < 8 or not 0 < abs(z) <= 1:
+        with mp.extraprec(lost):
+            return mp.lerchphi(z, s, a)
+    with mp.extraprec(20 + mp.mag(lost)):
+
+        def height(u: Any) -> Any:
+            return s * u - a * (t := mp.exp(u)) - mp.ln(1 - z - z * mp.expm1(-t))
+
+        return _trapezoid(mp, height, mp.ln(s / a), s) / mp.gamma(s)
+
+
+def _precise_zeta(mp: Any, s: Any, a: Any = 1, n: Any = 0) -> Any:
+    """The n-th derivative in s."""
+    if s > 1 and a > 1:
+        if (lost := s * mp.log(a, 2)) >= 256:
+            return mp.diff(lambda s: _precise_lerch(mp, 1, s, a), s, int(n))
+        with mp.extraprec(int(lost)):
+            return mp.zeta(s, a, int(n))
+    return mp.zeta(s, a, int(n))
+
+
+zeta = _Function(special.zeta, _precise_zeta, ulps=32)
 kve_partial = _Function(_kve_partial, lambda mp, n, order, z: _precise_kve(mp, order, z, n), ulps=1024)
 
 ive_partial = _by_mpmath(_differentiated(_precise_ive))
-zeta_partial = _by_mpmath(lambda mp, n, s, a: mp.zeta(s, a, int(n)))
+zeta_partial = _by_mpmath(lambda mp, n, s, a: _precise_zeta(mp, s, a, n))
 _any_polylog = _by_mpmath(
     lambda mp, n, s, z: _differentiated(_precise_polylog)(mp, n, s, z) if n else _precise_polylog(mp, s, z)
 )
@@ -136,8 +161,8 @@ def _polylog(s: Any, z: Any) -> Any:
 
 polylog = _Function(_polylog, _precise_polylog, ulps=16)
 polylog_partial = _Function(_polylog_partial, _any_polylog.precise, ulps=16)
-lerchphi = _by_mpmath("lerchphi")
-lerchphi_partial = _by_mpmath(_differentiated(lambda mp, s, z, a: mp.lerchphi(z, s, a)))
+lerchphi = _by_mpmath(_precise_lerch)
+lerchphi_partial = _by_mpmath(_differentiated(lambda mp, s, z, a: _precise_lerch(mp, z, s, a)))
 lower_gamma_partial = _by_mpmath(_differentiated(lambda mp, a, z: mp.gammainc(a, 0, z)))
 upper_gamma_partial = _by_mpmath(_differentiated(lambda mp, a, z: mp.gammainc(a, z)))
 hyp1f1_partial = _by_mpmath(_differentiated(lambda mp, *rest: mp.hyp1f1(*rest), 2))
