@@ -213,3 +213,24 @@ def test_a_statistic_may_have_a_pole_where_the_density_has_none():
         expected = p * p * special.gamma(2 - 1 / p) / special.gamma(1 / p)
         assert module.fisher(u, p)[0, 0] == pytest.approx(expected, rel=1e-9)
     assert module.fisher(0, 0.4)[0, 0] == np.inf
+
+
+@pytest.mark.parametrize("slant", [20, 4000])
+def test_a_divergent_tail_counts_however_faint(slant):
+    def log_f(x):
+        return -2 * np.log(np.hypot(1, x)) - slant * np.arctan(x)
+
+    assert np.isnan(moments(log_f, LINE)[1])
+    assert moments(log_f, HALF_LINE)[1:] == (INF, INF)
+
+
+def test_a_faint_second_mode_makes_the_variance_and_the_entropy():
+    magnet = symfam.derive("exp(b*x^2/200 + h*x)", "x in -100..100", ["b in real", "h in real"]).numeric()
+    with mp.workdps(60):
+        masses = {x: mp.exp(mp.mpf(x * x) / 2 - mp.mpf(x) / 4) for x in range(-100, 101)}
+        total = mp.fsum(masses.values())
+        mean = mp.fsum(x * p for x, p in masses.items()) / total
+        variance = mp.fsum((x - mean) ** 2 * p for x, p in masses.items()) / total
+        entropy = -mp.fsum(p / total * mp.log(p / total) for p in masses.values())
+    assert magnet.variance(100, -0.25) == pytest.approx(float(variance), rel=1e-10, abs=0)
+    assert magnet.entropy(100, -0.25) == pytest.approx(float(entropy), rel=1e-10, abs=0)

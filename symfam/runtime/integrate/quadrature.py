@@ -26,6 +26,9 @@ _DEPTH = 42.0
 # An estimated relative error above this is a failure. The estimate is the whole of the last coefficients, so high.
 _WORST_ERROR = 1e-8
 
+# A variance below this share of the squared mean may rest on mass that a survey of the squares leaves out.
+_SLIGHT_VARIANCE = 1e-6
+
 _ROWS_AT_ONCE = 128
 
 # Points that are not finite are worth a second reading within this many octaves of 1. Beyond, it costs too much.
@@ -101,7 +104,7 @@ class _Integral(NamedTuple):
 
     `statistics(log_kernel, *x, *args)` gives `width` values. With `second`, their covariance is found too.
     An integral whose logarithm is beyond `limit` is not attempted.
-    The first variable stays `within` two bounds, if any.
+    The first variable stays `within` two bounds, if any. A survey takes the statistics `about` centers, if any.
     """
 
     kernel: _Kernel
@@ -116,6 +119,7 @@ class _Integral(NamedTuple):
     size: int = 1
     limit: float = np.inf
     within: tuple[Any, ...] = ()
+    about: tuple[Any, ...] = ()
 
     @property
     def span(self) -> _Range:
@@ -136,12 +140,15 @@ class _Integral(NamedTuple):
             x = np.array([np.broadcast_to(value, self.size) for value in values])[x.astype(int), rows]
         known += () if x is None else (x,)
         args, within = tuple(map(pick, self.args)), () if known else tuple(map(pick, self.within))
-        return self._replace(args=args, shift=pick(self.shift), x=known, size=len(rows), within=within)
+        about = tuple(map(pick, self.about))
+        return self._replace(args=args, shift=pick(self.shift), x=known, size=len(rows), within=within, about=about)
 
-    def columns(self, log_kernel: Any) -> np.ndarray:
+    def columns(self, log_kernel: Any, shifted: bool = True) -> np.ndarray:
+        """The statistics are always given the shifted logarithm."""
         self.budget.spend(self.size)
         table = np.empty((self.size, 1 + self.width))
-        for j, column in enumerate((log_kernel, *self.statistics(log_kernel, *self.x, *self.args))):
+        given = log_kernel if shifted else log_kernel - self.shift
+        for j, column in enumerate((log_kernel, *self.statistics(given, *self.x, *self.args))):
             table[:, j] = column
         return table
 
@@ -154,7 +161,10 @@ class _Integral(NamedTuple):
         if len(self.x) < len(self.kernel.ranges):
             return np.concatenate([part.survey()[1].peak for part in self.parts()])
         kernel, x, args = self.kernel, self.x, self.args
-        table = self.columns(kernel.log(*x, *args, self.shift) if self.careful else kernel.scanned(x, args))
+        log_f = kernel.log(*x, *args, self.shift) if self.careful else kernel.scanned(x, args)
+        table = self.columns(log_f, self.careful)
+        for j, center in enumerate(self.about, 1):
+            table[:, j] -= center
         table[:, 1:] = np.log(np.abs(table[:, 1:])) * (1 + self.second) + table[:, :1]
         table[table[:, 0] == -np.inf] = -np.inf
         return table
@@ -221,6 +231,8 @@ class _Integral(NamedTuple):
         ends = survey.ends
         for i in np.flatnonzero(ends.weight > 10 - _DEPTH):
             totals.add_tail(ends, i)
+        for i in np.flatnonzero(ends.persists) if not self.x else ():
+            totals.add_infinities(ends, i)
         totals.error[survey.unreadable, 0] = np.inf
         if survey.omitted is not None:
             totals.error[:, 0] += survey.omitted.sum(axis=1) * totals.size[:, 0]
@@ -310,10 +322,17 @@ class _Totals:
         terms = self.measure(panels)[0].reshape(_TAIL_TERMS, -1, self.sums.shape[1]).sum(axis=1)
         rest, error = _remainder(terms, position)
         matters = np.abs(terms[-1]) > 1e-17 * np.abs(self.sums[row])
-        matters |= np.isinf(rest) & np.isinf(self.sums[row])  # opposite infinities leave no value
         self.sums[row] += np.where(matters, rest, 0)
         self.size[row] += np.abs(np.where(matters, rest, 0))[self.checked]
         self.error[row] += np.where(matters, error, 0)[self.checked]
+
+    def add_infinities(self, ends: _Ends, i: np.integer) -> None:
+        """A tail that diverges counts however faint it is, so it is measured on a scale of its own."""
+        alone = _Totals(self.integral.at(ends.row[[i]]), self.span)
+        alone.add_tail(ends._replace(row=0 * ends.row), i)
+        infinities = np.where(np.isinf(alone.sums[0]), alone.sums[0], 0)
+        self.sums[ends.row[i]] += infinities
+        self.size[ends.row[i]] += np.abs(infinities[self.checked])
 
     def result(self) -> _Estimate:
         count, width = self.center.shape
@@ -388,5 +407,8 @@ def _expectations(
         budget = _Budget(len(kernel.ranges), count)
         integral = _Integral(kernel, statistics, width, second, tuple(args), budget, shift, careful, (), count, limit)
         integral, found = _leveled(integral._replace(within=within))
+        # A search, which sets a limit, needs no such digits of the variance.
+        if second and limit == np.inf and (np.diagonal(found.cov, 0, 1, 2) < _SLIGHT_VARIANCE * found.mean**2).any():
+            integral, found = _leveled(integral._replace(about=tuple(np.nan_to_num(found.mean.T, posinf=0, neginf=0))))
     shift, log_mass = np.broadcast_to(integral.shift, count).reshape(shape), found.log_mass.reshape(shape)
     return shift, log_mass, found.mean.reshape(*shape, width), found.cov.reshape(shape + found.cov.shape[1:])

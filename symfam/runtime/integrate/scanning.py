@@ -62,7 +62,7 @@ class _Ends(NamedTuple):
     """Ends that floats cannot reach. From `x` on, the density goes as the distance from `anchor` to some `power`.
 
     At an `infinite` end the distance grows. `weight` is the logarithm of the importance of `x`; the most is zero.
-    `length` is that of its segment.
+    `length` is that of its segment. If it `persists`, the integrand of some statistic shows no fall toward it.
     """
 
     row: np.ndarray
@@ -72,6 +72,7 @@ class _Ends(NamedTuple):
     power: np.ndarray
     weight: np.ndarray
     length: np.ndarray
+    persists: np.ndarray
 
 
 class _Survey(NamedTuple):
@@ -163,7 +164,7 @@ def _gentle_survey(heights: _Heights, span: _Range, count: int) -> _Survey | Non
     if not (settled.all() and np.all(np.ptp(log_f, axis=1) < 60) and np.all(v.max(axis=1) <= most + 1)):
         return None
     peak = _row_maxima(rows, most + np.log((b - a) / 8), count)
-    no_ends = _Ends(*(np.zeros(0, kind) for kind in (int, float, float, bool, float, float, float)))
+    no_ends = _Ends(*(np.zeros(0, kind) for kind in (int, float, float, bool, float, float, float, bool)))
     return _Survey(_Panels(rows, a[:, 0], b[:, 0], a[:, 0]), no_ends, peak, np.zeros(count, bool))
 
 
@@ -260,5 +261,6 @@ def _cover(
     inner = np.where(start[i], i + 1, i - 1)
     power = (log_f[i] - log_f[inner]) / ((octave[i] - octave[inner]) * np.log(2))
     infinite = np.isinf(np.where(start[i], a[i], b[i]))
-    ends = _Ends(row[i], x[i], anchor[i], infinite, power, relative[i] + octave[i] * np.log(2), b[i] - a[i])
+    persists = (v[i, 1:] - v[inner, 1:] + (octave[i] - octave[inner])[:, None] * np.log(2) > -0.01).any(axis=1)
+    ends = _Ends(row[i], x[i], anchor[i], infinite, power, relative[i] + octave[i] * np.log(2), b[i] - a[i], persists)
     return _Survey(panels, ends, peak, unreadable)
