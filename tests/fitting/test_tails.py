@@ -295,3 +295,9 @@ def test_a_tail_from_a_cliff_has_none_of_the_mass_before_it():
 def test_a_kurtosis_whose_variance_has_no_square_in_floats():
     module = symfam.derive("exp(-b x^2)", "x in -oo..oo", "b > 0").numeric()
     assert module.kurtosis(500) == pytest.approx(np.exp(500) / 2, rel=1e-9)
+
+
+def test_a_tabulated_tail_close_to_a_singular_end():
+    module = symfam.derive("x^(a-1) (1-x)^(b-1) exp(-c x)", "0 < x < 1", ["a > 0", "b > 0", "c in real"]).numeric()
+    x = 1 - np.geomspace(5e-7, 2e-4, 12)
+    assert module.sf(x, 40, 0.4, 0) == pytest.approx(stats.beta(40, 0.4).sf(x), rel=1e-10)

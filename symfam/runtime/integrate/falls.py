@@ -44,7 +44,7 @@ class _Falls(NamedTuple):
         """Whether the floats from x on are too few, or too sparse, for a quadrature in x itself."""
         width, step = self.width(x, upper, theta), np.maximum(1e-9 * abs(x), 1e-270)
         steep = (self.up if upper else self.down)(np.log(step / width), width, x, *theta) < -1
-        return steep | (abs(self.ends(*theta)[upper] - x) < 1e3 * step) | (abs(x) > 1e250)
+        return steep | (abs(self.ends(*theta)[upper] - x) < 1e5 * step) | (abs(x) > 1e250)
 
     def reach(self, fall: Callable[..., Any], given: Sequence[Any]) -> tuple[Any, Any]:
         """The v at which the integrand has died away or has risen far, and whether it has risen."""
