@@ -1,6 +1,7 @@
 """A family as a `scipy.stats.rv_continuous` or `rv_discrete`, whose methods are those of its generated module."""
 
 import inspect
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ _SCIPY_NAMES = {"self", "x", "k", "q", "loc", "scale", "size", "moments", "order
 # A caller's function of a count need not be smooth, so it is summed term by term out to this tail, or over so many.
 _FAINT_TAIL = 1e-15
 _MOST_TERMS = 2**20
-# A variance below this may have lost digits to underflow.
-_LEAST_SQUARE = 1e-300
+# A moment below this may have lost digits to underflow.
+_LEAST_MOMENT = 1e-300
 
 
 def to_scipy(family: Any) -> Any:
@@ -146,15 +147,23 @@ class _Generated:
             return mean if order == 1 else variance + mean**2
 
         def of_member(loc: float, scale: float, *theta: Any) -> Any:
-            if not np.isinf(found := self.mean_between(lambda x: x**order, theta, loc, scale, None, None, False)):
-                return found
+            def in_units(unit: float) -> Any:
+                return self.mean_between(lambda x: (x / unit) ** order, theta, loc, scale, None, None, False)
+
+            with suppress(ArithmeticError):
+                if not np.isinf(found := in_units(1)):
+                    return found
             # The power may have overflowed where its mean does not, so it is taken in units of where that lies.
-            tail, member = np.exp(-min(order, 700)), self.member(theta, {})
-            unit = max(abs(loc + scale * end(tail, *member)) for end in (self._ppf, self._isf))
-            if not 1 < unit < np.inf:
-                return found
-            mean = self.mean_between(lambda x: (x / unit) ** order, theta, loc, scale, None, None, False)
-            return np.sign(mean) * np.exp(np.log(abs(mean)) + order * np.log(unit)) if mean else found
+            member = self.member(theta, {})
+            for nats in np.geomspace(min(order, 700), 700, 5):
+                unit = max(abs(loc + scale * end(np.exp(-nats), *member)) for end in (self._ppf, self._isf))
+                one_signed = order % 2 == 0 or loc + scale * self._get_support(*theta)[0] >= 0
+                if one_signed and np.exp(order * np.log(unit) - nats) == np.inf:  # by Markov's inequality
+                    return np.inf
+                with suppress(ArithmeticError):
+                    if 1 < unit < np.inf and abs(mean := in_units(unit)) > _LEAST_MOMENT:
+                        return np.sign(mean) * np.exp(np.log(abs(mean)) + order * np.log(unit))
+            return in_units(1)
 
         with np.errstate(all="ignore"):
             return np.vectorize(of_member, [float])(loc, scale, *theta)[()]
@@ -164,7 +173,7 @@ class _Generated:
         theta, _, scale = self._parse_args(*args, **keywords)  # type: ignore[attr-defined]
 
         def of_member(variance: float, *theta: Any) -> Any:
-            if variance == np.inf or variance < _LEAST_SQUARE:
+            if variance == np.inf or variance < _LEAST_MOMENT:
                 mean, unit = self.module.mean(*theta), self._isf(0.25, *theta) - self._ppf(0.25, *theta)
                 if np.isfinite(mean) and 0 < unit < np.inf:
                     square = self.mean_between(lambda x: ((x - mean) / unit) ** 2, theta, 0, 1, None, None, False)

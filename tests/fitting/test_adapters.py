@@ -196,3 +196,17 @@ def test_the_mean_of_a_rough_function_of_a_count(catalog_family):
     counts = catalog_family("poisson").to_scipy()(1e6)
     assert counts.expect(lambda x: x % 100 == 0) == pytest.approx(0.01, rel=1e-9)
     assert counts.expect(lambda x: x == 1000777) == pytest.approx(stats.poisson.pmf(1000777, 1e6), rel=1e-7)
+
+
+@pytest.mark.parametrize(("rate", "bounds"), [(0.95, {}), (0.97, {"ub": 900})])
+def test_an_overflow_of_the_function_is_no_infinite_mean(rate, bounds, catalog_family):
+    gamma = catalog_family("gamma").to_scipy()(2, 1)
+    with pytest.raises(OverflowError, match="may be finite"):
+        gamma.expect(lambda x: np.exp(rate * x), **bounds)
+    assert gamma.expect(lambda x: np.exp(1.01 * x)) == np.inf
+
+
+def test_a_moment_whose_mass_lies_far_beyond_the_bulk(catalog_family):
+    frozen = catalog_family("log-normal").to_scipy()(0, 1)
+    assert frozen.moment(30) == pytest.approx(math.exp(450), rel=1e-10)
+    assert frozen.moment(100) == np.inf

@@ -1,7 +1,7 @@
 """A, moments, entropy and KL by quadrature, for the formulas that have no closed form."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -73,29 +73,57 @@ def _mean_between(kernel: _Kernel, function: Any, args: Sequence[Any], low: Any,
     if max(low, span.lower) >= min(high, span.upper) + span.discrete:
         return np.nan if conditional else 0.0
     shift, log_mass, (mean,), _ = _expectations(kernel, lambda _, x, *__: (function(x),), 1, args, within=(low, high))
+    bounds = max(low, span.lower), min(high, span.upper), span.discrete
     if np.isfinite(mean):
-        bounds = max(low, span.lower), min(high, span.upper)
-        _require_no_return(kernel, function, args, *bounds, span.discrete, shift + log_mass, mean)
+        _require_no_return(kernel, function, args, bounds, shift + log_mass, mean)
+    else:
+        _require_divergence(kernel, function, args, bounds)
     whole = _log_mass(kernel, args)
     return mean if conditional else mean * np.exp((shift - whole[0]) + (log_mass - whole[1]))
 
 
-@np.errstate(all="ignore")
-def _require_no_return(
-    kernel: _Kernel, function: Any, args: Sequence[Any], low: Any, high: Any, discrete: bool, log_mass: Any, mean: Any
-) -> None:
-    """Quadrature ends where a function overflows. Beyond that it may outgrow the fall of the density."""
+def _past_overflow(kernel: _Kernel, function: Any, args: Sequence[Any], bounds: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """Each way that a function overflows: the last octave before, and its logarithm and the integrand's from there."""
+    low, high, discrete = bounds
     octaves = 2.0 ** np.arange(0 if discrete else -1000, 1001)
     for x in (octaves, -octaves, octaves[::-1], -octaves[::-1]):
         x = x[(x > low) & (x < high)]
         if len(x) and (found := _beyond_overflow(np.log(np.abs(function(x), dtype=float)))):
             x, logs = x[found[0] :], found[1]
-            heights = logs + kernel.scanned([x], args) - log_mass + np.log(abs(x))
-            if (heights[np.isfinite(heights)] > np.fmax(heights[0], np.log(abs(mean)) - _NEGLIGIBLE_NATS)).any():
-                raise ArithmeticError(
-                    f"The function overflows beyond {x[0]:.3g}, and grows faster than the density falls farther on. "
-                    "Its mean may be infinite; give bounds to take it over a part of the support"
-                )
+            yield x[0], logs, logs + kernel.scanned([x], args) + np.log(abs(x))
+
+
+@np.errstate(all="ignore")
+def _require_no_return(
+    kernel: _Kernel, function: Any, args: Sequence[Any], bounds: Any, log_mass: Any, mean: Any
+) -> None:
+    """Quadrature ends where a function overflows. Beyond that it may outgrow the fall of the density."""
+    for x, _, heights in _past_overflow(kernel, function, args, bounds):
+        least = np.fmax(heights[0], log_mass + np.log(abs(mean)) - _NEGLIGIBLE_NATS)
+        if (heights[np.isfinite(heights)] > least).any():
+            raise ArithmeticError(
+                f"The function overflows beyond {x:.3g}, and grows faster than the density falls farther on. "
+                "Its mean may be infinite; give bounds to take it over a part of the support"
+            )
+
+
+@np.errstate(all="ignore")
+def _require_divergence(kernel: _Kernel, function: Any, args: Sequence[Any], bounds: Any) -> None:
+    """An overflow makes a mean infinite in floats. That is not its value if the range ends, or the integrand falls."""
+    low, high, discrete = bounds
+    places = []
+    for end, inward in ((low, 1), (high, -1)):
+        if 0 < abs(end) < np.inf:
+            inside = end + inward * np.arange(1.0, 3) * (1 if discrete else abs(np.spacing(end)))
+            places += [end] * bool(high - low > 2 * discrete and np.isinf(function(inside)).all())
+    for x, logs, heights in _past_overflow(kernel, function, args, bounds):
+        if logs[1] > _HIGHEST_EXPONENT and (heights[~np.isnan(heights)][-1:] < heights[0] - _NEGLIGIBLE_NATS).any():
+            places.append(x)
+    if places:
+        raise OverflowError(
+            f"The function overflows near {places[0]:.3g}, where it still counts, though its mean may be finite. "
+            "Scale it down, or take an exponential factor into the density with `tilt`"
+        )
 
 
 def _standardized_moment(kernel: _Kernel, order: int, args: Sequence[Any]) -> Any:
