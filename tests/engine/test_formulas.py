@@ -178,6 +178,19 @@ def test_the_highest_of_several_peaks(source, members, grid):
         assert float(found) == pytest.approx(float(max(grid, key=lambda x, at=member: kernel(x, *at))), abs=0.01)
 
 
+@pytest.mark.parametrize(
+    ("source", "values", "exact"),
+    [
+        (("exp(k cos(x - m))", "0 <= x < 2 pi", ["k > 0", "m"]), {"k": 1, "m": 0}, 0),
+        (("exp(k cos(2 x))", "0 <= x < 2 pi"), {"k": 2}, mp.pi),
+        (("exp(k cos(2 x))", "0 < x < 2 pi", "k > 0"), {"k": 2}, mp.pi),
+        (("exp(k x^2)", "-1 <= x < 1"), {"k": 1}, -1),
+    ],
+)
+def test_an_end_that_is_left_out_loses_a_tie_for_the_mode(source, values, exact):
+    assert float(Member.exact(symfam.derive(*source).mode, values).evalf()) == pytest.approx(float(exact))
+
+
 def test_moments_of_pearsons_system_by_their_recurrence():
     member = Member(("(1 + x^2)^(-m) exp(-n atan(x))", "x in R", ["m > 1/2", "n"]), {"m": 4.5, "n": 1.25}, LINE)
     for order in (1, 2, 3):

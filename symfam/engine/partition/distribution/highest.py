@@ -30,7 +30,10 @@ _HALF_TANGENT = sp.Dummy("w", real=True)
 
 
 class Highest(Sought):
-    """The greatest x of a range at which a function is highest: a mass function, or the logarithm of a density."""
+    """The greatest x of a range at which a function is highest: a mass function, or the logarithm of a density.
+
+    For a density, the ends that the range leaves out follow its bounds.
+    """
 
     @classmethod
     def of(cls, kernel: Kernel) -> Highest | None:
@@ -42,7 +45,8 @@ class Highest(Sought):
         branches = (log for log, _ in cases_of(with_cases_outermost(kernel.log.replace(sp.Abs, lambda inner: inner))))
         if any(log.has(*NOT_SMOOTH) or _stationary(log, x, *domain.bounds) is None for log in branches):
             return None
-        return cls.over(sp.Piecewise((kernel.log, inside), (-sp.oo, True)), x, domain)
+        closed = cls.over(sp.Piecewise((kernel.log, inside), (-sp.oo, True)), x, domain)
+        return cls(*closed.args, *(end for end in domain.bounds if end.is_finite and domain.contains(end) is sp.false))
 
     def _sympystr(self, printer: Any) -> str:
         return f"argmax({printer._print(self.args[1])}, {printer._print(self.args[0])})"
@@ -85,8 +89,11 @@ def _counts(lower: sp.Expr, upper: sp.Expr) -> Iterator[int]:
     return (count for size in itertools.count() for count in (-size, size + 1))
 
 
-def _tallest(log: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> sp.Expr:
-    """Among the ends of the smooth pieces and the zeros of the slope. It is NaN if flat, or with two poles."""
+def _tallest(log: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr, *left_out: sp.Expr) -> sp.Expr:
+    """Among the ends of the smooth pieces and the zeros of the slope. It is NaN if flat, or with two poles.
+
+    A point at which the density has that height comes before one where it only tends to it.
+    """
     candidates, flat, nowhere = [], True, Region(Space())
     for piece in pieces(log, x, Reals(lower, upper), sp.true, nowhere):
         start, end = piece.domain.bounds
@@ -103,8 +110,17 @@ def _tallest(log: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> sp.E
     heights = [(at, compiled(height)({})) for at, height in candidates if height != -sp.oo]
     if not heights or not all(height.is_finite() for _, height in heights):
         raise Undecided("The peaks could not be compared.")
-    tops = [at for at, own in heights if not any(own < other - _TIE for _, other in heights)]
-    return sp.nan if flat and len(tops) == len(heights) else max(tops)
+    tops = [(at, own) for at, own in heights if not any(own < other - _TIE for _, other in heights)]
+    if flat and len(tops) == len(heights):
+        return sp.nan
+
+    def attained(at: sp.Expr, height: arb) -> bool:
+        place = compiled(at)({})
+        # A root is known to its digits only, so one at an end may seem to lie inside.
+        outside = any(abs(place - compiled(end)({})) < 10 * _TIE for end in left_out)
+        return not outside and compiled(log)({x: place}) > height - _TIE
+
+    return max([at for at, height in tops if attained(at, height)] or [at for at, _ in tops])
 
 
 def _stationary(log: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> sp.Poly | None:

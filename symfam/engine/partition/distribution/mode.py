@@ -11,6 +11,7 @@ import sympy as sp
 
 from symfam.algebra.analyze.crossing import Crossing
 from symfam.algebra.analyze.factors import expanded_size, factored
+from symfam.algebra.analyze.periods import is_periodic, period
 from symfam.algebra.analyze.roots import invert, landmarks
 from symfam.algebra.contents import with_cases_outermost
 from symfam.algebra.convergence.tails import limit
@@ -31,8 +32,9 @@ _LONGEST_STEP, _LONGEST_QUADRATIC = 4, 30
 
 
 def mode(kernel: Kernel, splits: int = 2) -> sp.Expr:
-    """An end counts where the density rises towards it. Of two counts that tie, this is the larger.
+    """An end counts where the density rises towards it. Of two points that tie, this is the larger.
 
+    An end that the support leaves out loses a tie to a point that it holds.
     It is NaN for a member that is flat, or that rises without bound towards both ends.
     """
     if kernel.masses:
@@ -171,7 +173,9 @@ def _higher_end(kernel: Kernel, dips: sp.Basic) -> sp.Expr:
     left, right = (limit(kernel.log, x, end, below, region) for end, below in zip(ends, (False, True), strict=True))
     if left.is_infinite and right.is_infinite:
         return sp.nan
-    return sp.Piecewise((ends[0], resolve_condition(sp.S(left > right), region)), (ends[1], True))
+    wins_tie = isinstance(domain, Reals) and domain.upper_open and not domain.lower_open
+    higher = left >= right if wins_tie else left > right
+    return sp.Piecewise((ends[0], resolve_condition(sp.S(higher), region)), (ends[1], True))
 
 
 def _step(kernel: Kernel, y: sp.Symbol) -> sp.Expr | None:
@@ -241,9 +245,22 @@ def _root(slope: sp.Expr, y: sp.Symbol, span: Reals, peaked: Region) -> sp.Expr:
 def _highest(kernel: Kernel) -> sp.Expr | None:
     x, domain = kernel.only
     places = () if domain.discrete else (*landmarks(kernel.log, x), *invert(differentiate(kernel.log, x), sp.S.Zero, x))
+    found = None
     for place in (*places, *(end for end in domain.bounds if end.is_finite), sp.S.Zero):
         closed = Reals(domain.bounds[0], domain.bounds[1], False, False).contains(place) if place.is_real else sp.false
         top = kernel.log.xreplace({x: place})
         if kernel.outer.truth(sp.S(closed)) and kernel.outer.is_real(top) and kernel.region.sign(top - kernel.log) == 1:
-            return place
-    return None
+            found = _last_repeat(place, kernel)
+            if domain.contains(found) is not sp.false:
+                break
+    return found
+
+
+def _last_repeat(place: sp.Expr, kernel: Kernel) -> sp.Expr:
+    """The greatest point of the support that is whole periods from this one, if the density repeats."""
+    x, domain = kernel.only
+    length = period(kernel.log, x, False) if isinstance(domain, Reals) and is_periodic(kernel.log, x) else None
+    if length is None or not (turns := sp.floor((domain.bounds[1] - place) / abs(length))).is_Integer:
+        return place
+    last = (place + (turns - back) * abs(length) for back in (0, 1))
+    return next((point for point in last if domain.contains(point) is sp.true), place)
