@@ -191,6 +191,21 @@ def test_an_end_that_is_left_out_loses_a_tie_for_the_mode(source, values, exact)
     assert float(Member.exact(symfam.derive(*source).mode, values).evalf()) == pytest.approx(float(exact))
 
 
+@pytest.mark.parametrize("name", ["poisson", "binomial", "geometric"])
+def test_the_generating_function_of_a_count(name):
+    member = _member(name)
+    series = member.family.expectation(sp.Symbol("z", real=True) ** member.family.variables[0])
+    for z in (-1.5, 0, 0.25, 1.5):
+        assert member.at(series, z=z) == near(member.mean(lambda x, z=z: mp.mpf(z) ** x))
+    assert not Member.exact(series, {**CASES[name][1], "z": -1.5}).has(sp.Sum)
+
+
+def test_a_generating_function_is_not_continued_past_its_radius():
+    series = _member("geometric").family.expectation("z^x")
+    assert Member.exact(series, {"p": 0.5, "z": 2}) == sp.oo
+    assert Member.exact(series, {"p": 0.5, "z": -2}).evalf().has(sp.Sum)
+
+
 def test_moments_of_pearsons_system_by_their_recurrence():
     member = Member(("(1 + x^2)^(-m) exp(-n atan(x))", "x in R", ["m > 1/2", "n"]), {"m": 4.5, "n": 1.25}, LINE)
     for order in (1, 2, 3):

@@ -1,7 +1,7 @@
-"""Whether the formula of a moment generating function may be taken at imaginary arguments.
+"""Whether the formula of a moment generating function may be taken at imaginary arguments, or at a negative e^t.
 
 Two analytic functions that agree on an interval agree wherever both can be continued. So it is enough that no function
-in the formula meets its branch cut on the way from the real axis to i t.
+in the formula meets its branch cut on the way from the real axis to that point.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import sympy as sp
 
 from symfam.algebra.analyze.factors import irreducible
 from symfam.algebra.evaluate.kinds import CUT_IN_LAST, WITHOUT_CUTS
-from symfam.algebra.prove import NONZERO
+from symfam.algebra.prove import NONZERO, POSITIVE
 from symfam.algebra.regions.region import Region
 
 
@@ -29,6 +29,22 @@ def continues(formula: sp.Basic, t: sp.Symbol, region: Region) -> bool:
         return True
     cut = _negative_on_cut(formula)
     return cut is not None and _turn(cut, t, region) <= 2
+
+
+def is_analytic(formula: sp.Basic, s: sp.Symbol, region: Region) -> bool:
+    """Whether it has no pole, cut or case at any value that the real s takes in the region."""
+    if formula == s or not formula.has(s):
+        return True
+    if not all(is_analytic(argument, s, region) for argument in formula.args):
+        return False
+    if isinstance(formula, WITHOUT_CUTS):
+        return not isinstance(formula, sp.gamma | sp.polygamma)
+    if isinstance(formula, sp.hyper) and len(formula.ap) <= len(formula.bq):
+        return True
+    if formula.is_Pow and formula.exp.is_integer:
+        return region.sign(formula.exp) == 1 or region.everywhere.has_signs(formula.base, NONZERO)
+    cut = _negative_on_cut(formula)
+    return cut is not None and region.everywhere.has_signs(cut, POSITIVE)
 
 
 def vanishing_divisors(formula: sp.Expr, t: sp.Symbol, region: Region) -> list[sp.Expr]:

@@ -19,7 +19,7 @@ from symfam.algebra.rewrite.forms import indicator, linear_form
 from symfam.algebra.rewrite.logarithms import exponential, split_log
 from symfam.algebra.rewrite.presentation import presented
 from symfam.algebra.rewrite.tidy import tidy
-from symfam.engine.partition.distribution.continuation import continues, vanishing_divisors
+from symfam.engine.partition.distribution.continuation import continues, is_analytic, vanishing_divisors
 from symfam.engine.partition.distribution.inverses import LEVEL, quantile
 from symfam.engine.partition.distribution.kernel import Kernel
 from symfam.engine.partition.distribution.mode import mode
@@ -125,8 +125,25 @@ class Law:
     def _tilted(self, statistic: sp.Expr) -> sp.Expr:
         return self.expectation(exponential(self.RATE * statistic), (self.RATE,))
 
+    def _generating(self, s: sp.Symbol, x: sp.Expr) -> sp.Expr | None:
+        """E[s^X] of a count is the mgf at log s. As a power series, it keeps an analytic formula at a negative s."""
+        kernel, t = self.kernel, self.RATE
+        if kernel.support.symbols != (x,) or not x.is_integer or kernel.region.sign(x) != 1:
+            return None
+        (value, finite), *others = cases_of(self.mgf)
+        if any(end != sp.oo for end, _ in others) or value.has(sp.Integral, sp.Sum):
+            return None
+        value = value.xreplace({t: sp.log(s)})
+        finite = finite.xreplace({bound: _for_size(bound, t, s) for bound in finite.atoms(sp.Rel)})
+        below = Region(kernel.members + Space(((s, Reals(upper=sp.S.Zero, upper_open=False)),)))
+        if finite.has(t) or not is_analytic(value, s, below):
+            return None
+        return sp.Piecewise((value, finite), (sp.oo, s > 0), (unevaluated(s**x * self.pdf, kernel.support), True))
+
     def _mean(self, function: sp.Expr, further: tuple[sp.Symbol, ...] = ()) -> sp.Expr:
         """The mean of a function, which may name `further` real symbols."""
+        if function.is_Pow and function.base in further and (series := self._generating(*function.args)) is not None:
+            return series
         free = Space(tuple((symbol, Reals()) for symbol in further))
         apart, rest = singular_counts(function, self.kernel, free, lambda part: self.expectation(part, further))
         generic = self._expectation(rest, further)
@@ -224,6 +241,15 @@ class Law:
 
     def _tidied(self, expr: sp.Expr) -> sp.Expr:
         return presented(expr, self.kernel.outer)
+
+
+def _for_size(bound: sp.Rel, t: sp.Symbol, s: sp.Symbol) -> sp.Basic:
+    """A bound on t = log|s| as one on |s|, which has a value at zero too. Any other relation stays."""
+    gap = bound.lhs - bound.rhs
+    if not (slope := gap.diff(t)).is_Rational or slope == 0:
+        return bound
+    sides = abs(s), exponential(-gap.xreplace({t: sp.S.Zero}) / slope)
+    return bound.func(*(sides if slope > 0 else sides[::-1]))
 
 
 def _fails_at(formula: sp.Expr, values: dict[sp.Symbol, sp.Expr]) -> bool:
