@@ -206,6 +206,12 @@ def test_a_generating_function_is_not_continued_past_its_radius():
     assert Member.exact(series, {"p": 0.5, "z": -2}).evalf().has(sp.Sum)
 
 
+@pytest.mark.parametrize("order", [1, 2])
+def test_the_mean_of_a_harmonic_number(order):
+    mean = _member("geometric").family.expectation(f"harmonic(x, {order})")
+    assert float(Member.exact(mean, {"p": 0.5}).evalf()) == pytest.approx(float(mp.polylog(order, 0.5)), rel=1e-12)
+
+
 def test_moments_of_pearsons_system_by_their_recurrence():
     member = Member(("(1 + x^2)^(-m) exp(-n atan(x))", "x in R", ["m > 1/2", "n"]), {"m": 4.5, "n": 1.25}, LINE)
     for order in (1, 2, 3):
