@@ -180,3 +180,19 @@ def test_a_parameter_may_have_the_name_that_a_change_of_variable_would_take():
     module = symfam.derive("exp(-norm(x)/s)", "x in R^d", "s > 0").numeric()
     lengths = np.linalg.norm(module.sample(2, d=3, size=2000, rng=0), axis=1)
     assert stats.kstest(lengths, stats.gamma(3, scale=2).cdf).pvalue > 1e-3
+
+
+def test_a_function_of_a_weighted_sum():
+    """Mardia's Pareto: each entry is a Lomax, and any two have the correlation 1/b."""
+    module = symfam.derive("(1 + w @ x)**(-b - d)", "x in (0, oo)^d", "b > 0", "w in (0, oo)^d").numeric()
+    w = np.array([2, 5])
+    sd = stats.lomax(3, scale=1 / w).std()
+    assert module.pdf([1, 1], 3, w) == pytest.approx(3 * 4 * w.prod() / 8**5)
+    assert_allclose(module.variance(3, w), np.outer(sd, sd) * [[1, 1 / 3], [1 / 3, 1]])
+
+
+def test_the_matrix_f_may_have_its_scale_inside_the_determinant():
+    density = "det(X)**(a - (d + 1)/2) * det(eye(d) + X @ inv(B))**(-a - b)"
+    parameters = ["a > (d - 1)/2", "b > (d - 1)/2"]
+    family = symfam.derive(density, "X in positive_definite(d)", parameters, "B in positive_definite(d)")
+    assert family.numeric().logpdf([[3]], 2, 5, [[4]]) == pytest.approx(stats.betaprime(2, 5, scale=4).logpdf(3))

@@ -12,8 +12,31 @@ from symfam.algebra.domains import Integers, Reals, Space, symbol_on
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.matrix.domains import ArrayDomain, Counts, Entrywise, PositiveDefinite, Simplex, Sphere
 from symfam.algebra.matrix.expansion import expand, simplified
-from symfam.algebra.matrix.nodes import ArrayNode, Det, Dot, LogDet, Total, Transposed, is_column, is_definite, shape_of
-from symfam.algebra.matrix.rules import appended, fill, head, inner, is_leaf, last, substitute, total
+from symfam.algebra.matrix.nodes import (
+    ONE,
+    ArrayNode,
+    Det,
+    Dot,
+    LogDet,
+    Total,
+    Transposed,
+    is_column,
+    is_definite,
+    shape_of,
+)
+from symfam.algebra.matrix.rules import (
+    appended,
+    definite_logdet,
+    eye,
+    fill,
+    head,
+    inner,
+    inverse,
+    is_leaf,
+    last,
+    substitute,
+    total,
+)
 from symfam.algebra.matrix.single_entry import KINKS, Shadow, split_array_log
 from symfam.algebra.matrix.special import multigammaln
 from symfam.algebra.regions.region import Region
@@ -46,14 +69,28 @@ def changes(integrand: Integrand) -> Iterator[Elimination]:
     else:
         return
     u = direction.symbol(_unused("u", integrand))
-    value, log_volume = (u, _ZERO) if entry.discrete else (s * u, (d - 1) * sp.log(s))
-    size = sp.sqrt(Total(x**2)) if entry == Reals() else Total(x)
+    power = 2 if entry == Reals() else 1
+    weights = ONE if entry.discrete else _weights(integrand, x**power)
+    unit = weights ** sp.Rational(-1, power)
+    stretch = total(fill(split_array_log(unit, integrand.space), x.shape))
+    value, log_volume = (u, _ZERO) if entry.discrete else (s * u * unit, (d - 1) * sp.log(s) + stretch)
+    size = Total(weights * x**power) ** sp.Rational(1, power)
     words = "Write {} as {}, where {}, and add the logarithm of the volume element."
     if entry.discrete:
         words = "Sum over {} in two steps: first over those of its values {} for which {}."
     rule = say(words, x, value, sp.Eq(s, size, evaluate=False))
     kernel = substitute(integrand.kernel, {x: value}) + log_volume
     yield Elimination(x, ChangeOfVariable(value, Space(((s, length), (u, direction)))), rule, kernel)  # type: ignore[arg-type]
+
+
+def _weights(integrand: Integrand, measured: sp.Expr) -> sp.Expr:
+    """The known positive vector that multiplies this function of x in a sum of its entries, or 1."""
+    x, known = integrand.x, set(integrand.space.symbols) - {integrand.x}
+    summed = [node.args[0] for node in integrand.kernel.atoms(Total)]
+    pairs = (node.args for node in integrand.kernel.atoms(Dot) if len(node.args) == 2)
+    summed += [a.args[0] * b for a, b in pairs if isinstance(a, Transposed) and is_column(a.args[0])]
+    found = (term / measured for term in sp.ordered(summed) if term.has(x) and shape_of(term) == x.shape)
+    return next((w for w in found if w.free_symbols <= known and w.is_positive), ONE)
 
 
 def _unused(letter: str, integrand: Integrand) -> str:
@@ -74,15 +111,26 @@ def _log_ratios(integrand: Integrand) -> Iterator[Elimination]:
         yield Elimination(x, ChangeOfVariable(value, Space(((u, line),))), rule, kernel)  # type: ignore[arg-type]
 
 
+def _unscaled(node: sp.Expr, X: sp.Symbol) -> sp.Expr:
+    """det(I + M X) is det(M) det(inv(M) + X)."""
+    product = node.args[0] - eye(X.shape[0])
+    if isinstance(product, Dot) and len(product.args) == 2 and X in product.args:
+        M = product.args[product.args[0] == X]
+        if is_definite(M) and not M.has(X):
+            return definite_logdet(M) + LogDet(inverse(M) + X)
+    return node
+
+
 def _mixed_over_rates(integrand: Integrand, domain: PositiveDefinite) -> Iterator[Elimination]:
     """det(C + X)^-c is a multivariate gamma integral over a further matrix W, given which X is a Wishart."""
     X, d = integrand.x, domain.shape[0]
-    for shifted in sp.ordered(node for node in integrand.kernel.atoms(LogDet) if X in sp.Add.make_args(node.args[0])):
+    given = substitute(integrand.kernel, {node: _unscaled(node, X) for node in integrand.kernel.atoms(LogDet)})
+    for shifted in sp.ordered(node for node in given.atoms(LogDet) if X in sp.Add.make_args(node.args[0])):
         if shifted.args[0] != X and is_definite(shifted.args[0]):
             U, W = (domain.symbol(_unused(letter, integrand)) for letter in "UW")
-            c = -expand(integrand.kernel).coeff(shifted)
+            c = -expand(given).coeff(shifted)
             mixed = (c - (d + 1) / 2) * LogDet(W) - inner(W, shifted.args[0]) - multigammaln(c, d)
-            kernel = substitute(expand(integrand.kernel + c * shifted + mixed), {X: U})
+            kernel = substitute(expand(given + c * shifted + mixed), {X: U})
             rule = say("Write {} for {}, and the power of {} as an integral over {}.", U, X, Det(*shifted.args), W)
             yield Elimination(X, ChangeOfVariable(U, Space(((U, domain), (W, domain)))), rule, kernel)  # type: ignore[arg-type]
 

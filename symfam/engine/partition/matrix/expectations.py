@@ -151,6 +151,10 @@ def variance(x: sp.Symbol, chain: Sequence[Conditional]) -> sp.Expr:
     if not isinstance(link.law, ChangeOfVariable) and not _averaged(x, link).has(*(k.variable for k in earlier)):
         return expectation(_conditional_variance(link), earlier)
     square = (lambda v: outer(v, v)) if is_column(x) else (lambda v: v * conj(v))
+    if isinstance(link.law, ChangeOfVariable):
+        unit, rest = link.law.value.as_independent(*(k.variable for k in earlier), as_Add=False)
+        if is_column(unit):
+            return square(unit) * (expectation(square(rest), earlier) - square(expectation(rest, earlier)))
     return expectation(square(x), chain) - square(expectation(x, chain))
 
 
