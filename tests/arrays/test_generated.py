@@ -226,7 +226,7 @@ def test_an_inverse_wishart_at_the_edge_of_its_degrees_of_freedom(module):
 
 
 def test_a_matrix_that_only_rounding_makes_definite_is_outside_the_support(module):
-    X = module("wishart").sample(2.1, np.eye(3), size=300, rng=0)
+    X = stats.wishart(2.1, np.eye(3)).rvs(300, random_state=0)
     found = module("wishart").logpdf(X, 2.1, np.eye(3))
     with mpmath.workdps(80):
         determinants = np.array([float(mpmath.det(mpmath.matrix(matrix.tolist()))) for matrix in X])
