@@ -178,7 +178,7 @@ class ArraySummary(_Sample):
             return
         for member in itertools.chain(first, geometry.members(c)):
             with suppress(ArithmeticError, ValueError):
-                told.append(geometry.information_rank(member))
+                told.append(geometry.information_rank(member, self.model.fisher_along))
             if told and told[-1] >= self._freedom:
                 return
         if not told:

@@ -91,14 +91,22 @@ class _ArrayGeometry(NamedTuple):
         if best := max(heights, key=heights.__getitem__, default=0):
             yield members[best]
 
-    def information_rank(self, member: _Bound) -> int:
-        """Near the member, since parameters that are equal or zero may lose a rank that others have."""
+    def information_rank(self, member: _Bound, accurate: Callable[..., Any] | None = None) -> int:
+        """Near the member, since parameters that are equal or zero may lose a rank that others have.
+
+        Information on a number that is so faint that it may be rounding is taken again, by the `accurate` formula.
+        """
         rng, values = np.random.default_rng(0), [*member.values]
         for k, slot in enumerate(self.theta.blocks):
             moved = [*values[:k], values[k] * rng.uniform(0.5, 1, np.shape(values[k])), *values[k + 1 :]]
             if not (slot.symmetric or "simplex" in slot.kind or "sphere" in slot.kind) and np.all(self.allowed(*moved)):
                 values = moved
-        return len(_spectrum(_information(self.fisher_along, self.theta, member._replace(values=values)))[1])
+        information = _information(self.fisher_along, self.theta, near := member._replace(values=values))
+        places = np.cumsum([slot.count(near.sizes) for slot in self.theta.blocks]) - 1
+        numbers = ((information[k, k], v) for k, v in zip(places, values, strict=False) if not np.ndim(v))
+        if accurate and any(0 < told * abs(v) ** 2 < 1e-12 for told, v in numbers):
+            information = _information(accurate, self.theta, near)
+        return len(_spectrum(information)[1])
 
     def likelihood(self, mean: Any, c: _Bound, point: Any) -> Any:
         """eta . mean - A, in the form of an `_Objective`."""
