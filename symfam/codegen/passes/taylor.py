@@ -70,10 +70,9 @@ def _of(expr: sp.Expr, step: sp.Symbol, length: int) -> _Taylor:
     if expr.is_Add or expr.is_Mul:
         return reduce(_Taylor.__add__ if expr.is_Add else _Taylor.__mul__, (_of(a, step, length) for a in expr.args))
     if expr.is_Pow:
-        whole = not expr.exp.has(step)
-        return (
-            _of(expr.base, step, length) ** expr.exp if whole else _of(expr.rewrite(sp.exp, deep=False), step, length)
-        )
+        if expr.exp.has(step):
+            return _of(sp.exp(expr.exp * sp.log(expr.base), evaluate=False), step, length)
+        return _of(expr.base, step, length) ** expr.exp
     if not isinstance(expr, sp.Function) or len(expr.args) > 1 or isinstance(expr, sp.Abs | sp.sign | sp.floor):
         raise _NoSeries
     inner, shift = _of(expr.args[0], step, length), sp.S.Zero
@@ -87,8 +86,10 @@ def _of(expr: sp.Expr, step: sp.Symbol, length: int) -> _Taylor:
     derivative, power, weights = expr.func(z), rest, [expr.func(point) + shift, *[sp.S.Zero] * (inner.end - 1)]
     for order in range(1, inner.end):
         derivative = sp.cancel(derivative.diff(z)) / order
+        if (slope := derivative.subs(z, point)).has(sp.zoo, sp.nan, sp.oo):
+            raise _NoSeries
         for k in range(power.start, inner.end):
-            weights[k] += derivative.subs(z, point) * power.at(k)
+            weights[k] += slope * power.at(k)
         power *= rest
     return _trimmed(0, weights)
 
