@@ -23,6 +23,7 @@ _LAWS = {
 }
 # The lower and upper log tails at {x}, where Stan's own take one as 1 less the other, or have a rough gradient.
 _TAILS = {
+    "_ExponentialLaw": ("log1m_exp(-({0}) * ({x}))", "-({0}) * ({x})"),
     "_GammaLaw": ("{gamma}({0}, ({1}) * ({x}), 0)", "{gamma}({0}, ({1}) * ({x}), 1)"),
     "_PoissonLaw": ("{gamma}({x} + 1, {0}, 1)", "{gamma}({x} + 1, {0}, 0)"),
     "_BetaLaw": ("beta_lcdf({x} | {0}, {1})", "beta_lcdf(1 - ({x}) | {1}, {0})"),
