@@ -129,7 +129,9 @@ class Plan:
         region = Region(self.parameter_space + found.support)
         # Factored, 1 + exp(-x**2) would hold exp(x**2), which overflows where the sum is plainly 1.
         bumps = any(call.args[0].has(sp.Pow) for call in found.log_h.atoms(sp.exp))
-        whole = frozenset(self.variables if bumps else ())
+        # And log(1 + exp(-x)) would be log(1 + exp(x)) - x, whose rounding error a parameter multiplies.
+        sums = any(call.has(sp.exp) for statistic in found.T for call in statistic.atoms(sp.log))
+        whole = frozenset(self.variables if bumps or sums else ())
         total = split_log(resolve(self.density.expression, region), region, whole) - self.derivation.log_mass
         weights: dict[sp.Expr, sp.Expr] = {}
         for term in sp.Add.make_args(total):

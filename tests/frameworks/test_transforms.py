@@ -220,6 +220,11 @@ def test_moments_where_a_sum_of_exponentials_overflows(fw, a, single):
     assert_allclose(found, [p @ x, p @ (x - p @ x) ** 2, special.entr(p).sum()], atol=1e-4 if single else 1e-10)
 
 
+def test_a_logarithm_of_a_sum_that_a_large_parameter_multiplies(fw):
+    logpdf = symfam.derive("exp(-x) (1 + exp(-x))^(-a - 1)", "x in R", "a > 0").numeric(fw.name).logpdf
+    assert_allclose(fw.run(logpdf, fw.array(25.0), fw.array(1e10)), stats.genlogistic.logpdf(25, 1e10), rtol=1e-12)
+
+
 def test_a_tiny_curvature_in_float32(fw, catalog_family):
     family, kappa = catalog_family("von-mises"), 1e4
     eta = family.numeric().to_natural(0, kappa)
