@@ -206,6 +206,17 @@ def test_draws_have_a_gradient_beside_a_stretch_with_next_to_no_mass(fw):
     assert_allclose(slope, -fw.run(size, a) / 1800, rtol=0.01)  # They are normal, with a variance of 1/a.
 
 
+@pytest.mark.needs("torch")
+def test_a_draw_by_inversion_has_the_implicit_derivative():
+    fw = Framework("torch")
+    sample = symfam.derive("exp(a x) / x", "1 < x < b", "a in R", "b > 1").numeric(fw.name).sample
+    b = fw.array([20.0] * 5).requires_grad_()
+    (draws := sample(-0.1, b, rng=0)).sum().backward()
+    x = fw.numpy(draws)
+    cdf = (special.exp1(0.1) - special.exp1(x / 10)) / (special.exp1(0.1) - special.exp1(2))
+    assert_allclose(b.grad, cdf * x / 20 * np.exp((x - 20) / 10), rtol=1e-6)
+
+
 def test_draws_whose_map_from_a_standard_law_has_no_code(fw):
     sample = symfam.derive("Phi(x)^(a - 1) exp(-x^2/2)", "x in R", "a > 0").numeric(fw.name).sample
     draws = fw.run(lambda a: sample(a, size=4000, rng=0), fw.array(0.2))

@@ -31,7 +31,7 @@ def _cell(masses: Any, wanted: Any) -> tuple[Any, Any]:
 
 
 def _quantiles(log_kernel: Callable[..., Any], span: _Range, zero: Any, q: Any) -> Any:
-    """Points with the kernel's law, for uniform q. Between nodes, its logarithm is taken to be linear.
+    """Points with the kernel's law, for uniform q. Between nodes, its logarithm is a line with a slight bend.
 
     They move with the parameters so that the cdf stays at q, which makes their derivative the implicit one.
     """
@@ -44,13 +44,17 @@ def _quantiles(log_kernel: Callable[..., Any], span: _Range, zero: Any, q: Any) 
     top = _frozen(xp.amax(xp.concatenate(logs), 0))
     heights = [exp(part - top) for part in logs]
     rises = [where(abs(rise := part[1:] - part[:-1]) < 50, rise, 50 * xp.sign(_frozen(rise))) for part in logs]
-    masses = heights if span.discrete else [h[:-1] * _exprel(rise) for h, rise in zip(heights, rises, strict=True)]
+    bends = rises if span.discrete else [*map(_bends, rises)]
+    cells = zip(heights, rises, bends, strict=True)
+    masses = heights if span.discrete else [h[:-1] * _exprel(rise) * (1 - bend) for h, rise, bend in cells]
     wanted, found = q * sum(part.sum(0) for part in masses), math.nan + 0 * q
-    for piece, part, rise in zip(pieces, masses, rises, strict=True):
+    flat = 3 * float(xp.finfo(top.dtype).eps) ** 0.5
+    for piece, part, rise, bend in zip(pieces, masses, rises, bends, strict=True):
         index, share = _cell(part, wanted)
         if not span.discrete:
-            rise = where(abs(rise := _entries(rise, index)) > 1e-3, rise, 1e-3 + rise - _frozen(rise))
-            x = piece.at(index + log1p(share * where(rise > -15, expm1(rise), expm1(-15 + 0 * rise))) / rise)
+            rise = where(abs(rise := _entries(rise, index)) > flat, rise, flat + (rise - _frozen(rise)))
+            s = log1p(share * where(rise > -15, expm1(rise), expm1(-15 + 0 * rise))) / rise
+            x = piece.at(index + s - _entries(bend, index) * s * (s - 1) * (2 * s - 1))
         elif piece.at:
             x = where(piece.atoms, _entries(piece.x, index), xp.round(piece.at(index + share - 0.5)))
         else:
@@ -60,6 +64,13 @@ def _quantiles(log_kernel: Callable[..., Any], span: _Range, zero: Any, q: Any) 
     if not span.discrete and len(pieces) > 2:
         found = _without_slope(_has_gap(pieces, logs, masses), found)
     return _if_sound(sound, _frozen(found) if span.discrete else found)
+
+
+def _bends(rises: Any) -> Any:
+    """A twelfth of each cell's second difference: the share of the mass under a chord that the curve lacks."""
+    inner = (rises[2:] - rises[:-2]) / 24
+    bends = xp.concatenate([inner[:1], inner, inner[-1:]])
+    return where(abs(bends) < 0.05, bends, 0)  # A larger one is an edge, or lies where there is no mass.
 
 
 def _has_gap(pieces: Sequence[_Nodes], logs: Sequence[Any], masses: Sequence[Any]) -> Any:
