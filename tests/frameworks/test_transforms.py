@@ -236,6 +236,19 @@ def test_a_logarithm_of_a_sum_that_a_large_parameter_multiplies(fw):
     assert_allclose(fw.run(logpdf, fw.array(25.0), fw.array(1e10)), stats.genlogistic.logpdf(25, 1e10), rtol=1e-12)
 
 
+@pytest.mark.parametrize("single", [False, True])
+def test_large_shapes_keep_their_digits(fw, catalog_family, single):
+    binomial, gamma = (catalog_family(name).numeric(fw.name) for name in ("binomial", "gamma"))
+    cases = [(3, 2.0**-22, 10**7), (5 * 10**6, 0.5, 10**7), (3, 0.25, 10), (0, 0, 10**7)]
+    tolerance = 1e-5 if single else 1e-10
+    with mp.workdps(30):
+        expected = [float(mp.log(mp.binomial(n, x) * mp.mpf(p) ** x * mp.mpf(1 - p) ** (n - x))) for x, p, n in cases]
+    assert_allclose(fw.run(binomial.logpdf, *fw.array(cases, single).T), expected, atol=tolerance)
+    assert_allclose(fw.run(gamma.entropy, fw.array(1e7, single), 1), stats.gamma.entropy(1e7), atol=tolerance)
+    slope = fw.run(fw.grad(lambda p: binomial.logpdf(3, p, 10**7)), fw.array(2.0**-22, single))
+    assert_allclose(slope, 3 * 2**22 - (10**7 - 3) / (1 - 2.0**-22), rtol=tolerance)
+
+
 def test_a_tiny_curvature_in_float32(fw, catalog_family):
     family, kappa = catalog_family("von-mises"), 1e4
     eta = family.numeric().to_natural(0, kappa)

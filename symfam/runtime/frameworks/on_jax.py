@@ -1,6 +1,7 @@
 """JAX."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -68,6 +69,12 @@ def _repeated(step: Callable[..., Sequence[Any]], state: Sequence[Any], limit: i
     return lax.while_loop(
         lambda at: (at[0] < limit) & ~at[-1].all(), lambda at: (at[0] + 1, *step(*at[1:])), (0, *state)
     )[1:]
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _seldom(step: Callable[..., Any], formula: Callable[..., Any], holds: Any, like: Any, *given: Any) -> Any:
+    """A step that gives zero where the condition fails, and so need not be taken if it fails throughout."""
+    return lax.cond(holds.any(), lambda: step(formula, holds, like, *given), lambda: xp.zeros_like(like))
 
 
 class _Stream:

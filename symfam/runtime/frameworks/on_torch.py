@@ -100,6 +100,11 @@ def _repeated(step: Callable[..., Sequence[Any]], state: Sequence[Any], limit: i
     return state
 
 
+def _seldom(step: Callable[..., Any], *given: Any) -> Any:
+    """To skip the step would take a value from the device, or break the graph."""
+    return step(*given)
+
+
 class _Where(distributions.constraints.Constraint):
     """A support that no stock constraint states."""
 

@@ -14,14 +14,16 @@ from symfam.codegen.backends.python.printer import source
 from symfam.codegen.backends.traced.tensors import on_tensors, with_reciprocals, with_silent_zeros
 from symfam.codegen.definitions import closed_form
 from symfam.codegen.form.formulas import Formula
-from symfam.codegen.form.nodes import Function
+from symfam.codegen.form.nodes import Function, argument, chain, named
 from symfam.codegen.form.operations import EXPONENTIAL
 from symfam.codegen.marks import marks_of
 from symfam.codegen.passes import rounding
 from symfam.codegen.passes.ends import with_zero_weights
+from symfam.codegen.passes.large_shapes import for_large_shapes
 from symfam.codegen.passes.logarithms import keeps_digits
 from symfam.codegen.passes.overflow import with_scaled_logarithms
 from symfam.codegen.passes.removable import apexes, has_single_points, with_series, with_shared_zeros
+from symfam.codegen.passes.stable import form
 from symfam.errors import Undecided
 
 _LIBRARIES = {"jax": "JAX", "numpyro": "JAX", "torch": "PyTorch"}
@@ -112,7 +114,20 @@ class TracedPlan(PythonPlan):
         hides_point = has_single_points(self.derivation.A, ()) and not set(formula.arguments) & set(self.natural)
         if optional and not is_filled and (hides_point or self._total_is_delicate or self._is_delicate(name, function)):
             return None
-        return self.with_ends(function) if name in _AT_ENDS else function
+        function = self.with_ends(function) if name in _AT_ENDS else function
+        return self._with_large_shapes(function, formula) if name in ("logpdf", "entropy") else function
+
+    def _with_large_shapes(self, function: Function, formula: Formula) -> Function:
+        """Stirling's form takes over where the arguments of the gamma functions are large."""
+        shapes = [node.args[0] for node in function.walk() if node.op in ("gammaln", "log_factorial") and node.symbols]
+        if self.shaped or not shapes or (expr := for_large_shapes(formula.outputs)) is None:
+            return function
+        if not expr.has(form("deviance"), form("digamma_rest")):
+            return function
+        far = self.function(f"{function.name}_at_large_shapes", Formula(formula.arguments, expr))
+        given = map(argument, formula.arguments)
+        value = named("_at_large_shapes", *function.outputs, chain("+", shapes), named(far.name), *given)
+        return replace(function, outputs=(value,), inner=(*function.inner, far))
 
     def _has_apex(self, formula: Formula) -> bool:
         eta = dict(zip(self.natural, self.factorization.eta, strict=True))
