@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_MOST_ROUNDS, _SETTLED = 3000, 1e-9
+_MOST_ROUNDS, _SETTLED = 3000, 1e-12
 
 
 class Steps(NamedTuple):
@@ -49,7 +49,10 @@ def _weight_from(x: Any, weights: Any, values: Any) -> Any:
 
 
 def _self_consistent(x: Any, upper: Any, entry: Any, weights: Any) -> Steps:
-    """By the EM algorithm, over the cells that begin at a lower end and stop at the next upper end."""
+    """Over the cells that begin at a lower end and stop at the next upper end.
+
+    The EM algorithm alone takes millions of rounds to empty a cell, so it alternates with a convex minorant step.
+    """
     lower = np.where(x == upper, np.nextafter(x, -np.inf), x)
     ends, highs = np.unique(np.concatenate([lower, upper, entry])), np.unique(np.concatenate([upper, entry]))
     kept = np.isin(ends[:-1], lower) & np.isin(ends[1:], highs)
@@ -61,17 +64,41 @@ def _self_consistent(x: Any, upper: Any, entry: Any, weights: Any) -> Steps:
     )
     masses, size = np.full(len(left), 1 / len(left)), len(left) + 1
     for _ in range(_MOST_ROUNDS):
-        sums = np.append(0, np.cumsum(masses))
+        last, sums = masses, _minorant_step(np.append(0, np.cumsum(masses)), first, past, entered, weights)
         seen, unseen = weights / (sums[past] - sums[first]), weights / (sums[-1] - sums[entered])
         changes = np.bincount(first, seen, size) - np.bincount(past, seen, size) - np.bincount(entered, unseen, size)
-        shares = masses * (np.cumsum(changes)[:-1] + unseen.sum())
-        masses, last = shares / shares.sum(), masses
-        if abs(masses - last).max() < _SETTLED:
+        shares = np.diff(sums) * np.maximum(np.cumsum(changes)[:-1] + unseen.sum(), 0)
+        masses = shares / shares.sum()
+        if abs(np.cumsum(masses - last)).max() < _SETTLED:
             break
     finite = right < np.inf
     return Steps(
         np.where(np.nextafter(left, np.inf) == right, right, left)[finite], right[finite], np.cumsum(masses)[finite]
     )
+
+
+@np.errstate(all="ignore")
+def _minorant_step(sums: Any, first: Any, past: Any, entered: Any, weights: Any) -> Any:
+    """Newton's step for each cumulative probability by itself, put back in order, and halved until it loses nothing."""
+    from scipy.optimize import isotonic_regression
+
+    def height(sums: Any) -> float:
+        return weights @ np.log((sums[past] - sums[first]) / (sums[-1] - sums[entered]))
+
+    def gathered(places: Any, values: Any) -> Any:
+        return np.bincount(places, weights * values, len(sums))[1:-1]
+
+    if len(sums) < 3:
+        return sums
+    seen, unseen = 1 / (sums[past] - sums[first]), 1 / (sums[-1] - sums[entered])
+    slopes = gathered(past, seen) - gathered(first, seen) + gathered(entered, unseen)
+    bends = gathered(past, seen**2) + gathered(first, seen**2)
+    if not np.isfinite(wanted := sums[1:-1] + slopes / bends).all():
+        return sums
+    ordered = np.r_[0, isotonic_regression(wanted, weights=bends).x.clip(0, sums[-1]), sums[-1]]
+    least = height(sums) * (1 + 1e-14)
+    trials = (share * ordered + (1 - share) * sums for share in 0.5 ** np.arange(8))
+    return next((trial for trial in trials if height(trial) >= least), sums)
 
 
 def distance(steps: Steps, cdf: Callable[[Any], Any], discrete: bool) -> float:

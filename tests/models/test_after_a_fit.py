@@ -133,6 +133,14 @@ def test_both_empirical_estimates_are_kaplan_and_meiers_under_right_censoring():
         assert steps.cumulative == pytest.approx(theirs.evaluate(steps.upper), abs=1e-6)
 
 
+def test_turnbulls_estimate_is_the_isotonic_regression_of_current_status():
+    visits = np.sort(RNG(0).uniform(0, 3, 3000))
+    failed = RNG(1).exponential(size=3000) < visits
+    steps = empirical(np.where(failed, 0, visits), np.where(failed, visits, np.inf), None, np.ones(3000))
+    expected = np.interp(steps.upper, visits, optimize.isotonic_regression(failed).x)
+    assert steps.cumulative == pytest.approx(expected, abs=1e-11)
+
+
 @pytest.fixture
 def lives(tmp_path):
     life, end = 50 * RNG(7).weibull(1.5, 60).round(3) + 1, RNG(8).integers(20, 120, 60)
