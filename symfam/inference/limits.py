@@ -14,6 +14,7 @@ from symfam.algebra.evaluate.balls import evaluate
 from symfam.algebra.evaluate.precision import precisely
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.engine.factoring import classify
+from symfam.engine.partition.derivation import partition
 from symfam.engine.run import TIMEOUT, guarded
 from symfam.errors import SymfamError
 from symfam.reading import read
@@ -25,6 +26,8 @@ _CLOSE = 1e-5
 """The greatest gap between two log-densities that counts as none, as a share of their range over the data."""
 _LEAST_MASS = 0.02
 """Members that keep less of their mass among the data are losing it to an end, and approach no density."""
+_OTHER_MASS = 1e-3
+"""The greatest share of its mass that a family's member may have where the limit has none."""
 
 
 @cache
@@ -43,7 +46,7 @@ def _entries(discrete: bool) -> list[Factorization]:
 @precisely
 @np.errstate(all="ignore")
 def nearest_entry(likelihood: Any, records: Any, member: Mapping[str, float]) -> str | None:
-    """The name of the simplest one whose log h, statistics and a constant span the member's log-density."""
+    """The name of the simplest one that has a member with the same density over the data."""
     design = likelihood.design
     if records.varies or not design.ends or design.discrete != design.whole:
         return None
@@ -61,21 +64,35 @@ def nearest_entry(likelihood: Any, records: Any, member: Mapping[str, float]) ->
         return None
     kept = np.isin(fine, x) & np.isfinite(heights)
     x, heights = fine[kept], heights[kept]
-    gaps = [(entry.order, _gap(entry, x, heights), entry.density.name) for entry in _entries(design.discrete)]
-    close = [found for found in gaps if found[1] < _CLOSE * np.ptp(heights)] if len(x) else []
-    return min(close)[2] if close else None
+    fitted = [(entry, *_fitted(entry, x, heights)) for entry in _entries(design.discrete)] if len(x) else []
+    for entry, gap, coefficients in sorted(fitted, key=lambda found: (found[0].order, found[1])):
+        if gap < _CLOSE * np.ptp(heights) and _is_a_member(entry, *coefficients):
+            return entry.density.name
+    return None
 
 
-def _gap(entry: Factorization, x: Any, heights: Any) -> float:
+def _is_a_member(entry: Factorization, constant: float, *eta: float) -> bool:
+    """A kernel may agree over the data and yet have much of its mass elsewhere, as under a shift or a truncation."""
+    with suppress(SymfamError, ArithmeticError, TypeError):
+        derivation = guarded(lambda: partition(entry), TIMEOUT)
+        point = dict(zip(derivation.natural, map(sp.Rational, eta), strict=True))
+        is_inside = evaluate(derivation.natural_space, point)
+        return bool(is_inside and abs(float(evaluate(derivation.A, point)) + constant) < _OTHER_MASS)
+    return False
+
+
+def _fitted(entry: Factorization, x: Any, heights: Any) -> tuple[float, Any]:
+    """The greatest gap that log h, a constant and the statistics leave, and the coefficients of the last two."""
     [symbol], inside = entry.support.symbols, entry.support.as_boolean()
     points = [{symbol: sp.Rational(value)} for value in x]
     if len(points) < entry.order + 3 or not all(evaluate(inside, point) for point in points):
-        return np.inf
+        return np.inf, ()
     log_h, *columns = np.array(
         [[float(evaluate(f, point)) for point in points] for f in (entry.log_h, sp.S.One, *entry.T)]
     )
     basis = np.transpose(columns)
     if not np.isfinite(basis.sum() + log_h.sum()):
-        return np.inf
-    basis /= abs(basis).max(axis=0)
-    return float(abs(basis @ np.linalg.lstsq(basis, heights - log_h)[0] + log_h - heights).max())
+        return np.inf, ()
+    sizes = abs(basis).max(axis=0)
+    coefficients = np.linalg.lstsq(basis / sizes, heights - log_h)[0] / sizes
+    return float(abs(basis @ coefficients + log_h - heights).max()), coefficients

@@ -53,7 +53,8 @@ def test_a_change_point_has_no_standard_error():
 
 def test_a_location_at_a_kink_is_the_median(stated):
     x = RNG(3).laplace(size=101)
-    assert stated("laplace").fit(x).parameters == pytest.approx({"m": np.median(x), "b": abs(x - np.median(x)).mean()})
+    expected = {"m": np.median(x), "b": abs(x - np.median(x)).mean()}
+    assert stated("laplace").fit(x).parameters == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -88,6 +89,13 @@ def test_a_limit_is_named(stated, name, x, said, limit):
 def test_a_limit_at_which_terms_cancel_is_named(stated):
     with pytest.raises(ValueError, match=r"b approaches 0.*exponential"):
         stated("gompertz").fit(RNG(2).weibull(0.8, 100))
+
+
+def test_a_family_that_agrees_only_over_the_data_is_not_named():
+    # Far from zero, the kernel of a hyperbolic secant is that of this limit, a shifted exponential.
+    shifted = symfam.model("a/s (1 + (x - 400)/s)^(-a - 1)", "x > 400", ["a > 0", "s > 0"])
+    with pytest.raises(ValueError, match=r"on its boundary$"):
+        shifted.fit(RNG(0).uniform(400, 420, 50))
 
 
 def test_limits_on_public_data_are_named(stated):
