@@ -98,6 +98,13 @@ def test_a_family_that_agrees_only_over_the_data_is_not_named():
         shifted.fit(RNG(0).uniform(400, 420, 50))
 
 
+def test_a_power_of_a_dose_of_zero_costs_no_digits():
+    d, y = np.array([0, 1, 3, 0, 1, 3.0]), np.array([0.3, 2, 9, -0.1, 3, 8])
+    fit = symfam.model("exp(-(y - (d/k)^h)^2/2)", "y in R", ["k > 0", "h > 0"], "d >= 0").fit(y, d=d)
+    h = np.log(8.5 / 2.5) / np.log(3)  # The curve passes through the mean at each other dose.
+    assert fit.parameters == pytest.approx({"k": 2.5 ** (-1 / h), "h": h}, rel=1e-12)
+
+
 def test_limits_on_public_data_are_named(stated):
     strikes, heart = sm.datasets.strikes.load_pandas().data, sm.datasets.heart.load_pandas().data
     with pytest.raises(ValueError, match=r"b approaches 0.*exponential"):

@@ -92,10 +92,27 @@ class ModelPlan(NumPyPlan):
     def slopes(self, name: str, logarithm: sp.Expr) -> str | None:
         """The same for its slopes."""
         value = self.in_range(logarithm.xreplace(self.relaxed))
+        smooth, meaning = self._off_zero(value)
         try:
-            return self._in_floats(name, [*_with_size(value), *self.gradient(value), *self._hessian(value)])
+            slopes = sp.Tuple(*self.gradient(smooth), *self._hessian(smooth))
         except ArgumentIndexError:  # SymPy knows no derivative in that argument.
             return None
+        return self._in_floats(name, [*_with_size(value), *slopes.xreplace(meaning)])
+
+    def _off_zero(self, value: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]]:
+        """At a dose of 0, (d/k)**h moves with neither k nor h, but its derivatives would hold 0 log 0 and 0/0.
+
+        So it becomes a power whose base is not 0, times a factor that is. The meaning of those symbols comes second.
+        """
+        powers, meaning = {}, {}
+        for power in (power for power in sp.ordered(value.atoms(sp.Pow)) if power.exp.has(*self.estimated)):
+            fixed, rest = power.base.as_independent(*self.estimated, *self.relaxed.values(), as_Add=False)
+            if fixed.is_zero is None and (fixed.is_nonnegative or fixed.has(*self.known)):
+                factor, base, is_zero = sp.Dummy(real=True), sp.Dummy(real=True), sp.Eq(fixed, 0)
+                powers[power] = factor * (base * rest) ** power.exp
+                meaning[factor] = sp.Piecewise((0**power.exp, is_zero), (1, True))
+                meaning[base] = sp.Piecewise((1, is_zero), (fixed, True))
+        return value.xreplace(powers), meaning
 
     def slopes_in_cumulants(self, name: str) -> str | None:
         """Those of an exponential family with no closed A, which take A, the mean of T and its covariance last."""
