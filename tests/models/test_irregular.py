@@ -54,7 +54,7 @@ def test_a_change_point_has_no_standard_error():
 def test_a_location_at_a_kink_is_the_median(stated):
     x = RNG(3).laplace(size=101)
     expected = {"m": np.median(x), "b": abs(x - np.median(x)).mean()}
-    assert stated("laplace").fit(x).parameters == pytest.approx(expected)
+    assert stated("laplace").fit(x).parameters == pytest.approx(expected, rel=1e-10)
 
 
 @pytest.mark.parametrize(

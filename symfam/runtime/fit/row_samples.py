@@ -12,6 +12,7 @@ from symfam.runtime.fit.census import _Census
 from symfam.runtime.fit.climbing import _Climb, _Top
 from symfam.runtime.fit.hills import _Hills
 from symfam.runtime.fit.irregular import _listed_words, _no_maximum, _runaways
+from symfam.runtime.fit.newton import _solve_definite
 from symfam.runtime.fit.profiles import _Profile
 from symfam.runtime.fit.results import _RENORMALIZED, Fit, _Sample
 from symfam.runtime.fit.ridges import _collinear, _inverse_information
@@ -105,10 +106,12 @@ class _RowSample(_Sample):
         self._refuse_far_entries(top)
         discrete = {j for j, lattice in enumerate(self.model.lattice) if lattice is not None}
         jumps = {j for j, row in enumerate(top.path[-1][1].information) if not row[j]}
+        held = top.held | discrete | jumps | self._on_jumps(top)
+        top = self._polished(top, held) if self.model.kinked and not (top.near or top.is_on_margin) else top
         return Fit(
             replace(
                 self,
-                held=top.held | discrete | jumps | self._on_jumps(top),
+                held=held,
                 remark=top.remark,
                 tier=top.tier,
                 loglik=top.value * self.informative,
@@ -119,6 +122,17 @@ class _RowSample(_Sample):
             ),
             top.point,
         )
+
+    def _polished(self, top: _Top, held: frozenset[int]) -> _Top:
+        """Heights place a top to eight digits. A Newton step adds the rest, for the parameters that lie on no kink."""
+        surface, inner = self.surface(None, top.tier), {*range(len(top.point))} - held
+        for places in map(sorted, (inner, inner - {*self.model.kinked}) if surface.derived else ()):
+            gradient, information = surface.derivatives(top.point)
+            if places and (step := _solve_definite(information[places][:, places].tolist(), [*gradient[places]])):
+                point = [*(top.point + np.eye(len(gradient))[:, places] @ step[0])]
+                if abs(surface.derivatives(point)[0][places] @ step[0]) * 1e3 < gradient[places] @ step[0] < 1e-12:
+                    return top._replace(point=point)
+        return top
 
     def _refuse_collinear(self, top: _Top) -> None:
         """A climb that fails on too narrow a ridge looks as if it ran off, or as if the ridge were level."""
