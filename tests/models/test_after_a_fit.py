@@ -199,7 +199,7 @@ def test_a_value_at_which_the_formula_has_only_a_limit_can_be_tested(stated):
     expected = 2 * ((fit := stated("generalized pareto").fit(x)).loglik - stats.expon.logpdf(x, 0, x.mean()).sum())
     assert fit.test(c=0).statistic == pytest.approx(expected)
     one_sided = symfam.model("(1 + c x/s)^(-1 - 1/c)/s", "x > 0", ["s > 0", "c > 0"]).fit(x)
-    assert one_sided.test(c=0).statistic == pytest.approx(expected, rel=1e-5)
+    assert one_sided.test(c=0).statistic == pytest.approx(expected, rel=1e-9)
     with pytest.raises(ValueError, match="No member"):
         one_sided.test(s=0)
 

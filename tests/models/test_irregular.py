@@ -98,6 +98,34 @@ def test_a_family_that_agrees_only_over_the_data_is_not_named():
         shifted.fit(RNG(0).uniform(400, 420, 50))
 
 
+def test_an_interval_whose_profile_is_a_limit_is_not_led_by_rounding(stated):
+    x = RNG(1002).standard_t(6, (3, 40))[2]
+    fit = stated("student").fit(x)
+    high = fit.confint()["s"][1]  # There the best member is the normal.
+    assert 2 * (fit.loglik - stats.norm.logpdf(x, x.mean(), high).sum()) == pytest.approx(stats.chi2.isf(0.05, 1), 1e-8)
+
+
+def test_a_profile_is_followed_along_a_bent_ridge_and_past_overflow():
+    d = np.repeat([0, 5, 25, 50, 100.0], 6)
+    y = 10 * d / (40 + d) + RNG(1025).normal(0, 2.5, 30)
+    hill = symfam.model("exp(-(y - v d^h/(k^h + d^h))^2/12)", "y in R", ["v in R", "k > 0", "h > 0"], "d >= 0")
+    fit = hill.fit(y, d=d)
+    low, high = fit.confint()["h"]
+    # As k grows, the mean tends to a multiple of d^h. As h grows it tends to a step, which these data allow.
+    squares = np.linalg.lstsq(d[:, None] ** low, y)[1][0]
+    limit = -squares / 12 - 15 * np.log(12 * np.pi)
+    assert 2 * (fit.loglik - limit) == pytest.approx(stats.chi2.isf(0.05, 1), 1e-7) and high == np.inf
+
+
+def test_the_end_of_the_floats_does_not_close_an_interval(stated):
+    x = RNG(2).gamma(2, size=50)
+    fit, logs = stated("generalized gamma").fit(x), np.log(x)
+    # The log-normal is the limit as d grows and p and a vanish, and the test does not reject it.
+    assert 2 * (fit.loglik - (stats.norm.logpdf(logs, logs.mean(), logs.std()) - logs).sum()) < 3
+    found = fit.confint()
+    assert (found["a"][0], found["d"][1], found["p"][0]) == (0, np.inf, 0)
+
+
 def test_a_power_of_a_dose_of_zero_costs_no_digits():
     d, y = np.array([0, 1, 3, 0, 1, 3.0]), np.array([0.3, 2, 9, -0.1, 3, 8])
     fit = symfam.model("exp(-(y - (d/k)^h)^2/2)", "y in R", ["k > 0", "h > 0"], "d >= 0").fit(y, d=d)

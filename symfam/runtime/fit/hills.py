@@ -9,15 +9,13 @@ import numpy as np
 
 from symfam.runtime.fit.barrier import _Barrier
 from symfam.runtime.fit.climbing import _Climb, _from_line, _open_ends, _to_line, _Top
-from symfam.runtime.fit.irregular import _is_unbounded, _runaways, _toward
+from symfam.runtime.fit.irregular import _STRIDES, _is_unbounded, _runaways, _toward
 from symfam.runtime.fit.search import _neighbours
 from symfam.runtime.fit.starts import _Starts
 
 _CLIMBED_ROWS = 1500
 # So much, for each observation, may a top on thinned rows lie below another and yet be the higher on all of them.
 _THINNING_ERROR = 0.02
-# A longer stride along a profile would land too far from its ridge.
-_STRIDES = (1, 2, 4, 8, *[16] * 10)
 # The shares of its gap to a closed end at which a parameter is held in turn, while that gains more than rounding.
 _APPROACH = (1, 1e-3, 1e-6, 1e-9, 1e-12)
 _NO_TOP = _Top([], -math.inf, False)

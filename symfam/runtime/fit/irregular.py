@@ -16,6 +16,8 @@ _RAN_OFF = 5
 _RAN_FAR = 1e7
 # Newton's method reaches a maximum in fewer steps than this.
 _LONG_CLIMB = 8
+# A longer stride along a profile would land too far from its ridge.
+_STRIDES = (1, 2, 4, 8, *[16] * 10)
 
 
 def _listed_words(words: Sequence[str]) -> str:

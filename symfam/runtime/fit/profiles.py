@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from symfam.runtime.fit.climbing import _Climb, _from_line, _open_ends, _to_line, _Top
+from symfam.runtime.fit.irregular import _STRIDES, _runaways
 from symfam.runtime.fit.newton import _Maximum
 from symfam.runtime.fit.ridges import _along_the_ridge
 from symfam.runtime.fit.search import _NOWHERE, _branch_and_bound, _neighbours
@@ -21,6 +22,8 @@ _BESIDE = 0.01
 # A search that gains less log-likelihood than this over a profile has found the same ridge.
 _SAME_RIDGE = 1e-6
 _MOST_RIDGES = 6
+# A limit is approached until a stride gains less log-likelihood than this.
+_NO_GAIN = 1e-10
 # A log-likelihood that is rounded by more than this would cost an interval its digits.
 _COARSE_HEIGHT = 1e-7
 # Ends whose mean log-likelihoods differ by less may join. It allows for a range such as [0, 6.283].
@@ -35,12 +38,27 @@ class LikelihoodRatio(NamedTuple):
     pvalue: float
 
 
+def _has_left_the_floats(start: float, at: float) -> bool:
+    """Whether a parameter has come from afar to where its square, which the curvature holds, is out of range."""
+    return bool(start and at and abs(math.log10(abs(at))) > max(150, abs(math.log10(abs(start))) + 50))
+
+
+def _before_rounding(top: _Top) -> _Top:
+    """Far out, heights may be all rounding. This is the highest point of a climb, and its height, that is certain."""
+    if not top.path:
+        return top
+    steps = [*top.path, (top.point, top.path[-1][1]._replace(value=top.value))]
+    best = int(np.argmax(heights := [here.value - here.noise for _, here in steps]))
+    return top._replace(point=steps[best][0], value=heights[best], reached=False, path=top.path[: best + 1])
+
+
 class _Profile:
     """Of a surface around its top `theta`, for data that weigh `count`. The `rivals` may lie on other hills.
 
     `search(box)` gives starts on the highest hills of a box, since holding a parameter may raise new ones.
     `onward(box, top)` goes on from where Newton's method ended, if the estimate needed more than that.
     A parameter with one of the `lattices` is discrete. Climbs take it as continuous, and its range is then cut.
+    The `careful` surface keeps its digits and its range far out.
     """
 
     def __init__(
@@ -53,9 +71,10 @@ class _Profile:
         search: Callable[..., Sequence[Any]] = lambda box: (),
         onward: Any = None,
         lattices: Sequence[Any] = (),
+        careful: Any = None,
     ) -> None:
         self.surface, self.theta, self.count = surface, [*map(np.float64, theta)], count
-        self.rivals, self.search, self.onward = rivals, search, onward
+        self.rivals, self.search, self.onward, self.careful = rivals, search, onward, careful
         self.lattices = [*lattices] or [None] * len(theta)
         # An end at which the likelihood has no value can only be approached.
         self.box = [(*ends[:2], *(self.is_finite_at(box, j, side) for side in (0, 1))) for j, ends in enumerate(box)]
@@ -120,9 +139,11 @@ class _Profile:
             return self.other_ridge(values, least[0]) or least
         lengths = {j: _BESIDE / abs(self.totals.information[j, j] * self.count) ** 0.5 for j in values}
         sides = {j: int(value == self.box[j][0]) - int(value == self.box[j][1]) for j, value in values.items()}
-        steps = np.array([1, 2, 3, 4] if any(sides.values()) else [-2, -1, 1, 2])
+        steps = np.array([1, 2, 3, 4, 5, 6] if any(sides.values()) else [-1, 1, -2, 2, -3, 3])
         beside = [lowest({j: values[j] + k * (sides[j] or 1) * lengths[j] for j in values}) for k in steps]
-        cubic, *_, limit = np.linalg.solve(np.vander(steps), [fall for fall, _ in beside])
+        falls = [fall for fall, _ in beside]
+        (cubic, *_, rough), (*_, limit) = (np.linalg.solve(np.vander(steps[:k]), falls[:k]) for k in (4, 6))
+        limit = limit if math.isfinite(limit) else rough
         return limit if abs(cubic) < _BESIDE**2 / 10 else math.inf, beside[0][1]
 
     def holding(self, values: dict[int, Any]) -> list[Any]:
@@ -151,22 +172,45 @@ class _Profile:
         return gain > _SAME_HEIGHT or (gain > -_SAME_HEIGHT and max(gaps[j] for j in places) > 1)
 
     def highest(self, values: dict[int, Any], start: Sequence[Any], depth: int = 6) -> tuple[float, Sequence[Any]]:
-        """The fall of the log-likelihood with these parameters set, and where. A way that fails is taken in halves."""
+        """The fall of the log-likelihood with these parameters set, and where."""
+        top = self.climbed(values, start, depth)
+        return self.fall_to(self.toward_limit(values, top) if top.path and not top.reached else top), top.point
+
+    def climbed(self, values: dict[int, Any], start: Sequence[Any], depth: int) -> _Top:
+        """A way that fails is taken in halves."""
         box = self.holding(values)
         top = _Climb(self.surface, box).run(_along_the_ridge(self.surface, box, start, self.totals.information))
         if self.onward and (further_up := self.onward(box, top)):
-            return (self.totals.value - further_up.value) * self.count, further_up.point
-        own = self.fall_to(top)
-        if not top.reached and depth:
-            fall, middle = self.highest(
-                {j: value / 2 + start[j] / 2 for j, value in values.items()}, start, depth - 1 if not top.path else 0
-            )
-            further = (
-                self.highest(values, middle, depth // 2 if not top.path else 0) if fall < math.inf else (fall, middle)
-            )
-            if further[0] < own:
-                return further
-        return own, top.point
+            return further_up._replace(path=())
+        if top.reached:
+            return top
+        top = _before_rounding(top)
+        halfway = {j: value / 2 + start[j] / 2 for j, value in values.items()}
+        if depth and (middle := self.climbed(halfway, start, 0 if top.path else depth - 1)).value > -math.inf:
+            further = self.climbed(values, middle.point, 0 if top.path else depth // 2)
+            top = further if further.value > top.value else top
+        return top
+
+    def toward_limit(self, values: dict[int, Any], top: _Top) -> _Top:
+        """Along a bent ridge a climb fades below its limit. So a parameter that ran off is held ever further out."""
+        box = self.holding(values)
+        whole = top._replace(path=[(self.theta, self.totals), *top.path])
+        for j, end in _runaways(whole, box, self.count).items():
+            origin = min(end, *_open_ends(box[j]), key=lambda at: (math.isinf(at), at != end))
+            origin, way = (origin if math.isfinite(origin) else 0), (-1 if math.isfinite(end) else 1)
+            for stride in _STRIDES:
+                at = origin + (top.point[j] - origin) * np.exp(way * stride)
+                start = [*top.point[:j], at, *top.point[j + 1 :]]
+                there = _Climb(self.surface, self.holding(values | {j: at})).run(start)
+                if not there.path:
+                    break
+                there = _before_rounding(there)
+                if self.careful and there.path[-1][1].noise * self.count > _NO_GAIN:
+                    there = there._replace(value=self.careful.heights(np.array(there.point)[:, None])[0][0])
+                gain, top = there.value - top.value, there if there.value > top.value else top
+                if not gain * self.count > _NO_GAIN:
+                    break
+        return top
 
     def fall_to(self, top: _Top) -> float:
         """Under great weights the two heights nearly cancel. The slope is then integrated, by Hermite's rule."""
@@ -244,6 +288,9 @@ class _Profile:
             if distance not in known:
                 nearest = max(each for each, (gap, _) in known.items() if each < distance and gap < 0)
                 fall, there = self.highest({j: point(distance)}, known[nearest][1])
+                if fall == math.inf and self.careful:  # That the quick forms overflow does not end an interval.
+                    further = _Climb(self.careful, self.holding({j: point(distance)})).run(there)
+                    fall, there = self.fall_to(_before_rounding(further)), further.point
                 if fall == math.inf:  # A bound that names another parameter may bar the way from there.
                     fall, there = self.other_ridge({j: point(distance)}, fall) or (fall, there)
                 known[distance] = math.sqrt(min(max(fall - below, 0), 1e3)) - math.sqrt(allowed), there
@@ -259,7 +306,9 @@ class _Profile:
         for _ in range(80):
             if excess(far) > 0:
                 root = brentq(excess, near, far, xtol=1e-300, rtol=1e-9)
-                return point(root), known[max(each for each, (gap, _) in known.items() if gap <= 0)][1]
+                there = known[max(each for each, (gap, _) in known.items() if gap <= 0)][1]
+                # If another parameter has run out of floats, it is they and not the data that made the profile fall.
+                return limit if any(map(_has_left_the_floats, top, there)) else point(root), there
             rise, before = (excess(distance) + math.sqrt(allowed) for distance in (far, near))
             level = (
                 abs(rise - before) <= 1e-4 * rise if stretched and far > 2 else 1e-3 < before <= rise < 1.0001 * before

@@ -209,7 +209,10 @@ class _RowSample(_Sample):
             climb = _Climb(surface, box)
             return climb.past_kinks([*top.path]) if self.is_on_kink and top.path and climb.free else None
 
-        return _Profile(surface, box, near, self.informative, self.rivals, search, onward, self.model.lattice)
+        # The tails of a wild member are too slow to take with care.
+        is_slow = self.model.tabulated and not self.survey.records.is_complete
+        careful = None if self.tier or is_slow else self.surface(None, 1)
+        return _Profile(surface, box, near, self.informative, self.rivals, search, onward, self.model.lattice, careful)
 
     def _degrees(self, j: int, theta: Sequence[Any]) -> float:
         """The gap between an end of the support and the nearest value is exponential, which makes two."""
