@@ -11,11 +11,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 import sympy as sp
+from flint import arb
 
 from symfam.algebra.analyze.factors import factored
 from symfam.algebra.convergence.tails import limit
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, Space
-from symfam.algebra.evaluate.balls import balls, compiled, undefined_part
+from symfam.algebra.evaluate.balls import Balls, balls, compiled, undefined_part
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.evaluate.numbers import close
 from symfam.algebra.quadrature.totals import total as quadrature
@@ -53,10 +54,7 @@ def confirmed(value: sp.Expr, piece: Piece, outer: Region) -> bool:
         return False
     agreed = 0
     for at in outer.typical[:5]:
-        reference = quadrature(
-            sp.exp(piece.expr, evaluate=False), piece.variable, piece.domain, at, _CHECKED_DIGITS + 1
-        )
-        if reference.is_finite():
+        if (reference := _reference(piece, at, outer)).is_finite():
             if not close(reference.log(), compiled(value)(at), _CHECKED_DIGITS - 1):
                 return False
             agreed += 1
@@ -65,6 +63,16 @@ def confirmed(value: sp.Expr, piece: Piece, outer: Region) -> bool:
         elif piece.expr.has(sp.besselk):  # A quadrature of it that does not settle takes seconds.
             break
     return agreed > 0
+
+
+def _reference(piece: Piece, at: Balls, outer: Region) -> arb:
+    """Kept, since each candidate asks again, and a total that diverges is slow to show it."""
+    x, integrand = piece.variable, sp.exp(piece.expr, evaluate=False)
+    symbols = sp.Tuple(integrand, *piece.domain.bounds).free_symbols - {x}
+    key = "reference", integrand, x, piece.domain, frozenset((s, at[s].str(30)) for s in symbols & at.keys())
+    if key not in outer.memo:
+        outer.memo[key] = quadrature(integrand, x, piece.domain, at, _CHECKED_DIGITS + 1)
+    return outer.memo[key]
 
 
 def _candidates(piece: Piece, outer: Region, cuts: int) -> Iterator[Evaluated | None]:
