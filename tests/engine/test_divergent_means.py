@@ -63,3 +63,9 @@ def test_one_infinity_does_not_swallow_another(source, function, member):
 def test_a_joint_mean_where_its_formula_has_a_pole():
     mean = symfam.derive("y^a", ["0 < x < 1", "0 < y < 1"], "a > -1").expectation("exp(-x y)")
     assert float(value(mean, a=0)) == pytest.approx(float(mp.euler + mp.e1(1)))
+
+
+def test_a_cotangent_changes_sign_between_its_poles():
+    mean = symfam.derive("sin(x)^a", "0 < x < pi", "a in real").expectation("x cot(x)")
+    assert float(value(mean, a=1)) == pytest.approx(-1)  # Half the integral of x cos x.
+    assert value(mean, a=-0.5) == -sp.oo

@@ -188,7 +188,7 @@ class Ring:
         return found if found and found.value.top == value.top else None
 
     def relate(self, zero: Polynomial) -> None:
-        if zero not in self.relations:
+        if not zero.is_zero() and zero not in self.relations:
             self.relations.append(zero)
 
     def reduced(self, value: Ratio) -> Ratio:
