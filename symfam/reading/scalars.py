@@ -40,7 +40,7 @@ class ScalarReader:
         else:
             expression = self.from_sympy(density)
         if _is_infinite(expression):
-            raise InputError(f"The density is infinite: it reads as {expression}.")
+            raise InputError(f"The formula is infinite: it reads as {expression}.")
         public = tuple((private, symbol) for symbol, private in self.private.items() if private.is_Symbol)
         variables, parameters, constants = (self.spaces[role] for role in ("variable", "parameter", "constant"))
         return Density(expression, variables, parameters, constants, tuple(self.undeclared), public)
