@@ -83,3 +83,10 @@ def test_a_mixture_with_its_label_has_the_plain_statistic():
     )
     z, x = family.variables
     assert (z, x, z * x) == family.T
+
+
+@pytest.mark.parametrize("section", ["distribution", "moments"])
+def test_a_section_names_the_member_at_which_its_formulas_fail(section, lindley):
+    uniform_at_zero = symfam.derive("exp(a x)", "0 < x < 1", "a in real")
+    assert "Where $a = 0$, some of these formulas" in uniform_at_zero.to_markdown(sections=section)
+    assert "special case" not in lindley.to_markdown(sections=section)

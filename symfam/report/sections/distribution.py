@@ -22,7 +22,7 @@ from symfam.report.document import (
 )
 from symfam.report.sections.compact import IN_MOMENTS, moment_of, shape_in_cumulants, shape_in_moments
 from symfam.report.sections.readable import ReadableFormulas, holding
-from symfam.report.sections.wording import mean_of
+from symfam.report.sections.wording import mean_of, special_cases
 from symfam.report.tex.special_functions import has_higher
 
 _LONGEST_SHAPE, _LONGEST_TRANSCENDENTAL, _LONGEST_IN_LINE = 110, 42, 14
@@ -56,6 +56,9 @@ def distribution(formulas: ReadableFormulas) -> Section:
     if (quantile := formulas.of_law("quantile")) is not None:
         line = Line("@F^{-1}(@u)", quantile.xreplace({Law.LEVEL: _LEVEL}), label="quantile")
         blocks += [say("For $0 < @u < 1$, the quantile function is"), display(line)]
+    stated = ("cdf", "quantile", *(("sf", "hazard") if lifetime else ()))
+    full = (getattr(formulas.law, name) for name in stated if formulas.of_law(name) is not None)
+    blocks += special_cases(formulas.left_out(*full))
     return Section(
         "Distribution and hazard functions" if len(named) > 2 else "The distribution function", tuple(blocks)
     )
@@ -172,6 +175,7 @@ def _summaries(formulas: ReadableFormulas) -> list[Block]:
         opening,
         display(*lines.values()),
         *([say("Outside its condition, a moment is infinite or undefined.")] if limited else []),
+        *special_cases(formulas.left_out(*(getattr(formulas.moments, n) for n in ("mean", "variance") if n in lines))),
     ]
 
 

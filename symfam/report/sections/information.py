@@ -18,12 +18,11 @@ from symfam.report.document import (
     display,
     form,
     is_short,
-    listed,
     phrase,
 )
 from symfam.report.sections import compact, divergences
 from symfam.report.sections.readable import ReadableFormulas
-from symfam.report.sections.wording import MEAN, are_numbers, in_sums, mean_of, pairing
+from symfam.report.sections.wording import MEAN, are_numbers, in_sums, mean_of, pairing, special_cases
 
 _BY_BLOCKS = (
     "A block with an argument is a linear map of a change in its second parameter. "
@@ -35,9 +34,7 @@ _LOG_H = r"\operatorname{E} \log @h(@X)"
 
 def information(formulas: ReadableFormulas) -> Section:
     blocks = [*_entropy(formulas), *_fisher(formulas), *divergences.kl(formulas), *divergences.renyi(formulas)]
-    if formulas.excepted:
-        blocks.append(phrase("Where {}, some of these formulas have a special case.", listed(formulas.excepted, "or")))
-    return Section("Entropy, information and divergence", tuple(blocks))
+    return Section("Entropy, information and divergence", (*blocks, *special_cases(formulas.excepted)))
 
 
 def _entropy(formulas: ReadableFormulas) -> list[Block]:

@@ -60,10 +60,14 @@ class ReadableFormulas:
         plain = expr.replace(sp.Piecewise, _generic)
         if plain.has(sp.Integral, sp.Sum, Crossing) or not is_short(plain, self._room * count * _LARGEST_FORMULA):
             return None
-        own = set((self.factorization.density.constants + self.derivation.parameters).symbols)
-        dropped = (case for case in sp.ordered(expr.atoms(sp.Eq) - plain.atoms(sp.Eq)) if case.free_symbols <= own)
-        self.excepted |= dict.fromkeys(dropped)
+        self.excepted |= self.left_out(expr)
         return plain
+
+    def left_out(self, *full: sp.Basic) -> dict[sp.Basic, None]:
+        """The isolated values of the parameters whose cases these formulas are shown without."""
+        own = set((self.factorization.density.constants + self.derivation.parameters).symbols)
+        dropped = (expr.atoms(sp.Eq) - expr.replace(sp.Piecewise, _generic).atoms(sp.Eq) for expr in full)
+        return dict.fromkeys(case for cases in dropped for case in sp.ordered(cases) if case.free_symbols <= own)
 
     def shown(self, work: Callable[[], sp.Basic], count: int = 1) -> sp.Basic | None:
         """What the work gives, if it is no longer than `count` formulas may be."""

@@ -1,6 +1,6 @@
 """Phrases and formulas that several sections use."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -14,7 +14,7 @@ from symfam.algebra.matrix.rules import conj
 from symfam.algebra.steps import Statement
 from symfam.records.derivation import Derivation
 from symfam.records.factorization import Factorization
-from symfam.report.document import Label, Line, Observed, Random, SampleSum, form, is_short, listed
+from symfam.report.document import Block, Label, Line, Observed, Random, SampleSum, form, is_short, listed, phrase
 
 WORKED_ORDER = 5
 """Up to this order, every component is written out."""
@@ -181,3 +181,8 @@ def natural_space(condition: sp.Basic, order: int | sp.Expr) -> sp.Basic:
     if condition != sp.true:
         return condition
     return Label(rf"@eta \in {coordinates(order)}")
+
+
+def special_cases(cases: Collection[sp.Basic]) -> list[Block]:
+    """The warning under formulas that are shown without these cases."""
+    return [phrase("Where {}, some of these formulas have a special case.", listed(cases, "or"))] if cases else []
