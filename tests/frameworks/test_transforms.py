@@ -368,6 +368,19 @@ def test_nearly_singular_draws_stay_definite(fw, catalog_family, name, theta, si
     assert np.isfinite(found).all()
 
 
+@pytest.mark.parametrize("single", [False, True])
+def test_derivatives_of_directions_near_the_uniform_law(single):
+    fw = Framework("torch")
+    sample = symfam.derive("exp(b @ x)", "x in sphere(d)", "b in R^d").numeric(fw.name).sample
+    axis, weights = np.array([0.6, 0, 0.8]), np.array([1.0, 2, 0.5])
+    slope = fw.grad(lambda b: sample(b, size=20_000, rng=0).mean(0) @ fw.array(weights, single=single))
+    for kappa in (0, 1e-4, 0.9, 3):
+        across = (1 / np.tanh(kappa) - 1 / kappa) / kappa if kappa else 1 / 3  # From Langevin's function.
+        along = 1 - (kappa * across) ** 2 - 2 * across
+        expected = across * weights + (along - across) * (axis @ weights) * axis
+        assert_allclose(fw.run(slope, fw.array(kappa * axis, single=single)), expected, atol=0.03)
+
+
 def test_listed_outcomes_in_float32_meet_parameters_in_float64(fw):
     family = symfam.derive("exp(a*x) * (1 + (x == 1/3))", "x in {0.1, 1/3, 2}", "a in R").numeric(fw.name)
     x = np.array([0.1, 1 / 3, 2, 0.2])

@@ -23,7 +23,7 @@ from symfam.runtime.traced.arrays import (
     sums_to,
     triangle,
 )
-from symfam.runtime.traced.functions import exp, expit, log, logaddexp, sqrt, where
+from symfam.runtime.traced.functions import exp, expit, expm1, log, logaddexp, sqrt, where
 from symfam.runtime.traced.laws import _log_gammas, _positive
 from symfam.runtime.traced.quadrature import _Range
 from symfam.runtime.traced.tables import _quantiles
@@ -124,7 +124,7 @@ def _directions(rng: _Stream, shape: Any, b: Any) -> Any:
         return parts[..., : shape[-1]] + 1j * parts[..., shape[-1] :]
     if shape[-1] == 1:
         return _coins(rng, shape, 2 * b, -1, 1)
-    b = where(per_vector(inner(b, b) > 0), b, 1e-15 * eye(b, 1, shape[-1])[0])
+    b = where(per_vector(inner(b, b) > 1e-30), b, b - _frozen(b) + 1e-15 * eye(b, 1, shape[-1])[0])
     kappa, power = sqrt(inner(b, b)), shape[-1] - 2
 
     def log_kernel(t: Any) -> Any:
@@ -132,6 +132,10 @@ def _directions(rng: _Stream, shape: Any, b: Any) -> Any:
 
     angle = per_vector(_quantiles(log_kernel, _Range(0, xp.pi), xp.zeros_like(_frozen(kappa)), rng.uniform(shape[:-1])))
     axis, across = b / per_vector(kappa), rng.normal(shape)
+    # The axis turns at a rate of 1 / kappa. Turning each draw at a rate of 1 / density leaves the law as it is, so to
+    # subtract that keeps the derivative unbiased, and bounded as kappa goes to zero.
+    rate = where(per_vector(kappa) < 1, -expm1(-per_vector(kappa) * xp.cos(angle)), 1)
+    axis = _frozen(axis) + _frozen(rate) * (axis - _frozen(axis))
     across = across - per_vector(inner(across, axis)) * axis
     return xp.cos(angle) * axis + xp.sin(angle) * across / per_vector(sqrt(inner(across, across)))
 
