@@ -381,6 +381,13 @@ def test_derivatives_of_directions_near_the_uniform_law(single):
         assert_allclose(fw.run(slope, fw.array(kappa * axis, single=single)), expected, atol=0.03)
 
 
+def test_directions_in_float32_stay_on_the_circle(catalog_family):
+    fw = Framework("torch")
+    sample = catalog_family("von-mises-fisher").numeric(fw.name).sample
+    draws = fw.run(lambda mu: sample(mu, 2.0, size=100_000, rng=0), fw.array([0.6, 0.8], single=True))
+    assert_allclose(np.linalg.norm(draws, axis=-1), 1, atol=1e-5)
+
+
 def test_listed_outcomes_in_float32_meet_parameters_in_float64(fw):
     family = symfam.derive("exp(a*x) * (1 + (x == 1/3))", "x in {0.1, 1/3, 2}", "a in R").numeric(fw.name)
     x = np.array([0.1, 1 / 3, 2, 0.2])

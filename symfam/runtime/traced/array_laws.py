@@ -136,7 +136,8 @@ def _directions(rng: _Stream, shape: Any, b: Any) -> Any:
     # subtract that keeps the derivative unbiased, and bounded as kappa goes to zero.
     rate = where(per_vector(kappa) < 1, -expm1(-per_vector(kappa) * xp.cos(angle)), 1)
     axis = _frozen(axis) + _frozen(rate) * (axis - _frozen(axis))
-    across = across - per_vector(inner(across, axis)) * axis
+    for _ in range(2):  # Noise that lies nearly along the axis cancels, and leaves its rounding there.
+        across = across - per_vector(inner(across, axis)) * axis
     return xp.cos(angle) * axis + xp.sin(angle) * across / per_vector(sqrt(inner(across, across)))
 
 
