@@ -74,3 +74,14 @@ def test_the_valley_to_a_limit_is_no_kink(seed):
     model = symfam.model("exp(-(log(x - g) - m)^2/(2 s^2))/(x - g)", "x > g", ["g in R", "m in R", "s > 0"])
     with pytest.raises(ValueError, match="g falls to minus infinity"):
         model.fit(x, event=rng.random(150) < 0.95)
+
+
+def test_a_narrow_hill_at_a_variance_of_zero():
+    """Three precise studies agree, and four vague ones do not."""
+    y, v = np.array([0.1, 0.12, 0.11, 2.5, -2.2, 1.9, -1.5]), np.array([0.001, 0.001, 0.002, 0.8, 0.7, 0.9, 0.6])
+    closed, opened = (
+        symfam.model("exp(-(y - m)^2/(2 (v + t)))", "y in R", ["m in R", t], "v > 0") for t in ("t >= 0", "t > 0")
+    )
+    assert closed.fit(y, v=v).parameters == pytest.approx({"m": np.average(y, weights=1 / v), "t": 0}, abs=1e-10)
+    with pytest.raises(ValueError, match="keeps rising as t"):
+        opened.fit(y, v=v)

@@ -18,6 +18,8 @@ _CLIMBED_ROWS = 1500
 _THINNING_ERROR = 0.02
 # The shares of its gap to a closed end at which a parameter is held in turn, while that gains more than rounding.
 _APPROACH = (1, 1e-3, 1e-6, 1e-9, 1e-12)
+# If the last of those steps changes the height by less, the likelihood has a limit at that end.
+_LEVEL = 1e-3
 _NO_TOP = _Top([], -math.inf, False)
 # One row bends the log-likelihood at its kink by about 1 for each standard deviation. Far less is no kink.
 _LEAST_KINK = 1e-2
@@ -25,18 +27,29 @@ _LEAST_KINK = 1e-2
 _NUDGE = 1e-5
 
 
+def _is_short(top: _Top, value: float, gain: float) -> bool:
+    return gain < 1e-3 and value + 30 * gain < top.value - 1e-9
+
+
 def _is_idle(tops: Sequence[_Top], theta: Sequence[Any], value: float, gain: float) -> bool:
     """Whether a climb has come close to a known top, or is coming to rest below one."""
     for top in tops:
         gap = np.subtract(theta, top.point)
         near = top.reached and not top.held and abs(gap @ top.path[-1][1].information @ gap) < 0.01
-        if (near and value < top.value) or (gain < 1e-3 and value + 30 * gain < top.value - 1e-9):
+        if (near and value < top.value) or _is_short(top, value, gain):
             return True
     return False
 
 
 def _rounding(first: _Top, second: _Top) -> float:
     return 30 * (first.path[-1][1].noise + second.path[-1][1].noise)
+
+
+def _moved(point: Sequence[Any], j: int, values: Any) -> Any:
+    """Members by columns, with each of the values for one parameter."""
+    members = np.repeat(np.array(point, float)[:, None], len(values), axis=1)
+    members[j] = values
+    return members
 
 
 def _continued(top: _Top, further: _Top) -> _Top:
@@ -68,6 +81,8 @@ class _Hills:
             tops = self.tops(tier, 4, tops)
         if not (tops or tier):
             tier, tops = 1, self.tops(1, 1)
+        if tops and (first := max(tops, key=self.rank)).reached:
+            tops += self.beside_ends(first, tier)
         if maxima := [top.value for top in tops if top.reached]:
             tops = [top for top in tops if top.reached or (top.value > max(maxima) and self.is_real(top))]
         unbounded = [*filter(self.is_unbounded, tops)]
@@ -155,6 +170,31 @@ class _Hills:
                 self.visited.append(top.point)
         self.has_more_hills = bool(len(starts.heights))
         return tops
+
+    def beside_ends(self, top: _Top, tier: int) -> list[_Top]:
+        """Higher hills against an end of a range, as where a variance is 0. They may be too narrow for the scan."""
+        # Toward an open end, integrals and careful arithmetic are too slow.
+        is_costly = tier or self.likelihood.integrated or (self.likelihood.tabulated and not self.some.is_complete)
+        surface, found = self.sample.surface(self.some, tier), []
+        ways = [
+            (j, end + np.multiply(_APPROACH, top.point[j] - end), end if is_closed else None)
+            for j, bounds in enumerate(self.box)
+            for end, is_closed in zip(bounds[:2], bounds[2:], strict=True)
+            if math.isfinite(end) and end != top.point[j] and (is_closed or not is_costly)
+            if j not in self.likelihood.bounding
+        ]
+        last = [_moved(top.point, j, way[-2:] if end is None else [end, end]) for j, way, end in ways]
+        heights = surface.heights(np.hstack(last))[0].reshape(-1, 2) if ways else ()
+        for (j, way, _), members, (near, nearer) in zip(ways, last, heights, strict=True):
+            if not abs(near - nearer) < _LEVEL:
+                continue
+            box = [*self.box[:j], (members[j, 1], members[j, 1], True, True), *self.box[j + 1 :]]
+            there = _Climb(surface, box).run([*members[:, 1]], lambda _, value, gain: _is_short(top, value, gain))
+            if there.reached and there.value > (least := top.value + 1e-9 + _rounding(top, there)):
+                # A climb shows its way only from inside, and one that begins above the top cannot lead back to it.
+                inside = _moved(there.point, j, way)
+                found += [self.climb(surface, [*at], ()) for at in inside.T[surface.heights(inside)[0] > least][:1]]
+        return [top for top in found if top.path]
 
     def climb(self, surface: Any, start: Sequence[Any], known: Sequence[_Top]) -> _Top:
         """Over the searched parameters alone where the rest can be solved; and if that fails, over all of them."""
