@@ -85,3 +85,15 @@ def test_a_narrow_hill_at_a_variance_of_zero():
     assert closed.fit(y, v=v).parameters == pytest.approx({"m": np.average(y, weights=1 / v), "t": 0}, abs=1e-10)
     with pytest.raises(ValueError, match="keeps rising as t"):
         opened.fit(y, v=v)
+
+
+def test_a_profile_goes_on_along_a_kink():
+    """Given the slope, the best line of a quantile regression passes through an observation."""
+    z = (rng := RNG(9)).uniform(0, 10, 41)
+    y = 1 + 2 * z + rng.standard_t(3, 41) * (1 + z / 4)
+    density = "exp(-(|y - a - b z| + 0.8 (y - a - b z))/(2 s))/s"
+    fit = symfam.model(density, "y in R", ["a", "b", "s > 0"], "z").fit(y, z=z)
+    for b in fit.confint()["b"]:
+        residuals = np.subtract.outer(y - b * z, y - b * z)
+        scale = (residuals * (0.9 - (residuals < 0))).mean(axis=0).min()
+        assert 2 * (fit.loglik - 41 * (np.log(0.09 / scale) - 1)) == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-8)

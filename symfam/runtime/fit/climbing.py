@@ -275,9 +275,25 @@ class _Climb:
                 "adaptive": width > 2,
             }
             found = minimize(loss, best, method="Nelder-Mead", options=options | {"maxfev": 400 * width})
-            gain, best, value = -found.fun - value, found.x, -found.fun
+            best = min([found.x, *self.along_kinks(self.point(found.x, start))], key=loss)
+            gain, value = (height := -loss(best)) - value, height
             if settled := (turn or width == 1) and gain < 1e-13 + totals.noise:
                 break
         if there := self.surface.at(theta := self.point(best, start), self.box):
             path.append((theta, there))
         return self.ended(theta, value, bool(settled and there), path)
+
+    def along_kinks(self, theta: Sequence[Any]) -> list[Any]:
+        """A simplex may collapse on a kink. This is Newton's step, if any, for the parameters that move none."""
+        if not (self.surface.kinked and self.surface.derived):
+            return []
+        if not (places := [j for j in self.free if j not in self.surface.likelihood.kinked]):
+            return []
+        try:
+            gradient, information = self.surface.derivatives(theta)
+        except (ArithmeticError, ValueError, RuntimeError):
+            return []
+        if not (step := _solve_definite(information[places][:, places].tolist(), [*gradient[places]])):
+            return []
+        there = np.array(self.line(theta + np.eye(len(theta))[:, places] @ step[0]))
+        return [there] if np.isfinite(there).all() else []
