@@ -59,3 +59,27 @@ def test_a_density_with_a_special_factor(density, variable, space, a, kernel, cu
     with mpmath.workdps(20):
         expected = np.log(float(kernel(0.5) / mpmath.quad(kernel, cuts)))
     assert_allclose(family.numeric().logpdf(0.5, a), expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("density", "constants", "values", "inside", "outside"),
+    [
+        # The Mellin transforms are Γ(a) ζ(a + s), Γ(a) / (a + s - 1), and Γ(a) Γ(2 - a) Γ(a - s + 1) up to a constant.
+        ("polylog(s, exp(-x)) x^(a - 1)", "0 < s < 1", "1/4", "4/5", "3/4"),
+        ("expint(s, x) x^(a - 1)", "s in 1..oo", "1", "1/9", "0"),
+        ("hyperu(2, s, x) x^(a - 1)", "1 < s < 2", "3/2", "3/5", "1/2"),
+    ],
+)
+def test_the_domain_of_a_constant_picks_the_behaviour(density, constants, values, inside, outside):
+    family = symfam.derive(density, "x > 0", "a in real", constants)
+    (a,), (s,) = family.parameters, family.constants
+    assert family.proved
+    assert [bool(family.parameter_space.subs({a: sp.S(v), s: sp.S(values)})) for v in (inside, outside)] == [
+        True,
+        False,
+    ]
+
+
+def test_a_constant_that_allows_several_behaviours_is_named():
+    with pytest.raises(symfam.Undecided, match="sign of s - 1"):
+        symfam.derive("polylog(s, exp(-x)) x^(a - 1)", "x > 0", "a in real", "s > 0")

@@ -7,7 +7,7 @@ from functools import reduce
 
 import sympy as sp
 
-from symfam.algebra.convergence.behaviours import AT_INFINITY, AT_ONE, AT_ZERO, LOG_COUNTS, SMALL, Z
+from symfam.algebra.convergence.behaviours import AT_INFINITY, AT_ONE, AT_ZERO, BY_SIGN, LOG_COUNTS, SMALL, Z
 from symfam.algebra.convergence.growth import CONSTANT, Arithmetic, Expansion, Unexpandable, level
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.evaluate.definitions import definitions_of, harmonic_by_zeta
@@ -58,6 +58,8 @@ class Expander:
         do = self.arithmetic
         if isinstance(expr, SMALL):
             return Expansion((), do.size(self(expr.args[0])))
+        if isinstance(expr, BY_SIGN):
+            return self(expr.args[2 - do.sign(expr.args[0])])
         if self.symbols.isdisjoint(expr.free_symbols) and not expr.has(SMALL):
             return do.constant(expr)
         if expr.is_Add:

@@ -14,6 +14,8 @@ from symfam.algebra.evaluate.special import StirlingCycles, StirlingSubsets, hyp
 Z = sp.Dummy("z", positive=True)
 SMALL = sp.Function("O")
 """`SMALL(e)` stands for a remainder no larger than a multiple of e."""
+BY_SIGN = sp.Function("by_sign")
+"""`BY_SIGN(e, positive, zero, negative)` stands for one of three behaviours, where constants decide the sign of e."""
 
 Behaviour: TypeAlias = sp.Expr | None
 
@@ -43,8 +45,9 @@ def _far_hypergeometric(upper: sp.Tuple, lower: sp.Tuple) -> tuple[Behaviour, Be
     )
 
 
-def _by_sign(value: sp.Expr, positive: Behaviour, zero: Behaviour, negative: Behaviour) -> Behaviour:
-    return positive if value.is_positive else zero if value.is_zero else negative if value.is_negative else None
+def _by_sign(value: sp.Expr, positive: sp.Expr, zero: sp.Expr, negative: sp.Expr) -> sp.Expr:
+    unknown = BY_SIGN(value, positive, zero, negative)
+    return positive if value.is_positive else zero if value.is_zero else negative if value.is_negative else unknown
 
 
 def _near_bessel(nu: sp.Expr, sign: int) -> sp.Expr:
@@ -55,7 +58,7 @@ def _near_bessel_k(nu: sp.Expr) -> sp.Expr:
     return -_LOG + SMALL(1) if nu == 0 else sp.gamma(abs(nu)) / 2 * (Z / 2) ** -abs(nu) * (1 + _VANISHING)
 
 
-def _near_upper_gamma(a: sp.Expr) -> Behaviour:
+def _near_upper_gamma(a: sp.Expr) -> sp.Expr:
     return _by_sign(a, sp.gamma(a) + SMALL(Z**a), -_LOG + SMALL(1), -(Z**a) / a * (1 + _VANISHING))
 
 
@@ -104,7 +107,7 @@ AT_ZERO: dict[type, Callable[..., Behaviour]] = {
     sp.bessely: lambda nu: -2 / sp.pi * _near_bessel_k(nu) if nu.is_nonnegative else None,
     sp.lowergamma: lambda a: Z**a / a * (1 + SMALL(Z)),
     sp.uppergamma: _near_upper_gamma,
-    sp.expint: lambda n: None if (near := _near_upper_gamma(1 - n)) is None else Z ** (n - 1) * near,
+    sp.expint: lambda n: Z ** (n - 1) * _near_upper_gamma(1 - n),
     **dict.fromkeys((sp.Ei, sp.Ci), lambda: _LOG + sp.EulerGamma + SMALL(Z)),
     sp.zeta: lambda s=None: None if s is None else Z**-s + SMALL(1),
     sp.polylog: lambda s: Z + Z**2 / 2**s + SMALL(Z**3),
