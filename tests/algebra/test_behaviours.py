@@ -18,7 +18,10 @@ OTHER_ARGUMENTS = {
     sp.polygamma: [(sp.S(n),) for n in range(3)],
     sp.zeta: [(), ORDERS[2], ORDERS[5]],
     hyperu: [(sp.S(a), b) for a in ("-2", "2/3") for (b,) in ORDERS],
-    sp.hyper: [(sp.Tuple(*upper), sp.Tuple(sp.S("4/3"))) for upper in ((), (-2,), (sp.S.Half,), (sp.S("7/3"),))],
+    sp.hyper: [
+        (sp.Tuple(*map(sp.S, upper.split())), sp.Tuple(sp.S("4/3")))
+        for upper in ("", "-2", "1/2", "7/3", "1/2 1/5", "2/3 2/3", "3/4 7/5", "-2 1/2")
+    ],
 }
 LARGE, TINY = ("20.3", "81.7", "330.1"), ("1e-3", "1e-9", "1e-18")
 
@@ -83,3 +86,19 @@ def test_the_domain_of_a_constant_picks_the_behaviour(density, constants, values
 def test_a_constant_that_allows_several_behaviours_is_named():
     with pytest.raises(symfam.Undecided, match="sign of s - 1"):
         symfam.derive("polylog(s, exp(-x)) x^(a - 1)", "x > 0", "a in real", "s > 0")
+
+
+@pytest.mark.parametrize(
+    ("density", "variable", "space"),
+    [
+        # Gauss's function grows as (1 - x)^(c - a - b) at 1, and falls as x^-min(a, b) far out.
+        ("hyper((3/2, 5/4), (2,), x) (1 - x)^(a - 1)", "0 < x < 1", "a > 3/4"),
+        ("hyper((3/2, 5/4), (2,), -x) x^(a - 1)", "x > 1", "a < 5/4"),
+        # This is a normal kernel in erfinv(x).
+        ("exp((1 - a) erfinv(x)^2)", "-1 < x < 1", "a > 0"),
+        ("exp(-x) Ei(x) x^(a - 1)", "x > 1", "a < 1"),
+    ],
+)
+def test_the_space_that_a_special_factor_leaves(density, variable, space):
+    family = symfam.derive(density, variable, "a in real")
+    assert (str(family.parameter_space), family.proved) == (space, True)

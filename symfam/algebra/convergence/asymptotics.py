@@ -12,6 +12,7 @@ from symfam.algebra.convergence.growth import CONSTANT, Arithmetic, Expansion, U
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.evaluate.definitions import definitions_of, harmonic_by_zeta
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.prove.functions import ODD
 from symfam.algebra.rewrite.logarithms import HYPERBOLIC
 
 _REWRITES: dict[type, Callable[..., sp.Expr]] = {
@@ -133,6 +134,8 @@ class Expander:
             return self._with(inner)(near)
         if call.func in AT_ONE and constant == 1 and (near := AT_ONE[call.func](*others)) is not None:
             return self._with(do.multiply(do.constant(-1), small))(near)
+        if call.func in AT_ONE and call.func in ODD and constant == -1:
+            return self(-call.func(-call.args[-1], evaluate=False))
         if isinstance(call, sp.floor | sp.ceiling):
             return Expansion((), CONSTANT)
         z = sp.Dummy(real=True)

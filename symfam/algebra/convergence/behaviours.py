@@ -32,9 +32,11 @@ def _odd(behaviour: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
 
 
 def _far_hypergeometric(upper: sp.Tuple, lower: sp.Tuple) -> tuple[Behaviour, Behaviour]:
-    if len(upper) > 1 or len(lower) != 1:
+    if len(upper) > 2 or len(lower) != 1:
         return None, None
     (b,) = lower
+    if len(upper) == 2:
+        return None, _far_gauss(upper[0], upper[1], b)
     if not upper:
         size = sp.gamma(b) * Z ** (sp.S.One / 4 - b / 2) / (2 * sp.sqrt(sp.pi))
         return size * sp.exp(2 * sp.sqrt(Z)) * (1 + SMALL(1 / sp.sqrt(Z))), size * SMALL(1)
@@ -42,6 +44,28 @@ def _far_hypergeometric(upper: sp.Tuple, lower: sp.Tuple) -> tuple[Behaviour, Be
     return (
         sp.gamma(b) * sp.exp(Z) * Z ** (a - b) * (1 / sp.gamma(a) + SMALL(1 / Z)),
         sp.gamma(b) * Z**-a * (1 / sp.gamma(b - a) + SMALL(1 / Z)),
+    )
+
+
+def _far_gauss(a: sp.Expr, b: sp.Expr, c: sp.Expr) -> sp.Expr:
+    def power(low: sp.Expr, high: sp.Expr) -> sp.Expr:
+        return Z**-low * (sp.gamma(c) * sp.gamma(high - low) / (sp.gamma(high) * sp.gamma(c - low)) + _VANISHING)
+
+    tie = Z**-a * (_LOG * sp.gamma(c) / (sp.gamma(a) * sp.gamma(c - a)) + SMALL(1))
+    return _by_sign(b - a, power(a, b), tie, power(b, a))
+
+
+def _gauss_at_one(upper: sp.Tuple, lower: sp.Tuple) -> Behaviour:
+    """A series that may break off is left to its Taylor series."""
+    if (len(upper), len(lower)) != (2, 1) or any(a.is_integer and not a.is_positive for a in upper):
+        return None
+    (a, b), (c,) = upper, lower
+    excess, size = c - a - b, sp.gamma(c) / (sp.gamma(a) * sp.gamma(b))
+    return _by_sign(
+        excess,
+        sp.gamma(c) * sp.gamma(excess) / (sp.gamma(c - a) * sp.gamma(c - b)) + _VANISHING,
+        -size * _LOG + SMALL(1),
+        Z**excess * (size * sp.gamma(-excess) + _VANISHING),
     )
 
 
@@ -128,6 +152,7 @@ AT_ONE: dict[type, Callable[..., Behaviour]] = {
     sp.polylog: lambda s: _by_sign(
         s - 1, sp.zeta(s) + _VANISHING, -_LOG, sp.gamma(1 - s) * Z ** (s - 1) * (1 + _VANISHING)
     ),
+    sp.hyper: _gauss_at_one,
     sp.elliptic_k: lambda: sp.log(4) - _LOG / 2 + SMALL(Z * _LOG),
     sp.erfinv: lambda: sp.sqrt(-_LOG - sp.log(-sp.pi * _LOG) / 2 + SMALL(sp.log(-_LOG) / _LOG)),
 }

@@ -52,7 +52,7 @@ RANGES: dict[Any, Callable[..., list[ValueBounds]]] = {
     ),
     sp.airyai: lambda z: [ValueBounds(_ZERO, None, (z + 2,))],
     sp.airybi: lambda z: [ValueBounds(_ZERO, None, (z + 1,))],
-    sp.Ei: lambda z: [ValueBounds(None, _ZERO, (-z,))],
+    sp.Ei: lambda z: [ValueBounds(None, _ZERO, (-z,)), ValueBounds(_ZERO, None, (8 * z - 3,))],
     sp.Si: lambda z: [ValueBounds(_ZERO, _TWO, (z,)), ValueBounds(-_TWO, _ZERO, (-z,))],
     sp.elliptic_k: lambda m: [ValueBounds(_ZERO, None, (1 - m,))],
     sp.harmonic: lambda n, m=_ONE: [ValueBounds(_ZERO, None, (n, m))],
