@@ -68,3 +68,10 @@ def test_the_shape_of_listed_outcomes_whose_variance_underflows(a):
         second, third, fourth = (sum(w * (x - mean) ** k for x, w in weights.items()) / total for k in (2, 3, 4))
     assert code.skewness(a) == pytest.approx(float(third / second**1.5), rel=1e-10)
     assert code.kurtosis(a) == pytest.approx(float(fourth / second**2 - 3), rel=1e-10)
+
+
+def test_the_shape_of_a_variable_whose_powers_underflow():
+    """At such rates the law is exponential, to far more digits than floats have."""
+    code = symfam.derive("exp(-b x - x^3)", "x > 0", "b > 0").numeric()
+    rates = [1e90, 1e130, 1e200]
+    assert_allclose([code.skewness(rates), code.kurtosis(rates)], [[2] * 3, [6] * 3], 1e-10)

@@ -129,12 +129,20 @@ def _require_divergence(kernel: _Kernel, function: Any, args: Sequence[Any], bou
 def _standardized_moment(kernel: _Kernel, order: int, args: Sequence[Any]) -> Any:
     """Of the only variable. Powers are taken about the rounded mean, and then moved by what is left of it."""
 
+    def about(center: Any, unit: Any, args: Sequence[Any]) -> np.ndarray:
+        return _mean_of(kernel, lambda x, *_: [((x - center) / unit) ** k for k in range(1, order + 1)], order, args)
+
     def of_member(*args: Any) -> Any:
         if values := kernel.ranges[0](*args).values:
             x = np.array(values, float)
             return _standardized_sum(x, special.log_softmax(kernel.log(x, *args, 0.0) + 0 * x), order)
         center = np.nan_to_num(_mean_of(kernel, lambda x, *_: (x,), 1, args)[0], posinf=0, neginf=0)
-        m = [1, *_mean_of(kernel, lambda x, *_: [(x - center) ** k for k in range(1, order + 1)], order, args)]
+        for unit in 2.0 ** np.arange(0, -1000, -100):  # The powers of a tiny variable underflow in too large a unit.
+            m = [1, *about(center, unit, args)]
+            if unit < 1 and not np.isfinite(m[order]):
+                raise ArithmeticError("The central moments are too far apart in size for floats")
+            if not (m[2] < 1e-125 and abs(m[order]) < 1e-250) or kernel.ranges[0](*args).discrete:
+                break
         central = sum(math.comb(order, k) * m[k] * (-m[1]) ** (order - k) for k in range(order + 1))
         variance = m[2] - m[1] ** 2  # A power of it may underflow.
         return (central if np.isfinite(m[order]) else m[order]) / variance / variance ** (order / 2 - 1)
