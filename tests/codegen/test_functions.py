@@ -142,3 +142,11 @@ def test_a_tiny_zeta_or_lerch_sum_keeps_its_digits(z, s, a):
         if z == 1:
             slope = -ctx.fsum(term * ctx.ln(k + a) for k, term in enumerate(terms))
             assert abs(higher_functions.zeta_partial.precise(ctx, 1, ctx.mpf(s), ctx.mpf(a)) / slope - 1) < 1e-17
+
+
+def test_a_quotient_over_an_exact_zero_asks_for_no_more_digits():
+    with _precision(128):
+        one = _Precise.lift(1.0)
+        doubtful_zero = one / 3 - one / 3
+        assert (doubtful_zero / _Precise.lift(0.0)).error == 0
+        assert (one / doubtful_zero).error > 0

@@ -299,6 +299,14 @@ class _Precise(_Ball):
     def may_change_side(self) -> Any:
         return _mpmath().prec < _BITS_OF_A_TIE and np.bool_(self.error > abs(self.value))
 
+    def __truediv__(self, other: Any) -> Any:
+        """Over an exact zero, more digits of the numerator would change nothing."""
+        a, b = self.pair(other)
+        quotient = _Ball.__truediv__(a, b)
+        if type(a) is _Precise:
+            quotient.error = _entrywise(lambda error, z, e: error if z or e else 0, quotient.error, b.value, b.error)
+        return quotient
+
     def __mul__(self, other: Any) -> Any:
         """An exact zero cancels an infinity, as in 0 log 0."""
         a, b = self.pair(other)
