@@ -196,3 +196,11 @@ def test_the_matrix_f_may_have_its_scale_inside_the_determinant():
     parameters = ["a > (d - 1)/2", "b > (d - 1)/2"]
     family = symfam.derive(density, "X in positive_definite(d)", parameters, "B in positive_definite(d)")
     assert family.numeric().logpdf([[3]], 2, 5, [[4]]) == pytest.approx(stats.betaprime(2, 5, scale=4).logpdf(3))
+
+
+def test_no_draws_from_a_precision_that_rounding_decides():
+    path = symfam.derive("exp(-t*(x[0]**2 + sum((x[1:] - 3*x[:-1]/2)**2))/2)", "x in R^d", "t > 0").numeric()
+    x = path.sample(1, d=30, size=5000, rng=0)
+    assert_allclose(x.var(0), np.cumsum(2.25 ** np.arange(30)), rtol=0.1)
+    with pytest.raises(ValueError, match="too close to singular"):
+        path.sample(1, d=60, rng=0)

@@ -30,6 +30,15 @@ def _colouring(precision: Any) -> Any:
     return _triangular_inverse(lower).conj().mT
 
 
+def _checked_colouring(precision: Any) -> Any:
+    """In some direction, the relative error of the variance is a rounding of the summed variance inflation factors."""
+    colouring = _triangular_inverse(_cholesky(precision)).conj().mT
+    inflation = (abs(colouring * np.sqrt(precision.diagonal(0, -2, -1).real)[..., None]) ** 2).sum((-2, -1))
+    if not np.all(inflation < 1e13):
+        raise ValueError("No draws can be made in float64: these parameters give a matrix too close to singular")
+    return colouring
+
+
 def _normal_vectors(rng: Any, shape: tuple[int, ...], mean: Any, colouring: Any) -> Any:
     return mean + _matvec(colouring, _noise(rng, shape, np.iscomplexobj(mean)))
 
