@@ -204,3 +204,12 @@ def test_no_draws_from_a_precision_that_rounding_decides():
     assert_allclose(x.var(0), np.cumsum(2.25 ** np.arange(30)), rtol=0.1)
     with pytest.raises(ValueError, match="too close to singular"):
         path.sample(1, d=60, rng=0)
+
+
+def test_the_entropy_of_wide_counts_with_a_random_total():
+    density = "gamma(r + sum(x))/gamma(r) * prod(p**x/x!) * (1 - sum(p))**r"
+    module = symfam.derive(density, "x in (0..oo)^d", "p in (0, 1)^d", "r > 0").numeric()
+    masses = stats.nbinom(50, 0.001).pmf(np.arange(200_000))
+    assert module.entropy([0.999], r=50) == pytest.approx(special.entr(masses).sum(), rel=1e-10)
+    with pytest.raises(ValueError, match="too widely spread"):
+        module.entropy([0.4, 0.599], r=2)

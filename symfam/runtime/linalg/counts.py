@@ -1,6 +1,7 @@
 """Expectations over the counts in an array, where they have no closed form."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from symfam.runtime.precision.functions import exp
 # How many counts one expectation may take: in mpmath, and on whole arrays.
 _MOST_COUNTS_IN_MPMATH = 2e4
 _MOST_COUNTS = 1e8
+# How many the sums inside the terms of another may still take, for each entry.
+_INNER_COUNTS_LEFT: ContextVar[list[float] | None] = ContextVar("counts", default=None)
 
 
 def _bulk_of_counts(log_weight: Callable[[Any], Any], least: Any, most: Any) -> tuple[Any, Any, Any]:
@@ -39,24 +42,33 @@ def mean_over_counts(terms: Callable[..., Any], least: Any, most: Any, *given: A
     """The mean of g(k) for each entry's count k, where terms(k, *given) is g and the logarithm of the probability.
 
     Under a wide bell that is far from both ends, some sixty evenly spaced counts give the mean to every digit.
+    Nearer to an end, where the terms are not smooth, the spacing shrinks with the distance.
     """
     kind, least, most = _kind_of(given), np.round(_as_floats(least)), _as_floats(most)
     rough = [_Ball.lift(_as_floats(value)) for value in given]
     least = np.broadcast_arrays(least, most, *map(_as_floats, terms(_Ball.lift(least), *rough)))[0]
     limit = _MOST_COUNTS_IN_MPMATH if kind is _Precise else _MOST_COUNTS
+    outer = _INNER_COUNTS_LEFT.get()
+    left = outer or [min(50 * limit, 5e6) * least.size]
 
     def at(k: Any, given: Any) -> tuple[Any, Any]:
         """A count that is certain to be the largest has 0 log 0 in its logarithm."""
-        values, logs = terms(_kind_of(given).lift(np.minimum(k, most)), *given)
+        token = _INNER_COUNTS_LEFT.set(left)
+        try:
+            values, logs = terms(_kind_of(given).lift(np.minimum(k, most)), *given)
+        finally:
+            _INNER_COUNTS_LEFT.reset(token)
         return values, where((k == most) & ~(_as_floats(logs) < np.inf), 0, logs)
 
     low, high, mode = _bulk_of_counts(lambda k: _as_floats(at(k, rough)[1]), least, most)
     start = np.where(low - least < 64, least, low)
-    stride = np.where(np.minimum(low - least, most - high) > (high - low) / 4, np.maximum((high - low) // 60, 1), 1)
+    stride = np.maximum(np.minimum((high - low) // 60, np.minimum(low - least, most - high) // 15), 1)
     # About the value at the mode, errors in the weights count for less.
     center, total, mass, done = _as_floats(at(mode, rough)[0]), 0, 0, 0
     length = int(max(min(np.max((high - start) / stride, initial=0) + 8, 2**20 // max(start.size, 1), limit), 32))
-    while done < limit and np.max((high - start) / stride, initial=0) < 10 * limit:
+    if outer:
+        left[0] -= np.max((high - start) / stride, initial=0) * np.size(most)
+    while done < limit and left[0] >= 0 and np.max((high - start) / stride, initial=0) < 10 * limit:
         k = start + stride * np.arange(done, done + length).reshape(-1, *[1] * start.ndim)
         values, logs = at(k, given)
         live = (k <= most) & (_as_floats(logs) > -np.inf)
