@@ -11,6 +11,7 @@ import sympy as sp
 
 from symfam.algebra.claims import caveats
 from symfam.algebra.evaluate.precision import precisely
+from symfam.algebra.matrix.conditions import Converges
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.api.formulas import expression
 from symfam.api.generating import Generating
@@ -107,7 +108,8 @@ class Family(Stated, Generating):
     @property
     def parameter_space(self) -> sp.Basic:
         """The parameters, among those declared, that give a member of the family."""
-        return membership(self._derivation.parameters, self._density)
+        known = membership(self._derivation.parameters, self._density)
+        return known & Converges(self.B) if isinstance(self._derivation.natural_space, Converges) else known
 
     def cumulant(self, *indices: int) -> sp.Expr:
         """The joint cumulant of the statistics with these zero-based indices, in `natural`."""

@@ -375,3 +375,9 @@ def test_the_search_for_features_counts_as_work():
     module._MOST_EVALUATIONS = 1e5
     with pytest.raises(RuntimeError, match="would take too long"):
         module.logpdf([0, 0, 0], 1)
+
+
+def test_the_parameter_space_keeps_a_convergence_that_is_not_known():
+    """The integral diverges for b >= a/d."""
+    family = symfam.derive("exp(-a*trace(X @ X) + b*trace(X)**2)", "X in symmetric(d)", ["a > 0", "b in R"])
+    assert str(family.parameter_space) == f"(a > 0) & ({family.B} is finite)"
