@@ -102,3 +102,12 @@ def test_a_constant_that_allows_several_behaviours_is_named():
 def test_the_space_that_a_special_factor_leaves(density, variable, space):
     family = symfam.derive(density, variable, "a in real")
     assert (str(family.parameter_space), family.proved) == (space, True)
+
+
+def test_a_whole_order_may_be_zero_or_negative():
+    # K_0 has a logarithm where the others have a power, which decides the face b = -1.
+    with pytest.raises(symfam.Undecided, match="sign of n"):
+        symfam.derive("besselk(n, x)^a x^b", "0 < x < 1", ["a", "b"], "n in 0..oo")
+    family = symfam.derive("besseli(n, x) x^a", "0 < x < 1", "a in real", "n in -5..5")
+    space = family.parameter_space.subs(family.constants[0], -2)  # I_-2 is I_2, which starts as x^2.
+    assert space.as_set() == sp.Interval.open(-3, sp.oo)

@@ -79,7 +79,8 @@ def _near_bessel(nu: sp.Expr, sign: int) -> sp.Expr:
 
 
 def _near_bessel_k(nu: sp.Expr) -> sp.Expr:
-    return -_LOG + SMALL(1) if nu == 0 else sp.gamma(abs(nu)) / 2 * (Z / 2) ** -abs(nu) * (1 + _VANISHING)
+    power = sp.gamma(abs(nu)) / 2 * (Z / 2) ** -abs(nu) * (1 + _VANISHING)
+    return _by_sign(abs(nu), power, -_LOG + SMALL(1), power) if nu.is_integer else power
 
 
 def _near_upper_gamma(a: sp.Expr) -> sp.Expr:
@@ -125,7 +126,7 @@ AT_INFINITY: dict[type, Callable[..., tuple[Behaviour, Behaviour]]] = {
 AT_ZERO: dict[type, Callable[..., Behaviour]] = {
     sp.loggamma: lambda: -_LOG + SMALL(Z),
     sp.polygamma: lambda n: sp.diff(-_LOG, Z, n + 1) + SMALL(1) if n.is_Integer and n >= 0 else None,
-    sp.besseli: lambda nu: _near_bessel(nu, 1),
+    sp.besseli: lambda nu: _near_bessel(abs(nu) if nu.is_integer else nu, 1),
     sp.besselj: lambda nu: None if nu.is_integer else _near_bessel(nu, -1),
     sp.besselk: _near_bessel_k,
     sp.bessely: lambda nu: -2 / sp.pi * _near_bessel_k(nu) if nu.is_nonnegative else None,
