@@ -127,7 +127,8 @@ class _ArrayGeometry(NamedTuple):
         for start in self.starts(mean, c):
             if (eta := self.climbed_to(mean, c, low, start)) is not None:
                 return eta
-        again = len(mean) <= _MOST_WITH_CARE
+        # Few statistics of a long array may hide products of large matrices, which take seconds each with care.
+        again = len(mean) <= _MOST_WITH_CARE and max(c.sizes.values(), default=0) <= max(len(mean), 32)
         return self._replace(careful=True).climbed_to(mean, c, low, self.some_member(c)) if again else None
 
     def climbed_to(self, mean: Any, c: _Bound, low: Any, member: _Bound) -> Any:
@@ -144,12 +145,17 @@ class _ArrayGeometry(NamedTuple):
             return eta
         if not isinstance(self.mean, _Accurate):  # No more digits can be had.
             return eta if found.reached and blur <= 1e-6 else None
-        for _ in range(40):
+        lengths = list[float]()
+        while len(lengths) < 40:
+            # Steps that have stopped shrinking are rounding, and each is dear.
+            if len(lengths) > 3 and min(lengths[-3:]) > min(lengths[:-3]) / 2:
+                break
             if not (step := there[3](self.residual(mean, 0 * mean if low is None else low, eta, c))):
                 break
             if not (there := likelihood(eta := eta + step[0])):
                 break
-            if np.linalg.norm(step[0]) < 1e-10 * np.linalg.norm(eta):
+            lengths.append(float(np.linalg.norm(step[0]) / np.linalg.norm(eta)))
+            if lengths[-1] < 1e-10:
                 is_sharp = blur <= 1e-4 or low is not None
                 return eta if is_sharp and not _has_underflowed(likelihood, start, eta, there[2]) else None
         return None
@@ -242,6 +248,8 @@ class _ArrayGeometry(NamedTuple):
                 if not best.reached or self.has_degenerated(member_at(best.point)[0], start):
                     return None
                 return member_at(_settled(objective, best, bounds))[0].values[: len(slots)]
+        if not best.reached:
+            return None
         raise ValueError("No estimate was found: the likelihood has many maxima, and the highest did not recur")
 
     def has_degenerated(self, member: _Bound, start: _Bound) -> bool:
