@@ -1,6 +1,7 @@
 """Fixtures and markers for the whole suite."""
 
 import functools
+import gc
 import os
 import shutil
 from importlib.util import find_spec
@@ -13,6 +14,11 @@ from symfam.algebra.evaluate.precision import precisely
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# The caches of a long run make each full collection slow, and hold little garbage.
+gc.set_threshold(200_000, 50, 1000)
+# Each compiled function runs once or twice, so its machine code need not be optimized. Rewrites of the graph stay on.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 
 def pytest_runtest_setup(item):
