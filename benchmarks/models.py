@@ -162,7 +162,9 @@ def main():
     for name in sys.argv[1:] or MODELS:
         (stated, law, peers), start = MODELS[name], time.perf_counter()
         model = symfam.model(*stated)
-        model.fit(law.rvs(1000, random_state=np.random.default_rng(1)))
+        model.fit(x := law.rvs(1000, random_state=np.random.default_rng(1)))
+        if not hasattr(law, "pmf"):
+            model.fit(x, event=np.arange(1000) % 5 > 0)  # The code of the tails is generated on first use.
         set_up = time.perf_counter() - start
         kinds = [(size, censored) for censored in (False, True) for size in SIZES]
         rows.append([np.nan if kind[1] and hasattr(law, "pmf") else ratio(model, law, peers, *kind) for kind in kinds])
