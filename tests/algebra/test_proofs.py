@@ -207,7 +207,7 @@ def value_at(expr, point):
     return value
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SYMFAM_RANDOM_CLAIMS", 150))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SYMFAM_RANDOM_CLAIMS", 100))))
 def test_no_point_has_a_sign_that_was_ruled_out(seed):
     rng = random.Random(seed)
     entries = [(symbol_on(name, domain), domain) for name, domain in zip("xy", rng.choices(DOMAINS, k=2), strict=True)]

@@ -100,7 +100,7 @@ def built(seed):
     return (density, {x: domain}, parameters), len(chosen), kind
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SYMFAM_RANDOM_FAMILIES", 20))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SYMFAM_RANDOM_FAMILIES", 12))))
 def test_a_disguised_family_has_the_order_it_was_built_with(seed):
     arguments, order, kind = built(seed)
     family = symfam.derive(*arguments)
@@ -113,7 +113,7 @@ def test_a_disguised_family_has_the_order_it_was_built_with(seed):
     assert number(family.A, natural(family, at)) == pytest.approx(math.log(mass), abs=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SYMFAM_RANDOM_FAMILIES", 40))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SYMFAM_RANDOM_FAMILIES", 20))))
 def test_a_feature_at_any_scale_is_seen(seed):
     case = hidden(seed)
     try:

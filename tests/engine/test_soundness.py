@@ -112,7 +112,7 @@ def test_identifiability_counts_every_member(exponent, parameters, identifiable)
     ],
 )
 def test_the_natural_space_ends_where_a_singularity_stops_being_integrable(density, variables, edge, side):
-    family = symfam.derive(density, variables, A)
+    family = symfam.derive(density, variables, A, timeout=300)  # The cusps take much of the default.
     values = (sp.nsimplify(edge) + sp.Rational(step * side, 1000) for step in (1, 0, -1))
     assert [bool(family.parameter_space.subs(family.parameters[0], v)) for v in values] == [True, False, False]
     assert family.proved

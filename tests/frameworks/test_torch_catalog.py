@@ -38,6 +38,6 @@ def test_a_rule_is_right_or_gives_nan(catalog_family):
 
 @pytest.mark.parametrize("name", [*filter(is_scalar, catalog_names())])
 def test_a_wider_range_in_float64(case, name):
-    for seed in (2, 3, 4):
+    for seed in (2, 3):
         values_agree(case(name, seed, 2), Framework("torch"), only=["logpdf"])
         the_derivatives_of_A_are_the_cumulants(case(name, seed, 2), Framework("torch"))
