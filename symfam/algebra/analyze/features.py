@@ -85,29 +85,32 @@ def _own_crossings(node: sp.Basic, x: sp.Symbol) -> Iterator[Crossing]:
     elif node.is_Add and len(node.args) == 2 and node.has(sp.Pow, sp.Function):
         # A sum changes its nature where one term overtakes the other, as 1 + (x/c)^9 does.
         first, second = node.args
-        yield _log_size(first) - _log_size(second), _ZERO
+        yield log_size(first) - log_size(second), _ZERO
     elif node.is_Mul and node.has(x) and not node.is_polynomial(x):
         # A rising factor times a falling one is a bump, as x^200 exp(-x) is.
         smooth = [f for f in node.args if f.has(x) and not f.has(sp.Piecewise) and not waves(f, x)]
         if len(smooth) > 1:
-            yield x * slope_of(sp.Add(*map(_log_size, smooth)), x), _ZERO
+            yield x * slope_of(sp.Add(*map(log_size, smooth)), x), _ZERO
 
 
-def _log_size(expr: sp.Expr) -> sp.Expr:
+def log_size(expr: sp.Expr) -> sp.Expr:
     """log |expr|, factor by factor, so that floats do not overflow on the way."""
     if expr.is_Mul:
-        return sp.Add(*map(_log_size, expr.args))
+        return sp.Add(*map(log_size, expr.args))
     if isinstance(expr, sp.exp):
         return expr.exp
     if expr.is_Pow:
-        return expr.exp * _log_size(expr.base)
+        return expr.exp * log_size(expr.base)
+    if isinstance(expr, sp.Piecewise):
+        return sp.Piecewise(*((log_size(value), where) for value, where in expr.args), evaluate=False)
     if isinstance(expr, sp.gamma | sp.factorial):
         argument = expr.args[0] + int(isinstance(expr, sp.factorial))
         return sp.loggamma(argument, evaluate=False) if argument.is_positive else sp.log(sp.Abs(expr))
     if isinstance(expr, sp.binomial):
         n, k = expr.args
         return sp.Add(*(side * sp.loggamma(m + 1, evaluate=False) for side, m in ((1, n), (-1, k), (-1, n - k))))
-    return sp.log(expr if expr.is_positive else sp.Abs(expr, evaluate=bool(expr.is_number)))
+    size = expr if expr.is_positive else sp.Abs(expr, evaluate=bool(expr.is_number))
+    return sp.log(size, evaluate=size != 0)
 
 
 @lru_cache(maxsize=1 << 10)

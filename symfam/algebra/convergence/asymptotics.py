@@ -15,15 +15,12 @@ from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.prove.functions import ODD
 from symfam.algebra.rewrite.logarithms import HYPERBOLIC
 
+_BY_GAMMA = (sp.factorial, sp.binomial, sp.beta, sp.RisingFactorial)
 _REWRITES: dict[type, Callable[..., sp.Expr]] = {
     sp.gamma: lambda z: sp.exp(sp.loggamma(z, evaluate=False), evaluate=False),
-    sp.factorial: lambda n: sp.gamma(n + 1, evaluate=False),
-    sp.binomial: lambda n, k: sp.gamma(n + 1) / (sp.gamma(k + 1) * sp.gamma(n - k + 1)),
-    sp.beta: lambda a, b: sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b),
-    sp.RisingFactorial: lambda a, n: sp.gamma(a + n) / sp.gamma(a),
     sp.harmonic: harmonic_by_zeta,
     **definitions_of(sp.tan, sp.cot, sp.sec, sp.csc, sp.asinh, sp.acosh, sp.atanh, sp.acos, sp.acot, sp.acoth),
-    **definitions_of(sp.FallingFactorial, sp.erfcinv),
+    **definitions_of(*_BY_GAMMA, sp.FallingFactorial, sp.erfcinv),
     sp.asin: lambda z: 2 * sp.atan(z / (1 + sp.sqrt(1 - z**2))),
     **{kind: (lambda z, kind=kind: kind(Z).rewrite(sp.exp).xreplace({Z: z})) for kind in HYPERBOLIC},
 }
@@ -109,7 +106,7 @@ class Expander:
             return self.arithmetic.add(*map(self._log_of_part, argument.args))
         if argument.is_Pow:
             return self.arithmetic.multiply(self(argument.exp), self._log_of_part(argument.base))
-        if argument.func in (sp.gamma, sp.factorial, sp.binomial, sp.beta, sp.RisingFactorial):
+        if argument.func in (sp.gamma, *_BY_GAMMA):
             return self._log(_REWRITES[argument.func](*argument.args))
         counts = argument.func in LOG_COUNTS and self.symbols.isdisjoint(sp.Tuple(*argument.args[1:]).free_symbols)
         if counts and self.arithmetic.split(count := self(argument.args[0]))[0].terms:

@@ -14,7 +14,7 @@ from typing import Any
 import sympy as sp
 from flint import arb
 
-from symfam.algebra.analyze.features import crossings, features, in_order, seen_from_outside
+from symfam.algebra.analyze.features import crossings, features, in_order, log_size, seen_from_outside
 from symfam.algebra.analyze.narrow_features import GAMMAS, may_hide
 from symfam.algebra.analyze.periods import phase, waves
 from symfam.algebra.analyze.roots import landmarks
@@ -177,7 +177,7 @@ def _outgrows(whole: _Numerical, value: arb) -> bool:
     """Whether a point far beyond those of the quadrature refutes its value, as one does for exp(x^1.001 - 2 x)."""
     if len(whole.limits) > 1 or whole.function.has(sp.Integral, sp.Sum):
         return False
-    [(x, lower, upper)], size = whole.limits, compiled(_log_size(whole.function))
+    [(x, lower, upper)], size = whole.limits, compiled(log_size(whole.function))
     for end, inward in ((lower, 1), (upper, -1)):
         if end.is_infinite or (end == 0 and not whole.discrete):
             for octaves in _FAR_OCTAVES:
@@ -186,19 +186,6 @@ def _outgrows(whole: _Numerical, value: arb) -> bool:
                 if size({x: point}) + distance.log() > (1 + abs(value)).log():
                     return True
     return False
-
-
-def _log_size(expr: sp.Expr) -> sp.Expr:
-    """log|expr|, without the powers that would overflow even a ball."""
-    if expr.is_Mul:
-        return sp.Add(*map(_log_size, expr.args))
-    if isinstance(expr, sp.exp):
-        return expr.exp
-    if expr.is_Pow:
-        return expr.exp * _log_size(expr.base)
-    if isinstance(expr, sp.Piecewise):
-        return sp.Piecewise(*((_log_size(value), where) for value, where in expr.args), evaluate=False)
-    return sp.log(sp.Abs(expr, evaluate=False), evaluate=False)
 
 
 class NumericalIntegral(_Numerical, sp.Integral):
