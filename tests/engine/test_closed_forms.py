@@ -84,3 +84,19 @@ def test_the_normalizer_and_its_slope_are_closed_and_right(kernel, domain, value
     for statistic, mean in zip(family.T, family.in_parameters(family.mean_T), strict=True):
         expected = total(statistic * density, x, CUTS[domain]) / mass
         assert float(at(mean, values)) == pytest.approx(float(expected), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "first", "constant", "term"),
+    [
+        ("binomial(-a, x) (-t)^x", 0, "a > 0", lambda k: mp.binomial(-0.75, k) * (-1) ** k),
+        ("(-1)^(x + 1) binomial(a, x) t^x", 1, "0 < a < 1", lambda k: abs(mp.binomial(0.75, k))),
+        ("(-1)^x ff(1 + a, x) t^x/x!", 2, "0 < a < 1", lambda k: abs(mp.binomial(1.75, k))),
+        ("-rf(-a, x) t^x/x!", 1, "0 < a < 1", lambda k: -mp.rf(-0.75, k) / mp.factorial(k)),
+    ],
+)
+def test_a_falling_product_may_run_into_the_negative_numbers(kernel, first, constant, term):
+    family = symfam.derive(kernel, f"x in {first}..oo", "t > 0", constants=constant)
+    assert not family.unproved
+    mass = mp.fsum(term(k) / mp.mpf(4) ** k for k in range(first, 40))
+    assert float(at(family.log_mass, {"a": 0.75, "t": 0.25})) == pytest.approx(float(mp.log(mass)), rel=1e-12)

@@ -16,7 +16,7 @@ from flint import arb
 from sympy.core.function import ArgumentIndexError
 
 from symfam.algebra.analyze.periods import bounds, is_periodic, period, phase, waves
-from symfam.algebra.analyze.roots import invert, switches
+from symfam.algebra.analyze.roots import switches
 from symfam.algebra.evaluate.balls import Balls, compiled
 from symfam.algebra.evaluate.derivatives import differentiate
 
@@ -111,19 +111,6 @@ def log_size(expr: sp.Expr) -> sp.Expr:
         return sp.Add(*(side * sp.loggamma(m + 1, evaluate=False) for side, m in ((1, n), (-1, k), (-1, n - k))))
     size = expr if expr.is_positive else sp.Abs(expr, evaluate=bool(expr.is_number))
     return sp.log(size, evaluate=size != 0)
-
-
-@lru_cache(maxsize=1 << 10)
-def feature_formulas(expr: sp.Basic, x: sp.Symbol) -> tuple[sp.Expr, ...]:
-    """Candidates for the features in x that have a closed form. Some may not be real."""
-    found = (
-        root
-        for part, levels in crossings(expr, x)
-        for side, level in (*((part, level) for level in levels), (slope_of(part, x), sp.S.Zero))
-        if side.has(x)
-        for root in invert(side, level, x)
-    )
-    return tuple(dict.fromkeys(found))
 
 
 def features(expr: sp.Basic, x: sp.Symbol, lower: arb, upper: arb, at: Balls) -> list[arb]:

@@ -27,6 +27,7 @@ from symfam.engine.factoring.point_masses import refuse_point_masses
 from symfam.engine.factoring.remainder import deciding_constants
 from symfam.engine.factoring.separation import Setting, separate
 from symfam.engine.factoring.support import fixed_support, movement, positive_part
+from symfam.engine.factoring.upper_negation import with_upper_negation
 from symfam.engine.factoring.validity import refuse_plain_faults, require_nonnegative
 from symfam.engine.factoring.zero_powers import with_zero_powers
 from symfam.errors import InputError, Undecided
@@ -41,7 +42,7 @@ def classify(density: Density, establish: Callable[[Statement], None] = lambda _
     """The verdict, or `Undecided`. `establish` hears of each fact as it is settled."""
     if not density.parameters.entries:
         raise InputError("The density has no parameter, so it is one distribution and not a family.")
-    density = with_domains(with_zero_powers(density))
+    density = with_domains(with_zero_powers(with_upper_negation(density)))
     positive = _valid_support(density)
     if witness := movement(density, positive):
         return _support_varies(density, witness, positive.free_symbols, positive.free_symbols)
