@@ -229,3 +229,10 @@ def test_no_point_has_a_sign_that_was_ruled_out(seed):
         except (TypeError, ValueError, ZeroDivisionError):
             continue
         assert found is None or found in allowed, f"{expr} at {point}, on {region.space}"
+
+
+def test_a_hard_fact_leaves_effort_for_an_easy_claim():
+    _, region = stated("m t", {"m": "2..oo", "t": POSITIVE})
+    m, t = region.space.symbols
+    bounded = region.where(sp.log(t) <= m * sp.log(m - 1) - m * sp.log(m) - sp.log(m - 1))
+    assert isinstance(bounded.zero(sp.exp(sp.log(t), evaluate=False) - t), Proved)

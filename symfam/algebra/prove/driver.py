@@ -18,7 +18,7 @@ from symfam.algebra.prove.hypotheses import ANY, Fact, Hypotheses, Signs
 from symfam.algebra.prove.normal_form import NormalForm
 from symfam.algebra.prove.signs import Effort, SignProver
 
-_STEPS_IN_A_CASE, _STEPS, _STEPS_TO_OPEN_A_CASE = 220, 3000, 4
+_STEPS_IN_A_CASE, _STEPS, _STEPS_TO_OPEN_A_CASE, _STEPS_AFTER_FACTS = 220, 3000, 4, 60
 _MOST_RESTARTS, _MOST_UNKNOWNS, _MOST_VALUES, _DEEPEST = 12, 1024, 400, 12
 
 Goal = Callable[[NormalForm], Signs]
@@ -90,6 +90,9 @@ def _directly(goal: Goal, given: Hypotheses, symbols: set[sp.Symbol], effort: Ef
             for expr, signs in given.facts:
                 if symbols_of(expr) <= symbols and not _assumed(expr, signs, form, prover):
                     return frozenset(), None
+            if own.steps < 0 and effort.spend(_STEPS_AFTER_FACTS):  # A hard fact must not starve an easy goal.
+                own.steps = _STEPS_AFTER_FACTS
+                prover.forget()
             # Facts come after the bounds of the symbols, so forms that were made without them are made again.
             form.forms.clear()
             own_cases, form.undecided = form.undecided, []

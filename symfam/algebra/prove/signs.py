@@ -152,13 +152,17 @@ class SignProver(Bounding):
                 return self.assume(simpler, times(signs, known))
         return True
 
+    def forget(self) -> None:
+        """Drop what was worked out with fewer facts, or with no effort left."""
+        self._known.clear()
+        self._bounds.clear()
+
     def _note(self, polynomial: Polynomial, signs: Signs) -> None:
         before = self.facts.get(str(polynomial), (polynomial, ANY))[1]
         if before & signs == before:
             return
         self.facts[str(polynomial)] = polynomial, before & signs
-        self._known.clear()
-        self._bounds.clear()
+        self.forget()
         # The bounds of its newest unknown must leave room between them, which says something of the earlier ones.
         if len(indices := used(polynomial)) > 1 and not signs >= NONZERO and self.effort.spend():
             for low, high in list(product(*self.bounds(indices[0]))):
