@@ -50,6 +50,10 @@ def _incomplete_gamma(function: Callable[..., sp.Expr]) -> KnownFunction:
     )
 
 
+def _ndtr(z: sp.Expr) -> sp.Expr:
+    return (1 + sp.erf(z / sp.sqrt(2))) / 2
+
+
 def _rational(p: sp.Expr, q: sp.Expr = sp.S.One) -> sp.Expr:
     return p / q
 
@@ -78,6 +82,7 @@ _BY_NAME = {
     "expit": KnownFunction(lambda z: 1 / (1 + _exp(-z))),
     "logit": KnownFunction(lambda p: sp.log(p / (1 - p))),
     "softplus": KnownFunction(lambda z: sp.log(1 + _exp(z))),
+    "logaddexp": KnownFunction(lambda a, b: sp.log(_exp(a) + _exp(b)), 2, 2),
     "sincpi": KnownFunction(lambda z: sp.sinc(sp.pi * z)),
     "square": KnownFunction(lambda z: z**2),
     "pow": KnownFunction(power, 2, 2),
@@ -104,7 +109,14 @@ _BY_NAME = {
     "pcfd": _special(pcfd, 2),
     "lerchphi": _special(sp.lerchphi, 3),
     "LambertW": _special(sp.LambertW, most=2),
-    "ndtr": _special(lambda z: (1 + sp.erf(z / sp.sqrt(2))) / 2),
+    "ndtr": _special(_ndtr),
+    "log_ndtr": _special(lambda z: sp.log(_ndtr(z))),
+    "ndtri": _special(lambda p: sp.sqrt(2) * sp.erfinv(2 * p - 1)),
+    "erfcx": _special(lambda z: _exp(z**2) * sp.erfc(z)),
+    "exp1": _special(lambda z: sp.expint(1, z)),
+    "hyp0f1": _special(lambda b, z: sp.hyper((), (b,), z), 2),
+    "hyp1f1": _special(lambda a, b, z: sp.hyper((a,), (b,), z), 3),
+    "hyp2f1": _special(lambda a, b, c, z: sp.hyper((a, b), (c,), z), 4),
     "normal_pdf": KnownFunction(lambda z: _exp(-(z**2) / 2) / sp.sqrt(2 * sp.pi)),
     "i0": _special(lambda z: sp.besseli(0, z)),
     "i1": _special(lambda z: sp.besseli(1, z)),
@@ -129,11 +141,14 @@ _SPELLINGS = {
     "besseli": "iv",
     "besselj": "jv",
     "besselk": "kv",
+    "bessely": "yv",
     "beta": "Beta B Β",
     "binomial": "binom choose comb C",
     "ceiling": "ceil",
     "digamma": "psi ψ",
+    "elliptic_k": "ellipk",
     "exp": "Exp",
+    "expint": "expn",
     "expit": "sigmoid",
     "gamma": "Gamma Γ",
     "i0": "I0 I_0",
@@ -165,7 +180,7 @@ ARRAY_FUNCTIONS = frozenset(arrays.FUNCTIONS.keys() | arrays.DOMAINS.keys())
 
 SYMBOL_FIRST = frozenset(
     {"B", "Β", "C", "I0", "I1", "I_0", "I_1", "K0", "K1", "K_0", "K_1", "Phi", "Φ", "psi", "ψ", "ζ"}
-) | {*("I", "S", "i0", "i1", "k0", "k1", "rf", "ff", "iv", "jv", "kv")}
+) | {*("I", "S", "i0", "i1", "k0", "k1", "rf", "ff", "iv", "jv", "kv", "yv")}
 """Short names that stand for a function only where the user has no symbol of that name."""
 
 CONSTANTS = {

@@ -1,10 +1,13 @@
 """Formulas as people type them."""
 
+import numpy as np
 import pytest
 import sympy as sp
+from scipy import special
 
 from symfam.errors import InputError
 from symfam.reading import read
+from symfam.reading.functions import FUNCTIONS
 
 x, a, b, lam, mu, sigma = sp.symbols("x a b lambda mu sigma", real=True)
 pi, exp, sqrt, half = sp.pi, sp.exp, sp.sqrt, sp.S.Half
@@ -185,3 +188,16 @@ def test_past_a_limit_the_text_is_refused(text):
 def test_the_limits_leave_room():
     assert formula("1000! * x^(10^9) / 2^1000") == sp.factorial(1000) * x**10**9 / 2**1000
     assert len(formula(" + ".join(f"x^{k}" for k in range(1, 301))).args) == 300
+
+
+# SciPy's polynomials take only the degree, and its double factorial only whole numbers.
+UNLIKE_SCIPY = {"sinc", "factorial2", "hermite", "laguerre", "legendre"}
+
+
+@pytest.mark.parametrize("name", sorted(FUNCTIONS.keys() & {*special.__all__, "logaddexp"} - UNLIKE_SCIPY))
+def test_a_name_of_scipys_means_what_it_does_there(name):
+    count, theirs = FUNCTIONS[name].least, getattr(special, name, np.logaddexp)
+    numbers = (3, 2) if name in ("comb", "stirling2") else (3, 1.5, 2.5)[: count - 1] + (0.25,)
+    call = read(f"x special.{name}({', '.join(map(str, numbers))})", "x > 0", {}).expression
+    value = call.subs(dict.fromkeys(call.free_symbols, 1)).rewrite(sp.erfcinv, sp.erfinv)
+    assert complex(value) == pytest.approx(theirs(*numbers), rel=1e-12)
