@@ -197,7 +197,7 @@ UNLIKE_SCIPY = {"sinc", "factorial2", "hermite", "laguerre", "legendre"}
 @pytest.mark.parametrize("name", sorted(FUNCTIONS.keys() & {*special.__all__, "logaddexp"} - UNLIKE_SCIPY))
 def test_a_name_of_scipys_means_what_it_does_there(name):
     count, theirs = FUNCTIONS[name].least, getattr(special, name, np.logaddexp)
-    numbers = (3, 2) if name in ("comb", "stirling2") else (3, 1.5, 2.5)[: count - 1] + (0.25,)
+    numbers = (3, 2) if name in ("comb", "stirling2") else (*(3, 1.5, 2.5)[: count - 1], 0.25)
     call = read(f"x special.{name}({', '.join(map(str, numbers))})", "x > 0", {}).expression
     value = call.subs(dict.fromkeys(call.free_symbols, 1)).rewrite(sp.erfcinv, sp.erfinv)
     assert complex(value) == pytest.approx(theirs(*numbers), rel=1e-12)
