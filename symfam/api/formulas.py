@@ -8,7 +8,9 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.analyze.crossing import Crossing
 from symfam.algebra.domains import Space
+from symfam.algebra.evaluate.precise import Precise
 from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.matrix.nodes import is_scalar
 from symfam.algebra.matrix.rules import renamed
@@ -19,6 +21,8 @@ from symfam.engine.run import guarded
 from symfam.errors import InputError
 from symfam.reading.public_symbols import in_public_symbols
 from symfam.records.density import Density
+
+_FAR_LEVEL = sp.Rational(1, 10**5)
 
 
 def _formula(doc: str, name: str) -> Any:
@@ -53,7 +57,9 @@ class Formulas:
         if level.is_zero or (level - 1).is_zero:
             return self._worked_out(lambda: self._end(bool(level.is_zero)))
         found = self._at(lambda: self._law.quantile, Law.LEVEL, level)
-        if level.is_number or not isinstance(found, sp.ceiling):
+        if level.is_number:
+            return Precise(found) if _may_lose_digits(found, level) else found
+        if not isinstance(found, sp.ceiling):
             return found
         # A count is found by rounding up a curve that starts one below the support.
         return sp.Piecewise(
@@ -168,6 +174,13 @@ class Formulas:
         expr = expression(given)
         exact = {number: sp.Rational(str(number)) for number in expr.atoms(sp.Float)}
         return expr.xreplace(exact | {s: own[s.name] for s in expr.free_symbols if s.name in own})
+
+
+def _may_lose_digits(quantile: sp.Expr, level: sp.Expr) -> bool:
+    """An inverse is steep at the ends of its range. A far level leads there, and so does a far cut of a normal law."""
+    if quantile.has(Crossing, sp.Integral, sp.Sum):
+        return False
+    return bool(level * (1 - level) < _FAR_LEVEL) or any(call.free_symbols for call in quantile.atoms(sp.erfinv))
 
 
 def _excludes(members: Space, values: dict[sp.Symbol, sp.Basic]) -> bool:
