@@ -129,8 +129,16 @@ def _polylog(s: arb, z: arb) -> arb:
 
 
 def hypergeometric(upper: list[arb], lower: list[arb], z: arb) -> arb:
-    moderate = all(abs(value) < _REACH for value in (*upper, *lower))
-    return z.hypgeom([*map(snapped, upper)], [*map(snapped, lower)]) if moderate else NAN
+    if not all(abs(value) < _REACH for value in (*upper, *lower)):
+        return NAN
+    upper, lower = [*map(snapped, upper)], [*map(snapped, lower)]
+    if (len(upper), len(lower)) != (2, 1):
+        return z.hypgeom(upper, lower)
+    # At a whole difference the formulas far from zero are limits. FLINT cannot see one between balls, and
+    # would spend seconds on a value without digits.
+    (a, b), (c,) = upper, lower
+    gaps = {"ab": a - b, "ac": a - c, "bc": b - c, "abc": a + b - c}
+    return z.hypgeom_2f1(a, b, c, **{name: snapped(gap).is_integer() for name, gap in gaps.items()})
 
 
 def _bell(n: arb) -> arb:
