@@ -59,9 +59,8 @@ def with_sizes(values: Mapping[sp.Symbol, Any]) -> Values:
         fits = len(shape) >= len(wanted)
         for size, length in zip(wanted[::-1], shape[::-1], strict=False):
             shift, name = size.as_coeff_Add()
-            fits = fits and (
-                length == size if size.is_number else found.setdefault(name, length - int(shift)) == length - shift
-            )
+            told = length - int(shift)  # A SymPy integer would not equal a size that was given as a float.
+            fits = fits and (length == size if size.is_number else found.setdefault(name, told) == told)
         if not fits:
             sizes = "".join(f", {name} = {found[name]:g}" for name in sp.Tuple(*wanted).free_symbols if name in found)
             raise InputError(f"{symbol} must have shape (..., {', '.join(map(str, wanted))}){sizes}; got {shape}.")

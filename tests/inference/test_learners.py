@@ -246,3 +246,10 @@ def test_a_faint_start_is_refused_where_rounding_would_lose_it(catalog_family, w
         coin.learner({"p": 0.5}, weight).run([1, 1, 0])
     with pytest.raises(InputError, match="too near a limit"):
         catalog_family("categorical").learner(None, weight, d=3).run(np.eye(3)[[0, 0, 1, 2]])
+
+
+def test_a_size_may_be_given_beside_a_start_that_tells_it(catalog_family):
+    learner = catalog_family("categorical").learner({"p": [0.2, 0.3, 0.5]}, d=3)
+    assert learner.run(np.eye(3)[[0, 2]]) == pytest.approx(-np.log([0.2, 0.25]))
+    with pytest.raises(InputError, match="must have shape"):
+        catalog_family("categorical").learner({"p": [0.5, 0.5]}, d=3)
