@@ -16,6 +16,9 @@ def test_a_poisson_regression_does_not_stop_where_a_rate_underflows():
         module.fit([[1, 2, 0, 0]], Z=GROUPS, t=exposure)
     found = module.fit([[1, 2, 0, 1]], Z=GROUPS, t=exposure).parameters["b"]
     assert found == pytest.approx([0, -np.log(3 + 4e6)], abs=1e-9)
+    # The likeliest start has no curvature here, since the second group's rate underflows.
+    found = module.fit([[1, 2, 0, 1]], Z=GROUPS * [1, 1e4], t=[1e6, 2e6, 3e6, 4e6]).parameters["b"]
+    assert found == pytest.approx([-np.log(1e6), -np.log(7) / 1e4], rel=1e-9)
 
 
 @pytest.mark.parametrize(("slopes", "parameters"), [("b", "b in R^p"), ("(b + g)", "b, g in R^p")])

@@ -81,14 +81,15 @@ class _ArrayGeometry(NamedTuple):
         raise ValueError("No member of the family was found from which to start the search")
 
     def starts(self, mean: Any, c: _Bound) -> Iterator[_Bound]:
-        """Some member, and then the likeliest, since the first may be too concentrated to have any curvature."""
+        """Some member, and then the likeliest that has curvature, since one may be too concentrated to have any."""
         yield self.some_member(c)
-        members, heights = [*self.members(c)], dict[int, float]()
+        members, found = [*self.members(c)], dict[int, Any]()
         for k, member in enumerate(members):
             with suppress(ArithmeticError, ValueError):
-                if found := self.likelihood(mean, c, self.eta.joined(self.to_natural(*member.values))):
-                    heights[k] = found[0]
-        if best := max(heights, key=heights.__getitem__, default=0):
+                if there := self.likelihood(mean, c, self.eta.joined(self.to_natural(*member.values))):
+                    found[k] = there
+        ranked = sorted(found, key=lambda k: -found[k][0])
+        if ranked and (best := next((k for k in ranked if found[k][3](found[k][2])), ranked[0])):
             yield members[best]
 
     def information_rank(self, member: _Bound, accurate: Callable[..., Any] | None = None) -> int:
