@@ -199,6 +199,21 @@ def test_least_squares_keeps_its_digits_for_a_design_far_from_the_origin():
         linear.fit(X @ [0.1, 0.7, 3], X=X)
 
 
+def test_a_location_far_from_the_origin_beside_a_shape_without_a_closed_estimate(module):
+    fit, rng = module("multivariate-normal-gamma").fit, np.random.default_rng(0)
+    x, tau = np.round(rng.normal(size=(30, 2)) * 64) / 64, rng.gamma(3, size=30)
+    center, (shape, _, scale) = tau @ x / tau.sum(), stats.gamma.fit(tau, floc=0)
+    precision = np.linalg.inv((x - center).T * tau @ (x - center) / 30)
+    for offset in (3e3, 1e7):
+        found = fit(x + offset, tau).parameters
+        assert found["mu"] - offset == pytest.approx(center, abs=1e-8)
+        assert found["Lambda"] == pytest.approx(precision, rel=1e-10)
+        assert [found["alpha"], found["beta"]] == [digits(shape), digits(1 / scale)]
+    for data in ((x[:2] + 1e4, tau[:2]), (x + 1e4, 0.7), (x + 1e11, tau)):
+        with pytest.raises(ValueError, match="No estimate was found"):
+            fit(*data)
+
+
 def test_a_search_that_rounding_would_decide_is_refused():
     density, parameters = "exp(-sum(abs(y - X @ b)^2)/s^2)", ["b in complex^p", "s > 0"]
     linear = symfam.derive(density, "y in complex^n", parameters, "X in complex^(n, p)")

@@ -31,7 +31,8 @@ class _ArrayModel(NamedTuple):
     `estimate` gives the parameters from such means, and `inverse` from eta, where there is a closed form. `check`
     says why parameters are not allowed. `statistics` gives T, if its means may be needed to more digits.
     Where many parameters give one member, `conventional` is linear and picks one, and `freedom(*c)` of them count.
-    `with_care(model, means, lows, c)` stands in for an `estimate` that may cancel.
+    `with_care(model, means, lows, c)` stands in for an `estimate` that may cancel, and
+    `refined(summary, theta)` mends what an `inverse` that cancels has left of one.
     `profile(summary, theta)` is there if the parameters are single numbers.
     """
 
@@ -54,6 +55,7 @@ class _ArrayModel(NamedTuple):
     freedom: Callable[..., Any] | None = None
     with_care: Callable[..., Any] | None = None
     profile: Callable[..., Any] | None = None
+    refined: Callable[..., Any] | None = None
 
     def __reduce__(self) -> Any:
         return getattr, (_ThisModule(), "_MODEL")
@@ -134,6 +136,8 @@ class ArraySummary(_Sample):
         elif model.inverse and (eta := geometry.matching(self.mean_T, c, low)) is not None:
             theta = model.inverse(*geometry.eta.split(eta, c.sizes), *c.values)
         theta = theta and [*map(c.shaped, theta, geometry.theta.blocks)]
+        if model.refined and self.lows:
+            theta = model.refined(self, theta)
         usable = theta and np.all(geometry.allowed(*theta, *c.values))
         matched = model.relative_entropy and (model.estimate or model.inverse)
         if not matched or (geometry.closed_ends and not usable):

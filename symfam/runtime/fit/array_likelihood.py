@@ -189,10 +189,22 @@ class _ArrayGeometry(NamedTuple):
         blocks = (*self.mu.split(mean, c.sizes), *self.mu.split(low, c.sizes), *self.eta.split(eta, c.sizes))
         return self.mu.joined(accurate._replace(floor=1e-14 * abs(mean).max())(*blocks, *c.values))
 
-    def closest(self, mean: Any, start: _Bound, curved: bool = False) -> list[Any] | None:
+    def scored(self, mean: Any, member: _Bound) -> Any:
+        """The likelihood of a member, its rounding and its gradient in theta; or None."""
+        c = member._replace(values=member.values[len(self.theta.blocks) :])
+        if not np.all(self.allowed(*member.values)):
+            return None
+        if not (found := self.likelihood(mean, c, self.eta.joined(self.to_natural(*member.values)))):
+            return None
+        changes = (_tangents(self.theta, units, member) for units in _unit_vectors(self.theta.count(c.sizes), ()))
+        slopes = [self.eta.joined(self.eta_along(*D, *member.values)) @ found[2] for D in changes]
+        return found[0], found[1], np.concatenate(slopes)
+
+    def closest(self, mean: Any, start: _Bound, curved: bool = False, scored: Any = None) -> list[Any] | None:
         """The parameters that are most likely for data with this mean of T, by Fisher scoring.
 
         A `curved` family may have several maxima. It is climbed from scattered starts, until the highest recurs.
+        `scored` may stand in for the method of that name.
         """
         if self.own_search:
             return self.own_search(self, mean, start)
@@ -213,12 +225,9 @@ class _ArrayGeometry(NamedTuple):
 
         def objective(point: Any) -> Any:
             member, lengths = member_at(point)
-            if not np.all(self.allowed(*member.values)):
+            if not (found := (scored or self.scored)(mean, member)):
                 return None
-            if not (found := self.likelihood(mean, c, self.eta.joined(self.to_natural(*member.values)))):
-                return None
-            changes = (_tangents(self.theta, units, member) for units in _unit_vectors(len(point), ()))
-            score = np.concatenate([self.eta.joined(self.eta_along(*D, *member.values)) @ found[2] for D in changes])
+            score = found[2]
             scale = np.repeat(lengths, [slot.count(c.sizes) for slot in slots])
 
             if box:

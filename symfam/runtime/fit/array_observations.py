@@ -75,9 +75,13 @@ def _unusable_observation(model: _ArrayModel, rows: Any, piece: Sequence[Any], i
 
 
 def _needs_digits(model: Any, means: Any, piece: Sequence[Any], c: _Bound) -> bool:
-    """Whether rounding moves a closed estimate; without one, whether a block is much the same in the first rows."""
+    """Whether rounding moves a closed estimate; without one, whether the first rows are much the same in a block of T,
+    or in an entry of a variable."""
     if model.with_care:
         return _estimate_in_floats(model, means, c) is None
+    spreads = ((np.ptp(values[:64], axis=0), abs(values[0])) for values in piece)
+    if model.refined and any(np.any((spread > 0) & (spread < 1e-2 * size)) for spread, size in spreads):
+        return True
     firsts = zip(model.statistics(*(values[:4] for values in piece), *c.values), means, strict=True)
     return any(abs(first - mean).max() < 3e-3 * abs(mean).max() for first, mean in firsts)
 

@@ -24,16 +24,10 @@ class _ArraySurface:
     def at(self, theta: Sequence[Any], box: Sequence[Any]) -> _Terrain | None:
         geometry, c = self.geometry, self.constants
         member = c._replace(values=[*map(np.float64, theta), *c.values])
-        if not (np.isfinite(theta).all() and np.all(geometry.allowed(*member.values))):
+        if not (np.isfinite(theta).all() and (found := geometry.scored(self.mean, member))):
             return None
-        if not (found := geometry.likelihood(self.mean, c, geometry.eta.joined(geometry.to_natural(*member.values)))):
-            return None
-        score = [
-            geometry.eta.joined(geometry.eta_along(*unit, *member.values)) @ found[2] for unit in np.eye(len(theta))
-        ]
-        return _Terrain(
-            found[0], found[1], np.array(score), _information(geometry.fisher_along, geometry.theta, member)
-        )
+        value, noise, score = found
+        return _Terrain(value, noise, score, _information(geometry.fisher_along, geometry.theta, member))
 
 
 def _array_profile(ends: Callable[..., Any], summary: Any, theta: Sequence[Any]) -> _Profile:

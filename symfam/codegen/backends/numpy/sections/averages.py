@@ -57,6 +57,13 @@ def _may_cancel(plan: NumPyPlan) -> bool:
     return bool(found and not plan.squares and any(value.has(sp.Add, Inv) for value in found.values()))
 
 
+def _inverse_may_cancel(plan: NumPyPlan) -> bool:
+    """Whether a parameter of a full family is a difference of blocks of eta, and all that scoring needs is closed."""
+    sums = (part for value in plan.inverse or () for part in value.atoms(sp.Add))
+    mixes = any(len(part.free_symbols & {*plan.natural}) > 1 for part in sums)
+    return mixes and plan.factorization.kind == "full" and all(map(plan.closed, ("log_partition", "mean_T")))
+
+
 def _estimate(plan: NumPyPlan) -> str:
     means = plan.moments.mean_symbols
     raw = {means[k]: means[k] + form for k, (_, form) in plan.squares.items()}
@@ -104,7 +111,12 @@ def _model(plan: NumPyPlan) -> dict[str, bool]:
     """Sums in double-double serve real means without squares, unless the estimate is a formula that cannot cancel."""
     real = all(symbol.is_real for symbol in (*plan.variables, *plan.natural))
     cancels, solved = _may_cancel(plan), not plan.moments.parameters_from_mean and not plan.squares
-    return {"wide": real and (cancels or solved), "cancels": cancels, "profiles": _has_profiles(plan)}
+    return {
+        "wide": real and (cancels or solved),
+        "cancels": cancels,
+        "refines": real and solved and not geometry(plan)["closed"] and _inverse_may_cancel(plan),
+        "profiles": _has_profiles(plan),
+    }
 
 
 def _is_shaped(plan: NumPyPlan) -> bool:
