@@ -1,10 +1,13 @@
 """Likelihoods with many hills, very low ones, or a limit at which rounding gains."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
 
 import symfam
+from symfam.runtime.fit.climbing import _Climb, _Terrain
 
 RNG = np.random.default_rng
 
@@ -97,3 +100,16 @@ def test_a_profile_goes_on_along_a_kink():
         residuals = np.subtract.outer(y - b * z, y - b * z)
         scale = (residuals * (0.9 - (residuals < 0))).mean(axis=0).min()
         assert 2 * (fit.loglik - 41 * (np.log(0.09 / scale) - 1)) == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-8)
+
+
+def test_a_climb_beside_many_kinks_ends_on_the_vertex_of_the_linear_program():
+    X = (rng := RNG(7)).normal(size=(200, 4)) * [0, 1, 10, 0.1] + [1, 0, 50, 1]
+    y = X @ [0, 1, 0.2, 5] + rng.standard_t(3, 200)
+
+    def at(theta, _):
+        signs = 0.9 - ((residuals := y - X @ theta) < 0)
+        return _Terrain(-signs @ residuals / 200, 1e-16, signs @ X / 200, (X.T * signs**2) @ X / 200)
+
+    vertex = -optimize.linprog(-y, A_eq=X.T, b_eq=np.zeros(4), bounds=(-0.1, 0.9)).eqlin.marginals
+    climb = _Climb(SimpleNamespace(kinked=True, derived=True, at=at), [(-np.inf, np.inf, False, False)] * 4)
+    assert climb.along_kinks([*(vertex + 1e-3 * rng.normal(size=4))])[0] == pytest.approx(vertex, abs=1e-10)

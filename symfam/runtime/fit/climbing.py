@@ -19,6 +19,8 @@ _FADING_STEPS = 12
 _FAINT_FALL = 1e-6
 # A climb puts up with so much rounding from its parameters' last bits. With more, no top could be placed.
 _MOST_JITTER = 1e-4
+# For each parameter that moves.
+_BUNDLE_STEPS = 20
 
 
 def _open_ends(ends: Sequence[Any]) -> tuple[Any, Any]:
@@ -107,6 +109,22 @@ def _definite(information: Any) -> Any:
     values, vectors = _scaled_spectrum(information, scale)
     vectors *= scale[:, None]
     return (vectors * np.fmax(abs(values), 1e-9)) @ vectors.T
+
+
+def _under_planes(slopes: Any, gaps: Any) -> tuple[Any, float]:
+    """The step d with the greatest height v - (d.d + v**2)/2 under the planes gaps + slopes d, and that v.
+
+    It is Lawson and Hanson's problem of least distance, in d and v - 1.
+    """
+    from scipy.optimize import nnls
+
+    columns = np.column_stack([slopes, -np.ones(len(gaps)), 1 - gaps]).T
+    try:
+        rest = columns @ nnls(columns, np.eye(len(columns))[-1])[0]
+    except (RuntimeError, ValueError):
+        return 0 * slopes[0], 0.0
+    step = rest[:-2] / (1 - rest[-1])
+    return step, (gaps + slopes @ step).min()
 
 
 class _Climb:
@@ -284,16 +302,26 @@ class _Climb:
         return self.ended(theta, value, bool(settled and there), path)
 
     def along_kinks(self, theta: Sequence[Any]) -> list[Any]:
-        """A simplex may collapse on a kink. This is Newton's step, if any, for the parameters that move none."""
-        if not (self.surface.kinked and self.surface.derived):
+        """A simplex may collapse where kinks meet. The bundle method goes on, under the tangent planes seen so far."""
+        if not (self.surface.kinked and self.surface.derived and (here := self.surface.at(theta, self.box))):
             return []
-        if not (places := [j for j in self.free if j not in self.surface.likelihood.kinked]):
+        low, high = np.array([ends[:2] for ends in self.box], float).T
+        best, scale = np.array(theta), np.sqrt(abs(here.information.diagonal()))
+        if not (moves := (low < best) & (best < high) & (scale > 0)).any():
             return []
-        try:
-            gradient, information = self.surface.derivatives(theta)
-        except (ArithmeticError, ValueError, RuntimeError):
-            return []
-        if not (step := _solve_definite(information[places][:, places].tolist(), [*gradient[places]])):
-            return []
-        there = np.array(self.line(theta + np.eye(len(theta))[:, places] @ step[0]))
-        return [there] if np.isfinite(there).all() else []
+        values, vectors = _scaled_spectrum(here.information[moves][:, moves], scale[moves])
+        ways = np.eye(len(best))[:, moves] @ (vectors / scale[moves, None] / np.sqrt(np.fmax(values, _LEAST_CURVATURE)))
+        seen = [(best, here)]
+        for _ in range(_BUNDLE_STEPS * len(values)):
+            gaps = np.array([abs(each.value + each.gradient @ (best - at) - here.value) for at, each in seen])
+            step, gain = _under_planes(np.array([each.gradient @ ways for _, each in seen]), gaps)
+            point = best + ways @ step
+            is_inside = ((low < point) & (point < high))[moves].all()
+            if not (gain > here.noise and is_inside and (there := self.surface.at([*point], self.box))):
+                break
+            if there.value > here.value:
+                best, here = point, there
+            elif np.array_equal(point, seen[-1][0]):
+                break
+            seen.append((point, there))
+        return [np.array(self.line([*best]))]
