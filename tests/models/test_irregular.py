@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import symfam
 
@@ -267,3 +267,11 @@ def test_a_covariate_far_from_zero_leaves_a_ridge_with_a_top():
 def test_ties_on_a_kink_count_in_the_information(stated, x):
     fit = stated("laplace").fit(x)
     assert [*fit.standard_errors.values()] == pytest.approx([fit.parameters["b"] / len(x) ** 0.5] * 2, rel=1e-5)
+
+
+def test_the_row_on_a_cusp_does_not_swamp_the_information():
+    """The density exp(-|x - m|^b) has the information b^2 gamma(2 - 1/b)/gamma(1/b)."""
+    x = stats.gennorm.rvs(0.75, size=150, random_state=RNG(0))
+    fit = symfam.model("exp(-|x - m|^(3/4))", "x in R", "m").fit(x)
+    information = 0.75**2 * special.gamma(2 / 3) / special.gamma(4 / 3)
+    assert fit.standard_errors["m"] == pytest.approx((150 * information) ** -0.5, rel=0.15)

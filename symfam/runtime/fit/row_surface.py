@@ -27,6 +27,8 @@ class _Surface:
     OFF_THE_KINK = 1e-6
     # A mean score of so many of its standard deviations moves an error by about the square of this.
     BALANCED = 1e-4
+    # Scores whose squares grow by this share, thirty times nearer to a kink, have no bound there.
+    CUSPED = 1e-3
 
     def __init__(
         self, likelihood: _Likelihood, ask: Callable[..., Any], kinds: _Records, count: float, tier: int, is_rare: bool
@@ -101,6 +103,9 @@ class _Surface:
         lengths = np.maximum(self.OFF_THE_KINK / scale / self.count**0.5, 1e3 * np.spacing(np.abs(theta)[rough]))
         # A step along a kink would leave its rows with no side.
         left = askew = np.cos(np.arange(len(rough)))
+        near, far = (self.squares(theta, rough, askew * lengths / k) for k in (30, 1))
+        if (near > far * (1 + self.CUSPED)).any():
+            return self.off_cusps(theta, rough, askew, far)
         points, columns = [], []
         for _ in range(4 * len(rough)):
             step = (left / abs(left).max() + askew / 100) * lengths
@@ -112,6 +117,25 @@ class _Surface:
             if abs(left := (shares @ columns)[:-1]).max() < self.BALANCED:
                 break
         return [(share / shares.sum(), point) for share, point in zip(shares, points, strict=True) if share]
+
+    def off_cusps(self, theta: Sequence[Any], rough: Any, way: Any, squares: Any) -> list[tuple[Any, Any]]:
+        """A cusp draws the estimate to a row, whose score then swamps the others.
+
+        So of some pairs of points within a standard error, that with the median squares stands in.
+        """
+        for _ in range(8):
+            steps = np.outer(np.linspace(0.1, 0.9, 9), way / np.sqrt(squares * self.count))
+            found = [self.squares(theta, rough, step) for step in steps]
+            middle = np.argsort(np.log(found).sum(axis=1))[len(steps) // 2]
+            before, squares = squares, found[middle]
+            if (before < 2 * squares).all():
+                break
+        return [(0.5, [*(theta + sign * steps[middle] @ np.eye(len(theta))[rough])]) for sign in (1, -1)]
+
+    def squares(self, theta: Sequence[Any], rough: Any, step: Any) -> Any:
+        """The mean squares of the `rough` parameters' scores, a step to either side."""
+        move = step @ np.eye(len(theta))[rough]
+        return sum(self.derivatives([*(theta + k * move)], False)[1].diagonal()[rough] for k in (1, -1)) / 2
 
     def derivatives(self, theta: Sequence[Any], between_kinks: bool = True) -> tuple[Any, Any]:
         """The gradient, and minus the second derivatives between the kinks or else the scores' mean squares."""
