@@ -100,3 +100,11 @@ def test_no_profile_starts_where_the_information_is_infinite():
     assert "end of its range" in str(fit)
     with pytest.raises(ValueError, match="not finite"):
         fit.confint()
+
+
+def test_the_four_moments_of_a_normal_give_the_normal():
+    """It lies on the boundary of the natural space, where the cubic term must vanish with the quartic one."""
+    family, parameters = symfam.maximum_entropy({"x": 1, "x**2": 2, "x**3": 4, "x**4": 10}, {"x": "(-oo, oo)"})
+    assert [*parameters.values()] == pytest.approx([1, -0.5, 0, 0], abs=1e-12)
+    with pytest.raises(ValueError, match="No member"):
+        family.numeric().from_mean([0, 1, 0, 3.001])

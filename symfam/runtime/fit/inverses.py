@@ -1,7 +1,9 @@
 """The inverses of the mean map and of eta(theta), for arrays."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from operator import sub
 from typing import Any
 
@@ -16,9 +18,11 @@ from symfam.runtime.fit.likelihood import (
     _Joined,
     _match_mean,
 )
-from symfam.runtime.fit.newton import _is_finite, _Maximum
+from symfam.runtime.fit.newton import _is_finite, _Maximum, _solve_definite
 from symfam.runtime.fit.search import _member_at
 from symfam.runtime.precision.evaluation import _every, _least, _most
+
+_MOST_FACES = 128
 
 
 def _guarded(geometry: _Geometry) -> _Geometry:
@@ -94,11 +98,31 @@ def _natural_at_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any]) -
     maximum = _match_mean(geometry, mu, c)
     if plain and not (maximum.reached and _is_sound(geometry, mu, c, maximum.point)):
         maximum = _match_mean(geometry := _guarded(geometry), mu, c)
-    if maximum.held:
-        edge = [np.float64(maximum.held.get(i, value)) for i, value in enumerate(maximum.point)]
-        if _has_mean(geometry, mu, c, edge):
-            return _Maximum(edge, maximum.value, True, {})
+    if maximum.held and (edge := _on_the_face(geometry, mu, c, maximum)) and _has_mean(geometry, mu, c, edge):
+        return _Maximum(edge, maximum.value, True, {})
     return maximum
+
+
+def _on_the_face(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], short: _Maximum) -> list[Any]:
+    """The member on the bounds that a climb stopped short of, after a Newton step in the other coordinates.
+
+    The face may need more of them to vanish, as the cubic term of an exponent must with the quartic one.
+    """
+    free = [i for i in range(len(mu)) if i not in short.held]
+    subsets = (zeros for size in range(len(free) + 1) for zeros in itertools.combinations(free, size))
+    for zeros in itertools.islice(subsets, _MOST_FACES):
+        edge = [np.float64(0 if i in zeros else short.held.get(i, at)) for i, at in enumerate(short.point)]
+        if geometry.in_natural_space(*edge, *c):
+            break
+    else:
+        return []
+    free = [i for i in free if i not in zeros]
+    with suppress(ArithmeticError, ValueError):
+        cov = _hessian(found := geometry.cumulants(*edge, *c), len(mu))
+        step = _solve_definite([[cov[i][j] for j in free] for i in free], [mu[i] - found[i + 1] for i in free])
+        for i, change in zip(free, step[0] if step else (), strict=False):
+            edge[i] += np.float64(change)
+    return edge
 
 
 def _has_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: Sequence[Any]) -> bool:
