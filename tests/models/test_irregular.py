@@ -275,3 +275,16 @@ def test_the_row_on_a_cusp_does_not_swamp_the_information():
     fit = symfam.model("exp(-|x - m|^(3/4))", "x in R", "m").fit(x)
     information = 0.75**2 * special.gamma(2 / 3) / special.gamma(4 / 3)
     assert fit.standard_errors["m"] == pytest.approx((150 * information) ** -0.5, rel=0.15)
+
+
+@pytest.mark.parametrize(("seed", "size", "closes"), [(2, 20, True), (6, 40, True), (3, 25, False)])
+def test_an_interval_is_not_closed_inside_an_unbounded_rise(stated, seed, size, closes):
+    """For a scale beyond the greatest value, the likelihood has no bound. At that value the best member is uniform."""
+    x = stats.genpareto.rvs(-0.5, size=size, random_state=RNG(seed))
+    fit, allowed = stated("generalized pareto").fit(x), stats.chi2.ppf(0.95, 1) / 2
+    assert (fit.loglik + size * np.log(x.max()) > allowed) == closes
+    s = fit.confint()["s"][1]
+    assert s < x.max() if closes else s == np.inf
+    if closes:
+        best = optimize.minimize_scalar(lambda c: stats.genpareto.nnlf((c, 0, s), x), bounds=(-s / x.max(), 0))
+        assert fit.loglik + best.fun == pytest.approx(allowed, abs=1e-4)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from symfam.runtime.fit.climbing import _Climb, _from_line, _open_ends, _to_line, _Top
-from symfam.runtime.fit.irregular import _STRIDES, _runaways
+from symfam.runtime.fit.irregular import _STRIDES, _is_unbounded, _runaways
 from symfam.runtime.fit.newton import _Maximum
 from symfam.runtime.fit.ridges import _along_the_ridge
 from symfam.runtime.fit.search import _NOWHERE, _branch_and_bound, _neighbours
@@ -174,9 +174,12 @@ class _Profile:
     def highest(self, values: dict[int, Any], start: Sequence[Any], depth: int = 6) -> tuple[float, Sequence[Any]]:
         """The fall of the log-likelihood with these parameters set, and where."""
         top = self.climbed(values, start, depth)
-        return self.fall_to(self.toward_limit(values, top) if top.path and not top.reached else top), top.point
+        return self.fall_beyond(values, top), top.point
 
-    def climbed(self, values: dict[int, Any], start: Sequence[Any], depth: int) -> _Top:
+    def fall_beyond(self, values: dict[int, Any], top: _Top) -> float:
+        return self.fall_to(self.toward_limit(values, top) if top.path and not top.reached else top)
+
+    def climbed(self, values: dict[int, Any], start: Sequence[Any], depth: int = 6) -> _Top:
         """A way that fails is taken in halves."""
         box = self.holding(values)
         top = _Climb(self.surface, box).run(_along_the_ridge(self.surface, box, start, self.totals.information))
@@ -276,6 +279,7 @@ class _Profile:
             return limit, top
         center = _to_line(top[j], *ends)
         known: dict[float, Any] = {0.0: (-math.sqrt(allowed), top)}
+        spikes: set[float] = set()
         stretched, room = ends != (-math.inf, math.inf), abs(_to_line(limit, *ends) - center)
 
         def point(distance: float) -> float:
@@ -287,12 +291,18 @@ class _Profile:
                 return known[0.0][0]
             if distance not in known:
                 nearest = max(each for each, (gap, _) in known.items() if each < distance and gap < 0)
-                fall, there = self.highest({j: point(distance)}, known[nearest][1])
+                found = self.climbed(values := {j: point(distance)}, known[nearest][1])
+                # An unbounded rise is set aside, as in the fit. The profile may have fallen far enough before it.
+                if not found.reached and _is_unbounded(found, self.holding(values), self.count):
+                    spikes.add(distance)
+                    known[distance] = 1.0, found.point
+                    return 1.0
+                fall, there = self.fall_beyond(values, found), found.point
                 if fall == math.inf and self.careful:  # That the quick forms overflow does not end an interval.
-                    further = _Climb(self.careful, self.holding({j: point(distance)})).run(there)
+                    further = _Climb(self.careful, self.holding(values)).run(there)
                     fall, there = self.fall_to(_before_rounding(further)), further.point
                 if fall == math.inf:  # A bound that names another parameter may bar the way from there.
-                    fall, there = self.other_ridge({j: point(distance)}, fall) or (fall, there)
+                    fall, there = self.other_ridge(values, fall) or (fall, there)
                 known[distance] = math.sqrt(min(max(fall - below, 0), 1e3)) - math.sqrt(allowed), there
             return known[distance][0]
 
@@ -307,6 +317,8 @@ class _Profile:
             if excess(far) > 0:
                 root = brentq(excess, near, far, xtol=1e-300, rtol=1e-9)
                 there = known[max(each for each, (gap, _) in known.items() if gap <= 0)][1]
+                if min(each for each, (gap, _) in known.items() if gap >= 0) in spikes:
+                    return limit, there
                 # If another parameter has run out of floats, it is they and not the data that made the profile fall.
                 return limit if any(map(_has_left_the_floats, top, there)) else point(root), there
             rise, before = (excess(distance) + math.sqrt(allowed) for distance in (far, near))
