@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _MOST_ROUNDS, _SETTLED = 3000, 1e-12
+# Turnbull's estimate is given from where this share of the rows has entered.
+_ENTERED = 0.25
 
 
 class Steps(NamedTuple):
@@ -32,7 +34,7 @@ def empirical(x: Any, upper: Any, entry: Any, weights: Any) -> Steps:
     upper, entry = x if upper is None else upper, np.full(len(x), -np.inf) if entry is None else entry
     exact = upper == x
     if np.any(~exact & (upper < np.inf)):
-        return _self_consistent(x, upper, entry, weights)._replace(start=entry.min(), end=x.max())
+        return _self_consistent(x, upper, entry, weights)._replace(end=x.max())
     values, index = np.unique(x[exact], return_inverse=True)
     # A value that is censored at t is known to exceed t, so it is still at risk there.
     at_risk = _weight_from(x, weights, values) - _weight_from(
@@ -54,6 +56,7 @@ def _self_consistent(x: Any, upper: Any, entry: Any, weights: Any) -> Steps:
     The EM algorithm alone takes millions of rounds to empty a cell, so it alternates with a convex minorant step.
     """
     lower = np.where(x == upper, np.nextafter(x, -np.inf), x)
+    entry = np.minimum(entry, lower)
     ends, highs = np.unique(np.concatenate([lower, upper, entry])), np.unique(np.concatenate([upper, entry]))
     kept = np.isin(ends[:-1], lower) & np.isin(ends[1:], highs)
     left, right = ends[:-1][kept], ends[1:][kept]
@@ -71,10 +74,11 @@ def _self_consistent(x: Any, upper: Any, entry: Any, weights: Any) -> Steps:
         masses = shares / shares.sum()
         if abs(np.cumsum(masses - last)).max() < _SETTLED:
             break
-    finite = right < np.inf
-    return Steps(
-        np.where(np.nextafter(left, np.inf) == right, right, left)[finite], right[finite], np.cumsum(masses)[finite]
-    )
+    # The first few rows to enter alone decide the mass before the others do, and with it the scale of all the rest.
+    start = np.quantile(entry, _ENTERED, weights=weights, method="inverted_cdf")
+    shown = (right > start) & (right < np.inf)
+    lower = np.where(np.nextafter(left, np.inf) == right, right, left)
+    return Steps(lower[shown], right[shown], np.cumsum(masses[shown]) / masses[right > start].sum(), start)
 
 
 @np.errstate(all="ignore")

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 
 import symfam
 from symfam.cli import main
-from symfam.inference.empirical import empirical
+from symfam.inference.empirical import distance, empirical
 
 RNG = np.random.default_rng
 
@@ -139,6 +139,13 @@ def test_turnbulls_estimate_is_the_isotonic_regression_of_current_status():
     steps = empirical(np.where(failed, 0, visits), np.where(failed, visits, np.inf), None, np.ones(3000))
     expected = np.interp(steps.upper, visits, optimize.isotonic_regression(failed).x)
     assert steps.cumulative == pytest.approx(expected, abs=1e-11)
+
+
+def test_the_first_rows_to_enter_do_not_decide_turnbulls_estimate():
+    life, entry = 4 * (rng := RNG(0)).weibull(1.5, 800), rng.uniform(0, 3, 800)
+    last_visit, entry = (entry + np.floor(life - entry))[life > entry], entry[life > entry]
+    steps = empirical(last_visit, last_visit + 1, entry, np.ones(len(entry)))
+    assert distance(steps, stats.weibull_min(1.5, scale=4).cdf, False) < 0.15
 
 
 @pytest.fixture
