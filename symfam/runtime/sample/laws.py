@@ -306,7 +306,7 @@ class _BetaPrimeLaw:
 
 
 class _TruncatedExponentialLaw:
-    """Density exp(slope u) on a finite interval. Formulas start from the heavy end, so that nothing overflows."""
+    """Density exp(slope u) on an interval. Formulas start from the heavy end, since the other may be infinite."""
 
     @staticmethod
     def scales(u: Any, slope: Any, low: Any, high: Any) -> Any:
@@ -321,16 +321,16 @@ class _TruncatedExponentialLaw:
     def tail(u: Any, upper: bool, slope: Any, low: Any, high: Any) -> Any:
         part, rest, slope = (high - u, u - low, -slope) if upper else (u - low, high - u, slope)
         rate, length = np.maximum(abs(slope), 1e-150), high - low
-        return np.expm1(-rate * part) / np.expm1(-rate * length) * np.exp(-np.maximum(slope, 0) * rest)
+        return np.expm1(-rate * part) / np.expm1(-rate * length) * np.exp(np.fmin(-slope * rest, 0))
 
     @staticmethod
     def quantile(q: Any, upper: bool, slope: Any, low: Any, high: Any) -> Any:
-        start, sign = (high, -1) if upper else (low, 1)
+        start, end, sign = (high, low, -1) if upper else (low, high, 1)
         slope, length = np.where(abs(slope) < 1e-150, 1e-150, sign * slope), high - low
-        gentle = np.log1p(q * np.expm1(slope * length)) / slope
+        u = start + sign * np.log1p(q * np.expm1(slope * length)) / slope
         if np.any(steep := slope * length > 700):
-            gentle = np.where(steep, length + np.logaddexp(np.log(q), -slope * length) / slope, gentle)
-        return start + sign * gentle
+            u = np.where(steep, end + sign * np.logaddexp(np.log(q), -slope * length) / slope, u)
+        return u
 
 
 class _InverseGaussianLaw:
