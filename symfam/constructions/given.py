@@ -29,16 +29,15 @@ from symfam.report.document import formula, listed, phrase
 
 def given(family: Derived, values: Mapping[str, Any]) -> Derived:
     """The family at these values. Each is a number, a formula in the other symbols, or the name of a constant."""
-    density = original = family.stated
-    settable = (*density.parameters.symbols, *density.constants.symbols)
+    original = family.stated
+    settable = (*original.parameters.symbols, *original.constants.symbols)
     asked = {find(key, settable, "parameter or constant"): value for key, value in values.items()}
     if not asked:
         raise InputError(f"Give a value to one or more of {', '.join(symbol.name for symbol in settable)}.")
-    said = []
-    for name in (symbol.name for symbol in original.space.symbols if symbol in asked):
-        symbol = find(name, density.space.symbols, "symbol")
-        density, value = _with_value(density, symbol, asked[find(name, settable, "symbol")])
-        said.append(phrase("{} known", symbol) if value == symbol else sp.Eq(symbol, value, evaluate=False))
+    density, said = _with_values(original, asked)
+    if density.parameters.condition is sp.false and (declared := family.single.derivation.declared):
+        # The family left out this value of a constant, perhaps only because its formulas do not hold there.
+        density, said = _with_values(replace(original, parameters=declared), asked)
     if not density.parameters.entries:
         raise InputError(
             "With every parameter set, one distribution is left, and not a family. "
@@ -53,6 +52,16 @@ def given(family: Derived, values: Mapping[str, Any]) -> Derived:
         formula(original.expression, ","),
         phrase("and take {}. A statistic whose coefficient no longer moves joins $@h$.", listed(said)),
     )
+
+
+def _with_values(density: Density, asked: Mapping[sp.Symbol, Any]) -> tuple[Density, list[Any]]:
+    """The new density, and a phrase for each value."""
+    said = []
+    for own in [symbol for symbol in density.space.symbols if symbol in asked]:
+        symbol = find(own.name, density.space.symbols, "symbol")
+        density, value = _with_value(density, symbol, asked[own])
+        said.append(phrase("{} known", symbol) if value == symbol else sp.Eq(symbol, value, evaluate=False))
+    return density, said
 
 
 def _require_room(space: Space) -> None:

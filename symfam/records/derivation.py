@@ -211,6 +211,8 @@ class Derivation:
     reduction: Reduction | None = None
     maybe_normalized: bool = False
     """Whether it is open that `log_mass`, which has no closed form, is zero."""
+    declared: Space | None = None
+    """The space that `parameters` was cut from. A value of a constant that was left out may have members in it."""
 
     @property
     def interior(self) -> Stratum:

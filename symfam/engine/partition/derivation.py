@@ -16,6 +16,7 @@ from symfam.algebra.regions.sampling import is_finite
 from symfam.algebra.rewrite.narrowing import narrowed_exactly
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.algebra.steps import say
+from symfam.engine.partition.closed_ends import Narrowing, narrowings
 from symfam.engine.partition.evidence import quadrature_evidence
 from symfam.engine.partition.identifiability import identifiable
 from symfam.engine.partition.integration import Integrator
@@ -31,6 +32,7 @@ def partition(factorization: Factorization) -> Derivation:
     """What it presumes goes into the caller's record, from which `unproved` is filled in."""
     if not factorization.order and factorization.density.parameters.entries:
         raise InputError("The parameters do not change the distribution, so there is no family to derive.")
+    declared = factorization.density.parameters
     natural = fresh_symbols("eta", factorization.order, factorization.density.space)
     integrator = Integrator(natural, factorization.density.constants)
     members = Members(factorization, natural)
@@ -39,6 +41,9 @@ def partition(factorization: Factorization) -> Derivation:
         factorization, integrator, inverse.values if inverse and factorization.kind == "full" else None
     )
     natural_space = integrator.strata.as_boolean(found.strata)
+    ends = [*narrowings(factorization, natural, found)]
+    for end in ends:
+        natural_space = end.applied(natural_space)
     if (parameters := _integrable(members, natural_space)) != members.parameters:
         # On fewer members the inverse, and with it the density's own normalizer, may be another.
         factorization = replace(factorization, density=replace(factorization.density, parameters=parameters))
@@ -53,14 +58,15 @@ def partition(factorization: Factorization) -> Derivation:
         generic_A=found.interior.value,
         faces=found.faces,
         natural_space=natural_space,
-        requirements=found.interior.requirements,
-        regular=_regular(found.strata, found.interior.stratum, natural),
+        requirements=(*found.interior.requirements, *(end.requirement for end in ends)),
+        regular=_regular(found.strata, found.interior.stratum, natural, ends),
         method=found.method,
         steps=found.interior.steps,
         chain=found.interior.chain,
         B=factorization.offset,
         log_mass=sp.S.Zero,
         parameters=parameters,
+        declared=declared,
         inverse=tuple(inverse.values.values()) if inverse else None,
         identifiable=identifiable(members, inverse),
         constraints=members.constraints(inverse, integrator.region(found.interior.stratum, Space())),
@@ -83,8 +89,12 @@ def require_integrable(factorization: Factorization) -> None:
         presume(say("some member has a finite integral"))
 
 
-def _regular(strata: Sequence[Stratum], interior: Stratum, natural: Sequence[sp.Symbol]) -> bool | None:
+def _regular(
+    strata: Sequence[Stratum], interior: Stratum, natural: Sequence[sp.Symbol], ends: Sequence[Narrowing]
+) -> bool | None:
     """None where it takes a further condition on the constants for any of the boundary to belong."""
+    if len({any(s.equations for s in own) for own in (strata, *(end.strata for end in ends)) if own}) > 1:
+        return None
     further = [stratum.beyond(interior).positive for stratum in strata if stratum.equations]
     if any(all(margin.has(*natural) for margin in margins) for margins in further):
         return False

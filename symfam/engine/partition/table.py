@@ -80,7 +80,7 @@ def gaussian(lower: sp.Expr, upper: sp.Expr, slope: sp.Expr, curvature: sp.Expr)
         with_share((error(scaled(upper, side)) - error(scaled(lower, side))) / 2, side)
         for error, side in ((sp.erf, -1), (sp.erfi, 1))
     )
-    return sp.Piecewise((concave, curvature < 0), (convex, True)), law
+    return sp.Piecewise((concave, curvature.is_nonpositive or curvature < 0), (convex, True)), law
 
 
 def _log_beta(a: sp.Expr, b: sp.Expr) -> sp.Expr:

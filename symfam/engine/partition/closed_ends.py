@@ -1,0 +1,120 @@
+"""The natural space where a real constant is at a closed end of its domain.
+
+Tails are compared for almost all values of the constants. Yet whoever declares c >= 0 means to use c = 0, and that is
+just where the ruling term of a tail may be gone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symfam.algebra.claims import tentatively
+from symfam.algebra.convergence.parameter_sets import Stratum
+from symfam.algebra.domains import Reals, Space
+from symfam.algebra.evaluate.balls import evaluate
+from symfam.algebra.regions.region import Region
+from symfam.algebra.regions.sampling import is_finite
+from symfam.algebra.steps import say, say_point
+from symfam.engine.partition.integration import Integrator
+from symfam.engine.partition.log_partition import LogPartition
+from symfam.errors import Undecided
+from symfam.records.derivation import Requirement
+from symfam.records.factorization import Factorization
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    """At these values of some constants, only `strata` are left of the natural space; `condition` is their union."""
+
+    values: dict[sp.Symbol, sp.Expr]
+    elsewhere: Boolean
+    strata: Sequence[Stratum]
+    condition: Boolean
+
+    def applied(self, space: Boolean) -> Boolean:
+        there = sp.And(*(sp.Eq(symbol, value) for symbol, value in self.values.items()))
+        pairs = product(sp.Or.make_args(space), sp.Or.make_args(self.elsewhere))
+        away = (case & way for case, way in pairs if sp.Eq(*way.args) not in sp.And.make_args(case))
+        return sp.Or(*away, *(there & case for case in sp.Or.make_args(self.condition)))
+
+    @property
+    def requirement(self) -> Requirement:
+        opening = "The integral is examined again at" if self.strata else "No finite integral is derived at"
+        reason = say(opening) + say_point(self.values).ended()
+        return Requirement(reason, self.elsewhere | self.condition)
+
+
+def narrowings(factorization: Factorization, natural: Sequence[sp.Symbol], found: LogPartition) -> Iterator[Narrowing]:
+    """Those at fewer ends come first. The space is only ever narrowed, since A was not derived beyond it."""
+    constants, support = factorization.density.constants, factorization.support
+    if not natural or is_finite(support):
+        return
+    kernel, seen = factorization.kernel(natural), list[Narrowing]()
+    for values, elsewhere in _corners(constants, kernel.free_symbols | support.free_symbols):
+        others = constants.only(set(constants.symbols) - values.keys()).xreplace(values)
+        others += Space((), constants.condition.xreplace(values))
+        if Region(others).everywhere.is_empty or (there := kernel.xreplace(values)).has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+            continue
+        integrator = Integrator(natural, others)
+        # What is known of this corner already is what the last narrowing around it left.
+        known = next((old.strata for old in reversed(seen) if old.values.items() <= values.items()), found.strata)
+        before = integrator.strata.intersect([Stratum()], [_moved(stratum, values) for stratum in known])
+        after = integrator.strata.intersect(before, _finite(there, support.xreplace(values), integrator))
+        if after and not _has_value(found, values, after, integrator):
+            after = []
+        if _outline(after) != _outline(before) or (known and not after):
+            seen.append(Narrowing(values, elsewhere, after, integrator.strata.as_boolean(after)))
+            yield seen[-1]
+
+
+def _corners(constants: Space, used: set[sp.Symbol]) -> Iterator[tuple[dict[sp.Symbol, sp.Expr], Boolean]]:
+    """Each way to put some constants at closed ends, and the condition that they are not all there."""
+    choices = [
+        [None]
+        + ([] if domain.lower_open else [sp.Gt(symbol, domain.lower)])
+        + ([] if domain.upper_open else [sp.Lt(symbol, domain.upper)])
+        for symbol, domain in constants.entries
+        if isinstance(domain, Reals) and symbol in used
+    ]
+    for sides in sorted(([side for side in way if side is not None] for way in product(*choices)), key=len)[1:]:
+        values: dict[sp.Symbol, sp.Expr] = {}
+        for side in sides:
+            values[side.lhs] = side.rhs.xreplace(values)
+        yield values, sp.Or(*sides)
+
+
+def _moved(stratum: Stratum, values: dict[sp.Symbol, sp.Expr]) -> Stratum:
+    equations = tuple((symbol, value.xreplace(values)) for symbol, value in stratum.equations)
+    return Stratum(equations, tuple(expr.xreplace(values) for expr in stratum.positive))
+
+
+def _finite(kernel: sp.Expr, support: Space, integrator: Integrator) -> list[Stratum]:
+    """An end at which convergence cannot be settled is left out."""
+    try:
+        return tentatively(lambda: integrator.finite_strata(kernel, support))
+    except Undecided:
+        return []
+
+
+def _has_value(
+    found: LogPartition, values: dict[sp.Symbol, sp.Expr], strata: Sequence[Stratum], integrator: Integrator
+) -> bool:
+    """Whether the closed form of A holds at the end. Where it is only a limit, moments and draws fail."""
+    if not found.interior.closed:
+        return True
+    A = sp.Piecewise(
+        *((face.A, face.condition) for face in found.faces if not face.covered), (found.interior.value, True)
+    )
+    points = (point for stratum in strata for point in integrator.strata.points(stratum, 2))
+    return all(
+        evaluate(A, point | {c: end.xreplace(point) for c, end in values.items()}).is_finite() for point in points
+    )
+
+
+def _outline(strata: Sequence[Stratum]) -> set[object]:
+    return {(stratum.equations, frozenset(stratum.positive)) for stratum in strata}
