@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 from types import ModuleType
 
@@ -77,4 +78,4 @@ def _split(verdict: Classification, timeout: float | None) -> Split:
 
 
 def _holding(density: Density, held: Sequence[sp.Symbol]) -> Density:
-    return reduce(as_constant, held, density)
+    return replace(reduce(as_constant, held, density), held=tuple(held))

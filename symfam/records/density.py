@@ -16,7 +16,7 @@ class Density:
     `public` pairs a private symbol with the caller's, where the caller gave symbols. A density that was built
     from a family carries what is `unproved` about that. The `implied` constants are sizes that nobody declared.
     Generated code takes the `limits` too. Each is the name of a symbol, an open end of its domain as text, and whether
-    that end was declared to belong to the domain.
+    that end was declared to belong to the domain. The `held` constants are parameters of a model.
     """
 
     expression: sp.Expr
@@ -30,6 +30,7 @@ class Density:
     unproved: tuple[Statement, ...] = ()
     implied: tuple[sp.Symbol, ...] = ()
     limits: tuple[tuple[str, str, bool], ...] = ()
+    held: tuple[sp.Symbol, ...] = ()
 
     @property
     def space(self) -> Space:

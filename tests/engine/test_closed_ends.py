@@ -49,3 +49,8 @@ def test_an_end_at_which_the_closed_form_fails_is_left_to_given():
     assert not family.A.has(sp.I)
     exponential = family.given(c=0)
     assert float(exponential.A.subs(exponential.natural[0], 1)) == pytest.approx(np.log(np.expm1(3)))
+
+
+def test_a_model_keeps_such_an_end():
+    code = symfam.model("exp(-b x)/(1 + c x)", "x > 0", ["b > 0", "c >= 0"]).numeric()
+    assert code.logpdf(1.5, b=2, c=0) == pytest.approx(stats.expon.logpdf(1.5, scale=0.5))

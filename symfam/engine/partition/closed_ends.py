@@ -35,6 +35,8 @@ class Narrowing:
     elsewhere: Boolean
     strata: Sequence[Stratum]
     condition: Boolean
+    for_want_of_a_value: bool
+    """Whether the end has members, and is left out since the closed form of A fails there."""
 
     def applied(self, space: Boolean) -> Boolean:
         there = sp.And(*(sp.Eq(symbol, value) for symbol, value in self.values.items()))
@@ -65,10 +67,10 @@ def narrowings(factorization: Factorization, natural: Sequence[sp.Symbol], found
         known = next((old.strata for old in reversed(seen) if old.values.items() <= values.items()), found.strata)
         before = integrator.strata.intersect([Stratum()], [_moved(stratum, values) for stratum in known])
         after = integrator.strata.intersect(before, _finite(there, support.xreplace(values), integrator))
-        if after and not _has_value(found, values, after, integrator):
+        if fails := bool(after) and not _has_value(found, values, after, integrator):
             after = []
         if _outline(after) != _outline(before) or (known and not after):
-            seen.append(Narrowing(values, elsewhere, after, integrator.strata.as_boolean(after)))
+            seen.append(Narrowing(values, elsewhere, after, integrator.strata.as_boolean(after), fails))
             yield seen[-1]
 
 

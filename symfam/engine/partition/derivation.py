@@ -20,7 +20,7 @@ from symfam.engine.partition.closed_ends import Narrowing, narrowings
 from symfam.engine.partition.evidence import quadrature_evidence
 from symfam.engine.partition.identifiability import identifiable
 from symfam.engine.partition.integration import Integrator
-from symfam.engine.partition.log_partition import log_partition
+from symfam.engine.partition.log_partition import as_integral, log_partition
 from symfam.engine.partition.members import Members
 from symfam.errors import InputError, InvalidDensity, Undecided
 from symfam.records.derivation import Derivation
@@ -42,6 +42,10 @@ def partition(factorization: Factorization) -> Derivation:
     )
     natural_space = integrator.strata.as_boolean(found.strata)
     ends = [*narrowings(factorization, natural, found)]
+    if any(end.for_want_of_a_value and end.values.keys() & factorization.density.held for end in ends):
+        # An estimate may lie on that end, which matters more to a model than a formula does.
+        found = as_integral(found, factorization, natural)
+        ends = [*narrowings(factorization, natural, found)]
     for end in ends:
         natural_space = end.applied(natural_space)
     if (parameters := _integrable(members, natural_space)) != members.parameters:

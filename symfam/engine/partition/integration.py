@@ -113,9 +113,7 @@ class Integrator:
             return self._eliminate(x, kernel, support, within)
         except DependsOnSign as split:
             if is_finite(support) and not split.difference.has(*support.symbols):
-                return [
-                    Branch(within, sp.log(unevaluated(exponential(kernel), support)), chain=_alone(kernel, support))
-                ]
+                return [Branch(within, sp.log(unevaluated(exponential(kernel), support)), chain=alone(kernel, support))]
             if not split.difference.has(*self.strata.symbols):
                 return self._in_two_cases(split, kernel, support, within)
             if _joint_switch(kernel, support) is not None:
@@ -220,11 +218,11 @@ class Integrator:
                 else:
                     value = sp.Piecewise((values[0], sides[0]), (values[1], True))
                 needs = tuple(dict.fromkeys(first.requirements + second.requirements))
-                found.append(Branch(stratum, value, (), _alone(kernel, support), needs))
+                found.append(Branch(stratum, value, (), alone(kernel, support), needs))
         return found
 
 
-def _alone(kernel: sp.Expr, support: Space) -> tuple[Conditional, ...]:
+def alone(kernel: sp.Expr, support: Space) -> tuple[Conditional, ...]:
     """The chain of a single variable that follows no standard law."""
     return () if len(support.entries) > 1 else (Conditional(support.symbols[0], kernel, None),)
 

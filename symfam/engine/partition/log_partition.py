@@ -21,7 +21,7 @@ from symfam.algebra.rewrite.tidy import tidy
 from symfam.algebra.steps import Step, say
 from symfam.engine.partition.evidence import quadrature_evidence
 from symfam.engine.partition.faces import with_removable
-from symfam.engine.partition.integration import Branch, Integrator
+from symfam.engine.partition.integration import Branch, Integrator, alone
 from symfam.engine.partition.tallies import Tally
 from symfam.errors import InvalidDensity, Undecided
 from symfam.records.derivation import Face, Method
@@ -80,6 +80,14 @@ def log_partition(
     special = _special(interior, [b for b in branches if b.stratum.equations], kernel, support, integrator)
     ordered = sorted(special, key=lambda branch: -len(branch.stratum.equations))
     return LogPartition(interior, tuple(_face(branch, interior, integrator) for branch in ordered), strata, method)
+
+
+def as_integral(found: LogPartition, factorization: Factorization, natural: tuple[sp.Symbol, ...]) -> LogPartition:
+    """The same without its closed form, and without the laws that came with that."""
+    kernel, support = factorization.kernel(natural), factorization.support
+    value = sp.log(unevaluated(exponential(kernel), support))
+    interior = replace(found.interior, value=value, steps=(), chain=alone(kernel, support))
+    return LogPartition(interior, (), found.strata, "unevaluated")
 
 
 def _branches(kernel: sp.Expr, support: Space, integrator: Integrator) -> list[Branch]:
