@@ -111,3 +111,10 @@ def test_a_whole_order_may_be_zero_or_negative():
     family = symfam.derive("besseli(n, x) x^a", "0 < x < 1", "a in real", "n in -5..5")
     space = family.parameter_space.subs(family.constants[0], -2)  # I_-2 is I_2, which starts as x^2.
     assert space.as_set() == sp.Interval.open(-3, sp.oo)
+
+
+def test_a_bessel_function_of_unknown_order_needs_no_derivative_in_it():
+    family = symfam.derive("besselj(n, x)^2 x^a", "0 < x < 1", "a in real", "n > 0")
+    (n,) = family.constants
+    assert family.parameter_space.subs(n, 2).as_set() == sp.Interval.open(-5, sp.oo)  # J_2 starts as x^2.
+    assert symfam.check("besselj(x, t)^2", "x in -oo..oo", "t > 0").kind == "not-exponential"

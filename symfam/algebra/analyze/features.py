@@ -13,12 +13,11 @@ from itertools import pairwise, product
 
 import sympy as sp
 from flint import arb
-from sympy.core.function import ArgumentIndexError
 
 from symfam.algebra.analyze.periods import bounds, is_periodic, period, phase, waves
 from symfam.algebra.analyze.roots import switches
 from symfam.algebra.evaluate.balls import Balls, compiled
-from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.derivatives import NoDerivative, differentiate
 
 Crossing = tuple[sp.Expr, tuple[sp.Expr, ...]]
 """A part of a formula, and the values of it that matter."""
@@ -52,7 +51,7 @@ def slope_of(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
     expr = expr.replace(sp.KroneckerDelta, lambda i, j: sp.Piecewise((1, sp.Eq(i, j)), (0, True)))
     try:
         return differentiate(expr, x).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
-    except ArgumentIndexError:
+    except NoDerivative:
         return sp.nan
 
 

@@ -11,11 +11,13 @@ from typing import Any, ClassVar
 import mpmath
 import sympy as sp
 from flint import arb
+from sympy.core.function import ArgumentIndexError
 
 from symfam.algebra.contents import symbols_of
 from symfam.algebra.evaluate.balls import Balls, compiled
 from symfam.algebra.evaluate.numbers import as_float
 from symfam.algebra.evaluate.precision import BITS, precisely
+from symfam.errors import Undecided
 
 _ENOUGH_BITS, _MOST_STEPS = 170, 12
 _SLOTS = sp.symbols("slot:4", cls=sp.Dummy)
@@ -233,5 +235,16 @@ def differentiate(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
         moving = [(i, arg) for i, arg in enumerate(arguments) if arg.has(symbol)]
         return sp.Add(*(kind.partial((0,) * kind.slots, arguments, i) * differentiate(a, symbol) for i, a in moving))
     if isinstance(expr, sp.Function) and all(isinstance(arg, sp.Expr) for arg in args):
-        return sp.Add(*(expr.fdiff(i) * differentiate(a, symbol) for i, a in enumerate(args, 1) if a.has(symbol)))
+        return sp.Add(*(_slope(expr, i) * differentiate(a, symbol) for i, a in enumerate(args, 1) if a.has(symbol)))
     return expr.diff(symbol)
+
+
+class NoDerivative(Undecided):
+    """A search that only tries a derivative goes on without it."""
+
+
+def _slope(call: sp.Function, position: int) -> sp.Expr:
+    try:
+        return call.fdiff(position)
+    except ArgumentIndexError:
+        raise NoDerivative(f"No formula is known for the derivative of {call} in {call.args[position - 1]}.") from None

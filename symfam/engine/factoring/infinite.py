@@ -6,6 +6,7 @@ Each proof lets one parameter move and holds the others, since a subfamily of in
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import pairwise
 
 import sympy as sp
@@ -13,7 +14,7 @@ import sympy as sp
 from symfam.algebra.analyze.factors import factored, irreducible
 from symfam.algebra.analyze.roots import invert
 from symfam.algebra.evaluate.balls import compiled
-from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.derivatives import NoDerivative, differentiate
 from symfam.algebra.evaluate.kinds import WITH_POLES, WITH_ZEROS
 from symfam.algebra.evaluate.numbers import sign
 from symfam.algebra.rewrite.cases import NOT_SMOOTH
@@ -36,8 +37,9 @@ def prove_infinite(mixed: Form, setting: Setting) -> Statement | None:
             form = linear_form(remainder, [x], setting.region, against=[t])
             part = {atom: coefficient for atom, coefficient in form.items() if atom.has(t)}
             for proof in _PROOFS if part else ():
-                if reason := proof(part, x, t, setting):
-                    return reason + _CONCLUSION
+                with suppress(NoDerivative):
+                    if reason := proof(part, x, t, setting):
+                        return reason + _CONCLUSION
     return None
 
 

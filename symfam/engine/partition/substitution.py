@@ -14,7 +14,7 @@ from symfam.algebra.analyze.roots import invert
 from symfam.algebra.convergence.tails import limit
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.evaluate.balls import Balls, balls, compiled
-from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.derivatives import NoDerivative, differentiate
 from symfam.algebra.evaluate.numbers import sign
 from symfam.algebra.length import size
 from symfam.algebra.quadrature.totals import NumericalIntegral, unevaluated
@@ -94,7 +94,10 @@ class Matcher:
             found += [2 * angle, sp.sinh(angle) ** 2]
         given, others = (kernel.free_symbols & set(s) for s in (self.outer.given[0], self.outer.space.symbols))
         for symbol in (*sp.ordered(given), *sp.ordered(others - given)):
-            statistic = differentiate(kernel, symbol).as_independent(self.x, as_Add=True)[1]
+            try:
+                statistic = differentiate(kernel, symbol).as_independent(self.x, as_Add=True)[1]
+            except NoDerivative:
+                continue
             if statistic.has(self.x) and not statistic.has(symbol, sp.Piecewise):
                 found += [exponential(statistic)] if statistic.has(sp.log) else []
                 found.append(statistic)

@@ -6,10 +6,9 @@ from functools import cached_property
 from itertools import combinations_with_replacement, product
 
 import sympy as sp
-from sympy.core.function import ArgumentIndexError
 
 from symfam.algebra.contents import is_isolated
-from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.derivatives import NoDerivative, differentiate
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH
 from symfam.algebra.rewrite.written import log_as_written
@@ -95,7 +94,7 @@ class ModelPlan(NumPyPlan):
         smooth, meaning = self._off_zero(value)
         try:
             slopes = sp.Tuple(*self.gradient(smooth), *self._hessian(smooth))
-        except ArgumentIndexError:  # SymPy knows no derivative in that argument.
+        except NoDerivative:
             return None
         return self._in_floats(name, [*_with_size(value), *slopes.xreplace(meaning)])
 
