@@ -118,3 +118,9 @@ def test_a_bessel_function_of_unknown_order_needs_no_derivative_in_it():
     (n,) = family.constants
     assert family.parameter_space.subs(n, 2).as_set() == sp.Interval.open(-5, sp.oo)  # J_2 starts as x^2.
     assert symfam.check("besselj(x, t)^2", "x in -oo..oo", "t > 0").kind == "not-exponential"
+
+
+def test_evidence_does_not_deny_an_isolated_zero():
+    # Y_n(1) is positive at n = 0 and negative at n = 1.
+    family = symfam.derive("bessely(n, x)^2 x^a", "0 < x < 1", "a in real", "n > 0")
+    assert family.unproved == ("bessely(n, 1) is almost nowhere zero",)

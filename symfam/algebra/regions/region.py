@@ -103,7 +103,10 @@ class Region:
         answer = Proved() if part.is_empty else self.among(expr, ANY - {side})
         if isinstance(answer, Refuted):
             return Region.of_points([answer.witness], part.hypotheses)
-        if not accepted(answer, say("{} is never " + ("zero", "positive", "negative")[side], expr)):
+        # Points do not hit an isolated zero, and where null sets are ignored nothing rests on there being none.
+        moving = {symbol for symbol in expr.free_symbols if not self.hypotheses.domain(symbol).discrete}
+        never = "almost nowhere" if side == 0 and moving and self._ignores_null_sets(moving) else "never"
+        if not accepted(answer, say(f"{{}} is {never} " + ("zero", "positive", "negative")[side], expr)):
             raise Undecided(f"The sign of {expr} could not be settled.")
         return None
 
