@@ -301,3 +301,9 @@ def test_a_tabulated_tail_close_to_a_singular_end():
     module = symfam.derive("x^(a-1) (1-x)^(b-1) exp(-c x)", "0 < x < 1", ["a > 0", "b > 0", "c in real"]).numeric()
     x = 1 - np.geomspace(5e-7, 2e-4, 12)
     assert module.sf(x, 40, 0.4, 0) == pytest.approx(stats.beta(40, 0.4).sf(x), rel=1e-10)
+
+
+def test_a_tail_that_ends_at_a_kink_far_from_zero():
+    density = "exp(-a (x - c)) if x >= c else exp(b (x - c))"
+    code = symfam.derive(density, "x in real", ["a > 0", "b > 0"], "c in real").numeric()
+    assert code.cdf(1e6, a=1, b=1000, c=1e6) == pytest.approx(1 / 1001, rel=1e-11, abs=0)

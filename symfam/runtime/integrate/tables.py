@@ -132,6 +132,8 @@ class _Table:
             raise _not_converged(integral, self.error / total)
         self.row, self.cells = row, np.ascontiguousarray((cells / total[row, None]).T)
         self.mass = self.cells.sum(axis=0)
+        # The first float in each cell. Beside a kink, many cells may have left edges that round to the same one.
+        self.first = np.where(self.slip > 0, np.nextafter(self.left, np.inf), self.left)
         self.starts = np.searchsorted(row, np.arange(integral.size + 1))
         self.below = _mass_before(row, self.mass)
         self.above = _mass_before(-row[::-1], self.mass[::-1])[::-1].copy()
@@ -225,7 +227,8 @@ class _Table:
     def tail(self, row: Any, x: np.ndarray, upper: bool) -> np.ndarray:
         """P(X <= x), or with `upper` P(X > x). It is NaN beyond the scan, and where errors would show."""
         x, step = (np.floor(x), 1) if self.span.discrete else (x, 0)
-        i = self.cell(row, self.left, x + (abs(x) < 2**53) if step else x)  # Beyond that, the next count is no float.
+        # Beyond 2**53, the next count is no float.
+        i = self.cell(row, self.left, x + (abs(x) < 2**53)) if step else self.cell(row, self.first, x)
         t = np.clip((x - self.left[i] + (step - self.slip[i])) / self.width[i], 0, 1)
         part = 0 * t
         for coefficients in self.cells[::-1]:
