@@ -58,3 +58,10 @@ def test_terms_that_cancel_far_out_leave_a_power_tail():
     code = symfam.derive("exp(t*x - Abs(x))/(1 + x**4)", "x in (-oo, oo)", "t").numeric()
     mass = mp.quad(lambda x: (1 + mp.exp(-2 * x)) / (1 + x**4), [0, 1, 10, mp.inf])
     np.testing.assert_allclose(code.log_partition([[1.0], [-1.0]]), float(mp.log(mass)), rtol=1e-10)
+
+
+def test_the_shape_of_a_count_whose_variance_underflows():
+    """All but a mass p = exp(-(1 - 2 mu) / (2 s^2)) is at zero, so the law is a Bernoulli's."""
+    code = symfam.derive("exp(-(x - mu)^2/(2 s^2))", "x in integers", ["mu in real", "s > 0"]).numeric()
+    assert code.skewness([0.25, -0.25], 1 / 64) == pytest.approx(np.exp(512) * np.array([1, -1]), rel=1e-10)
+    assert code.kurtosis(0.25, 1 / 64) == np.inf

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from symfam.runtime.integrate.quadrature import _expectations, _Kernel
+from symfam.runtime.integrate.quadrature import _Budget, _expectations, _Integral, _Kernel
 from symfam.runtime.integrate.tails import _beyond_overflow
 from symfam.runtime.precision.evaluation import _every
 
@@ -143,12 +143,33 @@ def _standardized_moment(kernel: _Kernel, order: int, args: Sequence[Any]) -> An
                 raise ArithmeticError("The central moments are too far apart in size for floats")
             if not (m[2] < 1e-125 and abs(m[order]) < 1e-250) or kernel.ranges[0](*args).discrete:
                 break
+        if m[2] < 1e-290 and kernel.ranges[0](*args).discrete:
+            return _beside_a_certain_count(kernel, order, np.rint(center), args)
         central = sum(math.comb(order, k) * m[k] * (-m[1]) ** (order - k) for k in range(order + 1))
         variance = m[2] - m[1] ** 2  # A power of it may underflow.
         return (central if np.isfinite(m[order]) else m[order]) / variance / variance ** (order / 2 - 1)
 
     with np.errstate(all="ignore"):
         return np.vectorize(of_member, [float])(*args)[()]
+
+
+def _beside_a_certain_count(kernel: _Kernel, order: int, count: Any, args: Sequence[Any]) -> Any:
+    """The variance underflows, so each side is summed on a scale of its own, and joined to the other in logarithms."""
+
+    def powers(_: Any, x: Any, *__: Any) -> tuple[Any, Any]:
+        return (x - count) ** 2, (x - count) ** order
+
+    span, height, sides = kernel.ranges[0](*args), kernel.log(count, *args, 0.0), []
+    for low, high in ((span.lower, count - 1), (count + 1, span.upper)):
+        side = _Integral(kernel, _no_statistics, 0, False, tuple(args), _Budget(1), careful=True, within=(low, high))
+        if low <= high and side.heights()[0, 0] > -np.inf:
+            shift, rest, means, _ = _expectations(kernel, powers, 2, args, shift=height, within=(low, high))
+            sides.append([(shift - height) + rest, *means])
+    if not sides:
+        return np.nan
+    log_p, second, last = np.transpose(sides)
+    p = np.exp(log_p - log_p.max())
+    return p @ last / (p @ second) ** (order / 2) * np.exp((1 - order / 2) * log_p.max())
 
 
 def _standardized_sum(x: np.ndarray, log_p: np.ndarray, order: int) -> Any:
