@@ -93,3 +93,12 @@ def test_renyi_where_the_two_members_cancel_in_a_tail():
     np.testing.assert_allclose(found, [-np.log(0.75), np.inf, np.inf], rtol=1e-9)
     module = symfam.model("x^(k - 1) exp(-(x/s)^k)", "x > 0", ["k > 0", "s > 0"]).numeric()
     assert module.renyi({"k": 1, "s": 1}, {"k": 1.001, "s": 100}, 2) == np.inf  # It rises only from 1e2300 on.
+
+
+def test_a_power_tail_is_infinitely_far_from_an_exponential_only_if_it_has_no_mean():
+    code = symfam.model("w x^(-v) + (1 - w) exp(-x)", "x > 1", "w in [0, 1]", "v > 1").numeric()
+    assert code.kl({"w": 1}, {"w": 0}, v=1.5) == code.kl({"w": 1}, {"w": 0}, v=2) == np.inf
+    # The finite divergence takes seconds, so only the decision that comes before it is asked for.
+    kernel, (p, q) = code._MEMBER_KERNEL, np.array([[2.1, 1], [2.1, 0]])
+    with np.errstate(all="ignore"):
+        assert not code._has_too_heavy_a_tail(code._times_log_ratio(kernel, (*p, 0.0), (*q, 0.0)), kernel, p, q)

@@ -54,7 +54,9 @@ def _overflows(kernel: _Kernel, order: Any, p: Sequence[Any], q: Sequence[Any], 
     return bool(_Accurate(formula, floor=1).converged([*map(np.float64, (log_x, order, *p, *q))])[0].real == np.inf)
 
 
-def _diverges(mixed: _Kernel, kernel: _Kernel, order: Any, p: Sequence[Any], q: Sequence[Any]) -> bool:
+def _diverges(
+    mixed: _Kernel, kernel: _Kernel, order: Any, p: Sequence[Any], q: Sequence[Any], octaves: Any = _FAR_OCTAVES
+) -> bool:
     """Whether, toward an end at zero or infinity where p dies away, the mass of an octave neither falls nor slows."""
     span = kernel.ranges[0](*p)
     for end, outward in ((span.lower, -1), (span.upper, 1)):
@@ -63,7 +65,7 @@ def _diverges(mixed: _Kernel, kernel: _Kernel, order: Any, p: Sequence[Any], q: 
         way = 1 if np.isinf(end) else -1
         if order > 1 and _overflows(kernel, order, p, q, way * outward, way * _BEYOND_FLOATS):
             return True
-        x = way * outward * 2.0 ** (way * _FAR_OCTAVES)
+        x = way * outward * 2.0 ** (way * octaves)
         x = x[(x > span.lower) & (x < span.upper)]
         read = np.empty((0, 3))
         for point in x[::-1]:  # The farthest three that have a value.
@@ -79,8 +81,8 @@ def _diverges(mixed: _Kernel, kernel: _Kernel, order: Any, p: Sequence[Any], q: 
     return False
 
 
-def _huge_kl(kernel: _Kernel, p: Sequence[Any], q: Sequence[Any]) -> Any:
-    """A log-ratio that overflows may yet have a finite mean. As a factor of the kernel, its size cannot overflow."""
+def _times_log_ratio(kernel: _Kernel, p: Sequence[Any], q: Sequence[Any]) -> _Kernel:
+    """p times the size of log(p / q), which cannot overflow as a factor of a kernel. The arguments end in a shift."""
     careful = cast(_Accurate, kernel.log)
 
     def formula(x: Any, *values: Any) -> Any:
@@ -93,11 +95,28 @@ def _huge_kl(kernel: _Kernel, p: Sequence[Any], q: Sequence[Any]) -> Any:
         return own + np.log(np.hypot(1, own - kernel.rough(x, *q[:-1]) + q[-1]))
 
     whole = careful._replace(formula=formula, quick=(), partly_undefined=True)
-    weighted = kernel._replace(log=lambda *at: whole(at[0], *p, *q, at[-1]), rough=rough)
-    if _diverges(weighted, kernel, 1, p[:-1], q[:-1]):
+    return kernel._replace(log=lambda *at: whole(at[0], *p, *q, at[-1]), rough=rough)
+
+
+def _has_too_heavy_a_tail(weighted: _Kernel, kernel: _Kernel, p: Sequence[Any], q: Sequence[Any]) -> bool:
+    """Asked where floats hold p far out but have lost q, which quadrature might read in mpmath all the way there."""
+
+    def finite_log(*at: Any) -> Any:
+        """Even mpmath gives up on some exponentials, and their logarithm then only seems infinite."""
+        return height if np.isfinite(height := weighted.log(*at)) else np.nan
+
+    span, x = kernel.ranges[0](*p), np.array([-1e200, 1e200])
+    x = x[(x > span.lower) & (x < span.upper)]
+    lost = len(x) and np.any(~np.isfinite(kernel.rough(x, *q)) & ~(kernel.rough(x / 1e170, *p) < -1e3))
+    return bool(lost) and _diverges(weighted._replace(log=finite_log), kernel, 1, p, q, np.r_[100, 200, 300])
+
+
+def _huge_kl(weighted: _Kernel, kernel: _Kernel, p: Sequence[Any], q: Sequence[Any]) -> Any:
+    """A log-ratio that overflows may yet have a finite mean."""
+    if _diverges(weighted, kernel, 1, p, q):
         return np.inf
     with suppress(ArithmeticError, RuntimeError):
-        if (found := np.exp(np.add(*_log_mass(weighted, p[:-1])))) > _HUGE_DIVERGENCE:
+        if (found := np.exp(np.add(*_log_mass(weighted, p)))) > _HUGE_DIVERGENCE:
             return found
     return np.inf
 
@@ -121,8 +140,11 @@ def _divergence(kernel: _Kernel, order: Any, first: Sequence[Any], second: Seque
 
         # The mean of exp(z) is one, so near members are told apart by terms of the second order, which do not cancel.
         if order == 1:
-            if (found := -mean(lambda z: z)) == np.inf and count == 1 and kernel.reaches_far:
-                return _huge_kl(kernel, (*p, shift), (*q, other)) / np.exp(rest)
+            weighted = _times_log_ratio(kernel, (*p, shift), (*q, other)) if count == 1 and kernel.reaches_far else None
+            if weighted and _has_too_heavy_a_tail(weighted, kernel, p, q):
+                return np.inf
+            if (found := -mean(lambda z: z)) == np.inf and weighted:
+                return _huge_kl(weighted, kernel, p, q) / np.exp(rest)
             return mean(_above_tangent) if found < 1e-3 else found
         mixed = _mixture(kernel, order, (*p, shift), (*q, other))
         if order > 1 and count == 1 and kernel.reaches_far and _diverges(mixed, kernel, order, p, q):
