@@ -56,3 +56,12 @@ def test_a_fault_names_its_component(catalog_family):
         catalog_family("normal").fit(X[:, 0], weights=WEIGHTS.T)
     with pytest.raises(symfam.InputError, match="one weight for each"):
         catalog_family("poisson").conjugate("gamma").posterior({"alpha": 1, "beta": 1}, X[:, 0] // 1, weights=WEIGHTS)
+
+
+@pytest.mark.parametrize("place", [1e3, 1e7])
+def test_a_tight_component_keeps_its_digits_beside_data_of_almost_no_weight(place, catalog_family):
+    near, own = place + X[:, 0], WEIGHTS[:, 0]
+    x, weights = np.r_[near, 1.0, 3 * place], np.r_[own, 1e-60, 1e-60]
+    for name, values in (("normal", near - place), ("lognormal", np.log1p((near - place) / place))):
+        sigma = catalog_family(name).numeric().fit(x, weights=weights).parameters["sigma"]
+        assert sigma**2 == pytest.approx(np.cov(values, aweights=own, ddof=0), rel=1e-11, abs=0)

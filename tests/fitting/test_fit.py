@@ -349,3 +349,19 @@ def test_a_factorial_beyond_the_floats_enters_the_likelihood():
     x = np.random.default_rng(0).binomial(200, 0.3, 50)
     fit = symfam.derive("exp(a x) binomial(200, x)", "x in 0..200", "a in R").fit(x)
     assert fit.loglik == pytest.approx(stats.binom.logpmf(x, 200, x.mean() / 200).sum(), rel=1e-11)
+
+
+def test_a_lone_statistic_that_hardly_varies_keeps_its_digits():
+    code = symfam.derive("exp(b x - a/b (exp(b x) - 1))", "x > 0", "a > 0", "b > 0").numeric()
+    x = np.array([0.3, 1.2, 0.7])
+    for data in (x, x.tolist()):
+        expected = 1e-12 / np.expm1(1e-12 * x).mean()
+        assert code.fit(data, b=1e-12).parameters["a"] == pytest.approx(expected, rel=1e-11)
+
+
+def test_counts_fit_where_the_base_measure_overflows():
+    code = symfam.derive("stirling1(n, k) t^k", "k in 1..n", "t > 0", "n in 1..oo").numeric()
+    fit = code.fit([2, 1], n=200)
+    t, j = fit.parameters["t"], np.arange(1, 200)
+    assert (t / (t + j)).sum() == pytest.approx(0.5, rel=1e-10)
+    assert fit.loglik == pytest.approx(np.log(t * (1 / j).sum()) - 2 * np.log1p(t / j).sum(), rel=1e-10)

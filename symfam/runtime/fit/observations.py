@@ -14,7 +14,7 @@ from symfam.runtime.fit.newton import _dot, _is_finite
 from symfam.runtime.fit.recentering import _affine_rows, _as_fraction, _middle, _working_bits
 from symfam.runtime.fit.totals import _plain_total
 from symfam.runtime.precision.balls import _in_mpmath, _precision
-from symfam.runtime.precision.evaluation import _every, _least, _most
+from symfam.runtime.precision.evaluation import _Accurate, _every, _least, _most
 from symfam.runtime.precision.shortcuts import _FLOAT
 from symfam.runtime.precision.wide_digits import _Wide
 
@@ -27,6 +27,7 @@ class _Sampled(NamedTuple):
 
     With `interval`, the data are in the support if the least and the greatest are. `moved_totals` is there
     if T(x + s) is affine in T(x). Data are tight if their range is below `tight` times their size.
+    With `steady`, a statistic may hardly vary although the data do, as cos(x) near zero.
     """
 
     names: tuple[str, ...]
@@ -38,6 +39,7 @@ class _Sampled(NamedTuple):
     interval: bool
     moved_totals: Callable[..., Any] | None = None
     tight: float = 1 / 128
+    steady: bool = False
 
 
 def _bad_observation(index: int, reason: str) -> ValueError:
@@ -131,6 +133,15 @@ def _block_totals(sampled: _Sampled, x: list[np.ndarray], weights: Any, c: Seque
     return [count, *(_plain_total(term * weights) if np.ndim(term) else term * count for term in sampled.terms(*x, *c))]
 
 
+def _careful_log_h(sampled: _Sampled, x: list[np.ndarray], weights: Any, c: Sequence[Any]) -> Any:
+    """The total where h itself overflows, as a Stirling number may. One point shows whether that is worth the time."""
+    log_h = _Accurate(lambda *at: sampled.terms(*at)[-1], floor=1, partly_undefined=True)
+    i = np.argmin(np.isfinite(sampled.terms(*x, *c)[-1]))
+    if not math.isfinite(log_h(*(part[i] for part in x), *c)):
+        return math.nan
+    return _plain_total(log_h(*x, *c) * (1.0 if weights is None else weights))
+
+
 def _checked_block(sampled: _Sampled, x: list[np.ndarray], weights: Any, c: Sequence[Any]) -> Any:
     """The totals, and each variable's least and greatest value; or None if an observation is bad."""
     low, high = [], []
@@ -142,7 +153,11 @@ def _checked_block(sampled: _Sampled, x: list[np.ndarray], weights: Any, c: Sequ
     else:
         inside = _every(sampled.in_support(*x, *c))
     totals = _block_totals(sampled, x, weights, c)
-    return (totals, low, high) if inside and all(map(math.isfinite, totals + low + high)) else None
+    if not (inside and all(map(math.isfinite, totals[:-1] + low + high))):
+        return None
+    if not math.isfinite(totals[-1]):
+        totals[-1] = _careful_log_h(sampled, x, weights, c)
+    return (totals, low, high) if math.isfinite(totals[-1]) else None
 
 
 def _is_narrow(sampled: _Sampled, low: Any, high: Any) -> Any:
@@ -157,15 +172,28 @@ def _has_steady_term(sampled: _Sampled, totals: list[Any], low: list[Any], c: Se
 
 
 def _is_tight(sampled: _Sampled, totals: list[Any], low: list[Any], high: list[Any], c: Sequence[Any]) -> bool:
-    """Whether the data, or one of several statistics, vary by little beside their size."""
+    """Whether the data, or a statistic, vary by little beside their size."""
     if any(map(_is_narrow, itertools.repeat(sampled), low, high)):
         return True
-    several = len(totals) > 3 and sampled.interval and not sampled.moved_totals
-    return several and _has_steady_term(sampled, totals, low, c)
+    return sampled.steady and _has_steady_term(sampled, totals, low, c)
+
+
+def _bulk(count: Any, powers: list[Any], low: list[Any], high: list[Any]) -> tuple[list[Any], list[Any]]:
+    """Where the weight lies, from each variable's weighted sum and sum of squares; the whole range if not far within.
+
+    A component of a mixture gives some weight to every observation, so the range says nothing of its spread.
+    """
+    low, high = [*low], [*high]
+    for j in range(len(powers) // 2):
+        mean = powers[2 * j] / count
+        reach = 2 * abs(powers[2 * j + 1] / count - mean * mean) ** 0.5 + 1e-12 * abs(mean)
+        if 8 * reach < high[j] - low[j] and powers[2 * j + 1] > 0:
+            low[j], high[j] = mean - reach, mean + reach
+    return low, high
 
 
 def _add_up(sampled: _Sampled, x: Sequence[Any], weights: Any, c: Sequence[Any]) -> Any:
-    """The totals of 1, T and log h; and each variable's least and greatest value.
+    """The totals of 1, T and log h; and each variable's least and greatest value, or the ends of its `_bulk`.
 
     An estimate rests on how the statistics vary. Where that is little beside their size, as for data with mean 1e9
     and spread 1, float totals have lost it. They are then taken again with more digits, and kept as fractions.
@@ -175,10 +203,12 @@ def _add_up(sampled: _Sampled, x: Sequence[Any], weights: Any, c: Sequence[Any])
         if found and not _is_tight(sampled, *found, c):  # type: ignore[call-arg]
             return found
     columns = _columns(sampled, x, weights)
-    totals, low, high = _float_totals(sampled, columns, c)
+    totals, low, high, powers = _float_totals(sampled, columns, c)
+    bulk = _bulk(totals[0], powers, low, high) if powers else (low, high)
+    low, high = [*map(max, low, bulk[0])], [*map(min, high, bulk[1])]
     if not (totals and _is_tight(sampled, totals, low, high, c)):
         return totals, low, high
-    exact = sampled.moved_totals and sampled.moved_totals(sampled, columns, c, _middle(low, high), len(totals) - 2)
+    exact = sampled.moved_totals and sampled.moved_totals(sampled, columns, c, _middle(*bulk), len(totals) - 2)
     return exact or _wide_totals(sampled, columns, c) or totals, low, high
 
 
@@ -201,24 +231,31 @@ def _column_sums(rows: Iterable[Sequence[Any]]) -> list[Any]:
 
 
 def _float_totals(sampled: _Sampled, columns: list[np.ndarray], c: Sequence[Any]) -> Any:
+    """As `_add_up`; and if there are weights, each variable's weighted sum and sum of squares."""
+
     def work(start: int) -> Any:
         """A fault is returned, so that the first is the one reported."""
         try:
             positions, x, weights = _data_block(sampled, columns, start)
         except ValueError as error:
             return error
-        return len(x[0]) and (_checked_block(sampled, x, weights, c) or _first_fault(sampled, columns, positions, x, c))
+        if not (found := len(x[0]) and _checked_block(sampled, x, weights, c)):
+            return len(x[0]) and _first_fault(sampled, columns, positions, x, c)
+        powers = []
+        for part in () if weights is None else x:
+            powers += [_plain_total(weighted := part * weights), _plain_total(np.multiply(weighted, part, weighted))]
+        return *found, powers
 
     blocks = [*filter(None, _by_blocks(work, len(columns[0])))]
     for block in blocks:
         if isinstance(block, ValueError):
             raise block
     if len(blocks) <= 1:
-        return blocks[0] if blocks else ([], [math.inf] * len(sampled.names), [-math.inf] * len(sampled.names))
-    rows, lows, highs = zip(*blocks, strict=True)
+        return blocks[0] if blocks else ([], [math.inf] * len(sampled.names), [-math.inf] * len(sampled.names), [])
+    rows, lows, highs, powers = zip(*blocks, strict=True)
     if not all(map(math.isfinite, totals := _column_sums(rows))):
         raise _sums_overflow()
-    return totals, [*map(min, *lows)], [*map(max, *highs)]
+    return totals, [*map(min, *lows)], [*map(max, *highs)], _column_sums(powers)
 
 
 def _moved_totals(move: Any, sampled: _Sampled, columns: list[Any], c: Sequence[Any], s: list[Any], order: int) -> Any:

@@ -119,13 +119,22 @@ def has_short_way(plan: NumPyPlan) -> bool:
     )
 
 
+def _may_be_steady(plan: NumPyPlan) -> bool:
+    """Whether a statistic can hardly vary on data that do. Polynomials cannot, nor can a lone power or logarithm."""
+    if move(plan) is not None:
+        return False
+    first, *others = plan.factorization.T
+    base, exponent = (first.args[0], sp.S.One) if isinstance(first, sp.log) else first.as_base_exp()
+    return bool(others) or not (base in plan.variables and exponent.is_number)
+
+
 def _fit_column(plan: NumPyPlan) -> dict[str, Any]:
     return {
         "means": [f"mu{index + 1}" for index in range(plan.order)],
         "constants": [f"c{index + 1}" for index in range(len(plan.constants))],
         "estimates": [f"theta[{index}]" for index in range(len(plan.parameters))],
         "closed": has_closed_estimate(plan) and not any(domain.discrete for domain in _parameter_domains(plan)),
-        "several": plan.order > 1 and move(plan) is None,
+        "steady": _may_be_steady(plan),
         **long_sums(plan),
     }
 
@@ -136,6 +145,7 @@ def _model(plan: NumPyPlan) -> dict[str, Any]:
         "formulas": has_quick_cumulants(plan),
         "labels": [layout.as_tuple([*map(layout.string, labels)]) for labels in plan.labels],
         "moves": move(plan) is not None,
+        "steady": _may_be_steady(plan),
         "solver": _solver(plan),
         "has_estimate": has_closed_estimate(plan),
         "has_inverse": has_inverse(plan),
