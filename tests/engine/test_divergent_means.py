@@ -69,3 +69,12 @@ def test_a_cotangent_changes_sign_between_its_poles():
     mean = symfam.derive("sin(x)^a", "0 < x < pi", "a in real").expectation("x cot(x)")
     assert float(value(mean, a=1)) == pytest.approx(-1)  # Half the integral of x cos x.
     assert value(mean, a=-0.5) == -sp.oo
+
+
+def test_a_normal_whose_mean_holds_a_heavy_scale():
+    """The skewed t: given an inverse gamma s, the mean is m s and the variance s. At m = 0 it is Student's."""
+    skewed = symfam.derive("s^(-a - 3/2) exp(-1/s - (w - m s)^2/(2 s))", ["w in R", "s > 0"], ["a > 0", "m in R"])
+    means = [value(skewed.mean[0], a=a, m=m) for a, m in ((0.75, 1), (0.25, -1), (0.75, 0), (0.25, 0))]
+    assert means == [sp.oo, -sp.oo, 0, sp.nan]
+    assert [value(skewed.variance[0, 0], a=1.5, m=m) for m in (0, 1)] == [sp.Float(2), sp.oo]
+    assert [value(skewed.variance[0, 1], a=a, m=-1) for a in (0.75, 1.5, 3)] == [sp.nan, -sp.oo, sp.Float(-0.25)]

@@ -22,6 +22,7 @@ from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.rewrite.logarithms import exponential
 from symfam.algebra.rewrite.tidy import tidy
+from symfam.engine.partition.conditioning import mean_by_conditioning
 from symfam.engine.partition.integration import Integrator
 from symfam.engine.partition.weighted_integrals import Weighted, integral
 from symfam.records.derivation import Derivation, Face
@@ -88,10 +89,48 @@ class Cumulants:
         weight = sp.Mul(*(self.derivation.factorization.T[i] - mean for i, mean in zip(indices, means, strict=True)))
         is_square = all(count % 2 == 0 for count in Counter(indices).values())
         infinite = sp.oo if is_square else self.integral(weight, face.stratum, closed=False).otherwise
+        tied, ends = self._by_slope(face, indices, weight, infinite)
         if finite is sp.false:
-            return infinite
+            return sp.Piecewise(*tied, *ends)
         value = self._tidied(self._face_cumulant(face, indices), self._part(face, finite))
-        return sp.Piecewise((value, finite), *cases_of(infinite))
+        return sp.Piecewise(*tied, (value, finite), *ends)
+
+    def _by_slope(self, face: Face, indices: Indices, weight: sp.Expr, infinite: sp.Expr) -> tuple[list, list]:
+        """On a curved face, a heavy statistic enters times a slope, as a normal's mean may hold a heavy scale.
+
+        That gives the cases where the slope is zero, and those in which the cumulant is infinite.
+        """
+        natural, strata, ends = self.derivation.natural, self.integrator.strata, cases_of(infinite)
+        slopes = {differentiate(value, natural[i]) for _, value in face.equations for i in indices}
+        moving = [slope for slope in slopes if slope.has(*natural)]
+        if len(moving) != 1 or len(self.derivation.chain) < 2:
+            return [], [*ends]
+        tied, signed = [], []
+        if level := strata.restrict(face.stratum, zero=moving):
+            found = self._cumulant_by_conditioning(indices, level)
+            if found.value is not None:
+                there = sp.Eq(moving[0], 0)
+                tied = [(self._tidied(found.value, level), there & found.finite)]
+        for side in (moving[0], -moving[0]) if infinite is sp.nan else ():
+            if part := strata.restrict(face.stratum, [side]):
+                cases = cases_of(mean_by_conditioning(weight, self.derivation, part).otherwise)
+                signed += [(end, where & (side > 0)) for end, where in cases]
+        return tied, [*signed, *ends]
+
+    def _cumulant_by_conditioning(self, indices: Indices, within: Stratum) -> Weighted:
+        def moment(block: Indices) -> Weighted:
+            return mean_by_conditioning(
+                sp.Mul(*(self.derivation.factorization.T[i] for i in block)), self.derivation, within
+            )
+
+        whole = moment(indices)
+        value, finite = whole.value, whole.finite
+        for ways, block, rest in _blocks(indices):
+            if rest and value is not None:
+                a, b = self._cumulant_by_conditioning(block, within), moment(rest)
+                value = None if a.value is None or b.value is None else value - ways * a.value * b.value
+                finite &= a.finite & b.finite
+        return Weighted(value, finite)
 
     def _raw_on_face(self, face: Face, indices: Indices) -> sp.Expr:
         if self._finite(face, indices) is sp.true:

@@ -48,6 +48,13 @@ class Expectations:
         return tidy(with_cases_outermost(expr) if foldable else expr, self.members.region)
 
     def covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
+        """That of two variables has no value where a mean is infinite."""
+        found = self._covariance(first, second)
+        for x in (first, second) if first != second and may_be_infinite(found) else ():
+            found = with_value(_nan_unless_finite(self.of(x)), found)
+        return found
+
+    def _covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
         if self._parts:
             part = self._parts[first]
             return part.covariance(first, second) if part is self._parts[second] else sp.S.Zero
@@ -191,7 +198,7 @@ class Expectations:
     def _integrated(self, atom: sp.Expr) -> Weighted:
         found = self.cumulants.integral(atom, self.derivation.interior)
         if found.value is None and not self._reached:
-            chained = mean_by_conditioning(atom, self.derivation)
+            chained = mean_by_conditioning(atom, self.derivation, self.derivation.interior)
             if chained.value is not None:
                 finite = self.members.condition(chained.finite)
                 otherwise = sp.Piecewise(*self._ends(chained))
@@ -301,8 +308,11 @@ def standardized(
     else:
         above, below = (p if p.has(sp.Integral, sp.Sum, sp.Piecewise) else factored(tidied(p)) for p in parts)
         ratio = tidied(above / below ** sp.Rational(order, 2))
-    spread = sp.Piecewise(*((sp.nan if _is_infinite(case) else ONE, where) for case, where in cases_of(variance)))
-    return with_value(spread, with_value(top, ratio))
+    return with_value(_nan_unless_finite(variance), with_value(top, ratio))
+
+
+def _nan_unless_finite(moment: sp.Expr) -> sp.Expr:
+    return sp.Piecewise(*((sp.nan if _is_infinite(case) else ONE, where) for case, where in cases_of(moment)))
 
 
 def added_means(means: Sequence[sp.Expr]) -> sp.Expr:
