@@ -393,3 +393,14 @@ def test_listed_outcomes_in_float32_meet_parameters_in_float64(fw):
     x = np.array([0.1, 1 / 3, 2, 0.2])
     weights = np.exp(-x) * [1, 2, 1, 0]
     assert_allclose(fw.run(family.pmf, fw.array(x, single=True), fw.array(-1.0)), weights / weights.sum(), rtol=1e-12)
+
+
+@pytest.mark.needs("torch")
+@pytest.mark.parametrize(("kernel", "x"), [("1 + cos(x)", 3.1415), ("1 - sin(x)", 1.5706)])
+def test_the_density_near_a_double_zero(kernel, x):
+    fw, x = Framework("torch"), float(np.float32(x))
+    family = symfam.derive(f"({kernel})^k", "-pi < x < pi", "k > 0").numeric(fw.name)
+    with mp.workdps(30):
+        expected = mp.log(eval(kernel, {"cos": mp.cos, "sin": mp.sin, "x": x}) / (2 * mp.pi))
+    found = fw.run(family.logpdf, fw.array(x, single=True), fw.array(1, single=True))
+    assert_allclose(found, float(expected), rtol=2e-4)

@@ -163,6 +163,20 @@ def _complement(total: sp.Expr) -> sp.Expr | None:
     return None
 
 
+def _half_angle(total: sp.Expr) -> sp.Expr | None:
+    """A sum with double zeros, such as 1 + cos(u), as a square. It would round to zero well before them."""
+    constant, rest = total.as_coeff_Add()
+    weight, call = rest.as_coeff_Mul()
+    if abs(weight) != abs(constant) or not isinstance(call, sp.cos | sp.sin | sp.cosh) or not call.free_symbols:
+        return None
+    half, side = sp.factor_terms(call.args[0] / 2), weight / constant
+    if isinstance(call, sp.cosh):
+        return 2 * weight * sp.sinh(half) ** 2 if side == -1 else None
+    if isinstance(call, sp.sin):
+        return constant * (sp.cos(half) + side * sp.sin(half)) ** 2
+    return 2 * constant * (sp.cos if side == 1 else sp.sin)(half) ** 2
+
+
 def _erf_difference(total: sp.Expr) -> sp.Expr | None:
     """erf(a) - erf(b) through the tails on the side where a and b lie, which do not round to one."""
     calls = [term.as_coeff_Mul() for term in total.args if isinstance(term.as_coeff_Mul()[1], sp.erf)]
@@ -256,7 +270,7 @@ def _scaled_bessel(call: sp.Expr) -> sp.Expr:
 
 
 _RULES: dict[type, tuple[Rule, ...]] = {
-    sp.Add: (_complement, _erf_difference, _common_exponential, _completed_square, _joined_constants),
+    sp.Add: (_complement, _half_angle, _erf_difference, _common_exponential, _completed_square, _joined_constants),
     sp.Mul: (_joined_powers, _bounded_ratio, _gamma_ratio),
     sp.Pow: (_logistic,),
     sp.erfc: (lambda call: form("erfc")(*call.args),),
