@@ -82,3 +82,10 @@ def test_a_new_family_is_prior_and_guide_under_svi():
     svi = SVI(model, guide, numpyro.optim.Adam(0.01), Trace_ELBO(64))
     found = svi.run(jax.random.key(0), 1500, progress_bar=False).params
     assert_allclose([found["a"], found["b"]], [12, 1 + x @ x / 2], rtol=0.1)
+
+
+@pytest.mark.needs("torch")
+def test_no_divergence_between_members_with_other_constants(catalog_family):
+    kl, kind = Framework("torch").library.distributions.kl_divergence, catalog_family("binomial").numeric("torch")
+    with pytest.raises(ValueError, match="the same n"):
+        kl(kind.Distribution(p=0.5, n=3), kind.Distribution(p=0.5, n=4))

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from symfam.runtime.frameworks.on_jax import xp
+from symfam.runtime.frameworks.on_jax import _extremes, xp
 from symfam.runtime.traced.arguments import _is_number, _or_nan, _taken
 from symfam.runtime.traced.arrays import _side_by_side, diagonal_of, per_vector, real, throughout, unrolled
 
@@ -37,13 +37,16 @@ class _Member:
         return at.are(_is_number, len(self._observed)) & support.apart(at)[0]
 
     def _divergence(self, kl: Any, other: Any, count: int) -> Any:
-        """NaN where the constants differ, which follow so many parameters."""
+        """The constants, which follow so many parameters, must agree. Where that cannot be seen, NaN says so."""
         (p, c), (q, d) = (
             (dict(items[:count]), dict(items[count:])) for items in ([*m._theta.items()] for m in (self, other))
         )
         value = kl(p, q, **c)
         for slot in self._known[count:]:
-            value = _or_nan(throughout(c[slot.name] == d[slot.name], slot.rank), value)
+            same = throughout(c[slot.name] == d[slot.name], slot.rank)
+            if (same if slot.kind == "size" else _extremes(same)[0]) == 0:
+                raise ValueError(f"KL is known only between members with the same {slot.name}, which is a constant")
+            value = _or_nan(same, value)
         return value
 
     def _apart(self, value: Any) -> list[Any]:
