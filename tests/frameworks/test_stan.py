@@ -201,6 +201,7 @@ def test_far_tails_and_long_sums_with_their_gradients(tmp_path):
         "e": ("x^(a - 1) (1 - x)^40", "0 < x < 1", "a > 0"),
         "k": ("x^2 (1 - x^3)^(a - 1)", "0 < x < 1", "a > 0"),
         "l": ("exp(-x) (1 + exp(-x))^(-a - 1)", "x in R", "a > 0"),
+        "w": ("x^(40 a - 1) exp(-x^40)", "x > 0", "a > 0"),
         "z": ("x^(-a)", "x in 1..10000000", "a in R"),
         "s": ("exp(a x) x / sinh(x)", "x in R", "-1 < a < 1"),
     }
@@ -223,6 +224,10 @@ def test_far_tails_and_long_sums_with_their_gradients(tmp_path):
         ("k_lcdf(1e-7", 2, lambda a: -mp.expm1(a * mp.log1p(-1e-21))),
         ("k_lccdf(0.99", 500, lambda a: (1 - mp.mpf(0.99) ** 3) ** a),
         ("l_lccdf(40", 2, lambda a: -mp.expm1(-a * mp.log1p(mp.exp(-40)))),
+        ("l_lccdf(800", 2, lambda a: a * mp.exp(-800)),
+        ("k_lcdf(1e-200", 2, lambda a: a * mp.mpf(1e-200) ** 3),
+        ("w_lcdf(1e-10", 3, lambda a: gamma(a, 0, mp.mpf(1e-10) ** 40)),
+        ("w_lccdf(1e-10", 0.001, lambda a: 1 - gamma(a, 0, mp.mpf(1e-10) ** 40)),
         *(("z_lpmf(1", a, lambda a: 1 / (mp.zeta(a) - mp.zeta(a, 10**7 + 1))) for a in (0.5, 0.9, 1.1)),
         ("s_lpdf(0.0", 0.5, lambda a: 2 * (mp.cospi(a / 2) / mp.pi) ** 2),
         ("s_lpdf(800.0", 0.99, lambda a: 2 * (mp.cospi(a / 2) / mp.pi) ** 2 * mp.exp(800 * a) * 800 / mp.sinh(800)),
