@@ -404,3 +404,37 @@ def test_the_density_near_a_double_zero(kernel, x):
         expected = mp.log(eval(kernel, {"cos": mp.cos, "sin": mp.sin, "x": x}) / (2 * mp.pi))
     found = fw.run(family.logpdf, fw.array(x, single=True), fw.array(1, single=True))
     assert_allclose(found, float(expected), rtol=2e-4)
+
+
+@pytest.mark.needs("torch")
+def test_a_kernel_that_rounds_to_zero_at_some_nodes_keeps_its_slopes():
+    fw, family = Framework("torch"), symfam.derive("(1 - sqrt(1 - x^2))^k", "0 < x < 1", "k > 0").numeric("torch")
+
+    def mean(k):
+        moments = [mp.quad(lambda x, j=j: x**j * (x * x / (1 + mp.sqrt(1 - x * x))) ** k, [0, 1]) for j in (0, 1)]
+        return moments[1] / moments[0]
+
+    expected, k = float(mean(0.25 + 1e-5) - mean(0.25 - 1e-5)) / 2e-5, fw.array(0.25)
+    assert_allclose(fw.run(fw.grad(family.mean), k), expected, rtol=1e-7)
+    assert_allclose(fw.run(fw.grad(lambda k: family.sample(k, size=5000, rng=0).mean()), k), expected, rtol=0.05)
+
+
+@pytest.mark.needs("torch")
+@pytest.mark.parametrize("is_seen", [True, False])
+def test_the_entropy_of_large_counts_in_float32(catalog_family, monkeypatch, is_seen):
+    fw, poisson, rate = Framework("torch"), catalog_family("poisson").numeric("torch"), np.array([1e4, 1e6])
+    if not is_seen:  # As in a trace, which cannot turn to float64.
+        monkeypatch.setattr(poisson, "_extremes", lambda _: (np.nan, np.nan))
+    found = fw.run(poisson.entropy, fw.array(rate, single=True))
+    slopes = fw.run(fw.grad(lambda rate: poisson.entropy(rate).sum()), fw.array(rate, single=True))
+    assert_allclose(slopes, [0.5e-4, 0.5e-6 if is_seen else np.nan], rtol=1e-3)
+    assert found.dtype == np.float32
+    assert_allclose(found, np.log(2 * np.pi * np.e * rate) / 2 - 1 / (12 * rate), rtol=1e-5)
+
+
+@pytest.mark.needs("torch")
+def test_the_slope_of_a_narrow_entropy_in_float32(catalog_family):
+    """The variance tends to l^(1/v) / v, and the law to a normal."""
+    fw, entropy = Framework("torch"), catalog_family("conway-maxwell-poisson").numeric("torch").entropy
+    found = fw.run(fw.grad(entropy), fw.array(10, single=True), fw.array(0.2, single=True))
+    assert_allclose(found, 1 / (2 * 0.2 * 10), rtol=1e-4)

@@ -5,14 +5,20 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from symfam.runtime.frameworks.on_jax import _frozen, _number, xp
+from symfam.runtime.frameworks.on_jax import _extremes, _frozen, _number, xp
 from symfam.runtime.traced.arrays import _log_total
-from symfam.runtime.traced.functions import _if_sound, exp, log1p, where
-from symfam.runtime.traced.quadrature import _if_finite, _Range, _Rule, _rule
+from symfam.runtime.traced.functions import _if_sound, _without_slope, exp, log, log1p, where
+from symfam.runtime.traced.quadrature import _if_finite, _is_single, _Range, _Rule, _rule
+
+# With logarithms of these sizes, the slope of an entropy has three digits in float32; and hardly two.
+_ROUGH = 200
+_TOO_ROUGH = 4000
 
 
 class _OnNodes(NamedTuple):
-    """A member on the nodes of a rule: A, the probabilities, the log-density, and T about its `centre`."""
+    """A member on the nodes of a rule: A, the probabilities, the log-density, T about its `centre`, and the
+    greatest logarithm of a term.
+    """
 
     rule: _Rule
     A: Any
@@ -20,6 +26,7 @@ class _OnNodes(NamedTuple):
     log_f: Any
     centre: list[Any]
     T: list[Any]
+    top: Any
 
     def mean(self, values: Any) -> Any:
         """NaN where the rule has not converged for it, as when it is infinite."""
@@ -78,13 +85,33 @@ class _Integrand(NamedTuple):
         centre = [_frozen((weights * t).sum(0) / weights.sum(0)) for t in T]
         T = [t - m for t, m in zip(T, centre, strict=True)]
         exponent = sum(e * t for e, t in zip(eta, T, strict=True))
-        log_mass = _log_total(base + exponent)
-        log_mass = _if_sound(rule.is_sound(exp(base + exponent - log_mass)), log_mass)
-        p = exp(base + exponent - log_mass)
-        A = log_mass + sum(e * m for e, m in zip(eta, centre, strict=True))
+        # The top stays apart from the rest of A. The rounding of their sum would scale every probability.
+        top = _frozen(xp.amax(where(live, base + exponent, -math.inf), 0))
+        log_f = where(live, log_h + exponent - top, -math.inf)
+        terms = exp(log_f + rule.log_w)
+        mass = _if_sound(rule.is_sound(terms), terms.sum(0))
+        p, A = terms / mass, top + log(mass) + sum(e * m for e, m in zip(eta, centre, strict=True))
         if power and rule.swings:  # Listed outcomes have no tail.
+            p = where(p < float(xp.finfo(p.dtype).tiny), 0, p)  # So far out, a power of x may overflow.
             rule = rule._replace(risk=rule.risk | _is_last_in_range(_frozen(p)))
-        return _OnNodes(rule, A, p, log_h + exponent - log_mass, centre, T)
+        return _OnNodes(rule, A, p, log_f - log(mass), centre, T, top)
+
+    def entropy(self, *values: Any) -> Any:
+        """Its slope is a covariance that nearly cancels in a narrow law, and then needs more digits than float32."""
+        member = self.at(*values)
+        value = -member.mean(member.log_f)
+        if not _is_single(value):
+            return value
+        p, x = _frozen(member.p), _frozen(member.rule.x[0])
+        mean = (p * x).sum(0)
+        variance = (p * (x - mean) ** 2).sum(0)
+        # Both the logarithms and the places of the nodes are rounded. A few counts are exact.
+        size = abs(member.top) + where(variance > 100, mean * mean / variance, 0) / 30
+        size = where(xp.amax(p, 0) == 1, 0, size)  # A sure outcome has no slope to lose.
+        if _extremes(size > _ROUGH)[1] == 1:
+            wide = xp.zeros((), dtype=xp.float64, device=value.device)
+            return _number(value, self.entropy(*(_number(wide, each) for each in values)))
+        return _without_slope(size > _TOO_ROUGH, value)
 
     def divergence(self, *values: Any) -> Any:
         """KL between the members with two etas, which the constants follow."""

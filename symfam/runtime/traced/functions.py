@@ -50,6 +50,12 @@ def _if_sound(sound: Any, value: Any) -> Any:
     return value * where(sound, xp.ones_like(_frozen(value)), math.nan)
 
 
+def _without_slope(holds: Any, value: Any) -> Any:
+    """The same value, whose derivative is NaN where the condition holds, as that of a length is at zero."""
+    zero, offset = where(holds, value - _frozen(value), 0), where(holds, 0, xp.ones_like(_frozen(value)))
+    return value + (sqrt(zero * zero + offset) - offset)
+
+
 def softplus(z: Any) -> Any:
     """log(1 + exp z)"""
     above = z > 0

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from symfam.runtime.frameworks.on_jax import _frozen, _indices, _number, _taken_along, xp
 from symfam.runtime.traced.arrays import _log_total
 from symfam.runtime.traced.cumulants import _Integrand
-from symfam.runtime.traced.functions import _if_sound, exp, expm1, log1p, sqrt, where
+from symfam.runtime.traced.functions import _if_sound, _without_slope, exp, expm1, log1p, where
 from symfam.runtime.traced.quadrature import _joined, _Nodes, _pieces, _Range, _readable, _rule
 
 
@@ -84,12 +84,6 @@ def _has_gap(pieces: Sequence[_Nodes], logs: Sequence[Any], masses: Sequence[Any
         for k in range(1, len(pieces) - 1)
     ]
     return xp.stack(gaps).any(0)
-
-
-def _without_slope(holds: Any, value: Any) -> Any:
-    """The same value, whose derivative is NaN where the condition holds, as that of a length is at zero."""
-    zero, offset = where(holds, value - _frozen(value), 0), where(holds, 0, xp.ones_like(_frozen(value)))
-    return value + (sqrt(zero * zero + offset) - offset)
 
 
 def _exprel(z: Any) -> Any:

@@ -59,10 +59,15 @@ def _on_support(plan: TracedPlan, log_kernel: sp.Expr) -> sp.Expr:
 
 def _member_terms(plan: TracedPlan) -> str:
     symbols = plan.factorization.support.symbols
+    is_range = len(symbols) == 1 and plan.factorization.support.condition is sp.true
+    if is_range and plan.discrete and plan.has_large_shapes:
+        # At large counts the terms that name a variable are huge, and their rounding would swamp the weights.
+        return "def _member_terms(*values):\n    return (_logpdf(*values),)\n"
     terms = plan.member_log_kernel.as_independent(*symbols, as_Add=True)[1]
     kernel = _on_support(plan, with_shared_zeros(terms, symbols))
     doc = "The terms of the log-density that name a variable."
-    return plan.printed(plan.with_ends(plan.function("_member_terms", Formula((*symbols, *plan.theta), [kernel], doc))))
+    function = plan.function("_member_terms", Formula((*symbols, *plan.theta), [kernel], doc))
+    return plan.printed(plan.with_ends(function, on_nodes=symbols))
 
 
 def _shift_and_rest(plan: TracedPlan) -> tuple[list[sp.Expr], sp.Expr]:

@@ -39,6 +39,7 @@ _NARROW = frozenset({"erf", "erfc", "ive", "kve", "gamma"})
 # Derivatives of these cancel at large parameters, where a cumulant under a quadrature rule does not.
 _CANCELLING = _NARROW | {"i0e", "i1e", "k0e", "k1e", "log_ndtr", "expm1", "log1mexp", "tanh", "sinh", "cosh"}
 _SHAPES, _ALGEBRAIC = ("skewness", "kurtosis"), {"symbol", "neg", "sqrt", "abs", "where"}
+_LINEAR = ("symbol", "neg", "+", "-", "*", "/")
 _MOST_INTEGRALS = 2
 _MOST_OUTCOMES = 4096
 
@@ -129,6 +130,12 @@ class TracedPlan(PythonPlan):
         value = named("_at_large_shapes", *function.outputs, chain("+", shapes), named(far.name), *given)
         return replace(function, outputs=(value,), inner=(*function.inner, far))
 
+    @property
+    def has_large_shapes(self) -> bool:
+        """Whether the closed log-density has a form for them."""
+        logpdf = self.closed("logpdf")
+        return logpdf is not None and any(each.name == "_logpdf_at_large_shapes" for each in logpdf.inner)
+
     def _has_apex(self, formula: Formula) -> bool:
         eta = dict(zip(self.natural, self.factorization.eta, strict=True))
         roots = (power for expr in formula.expressions for power in expr.atoms(sp.Pow))
@@ -169,10 +176,13 @@ class TracedPlan(PythonPlan):
         delicate = bool(steady & _CANCELLING) or (name in _SHAPES and any(op.isalpha() for op in steady - _ALGEBRAIC))
         return delicate and not all(map(rounding.is_safe, function.outputs))
 
-    def with_ends(self, function: Function) -> Function:
+    def with_ends(self, function: Function, on_nodes: Sequence[sp.Symbol] = ()) -> Function:
+        """A variable `on_nodes` of a rule comes so near its ends that what is under a logarithm may round to zero."""
+        under = (part for node in function.walk() if node.op in ("log", "log1p") for part in node.args[0].walk())
+        may_vanish = any(part.op not in _LINEAR and not part.symbols.isdisjoint(on_nodes) for part in under)
+        reaching = [*self.reaching_ends, *(on_nodes if may_vanish else ())]
         return with_silent_zeros(
-            with_zero_weights(with_reciprocals(function, self.variables), self.reaching_ends, finite=True),
-            self.variables,
+            with_zero_weights(with_reciprocals(function, self.variables), reaching, finite=True), self.variables
         )
 
     @cached_property

@@ -21,7 +21,7 @@ from symfam.records.derivation import Conditional, U
 def _table(plan: TracedPlan, name: str, log_kernel: sp.Expr, space: Space, given: Sequence[sp.Symbol]) -> str:
     ((x, _),), stem = space.entries, name.lower()
     log_kernel = log_kernel.as_independent(x, as_Add=True)[1]
-    kernel = plan.with_ends(plan.function(f"{stem}_kernel", Formula((x, *given), [log_kernel])))
+    kernel = plan.with_ends(plan.function(f"{stem}_kernel", Formula((x, *given), [log_kernel])), on_nodes=[x])
     span = range_source(plan, f"{stem}_range", log_kernel, space, 0, given)
     return f"{plan.printed(kernel)}\n\n{span}{name} = _Tabulated(_Integrand({stem}_kernel, ({name}_RANGE,), order=0))\n"
 
