@@ -63,7 +63,7 @@ def drawn(plan: Plan, link: Conditional, known: Container[str] | None, lower: Ar
     if name in ("normal", "sphere") and not x.is_real:
         first = applied("complexified", first)
     if name.endswith("wishart"):
-        colouring = _colouring(plan, arguments[1], known, lower)
+        colouring = _colouring(plan, arguments[1], lower)
         return applied(
             _HELPERS[name], RNG, shape, first, colouring if x.is_real else applied("complexified", colouring)
         )
@@ -73,18 +73,18 @@ def drawn(plan: Plan, link: Conditional, known: Container[str] | None, lower: Ar
     if not is_matrix(x) and (is_scalar(x) or isinstance(array, Eye | Diag)):
         precision = scalar * (array.args[0] if isinstance(array, Diag) else 1)
         return applied("_normal_entries", RNG, shape, first, lower.widened(precision, rank(x)))
-    roots = (_colouring(plan, precision, known, lower) for precision in arguments[1 : 1 + rank(x)])
+    roots = (_colouring(plan, precision, lower) for precision in arguments[1 : 1 + rank(x)])
     return applied("_normal_matrices" if is_matrix(x) else "_normal_vectors", RNG, shape, first, *roots)
 
 
-def _colouring(plan: Plan, precision: sp.Expr, known: Container[str] | None, lower: ArrayLowering) -> sp.Expr:
+def _colouring(plan: Plan, precision: sp.Expr, lower: ArrayLowering) -> sp.Expr:
     """C with C C* = inv(precision): the Cholesky factor itself, where the precision is an inverse."""
     scalar, array = split(precision)
     if isinstance(array, Inv) and (found := lower.factored(array.args[0])):
         return found[1] * lower.widened(sp.sqrt(found[0] / scalar), 2)
-    # A drawn matrix may be nearly singular by chance, and traced code cannot raise.
+    # A drawn matrix may be nearly singular by chance.
     is_drawn = array.has(*(link.variable for link in plan.derivation.chain))
-    helper = "_colouring" if is_drawn or known is not None else "_checked_colouring"
+    helper = "_colouring" if is_drawn else "_checked_colouring"
     if scalar.is_positive:  # It may be a draw so small that the product would underflow.
         return applied(helper, lower.output(array)) / lower.widened(sp.sqrt(scalar), 2)
     return applied(helper, lower.output(precision))

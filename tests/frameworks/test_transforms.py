@@ -438,3 +438,12 @@ def test_the_slope_of_a_narrow_entropy_in_float32(catalog_family):
     fw, entropy = Framework("torch"), catalog_family("conway-maxwell-poisson").numeric("torch").entropy
     found = fw.run(fw.grad(entropy), fw.array(10, single=True), fw.array(0.2, single=True))
     assert_allclose(found, 1 / (2 * 0.2 * 10), rtol=1e-4)
+
+
+@pytest.mark.needs("torch")
+def test_no_draws_from_a_precision_that_rounding_decides():
+    fw, density = Framework("torch"), "exp(-t*(x[0]**2 + sum((x[1:] - 3*x[:-1]/2)**2))/2)"
+    sample = symfam.derive(density, "x in R^d", "t > 0").numeric(fw.name).sample
+    x = fw.run(lambda t: sample(t, d=30, size=5000, rng=0), fw.array(1))
+    assert_allclose(x.var(0), np.cumsum(2.25 ** np.arange(30)), rtol=0.1)
+    assert np.isnan(fw.run(lambda t: sample(t, d=60, rng=0), fw.array(1))).all()

@@ -9,6 +9,7 @@ from symfam.runtime.traced.arrays import (
     cholesky,
     conj,
     diagonal_matrix,
+    diagonal_of,
     eye,
     inner,
     lu_inverse,
@@ -23,7 +24,7 @@ from symfam.runtime.traced.arrays import (
     sums_to,
     triangle,
 )
-from symfam.runtime.traced.functions import exp, expit, expm1, log, logaddexp, sqrt, where
+from symfam.runtime.traced.functions import _if_sound, exp, expit, expm1, log, logaddexp, sqrt, where
 from symfam.runtime.traced.laws import _log_gammas, _positive
 from symfam.runtime.traced.quadrature import _Range
 from symfam.runtime.traced.tables import _quantiles
@@ -40,6 +41,13 @@ def _noise(rng: _Stream, shape: Any, mean: Any) -> Any:
 def _colouring(precision: Any) -> Any:
     """C with C C* = inv(precision)"""
     return conj(_triangular_inverse(cholesky(precision))).mT
+
+
+def _checked_colouring(precision: Any) -> Any:
+    """NaN where rounding decides the variance in some direction, as the variance inflation factors show."""
+    colouring = _colouring(precision)
+    inflation = (abs(_frozen(colouring)) ** 2).sum(-1) * real(diagonal_of(_frozen(precision)))
+    return _if_sound(per_matrix(inflation.sum(-1) * float(xp.finfo(inflation.dtype).eps) < 0.1), colouring)
 
 
 def _normal_vectors(rng: _Stream, shape: Any, mean: Any, colouring: Any) -> Any:
