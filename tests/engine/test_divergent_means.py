@@ -78,3 +78,10 @@ def test_a_normal_whose_mean_holds_a_heavy_scale():
     assert means == [sp.oo, -sp.oo, 0, sp.nan]
     assert [value(skewed.variance[0, 0], a=1.5, m=m) for m in (0, 1)] == [sp.Float(2), sp.oo]
     assert [value(skewed.variance[0, 1], a=a, m=-1) for a in (0.75, 1.5, 3)] == [sp.nan, -sp.oo, sp.Float(-0.25)]
+
+
+def test_each_entry_of_a_normal_vector_follows_its_share_of_a_heavy_scale():
+    density, known = "s^(-a - 1) exp(-1/s - (w - c - s m) @ (w - c - s m)/2)", ["m in R^d", "c in R^d"]
+    mean = symfam.derive(density, ["w in R^d", "s > 0"], "a > 0", known).numeric().mean
+    assert mean(0.5, [1, -2, 0], [3, 4, 5])[0].tolist() == [float("inf"), -float("inf"), 5]
+    assert mean(3, [1, -2, 0], [3, 4, 5])[0] == pytest.approx([3.5, 3, 5])

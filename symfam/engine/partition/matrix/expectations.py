@@ -104,6 +104,19 @@ def divergent_mean(x: sp.Symbol) -> sp.Expr:
     return sp.oo * eye(shape_of(x)[0]) if is_definite(x) else sp.oo if x.is_nonnegative else sp.nan
 
 
+def heavy_mean(x: sp.Symbol, mean: sp.Expr, chain: Sequence[Conditional]) -> sp.Expr | None:
+    """Where it is not finite, the mean of a normal whose center is linear in one heavy number: entry by entry."""
+    (earlier, link), parts = _cut_at(x, chain), _divergent(mean)
+    is_normal = isinstance(link.law, ArrayLaw) and link.law.name == "normal" and x.is_real
+    if not (is_normal and len(earlier) == len(parts) == 1 and is_scalar(earlier[0].variable)):
+        return None
+    if len(parts[0].args) != 2 or (end := parts[0].args[1].expr) is sp.nan:
+        return None
+    rest, once = (fill(simplified(substitute(mean, {parts[0]: sp.Integer(k)})), shape_of(x)) for k in (0, 1))
+    slope = simplified(once - rest)
+    return sp.Piecewise((end, slope > 0), (-end, slope < 0), (rest, True))
+
+
 def divergent_variance(x: sp.Symbol) -> sp.Expr:
     """Off the diagonal, oo times zero is the NaN of a covariance that does not exist."""
     return sp.oo * eye(shape_of(x)[0]) if is_column(x) else sp.oo

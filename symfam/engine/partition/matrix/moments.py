@@ -29,6 +29,7 @@ from symfam.engine.partition.matrix.expectations import (
     expectation,
     finite_if,
     has_independent_entries,
+    heavy_mean,
     mean_exists,
     mean_square_of_scale,
     variance,
@@ -123,7 +124,10 @@ class MatrixMoments(Moments):
     def mean(self) -> Any:
         def mean(x: sp.Symbol) -> sp.Expr:
             exists = substitute(mean_exists(x, self._chain), self._eta)
-            return where_finite(self.expectation(x), divergent_mean(x), exists)
+            found = where_finite(moment := self.expectation(x), divergent_mean(x), exists)
+            if (heavy := heavy_mean(x, moment, self._chain)) is None:
+                return found
+            return sp.Piecewise(found.args[0], (heavy, exists), *found.args[1:])
 
         return self._for_each_variable(mean)
 
