@@ -124,3 +124,15 @@ def test_evidence_does_not_deny_an_isolated_zero():
     # Y_n(1) is positive at n = 0 and negative at n = 1.
     family = symfam.derive("bessely(n, x)^2 x^a", "0 < x < 1", "a in real", "n > 0")
     assert family.unproved == ("bessely(n, 1) is almost nowhere zero",)
+
+
+@pytest.mark.parametrize(
+    ("density", "variable", "space"),
+    [
+        # With u = 1/x this is the tail of Weber and Schafheitlin's integral of J_1(u)^2 u^(-a - 2).
+        ("besselj(1, 1/x)^2 x^a", "0 < x < 1", sp.Interval.open(-2, sp.oo)),
+        ("sinc(x)^2 exp(-a x)", "x > 0", sp.Interval(0, sp.oo)),
+    ],
+)
+def test_a_factor_that_oscillates_counts_as_its_amplitude(density, variable, space):
+    assert symfam.derive(density, variable, "a in real").parameter_space.as_set() == space

@@ -123,6 +123,12 @@ AT_INFINITY: dict[type, Callable[..., tuple[Behaviour, Behaviour]]] = {
 }
 """At Z and at -Z, for a large Z."""
 
+AMPLITUDES: dict[type, sp.Expr] = {sp.besselj: -sp.S.Half, sp.sinc: -sp.S.One}
+"""Far out, each is a cosine times this power of the size of its argument.
+
+Y and Airy's functions are too, but generated code has them only in mpmath, which takes minutes over such a tail.
+"""
+
 AT_ZERO: dict[type, Callable[..., Behaviour]] = {
     sp.loggamma: lambda: -_LOG + SMALL(Z),
     sp.polygamma: lambda n: sp.diff(-_LOG, Z, n + 1) + SMALL(1) if n.is_Integer and n >= 0 else None,

@@ -7,6 +7,7 @@ term of L + log t + log log t + ... is negative (Bertrand's test).
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,6 +16,7 @@ import sympy as sp
 from symfam.algebra.analyze.periods import phase, waves
 from symfam.algebra.claims import aside, may_presume, presume
 from symfam.algebra.convergence.asymptotics import Expander
+from symfam.algebra.convergence.behaviours import AMPLITUDES
 from symfam.algebra.convergence.growth import CONSTANT, Arithmetic, Expansion, Order, Unexpandable, level
 from symfam.algebra.convergence.poles import is_factor_of_h, require_no_hidden_pole
 from symfam.algebra.domains import Finite, Space
@@ -24,7 +26,7 @@ from symfam.algebra.evaluate.numbers import sign
 from symfam.algebra.prove import ANY, NEGATIVE, POSITIVE, ZERO
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH, DependsOnSign, Piece
-from symfam.algebra.rewrite.forms import linear_form
+from symfam.algebra.rewrite.forms import linear_form, merged
 from symfam.algebra.steps import Statement, say
 from symfam.errors import Undecided
 
@@ -76,10 +78,25 @@ def tails(piece: Piece, outer: Region, free: Sequence[sp.Symbol] = ()) -> Iterat
             continue
         else:
             atoms = {atom: c for atom, c in form.items() if not is_finite_at(atom, x, end, outer)}
+        if not piece.domain.discrete:
+            atoms = merged((_amplitude(atom, c, x, end, from_below, outer), c) for atom, c in atoms.items())
         if atoms or end.is_infinite:
             question = partial("Which term rules as {} tends to {}".format, x, end)
             rates, leading = _throughout(partial(_rates, atoms, x, end, from_below, free), _same_rates, outer, question)
             yield Tail(piece, end, from_below, rates, leading)
+
+
+def _amplitude(atom: sp.Expr, weight: sp.Expr, x: sp.Symbol, end: sp.Expr, from_below: bool, outer: Region) -> sp.Expr:
+    """A factor of h that oscillates counts as its amplitude, since a power of |cos| has a positive mean."""
+    if not (is_factor_of_h(atom, weight) and atom.has(*AMPLITUDES)):
+        return atom
+    call = atom.args[0].args[0] if isinstance(atom.args[0], sp.Abs) else atom.args[0]
+    if call.func not in AMPLITUDES or sp.Tuple(*call.args[:-1]).has(x) or [*waves(argument := call.args[-1], x)]:
+        return atom
+    with suppress(Undecided):
+        if limit(argument, x, end, from_below, outer).is_infinite:
+            return AMPLITUDES[call.func] * sp.log(sp.Abs(argument))
+    return atom
 
 
 def is_finite_at(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, outer: Region) -> bool:
