@@ -134,9 +134,11 @@ class Region:
         if expr.has(*_SLOW):
             return
         yield from self.spread
-        around = [sp.Abs(expr, evaluate=False) if isinstance(expr, sp.Expr) else expr]
-        if len(self.space.entries) < 8 and any(space_landmarks(self.space, tuple(around)).values()):
-            yield from map(balls, covering_points(self.space, 4, around, given=self.given))
+        around = (sp.Abs(expr, evaluate=False) if isinstance(expr, sp.Expr) else expr,)
+        if len(self.space.entries) < 8 and any(space_landmarks(self.space, around).values()):
+            if (key := ("covering", expr)) not in self.memo:
+                self.memo[key] = [*map(balls, covering_points(self.space, 4, around, given=self.given))]
+            yield from self.memo[key]
 
     def points(self, expr: sp.Basic) -> Iterator[Balls]:
         """The points that evidence is gathered at: scattered ones, and then some at every feature."""

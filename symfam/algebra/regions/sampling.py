@@ -15,6 +15,7 @@ import sympy as sp
 from flint import arb
 
 from symfam.algebra.analyze.roots import landmarks
+from symfam.algebra.contents import symbols_of
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.domains import Domain, Finite, Space
 from symfam.algebra.evaluate.balls import Balls, Point, balls, compiled, evaluate
@@ -174,7 +175,7 @@ class _SymbolSampler:
         lower, upper = (_number(bound, at) for bound in self.domain.bounds)
         if lower is None or upper is None:
             return []
-        cuts = {cut for m in self.marks if m.free_symbols <= at.keys() and (cut := _number(m, at)) is not None}
+        cuts = {cut for m in self.marks if symbols_of(m) <= at.keys() and (cut := _number(m, at)) is not None}
         if not self.domain.discrete:
             return [lower, *sorted(cut for cut in cuts if lower < cut < upper), upper] if lower < upper else []
         first, last = (

@@ -172,10 +172,13 @@ class Matcher:
         """A quick test at a few points, which most pairs of a row and a substitution fail."""
         function, slope = compiled(change.function), compiled(differentiate(change.function, self.x))
         statistics = [*map(compiled, row.statistics(U))]
-        table = [
-            [arb(1), *(statistic({**at, U: function(at)}) for statistic in statistics), kernel - abs(slope(at)).log()]
-            for at, kernel in self._probes
-        ]
+        positive = [compiled(call.args[0]) for call in row.statistics(U) if isinstance(call, sp.log)]
+        table = []
+        for at, kernel in self._probes:
+            moved = {**at, U: function(at)}
+            if any(argument(moved) < 0 for argument in positive):
+                return False
+            table.append([arb(1), *(statistic(moved) for statistic in statistics), kernel - abs(slope(at)).log()])
         if not all(value.is_finite() and value.rad() < 1e-60 for line in table for value in line):
             return True
         columns = [*map(list, zip(*table, strict=True))]
