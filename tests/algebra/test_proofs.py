@@ -87,6 +87,8 @@ def test_what_vanishes_at_ordinary_points_only_is_refuted(text, domains):
         ("log(1 + exp(x)) - x", {"x": LINE}),
         ("1 - x^a", {"x": UNIT, "a": POSITIVE}),
         ("sqrt(1 + x^2) - x", {"x": LINE}),
+        ("sqrt(a + x^2) + x", {"x": LINE, "a": POSITIVE}),
+        ("1 - x/sqrt(a + b + x^2)", {"x": LINE, "a, b": POSITIVE}),
         ("1 + a cos(x)", {"x": LINE, "a": "(-1, 1)"}),
         ("x - sin(x)", {"x": POSITIVE}),
         ("0.22 + sin(x)/x", {"x": POSITIVE}),

@@ -238,13 +238,15 @@ class SignProver(Bounding):
         return signs
 
     def _by_raising(self, parts: list[Ratio], root: Indeterminate) -> Signs:
-        """a + b r, with a and b of opposite signs, has the sign of whichever term has the larger power."""
+        """a + b r has the sign of whichever term has the larger power; an odd power needs opposite signs."""
         first, second = map(self, parts)
-        if times(first, second) != NEGATIVE:
-            return ANY
         degree = 2 if root.head is sp.Abs else int(root.arguments[1].number)  # type: ignore[arg-type]
-        ratio = -parts[0] / parts[1]
-        return times(second, self(root.value**degree - ratio**degree))
+        if times(first, second) == NEGATIVE:
+            return times(second, self(root.value**degree - (-parts[0] / parts[1]) ** degree))
+        if degree % 2 or min(len(first), len(second)) > 1:
+            return ANY
+        excess = self((root.value * parts[1]) ** degree - parts[0] ** degree)
+        return {POSITIVE: second - ZERO, NEGATIVE: first - ZERO}.get(excess, ANY)
 
     def _of_same_sign(self, polynomial: Polynomial) -> Ratio | None:
         """A difference of exponentials through their logarithms, and a sum of logarithms through its exponential."""
