@@ -75,3 +75,11 @@ def test_the_shape_of_a_variable_whose_powers_underflow():
     code = symfam.derive("exp(-b x - x^3)", "x > 0", "b > 0").numeric()
     rates = [1e90, 1e130, 1e200]
     assert_allclose([code.skewness(rates), code.kurtosis(rates)], [[2] * 3, [6] * 3], 1e-10)
+
+
+def test_a_root_that_cancels_in_a_tail_keeps_its_mass():
+    code = symfam.derive("(1 + x/sqrt(2 + x^2))^a (1 - x/sqrt(2 + x^2))^2", "x in real").numeric()
+    with mp.workdps(60):
+        share = (1 - 10**12 / mp.sqrt(2 + 10**24)) / 2  # It has a beta law.
+        expected = mp.betainc(2.5, 1.5, 0, share, regularized=True)
+    assert_allclose(code.cdf(-1e12, 3), float(expected), 1e-11)

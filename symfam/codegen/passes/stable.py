@@ -189,6 +189,18 @@ def _erf_difference(total: sp.Expr) -> sp.Expr | None:
     return total - weight * first - other * second + weight * side * tails
 
 
+def _hyperbolic_angle(total: sp.Expr) -> sp.Expr | None:
+    """u + sqrt(u**2 + c), which cancels at a negative u, as sqrt(c) exp(asinh(u / sqrt(c))). So too its multiples."""
+    roots = (f for term in total.args for f in sp.Mul.make_args(term) if f.is_Pow and abs(f.exp) == sp.S.Half)
+    for root in (root for root in roots if root.base.is_Add):
+        holding, others = sp.sift(total.args, lambda term: root in sp.Mul.make_args(term), binary=True)  # noqa: B023
+        scale = sp.Add(*(holding if root.exp > 0 else others)) / sp.sqrt(root.base)
+        u = sp.Add(*(others if root.exp > 0 else holding)) / scale if others else sp.S.Zero
+        if u**2 in root.base.args and (c := root.base - u**2).is_positive and not u.is_nonnegative:
+            return scale * sp.sqrt(c) * sp.exp(sp.asinh(u / sp.sqrt(c)))
+    return None
+
+
 def _common_exponential(total: sp.Expr) -> sp.Expr | None:
     """The exponential that all terms share comes out, where it can cancel against another."""
     shared = set.intersection(*({f for f in sp.Mul.make_args(term) if isinstance(f, sp.exp)} for term in total.args))
@@ -270,7 +282,15 @@ def _scaled_bessel(call: sp.Expr) -> sp.Expr:
 
 
 _RULES: dict[type, tuple[Rule, ...]] = {
-    sp.Add: (_complement, _half_angle, _erf_difference, _common_exponential, _completed_square, _joined_constants),
+    sp.Add: (
+        _complement,
+        _half_angle,
+        _erf_difference,
+        _hyperbolic_angle,
+        _common_exponential,
+        _completed_square,
+        _joined_constants,
+    ),
     sp.Mul: (_joined_powers, _bounded_ratio, _gamma_ratio),
     sp.Pow: (_logistic,),
     sp.erfc: (lambda call: form("erfc")(*call.args),),
