@@ -3,10 +3,12 @@
 import mpmath as mp
 import numpy as np
 import pytest
+import sympy as sp
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import symfam
+from symfam.codegen.passes.stable import stabilized
 
 
 def test_a_case_that_overflows_keeps_its_mass():
@@ -77,9 +79,7 @@ def test_the_shape_of_a_variable_whose_powers_underflow():
     assert_allclose([code.skewness(rates), code.kurtosis(rates)], [[2] * 3, [6] * 3], 1e-10)
 
 
-def test_a_root_that_cancels_in_a_tail_keeps_its_mass():
-    code = symfam.derive("(1 + x/sqrt(2 + x^2))^a (1 - x/sqrt(2 + x^2))^2", "x in real").numeric()
-    with mp.workdps(60):
-        share = (1 - 10**12 / mp.sqrt(2 + 10**24)) / 2  # It has a beta law.
-        expected = mp.betainc(2.5, 1.5, 0, share, regularized=True)
-    assert_allclose(code.cdf(-1e12, 3), float(expected), 1e-11)
+@pytest.mark.parametrize("text", ["x + sqrt(3 + x**2)", "1 + x/sqrt(3 + x**2)", "2*sqrt(1 + (x - 1)**2) + 2*x - 2"])
+def test_a_root_that_cancels_in_a_tail_keeps_its_digits_in_floats(text):
+    expr = sp.sympify(text, {"x": (x := sp.Symbol("x", real=True))})
+    assert_allclose(sp.lambdify(x, stabilized(expr))(-1e12), float(expr.subs(x, -(10**12)).evalf(20)), 1e-13)
