@@ -7,7 +7,8 @@ import sympy as sp
 from numpy.testing import assert_allclose
 
 import symfam
-from symfam.algebra.convergence.behaviours import AT_INFINITY, AT_ONE, AT_ZERO, SMALL, Z
+from symfam.algebra.convergence.behaviours import AT_INFINITY, AT_ONE, AT_ZERO, IN_THE_ORDER, SMALL, Z
+from symfam.algebra.evaluate.balls import evaluate
 from symfam.algebra.evaluate.special import hyperu, pcfd
 
 ORDERS = [(sp.S(order),) for order in ("-5/3", "0", "1/3", "1", "2", "7/3")]
@@ -35,6 +36,9 @@ def rows():
                     if behaviour is not None:
                         call = function(*others, place, evaluate=False)
                         yield pytest.param(call, behaviour, sizes, id=f"{call}-{sizes[0]}")
+    for function, row in IN_THE_ORDER.items():
+        call = function(Z, sp.S("5/3"), evaluate=False)
+        yield pytest.param(call, row(call.args[1]), LARGE, id=str(call))
 
 
 @pytest.mark.parametrize(("call", "behaviour", "sizes"), [*rows()])
@@ -136,3 +140,20 @@ def test_evidence_does_not_deny_an_isolated_zero():
 )
 def test_a_factor_that_oscillates_counts_as_its_amplitude(density, variable, space):
     assert symfam.derive(density, variable, "a in real").parameter_space.as_set() == space
+
+
+def test_an_order_may_grow_with_the_variable():
+    # Sichel's law: K grows as gamma(x - 1/2) (2/c)^x, which leaves x^(-3/2) at the end of the range.
+    family = symfam.derive("t^x besselk(x - 1/2, 3)/x!", "x in 0..oo", "t > 0")
+    assert (family.parameter_space.as_set(), family.proved) == (sp.Interval.Lopen(0, sp.S("3/2")), True)
+    # Between the whole numbers, I grows as a factorial of its negative order.
+    with pytest.raises(symfam.Undecided, match="growth of besseli"):
+        symfam.derive("exp(t x) besseli(x, 2)^2", "x < 0", "t in real")
+
+
+@pytest.mark.in_balls
+def test_bessel_k_of_a_high_order_is_enclosed():
+    found = evaluate(sp.besselk(sp.S("-5001/2"), Z), {Z: sp.S(300)})
+    assert found.rel_accuracy_bits() > 200
+    with mpmath.workdps(50):
+        assert abs(mpmath.mpf(found.str(50, radius=False)) / mpmath.besselk(2500.5, 300) - 1) < 1e-45

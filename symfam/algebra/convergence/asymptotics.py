@@ -7,7 +7,16 @@ from functools import reduce
 
 import sympy as sp
 
-from symfam.algebra.convergence.behaviours import AT_INFINITY, AT_ONE, AT_ZERO, BY_SIGN, LOG_COUNTS, SMALL, Z
+from symfam.algebra.convergence.behaviours import (
+    AT_INFINITY,
+    AT_ONE,
+    AT_ZERO,
+    BY_SIGN,
+    IN_THE_ORDER,
+    LOG_COUNTS,
+    SMALL,
+    Z,
+)
 from symfam.algebra.convergence.growth import CONSTANT, Arithmetic, Expansion, Unexpandable, level
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.evaluate.definitions import definitions_of, harmonic_by_zeta
@@ -77,7 +86,7 @@ class Expander:
             return do.multiply(do.constant(do.sign(inner.terms[0][1])), inner) if inner.terms else inner
         if expr.func in _REWRITES:
             return self(_REWRITES[expr.func](*expr.args))
-        if isinstance(expr, sp.besseli) and self.symbols.isdisjoint(expr.argument.free_symbols):
+        if expr.func in IN_THE_ORDER and self.symbols.isdisjoint(expr.args[1].free_symbols):
             return self._in_its_order(expr)
         plain_call = isinstance(expr, sp.Function) and not isinstance(expr, sp.Piecewise)
         if plain_call and not any(arg.free_symbols & self.symbols for arg in expr.args[:-1]):
@@ -91,12 +100,13 @@ class Expander:
         leading = () if power.base.is_nonnegative else self(power.base).terms
         return Expansion((), do.size(size)) if leading and do.sign(leading[0][1]) < 0 else size
 
-    def _in_its_order(self, bessel: sp.Expr) -> Expansion:
-        """I for a large order is its first term. SymPy writes a whole order with either sign."""
-        if not self.arithmetic.split(self(bessel.order))[0].terms:
-            raise Unexpandable(bessel)
-        order = sp.Abs(bessel.order, evaluate=False)
-        return self((bessel.argument / 2) ** order / sp.gamma(order + 1) * (1 + SMALL(1 / order)))
+    def _in_its_order(self, call: sp.Expr) -> Expansion:
+        """Of these, only K is even in its order."""
+        order, argument = call.args
+        growing = self.arithmetic.split(self(order))[0].terms
+        if not growing or (self.arithmetic.sign(growing[0][1]) < 0 and not isinstance(call, sp.besselk)):
+            raise Unexpandable(call)
+        return self(IN_THE_ORDER[call.func](argument).xreplace({Z: sp.Abs(order, evaluate=False)}))
 
     def _log(self, argument: sp.Expr) -> Expansion:
         """Products come apart first, since the logarithm needs far fewer digits of them than they would."""

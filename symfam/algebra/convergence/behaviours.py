@@ -165,6 +165,15 @@ AT_ONE: dict[type, Callable[..., Behaviour]] = {
 }
 """At 1 - Z, for a small Z."""
 
+IN_THE_ORDER: dict[type, Callable[[sp.Expr], sp.Expr]] = {
+    sp.besseli: lambda z: (z / 2) ** Z / sp.gamma(Z + 1) * (1 + SMALL(1 / Z)),
+    sp.besselk: lambda z: (2 / z) ** Z * sp.gamma(Z) / 2 * (1 + SMALL(1 / Z)),
+    sp.lowergamma: lambda z: z**Z * sp.exp(-z) / Z * (1 + SMALL(1 / Z)),
+    sp.uppergamma: lambda z: sp.gamma(Z) * (1 + SMALL(Z**-4)),
+    sp.expint: lambda z: sp.exp(-z) / Z * (1 + SMALL(1 / Z)),
+}
+"""At a large order Z, and a fixed argument."""
+
 LOG_COUNTS: dict[type, Callable[..., sp.Expr]] = {
     sp.bell: lambda: Z * _LOG - Z * sp.log(_LOG) + SMALL(Z),
     sp.factorial2: lambda: sp.loggamma(Z / 2 + 1) + Z * sp.log(2) / 2 + SMALL(1),

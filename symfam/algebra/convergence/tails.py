@@ -15,6 +15,7 @@ import sympy as sp
 
 from symfam.algebra.analyze.periods import phase, waves
 from symfam.algebra.claims import aside, may_presume, presume
+from symfam.algebra.contents import parts_of
 from symfam.algebra.convergence.asymptotics import Expander
 from symfam.algebra.convergence.behaviours import AMPLITUDES
 from symfam.algebra.convergence.growth import CONSTANT, Arithmetic, Expansion, Order, Unexpandable, level
@@ -137,7 +138,7 @@ def _limit(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, from_below: bool, outer: R
 
     def leading(judge: _Judge) -> Finding:
         do = Arithmetic(judge.sign, judge.is_zero, 3)
-        expansion = Expander.towards_infinity(_T, do, judge.finite)(expr.xreplace({x: _position(end, from_below)}))
+        expansion = Expander.towards_infinity(_T, do, judge.finite)(_towards(expr, x, end, from_below))
         growing, constant, rest = do.split(expansion)
         if not growing.terms and not do.vanishes(rest):
             raise Unexpandable(expr)
@@ -235,9 +236,12 @@ def _same_rates(first: Sequence[sp.Expr], second: Sequence[sp.Expr], region: Reg
     )
 
 
-def _position(end: sp.Expr, from_below: bool) -> sp.Expr:
+def _towards(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, from_below: bool) -> sp.Expr:
+    """In t, which tends to infinity. It is not whole, and only at a whole order is Bessel's I even in that."""
     direction = 1 if from_below else -1
-    return direction * _T if end.is_infinite else end - direction / _T
+    whole = (call for call in parts_of(expr, sp.besseli) if call.order.has(x) and call.order.is_integer)
+    even = expr.xreplace({call: sp.besseli(abs(call.order), call.argument) for call in whole})
+    return even.xreplace({x: direction * _T if end.is_infinite else end - direction / _T})
 
 
 def _rates(
@@ -248,12 +252,12 @@ def _rates(
     free: Sequence[sp.Symbol],
     judge: _Judge,
 ) -> Finding:
-    position, direction = _position(end, from_below), 1 if from_below else -1
+    direction = 1 if from_below else -1
     distance = direction * x if end.is_infinite else 1 / (direction * (end - x))
     for length in (3, 8, 24):
         do = Arithmetic(judge.sign, judge.is_zero, length)
         try:
-            parts = [(c, judge.expansion(atom.xreplace({x: position}), c, length)) for atom, c in atoms.items()]
+            parts = [(c, judge.expansion(_towards(atom, x, end, from_below), c, length)) for atom, c in atoms.items()]
         except Unexpandable:
             if length > 3:
                 raise

@@ -20,7 +20,7 @@ from symfam.algebra.evaluate.precision import BITS, with_bits
 
 _TINY = arb(2) ** -(2**599)
 _UNDERFLOWING = -arb(2.0**600)
-_MOST_DEGREE = 500
+_MOST_DEGREE, _HIGH_ORDER = 500, 2000
 
 
 def power(base: arb, exponent: arb) -> arb:
@@ -94,6 +94,8 @@ def costly(function: Callable[..., arb]) -> Callable[..., arb]:
 def _bessel_k(order: arb, z: arb) -> arb:
     """At a whole order FLINT takes a slow limit, unless its series for large z has enough digits for the precision."""
     order = snapped(order)
+    if abs(order) > _HIGH_ORDER and z > 0 and z * z < 80 * abs(order):
+        return _bessel_k_of_high_order(abs(order), z)
     if not (order.is_integer() and z > 10):
         value = z.bessel_k(order)
         # Short of that series, the difference of two I functions cancels three bits for each unit of z.
@@ -101,6 +103,15 @@ def _bessel_k(order: arb, z: arb) -> arb:
         return max(value, with_bits(_BESSEL_BITS, z.bessel_k, order), key=arb.rel_accuracy_bits) if lost else value
     # It takes that series once z is half the number of bits. Just short of that, the limit would cancel them all.
     return with_bits(int(1.9 * float(z)) if z > 45 and z < _BESSEL_BITS / 2 + 5 else _BESSEL_BITS, z.bessel_k, order)
+
+
+def _bessel_k_of_high_order(order: arb, z: arb) -> arb:
+    """K is a gamma mean of exp(-z^2/4t), so each term of that Taylor series bounds the rest. FLINT is slow here."""
+    total, term, k = arb(0), arb(1), 0
+    while abs(term) > 2.0**-ctx.prec and k < _HIGH_ORDER / 2:
+        total, k = total + term, k + 1
+        term *= -z * z / (4 * k * (order - k))
+    return (order.lgamma() + order * (2 / z).log()).exp() / 2 * (total + arb(0, abs(term).upper()))
 
 
 class LogScaledK(sp.Function):
