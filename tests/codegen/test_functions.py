@@ -47,6 +47,7 @@ CASES = {
     "i1e": [decades(-5, 9)],
     "ive": [decades(-2, 1.7), decades(-2, 4)],
     "kve": [decades(-2, 1.7, signed=True), decades(-2, 3)],
+    "log_kve": [decades(0, 5, signed=True), np.r_[decades(-200, 0)[:20], decades(-2, 12)[:40]]],
     "lower_gamma": [decades(-2, 2), decades(-1, 2)],
     "upper_gamma": [decades(-2, 2), decades(-1, 2)],
     "lambertw": [np.r_[decades(-20, 20)[:30], decades(-14, -0.5)[:30] - np.exp(-1)]],

@@ -199,6 +199,7 @@ _ROWS: Sequence[Operation] = (
     _scipy("i1e", GENTLE | BOUNDED, math="special.i1e"),
     _scipy("ive", CONDITIONED, stan="exp(log_modified_bessel_first_kind({0}, {1}) - {b})", static=(0,)),
     *(_scipy(name, CONDITIONED) for name in ("k0e", "k1e", "kve")),
+    _own("log_kve", WITH_ZEROS),
     _scipy("jv", sympy="besselj"),
     _own("kve_partial"),
     _own("polylog", sympy="polylog"),

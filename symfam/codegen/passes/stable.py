@@ -109,6 +109,8 @@ def _logarithm_of_call(argument: sp.Expr, loose: bool) -> sp.Expr | None:
         return form("logaddexp")(z, -z) - sp.log(2) if loose else None
     if _is(argument, "erfc"):
         return form("log_ndtr")(-sp.sqrt(2) * argument.args[0]) + sp.log(2)
+    if _is(argument, "kve") and argument.args[0].free_symbols:
+        return form("log_kve")(*argument.args)
     if _is(argument, "expit"):
         return -form("softplus")(-argument.args[0])
     if _is(argument, "expm1"):

@@ -10,7 +10,7 @@ from symfam.runtime.linalg.algebra import _entry_sum, _per_vector
 from symfam.runtime.linalg.entries import _Operation, _whole, entry_sum, per_vector
 from symfam.runtime.precision.balls import _Constant, _exactly, _Function, _kind_of, where
 from symfam.runtime.precision.functions import digamma, gammaln, log, polygamma
-from symfam.runtime.precision.higher_functions import _precise_ive
+from symfam.runtime.precision.higher_functions import _debye_correction, _precise_ive
 
 
 def _multigammaln(a: Any, d: int) -> Any:
@@ -37,15 +37,7 @@ def _log_bessel(v: float, s: Any) -> Any:
         term = term * s / (4 * k * (v + k))
         series = series + term
     radius = np.hypot(v, r)
-    p = (v / radius) ** 2
-    terms = (
-        (3 - 5 * p) / 24,
-        (81 + p * (-462 + 385 * p)) / 1152,
-        (30375 + p * (-369603 + p * (765765 - 425425 * p))) / 414720,
-        (4465125 + p * (-94121676 + p * (349922430 + p * (-446185740 + 185910725 * p)))) / 39813120,
-    )
-    correction = np.log1p(sum(u / radius**k for k, u in enumerate(terms, 1)))
-    debye = radius - v * np.log(v + radius) - np.log(2 * math.pi * radius) / 2 + correction
+    debye = radius - v * np.log(v + radius) - np.log(2 * math.pi * radius) / 2 + _debye_correction(v, radius)
     near_zero = np.log(series) - v * math.log(2) - special.gammaln(v + 1)
     return np.where(usable, value, np.where(s < 4 * (v + 1), near_zero, debye))[()]
 

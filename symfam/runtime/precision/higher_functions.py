@@ -54,12 +54,36 @@ def _precise_kve(mp: Any, order: Any, z: Any, n: Any = 0) -> Any:
         return _trapezoid(mp, lambda t: order * t - 2 * z * mp.sinh(t / 2) ** 2, peak, curvature, int(n)) / 2
 
 
+def _debye_correction(v: Any, radius: Any) -> Any:
+    """The logarithm of Debye's series for I, at radius = hypot(v, z). That for K has the radius negated."""
+    p = (v / radius) ** 2
+    terms = (
+        (3 - 5 * p) / 24,
+        (81 + p * (-462 + 385 * p)) / 1152,
+        (30375 + p * (-369603 + p * (765765 - 425425 * p))) / 414720,
+        (4465125 + p * (-94121676 + p * (349922430 + p * (-446185740 + 185910725 * p)))) / 39813120,
+    )
+    return np.log1p(sum(u / radius**k for k, u in enumerate(terms, 1)))
+
+
+def _log_kve(order: Any, z: Any) -> Any:
+    """At a high order SciPy's K overflows, and loses digits before that. At a low one, only a tiny z overflows it."""
+    v, radius = np.abs(order), np.hypot(order, z)
+    if (plain := np.isfinite(value := np.log(special.kve(order, z))) & (radius < 500)).all():
+        return value
+    debye = v * np.arcsinh(v / z) - v * (v / (radius + z)) - np.log(2 / np.pi * radius) / 2
+    near_zero = special.gammaln(v) + v * (np.log(2) - np.log(z)) - np.log(2) + z
+    beyond = np.where(radius > 40, debye + _debye_correction(v, -radius), np.where(v > 1, near_zero, value))
+    return np.where(plain, value, beyond)[()]
+
+
 i0e = _Function(special.i0e, lambda mp, z: _precise_ive(mp, 0, z), ulps=8)
 i1e = _Function(special.i1e, lambda mp, z: _precise_ive(mp, 1, z), ulps=16)
 ive = _Function(special.ive, _precise_ive, ulps=1024)
 k0e = _Function(special.k0e, lambda mp, z: _precise_kve(mp, 0, z), ulps=16)
 k1e = _Function(special.k1e, lambda mp, z: _precise_kve(mp, 1, z), ulps=16)
 kve = _Function(special.kve, _precise_kve, ulps=1024)
+log_kve = _Function(_log_kve, lambda mp, order, z: mp.ln(_precise_kve(mp, order, z)), ulps=32, floor=16)
 jv = _Function(special.jv, "besselj", ulps=1024, floor=2**-4)
 
 

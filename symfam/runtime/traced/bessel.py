@@ -55,14 +55,25 @@ def ive(order: Any, z: Any) -> Any:
     return exp((order + _steps_up(order)) ** 2 / (radius + z) + rest + order * log(z))
 
 
-def kve(order: Any, z: Any) -> Any:
-    """K_v(z) exp(z), by the trapezoid rule for half the integral of exp(v t - z (cosh t - 1)) where that matters."""
+def _peaked_kve(order: Any, z: Any) -> tuple[Any, Any]:
+    """K_v(z) exp(z) is half the integral of exp(v t - z (cosh t - 1)). Its highest exponent, and the rest."""
     v, fixed = abs(_frozen(order + 0 * z)), _frozen(z)
     peak, radius = arcsinh(v / fixed), sqrt(v * v + fixed * fixed)
     high = peak + 2 * arcsinh(sqrt(20 / radius))
     low = xp.maximum(-high, peak - sqrt(160 / radius) - 40 / (v + 1e-3))
     t = xp.where(order < 0, -1, 1) * (low + (high - low) * _column(v, 129) / 128)
-    return exp(order * t - 2 * z * sinh(t / 2) ** 2).sum(0) * (high - low) / 256
+    top = v * (peak - v / (radius + fixed))
+    return top, exp(order * t - 2 * z * sinh(t / 2) ** 2 - top).sum(0) * (high - low) / 256
+
+
+def kve(order: Any, z: Any) -> Any:
+    top, rest = _peaked_kve(order, z)
+    return exp(top) * rest
+
+
+def log_kve(order: Any, z: Any) -> Any:
+    top, rest = _peaked_kve(order, z)
+    return top + log(rest)
 
 
 def k0e(z: Any) -> Any:

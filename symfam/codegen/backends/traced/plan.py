@@ -35,7 +35,7 @@ _INTEGRALS = (
 )
 _ALONG = ("fisher_along", "covariance_along")
 # These underflow or overflow at ordinary parameters in float32.
-_NARROW = frozenset({"erf", "erfc", "ive", "kve", "gamma"})
+_NARROW = frozenset({"erf", "erfc", "ive", "kve", "log_kve", "gamma"})
 # Derivatives of these cancel at large parameters, where a cumulant under a quadrature rule does not.
 _CANCELLING = _NARROW | {"i0e", "i1e", "k0e", "k1e", "log_ndtr", "expm1", "log1mexp", "tanh", "sinh", "cosh"}
 _SHAPES, _ALGEBRAIC = ("skewness", "kurtosis"), {"symbol", "neg", "sqrt", "abs", "where"}
