@@ -242,6 +242,15 @@ def test_what_depends_on_the_constants_is_not_claimed_for_all_of_them():
     assert "Where the constants let it" in either.to_markdown(sections=["partition"])
 
 
+def test_a_sum_over_whole_parts_has_a_value_where_its_term_is_a_limit():
+    family = derive("exp(a*x - b*floor(x)**2)", HALF_LINE, a=LINE, b=HALF_LINE)
+    at = at_eta(family, 0, -1)
+    weights = [math.exp(-(k**2)) for k in range(9)]
+    assert float(family.A.subs(at).evalf()) == pytest.approx(math.log(sum(weights)), rel=1e-12)
+    mean = sum((k + 0.5) * weight for k, weight in enumerate(weights)) / sum(weights)
+    assert float(family.mean_T[0].subs(at).evalf()) == pytest.approx(mean, rel=1e-12)
+
+
 def test_minimal_full_regular_and_identifiable_are_told_apart():
     squares = derive("exp(a*sin(x)**2 + b*cos(x)**2)", "(0, pi)", a=LINE, b=LINE)
     assert (squares.minimal, squares.kind, squares.regular, squares.identifiable) == (False, "full", True, False)

@@ -74,7 +74,12 @@ def log_partition(
         answer, interior = _by_normalizer(interior, kernel, support, integrator, normalizer)
         method = "normalizer" if interior.closed else "unevaluated"
     strata = tuple(branch.stratum for branch in branches)
-    if not interior.closed and len(support.entries) == 1:
+    # An integral of the kernel itself holds everywhere. One that is partly worked out, as under a floor, may not.
+    if (
+        not interior.closed
+        and len(support.entries) == 1
+        and not with_removable(interior.value, interior.stratum, integrator)
+    ):
         return LogPartition(interior, (), strata, method, isinstance(answer, Refuted))
     interior = replace(interior, value=_presented(interior, integrator))
     special = _special(interior, [b for b in branches if b.stratum.equations], kernel, support, integrator)
