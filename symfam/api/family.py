@@ -60,7 +60,9 @@ class Family(Stated, Generating):
     minimal = field("Whether the density as written was minimal; T and eta always are.", lambda f: not f.relations)
     relations = field(
         "The affine relations that were removed to make T and eta minimal.",
-        lambda f: tuple(sp.Eq(r.dependent, r.combination, evaluate=False) for r in f._factorization.relations),
+        lambda f: tuple(
+            sp.Eq(r.dependent, r.combination, evaluate=False) for r in f._factorization.relations if not r.like_terms
+        ),
     )
     constraints = field("Expressions in `natural` that vanish on a curved family.", lambda f: f._derivation.constraints)
 

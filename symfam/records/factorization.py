@@ -22,6 +22,8 @@ class Relation:
     among: Literal["statistics", "coefficients"]
     dependent: sp.Expr
     combination: sp.Expr
+    like_terms: bool = False
+    """Whether it only gathers terms with one coefficient, as in a x + 2 a y, which is no redundancy."""
 
 
 @dataclass(frozen=True)

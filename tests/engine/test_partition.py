@@ -251,6 +251,13 @@ def test_a_sum_over_whole_parts_has_a_value_where_its_term_is_a_limit():
     assert float(family.mean_T[0].subs(at).evalf()) == pytest.approx(mean, rel=1e-12)
 
 
+def test_a_statistic_written_by_cases_is_one_statistic():
+    repeated = derive("exp(t*x) if x > 0 else 2*exp(t*x)", "(-1, 1)", t=LINE)
+    assert (repeated.T, repeated.minimal, repeated.relations) == (repeated.variables, True, ())
+    assert derive("exp(-t*x**2) if x > 0 else exp(-4*t*x**2)", LINE, t=HALF_LINE).minimal
+    assert not derive("exp(a*x + b*y + (a + b)*x*y)", {"x": "{0, 1}", "y": "{0, 1}"}, a=LINE, b=LINE).minimal
+
+
 def test_minimal_full_regular_and_identifiable_are_told_apart():
     squares = derive("exp(a*sin(x)**2 + b*cos(x)**2)", "(0, pi)", a=LINE, b=LINE)
     assert (squares.minimal, squares.kind, squares.regular, squares.identifiable) == (False, "full", True, False)

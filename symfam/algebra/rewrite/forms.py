@@ -174,13 +174,24 @@ class _Opener:
         return {multiplicative(moving): multiplicative(constant)}
 
     def piecewise(self, expr: sp.Piecewise) -> Form:
-        terms = []
+        cases = []
         for value, reached, _ in branches(expr):
             if self.against is not None and self.mixes(reached):
                 return {expr: ONE}
             reached = reached if reached.is_Relational else resolve_condition(reached, self.region)
             inner = _Opener(self.symbols, self.region.where(reached), self.against)
-            for atom, coefficient in merged(inner.terms(value)).items():
+            cases.append((merged(inner.terms(value)), reached))
+        # A term that every case repeats does not depend on the case.
+        shared = {
+            atom: c
+            for atom, c in cases[0][0].items()
+            if expr.args[-1].cond is sp.true and all(form.get(atom) == c for form, _ in cases)
+        }
+        terms = list(shared.items())
+        for form, reached in cases:
+            for atom, coefficient in form.items():
+                if atom in shared:
+                    continue
                 if self.moves(reached):
                     terms += [(piece, coefficient * weight) for piece, weight in _restricted(atom, reached)]
                 else:

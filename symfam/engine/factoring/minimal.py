@@ -123,11 +123,12 @@ def _precedence(atom: sp.Expr, setting: Setting) -> tuple[object, ...]:
 
 
 def _recorded(among: str, found: dict[int, Combination], functions: list[sp.Expr]) -> list[Relation]:
-    basis = [*functions, ONE]
-    return [
-        Relation(among, functions[index], sp.Add(*(weight * basis[i] for i, weight in combination.items())))  # type: ignore[arg-type]
-        for index, combination in found.items()
-    ]
+    basis, relations = [*functions, ONE], []
+    for index, weights in found.items():
+        combination = sp.Add(*(weight * basis[i] for i, weight in weights.items()))
+        like = among == "coefficients" and combination == basis[index] and len(weights.keys() - {-1}) == 1
+        relations.append(Relation(among, basis[index], combination, like))  # type: ignore[arg-type]
+    return relations
 
 
 def _eliminated(
