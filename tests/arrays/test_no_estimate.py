@@ -41,3 +41,11 @@ def test_a_slope_that_overflows_is_no_maximum():
     Z = np.c_[[10, 10, 0, 10, 10, 0, 10, 0], [1, 1, 0, 1, 0, 0, 1, 0]] / 10
     with pytest.raises(ValueError, match="No estimate was found"):
         module.fit([[0, 0, 1, 0, 0, 0, 0, 0]], Z=Z)
+
+
+def test_spins_that_always_agree_have_no_estimate():
+    """Then two statistics are equal, though neither is at an end of its own range."""
+    ring = "exp(J*(sum(s[1:]*s[:-1]) + s[0]*s[-1]) - D*sum(s**2) + h*sum(s))"
+    module = symfam.derive(ring, "s in {-1, 0, 1}^d", "J, D, h in R").numeric()
+    with pytest.raises(ValueError, match="No estimate was found"):
+        module.fit(np.outer([1, 0, -1, 1], np.ones(5)))

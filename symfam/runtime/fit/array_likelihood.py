@@ -139,7 +139,8 @@ class _ArrayGeometry(NamedTuple):
             found = self.climbed_along_ends(mean, c, start)
         eta, there = np.array(found.point), (found.reached or low is not None) and likelihood(found.point)
         # On the boundary of the means eta runs off, until rounding hides the residual. It then moves eta visibly.
-        if not (there and (moved := there[3](1e-16 * mean * np.resize([1, -1, -1, 1, 1], len(mean))))):
+        # The cosines have no rational relation, so the nudge cannot lie within a face.
+        if not (there and (moved := there[3](1e-16 * mean * np.cos(np.arange(len(mean)))))):
             return None
         blur = np.linalg.norm(moved[0]) / (1 + np.linalg.norm(eta))
         if found.reached and blur < 1e-12:
