@@ -85,3 +85,11 @@ def test_each_entry_of_a_normal_vector_follows_its_share_of_a_heavy_scale():
     mean = symfam.derive(density, ["w in R^d", "s > 0"], "a > 0", known).numeric().mean
     assert mean(0.5, [1, -2, 0], [3, 4, 5])[0].tolist() == [float("inf"), -float("inf"), 5]
     assert mean(3, [1, -2, 0], [3, 4, 5])[0] == pytest.approx([3.5, 3, 5])
+
+
+def test_a_heavy_scale_that_a_zero_slope_keeps_out_of_a_normal():
+    """w is m s plus a standard normal, and s is inverse gamma, with mean 1/2 and variance 1/4 at a = 3."""
+    family = symfam.derive("s^(-a - 1) exp(-1/s - (w - m s)^2/2)", ["w in R", "s > 0"], ["a > 0", "m in R"])
+    members = ((0.5, 0), (1.5, 2), (3, 2))
+    assert [float(value(family.mean[0], a=a, m=m)) for a, m in members] == [0, 4, 1]
+    assert [float(value(family.variance[0, 0], a=a, m=m)) for a, m in members] == [1, float("inf"), 2]

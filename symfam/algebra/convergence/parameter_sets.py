@@ -249,7 +249,7 @@ class Strata:
         content, moving = moving.primitive()
         terms = sp.Add.make_args(moving)
         if all(term.could_extract_minus_sign() for term in terms):
-            return kind(constant / content, -moving).reversed
+            return {sp.Gt: sp.Lt, sp.Ge: sp.Le}.get(kind, kind)(-moving, constant / content)
         return kind(moving, -constant / content)
 
 

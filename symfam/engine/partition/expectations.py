@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import product
 
 import sympy as sp
 
-from symfam.algebra.analyze.factors import factored
+from symfam.algebra.analyze.factors import factored, irreducible
 from symfam.algebra.contents import cases_of, parts_of, with_cases_outermost
+from symfam.algebra.convergence.parameter_sets import Stratum
+from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import Exact, enumerate_points, generic_points
@@ -196,21 +198,48 @@ class Expectations:
         return self.tidied(sp.Add(*(c * (self.cumulant(i) if i >= 0 else ONE) for i, c in combination.items())))
 
     def _integrated(self, atom: sp.Expr) -> Weighted:
-        found = self.cumulants.integral(atom, self.derivation.interior)
-        if found.value is None and not self._reached:
-            chained = mean_by_conditioning(atom, self.derivation, self.derivation.interior)
+        home = next((face for face in self._reached if self.members.condition(face.condition) is sp.true), None)
+        alone = self._reached == ([home] if home else [])
+        stratum, A = (home.stratum, home.A) if home else (self.derivation.interior, self.derivation.generic_A)
+        found = self._integral(atom, stratum)
+        if found.value is None and alone:
+            chained = self._with_flat_parts(partial(mean_by_conditioning, atom, self.derivation), stratum)
             if chained.value is not None:
                 finite = self.members.condition(chained.finite)
                 otherwise = sp.Piecewise(*self._ends(chained))
                 return Weighted(self.members.rewritten(chained.value, finite), finite, otherwise)
         finite, otherwise = self._with_boundary(atom, found)
-        on_faces = ((self.cumulants.integral(atom, face.stratum), face) for face in self._reached)
+        on_faces = ((self._integral(atom, face.stratum), face) for face in self._reached if face is not home)
         cases = [(there.value, face.A, face.condition) for there, face in on_faces if there.finite is not sp.false]
-        cases.append((found.value, self.derivation.generic_A, sp.true))
+        cases.append((found.value, A, sp.true))
         if any(value is None for value, _, _ in cases):
             return Weighted(None, finite, otherwise, settled=found.settled)
         mean = sp.Piecewise(*((value * exponential(-A), where) for value, A, where in cases))
         return Weighted(self.members.rewritten(mean, self.members.condition(found.finite)), finite, otherwise)
+
+    def _integral(self, atom: sp.Expr, stratum: Stratum, closed: bool = True) -> Weighted:
+        return self._with_flat_parts(partial(self.cumulants.integral, atom, closed=closed), stratum)
+
+    def _with_flat_parts(self, work: Callable[[Stratum], Weighted], stratum: Stratum) -> Weighted:
+        """On a curved face a heavy variable enters the others times a slope. Where that is zero, they are lighter."""
+        found, natural = work(stratum), self.derivation.natural
+        if found.finite is sp.true or len(self._factorization.support.entries) < 2:
+            return found
+        slopes = (differentiate(value, symbol) for _, value in stratum.equations for symbol in natural)
+        for factor in dict.fromkeys(f for slope in slopes for f in irreducible(slope) if f.has(*natural)):
+            flat, at = self.cumulants.integrator.strata.restrict(stratum, zero=[factor]), sp.Eq(factor, 0)
+            if not flat or self.members.condition(at) is sp.false:
+                continue
+            if (there := self._with_flat_parts(work, flat)).finite != found.finite:
+                values = ((there.value, at), (found.value, sp.true))
+                ends = [(end, where & at) for end, where in cases_of(there.otherwise)]
+                found = Weighted(
+                    None if there.value is None or found.value is None else sp.Piecewise(*values),
+                    found.finite | (at & there.finite),
+                    sp.Piecewise(*ends, *cases_of(found.otherwise)),
+                    settled=found.settled and there.settled,
+                )
+        return found
 
     def _with_boundary(self, atom: sp.Expr, inside: Weighted) -> tuple[sp.Basic, sp.Expr]:
         """For which members the mean is finite, and its value for the others. Tails are heavier on the boundary."""
@@ -218,7 +247,7 @@ class Expectations:
         cases = [] if finite is sp.true else self._ends(inside)
         for stratum in sorted(self.derivation.boundary, key=lambda stratum: len(stratum.equations)):
             if (there := self.members.condition(stratum.subspace)) is not sp.false:
-                found = self.cumulants.integral(atom, stratum, closed=False)
+                found = self._integral(atom, stratum, closed=False)
                 if found.finite is not sp.true:
                     finite &= ~there | self.members.condition(found.finite)
                     cases = [(end, where & there if cases else where) for end, where in self._ends(found)] + cases
