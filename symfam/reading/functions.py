@@ -141,7 +141,6 @@ _SPELLINGS = {
     "besseli": "iv",
     "besselj": "jv",
     "besselk": "kv",
-    "bessely": "yv",
     "beta": "Beta B Β",
     "binomial": "binom choose comb C",
     "ceiling": "ceil",
@@ -180,7 +179,7 @@ ARRAY_FUNCTIONS = frozenset(arrays.FUNCTIONS.keys() | arrays.DOMAINS.keys())
 
 SYMBOL_FIRST = frozenset(
     {"B", "Β", "C", "I0", "I1", "I_0", "I_1", "K0", "K1", "K_0", "K_1", "Phi", "Φ", "psi", "ψ", "ζ"}
-) | {*("I", "S", "i0", "i1", "k0", "k1", "rf", "ff", "iv", "jv", "kv", "yv")}
+) | {*("I", "S", "i0", "i1", "k0", "k1", "rf", "ff", "iv", "jv", "kv")}
 """Short names that stand for a function only where the user has no symbol of that name."""
 
 CONSTANTS = {

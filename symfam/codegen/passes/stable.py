@@ -195,9 +195,9 @@ def _hyperbolic_angle(total: sp.Expr) -> sp.Expr | None:
     """u + sqrt(u**2 + c), which cancels at a negative u, as sqrt(c) exp(asinh(u / sqrt(c))). So too its multiples."""
     roots = (f for term in total.args for f in sp.Mul.make_args(term) if f.is_Pow and abs(f.exp) == sp.S.Half)
     for root in (root for root in roots if root.base.is_Add):
-        holding, others = sp.sift(total.args, lambda term: root in sp.Mul.make_args(term), binary=True)  # noqa: B023
-        scale = sp.Add(*(holding if root.exp > 0 else others)) / sp.sqrt(root.base)
-        u = sp.Add(*(others if root.exp > 0 else holding)) / scale if others else sp.S.Zero
+        holding = sp.Add(*(term for term in total.args if root in sp.Mul.make_args(term)))
+        larger, smaller = (holding, total - holding) if root.exp > 0 else (total - holding, holding)
+        u = smaller / (scale := larger / sp.sqrt(root.base))
         if u**2 in root.base.args and (c := root.base - u**2).is_positive and not u.is_nonnegative:
             return scale * sp.sqrt(c) * sp.exp(sp.asinh(u / sp.sqrt(c)))
     return None
