@@ -237,7 +237,7 @@ class Family(Stated, Generating):
         title = f"Family {self.name}" if self.name else "Family"
         kind = "full rank" if self.kind == "full" else self.kind
         rows = {"h": self.h, "T": self.T, "eta": self.eta, "A": self.A, "natural space": self.natural_space}
-        notes = *self._derivation.factorization.remarks, *caveats(self._derivation.unproved)
+        notes = *self._derivation.remarks, *caveats(self._derivation.unproved)
         lines = [*(f"{key} = {value}" for key, value in rows.items()), *notes]
         return f"{title}: {kind}, order {self.order}" + "".join(f"\n  {line}" for line in lines)
 

@@ -116,7 +116,7 @@ def _notes(page: Page, family: Family) -> list[str]:
         notes.append("It is not regular: the natural parameter space holds part of its boundary.")
     if family.identifiable is False:
         notes.append("The parameters are not identifiable: different values give the same distribution.")
-    return [*notes, *map(str, (*derivation.factorization.remarks, *caveats(derivation.unproved)))]
+    return [*notes, *map(str, (*derivation.remarks, *caveats(derivation.unproved)))]
 
 
 def _show(page: Page, heading: str, titles: dict[str, str], look_up: Callable[[str], Any]) -> None:

@@ -34,10 +34,13 @@ def given(family: Derived, values: Mapping[str, Any]) -> Derived:
     asked = {find(key, settable, "parameter or constant"): value for key, value in values.items()}
     if not asked:
         raise InputError(f"Give a value to one or more of {', '.join(symbol.name for symbol in settable)}.")
-    density, said = _with_values(original, asked)
-    if density.parameters.condition is sp.false and (declared := family.single.derivation.declared):
-        # The family left out this value of a constant, perhaps only because its formulas do not hold there.
-        density, said = _with_values(replace(original, parameters=declared), asked)
+    # The family may have left out members at this value of a constant, only because its formulas do not hold there.
+    derivation = family.single.derivation
+    uncut = replace(original, parameters=derivation.declared or original.parameters)
+    widens = derivation.larger_at and asked.keys() & set(original.constants.symbols)
+    density, said = _with_values(uncut if widens else original, asked)
+    if density.parameters.condition is sp.false:
+        density, said = _with_values(uncut, asked)
     if not density.parameters.entries:
         raise InputError(
             "With every parameter set, one distribution is left, and not a family. "

@@ -213,6 +213,13 @@ class Derivation:
     """Whether it is open that `log_mass`, which has no closed form, is zero."""
     declared: Space | None = None
     """The space that `parameters` was cut from. A value of a constant that was left out may have members in it."""
+    larger_at: tuple[Statement, ...] = ()
+    """The closed ends of constants at which the integral is finite beyond `natural_space`."""
+
+    @property
+    def remarks(self) -> list[Statement]:
+        """What a statement of the result must add."""
+        return [*self.factorization.remarks, *self.larger_at]
 
     @property
     def interior(self) -> Stratum:

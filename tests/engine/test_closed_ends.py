@@ -34,6 +34,16 @@ def test_an_end_that_changes_nothing_is_not_mentioned():
     assert symfam.derive("exp(t x - x^2 - c x^4)", "x in real", "t in real", "c >= 0").natural_space is sp.true
 
 
+def test_an_end_with_a_larger_space_is_named():
+    # Without its slow component, the mixture can be tilted up to the rate of the fast one.
+    mixture = symfam.derive("(w exp(-x) + (1 - w) exp(-3x)) exp(t x)", "x > 0", "t in real", "w in [0, 1]")
+    [remark] = [line for line in str(mixture).splitlines() if "larger" in line]
+    assert "w = 0" in remark and "eta < 3" in remark
+    assert admits(mixture.given(w=0), t=2)
+    # The tail is 1/x, but x^-3 at c = 0, where t = 0 then belongs.
+    assert symfam.derive("exp(t x) (1 + c x^2)/(1 + x)^3", "x > 0", "t in real", "c >= 0").regular is None
+
+
 def test_a_window_that_starts_at_zero():
     family = symfam.derive("x^a", "c < x < 3", "a in real", "c >= 0")
     assert (admits(family, a=-2, c=0), admits(family, a=-2, c=1)) == (False, True)

@@ -13,13 +13,13 @@ from itertools import product
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symfam.algebra.claims import tentatively
-from symfam.algebra.convergence.parameter_sets import Stratum
+from symfam.algebra.claims import aside, tentatively
+from symfam.algebra.convergence.parameter_sets import Strata, Stratum
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.evaluate.balls import evaluate
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import is_finite
-from symfam.algebra.steps import say, say_point
+from symfam.algebra.steps import Statement, say, say_point
 from symfam.engine.partition.integration import Integrator
 from symfam.engine.partition.log_partition import LogPartition
 from symfam.errors import Undecided
@@ -51,12 +51,29 @@ class Narrowing:
         return Requirement(reason, self.elsewhere | self.condition)
 
 
-def narrowings(factorization: Factorization, natural: Sequence[sp.Symbol], found: LogPartition) -> Iterator[Narrowing]:
-    """Those at fewer ends come first. The space is only ever narrowed, since A was not derived beyond it."""
+@dataclass(frozen=True)
+class Widening:
+    """At these values the integral is finite on all of `strata`, which reach beyond where A was derived."""
+
+    values: dict[sp.Symbol, sp.Expr]
+    strata: Sequence[Stratum]
+    condition: Boolean
+
+    @property
+    def remark(self) -> Statement:
+        where = say("everywhere.") if self.condition is sp.true else say("wherever {}.", self.condition)
+        opening = say("The natural space is larger than stated at") + say_point(self.values).ended()
+        return opening + say("A family that is derived with that setting has a finite integral") + where
+
+
+def at_closed_ends(
+    factorization: Factorization, natural: Sequence[sp.Symbol], found: LogPartition
+) -> tuple[list[Narrowing], list[Widening]]:
+    """Those at fewer ends come first."""
     constants, support = factorization.density.constants, factorization.support
     if not natural or is_finite(support):
-        return
-    kernel, seen = factorization.kernel(natural), list[Narrowing]()
+        return [], []
+    kernel, seen, wider = factorization.kernel(natural), list[Narrowing](), list[Widening]()
     for values, elsewhere in _corners(constants, kernel.free_symbols | support.free_symbols):
         others = constants.only(set(constants.symbols) - values.keys()).xreplace(values)
         others += Space((), constants.condition.xreplace(values))
@@ -66,12 +83,38 @@ def narrowings(factorization: Factorization, natural: Sequence[sp.Symbol], found
         # What is known of this corner already is what the last narrowing around it left.
         known = next((old.strata for old in reversed(seen) if old.values.items() <= values.items()), found.strata)
         before = integrator.strata.intersect([Stratum()], [_moved(stratum, values) for stratum in known])
-        after = integrator.strata.intersect(before, _finite(there, support.xreplace(values), integrator))
+        finite = _finite(there, support.xreplace(values), integrator)
+        after = integrator.strata.intersect(before, finite)
         if fails := bool(after) and not _has_value(found, values, after, integrator):
             after = []
         if _outline(after) != _outline(before) or (known and not after):
             seen.append(Narrowing(values, elsewhere, after, integrator.strata.as_boolean(after), fails))
-            yield seen[-1]
+        told = [_moved(s, values) for old in wider if old.values.items() <= values.items() for s in old.strata]
+        if after and _reaches_beyond(finite, [*after, *told], integrator.strata):
+            wider.append(Widening(values, finite, integrator.strata.as_boolean(finite)))
+    return seen, wider
+
+
+def _reaches_beyond(parts: Sequence[Stratum], covered: Sequence[Stratum], strata: Strata) -> bool:
+    """Whether a point is found in one of the parts and in none of `covered`."""
+    if _outline(parts) <= _outline(covered):
+        return False
+
+    def outside(part: Stratum, other: Stratum) -> Iterator[Stratum | None]:
+        gaps = [symbol - value for symbol, value in other.equations]
+        yield from (strata.restrict(part, [side]) for side in (*gaps, *(-e for e in (*gaps, *other.positive))))
+        yield from (strata.restrict(part, zero=[margin]) for margin in other.positive)
+
+    def search() -> bool:
+        left = set(parts)
+        for other in covered:
+            left = {rest for part in left for rest in outside(part, other) if rest is not None}
+        return any(strata.points(part, 1) for part in left)
+
+    try:
+        return aside(search)[0]
+    except Undecided:
+        return False
 
 
 def _corners(constants: Space, used: set[sp.Symbol]) -> Iterator[tuple[dict[sp.Symbol, sp.Expr], Boolean]]:

@@ -16,7 +16,7 @@ from symfam.algebra.regions.sampling import is_finite
 from symfam.algebra.rewrite.narrowing import narrowed_exactly
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.algebra.steps import say
-from symfam.engine.partition.closed_ends import Narrowing, narrowings
+from symfam.engine.partition.closed_ends import Narrowing, Widening, at_closed_ends
 from symfam.engine.partition.evidence import quadrature_evidence
 from symfam.engine.partition.identifiability import identifiable
 from symfam.engine.partition.integration import Integrator
@@ -41,11 +41,11 @@ def partition(factorization: Factorization) -> Derivation:
         factorization, integrator, inverse.values if inverse and factorization.kind == "full" else None
     )
     natural_space = integrator.strata.as_boolean(found.strata)
-    ends = [*narrowings(factorization, natural, found)]
+    ends, wider = at_closed_ends(factorization, natural, found)
     if any(end.for_want_of_a_value and end.values.keys() & factorization.density.held for end in ends):
         # An estimate may lie on that end, which matters more to a model than a formula does.
         found = as_integral(found, factorization, natural)
-        ends = [*narrowings(factorization, natural, found)]
+        ends, wider = at_closed_ends(factorization, natural, found)
     for end in ends:
         natural_space = end.applied(natural_space)
     if (parameters := _integrable(members, natural_space)) != members.parameters:
@@ -63,7 +63,7 @@ def partition(factorization: Factorization) -> Derivation:
         faces=found.faces,
         natural_space=natural_space,
         requirements=(*found.interior.requirements, *(end.requirement for end in ends)),
-        regular=_regular(found.strata, found.interior.stratum, natural, ends),
+        regular=_regular(found.strata, found.interior.stratum, natural, [*ends, *wider]),
         method=found.method,
         steps=found.interior.steps,
         chain=found.interior.chain,
@@ -75,6 +75,7 @@ def partition(factorization: Factorization) -> Derivation:
         identifiable=identifiable(members, inverse),
         constraints=members.constraints(inverse, integrator.region(found.interior.stratum, Space())),
         strata=(found.interior.stratum, *(stratum for stratum in found.strata if stratum.equations)),
+        larger_at=tuple(end.remark for end in wider),
     )
     return _with_normalizer(derivation, members, found.refutes_normalizer)
 
@@ -94,7 +95,7 @@ def require_integrable(factorization: Factorization) -> None:
 
 
 def _regular(
-    strata: Sequence[Stratum], interior: Stratum, natural: Sequence[sp.Symbol], ends: Sequence[Narrowing]
+    strata: Sequence[Stratum], interior: Stratum, natural: Sequence[sp.Symbol], ends: Sequence[Narrowing | Widening]
 ) -> bool | None:
     """None where it takes a further condition on the constants for any of the boundary to belong."""
     if len({any(s.equations for s in own) for own in (strata, *(end.strata for end in ends)) if own}) > 1:

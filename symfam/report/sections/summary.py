@@ -38,7 +38,7 @@ def result(formulas: ReadableFormulas) -> Section:
     canonical = rf"@h(@x) \exp\bigl\{{{pairing(factored, '@eta', '@T(@x)')} - @A(@eta)\bigr\}}"
     opening = nature(factored) + Statement(f"It has the form ${canonical}$, with these parts:")
     blocks: tuple[Block, ...] = *normalized(formulas), opening, *tables(factored, derivation)
-    return Section("Result", (*blocks, *factored.remarks, *caveats(derivation.unproved)))
+    return Section("Result", (*blocks, *derivation.remarks, *caveats(derivation.unproved)))
 
 
 def verdict(classification: Classification) -> Section:
