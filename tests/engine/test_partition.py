@@ -255,6 +255,8 @@ def test_a_statistic_written_by_cases_is_one_statistic():
     repeated = derive("exp(t*x) if x > 0 else 2*exp(t*x)", "(-1, 1)", t=LINE)
     assert (repeated.T, repeated.minimal, repeated.relations) == (repeated.variables, True, ())
     assert derive("exp(-t*x**2) if x > 0 else exp(-4*t*x**2)", LINE, t=HALF_LINE).minimal
+    change = derive("exp(-a*x) if x < 2 else exp(-a*x - b*(x - 2))", HALF_LINE, a=HALF_LINE, b=HALF_LINE)
+    assert (change.T[0], change.order, change.minimal) == (change.variables[0], 2, True)
     assert not derive("exp(a*x + b*y + (a + b)*x*y)", {"x": "{0, 1}", "y": "{0, 1}"}, a=LINE, b=LINE).minimal
 
 

@@ -181,22 +181,24 @@ class _Opener:
             reached = reached if reached.is_Relational else resolve_condition(reached, self.region)
             inner = _Opener(self.symbols, self.region.where(reached), self.against)
             cases.append((merged(inner.terms(value)), reached))
-        # A term that every case repeats does not depend on the case.
-        shared = {
-            atom: c
-            for atom, c in cases[0][0].items()
-            if expr.args[-1].cond is sp.true and all(form.get(atom) == c for form, _ in cases)
-        }
+        shared = _repeated([form for form, _ in cases]) if expr.args[-1].cond is sp.true else {}
         terms = list(shared.items())
         for form, reached in cases:
-            for atom, coefficient in form.items():
-                if atom in shared:
-                    continue
+            for atom, coefficient in merged([*form.items(), *((a, -c) for a, c in shared.items())]).items():
                 if self.moves(reached):
                     terms += [(piece, coefficient * weight) for piece, weight in _restricted(atom, reached)]
                 else:
                     terms.append((atom, indicator(reached, coefficient)))
         return merged(terms)
+
+
+def _repeated(forms: list[Form]) -> Form:
+    """The terms of one form that all others repeat, perhaps with further summands in the coefficient."""
+
+    def is_in(atom: sp.Expr, coefficient: sp.Expr, form: Form) -> bool:
+        return atom in form and {*sp.Add.make_args(coefficient)} <= {*sp.Add.make_args(form[atom])}
+
+    return {atom: c for own in forms for atom, c in own.items() if all(is_in(atom, c, form) for form in forms)}
 
 
 def _restricted(atom: sp.Expr, condition: sp.Basic) -> list[tuple[sp.Expr, sp.Expr]]:
