@@ -365,3 +365,23 @@ def test_counts_fit_where_the_base_measure_overflows():
     t, j = fit.parameters["t"], np.arange(1, 200)
     assert (t / (t + j)).sum() == pytest.approx(0.5, rel=1e-10)
     assert fit.loglik == pytest.approx(np.log(t * (1 / j).sum()) - 2 * np.log1p(t / j).sum(), rel=1e-10)
+
+
+@pytest.mark.parametrize("largest", [1e7, 1e9, 1e12])
+def test_an_estimate_keeps_its_digits_where_eta_is_beside_a_bound(largest, code):
+    """The Borel's mean is 1/(1 - mu), and its information 1/(mu (1 - mu))."""
+    fit, total = code("borel").fit([1, 1, 2, 5, largest]), largest + 9
+    assert fit.parameters["mu"] == pytest.approx(1 - 5 / total, rel=1e-15, abs=0)
+    assert fit.standard_errors["mu"] == pytest.approx(np.sqrt((1 - 5 / total) / total), rel=1e-12, abs=0)
+
+
+def test_the_standard_error_vanishes_at_either_end_of_a_probability():
+    coin = symfam.derive("p^x (1 - p)^(1 - x)", "x in {0, 1}", "p in [0, 1]").numeric()
+    for outcome in (0, 1):
+        assert coin.fit([outcome] * 5).standard_errors["p"] < 1e-25
+
+
+def test_a_standard_error_is_finite_where_its_square_overflows(code):
+    x = np.array([0.5, 1.2, 3, 7])
+    (error,) = code("exponential").fit(x, weights=[2.0**-1032] * 4).standard_errors.values()
+    assert error == pytest.approx(2.0**515 / x.mean(), rel=1e-9)

@@ -14,6 +14,10 @@ from symfam.runtime.fit.pickling import _ThisModule
 from symfam.runtime.fit.recentering import _working_bits
 from symfam.runtime.fit.search import _likelihoods, _member_at, _Search
 from symfam.runtime.precision.balls import _in_mpmath, _precision
+from symfam.runtime.precision.evaluation import _Accurate
+
+# A float whose distance from a bound is less than this share of the bound has under eleven digits of that distance.
+_CRAMPED = 1e-5
 
 
 class _Model(NamedTuple):
@@ -71,6 +75,19 @@ def _precise_model(model: _Model, middle: list[Any], c: Sequence[Any]) -> _Model
     return model._replace(geometry=geometry, estimate=estimate, inverse=inverse)
 
 
+def _is_cramped(point: Sequence[Any], box: Sequence[Any]) -> bool:
+    """Whether a point is beside a bound other than zero, or is NaN, as it may be once rounded past one."""
+    return any(0 < abs(end) < math.inf and not abs(point[i // 2] / end - 1) > _CRAMPED for i, end in enumerate(box))
+
+
+def _estimated(model: Any, mu: Sequence[Any], c: Sequence[Any]) -> Sequence[Any]:
+    """The closed form of the estimate. It may pass through eta, of which floats hold too little beside a bound."""
+    theta, geometry = model.estimate(*mu, *c), model.geometry
+    if isinstance(mu[0], float) and _is_cramped(geometry.curve(*theta, *c), geometry.natural_box(*c)):
+        return _Accurate(model.estimate, partly_undefined=True)(*mu, *c)
+    return theta
+
+
 def _matched(model: _Model, theta: Sequence[Any], c: Sequence[Any]) -> Sequence[Any]:
     """The member that matches the moments. The likelihood has no other local maximum, so an open domain has none."""
     geometry = model.geometry
@@ -86,7 +103,7 @@ def _matched(model: _Model, theta: Sequence[Any], c: Sequence[Any]) -> Sequence[
 
 
 def _by_formula(model: Any, mu: Sequence[Any], c: Sequence[Any], extent: Any = None) -> Sequence[Any]:
-    return _matched(model, model.estimate(*mu, *c), c)
+    return _matched(model, _estimated(model, mu, c), c)
 
 
 def _by_newton(model: Any, mu: Sequence[Any], c: Sequence[Any], extent: Any = None) -> Sequence[Any]:
@@ -108,7 +125,7 @@ def _by_search(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any =
     `extent` holds the least and the greatest observations, which hint at where to search.
     """
     geometry = model.geometry
-    if model.estimate and _usable(geometry, theta := model.estimate(*mu, *c), c):
+    if model.estimate and _usable(geometry, theta := _estimated(model, mu, c), c):
         return theta
     if not model.curved:
         maximum = _natural_at_mean(geometry, mu, c)

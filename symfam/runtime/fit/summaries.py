@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from symfam.runtime.fit.components import _for_each, _has_components, _weight_columns
-from symfam.runtime.fit.estimation import _Model, _most_likely, _NoEstimate, _precise_model
+from symfam.runtime.fit.estimation import _is_cramped, _Model, _most_likely, _NoEstimate, _precise_model
 from symfam.runtime.fit.inverses import _guarded
 from symfam.runtime.fit.likelihood import _by_rows, _hessian, _is_remote, _Joined, _sandwich
 from symfam.runtime.fit.newton import _dot, _is_finite, _solve_definite
@@ -88,6 +88,23 @@ class Summary(_Sample):
                 model = _precise_model(self.model, _middle(self.lowest, self.highest), self.constants)
                 yield model, lambda value: mp.fdiv(*value.as_integer_ratio())
 
+    @contextmanager
+    def _at_estimate(self, theta: Sequence[Any], precise: bool = False) -> Iterator[tuple[_Model, Any, list[Any]]]:
+        """The same, and eta with its Jacobian. Beside a bound, the estimate gets back the digits that floats drop."""
+        geometry, c, point = self.model.geometry, self.constants, self._inside(theta)
+        with np.errstate(all="ignore"):
+            at = [*map(np.float64, point)]
+            boxes = (at, geometry.parameter_box(*at, *c)), (geometry.curve(*at, *c), geometry.natural_box(*c))
+        cramped = self.model.closed_form and any(_is_cramped(*pair) for pair in boxes)
+        with self._arithmetic(precise or cramped) as (model, number):
+            at = [*map(number, point)]
+            if cramped and point is not theta:
+                at = [own + (near - own) / 2**140 for own, near in zip(map(number, theta), at, strict=True)]
+            elif cramped and model.estimate:
+                found = model.estimate(*(number(total) / number(self.totals[0]) for total in self.totals[1:-1]), *c)
+                at = [f if abs(f - a) <= 1e-10 * abs(a) else a for f, a in zip(found, at, strict=True)]
+            yield model, number, model.geometry.curve(*at, *c)
+
     @np.errstate(all="ignore")
     def fit(self) -> Fit:
         """The maximum-likelihood estimate."""
@@ -144,31 +161,29 @@ class Summary(_Sample):
         return [*np.clip(point, box[::2] + gap, box[1::2] - gap)]
 
     def _loglik(self, theta: Sequence[Any], precise: bool = False) -> float:
-        with self._arithmetic(precise) as (model, number):
+        with self._at_estimate(theta, precise) as (model, number, curve):
             count, *totals, log_h = map(number, self.totals)
-            eta = model.geometry.curve(*map(number, self._inside(theta)), *self.constants)[: len(totals)]
+            eta = curve[: len(totals)]
             mass = count * model.geometry.cumulants(*eta, *self.constants)[0]
             value = float(_dot(eta, totals) + log_h - mass)
         cancels = abs(mass) + count > _CANCELLING * (1 + abs(value))
         return self._loglik(theta, True) if cancels and model.closed_form and not (precise or self._exact) else value
 
     def _errors(self, theta: Sequence[Any]) -> tuple[Any, list[float]]:
-        with self._arithmetic() as (model, number):
-            order, curve = (
-                model.geometry.order,
-                model.geometry.curve(*map(number, self._inside(theta)), *self.constants),
-            )
+        with self._at_estimate(theta) as (model, number, curve):
+            order = model.geometry.order
             cov = _hessian(model.geometry.cumulants(*curve[:order], *self.constants), order)
             fisher, count = _sandwich(_by_rows(curve[order:], len(theta)), cov), number(self.totals[0])
             # Where eta stands still in a parameter, the others' errors take that one as known.
             still = [j for j, row in enumerate(fisher) if not row[j]]
             fisher = [[v + (i == j in still) for i, v in enumerate(row)] for j, row in enumerate(fisher)]
             columns = (_solve_definite(fisher, list(unit)) for unit in np.eye(len(theta)))
-            inverse = [[v / count for v in column[0]] if column else [math.inf] * len(theta) for column in columns]
+            inverse = [column[0] if column else [math.inf] * len(theta) for column in columns]
             for j in still:
                 inverse[j][j] = math.inf
             # A variance overflows sooner than its root.
-            return np.array(inverse, float), [float(row[j] ** 0.5) for j, row in enumerate(inverse)]
+            errors = [float(row[j] ** 0.5 / count**0.5) for j, row in enumerate(inverse)]
+            return np.array([[v / count for v in row] for row in inverse], float), errors
 
     def _profile(self, theta: Sequence[Any]) -> _Profile:
         """Only a curved family has more than one hill, but holding a parameter may curve a full one."""

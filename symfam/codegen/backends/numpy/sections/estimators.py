@@ -128,6 +128,12 @@ def _may_be_steady(plan: NumPyPlan) -> bool:
     return bool(others) or not (base in plan.variables and exponent.is_number)
 
 
+def _may_be_cramped(plan: NumPyPlan) -> bool:
+    """Whether the estimate may pass through an eta beside a bound. In a rational inverse the bound cancels exactly."""
+    rational = all(theta.is_rational_function(*plan.natural) for theta in plan.derivation.inverse or ())
+    return not rational and any(end not in (0, sp.oo, -sp.oo) for end in natural_box(plan))
+
+
 def _fit_column(plan: NumPyPlan) -> dict[str, Any]:
     return {
         "means": [f"mu{index + 1}" for index in range(plan.order)],
@@ -135,6 +141,7 @@ def _fit_column(plan: NumPyPlan) -> dict[str, Any]:
         "estimates": [f"theta[{index}]" for index in range(len(plan.parameters))],
         "closed": has_closed_estimate(plan) and not any(domain.discrete for domain in _parameter_domains(plan)),
         "steady": _may_be_steady(plan),
+        "may_be_cramped": _may_be_cramped(plan),
         **long_sums(plan),
     }
 
