@@ -75,6 +75,12 @@ def _kl(plan: Plan) -> Formula:
     return Formula((*other, *other.values(), *plan.constants), plan.divergence(other), zero_between=other)
 
 
+def _cross_entropy(plan: Plan) -> Formula:
+    """A differential entropy may be as far below zero as the divergence is above it, so the two are one formula."""
+    divergence = _kl(plan)
+    return Formula(divergence.arguments, divergence.outputs + plan.moments.entropy, floor=1)
+
+
 def _renyi(plan: Plan) -> Formula:
     """A at a point on the line through two members, less the same mean of their values."""
     other, order, B = plan.second(plan.parameters), sp.Symbol("order ", real=True), plan.derivation.B
@@ -188,6 +194,7 @@ _DEFINITIONS: dict[str, Callable[[Plan], Formula | None]] = {
     "kurtosis": _shape("kurtosis"),
     "entropy": _entropy,
     "kl": _kl,
+    "cross_entropy": _cross_entropy,
     "statistics": lambda plan: Formula(plan.at_x, plan.factorization.T, like=plan.natural),
     "log_base_measure": lambda plan: Formula(plan.at_x, plan.factorization.log_h, floor=1),
     "to_natural": _to_natural,

@@ -5,6 +5,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import symfam
+from symfam.runtime.arguments.divergences import _cross_entropy_by_kl
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -102,3 +103,18 @@ def test_a_power_tail_is_infinitely_far_from_an_exponential_only_if_it_has_no_me
     kernel, (p, q) = code._MEMBER_KERNEL, np.array([[2.1, 1], [2.1, 0]])
     with np.errstate(all="ignore"):
         assert not code._has_too_heavy_a_tail(code._times_log_ratio(kernel, (*p, 0.0), (*q, 0.0)), kernel, p, q)
+
+
+@pytest.mark.parametrize("a", [1e-5, 1e-9, 1e-20])
+def test_cross_entropy_where_the_entropy_and_the_divergence_cancel(a, catalog_family):
+    """Against the unit exponential it is the mean, and against a flat Dirichlet -log 2."""
+    gamma, dirichlet = (catalog_family(name).numeric() for name in ("gamma", "dirichlet"))
+    found = gamma.cross_entropy({"alpha": a, "beta": [a / 3, 1]}, {"alpha": 1, "beta": 1})
+    np.testing.assert_allclose(found, [3, a], rtol=1e-10)
+    assert dirichlet.cross_entropy({"alpha": [a, a, 2]}, {"alpha": [1, 1, 1]}) == pytest.approx(-np.log(2), rel=1e-10)
+
+
+def test_a_cross_entropy_by_quadrature_refuses_terms_that_cancel():
+    with pytest.raises(ArithmeticError, match="these cancel"):
+        _cross_entropy_by_kl(np.array([1, 1e9 + 1]), np.array([2, -1e9]))
+    assert _cross_entropy_by_kl(np.inf, -1e9) == np.inf

@@ -1,4 +1,4 @@
-"""Renyi's divergence where it has no formula of its own."""
+"""Renyi's divergence and the cross entropy, where they have no formula of their own."""
 
 from typing import Any
 
@@ -20,6 +20,15 @@ def _require_same_members(in_eta: Any, in_theta: Any) -> None:
             "Renyi's divergence is taken from eta, whose floats do not hold these members to ten digits. "
             "They may be very close to each other, or to the boundary of their domain; kl has no such limit"
         )
+
+
+def _cross_entropy_by_kl(kl: Any, entropy: Any) -> Any:
+    if np.any(-entropy > 1e3 * np.fmax(abs(total := kl + entropy), 1)):
+        raise ArithmeticError(
+            "The cross entropy is taken as entropy(p) + KL(p || q), and these cancel: p is too concentrated "
+            "for their sum to keep eight digits"
+        )
+    return total
 
 
 @np.errstate(all="ignore")

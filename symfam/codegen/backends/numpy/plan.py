@@ -17,7 +17,7 @@ from symfam.errors import Undecided
 
 # The moments of X itself. Nothing else in a module rests on them, and a family of arrays may lack them.
 _MOMENTS = ("mean", "variance", "entropy")
-_AT_ENDS = (*_MOMENTS, "logpdf", "kl", "logpdf_natural")
+_AT_ENDS = (*_MOMENTS, "logpdf", "kl", "cross_entropy", "logpdf_natural")
 # The flat axis on which the blocks of each result lie, for a family of arrays.
 _LAYOUTS = {"to_natural": "_ETA", "from_mean": "_ETA", "statistics": "_MU", "mean_T": "_MU"}
 _SYMMETRIC = ("variance", "fisher", "cov_T")

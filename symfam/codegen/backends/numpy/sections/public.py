@@ -80,6 +80,7 @@ SECTIONS = (
     *_function("fisher", along="fisher_along"),
     *_function("kl"),
     ModuleSection("cross_entropy", applies=_has()),
+    _formula("cross_entropy"),
     ModuleSection("renyi", applies=_has()),
     _formula("renyi"),
     ModuleSection("log_kernel", applies=lambda plan: not (plan.plain and plan.closed("logpdf"))),
