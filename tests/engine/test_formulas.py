@@ -509,3 +509,9 @@ def test_a_total_that_diverges_only_far_out_has_no_value():
         NumericalSum(sp.exp(x**power) / 9**x, (x, 1, sp.oo)),
     ):
         assert total.evalf().has(sp.Integral, sp.Sum)
+
+
+def test_the_mean_of_a_wave_comes_from_the_characteristic_function():
+    levy = symfam.derive("x^(-3/2) exp(-c/(2x))", "x > 0", "c > 0")
+    mean, cf = levy.expectation("3 cos(2 x - 1) + sin(x) + 1/x"), lambda t: mp.exp(-mp.sqrt(-4j * t))
+    assert float(Member.exact(mean, {"c": 2})) == pytest.approx(3 * (cf(2) * mp.expj(-1)).real + cf(1).imag + 0.5)

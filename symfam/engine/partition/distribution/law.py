@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
 
@@ -29,6 +30,7 @@ from symfam.engine.partition.expectations import added_means, may_be_infinite, s
 from symfam.engine.partition.integration import Integrator
 from symfam.engine.partition.scalar_moments import mean_of, variance_of
 from symfam.engine.partition.weighted_integrals import integral
+from symfam.errors import Undecided
 
 _Formula = Callable[["Law", sp.Expr], sp.Expr]
 
@@ -80,6 +82,14 @@ class Law:
     @cached_property
     def cf(self) -> sp.Expr:
         t, (x, _) = self.RATE, self.kernel.only
+        if self._continued_mgf is not None:
+            return self._continued_mgf
+        return self.expectation(sp.cos(t * x), (t,)) + sp.I * self.expectation(sp.sin(t * x), (t,))
+
+    @cached_property
+    def _continued_mgf(self) -> sp.Expr | None:
+        """The characteristic function, if the formula of the mgf holds at imaginary arguments."""
+        t, (x, _) = self.RATE, self.kernel.only
         formula = where_finite(self.mgf).replace(
             lambda part: isinstance(part, sp.Eq) and part.has(t), lambda _: sp.false
         )
@@ -97,7 +107,7 @@ class Law:
                 parts = (unevaluated(wave(t * x) * self.pdf, self.kernel.support) for wave in (sp.cos, sp.sin))
                 special.append((next(parts) + sp.I * next(parts), sp.Or(*zeros)))
             return sp.Piecewise(*special, (found, True))
-        return self.expectation(sp.cos(t * x), (t,)) + sp.I * self.expectation(sp.sin(t * x), (t,))
+        return None
 
     @property
     def _has_open_mgf(self) -> bool:
@@ -147,8 +157,27 @@ class Law:
         free = Space(tuple((symbol, Reals()) for symbol in further))
         apart, rest = singular_counts(function, self.kernel, free, lambda part: self.expectation(part, further))
         generic = self._expectation(rest, further)
+        with suppress(Undecided):
+            if generic.has(sp.Integral, sp.Sum) and (closed := self._mean_by_cf(rest, further)) is not None:
+                return added_means([*apart, closed])
         mean = self._with_special(generic, rest, lambda law, own: law.expectation(own, further), further)
         return added_means([*apart, mean])
+
+    def _mean_by_cf(self, function: sp.Expr, further: tuple[sp.Symbol, ...]) -> sp.Expr | None:
+        """The terms in the sine or cosine of a line are parts of the characteristic function, if that is closed."""
+        x, *others = self.kernel.support.symbols
+        if others or not function.has(sp.sin, sp.cos):
+            return None
+        terms = [term.as_independent(x, as_Add=False) for term in sp.Add.make_args(sp.expand_mul(function, deep=False))]
+        waves, rest = sp.sift(terms, lambda term: _is_wave(term[1], x), binary=True)
+        if not waves or (cf := self._continued_mgf) is None or cases_of(cf)[-1][0].has(sp.Integral, sp.Sum):
+            return None
+        means = [self.expectation(sp.Add(*(weight * atom for weight, atom in rest)), further)] if rest else []
+        for weight, wave in waves:
+            part, angle = sp.re if wave.func is sp.cos else sp.im, wave.args[0]
+            turn, at_rate = sp.exp(sp.I * angle.xreplace({x: sp.S.Zero})), cf.subs(self.RATE, angle.diff(x))
+            means.append(sp.Piecewise(*((weight * part(turn * value), where) for value, where in cases_of(at_rate))))
+        return added_means(means)
 
     def _with_special(
         self, generic: sp.Expr, function: sp.Expr, formula: _Formula, further: Sequence[sp.Symbol] = ()
@@ -241,6 +270,11 @@ class Law:
 
     def _tidied(self, expr: sp.Expr) -> sp.Expr:
         return presented(expr, self.kernel.outer)
+
+
+def _is_wave(atom: sp.Expr, x: sp.Symbol) -> bool:
+    line = atom.args[0].as_poly(x) if isinstance(atom, sp.sin | sp.cos) else None
+    return line is not None and line.degree() == 1 and all(c.is_real for c in line.all_coeffs())
 
 
 def _for_size(bound: sp.Rel, t: sp.Symbol, s: sp.Symbol) -> sp.Basic:
