@@ -57,13 +57,12 @@ class Formulas:
         if level.is_zero or (level - 1).is_zero:
             return self._worked_out(lambda: self._end(bool(level.is_zero)))
         found = self._at(lambda: self._law.quantile, Law.LEVEL, level)
-        if level.is_number:
-            return Precise(found) if _may_lose_digits(found, level) else found
-        if not isinstance(found, sp.ceiling):
-            return found
+        kept = Precise(found) if _may_lose_digits(found, level) else found
+        if level.is_number or not found.has(sp.ceiling, sp.floor):
+            return kept
         # A count is found by rounding up a curve that starts one below the support.
         return sp.Piecewise(
-            *((Formulas.quantile(self, end), sp.Eq(self._public(level), end)) for end in (0, 1)), (found, True)
+            *((Formulas.quantile(self, end), sp.Eq(self._public(level), end)) for end in (0, 1)), (kept, True)
         )
 
     def mgf(self, t: Any) -> sp.Expr:
@@ -180,6 +179,8 @@ def _may_lose_digits(quantile: sp.Expr, level: sp.Expr) -> bool:
     """An inverse is steep at the ends of its range. A far level leads there, and so does a far cut of a normal law."""
     if quantile.has(Crossing, sp.Integral, sp.Sum):
         return False
+    if not level.is_number:  # A far level may come later.
+        return True
     return bool(level * (1 - level) < _FAR_LEVEL) or any(call.free_symbols for call in quantile.atoms(sp.erfinv))
 
 

@@ -24,6 +24,8 @@ import symfam
 def test_a_far_quantile(density, domain, a, level, exact):
     family = symfam.derive(density, domain)
     assert float(family.quantile(level).subs(family.parameters[0], a)) == pytest.approx(exact, rel=1e-11, abs=0)
+    values = {family.parameters[0]: a, sp.Symbol("q", real=True): level}
+    assert float(family.quantile("q").subs(values)) == pytest.approx(exact, rel=1e-11, abs=0)
 
 
 def test_a_far_quantile_is_still_a_formula():
@@ -32,3 +34,11 @@ def test_a_far_quantile_is_still_a_formula():
     assert sp.expand(found.doit() - sp.log(10**9) / a) == 0
     assert float(found.diff(a).subs(a, 1)) == pytest.approx(-math.log(1e9))
     assert sp.lambdify(a, found)(2.0) == pytest.approx(math.log(1e9) / 2)
+
+
+@pytest.mark.parametrize(
+    "source", [("(1 + x) exp(-a x)", "x > 0", "a > 0"), ("(1 - a/4)^x", "x in 0..oo", "0 < a < 4")]
+)
+def test_a_level_of_zero_that_comes_later_gives_the_lower_end(source):
+    family = symfam.derive(*source)
+    assert float(family.quantile("q").subs({family.parameters[0]: 2, sp.Symbol("q", real=True): 0})) == 0

@@ -11,7 +11,7 @@ from symfam.algebra.evaluate.balls import Compiled, compiled
 from symfam.algebra.evaluate.numbers import as_float
 from symfam.algebra.evaluate.precision import BITS, precisely, with_bits
 
-_DOUBLINGS = 6
+_DOUBLINGS, _UNDERFLOW = 6, -1100
 
 
 class Precise(sp.Function):
@@ -28,6 +28,9 @@ class Precise(sp.Function):
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return sp.S.One
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return rf"\left({printer._print(self.args[0])}\right)" + (f"^{{{exp}}}" if exp else "")
 
     def _eval_is_extended_real(self) -> bool | None:
         return self.args[0].is_extended_real
@@ -48,7 +51,8 @@ class Precise(sp.Function):
             value = with_bits(bits, _at_numbers, formula, numbers)
             if value.is_finite() and value.rel_accuracy_bits() >= prec:
                 return as_float(value, prec)
-        return None
+        # An exact zero never gains a relative digit.
+        return sp.S.Zero if abs(value) < arb(2) ** _UNDERFLOW else None
 
 
 def _at_numbers(formula: Compiled, numbers: dict[sp.Expr, sp.Symbol]) -> arb:
