@@ -191,6 +191,13 @@ def test_an_end_that_is_left_out_loses_a_tie_for_the_mode(source, values, exact)
     assert float(Member.exact(symfam.derive(*source).mode, values).evalf()) == pytest.approx(float(exact))
 
 
+def test_of_two_equal_peaks_the_mode_is_the_larger():
+    axial = symfam.derive("exp(k cos(2 (x - m)))", "0 <= x < 2 pi", ["k > 0", "0 <= m < pi"])
+    assert axial.mode == axial.parameters[1] + sp.pi
+    assert "highest at several points" in axial.to_markdown(sections=["density"])
+    assert symfam.derive("exp(-a ||x| - 1|)", "x in real", "a > 0").mode == 1
+
+
 @pytest.mark.parametrize("name", ["poisson", "binomial", "geometric"])
 def test_the_generating_function_of_a_count(name):
     member = _member(name)
@@ -388,6 +395,8 @@ def test_three_removable_singularities_that_meet():
         (("|x|^a exp(-|x|) (2 if x < 0 else 1)", "x != 0", "a > -1"), {"a": -0.5}, 0),
         (("exp(-(x - m)^2)", "x in (-oo, -1) or (2, oo)"), {"m": 0.25}, -1),
         (("t^x/x!", "x in {1, 3, 5, ...}", "t > 0"), {"t": 4.5}, 5),
+        (("min(x, 1/x)^a/x", "x > 0", "a > 0"), {"a": 5}, 1),
+        (("min(x, 1/x)^a/x", "x > 0", "a > 0"), {"a": 0.5}, 0),
         (("t^|x + 7|", "x in integers", "0 < t < 1"), {"t": 0.5}, -7),
     ],
 )

@@ -87,9 +87,10 @@ def mode(formulas: ReadableFormulas) -> list[Block]:
             return []
         said = say("The slope of the density has the sign of")
         return [said, formula(rise, ","), say("so a mode is a zero of this or an end of the support.")]
+    lead = "The density is highest at several points. The largest is" if formulas.mode_is_tied else "The mode is"
     if isinstance(found, sp.Piecewise) or not is_short(found, _LONGEST_IN_LINE):
-        return [say("The mode is"), display(Line(r"\operatorname{mode} @X", found, label="mode"))]
-    return [phrase("The mode is at {}.", form("@x = #", found))]
+        return [say(lead), display(Line(r"\operatorname{mode} @X", found, label="mode"))]
+    return [phrase(lead + " at {}.", form("@x = #", found))]
 
 
 def moments(formulas: ReadableFormulas) -> Section:

@@ -157,7 +157,7 @@ class Kernel:
             gaps += [term.as_independent(*variables, as_Add=False)[0] for term in whole.args]
             for x, domain in self.support.entries:
                 places = () if domain.discrete else (*domain.bounds, *landmarks(function, x))
-                gaps += [whole.xreplace({x: place}) for place in places if place.is_finite]
+                gaps += [value_at(whole, x, place) for place in places if place.is_finite]
         own = set(self.members.symbols)
         gaps = [gap for gap in gaps if gap.free_symbols and gap.free_symbols <= own and not gap.has(sp.nan, sp.zoo)]
         return list(dict.fromkeys(self._zeros(factor for gap in gaps for factor in irreducible(gap))))
@@ -208,3 +208,11 @@ class Kernel:
         if kernel.log_mass.has(sp.nan, sp.zoo):  # Perhaps only in a case that none of these members reaches.
             kernel = replace(kernel, log_mass=resolve(kernel.log_mass, kernel.outer.everywhere))
         return None if kernel.log_mass.has(sp.nan, sp.zoo) else kernel
+
+
+def value_at(expr: sp.Expr, x: sp.Symbol, place: sp.Expr) -> sp.Expr:
+    """NaN where a side of a comparison has no real value, as in min(x, 1/x) at zero."""
+    try:
+        return expr.xreplace({x: place})
+    except (TypeError, ValueError):
+        return sp.nan

@@ -19,13 +19,13 @@ from symfam.algebra.domains import Finite, Reals, Space, symbol_on
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.prove import NONZERO
 from symfam.algebra.regions.region import Region
-from symfam.algebra.rewrite.cases import NOT_SMOOTH, DependsOnSign, resolve_condition
+from symfam.algebra.rewrite.cases import NOT_SMOOTH, DependsOnSign, resolve, resolve_condition
 from symfam.algebra.rewrite.forms import linear_form
 from symfam.algebra.rewrite.logarithms import exponential, gamma_argument
 from symfam.algebra.rewrite.narrowing import narrowed
 from symfam.algebra.rewrite.presentation import presented
 from symfam.engine.partition.distribution.highest import Highest
-from symfam.engine.partition.distribution.kernel import Kernel
+from symfam.engine.partition.distribution.kernel import Kernel, value_at
 from symfam.errors import Undecided
 
 _LONGEST_STEP, _LONGEST_QUADRATIC = 4, 30
@@ -243,24 +243,58 @@ def _root(slope: sp.Expr, y: sp.Symbol, span: Reals, peaked: Region) -> sp.Expr:
 
 
 def _highest(kernel: Kernel) -> sp.Expr | None:
+    _, domain = kernel.only
+    heights = _heights(kernel)
+    for top in dict.fromkeys(heights.values()):
+        if kernel.region.sign(top - kernel.log) == 1:
+            tied = [_last_repeat(at, kernel) for at, own in heights.items() if kernel.outer.agree(own, top)]
+            held = [at for at in tied if domain.contains(at) is not sp.false]
+            return resolve(sp.Max(*(held or tied)), kernel.outer.everywhere)
+    return None
+
+
+def _heights(kernel: Kernel) -> dict[sp.Expr, sp.Expr]:
+    """The logarithm at those kinks, stationary points and ends that have a formula."""
     x, domain = kernel.only
     places = () if domain.discrete else (*landmarks(kernel.log, x), *invert(differentiate(kernel.log, x), sp.S.Zero, x))
-    found = None
-    for place in (*places, *(end for end in domain.bounds if end.is_finite), sp.S.Zero):
-        closed = Reals(domain.bounds[0], domain.bounds[1], False, False).contains(place) if place.is_real else sp.false
-        top = kernel.log.xreplace({x: place})
-        if kernel.outer.truth(sp.S(closed)) and kernel.outer.is_real(top) and kernel.region.sign(top - kernel.log) == 1:
-            found = _last_repeat(place, kernel)
-            if domain.contains(found) is not sp.false:
-                break
-    return found
+    closed = Reals(domain.bounds[0], domain.bounds[1], False, False)
+    heights = {
+        place: value_at(kernel.log, x, place)
+        for place in (*places, *(end for end in domain.bounds if end.is_finite), sp.S.Zero)
+        if place.is_real and kernel.outer.truth(sp.S(closed.contains(place)))
+    }
+    return {place: top for place, top in heights.items() if top is not sp.nan and kernel.outer.is_real(top)}
+
+
+def _period(kernel: Kernel) -> sp.Expr | None:
+    x, domain = kernel.only
+    length = period(kernel.log, x, False) if isinstance(domain, Reals) and is_periodic(kernel.log, x) else None
+    return None if length is None else abs(length)
 
 
 def _last_repeat(place: sp.Expr, kernel: Kernel) -> sp.Expr:
     """The greatest point of the support that is whole periods from this one, if the density repeats."""
-    x, domain = kernel.only
-    length = period(kernel.log, x, False) if isinstance(domain, Reals) and is_periodic(kernel.log, x) else None
-    if length is None or not (turns := sp.floor((domain.bounds[1] - place) / abs(length))).is_Integer:
+    _, domain = kernel.only
+    if not isinstance(domain, Reals) or (length := _period(kernel)) is None:
         return place
-    last = (place + (turns - back) * abs(length) for back in (0, 1))
-    return next((point for point in last if domain.contains(point) is sp.true), place)
+    lower, upper = domain.bounds
+    if kernel.outer.truth(sp.S(upper - lower > length)):
+        room = (upper - place) / length
+        turns = sp.ceiling(room) - 1 if domain.upper_open else sp.floor(room)
+        return place + length * resolve(turns, kernel.outer.everywhere)
+    if upper - lower != length or (domain.lower_open and domain.upper_open):
+        return place
+    # In a single period, only an end has a repeat.
+    loser, winner = (upper, lower) if domain.upper_open else (lower, upper)
+    return sp.Piecewise((winner, resolve_condition(sp.Eq(place, loser), kernel.outer.everywhere)), (place, True))
+
+
+def is_tied(kernel: Kernel, point: sp.Expr) -> bool:
+    """Whether the density is proved to be as high at a smaller point of the support, for every member."""
+    x, domain = kernel.only
+    if domain.discrete or point.has(sp.Piecewise) or (top := value_at(kernel.log, x, point)) is sp.nan:
+        return False
+    others = [at for at, own in _heights(kernel).items() if at != point and kernel.outer.agree(own, top)]
+    if (length := _period(kernel)) is not None:
+        others.append(point - length)
+    return any(kernel.outer.everywhere.truth(sp.And(domain.contains(at), at < point)) for at in others)
