@@ -63,10 +63,21 @@ class ModelPlan(NumPyPlan):
         return None
 
     @cached_property
+    def breaks(self) -> set[sp.Expr]:
+        """The calls that make a kink or a jump in the log-density.
+
+        A factor of unknown sign has a modulus in its logarithm. That makes none if its power is odd, as in
+        F(x + 1) - F(x): a density keeps its sign.
+        """
+        powers = (factor.as_base_exp() for factor in sp.Mul.make_args(self.density.expression))
+        moduli = {sp.Abs(base) for base, power in powers if power.is_odd} & self.log_density.atoms(sp.Abs)
+        return self.log_density.atoms(*NOT_SMOOTH) - (moduli - self.density.expression.atoms(sp.Abs))
+
+    @cached_property
     def kinked(self) -> list[int]:
         """The places of the parameters with which a kink or a jump of the log-density moves."""
-        cases = (case for each in self.log_density.atoms(sp.Piecewise) for _, case in each.args)
-        tests = (*cases, *(call for call in self.log_density.atoms(*NOT_SMOOTH) if not call.is_Piecewise))
+        cases = (case for call in self.breaks if call.is_Piecewise for _, case in call.args)
+        tests = (*cases, *(call for call in self.breaks if not call.is_Piecewise))
         moving = sp.Tuple(*(test for test in tests if test.has(*self.variables, *self.known)))
         return [j for j, symbol in enumerate(self.estimated) if moving.has(symbol)]
 

@@ -5,7 +5,6 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Finite, Integers, Space, loosened
-from symfam.algebra.rewrite.cases import NOT_SMOOTH
 from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.model_plan import ModelPlan
 from symfam.codegen.backends.numpy.sections import estimators
@@ -102,7 +101,7 @@ def _kernel(plan: ModelPlan, density: list[str | None], lacks_tails: bool) -> tu
     """The same for the kernel, if a rule on the data can integrate it and something needs that."""
     moves_mass = plan.split.bounding and plan.member_log_kernel != plan.log_density
     interval = plan.has_tails and not plan.discrete and not moves_mass and _row_ends(plan)[2]
-    smooth = interval and not plan.log_density.has(*NOT_SMOOTH)
+    smooth = interval and not plan.breaks
     if not (smooth and density):
         return None, []
     if plan.member_log_kernel == plan.log_density:
