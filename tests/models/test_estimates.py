@@ -11,6 +11,7 @@ from statsmodels.othermod.betareg import BetaModel
 from statsmodels.tools.numdiff import approx_hess
 
 import symfam
+from symfam.runtime.fit.data_rule import _CountRule
 
 
 def xgamma(t):
@@ -249,3 +250,51 @@ def test_chunks_give_the_fit_of_the_whole(stated):
 def test_bad_observations_are_named(stated, options, said):
     with pytest.raises(ValueError, match=said):
         stated("weibull").fit([1, 2, 3], **options)
+
+
+@pytest.mark.parametrize(
+    ("law", "log_kernel", "lower", "upper"),
+    [
+        (stats.poisson(3), lambda x: x * np.log(3) - special.gammaln(x + 1), 0, np.inf),
+        (stats.poisson(2000), lambda x: x * np.log(2000) - special.gammaln(x + 1), 0, np.inf),
+        (stats.geom(1e-6), lambda x: x * np.log1p(-1e-6), 1, np.inf),
+        (stats.zipf(1.7), lambda x: -1.7 * np.log(x), 1, np.inf),
+        (stats.binom(60, 0.5), lambda x: -special.gammaln(x + 1) - special.gammaln(61 - x), 0, 60),
+    ],
+)
+def test_the_rule_for_counts_has_ten_digits(law, log_kernel, lower, upper):
+    x = np.unique(law.rvs(100, random_state=0)).astype(float)
+    with np.errstate(all="ignore"):
+        rule = _CountRule(x, x, (lower, upper), is_normalized=False)
+        density, tail = (term(lambda x: (log_kernel(x), 0), x)[0] for term in (rule.normalized, rule.tail))
+    assert density == pytest.approx(law.logpmf(x), abs=1e-10)
+    assert tail == pytest.approx(law.logsf(x), abs=1e-10)
+
+
+def test_a_table_of_counts_with_an_open_class():
+    x, weights, k = np.arange(1, 7), np.array([520, 110, 42, 20, 11, 17]), np.arange(1.0, 999)
+    model = symfam.model("x^(-a) exp(-c x)", "x in 1..oo", ["a", "c > 0"])
+    fit = model.fit(np.minimum(x, 5), event=x < 6, weights=weights)
+
+    def loglik(theta):
+        p = special.softmax(-theta[0] * np.log(k) - theta[1] * k)
+        return weights @ np.log([*p[:5], p[5:].sum()])
+
+    theta = np.array([*fit.parameters.values()])
+    best = optimize.minimize(lambda theta: -loglik(theta), theta * 1.1, method="Nelder-Mead", tol=1e-10)
+    assert theta == pytest.approx(best.x, rel=1e-5) and fit.loglik == pytest.approx(-best.fun, rel=1e-12)
+    assert fit.covariance == pytest.approx(np.linalg.inv(-approx_hess(theta, loglik)), rel=1e-4)
+    high = fit.confint()["a"][1]
+    held = optimize.minimize_scalar(lambda c: -loglik([high, c]), bounds=(0.02, 1), options={"xatol": 1e-9})
+    assert 2 * (fit.loglik + held.fun) == pytest.approx(stats.chi2.ppf(0.95, 1))
+
+
+def test_a_difference_has_no_kink():
+    """The sign of neither factor is known. The error still comes from the second derivative."""
+    x = np.random.default_rng(0).beta(2, 2, 100)
+    model = symfam.model("(x^a - x)/(1 - a)", "x in (0, 1)", "a > 0")
+    fit = model.fit(x)
+    a = fit.parameters["a"]
+    bend = (x ** (a + 1) * (np.log(x) / (x**a - x)) ** 2).sum() + 100 / (1 + a) ** 2 - 100 / (1 - a) ** 2
+    assert fit.standard_errors["a"] == pytest.approx(bend**-0.5, rel=1e-9)
+    assert not fit.summary.model.kinked

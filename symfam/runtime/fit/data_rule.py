@@ -17,6 +17,8 @@ _EVEN_CELLS = 32
 # Beyond the data each cell is so much wider than the last, until the exponential of the coordinate leaves the floats.
 _CELL_GROWTH = 1.4
 _RULE_REACH = 700
+# Where a cell holds more integers, their sum is its integral to ten digits.
+_MOST_SUMMED = 2**16
 
 
 @lru_cache(maxsize=1)
@@ -52,13 +54,19 @@ class _DataRule:
             u[-1] + beyond,
         ]
         self.edges = np.unique(np.concatenate([*parts, self.line(cuts[(ends[0] < cuts) & (cuts < ends[1])])]))
+        x, weights = self.nodes()
+        self.x, self.log_weights = x.ravel(), np.log(weights).ravel()
+
+    def nodes(self) -> tuple[Any, Any]:
+        """A row for each cell, and one of weights."""
         (places, weights), widths = _gauss_legendre(), np.diff(self.edges)[:, None]
-        nodes = self.edges[:-1, None] + widths * places
+        x, slope = self.point(self.edges[:-1, None] + widths * places)
+        return x, slope * widths * weights
+
+    def point(self, u: Any) -> tuple[Any, Any]:
         if self.is_whole_line:
-            x, slope = self.center + self.spread * np.sinh(nodes), self.spread * np.cosh(nodes)
-        else:
-            x, slope, _ = _from_line(nodes, *ends)
-        self.x, self.log_weights = x.ravel(), np.log(slope * widths * weights).ravel()
+            return self.center + self.spread * np.sinh(u), self.spread * np.cosh(u)
+        return _from_line(u, *self.ends)[:2]
 
     @property
     def is_whole_line(self) -> bool:
@@ -98,6 +106,34 @@ class _DataRule:
         if self.is_normalized:  # The rule may miss the peak of a member that lies far from the data.
             value = np.where(abs(shift + np.log(above[0][..., :1])) < 1e-4, value, np.nan)
         return value, _QUADRATURE_SIZE * abs(value), *(_of_logarithm(above[..., place]) - _of_logarithm(above[..., :1]))
+
+
+class _CountRule(_DataRule):
+    """The same for sums over the integers, with cells that end halfway between two."""
+
+    def __init__(self, values: Any, cuts: Any, ends: Sequence[Any], is_normalized: bool = True) -> None:
+        super().__init__(values, np.floor(cuts) + 0.5, (ends[0] - 0.5, ends[1] + 0.5), is_normalized)
+
+    def nodes(self) -> tuple[Any, Any]:
+        """Gauss's rule for n equal masses, by Golub and Welsch's method. Up to eight, it is the sum itself."""
+        # Its nodes are spread evenly in x, so no cell may span more than an octave of a power.
+        octaves = 2.0 ** np.arange(np.log2(_MOST_SUMMED) + 2)
+        origins = [end for end in self.ends if abs(end) < np.inf] or [self.center]
+        edges = np.concatenate([self.point(self.edges)[0], np.add.outer(origins, [*octaves, *-octaves]).ravel()])
+        edges = np.unique(np.clip(np.floor(edges[np.isfinite(edges)]) + 0.5, *self.ends))
+        self.edges = self.line(edges)
+        x, weights = super().nodes()
+        summed = (np.diff(edges) <= _MOST_SUMMED) | np.isinf(np.diff(self.edges))
+        n, k = np.diff(edges)[summed, None], np.arange(1, 8)
+        jacobi = np.zeros((len(n), 8, 8))
+        jacobi[:, k, k - 1] = k / 2 * np.sqrt(np.fmax(n * n - k * k, 0) / (4 * k * k - 1))
+        offsets, vectors = np.linalg.eigh(jacobi)
+        places = edges[:-1][summed, None] + n / 2 + offsets
+        x[summed], weights[summed] = np.where(n > 8, places, np.rint(places)), n * vectors[:, 0] ** 2
+        return x, weights
+
+    def tail(self, kernel: Callable[..., Any], x: Any, *given: Any) -> Sequence[Any]:
+        return super().tail(kernel, np.floor(x) + 0.5, *given)
 
 
 def _moving_tail(values: Any, ends: Any, kernel: Callable[..., Any], x: Any, *given: Any) -> Sequence[Any]:

@@ -47,7 +47,7 @@ class _Likelihood(NamedTuple):
     Those at `waved` set the frequency of a sine or cosine, and `phases` gives the arguments of those.
     The `pieces` of the parameters' domain take the least and the greatest observations before the constants.
     If the normalizer is `integrated`, each member costs a quadrature; and so it does if its tails are `tabulated`.
-    The log-`kernel` is there if it is smooth on an interval, and some term must be integrated from it.
+    The log-`kernel` is there if it is smooth on an interval, and some term must be taken from it by the `rule`.
     """
 
     design: _Design
@@ -67,6 +67,7 @@ class _Likelihood(NamedTuple):
     integrated: bool = False
     tabulated: bool = False
     kernel: Any = None
+    rule: type[_DataRule] = _DataRule
     waved: tuple[int, ...] = ()
     phases: Any = None
 
@@ -133,7 +134,7 @@ class _RowSums:
         if likelihood.bounding:
             return density, _Term(partial(_moving_tail, records.imputed()[0], likelihood.ends, likelihood.kernel.value))
         cuts = [end for group in self.groups if not group.exact for end in (group.x[0], group.upper) if end is not None]
-        rule = _DataRule(
+        rule = likelihood.rule(
             records.imputed()[0],
             np.concatenate([[], *cuts]),
             likelihood.design.ends(*records.c),

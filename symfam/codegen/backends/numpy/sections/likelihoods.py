@@ -3,8 +3,10 @@
 from typing import Any
 
 import sympy as sp
+from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symfam.algebra.domains import Finite, Integers, Space, loosened
+from symfam.algebra.regions.region import Region
 from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.model_plan import ModelPlan
 from symfam.codegen.backends.numpy.sections import estimators
@@ -100,14 +102,27 @@ def _survival(plan: ModelPlan) -> tuple[str, str, list[str | None]]:
 def _kernel(plan: ModelPlan, density: list[str | None], lacks_tails: bool) -> tuple[str | None, list[str | None]]:
     """The same for the kernel, if a rule on the data can integrate it and something needs that."""
     moves_mass = plan.split.bounding and plan.member_log_kernel != plan.log_density
-    interval = plan.has_tails and not plan.discrete and not moves_mass and _row_ends(plan)[2]
-    smooth = interval and not plan.breaks
+    interval = plan.has_tails and not moves_mass and _row_ends(plan)[2]
+    smooth = interval and not plan.breaks and (not plan.discrete or _is_smooth_between_counts(plan))
     if not (smooth and density):
         return None, []
     if plan.member_log_kernel == plan.log_density:
         return "_Term(_row_density, _row_density_slopes)" if lacks_tails and density[1] else None, []
     slopes = plan.slopes("_row_kernel_slopes", plan.member_log_kernel)
     return slopes and "_Term(_row_density, _row_kernel_slopes)", [slopes]
+
+
+def _is_smooth_between_counts(plan: ModelPlan) -> bool:
+    """A rule for long sums reads the kernel between the integers, where a wave or (-1)**x would mislead it."""
+    [(x, domain)], kernel = plan.factorization.support.entries, plan.member_log_kernel
+    region = Region(plan.parameter_space + plan.factorization.support)
+    bases = (power.base for power in kernel.atoms(sp.Pow) if power.exp.has(x))
+    return (
+        isinstance(domain, Integers)
+        and not plan.split.bounding
+        and not any(wave.has(x) for wave in kernel.atoms(TrigonometricFunction, sp.sinc))
+        and all(-1 not in region.signs(base) for base in bases)
+    )
 
 
 def _has_quick_tail(plan: ModelPlan) -> bool:
