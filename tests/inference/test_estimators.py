@@ -251,3 +251,13 @@ def test_a_hole_in_the_support_has_no_mass():
     rate = optimize.brentq(lambda r: np.average(grid, weights=stats.poisson.pmf(grid, r)) - np.mean(x), 0.1, 9)
     fit = symfam.derive("r**x/x!", "x in 0..oo and x != 3", "r > 0").fit(x, method="pseudolikelihood")
     assert fit.parameters["r"] == pytest.approx(rate)
+
+
+def test_an_estimate_on_a_closed_end():
+    """Poisson conditionals allow no positive dependence. At none, each rate is a mean."""
+    rng = np.random.default_rng(0)
+    x, y = rng.poisson([[2], [3]], (2, 200)) + rng.poisson(1, 200)
+    family = symfam.derive("a^x b^y c^(x y)/(x! y!)", ["x in 0..oo", "y in 0..oo"], ["a > 0", "b > 0", "c in (0, 1]"])
+    fit = family.fit(x, y, method="pseudolikelihood")
+    assert fit.parameters == pytest.approx({"a": x.mean(), "b": y.mean(), "c": 1}, rel=1e-10)
+    assert "c lies on an end" in fit.notes[-1]

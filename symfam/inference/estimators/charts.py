@@ -41,6 +41,10 @@ class Coordinates:
         """The adjoint of `along`."""
         return slope
 
+    def ends(self, point: Any) -> Any:
+        """For each coordinate, -1 or 1 if it lies on its lower or upper bound, and else 0."""
+        return 0
+
 
 class Chart(Coordinates):
     """A point is a list of parameters. The `summary` of the data has checked them, and knows the constants."""
@@ -72,6 +76,10 @@ class Chart(Coordinates):
 
     def allowed(self, theta: Any) -> bool:
         raise NotImplementedError
+
+    @property
+    def has_closed_ends(self) -> bool:
+        return False
 
     def starts(self, rows: Sequence[Any]) -> Iterator[Any]:
         raise NotImplementedError
@@ -126,7 +134,21 @@ class _OfScalars(Chart):
         return np.array(self.geometry.curve(*point, *self._c)[: self.order], float)
 
     def moved(self, point: Any, step: Any) -> Any:
-        return theta if self.allowed(theta := [*np.add(point, step)]) else None
+        """A step beyond a closed end stops on it."""
+        if self.allowed(theta := [*np.add(point, step)]):
+            return theta
+        return theta if self.allowed(theta := [*np.clip(theta, *self._box(theta))]) else None
+
+    def _box(self, point: Any) -> Any:
+        return np.reshape(self.geometry.parameter_box(*point, *self._c), (-1, 2)).T
+
+    def ends(self, point: Any) -> Any:
+        lower, upper = self._box(point)
+        return 1 * (upper == point) - (lower == point)
+
+    @property
+    def has_closed_ends(self) -> bool:
+        return self.family.stated.parameters.as_boolean().has(sp.Le, sp.Ge)
 
     def _jacobian(self, point: Any) -> Any:
         return np.reshape(self.geometry.curve(*point, *self._c)[self.order :], (self.order, -1))

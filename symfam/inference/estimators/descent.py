@@ -39,16 +39,21 @@ def _bent(loss: Loss, here: Local, coordinates: Coordinates, point: Any, step: A
 
 
 def _newton_step(loss: Loss, here: Local, coordinates: Coordinates, point: Any, slope: Any, slack: float) -> Any:
-    """The step, and the rank of the Hessian if that is known; or None if it cannot be solved to within the slack."""
-    count = len(slope)
+    """The step, and the rank of the Hessian if that is known; or None if it cannot be solved to within the slack.
+
+    A coordinate that the slope presses against its bound stays there, and counts as determined.
+    """
+    count, held = len(slope), coordinates.ends(point) * slope < 0
+    slope = np.where(held, 0, slope)
     if count <= _MOST_DENSE:
         matrix = hessian(loss, here, coordinates, point, count)
+        matrix[held], matrix[:, held] = 0, 0
         # Where one outcome is all but certain, rounding hides the curvature, and only the slope leads away.
         downhill = np.where(np.diag(matrix) > 0, 0, -slope)
-        return downhill - _pseudo_inverse(matrix)[0] @ slope, len(_spectrum(matrix)[1])
+        return downhill - _pseudo_inverse(matrix)[0] @ slope, len(_spectrum(matrix)[1]) + held.sum()
     rng = np.random.default_rng(0)
     diagonal = np.mean([coordinates.back(point, loss.shaken(here, rng)) ** 2 for _ in range(12)], 0)
-    scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
+    scale = 1 / np.sqrt(np.where((diagonal > 0) & ~held, diagonal, np.inf))
     times = LinearOperator(
         (count, count), lambda v: scale * _bent(loss, here, coordinates, point, scale * v), dtype=float
     )

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import count, islice
+from itertools import compress, count, islice
 from typing import Any, NoReturn
 
 import numpy as np
@@ -61,7 +62,11 @@ class FitWithoutA(Fit):
 
     @property
     def notes(self) -> list[str]:
-        return [f"{self.loss.rule.title} gave this estimate. Its standard errors are the sandwich's."]
+        held = compress(self.parameters, np.atleast_1d(self.loss.chart.ends(self.point)))
+        return [
+            f"{self.loss.rule.title} gave this estimate. Its standard errors are the sandwich's.",
+            *(f"{name} lies on an end of its range, where normal standard errors do not hold." for name in held),
+        ]
 
     def _criteria(self) -> list[tuple[str, str]]:
         return [("method", self.loss.rule.title.lower())]
@@ -83,9 +88,17 @@ def estimate(rule: Rule, family: Derived, summary: Any, x: Sequence[Any], weight
         loss = Loss(rule, chart, given | rule.ranges(given, attempt), shares)
         theta = None if is_direct else _by_search(loss, chart, rows)
         eta = _least(loss, chart) if is_direct else chart.natural(theta)
+        if is_direct and (theta := _member(chart, eta)) is None and chart.has_closed_ends:
+            with suppress(ValueError):
+                eta = chart.natural(theta := _by_search(loss, chart, rows))
         if rule.is_complete(loss, eta):  # Until then, eta need not be that of any member.
             break
-    return chart.chosen(_member(loss, chart, eta) if is_direct else theta), loss
+    if theta is None:
+        raise ValueError(
+            f"No estimate was found in the parameters' domain: {rule.title.lower()} leads to an eta that no "
+            "member has. The observations may be too few, or may not follow this family"
+        )
+    return chart.chosen(theta), loss
 
 
 def _distinct(rows: list[Any], weights: Any) -> tuple[list[Any], Any]:
@@ -113,14 +126,10 @@ def _least(loss: Loss, chart: Chart) -> Any:
     return bottom.point
 
 
-def _member(loss: Loss, chart: Chart, eta: Any) -> Any:
+def _member(chart: Chart, eta: Any) -> Any:
     theta = chart.inverse(eta)
-    if not (chart.allowed(theta) and np.allclose(chart.natural(theta), eta, 1e-6, 1e-8 * abs(eta).max())):
-        raise ValueError(
-            f"No estimate was found in the parameters' domain: {loss.rule.title.lower()} leads to an eta that no "
-            "member has. The observations may be too few, or may not follow this family"
-        )
-    return theta
+    is_member = chart.allowed(theta) and np.allclose(chart.natural(theta), eta, 1e-6, 1e-8 * abs(eta).max())
+    return theta if is_member else None
 
 
 def _by_search(loss: Loss, chart: Chart, rows: Sequence[Any]) -> Any:

@@ -36,6 +36,7 @@ def sandwich(loss: Loss, theta: Any, count: float) -> tuple[np.ndarray, list[Any
     is_sparse = size > _FEW and chart.order <= _MOST_FOR_ERRORS and _has_small_sites(loss)
     hessian, gradients = (_by_sites if is_sparse else _by_directions)(loss, here, theta, size)
     inverse, scale, untold = _inverted(hessian)
+    gradients -= (gradients @ loss.shares)[:, None]  # On a closed end their mean is not zero.
     # Each row is the influence of an observation. Their scatter takes at least two.
     influences = (gradients * np.sqrt(loss.shares / (count - 1))).T @ inverse
     usable = count > 1 and len(loss.shares) > 1
