@@ -23,6 +23,7 @@ from symfam.reading.public_symbols import in_public_symbols
 from symfam.records.density import Density
 
 _FAR_LEVEL = sp.Rational(1, 10**5)
+_ROUNDING_INVERSES = (sp.erfinv, sp.erfcinv, sp.LambertW, sp.acos, sp.asin, sp.acosh, sp.atanh, sp.tan)
 
 
 def _formula(doc: str, name: str) -> Any:
@@ -179,8 +180,8 @@ def _may_lose_digits(quantile: sp.Expr, level: sp.Expr) -> bool:
     """An inverse is steep at the ends of its range. A far level leads there, and so does a far cut of a normal law."""
     if quantile.has(Crossing, sp.Integral, sp.Sum):
         return False
-    if not level.is_number:  # A far level may come later.
-        return True
+    if not level.is_number:  # A far level may come later, but a plain formula is worth more where evalf copes with it.
+        return quantile.has(*_ROUNDING_INVERSES)
     return bool(level * (1 - level) < _FAR_LEVEL) or any(call.free_symbols for call in quantile.atoms(sp.erfinv))
 
 

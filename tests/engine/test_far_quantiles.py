@@ -24,13 +24,14 @@ import symfam
 def test_a_far_quantile(density, domain, a, level, exact):
     family = symfam.derive(density, domain)
     assert float(family.quantile(level).subs(family.parameters[0], a)) == pytest.approx(exact, rel=1e-11, abs=0)
-    values = {family.parameters[0]: a, sp.Symbol("q", real=True): level}
+    values = {family.parameters[0]: sp.Rational(a), sp.Symbol("q", real=True): sp.Rational(level)}
     assert float(family.quantile("q").subs(values)) == pytest.approx(exact, rel=1e-11, abs=0)
 
 
 def test_a_far_quantile_is_still_a_formula():
     family = symfam.derive("exp(-a x)", "x > 0", "a > 0")
     (a,), found = family.parameters, family.quantile(1 - sp.Rational(1, 10**9))
+    assert family.quantile("q") == -sp.log(1 - sp.Symbol("q", real=True)) / a
     assert sp.expand(found.doit() - sp.log(10**9) / a) == 0
     assert float(found.diff(a).subs(a, 1)) == pytest.approx(-math.log(1e9))
     assert sp.lambdify(a, found)(2.0) == pytest.approx(math.log(1e9) / 2)
