@@ -229,3 +229,18 @@ def test_the_estimate_of_a_curved_family_whose_member_is_far_from_the_data():
     direction = np.array([1, 2, 2]) / 3
     for distance in (1.9, 30):
         assert module.fit(distance * direction).parameters["u"] == pytest.approx(direction, rel=1e-10)
+
+
+def test_a_tight_component_is_fitted_whichever_rows_come_first(module):
+    rng, fitted = np.random.default_rng(0), module("dirichlet")
+    tight = np.round(rng.dirichlet([1e10, 2e10, 3e10], 20) * 2**50) / 2**50
+    tight[:, 2] = 1 - tight[:, 0] - tight[:, 1]
+    others, faint = rng.dirichlet([1, 1, 1], 70), np.full(70, 1e-30)
+    logs = [mp.fsum(map(mp.log, column)) / 20 for column in tight.T]
+    shapes = mp.findroot(
+        lambda *a: [mp.digamma(v) - mp.digamma(sum(a)) - s for v, s in zip(a, logs, strict=True)], [5e9, 1e10, 1.5e10]
+    )
+    together = fitted.fit(np.r_[others, tight], weights=np.r_[faint, np.ones(20)])
+    apart = (fitted.summarize(others, weights=faint) + fitted.summarize(tight)).fit()
+    for fit in together, apart:
+        assert [*fit.parameters.values()] == [pytest.approx([*map(float, shapes)], rel=1e-10)]

@@ -90,9 +90,12 @@ class ArraySummary(_Sample):
             return self if self.count else other
         count, log_h = self.count + other.count, self.log_h + other.log_h
         share, gaps = other.count / count, [b - a for a, b in zip(self.means, other.means, strict=True)]
-        if self.lows and getattr(other, "lows", ()):
-            pairs = zip(map(_Double, self.means, self.lows), map(_Double, other.means, other.lows), strict=True)
-            wide = [a + (b - a) * share for a, b in pairs]
+        light, heavy = sorted((self, other), key=lambda part: part.count)
+        # The rounding of a part with hardly any weight does no harm.
+        if getattr(heavy, "lows", ()) and (getattr(light, "lows", ()) or light.count < 1e-3 * count):
+            lows = getattr(light, "lows", ()) or [0 * mean for mean in light.means]
+            pairs = zip(map(_Double, heavy.means, heavy.lows), map(_Double, light.means, lows), strict=True)
+            wide = [a + (b - a) * (light.count / count) for a, b in pairs]
             return ArraySummary(self.model, count, [z.high for z in wide], log_h, self.constants, [z.low for z in wide])
         parts = zip(self.means, gaps, self.model.squares(*gaps, *self.constants.values), strict=True)
         means = [mean + share * (gap + (1 - share) * square) for mean, gap, square in parts]

@@ -59,7 +59,7 @@ def _summarize_arrays(model: _ArrayModel, x: Sequence[Any], weights: Any, c: Seq
             inside = model.in_support(*piece, *constants.values)
             if not (np.all(inside) and np.isfinite(log_h) and all(np.isfinite(mean).all() for mean in means)):
                 raise _unusable_observation(model, rows, piece, inside)
-            is_wide = model.statistics and _needs_digits(model, means, piece, constants)
+            is_wide = model.statistics and _needs_digits(model, means, w, piece, constants)
             means, lows = _wide_means(model.statistics, w, means, piece, constants.values) if is_wide else (means, ())
             summary += ArraySummary(model, float(w.sum()), means, float(w.sum() * log_h), constants, lows)
     return summary
@@ -74,16 +74,21 @@ def _unusable_observation(model: _ArrayModel, rows: Any, piece: Sequence[Any], i
     return _bad_observation(rows[bad[0]], f"it is outside the support, {model.support}")
 
 
-def _needs_digits(model: Any, means: Any, piece: Sequence[Any], c: _Bound) -> bool:
-    """Whether rounding moves a closed estimate; without one, whether the first rows are much the same in a block of T,
-    or in an entry of a variable."""
+def _needs_digits(model: Any, means: Any, weights: Any, piece: Sequence[Any], c: _Bound) -> bool:
+    """Whether rounding moves a closed estimate; without one, whether some rows, taken by their weights, are much the
+    same in a block of T, or in an entry of T or of a variable."""
     if model.with_care:
         return _estimate_in_floats(model, means, c) is None
-    spreads = ((np.ptp(values[:64], axis=0), abs(values[0])) for values in piece)
+    totals = weights.cumsum()
+    rows = totals.searchsorted(totals[-1] * (np.arange(0.5, 64) / 64))
+    spreads = ((np.ptp(values[rows], axis=0), abs(values[rows[0]])) for values in piece)
     if model.refined and any(np.any((spread > 0) & (spread < 1e-2 * size)) for spread, size in spreads):
         return True
-    firsts = zip(model.statistics(*(values[:4] for values in piece), *c.values), means, strict=True)
-    return any(abs(first - mean).max() < 3e-3 * abs(mean).max() for first, mean in firsts)
+    for some, mean in zip(model.statistics(*(values[rows[8::16]] for values in piece), *c.values), means, strict=True):
+        gaps, near = abs(some - mean).max(0), 3e-3 * abs(mean)
+        if gaps.max() < near.max() or ((gaps < near) & (some != some[0]).any(0)).any():
+            return True
+    return False
 
 
 def _wide_means(statistics: Any, weights: Any, means: Any, piece: Sequence[Any], c: Sequence[Any]) -> tuple[Any, Any]:
