@@ -132,3 +132,12 @@ def test_a_curved_family_of_arrays_gets_its_highest_maximum():
     density = "exp(-sum((x - a*cos(a))**2)/2 - sum((y - a*sin(a))**2)/2)"
     module = symfam.derive(density, dict.fromkeys("xy", f"{LINE}^d"), "0 < a < 12").numeric()
     assert estimate(module, [[9 * np.cos(9)] * 2], [[9 * np.sin(9)] * 2]) == pytest.approx([9])
+
+
+def test_two_neighbouring_counts_have_no_most_likely_parabola():
+    """(x - k)(x - k - 1) is zero on the data and positive elsewhere, so the likelihood rises without end."""
+    module = symfam.derive("exp(a*x + b*x**2)", "x in 0..9", "a, b in R").numeric()
+    for x in ([0] * 2 + [1] * 6, [7] * 11 + [8] * 4):
+        with pytest.raises(ValueError, match="No estimate was found"):
+            module.fit(x)
+    assert estimate(module, np.arange(10)) == pytest.approx([0, 0], abs=1e-12)

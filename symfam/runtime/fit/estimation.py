@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfam.runtime.fit.inverses import _natural_at_mean
+from symfam.runtime.fit.inverses import _has_run_off, _natural_at_mean
 from symfam.runtime.fit.likelihood import _Geometry, _hessian, _Joined, _natural_objective
 from symfam.runtime.fit.newton import _is_finite, _Maximum
 from symfam.runtime.fit.observations import _Sampled
@@ -108,7 +108,7 @@ def _by_formula(model: Any, mu: Sequence[Any], c: Sequence[Any], extent: Any = N
 
 def _by_newton(model: Any, mu: Sequence[Any], c: Sequence[Any], extent: Any = None) -> Sequence[Any]:
     maximum = _natural_at_mean(model.geometry, mu, c)
-    if not maximum.reached:
+    if not maximum.reached or _has_run_off(model.geometry, mu, c, maximum.point):
         raise _no_match(maximum)
     return _matched(model, model.inverse(*maximum.point, *c), c)
 
@@ -117,6 +117,11 @@ def _usable(geometry: _Geometry, theta: Sequence[Any], c: Sequence[Any]) -> bool
     continuous = geometry.lattice.count(None) == len(theta)
     allowed = continuous and math.isfinite(sum(theta)) and geometry.allowed(*theta, *c)
     return bool(allowed and _is_finite(sum(geometry.curve(*theta, *c)[: geometry.order])))
+
+
+def _is_free(geometry: _Geometry, theta: Sequence[Any], c: Sequence[Any]) -> bool:
+    """Whether no parameter is on a bound, which may be what stops it."""
+    return all(theta[i // 2] != end for i, end in enumerate(geometry.parameter_box(*theta, *c)))
 
 
 def _by_search(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any = ((), ())) -> Sequence[Any]:
@@ -129,6 +134,8 @@ def _by_search(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any =
         return theta
     if not model.curved:
         maximum = _natural_at_mean(geometry, mu, c)
+        if maximum.reached and _has_run_off(geometry, mu, c, maximum.point):
+            maximum = maximum._replace(reached=False)
         if maximum.reached and model.inverse and _usable(geometry, theta := model.inverse(*maximum.point, *c), c):
             return theta
         if maximum.reached:
@@ -138,6 +145,8 @@ def _by_search(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any =
     data = [(a / 2 + b / 2, (b - a) / 4 or abs(a) or 1) for a, b in zip(*extent, strict=True) if abs(b - a) < math.inf]
     scanned = _likelihoods(geometry, mu, c) if isinstance(geometry.cumulants, _Joined) else None
     best = _Search(geometry, _natural_objective(geometry, mu, c), scanned, c, data).highest()
+    if best.reached and not model.curved and not maximum.reached and _is_free(geometry, best.point, c):
+        best = best._replace(reached=not _has_run_off(geometry, mu, c, geometry.curve(*best.point, *c)[: len(mu)]))
     if best.reached:
         return best.point
     if not model.curved and not maximum.reached:

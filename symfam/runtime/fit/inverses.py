@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from operator import sub
+from operator import add, mul, sub
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from symfam.runtime.fit.likelihood import (
     _hessian,
     _Joined,
     _match_mean,
+    _natural_objective,
 )
 from symfam.runtime.fit.newton import _is_finite, _Maximum, _solve_definite
 from symfam.runtime.fit.search import _member_at
@@ -135,6 +136,29 @@ def _has_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: Seq
         abs(mu[i] - found[i + 1]) <= (1e-9 * row[i] ** 0.5 if _is_finite(row[i]) else 1e-12 * abs(mu[i]))
         for i, row in enumerate(_hessian(found, len(mu)))
     )
+
+
+def _has_run_off(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: Sequence[Any]) -> bool:
+    """Whether a climb toward a face of the means has stopped only because rounding hides the mass off that face.
+
+    T is then constant along a part of eta, and the likelihood falls without that part but not with twice as much.
+    """
+    if len(mu) < 2:
+        return False
+    if (plain := geometry.unit == _PLAIN_UNIT) and len(mu) == 2:
+        a, b, d = geometry.cumulants.calls[2](*eta, *c)
+        if abs(a * d - b * b) > 1e-6 * a * d > 0:
+            return False
+    careful = _natural_objective(_guarded(geometry) if plain else geometry, mu, c)
+    if not (top := _natural_objective(geometry, mu, c)(eta) or careful(eta)):
+        return False
+    ridge = [1e-12 * row[i] for i, row in enumerate(top[3])]
+    ridged = [[entry + ridge[i] * (i == j) for j, entry in enumerate(row)] for i, row in enumerate(top[3])]
+    part = solved[0] if (solved := _solve_definite(ridged, [*map(mul, ridge, eta)])) else ()
+    if not any(abs(p) > 1e-3 * abs(e) > 0 for p, e in zip(part, eta, strict=False)):
+        return False
+    top, ahead, behind = careful(eta), careful([*map(add, eta, part)]), careful([*map(sub, eta, part)])
+    return bool(top and ahead and ahead[0] >= top[0] - top[1] and not (behind and behind[0] > top[0] - 100 * top[1]))
 
 
 def _each_distinct(
