@@ -447,3 +447,11 @@ def test_no_draws_from_a_precision_that_rounding_decides():
     x = fw.run(lambda t: sample(t, d=30, size=5000, rng=0), fw.array(1))
     assert_allclose(x.var(0), np.cumsum(2.25 ** np.arange(30)), rtol=0.1)
     assert np.isnan(fw.run(lambda t: sample(t, d=60, rng=0), fw.array(1))).all()
+
+
+@pytest.mark.needs("torch")
+def test_a_narrow_peak_beside_a_long_tail():
+    """The Gompertz entropy is 1 - log l - E[X], and E[X] is exp(l) E1(l)."""
+    fw, rate = Framework("torch"), np.logspace(-10, -1, 40)
+    entropy = symfam.derive("exp(x - l*exp(x))", "x > 0", "l > 0").numeric("torch").entropy
+    assert_allclose(fw.run(entropy, fw.array(rate)), 1 - np.log(rate) - np.exp(rate) * special.exp1(rate), rtol=1e-8)

@@ -14,12 +14,14 @@ from symfam.runtime.traced.arrays import _log_total
 from symfam.runtime.traced.functions import (
     arcsinh,
     ceil,
+    cos,
     cosh,
     erfc,
     exp,
     expit,
     floor,
     log,
+    sin,
     sinh,
     softplus,
     sqrt,
@@ -41,6 +43,8 @@ _MOST_TERMS = 2048
 _STRICTER_FOR_WAVES = 500
 # Across a kink, halving the step only quarters the error.
 _STRICTER_FOR_KINKS = 5e4
+# The error at twice the step may vanish by the chance of its phase. At this angle for each node, both phases show.
+_TURN = 0.8 * math.pi
 
 
 class _Range(NamedTuple):
@@ -87,13 +91,13 @@ def _if_finite(end: Any) -> Any:
 class _Nodes(NamedTuple):
     """Points with the logarithms of their weights. `at` gives the point at a fractional index, unless they are `atoms`.
 
-    The mean of `swing` is the error of the rule at twice the step, and `risk` marks nodes that must carry no mass.
+    The means of `swings` are errors of a coarser rule, and `risk` marks nodes that must carry no mass.
     `exactly(terms)` gives those at the points before they were rounded, where that makes a difference.
     """
 
     x: Any
     log_w: Any
-    swing: Any
+    swings: Sequence[Any]
     risk: Any
     at: Any = None
     atoms: Any = True
@@ -157,14 +161,17 @@ def _scanned(heights: Callable[..., Sequence[Any]], zero: Any, discrete: bool) -
             kept = kept | _matters(logs)
         low, high, seen = xp.amin(where(kept, u, u[-1]), 0), xp.amax(where(kept, u, u[0]), 0), u
         u = low + (high - low) * _column(zero, 33) / 32
-    weights = exp(first - _log_total(first))
+    # A peak may be narrower than the spacing of the scan, so a closer look takes the place of its highest point.
+    near = _highest(seen, first) + (seen[1] - seen[0]) * (_column(zero, 17) - 8) / 8
+    closer = _readable(_frozen(heights(near)[0]))
+    logs = xp.concatenate([where(first < xp.amax(first, 0), first, -math.inf), closer[4:13] - math.log(9)])
+    seen, weights = xp.concatenate([seen, near[4:13]]), exp(logs - xp.amax(logs, 0))
     weights = weights / weights.sum(0)
     centre = (weights * seen).sum(0)
     width = sqrt((weights * (seen - centre) ** 2).sum(0)) + (high - low) / 200
     # Mass that is spread over many decades changes fastest near its top.
-    for spacing in (1 / 32, 1 / 256):
-        seen = _highest(seen, first) + (high - low) * spacing * (_column(zero, 17) / 8 - 1)
-        first = _readable(_frozen(heights(seen)[0]))
+    seen = _highest(near, closer) + (high - low) / 256 * (_column(zero, 17) / 8 - 1)
+    first = _readable(_frozen(heights(seen)[0]))
     # That of counts also changes fast where the runs take over, which may be far from the top.
     broad = where(high - low < _LONGEST_EVEN, high - low, 1.5) if discrete else 1.5
     return low, high, where(width < 2, centre, _highest(seen, first)), where(width < 2, width, broad)
@@ -210,19 +217,23 @@ def _stretch(heights: Any, lower: Any, upper: Any, span: _Range, zero: Any, coun
     u = centre + width * sinh(first + step * index)
     x, slope = _placed(u, below, above)
     log_w = slope + log(width * step * cosh(first + step * index)) + share(x)
-    swing, risk = (1 - 2 * (index % 2)) + zero, (index == 0) | (index == count - 1) | (not span.smooth)
-    swing = swing * (_STRICTER_FOR_KINKS if span.kinked else _STRICTER_FOR_WAVES if span.fineness > 1 else 1)
+    risk = (index == 0) | (index == count - 1) | (not span.smooth)
+    strictness = _STRICTER_FOR_KINKS if span.kinked else _STRICTER_FOR_WAVES if span.fineness > 1 else 1
+    if strictness > 1 or span.discrete or _is_single(zero):
+        swings = [strictness * (1 - 2 * (index % 2)) + zero]
+    else:
+        swings = [wave(_TURN * index) + zero for wave in (cos, sin)]
     if span.singular:
         exactly = partial(_continued, x=clipped(x), u=u, lower=lower, upper=upper)
         risk = risk | ((clipped(x) != x) & ~exactly(heights)[1])
-        return _Nodes(clipped(x), log_w, swing, risk, at, False, lambda terms: exactly(terms)[0])
+        return _Nodes(clipped(x), log_w, swings, risk, at, False, lambda terms: exactly(terms)[0])
     risk = risk | (clipped(x) != x)
     if not span.discrete:
-        return _Nodes(clipped(x), log_w, swing, risk, at, False)
+        return _Nodes(clipped(x), log_w, swings, risk, at, False)
     few, counts = x[-1] - x[0] < count - 3, floor(x[0]) + index
     weights = where(few, where(clipped(counts) == counts, share(counts), -math.inf), log_w)
     x = x if span.smooth else xp.round(x)  # The kernel may have no value between the counts.
-    return _Nodes(clipped(where(few, counts, x)), weights, where(few, 0, swing), risk & ~few, at, few)
+    return _Nodes(clipped(where(few, counts, x)), weights, [where(few, 0, swings[0])], risk & ~few, at, few)
 
 
 def _between(x: Any, lower: Any, upper: Any) -> Any:
@@ -231,7 +242,7 @@ def _between(x: Any, lower: Any, upper: Any) -> Any:
 
 
 def _atoms(x: Any, log_w: Any) -> _Nodes:
-    return _Nodes(x, log_w, 0 * x, xp.isnan(x))
+    return _Nodes(x, log_w, (), xp.isnan(x))
 
 
 def _runs(lower: Any, upper: Any, zero: Any) -> list[_Nodes]:
@@ -269,7 +280,7 @@ def _pieces(heights: Any, span: _Range, zero: Any, fineness: int = 1) -> list[_N
 
 
 class _Rule(NamedTuple):
-    """Each variable at the nodes, the logarithms of the weights, a `swing` for each stretch, and `risk`."""
+    """Each variable at the nodes, the logarithms of the weights, the `swings` of each stretch, and `risk`."""
 
     x: list[Any]
     log_w: Any
@@ -293,12 +304,12 @@ class _Rule(NamedTuple):
 
 
 def _joined(pieces: Sequence[_Nodes]) -> _Rule:
-    """Each stretch keeps its own `swing`, since those of two that mirror each other would cancel."""
+    """Each stretch keeps its own `swings`, since those of two that mirror each other would cancel."""
     x, log_w, risk = (xp.concatenate(parts) for parts in zip(*((p.x, p.log_w, p.risk) for p in pieces), strict=True))
     swings = [
-        xp.concatenate([piece.swing if piece is stretch else xp.zeros_like(piece.swing) for piece in pieces])
+        xp.concatenate([swing if piece is stretch else xp.zeros_like(piece.x) for piece in pieces])
         for stretch in pieces
-        if stretch.at
+        for swing in stretch.swings
     ]
     return _Rule([x], log_w, swings, risk, pieces if pieces[0].exactly else ())
 
