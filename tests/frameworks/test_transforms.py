@@ -455,3 +455,18 @@ def test_a_narrow_peak_beside_a_long_tail():
     fw, rate = Framework("torch"), np.logspace(-10, -1, 40)
     entropy = symfam.derive("exp(x - l*exp(x))", "x > 0", "l > 0").numeric("torch").entropy
     assert_allclose(fw.run(entropy, fw.array(rate)), 1 - np.log(rate) - np.exp(rate) * special.exp1(rate), rtol=1e-8)
+
+
+@pytest.mark.needs("torch")
+@pytest.mark.parametrize("is_seen", [True, False])
+def test_a_kernel_whose_logarithms_outgrow_float32(catalog_family, monkeypatch, is_seen):
+    fw, counts = Framework("torch"), catalog_family("conway-maxwell-poisson").numeric("torch")
+    if not is_seen:  # As in a trace, which cannot turn to float64.
+        monkeypatch.setattr(counts, "_extremes", lambda _: (np.nan, np.nan))
+    x = np.arange(980_000, 1_020_000)
+    logs = special.log_softmax(x * np.log(1000) - special.gammaln(x + 1) / 2)
+    variance = np.cov(x, aweights=np.exp(logs), ddof=0)
+    theta = fw.array([1000, 0.5], single=True)
+    found = [fw.run(counts.logpdf, 10**6, *theta), fw.run(counts.variance, *theta)]
+    assert all(each.dtype == np.float32 for each in found)
+    assert_allclose(found, [logs[20_000], variance] if is_seen else np.nan, rtol=1e-6)

@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 from symfam.runtime.frameworks.on_jax import _extremes, _frozen, _number, xp
 from symfam.runtime.traced.arrays import _log_total
 from symfam.runtime.traced.functions import _if_sound, _without_slope, exp, log, log1p, where
-from symfam.runtime.traced.quadrature import _if_finite, _is_single, _Range, _Rule, _rule
+from symfam.runtime.traced.quadrature import _if_finite, _is_single, _Range, _RangeFormula, _Rule, _rule
 
 # With logarithms of these sizes, the slope of an entropy has three digits in float32; and hardly two.
 _ROUGH = 200
 _TOO_ROUGH = 4000
+# Likewise for the probabilities of the nodes themselves.
+_NOISY = 1e4
+_TOO_NOISY = 1e5
 
 
 class _OnNodes(NamedTuple):
@@ -54,13 +57,13 @@ class _Integrand(NamedTuple):
     """
 
     terms: Callable[..., Sequence[Any]]
-    ranges: tuple[Callable[..., _Range], ...]
+    ranges: tuple[_RangeFormula, ...]
     order: int
     parameters: int = 0
     shift: Callable[..., Sequence[Any]] | None = None
 
     def spans(self, c: Sequence[Any]) -> list[Callable[..., _Range]]:
-        return [partial(span, *c[self.parameters :]) for span in self.ranges]
+        return [partial(span.__call__, *c[self.parameters :]) for span in self.ranges]
 
     def at(self, *values: Any, power: int = 0) -> _OnNodes:
         """The member with this eta and these constants. Its rule reaches far enough for that power of x too."""
@@ -96,6 +99,26 @@ class _Integrand(NamedTuple):
             rule = rule._replace(risk=rule.risk | _is_last_in_range(_frozen(p)))
         return _OnNodes(rule, A, p, log_f - log(mass), centre, T, top)
 
+    def read(
+        self, result: Callable[..., Any], theta: Sequence[Any], *x: Any, power: int = 0, absolute: bool = False
+    ) -> Any:
+        """`result(member, *x, *theta)`, unless float32 cannot hold the differences of the kernel's logarithms.
+
+        Their noise is an `absolute` error in a logarithm, which a large one can bear.
+        """
+        member = self.at(*theta, power=power)
+        value = result(member, *x, *theta)
+        if not _is_single(member.p) or any(span.listed for span in self.ranges):  # Those would not match in float64.
+            return value
+        size = where(xp.amax(member.p, 0) == 1, 0, abs(member.top))  # Noise cannot move a sure outcome.
+        if (is_noisy := _extremes(size > _NOISY)[1]) == 0:
+            return value
+        if is_noisy == 1:
+            wide = self.read(result, _in_float64(theta), *_in_float64(x), power=power)
+            return _each(partial(_number, member.p), wide)
+        limit = _TOO_NOISY + (1e3 * abs(_frozen(value)) if absolute else 0)
+        return _each(partial(_if_sound, ~(size > limit)), value)
+
     def entropy(self, *values: Any) -> Any:
         """Its slope is a covariance that nearly cancels in a narrow law, and then needs more digits than float32."""
         member = self.at(*values)
@@ -109,8 +132,7 @@ class _Integrand(NamedTuple):
         size = abs(member.top) + where(variance > 100, mean * mean / variance, 0) / 30
         size = where(xp.amax(p, 0) == 1, 0, size)  # A sure outcome has no slope to lose.
         if _extremes(size > _ROUGH)[1] == 1:
-            wide = xp.zeros((), dtype=xp.float64, device=value.device)
-            return _number(value, self.entropy(*(_number(wide, each) for each in values)))
+            return _number(value, self.entropy(*_in_float64(values)))
         return _without_slope(size > _TOO_ROUGH, value)
 
     def divergence(self, *values: Any) -> Any:
@@ -118,6 +140,14 @@ class _Integrand(NamedTuple):
         first, second, c = values[: self.order], values[self.order : 2 * self.order], values[2 * self.order :]
         p, q = self.at(*first, *c), self.at(*second, *c)
         return q.A - p.A - sum((b - a) * m for a, b, m in zip(first, second, p.means_of_T(), strict=True))
+
+
+def _in_float64(values: Sequence[Any]) -> list[Any]:
+    return [_number(xp.zeros((), dtype=xp.float64, device=value.device), value) for value in values]
+
+
+def _each(change: Callable[[Any], Any], found: Any) -> Any:
+    return [*map(change, found)] if isinstance(found, list) else change(found)
 
 
 def _is_last_in_range(p: Any) -> Any:
