@@ -470,3 +470,17 @@ def test_a_kernel_whose_logarithms_outgrow_float32(catalog_family, monkeypatch, 
     found = [fw.run(counts.logpdf, 10**6, *theta), fw.run(counts.variance, *theta)]
     assert all(each.dtype == np.float32 for each in found)
     assert_allclose(found, [logs[20_000], variance] if is_seen else np.nan, rtol=1e-6)
+
+
+@pytest.mark.parametrize("single", [False, True])
+def test_large_totals_on_a_simplex_keep_their_digits(fw, catalog_family, single):
+    multinomial, dirichlet = (catalog_family(name).numeric(fw.name) for name in ("multinomial", "dirichlet"))
+    x, p = [2_501_000, 7_498_997, 3], [0.25, 0.75 - 2.0**-22, 2.0**-22]
+    with mp.workdps(30):
+        common = sum(k * mp.log(share) - mp.loggamma(k + 1) for k, share in zip(x, p, strict=True))
+        expected = [float(common + mp.loggamma(10**7 + more)) for more in (1, 3)]
+    found = [
+        fw.run(multinomial.logpdf, fw.array([*x, 0], single), fw.array([*p, 0], single), None, 10**7),
+        fw.run(dirichlet.logpdf, fw.array(p, single), fw.array(x, single) + 1),
+    ]
+    assert_allclose(found, expected, rtol=0, atol=1e-3 if single else 1e-10)

@@ -6,12 +6,12 @@ into z log(mean / z), and with mean - z that is a deviance: small in the bulk, a
 linear algebra on the coefficients of the logarithms.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from symfam.codegen.form.nodes import Node, call
+from symfam.codegen.form.nodes import Node, call, chain, literal, named
 from symfam.codegen.passes.stable import form, stabilized
 
 # A rewrite of more terms than this would take long, and is unlikely to be of any use.
@@ -107,6 +107,50 @@ def _in_terms_of(weight: sp.Expr, basis: Sequence[sp.Expr]) -> tuple[Sequence[sp
         if all(power.is_Integer and abs(power) <= 8 for power in powers):
             return powers, sp.expand(weight - sp.Add(*map(sp.Mul, powers, basis)))
     return [sp.S.Zero] * len(basis), weight
+
+
+def with_shares(node: Node, totals: Mapping[Node, Node]) -> tuple[Node, Node] | None:
+    """For arrays, where a total is shared out by a point of a simplex: an equal node, and the total. Or None.
+
+    `totals` has the sum of each vector whose domain fixes that.
+    """
+    terms = _terms(node)
+    for weighted in (term for term in terms if term.op == "inner"):
+        weights, logs = sorted(weighted.args, key=lambda arg: arg.op == "log")
+        if logs.op != "log" or logs.args[0].op != "on_simplex":
+            continue
+        amounts, i = _shifted(weights)
+        total = totals.get(amounts, call("entry_sum", amounts))
+        sums = (term for term in terms if term.op == "neg" and term.args[0].op == "entry_sum")
+        parts = [(term, j) for term in sums if (j := _gamma_shift(term.args[0].args[0], amounts)) is not None]
+        wholes = [(term, k) for term in terms if (k := _gamma_shift(term, total)) is not None]
+        if parts and wholes:
+            (part, j), (whole, k) = parts[0], wholes[0]
+            for term in (weighted, part, whole):
+                terms.remove(term)
+            joined = named("_shared_out", logs.args[0], amounts, total, *map(literal, (i, j, k)))
+            return chain("+", [joined, *terms]), total
+    return None
+
+
+def _terms(node: Node, negated: bool = False) -> list[Node]:
+    if node.op in ("+", "-"):
+        return [*_terms(node.args[0], negated), *_terms(node.args[1], negated != (node.op == "-"))]
+    return _terms(node.args[0], not negated) if node.op == "neg" else [call("neg", node) if negated else node]
+
+
+def _shifted(node: Node) -> tuple[Node, float]:
+    """What is left without the numbers that are added, and their sum."""
+    others, numbers = sp.sift(_terms(node), lambda term: term.number is None, binary=True)
+    return chain("+", others) if others else literal(0), sum(term.number for term in numbers)
+
+
+def _gamma_shift(node: Node, base: Node) -> float | None:
+    """The number k for which the node is gammaln(base + k), if there is one."""
+    if node.op not in ("gammaln", "log_factorial"):
+        return None
+    rest, shift = _shifted(node.args[0])
+    return shift + (node.op == "log_factorial") if rest == base else None
 
 
 def with_exact_means(node: Node) -> Node:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from symfam.runtime.frameworks.on_jax import _extremes, _frozen, _seldom, gammaln, xp
-from symfam.runtime.traced.functions import digamma, log, log1p, where
+from symfam.runtime.traced.arrays import per_vector
+from symfam.runtime.traced.functions import digamma, log, log1p, where, xlogy
 
 
 def gammaln_rest(z: Any) -> Any:
@@ -25,6 +26,18 @@ def deviance(z: Any, mean: Any) -> Any:
     """z log(z / mean) + mean - z, with no more error than the rounding of the mean brings."""
     gap = mean - z
     return gap - z * where(gap > -z / 2, log1p(gap / z), log(mean / z))
+
+
+def _shared_out(shares: Any, amounts: Any, total: Any, i: float, j: float, k: float) -> Any:
+    """gammaln(total + k) + sum((amounts + i) log(shares) - gammaln(amounts + j)), as a deviance for each share.
+
+    The shares add up to 1, and the amounts to the total.
+    """
+    scale, z = total + k, amounts + j
+    mean, half = per_vector(scale) * shares, math.log(2 * math.pi) / 2
+    far = (i - j) * log(mean) + log(z) / 2 - half - gammaln_rest(z) - deviance(z, mean)
+    terms = where(z > 15, far, xlogy(amounts + i, mean) - mean - gammaln(z))
+    return terms.sum(-1) + (k - i * amounts.shape[-1] - 0.5) * log(scale) + half + gammaln_rest(scale)
 
 
 def _correction(formula: Callable[..., Any], large: Any, value: Any, *given: Any) -> Any:

@@ -8,18 +8,19 @@ from typing import Any
 import sympy as sp
 
 from symfam.algebra.domains import Finite
+from symfam.algebra.matrix.domains import Counts
 from symfam.codegen.backends.python.library import library
 from symfam.codegen.backends.python.plan import PythonPlan
 from symfam.codegen.backends.python.printer import source
 from symfam.codegen.backends.traced.tensors import on_tensors, with_reciprocals, with_silent_zeros
 from symfam.codegen.definitions import closed_form
 from symfam.codegen.form.formulas import Formula
-from symfam.codegen.form.nodes import Function, argument, chain, named
+from symfam.codegen.form.nodes import Function, Node, argument, chain, named
 from symfam.codegen.form.operations import EXPONENTIAL
 from symfam.codegen.marks import marks_of
 from symfam.codegen.passes import rounding
 from symfam.codegen.passes.ends import with_zero_weights
-from symfam.codegen.passes.large_shapes import for_large_shapes
+from symfam.codegen.passes.large_shapes import for_large_shapes, with_shares
 from symfam.codegen.passes.logarithms import keeps_digits
 from symfam.codegen.passes.overflow import with_scaled_logarithms
 from symfam.codegen.passes.removable import apexes, has_single_points, with_series, with_shared_zeros
@@ -115,20 +116,30 @@ class TracedPlan(PythonPlan):
         hides_point = has_single_points(self.derivation.A, ()) and not set(formula.arguments) & set(self.natural)
         if optional and not is_filled and (hides_point or self._total_is_delicate or self._is_delicate(name, function)):
             return None
+        large = self._for_large_shapes(function, formula) if name in ("logpdf", "entropy") else None
         function = self.with_ends(function) if name in _AT_ENDS else function
-        return self._with_large_shapes(function, formula) if name in ("logpdf", "entropy") else function
-
-    def _with_large_shapes(self, function: Function, formula: Formula) -> Function:
-        """Stirling's form takes over where the arguments of the gamma functions are large."""
-        shapes = [node.args[0] for node in function.walk() if node.op in ("gammaln", "log_factorial") and node.symbols]
-        if self.shaped or not shapes or (expr := for_large_shapes(formula.outputs)) is None:
+        if large is None:
             return function
-        if not expr.has(form("deviance"), form("digamma_rest")):
-            return function
-        far = self.function(f"{function.name}_at_large_shapes", Formula(formula.arguments, expr))
-        given = map(argument, formula.arguments)
-        value = named("_at_large_shapes", *function.outputs, chain("+", shapes), named(far.name), *given)
+        far, size = large
+        value = named("_at_large_shapes", *function.outputs, size, named(far.name), *map(argument, far.arguments))
         return replace(function, outputs=(value,), inner=(*function.inner, far))
+
+    def _for_large_shapes(self, function: Function, formula: Formula) -> tuple[Function, Node] | None:
+        """Stirling's form, and the size of the arguments of the gamma functions, by which it takes over."""
+        name = f"{function.name}_at_large_shapes"
+        if self.shaped:
+            counts = {x: domain.total for x, domain in self.density.space.entries if isinstance(domain, Counts)}
+            totals = {argument(x): argument(n) for x, n in counts.items() if n.is_Symbol}
+            if (found := with_shares(function.outputs[0], totals)) is None or found[0].symbols & set(self.sizes):
+                return None
+            arguments = tuple(symbol for symbol in function.arguments if symbol in found[0].symbols)
+            return Function(name, arguments, (found[0],)), found[1]
+        shapes = [node.args[0] for node in function.walk() if node.op in ("gammaln", "log_factorial") and node.symbols]
+        if not shapes or (expr := for_large_shapes(formula.outputs)) is None:
+            return None
+        if not expr.has(form("deviance"), form("digamma_rest")):
+            return None
+        return self.function(name, Formula(formula.arguments, expr)), chain("+", shapes)
 
     @property
     def has_large_shapes(self) -> bool:
