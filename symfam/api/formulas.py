@@ -181,7 +181,8 @@ def _may_lose_digits(quantile: sp.Expr, level: sp.Expr) -> bool:
     if quantile.has(Crossing, sp.Integral, sp.Sum):
         return False
     if not level.is_number:  # A far level may come later, but a plain formula is worth more where evalf copes with it.
-        return quantile.has(*_ROUNDING_INVERSES)
+        exact_logs = all(call.args[0].is_rational_function() for call in quantile.atoms(sp.log))
+        return quantile.has(*_ROUNDING_INVERSES) or not exact_logs
     return bool(level * (1 - level) < _FAR_LEVEL) or any(call.free_symbols for call in quantile.atoms(sp.erfinv))
 
 
