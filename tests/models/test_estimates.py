@@ -298,3 +298,14 @@ def test_a_difference_has_no_kink():
     bend = (x ** (a + 1) * (np.log(x) / (x**a - x)) ** 2).sum() + 100 / (1 + a) ** 2 - 100 / (1 - a) ** 2
     assert fit.standard_errors["a"] == pytest.approx(bend**-0.5, rel=1e-9)
     assert not fit.summary.model.kinked
+
+
+def test_large_counts_that_are_censored(catalog_family):
+    x, most = np.random.default_rng(0).poisson(1e6, 100), 1e6
+    fit = catalog_family("poisson").fit(np.minimum(x, most), event=x <= most)
+
+    def score(rate):
+        hazard = stats.poisson.pmf(most, rate) / stats.poisson.sf(most, rate)
+        return np.where(x <= most, x / rate - 1, hazard).sum()
+
+    assert fit.parameters["lambda_"] == pytest.approx(optimize.brentq(score, 0.999e6, 1.001e6), rel=1e-9)

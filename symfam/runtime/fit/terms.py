@@ -41,6 +41,11 @@ def _log_survival(law: Any, x: Any, *given: Any) -> Any:
     return _patched(np.log(p), p > 0.999, lambda x, *given: np.log1p(-law.tail(x, False, given)), x, *given)
 
 
+def _log_survival_or_else(law: Any, formula: Callable[..., Any], x: Any, *given: Any) -> Any:
+    """The same with a slow formula where it underflows."""
+    return _patched(found := _log_survival(law, x, *given), np.logical_not(found > -500), formula, x, *given)
+
+
 def _far_log_survival(marginal: Any, x: Any, *given: Any) -> Any:
     """The same with integrals where it underflows, if they are few: each is slow, and a wild member needs all."""
     doubtful = (found := _log_survival(marginal.law, x, *given)) < -500

@@ -19,6 +19,8 @@ from symfam.codegen.draws import chain_of, law_of
 from symfam.codegen.form.formulas import Formula
 from symfam.engine.partition.distribution.model_law import law_of_model
 
+_LARGE_ORDER = 100
+
 
 def _possible(plan: ModelPlan) -> Space:
     """A space that holds the support of every member."""
@@ -92,11 +94,12 @@ def _survival(plan: ModelPlan) -> tuple[str, str, list[str | None]]:
         return quick, "_numerical(partial(_far_log_survival, _MARGINAL))", []
     careful = Evaluation("_careful_survival", Formula((*plan.variables, *plan.theta), logarithm), plan.translator)
     formulas = [plan.value("_row_survival", logarithm), slopes, careful.with_forms()]
-    return (
-        "_Term(_row_survival, _row_survival_slopes)",
-        f"_numerical({careful.evaluator(partly_undefined=True)})",
-        formulas,
-    )
+    evaluator = careful.evaluator(partly_undefined=True)
+    # An incomplete gamma function of a large order overflows, and then takes mpmath seconds.
+    orders = (call.args[0] for call in logarithm.atoms(sp.lowergamma, sp.uppergamma))
+    if any(not (order.is_number and order < _LARGE_ORDER) for order in orders) and _has_quick_tail(plan):
+        evaluator = f"partial(_log_survival_or_else, {law_with_tails(plan)}, {evaluator})"
+    return "_Term(_row_survival, _row_survival_slopes)", f"_numerical({evaluator})", formulas
 
 
 def _kernel(plan: ModelPlan, density: list[str | None], lacks_tails: bool) -> tuple[str | None, list[str | None]]:
