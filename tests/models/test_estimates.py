@@ -309,3 +309,11 @@ def test_large_counts_that_are_censored(catalog_family):
         return np.where(x <= most, x / rate - 1, hazard).sum()
 
     assert fit.parameters["lambda_"] == pytest.approx(optimize.brentq(score, 0.999e6, 1.001e6), rel=1e-9)
+    rate = fit.parameters["lambda_"]
+    assert fit.standard_errors["lambda_"] == pytest.approx(((score(rate - 1) - score(rate + 1)) / 2) ** -0.5, rel=1e-5)
+
+
+def test_counts_that_enter_where_the_tail_underflows(catalog_family):
+    x, k = np.array([301] * 99 + [302]), np.arange(301, 330)
+    rate = catalog_family("poisson").fit(x, entry=300).parameters["lambda_"]
+    assert special.softmax(stats.poisson.logpmf(k, rate)) @ (k - 301) == pytest.approx(0.01, rel=1e-6)

@@ -185,6 +185,7 @@ _ROWS: Sequence[Operation] = (
     Operation("doubled", "_Double"),
     _own("lower_gamma", sympy="lowergamma", stan=STAN_HELPER),
     _own("upper_gamma", sympy="uppergamma"),
+    *map(_own, ("log_lower_gamma", "log_upper_gamma")),
     _scipy("zeta", sympy="zeta"),
     # Other special functions
     _scipy("erf", GENTLE | BOUNDED, "erf", stan="erf"),

@@ -113,6 +113,24 @@ def _upper_gamma(a: Any, z: Any) -> Any:
     return np.where(share > 1e-300, share * special.gamma(a), np.nan)[()]
 
 
+def _log_lower_gamma(a: Any, z: Any) -> Any:
+    return _log_incomplete_gamma(special.gammainc(a, z), a, z, lambda k: (a + k - z, (k + 1) * z))
+
+
+def _log_upper_gamma(a: Any, z: Any) -> Any:
+    return _log_incomplete_gamma(special.gammaincc(a, z), a, z, lambda k: (z - a + 2 * k + 1, (k + 1) * (a - k - 1)))
+
+
+def _log_incomplete_gamma(share: Any, a: Any, z: Any, fraction: Any) -> Any:
+    """Where its `share` of the whole underflows, a few levels of a continued `fraction` have all the digits."""
+    found, rest = np.log(share) + special.gammaln(a), np.inf
+    if not np.any(is_far := (share < 1e-300) & (a > 0)):
+        return found
+    for whole, above in map(fraction, range(10, -1, -1)):
+        rest = whole + above / rest
+    return np.where(is_far, a * np.log(z) - z - np.log(rest), found)[()]
+
+
 gamma = _Function(special.gamma, "gamma", ulps=32)
 gammaln = _Function(special.gammaln, _precise_gammaln, ulps=4, floor=1)
 digamma = _Function(special.digamma, "digamma", ulps=4, floor=1)

@@ -16,10 +16,13 @@ from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.python.printer import source
 from symfam.codegen.form.formulas import Formula
 from symfam.codegen.form.operations import OPERATIONS, Operation
+from symfam.codegen.passes.stable import form
 from symfam.engine.partition.distribution import law_of
 from symfam.engine.partition.moments import pairing
 from symfam.engine.partition.split import Split
 from symfam.errors import Undecided
+
+_LOGARITHMS = {sp.lowergamma: "log_lower_gamma", sp.uppergamma: "log_upper_gamma"}
 
 
 class ModelPlan(NumPyPlan):
@@ -107,7 +110,7 @@ class ModelPlan(NumPyPlan):
             slopes = sp.Tuple(*self.gradient(smooth), *self._hessian(smooth))
         except NoDerivative:
             return None
-        return self._in_floats(name, [*_with_size(value), *slopes.xreplace(meaning)])
+        return self._in_floats(name, [*_with_size(value), *(_by_hazards(s).xreplace(meaning) for s in slopes)])
 
     def _off_zero(self, value: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]]:
         """At a dose of 0, (d/k)**h moves with neither k nor h, but its derivatives would hold 0 log 0 and 0/0.
@@ -194,7 +197,25 @@ def _with_size(total: sp.Expr) -> list[sp.Expr]:
             return part.func(*map(size, part.args))
         return abs(part) if part.is_number or part.is_positive else sp.Abs(part, evaluate=False)
 
+    total = total.xreplace({call: sp.exp(logarithm) for call, logarithm in _gamma_logarithms(total).items()})
     return [total, size(total)]
+
+
+def _gamma_logarithms(expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+    """Those of its incomplete gamma functions, which overflow at a large order."""
+    calls = (call for call in sp.ordered(expr.atoms(*_LOGARITHMS)) if not call.args[0].is_number)
+    return {call: form(_LOGARITHMS[call.func])(*call.args) for call in calls}
+
+
+def _by_hazards(slope: sp.Expr) -> sp.Expr:
+    """In the ratio of z**a exp(-z) to each such function. That is in range, and its terms share one rounding."""
+    ratios = {}
+    for call, logarithm in _gamma_logarithms(slope).items():
+        (a, z), ratio = call.args, sp.Dummy(positive=True)
+        slope = ModelPlan.in_range(slope.xreplace({call: sp.exp(a * sp.log(z) - z) / ratio}))
+        slope = slope.replace(sp.exp, lambda power: sp.exp(sp.expand_mul(sp.expand_log(power))))
+        ratios[ratio] = sp.exp(a * sp.log(z) - z - logarithm)
+    return slope.xreplace(ratios)
 
 
 def _with_ratios(total: sp.Expr) -> sp.Expr:
