@@ -253,3 +253,13 @@ def test_a_size_may_be_given_beside_a_start_that_tells_it(catalog_family):
     assert learner.run(np.eye(3)[[0, 2]]) == pytest.approx(-np.log([0.2, 0.25]))
     with pytest.raises(InputError, match="must have shape"):
         catalog_family("categorical").learner({"p": [0.5, 0.5]}, d=3)
+
+
+def test_a_precision_matrix_is_learned_from_columns_in_very_different_units():
+    family = symfam.derive("exp(-(x - mu) @ L @ (x - mu)/2)", "x in R^d", ["mu in R^d", "L in positive_definite(d)"])
+    centre, units = np.array([64, 2.0**20]), np.array([2.0**-10, 2.0**10])
+    y = np.array([[1, -0.5], [0.25, 2], [-1, 0.75]])
+    losses = family.learner({"mu": centre, "L": np.diag(units**-2)}, 2).run(centre + units * y)
+    mean = y[:2].sum(0) / 4
+    covariance = (y[:2].T @ y[:2] + 2 * np.eye(2)) / 4 - np.outer(mean, mean)
+    assert losses[2] == pytest.approx(-stats.multivariate_normal(mean, covariance).logpdf(y[2]), rel=1e-9)

@@ -185,6 +185,15 @@ def _gram(matrix: Any) -> _Factored:
     return _Factored(_ball_product(_adjoint(matrix), matrix))
 
 
+def _ball_inverse(matrix: Any) -> Any:
+    """The rows are first brought to one size, since M* M would lose a small one. The sizes of columns do not count."""
+    sizes = np.nan_to_num(abs(_as_floats(matrix)))
+    powers = np.frexp((sizes / sizes.max(-2, keepdims=True, initial=1e-300)).max(-1, keepdims=True, initial=0))[1]
+    scales = type(matrix).lift(np.ldexp(1.0, -powers.clip(-1000, 1000)))
+    level = matrix * scales
+    return _ball_product(_gram(level).inverse, _adjoint(level)) * transposed(scales)
+
+
 def _ball_determinant(matrix: Any) -> Any:
     return exp(_gram(matrix).logdet() / 2) * np.linalg.slogdet(_as_floats(matrix))[0]
 
@@ -197,6 +206,6 @@ cholesky_logdet = _on_factor(_cholesky_logdet, _Factored.logdet)
 cholesky_inverse = _on_factor(_cholesky_inverse, lambda factor: factor.inverse)
 cholesky_solve = _on_factor(_cholesky_solve, _Factored.solve)
 mahalanobis = _on_factor(_mahalanobis, _Factored.mahalanobis)
-lu_inverse = _Operation(_lu_inverse, lambda matrix: _ball_product(_gram(matrix).inverse, _adjoint(matrix)))
+lu_inverse = _Operation(_lu_inverse, _ball_inverse)
 lu_logdet = _Operation(_lu_logdet, lambda matrix: _gram(matrix).logdet() / 2)
 determinant = _Operation(np.linalg.det, _ball_determinant)
