@@ -98,5 +98,6 @@ def test_the_normalizer_and_its_slope_are_closed_and_right(kernel, domain, value
 def test_a_falling_product_may_run_into_the_negative_numbers(kernel, first, constant, term):
     family = symfam.derive(kernel, f"x in {first}..oo", "t > 0", constants=constant)
     assert not family.unproved
+    assert not any(power.base == -1 for power in family.pdf.atoms(sp.Pow))
     mass = mp.fsum(term(k) / mp.mpf(4) ** k for k in range(first, 40))
     assert float(at(family.log_mass, {"a": 0.75, "t": 0.25})) == pytest.approx(float(mp.log(mass)), rel=1e-12)

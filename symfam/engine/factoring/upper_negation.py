@@ -6,6 +6,7 @@ Its usual ratio of gamma functions has negative arguments there, whose sign and 
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import permutations
 
 import sympy as sp
 
@@ -36,5 +37,15 @@ def with_upper_negation(density: Density) -> Density:
                 return falling / sp.factorial(count) if isinstance(call, sp.binomial) else falling
         return call
 
-    calls = density.expression.atoms(*_PRODUCTS)
-    return replace(density, expression=density.expression.xreplace({call: negated(call) for call in calls}))
+    expression = density.expression.xreplace({call: negated(call) for call in density.expression.atoms(*_PRODUCTS)})
+    return density if expression == density.expression else replace(density, expression=_with_signs_joined(expression))
+
+
+def _with_signs_joined(product: sp.Expr) -> sp.Expr:
+    """(-1)^x (-q)^x as q^x."""
+    powers = [factor for factor in sp.Mul.make_args(product) if factor.is_Pow and factor.exp.is_integer]
+    for sign, other in permutations(powers, 2):
+        if sign.base == -1 and other.base.could_extract_minus_sign() and (gap := sign.exp - other.exp).is_Integer:
+            rest = sp.Mul(*(factor for factor in product.args if factor not in (sign, other)))
+            return rest * sign.base**gap * (-other.base) ** other.exp
+    return product
