@@ -35,6 +35,11 @@ def test_a_lifetime_has_a_hazard_plot_and_a_location_has_none(lindley):
     assert "hazard" not in symfam.load("normal").to_latex()
 
 
+def test_the_hazard_of_a_count_is_defined_whatever_its_letter():
+    text = symfam.derive("p^n", "n in {0, 1, 2, ...}", "0 < p < 1").to_markdown(sections="distribution")
+    assert r"f(n) / \sum_{j \ge n} f(j)" in text and "n = n" not in text
+
+
 def test_a_mode_keeps_its_case_for_a_single_value():
     text = symfam.derive("x^(c-1) (1+x) exp(-t x)", "x > 0", ["c > 0", "t > 0"]).to_markdown(sections="density")
     assert r"\frac{1 - t}{t}" in text and "c = 1" in text

@@ -46,7 +46,8 @@ def distribution(formulas: ReadableFormulas) -> Section:
     if lifetime and (survival := formulas.of_law("sf")) is not None:
         named["survival function"] = Line("@S(@x)", survival, label="survival")
     if lifetime and (hazard := formulas.of_law("hazard")) is not None:
-        rate = r"hazard rate ${\Pr(@X = @x \mid @X \ge @x)}$" if discrete else "hazard rate"
+        # Not as a probability: where its capital is taken, the variable has the same letter as its values.
+        rate = r"hazard rate ${@f(@x) / \sum_{@j \ge @x} @f(@j)}$" if discrete else "hazard rate"
         named[rate] = Line("@hazard(@x)", hazard, label="hazard")
     names = listed(Statement(f"the {name}") for name in named)
     blocks: list[Block] = [
