@@ -213,3 +213,10 @@ def test_the_entropy_of_wide_counts_with_a_random_total():
     assert module.entropy([0.999], r=50) == pytest.approx(special.entr(masses).sum(), rel=1e-10)
     with pytest.raises(ValueError, match="too widely spread"):
         module.entropy([0.4, 0.599], r=2)
+
+
+def test_an_estimate_beside_a_removable_singularity_of_A():
+    module = symfam.derive("exp(b @ x)", "x in (0, 1)^d", "b in R^d").numeric()
+    b = np.array([0, 1e-6, -1e-4, 1e-2])
+    mean = 0.5 + b / 12 - b**3 / 720 + b**5 / 30240  # The series of 1/(1 - exp(-b)) - 1/b.
+    assert_allclose(module.fit([mean - 0.25, mean + 0.25]).parameters["b"], b, rtol=1e-8, atol=1e-13)

@@ -44,7 +44,7 @@ class _ArrayGeometry(NamedTuple):
     Those `along` a direction take its blocks first, and `start` takes a scale. `closed_ends` gives for each parameter
     the least and the greatest value that its entries may have, if any has such. A `careful` one keeps the Hessian's
     digits. `natural_ends` is like `closed_ends` for the blocks of eta. `own_search(geometry, mean, start)` stands in
-    for `closest`.
+    for `closest`. `accurate_A` is there if A has a removable singularity, beside which floats leave it no digits.
     """
 
     eta: _Layout
@@ -64,6 +64,7 @@ class _ArrayGeometry(NamedTuple):
     careful: bool = False
     natural_ends: Callable[..., Any] | None = None
     own_search: Callable[..., Any] | None = None
+    accurate_A: _Accurate | None = None
 
     def members(self, c: _Bound) -> Iterator[_Bound]:
         """A few, with parameters of several sizes."""
@@ -112,9 +113,10 @@ class _ArrayGeometry(NamedTuple):
     def likelihood(self, mean: Any, c: _Bound, point: Any) -> Any:
         """eta . mean - A, in the form of an `_Objective`."""
         at = c._replace(values=[*self.eta.split(eta := np.asarray(point), c.sizes), *c.values])
-        if not (np.all(self.in_natural_space(*at.values)) and math.isfinite(A := self.A(*at.values))):
+        partition, mean_T = (self.accurate_A, self.mean) if self.accurate_A else (self.A, self.mean.formula)
+        if not (np.all(self.in_natural_space(*at.values)) and math.isfinite(A := partition(*at.values))):
             return None
-        gradient = mean - self.mu.joined(self.mean.formula(*at.values))
+        gradient = mean - self.mu.joined(mean_T(*at.values))
         return eta @ mean - A, 1e-14 * (abs(A) + abs(eta) @ abs(mean)), gradient, partial(self.newton_step, at)
 
     def newton_step(self, at: _Bound, gradient: Any) -> Any:

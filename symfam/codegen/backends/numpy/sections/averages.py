@@ -12,6 +12,7 @@ from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import formula_section
 from symfam.codegen.form.arrays import ArrayLowering, applied, rank
+from symfam.codegen.passes.removable import has_single_points
 from symfam.codegen.points import inside
 
 
@@ -119,6 +120,10 @@ def _model(plan: NumPyPlan) -> dict[str, bool]:
     }
 
 
+def _closed_geometry(plan: NumPyPlan) -> dict[str, bool]:
+    return {**geometry(plan), "removable": has_single_points(plan.derivation.A, ())}
+
+
 def _is_shaped(plan: NumPyPlan) -> bool:
     return plan.shaped
 
@@ -128,7 +133,7 @@ SECTIONS = (
     ModuleSection("_squares", source=_square_terms),
     ModuleSection("_estimate", source=_estimate, applies=_is_shaped),
     ModuleSection("_some_parameters", source=_start),
-    ModuleSection("_GEOMETRY", "numpy/array_geometry.py.jinja", geometry, _is_shaped),
+    ModuleSection("_GEOMETRY", "numpy/array_geometry.py.jinja", _closed_geometry, _is_shaped),
     formula_section("_closed_ends", lambda plan: plan.constants, _closed_ends),
     formula_section("_parameter_ends", lambda plan: plan.constants, _parameter_ends),
     ModuleSection("_MODEL", "numpy/array_model.py.jinja", _model, _is_shaped),
