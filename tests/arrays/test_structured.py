@@ -220,3 +220,9 @@ def test_an_estimate_beside_a_removable_singularity_of_A():
     b = np.array([0, 1e-6, -1e-4, 1e-2])
     mean = 0.5 + b / 12 - b**3 / 720 + b**5 / 30240  # The series of 1/(1 - exp(-b)) - 1/b.
     assert_allclose(module.fit([mean - 0.25, mean + 0.25]).parameters["b"], b, rtol=1e-8, atol=1e-13)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_formula_in_cases_is_evaluated_entry_by_entry():
+    family = symfam.derive("exp(b @ x)", "x in (0, 1)^d", "b in R^d")
+    assert float(family.A.subs(family.natural[0], sp.Matrix([0, 1]))) == pytest.approx(math.log(math.e - 1))

@@ -18,8 +18,13 @@ def explicit(expr: sp.Basic, values: Mapping[sp.Symbol, Any]) -> Any:
     if expr in values or not expr.args:
         return values.get(expr, expr)
     if isinstance(expr, sp.Piecewise):
-        parts = (explicit(part, values) for case in expr.args for part in case.args)
-        return _entrywise(lambda *flat: sp.Piecewise(*zip(flat[::2], flat[1::2], strict=True)), *parts)
+        parts = [operand for case in expr.args for part in case.args for operand in _operands(part)]
+
+        def entry(*flat: Any) -> Any:
+            at = dict(zip(parts, flat, strict=True))
+            return sp.Piecewise(*((at[value], when.xreplace(at)) for value, when in expr.args))
+
+        return _entrywise(entry, *(explicit(part, values) for part in parts))
     args = [explicit(arg, values) for arg in expr.args]
     if isinstance(expr, nodes.ArrayNode | conditions.Holds):
         if isinstance(expr, nodes.Fixed):
@@ -27,6 +32,13 @@ def explicit(expr: sp.Basic, values: Mapping[sp.Symbol, Any]) -> Any:
         result = _OPERATIONS[type(expr)](*(arg if isinstance(arg, sp.MatrixBase) else Matrix([arg]) for arg in args))
         return result[0] if isinstance(result, sp.MatrixBase) and nodes.is_scalar(expr) else result
     return _entrywise(expr.func, *args)
+
+
+def _operands(part: sp.Basic) -> list[sp.Basic]:
+    """A matrix cannot hold truth values, so a condition is taken apart and put together for each entry."""
+    if isinstance(part, sp.Rel | sp.logic.boolalg.BooleanFunction):
+        return [operand for arg in part.args for operand in _operands(arg)]
+    return [part]
 
 
 def _entrywise(function: Callable[..., Any], *args: Any) -> Any:
