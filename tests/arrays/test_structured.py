@@ -226,3 +226,9 @@ def test_an_estimate_beside_a_removable_singularity_of_A():
 def test_a_formula_in_cases_is_evaluated_entry_by_entry():
     family = symfam.derive("exp(b @ x)", "x in (0, 1)^d", "b in R^d")
     assert float(family.A.subs(family.natural[0], sp.Matrix([0, 1]))) == pytest.approx(math.log(math.e - 1))
+
+
+def test_entries_that_are_tilted_uniform_counts():
+    family = symfam.derive("exp(b @ x)", "x in (0..4)^d", "b in R^d")
+    mean = family.mean_T[0].subs(family.natural[0], sp.Matrix([0, -sp.log(2)]))
+    assert_allclose([*map(float, mean)], [2, 26 / 31])

@@ -133,7 +133,11 @@ def _smooth_A(law: EntryLaw) -> sp.Expr:
         slopes = [
             moments.cumulant(*[0] * k).xreplace({eta: at}) / sp.factorial(k) * (eta - at) ** k for k in range(1, 5)
         ]
-        branches.append((face.A + sp.Add(*slopes), face.condition))
+        polynomial = face.A + sp.Add(*slopes)
+        # The moments of a uniform count come as sums of powers, and an array's formula has no place for a Sum.
+        powers = (total for total in polynomial.atoms(sp.Sum) if total.function.is_polynomial(*total.variables))
+        closed = {total: sp.summation(total.function, *total.limits) for total in powers}
+        branches.append((polynomial.xreplace(closed), face.condition))
     return sp.Piecewise(*branches, (derivation.generic_A, True))
 
 
