@@ -133,3 +133,17 @@ def test_a_jump_that_moves_has_no_information(step):
 def test_a_comparison_of_two_sums(loss):
     code = symfam.model(f"exp(-{loss})", "y in R", "a in R").numeric()
     assert code.pdf(3, a=1) == pytest.approx(0.9 * 0.1 * np.exp(-0.9 * 2))
+
+
+@pytest.mark.parametrize("b", [1e-8, 1e-12])
+def test_the_information_near_a_simpler_model(stated, b):
+    # The Gompertz tends to the exponential. This is the series of its information in b, for a = 1.
+    assert stated("gompertz").numeric().fisher(1, b)[1, 1] == pytest.approx(2 - 6 * b, rel=1e-11)
+
+
+def test_divergences_between_members_that_are_nearly_the_same(stated):
+    # With one shape, two Weibulls are two exponentials, whose rates differ by the factor exp(z).
+    code, p, q = stated("weibull").numeric(), {"k": 2, "s": 1}, {"k": 2, "s": 1 + 2**-33}
+    z = -2 * np.log1p(2**-33)
+    assert code.kl(p, q) == pytest.approx(z**2 / 2 + z**3 / 6, rel=1e-10, abs=0)
+    assert code.renyi(p, q, 0.5) == pytest.approx(z**2 / 4, rel=1e-10, abs=0)

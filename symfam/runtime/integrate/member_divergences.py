@@ -1,4 +1,4 @@
-"""The Kullback-Leibler and Rényi divergences between two members of a kernel."""
+"""The Kullback-Leibler and Rényi divergences between two members of a kernel, and the information at one."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,9 +6,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from symfam.runtime.arguments.chunks import _patched
+from symfam.runtime.arguments.chunks import _each, _patched, _selected
 from symfam.runtime.integrate.expectations import _above_tangent, _log_mass
-from symfam.runtime.integrate.quadrature import _expectations, _Kernel
+from symfam.runtime.integrate.quadrature import _ROWS_AT_ONCE, _expectations, _Kernel
 from symfam.runtime.precision.evaluation import _Accurate
 from symfam.runtime.precision.functions import exp, log1p
 
@@ -22,6 +22,75 @@ _NO_SLOPE = 1e-12
 _BEYOND_FLOATS = 1e5
 # A divergence above this is the mean size of the log-ratio, which differs from it by a few units.
 _HUGE_DIVERGENCE = 1e15
+# Below this divergence, the rounding of two log-densities shows in their difference.
+_SLIGHT_DIVERGENCE = 1e-7
+# Where an octave holds a share of the mass this many nats below one, the rounding of an integrand cannot matter.
+_FAINT_NATS = 60
+# A variance this many nats below the mean square of the terms has fewer than eleven digits.
+_CANCELLED_NATS = 20
+
+
+def _log_octave_mass(log_p: Any, x: Any) -> Any:
+    return log_p + np.log(abs(x) + (x == 0))
+
+
+def _repeats(kernel: _Kernel) -> bool:
+    """A periodic term needs too many nodes to take each with more digits."""
+    return kernel.rows < _ROWS_AT_ONCE
+
+
+def _mended(rough: Sequence[Any], exact: Any, log_p: Any, x: Any, *args: Any) -> Sequence[Any]:
+    """The `rough` values of integrands, with those of `exact(x, *args)` where there is mass: far out they cost much."""
+    *columns, heavy = map(np.array, np.broadcast_arrays(*rough, _log_octave_mass(log_p, x) > -_FAINT_NATS))
+    if heavy.any():
+        for column, values in zip(columns, _each(exact(*_selected((x, *args), heavy))), strict=True):
+            column[heavy] = np.where(np.isnan(values), column[heavy], values)
+    return columns
+
+
+@np.errstate(all="ignore")
+def _cov_of_scores(kernel: _Kernel, rough: Any, exact: Any, width: int, args: Sequence[Any]) -> Any:
+    """For one variable. `rough` gives the scores, then the sizes of their terms: near a simpler model they cancel."""
+    peaks = np.full(width, -np.inf)
+
+    def watched(log_kernel: Any, x: Any, *given: Any) -> Sequence[Any]:
+        found, weight = rough(x, *given), _log_octave_mass(log_kernel, x)
+        for j, size in enumerate(found[width:]):
+            heights = weight + 2 * np.log(size)
+            peaks[j] = heights.max(initial=peaks[j], where=heights < np.inf)
+        return found[:width]
+
+    def mended(log_p: Any, *given: Any) -> Sequence[Any]:
+        return _mended([np.asarray(score, float) for score in rough(*given)[:width]], exact, log_p, *given)
+
+    try:
+        _, log_mass, _, cov = _expectations(kernel, watched, width, args, second=True)
+        lost = peaks > np.log(np.diagonal(cov, 0, -2, -1)) + log_mass[..., None] + _CANCELLED_NATS
+        if _repeats(kernel) or not lost.any():
+            return cov
+    except ArithmeticError:
+        if _repeats(kernel):
+            raise
+    return _expectations(kernel, mended, width, args, second=True, shift=np.add(*_log_mass(kernel, args)))[3]
+
+
+def _mean_between_near(kernel: _Kernel, function: Any, gap: Any, p: Sequence[Any], q: Sequence[Any]) -> Any:
+    """The mean of a function of log(q / p), taken as one formula. The arguments end in their log-masses."""
+    careful = cast(_Accurate, kernel.log)
+
+    def formula(x: Any, *values: Any) -> Any:
+        return careful.formula(x, *values[len(p) :]) - careful.formula(x, *values[: len(p)])
+
+    exact = careful._replace(formula=formula, floor=1e-14, quick=(), partly_undefined=True)
+
+    def mean(function: Any) -> Any:
+        def integrand(log_p: Any, x: Any, *_: Any) -> tuple[Any]:
+            return (function(*_mended([gap(x)], exact, log_p, x, *p, *q)),)
+
+        return _expectations(kernel, integrand, 1, p[:-1], shift=p[-1])[2][0]
+
+    offset = np.log1p(mean(np.expm1))  # What the two log-masses have lost.
+    return mean(lambda z: function(z - offset))
 
 
 def _mixture(kernel: _Kernel, order: Any, p: Sequence[Any], q: Sequence[Any]) -> _Kernel:
@@ -138,20 +207,27 @@ def _divergence(kernel: _Kernel, order: Any, first: Sequence[Any], second: Seque
         def mean(function: Any) -> Any:
             return _expectations(kernel, lambda _, *given: (function(gap(*given[:count])),), 1, p)[2][0]
 
+        def small_mean(function: Any, rough: Any) -> Any:
+            if abs(rough) < _SLIGHT_DIVERGENCE and count == 1 and not _repeats(kernel):
+                return _mean_between_near(kernel, function, gap, (*p, shift + rest), (*q, other + other_rest))
+            return mean(function)
+
         # The mean of exp(z) is one, so near members are told apart by terms of the second order, which do not cancel.
         if order == 1:
             weighted = _times_log_ratio(kernel, (*p, shift), (*q, other)) if count == 1 and kernel.reaches_far else None
             if weighted and _has_too_heavy_a_tail(weighted, kernel, p, q):
                 return np.inf
-            if (found := -mean(lambda z: z)) == np.inf and weighted:
+            # Beside one, a log-ratio that is mostly rounding still settles.
+            if (found := mean(lambda z: 1 - z) - 1) == np.inf and weighted:
                 return _huge_kl(weighted, kernel, p, q) / np.exp(rest)
-            return mean(_above_tangent) if found < 1e-3 else found
+            return small_mean(_above_tangent, found) if found < 1e-3 else found
         mixed = _mixture(kernel, order, (*p, shift), (*q, other))
         if order > 1 and count == 1 and kernel.reaches_far and _diverges(mixed, kernel, order, p, q):
             return np.inf
         found = np.add(*_log_mass(mixed, p)) - order * rest - (1 - order) * other_rest
         if abs(found) < 1e-3:
-            found = np.log1p(mean(lambda z: _above_tangent((1 - order) * z) - (1 - order) * _above_tangent(z)))
+            c = 1 - order
+            found = np.log1p(small_mean(lambda z: _above_tangent(c * z) - c * _above_tangent(z), found / (c * order)))
         return found / (order - 1)
 
     return np.vectorize(between, [float])(order, *first, *second)[()]

@@ -189,6 +189,20 @@ def _scores(plan: ModelPlan) -> list[sp.Expr]:
     return plan.gradient(plan.member_log_kernel)
 
 
+def _sized_scores(plan: ModelPlan) -> list[sp.Expr]:
+    """The scores, and then for each the sum of the sizes of its terms."""
+    scores = _scores(plan)
+    terms = (sp.Add.make_args(sp.expand_mul(score, deep=False)) for score in scores)
+    return [*scores, *(sp.Add(*(sp.Abs(term, evaluate=False) for term in each)) for each in terms)]
+
+
+def _careful_scores(plan: ModelPlan) -> str:
+    """A score that vanishes would take thousands of bits without a floor."""
+    exact = Evaluation("_scores_on_balls", Formula((*plan.variables, *plan.theta), _scores(plan)), plan.translator)
+    evaluator = exact.evaluator(floor=1e-40, quick=[], partly_undefined=True)
+    return f"{exact.source(exact.name)}\n\n_careful_scores = {evaluator}\n"
+
+
 def _in_a_model(name: str, applies: Any = None) -> ModuleSection:
     return ModuleSection(name, "model/divergences.py.jinja", applies=applies)
 
@@ -212,6 +226,8 @@ SECTIONS = (
     ModuleSection("_careful_density", "model/density.py.jinja"),
     _in_a_model("_arranged"),
     formula_section("_scores", lambda plan: (*plan.variables, *plan.theta), _scores),
+    formula_section("_sized_scores", lambda plan: (*plan.variables, *plan.theta), _sized_scores),
+    ModuleSection("_careful_scores", source=_careful_scores),
     formula_section(
         "_possible", lambda plan: (*plan.variables, *plan.known), lambda plan: _possible(plan).as_boolean()
     ),
