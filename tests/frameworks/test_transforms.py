@@ -484,3 +484,20 @@ def test_large_totals_on_a_simplex_keep_their_digits(fw, catalog_family, single)
         fw.run(dirichlet.logpdf, fw.array(p, single), fw.array(x, single) + 1),
     ]
     assert_allclose(found, expected, rtol=0, atol=1e-3 if single else 1e-10)
+
+
+@pytest.mark.needs("torch")
+@pytest.mark.parametrize("is_seen", [True, False])
+def test_the_slope_of_a_mean_in_float32(monkeypatch, is_seen):
+    fw = Framework("torch")
+    counts = symfam.derive("binomial(200, x) * exp(b*x*(199 - x))", "x in 0..200", "b in R").numeric("torch")
+    if not is_seen:
+        monkeypatch.setattr(counts, "_extremes", lambda _: (np.nan, np.nan))
+    x = np.arange(201)
+    for b in (0.5, 16):
+        p = special.softmax(stats.binom.logpmf(x, 200, 0.5) + b * x * (199 - x))
+        slope = np.cov(x - 99.5, -((x - 99.5) ** 2), aweights=p, ddof=0)[0, 1]
+        given = fw.array(b, single=True)
+        assert_allclose(fw.run(counts.mean, given), p @ x, rtol=1e-4)
+        found = fw.run(fw.grad(counts.mean), given)
+        assert_allclose(found, slope if is_seen or b < 1 else np.nan, atol=1e-3 if b < 1 else 1e-9)

@@ -36,6 +36,12 @@ class _OnNodes(NamedTuple):
         terms = self.p * where(self.p > 0, values, 0)
         return _if_sound(self.rule.is_sound(terms), terms.sum(0))
 
+    def place(self, index: int) -> Any:
+        """The mean of a variable. It is summed about itself, or its slope would carry the rounding of its size."""
+        x = where(self.p > 0, self.rule.x[index], 0)
+        centre = _frozen(self.mean(x))
+        return centre + (self.p * (x - centre)).sum(0)
+
     def covariances(self, columns: Sequence[Any]) -> list[Any]:
         """The upper triangle, by rows."""
         gaps = [column - (self.p * column).sum(0) for column in columns]
@@ -104,7 +110,8 @@ class _Integrand(NamedTuple):
     ) -> Any:
         """`result(member, *x, *theta)`, unless float32 cannot hold the differences of the kernel's logarithms.
 
-        Their noise is an `absolute` error in a logarithm, which a large one can bear.
+        Their noise is an `absolute` error in a logarithm, which a large one can bear. In a mean, of `power` 1,
+        it is a small part of the spread, and so spoils only the slope.
         """
         member = self.at(*theta, power=power)
         value = result(member, *x, *theta)
@@ -116,6 +123,8 @@ class _Integrand(NamedTuple):
         if is_noisy == 1:
             wide = self.read(result, _in_float64(theta), *_in_float64(x), power=power)
             return _each(partial(_number, member.p), wide)
+        if power == 1:
+            return _each(partial(_without_slope, size > _TOO_NOISY), value)
         limit = _TOO_NOISY + (1e3 * abs(_frozen(value)) if absolute else 0)
         return _each(partial(_if_sound, ~(size > limit)), value)
 
@@ -143,7 +152,8 @@ class _Integrand(NamedTuple):
 
 
 def _in_float64(values: Sequence[Any]) -> list[Any]:
-    return [_number(xp.zeros((), dtype=xp.float64, device=value.device), value) for value in values]
+    """A dimension stays a plain number."""
+    return [v if isinstance(v, int) else v.to(xp.promote_types(v.dtype, xp.float64)) for v in values]
 
 
 def _each(change: Callable[[Any], Any], found: Any) -> Any:
