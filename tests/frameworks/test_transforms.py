@@ -501,3 +501,17 @@ def test_the_slope_of_a_mean_in_float32(monkeypatch, is_seen):
         assert_allclose(fw.run(counts.mean, given), p @ x, rtol=1e-4)
         found = fw.run(fw.grad(counts.mean), given)
         assert_allclose(found, slope if is_seen or b < 1 else np.nan, atol=1e-3 if b < 1 else 1e-9)
+
+
+@pytest.fixture(scope="module")
+def skew_normal():
+    return symfam.derive("exp(a*x - x**2/2) * Phi(3*x)", "x in R", "a in R")
+
+
+@pytest.mark.parametrize("single", [False, True])
+def test_the_slope_of_a_normal_tail(fw, skew_normal, single):
+    log_ndtr = skew_normal.numeric(fw.name).log_ndtr
+    z = np.array([-1000, -66, -20.5, -19.5, -10.5, -9.5, 0, 1])
+    assert_allclose(fw.run(log_ndtr, fw.array(z, single)), special.log_ndtr(z), rtol=1e-5 if single else 1e-12)
+    found = fw.run(fw.grad(lambda z: log_ndtr(z).sum()), fw.array(z, single))
+    assert_allclose(found, np.sqrt(2 / np.pi) / special.erfcx(-z / np.sqrt(2)), rtol=3e-5 if single else 1e-11)

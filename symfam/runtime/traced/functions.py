@@ -37,7 +37,6 @@ mod = xp.remainder
 digamma = special.digamma
 erf = special.erf
 erfc = special.erfc
-log_ndtr = special.log_ndtr
 
 
 def _only_where(holds: Any, value: Any) -> Any:
@@ -77,6 +76,19 @@ def log1mexp(z: Any) -> Any:
     """log(1 - exp z), for z < 0."""
     near = z > -1
     return where(near, log(-expm1(where(near, z, -1))), log1p(-exp(where(near, -1, z))))
+
+
+def log_ndtr(z: Any) -> Any:
+    """Far in the tail, the asymptotic series. The frameworks' slope there is a ratio of two rounded exponentials."""
+    edge = -10 if float(xp.finfo(z.dtype).eps) > 1e-10 else -20
+    if _extremes(z)[0] >= edge:
+        return special.log_ndtr(z)
+    far = z < edge
+    t, series = where(far, -z, -edge), xp.ones_like(z)
+    for k in range(15, 0, -2):
+        series = 1 - k * series / (t * t)
+    tail = log(series) - log(t) - t * t / 2 - math.log(2 * math.pi) / 2
+    return where(far, tail, special.log_ndtr(where(far, 0, z)))
 
 
 def _scaled_bessel(order: int, far: Any, z: Any, size: Any) -> Any:
