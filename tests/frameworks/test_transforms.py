@@ -515,3 +515,22 @@ def test_the_slope_of_a_normal_tail(fw, skew_normal, single):
     assert_allclose(fw.run(log_ndtr, fw.array(z, single)), special.log_ndtr(z), rtol=1e-5 if single else 1e-12)
     found = fw.run(fw.grad(lambda z: log_ndtr(z).sum()), fw.array(z, single))
     assert_allclose(found, np.sqrt(2 / np.pi) / special.erfcx(-z / np.sqrt(2)), rtol=3e-5 if single else 1e-11)
+
+
+def test_gamma_functions_that_cancel_in_float32(fw, catalog_family):
+    """A trace cannot turn to float64."""
+    dirichlet = catalog_family("dirichlet").numeric(fw.name)
+    a = np.array([[1, 2, 3], [1e4, 2e4, 3e4]])
+
+    def both(a):
+        return dirichlet.entropy(a), dirichlet.kl({"alpha": a}, {"alpha": 1.25 * a})
+
+    def log_beta(a):
+        return special.gammaln(a).sum(-1) - special.gammaln(a.sum(-1))
+
+    logs = special.digamma(a) - special.digamma(a.sum(-1, keepdims=True))
+    entropy, kl = fw.run(both, fw.array(a, single=True))
+    expected = log_beta(1.25 * a) - log_beta(a) - (a * logs).sum(-1) / 4
+    assert kl.dtype == np.float32
+    assert_allclose(kl, [expected[0], expected[1] if fw.name == "torch" else np.nan], rtol=1e-3)
+    assert_allclose(entropy, [stats.dirichlet.entropy(row) for row in a], rtol=1e-5 if fw.name == "torch" else 2e-2)

@@ -15,7 +15,7 @@ from symfam.codegen.backends.python.printer import source
 from symfam.codegen.backends.traced.tensors import on_tensors, with_reciprocals, with_silent_zeros
 from symfam.codegen.definitions import closed_form
 from symfam.codegen.form.formulas import Formula
-from symfam.codegen.form.nodes import Function, Node, argument, chain, named
+from symfam.codegen.form.nodes import Function, Node, argument, call, chain, named
 from symfam.codegen.form.operations import EXPONENTIAL
 from symfam.codegen.marks import marks_of
 from symfam.codegen.passes import rounding
@@ -41,6 +41,7 @@ _NARROW = frozenset({"erf", "erfc", "ive", "kve", "log_kve", "gamma"})
 _CANCELLING = _NARROW | {"i0e", "i1e", "k0e", "k1e", "log_ndtr", "expm1", "log1mexp", "tanh", "sinh", "cosh"}
 _SHAPES, _ALGEBRAIC = ("skewness", "kurtosis"), {"symbol", "neg", "sqrt", "abs", "where"}
 _LINEAR = ("symbol", "neg", "+", "-", "*", "/")
+_LOG_GAMMAS = ("gammaln", "log_factorial", "multigammaln")
 _MOST_INTEGRALS = 2
 _MOST_OUTCOMES = 4096
 
@@ -119,7 +120,7 @@ class TracedPlan(PythonPlan):
         large = self._for_large_shapes(function, formula) if name in ("logpdf", "entropy") else None
         function = self.with_ends(function) if name in _AT_ENDS else function
         if large is None:
-            return function
+            return _unless_cancelled(function) if name in ("entropy", "kl", "kl_natural") else function
         far, size = large
         value = named("_at_large_shapes", *function.outputs, size, named(far.name), *map(argument, far.arguments))
         return replace(function, outputs=(value,), inner=(*function.inner, far))
@@ -210,6 +211,18 @@ class TracedPlan(PythonPlan):
         if any(marks_of(kernel, support, index, self.constants) is None for index in range(len(support.entries))):
             return "The density may have a narrow feature at a place with no formula, which a fixed rule could miss."
         return None
+
+
+def _unless_cancelled(function: Function) -> Function:
+    """The logarithms of gamma functions may be far larger than their sum, so the module weighs it against them."""
+    nodes = (node for node in function.outputs[0].walk() if node.symbols and not node.shape)
+    terms = [node for node in nodes if (node.args[0] if node.op == "entry_sum" else node).op in _LOG_GAMMAS]
+    if not terms:
+        return function
+    size = chain("+", [call("abs", term) for term in terms])
+    sized = Function(f"{function.name}_and_size", function.arguments, (*function.outputs, size), single=False)
+    value = named("_unless_cancelled", named(sized.name), *map(argument, sized.arguments))
+    return replace(function, outputs=(value,), inner=(*function.inner, sized))
 
 
 def _is_algebraic(formula: sp.Expr) -> bool:
