@@ -24,3 +24,11 @@ def test_lamberts_function_is_not_divided_by_its_argument():
     assert at_member(family, family.inverse, (2, 0)) == (2, 0)
     assert all(abs(v - 0.5) < 1e-12 for v in at_member(family, family.inverse, (0.5, 0.5)))
     assert not any("Dummy" in claim for claim in family.unproved)
+
+
+def test_a_curved_family_with_a_redundant_parameter_has_its_constraint():
+    family = symfam.derive("exp(-(x - a b)^2/2 - (y - a^2 b^2)^2/2)", "x, y in real", "a, b in (0, oo)")
+    assert (family.kind, family.inverse, family.proved) == ("curved", None, True)
+    [constraint] = family.constraints
+    assert at_member(family, [constraint], (2, 3)) == (0,)
+    assert constraint.subs(dict(zip(family.natural, (6, 35), strict=True))) != 0

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
 
 import sympy as sp
 
 from symfam.algebra.analyze.roots import invert
+from symfam.algebra.claims import aside
 from symfam.algebra.domains import Reals
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.prove import NONZERO
@@ -16,7 +21,11 @@ from symfam.algebra.rewrite.joining import joined_logs
 from symfam.algebra.rewrite.logarithms import log_gamma
 from symfam.algebra.rewrite.solving import Solution, graph, solve_system
 from symfam.algebra.rewrite.tidy import tidy
+from symfam.engine.factoring.dimension import seen_rank
+from symfam.errors import Undecided
 from symfam.records.factorization import Factorization
+
+_MOST_ELIMINATED = 4
 
 
 class Members:
@@ -106,8 +115,23 @@ class Members:
 
     def constraints(self, inverse: Solution | None, natural_region: Region) -> tuple[sp.Expr, ...]:
         """Expressions in the natural parameters that vanish on a curved family."""
-        if inverse is None or self.factorization.kind == "full":
+        if self.factorization.kind == "full" or (solved := inverse or self._partial_inverse()) is None:
             return ()
         known = graph(self.region, self.eta)
-        gaps = (symbol - tidy(self.eta[symbol].xreplace(inverse.values), known) for symbol in inverse.unused)
-        return tuple(gap for gap in gaps if gap != 0 and not natural_region.vanishes(gap))
+        gaps = (symbol - tidy(self.eta[symbol].xreplace(solved.values), known) for symbol in solved.unused)
+        free = (gap for gap in gaps if not gap.has(*self.parameters.symbols))
+        return tuple(gap for gap in free if gap != 0 and not natural_region.vanishes(gap))
+
+    def _partial_inverse(self) -> Solution | None:
+        """Where some parameters are redundant, as many as the rank in terms of eta and the others; by proof alone."""
+        symbols, rank = self.parameters.symbols, self.factorization.rank
+        if not 0 < rank < len(symbols) <= _MOST_ELIMINATED or any(d.discrete for _, d in self.parameters.entries):
+            return None
+        for unknowns in combinations(symbols, rank):
+            density = replace(self.factorization.density, parameters=self.parameters.only(set(unknowns)))
+            if seen_rank(self.factorization.eta, density, self.region.typical) == rank:
+                with suppress(Undecided):
+                    found, unproved = aside(partial(solve_system, self.eta, unknowns, self.region))
+                    return None if unproved else found
+                break
+        return None
