@@ -57,11 +57,16 @@ class Family(Stated, Generating):
     order = field("The dimension of a minimal representation.", lambda f: f._factorization.order)
     regular = field("Whether the natural space is open; None if undecided.", lambda f: f._derivation.regular)
     identifiable = field("Whether theta -> eta is one to one; None if undecided.", lambda f: f._derivation.identifiable)
-    minimal = field("Whether the density as written was minimal; T and eta always are.", lambda f: not f.relations)
+    minimal = field(
+        "Whether the density as written was minimal; T and eta always are.",
+        lambda f: all(r.like_terms for r in f._factorization.relations),
+    )
     relations = field(
         "The affine relations that were removed to make T and eta minimal.",
         lambda f: tuple(
-            sp.Eq(r.dependent, r.combination, evaluate=False) for r in f._factorization.relations if not r.like_terms
+            sp.Eq(r.dependent, r.combination, evaluate=False)
+            for r in f._factorization.relations
+            if r.dependent != r.combination
         ),
     )
     constraints = field("Expressions in `natural` that vanish on a curved family.", lambda f: f._derivation.constraints)

@@ -32,3 +32,9 @@ def test_a_curved_family_with_a_redundant_parameter_has_its_constraint():
     [constraint] = family.constraints
     assert at_member(family, [constraint], (2, 3)) == (0,)
     assert constraint.subs(dict(zip(family.natural, (6, 35), strict=True))) != 0
+
+
+def test_a_coefficient_that_cancels_is_no_relation_to_show():
+    family = symfam.derive("1 + t (2x - 1)(2y - 1)", "x, y in {0, 1}", "-1 < t < 1")
+    assert family.order == 1
+    assert all(relation.lhs != relation.rhs for relation in family.relations)
