@@ -12,6 +12,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symfam.codegen.form.nodes import Node, call, chain, literal, named
+from symfam.codegen.passes.rounding import terms_of
 from symfam.codegen.passes.stable import form, stabilized
 
 # A rewrite of more terms than this would take long, and is unlikely to be of any use.
@@ -133,10 +134,8 @@ def with_shares(node: Node, totals: Mapping[Node, Node]) -> tuple[Node, Node] | 
     return None
 
 
-def _terms(node: Node, negated: bool = False) -> list[Node]:
-    if node.op in ("+", "-"):
-        return [*_terms(node.args[0], negated), *_terms(node.args[1], negated != (node.op == "-"))]
-    return _terms(node.args[0], not negated) if node.op == "neg" else [call("neg", node) if negated else node]
+def _terms(node: Node) -> list[Node]:
+    return [term if side > 0 else call("neg", term) for side, term in terms_of(node)]
 
 
 def _shifted(node: Node) -> tuple[Node, float]:

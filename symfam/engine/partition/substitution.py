@@ -171,8 +171,8 @@ class Matcher:
     def _may_fit(self, row: Row, change: _Change) -> bool:
         """A quick test at a few points, which most pairs of a row and a substitution fail."""
         function, slope = compiled(change.function), compiled(differentiate(change.function, self.x))
-        statistics = [*map(compiled, row.statistics(U))]
-        positive = [compiled(call.args[0]) for call in row.statistics(U) if isinstance(call, sp.log)]
+        statistics = [*map(compiled, formulas := row.statistics(U))]
+        positive = [compiled(call.args[0]) for call in formulas if isinstance(call, sp.log)]
         table = []
         for at, kernel in self._probes:
             moved = {**at, U: function(at)}

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from symfam.runtime.frameworks.on_jax import _extremes, _frozen, _number, xp
 from symfam.runtime.traced.arrays import _log_total
-from symfam.runtime.traced.functions import _if_sound, _without_slope, exp, log, log1p, where
-from symfam.runtime.traced.quadrature import _if_finite, _is_single, _Range, _RangeFormula, _Rule, _rule
+from symfam.runtime.traced.functions import _if_sound, _is_single, _without_slope, exp, log, log1p, where
+from symfam.runtime.traced.quadrature import _if_finite, _Range, _RangeFormula, _Rule, _rule
 
 # With logarithms of these sizes, the slope of an entropy has three digits in float32; and hardly two.
 _ROUGH = 200

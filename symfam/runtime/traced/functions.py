@@ -78,9 +78,13 @@ def log1mexp(z: Any) -> Any:
     return where(near, log(-expm1(where(near, z, -1))), log1p(-exp(where(near, -1, z))))
 
 
+def _is_single(like: Any) -> bool:
+    return float(xp.finfo(like.dtype).eps) > 1e-10
+
+
 def log_ndtr(z: Any) -> Any:
     """Far in the tail, the asymptotic series. The frameworks' slope there is a ratio of two rounded exponentials."""
-    edge = -10 if float(xp.finfo(z.dtype).eps) > 1e-10 else -20
+    edge = -10 if _is_single(z) else -20
     if _extremes(z)[0] >= edge:
         return special.log_ndtr(z)
     far = z < edge

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from symfam.runtime.frameworks.on_jax import _arange, _frozen, _sorted, xp
 from symfam.runtime.traced.arrays import _log_total
 from symfam.runtime.traced.functions import (
+    _is_single,
     arcsinh,
     ceil,
     cos,
@@ -105,10 +106,6 @@ class _Nodes(NamedTuple):
 
     def values(self, terms: Callable[..., Sequence[Any]]) -> Sequence[Any]:
         return self.exactly(terms) if self.exactly else terms(self.x)
-
-
-def _is_single(like: Any) -> bool:
-    return float(xp.finfo(like.dtype).eps) > 1e-10
 
 
 def _column(zero: Any, count: int) -> Any:

@@ -7,8 +7,7 @@ from typing import Any
 from symfam.runtime.frameworks.on_jax import _extremes, _frozen, _number, _seldom, gammaln, xp
 from symfam.runtime.traced.arrays import per_vector
 from symfam.runtime.traced.cumulants import _in_float64
-from symfam.runtime.traced.functions import _if_sound, digamma, log, log1p, where, xlogy
-from symfam.runtime.traced.quadrature import _is_single
+from symfam.runtime.traced.functions import _if_sound, _is_single, digamma, log, log1p, where, xlogy
 
 
 def gammaln_rest(z: Any) -> Any:
