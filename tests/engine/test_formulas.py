@@ -198,6 +198,26 @@ def test_of_two_equal_peaks_the_mode_is_the_larger():
     assert symfam.derive("exp(-a ||x| - 1|)", "x in real", "a > 0").mode == 1
 
 
+@pytest.mark.parametrize(
+    ("density", "support", "exact", "said"),
+    [
+        ("exp(-b floor(x))", "x > 0", 0, "throughout $0 < x < 1$"),
+        ("exp(b min(x, 1))", "0 < x < 2", 1, "throughout $1 < x < 2$"),
+        ("exp(-b max(x - 2, 0))", "x in 0..oo", 2, "several points"),
+    ],
+)
+def test_a_density_that_is_level_at_its_highest(density, support, exact, said):
+    family = symfam.derive(density, support, "b > 0")
+    assert family.mode == exact
+    assert said in family.to_markdown(sections=["density"])
+
+
+def test_a_step_at_an_end_that_is_left_out_is_no_peak():
+    """The teeth fall from 0, 1 and 2, each from higher than the last. The next would start at 3."""
+    assert symfam.derive("exp(b (2 floor(x) - x))", "0 < x < 3", "b > 0").mode == 2
+    assert symfam.derive("exp(b (x % 1))", "0 < x < 3", "b > 0").mode == 3
+
+
 @pytest.mark.parametrize("name", ["poisson", "binomial", "geometric"])
 def test_the_generating_function_of_a_count(name):
     member = _member(name)

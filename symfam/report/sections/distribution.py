@@ -88,6 +88,9 @@ def mode(formulas: ReadableFormulas) -> list[Block]:
             return []
         said = say("The slope of the density has the sign of")
         return [said, formula(rise, ","), say("so a mode is a zero of this or an end of the support.")]
+    if ends := formulas.plateau:
+        interval = form("# < @x < #", *ends)
+        return [phrase("The density is at its highest throughout {}, so it has no single mode.", interval)]
     lead = "The density is highest at several points. The largest is" if formulas.mode_is_tied else "The mode is"
     if isinstance(found, sp.Piecewise) or not is_short(found, _LONGEST_IN_LINE):
         return [say(lead), display(Line(r"\operatorname{mode} @X", found, label="mode"))]

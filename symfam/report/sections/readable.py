@@ -19,7 +19,7 @@ from symfam.algebra.rewrite.presentation import presented
 from symfam.engine.partition import Moments
 from symfam.engine.partition.distribution import FamilyLaw, law_of
 from symfam.engine.partition.distribution.highest import Highest
-from symfam.engine.partition.distribution.mode import is_tied, rising_where
+from symfam.engine.partition.distribution.mode import is_tied, plateau, rising_where
 from symfam.errors import Undecided
 from symfam.records.derivation import Face
 from symfam.report.document import form, is_short
@@ -143,6 +143,10 @@ class ReadableFormulas:
     @cached_property
     def mode_is_tied(self) -> bool:
         return self.mode is not None and bool(self._found(lambda: sp.S(is_tied(self.law.kernel, self.mode))))
+
+    @cached_property
+    def plateau(self) -> sp.Tuple | None:
+        return None if self.mode is None else self._found(lambda: plateau(self.law.kernel, self.mode))
 
     @cached_property
     def rising_where(self) -> sp.Expr | None:
