@@ -231,3 +231,25 @@ def test_each_count_has_its_own_exposure():
 def test_a_shared_prior_cannot_depend_on_a_covariate():
     with pytest.raises(InputError, match="t cannot be local"):
         symfam.mean_field("r*exp(-r*x) * t*exp(-t*r)", {"r": POSITIVE}, {"x": POSITIVE}, {"t": POSITIVE}, local="t")
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "data", "mean"),
+    [
+        ("r**e*exp(-r*t)", {"t": (POSITIVE, [1, 2, 0.5]), "e": ("{0, 1}", [1, 0, 1])}, 3 / 4.5),
+        ("(r*exp(-r*t))**w", {"t": (POSITIVE, [1, 2, 0.5])}, 2.5 / 2.75),
+    ],
+)
+def test_a_likelihood_that_is_not_normalized_needs_the_whole_sample(likelihood, data, mean):
+    domains, constants = {x: domain for x, (domain, _) in data.items()}, {"w": 0.5} if "w" in likelihood else {}
+    known = dict.fromkeys(constants, POSITIVE)
+    with pytest.raises(InputError, match=r"not normalized.*whole sample"):
+        symfam.mean_field(f"{likelihood} * exp(-r)", {"r": POSITIVE}, domains, known)
+    whole = {x: f"{domain}^n" for x, domain in domains.items()}
+    model = symfam.mean_field(f"prod({likelihood}) * exp(-r)", {"r": POSITIVE}, whole, known)
+    assert model.fit(*(values for _, values in data.values()), **constants).mean["r"] == pytest.approx(mean)
+
+
+def test_a_prior_may_cancel_the_normalizer():
+    jeffreys = symfam.mean_field("q**x*(1 - q) / (sqrt(q)*(1 - q))", {"q": "(0, 1)"}, {"x": "0..oo"})
+    assert jeffreys.fit(COUNTS).mean["q"] == pytest.approx(13.5 / 18.5)

@@ -86,6 +86,7 @@ def read_joint(
     own, common = (
         sp.Add(*part) for part in sp.sift(sp.Add.make_args(log_density), lambda t: t.has(*each), binary=True)
     )
+    _refuse_a_power(density, each)
     copied, single = [z for z in hidden if z in each], ""
     if likelihood:
         mass = arrays.in_entries(_scalar_mass(likelihood, copied, rewritten(common, lambda e: e.array)), moving)
@@ -102,6 +103,7 @@ def read_joint(
     )
     if left_out.has(*hidden):
         raise cannot_be_local(min(each & left_out.free_symbols, key=str), next(z for z in hidden if left_out.has(z)))
+    _refuse_a_new_factor(mass, log_density, density)
 
     count = symbol_on(unused("N", names_in(density.space), "_1"), Integers(ONE))
     n, one = Index(count), _linear_in_choices(own - mass, density, arrays)
@@ -109,6 +111,38 @@ def read_joint(
     variables = {s: replace(v, copies=(count, *v.copies)) if s in each else v for s, v in arrays.variables.items()}
     log_density = _linear_in_choices(common + mass, density, arrays) + over(one, n)
     return Joint(density, variables, log_density, count, False, single, likelihood)
+
+
+def _refuse_a_power(density: Density, each: set[sp.Symbol]) -> None:
+    """A tempered likelihood is also some other likelihood times some other prior. Only its brackets tell which."""
+    hidden, data = density.parameters.symbols, density.variables.symbols
+    tying = [factor for factor in sp.Mul.make_args(density.expression) if factor.has(*data) and factor.has(*hidden)]
+    if len(tying) == 1 and tying[0].is_Pow and not tying[0].exp.has(*data, *hidden):
+        inside = sp.Mul.make_args(tying[0].base)
+        if any(factor.has(*hidden) and not factor.has(*each) for factor in inside):
+            raise _not_normalized(f"The likelihood is raised to the power {tying[0].exp}, and so is not normalized.")
+
+
+def _refuse_a_new_factor(mass: sp.Expr, log_density: sp.Expr, density: Density) -> None:
+    """A prior may cancel a normalizer that is a power of the distance to a bound, but hardly any other."""
+    written = {sp.expand(power.args[0]) for power in log_density.atoms(sp.log)}
+    for base in sp.ordered(power.args[0] for power in mass.atoms(sp.log)):
+        if not base.is_Add or sp.expand(base) in written:
+            continue
+        scalars = [(Entry(z), domain) for z, domain in density.parameters.entries if base.has(Entry(z))]
+        ends = (base.xreplace({z: end}) for z, domain in scalars for end in domain.bounds)
+        if scalars and not any(end.is_zero for end in ends):
+            raise _not_normalized(
+                f"The likelihood is not normalized: its total has a power of {rewritten(base, lambda e: e.array)}, "
+                "which the joint lacks."
+            )
+
+
+def _not_normalized(reason: str) -> InputError:
+    return InputError(
+        f"{reason} So the prior cannot be told from it. State the joint for the whole sample instead, with data of "
+        "size N along their first axis."
+    )
 
 
 def cannot_be_local(constant: sp.Symbol, shared: object) -> InputError:
