@@ -235,3 +235,13 @@ def test_a_unit_vector_as_the_mean_of_a_normal_is_conjugate():
     fit = symfam.mean_field("exp(-sum((x - u)**2)/2)", {"u": "sphere(d)"}, {"x": f"{REALS}^d"}).fit([[1, 2, 2]])
     assert fit.mean["u"] == pytest.approx(np.array([1, 2, 2]) / 3 * (1 / np.tanh(3) - 1 / 3))
     assert fit.elbo[-1] == pytest.approx(np.log(4 * np.pi * np.sinh(3) / 3) - 5)
+
+
+def test_a_covariance_that_collinear_columns_leave_few_digits_is_refused():
+    joint = "sqrt(tau)*exp(-tau*(y - x @ w)**2/2) * tau*exp(-tau)"
+    stated = (joint, {"w": f"{REALS}^2", "tau": POSITIVE}, {"y": REALS}, {"x": f"{REALS}^2"})
+    model, t = symfam.mean_field(*stated, local="x", together="w, tau"), np.arange(30) / 7
+    y = np.sin(t)
+    assert model.fit(y, x=np.c_[t**0, 2000 + t]).mean["w"][1] == pytest.approx(stats.linregress(t, y).slope, rel=1e-8)
+    with pytest.raises(InputError, match="nearly collinear"):
+        model.fit(y, x=np.c_[t**0, 1e6 + t])

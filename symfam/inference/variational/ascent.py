@@ -183,7 +183,8 @@ class Ascent:
             if not (step.take(step.best(values, nudged=True), values) and step.is_steady(climb.values, values, 1e-4)):
                 raise InputError(
                     f"The terms in the update of {step.factor.name} cancel, and floats would lose the result: "
-                    "the data vary by little beside their size, or a shape is too near zero."
+                    "the data vary by little beside their size, columns are nearly collinear, "
+                    "or a shape is too near zero."
                 )
             values.update({mean: climb.values[mean] for mean in step.factor.means})
             values.kept.update(climb.values.kept)

@@ -31,6 +31,11 @@ def _nudges(count: int) -> np.ndarray:
     return 1 + 1e-13 * (count * np.linspace(-0.25, 0.25, count) - 0.1)
 
 
+def _with_nudged_diagonal(block: Any, eta: sp.Expr) -> Any:
+    """A nearly singular matrix magnifies the rounding of its entries, which no change of its scale would show."""
+    return block * (1 + 1e-14 * np.eye(block.shape[-1])) if rank(eta) == 2 and facts_of(eta).self_adjoint else block
+
+
 def combined(states: Sequence[Mapping[sp.Symbol, Any]], weights: Sequence[float], symbol: sp.Symbol) -> Any:
     """A combination of values whose weights add up to zero."""
     first, *others = (state[symbol] for state in states)
@@ -101,10 +106,11 @@ class FactorUpdate:
     def best(self, values: Values, nudged: bool = False) -> list[Any]:
         """The best natural parameter. If it is `nudged`, each of its terms is moved by a few hundred roundings."""
         add_over_the_sample([product for products in self._products for product in products], values)
-        return [
+        natural = [
             self._as_element(added_up(products, values, _nudges(len(products)) if nudged else ()), eta, values)
             for products, eta in zip(self._products, self.law.natural, strict=True)
         ]
+        return [*map(_with_nudged_diagonal, natural, self.law.natural)] if nudged else natural
 
     def update(self, values: Values) -> bool:
         """Give the factor its best natural parameter, and tell whether a centre had to move for that."""
