@@ -38,3 +38,8 @@ def test_a_coefficient_that_cancels_is_no_relation_to_show():
     family = symfam.derive("1 + t (2x - 1)(2y - 1)", "x, y in {0, 1}", "-1 < t < 1")
     assert family.order == 1
     assert all(relation.lhs != relation.rhs for relation in family.relations)
+
+
+def test_a_rival_on_lamberts_lower_branch_is_no_error():
+    # The odds t exp(-a t) rise and then fall, whatever a is.
+    assert symfam.derive("t^x exp(-a t x)", "x in {0, 1}", "t > 0", "a > 0").identifiable is not True

@@ -130,7 +130,7 @@ def _hull(
         return hull, resolve_condition(condition, outer.with_symbol(x, hull)), sp.true
 
     def holds_at(value: sp.Expr) -> bool | None:
-        return not value.is_infinite and outer.truth(_at(sp.And(domain.contains(x), condition), x, value))
+        return not value.is_infinite and outer.truth(condition_at(sp.And(domain.contains(x), condition), {x: value}))
 
     ends = ((lower, domain.lower, domain.lower_open), (upper, domain.upper, domain.upper_open))
     closed = [not (end == old and was_open) and holds_at(end) for end, old, was_open in ends]
@@ -141,8 +141,8 @@ def _hull(
     return hull, sp.And(*(sp.Ne(x, cut) for cut, _ in gaps if holds_at(cut) is False)), sp.true
 
 
-def _at(condition: Boolean, x: sp.Symbol, value: sp.Expr) -> Boolean:
+def condition_at(condition: Boolean, values: dict[sp.Symbol, sp.Expr]) -> Boolean:
     try:
-        return sp.S(condition.xreplace({x: value}))
+        return sp.S(condition.xreplace(values))
     except TypeError:  # A side of a comparison has no real value there.
         return sp.false

@@ -15,6 +15,7 @@ from symfam.algebra.evaluate.numbers import as_fraction, close, sign
 from symfam.algebra.prove import NEGATIVE, NONZERO, POSITIVE
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import NOT_SMOOTH
+from symfam.algebra.rewrite.narrowing import condition_at
 from symfam.algebra.rewrite.solving import Solution, graph
 from symfam.engine.partition.members import Members
 
@@ -85,7 +86,7 @@ def _coincide(members: Members, first: Values, second: Values) -> bool:
     held = {p: first[p] for p in members.parameters.symbols}
     moved = held | {p: value.xreplace(held) for p, value in second.items()}
     return any(
-        region.truth(space.xreplace(one) & space.xreplace(other))
+        region.truth(condition_at(space, one) & condition_at(space, other))
         and any(region.has_signs(other[p] - one.get(p, p), NONZERO) for p in second)
         and all(region.agree(eta.xreplace(one), eta.xreplace(other)) for eta in members.eta.values())
         for region, one, other in ((Region(constants), held, moved), (members.region, {}, second))
