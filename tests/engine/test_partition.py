@@ -298,6 +298,38 @@ def test_an_autoregression_whose_natural_space_has_a_cubic_boundary():
     assert family.mean[2].subs(member) == 18
 
 
+@pytest.mark.parametrize(
+    ("density", "variables", "inside", "mass", "outside"),
+    [
+        # B(2, 2) gamma(5), in the sum s and the share x / s.
+        ("(x + y)^a (x y)^b exp(-c*(x + y))", "x, y > 0", (1, 1, 1), 4, (-4, 1, 1)),
+        # Twice the variance of a gamma of shape 2.
+        ("|x - y|^a (x y)^b exp(-c*(x + y))", "x, y > 0", (2, 1, 1), 4, (-1, 1, 1)),
+        ("(x + y + z)^a (x y z)^b exp(-c*(x + y + z))", "x, y, z > 0", (1, 1, 1), 6, (-6, 1, 1)),
+        # x and y - x are independent gammas, with the rates 1 + c and 1.
+        ("x^a (y - x)^b y exp(-y - c x)", ["x > 0", "y > x"], (0, 0, 1), 3 / 4, (0, 0, -1)),
+        ("x^a (y - x) exp(-b y - c x)", ["y > 0", "0 < x < y"], (2, 3, -2), 2 / 9, (2, 3, -3)),
+    ],
+)
+def test_homogeneous_terms_on_a_cone(density, variables, inside, mass, outside):
+    family = symfam.derive(density, variables, ["a", "b", "c"])
+    member, beyond = (dict(zip(family.parameters, values, strict=True)) for values in (inside, outside))
+    assert family.proved
+    assert not family.A.has(sp.Integral)
+    assert float(sp.exp(family.log_mass.subs(member))) == pytest.approx(mass)
+    assert family.parameter_space.subs(member)
+    assert not family.parameter_space.subs(beyond)
+
+
+def test_an_inner_rate_that_is_smallest_inside_the_outer_range():
+    family = symfam.derive("exp(-a x^2 - b y^2 - c x^2 y^2)", "x, y in real")
+    # Along either axis a zero coefficient leaves 1 / |t|, whose integral diverges.
+    for values, finite in {(1, 1, 1): True, (1, 1, 0): True, (1, 0, 1): False, (0, 1, 1): False}.items():
+        assert bool(family.parameter_space.subs(dict(zip(family.parameters, values, strict=True)))) == finite
+    mass = mpmath.quad(lambda x: mpmath.exp(-x * x) * mpmath.sqrt(mpmath.pi / (1 + x * x)), [-mpmath.inf, mpmath.inf])
+    assert float(sp.exp(family.log_mass.subs(dict.fromkeys(family.parameters, 1)))) == pytest.approx(float(mass))
+
+
 def test_a_wedge_whose_inner_rate_has_either_sign():
     family = symfam.derive("exp(-a x - b y)", ["x > 0", "x < y < 2 x"], ["a", "b"])
     for (a, b), mass in {(3, -1): sp.S.Half, (-1, 2): sp.Rational(1, 3), (2, 0): sp.Rational(1, 4)}.items():

@@ -19,7 +19,7 @@ from symfam.algebra.contents import binds
 from symfam.algebra.domains import Domain, Finite, Integers, Reals, symbol_on
 from symfam.algebra.evaluate.balls import compiled
 from symfam.algebra.evaluate.numbers import whole_number
-from symfam.algebra.prove import NONZERO
+from symfam.algebra.prove import NEGATIVE, NONZERO, POSITIVE
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.logarithms import magnitude
 from symfam.errors import Undecided
@@ -230,7 +230,13 @@ def cuts(expr: sp.Basic, x: sp.Symbol, domain: Reals | Integers, outer: Region) 
                 if radicands := [part for part in singularities(root) if outer.sign(part) is None]:
                     raise DependsOnSign(radicands[0])
                 raise Undecided(f"The point {x} = {root} is real for only some values of the other symbols.")
-            sides = [_order(root, bound, outer) for bound in domain.bounds]
+            try:
+                sides = [_order(root, bound, outer) for bound in domain.bounds]
+            except DependsOnSign:
+                # The zero of a + b x may lie on either side of the domain, and yet never inside.
+                if outer.along(x, domain).signs(critical) in (POSITIVE, NEGATIVE):
+                    break
+                raise
             inside = sides[0] >= 0 >= sides[1] if domain.discrete else sides[0] > 0 > sides[1]
             if inside and all(_order(root, other, outer) for other in found):
                 found.append(root)

@@ -10,11 +10,11 @@ import sympy as sp
 
 from symfam.algebra.convergence.parameter_sets import Strata, Stratum
 from symfam.algebra.convergence.tails import Tail, limit, tails
-from symfam.algebra.domains import Finite, Space
+from symfam.algebra.domains import Finite, Reals, Space
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import enumerate_points
 from symfam.algebra.rewrite.cases import DependsOnSign, Piece
-from symfam.algebra.rewrite.forms import ONE, linear_form, total
+from symfam.algebra.rewrite.forms import ONE, Form, linear_form, merged, total
 from symfam.errors import Undecided
 from symfam.records.derivation import Requirement
 
@@ -145,9 +145,11 @@ def _positive(expr: sp.Expr, within: Stratum, outside: Space, outer: Region, str
     if values := _listed(expr, outside):
         return where(values)
     form = linear_form(expr, outside.symbols, outer)
+    form = _by_its_ends(form, outside) or form
     signs = {atom: outer.signs(atom) for atom in form}
     if all(found in ({1}, {-1}) for found in signs.values()) and not sp.Tuple(*form).has(*strata.symbols):
-        terms = [(atom * side, coefficient * side) for atom, coefficient in form.items() for side in signs[atom]]
+        signed = merged((coefficient * side, atom * side) for atom, coefficient in form.items() for side in signs[atom])
+        terms = [(atom, coefficient) for coefficient, atom in signed.items()]
         if len(terms) < 2:
             return where([sp.Add(*(coefficient for _, coefficient in terms))])
         if len(terms) == 2:
@@ -157,13 +159,30 @@ def _positive(expr: sp.Expr, within: Stratum, outside: Space, outer: Region, str
     raise Undecided(f"Where {expr} is positive for every {', '.join(map(str, outside.symbols))} could not be decided.")
 
 
+def _by_its_ends(form: Form, outside: Space) -> Form | None:
+    """A line a + b x in terms of the distances from the ends of x, whose ratio takes every positive value."""
+    x = next((x for x in outside.symbols if form.keys() == {ONE, x} and not outside[x].discrete), None)
+    if x is None or not all(end.is_number for end in outside[x].bounds):
+        return None
+    (lower, upper), a, b = outside[x].bounds, form[ONE], form[x]
+    if lower.is_infinite and upper.is_infinite:
+        return None
+    if lower.is_infinite or upper.is_infinite:
+        end = upper if lower.is_infinite else lower
+        return {ONE: a + b * end, x - end: b}
+    return {upper - x: a + b * lower, x - lower: a + b * upper}
+
+
 def _is_unbounded(ratio: sp.Expr, outside: Space, outer: Region) -> bool:
-    """Whether it tends to infinity at an end of one of the variables, whatever the others are."""
+    """Whether it tends to infinity at an end of one of the variables, or at 0 on the line, whatever the others are."""
     for x, domain in outside.entries:
         others = outer.space.only(set(outer.space.symbols) - {x})
         if isinstance(domain, Finite) or not ratio.has(x) or x in others.free_symbols or outside.condition.has(x):
             continue
-        for end, from_below in zip(domain.bounds, (False, True), strict=True):
+        places = [*zip(domain.bounds, (False, True), strict=True)]
+        if domain == Reals():
+            places.append((sp.S.Zero, False))
+        for end, from_below in places:
             with suppress(Undecided):
                 reachable = end.is_infinite or not domain.discrete
                 if reachable and limit(ratio, x, end, from_below, Region(others, outer.given, outer.context)) == sp.oo:

@@ -14,6 +14,7 @@ from symfam.algebra.claims import aside, presume, tentatively
 from symfam.algebra.convergence.parameter_sets import Strata, Stratum
 from symfam.algebra.domains import Integers, Reals, Space, symbol_on
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.special import hyperu
 from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import generic_points, is_finite
@@ -89,7 +90,7 @@ class Integrator:
             with suppress(Undecided):
                 return tentatively(lambda: self._in_two_cases(DependsOnSign(switch), kernel, support, within, False))
         if fallback is None and (wedge := _along_edges(kernel, support, self.strata.constants)):
-            return [replace(branch, chain=(), steps=(), requirements=()) for branch in self.branches(*wedge, within)]
+            return _unexplained(self.branches(*wedge, within))
         if fallback is None and len(support.entries) > 1:
             return self._without_closed_form(kernel, support, within)
         if fallback is None:
@@ -146,6 +147,10 @@ class Integrator:
             own = Space(((x, support[x]),), condition)
             moved = [replace(part.over(region), expr=stratum.on(part.expr)) for part in parts]
             inner = self._total(stratum.on(moving), own, moved, region)
+            if stratum.equations == within.equations and _is_hard(inner.value, outside):
+                with suppress(Undecided):
+                    if cone := _along_rays(kernel, support, self.region(within, support)):
+                        return _unexplained(tentatively(partial(self._eliminate_by_cases, *cone, within)))
             if inner.value.has(sp.Integral, sp.Sum) and inner.value.has(*outside.symbols):
                 if stratum.equations == within.equations:
                     return [
@@ -227,6 +232,11 @@ def alone(kernel: sp.Expr, support: Space) -> tuple[Conditional, ...]:
     return () if len(support.entries) > 1 else (Conditional(support.symbols[0], kernel, None),)
 
 
+def _unexplained(branches: list[Branch]) -> list[Branch]:
+    """Without the laws and reasons, which speak of other coordinates than the user's."""
+    return [replace(branch, chain=(), steps=(), requirements=()) for branch in branches]
+
+
 def _innermost(support: Space) -> Iterator[sp.Symbol]:
     """The variables that no bound names: those on the whole line first, and those with few values last."""
     named = set[sp.Symbol]().union(*(bound.free_symbols for _, d in support.entries for bound in d.bounds))
@@ -263,6 +273,45 @@ def _along_edges(kernel: sp.Expr, support: Space, constants: Region) -> tuple[sp
     u, v = sp.Dummy("u", positive=True), sp.Dummy("v", positive=True)
     moved = {x: corners[0] + side * (u + v), y: lower + side * (slopes[0] * u + slopes[1] * v)}
     return kernel.xreplace(moved) + sp.log(area), Space(((u, Reals(sp.S.Zero)), (v, Reals(sp.S.Zero))))
+
+
+def _is_hard(inner: sp.Expr, outside: Space) -> bool:
+    """Whether an inner integral leaves the outer variables inside a function that seldom integrates further."""
+    return any(call.has(*outside.symbols) for call in inner.atoms(sp.Integral, sp.hyper, hyperu))
+
+
+def _along_rays(kernel: sp.Expr, support: Space, region: Region) -> tuple[sp.Symbol, sp.Expr, Space] | None:
+    """On a cone: a positive variable, and the kernel and the space in that and the ratios of the others to it.
+
+    The terms must be homogeneous, all of one degree, or logarithms of such. Each ray then has a gamma integral.
+    """
+    (first, own), *others = support.entries
+    if own != Reals(sp.S.Zero) or support.condition is not sp.true or any(d.discrete for _, d in others):
+        return None
+    size = sp.Dummy("s", positive=True)
+    scaled = {x: size * x for x in support.symbols}
+
+    def degree(expr: sp.Expr) -> sp.Expr | None:
+        base, power = sp.factor_terms(sp.expand_power_base(expr.xreplace(scaled) / expr)).as_base_exp()
+        return power if base == size else sp.S.Zero if base == 1 else None
+
+    if any(degree(end) != 1 for _, d in others for end in d.bounds if not (end.is_zero or end.is_infinite)):
+        return None
+    ratios: dict[sp.Symbol, sp.Expr] = {first: ONE}
+    entries = []
+    for x, domain in others:
+        ratios[x] = sp.Dummy("t", **symbol_on("t", domain.xreplace(ratios)).assumptions0)
+        entries.append((ratios[x], domain.xreplace(ratios)))
+    terms, degrees = [len(others) * sp.log(size)], set()
+    for atom, coefficient in linear_form(kernel, support.symbols, region).items():
+        if (power := degree(atom.args[0] if isinstance(atom, sp.log) else atom)) is None:
+            return None
+        if isinstance(atom, sp.log):
+            terms.append(coefficient * (atom.xreplace(ratios) + power * sp.log(size)))
+        else:
+            terms.append(coefficient * atom.xreplace(ratios) * size**power)
+            degrees |= {power} - {0}
+    return (size, sp.Add(*terms), Space((*entries, (size, own)))) if len(degrees) == 1 else None
 
 
 def whole_parts(kernel: sp.Expr, support: Space) -> tuple[dict[sp.Expr, sp.Expr], Space] | None:
