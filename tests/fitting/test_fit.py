@@ -385,3 +385,9 @@ def test_a_standard_error_is_finite_where_its_square_overflows(code):
     x = np.array([0.5, 1.2, 3, 7])
     (error,) = code("exponential").fit(x, weights=[2.0**-1032] * 4).standard_errors.values()
     assert error == pytest.approx(2.0**515 / x.mean(), rel=1e-9)
+
+
+def test_moments_by_quadrature_do_not_pass_through_a_rounded_eta(code):
+    quartic, variance = code("quartic location"), special.gamma(0.75) / special.gamma(0.25)
+    assert quartic.mean(1e5 + 0.1) == pytest.approx(1e5 + 0.1, rel=1e-14)
+    assert quartic.variance(1e5 + 0.1) == pytest.approx(variance, rel=1e-10)

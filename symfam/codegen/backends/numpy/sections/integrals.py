@@ -107,13 +107,13 @@ def _member_kernel(plan: NumPyPlan) -> str:
     return kernel_source(plan, "member", plan.member_log_kernel, found.support, plan.theta, found.kernel(plan.natural))
 
 
-def _integrand_arguments(plan: NumPyPlan) -> tuple[sp.Symbol, ...]:
-    return (*plan.factorization.support.symbols, *plan.at_eta)
+def _member_arguments(plan: NumPyPlan) -> tuple[sp.Symbol, ...]:
+    return (*plan.factorization.support.symbols, *plan.theta)
 
 
 def _statistics(plan: NumPyPlan) -> str:
     """In plain floats, unless a sum could cancel to zero and leave a false pole, as 1 + cos(x) does near pi."""
-    symbols, T = _integrand_arguments(plan), plan.factorization.T
+    symbols, T = (*plan.factorization.support.symbols, *plan.at_eta), plan.factorization.T
     if not any(_has_rounded_pole(statistic, plan.variables) for statistic in T):
         return plan.formula("_integrand_T", symbols, T)
     exact = Evaluation("_statistics_at_nodes", Formula(symbols, [*T], floor=1), plan.translator)
@@ -133,9 +133,9 @@ def _scores(plan: NumPyPlan) -> list[sp.Expr]:
 
 
 SECTIONS = (
-    formula_section("_integrand_scores", lambda plan: (*plan.factorization.support.symbols, *plan.theta), _scores),
+    formula_section("_integrand_scores", _member_arguments, _scores),
     ModuleSection("_integrand_T", source=_statistics),
-    formula_section("_integrand_x", _integrand_arguments, lambda plan: plan.variables),
+    formula_section("_integrand_x", _member_arguments, lambda plan: plan.variables),
     ModuleSection("_NATURAL_KERNEL", source=_natural_kernel),
     ModuleSection("_MEMBER_KERNEL", source=_member_kernel),
 )
