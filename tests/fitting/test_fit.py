@@ -391,3 +391,10 @@ def test_moments_by_quadrature_do_not_pass_through_a_rounded_eta(code):
     quartic, variance = code("quartic location"), special.gamma(0.75) / special.gamma(0.25)
     assert quartic.mean(1e5 + 0.1) == pytest.approx(1e5 + 0.1, rel=1e-14)
     assert quartic.variance(1e5 + 0.1) == pytest.approx(variance, rel=1e-10)
+
+
+def test_the_entropy_of_a_normal_cut_off_far_from_its_center():
+    module = symfam.derive("exp(-(x - m)^2/(2 s^2))", "0 <= x <= 1", ["m in R", "s > 0"]).to_numpy(only=["entropy"])
+    exec(module, names := {})
+    # By quadrature in mpmath.
+    assert names["entropy"]([40, -39], 0.1) == pytest.approx([-7.26874498104] * 2, abs=1e-10)

@@ -180,15 +180,18 @@ def _half_angle(total: sp.Expr) -> sp.Expr | None:
 
 
 def _erf_difference(total: sp.Expr) -> sp.Expr | None:
-    """erf(a) - erf(b) through the tails on the side where a and b lie, which do not round to one."""
-    calls = [term.as_coeff_Mul() for term in total.args if isinstance(term.as_coeff_Mul()[1], sp.erf)]
-    if len(calls) != 2 or abs(calls[0][0]) != abs(calls[1][0]):
-        return None
-    (weight, first), (other, second) = calls
-    a, b = first.args[0], -other / weight * second.args[0]
-    side = sp.Piecewise((-1, a + b < 0), (1, True))
-    tails = form("erfc")(side * b) - form("erfc")(side * a)
-    return total - weight * first - other * second + weight * side * tails
+    """w erf(a) - w erf(b) through the tails on the side where a and b lie, which do not round to one."""
+    groups: dict[frozenset[sp.Expr], list[tuple[sp.Expr, sp.Expr]]] = {}
+    for weight, call in (term.as_independent(sp.erf, as_Add=False) for term in total.args):
+        if isinstance(call, sp.erf):
+            groups.setdefault(frozenset((weight, -weight)), []).append((weight, call))
+    pairs = [calls for calls in groups.values() if len(calls) == 2]
+    for (weight, first), (other, second) in pairs:
+        a, b = first.args[0], -other / weight * second.args[0]
+        side = sp.Piecewise((-1, a + b < 0), (1, True))
+        tails = form("erfc")(side * b) - form("erfc")(side * a)
+        total = total - weight * first - other * second + weight * side * tails
+    return total if pairs else None
 
 
 def _hyperbolic_angle(total: sp.Expr) -> sp.Expr | None:
