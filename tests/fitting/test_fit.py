@@ -398,3 +398,9 @@ def test_the_entropy_of_a_normal_cut_off_far_from_its_center():
     exec(module, names := {})
     # By quadrature in mpmath.
     assert names["entropy"]([40, -39], 0.1) == pytest.approx([-7.26874498104] * 2, abs=1e-10)
+
+
+def test_standard_errors_keep_their_digits_where_one_outcome_is_rare(code):
+    counts = np.array([4e8, 6e8, 3e4])
+    errors, p = code("categorical-three").fit([1, 2, 3], weights=counts).standard_errors, counts[:2] / counts.sum()
+    np.testing.assert_allclose([*errors.values()], np.sqrt(p * (1 - p) / counts.sum()), rtol=1e-13)

@@ -165,20 +165,24 @@ class Summary(_Sample):
             count, *totals, log_h = map(number, self.totals)
             eta = curve[: len(totals)]
             mass = count * model.geometry.cumulants(*eta, *self.constants)[0]
-            value = float(_dot(eta, totals) + log_h - mass)
-        cancels = abs(mass) + count > _CANCELLING * (1 + abs(value))
+            terms = [*(e * total for e, total in zip(eta, totals, strict=True)), log_h, -mass]
+            value = float(sum(terms))
+            cancels = max(map(abs, terms)) + count > _CANCELLING * (1 + abs(value))
         return self._loglik(theta, True) if cancels and model.closed_form and not (precise or self._exact) else value
 
-    def _errors(self, theta: Sequence[Any]) -> tuple[Any, list[float]]:
-        with self._at_estimate(theta) as (model, number, curve):
+    def _errors(self, theta: Sequence[Any], precise: bool = False) -> tuple[Any, list[float]]:
+        with self._at_estimate(theta, precise) as (model, number, curve):
             order = model.geometry.order
             cov = _hessian(model.geometry.cumulants(*curve[:order], *self.constants), order)
-            fisher, count = _sandwich(_by_rows(curve[order:], len(theta)), cov), number(self.totals[0])
+            slopes, count = _by_rows(curve[order:], len(theta)), number(self.totals[0])
+            fisher = _sandwich(slopes, cov)
             # Where eta stands still in a parameter, the others' errors take that one as known.
             still = [j for j, row in enumerate(fisher) if not row[j]]
             fisher = [[v + (i == j in still) for i, v in enumerate(row)] for j, row in enumerate(fisher)]
             columns = (_solve_definite(fisher, list(unit)) for unit in np.eye(len(theta)))
             inverse = [column[0] if column else [math.inf] * len(theta) for column in columns]
+            if model.closed_form and not (precise or self._exact) and _loses_digits(slopes, cov, inverse):
+                return self._errors(theta, True)
             for j in still:
                 inverse[j][j] = math.inf
             # A variance overflows sooner than its root.
@@ -229,6 +233,14 @@ class Summary(_Sample):
             f"No estimate was found: the means of the sufficient statistics, {self.mean_T.tolist()}, seem to lie "
             "on the boundary of those that are possible. Some outcome may never occur, or too few values do"
         )
+
+
+def _loses_digits(slopes: Sequence[Any], cov: Sequence[Any], inverse: Sequence[Any]) -> bool:
+    """Whether the rounding of Cov[T] shows in the inverse information, as where statistics are nearly dependent."""
+    sizes = [
+        _dot([abs(row[i]) ** 0.5 for i, row in enumerate(cov)], [*map(abs, part)]) for part in zip(*slopes, strict=True)
+    ]
+    return any(_dot(sizes, [*map(abs, row)]) ** 2 > _CANCELLING * row[j] for j, row in enumerate(inverse))
 
 
 @np.errstate(all="ignore")
