@@ -255,3 +255,9 @@ def test_a_finite_parameter_is_tabulated_beside_a_continuous_one():
     # x and log(1 - exp(-x/s)) for each of the three scales.
     verdict = symfam.check("exp(-x/s) (1 - exp(-x/s))^(a - 1)", "x > 0", ["s in {1, 2, 3}", "a > 0"])
     assert (verdict.kind, verdict.order, verdict.proved) == ("curved", 4, True)
+
+
+def test_bars_around_a_term_of_one_sign_are_no_kink():
+    # The discrete Weibull. With q held, the exponent still has x^b.
+    verdict = symfam.check("q^(x^b) - q^((x + 1)^b)", "x in 0..oo", "b > 0", {"q": 0.5})
+    assert verdict.kind == "not-exponential"

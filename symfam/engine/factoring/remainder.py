@@ -79,19 +79,19 @@ def deciding_constants(expr: sp.Expr, setting: Setting) -> list[sp.Symbol]:
 def numerical_rank(expr: sp.Expr, setting: Setting, size: int, constants: Point) -> Rank:
     """The rank of expr(x_i, theta_j), less its parts in x alone and theta alone. It bounds the order from below."""
     given = [constants]
-    kinked = bool(moving_switches(expr, setting))
+    kinks = [switch for switch in moving_switches(expr, setting) if _can_be_found(switch, setting)]
     # The term may vanish at most values of a parameter that has few, and those members add nothing.
     choices = [d for p, d in setting.density.parameters.entries if expr.has(p) and is_finite(Space(((p, d),)))]
     count = (size + 3) * (_SPARE_MEMBERS if choices else 1)
     members = sample_points(setting.density.parameters, count, given=given, integers=(0, 20 * size))
-    if kinked:
+    if kinks:
         # Members whose kinks share a cell of the support add nothing, so more are taken, over all magnitudes.
         discrete = any(domain.discrete for _, domain in setting.support.entries)
         members += sample_points(setting.density.parameters, (5 if discrete else 1) * size, given=given, wide=True)
         # Nor do those whose kinks lie outside it.
         if cuts := crossings(setting.parameters, setting.density.parameters + setting.support, (expr,)):
             members += sample_points(setting.density.parameters, 3 * (size + 1), given=given, around=cuts)
-    marks = [sp.Abs(s.xreplace(member), evaluate=False) for s in moving_switches(expr, setting) for member in members]
+    marks = [sp.Abs(s.xreplace(member), evaluate=False) for s in kinks for member in members]
     points = enumerate_points(setting.support, LARGEST_TABLE, given[0]) or covering_points(
         setting.support, size + 8, [*marks, expr], given=given, integers=(0, 6 * size)
     )
@@ -100,6 +100,12 @@ def numerical_rank(expr: sp.Expr, setting: Setting, size: int, constants: Point)
     if found.saturated or is_finite(setting.support):
         return found
     return _table_rank(expr, rows + _at_features(expr, setting, given[0], members), members, size)
+
+
+def _can_be_found(switch: sp.Expr, setting: Setting) -> bool:
+    """A zero that has no formula and shows at no point is not worth the many members that a kink takes."""
+    solved = any(invert(switch, sp.S.Zero, x) for x in setting.variables if switch.has(x))
+    return solved or {-1, 1} <= setting.region.seen(switch)
 
 
 def _table_rank(expr: sp.Expr, rows: list[Balls], members: list[Exact], size: int) -> Rank:
