@@ -119,6 +119,17 @@ def test_a_total_that_cancels_or_overflows(fw):
     assert_allclose(fw.run(lambda t: logpmf(11.0, t), fw.array(rate)), expected, rtol=1e-9)
 
 
+@pytest.mark.needs("torch")
+@pytest.mark.parametrize("single", [False, True])
+def test_a_total_with_a_root_that_cancels(single):
+    fw, x = Framework("torch"), np.arange(2000)
+    counts = symfam.derive("binomial(2x, x) t^x / (x + 1)", "x in 0..oo", "0 < t < 1/4").numeric("torch")
+    for t in (2.0**-30, 2.0**-17, 0.234375):
+        p = special.softmax(special.gammaln(2 * x + 1) - special.gammaln([x + 1, x + 2]).sum(0) + x * np.log(t))
+        found = [fw.run(each, fw.array(t, single)) for each in (counts.mean, counts.variance)]
+        assert_allclose(found, [p @ x, p @ (x - p @ x) ** 2], rtol=1e-3 if single else 1e-8)
+
+
 @pytest.mark.parametrize("n", [150, 10**5, 10**9])
 def test_a_sum_over_many_decades(fw, n):
     logpmf, s = symfam.derive("x^(-s)", f"x in 1..{n}", "s in R").numeric(fw.name).logpmf, [0.3, 0.7, 0.95, 1.1, 2]

@@ -26,9 +26,10 @@ def keeps_digits(node: Node, in_logarithm: bool = False) -> Node:
     is_logarithm = node.op in ("log", "log1p")
     parts = [term for _, term in terms_of(node)] if node.op in ("+", "-") else node.args
     tests = [keeps_digits(part, in_logarithm or is_logarithm) for part in parts]
-    if in_logarithm and _may_cancel(node):
-        size = chain("+", [call("abs", part) for part in parts])
-        tests.append(call(">", call("abs", node), call("*", literal(_LEAST_SHARE), size)))
+    total = call("+", literal(1), *node.args) if node.op == "log1p" else node
+    if (in_logarithm or is_logarithm) and _may_cancel(total):
+        size = chain("+", [call("abs", term) for _, term in terms_of(total)])
+        tests.append(call(">", call("abs", total), call("*", literal(_LEAST_SHARE), size)))
     if is_logarithm and any(map(_may_leave_range, node.args[0].walk())):
         tests.append(call("<", call("abs", node), literal(_LOG_OF_RANGE)))
     return chain("&", [test for test in dict.fromkeys(tests) if test != _ALWAYS] or [_ALWAYS])
@@ -42,9 +43,12 @@ def _may_cancel(node: Node) -> bool:
 
 
 def _is_steep(node: Node) -> bool:
+    """The root of a sum counts, since 1 - sqrt(1 - t) cancels at a small t, to which the law is not sensitive."""
+    if node.op == "sqrt":
+        return any(part.op in ("+", "-") for part in node.walk())
     if node.op == "**":
         return node.args[1].number not in (1, 2)
-    return node.is_call and node.op not in ("abs", "sqrt", "where")
+    return node.is_call and node.op not in ("abs", "where")
 
 
 def _may_leave_range(node: Node) -> bool:
