@@ -545,3 +545,27 @@ def test_gamma_functions_that_cancel_in_float32(fw, catalog_family):
     assert kl.dtype == np.float32
     assert_allclose(kl, [expected[0], expected[1] if fw.name == "torch" else np.nan], rtol=1e-3)
     assert_allclose(entropy, [stats.dirichlet.entropy(row) for row in a], rtol=1e-5 if fw.name == "torch" else 2e-2)
+
+
+def test_moments_that_cancel_in_float32(fw, catalog_family):
+    """A trace cannot turn to float64."""
+    chi, dirichlet = (catalog_family(name).numeric(fw.name) for name in ("chi", "dirichlet"))
+    k, a = np.array([3, 2000]), np.array([[1, 2, 3], [1e7, 1, 0.5]])
+    kept = np.array([1, 1 if fw.name == "torch" else np.nan])
+    assert_allclose(fw.run(chi.variance, fw.array(k, single=True)), kept * stats.chi.var(k), rtol=1e-4)
+    found = fw.run(dirichlet.variance, fw.array(a, single=True))[:, 0, 0]
+    assert_allclose(found, kept * stats.beta.var(a[:, 0], a[:, 1:].sum(1)), rtol=1e-4)
+
+
+@pytest.mark.needs("torch")
+def test_a_cross_entropy_that_cancels_in_float32(catalog_family):
+    fw, dirichlet = Framework("torch"), catalog_family("dirichlet").numeric("torch")
+    sparse, flat = ({"alpha": fw.array([a] * 5, single=True)} for a in (1e-6, 1))
+    assert_allclose(fw.run(dirichlet.cross_entropy, sparse, flat), -np.log(24), rtol=1e-6)
+
+
+@pytest.mark.needs("torch")
+def test_the_slope_of_a_variance_in_float32(catalog_family):
+    """It tends to l^(1/v) / v."""
+    fw, variance = Framework("torch"), catalog_family("conway-maxwell-poisson").numeric("torch").variance
+    assert_allclose(fw.run(fw.grad(variance), fw.array(9e6, single=True), 2), 1 / 12_000, rtol=1e-4)

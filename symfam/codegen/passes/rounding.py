@@ -104,6 +104,8 @@ def sign_of(node: Node) -> int:
         return 1
     if node.type == "complex":
         return 0
+    if node.op == "diagonal_of" and node.args[0].op == "symbol" and facts_of(node.args[0].value).definite:
+        return 1
     signs = [*map(sign_of, node.args)]
     if (node.has(MOVES_ENTRIES) and node.op != "appended") or node.op in ("entry_sum", "on_simplex"):
         return signs[0]
@@ -116,6 +118,8 @@ def sign_of(node: Node) -> int:
             return -1
         case "*" | "/" | "inner":
             return 1 if node.args[0] == node.args[1] else signs[0] * signs[1]
+        case "outer" | "matvec":
+            return signs[0] * signs[1]
         case "+" | "-":
             return signs[0] if signs[0] == signs[1] * (1 if node.op == "+" else -1) else 0
         case "**":

@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from symfam.runtime.frameworks.on_jax import _extremes, _frozen, _number, xp
+from symfam.runtime.frameworks.on_jax import _frozen, _number, xp
 from symfam.runtime.traced.arrays import _log_total
-from symfam.runtime.traced.functions import _if_sound, _is_single, _without_slope, exp, log, log1p, where
+from symfam.runtime.traced.digits import _with_digits
+from symfam.runtime.traced.functions import _if_sound, _is_single, exp, log, log1p, where
 from symfam.runtime.traced.quadrature import _if_finite, _Range, _RangeFormula, _Rule, _rule
 
-# With logarithms of these sizes, the slope of an entropy has three digits in float32; and hardly two.
+# With logarithms of these sizes, the slope of an entropy or a variance has three digits in float32; and hardly two.
 _ROUGH = 200
 _TOO_ROUGH = 4000
 # Likewise for the probabilities of the nodes themselves.
@@ -105,28 +106,27 @@ class _Integrand(NamedTuple):
             rule = rule._replace(risk=rule.risk | _is_last_in_range(_frozen(p)))
         return _OnNodes(rule, A, p, log_f - log(mass), centre, T, top)
 
-    def read(
-        self, result: Callable[..., Any], theta: Sequence[Any], *x: Any, power: int = 0, absolute: bool = False
-    ) -> Any:
+    def read(self, result: Callable[..., Any], theta: Sequence[Any], *x: Any, power: int = 0) -> Any:
         """`result(member, *x, *theta)`, unless float32 cannot hold the differences of the kernel's logarithms.
 
-        Their noise is an `absolute` error in a logarithm, which a large one can bear. In a mean, of `power` 1,
-        it is a small part of the spread, and so spoils only the slope.
+        Their noise is an absolute error in a log-density, of `power` 0, which a large one can bear. In a mean it is a
+        small part of the spread, and so spoils only the slope. The slope of a higher moment nearly cancels.
         """
         member = self.at(*theta, power=power)
         value = result(member, *x, *theta)
         if not _is_single(member.p) or any(span.listed for span in self.ranges):  # Those would not match in float64.
             return value
         size = where(xp.amax(member.p, 0) == 1, 0, abs(member.top))  # Noise cannot move a sure outcome.
-        if (is_noisy := _extremes(size > _NOISY)[1]) == 0:
-            return value
-        if is_noisy == 1:
-            wide = self.read(result, _in_float64(theta), *_in_float64(x), power=power)
-            return _each(partial(_number, member.p), wide)
+        count = len(theta)
+
+        def again(*wide: Any) -> Any:
+            return self.read(result, wide[:count], *wide[count:], power=power)
+
         if power == 1:
-            return _each(partial(_without_slope, size > _TOO_NOISY), value)
-        limit = _TOO_NOISY + (1e3 * abs(_frozen(value)) if absolute else 0)
-        return _each(partial(_if_sound, ~(size > limit)), value)
+            return _with_digits(again, theta, value, size > _NOISY, slope_lost=size > _TOO_NOISY)
+        if power:
+            return _with_digits(again, theta, value, size > _ROUGH, size > _TOO_NOISY, size > _TOO_ROUGH)
+        return _with_digits(again, (*theta, *x), value, size > _NOISY, size > _TOO_NOISY + 1e3 * abs(_frozen(value)))
 
     def entropy(self, *values: Any) -> Any:
         """Its slope is a covariance that nearly cancels in a narrow law, and then needs more digits than float32."""
@@ -140,24 +140,13 @@ class _Integrand(NamedTuple):
         # Both the logarithms and the places of the nodes are rounded. A few counts are exact.
         size = abs(member.top) + where(variance > 100, mean * mean / variance, 0) / 30
         size = where(xp.amax(p, 0) == 1, 0, size)  # A sure outcome has no slope to lose.
-        if _extremes(size > _ROUGH)[1] == 1:
-            return _number(value, self.entropy(*_in_float64(values)))
-        return _without_slope(size > _TOO_ROUGH, value)
+        return _with_digits(self.entropy, values, value, size > _ROUGH, slope_lost=size > _TOO_ROUGH)
 
     def divergence(self, *values: Any) -> Any:
         """KL between the members with two etas, which the constants follow."""
         first, second, c = values[: self.order], values[self.order : 2 * self.order], values[2 * self.order :]
         p, q = self.at(*first, *c), self.at(*second, *c)
         return q.A - p.A - sum((b - a) * m for a, b, m in zip(first, second, p.means_of_T(), strict=True))
-
-
-def _in_float64(values: Sequence[Any]) -> list[Any]:
-    """A dimension stays a plain number."""
-    return [v if isinstance(v, int) else v.to(xp.promote_types(v.dtype, xp.float64)) for v in values]
-
-
-def _each(change: Callable[[Any], Any], found: Any) -> Any:
-    return [*map(change, found)] if isinstance(found, list) else change(found)
 
 
 def _is_last_in_range(p: Any) -> Any:

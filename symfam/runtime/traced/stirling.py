@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from symfam.runtime.frameworks.on_jax import _extremes, _frozen, _number, _seldom, gammaln, xp
+from symfam.runtime.frameworks.on_jax import _extremes, _frozen, _seldom, gammaln, xp
 from symfam.runtime.traced.arrays import per_vector
-from symfam.runtime.traced.cumulants import _in_float64
-from symfam.runtime.traced.functions import _if_sound, _is_single, digamma, log, log1p, where, xlogy
+from symfam.runtime.traced.functions import digamma, log, log1p, where, xlogy
 
 
 def gammaln_rest(z: Any) -> Any:
@@ -52,14 +51,3 @@ def _at_large_shapes(value: Any, size: Any, formula: Callable[..., Any], *given:
     if _extremes(size)[1] <= limit:
         return value
     return value + _seldom(_correction, formula, size > limit, *map(_frozen, (value, *given)))
-
-
-def _unless_cancelled(formula: Callable[..., Any], *given: Any) -> Any:
-    """The formula gives a value and the size of its terms. Float64 takes over if it can, or NaN below two digits."""
-    value, size = formula(*given)
-    if not _is_single(value) or _extremes(size)[1] < 1e3:
-        return value
-    loss = _frozen(where(size < math.inf, size, 0) / (1 + abs(value)))
-    if _extremes(loss > 1e3)[1] == 1:
-        return _number(value, formula(*_in_float64(given))[0])
-    return _if_sound(~(loss > 3e5), value)

@@ -15,10 +15,11 @@ from symfam.codegen.backends.python.printer import source
 from symfam.codegen.backends.traced.tensors import on_tensors, with_reciprocals, with_silent_zeros
 from symfam.codegen.definitions import closed_form
 from symfam.codegen.form.formulas import Formula
-from symfam.codegen.form.nodes import Function, Node, argument, call, chain, named
+from symfam.codegen.form.nodes import Function, Node, argument, chain, named
 from symfam.codegen.form.operations import EXPONENTIAL
 from symfam.codegen.marks import marks_of
 from symfam.codegen.passes import rounding
+from symfam.codegen.passes.cancellation import Weight, weighed, weight_of_logarithm, weight_of_moment
 from symfam.codegen.passes.ends import with_zero_weights
 from symfam.codegen.passes.large_shapes import for_large_shapes, with_shares
 from symfam.codegen.passes.logarithms import keeps_digits
@@ -41,7 +42,6 @@ _NARROW = frozenset({"erf", "erfc", "ive", "kve", "log_kve", "gamma"})
 _CANCELLING = _NARROW | {"i0e", "i1e", "k0e", "k1e", "log_ndtr", "expm1", "log1mexp", "tanh", "sinh", "cosh"}
 _SHAPES, _ALGEBRAIC = ("skewness", "kurtosis"), {"symbol", "neg", "sqrt", "abs", "where"}
 _LINEAR = ("symbol", "neg", "+", "-", "*", "/")
-_LOG_GAMMAS = ("gammaln", "log_factorial", "multigammaln")
 _MOST_INTEGRALS = 2
 _MOST_OUTCOMES = 4096
 
@@ -118,12 +118,27 @@ class TracedPlan(PythonPlan):
         if optional and not is_filled and (hides_point or self._total_is_delicate or self._is_delicate(name, function)):
             return None
         large = self._for_large_shapes(function, formula) if name in ("logpdf", "entropy") else None
-        function = self.with_ends(function) if name in _AT_ENDS else function
+        plain, function = function, self.with_ends(function) if name in _AT_ENDS else function
+        if name in ("mean", "variance"):
+            return weighed(function, [] if is_filled else self._weights(name, plain))
         if large is None:
-            return _unless_cancelled(function) if name in ("entropy", "kl", "kl_natural") else function
+            is_logarithm = name in ("entropy", "kl", "kl_natural")
+            return weighed(function, [weight_of_logarithm(function.outputs[0])]) if is_logarithm else function
         far, size = large
         value = named("_at_large_shapes", *function.outputs, size, named(far.name), *map(argument, far.arguments))
         return replace(function, outputs=(value,), inner=(*function.inner, far))
+
+    def _weights(self, name: str, moment: Function) -> list[Weight | None]:
+        """A covariance or a mean of either sign may be zero, and so may any moment of a sure count."""
+        if name == "mean":
+            positive = [x.is_nonnegative for x in self.variables]
+        else:
+            count = len(self.variables)
+            positive = [j == i for i in range(count) for j in range(i, i + 1 if self.shaped else count)]
+        may_be_sure = {*self.parameters} & {*self.reaching_ends} or {*self.constants} & self.support.free_symbols
+        may_vanish = self.discrete and bool(may_be_sure)
+        pairs = zip(moment.outputs, positive, strict=True)
+        return [weight_of_moment(value, may_vanish) if is_positive else None for value, is_positive in pairs]
 
     def _for_large_shapes(self, function: Function, formula: Formula) -> tuple[Function, Node] | None:
         """Stirling's form, and the size of the arguments of the gamma functions, by which it takes over."""
@@ -211,18 +226,6 @@ class TracedPlan(PythonPlan):
         if any(marks_of(kernel, support, index, self.constants) is None for index in range(len(support.entries))):
             return "The density may have a narrow feature at a place with no formula, which a fixed rule could miss."
         return None
-
-
-def _unless_cancelled(function: Function) -> Function:
-    """The logarithms of gamma functions may be far larger than their sum, so the module weighs it against them."""
-    nodes = (node for node in function.outputs[0].walk() if node.symbols and not node.shape)
-    terms = [node for node in nodes if (node.args[0] if node.op == "entry_sum" else node).op in _LOG_GAMMAS]
-    if not terms:
-        return function
-    size = chain("+", [call("abs", term) for term in terms])
-    sized = Function(f"{function.name}_and_size", function.arguments, (*function.outputs, size), single=False)
-    value = named("_unless_cancelled", named(sized.name), *map(argument, sized.arguments))
-    return replace(function, outputs=(value,), inner=(*function.inner, sized))
 
 
 def _is_algebraic(formula: sp.Expr) -> bool:

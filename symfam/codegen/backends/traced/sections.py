@@ -157,6 +157,7 @@ SECTIONS = (
     *_function("fisher", "fisher", "fisher_along", "jacobian"),
     *_function("kl", "kl"),
     *_function("cross_entropy"),
+    ModuleSection("_cross_entropy_and_size", "traced/integrated.py.jinja", lambda _: {"what": "cross_entropy"}),
     *_function("renyi"),
     *_function("log_kernel", "log_kernel"),
     *_function("sufficient_statistics", "statistics"),
