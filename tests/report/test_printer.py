@@ -109,6 +109,11 @@ def test_a_long_product_is_broken_between_its_factors():
     assert read(" ".join(pieces), VALUES) == pytest.approx(float(product.evalf(subs=POINT)))
 
 
+def test_the_terms_of_a_polynomial_are_ordered_without_multiplying_out():
+    tex = printer()(1 + x * (a + b + p) ** 400 + x**2 * (a + b))
+    assert tex.index("x^{2}") < tex.index("^{400}")
+
+
 def test_an_endless_sum_is_cut_short_and_says_so():
     pieces = Breaker(printer()).pieces(sp.Add(*(sp.exp(k * a) for k in range(1, 801))), 30)
     assert len(pieces) < 30

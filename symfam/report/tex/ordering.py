@@ -35,7 +35,9 @@ def ordered_terms(expr: sp.Add, variables: frozenset[sp.Symbol]) -> list[sp.Expr
         )
     for x in sorted(symbols & variables or symbols, key=spelled) if len(terms) > 2 else ():
         if len(symbols & variables) < 2 and _is_by_powers(terms, x):
-            return sorted(sorted(terms, key=lambda term: _term_key(term, variables)), key=lambda t: -sp.degree(t, x))
+            terms.sort(key=lambda term: _term_key(term, variables))
+            # SymPy's degree would multiply out each coefficient.
+            return sorted(terms, key=lambda term: -_degree(term.as_independent(x, as_Add=False)[1]))
     terms = sorted(_numeric_logs_joined(terms, variables), key=lambda term: _term_key(term, variables))
     plus_number = len(terms) == 2 and terms[1].is_Number and terms[1] > 0
     if plus_number and not is_monomial(terms[0]) and not terms[0].has(sp.log, sp.polygamma):
