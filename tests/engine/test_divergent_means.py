@@ -93,3 +93,4 @@ def test_a_heavy_scale_that_a_zero_slope_keeps_out_of_a_normal():
     members = ((0.5, 0), (1.5, 2), (3, 2))
     assert [float(value(family.mean[0], a=a, m=m)) for a, m in members] == [0, 4, 1]
     assert [float(value(family.variance[0, 0], a=a, m=m)) for a, m in members] == [1, float("inf"), 2]
+    assert [value(family.mean[0], a=0.5, m=m) for m in (-2, 1)] == [-sp.oo, sp.oo]

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import product
 
 import sympy as sp
 
+from symfam.algebra.analyze.factors import irreducible
 from symfam.algebra.contents import cases_of
 from symfam.algebra.convergence.parameter_sets import Stratum
 from symfam.algebra.domains import Space
@@ -89,33 +90,43 @@ class Cumulants:
         weight = sp.Mul(*(self.derivation.factorization.T[i] - mean for i, mean in zip(indices, means, strict=True)))
         is_square = all(count % 2 == 0 for count in Counter(indices).values())
         infinite = sp.oo if is_square else self.integral(weight, face.stratum, closed=False).otherwise
-        tied, ends = self._by_slope(face, indices, weight, infinite)
-        if finite is sp.false:
-            return sp.Piecewise(*tied, *ends)
-        value = self._tidied(self._face_cumulant(face, indices), self._part(face, finite))
-        return sp.Piecewise(*tied, (value, finite), *ends)
+        whole = Weighted(None, finite, infinite)
 
-    def _by_slope(self, face: Face, indices: Indices, weight: sp.Expr, infinite: sp.Expr) -> tuple[list, list]:
-        """On a curved face, a heavy statistic enters times a slope, as a normal's mean may hold a heavy scale.
+        def on(part: Stratum) -> Weighted:
+            if part.equations == face.stratum.equations:
+                return mean_by_conditioning(weight, self.derivation, part)
+            flat = self._cumulant_by_conditioning(indices, part)
+            return whole if flat.value is None else Weighted(self._tidied(flat.value, part), flat.finite, infinite)
 
-        That gives the cases where the slope is zero, and those in which the cumulant is infinite.
+        flats, signed = self.by_slopes(on, face.stratum, whole, [self.derivation.natural[i] for i in indices])
+        cases = [(flat.value, at & flat.finite) for flat, at in flats]
+        if finite is not sp.false:
+            cases.append((self._tidied(self._face_cumulant(face, indices), self._part(face, finite)), finite))
+        return sp.Piecewise(*cases, *signed, *cases_of(infinite))
+
+    def by_slopes(
+        self, work: Callable[[Stratum], Weighted], stratum: Stratum, whole: Weighted, along: Sequence[sp.Symbol]
+    ) -> tuple[list[tuple[Weighted, sp.Basic]], list[tuple[sp.Expr, sp.Basic]]]:
+        """On a curved face, a heavy variable enters the others times a slope, as a normal's mean may hold a scale.
+
+        Where a slope `along` some symbol is zero, they are lighter. That gives the parts on which the work has another
+        outcome than on the `whole`, smallest first, and then the infinities that have a sign on one side of them.
         """
-        natural, strata, ends = self.derivation.natural, self.integrator.strata, cases_of(infinite)
-        slopes = {differentiate(value, natural[i]) for _, value in face.equations for i in indices}
-        moving = [slope for slope in slopes if slope.has(*natural)]
-        if len(moving) != 1 or len(self.derivation.chain) < 2:
-            return [], [*ends]
-        tied, signed = [], []
-        if level := strata.restrict(face.stratum, zero=moving):
-            found = self._cumulant_by_conditioning(indices, level)
-            if found.value is not None:
-                there = sp.Eq(moving[0], 0)
-                tied = [(self._tidied(found.value, level), there & found.finite)]
-        for side in (moving[0], -moving[0]) if infinite is sp.nan else ():
-            if part := strata.restrict(face.stratum, [side]):
-                cases = cases_of(mean_by_conditioning(weight, self.derivation, part).otherwise)
-                signed += [(end, where & (side > 0)) for end, where in cases]
-        return tied, [*signed, *ends]
+        flats, signed, strata = [], [], self.integrator.strata
+        if whole.finite is sp.true or len(self.derivation.factorization.support.entries) < 2:
+            return [], []
+        slopes = (differentiate(value, symbol) for _, value in stratum.equations for symbol in along)
+        for factor in dict.fromkeys(f for slope in slopes for f in irreducible(slope) if f.has(*strata.symbols)):
+            if flat := strata.restrict(stratum, zero=[factor]):
+                there, at = work(flat), sp.Eq(factor, 0)
+                if there.finite != whole.finite:
+                    smaller, _ = self.by_slopes(work, flat, there, along)
+                    flats += [*((found, at & where) for found, where in smaller), (there, at)]
+            for side in (factor, -factor) if whole.otherwise is sp.nan else ():
+                if (part := strata.restrict(stratum, [side])) and (there := work(part)).finite is not sp.true:
+                    ends = cases_of(there.otherwise)
+                    signed += [(end, where & (side > 0)) for end, where in ends if (end, where) != (sp.nan, sp.true)]
+        return flats, signed
 
     def _cumulant_by_conditioning(self, indices: Indices, within: Stratum) -> Weighted:
         def moment(block: Indices) -> Weighted:

@@ -8,10 +8,9 @@ from itertools import product
 
 import sympy as sp
 
-from symfam.algebra.analyze.factors import factored, irreducible
+from symfam.algebra.analyze.factors import factored
 from symfam.algebra.contents import cases_of, parts_of, with_cases_outermost
 from symfam.algebra.convergence.parameter_sets import Stratum
-from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import Exact, enumerate_points, generic_points
@@ -203,7 +202,7 @@ class Expectations:
         stratum, A = (home.stratum, home.A) if home else (self.derivation.interior, self.derivation.generic_A)
         found = self._integral(atom, stratum)
         if found.value is None and alone:
-            chained = self._with_flat_parts(partial(mean_by_conditioning, atom, self.derivation), stratum)
+            chained = self._by_slopes(partial(mean_by_conditioning, atom, self.derivation), stratum)
             if chained.value is not None:
                 finite = self.members.condition(chained.finite)
                 otherwise = sp.Piecewise(*self._ends(chained))
@@ -218,28 +217,24 @@ class Expectations:
         return Weighted(self.members.rewritten(mean, self.members.condition(found.finite)), finite, otherwise)
 
     def _integral(self, atom: sp.Expr, stratum: Stratum, closed: bool = True) -> Weighted:
-        return self._with_flat_parts(partial(self.cumulants.integral, atom, closed=closed), stratum)
+        return self._by_slopes(partial(self.cumulants.integral, atom, closed=closed), stratum)
 
-    def _with_flat_parts(self, work: Callable[[Stratum], Weighted], stratum: Stratum) -> Weighted:
-        """On a curved face a heavy variable enters the others times a slope. Where that is zero, they are lighter."""
-        found, natural = work(stratum), self.derivation.natural
-        if found.finite is sp.true or len(self._factorization.support.entries) < 2:
+    def _by_slopes(self, work: Callable[[Stratum], Weighted], stratum: Stratum) -> Weighted:
+        """The work on a stratum, with cases for the parts of a curved face that some member reaches."""
+        found = work(stratum)
+        flats, signed = self.cumulants.by_slopes(work, stratum, found, self.derivation.natural)
+        parts = [(there, at) for there, at in flats if self.members.condition(at) is not sp.false]
+        if not (parts or signed):
             return found
-        slopes = (differentiate(value, symbol) for _, value in stratum.equations for symbol in natural)
-        for factor in dict.fromkeys(f for slope in slopes for f in irreducible(slope) if f.has(*natural)):
-            flat, at = self.cumulants.integrator.strata.restrict(stratum, zero=[factor]), sp.Eq(factor, 0)
-            if not flat or self.members.condition(at) is sp.false:
-                continue
-            if (there := self._with_flat_parts(work, flat)).finite != found.finite:
-                values = ((there.value, at), (found.value, sp.true))
-                ends = [(end, where & at) for end, where in cases_of(there.otherwise)]
-                found = Weighted(
-                    None if there.value is None or found.value is None else sp.Piecewise(*values),
-                    found.finite | (at & there.finite),
-                    sp.Piecewise(*ends, *cases_of(found.otherwise)),
-                    settled=found.settled and there.settled,
-                )
-        return found
+        parts.append((found, sp.true))
+        values = [(there.value, at) for there, at in parts]
+        ends = [(end, where & at) for there, at in parts[:-1] for end, where in cases_of(there.otherwise)]
+        return Weighted(
+            None if any(value is None for value, _ in values) else sp.Piecewise(*values),
+            sp.Or(*(at & there.finite for there, at in parts)),
+            sp.Piecewise(*ends, *signed, *cases_of(found.otherwise)),
+            settled=all(there.settled for there, _ in parts),
+        )
 
     def _with_boundary(self, atom: sp.Expr, inside: Weighted) -> tuple[sp.Basic, sp.Expr]:
         """For which members the mean is finite, and its value for the others. Tails are heavier on the boundary."""
