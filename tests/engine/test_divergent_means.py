@@ -78,6 +78,8 @@ def test_a_normal_whose_mean_holds_a_heavy_scale():
     assert means == [sp.oo, -sp.oo, 0, sp.nan]
     assert [value(skewed.variance[0, 0], a=1.5, m=m) for m in (0, 1)] == [sp.Float(2), sp.oo]
     assert [value(skewed.variance[0, 1], a=a, m=-1) for a in (0.75, 1.5, 3)] == [sp.nan, -sp.oo, sp.Float(-0.25)]
+    # The score of m is w - m s, whose variance is the mean of s, though neither of its terms need have one.
+    assert [float(value(skewed.fisher[1, 1], a=a, m=-2)) for a in (0.75, 1.5, 3)] == [float("inf"), 2, 0.5]
 
 
 def test_each_entry_of_a_normal_vector_follows_its_share_of_a_heavy_scale():

@@ -163,6 +163,11 @@ class Expectations:
         return [face for face in self.derivation.faces if self.members.condition(face.condition) is not sp.false]
 
     @cached_property
+    def home(self) -> Face | None:
+        """A face of the natural space on which every member lies."""
+        return next((face for face in self._reached if self.members.condition(face.condition) is sp.true), None)
+
+    @cached_property
     def _on_bare_boundary(self) -> bool:
         """Whether a member lies on a boundary for which A has no formula, and so cannot say if a mean is infinite."""
         boundary = () if self.derivation.faces else self.derivation.boundary
@@ -197,7 +202,7 @@ class Expectations:
         return self.tidied(sp.Add(*(c * (self.cumulant(i) if i >= 0 else ONE) for i, c in combination.items())))
 
     def _integrated(self, atom: sp.Expr) -> Weighted:
-        home = next((face for face in self._reached if self.members.condition(face.condition) is sp.true), None)
+        home = self.home
         alone = self._reached == ([home] if home else [])
         stratum, A = (home.stratum, home.A) if home else (self.derivation.interior, self.derivation.generic_A)
         found = self._integral(atom, stratum)

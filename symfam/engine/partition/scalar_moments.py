@@ -17,7 +17,7 @@ from symfam.algebra.rewrite.joining import joined_logs
 from symfam.algebra.rewrite.logarithms import split_log
 from symfam.algebra.rewrite.solving import solve_system
 from symfam.algebra.rewrite.tidy import tidy
-from symfam.engine.partition.expectations import Expectations
+from symfam.engine.partition.expectations import Expectations, may_be_infinite
 from symfam.engine.partition.moments import Blocks, Moments, Rows
 from symfam.records.derivation import Derivation
 
@@ -117,8 +117,15 @@ class ScalarMoments(Moments):
     @cached_property
     def fisher(self) -> Rows:
         names, plain = self._members.parameters.symbols, not self.derivation.B.has(sp.Integral, sp.Sum, sp.Piecewise)
-        entry = self._curvature if plain and len(self._indices) > _FEW else self._score_covariance
+        # Along a face, the covariances in a score may be infinite and cancel, so that their sum has no value.
+        curves = self.means.home is not None and any(self._has_heavy_terms(name) for name in names)
+        entry = self._curvature if plain and (curves or len(self._indices) > _FEW) else self._score_covariance
         return _symmetric(len(names), lambda a, b: self.tidied(entry(names[a], names[b])))
+
+    def _has_heavy_terms(self, name: sp.Symbol) -> bool:
+        """Whether the score of a parameter has several statistics whose variance may be infinite."""
+        moved = [i for i, eta in enumerate(self._split_eta) if eta.has(name)]
+        return len(moved) > 1 and sum(may_be_infinite(self.means.cumulant(i, i)) for i in moved) > 1
 
     def _score_covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
         """An entry of J' Cov(T) J, with J the Jacobian of eta."""
@@ -129,8 +136,8 @@ class ScalarMoments(Moments):
     def _curvature(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
         """The same as B'' - eta'' . E[T], which takes far fewer terms where the order is high."""
         B, *eta = (differentiate(differentiate(f, first), second) for f in (self.derivation.B, *self._split_eta))
-        weights = merged((term, self.means.cumulant(i)) for i, e in enumerate(eta) for term in sp.Add.make_args(e))
-        return B - total(weights)
+        terms = ((term, i) for i, e in enumerate(eta) if e != 0 for term in sp.Add.make_args(e))
+        return B - total(merged((term, self.means.cumulant(i)) for term, i in terms))
 
     @cached_property
     def _split_eta(self) -> list[sp.Expr]:
