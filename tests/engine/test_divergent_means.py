@@ -82,6 +82,12 @@ def test_a_normal_whose_mean_holds_a_heavy_scale():
     assert [float(value(skewed.fisher[1, 1], a=a, m=-2)) for a in (0.75, 1.5, 3)] == [float("inf"), 2, 0.5]
 
 
+def test_no_covariance_without_a_mean(catalog_family):
+    """The normal variable is Student's, with 2 alpha degrees of freedom."""
+    covariance = catalog_family("normal-gamma").variance[0, 1]
+    assert [value(covariance, alpha=alpha) for alpha in (0.25, 0.75)] == [sp.nan, 0]
+
+
 def test_each_entry_of_a_normal_vector_follows_its_share_of_a_heavy_scale():
     density, known = "s^(-a - 1) exp(-1/s - (w - c - s m) @ (w - c - s m)/2)", ["m in R^d", "c in R^d"]
     mean = symfam.derive(density, ["w in R^d", "s > 0"], "a > 0", known).numeric().mean

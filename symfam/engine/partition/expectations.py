@@ -49,11 +49,8 @@ class Expectations:
         return tidy(with_cases_outermost(expr) if foldable else expr, self.members.region)
 
     def covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
-        """That of two variables has no value where a mean is infinite."""
         found = self._covariance(first, second)
-        for x in (first, second) if first != second and may_be_infinite(found) else ():
-            found = with_value(_nan_unless_finite(self.of(x)), found)
-        return found
+        return found if first == second else given_means(found, self.of(first), self.of(second))
 
     def _covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
         if self._parts:
@@ -338,6 +335,13 @@ def standardized(
         above, below = (p if p.has(sp.Integral, sp.Sum, sp.Piecewise) else factored(tidied(p)) for p in parts)
         ratio = tidied(above / below ** sp.Rational(order, 2))
     return with_value(_nan_unless_finite(variance), with_value(top, ratio))
+
+
+def given_means(covariance: sp.Expr, *means: sp.Expr) -> sp.Expr:
+    """That of two variables has no value where a mean is infinite, even if its formula has one."""
+    for mean in filter(may_be_infinite, means):
+        covariance = with_value(_nan_unless_finite(mean), covariance)
+    return covariance
 
 
 def _nan_unless_finite(moment: sp.Expr) -> sp.Expr:

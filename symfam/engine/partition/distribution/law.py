@@ -26,7 +26,14 @@ from symfam.engine.partition.distribution.kernel import Kernel
 from symfam.engine.partition.distribution.mode import mode
 from symfam.engine.partition.distribution.singular_counts import singular_counts
 from symfam.engine.partition.distribution.tails import hazard, tail
-from symfam.engine.partition.expectations import added_means, may_be_infinite, standardized, where_finite, with_value
+from symfam.engine.partition.expectations import (
+    added_means,
+    given_means,
+    may_be_infinite,
+    standardized,
+    where_finite,
+    with_value,
+)
 from symfam.engine.partition.integration import Integrator
 from symfam.engine.partition.scalar_moments import mean_of, variance_of
 from symfam.engine.partition.weighted_integrals import integral
@@ -265,8 +272,9 @@ class Law:
         return self._with_special(generic, first * second, lambda law, _: law.covariance(first, second))
 
     def _covariance(self, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
-        product, means = self._expectation(first * second), (self._expectation(x) for x in (first, second))
-        return with_value(product, tidy(where_finite(product) - sp.Mul(*map(where_finite, means)), self.kernel.outer))
+        product, means = self._expectation(first * second), [self._expectation(x) for x in (first, second)]
+        found = with_value(product, tidy(where_finite(product) - sp.Mul(*map(where_finite, means)), self.kernel.outer))
+        return found if first == second else given_means(found, *means)
 
     def _tidied(self, expr: sp.Expr) -> sp.Expr:
         return presented(expr, self.kernel.outer)
