@@ -244,3 +244,11 @@ def test_a_tight_component_is_fitted_whichever_rows_come_first(module):
     apart = (fitted.summarize(others, weights=faint) + fitted.summarize(tight)).fit()
     for fit in together, apart:
         assert [*fit.parameters.values()] == [pytest.approx([*map(float, shapes)], rel=1e-10)]
+
+
+def test_a_fit_whose_statistic_cancels_inside():
+    walk = symfam.derive("exp(-t*sum((x[1:] - x[:-1])**2)/2 - k*x @ x/2)", "x in R^d", "t, k > 0").numeric()
+    x = np.array([[1.3], [-0.7], [2.1]]) + 1e-5 * np.array([[0.3, -1.1], [0.9, 0.2], [-0.4, 0.5]])
+    # The sum and the difference of two entries are independent, with precisions k/2 and (k + 2t)/2.
+    k, both = 2 / np.mean(x.sum(1) ** 2), 2 / np.mean(np.diff(x) ** 2)
+    assert walk.fit(x).parameters == {"t": digits((both - k) / 2), "k": digits(k)}

@@ -145,10 +145,10 @@ class _ArrayGeometry(NamedTuple):
         if not (there and (moved := there[3](1e-16 * mean * np.cos(np.arange(len(mean)))))):
             return None
         blur = np.linalg.norm(moved[0]) / (1 + np.linalg.norm(eta))
-        if found.reached and blur < 1e-12:
-            return eta
         if not isinstance(self.mean, _Accurate):  # No more digits can be had.
             return eta if found.reached and blur <= 1e-6 else None
+        if found.reached and blur < 1e-12 and low is None:
+            return eta
         lengths = list[float]()
         while len(lengths) < 40:
             # Steps that have stopped shrinking are rounding, and each is dear.

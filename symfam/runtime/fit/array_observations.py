@@ -76,7 +76,7 @@ def _unusable_observation(model: _ArrayModel, rows: Any, piece: Sequence[Any], i
 
 def _needs_digits(model: Any, means: Any, weights: Any, piece: Sequence[Any], c: _Bound) -> bool:
     """Whether rounding moves a closed estimate; without one, whether some rows, taken by their weights, are much the
-    same in a block of T, or in an entry of T or of a variable."""
+    same in a block of T, or in an entry of T or of a variable, or whether the terms of a block cancel."""
     if model.with_care:
         return _estimate_in_floats(model, means, c) is None
     totals = weights.cumsum()
@@ -84,9 +84,13 @@ def _needs_digits(model: Any, means: Any, weights: Any, piece: Sequence[Any], c:
     spreads = ((np.ptp(values[rows], axis=0), abs(values[rows[0]])) for values in piece)
     if model.refined and any(np.any((spread > 0) & (spread < 1e-2 * size)) for spread, size in spreads):
         return True
-    for some, mean in zip(model.statistics(*(values[rows[8::16]] for values in piece), *c.values), means, strict=True):
-        gaps, near = abs(some - mean).max(0), 3e-3 * abs(mean)
+    # Each row comes again, moved by a few roundings.
+    twice = (np.concatenate([v, v + 1e-15 * v * (v != v.round())]) for v in (values[rows[8::16]] for values in piece))
+    for both, mean in zip(model.statistics(*twice, *c.values), means, strict=True):
+        gaps, near = abs((some := both[:4]) - mean).max(0), 3e-3 * abs(mean)
         if gaps.max() < near.max() or ((gaps < near) & (some != some[0]).any(0)).any():
+            return True
+        if abs(both[4:] - some).max() > 1e-11 * abs(some).max():
             return True
     return False
 
