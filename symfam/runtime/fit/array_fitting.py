@@ -132,11 +132,12 @@ class ArraySummary(_Sample):
     def _maximum(self) -> Sequence[Any]:
         model, geometry, c = self.model, self.model.geometry, self.constants
         theta, low = None, geometry.mu.joined(self.lows) if self.lows else None
+        curved = not model.relative_entropy
         if model.with_care:
             theta = model.with_care(model, self.means, self.lows, c)
         elif model.estimate:
             theta = model.estimate(*self.means, *c.values)
-        elif model.inverse and (eta := geometry.matching(self.mean_T, c, low)) is not None:
+        elif model.inverse and (eta := geometry.matching(self.mean_T, c, low, curved)) is not None:
             theta = model.inverse(*geometry.eta.split(eta, c.sizes), *c.values)
         theta = theta and [*map(c.shaped, theta, geometry.theta.blocks)]
         if model.refined and self.lows:
@@ -144,7 +145,7 @@ class ArraySummary(_Sample):
         usable = theta and np.all(geometry.allowed(*theta, *c.values))
         matched = model.relative_entropy and (model.estimate or model.inverse)
         if not matched or (geometry.closed_ends and not usable):
-            mean, curved = self.mean_T, not model.relative_entropy
+            mean = self.mean_T
             theta = (
                 geometry.closest(mean, self._member(theta), curved) if usable else geometry.searched(mean, c, curved)
             )

@@ -125,16 +125,19 @@ class _ArrayGeometry(NamedTuple):
             return _solve_definite(_covariance(along, self.eta, self.mu, at), gradient)
         return _conjugate_gradients(lambda v: self.mu.joined(along(*self.eta.split(v, at.sizes), *at.values)), gradient)
 
-    def matching(self, mean: Any, c: _Bound, low: Any = None) -> Any:
-        """The eta at which the mean of T is `mean`, or None. `low` is what rounding has taken from that."""
+    def matching(self, mean: Any, c: _Bound, low: Any = None, rough: bool = False) -> Any:
+        """The eta at which the mean of T is `mean`, or None. `low` is what rounding has taken from that.
+
+        A `rough` one, which only starts another search, is sought in floats alone.
+        """
         for start in self.starts(mean, c):
-            if (eta := self.climbed_to(mean, c, low, start)) is not None:
+            if (eta := self.climbed_to(mean, c, low, start, rough)) is not None:
                 return eta
         # Few statistics of a long array may hide products of large matrices, which take seconds each with care.
-        again = len(mean) <= _MOST_WITH_CARE and max(c.sizes.values(), default=0) <= max(len(mean), 32)
+        again = not rough and len(mean) <= _MOST_WITH_CARE and max(c.sizes.values(), default=0) <= max(len(mean), 32)
         return self._replace(careful=True).climbed_to(mean, c, low, self.some_member(c)) if again else None
 
-    def climbed_to(self, mean: Any, c: _Bound, low: Any, member: _Bound) -> Any:
+    def climbed_to(self, mean: Any, c: _Bound, low: Any, member: _Bound, rough: bool = False) -> Any:
         likelihood = partial(self.likelihood, mean, c)
         found = _maximize(likelihood, start := self.eta.joined(self.to_natural(*member.values)))
         if not found.reached and self.natural_ends and len(mean) <= _MOST_DENSE:
@@ -145,7 +148,7 @@ class _ArrayGeometry(NamedTuple):
         if not (there and (moved := there[3](1e-16 * mean * np.cos(np.arange(len(mean)))))):
             return None
         blur = np.linalg.norm(moved[0]) / (1 + np.linalg.norm(eta))
-        if not isinstance(self.mean, _Accurate):  # No more digits can be had.
+        if rough or not isinstance(self.mean, _Accurate):  # No more digits are wanted, or can be had.
             return eta if found.reached and blur <= 1e-6 else None
         if found.reached and blur < 1e-12 and low is None:
             return eta
