@@ -34,6 +34,8 @@ from symfam.runtime.precision.evaluation import _Accurate
 
 # A search that fails in plain floats is made again with a careful Hessian, up to so many coordinates.
 _MOST_WITH_CARE = 64
+# Few statistics of a longer array may hide products of large matrices, which take seconds each with care.
+_LONGEST_WITH_CARE = 32
 # The sizes of the parameters at which a search may start. The least are for statistics that are very large.
 _START_SCALES = (1.0, 0.1, 10.0, 1e-2, 1e2, 1e-3, 1e3, 1e-5, -1.0, 1e-8, 1e-12, 1e-20, 1e-50)
 
@@ -133,8 +135,8 @@ class _ArrayGeometry(NamedTuple):
         for start in self.starts(mean, c):
             if (eta := self.climbed_to(mean, c, low, start, rough)) is not None:
                 return eta
-        # Few statistics of a long array may hide products of large matrices, which take seconds each with care.
-        again = not rough and len(mean) <= _MOST_WITH_CARE and max(c.sizes.values(), default=0) <= max(len(mean), 32)
+        is_short = max(c.sizes.values(), default=0) <= max(len(mean), _LONGEST_WITH_CARE)
+        again = not rough and len(mean) <= _MOST_WITH_CARE and is_short
         return self._replace(careful=True).climbed_to(mean, c, low, self.some_member(c)) if again else None
 
     def climbed_to(self, mean: Any, c: _Bound, low: Any, member: _Bound, rough: bool = False) -> Any:

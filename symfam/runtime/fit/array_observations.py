@@ -10,6 +10,7 @@ from symfam.runtime.arguments.checks import _floats
 from symfam.runtime.arguments.shapes import _PIECE, _Bound, _bound, _measured
 from symfam.runtime.fit.array_estimates import _estimate_in_floats
 from symfam.runtime.fit.array_fitting import ArraySummary, _ArrayModel
+from symfam.runtime.fit.array_likelihood import _LONGEST_WITH_CARE
 from symfam.runtime.fit.components import _for_each, _has_components, _weight_columns
 from symfam.runtime.fit.observations import _bad_observation
 from symfam.runtime.linalg.entries import _rearranged, entry_sum, inner
@@ -81,8 +82,12 @@ def _needs_digits(model: Any, means: Any, weights: Any, piece: Sequence[Any], c:
         return _estimate_in_floats(model, means, c) is None
     totals = weights.cumsum()
     rows = totals.searchsorted(totals[-1] * (np.arange(0.5, 64) / 64))
-    spreads = ((np.ptp(values[rows], axis=0), abs(values[rows[0]])) for values in piece)
-    if model.refined and any(np.any((spread > 0) & (spread < 1e-2 * size)) for spread, size in spreads):
+    spreads = [(np.ptp(values[rows], axis=0), abs(values[rows[0]])) for values in piece] if model.refined else []
+    is_short = max(c.sizes.values(), default=0) <= _LONGEST_WITH_CARE
+    # The entries of each row may be alike as well, as those of a smooth path are.
+    paths = (values[rows] for values in piece if model.refined and is_short and values.ndim > 1)
+    spreads += [(abs(np.diff(path)).max(initial=0), abs(path).max()) for path in paths]
+    if any(np.any((spread > 0) & (spread < 1e-2 * size)) for spread, size in spreads):
         return True
     # Each row comes again, moved by a few roundings.
     twice = (np.concatenate([v, v + 1e-15 * v * (v != v.round())]) for v in (values[rows[8::16]] for values in piece))
@@ -90,7 +95,7 @@ def _needs_digits(model: Any, means: Any, weights: Any, piece: Sequence[Any], c:
         gaps, near = abs((some := both[:4]) - mean).max(0), 3e-3 * abs(mean)
         if gaps.max() < near.max() or ((gaps < near) & (some != some[0]).any(0)).any():
             return True
-        if abs(both[4:] - some).max() > 1e-11 * abs(some).max():
+        if is_short and abs(both[4:] - some).max() > 1e-11 * abs(some).max():
             return True
     return False
 

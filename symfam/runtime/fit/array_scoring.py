@@ -10,7 +10,7 @@ import numpy as np
 
 from symfam.runtime.arguments.shapes import _Bound
 from symfam.runtime.fit.array_estimates import _BLURRED, _roundings, _unless_moved
-from symfam.runtime.fit.array_likelihood import _pseudo_inverse, _spectrum
+from symfam.runtime.fit.array_likelihood import _LONGEST_WITH_CARE, _pseudo_inverse, _spectrum
 from symfam.runtime.linalg.derivatives import _information, _tangents, _unit_vectors
 from symfam.runtime.linalg.entries import _as_floats, entry_sum
 from symfam.runtime.precision.balls import _precision
@@ -35,6 +35,9 @@ def _refined_estimate(summary: Any, theta: Sequence[Any] | None) -> Sequence[Any
         start, theta = summary._member(theta), theta if _unless_moved(model, nudged, _BLURRED) else None
     else:
         start = _one_by_one(geometry, summary.mean_T, geometry.some_member(c))
+    # The information may cancel too. Its digits are dear, so only a few parameters of small arrays get them.
+    if summary._freedom <= 4 and max(c.sizes.values(), default=0) <= _LONGEST_WITH_CARE:
+        geometry = geometry._replace(fisher_along=model.fisher_along)
     if found := geometry.closest(summary.mean_T, start, scored=partial(_scored_widely, summary, count())):
         # On the way to an edge, scoring stops once it has lost the information along that way.
         information = _information(geometry.fisher_along, geometry.theta, summary._member(found))
