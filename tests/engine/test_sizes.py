@@ -11,6 +11,7 @@ from scipy import special, stats
 from sympy import stats as random_variables
 
 import symfam
+from symfam.algebra.analyze.roots import invert
 from symfam.algebra.domains import Integers, Reals, Space
 from symfam.algebra.regions.region import Region
 
@@ -124,3 +125,16 @@ def test_a_heap_far_out_has_a_variance():
     x = np.arange(400)
     weights = np.exp(-0.8 * x + 80 * (x == 100))
     assert family.numeric().variance(a=-0.8) == pytest.approx(np.cov(x, aweights=weights, ddof=0), rel=1e-9)
+
+
+def test_a_quadratic_with_steep_exponentials_is_solved():
+    """As polynomials in exp(a), exp(b) and exp(c), the coefficients have degrees that SymPy factors only slowly."""
+    a, b, c, x = sp.symbols("a b c x", real=True)
+    coefficients = (
+        sp.exp(40 * a + 20 * b) - c * sp.exp(20 * b) + 1,
+        (a + b) * sp.exp(50 * a) - (a + c) * sp.exp(20 * a + 40 * b) + b * sp.exp(20 * c),
+        a * sp.exp(40 * b + 20 * c) - c * sp.exp(20 * a),
+    )
+    roots = invert(sum(value * x**k for k, value in zip((2, 1, 0), coefficients, strict=True)), 0, x)
+    expected = np.roots([at(value, a=0.01, b=0.02, c=0.05) for value in coefficients])
+    assert sorted(at(root, a=0.01, b=0.02, c=0.05) for root in roots) == pytest.approx(sorted(expected), rel=1e-10)

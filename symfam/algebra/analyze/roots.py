@@ -10,7 +10,7 @@ import sympy as sp
 from flint import fmpq, fmpq_poly
 from sympy.polys.polyerrors import BasePolynomialError
 
-from symfam.algebra.analyze.factors import expanded_size, irreducible
+from symfam.algebra.analyze.factors import expanded_size, factored, irreducible
 from symfam.algebra.deadline import checkpoint
 from symfam.algebra.evaluate.numbers import as_fraction
 
@@ -168,7 +168,7 @@ def _polynomial_roots(expr: sp.Expr, u: sp.Symbol) -> list[sp.Expr]:
         if not any(c[1:-1]):
             roots += invert(u ** factor.degree(), -c[-1] / c[0], u)
         elif len(c) == 3:
-            radical = sp.sqrt(sp.factor(c[1] ** 2 - 4 * c[0] * c[2]))
+            radical = sp.sqrt(factored(c[1] ** 2 - 4 * c[0] * c[2]))
             roots += [(radical - c[1]) / (2 * c[0]), (-radical - c[1]) / (2 * c[0])]
         elif all(value.is_Rational for value in c):
             isolated = fmpq_poly([fmpq(value.p, value.q) for value in reversed(c)]).complex_roots()
