@@ -88,6 +88,20 @@ def test_a_narrow_hill_at_a_variance_of_zero():
     assert closed.fit(y, v=v).parameters == pytest.approx({"m": np.average(y, weights=1 / v), "t": 0}, abs=1e-10)
     with pytest.raises(ValueError, match="keeps rising as t"):
         opened.fit(y, v=v)
+    # Two studies are so precise that the likelihood levels off only very near the end.
+    y = np.array([0.01, 0.0101, 0.9, -0.6, 1.1, 0.75, -0.5, 1.4, 0.8])
+    v = np.array([1e-6, 1e-6, 0.2, 0.15, 0.3, 0.09, 0.25, 0.4, 0.12])
+    limit = stats.norm.logpdf(y, np.average(y, weights=1 / v), np.sqrt(v)).sum()
+    with pytest.raises(ValueError, match=f"keeps rising as t.* {limit:.3f}"):
+        opened.fit(y, v=v)
+
+
+def test_a_narrow_hill_at_an_open_end_is_found_by_quadrature_too():
+    """By SciPy's `quad`, the log-likelihood is -12.716 at its one maximum, and -8.541 at t = 0."""
+    y, v = np.array([0.1, 0.12, 0.11, 2.5, -2.2, 1.9, -1.5]), np.array([0.001, 0.001, 0.002, 0.8, 0.7, 0.9, 0.6])
+    model = symfam.model("exp(-(y - m)^2/(2 (v + t)) - y^4/1000)", "y in R", ["m in R", "t > 0"], "v > 0")
+    with pytest.raises(ValueError, match=r"keeps rising as t.* -8\.541"):
+        model.fit(y, v=v, event=y < 2)
 
 
 def test_a_profile_goes_on_along_a_kink():

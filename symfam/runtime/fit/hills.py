@@ -18,8 +18,9 @@ _CLIMBED_ROWS = 1500
 _THINNING_ERROR = 0.02
 # The shares of its gap to a closed end at which a parameter is held in turn, while that gains more than rounding.
 _APPROACH = (1, 1e-3, 1e-6, 1e-9, 1e-12)
-# If the last of those steps changes the height by less, the likelihood has a limit at that end.
+# The likelihood has a limit at that end if the last step changes it by this, and this share of the one before, at most.
 _LEVEL = 1e-3
+_SETTLING = 0.1
 _NO_TOP = _Top([], -math.inf, False)
 # One row bends the log-likelihood at its kink by about 1 for each standard deviation. Far less is no kink.
 _LEAST_KINK = 1e-2
@@ -173,23 +174,20 @@ class _Hills:
 
     def beside_ends(self, top: _Top, tier: int) -> list[_Top]:
         """Higher hills against an end of a range, as where a variance is 0. They may be too narrow for the scan."""
-        # Toward an open end, integrals and careful arithmetic are too slow.
-        is_costly = tier or self.likelihood.integrated or (self.likelihood.tabulated and not self.some.is_complete)
         surface, found = self.sample.surface(self.some, tier), []
         ways = [
             (j, end + np.multiply(_APPROACH, top.point[j] - end), end if is_closed else None)
             for j, bounds in enumerate(self.box)
             for end, is_closed in zip(bounds[:2], bounds[2:], strict=True)
-            if math.isfinite(end) and end != top.point[j] and (is_closed or not is_costly)
-            if j not in self.likelihood.bounding
+            if math.isfinite(end) and end != top.point[j] and j not in self.likelihood.bounding
         ]
-        last = [_moved(top.point, j, way[-2:] if end is None else [end, end]) for j, way, end in ways]
-        heights = surface.heights(np.hstack(last))[0].reshape(-1, 2) if ways else ()
-        for (j, way, _), members, (near, nearer) in zip(ways, last, heights, strict=True):
-            if not abs(near - nearer) < _LEVEL:
+        last = [_moved(top.point, j, way[-3:] if end is None else [end] * 3) for j, way, end in ways]
+        heights = surface.heights(np.hstack(last))[0].reshape(-1, 3) if ways else ()
+        for (j, way, _), members, (far, near, nearer) in zip(ways, last, heights, strict=True):
+            if not abs(near - nearer) < _LEVEL + _SETTLING * abs(far - near) < math.inf:
                 continue
-            box = [*self.box[:j], (members[j, 1], members[j, 1], True, True), *self.box[j + 1 :]]
-            there = _Climb(surface, box).run([*members[:, 1]], lambda _, value, gain: _is_short(top, value, gain))
+            box = [*self.box[:j], (members[j, -1], members[j, -1], True, True), *self.box[j + 1 :]]
+            there = _Climb(surface, box).run([*members[:, -1]], lambda _, value, gain: _is_short(top, value, gain))
             if there.reached and there.value > (least := top.value + 1e-9 + _rounding(top, there)):
                 # A climb shows its way only from inside, and one that begins above the top cannot lead back to it.
                 inside = _moved(there.point, j, way)
