@@ -140,4 +140,7 @@ def test_two_neighbouring_counts_have_no_most_likely_parabola():
     for x in ([0] * 2 + [1] * 6, [7] * 11 + [8] * 4):
         with pytest.raises(ValueError, match="No estimate was found"):
             module.fit(x)
+    for mean in ([0.5, 0.5], [7.25, 52.75]):
+        with pytest.raises(ValueError, match="No member of the family was found"):
+            module.from_mean(mean)
     assert estimate(module, np.arange(10)) == pytest.approx([0, 0], abs=1e-12)

@@ -108,7 +108,7 @@ def _by_formula(model: Any, mu: Sequence[Any], c: Sequence[Any], extent: Any = N
 
 def _by_newton(model: Any, mu: Sequence[Any], c: Sequence[Any], extent: Any = None) -> Sequence[Any]:
     maximum = _natural_at_mean(model.geometry, mu, c)
-    if not maximum.reached or _has_run_off(model.geometry, mu, c, maximum.point):
+    if not maximum.reached:
         raise _no_match(maximum)
     return _matched(model, model.inverse(*maximum.point, *c), c)
 
@@ -134,8 +134,6 @@ def _by_search(model: _Model, mu: Sequence[Any], c: Sequence[Any], extent: Any =
         return theta
     if not model.curved:
         maximum = _natural_at_mean(geometry, mu, c)
-        if maximum.reached and _has_run_off(geometry, mu, c, maximum.point):
-            maximum = maximum._replace(reached=False)
         if maximum.reached and model.inverse and _usable(geometry, theta := model.inverse(*maximum.point, *c), c):
             return theta
         if maximum.reached:

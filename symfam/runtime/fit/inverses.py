@@ -87,8 +87,17 @@ def _is_sound(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], eta: Seq
     return sound
 
 
-def _natural_at_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any]) -> _Maximum:
-    """Newton's method, in plain floats and if that fails with care. The answer may lie on the boundary."""
+def _natural_at_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], near: Any = None) -> _Maximum:
+    """The member with this mean of T, which may lie on the boundary. `near` is a good start, if one is known."""
+    maximum = near and _match_mean(geometry, mu, c, near)
+    if not (maximum and maximum.reached):
+        maximum = _climb_to_mean(geometry, mu, c)
+    has_run_off = maximum.reached and _has_run_off(geometry, mu, c, maximum.point)
+    return maximum._replace(reached=False) if has_run_off else maximum
+
+
+def _climb_to_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any]) -> _Maximum:
+    """Newton's method, in plain floats and if that fails with care."""
     plain = geometry.unit == _PLAIN_UNIT
     if plain and (first := _first_member(geometry, *c)):
         eta, done = _quick_steps(geometry, mu, c, first)
@@ -181,11 +190,7 @@ def _invert_mean(geometry: _Geometry, mu: Sequence[Any], c: Sequence[Any], last_
     last: dict[tuple[Any, ...], Any] = {}
 
     def solve(mu: list[Any], c: list[Any]) -> Any:
-        maximum = (
-            _match_mean(geometry, mu, c, last[tuple(c)]) if tuple(c) in last and geometry.unit != _PLAIN_UNIT else None
-        )
-        if not (maximum and maximum.reached):
-            maximum = _natural_at_mean(geometry, mu, c)
+        maximum = _natural_at_mean(geometry, mu, c, None if geometry.unit == _PLAIN_UNIT else last.get(tuple(c)))
         if not maximum.reached and not (last_resort and (maximum := last_resort(mu, c)).reached):
             raise ValueError(
                 f"No member of the family was found with the mean mu = {np.array(mu).tolist()}: either it is not the "

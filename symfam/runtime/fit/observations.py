@@ -166,9 +166,10 @@ def _is_narrow(sampled: _Sampled, low: Any, high: Any) -> Any:
 
 def _has_steady_term(sampled: _Sampled, totals: list[Any], low: list[Any], c: Sequence[Any]) -> bool:
     """Whether some statistic is about the same at the least observation as on average."""
-    terms = sampled.terms(*low, *c)
-    count, *sums, _ = totals
-    return any(abs(terms[i] * count - total) < 1e-5 * abs(total) for i, total in enumerate(sums))
+    for term, total in zip(sampled.terms(*low, *c), totals[1:-1], strict=False):
+        if abs(term * totals[0] - total) < 1e-5 * abs(total):
+            return True
+    return False
 
 
 def _is_tight(sampled: _Sampled, totals: list[Any], low: list[Any], high: list[Any], c: Sequence[Any]) -> bool:

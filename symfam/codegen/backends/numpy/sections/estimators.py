@@ -120,12 +120,18 @@ def has_short_way(plan: NumPyPlan) -> bool:
 
 
 def _may_be_steady(plan: NumPyPlan) -> bool:
-    """Whether a statistic can hardly vary on data that do. Polynomials cannot, nor can a lone power or logarithm."""
+    """Whether a statistic can hardly vary on data that do, and cost digits. Polynomials cannot, nor can a lone power or
+    logarithm. Nor does it matter where eta is a power of the mean, which magnifies no rounding."""
     if move(plan) is not None:
         return False
     first, *others = plan.factorization.T
+    if others:
+        return True
     base, exponent = (first.args[0], sp.S.One) if isinstance(first, sp.log) else first.as_base_exp()
-    return bool(others) or not (base in plan.variables and exponent.is_number)
+    if base in plan.variables and exponent.is_number:
+        return False
+    (mean,), (eta,) = plan.moments.mean_symbols, (plan.closed_form and plan.moments.natural_from_mean) or (sp.S.One,)
+    return eta.as_independent(mean, as_Add=False)[1].as_base_exp()[0] != mean
 
 
 def _may_be_cramped(plan: NumPyPlan) -> bool:
