@@ -33,8 +33,10 @@ class Explorer:
 
     def points(self, expr: sp.Basic, starts: Sequence[Balls]) -> Iterator[Balls]:
         """Each symbol is moved alone to each of its features, and then all of them together to some."""
-        while expr.free_symbols & self.given.values.keys():
-            expr = expr.xreplace(self.given.values)
+        # Numbers stay in the points, since SymPy would work out exact powers of them.
+        formulas = {symbol: value for symbol, value in self.given.values.items() if not value.is_number}
+        while expr.free_symbols & formulas.keys():
+            expr = expr.xreplace(formulas)
         subject = sp.Tuple(expr, self.given.space.condition)
         symbols = [symbol for symbol in self._free.symbols if symbol in self.given.reached(expr.free_symbols)]
         found: dict[tuple[object, ...], list[arb]] = {}
