@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfam.runtime.integrate.quadrature import _Integral
+from symfam.runtime.integrate.quadrature import _Integral, _surveyed
 from symfam.runtime.integrate.scanning import (
     _FARTHEST,
     _LADDER,
@@ -67,7 +67,7 @@ def _rescued(rough: Callable[..., Any], log: Callable[..., Any], variables: int)
         lost = ~(found < np.inf) & np.all([np.abs(np.frexp(x)[1]) < 40 for x in parts[:variables]], axis=0)
         found = found.copy()
         if 0 < np.count_nonzero(lost) < _MOST_RESCUED:
-            found[lost] = log(*(part[lost] for part in parts), 0.0)
+            found[lost] = _surveyed(log)(*(part[lost] for part in parts), 0.0)
         elif lost.any():
             raise ArithmeticError("Quadrature did not converge: the formula of the density overflows in floats")
         return found

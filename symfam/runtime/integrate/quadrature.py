@@ -19,6 +19,7 @@ from symfam.runtime.integrate.scanning import (
     _survey,
 )
 from symfam.runtime.integrate.tails import _TAIL_TERMS, _remainder, _tail_panels
+from symfam.runtime.precision.evaluation import _Accurate
 
 # Integrands are followed until they have fallen by this many nats.
 _DEPTH = 42.0
@@ -59,6 +60,11 @@ class _Budget:
                 "Quadrature would take too long: there is mass far out, where the terms of the log-density cancel to "
                 "more than 20 digits. Move the parameters away from the boundary of their domain, or rescale x"
             )
+
+
+def _surveyed(log: Callable[..., Any]) -> Any:
+    """A kernel's logarithm for a survey, to which terms that cancel beyond the range of floats leave no mass."""
+    return log._replace(bits_of_zero=1280) if isinstance(log, _Accurate) else log
 
 
 class _Kernel(NamedTuple):
@@ -161,7 +167,7 @@ class _Integral(NamedTuple):
         if len(self.x) < len(self.kernel.ranges):
             return np.concatenate([part.survey()[1].peak for part in self.parts()])
         kernel, x, args = self.kernel, self.x, self.args
-        log_f = kernel.log(*x, *args, self.shift) if self.careful else kernel.scanned(x, args)
+        log_f = _surveyed(kernel.log)(*x, *args, self.shift) if self.careful else kernel.scanned(x, args)
         table = self.columns(log_f, self.careful)
         for j, center in enumerate(self.about, 1):
             table[:, j] -= center

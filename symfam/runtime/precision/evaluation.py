@@ -71,6 +71,7 @@ class _Accurate(NamedTuple):
     scale: Any = None
     partly_undefined: bool = False
     log_range: float = 750  # A logarithm up to this size keeps ten decimals, so that its exponential has ten digits.
+    bits_of_zero: float = math.inf  # A logarithm that is still -inf with so many bits is taken to be so.
 
     def __call__(self, *values: Any) -> Any:
         return _in_chunks(self.chunk, values, self.ranks)
@@ -157,6 +158,8 @@ class _Accurate(NamedTuple):
                 balls = [*map(_Precise.lift, _each(self.formula(*numbers)))]
                 if self._replace(partly_undefined=True).sure(balls, 1e-17):
                     return [np.where(abs(b.value) < b.error, 0, np.asarray(b.value).astype(complex)) for b in balls]
+                if bits >= self.bits_of_zero and balls[0].value == -mp.inf:
+                    return [np.complex128(-np.inf)]
         return [np.complex128(np.nan)] * len(balls)
 
 
