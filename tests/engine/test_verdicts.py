@@ -261,3 +261,11 @@ def test_bars_around_a_term_of_one_sign_are_no_kink():
     # The discrete Weibull. With q held, the exponent still has x^b.
     verdict = symfam.check("q^(x^b) - q^((x + 1)^b)", "x in 0..oo", "b > 0", {"q": 0.5})
     assert verdict.kind == "not-exponential"
+
+
+@pytest.mark.parametrize("stretch", ["(1 + a sign(x - m))^-2", "(1 + a)^(-2 sign(x - m))"])
+def test_a_scale_for_each_side_gives_a_statistic_for_each_side(stretch):
+    family = symfam.derive(f"exp(-b (x - m)^2 {stretch})", "x in R", ["0 < a < 1", "b > 0"], "m in R")
+    (x,), (m,) = family.variables, family.constants
+    sides = [sorted(T.subs({m: 1, x: point}) for T in family.T) for point in (-2, 3)]
+    assert sides == [[0, 9], [0, 4]]

@@ -9,6 +9,7 @@ from functools import cached_property
 import sympy as sp
 
 from symfam.algebra.analyze.factors import expanded_size, factored
+from symfam.algebra.contents import with_cases_outermost
 from symfam.algebra.domains import Space
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import Exact, enumerate_points, generic_points, is_finite
@@ -18,7 +19,7 @@ from symfam.algebra.rewrite.logarithms import HYPERBOLIC, split_log
 from symfam.algebra.steps import Step, say
 from symfam.records.density import Density
 
-LARGEST_TABLE, _MOST_LABELS = 300, 16
+LARGEST_TABLE, _MOST_LABELS, _MOST_STEPS = 300, 16, 3
 _COLLECT = "Multiply out, and collect the terms by their function of the observation."
 _LARGEST_REWRITTEN = 2000
 """Multiplying out can take exponential time, so it is tried only where it makes at most this many terms."""
@@ -155,7 +156,13 @@ def _gamma_ratios(expr: sp.Expr) -> sp.Expr:
     return sp.expand_func(expr.replace(sp.loggamma, lambda z: sp.log(sp.gamma(z))))
 
 
+def _case_by_case(expr: sp.Expr) -> sp.Expr:
+    terms = sp.Add.make_args(expr)
+    return sp.Add(*(with_cases_outermost(t) if 0 < len(t.atoms(sp.Piecewise)) <= _MOST_STEPS else t for t in terms))
+
+
 _IDENTITIES: tuple[tuple[str, Callable[[sp.Expr], sp.Expr]], ...] = (
+    ("Take the cases one at a time.", _case_by_case),
     ("Write the hyperbolic functions as exponentials.", _exponentials),
     ("Write the inverse hyperbolic functions as logarithms.", _inverse_functions),
     ("Apply the recurrence of the gamma function.", _gamma_ratios),
@@ -167,7 +174,7 @@ _IDENTITIES: tuple[tuple[str, Callable[[sp.Expr], sp.Expr]], ...] = (
 
 def rewritten(separation: Separation, setting: Setting, patient: bool) -> Iterator[Separation]:
     """The separation after each identity that leaves less mixed. Only the `patient` try those that multiply out."""
-    for rule, identity in _IDENTITIES if patient else _IDENTITIES[:3]:
+    for rule, identity in _IDENTITIES if patient else _IDENTITIES[:4]:
         remainder = total(separation.mixed)
         if patient and expanded_size(remainder) > _LARGEST_REWRITTEN:
             return
