@@ -39,8 +39,13 @@ def _classify_words(tokens: list[Token], source: Source, vocabulary: Vocabulary)
     _move_exponents(words, vocabulary)
     pairs = list(zip(words, [*words[1:], _END], strict=False))
     bare = {str(word) for word, following in pairs if following != "("}
+    # Beside the normal distribution function, a phi that is no symbol is its density.
+    has_cdf = any(spelled_out(word) == "Phi" and word not in bare and not vocabulary.find(word) for word in words)
     for word, following in pairs:
-        yield _classify(word, following, word in bare, source, vocabulary) if word.type == "NAME" else word
+        if has_cdf and spelled_out(word) == "phi" and word not in bare and not vocabulary.find(word):
+            yield word.update("FUNCTION", "normal_pdf")
+        else:
+            yield _classify(word, following, word in bare, source, vocabulary) if word.type == "NAME" else word
 
 
 def _move_exponents(tokens: list[Token], vocabulary: Vocabulary) -> None:

@@ -201,3 +201,9 @@ def test_a_name_of_scipys_means_what_it_does_there(name):
     call = read(f"x special.{name}({', '.join(map(str, numbers))})", "x > 0", {}).expression
     value = call.subs(dict.fromkeys(call.free_symbols, 1)).rewrite(sp.erfcinv, sp.erfinv)
     assert complex(value) == pytest.approx(theirs(*numbers), rel=1e-12)
+
+
+def test_phi_beside_its_distribution_function_is_the_normal_density_unless_it_is_a_symbol():
+    cdf = formula("Phi(x)")
+    assert formula("φ(x) Φ(x)") == exp(-(x**2) / 2) / sqrt(2 * pi) * cdf
+    assert formula("phi(x) Phi(x)", ["phi"]) == sp.Symbol("phi", real=True) * x * cdf
