@@ -39,6 +39,7 @@ from symfam.algebra.prove import (
 from symfam.algebra.prove.bisection import has_sign
 from symfam.algebra.prove.definedness import requirements
 from symfam.algebra.regions.exploring import Explorer
+from symfam.algebra.regions.increments import increment_sign
 from symfam.algebra.regions.sampling import covering_points, enumerate_points, sample_points, space_landmarks
 from symfam.algebra.steps import Statement, say
 from symfam.errors import Undecided
@@ -202,6 +203,8 @@ class Region:
         seen = frozenset(side for at in points if (side := sign(value(at))) is not None)
         if seen >= NONZERO:
             return ANY
+        if side := self._sign_as_increment(expr):
+            return frozenset({side})
         found = possible_signs(expr, seen or POSITIVE, self.hypotheses)
         for hoped in (POSITIVE, NEGATIVE) if found >= NONZERO and not seen - ZERO else ():
             found &= possible_signs(expr, hoped | ZERO, self.hypotheses)
@@ -223,6 +226,12 @@ class Region:
                     return None
                 side *= -1 if power % 2 else 1
         return side
+
+    def _sign_as_increment(self, expr: sp.Expr) -> int | None:
+        if not expr.is_Add or expr.has(*_JUMPS, *_INTEGRALS, sp.atan2):
+            return None
+        counts = (x for x, domain in self.space.entries if isinstance(domain, Integers) and expr.has(x))
+        return next(filter(None, (increment_sign(expr, x, self) for x in counts)), None)
 
     def _is_positive_sum(self, total: sp.Sum) -> bool:
         """Whether it is proved to have finitely many terms, at least one, and none but positive ones."""

@@ -15,6 +15,7 @@ from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import enumerate_points
 from symfam.algebra.rewrite.cases import DependsOnSign, Piece
 from symfam.algebra.rewrite.forms import ONE, Form, linear_form, merged, total
+from symfam.engine.partition.telescoping import telescoped
 from symfam.errors import Undecided
 from symfam.records.derivation import Requirement
 
@@ -28,6 +29,7 @@ def convergence(
     pieces: Sequence[Piece], x: sp.Symbol, outside: Space, outer: Region, strata: Strata, within: Stratum
 ) -> tuple[list[Stratum], list[Requirement]]:
     """The parts of `within` on which every piece has a finite integral, and the reason at each end."""
+    pieces = [piece for piece in pieces if not telescoped(piece, outer)]
     try:
         return _combined(pieces, x, outside, outer, strata, within, outside.symbols)
     except DependsOnSign:

@@ -30,6 +30,7 @@ from symfam.algebra.steps import Step, say
 from symfam.engine.partition.generating_functions import generating_sums
 from symfam.engine.partition.series import sum_series
 from symfam.engine.partition.substitution import Matcher, integral_of
+from symfam.engine.partition.telescoping import telescoped
 from symfam.errors import Undecided
 from symfam.records.derivation import Evaluated
 
@@ -67,7 +68,11 @@ def confirmed(value: sp.Expr, piece: Piece, outer: Region) -> bool:
 
 def _reference(piece: Piece, at: Balls, outer: Region) -> arb:
     """Kept, since each candidate asks again, and a total that diverges is slow to show it."""
-    x, integrand = piece.variable, sp.exp(piece.expr, evaluate=False)
+    # A difference that has cancelled to nothing far out has a value but no logarithm.
+    logs, rest = sp.sift(
+        sp.Add.make_args(piece.expr), lambda t: isinstance(t, sp.log) and t.args[0].is_Add, binary=True
+    )
+    x, integrand = piece.variable, sp.Mul(*(call.args[0] for call in logs), sp.exp(sp.Add(*rest), evaluate=False))
     symbols = sp.Tuple(integrand, *piece.domain.bounds).free_symbols - {x}
     key = "reference", integrand, x, piece.domain, frozenset((s, at[s].str(30)) for s in symbols & at.keys())
     if key not in outer.memo:
@@ -78,6 +83,7 @@ def _reference(piece: Piece, at: Balls, outer: Region) -> arb:
 def _candidates(piece: Piece, outer: Region, cuts: int) -> Iterator[Evaluated | None]:
     lower, upper = piece.domain.bounds
     if isinstance(piece.domain, Integers):
+        yield telescoped(piece, outer)
         if not lower.is_infinite:
             yield sum_series(piece)
         elif upper.is_infinite:
