@@ -144,7 +144,8 @@ def _through_logarithms(expr: sp.Expr, logs: list[sp.Expr]) -> list[tuple[sp.Exp
 def _through_lambert(expr: sp.Expr, parts: list[sp.Expr]) -> list[tuple[sp.Expr, sp.Expr]]:
     """a log(u) + b u + c = 0, also written as a v + b exp(v) + c = 0."""
     for log, u in (parts, parts[::-1]):
-        if sp.exp(log) != u:
+        # Built anew, exp(log) would cost SymPy a search for logarithms to combine.
+        if (log.func, log.args) != (sp.log, (u,)) and (u.func, u.args) != (sp.exp, (log,)):
             continue
         # Dividing by u turns (a v + c) exp(v) + b into the same form in -v.
         for form, side in ((expr, 1), (sp.expand_mul(expr / u), -1)):
