@@ -26,6 +26,7 @@ _NO_TOP = _Top([], -math.inf, False)
 _LEAST_KINK = 1e-2
 # Over this share of a parameter's scale, the curvature departs from a line by about its square, unless by rounding.
 _NUDGE = 1e-5
+_BEYOND = 1.05
 
 
 def _is_short(top: _Top, value: float, gain: float) -> bool:
@@ -257,7 +258,16 @@ class _Hills:
         """Whether rounding may be all that kept a climb from a maximum. The tails of a wild member are too slow."""
         if not self.shows_its_way(top):
             return self.some.is_complete or not self.likelihood.tabulated
-        return top.path[-1][1].noise > 1e-10 and self.some.is_complete and not self.is_unbounded(top)
+        is_misled = top.path[-1][1].noise > 1e-10 or self.is_at_overflow(top)
+        return is_misled and self.some.is_complete and not self.is_unbounded(top)
+
+    def is_at_overflow(self, top: _Top) -> bool:
+        """Whether a climb was still rising where floats give out, a little further along its way."""
+        ways = _runaways(top, self.box, self.sample.informative)
+        far = [_moved(top.point, j, [top.point[j] * _BEYOND]) for j, end in ways.items() if abs(end) == math.inf]
+        here, surface = top.path[-1][1], self.sample.surface(self.some, 0)
+        is_steep = (abs(here.gradient * top.point) * self.sample.informative > 0.1).any()
+        return bool(far and is_steep and not all(surface.at([*member[:, 0]], self.box) for member in far))
 
     def held(self, top: _Top, j: int, value: Any) -> _Top:
         """The climb from there with one parameter held at a value."""
