@@ -404,3 +404,25 @@ def test_standard_errors_keep_their_digits_where_one_outcome_is_rare(code):
     counts = np.array([4e8, 6e8, 3e4])
     errors, p = code("categorical-three").fit([1, 2, 3], weights=counts).standard_errors, counts[:2] / counts.sum()
     np.testing.assert_allclose([*errors.values()], np.sqrt(p * (1 - p) / counts.sum()), rtol=1e-13)
+
+
+@pytest.mark.parametrize("make", [np.array, list])
+def test_the_likelihood_keeps_its_digits_where_the_base_measure_is_large(make, code):
+    counts = [1.0, 1.0, 2.0, 5.0, 1e12]
+    with mp.workdps(40):
+        mu = 1 - 5 / mp.fsum(counts)
+        expected = sum((x - 1) * mp.log(mu * x) - mu * x - mp.loggamma(x + 1) for x in counts)
+    assert code("borel").fit(make(counts)).loglik == pytest.approx(float(expected), rel=1e-12)
+
+
+def test_the_likelihood_keeps_its_digits_where_a_constant_makes_the_base_measure_large():
+    x = 1e6 + np.array([0.1, -0.3, 0.25, 0.9])
+    fit = symfam.derive("exp(-(x - t)^2/(2 c^2 t^2))", "x in R", "t > 0", "c > 0").fit(x, c=1e-6)
+    t = fit.parameters["t"]
+    assert fit.loglik == pytest.approx(stats.norm.logpdf(x, t, 1e-6 * t).sum(), rel=1e-11)
+
+
+def test_the_likelihood_keeps_its_digits_where_the_base_measure_underflows():
+    """The density is cos(t) exp(t x) / (2 cosh(pi x / 2)), and its mean is tan(t)."""
+    fit = symfam.derive("exp(t x)/cosh(pi x/2)", "x in R", "-pi/2 < t < pi/2").fit([1e8, 3e8])
+    assert fit.loglik == pytest.approx(-2 * np.log(2e8) - 2, rel=1e-12)

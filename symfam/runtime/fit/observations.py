@@ -19,6 +19,8 @@ from symfam.runtime.precision.shortcuts import _FLOAT
 from symfam.runtime.precision.wide_digits import _Wide
 
 _DATA_BLOCK = 65536
+# Up to this mean size of log h, its rounding leaves the likelihood about ten digits.
+_LARGE_BASE = 1e7
 
 
 class _Sampled(NamedTuple):
@@ -172,6 +174,11 @@ def _has_steady_term(sampled: _Sampled, totals: list[Any], low: list[Any], c: Se
     return False
 
 
+def _has_large_base(totals: Sequence[Any]) -> bool:
+    """Whether log h is so large that its rounding may show in the likelihood, once eta . T has cancelled it."""
+    return bool(abs(totals[-1]) > _LARGE_BASE * totals[0])
+
+
 def _is_tight(sampled: _Sampled, totals: list[Any], low: list[Any], high: list[Any], c: Sequence[Any]) -> bool:
     """Whether the data, or a statistic, vary by little beside their size."""
     if any(map(_is_narrow, itertools.repeat(sampled), low, high)):
@@ -198,17 +205,18 @@ def _add_up(sampled: _Sampled, x: Sequence[Any], weights: Any, c: Sequence[Any])
 
     An estimate rests on how the statistics vary. Where that is little beside their size, as for data with mean 1e9
     and spread 1, float totals have lost it. They are then taken again with more digits, and kept as fractions.
+    So they are where log h is large.
     """
     if len(x) == 1 and weights is None and _is_plain_column(x[0]) and len(x[0]) <= _DATA_BLOCK:
         found = _checked_block(sampled, [x[0]], None, c)
-        if found and not _is_tight(sampled, *found, c):  # type: ignore[call-arg]
+        if found and not (_is_tight(sampled, *found, c) or _has_large_base(found[0])):  # type: ignore[call-arg]
             return found
     columns = _columns(sampled, x, weights)
     totals, low, high, powers = _float_totals(sampled, columns, c)
     bulk = _bulk(totals[0], powers, low, high) if powers else (low, high)
     low, high = [*map(max, low, bulk[0])], [*map(min, high, bulk[1])]
     if not (totals and _is_tight(sampled, totals, low, high, c)):
-        return totals, low, high
+        return (totals and _has_large_base(totals) and _wide_totals(sampled, columns, c)) or totals, low, high
     exact = sampled.moved_totals and sampled.moved_totals(sampled, columns, c, _middle(*bulk), len(totals) - 2)
     return exact or _wide_totals(sampled, columns, c) or totals, low, high
 
@@ -260,7 +268,9 @@ def _float_totals(sampled: _Sampled, columns: list[np.ndarray], c: Sequence[Any]
 
 
 def _moved_totals(move: Any, sampled: _Sampled, columns: list[Any], c: Sequence[Any], s: list[Any], order: int) -> Any:
-    """Polynomial statistics are added up about the point s, and moved back exactly. None if log h cannot be."""
+    """Polynomial statistics are added up about the point s, and moved back exactly. None if log h cannot be,
+    or is large even there.
+    """
     with _precision(_working_bits(order)):
         rows = _affine_rows(move, s, c, order)
         if len(rows) == order:
@@ -269,7 +279,9 @@ def _moved_totals(move: Any, sampled: _Sampled, columns: list[Any], c: Sequence[
             _block_totals(sampled, [part - middle for part, middle in zip(x, s, strict=True)], weights, c)
             for x, weights in _data_blocks(sampled, columns)
         ]
-        *sums, log_h = _column_sums(blocks)
+        *sums, log_h = totals = _column_sums(blocks)
+        if _has_large_base(totals):
+            return None
         moved = [_dot(row, sums) for row in rows]
         return [*map(_as_fraction, (sums[0], *moved[:-1], moved[-1] + log_h))]
 

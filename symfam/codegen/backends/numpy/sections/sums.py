@@ -6,6 +6,7 @@ from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import formula_section
+from symfam.codegen.passes.stable import stabilized
 
 
 def _split(plan: NumPyPlan) -> tuple[list[list[tuple[sp.Expr, sp.Expr]]], list[sp.Expr]]:
@@ -61,11 +62,18 @@ def _sums(plan: NumPyPlan) -> str:
     return source + ("\n\n" + plan.formula("_summands", plan.at_x, summands) if summands else "")
 
 
+def _terms(plan: NumPyPlan) -> tuple[sp.Expr, ...]:
+    """Unlike T, log h needs only an absolute error, so a cosh in it can take the form that cannot overflow."""
+    log_h, loose = plan.factorization.log_h, frozenset(plan.variables)
+    forms = {call: stabilized(call, loose) for call in log_h.atoms(sp.log) if call.has(sp.cosh)}
+    return *plan.factorization.T, log_h.xreplace(forms)
+
+
 SECTIONS = (
     formula_section(
         "_terms",
         lambda plan: plan.at_x,
-        lambda plan: (*plan.factorization.T, plan.factorization.log_h),
+        _terms,
         "T and log h.",
         precise=True,
     ),
