@@ -7,8 +7,8 @@ from dataclasses import replace
 import sympy as sp
 
 from symfam.algebra.rewrite.logarithms import exponential
+from symfam.engine.partition.coordinates import whole_parts
 from symfam.engine.partition.derivation import partition
-from symfam.engine.partition.integration import whole_parts
 from symfam.errors import SymfamError
 from symfam.records.derivation import Derivation
 from symfam.records.factorization import Factorization
