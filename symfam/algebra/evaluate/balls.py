@@ -70,7 +70,7 @@ def compiled(expr: sp.Basic) -> Compiled:
     if isinstance(expr, sp.Piecewise):
         branches = [(compiled(value), compiled(condition)) for value, condition in expr.args]
         return lambda at: next((value(at) for value, holds in branches if holds(at)), NAN)
-    if isinstance(expr, sp.Sum) and not any(end.is_infinite for end in expr.limits[-1][1:]):
+    if isinstance(expr, sp.Sum | sp.Product) and not any(end.is_infinite for end in expr.limits[-1][1:]):
         return _term_by_term(expr)
     if isinstance(expr, sp.hyper):
         upper, lower, z = [*map(compiled, expr.ap)], [*map(compiled, expr.bq)], compiled(expr.argument)
@@ -110,16 +110,17 @@ def _remembering(value: Compiled, symbols: tuple[sp.Symbol, ...]) -> Compiled:
     return remembered
 
 
-def _term_by_term(total: sp.Sum) -> Compiled:
-    """A sum whose length depends on the point. A very long one has no value."""
+def _term_by_term(total: sp.Sum | sp.Product) -> Compiled:
+    """A sum or product whose length depends on the point. A very long one has no value."""
     *inner, (index, *ends) = total.limits
-    term = compiled(sp.Sum(total.function, *inner) if inner else total.function)
+    term = compiled(total.func(total.function, *inner) if inner else total.function)
+    combine, empty = (sum, 0) if isinstance(total, sp.Sum) else (math.prod, 1)
 
     def value(at: Balls) -> arb:
         first, last = (whole_number(compiled(end)(at)) for end in ends)
         if first is None or last is None or not -1 <= last - first < _MOST_TERMS:
             return NAN
-        return sum((term({**at, index: arb(k)}) for k in range(first, last + 1)), arb(0))
+        return combine([term({**at, index: arb(k)}) for k in range(first, last + 1)], start=arb(empty))
 
     return value
 
@@ -171,9 +172,13 @@ def _through_sympy(expr: sp.Basic, at: Balls) -> arb:
         return NAN
     exact = {s: rational(v, 1) or sp.Rational(as_fraction(v)).evalf(60) for s, v in values.items()}
     try:
-        result = expr.subs(exact).doit().evalf(55, chop=True)
+        value = expr.subs(exact).doit()
+        result = value.evalf(55, chop=True)
     except (ArithmeticError, ValueError, TypeError):
         return NAN
+    if result.is_zero and not (value.is_Number and value.is_zero):
+        # What was chopped is small, which does not make it zero.
+        return arb(0, 1e-50)
     return _constant(result) * (1 + arb(0, 1e-50)) if result.is_Number else NAN
 
 
