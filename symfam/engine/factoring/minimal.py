@@ -21,6 +21,7 @@ from symfam.algebra.rewrite.tidy import tidy
 from symfam.engine.factoring.dimension import image_dimension, seen_rank
 from symfam.engine.factoring.separation import Separation, Setting, chained
 from symfam.engine.factoring.support import constants_in_cells
+from symfam.engine.factoring.ties import common_ties
 from symfam.errors import Undecided
 from symfam.records.density import Density
 from symfam.records.factorization import Factorization, Relation
@@ -43,7 +44,8 @@ def minimal(separation: Separation, setting: Setting) -> Factorization:
 
     if found := Span(setting.support, setting.generic, setting.region).relations(T):
         relations += _recorded("statistics", found, T)
-        T, eta, constant = _eliminated(found, T, eta)
+        ties = common_ties(T, setting)
+        T, eta, constant = _eliminated(found, [statistic.xreplace(ties) for statistic in T], eta)
         free += constant
         steps = chained(steps, "Use the affine relations that the statistics satisfy on the support.", state())
     for i, statistic in enumerate(T):
