@@ -64,3 +64,9 @@ def test_an_end_at_which_the_closed_form_fails_is_left_to_given():
 def test_a_model_keeps_such_an_end():
     code = symfam.model("exp(-b x)/(1 + c x)", "x > 0", ["b > 0", "c >= 0"]).numeric()
     assert code.logpdf(1.5, b=2, c=0) == pytest.approx(stats.expon.logpdf(1.5, scale=0.5))
+
+
+def test_a_whole_order_at_which_the_leading_term_vanishes():
+    # Near zero I(n, x) is of the size x^n, but I(-1, x) = I(1, x).
+    family = symfam.derive("x^a/(x^9 + besseli(n, x)^2)", "0 < x < 1", "a in real", "-3/2 < n < 1")
+    assert [admits(family, a=a, n=n) for a, n in ((0, "-9/10"), (0, -1), (2, -1))] == [True, False, True]

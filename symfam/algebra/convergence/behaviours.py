@@ -181,3 +181,16 @@ LOG_COUNTS: dict[type, Callable[..., sp.Expr]] = {
     StirlingCycles: lambda k: sp.loggamma(Z) + (k - 1) * sp.log(_LOG) + SMALL(1),
 }
 """The logarithms of counting numbers, as their first argument Z grows. A second one is at least one."""
+
+
+def vanishing_leads(expr: sp.Expr) -> set[sp.Expr]:
+    """Each e such that a special function in the expression may lose its leading term where e is 0, -1, -2, ..."""
+    rows = [
+        table[call.func](*call.args[:-1])
+        for call in expr.atoms(sp.Function)
+        for table in (AT_ZERO, AT_ONE, AT_INFINITY)
+        if call.func in table and sp.Tuple(*call.args[:-1]).free_symbols
+    ]
+    sides = (side for row in rows for side in (row if isinstance(row, tuple) else (row,)))
+    known = sp.Tuple(*(side for side in sides if side is not None))
+    return {power.base.args[0] for power in known.atoms(sp.Pow) if power.base.func is sp.gamma and power.exp == -1}

@@ -1,7 +1,7 @@
 """The natural space where a real constant is at a closed end of its domain.
 
 Tails are compared for almost all values of the constants. Yet whoever declares c >= 0 means to use c = 0, and that is
-just where the ruling term of a tail may be gone.
+just where the ruling term of a tail may be gone. The same goes for a whole order of a special function.
 """
 
 from __future__ import annotations
@@ -13,7 +13,9 @@ from itertools import product
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symfam.algebra.analyze.roots import invert
 from symfam.algebra.claims import aside, tentatively
+from symfam.algebra.convergence.behaviours import vanishing_leads
 from symfam.algebra.convergence.parameter_sets import Strata, Stratum
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.evaluate.balls import evaluate
@@ -25,6 +27,9 @@ from symfam.engine.partition.log_partition import LogPartition
 from symfam.errors import Undecided
 from symfam.records.derivation import Requirement
 from symfam.records.factorization import Factorization
+
+_POLES = 3
+"""Of the poles of a gamma function, so many are tried."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,8 @@ def at_closed_ends(
     if not natural or is_finite(support):
         return [], []
     kernel, seen, wider = factorization.kernel(natural), list[Narrowing](), list[Widening]()
-    for values, elsewhere in _corners(constants, kernel.free_symbols | support.free_symbols):
+    corners = [*_corners(constants, kernel.free_symbols | support.free_symbols)]
+    for values, elsewhere in (*corners, *_special_orders(constants, kernel)):
         others = constants.only(set(constants.symbols) - values.keys()).xreplace(values)
         others += Space((), constants.condition.xreplace(values))
         if Region(others).everywhere.is_empty or (there := kernel.xreplace(values)).has(sp.nan, sp.zoo, sp.oo, -sp.oo):
@@ -83,9 +89,12 @@ def at_closed_ends(
         # What is known of this corner already is what the last narrowing around it left.
         known = next((old.strata for old in reversed(seen) if old.values.items() <= values.items()), found.strata)
         before = integrator.strata.intersect([Stratum()], [_moved(stratum, values) for stratum in known])
-        finite = _finite(there, support.xreplace(values), integrator)
+        is_end = (values, elsewhere) in corners
+        if (finite := _finite(there, support.xreplace(values), integrator)) is None:
+            # An end that cannot be settled is left out. A special order is only a suspect, and stays.
+            finite = [] if is_end else before
         after = integrator.strata.intersect(before, finite)
-        if fails := bool(after) and not _has_value(found, values, after, integrator):
+        if fails := is_end and bool(after) and not _has_value(found, values, after, integrator):
             after = []
         if _outline(after) != _outline(before) or (known and not after):
             seen.append(Narrowing(values, elsewhere, after, integrator.strata.as_boolean(after), fails))
@@ -133,17 +142,29 @@ def _corners(constants: Space, used: set[sp.Symbol]) -> Iterator[tuple[dict[sp.S
         yield values, sp.Or(*sides)
 
 
+def _special_orders(constants: Space, kernel: sp.Expr) -> Iterator[tuple[dict[sp.Symbol, sp.Expr], Boolean]]:
+    """Values inside the domain of a constant at which a leading coefficient vanishes, as that of I(n, x) at n = -1."""
+    leads = [*sp.ordered(vanishing_leads(kernel))] if constants.entries else []
+    for symbol, domain in constants.entries:
+        if isinstance(domain, Reals):
+            own = (lead for lead in leads if lead.free_symbols == {symbol})
+            roots = (root for lead in own for k in range(_POLES) for root in invert(lead, sp.S(-k), symbol))
+            for value in dict.fromkeys(root for root in roots if root.is_Rational):
+                if (value > domain.lower) is sp.true and (value < domain.upper) is sp.true:
+                    yield {symbol: value}, sp.Ne(symbol, value)
+
+
 def _moved(stratum: Stratum, values: dict[sp.Symbol, sp.Expr]) -> Stratum:
     equations = tuple((symbol, value.xreplace(values)) for symbol, value in stratum.equations)
     return Stratum(equations, tuple(expr.xreplace(values) for expr in stratum.positive))
 
 
-def _finite(kernel: sp.Expr, support: Space, integrator: Integrator) -> list[Stratum]:
-    """An end at which convergence cannot be settled is left out."""
+def _finite(kernel: sp.Expr, support: Space, integrator: Integrator) -> list[Stratum] | None:
+    """None where convergence cannot be settled."""
     try:
         return tentatively(lambda: integrator.finite_strata(kernel, support))
     except Undecided:
-        return []
+        return None
 
 
 def _has_value(
