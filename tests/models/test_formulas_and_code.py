@@ -147,3 +147,12 @@ def test_divergences_between_members_that_are_nearly_the_same(stated):
     z = -2 * np.log1p(2**-33)
     assert code.kl(p, q) == pytest.approx(z**2 / 2 + z**3 / 6, rel=1e-10, abs=0)
     assert code.renyi(p, q, 0.5) == pytest.approx(z**2 / 4, rel=1e-10, abs=0)
+
+
+def test_a_power_of_the_normal_cdf_closes_and_keeps_its_far_tail():
+    model = symfam.model("phi(x) Phi(x)^(a - 1) (1 - Phi(x)^a)^(b - 1)", "x in R", "a, b > 0")
+    assert not model.pdf.has(sp.Integral)
+    a, b, x = 2.0, 0.5, 12.0
+    tail = -np.expm1(a * stats.norm.logcdf(x))
+    assert model.numeric().sf(x, a=a, b=b) == pytest.approx(tail**b, rel=1e-10, abs=0)
+    assert model.numeric().ppf(1 - 0.75**b, a=a, b=b) == pytest.approx(0, abs=1e-10)

@@ -71,6 +71,8 @@ class _Stretches:
     def __init__(self, function: Function, discrete: bool, digits: int, floor: arb | int) -> None:
         self.function, self.discrete, self.digits, self.floor = function, discrete, digits, arb(floor)
         self.rule = _clenshaw_curtis(32 if digits < 16 else 64)
+        self.lost: list[tuple[float, float]] = []
+        self.faint: set[float] = set()
 
     def total(self, stretches: Sequence[tuple[arb, arb]]) -> arb:
         result = arb(0)
@@ -84,6 +86,12 @@ class _Stretches:
         for a, b in sorted(stretches, key=height, reverse=True) if len(stretches) < _MOST_SORTED else stretches:
             result += (part := self.over(a, b, _MOST_HALVINGS))
             self.floor = self.floor.max(abs(part) * 10.0 ** (-self.digits - 2)).mid()
+        # Far out an integrand may cancel to no value on its way to zero. It must have become negligible before that.
+        for ends in (*sorted(self.lost), *sorted(self.lost, reverse=True)):
+            if self.faint.intersection(ends):
+                self.faint.update(ends)
+        if not all(self.faint.issuperset(ends) for ends in self.lost):
+            raise Unsettled
         return result
 
     def over(self, a: arb, b: arb, halvings: int) -> arb:
@@ -95,7 +103,13 @@ class _Stretches:
             if halvings:
                 middle = arb(whole_below((a + b) / 2)) if self.discrete else (a + b) / 2
                 return self.over(a, middle, halvings - 1) + self.over(middle + int(self.discrete), b, halvings - 1)
-        return plain_total(self.function, a, b, (), self.discrete, self.digits)
+        ends, probes = (float(a), float(b)), [place for place in (a, (a + b) / 2, b) if place.is_finite()]
+        if not self.discrete and self.floor > 0 and probes and not any(self.function(p).is_finite() for p in probes):
+            self.lost.append(ends)
+            return arb(0)
+        if abs(found := plain_total(self.function, a, b, (), self.discrete, self.digits)) < self.floor:
+            self.faint.update(ends)
+        return found
 
     def at_once(self, a: arb, b: arb) -> arb | None:
         # The ends themselves may lie across a jump.

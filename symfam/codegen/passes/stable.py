@@ -73,7 +73,7 @@ def _exponent(expr: sp.Expr) -> sp.Expr | None:
     if isinstance(expr, sp.exp):
         return expr.args[0]
     if expr.is_Pow and expr.exp.free_symbols and expr.base.is_positive:
-        return expr.exp * sp.log(expr.base)
+        return expr.exp * (_logarithm(expr.base, False) if expr.base.has(form("erfc")) else sp.log(expr.base))
     return None
 
 
