@@ -317,3 +317,14 @@ def test_counts_that_enter_where_the_tail_underflows(catalog_family):
     x, k = np.array([301] * 99 + [302]), np.arange(301, 330)
     rate = catalog_family("poisson").fit(x, entry=300).parameters["lambda_"]
     assert special.softmax(stats.poisson.logpmf(k, rate)) @ (k - 301) == pytest.approx(0.01, rel=1e-6)
+
+
+def test_a_regression_with_no_closed_normalizer_matches_its_statistics():
+    k, z = np.random.default_rng(3).poisson(30, 40), np.arange(40) % 2
+    a, b, n = (
+        symfam.model("exp(k (a + b z))/(k!)^n", "k in 0..oo", "a, b in R, n > 0", "z").fit(k, z=z).parameters.values()
+    )
+    counts = np.arange(200)
+    masses = special.softmax((a + b * z)[:, None] * counts - n * special.gammaln(counts + 1), axis=1)
+    assert (masses @ counts)[:2] == pytest.approx([k[::2].mean(), k[1::2].mean()], rel=1e-8)
+    assert (masses @ special.gammaln(counts + 1)).mean() == pytest.approx(special.gammaln(k + 1).mean(), rel=1e-8)

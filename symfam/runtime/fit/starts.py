@@ -89,7 +89,7 @@ class _Starts:
             if part and turn < rounds:
                 solved = self.completed(new if searched else new[:, 0])
                 new = solved if self.is_exact else np.hstack([solved, new])
-            self.keep(new, effort * (6 + 6 * len(box)))
+            self.keep(new, effort * (2 if costly else 6) * (1 + len(box)))
 
     def completed(self, members: Any) -> Any:
         found = np.array(members, float).reshape(len(members), -1)

@@ -9,11 +9,13 @@ import numpy as np
 from symfam.runtime.arguments.checks import _unstack, _upper
 from symfam.runtime.arguments.chunks import _patched
 from symfam.runtime.integrate.expectations import _no_statistics, _plus_kernel
-from symfam.runtime.integrate.quadrature import _expectations, _Kernel
+from symfam.runtime.integrate.quadrature import _WILDEST, _expectations, _Kernel
 
 # The error of a quadrature is like that of rounding terms of this size.
 _QUADRATURE_SIZE = 100
 _MOST_FAR_TAILS = 40
+# A member whose mass is so many nats above its kernel at every row is not worth its quadrature.
+_HOPELESS = 1e4
 # Two tails that differ by less than this share of their terms' size leave their difference under eleven digits.
 _CLOSE_TAILS = 1e-5
 # So much of that size may be rounding.
@@ -67,8 +69,9 @@ def _with_mass(value: Callable[..., Sequence[Any]], kernel: _Kernel) -> _Term:
     """Less the logarithm of the kernel's integral."""
 
     def normalized(*given: Any) -> Sequence[Any]:
-        shift, rest = _expectations(kernel, _no_statistics, 0, given[len(kernel.ranges) :], limit=1e11)[:2]
         own, size = value(*given)
+        limit = min(np.fmax.reduce(own, None, initial=0) * 2 + _HOPELESS, _WILDEST)
+        shift, rest = _expectations(kernel, _no_statistics, 0, given[len(kernel.ranges) :], limit=limit)[:2]
         return own - shift - rest, size + abs(shift) + _QUADRATURE_SIZE
 
     return _Term(normalized)
@@ -81,7 +84,7 @@ def _with_cumulants(term: _Term, slopes: Any, kernel: _Kernel, statistics: Any, 
         theta = given[len(kernel.ranges) :]
         eta = natural(*theta)
         at, order = (*eta, *theta[count:]), len(eta)
-        shift, rest, mean, cov = _expectations(kernel, _plus_kernel(statistics), order, at, second=True, limit=1e11)
+        shift, rest, mean, cov = _expectations(kernel, _plus_kernel(statistics), order, at, second=True, limit=_WILDEST)
         value, size, *others = slopes(*given, shift + rest, *_unstack(mean, order, "mean"), *_upper(cov))
         return value, size + _QUADRATURE_SIZE, *others
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from symfam.runtime.integrate.quadrature import _Budget, _expectations, _Integral, _Kernel
+from symfam.runtime.integrate.quadrature import _WILDEST, _Budget, _expectations, _Integral, _Kernel
 from symfam.runtime.integrate.tails import _beyond_overflow
 from symfam.runtime.precision.evaluation import _every
 
@@ -185,7 +185,9 @@ def _cumulants_of(
     kernel: _Kernel, statistics: Callable[..., Sequence[Any]], width: int, args: Sequence[Any]
 ) -> list[Any]:
     """A, its gradient and its Hessian's upper triangle, at one point. Wild trial points fail quickly."""
-    shift, log_mass, mean, cov = _expectations(kernel, _plus_kernel(statistics), width, args, second=True, limit=1e11)
+    shift, log_mass, mean, cov = _expectations(
+        kernel, _plus_kernel(statistics), width, args, second=True, limit=_WILDEST
+    )
     return [shift + log_mass, *mean, *cov[np.triu_indices(width)]]
 
 

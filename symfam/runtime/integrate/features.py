@@ -17,6 +17,7 @@ from symfam.runtime.integrate.scanning import (
     _Panels,
     _Range,
     _segments,
+    _sort_keys,
     _Survey,
     _survey,
 )
@@ -73,13 +74,6 @@ def _rescued(rough: Callable[..., Any], log: Callable[..., Any], variables: int)
         return found
 
     return value
-
-
-def _sort_keys(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
-    """Complex numbers sort by their real part first."""
-    keys = np.empty(len(minor), complex)
-    keys.real, keys.imag = major, minor
-    return keys
 
 
 def _merged(*sets: _Points) -> _Points:

@@ -15,6 +15,7 @@ from symfam.runtime.integrate.scanning import (
     _Panels,
     _Range,
     _row_maxima,
+    _sort_keys,
     _Survey,
     _survey,
 )
@@ -31,6 +32,9 @@ _WORST_ERROR = 1e-8
 _SLIGHT_VARIANCE = 1e-6
 
 _ROWS_AT_ONCE = 128
+
+# A search has no use for an integral whose logarithm is larger in size.
+_WILDEST = 1e11
 
 # Points that are not finite are worth a second reading within this many octaves of 1. Beyond, it costs too much.
 _OCTAVES_REREAD = 100
@@ -109,7 +113,7 @@ class _Integral(NamedTuple):
     """The integrals over the variables that are not yet in `x`, for each entry of the arrays in `x` and `args`.
 
     `statistics(log_kernel, *x, *args)` gives `width` values. With `second`, their covariance is found too.
-    An integral whose logarithm is beyond `limit` is not attempted.
+    With a `limit`, an integral is not attempted if its logarithm is above that, or below -`_WILDEST`.
     The first variable stays `within` two bounds, if any. A survey takes the statistics `about` centers, if any.
     """
 
@@ -189,6 +193,8 @@ class _Integral(NamedTuple):
 
             table = self.at(rows, x, span.values).heights()
             finite = np.isfinite(table[:, 0])
+            # Zooming in on so high a peak would only follow its rounding.
+            self.require_worth(table[finite, 0] > self.limit)
             lost = ~finite & (np.abs(np.frexp(x)[1]) < _OCTAVES_REREAD)
             if self.careful or len(self.kernel.ranges) > 1 or not lost.any():
                 return table
@@ -203,6 +209,10 @@ class _Integral(NamedTuple):
             return table
 
         return heights
+
+    def require_worth(self, is_beyond: np.ndarray) -> None:
+        if not self.x and is_beyond.any():
+            raise OverflowError("The integral is too large or too small to be worth finding")
 
     def survey(self, depth: float = _DEPTH) -> tuple[_Range, _Survey]:
         span = self.span
@@ -231,8 +241,7 @@ class _Integral(NamedTuple):
         if span.search and (folded := span.search.by_periods(self, span)):
             return folded
         survey = self.survey()[1]
-        if not self.x and np.any(np.abs(survey.peak[:, 0]) > self.limit):
-            raise OverflowError("The integral is too large or too small to be worth finding")
+        self.require_worth((survey.peak[:, 0] > self.limit) | (survey.peak[:, 0] < -max(self.limit, _WILDEST)))
         totals = _Totals(self, span).over(survey.panels)
         ends = survey.ends
         for i in np.flatnonzero(ends.weight > 10 - _DEPTH):
@@ -363,6 +372,14 @@ def _rows(args: Sequence[Any]) -> tuple[tuple[int, ...], tuple[Any, ...]]:
     return shape, tuple(flat)
 
 
+def _distinct(args: Sequence[Any], count: int) -> tuple[list[Any], int, np.ndarray]:
+    """The distinct rows, their number, and the place among them of each row. A covariate may have few values."""
+    first, places = np.zeros(min(count, 1), int), np.zeros(count, int)
+    for part in filter(np.ndim, args):
+        _, first, places = np.unique(_sort_keys(places, part), return_index=True, return_inverse=True, equal_nan=False)
+    return [arg[first] if np.ndim(arg) else arg for arg in args], len(first), places
+
+
 def _not_converged(integral: _Integral, error: np.ndarray) -> ArithmeticError:
     row = np.argmin(error < _WORST_ERROR)
     at = ", ".join(f"{arg[row] if np.ndim(arg) else arg:.6g}" for arg in integral.args)
@@ -403,9 +420,9 @@ def _expectations(
 
     A `shift` near the logarithm of the mass saves a pass.
     """
-    shape, (shift, *rest) = _rows((shift, *within, *args))
+    shape, flat = _rows((shift, *within, *args))
+    (shift, *rest), count, index = _distinct(flat, int(np.prod(shape)))
     within, args = tuple(rest[: len(within)]), rest[len(within) :]
-    count = int(np.prod(shape))
     if not count:
         return np.zeros(shape), np.zeros(shape), np.zeros((*shape, width)), np.zeros((*shape, width, width))
     with np.errstate(all="ignore"):
@@ -416,5 +433,6 @@ def _expectations(
         # A search, which sets a limit, needs no such digits of the variance.
         if second and limit == np.inf and (np.diagonal(found.cov, 0, 1, 2) < _SLIGHT_VARIANCE * found.mean**2).any():
             integral, found = _leveled(integral._replace(about=tuple(np.nan_to_num(found.mean.T, posinf=0, neginf=0))))
-    shift, log_mass = np.broadcast_to(integral.shift, count).reshape(shape), found.log_mass.reshape(shape)
-    return shift, log_mass, found.mean.reshape(*shape, width), found.cov.reshape(shape + found.cov.shape[1:])
+    parts = (np.broadcast_to(integral.shift, count), found.log_mass, found.mean, found.cov)
+    shift, log_mass, mean, cov = (part[index].reshape(shape + part.shape[1:]) for part in parts)
+    return shift, log_mass, mean, cov

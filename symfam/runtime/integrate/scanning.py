@@ -132,6 +132,13 @@ def _row_maxima(row: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     return maxima
 
 
+def _sort_keys(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
+    """Complex numbers sort by their real part first."""
+    keys = np.empty(len(minor), complex)
+    keys.real, keys.imag = major, minor
+    return keys
+
+
 def _stars(
     segment: np.ndarray, x: np.ndarray, v: np.ndarray, best: np.ndarray, discrete: bool, most: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from scipy import special
 from symfam.runtime.arguments.chunks import _CHUNK, _patched
 from symfam.runtime.integrate.expectations import _log_mass, _no_statistics
 from symfam.runtime.integrate.falls import _Falls
-from symfam.runtime.integrate.quadrature import _Budget, _expectations, _Integral, _Kernel, _rows
+from symfam.runtime.integrate.quadrature import _Budget, _distinct, _expectations, _Integral, _Kernel, _rows
 from symfam.runtime.integrate.tables import _Table
 from symfam.runtime.precision.balls import _Ball, _precision
 from symfam.runtime.precision.evaluation import _STRICT, _Accurate, _every, _least, _most
@@ -171,9 +171,7 @@ class _Tabulated(NamedTuple):
             for start in range(0, len(at), _CHUNK // 4):
                 found[start : start + _CHUNK // 4] = read(table, 0, at[start : start + _CHUNK // 4])
             return found.reshape(shape)
-        row = np.zeros(len(at), int)
-        for part in filter(np.ndim, given):
-            row = np.unique(row + 1j * part, return_inverse=True)[1]
+        row = _distinct(given, len(at))[2]
         order = np.argsort(row, kind="stable")
         starts = np.searchsorted(row[order], np.arange(row.max(initial=-1) + 2))
         for first in range(0, len(starts) - 1, self.kernel.rows):
