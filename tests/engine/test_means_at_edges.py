@@ -122,3 +122,9 @@ def test_the_quantile_of_a_count_at_the_extreme_levels():
 def test_a_divergence_is_to_a_member(rate):
     with pytest.raises(symfam.InputError, match="No member has l ="):
         symfam.derive("exp(-l x)", "x>0", "l>0").kl({"l": rate})
+
+
+def test_the_information_is_a_limit_where_an_infinite_variance_meets_a_flat_eta():
+    """A first passage with no drift. Elsewhere, minus the mean Hessian is [[2/a^2 + v/a, -1], [-1, a/v]]."""
+    passage = symfam.derive("x^(-3/2) exp(-(a - v x)^2/(2x))", "x > 0", ("a > 0", "v >= 0"))
+    assert at(passage.fisher, a=1, v=0).tolist() == [[2, -1], [-1, sp.oo]]

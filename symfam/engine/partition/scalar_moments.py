@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import product
 
 import sympy as sp
 
+from symfam.algebra.analyze.roots import invert
+from symfam.algebra.contents import cases_of
+from symfam.algebra.convergence.tails import limit
 from symfam.algebra.domains import Space, fresh_symbols
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.evaluate.precision import precisely
@@ -19,6 +23,7 @@ from symfam.algebra.rewrite.solving import solve_system
 from symfam.algebra.rewrite.tidy import tidy
 from symfam.engine.partition.expectations import Expectations, may_be_infinite
 from symfam.engine.partition.moments import Blocks, Moments, Rows
+from symfam.errors import Undecided
 from symfam.records.derivation import Derivation
 
 _FEW = 6
@@ -120,7 +125,36 @@ class ScalarMoments(Moments):
         # Along a face, the covariances in a score may be infinite and cancel, so that their sum has no value.
         curves = self.means.home is not None and any(self._has_heavy_terms(name) for name in names)
         entry = self._curvature if plain and (curves or len(self._indices) > _FEW) else self._score_covariance
-        return _symmetric(len(names), lambda a, b: self.tidied(entry(names[a], names[b])))
+        return _symmetric(len(names), lambda a, b: self._with_limits(self.tidied(entry(names[a], names[b]))))
+
+    def _with_limits(self, entry: sp.Expr) -> sp.Expr:
+        """On a face, an infinite covariance may meet a slope of eta that vanishes there. The limit stands in."""
+        *special, (generic, elsewhere) = cases_of(entry)
+        cases = [(self._on_face(value, where, generic), where) for value, where in special]
+        return entry if cases == [*map(tuple, special)] else sp.Piecewise(*cases, (generic, elsewhere))
+
+    def _on_face(self, value: sp.Expr, where: sp.Basic, generic: sp.Expr) -> sp.Expr:
+        if not value.has(sp.oo, -sp.oo, sp.nan):
+            return value
+        if isinstance(where, sp.Or):
+            found = {self._on_face(value, part, generic) for part in where.args}
+            return found.pop() if len(found) == 1 else sp.nan
+        gaps = [part.lhs - part.rhs for part in sp.And.make_args(where) if isinstance(part, sp.Eq)]
+        for gap, name in product(gaps, reversed(self._members.parameters.symbols)):
+            for root in invert(gap.as_numer_denom()[0], sp.S.Zero, name) if gap.has(name) else ():
+                if value.xreplace({name: root}).has(sp.nan):
+                    return self._limit(generic, name, root)
+        return value
+
+    def _limit(self, generic: sp.Expr, name: sp.Symbol, root: sp.Expr) -> sp.Expr:
+        """From each side that has members. NaN if they differ, or if it is not known."""
+        region = self._members.region
+        sides = [below for below in (True, False) if region.truth(name < root if below else name > root) is not False]
+        try:
+            found = {limit(generic, name, root, below, region) for below in sides}
+        except Undecided:
+            return sp.nan
+        return self.tidied(found.pop()) if len(found) == 1 else sp.nan
 
     def _has_heavy_terms(self, name: sp.Symbol) -> bool:
         """Whether the score of a parameter has several statistics whose variance may be infinite."""
