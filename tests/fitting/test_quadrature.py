@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 
 import mpmath as mp
 import numpy as np
@@ -234,3 +235,13 @@ def test_a_faint_second_mode_makes_the_variance_and_the_entropy():
         entropy = -mp.fsum(p / total * mp.log(p / total) for p in masses.values())
     assert magnet.variance(100, -0.25) == pytest.approx(float(variance), rel=1e-10, abs=0)
     assert magnet.entropy(100, -0.25) == pytest.approx(float(entropy), rel=1e-10, abs=0)
+
+
+def test_a_kernel_of_some_thousand_nats_keeps_its_decimals_where_its_terms_cancel():
+    """Fisher's noncentral hypergeometric law, whose log-factorials are about 10**7."""
+    family = symfam.derive("binomial(500, x) binomial(n, 300 - x) w^x", "x in 0..300", "w > 0", "n in 300..oo")
+    exec(family.to_numpy(only=["cov_T"]), module := {"__name__": "urn"})
+    weights = [math.comb(500, x) * math.comb(10**6, 300 - x) * 40**x for x in range(301)]
+    mass, first, second = (sum(w * x**k for x, w in enumerate(weights)) for k in range(3))
+    variance = (second * mass - first**2) / mass**2
+    assert module["cov_T"]([math.log(40)], n=10**6)[0, 0] == pytest.approx(variance, rel=1e-11)

@@ -24,6 +24,8 @@ from symfam.codegen.form.formulas import Formula
 from symfam.codegen.form.scalars import NodeBuilder
 from symfam.errors import Undecided
 
+# Quadrature shifts a kernel only where its logarithm exceeds about this, so up to here that needs ten decimals.
+_UNSHIFTED_RANGE = 10_100
 _SHIFT = sp.Dummy("shift", real=True)
 _STEP = sp.Rational(1, 2**40)
 
@@ -57,7 +59,7 @@ def careful_kernel(plan: Writer, name: str, symbols: Sequence[sp.Symbol], log_ke
     """Code for the `log` of a `_Kernel`, and the definitions that it needs."""
     shifted = Evaluation(name, Formula((*symbols, _SHIFT), log_kernel - _SHIFT, floor=1), plan.translator)
     # Only mpmath has more digits of a wave, and a sum may have a million terms that hardly count.
-    log_range = 1 if log_kernel.has(*TRIGONOMETRIC) else None
+    log_range = 1 if log_kernel.has(*TRIGONOMETRIC) else _UNSHIFTED_RANGE
     return shifted.evaluator(tiers=plan.scanning_tiers, log_range=log_range), shifted.with_forms()
 
 
