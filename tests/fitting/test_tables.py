@@ -80,3 +80,11 @@ def test_the_quantile_of_a_tail_is_its_count(catalog_family):
     law, k = catalog_family("conway-maxwell-poisson").numeric(), np.arange(25)
     np.testing.assert_array_equal(law.ppf(law.cdf(k, 4, 0.7), 4, 0.7), k)
     np.testing.assert_array_equal(law.isf(law.sf(9 * k, 4, 0.7), 4, 0.7), 9 * k)
+
+
+def test_a_quantile_in_an_empty_valley_is_refused():
+    law = tabulated(lambda x: np.logaddexp(-(x**2) / 2, -((x - 60) ** 2) / 8 - np.log(2)), -INF, INF)
+    with np.errstate(all="ignore"):
+        assert law.quantile(np.array([0.3]), False, ())[0] == pytest.approx(stats.norm.ppf(0.6), rel=1e-10)
+        with pytest.raises(ArithmeticError, match="valley"):
+            law.quantile(np.array([0.3, 0.5]), False, ())

@@ -307,3 +307,9 @@ def test_a_tail_that_ends_at_a_kink_far_from_zero():
     density = "exp(-a (x - c)) if x >= c else exp(b (x - c))"
     code = symfam.derive(density, "x in real", ["a > 0", "b > 0"], "c in real").numeric()
     assert code.cdf(1e6, a=1, b=1000, c=1e6) == pytest.approx(1 / 1001, rel=1e-11, abs=0)
+
+
+def test_the_median_of_a_symmetric_mixture_is_its_center():
+    mixture = symfam.model("exp(-(x - a)^2/2) + exp(-(x - b)^2/2)", "x in real", "a, b in real")
+    exec(mixture.to_numpy(only=["ppf"]), module := {"__name__": "mixture"})
+    assert module["ppf"]([0.25, 0.5], 1, 41) == pytest.approx([1, 21], rel=1e-10)

@@ -40,6 +40,8 @@ _INFINITE_LEEWAY = 1e4
 _LEAST_REST = 1e-4
 # A jump by this factor, in a panel that floats cannot split, may smear enough mass to show in the tail beyond it.
 _CLIFF = 1e3
+# A quantile has too few digits if a share of its tail moves it by this many times that share of its size.
+_MOST_SENSITIVITY = 1e6
 
 
 @cache
@@ -253,8 +255,23 @@ class _Table:
         x = self.inverse(row, q, upper)
         i = self.cell(row, self.left, x)
         rest = 0 if self.span.discrete else _LEAST_REST * self.mass[i]
+        if not self.span.discrete:
+            self.require_no_valley(row, np.minimum(q, 1 - q), x, i)
         least = np.where((q <= 0.5) == upper, np.maximum(self.least_above[i], rest), self.least_below[i])
         return np.where(np.minimum(q, 1 - q) * np.where(np.isinf(x), _INFINITE_LEEWAY, 1) < least, np.nan, x)
+
+    def require_no_valley(self, row: Any, p: np.ndarray, x: np.ndarray, i: np.ndarray) -> None:
+        """Where next to no mass lies between two hills, the rounding of their masses would place a quantile."""
+        move = p / self.mass[i] * self.width[i] / _MOST_SENSITIVITY
+        if (doubt := (move > abs(x)) & (self.end[i] < 0) & (p > 1e-290)).any():
+            row, share = np.broadcast_to(row, x.shape)[doubt], p[doubt] / 2
+            # Near zero, the size is the distance to the mass on either side.
+            spread = self.inverse(row, share, True) - self.inverse(row, share, False)
+            if (lost := move[doubt] > spread).any():
+                raise ArithmeticError(
+                    f"The quantile for a tail of {p[doubt][lost][0]:.6g} lies in a valley of the density, near "
+                    f"{x[doubt][lost][0]:.3g}, where the distribution function is too flat for floats to place it"
+                )
 
     def inverse(self, row: Any, q: np.ndarray, upper: bool) -> np.ndarray:
         """The inverse of `tail`, by Newton's method within a cell."""

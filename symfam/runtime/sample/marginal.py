@@ -31,7 +31,7 @@ class _Marginal(NamedTuple):
 
     With `integers`, the law's quantiles are only guesses. Methods that take `*theta` are given points inside the
     support, and checked parameters. `rounded_inward` says of each end whether its float lies inside, as that of pi may.
-    `computed_ends` places those that are formulas in the parameters.
+    `computed_ends` places those that are formulas in the parameters. A symmetric law may have its `median(*theta)`.
     """
 
     law: Any
@@ -41,6 +41,7 @@ class _Marginal(NamedTuple):
     integers: bool = False
     rounded_inward: tuple[bool, bool] = (False, False)
     computed_ends: Any = None
+    median: Any = None
 
     def tail(self, x: Any, upper: bool, theta: Sequence[Any], log: bool = False) -> Any:
         """P(X <= x), or with `upper` P(X > x); or its logarithm."""
@@ -131,7 +132,10 @@ class _Marginal(NamedTuple):
             first, last = self.falls.ends(*theta)
             if not (interior := _least(q) > 0 and _most(q) < 1):
                 _require((q >= 0) & (q <= 1), "q must be a probability, in [0, 1]", q=q)
-            p = q if interior else np.where((q > 0) & (q < 1), q, 0.5)
+            if self.median and np.any(middle := q == 0.5):
+                return np.where(middle, self.median(*theta), block(np.where(middle, 0.0, q), *theta))
+            # The stand-in for an end is a level that no valley is likely to have.
+            p = q if interior else np.where((q > 0) & (q < 1), q, 1 / np.e)
             x, doubt = self.law.quantile(p, upper, theta)
             x = np.clip(np.rint(x) if self.integers else x, first, last)
             if self.integers:

@@ -142,6 +142,10 @@ def law_with_tails(plan: NumPyPlan) -> str:
     return "_Tabulated(_MEMBER_KERNEL)" if row and not row.has_tail else "_LAW_1"
 
 
+def is_tabulated(plan: NumPyPlan) -> bool:
+    return not (_grid(plan) or ((row := law_of(chain_of(plan)[0].law)) and row.has_tail))
+
+
 def is_listed(plan: NumPyPlan) -> bool:
     return bool(_grid(plan))
 

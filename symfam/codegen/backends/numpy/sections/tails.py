@@ -4,10 +4,13 @@ from collections.abc import Mapping
 
 import sympy as sp
 
+from symfam.algebra.analyze.features import is_line
 from symfam.algebra.domains import Integers
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.cases import NOT_SMOOTH
 from symfam.codegen.backends.numpy.evaluation import Evaluation
 from symfam.codegen.backends.numpy.plan import NumPyPlan
-from symfam.codegen.backends.numpy.sections.samplers import is_listed, law_with_tails
+from symfam.codegen.backends.numpy.sections.samplers import is_listed, is_tabulated, law_with_tails
 from symfam.codegen.backends.python import layout
 from symfam.codegen.backends.python.assembly import ModuleSection
 from symfam.codegen.backends.python.sections import formula_section
@@ -70,6 +73,27 @@ def _is_rounded_inward(end: sp.Expr, inward: int) -> bool:
     return bool(end.is_number and end.is_finite and (inward * (sp.Rational(float(end)) - end)).is_positive)
 
 
+def _center_of_symmetry(plan: NumPyPlan) -> sp.Expr | None:
+    """A reflection permutes the ends, and the zeros of the lines in the formula; so only their mean can serve."""
+    (x,), ends, t = plan.variables, _ends(plan), sp.Dummy(real=True)
+    kernel = plan.member_log_kernel.as_independent(x, as_Add=True)[1]
+    # With steps the density may vanish around the center, and the median is then the start of that gap.
+    gaps = kernel.has(*{*NOT_SMOOTH} - {sp.Abs}) or plan.factorization.support.condition.has(x)
+    if gaps or bool(ends[0].is_infinite) != bool(ends[1].is_infinite):
+        return None
+    lines = {part for part in kernel.atoms(sp.Add) if part.has(x) and is_line(part, x)}
+    zeros = {sp.expand(-e.xreplace({x: 0}) / e.diff(x)) for e in lines} if ends[1].is_infinite else set(ends)
+    center = sp.Add(*zeros) / max(len(zeros), 1)
+
+    def at(point: sp.Expr) -> sp.Expr:
+        moved = kernel.xreplace({x: point, **{e: sp.expand(e.xreplace({x: point})) for e in lines}})
+        return sp.signsimp(moved)
+
+    density = plan.factorization.density
+    members = Region(plan.with_limits(density.constants + density.parameters))
+    return center if at(center + t) == at(center - t) and members.everywhere.is_real(center) else None
+
+
 def _marginal(plan: NumPyPlan) -> str:
     fields = [law_with_tails(plan), "logpdf" if plan.stated == plan.names.theta else "_careful_density", "_FALLS"]
     if plan.discrete:
@@ -80,7 +104,11 @@ def _marginal(plan: NumPyPlan) -> str:
         fields.append(f"rounded_inward={inward}")
     if any(plan.computed_ends):
         fields.append("computed_ends=_COMPUTED_ENDS")
-    return layout.bracketed("_MARGINAL = _Marginal", fields) + "\n"
+    median = ""
+    if not plan.discrete and is_tabulated(plan) and (center := _center_of_symmetry(plan)) is not None:
+        fields.append("median=_median")
+        median = plan.formula("_median", plan.theta, center, "The center of symmetry.") + "\n\n"
+    return median + layout.bracketed("_MARGINAL = _Marginal", fields) + "\n"
 
 
 SECTIONS = (
