@@ -31,6 +31,7 @@ def printer():
         (sp.log(1 + sp.exp(a)), r"\log(1 + e^{a})"),
         (sp.log(p / (1 - p)), r"\log \frac{p}{1 - p}"),
         ((a - 1) * sp.log(x), r"(a - 1) \log x"),
+        (sp.log(sp.hyper([a], [b], x)), r"\log({}_{1}F_{1}(a; b; x))"),
         (sp.log(x) ** 2, r"(\log x)^{2}"),
         (1 / (b * sp.sqrt(2 * sp.pi)), r"\frac{1}{b \sqrt{2 \pi}}"),
         (a**x / sp.factorial(x), r"\frac{a^{x}}{x!}"),

@@ -79,7 +79,7 @@ class Printer(ArithmeticPrinter):
         bare = argument.is_Symbol or argument in self.named or (argument.is_Atom and tex.lstrip("\\").isalnum())
         if isinstance(call, sp.log):
             whole = isinstance(
-                argument, sp.Abs | sp.binomial | sp.Integral | sp.Sum | sp.hyper | Average
+                argument, sp.Abs | sp.binomial | sp.Integral | sp.Sum | Average
             ) or special_functions.spelling(argument)
             normal = argument.is_Mul and argument.args[0].is_Number and tex.startswith(self.notation.letters["Phi"])
             bare = (
@@ -90,7 +90,8 @@ class Printer(ArithmeticPrinter):
                 or isinstance(argument, GammaModulus)
                 or (tex.startswith(r"\frac") and _is_one_fraction(tex))
             )
-        return f"{head} {tex}" if bare else head + fenced(tex)
+        # A leading subscript, as that of 2F1, would read as the base of a logarithm.
+        return f"{head} {tex}" if bare and not tex.startswith("{}_") else head + fenced(tex)
 
     def _print_Symbol(self, expr: sp.Symbol, style: str = "plain") -> str:
         return self.notation.resolve(expr.name) if isinstance(expr, Label) else self.notation.symbol(expr)
