@@ -544,3 +544,9 @@ def test_the_mean_of_a_wave_comes_from_the_characteristic_function():
     levy = symfam.derive("x^(-3/2) exp(-c/(2x))", "x > 0", "c > 0")
     mean, cf = levy.expectation("3 cos(2 x - 1) + sin(x) + 1/x"), lambda t: mp.exp(-mp.sqrt(-4j * t))
     assert float(Member.exact(mean, {"c": 2})) == pytest.approx(3 * (cf(2) * mp.expj(-1)).real + cf(1).imag + 0.5)
+
+
+def test_a_mode_has_no_case_that_is_never_reached():
+    """The power of the sine is flat at zero, and below that it has a pole at both ends."""
+    family = symfam.derive("sin(x)^a", "0 < x < pi", "a in real")
+    assert family.mode == sp.Piecewise((sp.pi / 2, family.parameters[0] > 0), (sp.nan, True))

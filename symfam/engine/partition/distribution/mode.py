@@ -93,9 +93,19 @@ def _single_crossing(kernel: Kernel) -> sp.Expr | None:
             cases += [(sp.nan, flat), (lower, falls), (upper, rises)]
             if _settled((left < 0) & (right > 0), kernel) is not sp.false:
                 cases.append((_higher_end(kernel, (left < 0) & (right > 0)), sp.true))
-            *others, last = [case for case in cases if case[1] is not sp.false]
+            *others, last = _reached(cases, kernel.outer.everywhere)
             return sp.Piecewise(*others, (last[0], True))
     return None
+
+
+def _reached(cases: list[tuple[sp.Expr, sp.Basic]], members: Region) -> list[tuple[sp.Expr, sp.Basic]]:
+    """Without the cases that those before them are proved to cover."""
+    kept: list[tuple[sp.Expr, sp.Basic]] = []
+    for value, where in cases:
+        earlier = sp.Or(*(condition for _, condition in kept))
+        if where is not sp.false and not (kept and members.where(where).truth(earlier)):
+            kept.append((value, where))
+    return kept
 
 
 def _by_sides(kernel: Kernel, splits: int) -> sp.Expr | None:
