@@ -65,6 +65,26 @@ def test_a_joint_mean_where_its_formula_has_a_pole():
     assert float(value(mean, a=0)) == pytest.approx(float(mp.euler + mp.e1(1)))
 
 
+def test_a_constant_decides_whether_the_support_holds_a_pole():
+    pareto = symfam.derive("x^(-a-1)", "x > m", "a > 0", "m > 0")
+    odd = pareto.expectation("1/log(x)")
+    assert [value(odd, a=3, m=m) for m in (0.5, 1)] == [sp.nan, sp.oo]
+    assert float(value(odd, a=3, m=2)) == pytest.approx(float(mp.quad(lambda x: 24 / x**4 / mp.log(x), [2, mp.inf])))
+    excess = pareto.expectation("max(x - c, 0)")
+    assert [float(value(excess, a=3, m=2, c=c)) for c in (-1, 2, 4)] == [4, 1, 0.25]
+    assert value(excess, a=0.5, m=2, c=4) == sp.oo
+
+
+def test_a_far_threshold_keeps_its_digits(catalog_family):
+    """The mean excess of a log-normal is a difference of two tails. Floats are substituted as they are."""
+    excess = catalog_family("log-normal").expectation("max(x - c, 0)")
+    at = {"mu": 0.0, "sigma": 0.25, "c": 20.0}
+    with mp.workdps(30):
+        exact = mp.exp(mp.mpf(1) / 32) * mp.ncdf(0.25 - 4 * mp.log(20)) - 20 * mp.ncdf(-4 * mp.log(20))
+    assert not excess.has(sp.Integral)
+    assert abs(excess.subs({symbol: at[symbol.name] for symbol in excess.free_symbols}).evalf() / exact - 1) < 1e-12
+
+
 def test_a_cotangent_changes_sign_between_its_poles():
     mean = symfam.derive("sin(x)^a", "0 < x < pi", "a in real").expectation("x cot(x)")
     assert float(value(mean, a=1)) == pytest.approx(-1)  # Half the integral of x cos x.

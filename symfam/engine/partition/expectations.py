@@ -369,6 +369,10 @@ def _by_finiteness(mean: sp.Expr) -> Weighted:
     return Weighted(where_finite(mean), finite, sp.Piecewise(*ends[:0:-1], (ends[0][0], True)))
 
 
+def finite_where(mean: sp.Expr) -> sp.Basic:
+    return _by_finiteness(mean).finite
+
+
 def may_be_infinite(mean: sp.Expr) -> bool:
     return any(_is_infinite(value) for value, _ in cases_of(mean))
 

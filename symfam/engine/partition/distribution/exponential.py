@@ -45,14 +45,19 @@ class FamilyLaw(Law):
         return sp.Piecewise(*limits, (written, True))
 
     def _expectation(self, function: sp.Expr, further: tuple[sp.Symbol, ...] = ()) -> sp.Expr:
-        if further or self._mixes_in_parameters(function):
-            return super()._expectation(function, further)
-        return self.moments.expectation(function)
+        found = None if further else self._by_moments(function)
+        return super()._expectation(function, further) if found is None else found
 
     def _mean_of_product(self, function: sp.Expr, further: Sequence[sp.Symbol]) -> sp.Expr:
-        if further or self._mixes_in_parameters(function):
-            return super()._mean_of_product(function, further)
-        return self.moments.expectation(function)
+        found = None if further else self._by_moments(function)
+        return super()._mean_of_product(function, further) if found is None else found
+
+    def _by_moments(self, function: sp.Expr) -> sp.Expr | None:
+        """The mean as an integral in the natural parameters, unless it takes cases in the other symbols."""
+        if self._mixes_in_parameters(function):
+            return None
+        found = self.moments.expectation(function)
+        return None if found.has(sp.Integral) and self.kernel.moving_cut(function) is not None else found
 
     def _mixes_in_parameters(self, function: sp.Expr) -> bool:
         """Whether a parameter is more than a coefficient, so that the mean is no integral in the natural ones."""

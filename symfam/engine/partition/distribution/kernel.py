@@ -11,18 +11,18 @@ import sympy as sp
 from symfam.algebra.analyze.factors import irreducible
 from symfam.algebra.analyze.roots import invert, landmarks
 from symfam.algebra.contents import cases_of
-from symfam.algebra.domains import Domain, Space
+from symfam.algebra.domains import Domain, Reals, Space
 from symfam.algebra.evaluate.special import hyperu
 from symfam.algebra.prove import NONZERO
 from symfam.algebra.regions.region import Region
 from symfam.algebra.regions.sampling import enumerate_points
-from symfam.algebra.rewrite.cases import NOT_SMOOTH, Piece, resolve, resolve_condition
+from symfam.algebra.rewrite.cases import NOT_SMOOTH, DependsOnSign, Piece, cuts, resolve, resolve_condition
 from symfam.algebra.rewrite.forms import ONE, linear_form
 from symfam.algebra.rewrite.logarithms import exponential, split_log
 from symfam.algebra.rewrite.narrowing import narrowed
 from symfam.algebra.rewrite.presentation import presented
 from symfam.engine.partition.linearity import between_tails
-from symfam.errors import InputError
+from symfam.errors import InputError, Undecided
 
 _LISTED = 12
 _SINGULAR_AT_ZERO = sp.log, sp.besselk, sp.expint, hyperu
@@ -176,13 +176,25 @@ class Kernel:
             return resolve_condition(sp.S(self.members[symbol].contains(value)), self.outer.everywhere) is not sp.false
         return not value.is_number and self.region.is_real(self.expression.xreplace({symbol: value}))
 
+    def moving_cut(self, function: sp.Expr) -> sp.Expr | None:
+        """A quantity whose sign decides where a kink or a pole of the function lies among the ends of the support."""
+        (x, domain), *others = self.support.entries
+        try:
+            if not others and isinstance(domain, Reals):
+                cuts(function, x, domain, self.outer)
+        except Undecided as reason:
+            return reason.difference if isinstance(reason, DependsOnSign) else None
+        return None
+
     def sides(self, gap: sp.Expr) -> list[tuple[Kernel, sp.Basic]]:
         """The members on each side of a value of one symbol, and any at it, each with its condition.
 
-        There are none unless the gap is zero at just that value.
+        There are none unless the gap is zero at just that value. It may name other symbols only if this one is free.
         """
-        symbol, *others = gap.free_symbols or [None]
-        if others or symbol not in self.members.symbols or not (slope := gap.diff(symbol)).is_number:
+        named = [symbol for symbol in self.members.symbols if gap.has(symbol)]
+        if not named or set(named) != gap.free_symbols or not (slope := gap.diff(symbol := named[-1])).is_number:
+            return []
+        if named[1:] and (self.members[symbol] != Reals() or self.members.condition.has(symbol)):
             return []
         value = sp.expand(symbol - gap / slope)
         excluded = self.outer.everywhere.has_signs(gap, NONZERO)

@@ -13,6 +13,7 @@ from symfam.algebra.contents import cases_of, with_cases_outermost
 from symfam.algebra.convergence.parameter_sets import Stratum
 from symfam.algebra.domains import Reals, Space
 from symfam.algebra.evaluate.derivatives import differentiate
+from symfam.algebra.evaluate.precise import Precise
 from symfam.algebra.quadrature.totals import unevaluated
 from symfam.algebra.regions.region import Region
 from symfam.algebra.rewrite.cases import resolve_condition
@@ -28,6 +29,7 @@ from symfam.engine.partition.distribution.singular_counts import singular_counts
 from symfam.engine.partition.distribution.tails import hazard, tail
 from symfam.engine.partition.expectations import (
     added_means,
+    finite_where,
     given_means,
     may_be_infinite,
     standardized,
@@ -40,6 +42,7 @@ from symfam.engine.partition.weighted_integrals import integral
 from symfam.errors import Undecided
 
 _Formula = Callable[["Law", sp.Expr], sp.Expr]
+_TAILS = sp.erf, sp.erfc, sp.erfi, sp.lowergamma, sp.uppergamma, sp.expint, sp.hyper
 
 
 class Law:
@@ -133,9 +136,9 @@ class Law:
             return sp.Piecewise((1, sp.Eq(r, 0)), (sp.oo, r < 0), (rest, True)) if zero else rest
         above, below = (self.expectation(indicator(side * x > 0, (side * x) ** r), (r,)) for side in (1, -1))
         total = where_finite(above) + (-1) ** r * where_finite(below)
-        finite = sp.And(*(_finite_where(half) for half in (above, below)))
+        finite = sp.And(*(finite_where(half) for half in (above, below)))
         infinite = sp.Piecewise(
-            (sp.oo, _finite_where(below) | sp.Eq(sp.Mod(r, 2), 0)), (-sp.oo, _finite_where(above)), (sp.nan, True)
+            (sp.oo, finite_where(below) | sp.Eq(sp.Mod(r, 2), 0)), (-sp.oo, finite_where(above)), (sp.nan, True)
         )
         return sp.Piecewise((total, finite), (infinite, True))
 
@@ -316,12 +319,6 @@ def _scaled(weight: sp.Expr, mean: sp.Expr) -> sp.Expr:
     return sp.Piecewise((0, sp.Eq(weight, 0)), (weight * mean, True))
 
 
-def _finite_where(mean: sp.Expr) -> sp.Basic:
-    if not isinstance(mean, sp.Piecewise):
-        return sp.S(mean != sp.oo)
-    return sp.Or(*(where for value, where in mean.args if value != sp.oo)) if mean.args[-1][0] == sp.oo else sp.true
-
-
 def _integrated(function: sp.Expr, further: Sequence[sp.Symbol], kernel: Kernel, splits: int = 2) -> sp.Expr:
     """The conditions are solved for those of the further symbols in which the log of the function is affine."""
     for symbol, fixed in kernel.fixed:
@@ -331,16 +328,17 @@ def _integrated(function: sp.Expr, further: Sequence[sp.Symbol], kernel: Kernel,
     if not function.has(*kernel.support.symbols):
         return function
     everything = Space(tuple((symbol, Reals()) for symbol in further))
+    if splits and (gap := replace(kernel, members=kernel.members + everything).moving_cut(function)) is not None:
+        wide = replace(kernel, members=kernel.members + everything.only(gap.free_symbols))
+        if sides := wide.sides(gap):
+            mean = _on_sides(function, [symbol for symbol in further if not gap.has(symbol)], sides, splits - 1)
+            return _keeping_digits(mean) if gap.has(*further) else mean
     logarithm = split_log(function, Region(kernel.members + everything + kernel.support))
     free = [symbol for symbol in further if not differentiate(logarithm, symbol).has(*further)]
     integrator = Integrator(free, kernel.members + everything.only(set(further) - set(free)))
     found = integral(function, kernel.log, kernel.support, Stratum(), integrator)
     if splits and found.hinge is not None and (sides := kernel.sides(found.hinge)):
-        means = [(_integrated(function, further, part, splits - 1), where) for part, where in sides]
-        cases = [(value, where & inner) for mean, where in means for value, inner in cases_of(mean)]
-        if all(value != sp.oo for value, _ in cases):
-            return sp.Piecewise(*cases[:-1], (cases[-1][0], True))
-        return sp.Piecewise(*(case for case in cases if case[0] != sp.oo), (sp.oo, True))
+        return _on_sides(function, further, sides, splits - 1)
     region = Region(kernel.members + everything)
     finite = resolve_condition(found.finite, region.everywhere)
     if found.value is None:
@@ -349,3 +347,25 @@ def _integrated(function: sp.Expr, further: Sequence[sp.Symbol], kernel: Kernel,
         inside = region.where(finite)
         value = presented(with_cases_outermost(kernel.scale * found.value), inside if inside.typical else region)
     return sp.Piecewise((value, finite), *cases_of(found.otherwise))
+
+
+def _on_sides(
+    function: sp.Expr, further: Sequence[sp.Symbol], sides: list[tuple[Kernel, sp.Basic]], splits: int
+) -> sp.Expr:
+    means = [(_integrated(function, further, part, splits), where) for part, where in sides]
+    cases = [(value, where & inner) for mean, where in means for value, inner in cases_of(mean)]
+    # Only the last case of a side can be left to the end, since those after any other count on it.
+    last = {(sp.oo, where) for _, where in sides}
+    if last.isdisjoint(cases):
+        return sp.Piecewise(*cases[:-1], (cases[-1][0], True))
+    return sp.Piecewise(*(case for case in cases if case not in last), (sp.oo, True))
+
+
+def _keeping_digits(mean: sp.Expr) -> sp.Expr:
+    """A mean beyond a threshold is a difference of tails, which cancel where the threshold is far out."""
+
+    def cancels(value: sp.Expr) -> bool:
+        plain = all(isinstance(call, (sp.exp, sp.log, sp.gamma, *_TAILS)) for call in value.atoms(sp.Function))
+        return plain and not value.has(sp.Integral, sp.Sum) and any(total.has(*_TAILS) for total in value.atoms(sp.Add))
+
+    return sp.Piecewise(*((Precise(value) if cancels(value) else value, where) for value, where in cases_of(mean)))
