@@ -92,9 +92,12 @@ class _Faded(Exception):
 def _has_faded(path: Sequence[Any]) -> bool:
     """Near a maximum, Newton's method needs few steps. One that is leaving a plain gains more with each.
 
-    A climb also ends where rounding has grown to matter.
+    A climb also ends where rounding has grown to matter. Far from zero it does at the top itself, so late gains that
+    dwarf it keep the climb going.
     """
-    if path[-1][1].noise > max(1e-7, 100 * path[0][1].noise):
+    last = path[-1][1]
+    is_clear = last.noise < min(_MOST_JITTER, 1e-3 * (last.value - path[-8:][0][1].value))
+    if last.noise > max(1e-7, 100 * path[0][1].noise) and not is_clear:
         return True
     if len(path) < _FADING_STEPS:
         return False
