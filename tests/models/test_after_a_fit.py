@@ -290,3 +290,28 @@ def test_the_ends_of_a_mixture_weight_are_no_seam():
     fit = symfam.model(density, "x in R", ["w in [0, 1]", "m in [-4, 4]"]).fit([*np.linspace(0.5, 2.5, 12), -1])
     low, high = fit.confint()["w"]
     assert (low == 0) != (high == 1)
+
+
+def test_an_interval_keeps_its_digits_beside_a_location_far_from_zero():
+    """Given the scale, the Gumbel's location has a closed form."""
+    x = 1.7e9 + RNG(0).gumbel(0, 0.05, 200)
+    fit = symfam.model("exp(-(x-m)/s - exp(-(x-m)/s))/s", "x in (-oo, oo)", ["m", "s > 0"]).fit(x)
+
+    def profile(s):
+        return stats.gumbel_r.logpdf(x - 1.7e9, -s * np.log(np.exp((1.7e9 - x) / s).mean()), s).sum()
+
+    falls = [2 * (profile(fit.parameters["s"]) - profile(s)) for s in fit.confint()["s"]]
+    assert falls == pytest.approx([stats.chi2.ppf(0.95, 1)] * 2, abs=1e-6)
+
+
+def test_an_interval_is_not_closed_by_a_climb_that_stalls(catalog_family):
+    """With lambda/mu**2 held as mu goes to 0, twice the fall levels off at 2.764."""
+    x = RNG(15).lognormal(0, 0.5, 20)
+    assert catalog_family("inverse-gaussian").fit(x[x > 0.7], entry=0.7).confint()["mu"][0] == 0
+
+
+def test_an_interval_follows_a_steeply_bent_ridge():
+    """In the limit the decay fits the first row alone, and the second loses at most 3 log 3 - 2, which is allowed."""
+    model = symfam.model("(1 + a exp(-t/u))^y/factorial(y)", "y in 0..oo", ["a > 0", "u > 0"], "t > 0")
+    found = model.fit([26, 3, *[1] * 38], t=np.arange(1.0, 41)).confint()
+    assert (found["a"][1], found["u"][0]) == (np.inf, 0)

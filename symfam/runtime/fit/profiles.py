@@ -26,6 +26,10 @@ _MOST_RIDGES = 6
 _NO_GAIN = 1e-10
 # A log-likelihood that is rounded by more than this would cost an interval its digits.
 _COARSE_HEIGHT = 1e-7
+# A profile is levelling off if, at its last slope, as far again would bring less than this share of the missing fall.
+_FADING = 0.1
+# A profile that is this far from its level at a root, in the square root of its fall, has jumped there.
+_JUMP = 1e-3
 # Ends whose mean log-likelihoods differ by less may join. It allows for a range such as [0, 6.283].
 _SEAM = 1e-2
 
@@ -179,6 +183,10 @@ class _Profile:
     def fall_beyond(self, values: dict[int, Any], top: _Top) -> float:
         return self.fall_to(self.toward_limit(values, top) if top.path and not top.reached else top)
 
+    def has_stalled(self, values: dict[int, Any], top: _Top) -> bool:
+        """Whether a climb ended neither on a maximum nor on its way to a limit, and so only bounds the fall."""
+        return not (top.reached or (top.path and _runaways(top, self.holding(values), self.count)))
+
     def climbed(self, values: dict[int, Any], start: Sequence[Any], depth: int = 6) -> _Top:
         """A way that fails is taken in halves."""
         box = self.holding(values)
@@ -216,16 +224,31 @@ class _Profile:
         return top
 
     def fall_to(self, top: _Top) -> float:
-        """Under great weights the two heights nearly cancel. The slope is then integrated, by Hermite's rule."""
+        """Under great weights, or far from zero, the two heights nearly cancel. The slope is then integrated."""
         here, fall = self.totals, self.totals.value - top.value
         is_coarse = here.noise * self.count > _COARSE_HEIGHT and top.reached and not self.surface.kinked
         if is_coarse and (there := self.surface.at(top.point, self.box)):
-            step = np.subtract(top.point, self.theta)
-            bend = step @ (there.information - here.information) @ step
-            integral = -(here.gradient + there.gradient) @ step / 2 - bend / 12
+            integral = self.integrated((np.array(self.theta), here), (np.array(top.point), there))
             if abs(integral - fall) < 4 * (here.noise + there.noise):
                 fall = integral
         return fall * self.count
+
+    def integrated(self, first: Any, last: Any, depth: int = 3) -> float:
+        """The fall between two points, each with its totals, by Hermite's rule on ever shorter halves."""
+
+        def rule(start: Any, end: Any) -> float:
+            step, here, there = end[0] - start[0], start[1], end[1]
+            bend = step @ (there.information - here.information) @ step
+            return -(here.gradient + there.gradient) @ step / 2 - bend / 12
+
+        point, whole = first[0] / 2 + last[0] / 2, rule(first, last)
+        if not (totals := self.surface.at([*point], self.box)):
+            return whole
+        halves = (first, (point, totals)), ((point, totals), last)
+        change = sum(rule(*half) for half in halves) - whole
+        if depth and abs(change) * self.count > _COARSE_HEIGHT:
+            return sum(self.integrated(start, end, depth - 1) for start, end in halves)
+        return whole + change * 16 / 15
 
     def interval(self, j: int, allowed: float, error: float) -> list[float]:
         """One that crosses the seam of an angle comes in again at the other end, so it spans the range."""
@@ -279,7 +302,7 @@ class _Profile:
             return limit, top
         center = _to_line(top[j], *ends)
         known: dict[float, Any] = {0.0: (-math.sqrt(allowed), top)}
-        spikes: set[float] = set()
+        spikes, stalls, is_fading = set[float](), dict[float, float](), False
         stretched, room = ends != (-math.inf, math.inf), abs(_to_line(limit, *ends) - center)
 
         def point(distance: float) -> float:
@@ -298,9 +321,12 @@ class _Profile:
                     known[distance] = 1.0, found.point
                     return 1.0
                 fall, there = self.fall_beyond(values, found), found.point
-                if fall == math.inf and self.careful:  # That the quick forms overflow does not end an interval.
-                    further = _Climb(self.careful, self.holding(values)).run(there)
-                    fall, there = self.fall_to(_before_rounding(further)), further.point
+                # That the quick forms overflow does not end an interval.
+                if self.careful and (fall == math.inf or (fall - below > allowed and self.has_stalled(values, found))):
+                    found = _before_rounding(_Climb(self.careful, self.holding(values)).run(there))
+                    fall, there = min((self.fall_to(found), found.point), (fall, there), key=lambda pair: pair[0])
+                if fall - below > allowed and self.has_stalled(values, found):
+                    stalls[distance] = fall
                 if fall == math.inf:  # A bound that names another parameter may bar the way from there.
                     fall, there = self.other_ridge(values, fall) or (fall, there)
                 known[distance] = math.sqrt(min(max(fall - below, 0), 1e3)) - math.sqrt(allowed), there
@@ -317,16 +343,24 @@ class _Profile:
             if excess(far) > 0:
                 root = brentq(excess, near, far, xtol=1e-300, rtol=1e-9)
                 there = known[max(each for each, (gap, _) in known.items() if gap <= 0)][1]
-                if min(each for each, (gap, _) in known.items() if gap >= 0) in spikes:
+                far = min(each for each, (gap, _) in known.items() if gap >= 0)
+                # A stalled climb does not show that a level profile has turned down. Past a true bound none begins.
+                if far in spikes or (is_fading and far in stalls and min(stalls.values()) < math.inf):
                     return limit, there
-                # If another parameter has run out of floats, it is they and not the data that made the profile fall.
-                return limit if any(map(_has_left_the_floats, top, there)) else point(root), there
+                if known[far][0] > _JUMP:  # A long stride may have lost the ridge, so it is taken again from nearby.
+                    for each in [each for each in known if each >= far]:
+                        del known[each]
+                        stalls.pop(each, None)
+                if excess(far) >= 0:
+                    # If another parameter has run out of floats, they and not the data made the profile fall.
+                    return limit if any(map(_has_left_the_floats, top, there)) else point(root), there
             rise, before = (excess(distance) + math.sqrt(allowed) for distance in (far, near))
             level = (
                 abs(rise - before) <= 1e-4 * rise if stretched and far > 2 else 1e-3 < before <= rise < 1.0001 * before
             )
             if far >= room or level or (stretched and far > 30 and rise < 1e-3):
                 break
+            is_fading = near > 0 and abs(rise - before) * far < _FADING * (far - near) * -excess(far)
             longer = far * min(max(1.1 * math.sqrt(allowed) / (rise + 1e-300), 1.5), 1e3 if rise < 1e-3 else 4)
             near, far = far, min(longer, far + 2 if stretched else math.inf, room)
         return limit, known[max(known)][1]
