@@ -9,6 +9,8 @@ from scipy import stats
 
 import symfam
 from symfam.codegen.passes.stable import stabilized
+from symfam.runtime.precision import functions
+from symfam.runtime.precision.wide_range import _Ranged
 
 
 def test_a_case_that_overflows_keeps_its_mass():
@@ -83,3 +85,11 @@ def test_the_shape_of_a_variable_whose_powers_underflow():
 def test_a_root_that_cancels_in_a_tail_keeps_its_digits_in_floats(text):
     expr = sp.sympify(text, {"x": (x := sp.Symbol("x", real=True))})
     assert_allclose(sp.lambdify(x, stabilized(expr))(-1e12), float(expr.subs(x, -(10**12)).evalf(20)), 1e-13)
+
+
+@np.errstate(all="ignore")
+def test_a_function_at_its_limit_needs_no_mpmath_for_an_argument_that_overflows():
+    x = _Ranged.lift(np.array([1e200, 1e290]))
+    for function, limit in ((functions.expm1, -1), (functions.arctan, -np.pi / 2)):
+        found = function(-(x * x)).rounded()
+        assert (found.value == limit).all() and (found.error < 1e-14).all()

@@ -113,6 +113,10 @@ class _Ranged(_Ball):
     @classmethod
     def call(cls, function: _Function, *values: Any) -> tuple[Any, Any]:
         floats = [np.where((abs(z.exponent) < 1000) | (z.mantissa == 0), z.rounded(), np.nan) for z in values]
+        if len(values) == 1 and (huge := values[0].exponent >= 1000).any():
+            # A function with a limit other than zero, as tanh has, reaches it long before.
+            end = values[0].mantissa * np.inf
+            floats = [np.where(huge & (abs(limit := function.plain(end)) < np.inf) & (limit != 0), end, floats[0])]
         result = cls.lift(_Ball(*_Ball.call(function, *floats)))
         if function.plain in _PAST_RANGE:
             value, roundings = _PAST_RANGE[function.plain](*values)
