@@ -174,6 +174,17 @@ def test_a_removable_singularity_whose_series_is_long(fw):
     assert_allclose(fw.run(fw.grad(lambda a: logpdf(1.5, a, 1.0, 4.0)), fw.array(0.0)), 1.5 - 2.5, rtol=1e-8)
 
 
+@pytest.mark.needs("torch")
+def test_powers_that_leave_the_floats_beside_a_removable_singularity():
+    def exact(s):
+        return -s * mp.log(25) - mp.log((mp.mpf(50) ** (1 - s) - mp.mpf(20) ** (1 - s)) / (1 - s))
+
+    fw, logpdf = Framework("torch"), symfam.derive("x**-s", "x in (20, 50)", "s in R").numeric("torch").logpdf
+    for s, single in [(-30, True), (40, True), (-300, False), (300, False)]:
+        found = [fw.run(f, fw.array(s, single)) for f in (lambda s: logpdf(25, s), fw.grad(lambda s: logpdf(25, s)))]
+        assert_allclose(found, [float(exact(s)), float(mp.diff(exact, s))], rtol=1e-4 if single else 1e-10)
+
+
 def test_a_rule_that_fails_has_no_gradient_either(fw):
     logpdf = symfam.derive("x**(b - 1) * exp(sin(x))", "x in (0, 1)", "b > 0").numeric(fw.name).logpdf
     assert np.isnan(fw.run(fw.grad(lambda b: logpdf(0.5, b)), fw.array(1e-3)))

@@ -11,6 +11,7 @@ import sympy as sp
 from symfam.algebra.domains import Space
 from symfam.algebra.matrix.nodes import ArrayNode
 from symfam.algebra.regions.region import Region
+from symfam.codegen.passes.overflow import MODERATE_POWER
 from symfam.codegen.passes.stable import form
 from symfam.codegen.passes.taylor import coefficients
 
@@ -22,8 +23,23 @@ _SMALL = sp.Rational(1, 10**12)
 
 def with_series(expr: sp.Basic, moving: Collection[sp.Symbol]) -> sp.Basic:
     """An equal expression. A case that names a `moving` symbol, or in which no series is found, stays as it is."""
+    return expr.xreplace(_fillings(expr, moving))
+
+
+def leaves_range(expr: sp.Basic, moving: Collection[sp.Symbol]) -> bool:
+    """Whether, away from its series, a formula of `with_series` still has a power that may overflow or underflow."""
+    for filled in _fillings(expr, moving).values():
+        general = sp.Tuple(*(value for value, _ in filled.args[1:]))
+        if len(general) == 1 and general.has(sp.exp):
+            return True
+        if any(power.exp.free_symbols or abs(power.exp) > MODERATE_POWER for power in general.atoms(sp.Pow)):
+            return True
+    return False
+
+
+def _fillings(expr: sp.Basic, moving: Collection[sp.Symbol]) -> dict[sp.Piecewise, sp.Piecewise]:
     cases = (part for part in expr.atoms(sp.Piecewise) if len(part.args) == 2 and not part.has(*moving))
-    return expr.xreplace({part: _filled(part) for part in cases})
+    return {part: filled for part in cases if (filled := _filled(part)) != part}
 
 
 def with_shared_zeros(total: sp.Expr, variables: Collection[sp.Symbol]) -> sp.Expr:

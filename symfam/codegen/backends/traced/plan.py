@@ -24,7 +24,7 @@ from symfam.codegen.passes.ends import with_zero_weights
 from symfam.codegen.passes.large_shapes import for_large_shapes, with_shares
 from symfam.codegen.passes.logarithms import keeps_digits
 from symfam.codegen.passes.overflow import with_scaled_logarithms
-from symfam.codegen.passes.removable import apexes, has_single_points, with_series, with_shared_zeros
+from symfam.codegen.passes.removable import apexes, has_single_points, leaves_range, with_series, with_shared_zeros
 from symfam.codegen.passes.stable import form
 from symfam.errors import Undecided
 
@@ -58,12 +58,13 @@ class TracedPlan(PythonPlan):
         self.missing: dict[str, str] = {}
         self._closed: dict[str, Function | None] = {}
 
-    def function(self, name: str, formula: Formula, projected: bool = True) -> Function:
+    def function(self, name: str, formula: Formula, projected: bool = True, totals: bool = False) -> Function:
         """It raises `Undecided` for an operation that the frameworks lack."""
         translator = self.translator if projected else replace(self.translator, projections={})
         if formula.floor and not self.shaped and isinstance(formula.outputs, sp.Expr):
             formula = replace(formula, outputs=with_shared_zeros(formula.outputs, self.variables))
-        function = with_scaled_logarithms(translator.function(name, replace(formula, zero_between={})), self.variables)
+        function = translator.function(name, replace(formula, zero_between={}))
+        function = with_scaled_logarithms(function, function.arguments if totals else self.variables, totals)
         for node in (node for each in (function, *function.inner) for node in each.walk()):
             if node.is_call and node.symbols and node.op not in self.known and node.op not in ("named", "abs"):
                 raise Undecided(f"No code in {self.library} is known for the function {node.op}.")
@@ -107,10 +108,13 @@ class TracedPlan(PythonPlan):
             return None
         if name in _SHAPES and _is_algebraic(formula.outputs):
             formula = replace(formula, outputs=sp.factor(formula.outputs, deep=True))  # Raw moments cancel.
+        overflows = any(leaves_range(expr, self.variables) for expr in formula.expressions)
+        if optional and overflows and name != "logpdf":  # Only a logarithm can be scaled.
+            return None
         filled = [with_series(expr, self.variables) for expr in formula.expressions]
         if is_filled := filled != formula.expressions:
             formula = replace(formula, outputs=filled[0] if isinstance(formula.outputs, sp.Expr) else filled)
-        function = self.function(f"_{name}", formula)
+        function = self.function(f"_{name}", formula, totals=overflows)
         if optional and any(has_single_points(expr, self.variables) for expr in filled):
             return None
         # A parameter's formula may cancel near a point at which A has a case of its own, and not show that.
