@@ -580,3 +580,10 @@ def test_the_slope_of_a_variance_in_float32(catalog_family):
     """It tends to l^(1/v) / v."""
     fw, variance = Framework("torch"), catalog_family("conway-maxwell-poisson").numeric("torch").variance
     assert_allclose(fw.run(fw.grad(variance), fw.array(9e6, single=True), 2), 1 / 12_000, rtol=1e-4)
+
+
+def test_weighted_logarithms_that_cancel_in_float32(fw, catalog_family):
+    """A trace cannot turn to float64."""
+    kl, p, q = catalog_family("poisson").numeric(fw.name).kl, np.array([0, 3, 1e6]), np.array([2, 4, 1.001e6])
+    found = fw.run(lambda p, q: kl({"lambda_": p}, {"lambda_": q}), fw.array(p, single=True), fw.array(q, single=True))
+    assert_allclose(found, special.kl_div(p, q) * [1, 1, 1 if fw.name == "torch" else np.nan], rtol=1e-5)

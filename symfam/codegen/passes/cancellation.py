@@ -1,10 +1,15 @@
 """Formulas that weigh their value against its terms, for the back ends whose only wider numbers are float64."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
+from itertools import permutations
+
+import sympy as sp
 
 from symfam.codegen.form.nodes import Function, Node, argument, call, chain, literal, named
-from symfam.codegen.form.operations import MOVES_ENTRIES, OPERATIONS
+from symfam.codegen.form.operations import LOGARITHMIC, MOVES_ENTRIES, OPERATIONS
+from symfam.codegen.passes.ends import AT_THE_END, UNBOUNDED
 from symfam.codegen.passes.rounding import is_safe, sign_of, terms_of
 
 _LOG_GAMMAS = ("gammaln", "log_factorial", "multigammaln")
@@ -17,11 +22,27 @@ Weight = tuple[Node, Node]
 """The size of a value's terms, and the size beside which their rounding counts."""
 
 
-def weight_of_logarithm(value: Node) -> Weight | None:
-    """The logarithms of gamma functions may be far larger than their sum."""
+def weight_of_logarithm(value: Node, large: Collection[sp.Symbol]) -> Weight | None:
+    """The logarithms of gamma functions may be far larger than their sum, as may those that a `large` symbol weighs."""
     nodes = (node for node in value.walk() if node.symbols and not node.shape)
     terms = [node for node in nodes if (node.args[0] if node.op == "entry_sum" else node).op in _LOG_GAMMAS]
-    return (chain("+", [*map(_size, terms)]), call("+", _ONE, call("abs", value))) if terms else None
+    sizes = [*map(_size, terms)] or _weighted_logarithms(value, large)
+    return (chain("+", sizes), call("+", _ONE, call("abs", value))) if sizes else None
+
+
+def _weighted_logarithms(node: Node, large: Collection[sp.Symbol]) -> list[Node]:
+    """The sizes of the terms that have one."""
+
+    def has_logarithm(node: Node) -> bool:
+        return any(part.symbols and (part.has(LOGARITHMIC) or part.value in AT_THE_END) for part in node.walk())
+
+    def is_weighted(node: Node) -> bool:
+        sides = permutations(node.args) if node.op in ("*", "inner") else ()
+        return any(has_logarithm(a) and not has_logarithm(b) and not b.symbols.isdisjoint(large) for a, b in sides)
+
+    if node.op in ("+", "-", "neg") or node.value == UNBOUNDED:
+        return [size for arg in node.args for size in _weighted_logarithms(arg, large)]
+    return [_bound(node)] if any(map(is_weighted, node.walk())) else []
 
 
 def weight_of_moment(value: Node, may_vanish: bool) -> Weight | None:

@@ -8,6 +8,9 @@ import sympy as sp
 from symfam.codegen.form.nodes import Function, Node, call, literal, named
 
 _LOGARITHMS = ("log", "log1p", "log1mexp")
+# The helpers that give the finite stand-in for log 0, and the one that makes it infinite again.
+AT_THE_END = ("_log_to_the_end", "_log1p_to_the_end")
+UNBOUNDED = "_unbounded"
 
 
 def with_zero_weights(function: Function, reaching: Collection[sp.Symbol], finite: bool = False) -> Function:
@@ -32,4 +35,4 @@ def with_zero_weights(function: Function, reaching: Collection[sp.Symbol], finit
     found = function.rewritten(rule)
     if not finite or found == function:
         return found
-    return replace(found, outputs=tuple(named("_unbounded", value) for value in found.outputs))
+    return replace(found, outputs=tuple(named(UNBOUNDED, value) for value in found.outputs))

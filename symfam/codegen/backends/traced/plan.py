@@ -7,8 +7,8 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.domains import Finite
-from symfam.algebra.matrix.domains import Counts
+from symfam.algebra.domains import Finite, Reals
+from symfam.algebra.matrix.domains import Counts, Simplex
 from symfam.codegen.backends.python.library import library
 from symfam.codegen.backends.python.plan import PythonPlan
 from symfam.codegen.backends.python.printer import source
@@ -126,11 +126,23 @@ class TracedPlan(PythonPlan):
         if name in ("mean", "variance"):
             return weighed(function, [] if is_filled else self._weights(name, plain))
         if large is None:
-            is_logarithm = name in ("entropy", "kl", "kl_natural")
-            return weighed(function, [weight_of_logarithm(function.outputs[0])]) if is_logarithm else function
+            if name not in ("entropy", "kl", "kl_natural"):
+                return function
+            return weighed(function, [weight_of_logarithm(function.outputs[0], {*function.arguments} - self._moderate)])
         far, size = large
         value = named("_at_large_shapes", *function.outputs, size, named(far.name), *map(argument, far.arguments))
         return replace(function, outputs=(value,), inner=(*function.inner, far))
+
+    @cached_property
+    def _moderate(self) -> set[sp.Symbol]:
+        """The dimensions, and the parameters of either member that lie between two numbers."""
+        bounded = [
+            symbol
+            for symbol, domain in self.parameter_space.entries
+            if isinstance(domain, Simplex)
+            or (isinstance(domain, Reals) and all(end.is_number and end.is_finite for end in domain.bounds))
+        ]
+        return {*self.sizes, *bounded, *self.second(bounded).values()}
 
     def _weights(self, name: str, moment: Function) -> list[Weight | None]:
         """A covariance or a mean of either sign may be zero, and so may any moment of a sure count."""
