@@ -587,3 +587,11 @@ def test_weighted_logarithms_that_cancel_in_float32(fw, catalog_family):
     kl, p, q = catalog_family("poisson").numeric(fw.name).kl, np.array([0, 3, 1e6]), np.array([2, 4, 1.001e6])
     found = fw.run(lambda p, q: kl({"lambda_": p}, {"lambda_": q}), fw.array(p, single=True), fw.array(q, single=True))
     assert_allclose(found, special.kl_div(p, q) * [1, 1, 1 if fw.name == "torch" else np.nan], rtol=1e-5)
+
+
+@pytest.mark.needs("torch")
+def test_a_mean_near_zero_in_float32():
+    """It is 1/a - cot(a), or a/3 + a^3/45 + ..."""
+    fw, family = Framework("torch"), symfam.derive("exp(a*x)/cosh(pi*x/2)**2", "x in R", "-pi < a < pi")
+    a = np.array([0, 1e-6, -1e-4])
+    assert_allclose(fw.run(family.numeric("torch").mean, fw.array(a, single=True)), a / 3, rtol=1e-6)

@@ -17,6 +17,8 @@ _SUMS = ("entry_sum", "sums_to", "sums_from")
 _PRODUCTS = ("*", "outer", "inner", "matvec", "matmul")
 _LINEAR = ("symbol", "neg", "+", "-", "*", "/", "per_vector", "per_matrix")
 _ONE = literal(1)
+# Between the losses at which `_unless_cancelled` turns to float64 and to NaN.
+_MOST_LOSS = 10_000
 
 Weight = tuple[Node, Node]
 """The size of a value's terms, and the size beside which their rounding counts."""
@@ -51,6 +53,14 @@ def weight_of_moment(value: Node, may_vanish: bool) -> Weight | None:
         return None
     terms, scale = _overall(terms), _overall(call("abs", value))
     return terms, call("+", _ONE, scale) if may_vanish else scale
+
+
+def weight_of_signed(value: Node) -> Weight | None:
+    """For one that may be zero. Its loss is capped, so that it may turn to float64 but is never given up."""
+    if (weight := weight_of_moment(value, may_vanish=False)) is None:
+        return None
+    terms, scale = weight
+    return terms, call("+", scale, call("/", terms, literal(_MOST_LOSS)))
 
 
 def weighed(function: Function, weights: list[Weight | None]) -> Function:

@@ -19,7 +19,7 @@ from symfam.codegen.form.nodes import Function, Node, argument, chain, named
 from symfam.codegen.form.operations import EXPONENTIAL
 from symfam.codegen.marks import marks_of
 from symfam.codegen.passes import rounding
-from symfam.codegen.passes.cancellation import Weight, weighed, weight_of_logarithm, weight_of_moment
+from symfam.codegen.passes.cancellation import Weight, weighed, weight_of_logarithm, weight_of_moment, weight_of_signed
 from symfam.codegen.passes.ends import with_zero_weights
 from symfam.codegen.passes.large_shapes import for_large_shapes, with_shares
 from symfam.codegen.passes.logarithms import keeps_digits
@@ -153,8 +153,11 @@ class TracedPlan(PythonPlan):
             positive = [j == i for i in range(count) for j in range(i, i + 1 if self.shaped else count)]
         may_be_sure = {*self.parameters} & {*self.reaching_ends} or {*self.constants} & self.support.free_symbols
         may_vanish = self.discrete and bool(may_be_sure)
-        pairs = zip(moment.outputs, positive, strict=True)
-        return [weight_of_moment(value, may_vanish) if is_positive else None for value, is_positive in pairs]
+        widens = name == "mean" and self.backend == "torch"
+        return [
+            weight_of_moment(value, may_vanish) if is_positive else weight_of_signed(value) if widens else None
+            for value, is_positive in zip(moment.outputs, positive, strict=True)
+        ]
 
     def _for_large_shapes(self, function: Function, formula: Formula) -> tuple[Function, Node] | None:
         """Stirling's form, and the size of the arguments of the gamma functions, by which it takes over."""
