@@ -100,6 +100,10 @@ def test_a_normal_whose_mean_holds_a_heavy_scale():
     assert [value(skewed.variance[0, 1], a=a, m=-1) for a in (0.75, 1.5, 3)] == [sp.nan, -sp.oo, sp.Float(-0.25)]
     # The score of m is w - m s, whose variance is the mean of s, though neither of its terms need have one.
     assert [float(value(skewed.fisher[1, 1], a=a, m=-2)) for a in (0.75, 1.5, 3)] == [float("inf"), 2, 0.5]
+    # So the divergence to another m is (k - m)^2/2 times the mean of s.
+    kl = skewed.kl({"m": "k"})
+    assert [value(kl, a=0.75, m=1, k=k) for k in (2, 0.5, -1, 1)] == [sp.oo, sp.oo, sp.oo, 0]
+    assert float(value(kl, a=3, m=1, k=3)) == 1
 
 
 def test_no_covariance_without_a_mean(catalog_family):

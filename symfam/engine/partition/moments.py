@@ -9,8 +9,13 @@ from typing import Any
 
 import sympy as sp
 
+from symfam.algebra.analyze.factors import factored
 from symfam.algebra.domains import Space
+from symfam.algebra.matrix.domains import has_arrays
 from symfam.algebra.matrix.rules import inner, renamed, substitute
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.cases import resolve_condition
+from symfam.engine.partition.expectations import finite_where, may_be_infinite
 from symfam.errors import InputError
 from symfam.records.derivation import Derivation
 
@@ -135,7 +140,29 @@ class Moments(ABC):
         steps = (substitute(eta, copies) - eta for eta in self.factorization.eta)
         divergence = substitute(B, copies) - B - sp.Add(*map(_along, steps, self.mean_T_in_parameters))
         divergence = self.tidied(divergence, self.factorization.density.parameters.only(other).xreplace(copies))
+        if (infinite := self._infinitely_far(copies)) is not sp.false:
+            divergence = sp.Piecewise((sp.oo, infinite), (divergence, True))
         return substitute(divergence, {copies[theta]: value for theta, value in other.items()})
+
+    def _infinitely_far(self, other: Mapping[sp.Symbol, sp.Symbol]) -> sp.Basic:
+        """Where a divergence is infinite whose terms may be so with both signs.
+
+        A step into the interior of the natural space has a finite mean only if every statistic has one.
+        """
+        eta, means, density = self.factorization.eta, self.mean_T_in_parameters, self.factorization.density
+        heavy = (own.has(*other) and may_be_infinite(mean) for own, mean in zip(eta, means, strict=True))
+        if has_arrays(density.space) or sum(heavy) < 2:
+            return sp.false
+        pairs = Region(density.constants + density.parameters + density.parameters.only(other).xreplace(other))
+        halfway = {s: (own + own.xreplace(other)) / 2 for s, own in zip(self.derivation.natural, eta, strict=True)}
+        # In factors, a gap that vanishes along the boundary does so in floats too.
+        gaps = (factored(gap.xreplace(halfway)) for gap in self.derivation.interior.positive)
+        inside = resolve_condition(sp.And(*(gap > 0 for gap in gaps)), pairs.everywhere)
+        finite = list(dict.fromkeys(map(finite_where, means)))
+        for condition in tuple(finite):
+            rest = [part for part in finite if part != condition]
+            finite = rest if pairs.everywhere.where(sp.And(*rest)).truth(condition) else finite
+        return inside & ~sp.And(*finite)
 
 
 def _along(step: sp.Expr, mean: sp.Expr) -> sp.Expr:
