@@ -86,7 +86,7 @@ class _Stretches:
         for a, b in sorted(stretches, key=height, reverse=True) if len(stretches) < _MOST_SORTED else stretches:
             result += (part := self.over(a, b, _MOST_HALVINGS))
             self.floor = self.floor.max(abs(part) * 10.0 ** (-self.digits - 2)).mid()
-        # Far out an integrand may cancel to no value on its way to zero. It must have become negligible before that.
+        # Far out an integrand may cancel to no digits on its way to zero. It must have become negligible before that.
         for ends in (*sorted(self.lost), *sorted(self.lost, reverse=True)):
             if self.faint.intersection(ends):
                 self.faint.update(ends)
@@ -97,19 +97,22 @@ class _Stretches:
     def over(self, a: arb, b: arb, halvings: int) -> arb:
         if self.discrete and b - a < len(self.rule) + 2 * self.digits:
             return sum((self.function(a + k) for k in range(int(whole_below(b - a)) + 1)), arb(0))
-        if (b - a).is_finite():
-            if (found := self.at_once(a, b)) is not None:
-                return found
-            if halvings:
-                middle = arb(whole_below((a + b) / 2)) if self.discrete else (a + b) / 2
-                return self.over(a, middle, halvings - 1) + self.over(middle + int(self.discrete), b, halvings - 1)
-        ends, probes = (float(a), float(b)), [place for place in (a, (a + b) / 2, b) if place.is_finite()]
-        if not self.discrete and self.floor > 0 and probes and not any(self.function(p).is_finite() for p in probes):
-            self.lost.append(ends)
+        found = self.at_once(a, b) if (b - a).is_finite() else None
+        if found is None and not self.discrete and self.floor > 0 and self.is_lost(a, b):
+            self.lost.append((float(a), float(b)))
             return arb(0)
-        if abs(found := plain_total(self.function, a, b, (), self.discrete, self.digits)) < self.floor:
-            self.faint.update(ends)
+        if found is None and halvings and (b - a).is_finite():
+            middle = arb(whole_below((a + b) / 2)) if self.discrete else (a + b) / 2
+            return self.over(a, middle, halvings - 1) + self.over(middle + int(self.discrete), b, halvings - 1)
+        found = plain_total(self.function, a, b, (), self.discrete, self.digits) if found is None else found
+        if abs(found) < self.floor:
+            self.faint.update((float(a), float(b)))
         return found
+
+    def is_lost(self, a: arb, b: arb) -> bool:
+        """Whether the integrand has no digit left at the ends, nor between them."""
+        values = (self.function(place) for place in (a, (a + b) / 2, b) if place.is_finite())
+        return (a.is_finite() or b.is_finite()) and all(value.contains(0) and value.rad() > 0 for value in values)
 
     def at_once(self, a: arb, b: arb) -> arb | None:
         # The ends themselves may lie across a jump.
