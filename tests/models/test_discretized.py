@@ -56,3 +56,11 @@ def test_a_climb_that_floats_stop_is_not_taken_for_a_limit():
     fit = model.fit(x)
     assert fit.loglik == pytest.approx(loglik(a := fit.parameters["a"]), rel=1e-10)
     assert loglik(a - 0.01) < fit.loglik > loglik(a + 0.01)
+
+
+def test_counts_of_gamma_waiting_times_telescope_on_evidence_of_their_sign():
+    density = "lowergamma(2x, t)/gamma(2x) - lowergamma(2x + 2, t)/gamma(2x + 2)"
+    model = symfam.model(density, "x in 1..oo", "t > 0")
+    assert model.unproved and not model.cdf.has(sp.Sum)
+    at = {symbol: {"x": 3, "t": 8}[symbol.name] for symbol in model.cdf.free_symbols}
+    assert float(model.cdf.subs(at)) == pytest.approx(1 - stats.gamma.cdf(8, 8) / stats.gamma.cdf(8, 2), rel=1e-12)

@@ -145,7 +145,15 @@ def _limit(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, from_below: bool, outer: R
         value = do.sign(growing.terms[0][1]) * sp.oo if growing.terms else constant
         return (value,), value
 
-    return _throughout(leading, _same_values, outer, lambda: f"The limit of {expr}")[1]
+    try:
+        return _throughout(leading, _same_values, outer, lambda: f"The limit of {expr}")[1]
+    except Undecided:
+        # A product's logarithm needs fewer digits of its factors, and may show that it vanishes.
+        logarithm = sp.log(expr.as_coeff_Mul()[1], evaluate=False)
+        with suppress(Undecided):
+            if expr.is_Mul and _limit(logarithm, x, end, from_below, outer) == -sp.oo:
+                return sp.S.Zero
+        raise
 
 
 class _Judge:

@@ -20,12 +20,11 @@ _MOST_TERMS = 8
 
 def antidifference(expr: sp.Expr, x: sp.Symbol, region: Region) -> sp.Expr | None:
     """G, if each term of the expression is proved to be cancelled by the next value of another."""
-    factor, moving = expr.as_independent(x, as_Add=False)
-    terms = [*sp.Add.make_args(moving)]
+    terms = [*sp.Add.make_args(expr)]
     if len(terms) % 2 or len(terms) > _MOST_TERMS or any(term.is_polynomial(x) for term in terms) or not region.typical:
         return None
     at, found = region.typical[0], []
-    for term in sp.Add.make_args(moving):
+    for term in sp.Add.make_args(expr):
         if term in terms:
             following = -compiled(term)({**at, x: at[x] + 1})
             near = (other for other in terms if other != term and close(compiled(other)(at) / following, 1))
@@ -33,7 +32,7 @@ def antidifference(expr: sp.Expr, x: sp.Symbol, region: Region) -> sp.Expr | Non
             if partner is not None:
                 found.append(-term)
                 terms = [other for other in terms if other not in (term, partner)]
-    return None if terms else factor * sp.Add(*found)
+    return None if terms else sp.Add(*found)
 
 
 def increment_sign(expr: sp.Expr, x: sp.Symbol, region: Region) -> int | None:

@@ -23,14 +23,19 @@ def telescoped(piece: Piece, outer: Region) -> Evaluated | None:
     x = piece.variable
     if not isinstance(piece.domain, Integers) or not piece.expr.has(sp.log):
         return None
-    if (whole := antidifference(exponential(piece.expr), x, piece.region)) is None:
+    factor, moving = exponential(piece.expr).as_independent(x, as_Add=False)
+    bare = moving.args[0] if isinstance(moving, sp.Abs) else moving
+    if (whole := antidifference(bare, x, piece.region)) is None:
         return None
     with suppress(Undecided):
+        if (side := 1 if bare == moving else piece.region.presumed_sign(bare)) is None:
+            return None
         first, last = (
             limit(whole, x, end, end == sp.oo, outer) if end.is_infinite else whole.xreplace({x: end})
             for end in (piece.domain.lower, piece.domain.upper + 1)
         )
-        if not (value := last - first).has(sp.oo, -sp.oo, sp.nan, sp.zoo):
+        whole, value = (side * factor * part for part in (whole, last - first))
+        if not (last - first).has(sp.oo, -sp.oo, sp.nan, sp.zoo):
             reason = say("The sum telescopes: each term is the increase of {} to the next integer.", whole)
             return Evaluated(sp.log(value), (Step(reason, integral_of(piece), value),))
     return None
