@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from symfam.algebra.matrix.domains import has_arrays
+from symfam.algebra.matrix.domains import dimensions, has_arrays
 from symfam.codegen import formula_module, load_module
 from symfam.constructions.derived import Derived
 from symfam.inference.values import TwoParts, is_long
@@ -20,6 +20,8 @@ class CompiledFormula:
     `moments`. If some value has more digits than a float, so have the results.
     """
 
+    _sizes: Sequence[sp.Symbol] = ()  # These may be subscripts, so they must enter as integers.
+
     def __init__(
         self,
         outputs: Sequence[sp.Expr],
@@ -30,9 +32,10 @@ class CompiledFormula:
     ) -> None:
         self.symbols, self.source = formula_module(outputs, floor, moving, exact, moments)
         self._module = load_module(self.source)
+        self._sizes = () if moments is None else dimensions(moments.factorization.density.space)
 
     def __call__(self, values: Mapping[sp.Symbol, Any]) -> tuple[Any, ...]:
-        given = [values[symbol] for symbol in self.symbols]
+        given = [int(values[s]) if s in self._sizes else values[s] for s in self.symbols]
         if not any(map(is_long, given)):
             return self._module.evaluate(*given)
         return tuple(TwoParts(*z) if type(z) is tuple else z for z in self._module.in_more_digits(*given))

@@ -255,6 +255,13 @@ def test_a_size_may_be_given_beside_a_start_that_tells_it(catalog_family):
         catalog_family("categorical").learner({"p": [0.5, 0.5]}, d=3)
 
 
+def test_a_size_may_be_given_beside_a_prior_that_tells_it(catalog_family):
+    learner = catalog_family("categorical").conjugate("dirichlet").learner({"alpha": [0.5] * 3}, d=3)
+    learner.update(np.eye(3)[[0, 1, 0, 0, 1]])
+    urn = [1 / 3, 1 / 5, 3 / 7, 5 / 9, 3 / 11]
+    assert learner.loss == pytest.approx(-np.log(urn).sum(), rel=1e-12)
+
+
 def test_a_precision_matrix_is_learned_from_columns_in_very_different_units():
     family = symfam.derive("exp(-(x - mu) @ L @ (x - mu)/2)", "x in R^d", ["mu in R^d", "L in positive_definite(d)"])
     centre, units = np.array([64, 2.0**20]), np.array([2.0**-10, 2.0**10])
