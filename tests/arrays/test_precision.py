@@ -252,3 +252,19 @@ def test_a_fit_whose_statistic_cancels_inside():
     # The sum and the difference of two entries are independent, with precisions k/2 and (k + 2t)/2.
     k, both = 2 / np.mean(x.sum(1) ** 2), 2 / np.mean(np.diff(x) ** 2)
     assert walk.fit(x).parameters == {"t": digits((both - k) / 2), "k": digits(k)}
+
+
+@pytest.mark.parametrize(("gap", "origin"), [(1e-3, 1e4), (1e-6, 0), (1e-3, 1e10)])
+def test_the_likelihood_of_a_fit_to_nearly_collinear_data(module, gap, origin):
+    x = np.random.default_rng(0).normal(size=(30, 2)) @ [[1, 1], [0, gap]] + origin
+    centred = (mp.eye(30) - mp.ones(30) / 30) * mp.matrix(x.tolist())
+    best = -30 * (1 + mp.log(2 * mp.pi) + mp.log(mp.det(centred.T * centred / 30)) / 2)
+    normal = module("multivariate-normal")
+    assert normal.fit(x).loglik == digits(best)
+    assert (normal.summarize(x[:10]) + normal.summarize(x[10:])).fit().loglik == digits(best)
+    assert (normal.summarize(x[1:]) + normal.summarize(x[0])).fit().loglik == digits(best)
+
+
+def test_a_likelihood_that_collinear_data_leave_few_digits_is_nan(module):
+    x = np.random.default_rng(0).normal(size=(30, 2)) @ [[1, 1], [0, 1e-6]]
+    assert np.isnan(sum(map(module("multivariate-normal").summarize, x)).fit().loglik)

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,9 @@ from symfam.runtime.fit.pickling import _Call, _Portable, _ThisModule
 from symfam.runtime.fit.results import Fit, _Sample
 from symfam.runtime.linalg.algebra import _cholesky, _diagonal_of
 from symfam.runtime.linalg.derivatives import _information, _tangents
-from symfam.runtime.precision.double_double import _Double
+from symfam.runtime.linalg.entries import entry_sum
+from symfam.runtime.precision.balls import _precision
+from symfam.runtime.precision.wide_digits import _Wide
 
 _MOST_FOR_ERRORS = 6000
 # With a larger bound on the rounding of one observation's log-likelihood, a search finds fewer than five digits.
@@ -34,6 +37,8 @@ class _ArrayModel(NamedTuple):
     `with_care(model, means, lows, c)` stands in for an `estimate` that may cancel, and
     `refined(summary, theta)` mends what an `inverse` that cancels has left of one.
     `profile(summary, theta)` is there if the parameters are single numbers.
+    `ill_conditioned(summary, rows)` and `loglik_with_care(summary, theta, value)` are there if one is a symmetric
+    matrix. Where the estimate is made of a `scatter` matrix, only its condition calls for more digits.
     """
 
     identity: str
@@ -56,6 +61,9 @@ class _ArrayModel(NamedTuple):
     with_care: Callable[..., Any] | None = None
     profile: Callable[..., Any] | None = None
     refined: Callable[..., Any] | None = None
+    scatter: bool = False
+    ill_conditioned: Callable[..., Any] | None = None
+    loglik_with_care: Callable[..., Any] | None = None
 
     def __reduce__(self) -> Any:
         return getattr, (_ThisModule(), "_MODEL")
@@ -91,17 +99,33 @@ class ArraySummary(_Sample):
         count, log_h = self.count + other.count, self.log_h + other.log_h
         share, gaps = other.count / count, [b - a for a, b in zip(self.means, other.means, strict=True)]
         light, heavy = sorted((self, other), key=lambda part: part.count)
-        # The rounding of a part with hardly any weight does no harm.
-        if getattr(heavy, "lows", ()) and (getattr(light, "lows", ()) or light.count < 1e-3 * count):
-            lows = getattr(light, "lows", ()) or [0 * mean for mean in light.means]
-            pairs = zip(map(_Double, heavy.means, heavy.lows), map(_Double, light.means, lows), strict=True)
-            wide = [a + (b - a) * (light.count / count) for a, b in pairs]
+        # The rounding of a part with hardly any weight does no harm, and one row has no scatter to round.
+        if getattr(heavy, "lows", ()) and (getattr(light, "lows", ()) or light.count < 1e-3 * count or light._is_row):
+            with _precision(256):
+                share, first = _Wide.lift(light.count) / count, heavy._wide()
+                gaps = [b - a for a, b in zip(first, light._wide(), strict=True)]
+                squares = self.model.squares(*gaps, *map(_Wide.entered, self.constants.values))
+                parts = zip(first, gaps, squares, strict=True)
+                wide = [(mean + share * (gap + (1 - share) * square)).value for mean, gap, square in parts]
             return ArraySummary(self.model, count, [z.high for z in wide], log_h, self.constants, [z.low for z in wide])
         parts = zip(self.means, gaps, self.model.squares(*gaps, *self.constants.values), strict=True)
         means = [mean + share * (gap + (1 - share) * square) for mean, gap, square in parts]
         return ArraySummary(self.model, count, means, log_h, self.constants)
 
     __radd__ = __add__
+
+    @property
+    def _is_row(self) -> bool:
+        return self.model.scatter and any(np.ndim(mean) == 2 and not mean.any() for mean in self.means)
+
+    def _wide(self) -> list[Any]:
+        lows = getattr(self, "lows", ()) or [0 * mean for mean in self.means]
+        return [_Wide.lift(high) + low for high, low in zip(self.means, lows, strict=True)]
+
+    def _paired(self, a: Sequence[Any], b: Sequence[Any]) -> Any:
+        """The inner product of blocks, in double-double."""
+        terms = zip(a, b, self.model.geometry.mu.blocks, strict=True)
+        return reduce(operator.add, (reduce(lambda z, _: entry_sum(z), s.axes, _Wide.lift(u) * v) for u, v, s in terms))
 
     def __reduce__(self) -> Any:
         """The constants too must find their class through the module, which may have no importable name."""
@@ -133,7 +157,7 @@ class ArraySummary(_Sample):
         model, geometry, c = self.model, self.model.geometry, self.constants
         theta, low = None, geometry.mu.joined(self.lows) if self.lows else None
         curved = not model.relative_entropy
-        if model.with_care:
+        if model.with_care and (self.lows or not model.scatter):
             theta = model.with_care(model, self.means, self.lows, c)
         elif model.estimate:
             theta = model.estimate(*self.means, *c.values)
@@ -234,7 +258,8 @@ class ArraySummary(_Sample):
             each = -self.model.relative_entropy(*self._member(theta).values)
         else:
             each = self.model.geometry.likelihood(self.mean_T, self.constants, self._natural(theta))[0]
-        return float(self.count * each + self.log_h)
+        total = float(self.count * each + self.log_h)
+        return self.model.loglik_with_care(self, theta, total) if self.model.loglik_with_care else total
 
     @np.errstate(all="ignore")
     def _errors(self, theta: Sequence[Any]) -> tuple[Any, list[Any]]:

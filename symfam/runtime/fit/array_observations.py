@@ -47,9 +47,16 @@ def _summarize_arrays(model: _ArrayModel, x: Sequence[Any], weights: Any, c: Seq
     weights = np.broadcast_to(weights, bound.batch).reshape(count)
     if len(bad := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))):
         raise _bad_observation(bad[0], f"its weight must be finite and not negative, not {weights[bad[0]]}")
-    summary = ArraySummary(model, 0.0, (), 0.0, constants)
     # Joining two summaries costs as much as a few rows for each dimension.
     step = max(_PIECE // sum(map(math.prod, shapes)), max(bound.sizes.values()) * all(len(s) < 2 for s in shapes), 1)
+    summary = _summed(model, x, weights, constants, step, False)
+    if model.ill_conditioned and model.ill_conditioned(summary, count):
+        return _summed(model, x, weights, constants, max(_PIECE // sum(map(np.size, summary.means)), 1), True)
+    return summary
+
+
+def _summed(model: _ArrayModel, x: Sequence[Any], weights: Any, constants: _Bound, step: int, wide: bool) -> Any:
+    summary, count = ArraySummary(model, 0.0, (), 0.0, constants), len(weights)
     for start in range(0, count, step):
         rows, w = np.arange(start, min(start + step, count)), weights[start : start + step]
         piece = [slot.floats(values[start : start + step]) for slot, values in zip(model.variables, x, strict=True)]
@@ -60,8 +67,10 @@ def _summarize_arrays(model: _ArrayModel, x: Sequence[Any], weights: Any, c: Seq
             inside = model.in_support(*piece, *constants.values)
             if not (np.all(inside) and np.isfinite(log_h) and all(np.isfinite(mean).all() for mean in means)):
                 raise _unusable_observation(model, rows, piece, inside)
-            is_wide = model.statistics and _needs_digits(model, means, w, piece, constants)
-            means, lows = _wide_means(model.statistics, w, means, piece, constants.values) if is_wide else (means, ())
+            is_wide = wide or (
+                model.statistics and not model.scatter and _needs_digits(model, means, w, piece, constants)
+            )
+            means, lows = _wide_means(model, w, means, piece, constants.values) if is_wide else (means, ())
             summary += ArraySummary(model, float(w.sum()), means, float(w.sum() * log_h), constants, lows)
     return summary
 
@@ -100,12 +109,25 @@ def _needs_digits(model: Any, means: Any, weights: Any, piece: Sequence[Any], c:
     return False
 
 
-def _wide_means(statistics: Any, weights: Any, means: Any, piece: Sequence[Any], c: Sequence[Any]) -> tuple[Any, Any]:
+def _wide_means(model: Any, weights: Any, means: Any, piece: Sequence[Any], c: Sequence[Any]) -> tuple[Any, Any]:
     """The means of T in double-double, as highs and lows."""
+
+    def mean_of(block: Any) -> Any:
+        return inner(_rearranged(lambda rows: np.moveaxis(rows, 0, -1), block), shares) / entry_sum(shares)
+
     with _precision(256):
-        blocks, shares = statistics(*map(_Wide.entered, (*piece, *c))), _Wide.lift(weights)
-        by_entry = (_rearranged(lambda rows: np.moveaxis(rows, 0, -1), block) for block in blocks)
-        wide = [(inner(block, shares) / entry_sum(shares)).value for block in by_entry]
+        known, shares = [*map(_Wide.entered, c)], _Wide.lift(weights)
+        blocks = model.statistics(*map(_Wide.entered, piece), *known)
+        if model.scatter:
+            gaps = (block - mean for block, mean in zip(blocks, means, strict=True))
+            blocks = [
+                s if hasattr(s, "error") else b for b, s in zip(blocks, model.squares(*gaps, *known), strict=True)
+            ]
+        found = [*map(mean_of, blocks)]
+        if model.scatter:  # So far the squares are about the mean in floats.
+            shifts = model.squares(*(z - mean for z, mean in zip(found, means, strict=True)), *known)
+            found = [z - shift for z, shift in zip(found, shifts, strict=True)]
+        wide = [z.value for z in found]
     return (
         ([z.high for z in wide], [z.low for z in wide]) if all(np.isfinite(z.low).all() for z in wide) else (means, ())
     )

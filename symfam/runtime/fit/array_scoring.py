@@ -1,9 +1,8 @@
 """An estimate that floats cannot hold as eta, such as a location far from zero beside a scale, climbed to in theta."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial, reduce
+from functools import partial
 from itertools import count
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from symfam.runtime.arguments.shapes import _Bound
 from symfam.runtime.fit.array_estimates import _BLURRED, _roundings, _unless_moved
 from symfam.runtime.fit.array_likelihood import _LONGEST_WITH_CARE, _pseudo_inverse, _spectrum
 from symfam.runtime.linalg.derivatives import _information, _tangents, _unit_vectors
-from symfam.runtime.linalg.entries import _as_floats, entry_sum
+from symfam.runtime.linalg.entries import _as_floats
 from symfam.runtime.precision.balls import _precision
 from symfam.runtime.precision.wide_digits import _Wide
 
@@ -86,15 +85,10 @@ def _scored_widely(summary: Any, calls: Iterator[int], mean: Any, member: _Bound
     size = _size_of_terms(geometry, mean, member)
     if not (np.all(geometry.allowed(*member.values)) and size < _LARGEST_TERM and next(calls) < _MOST_CALLS):
         return None
-
-    def paired(a: Sequence[Any], b: Sequence[Any]) -> Any:
-        terms = zip(a, b, geometry.mu.blocks, strict=True)
-        return reduce(add, (reduce(lambda z, _: entry_sum(z), slot.axes, _Wide.lift(u) * v) for u, v, slot in terms))
-
     with _precision(256):
         values = [*map(_Wide.entered, member.values)]
         eta, c = geometry.to_natural(*values), values[len(layout.blocks) :]
-        means = [_Wide.lift(high) + low for high, low in zip(summary.means, summary.lows, strict=True)]
+        means, paired = summary._wide(), summary._paired
         gaps = [a - _Wide.lift(b) for a, b in zip(means, geometry.mean.formula(*eta, *c), strict=True)]
         height = float(_as_floats(paired(eta, means) - _Wide.lift(geometry.A(*eta, *c))))
         changes = (_tangents(layout, units, member) for units in _unit_vectors(layout.count(member.sizes), ()))

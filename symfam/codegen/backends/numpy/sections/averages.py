@@ -6,7 +6,7 @@ import sympy as sp
 
 from symfam.algebra.domains import Reals
 from symfam.algebra.matrix.expansion import simplified, terms
-from symfam.algebra.matrix.nodes import Dot, Inv, chain_of, is_row, shape_of
+from symfam.algebra.matrix.nodes import Dot, Inv, chain_of, facts_of, is_row, shape_of
 from symfam.algebra.matrix.rules import fill, like, split, substitute, transposed
 from symfam.codegen.backends.numpy.plan import NumPyPlan
 from symfam.codegen.backends.python.assembly import ModuleSection
@@ -47,15 +47,33 @@ def _averages(plan: NumPyPlan) -> str:
 
 def _square_terms(plan: NumPyPlan) -> str:
     found, means = plan.squares, plan.moments.mean_symbols
-    return plan.formula(
-        "_squares", [*means, *plan.constants], [found[k][1] if k in found else 0 for k in range(len(means))]
-    )
+    outputs = [found[k][1] if k in found else 0 for k in range(len(means))]
+    return plan.formula("_squares", [*means, *plan.constants], outputs, precise=_has_scatter(plan))
+
+
+def _is_real(plan: NumPyPlan) -> bool:
+    return all(symbol.is_real for symbol in (*plan.variables, *plan.natural))
+
+
+def _has_scatter(plan: NumPyPlan) -> bool:
+    """Whether a closed estimate takes a real matrix that may be nearly singular, and subtracts nothing from it."""
+    if not (_is_real(plan) and plan.moments.parameters_from_mean):
+        return False
+    if plan.squares:
+        return any(rank(plan.factorization.T[k]) == 2 for k in plan.squares)
+    return _has_symmetric_parameter(plan) and not _may_cancel(plan)
+
+
+def _has_symmetric_parameter(plan: NumPyPlan) -> bool:
+    return any(rank(theta) == 2 and facts_of(theta).self_adjoint for theta in plan.parameters)
 
 
 def _may_cancel(plan: NumPyPlan) -> bool:
-    """Whether a closed estimate subtracts or inverts means that were not taken about a center."""
+    """Whether a closed estimate subtracts means that were not taken about a center, or inverts some."""
+    if plan.squares:
+        return _has_scatter(plan) and any(value.has(Inv) for value in _estimated(plan))
     found = plan.moments.parameters_from_mean
-    return bool(found and not plan.squares and any(value.has(sp.Add, Inv) for value in found.values()))
+    return bool(found and any(value.has(sp.Add, Inv) for value in found.values()))
 
 
 def _inverse_may_cancel(plan: NumPyPlan) -> bool:
@@ -65,13 +83,16 @@ def _inverse_may_cancel(plan: NumPyPlan) -> bool:
     return mixes and plan.factorization.kind == "full" and all(map(plan.closed, ("log_partition", "mean_T")))
 
 
-def _estimate(plan: NumPyPlan) -> str:
+def _estimated(plan: NumPyPlan) -> list[sp.Expr]:
     means = plan.moments.mean_symbols
     raw = {means[k]: means[k] + form for k, (_, form) in plan.squares.items()}
     values = plan.moments.parameters_from_mean.values()
-    outputs = [fill(simplified(substitute(value, raw)), shape_of(value)) if raw else value for value in values]
+    return [fill(simplified(substitute(value, raw)), shape_of(value)) if raw else value for value in values]
+
+
+def _estimate(plan: NumPyPlan) -> str:
     doc = "The estimate, from the means of `_averages`."
-    return plan.formula("_estimate", plan.at_mu, outputs, doc, precise=_may_cancel(plan))
+    return plan.formula("_estimate", plan.at_mu, _estimated(plan), doc, precise=_may_cancel(plan) or _has_scatter(plan))
 
 
 def _start(plan: NumPyPlan) -> str:
@@ -109,11 +130,13 @@ def geometry(plan: NumPyPlan) -> dict[str, bool]:
 
 
 def _model(plan: NumPyPlan) -> dict[str, bool]:
-    """Sums in double-double serve real means without squares, unless the estimate is a formula that cannot cancel."""
-    real = all(symbol.is_real for symbol in (*plan.variables, *plan.natural))
+    """Sums in double-double serve a scatter, and real means without squares unless the estimate cannot cancel."""
+    real, scatter = _is_real(plan), _has_scatter(plan)
     cancels, solved = _may_cancel(plan), not plan.moments.parameters_from_mean and not plan.squares
     return {
-        "wide": real and (cancels or solved),
+        "wide": real and (cancels or solved or scatter),
+        "scatter": scatter,
+        "inverts": _has_symmetric_parameter(plan) and bool(plan.closed("log_partition")),
         "cancels": cancels,
         "refines": real and solved and not geometry(plan)["closed"] and _inverse_may_cancel(plan),
         "profiles": _has_profiles(plan),
