@@ -243,5 +243,8 @@ def test_a_covariance_that_collinear_columns_leave_few_digits_is_refused():
     model, t = symfam.mean_field(*stated, local="x", together="w, tau"), np.arange(30) / 7
     y = np.sin(t)
     assert model.fit(y, x=np.c_[t**0, 2000 + t]).mean["w"][1] == pytest.approx(stats.linregress(t, y).slope, rel=1e-8)
+    steps = np.arange(30) / 8  # The mean keeps the digits that the covariance loses.
+    slope = stats.linregress(steps, y).slope
+    assert model.fit(y, x=np.c_[t**0, 2e4 + steps]).mean["w"][1] == pytest.approx(slope, rel=1e-10)
     with pytest.raises(InputError, match="nearly collinear"):
         model.fit(y, x=np.c_[t**0, 1e6 + t])

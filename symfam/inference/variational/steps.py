@@ -116,7 +116,7 @@ class FactorUpdate:
         """Give the factor its best natural parameter, and tell whether a centre had to move for that."""
         for moves in range(_MOST_MOVES + 1):
             proper = self.take(natural := self.best(values), values)
-            near = proper and all(abs(self._pairing(k, values)).max() < _FAR for k in self.law.linear)
+            near = proper and self._is_near(values)
             if not self.centres or near or moves == _MOST_MOVES or not self._recentre(natural, values):
                 break
         if not proper:
@@ -125,6 +125,16 @@ class FactorUpdate:
                 f"{plain(self.law.natural_space)}. The posterior may be improper too; give a proper prior or more data."
             )
         return moves > 0
+
+    def _is_near(self, values: Values) -> bool:
+        """Whether the centres may stay. A nearly singular precision magnifies the rounding of the gap to the mean."""
+        gap = max((abs(self._pairing(k, values)).max() for k in self.law.linear), default=0)
+        if gap and not self.factor.local:
+            blocks = enumerate(zip(self.law.natural, self.factor.means, strict=True))
+            squares = [(k, values[eta], values[mean]) for k, (eta, mean) in blocks if self._ranks[eta] == 2]
+            ratios = (self._inner(k, abs(a), abs(b)) / (1 + abs(self._inner(k, a, b))) for k, a, b in squares)
+            gap *= max([1, *map(np.max, ratios)])
+        return bool(gap < _FAR)
 
     def take(self, natural: Sequence[Any], values: Values) -> bool:
         """Give the factor this natural parameter, if it is proper."""
