@@ -328,3 +328,11 @@ def test_a_regression_with_no_closed_normalizer_matches_its_statistics():
     masses = special.softmax((a + b * z)[:, None] * counts - n * special.gammaln(counts + 1), axis=1)
     assert (masses @ counts)[:2] == pytest.approx([k[::2].mean(), k[1::2].mean()], rel=1e-8)
     assert (masses @ special.gammaln(counts + 1)).mean() == pytest.approx(special.gammaln(k + 1).mean(), rel=1e-8)
+
+
+def test_a_fit_by_differences_has_nine_digits():
+    """Hurwitz's zeta has no derivative in closed form. The values are from Newton's method in mpmath."""
+    x, weights = [1, 2, 3, 4, 6, 11, 40], [50, 21, 11, 7, 5, 3, 1]
+    fit = symfam.model("(x + q)^(-s)", "x in 1..oo", ["q > -1", "s > 1"]).fit(x, weights=weights)
+    assert [*fit.parameters.values()] == pytest.approx([2.19439174999, 3.39271023938], rel=2e-9)
+    assert [*fit.standard_errors.values()] == pytest.approx([1.3487650468, 0.8358743011], rel=1e-7)

@@ -26,6 +26,8 @@ from symfam.runtime.fit.sweeps import _Sweep
 _DILUTE = 1e-2
 # With more rounding than this in the mean term of the log-likelihood, an estimate may have under six digits.
 _ENTRY_ROUNDING = 1e-5
+# A last step that would gain more is longer than the differences that it rests on.
+_LAST_GAIN = 1e-8
 
 
 @dataclass(repr=False)
@@ -107,7 +109,8 @@ class _RowSample(_Sample):
         discrete = {j for j, lattice in enumerate(self.model.lattice) if lattice is not None}
         jumps = {j for j, row in enumerate(top.path[-1][1].information) if not row[j]}
         held = top.held | discrete | jumps | self._on_jumps(top)
-        top = self._polished(top, held) if self.model.kinked and not (top.near or top.is_on_margin) else top
+        if not (top.near or top.is_on_margin):
+            top = self._polished(top, held) if self.model.kinked else self._refined(top, box, held)
         return Fit(
             replace(
                 self,
@@ -133,6 +136,16 @@ class _RowSample(_Sample):
                 if abs(surface.derivatives(point)[0][places] @ step[0]) * 1e3 < gradient[places] @ step[0] < 1e-12:
                     return top._replace(point=point)
         return top
+
+    def _refined(self, top: _Top, box: Sequence[Any], held: frozenset[int]) -> _Top:
+        """A climb by differences ends where their truncation cancels the slope. A Newton step goes on to the top."""
+        surface, inner = self.surface(None, top.tier), [j for j in range(len(top.point)) if j not in held]
+        if surface.derived or top.is_on_kink or not (inner and (found := surface.refined(top.point, box, inner))):
+            return top
+        if not (step := _solve_definite(found[1].tolist(), [*found[0]])) or found[0] @ step[0] > _LAST_GAIN:
+            return top
+        point = [*(top.point + np.eye(len(box))[:, inner] @ step[0])]
+        return top._replace(point=point) if all(box[j][0] < point[j] < box[j][1] for j in inner) else top
 
     def _refuse_collinear(self, top: _Top) -> None:
         """A climb that fails on too narrow a ridge looks as if it ran off, or as if the ridge were level."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from symfam.runtime.fit.climbing import _Terrain
 from symfam.runtime.fit.newton import _solve_definite
+from symfam.runtime.fit.ridges import _TRUNCATION
 from symfam.runtime.fit.row_likelihood import _Likelihood
 from symfam.runtime.fit.rows import _Records
 from symfam.runtime.fit.terms import _triangle
@@ -21,6 +22,8 @@ class _Surface:
 
     # A difference is taken over a step that lowers the value by about so much: its truncation then equals its rounding.
     FALL = 1e-7
+    # Extrapolation leaves less truncation, so its steps are so much longer.
+    STRETCH = 4
     # Kinks that hold less of the curvature move a standard error by less than its own uncertainty.
     KINKED_SHARE = 0.1
     # So many standard errors from the estimate, a row whose kink it lies on has taken a side.
@@ -68,11 +71,10 @@ class _Surface:
         Second derivatives miss the curvature in a kink, so what remains for the parameters that move one, once the
         others are allowed for, is the mean square of their scores.
         """
+        if not (self.kinked and self.derived):
+            return found[1] if (found := self.refined(theta, box, inner)) else None
         if not (here := self.at(theta, box)):
             return None
-        squares = here.information[np.ix_(inner, inner)]
-        if not (self.kinked and self.derived):
-            return squares
         rough = np.array([j in self.likelihood.kinked and self.has_kinks(theta, j, here) for j in inner])
         sides = self.sides(theta, np.array(inner)[rough], here)
         squares, information = (
@@ -152,30 +154,53 @@ class _Surface:
 
     def differences(self, theta: Any, low: Any, high: Any) -> Any:
         """What `slopes` would give for the other rows. Beside a bound, the differences are taken a step inside."""
-        width, unit, (rows, columns, places) = len(theta), np.eye(len(theta)), _triangle(len(theta))
         room = np.minimum(theta - low, high - theta)
         room = np.where(room > 0, room, np.where(high > low, high - low, np.inf))
         longest, free = np.minimum(3e-3 * room, 1e3 * (1 + abs(theta))), high > low
-        apart = rows != columns
-        offsets = np.hstack([unit, unit[:, rows[apart]] + unit[:, columns[apart]]])
         for _ in range(5):
             steps = np.minimum(np.where(self.steps > 0, self.steps, 1e-4 * np.minimum(room, 1 + abs(theta))), longest)
             center = np.clip(theta, low + steps * free, high - steps * free)
             steps = (center + np.maximum(steps, 64 * np.spacing(abs(center)))) - center
-            moves = offsets * (steps * free)[:, None]
-            members = np.hstack([theta[:, None], center[:, None], center[:, None] + moves, center[:, None] - moves])
-            values, sizes = self.ask("heights", members, self.tier, True) / self.count
-            if not np.isfinite(values[0]):
-                return np.full(2 + width + len(rows), np.nan)
-            ahead, behind = (values[2:] - values[1]).reshape(2, -1)
-            # Far from the top, a steep slope shortens the step too.
-            falls = (abs(ahead + behind) + 10 * ((ahead - behind) / 2) ** 2)[:width]
+            found, falls = self.quotients(theta, center, steps, free)
+            if not np.isfinite(found[0]):
+                break
             wanted = np.clip(np.nan_to_num(np.sqrt(self.FALL / falls), nan=1e-2), 1e-3, 1e3)
             self.steps = np.minimum(steps * wanted, longest)
             if np.all(~free | (abs(np.log(self.steps / steps)) < 1.5)):
                 break
+        return found
+
+    def quotients(self, theta: Any, center: Any, steps: Any, free: Any) -> tuple[Any, Any]:
+        """The same from these `steps` about a `center`; and how much each changes the value."""
+        width, unit, (rows, columns, places) = len(theta), np.eye(len(theta)), _triangle(len(theta))
+        apart = rows != columns
+        moves = np.hstack([unit, unit[:, rows[apart]] + unit[:, columns[apart]]]) * (steps * free)[:, None]
+        members = np.hstack([theta[:, None], center[:, None], center[:, None] + moves, center[:, None] - moves])
+        values, sizes = self.ask("heights", members, self.tier, True) / self.count
+        ahead, behind = (values[2:] - values[1]).reshape(2, -1)
         bends, second = ahead + behind, np.empty(len(rows))
         second[~apart], second[apart] = bends[:width], (bends[width:] - bends[rows[apart]] - bends[columns[apart]]) / 2
         second /= steps[rows] * steps[columns]
         gradient = (ahead - behind)[:width] / (2 * steps) + second[places] @ (theta - center)
-        return np.concatenate([[values[0], sizes[0]], gradient, second])
+        # Far from the top, a steep slope shortens the step too.
+        falls = (abs(bends) + 10 * ((ahead - behind) / 2) ** 2)[:width]
+        return np.concatenate([[values[0], sizes[0]], gradient, second]), falls
+
+    def refined(self, theta: Sequence[Any], box: Sequence[Any], inner: Sequence[int]) -> tuple[Any, Any] | None:
+        """The gradient and the information of the `inner` parameters.
+
+        Differences that serve a climb have some seven digits. Richardson's rule adds more, if the surface is smooth.
+        """
+        if not (here := self.at(theta, box)):
+            return None
+        found = here.gradient[inner], here.information[np.ix_(inner, inner)]
+        if self.derived or self.kinked:
+            return found
+        point, width = np.array(theta), len(theta)
+        steps = (point + np.maximum(self.STRETCH * self.steps, 64 * np.spacing(abs(point)))) - point
+        short, long = (self.quotients(point, point, k * steps, np.isin(range(width), inner))[0] for k in (1, 2))
+        sums = self.ask("slopes", theta, self.tier) / self.count + short + (short - long) / 3
+        gradient, information = sums[2:][inner], -sums[2 + width :][_triangle(width)[2]][np.ix_(inner, inner)]
+        scale = np.sqrt(abs(information.diagonal()))
+        is_smooth = (abs(information - found[1]) < (_TRUNCATION + 10 * here.blur) * np.outer(scale, scale)).all()
+        return (gradient, information) if is_smooth else found
