@@ -288,3 +288,10 @@ def test_an_interval_is_not_closed_inside_an_unbounded_rise(stated, seed, size, 
     if closes:
         best = optimize.minimize_scalar(lambda c: stats.genpareto.nnlf((c, 0, s), x), bounds=(-s / x.max(), 0))
         assert fit.loglik + best.fun == pytest.approx(allowed, abs=1e-4)
+
+
+def test_a_rise_that_rounding_cuts_short_is_not_unbounded():
+    gumbel = symfam.model("exp(-(x - m)/s - exp(-(x - m)/s))/s", "x in (-oo, oo)", ["m", "s > 0"])
+    x = np.random.default_rng(1).gumbel(1e10, 0.05, 200)
+    found, (m, s) = gumbel.fit(x).parameters, stats.gumbel_r.fit(x - 1e10)
+    assert (found["m"] - 1e10, found["s"]) == (pytest.approx(m, abs=2e-6), pytest.approx(s, rel=1e-8))

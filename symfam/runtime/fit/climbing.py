@@ -19,6 +19,8 @@ _FADING_STEPS = 12
 _FAINT_FALL = 1e-6
 # A climb puts up with so much rounding from its parameters' last bits. With more, no top could be placed.
 _MOST_JITTER = 1e-4
+# Rounding that has grown past this may end a climb.
+_TROUBLING_NOISE = 1e-7
 # For each parameter that moves.
 _BUNDLE_STEPS = 20
 
@@ -97,7 +99,7 @@ def _has_faded(path: Sequence[Any]) -> bool:
     """
     last = path[-1][1]
     is_clear = last.noise < min(_MOST_JITTER, 1e-3 * (last.value - path[-8:][0][1].value))
-    if last.noise > max(1e-7, 100 * path[0][1].noise) and not is_clear:
+    if last.noise > max(_TROUBLING_NOISE, 100 * path[0][1].noise) and not is_clear:
         return True
     if len(path) < _FADING_STEPS:
         return False

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from symfam.runtime.fit.barrier import _Barrier
-from symfam.runtime.fit.climbing import _Climb, _from_line, _open_ends, _to_line, _Top
+from symfam.runtime.fit.climbing import _TROUBLING_NOISE, _Climb, _from_line, _open_ends, _to_line, _Top
 from symfam.runtime.fit.irregular import _STRIDES, _is_unbounded, _runaways, _toward
 from symfam.runtime.fit.search import _neighbours
 from symfam.runtime.fit.starts import _Starts
@@ -258,8 +258,10 @@ class _Hills:
         """Whether rounding may be all that kept a climb from a maximum. The tails of a wild member are too slow."""
         if not self.shows_its_way(top):
             return self.some.is_complete or not self.likelihood.tabulated
-        is_misled = top.path[-1][1].noise > 1e-10 or self.is_at_overflow(top)
-        return is_misled and self.some.is_complete and not self.is_unbounded(top)
+        noise = top.path[-1][1].noise
+        is_misled = noise > 1e-10 or self.is_at_overflow(top)
+        # A long rise that rounding cut short of its top looks unbounded.
+        return is_misled and self.some.is_complete and (noise > _TROUBLING_NOISE or not self.is_unbounded(top))
 
     def is_at_overflow(self, top: _Top) -> bool:
         """Whether a climb was still rising where floats give out, a little further along its way."""
