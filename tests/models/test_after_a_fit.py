@@ -315,3 +315,23 @@ def test_an_interval_follows_a_steeply_bent_ridge():
     model = symfam.model("(1 + a exp(-t/u))^y/factorial(y)", "y in 0..oo", ["a > 0", "u > 0"], "t > 0")
     found = model.fit([26, 3, *[1] * 38], t=np.arange(1.0, 41)).confint()
     assert (found["a"][1], found["u"][0]) == (np.inf, 0)
+
+
+def test_an_interval_spans_both_rays_of_fiellers_set():
+    """With a slope that may be zero the set is two rays, and with a clear one its ends solve a quadratic."""
+    line = symfam.model("exp(-(y - b (z - r))^2/(2 s^2))", "y in (-oo, oo)", ["b", "r", "s > 0"], "z")
+    z, y = np.arange(1.0, 7), np.array([2.1, 1.2, 2.9, 1.7, 3.0, 2.4])
+    assert line.fit(y, z=z).confint()["r"] == (-np.inf, np.inf)
+    y = y + z
+    explained = y @ y - np.polyfit(z, y, 1, full=True)[1][0] * np.exp(stats.chi2.ppf(0.95, 1) / 6)
+    r = np.polynomial.Polynomial([0, 1])
+    ends = ((y @ z - r * y.sum()) ** 2 - explained * (z @ z - 2 * r * z.sum() + 6 * r**2)).roots()
+    assert line.fit(y, z=z).confint()["r"] == pytest.approx(ends, rel=1e-10)
+
+
+def test_a_tiny_probability_keeps_its_digits_below_an_open_end():
+    binomial = symfam.model("p^x (1 - p)^(n - x) binomial(n, x)", "x in 0..n", "p in [0, 1]", "n in 1..oo")
+    n = np.array([10**6, 2 * 10**7, 5 * 10**8])
+    assert binomial.fit([0, 1, 2], n=n).parameters["p"] * n.sum() == pytest.approx(3, rel=1e-10)
+    high = binomial.fit([0, 0, 0], n=n).confint()["p"][1]
+    assert -2 * n.sum() * np.log1p(-high) == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-10)

@@ -31,7 +31,14 @@ def _open_ends(ends: Sequence[Any]) -> tuple[Any, Any]:
 
 
 def _from_line(u: Any, lower: Any, upper: Any) -> tuple[Any, Any, Any]:
-    """The point of an interval at a coordinate on the real line, and its first two derivatives."""
+    """The point of an interval at a coordinate on the real line, and its first two derivatives.
+
+    A half-line that holds zero has it at the coordinate zero, so that a point beside it keeps its digits.
+    """
+    if -math.inf < lower < 0 and upper == math.inf:
+        return -lower * np.expm1(u), (gap := -lower * np.exp(u)), gap
+    if 0 < upper < math.inf and lower == -math.inf:
+        return -upper * np.expm1(-u), (gap := upper * np.exp(-u)), -gap
     if lower == -math.inf:
         return (u, 1.0, 0.0) if upper == math.inf else (upper - (gap := np.exp(-u)), gap, -gap)
     if upper == math.inf:
@@ -41,6 +48,9 @@ def _from_line(u: Any, lower: Any, upper: Any) -> tuple[Any, Any, Any]:
 
 
 def _to_line(theta: Any, lower: Any, upper: Any) -> Any:
+    if lower < 0 < upper and math.isinf(lower) != math.isinf(upper):
+        end, sign = (lower, 1) if upper == math.inf else (upper, -1)
+        return sign * np.where(theta / end < 0.5, np.log1p(-theta / end), np.log((end - theta) / end))[()]
     if lower == -math.inf:
         return theta if upper == math.inf else -np.log(upper - theta)
     return np.log(theta - lower) - (0 if upper == math.inf else np.log(upper - theta))

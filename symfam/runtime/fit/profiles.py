@@ -32,6 +32,8 @@ _FADING = 0.1
 _JUMP = 1e-3
 # Ends whose mean log-likelihoods differ by less may join. It allows for a range such as [0, 6.283].
 _SEAM = 1e-2
+# So many times as far from the estimate as an interval's end, a profile stands for its limit.
+_FAR_SIDE = 1e6
 
 
 class LikelihoodRatio(NamedTuple):
@@ -251,9 +253,18 @@ class _Profile:
         return whole + change * 16 / 15
 
     def interval(self, j: int, allowed: float, error: float) -> list[float]:
-        """One that crosses the seam of an angle comes in again at the other end, so it spans the range."""
+        """One that leaves by one end of the range and comes in again at the other spans it."""
         ends, limits = [self.outer_end(j, side, allowed, error) for side in (0, 1)], self.box[j][:2]
-        return [*limits] if (ends[0] == limits[0]) != (ends[1] == limits[1]) and self.has_seam(j) else ends
+        closed = [end for end, limit in zip(ends, limits, strict=True) if end != limit]
+        return [*limits] if len(closed) == 1 and (self.has_seam(j) or self.returns(j, closed[0], allowed)) else ends
+
+    def returns(self, j: int, end: float, allowed: float) -> bool:
+        """Whether values far past an `end` are accepted again, as for a ratio whose denominator may change sign."""
+        values = {j: self.theta[j] + _FAR_SIDE * (end - self.theta[j])}
+        if not (np.isinf(self.box[j][:2]).all() and math.isfinite(values[j]) and end != self.theta[j]):
+            return False
+        fall, there = self.highest(values, self.theta, 0)
+        return (fall < allowed and not self.was_set_aside(values, there)) or bool(self.other_ridge(values, allowed))
 
     def has_seam(self, j: int) -> bool:
         """Whether the ends of a range join, in height and in slope. A mixture weight's are at most mirrored."""
@@ -341,7 +352,9 @@ class _Profile:
         near, far = 0.0, min(guess / slope if guess < math.inf else 1.0, 2 if stretched else math.inf, room)
         for _ in range(80):
             if excess(far) > 0:
-                root = brentq(excess, near, far, xtol=1e-300, rtol=1e-9)
+                # An end near zero has fewer digits than its distance. Heights may not tell so many.
+                tolerance = min(max(self.totals.noise * self.count, 1e-12), 1e-9)
+                root = brentq(excess, near, far, xtol=1e-300, rtol=tolerance)
                 there = known[max(each for each, (gap, _) in known.items() if gap <= 0)][1]
                 far = min(each for each, (gap, _) in known.items() if gap >= 0)
                 # A stalled climb does not show that a level profile has turned down. Past a true bound none begins.
