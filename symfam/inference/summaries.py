@@ -19,10 +19,11 @@ from symfam.codegen.plan import Plan
 from symfam.constructions.derived import Derived
 from symfam.errors import InputError
 from symfam.inference.compiled import CompiledFormula, formula_of
-from symfam.inference.values import TwoParts, as_floats, in_two_parts
+from symfam.inference.values import TwoParts, Values, as_floats, batch_shape, in_two_parts
 
 # Floats keep twelve digits of a variance that is no smaller than this share of the squared mean.
 _TIGHT = 1e-3
+_MOST_ENTRIES = 2**16
 
 
 def is_flat(summary: Any) -> bool:
@@ -46,6 +47,30 @@ def totals_of(family: Derived, summary: Any, zeros: Sequence[Any], precise: bool
     means = map(TwoParts, summary.means, summary.lows or [0 * mean for mean in summary.means])
     values = dict(zip(Plan(family.moments).at_mu, (*means, *summary.constants.values), strict=True))
     return [summary.count, *(in_two_parts(mean) * summary.count for mean in _raw_means(family)(values)), summary.log_h]
+
+
+def long_totals(terms: CompiledFormula, values: Values, data: Values, weights: Any, zeros: Sequence[Any]) -> list[Any]:
+    """As `totals_of`, all in two parts, from checked data. The `terms` are T and log h."""
+    batch = np.broadcast_shapes(*(batch_shape(*item) for item in data.items()))
+    weights = np.broadcast_to(1.0 if weights is None else np.asarray(weights, float), batch)
+    kept = weights > 0
+    rows = {s: np.broadcast_to(v, batch + np.shape(v)[len(batch_shape(s, v)) :])[kept] for s, v in data.items()}
+    weights, totals = weights[kept], [in_two_parts(zero) for zero in (0.0, *zeros, 0.0)]
+    step = max(_MOST_ENTRIES // sum(map(np.size, zeros)), 1)
+    for start in range(0, len(weights), step):
+        piece = terms(values | {s: in_two_parts(v[start : start + step]) for s, v in rows.items()})
+        for k, term in enumerate(map(in_two_parts, (1.0, *piece))):
+            own = weights[start : start + step].reshape(-1, *[1] * np.ndim(totals[k].high))
+            totals[k] += _row_total(term * in_two_parts(own))
+    return totals
+
+
+def _row_total(rows: TwoParts) -> TwoParts:
+    high, low = rows.high, rows.low
+    while half := len(high) // 2:
+        pairs = TwoParts(high[:half], low[:half]) + TwoParts(high[-half:], low[-half:])
+        high, low = np.concatenate([pairs.high, high[half:-half]]), np.concatenate([pairs.low, low[half:-half]])
+    return TwoParts(high[0], low[0])
 
 
 def _is_tight(centred: Any, square: Any) -> bool:

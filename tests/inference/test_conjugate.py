@@ -43,6 +43,31 @@ def test_gamma_poisson(catalog_family):
     assert found.posterior({alpha: [1, 2], "beta": 1}, [3, 4])[alpha] == pytest.approx([8, 9])
 
 
+def test_the_evidence_keeps_its_digits_where_log_h_cancels(catalog_family):
+    found, x = catalog_family("poisson").conjugate("gamma"), 10**12
+    # Under an exponential prior a count is geometric.
+    assert found.log_evidence({"alpha": 1, "beta": 1 / x}, [x]) == pytest.approx(-math.log(x) - 1, rel=1e-11)
+
+
+def test_a_far_posterior_passes_unrounded_between_constants(catalog_family):
+    found = catalog_family("normal").given(sigma="s").conjugate("normal")
+    x, s = np.array([0.25, -1, 0.5]), np.array([1.0, 3, 7])
+    expected = stats.multivariate_normal(np.zeros(3), 1 + np.diag(s**2)).logpdf(x)
+    assert found.log_evidence({"mu": 1e9, "sigma": 1}, x + 1e9, s=s) == pytest.approx(expected, rel=1e-11)
+
+
+def test_the_evidence_of_arrays_keeps_its_digits_where_log_h_cancels(catalog_family):
+    found, n = catalog_family("multinomial").conjugate(catalog_family("dirichlet")), 10**12
+    hyper, x = {"alpha": [1, 1, 1]}, [[3e11, 5e11, 2e11], [n, 0, 0]]
+    # Under a flat prior all the tables are equally likely.
+    expected = -math.log(math.comb(n + 2, 2))
+    assert found.log_evidence(hyper, x, weights=[1, 0], n=n) == pytest.approx(expected, rel=1e-11)
+    learner = found.learner(hyper, n=n)
+    learner.update(x[0])
+    with pytest.raises(InputError, match="floats would lose"):
+        _ = learner.loss
+
+
 def test_names_that_the_prior_shares_with_the_family(catalog_family):
     found = catalog_family("gamma").given(alpha="alpha").conjugate("gamma")
     assert found.posterior({"alpha": 1, "beta": 2}, [1, 2, 3], alpha=5) == {"alpha": 16, "beta": 8}

@@ -23,12 +23,13 @@ from symfam.inference.conjugate.learner import BayesLearner
 from symfam.inference.conjugate.matrix_conjugacy import MatrixConjugacy
 from symfam.inference.online.learner import Learner
 from symfam.inference.reported import BuiltOn
-from symfam.inference.summaries import totals_of
+from symfam.inference.summaries import is_flat, long_totals, totals_of
 from symfam.inference.values import (
     ByName,
     Values,
     as_floats,
     batch_shape,
+    is_long,
     keywords,
     observed,
     outcomes,
@@ -36,10 +37,17 @@ from symfam.inference.values import (
     rank,
     require_values,
     selected,
+    too_few_digits,
     values_of,
     with_sizes,
     zeros_like,
 )
+
+# The total of log h may cancel the rest of the evidence, so it is added before anything is rounded.
+_LOG_H = sp.Dummy("log_h", real=True)
+_NUMERICAL = "This prior's normalizer has no closed form"
+# Up to this mean size of log h, a float total of it leaves the evidence ten digits.
+_LARGE_BASE = 1e4
 
 
 class Conjugate(BuiltOn):
@@ -141,7 +149,7 @@ class Conjugate(BuiltOn):
     def log_evidence(self, hyper: Mapping[Any, Any], /, *x: Any, weights: Any = None, **constants: Any) -> Any:
         """The log-density of all the observations together, with the parameters integrated out."""
         values = self._proper(self._values(hyper, constants))
-        return sum(self._log_evidence(*batch) for batch in self._batches(values, x, weights))
+        return sum(self._log_evidence(*batch) for batch in self._batches(values, x, weights, base=True))
 
     def predictive_logpdf(self, hyper: Mapping[Any, Any], /, *x: Any, **constants: Any) -> Any:
         """The log-density of each observation alone. For the next one after some data, pass their posterior."""
@@ -185,12 +193,14 @@ class Conjugate(BuiltOn):
     def _family_constants(self, values: Values) -> dict[str, Any]:
         return keywords(values, self._sample.derivation.factorization.density.constants.symbols)
 
-    def _batches(self, values: Values, x: Sequence[Any], weights: Any) -> Iterator[tuple[Values, Sequence[Any]]]:
+    def _batches(
+        self, values: Values, x: Sequence[Any], weights: Any, base: bool = False
+    ) -> Iterator[tuple[Values, Sequence[Any]]]:
         """The totals of each group of observations with equal constants, and the posterior of the groups before it."""
         density = self._family.stated
         shaped = any(map(rank, (*density.variables.symbols, *density.constants.symbols)))
         if shaped or not (varying := per_observation(values, density.constants.symbols, x)):
-            yield values, self._totals(x, weights, values)
+            yield values, self._totals(x, weights, values, base)
             return
         if tied := [c for c in varying if c in self._prior.stated.constants.symbols]:
             raise InputError(
@@ -205,15 +215,23 @@ class Conjugate(BuiltOn):
         for key, rows in groups.items():
             *data, weight = (column[rows] for column in columns)
             values = values | dict(zip(varying, key, strict=True))
-            totals = self._totals(data, weight, values)
+            totals = self._totals(data, weight, values, base)
             yield values, totals
-            values = {symbol: as_floats(value) for symbol, value in self._after(values, totals).items()}
+            values = self._after(values, totals)
+            if not self._in_formulas:
+                values = {symbol: as_floats(value) for symbol, value in values.items()}
 
-    def _totals(self, x: Sequence[Any], weights: Any, values: Values) -> Sequence[Any]:
-        """The count, the totals of T and the total of log h."""
+    def _totals(self, x: Sequence[Any], weights: Any, values: Values, base: bool) -> Sequence[Any]:
+        """The count, the totals of T and the total of log h. With `base`, the last must keep its digits too."""
         summarize = self._publish(self._family).summarize  # It also takes Dask collections.
         summary = summarize(*observed(self._family, x), weights=weights, **self._family_constants(values))
-        return totals_of(self._family, summary, zeros_like(self.totals, values))
+        totals = totals_of(self._family, summary, zeros := zeros_like(self.totals, values))
+        if base and self._closed_form and not is_flat(summary) and abs(totals[-1]) > _LARGE_BASE * totals[0]:
+            support = self._sample.derivation.factorization.support.symbols
+            if not any(hasattr(value, "__dask_graph__") for value in (*x, weights)):
+                data = dict(zip(support, outcomes(self._family, x), strict=True))
+                return long_totals(self._terms_code, values, data, weights, zeros)
+        return totals
 
     def _with_totals(self, values: Values, totals: Sequence[Any]) -> Values:
         return values | dict(zip((self.count, *self.totals), totals, strict=False))
@@ -231,9 +249,11 @@ class Conjugate(BuiltOn):
 
     def _log_evidence(self, values: Values, totals: Sequence[Any]) -> Any:
         if self._closed_form:
-            ratio = as_floats(self._evidence_code(self._with_totals(values, totals))[0])
-            return as_floats(np.real(ratio) + float(totals[-1]))
-        return as_floats(self._integrated(values, totals) + float(totals[-1]))
+            [found] = self._evidence_code(self._with_totals(values, totals) | {_LOG_H: totals[-1]})
+            found = as_floats(np.real(as_floats(found)))
+            return found if is_long(totals[-1]) else _settled(found, "The total of log h is a float", totals[-1])
+        log_h = as_floats(totals[-1])
+        return _settled(as_floats(self._integrated(values, totals) + log_h), _NUMERICAL, log_h)
 
     def _predicted(self, values: Values, x: Sequence[Any]) -> Any:
         module, constants = self._family.numeric(), self._family_constants(values)
@@ -253,13 +273,15 @@ class Conjugate(BuiltOn):
         if self._closed_form:
             [found] = self._predictive_code(values)
             return np.broadcast_arrays(as_floats(found), log_h)[0] + 0.0
-        return np.asarray(log_h + self._integrated(values, [1.0, *self._statistic_code(values)]))
+        found = np.asarray(log_h + self._integrated(values, [1.0, *self._statistic_code(values)]))
+        return _settled(found, _NUMERICAL, log_h)
 
     def _integrated(self, values: Values, totals: Sequence[Any]) -> Any:
         """The ratio of the normalizers, where the prior's generated code finds them by quadrature."""
         (before, _), (after, offset) = (self._natural(values, t) for t in ([0.0] * len(totals), totals))
         A, constants = self._prior.numeric().log_partition, self._prior_constants(values)
-        return offset + A(after, *constants) - A(before, *constants)
+        first, last = A(before, *constants), A(after, *constants)
+        return _settled(offset + last - first, _NUMERICAL, first)
 
     def _natural(self, values: Values, totals: Sequence[Any]) -> tuple[Any, Any]:
         *natural, offset = map(as_floats, self._natural_code(self._with_totals(values, totals)))
@@ -277,7 +299,7 @@ class Conjugate(BuiltOn):
 
     @cached_property
     def _evidence_code(self) -> CompiledFormula:
-        return self._code([self._conjugacy.log_normalizer_ratio], floor=1)
+        return self._code([self._conjugacy.log_normalizer_ratio + _LOG_H], floor=1)
 
     @cached_property
     def _predictive_code(self) -> CompiledFormula:
@@ -291,9 +313,21 @@ class Conjugate(BuiltOn):
     def _statistic_code(self) -> CompiledFormula:
         return self._code(self._sample.derivation.factorization.T)
 
+    @cached_property
+    def _terms_code(self) -> CompiledFormula:
+        factored = self._sample.derivation.factorization
+        return self._code([*factored.T, factored.log_h])
+
     def __repr__(self) -> str:
         moves = (f"  {h} -> {value}" for h, value in (self.update.items() if self._update else ()))
         doubts = (f"  {caveat}" for caveat in caveats(self._doubts))
         return "\n".join(
             [f"Conjugate prior over {', '.join(map(str, self._family.stated.parameters.symbols))}", *moves, *doubts]
         )
+
+
+def _settled(total: Any, cause: str, term: Any) -> Any:
+    """A sum, unless the rounding of this term of it leaves fewer than seven digits."""
+    if np.any(np.spacing(np.abs(term)) > 1e-7 * np.maximum(np.abs(total), 1)):
+        raise too_few_digits(cause)
+    return total
