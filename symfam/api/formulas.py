@@ -16,13 +16,14 @@ from symfam.algebra.matrix.nodes import is_scalar
 from symfam.algebra.matrix.rules import renamed
 from symfam.algebra.rewrite.joining import without_compared_logs
 from symfam.constructions.restating import read_beside
-from symfam.engine.partition.distribution import Law
+from symfam.engine.partition.distribution import Law, keeping_digits
 from symfam.engine.run import guarded
 from symfam.errors import InputError
 from symfam.reading.public_symbols import in_public_symbols
 from symfam.records.density import Density
 
 _FAR_LEVEL = sp.Rational(1, 10**5)
+_THRESHOLDS = (sp.Max, sp.Min, sp.Piecewise, sp.Heaviside)
 _ROUNDING_INVERSES = (sp.erfinv, sp.erfcinv, sp.LambertW, sp.acos, sp.asin, sp.acosh, sp.atanh, sp.tan)
 
 
@@ -93,6 +94,8 @@ class Formulas:
         new = sorted(private.free_symbols - set(self._density.space.symbols), key=str)
         stand_ins = {symbol: sp.Dummy(symbol.name, real=True) for symbol in new}
         mean = guarded(lambda: self._law.expectation(private.xreplace(stand_ins), (*stand_ins.values(),)), self.timeout)
+        if private.has(*_THRESHOLDS):
+            mean = keeping_digits(mean)
         return self._public(mean.xreplace({own: symbol for symbol, own in stand_ins.items()}))
 
     def kl(self, other: Mapping[Any, Any]) -> sp.Expr:

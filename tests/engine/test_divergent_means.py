@@ -85,6 +85,13 @@ def test_a_far_threshold_keeps_its_digits(catalog_family):
     assert abs(excess.subs({symbol: at[symbol.name] for symbol in excess.free_symbols}).evalf() / exact - 1) < 1e-12
 
 
+def test_a_fixed_far_threshold_keeps_its_digits(catalog_family):
+    normal = catalog_family("normal")
+    excess = normal.expectation("max(x - 30, 0)").subs(dict(zip(normal.parameters, (0.0, 1.0), strict=True)))
+    with mp.workdps(30):
+        assert abs(excess.evalf() / (mp.npdf(30) - 30 * mp.ncdf(-30)) - 1) < 1e-12
+
+
 def test_a_cotangent_changes_sign_between_its_poles():
     mean = symfam.derive("sin(x)^a", "0 < x < pi", "a in real").expectation("x cot(x)")
     assert float(value(mean, a=1)) == pytest.approx(-1)  # Half the integral of x cos x.

@@ -332,7 +332,7 @@ def _integrated(function: sp.Expr, further: Sequence[sp.Symbol], kernel: Kernel,
         wide = replace(kernel, members=kernel.members + everything.only(gap.free_symbols))
         if sides := wide.sides(gap):
             mean = _on_sides(function, [symbol for symbol in further if not gap.has(symbol)], sides, splits - 1)
-            return _keeping_digits(mean) if gap.has(*further) else mean
+            return keeping_digits(mean) if gap.has(*further) else mean
     logarithm = split_log(function, Region(kernel.members + everything + kernel.support))
     free = [symbol for symbol in further if not differentiate(logarithm, symbol).has(*further)]
     integrator = Integrator(free, kernel.members + everything.only(set(further) - set(free)))
@@ -361,7 +361,7 @@ def _on_sides(
     return sp.Piecewise(*(case for case in cases if case not in last), (sp.oo, True))
 
 
-def _keeping_digits(mean: sp.Expr) -> sp.Expr:
+def keeping_digits(mean: sp.Expr) -> sp.Expr:
     """A mean beyond a threshold is a difference of tails, which cancel where the threshold is far out."""
 
     def cancels(value: sp.Expr) -> bool:
