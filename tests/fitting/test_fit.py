@@ -426,3 +426,14 @@ def test_the_likelihood_keeps_its_digits_where_the_base_measure_underflows():
     """The density is cos(t) exp(t x) / (2 cosh(pi x / 2)), and its mean is tan(t)."""
     fit = symfam.derive("exp(t x)/cosh(pi x/2)", "x in R", "-pi/2 < t < pi/2").fit([1e8, 3e8])
     assert fit.loglik == pytest.approx(-2 * np.log(2e8) - 2, rel=1e-12)
+
+
+def test_summed_counts_that_are_nearly_all_one_outcome():
+    module = symfam.derive("w**x/factorial(x)**3", {"x": "5..40"}, {"w": HALF}).numeric()
+    fit = module.fit([5, 6], weights=[1e9, 1])
+    with mp.workdps(40):
+        masses = [mp.mpf(fit.parameters["w"]) ** x / mp.factorial(x) ** 3 for x in range(5, 41)]
+        p = [mass / sum(masses) for mass in masses]
+        excess, loglik = mp.fdot(p, range(36)), 10**9 * mp.log(p[0]) + mp.log(p[1])
+    assert float(excess) * (1e9 + 1) == pytest.approx(1, rel=1e-11)
+    assert fit.loglik == pytest.approx(float(loglik), rel=1e-11)

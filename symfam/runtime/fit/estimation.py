@@ -26,7 +26,8 @@ class _Model(NamedTuple):
     `solve` is the simplest of the `_by_` functions that will do. The closed forms that are known are
     `estimate(*mu, *c)` for theta, and `inverse(*eta, *c)` for theta.
     `unidentified` says why no data can tell the parameters, if that is so. Where A has no `closed_form`,
-    `recenter` may give a geometry whose integrals are taken about a point.
+    `recenter` may give a geometry whose integrals are taken about a point, and `about_outcome` one for a sample that
+    is nearly all one outcome.
     """
 
     identity: str
@@ -42,6 +43,7 @@ class _Model(NamedTuple):
     unidentified: str = ""
     closed_form: bool = True
     recenter: Callable[..., _Geometry] | None = None
+    about_outcome: Callable[..., _Geometry] | None = None
     renormalized: bool = False
 
     def __reduce__(self) -> Any:

@@ -1,9 +1,10 @@
-"""Polynomial statistics, seen from the middle of the data.
+"""Statistics, seen from the middle of the data.
 
 Far from zero, powers of x are nearly proportional and floats cannot tell them apart. But where T(y + s) = b + M T(y),
 sums and integrals can be taken in y with floats, and carried over to x exactly.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 
 from symfam.runtime.fit.likelihood import _by_rows, _Geometry, _hessian, _sandwich
 from symfam.runtime.fit.newton import _dot
+from symfam.runtime.integrate.expectations import _cumulants_of
 from symfam.runtime.precision.balls import _in_mpmath, _mpmath
 
 
@@ -49,5 +51,26 @@ def _recentered(
         mean = [_dot(row, (1, *found[1 : order + 1])) for row in rows[:order]]
         cov = _sandwich([column[:order] for column in columns[1:]], _hessian(found, order))
         return [offset + found[0], *mean, *(entry for i, row in enumerate(cov) for entry in row[i:])]
+
+    return geometry._replace(cumulants=cumulants, floor=1e-11)
+
+
+def _about_outcome(
+    kernel: Any, statistics: Any, terms: Any, geometry: _Geometry, s: list[Any], c: Sequence[Any]
+) -> _Geometry:
+    """A geometry on mpmath numbers where the outcome s has nearly all the mass. Floats sum only what the others add."""
+    order = geometry.order
+    *at_s, log_h = _in_mpmath(terms)(*s, *c)
+
+    def departures(*given: Any) -> list[Any]:
+        is_other = sum(x != at for x, at in zip(given, s, strict=False)) > 0
+        return [is_other, *(is_other * (t - float(at)) for t, at in zip(statistics(*given), at_s, strict=True))]
+
+    def cumulants(*values: Any) -> list[Any]:
+        found = _cumulants_of(kernel, departures, order + 1, [*map(np.float64, values)])
+        log_mass, others, *rest = map(_mpmath().mpf, found)
+        if others < 0.5:
+            log_mass = _dot(values, at_s) + log_h - math.log1p(-others)
+        return [log_mass, *(at + mean for at, mean in zip(at_s, rest, strict=False)), *rest[2 * order + 1 :]]
 
     return geometry._replace(cumulants=cumulants, floor=1e-11)

@@ -25,6 +25,8 @@ from symfam.runtime.precision.balls import _precision
 
 # Terms so many times the size of their sum leave it about ten digits, as where one outcome is all but certain.
 _CANCELLING = 1e6
+# Means of T that are so near to its values at one outcome leave the other outcomes under twelve digits in floats.
+_RARE = 1e-4
 
 
 @dataclass(repr=False)
@@ -72,10 +74,21 @@ class Summary(_Sample):
         return any(_is_remote(total / self.totals[0]) for total in self.totals[1:-1])
 
     @property
+    def _usual(self) -> list[Any] | None:
+        """The outcome that nearly all the observations have, where sums stand in for the family's formulas."""
+        if self.model.about_outcome and type(self.totals[0]) is Fraction and self._varies:
+            for point in np.rint([self.lowest, self.highest]):
+                if self.model.sampled.in_support(*point, *self.constants):
+                    terms = _true_terms(self.model.sampled, point, self.constants)
+                    if all(abs(term - mean) < _RARE for term, mean in zip(terms, self.mean_T, strict=False)):
+                        return [*point]
+        return None
+
+    @property
     def _exact(self) -> bool:
         """Whether floats lack the digits or the range, and the family's formulas can run on mpmath numbers."""
         needed = (type(self.totals[0]) is Fraction and self._varies) or self._remote
-        return bool(needed and (self.model.closed_form or self.model.recenter))
+        return bool(needed and (self.model.closed_form or self.model.recenter or self._usual))
 
     @contextmanager
     def _arithmetic(self, precise: bool = False) -> Iterator[tuple[_Model, Any]]:
@@ -85,7 +98,8 @@ class Summary(_Sample):
                 yield self.model._replace(geometry=_guarded(self.model.geometry)), np.float64
                 return
             with _precision(_working_bits(self.model.geometry.order)) as mp:
-                model = _precise_model(self.model, _middle(self.lowest, self.highest), self.constants)
+                model = self.model._replace(recenter=self.model.about_outcome) if (usual := self._usual) else self.model
+                model = _precise_model(model, usual or _middle(self.lowest, self.highest), self.constants)
                 yield model, lambda value: mp.fdiv(*value.as_integer_ratio())
 
     @contextmanager
@@ -120,11 +134,13 @@ class Summary(_Sample):
         count, totals, extent = self.totals[0], self.totals[1:-1], (self.lowest, self.highest)
         wide = type(count) is Fraction
         try:
-            if not ((wide or remote) and self._exact):
+            if not (exact := (wide or remote) and self._exact) or self._usual:
                 # Means can be extreme if some outcome never occurs, or if the data are tight.
                 doubtful = wide or (model.discrete and model.estimate and len(totals) > 1)
                 mu = [np.float64(total / count) for total in totals]
-                return Fit(self, _most_likely(model, mu, c, extent, 1e-15 if doubtful else 0))
+                theta = _most_likely(model, mu, c, extent, 1e-15 if doubtful else 0)
+                if not exact:
+                    return Fit(self, theta)
             with self._arithmetic() as (model, number):
                 rounding = 0 if not model.closed_form else 1e-45 if model.sampled.moved_totals else 1e-30
                 mu = [number(total) / number(count) for total in totals]
@@ -227,7 +243,7 @@ class Summary(_Sample):
             )
         if not self.model.estimate and any(mean and not 1e-12 < abs(mean) < 1e12 for mean in self.mean_T):
             return self._why_not_found()
-        if type(self.totals[0]) is Fraction and not self._exact:
+        if type(self.totals[0]) is Fraction and not (self.model.closed_form or self.model.recenter):
             return "No estimate was found: the data vary too little beside their size for this family's quadrature"
         return (
             f"No estimate was found: the means of the sufficient statistics, {self.mean_T.tolist()}, seem to lie "
