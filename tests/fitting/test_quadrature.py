@@ -245,3 +245,15 @@ def test_a_kernel_of_some_thousand_nats_keeps_its_decimals_where_its_terms_cance
     mass, first, second = (sum(w * x**k for x, w in enumerate(weights)) for k in range(3))
     variance = (second * mass - first**2) / mass**2
     assert module["cov_T"]([math.log(40)], n=10**6)[0, 0] == pytest.approx(variance, rel=1e-11)
+
+
+def test_a_tail_that_is_no_power_beside_an_end_other_than_zero():
+    density = "exp(-(log(x/(1 - x)) - m)**2/(2*s**2))/(x*(1 - x))"
+    source = symfam.derive(density, "x in (0, 1)", ["m in (-oo, oo)", "s > 0"]).to_numpy(only=["mean", "variance"])
+    exec(source, module := {"__name__": __name__})
+    z = np.arange(-200, 200, 0.1)
+    x, weights = special.expit(z), special.softmax(-(((z - 2) / 15) ** 2) / 2)
+    assert module["mean"]([0, 2], [10, 15]) == pytest.approx([0.5, weights @ x], rel=1e-11)
+    assert module["variance"](2, 15) == pytest.approx(weights @ (x - weights @ x) ** 2, rel=1e-11)
+    with pytest.raises(ArithmeticError):
+        module["variance"](25, 1)

@@ -19,7 +19,7 @@ from symfam.runtime.integrate.scanning import (
     _Survey,
     _survey,
 )
-from symfam.runtime.integrate.tails import _TAIL_TERMS, _remainder, _tail_panels
+from symfam.runtime.integrate.tails import _NATS, _TAIL_TERMS, _remainder, _tail_panels, _toward_end
 from symfam.runtime.precision.evaluation import _Accurate
 
 # Integrands are followed until they have fallen by this many nats.
@@ -30,6 +30,9 @@ _WORST_ERROR = 1e-8
 
 # A variance below this share of the squared mean may rest on mass that a survey of the squares leaves out.
 _SLIGHT_VARIANCE = 1e-6
+
+# An extrapolation with a larger relative error is worth a second way.
+_DOUBTFUL_TAIL = 1e-9
 
 _ROWS_AT_ONCE = 128
 
@@ -337,9 +340,47 @@ class _Totals:
         terms = self.measure(panels)[0].reshape(_TAIL_TERMS, -1, self.sums.shape[1]).sum(axis=1)
         rest, error = _remainder(terms, position)
         matters = np.abs(terms[-1]) > 1e-17 * np.abs(self.sums[row])
+        is_doubtful = not (np.where(matters, error, 0)[self.checked] <= _DOUBTFUL_TAIL * self.size[row]).all()
+        if is_doubtful and ends.anchor[i] and not ends.infinite[i] and self.add_past_floats(ends, i):
+            return
         self.sums[row] += np.where(matters, rest, 0)
         self.size[row] += np.abs(np.where(matters, rest, 0))[self.checked]
         self.error[row] += np.where(matters, error, 0)[self.checked]
+
+    def add_past_floats(self, ends: _Ends, i: np.integer) -> bool:
+        """Beside an end other than zero floats run out early, and a tail that is no power cannot be extrapolated.
+
+        It is integrated in mpmath, if the statistics have settled there. What they still change counts as error.
+        """
+        row, edge, anchor, whole = ends.row[i], ends.x[i], ends.anchor[i], self.integral.at(ends.row[[i]])
+        # A search sets a limit, and is better served by a quick failure.
+        is_affordable = len(whole.kernel.ranges) == 1 and whole.kernel.reaches_far and whole.limit == np.inf
+        if not (is_affordable and isinstance(whole.kernel.log, _Accurate)):
+            return False
+        last = np.nextafter(anchor, edge)
+        outer, inner = (whole.at(np.zeros(1, int), np.array([x])).columns(np.zeros(1))[0, 1:] for x in (edge, last))
+        drift = np.abs(outer - inner)
+        log = _toward_end(whole.kernel.log.formula, anchor, edge, [*map(np.squeeze, (*whole.args, whole.shift))])
+        if not (log and (drift <= _WORST_ERROR * np.abs(inner)).all()):
+            return False
+
+        def statistics(log_mass: Any, nats: Any) -> Any:
+            whole.budget.spend(0, len(nats) // 4)  # Without bounds, a point costs a fraction of the usual.
+            return whole.statistics(log_mass + nats - np.log(abs(edge - anchor)), last + 0 * nats, *whole.args)
+
+        span = _Range(0.0, _NATS[-1])
+        kernel = _Kernel(lambda nats, _: log(nats), log, (lambda: span,))
+        tail = _Totals(_Integral(kernel, statistics, whole.width, whole.second, (), whole.budget), span)
+        tail.top, tail.center, tail.started = self.top[[row]], self.center[[row]], True
+        tail.size[0] = self.size[row]
+        tail.over(_Panels(np.zeros(len(_NATS) - 1, int), _NATS[:-1], _NATS[1:], 0 * _NATS[1:]))
+        if not (np.isfinite(tail.sums).all() and log(_NATS[-1:])[0] < self.top[row] - 2 * _DEPTH):
+            return False
+        mass, sizes = tail.sums[0, 0], (tail.size[0] - self.size[row])[1 : 1 + whole.width]
+        drifts = np.r_[0, drift * mass, drift * (2 * sizes + drift * mass)][: len(self.checked)]
+        self.sums[row] += tail.sums[0]
+        self.size[row], self.error[row] = tail.size[0], self.error[row] + tail.error[0] + drifts
+        return True
 
     def add_infinities(self, ends: _Ends, i: np.integer) -> None:
         """A tail that diverges counts however faint it is, so it is measured on a scale of its own."""

@@ -1,8 +1,12 @@
 """The part of an integral that lies beyond the reach of floats: a power tail, or a strong singularity at an end."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from symfam.runtime.integrate.scanning import _Ends, _Panels
+from symfam.runtime.precision.balls import _in_mpmath, _precision
 
 _TAIL_TERMS = 12
 # A slower growth from term to term may be only rounding, and shows no divergence.
@@ -14,6 +18,8 @@ _FALL_BEFORE_STEP = 0.01
 # A smaller second difference of logarithms may be rounding; and a rate may yet change by so many times its last change.
 _LEAST_BEND = 1e-6
 _DRIFTS = 15
+# The edges of panels in which mpmath follows a tail, by how far the logarithm of the distance to its end has fallen.
+_NATS = np.array([0.0, 10, 40, 160, 640])
 
 
 def _tail_panels(ends: _Ends, i: np.integer) -> tuple[_Panels, float]:
@@ -27,6 +33,22 @@ def _tail_panels(ends: _Ends, i: np.integer) -> tuple[_Panels, float]:
     lo, hi = np.minimum(edges[1:], edges[:-1]), np.maximum(edges[1:], edges[:-1])
     panels = _Panels(np.full(octaves, ends.row[i]), lo, hi, np.full(octaves, anchor))
     return panels, reach * _TAIL_TERMS / (octaves * abs(step))
+
+
+def _toward_end(formula: Any, end: float, edge: float, args: Sequence[Any]) -> Any:
+    """A log-kernel as that of u, where x = end + (edge - end) exp(-u).
+
+    None unless it is singular at the float `end` itself: a rounded end would cut off mass, or add some.
+    """
+
+    def at(u: float) -> float:
+        with _precision(200 + int(1.5 * min(u, _NATS[-1]))) as mp:
+            value = _in_mpmath(formula)(mp.exp(-u) * (edge - end) + end, *map(float, args))
+        return np.nan if value.imag else float(value.real)
+
+    if np.isfinite(at(np.inf)) or not np.isfinite(at(_NATS[-1])):
+        return None
+    return lambda u: np.array([*map(at, u)]) - u + np.log(abs(edge - end))
 
 
 def _rates(terms: np.ndarray) -> np.ndarray:
