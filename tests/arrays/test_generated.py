@@ -286,3 +286,13 @@ def test_an_interval_where_rounding_hides_the_curvature():
     x = np.random.default_rng(0).normal(size=(20, 3))
     near, far = (family.fit(x + shift, z=[1.0, 2, 3]).confint()["b"] for shift in (0, 1000))
     assert far == pytest.approx(near, rel=1e-4)
+
+
+def test_standard_errors_of_nearly_collinear_parameters():
+    module = symfam.derive("exp(-t*(x @ x)/2 + b @ x)", "x in R^d", ["t > 0", "b in R^d"]).numeric()
+    x = np.random.default_rng(0).normal(1e7, 1, (20, 3))
+    fit = module.fit(x)
+    # The precision is independent of the mean, and b is their product.
+    t, mean = fit.parameters["t"], x.mean(0)
+    assert fit.standard_errors["t"] == pytest.approx(t * (2 / x.size) ** 0.5, rel=1e-10)
+    assert_allclose(fit.standard_errors["b"] ** 2, t / len(x) + mean**2 * 2 * t**2 / x.size, rtol=1e-10)

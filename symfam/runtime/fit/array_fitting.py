@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfam.runtime.arguments.shapes import _Bound, _Slot
-from symfam.runtime.fit.array_likelihood import _ArrayGeometry, _pseudo_inverse, _spectrum
+from symfam.runtime.fit.array_likelihood import _ArrayGeometry, _estimate_covariance, _pseudo_inverse
 from symfam.runtime.fit.conventions import _oriented, _partial_errors
 from symfam.runtime.fit.pickling import _Call, _Portable, _ThisModule
 from symfam.runtime.fit.results import Fit, _Sample
@@ -267,13 +267,13 @@ class ArraySummary(_Sample):
         layout, member = self.model.geometry.theta, self._member(theta)
         if (count := layout.count(member.sizes)) > _MOST_FOR_ERRORS:
             raise ValueError(f"Standard errors would take a matrix of {count} by {count} coordinates")
-        information = _information(self.model.fisher_along, layout, member)
         if not self.model.identifiable:
+            information = _information(self.model.fisher_along, layout, member)
             inverse = _pseudo_inverse(information)[0] / self.count
             return _partial_errors(layout, member, self.count * information, inverse, self.model.conventional)
-        if len(_spectrum(information)[1]) < self._freedom:
-            return np.full_like(information, np.inf), [np.full(np.shape(value), np.inf) for value in theta]
-        covariance = _pseudo_inverse(information)[0] / self.count
+        covariance = _estimate_covariance(self.model.fisher_along, layout, member, self._freedom) / self.count
+        if not np.isfinite(covariance).all():
+            return covariance, [np.full(np.shape(value), covariance.max()) for value in theta]
         units, moved = (_tangents(layout, rows, member) for rows in (np.eye(count), covariance))
         return covariance, [np.sqrt(abs((a.conj() * b).real.sum(0))) for a, b in zip(units, moved, strict=True)]
 

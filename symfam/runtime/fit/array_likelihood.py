@@ -25,6 +25,7 @@ from symfam.runtime.linalg.derivatives import (
     _conjugate_gradients,
     _covariance,
     _information,
+    _inverse_with_care,
     _member_at_index,
     _tangents,
     _unit_vectors,
@@ -330,3 +331,17 @@ def _pseudo_inverse(information: Any) -> tuple[Any, float]:
     scale, values, vectors = _spectrum(information)
     root = scale[:, None] * vectors / np.sqrt(values)
     return root @ root.T + 0 * information, np.log(values).sum() - 2 * np.log(scale[scale > 0]).sum()
+
+
+def _estimate_covariance(along: Any, theta: _Layout, member: _Bound, freedom: int) -> Any:
+    """Infinite where it is singular, and NaN where floats leave fewer than five digits and more cannot be had."""
+    information = _information(along, theta, member)
+    values = _spectrum(information)[1]
+    condition = values[-1] / values[0] if len(values) >= freedom else np.inf
+    if condition > 1e6 and np.count_nonzero(np.diag(information) > 0) >= freedom:
+        # There is no information along a unit vector, so that matrix has no inverse.
+        if freedom == len(information) and (inverse := _inverse_with_care(along, theta, member)) is not None:
+            return inverse
+        if condition > 1e11:
+            return np.full_like(information, np.nan)
+    return _pseudo_inverse(information)[0] if condition < np.inf else np.full_like(information, np.inf)

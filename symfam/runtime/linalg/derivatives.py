@@ -9,13 +9,17 @@ import numpy as np
 
 from symfam.runtime.arguments.shapes import _Bound, _Layout, _side_by_side, _Slot
 from symfam.runtime.linalg.algebra import _inner
-from symfam.runtime.linalg.entries import _errors, _rearranged, real
+from symfam.runtime.linalg.entries import _as_floats, _errors, _rearranged, real, transposed
 from symfam.runtime.linalg.evaluation import _by_largest
-from symfam.runtime.linalg.factors import cholesky, cholesky_solve
-from symfam.runtime.precision.balls import _kind_of
+from symfam.runtime.linalg.factors import cholesky, cholesky_inverse, cholesky_solve, matmul
+from symfam.runtime.precision.balls import _kind_of, _Precise, _precision
+from symfam.runtime.precision.wide_digits import _Wide
 
 # Past this many coordinates a system is solved by conjugate gradients, and its matrix is never built.
 _MOST_DENSE = 1000
+# Larger information matrices would take many seconds to invert in more digits.
+_MOST_INVERTED = 300
+_MOST_INVERTED_IN_MPMATH = 40
 
 
 def _unit_vectors(count: int, batch: tuple[int, ...]) -> Iterator[Any]:
@@ -42,11 +46,14 @@ def _tangents(theta: _Layout, flat: Any, member: _Bound) -> list[Any]:
     return [D - _inner(v.conj(), D).real[..., None] * v if "sphere" in slot.kind else D for slot, D, v in parts]
 
 
+def _all_entries(theta: _Layout) -> _Layout:
+    """The last entry of a simplex changes too, so a pairing runs over all entries."""
+    return _Layout("", tuple(_Slot("", "complex" if slot.complex else "", *slot.axes) for slot in theta.blocks))
+
+
 def _information(along: Callable[..., Any], theta: _Layout, member: _Bound) -> Any:
     """Fisher's, from its own formula: through the Hessian of A, a large mean would cancel all the digits."""
-    # The last entry of a simplex changes too, so the pairing runs over all entries.
-    entries = _Layout("", tuple(_Slot("", "complex" if slot.complex else "", *slot.axes) for slot in theta.blocks))
-    basis, rows = [], []
+    entries, basis, rows = _all_entries(theta), [], []
     for units in _unit_vectors(theta.count(member.sizes), member.batch):
         changes = _tangents(theta, units, member)
         basis.append(entries.joined(changes))
@@ -69,6 +76,24 @@ def _joined_balls(layout: _Layout, blocks: Sequence[Any], kind: Any) -> Any:
     pairs = zip(layout.blocks, map(kind.lift, blocks), strict=True)
     flat = (_rearranged(slot.coordinates, real(z), real(z * -1j) if slot.complex else z) for slot, z in pairs)
     return _rearranged(_side_by_side, *flat)
+
+
+def _inverse_with_care(along: Any, theta: _Layout, member: _Bound) -> Any:
+    """The inverse of one member's information, in more digits. Infinite if those too are lost; None if out of reach."""
+    count = theta.count(member.sizes)
+    if count > _MOST_INVERTED or not hasattr(along, "formula"):
+        return None
+    kinds: list[Any] = [_Wide] * (_Wide in along.tiers) + [_Precise] * (count <= _MOST_INVERTED_IN_MPMATH)
+    entries, changes = _all_entries(theta), theta.split(np.eye(count), member.sizes)
+    for kind in kinds:
+        with _precision(256):
+            balls = map(getattr(kind, "entered", kind.lift), (*changes, *member.values))
+            rows = _joined_balls(entries, along.formula(*balls), kind)
+            inverse = cholesky_inverse(cholesky(matmul(entries.joined(changes), transposed(rows))))
+            found = _as_floats(inverse).real
+            if np.all(np.diag(inverse.error).astype(float) < 1e-9 * np.diag(found)):
+                return found
+    return np.full((count, count), np.inf) if _Precise in kinds else None
 
 
 def _natural_step(along: Any, score: Any, eta: _Layout, mu: _Layout, at: _Bound, count: int) -> Any:
