@@ -132,7 +132,8 @@ class Plan:
         # And log(1 + exp(-x)) would be log(1 + exp(x)) - x, whose rounding error a parameter multiplies.
         sums = any(call.has(sp.exp) for statistic in found.T for call in statistic.atoms(sp.log))
         whole = frozenset(self.variables if bumps or sums else ())
-        total = split_log(resolve(self.density.expression, region), region, whole) - self.derivation.log_mass
+        written = resolve(self.density.expression, region, found.whole_steps)
+        total = split_log(written, region, whole) - self.derivation.log_mass
         weights: dict[sp.Expr, sp.Expr] = {}
         for term in sp.Add.make_args(total):
             weight, moving = term.as_independent(*self.variables, as_Add=False)

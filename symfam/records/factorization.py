@@ -86,6 +86,12 @@ class Factorization:
         """The logarithm before anything is multiplied out: the form to compute with."""
         return self.steps[0].after
 
+    @property
+    def whole_steps(self) -> set[sp.Expr]:
+        """The steps of the density that were not written as cases, and so have their own value at the jump."""
+        steps = self.log_density.atoms(sp.sign, sp.Heaviside)
+        return {step for step in steps if not step.has(*self.density.held)}
+
     def kernel(self, natural: Sequence[sp.Expr]) -> sp.Expr:
         """log h + natural . T"""
         return self.log_h + sp.Add(*map(sp.Mul, natural, self.T))

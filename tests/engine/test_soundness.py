@@ -210,6 +210,15 @@ def test_a_jump_or_a_removable_singularity_is_no_point_mass(density, domain):
     assert symfam.check(density, domain, "a > 0").kind == "full"
 
 
+def test_a_step_keeps_its_middle_value_at_the_jump():
+    family = symfam.derive("exp(a sign(x - 1)) (1 + Heaviside(x - 1))", "0 < x < 2", A)
+    [x], [a] = family.variables, family.parameters
+    exact = 1.5 / (math.exp(-1) + 2 * math.e)
+    assert (family.T[0].subs(x, 1), family.h.subs(x, 1)) == (0, sp.Rational(3, 2))
+    assert float(family.pdf.subs({x: 1, a: 1})) == pytest.approx(exact)
+    assert family.numeric().logpdf(1.0, 1.0) == pytest.approx(math.log(exact))
+
+
 @pytest.mark.parametrize(
     ("arguments", "name"),
     [

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cmp_to_key
 from itertools import pairwise
@@ -29,9 +29,12 @@ _LARGEST_FACTORIAL = 1000
 NOT_SMOOTH = (sp.Piecewise, sp.Abs, sp.floor, sp.ceiling, sp.frac, sp.Mod, *_STEPS)
 
 
-def resolve(expr: sp.Expr, region: Region) -> sp.Expr:
-    """The expression with every kind of step as a `Piecewise`, less the branches and bars that the region decides."""
-    if not expr.has(*NOT_SMOOTH) and not any(power.base == 0 for power in expr.atoms(sp.Pow)):
+def resolve(expr: sp.Expr, region: Region, spared: Collection[sp.Expr] = ()) -> sp.Expr:
+    """The expression with every kind of step as a `Piecewise`, less the branches and bars that the region decides.
+
+    The `spared` steps stay as they are, unless they are inside a case.
+    """
+    if expr in spared or not (expr.has(*NOT_SMOOTH) or any(power.base == 0 for power in expr.atoms(sp.Pow))):
         return expr
     if binds(expr):
         return _resolved_around(expr, expr.bound_symbols, region)
@@ -45,7 +48,7 @@ def resolve(expr: sp.Expr, region: Region) -> sp.Expr:
                     break
                 region = region.where(~condition)
         return sp.Piecewise(*kept) if kept else sp.nan
-    args = [resolve(arg, region) if isinstance(arg, sp.Expr) else arg for arg in expr.args]
+    args = [resolve(arg, region, spared) if isinstance(arg, sp.Expr) else arg for arg in expr.args]
     if isinstance(expr, sp.Abs):
         return magnitude(args[0], region)
     if expr.is_Pow and args[0] == 0:

@@ -26,6 +26,7 @@ from symfam.algebra.steps import say
 from symfam.errors import Undecided
 
 _ENUMERATED = 4096
+_BROKEN = (sp.floor, sp.ceiling, sp.Mod, sp.Piecewise, sp.Abs, sp.sign, sp.Heaviside)
 Combination = dict[int, sp.Expr]
 """From the index of a function to its coefficient; the index -1 stands for the constant function."""
 
@@ -88,7 +89,7 @@ class Span:
         points = enumerate_points(self.space, _ENUMERATED, given)
         if points is None:
             points = covering_points(self.space, 2 * len(functions) + 6, functions, given=[given])
-            if any(function.has(sp.floor, sp.ceiling, sp.Mod, sp.Piecewise, sp.Abs) for function in functions):
+            if any(function.has(*_BROKEN) for function in functions):
                 far = sample_points(self.space, 24, given=[given], wide=True)
                 points += [p for p in far if all(abs(evaluate(f, p)) < 1e40 for f in functions)]
                 whole, region = sp.Tuple(*functions), Region(self.space, context=self.region.context)

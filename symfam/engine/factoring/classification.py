@@ -27,6 +27,7 @@ from symfam.engine.factoring.point_masses import refuse_point_masses
 from symfam.engine.factoring.remainder import deciding_constants
 from symfam.engine.factoring.separation import Setting, separate
 from symfam.engine.factoring.support import fixed_support, movement, positive_part
+from symfam.engine.factoring.switch_points import steps_with_middles
 from symfam.engine.factoring.upper_negation import with_upper_negation
 from symfam.engine.factoring.validity import refuse_plain_faults, require_nonnegative
 from symfam.engine.factoring.zero_powers import with_zero_powers
@@ -76,7 +77,7 @@ def order_zero(density: Density) -> Factorization:
     support = fixed_support(density, _valid_support(density))
     require_some_integrable(density, support)
     region = Region(density.constants + support)
-    logarithm = log_as_written(density.expression, region)
+    logarithm = log_as_written(density.expression, region, steps_with_middles(density, region))
     free, log_h = logarithm.as_independent(*support.symbols, as_Add=True)
     step = Step(say("Take the logarithm."), sp.log(density.expression, evaluate=False), logarithm)
     return Factorization(density, support, exponential(log_h), log_h, (), (), -free, 0, (), (step,))

@@ -17,6 +17,7 @@ from symfam.algebra.rewrite.cases import resolve
 from symfam.algebra.rewrite.forms import Form, indicator, linear_form, merged, total
 from symfam.algebra.rewrite.logarithms import HYPERBOLIC, split_log
 from symfam.algebra.steps import Step, say
+from symfam.engine.factoring.switch_points import steps_with_middles
 from symfam.records.density import Density
 
 LARGEST_TABLE, _MOST_LABELS, _MOST_STEPS = 300, 16, 3
@@ -82,8 +83,16 @@ def chained(steps: tuple[Step, ...], rule: str, after: sp.Expr) -> tuple[Step, .
 
 
 def separate(setting: Setting) -> Separation:
+    """A step with a value between its sides stays whole if it can, since two cases would lose that value."""
+    spared = steps_with_middles(setting.density, setting.region)
+    if spared and not (whole := _separate(setting, spared)).mixed:
+        return whole
+    return _separate(setting, [])
+
+
+def _separate(setting: Setting, spared: list[sp.Expr]) -> Separation:
     given = setting.density.expression
-    smooth = resolve(given, setting.region)
+    smooth = resolve(given, setting.region, spared)
     start, steps = sp.log(given, evaluate=False), tuple[Step, ...]()
     if smooth != given.replace(sp.KroneckerDelta, lambda *sides: indicator(sp.Eq(*sides))):
         rule = say("Write each step as a choice of cases, and keep those that can occur on the support.")

@@ -11,7 +11,9 @@ from symfam.algebra.analyze.roots import invert, switches
 from symfam.algebra.analyze.zeros import simple_zeros
 from symfam.algebra.domains import Reals
 from symfam.algebra.evaluate.balls import compiled
-from symfam.algebra.rewrite.cases import NOT_SMOOTH
+from symfam.algebra.regions.region import Region
+from symfam.algebra.rewrite.cases import NOT_SMOOTH, resolve
+from symfam.records.density import Density
 
 BESIDE = 2.0**-160
 """How far beside such a point a limit is taken."""
@@ -26,6 +28,34 @@ def steps(expr: sp.Basic) -> list[sp.Expr]:
     stairs = [u.args[0] - k for u in expr.atoms(sp.floor, sp.ceiling, sp.frac) for k in (0, 1)]
     stairs += [u.args[0] - k * u.args[1] for u in expr.atoms(sp.Mod) for k in (0, 1)]
     return [*switches(expr), *zero_powers(expr), *stairs]
+
+
+def steps_with_middles(density: Density, region: Region) -> list[sp.Expr]:
+    """The steps that no parameter moves, and at which the density has a value that two cases would lose.
+
+    One that joins two formulas of x in a sum is left out: only case by case does the logarithm stay in range.
+    """
+    expr = density.expression
+    fixed = {u for u in expr.atoms(sp.sign, sp.Heaviside) if not u.has(*density.parameters.symbols, *density.held)}
+    blanks = {step: sp.Dummy() for step in fixed}
+    bases = (factor.as_base_exp()[0] for factor in sp.Mul.make_args(expr))
+    joined = sp.Tuple(*(base for base in bases if fixed and base.xreplace(blanks).has(*density.variables.symbols)))
+
+    def has_middle(step: sp.Expr, x: sp.Symbol, domain: Reals) -> bool:
+        as_cases = compiled(expr.xreplace({step: resolve(step, region)}))
+        for place in zeros([step.args[0]], x, domain):
+            for start in region.typical[:3]:
+                at = start | {x: compiled(place)(start)}
+                if (value := compiled(expr)(at)) > 0 and not value.overlaps(as_cases(at)):
+                    return True
+        return False
+
+    return [
+        step
+        for step in sp.ordered(fixed)
+        if not joined.has(step) and resolve(step, region).free_symbols
+        if any(has_middle(step, x, domain) for x, domain in density.variables.entries if isinstance(domain, Reals))
+    ]
 
 
 def zeros(parts: list[sp.Expr], x: sp.Symbol, domain: Reals) -> list[sp.Expr]:

@@ -55,7 +55,8 @@ class ModelPlan(NumPyPlan):
         return self._logarithm(self.density.expression) - self.derivation.log_mass
 
     def _logarithm(self, expr: sp.Expr) -> sp.Expr:
-        return log_as_written(expr, Region(self.parameter_space + self.factorization.support))
+        found = self.factorization
+        return log_as_written(expr, Region(self.parameter_space + found.support), found.whole_steps)
 
     @cached_property
     def log_survival(self) -> sp.Expr | None:

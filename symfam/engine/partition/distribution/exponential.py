@@ -34,6 +34,11 @@ class FamilyLaw(Law):
         members = density.constants + self.derivation.parameters
         super().__init__(self._expression(), self.factorization.support, members, self.derivation.log_mass)
 
+    @cached_property
+    def pdf(self) -> sp.Expr:
+        steps = self.factorization.whole_steps
+        return self.kernel.pdf_sparing(steps) if steps else self.kernel.pdf
+
     def _expression(self) -> sp.Expr:
         """The density as it was written, with its limit at each member where its own normalizer is 0/0."""
         written, B = self.factorization.density.expression, self.derivation.B

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -58,9 +58,12 @@ class Kernel:
 
     @cached_property
     def pdf(self) -> sp.Expr:
+        return self.pdf_sparing(())
+
+    def pdf_sparing(self, steps: Collection[sp.Expr]) -> sp.Expr:
         single = any(case.free_symbols <= set(self.members.symbols) for case in self.expression.atoms(sp.Eq))
-        given, mass = resolve(self.expression, self.region.everywhere if single else self.region), self._closed_log_mass
-        cases = cases_of(mass)
+        given = resolve(self.expression, self.region.everywhere if single else self.region, steps)
+        cases = cases_of(self._closed_log_mass)
         return sp.Piecewise(*((given * presented(exponential(-value), self.outer), where) for value, where in cases))
 
     @cached_property
