@@ -210,6 +210,11 @@ def test_a_jump_or_a_removable_singularity_is_no_point_mass(density, domain):
     assert symfam.check(density, domain, "a > 0").kind == "full"
 
 
+def test_a_threshold_that_may_lie_outside_the_support():
+    verdict = symfam.check("a if x > c else 1 - a", "0 < x < 3", "0 < a < 1", "c")
+    assert (verdict.kind, verdict.order) == ("full", 1)
+
+
 def test_a_step_keeps_its_middle_value_at_the_jump():
     family = symfam.derive("exp(a sign(x - 1)) (1 + Heaviside(x - 1))", "0 < x < 2", A)
     [x], [a] = family.variables, family.parameters

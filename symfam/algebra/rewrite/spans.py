@@ -157,7 +157,13 @@ class Span:
             if len(known) < len(pairs):
                 rest = functions[index] - sp.Add(*(c * functions[i] for i, c in known.items() if i >= 0))
                 used = [i for i in pairs if i >= 0 and i not in known]
-                known |= zip([-1, *used], self._exact(rest, [functions[i] for i in used], atomic), strict=True)
+                try:
+                    known |= zip([-1, *used], self._exact(rest, [functions[i] for i in used], atomic), strict=True)
+                except Undecided:
+                    # Constants that switch a function off say nothing of its coefficient. The relation is judged later.
+                    known = {i: _recognized(a) for i, a in min(found, again, key=len)[index].items()}
+                    if len(found) == len(again) or None in known.values():
+                        raise
             exact[index] = {i: c for i, c in known.items() if c != 0}
         return exact
 
