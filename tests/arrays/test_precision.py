@@ -268,3 +268,10 @@ def test_the_likelihood_of_a_fit_to_nearly_collinear_data(module, gap, origin):
 def test_a_likelihood_that_collinear_data_leave_few_digits_is_nan(module):
     x = np.random.default_rng(0).normal(size=(30, 2)) @ [[1, 1], [0, 1e-6]]
     assert np.isnan(sum(map(module("multivariate-normal").summarize, x)).fit().loglik)
+
+
+def test_a_log_likelihood_that_log_h_has_swamped_is_not_a_number():
+    code = symfam.derive("exp(-(y - m) @ (y - m)/2)", "y in R^d", "m in R^d").numeric()
+    y = np.array([[0.25, 1], [-1, 0.5], [2, 0]])
+    assert code.fit(y + 10).loglik == pytest.approx(stats.norm.logpdf(y - y.mean(0)).sum(), rel=1e-10)
+    assert np.isnan(code.fit(y + 1e9).loglik)

@@ -259,7 +259,9 @@ class ArraySummary(_Sample):
         else:
             each = self.model.geometry.likelihood(self.mean_T, self.constants, self._natural(theta))[0]
         total = float(self.count * each + self.log_h)
-        return self.model.loglik_with_care(self, theta, total) if self.model.loglik_with_care else total
+        total = self.model.loglik_with_care(self, theta, total) if self.model.loglik_with_care else total
+        # The total of log h is a float, and may cancel the rest to under six digits.
+        return np.nan if 2e-16 * abs(self.log_h) > 1e-6 * (self.count + abs(total)) else total
 
     @np.errstate(all="ignore")
     def _errors(self, theta: Sequence[Any]) -> tuple[Any, list[Any]]:
