@@ -93,3 +93,12 @@ def test_a_function_at_its_limit_needs_no_mpmath_for_an_argument_that_overflows(
     for function, limit in ((functions.expm1, -1), (functions.arctan, -np.pi / 2)):
         found = function(-(x * x)).rounded()
         assert (found.value == limit).all() and (found.error < 1e-14).all()
+
+
+@pytest.mark.parametrize("at", [-1e12, -0.5, 0.0, 3.0, 1e12])
+def test_a_difference_of_angles_keeps_its_digits_in_plain_floats(at):
+    x = sp.Symbol("x", real=True)
+    expr = sp.atan(5 * x + 5) - sp.atan(5 * x)
+    assert_allclose(
+        sp.lambdify(x, stabilized(expr), "numpy")(at), float(expr.subs(x, sp.Rational(at)).evalf(20)), 1e-13
+    )

@@ -194,6 +194,17 @@ def _erf_difference(total: sp.Expr) -> sp.Expr | None:
     return total if pairs else None
 
 
+def _angle_between(total: sp.Expr) -> sp.Expr | None:
+    """w atan(a) - w atan(b) as one angle, where a - b loses a symbol: far out in that one, both round to pi/2."""
+    terms = (term.as_independent(sp.atan, as_Add=False) for term in total.args)
+    for (weight, first), (other, second) in combinations((t for t in terms if isinstance(t[1], sp.atan)), 2):
+        a, b = first.args[0], -other / weight * second.args[0]
+        gap = sp.expand_mul(a - b)
+        if other in (weight, -weight) and (a.free_symbols & b.free_symbols) - gap.free_symbols:
+            return total - weight * first - other * second + weight * form("arctan2")(gap, 1 + a * b)
+    return None
+
+
 def _hyperbolic_angle(total: sp.Expr) -> sp.Expr | None:
     """u + sqrt(u**2 + c), which cancels at a negative u, as sqrt(c) exp(asinh(u / sqrt(c))). So too its multiples."""
     roots = (f for term in total.args for f in sp.Mul.make_args(term) if f.is_Pow and abs(f.exp) == sp.S.Half)
@@ -291,6 +302,7 @@ _RULES: dict[type, tuple[Rule, ...]] = {
         _complement,
         _half_angle,
         _erf_difference,
+        _angle_between,
         _hyperbolic_angle,
         _common_exponential,
         _completed_square,
