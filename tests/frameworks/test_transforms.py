@@ -595,3 +595,10 @@ def test_a_mean_near_zero_in_float32():
     fw, family = Framework("torch"), symfam.derive("exp(a*x)/cosh(pi*x/2)**2", "x in R", "-pi < a < pi")
     a = np.array([0, 1e-6, -1e-4])
     assert_allclose(fw.run(family.numeric("torch").mean, fw.array(a, single=True)), a / 3, rtol=1e-6)
+
+
+@pytest.mark.needs("torch")
+def test_a_moment_that_is_infinite_for_every_member():
+    """The tail falls as x^-3, but has too little weight for a rule to meet it."""
+    fw, family = Framework("torch"), symfam.derive("exp(b/x - 1/x**2) / x**3", "x > 0", "b in R")
+    assert_allclose(fw.run(family.numeric("torch").variance, fw.array([1, 30])), [np.inf, np.inf])

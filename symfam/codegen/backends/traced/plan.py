@@ -206,9 +206,11 @@ class TracedPlan(PythonPlan):
     def divergent(self, name: str) -> sp.Expr | None:
         """A moment's value where its formula says that it is not finite, and zero elsewhere; or None."""
         formula = closed_form(self, name) if len(self.variables) == 1 else None
-        if formula is None or not isinstance(cases := formula.expressions[0], sp.Piecewise):
+        if formula is None:
             return None
-        kept = [(value if value in (sp.oo, -sp.oo, sp.nan) else sp.S.Zero, when) for value, when in cases.args]
+        moment = formula.expressions[0]
+        cases = moment.args if isinstance(moment, sp.Piecewise) else [(moment, True)]
+        kept = [(value if value in (sp.oo, -sp.oo, sp.nan) else sp.S.Zero, when) for value, when in cases]
         return sp.Piecewise(*kept) if any(value != 0 for value, _ in kept) else None
 
     def _is_delicate(self, name: str, function: Function) -> bool:
