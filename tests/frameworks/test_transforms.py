@@ -602,3 +602,12 @@ def test_a_moment_that_is_infinite_for_every_member():
     """The tail falls as x^-3, but has too little weight for a rule to meet it."""
     fw, family = Framework("torch"), symfam.derive("exp(b/x - 1/x**2) / x**3", "x > 0", "b in R")
     assert_allclose(fw.run(family.numeric("torch").variance, fw.array([1, 30])), [np.inf, np.inf])
+
+
+@pytest.mark.needs("torch")
+def test_an_information_that_cancels_in_float32():
+    """The first is Var[X] / t^2, which tends to 1/(2t). The second is a normal's, so far from the cut."""
+    fw, series = Framework("torch"), symfam.derive("t**x / x", "x in 1..oo", "0 < t < 1").numeric("torch")
+    assert_allclose(fw.run(series.fisher, fw.array(1e-7, single=True)), [[5e6]], rtol=1e-5)
+    cut = symfam.derive("exp(-(x - m)**2 / (2*s**2))", "x > 0", ["m in R", "s > 0"]).numeric("torch")
+    assert_allclose(fw.run(cut.fisher, fw.array(1000, single=True), 1), np.diag([1, 2]), atol=1e-6)

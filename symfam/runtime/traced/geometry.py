@@ -22,11 +22,16 @@ def _step(matrix: Any, vector: Any) -> Any:
     return _stack(_solved(size, *upper, *(vector[..., i] for i in range(size))))
 
 
-def _pulled_back(covariance: Any, jacobian: Sequence[Any]) -> list[Any]:
-    """The upper triangle of J' C J, from the entries of J by rows."""
+def _pulled_back(covariance: Any, jacobian: Sequence[Any]) -> tuple[Any, Any, Any]:
+    """J' C J, from the entries of J by rows; the size of its terms; and the size that its diagonal allows an entry."""
     slopes = _stack(jacobian)
     slopes = slopes.reshape(*slopes.shape[:-1], covariance.shape[-1], -1)
     matrix = slopes.mT @ covariance @ slopes
+    roots = abs(diagonal_of(matrix)) ** 0.5
+    return matrix, abs(slopes).mT @ abs(covariance) @ abs(slopes), roots[..., None] * roots[..., None, :]
+
+
+def _upper_triangle(matrix: Any) -> list[Any]:
     return [matrix[..., i, j] for i in range(matrix.shape[-1]) for j in range(i, matrix.shape[-1])]
 
 

@@ -123,7 +123,7 @@ class TracedPlan(PythonPlan):
             return None
         large = self._for_large_shapes(function, formula) if name in ("logpdf", "entropy") else None
         plain, function = function, self.with_ends(function) if name in _AT_ENDS else function
-        if name in ("mean", "variance"):
+        if name in ("mean", "variance", "fisher"):
             return weighed(function, [] if is_filled else self._weights(name, plain))
         if large is None:
             if name not in ("entropy", "kl", "kl_natural"):
@@ -149,7 +149,7 @@ class TracedPlan(PythonPlan):
         if name == "mean":
             positive = [x.is_nonnegative for x in self.variables]
         else:
-            count = len(self.variables)
+            count = len(self.parameters if name == "fisher" else self.variables)
             positive = [j == i for i in range(count) for j in range(i, i + 1 if self.shaped else count)]
         may_be_sure = {*self.parameters} & {*self.reaching_ends} or {*self.constants} & self.support.free_symbols
         may_vanish = self.discrete and bool(may_be_sure)
