@@ -611,3 +611,11 @@ def test_an_information_that_cancels_in_float32():
     assert_allclose(fw.run(series.fisher, fw.array(1e-7, single=True)), [[5e6]], rtol=1e-5)
     cut = symfam.derive("exp(-(x - m)**2 / (2*s**2))", "x > 0", ["m in R", "s > 0"]).numeric("torch")
     assert_allclose(fw.run(cut.fisher, fw.array(1000, single=True), 1), np.diag([1, 2]), atol=1e-6)
+
+
+@pytest.mark.needs("torch")
+def test_a_heavy_tail_that_an_overflow_cuts_off():
+    """At m = 0.55, about 1% of the mass lies where x^2 is beyond float32."""
+    fw, family = Framework("torch"), symfam.derive("(1 + x**2)**-m * exp(-atan(x))", "x in R", "m > 1/2")
+    found = fw.run(family.numeric("torch").logpdf, 0, fw.array([0.55, 1], single=True))
+    assert_allclose(found, [np.nan, -np.log(2 * np.sinh(np.pi / 2))], rtol=1e-5)

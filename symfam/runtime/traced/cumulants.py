@@ -89,6 +89,8 @@ class _Integrand(NamedTuple):
         base = rule.log_w + log_h
         rough = _frozen(base + sum(e * t for e, t in zip(eta, T, strict=True)))
         live = rough - xp.amax(rough, 0) > -math.inf
+        if len(self.ranges) == 1 and not (self.ranges[0].listed or self.ranges[0].kind.discrete):
+            rule = rule._replace(risk=rule.risk | _is_before_overflow(_frozen(rule.x[0]), live))
         weights = exp(rough - _log_total(rough))
         # About its mean, a statistic keeps the digits of its variance.
         T = [where(live, t, 0) for t in T]
@@ -152,6 +154,11 @@ class _Integrand(NamedTuple):
 def _is_last_in_range(p: Any) -> Any:
     """The nodes of a tail beyond which the kernel leaves the range of floats. A moment may not have ended there."""
     return (p < float(xp.finfo(p.dtype).eps) ** 2) & ((xp.roll(p, 1, 0) == 0) | (xp.roll(p, -1, 0) == 0))
+
+
+def _is_before_overflow(x: Any, live: Any) -> Any:
+    """The far nodes beyond which a power of x overflows inside the kernel, and so cuts off a heavy tail."""
+    return (abs(x) > float(xp.finfo(x.dtype).max) ** 0.125) & ~(xp.roll(live, 1, 0) & xp.roll(live, -1, 0))
 
 
 def _unless_divergent(divergent: Any, moment: Any) -> Any:
