@@ -619,3 +619,10 @@ def test_a_heavy_tail_that_an_overflow_cuts_off():
     fw, family = Framework("torch"), symfam.derive("(1 + x**2)**-m * exp(-atan(x))", "x in R", "m > 1/2")
     found = fw.run(family.numeric("torch").logpdf, 0, fw.array([0.55, 1], single=True))
     assert_allclose(found, [np.nan, -np.log(2 * np.sinh(np.pi / 2))], rtol=1e-5)
+
+
+def test_a_large_shape_on_a_logarithmic_scale(fw):
+    """At the second point, exp(x) has underflowed in part."""
+    logpdf = symfam.derive("exp(a*x - b*exp(x))", "x in R", ["a > 0", "b > 0"]).numeric(fw.name).logpdf
+    x = np.array([11.515625, -102])
+    assert_allclose(fw.run(logpdf, fw.array(x, single=True), 1e5, 1), stats.loggamma.logpdf(x, 1e5), rtol=1e-4)

@@ -62,6 +62,17 @@ def for_large_shapes(expr: sp.Expr) -> sp.Expr | None:
     return None if rest.has(*logs.values()) else rest
 
 
+def for_large_shapes_in(expr: sp.Expr, variables: Sequence[sp.Symbol]) -> sp.Expr | None:
+    """Likewise, where a variable may be the logarithm of a factor of a mean, as in a x - b exp(x)."""
+    for x in variables:
+        powers = [power for power in expr.atoms(sp.exp) if power.has(x)]
+        if len(powers) == 1 and (rate := powers[0].exp / x).is_Rational:
+            y = sp.Symbol(f"exp {x}", positive=True)
+            if (found := for_large_shapes(expr.xreplace({powers[0]: y, x: sp.log(y) / rate}))) is not None:
+                return found.xreplace({sp.log(y): rate * x, y: powers[0]})
+    return for_large_shapes(expr)
+
+
 def _with_half_angles(expr: sp.Expr) -> sp.Expr | None:
     """k cos(u) - k, at a large concentration k, as -2 k sin(u / 2)**2."""
     for wave in sp.ordered(expr.atoms(sp.cos)):

@@ -50,4 +50,6 @@ def _at_large_shapes(value: Any, size: Any, formula: Callable[..., Any], *given:
     limit = 200 if float(xp.finfo(value.dtype).eps) > 1e-10 else 1e5
     if _extremes(size)[1] <= limit:
         return value
-    return value + _seldom(_correction, formula, size > limit, *map(_frozen, (value, *given)))
+    # Far out in a tail nothing cancels, and a mean may have underflowed.
+    large = (size > limit) & (abs(value) < 10 * size)
+    return value + _seldom(_correction, formula, large, *map(_frozen, (value, *given)))

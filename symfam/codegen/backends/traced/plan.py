@@ -21,7 +21,7 @@ from symfam.codegen.marks import marks_of
 from symfam.codegen.passes import rounding
 from symfam.codegen.passes.cancellation import Weight, weighed, weight_of_logarithm, weight_of_moment, weight_of_signed
 from symfam.codegen.passes.ends import with_zero_weights
-from symfam.codegen.passes.large_shapes import for_large_shapes, with_shares
+from symfam.codegen.passes.large_shapes import for_large_shapes_in, with_shares
 from symfam.codegen.passes.logarithms import keeps_digits
 from symfam.codegen.passes.overflow import with_scaled_logarithms
 from symfam.codegen.passes.removable import apexes, has_single_points, leaves_range, with_series, with_shared_zeros
@@ -170,7 +170,7 @@ class TracedPlan(PythonPlan):
             arguments = tuple(symbol for symbol in function.arguments if symbol in found[0].symbols)
             return Function(name, arguments, (found[0],)), found[1]
         shapes = [node.args[0] for node in function.walk() if node.op in ("gammaln", "log_factorial") and node.symbols]
-        if not shapes or (expr := for_large_shapes(formula.outputs)) is None:
+        if not shapes or (expr := for_large_shapes_in(formula.outputs, self.variables)) is None:
             return None
         if not expr.has(form("deviance"), form("digamma_rest")):
             return None
