@@ -10,7 +10,8 @@ import pytest
 from scipy import special
 
 import symfam
-from symfam.runtime.integrate.quadrature import _expectations, _Kernel
+from symfam.runtime.integrate.batches import _expectations
+from symfam.runtime.integrate.quadrature import _Kernel
 from symfam.runtime.integrate.scanning import _Range
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -19,7 +19,8 @@ from symfam.algebra.rewrite.presentation import presented
 from symfam.engine.partition import Moments
 from symfam.engine.partition.distribution import FamilyLaw, law_of
 from symfam.engine.partition.distribution.highest import Highest
-from symfam.engine.partition.distribution.mode import is_tied, plateau, rising_where
+from symfam.engine.partition.distribution.mode import rising_where
+from symfam.engine.partition.distribution.peaks import is_tied, plateau
 from symfam.errors import Undecided
 from symfam.records.derivation import Face
 from symfam.report.document import form, is_short

@@ -8,8 +8,9 @@ import numpy as np
 
 from symfam.runtime.arguments.checks import _unstack, _upper
 from symfam.runtime.arguments.chunks import _patched
+from symfam.runtime.integrate.batches import _expectations
 from symfam.runtime.integrate.expectations import _no_statistics, _plus_kernel
-from symfam.runtime.integrate.quadrature import _WILDEST, _expectations, _Kernel
+from symfam.runtime.integrate.quadrature import _WILDEST, _Kernel
 
 # The error of a quadrature is like that of rounding terms of this size.
 _QUADRATURE_SIZE = 100

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from symfam.runtime.integrate.quadrature import _WILDEST, _Budget, _expectations, _Integral, _Kernel
+from symfam.runtime.integrate.batches import _expectations
+from symfam.runtime.integrate.quadrature import _WILDEST, _Budget, _Integral, _Kernel
 from symfam.runtime.integrate.tails import _beyond_overflow
 from symfam.runtime.precision.evaluation import _every
 

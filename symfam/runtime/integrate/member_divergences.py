@@ -7,8 +7,9 @@ from typing import Any, cast
 import numpy as np
 
 from symfam.runtime.arguments.chunks import _each, _patched, _selected
+from symfam.runtime.integrate.batches import _expectations
 from symfam.runtime.integrate.expectations import _above_tangent, _log_mass
-from symfam.runtime.integrate.quadrature import _ROWS_AT_ONCE, _expectations, _Kernel
+from symfam.runtime.integrate.quadrature import _ROWS_AT_ONCE, _Kernel
 from symfam.runtime.precision.evaluation import _Accurate
 from symfam.runtime.precision.functions import exp, log1p
 

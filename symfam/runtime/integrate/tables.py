@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
+from symfam.runtime.integrate.batches import _leveled, _not_converged
 from symfam.runtime.integrate.panels import (
     _CHEBYSHEV_NODES,
     _NODE_COUNT,
@@ -23,7 +24,7 @@ from symfam.runtime.integrate.panels import (
     _rule,
     _sliver_errors,
 )
-from symfam.runtime.integrate.quadrature import _WORST_ERROR, _Integral, _leveled, _not_converged, _Totals
+from symfam.runtime.integrate.quadrature import _WORST_ERROR, _Integral, _Totals
 from symfam.runtime.integrate.scanning import _Ends, _Panels
 from symfam.runtime.precision.double_double import _Double
 

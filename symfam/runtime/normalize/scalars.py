@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfam.runtime.arguments.chunks import _filled
+from symfam.runtime.integrate.batches import _expectations
 from symfam.runtime.integrate.expectations import _cov_of, _entropy_of, _log_mass, _mean_of, _plus_kernel
-from symfam.runtime.integrate.quadrature import _expectations, _Kernel
+from symfam.runtime.integrate.quadrature import _Kernel
 from symfam.runtime.linalg.algebra import _diagonal_matrix, _on_sphere, _outer
 from symfam.runtime.sample.distributions import _Tabulated
 

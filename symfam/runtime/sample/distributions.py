@@ -10,9 +10,10 @@ import numpy as np
 from scipy import special
 
 from symfam.runtime.arguments.chunks import _CHUNK, _patched
+from symfam.runtime.integrate.batches import _distinct, _expectations, _rows
 from symfam.runtime.integrate.expectations import _log_mass, _no_statistics
 from symfam.runtime.integrate.falls import _Falls
-from symfam.runtime.integrate.quadrature import _Budget, _distinct, _expectations, _Integral, _Kernel, _rows
+from symfam.runtime.integrate.quadrature import _Budget, _Integral, _Kernel
 from symfam.runtime.integrate.tables import _Table
 from symfam.runtime.precision.balls import _Ball, _precision
 from symfam.runtime.precision.evaluation import _STRICT, _Accurate, _every, _least, _most

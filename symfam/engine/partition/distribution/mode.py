@@ -6,31 +6,29 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 
 import sympy as sp
 
 from symfam.algebra.analyze.crossing import Crossing
 from symfam.algebra.analyze.factors import expanded_size, factored
-from symfam.algebra.analyze.periods import is_periodic, period, phase
-from symfam.algebra.analyze.roots import invert, landmarks
-from symfam.algebra.contents import cases_of, with_cases_outermost
+from symfam.algebra.analyze.roots import invert
+from symfam.algebra.contents import with_cases_outermost
 from symfam.algebra.convergence.tails import limit
-from symfam.algebra.domains import Finite, Integers, Reals, Space, symbol_on
+from symfam.algebra.domains import Finite, Reals, Space, symbol_on
 from symfam.algebra.evaluate.derivatives import differentiate
 from symfam.algebra.prove import NONZERO
 from symfam.algebra.regions.region import Region
-from symfam.algebra.rewrite.cases import NOT_SMOOTH, DependsOnSign, resolve, resolve_condition
+from symfam.algebra.rewrite.cases import NOT_SMOOTH, DependsOnSign, resolve_condition
 from symfam.algebra.rewrite.forms import linear_form
 from symfam.algebra.rewrite.logarithms import exponential, gamma_argument
 from symfam.algebra.rewrite.narrowing import narrowed
 from symfam.algebra.rewrite.presentation import presented
 from symfam.engine.partition.distribution.highest import Highest
-from symfam.engine.partition.distribution.kernel import Kernel, value_at
+from symfam.engine.partition.distribution.kernel import Kernel
+from symfam.engine.partition.distribution.peaks import proved_highest
 from symfam.errors import Undecided
 
-_LONGEST_STEP, _LONGEST_QUADRATIC, _LONGEST_TIE = 4, 30, 12
-_ROUNDED = sp.floor, sp.ceiling, sp.frac, sp.Mod
+_LONGEST_STEP, _LONGEST_QUADRATIC = 4, 30
 
 
 def mode(kernel: Kernel, splits: int = 2) -> sp.Expr:
@@ -60,7 +58,7 @@ def _generic_mode(kernel: Kernel, splits: int) -> sp.Expr:
     x, domain = kernel.only
     if not isinstance(domain, Finite):
         by_sides = partial(_by_sides, splits=splits)
-        methods = (_single_crossing, _highest, _by_power_at_end, _falling_counts, Highest.of, by_sides)
+        methods = (_single_crossing, proved_highest, _by_power_at_end, _falling_counts, Highest.of, by_sides)
         for method in methods if kernel.support.condition is sp.true else (Highest.of,):
             with suppress(Undecided):
                 if (found := method(kernel)) is not None:
@@ -252,149 +250,3 @@ def _root(slope: sp.Expr, y: sp.Symbol, span: Reals, peaked: Region) -> sp.Expr:
         if peaked.everywhere.has_signs(a, NONZERO):
             return presented((-b - sp.sqrt(b**2 - 4 * a * c)) / (2 * a), peaked)
     return Crossing.over(-slope, y, span)
-
-
-def _highest(kernel: Kernel) -> sp.Expr | None:
-    _, domain = kernel.only
-    heights = _heights(kernel)
-    for top in dict.fromkeys(heights.values()):
-        if kernel.region.sign(top - kernel.log) == 1 or _rules_between(kernel, top, list(heights)):
-            tied = [_last_repeat(at, kernel) for at, own in heights.items() if kernel.outer.agree(own, top)]
-            held = [at for at in tied if domain.contains(at) is not sp.false]
-            found = resolve(sp.Max(*(held or tied)), kernel.outer.everywhere)
-            return _last_count(kernel, found, top) if domain.discrete else found
-    return None
-
-
-def _rules_between(kernel: Kernel, top: sp.Expr, places: list[sp.Expr]) -> bool:
-    """Whether a height is proved the greatest between each two places, where a floor may be a single number."""
-    x, domain = kernel.only
-    edges = {*places, *domain.bounds}
-    if domain.discrete or not kernel.log.has(*_ROUNDED) or not all(edge.is_comparable for edge in edges):
-        return False
-    parts = (kernel.outer.with_symbol(x, Reals(*ends)) for ends in pairwise(sorted(edges)))
-    return {part.sign(top - resolve(kernel.log, part)) for part in parts} in ({1}, {0, 1})
-
-
-def _last_count(kernel: Kernel, count: sp.Expr, top: sp.Expr) -> sp.Expr | None:
-    """The last of a run of counts with the greatest mass, if all later counts are proved to have less."""
-    x, domain = kernel.only
-    upper = domain.bounds[1]
-    for _ in range(_LONGEST_TIE):
-        if count == upper or kernel.outer.along(x, Integers(count + 1, upper)).signs(top - kernel.log) == {1}:
-            return count
-        count += 1
-        if not kernel.outer.everywhere.truth(sp.S(count <= upper)) or not _has_height(kernel, count, top):
-            break
-    return None
-
-
-def _heights(kernel: Kernel) -> dict[sp.Expr, sp.Expr]:
-    """The logarithm at those kinks, stationary points, ends and steps next to them that have a formula."""
-    x, domain = kernel.only
-    places = () if domain.discrete else (*landmarks(kernel.log, x), *invert(differentiate(kernel.log, x), sp.S.Zero, x))
-    closed = Reals(domain.bounds[0], domain.bounds[1], False, False)
-    places = (*places, *(end for end in domain.bounds if end.is_finite), sp.S.Zero)
-    steps = () if domain.discrete else (step for at in places if at.is_real for step in _steps_near(kernel, at))
-    heights = {
-        place: _height(kernel, place)
-        for place in (*places, *steps)
-        if place.is_real and kernel.outer.truth(sp.S(closed.contains(place)))
-    }
-    return {place: top for place, top in heights.items() if top is not sp.nan and kernel.outer.is_real(top)}
-
-
-def _height(kernel: Kernel, place: sp.Expr) -> sp.Expr:
-    """The logarithm at a point. At an end that the support leaves out, it is the limit, which a step there is not."""
-    x, domain = kernel.only
-    if place not in domain.bounds or domain.contains(place) is not sp.false or not kernel.log.has(*_ROUNDED):
-        return value_at(kernel.log, x, place)
-    _, log = _beside(kernel, place, 1 if place == domain.bounds[0] else -1)
-    return sp.nan if log.has(*_ROUNDED) else value_at(log, x, place)
-
-
-def _has_height(kernel: Kernel, place: sp.Expr, top: sp.Expr) -> bool:
-    return kernel.outer.is_real(own := _height(kernel, place)) and kernel.outer.agree(own, top)
-
-
-def _steps_near(kernel: Kernel, place: sp.Expr) -> Iterator[sp.Expr]:
-    """Where each floor in the density takes its last step before the point, and its next."""
-    x, _ = kernel.only
-    for turns in (sp.S(phase(call)) for call in sp.ordered(kernel.log.atoms(*_ROUNDED)) if call.has(x)):
-        if (there := value_at(turns, x, place)).is_real:
-            for k in (-1, 0, 1):
-                yield from invert(turns, sp.floor(there) + k, x)
-
-
-def _beside(kernel: Kernel, place: sp.Expr, side: int) -> tuple[sp.Expr, sp.Expr]:
-    """The next kink, step or end on one side of a point, and the logarithm between the two."""
-    x, domain = kernel.only
-    far = domain.bounds[side > 0]
-    for at in (*landmarks(kernel.log, x), *_steps_near(kernel, place)):
-        if at.is_real and kernel.outer.truth(sp.And(side * place < side * at, side * at < side * far)):
-            far = at
-    return far, resolve(kernel.log, kernel.outer.with_symbol(x, Reals(*(place, far)[::side])))
-
-
-def _period(kernel: Kernel) -> sp.Expr | None:
-    x, domain = kernel.only
-    length = period(kernel.log, x, False) if isinstance(domain, Reals) and is_periodic(kernel.log, x) else None
-    return None if length is None else abs(length)
-
-
-def _last_repeat(place: sp.Expr, kernel: Kernel) -> sp.Expr:
-    """The greatest point of the support that is whole periods from this one, if the density repeats."""
-    x, domain = kernel.only
-    if not isinstance(domain, Reals) or (length := _period(kernel)) is None:
-        return place
-    if not kernel.outer.agree(value_at(kernel.log, x, place), _height(kernel, place)):
-        return place  # The density only tends to that height, here and at each repeat.
-    lower, upper = domain.bounds
-    if kernel.outer.truth(sp.S(upper - lower > length)):
-        room = (upper - place) / length
-        turns = sp.ceiling(room) - 1 if domain.upper_open else sp.floor(room)
-        return place + length * resolve(turns, kernel.outer.everywhere)
-    if upper - lower != length or (domain.lower_open and domain.upper_open):
-        return place
-    # In a single period, only an end has a repeat.
-    loser, winner = (upper, lower) if domain.upper_open else (lower, upper)
-    return sp.Piecewise((winner, resolve_condition(sp.Eq(place, loser), kernel.outer.everywhere)), (place, True))
-
-
-def _usual_peak(kernel: Kernel, point: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
-    """The mode and its height, if one formula gives it wherever it has a value."""
-    found = [value for value, _ in cases_of(point) if value is not sp.nan]
-    if len(found) != 1 or (top := _height(kernel, found[0])) is sp.nan:
-        return None
-    return found[0], top
-
-
-def plateau(kernel: Kernel, point: sp.Expr) -> sp.Tuple | None:
-    """The ends of an interval on which the density is proved to be as high as at its mode, for every member."""
-    x, domain = kernel.only
-    if domain.discrete or not kernel.log.has(*NOT_SMOOTH) or (peak := _usual_peak(kernel, point)) is None:
-        return None
-    ends = [peak[0], peak[0]]
-    for i, side in enumerate((-1, 1)):
-        for _ in range(_LONGEST_TIE):
-            if ends[i] == domain.bounds[i]:
-                break
-            far, log = _beside(kernel, ends[i], side)
-            if log.has(x) or not kernel.outer.agree(log, peak[1]):
-                break
-            ends[i] = far
-    return None if ends[0] == ends[1] else sp.Tuple(*ends)
-
-
-def is_tied(kernel: Kernel, point: sp.Expr) -> bool:
-    """Whether the density is proved to be as high at a smaller point of the support, for every member."""
-    _, domain = kernel.only
-    if (peak := _usual_peak(kernel, point)) is None:
-        return False
-    point, top = peak
-    others = [at for at, own in _heights(kernel).items() if at != point and kernel.outer.agree(own, top)]
-    if domain.discrete and point.is_Integer and _has_height(kernel, point - 1, top):
-        others.append(point - 1)
-    if (length := _period(kernel)) is not None:
-        others.append(point - length)
-    return any(kernel.outer.everywhere.truth(sp.And(domain.contains(at), at < point)) for at in others)
