@@ -135,7 +135,7 @@ class _Marginal(NamedTuple):
             if self.median and np.any(middle := q == 0.5):
                 return np.where(middle, self.median(*theta), block(np.where(middle, 0.0, q), *theta))
             # The stand-in for an end is a level that no valley is likely to have.
-            p = q if interior else np.where((q > 0) & (q < 1), q, 1 / np.e)
+            p = q if interior else np.where((q > 0) & (q < 1), q, 0.3679)
             x, doubt = self.law.quantile(p, upper, theta)
             x = np.clip(np.rint(x) if self.integers else x, first, last)
             if self.integers:
