@@ -26,7 +26,8 @@ from symfam.errors import Undecided
 
 _STEPS = (sp.Heaviside, sp.KroneckerDelta, sp.sign, sp.Max, sp.Min)
 _LARGEST_FACTORIAL = 1000
-NOT_SMOOTH = (sp.Piecewise, sp.Abs, sp.floor, sp.ceiling, sp.frac, sp.Mod, *_STEPS)
+ROUNDED = (sp.floor, sp.ceiling, sp.frac, sp.Mod)
+NOT_SMOOTH = (sp.Piecewise, sp.Abs, *ROUNDED, *_STEPS)
 
 
 def resolve(expr: sp.Expr, region: Region, spared: Collection[sp.Expr] = ()) -> sp.Expr:
@@ -53,7 +54,7 @@ def resolve(expr: sp.Expr, region: Region, spared: Collection[sp.Expr] = ()) -> 
         return magnitude(args[0], region)
     if expr.is_Pow and args[0] == 0:
         return resolve(sp.Piecewise((1, sp.Eq(args[1], 0)), (0, True)), region)
-    if isinstance(expr, sp.floor | sp.ceiling | sp.frac | sp.Mod):
+    if isinstance(expr, ROUNDED):
         return _rounded(expr.func(*args), region)
     rebuilt = expr.func(*args)
     return resolve(_as_piecewise(rebuilt), region) if isinstance(rebuilt, _STEPS) else rebuilt

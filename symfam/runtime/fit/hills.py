@@ -26,6 +26,7 @@ _NO_TOP = _Top([], -math.inf, False)
 _LEAST_KINK = 1e-2
 # Over this share of a parameter's scale, the curvature departs from a line by about its square, unless by rounding.
 _NUDGE = 1e-5
+# A climb has stopped at an overflow if floats fail at this multiple of a parameter that ran off.
 _BEYOND = 1.05
 
 
@@ -259,9 +260,9 @@ class _Hills:
         if not self.shows_its_way(top):
             return self.some.is_complete or not self.likelihood.tabulated
         noise = top.path[-1][1].noise
-        is_misled = noise > 1e-10 or self.is_at_overflow(top)
+        is_misled = self.some.is_complete and (noise > 1e-10 or self.is_at_overflow(top))
         # A long rise that rounding cut short of its top looks unbounded.
-        return is_misled and self.some.is_complete and (noise > _TROUBLING_NOISE or not self.is_unbounded(top))
+        return is_misled and (noise > _TROUBLING_NOISE or not self.is_unbounded(top))
 
     def is_at_overflow(self, top: _Top) -> bool:
         """Whether a climb was still rising where floats give out, a little further along its way."""

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from symfam.runtime.integrate.quadrature import _WORST_ERROR, _Budget, _Estimate, _Integral, _Kernel
-from symfam.runtime.integrate.scanning import (
-    _sort_keys,
-)
+from symfam.runtime.integrate.scanning import _sort_keys
 
 # A variance below this share of the squared mean may rest on mass that a survey of the squares leaves out.
 _SLIGHT_VARIANCE = 1e-6

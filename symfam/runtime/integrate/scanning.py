@@ -201,7 +201,7 @@ def _survey(
         new = np.round(new) if span.discrete else new
         nearest = 0 if span.discrete else 2.0**-40
         inside = (new - a[owner] >= nearest * np.abs(new)) & (b[owner] - new >= nearest * np.abs(new))
-        keys, first = np.unique(np.r_[segment + 1j * x, (owner + 1j * new)[inside]], return_index=True)
+        keys, first = np.unique(np.r_[_sort_keys(segment, x), _sort_keys(owner, new)[inside]], return_index=True)
         if len(keys) == len(x):
             break
         segment, old, x = keys.real.astype(int), first < len(x), keys.imag

@@ -12,11 +12,10 @@ from symfam.algebra.analyze.roots import invert, landmarks
 from symfam.algebra.contents import cases_of
 from symfam.algebra.domains import Integers, Reals
 from symfam.algebra.evaluate.derivatives import differentiate
-from symfam.algebra.rewrite.cases import NOT_SMOOTH, resolve, resolve_condition
+from symfam.algebra.rewrite.cases import NOT_SMOOTH, ROUNDED, resolve, resolve_condition
 from symfam.engine.partition.distribution.kernel import Kernel, value_at
 
 _LONGEST_TIE = 12
-_ROUNDED = sp.floor, sp.ceiling, sp.frac, sp.Mod
 
 
 def proved_highest(kernel: Kernel) -> sp.Expr | None:
@@ -35,7 +34,7 @@ def _rules_between(kernel: Kernel, top: sp.Expr, places: list[sp.Expr]) -> bool:
     """Whether a height is proved the greatest between each two places, where a floor may be a single number."""
     x, domain = kernel.only
     edges = {*places, *domain.bounds}
-    if domain.discrete or not kernel.log.has(*_ROUNDED) or not all(edge.is_comparable for edge in edges):
+    if domain.discrete or not kernel.log.has(*ROUNDED) or not all(edge.is_comparable for edge in edges):
         return False
     parts = (kernel.outer.with_symbol(x, Reals(*ends)) for ends in pairwise(sorted(edges)))
     return {part.sign(top - resolve(kernel.log, part)) for part in parts} in ({1}, {0, 1})
@@ -72,10 +71,10 @@ def _heights(kernel: Kernel) -> dict[sp.Expr, sp.Expr]:
 def _height(kernel: Kernel, place: sp.Expr) -> sp.Expr:
     """The logarithm at a point. At an end that the support leaves out, it is the limit, which a step there is not."""
     x, domain = kernel.only
-    if place not in domain.bounds or domain.contains(place) is not sp.false or not kernel.log.has(*_ROUNDED):
+    if place not in domain.bounds or domain.contains(place) is not sp.false or not kernel.log.has(*ROUNDED):
         return value_at(kernel.log, x, place)
     _, log = _beside(kernel, place, 1 if place == domain.bounds[0] else -1)
-    return sp.nan if log.has(*_ROUNDED) else value_at(log, x, place)
+    return sp.nan if log.has(*ROUNDED) else value_at(log, x, place)
 
 
 def _has_height(kernel: Kernel, place: sp.Expr, top: sp.Expr) -> bool:
@@ -85,7 +84,7 @@ def _has_height(kernel: Kernel, place: sp.Expr, top: sp.Expr) -> bool:
 def _steps_near(kernel: Kernel, place: sp.Expr) -> Iterator[sp.Expr]:
     """Where each floor in the density takes its last step before the point, and its next."""
     x, _ = kernel.only
-    for turns in (sp.S(phase(call)) for call in sp.ordered(kernel.log.atoms(*_ROUNDED)) if call.has(x)):
+    for turns in (sp.S(phase(call)) for call in sp.ordered(kernel.log.atoms(*ROUNDED)) if call.has(x)):
         if (there := value_at(turns, x, place)).is_real:
             for k in (-1, 0, 1):
                 yield from invert(turns, sp.floor(there) + k, x)

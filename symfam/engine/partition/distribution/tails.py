@@ -146,10 +146,11 @@ def _within(piece: Piece, kernel: Kernel, before: sp.Expr, reached: sp.Expr) -> 
 
 
 def _share(piece: Piece, kernel: Kernel, outer: Region) -> sp.Expr | None:
-    # The density as written, since over a common denominator a sum no longer shows that it telescopes.
-    written = sp.log(kernel.pdf.xreplace({kernel.only[0]: piece.variable}), evaluate=False)
-    if found := telescoped(replace(piece, expr=written), outer):
-        return exponential(found.value)
+    if piece.domain.discrete:
+        # The density as written, since over a common denominator a sum no longer shows that it telescopes.
+        written = sp.log(kernel.pdf.xreplace({kernel.only[0]: piece.variable}), evaluate=False)
+        if found := telescoped(replace(piece, expr=written), outer):
+            return exponential(found.value)
     value = weighted(sp.S.One, piece, outer)
     return None if value is None else tidy(kernel.scale * as_incomplete(value, outer), outer)
 
